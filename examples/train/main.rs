@@ -1,0 +1,124 @@
+//! Trains a small network in mini-epochs, and resumes bit for bit.
+//!
+//! ```text
+//! cargo run --release --example train -- --checkpoint run.json
+//! ```
+
+#[path = "../common/mod.rs"]
+mod common;
+mod digits;
+mod flags;
+mod model;
+mod saved;
+
+use std::process::ExitCode;
+
+use feedrail::prelude::*;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use common::{Log, Result};
+use digits::Digit;
+use flags::Flags;
+use model::Model;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    common::report(train(common::flags()).await)
+}
+
+async fn train(flags: Flags) -> Result {
+    let interrupted = common::interrupted()?;
+    let (training, held_out) = digits::load()?.split(0.8, 0)?;
+    let mut batches = training
+        .shuffle()
+        .epochs(flags.epochs)
+        .pipeline()
+        .seed(flags.seed)
+        .with_rng()
+        .par_map(|((image, label, row), mut rng)| (digits::augment(&image, &mut rng), label, row))
+        .workers(flags.workers)
+        .batch(flags.batch)
+        .collate()
+        .prefetch(4);
+
+    let mut model = Model::new(digits::PIXELS, flags.seed);
+    if let Some(path) = &flags.checkpoint
+        && let Some((position, trained)) = saved::load(path, digits::PIXELS)?
+    {
+        batches.restore(&position).map_err(common::about(path))?;
+        model = trained;
+    }
+    batches.start()?;
+
+    let control = batches.controller();
+    tokio::spawn({
+        let control = control.clone();
+        async move {
+            interrupted.await;
+            control.stop();
+        }
+    });
+
+    let mut log = Log::open(flags.log.as_deref())?;
+    let bar = progress_bar(control.step(), batches.remaining())?;
+    let last_step = control
+        .step()
+        .saturating_add(flags.stop_after.unwrap_or(u64::MAX));
+    loop {
+        let to_validation = flags.mini_epoch.get() - control.step() % flags.mini_epoch;
+        control.limit(to_validation.min(last_step - control.step()));
+        control.resume();
+        while let Some((images, labels, rows)) = batches.try_next().await? {
+            let (step, epoch) = (control.step(), control.epoch());
+            let (loss, gradient) = model.gradient(&images, &labels);
+            model.descend(&gradient, epoch);
+            log.append(&json!({ "step": step, "epoch": epoch, "samples": *rows, "loss": loss }))?;
+            bar.inc(1);
+        }
+
+        // Saving comes first: after a signal, there may be little time left.
+        if let Some(path) = &flags.checkpoint {
+            saved::save(path, batches.checkpoint(), &model)?;
+        }
+        let (step, status) = (control.step(), control.status());
+        if status != Status::Finished && (status == Status::Stopped || step == last_step) {
+            bar.finish_and_clear();
+            println!("stopped at step {step}");
+            return Ok(());
+        }
+
+        control.quiet().await;
+        let accuracy = validate(&model, held_out.clone()).await?;
+        if status == Status::Finished {
+            bar.finish_and_clear();
+            println!("accuracy {accuracy:.3}");
+            return Ok(());
+        }
+        bar.suspend(|| {
+            println!(
+                "step {step}, epoch {}: held-out {accuracy:.3}",
+                control.epoch()
+            )
+        });
+    }
+}
+
+async fn validate(model: &Model, held_out: impl Dataset<Item = Digit>) -> Result<f64> {
+    let (total, mut right) = (held_out.len(), 0);
+    let mut batches = held_out.in_order().batches(256);
+    while let Some((images, labels, _)) = batches.try_next().await? {
+        let answers = images.rows().zip(labels.iter());
+        right += answers
+            .filter(|&(image, &label)| model.predict(image) == label)
+            .count();
+    }
+    Ok(right as f64 / total as f64)
+}
+
+fn progress_bar(done: u64, left: Option<u64>) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{wide_bar} step {pos}/{len}, {eta} left")?;
+    Ok(ProgressBar::new(done + left.unwrap_or(0))
+        .with_style(style)
+        .with_position(done))
+}

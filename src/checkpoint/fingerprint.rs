@@ -1,0 +1,95 @@
+//! What must be the same for a saved position to mean the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+/// The stages that decide a pipeline's order, source first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint(Vec<Part>);
+
+/// One stage, and its settings that affect the order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    stage: String,
+    #[serde(flatten)]
+    settings: BTreeMap<String, String>,
+}
+
+impl Part {
+    /// The setting that [`Checkpoint::allow_batch_change`](super::Checkpoint) waives.
+    pub(crate) const GLOBAL_BATCH: &str = "global batch";
+    /// Set by a stage that restores by reading a group again and skipping into it.
+    const REPLAYS: &str = "replays";
+
+    pub(crate) fn new(stage: &str) -> Self {
+        Self {
+            stage: stage.to_owned(),
+            settings: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn with(mut self, setting: &str, value: impl Display) -> Self {
+        self.settings.insert(setting.to_owned(), value.to_string());
+        self
+    }
+
+    pub(crate) fn replaying(self) -> Self {
+        self.with(Self::REPLAYS, true)
+    }
+
+    fn get(&self, setting: &str) -> &str {
+        match self.settings.get(setting).map(String::as_str) {
+            None | Some("") => "not set",
+            Some(value) => value,
+        }
+    }
+}
+
+impl Fingerprint {
+    pub(crate) fn push(&mut self, part: Part) {
+        self.0.push(part);
+    }
+
+    /// Describes each way in which `self`, a pipeline's, differs from a saved one.
+    pub(crate) fn differences(&self, saved: &Self, any_batch: bool) -> Vec<String> {
+        if !self.stages().eq(saved.stages()) {
+            let list = |of: &Self| of.stages().collect::<Vec<_>>().join(", ");
+            let (saved, ours) = (list(saved), list(self));
+            return vec![format!("the stages were [{saved}] and are now [{ours}]")];
+        }
+        let mut found = Vec::new();
+        for (index, (ours, saved)) in self.0.iter().zip(&saved.0).enumerate() {
+            let settings: BTreeSet<_> = ours.settings.keys().chain(saved.settings.keys()).collect();
+            for setting in settings {
+                if ours.settings.get(setting) == saved.settings.get(setting) {
+                    continue;
+                }
+                let is_batch = setting == Part::GLOBAL_BATCH;
+                let remedy = match (is_batch, self.replays_after(index)) {
+                    (true, false) if any_batch => continue,
+                    (true, false) => " (`Checkpoint::allow_batch_change` accepts that)",
+                    (true, true) => " (a later stage counts its place in batches)",
+                    (false, _) => "",
+                };
+                let (stage, was, is) = (&ours.stage, saved.get(setting), ours.get(setting));
+                found.push(format!(
+                    "the {stage}'s {setting} was {was} and is now {is}{remedy}"
+                ));
+            }
+        }
+        found
+    }
+
+    fn stages(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|part| part.stage.as_str())
+    }
+
+    fn replays_after(&self, index: usize) -> bool {
+        let later = &self.0[index + 1..];
+        later
+            .iter()
+            .any(|part| part.settings.contains_key(Part::REPLAYS))
+    }
+}

@@ -1,0 +1,128 @@
+//! Admits background work, and counts what is under way.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use crate::sync::{AtomicU64, Ordering, Waiters};
+
+const HALTED: u64 = 1;
+const ONE_PERMIT: u64 = 2;
+
+/// The halt flag and the count of work under way.
+///
+/// They share one atomic, so that no work can slip in between a halt and the
+/// check that nothing is running. Sources read it for every item, hence the
+/// cache line of its own.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub(crate) struct Gate {
+    word: AtomicU64,
+    /// How often the gate has opened again.
+    openings: AtomicU64,
+    /// Background threads and buffers that have not been freed yet.
+    residents: AtomicU64,
+    /// Woken when the gate opens.
+    halted: Waiters,
+    /// Woken when the pipeline may have become quiet or vacant.
+    pub(super) watchers: Waiters,
+}
+
+impl Gate {
+    #[inline]
+    pub(crate) fn is_halted(&self) -> bool {
+        self.word.load(Ordering::Acquire) & HALTED != 0
+    }
+
+    /// Whether the gate is halted with no work under way.
+    pub(super) fn is_still(&self) -> bool {
+        self.word.load(Ordering::Acquire) == HALTED
+    }
+
+    pub(crate) fn openings(&self) -> u64 {
+        self.openings.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn poll_open(&self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.is_halted() {
+            self.halted.register(cx.waker());
+            if self.is_halted() {
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(())
+    }
+
+    /// Counts the caller as work under way, unless the gate is halted.
+    pub(crate) fn enter(&self) -> Option<Permit<'_>> {
+        let admit = |word: u64| (word & HALTED == 0).then_some(word + ONE_PERMIT);
+        let entered = self
+            .word
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, admit);
+        entered.ok().map(|_| Permit(self))
+    }
+
+    pub(crate) fn poll_enter(&self, cx: &mut Context<'_>) -> Poll<Permit<'_>> {
+        loop {
+            match self.enter() {
+                Some(permit) => return Poll::Ready(permit),
+                None => std::task::ready!(self.poll_open(cx)),
+            }
+        }
+    }
+
+    /// Called under the controller's lock. Follow it with `announce`, outside.
+    pub(super) fn set_halted(&self, halted: bool) {
+        if halted {
+            self.word.fetch_or(HALTED, Ordering::AcqRel);
+        } else if self.is_halted() {
+            self.openings.fetch_add(1, Ordering::AcqRel);
+            self.word.fetch_and(!HALTED, Ordering::AcqRel);
+        }
+    }
+
+    pub(super) fn announce(&self) {
+        self.halted.wake_all();
+        self.watchers.wake_all();
+    }
+
+    /// Resolves once every [`Resident`] has been dropped.
+    pub(crate) fn poll_vacant(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.watchers.register(cx.waker());
+        match self.residents.load(Ordering::Acquire) {
+            0 => Poll::Ready(()),
+            _ => Poll::Pending,
+        }
+    }
+}
+
+/// Work under way.
+#[derive(Debug)]
+pub(crate) struct Permit<'a>(&'a Gate);
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        if self.0.word.fetch_sub(ONE_PERMIT, Ordering::AcqRel) == HALTED + ONE_PERMIT {
+            self.0.watchers.wake_all();
+        }
+    }
+}
+
+/// Keeps `close` waiting. Make it the last field of what it stands for.
+#[derive(Debug)]
+pub(crate) struct Resident(Arc<Gate>);
+
+impl Resident {
+    pub(crate) fn new(gate: &Arc<Gate>) -> Self {
+        gate.residents.fetch_add(1, Ordering::AcqRel);
+        Self(gate.clone())
+    }
+}
+
+impl Drop for Resident {
+    fn drop(&mut self) {
+        if self.0.residents.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.0.watchers.wake_all();
+        }
+    }
+}

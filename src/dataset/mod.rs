@@ -1,0 +1,262 @@
+//! Data with random access, and the order in which to read it.
+
+mod concat;
+mod memory;
+mod plan;
+mod subset;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use concat::Concat;
+pub use memory::{FromFn, InMemory, from_fn};
+pub use plan::Plan;
+pub(crate) use plan::{Order, Schedule};
+pub use subset::Subset;
+
+use crate::error::{BoxError, Error, Place, Result};
+use crate::pipeline::{Loaded, Pipeline};
+use crate::rng::Rng;
+use crate::tensor::{Buffers, Collate};
+
+/// A batch of a data set's samples.
+pub type BatchOf<D> = <<D as Dataset>::Item as Collate>::Batch;
+
+/// A fixed number of samples, each loaded by its index.
+///
+/// Implement [`len`](Self::len) and [`load`](Self::load), or use [`InMemory`] or
+/// [`from_fn`]. To share one data set among pipelines, put it in an [`Arc`].
+///
+/// ```
+/// use feedrail::prelude::*;
+/// use feedrail::BoxError;
+///
+/// struct Squares;
+///
+/// impl Dataset for Squares {
+///     type Item = usize;
+///
+///     fn len(&self) -> usize { 100 }
+///
+///     fn load(&self, index: usize) -> Result<usize, BoxError> { Ok(index * index) }
+/// }
+///
+/// let (train, held_out) = Squares.split(0.8, 7)?;
+/// assert_eq!(train.shuffle().epochs(3).pipeline().blocking().count(), 240);
+/// assert_eq!(held_out.len(), 20);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub trait Dataset: Send + Sync + 'static {
+    /// One sample.
+    type Item: Send + 'static;
+
+    /// The number of samples. It must not change.
+    fn len(&self) -> usize;
+
+    /// Loads the sample at `index`, which is below `len`. It may block.
+    ///
+    /// The same index must always give the same sample. A transient
+    /// [`io::Error`](std::io::Error) is tried three more times.
+    fn load(&self, index: usize) -> Result<Self::Item, BoxError>;
+
+    /// Loads and stacks a whole batch, for [`Plan::batches`].
+    ///
+    /// Override it where samples can be copied straight into the batch.
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
+    where
+        Self: Sized,
+        Self::Item: Collate,
+    {
+        let samples = indices.iter().map(|&index| load(self, index));
+        Collate::collate(samples.collect::<Result<Vec<_>>>()?.iter(), buffers)
+    }
+
+    /// Whether there are no samples.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether `load` is so cheap that handing it to a worker would cost more.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    /// The file that holds a sample, for error messages.
+    fn path(&self, _index: usize) -> Option<PathBuf> {
+        None
+    }
+
+    /// Tells this data from other data of the same length.
+    ///
+    /// A checkpoint is refused if it has changed. Leave out what may change
+    /// harmlessly, such as the folder that holds the files.
+    fn identity(&self) -> String {
+        String::new()
+    }
+
+    /// The samples at `indices`, in that order. An index may repeat.
+    ///
+    /// # Errors
+    ///
+    /// If an index is out of bounds.
+    fn subset(self, indices: impl IntoIterator<Item = usize>) -> Result<Subset<Self>>
+    where
+        Self: Sized,
+    {
+        Subset::listed(self, indices.into_iter().collect())
+    }
+
+    /// Splits at random into two parts, the first with `fraction` of the samples.
+    ///
+    /// The parts depend on `seed` alone, and not on any pipeline's seed or epoch.
+    ///
+    /// # Errors
+    ///
+    /// Unless `fraction` is from 0 to 1.
+    fn split(self, fraction: f64, seed: u64) -> Result<(Subset<Self>, Subset<Self>)>
+    where
+        Self: Sized,
+    {
+        Subset::split(self, fraction, seed)
+    }
+
+    /// This data set's samples, then those of `other`.
+    fn concat<D: Dataset<Item = Self::Item>>(self, other: D) -> Concat<Self, D>
+    where
+        Self: Sized,
+    {
+        Concat::new(self, other)
+    }
+
+    /// Plans one epoch, in index order.
+    fn in_order(self) -> Plan<Self>
+    where
+        Self: Sized,
+    {
+        Plan::new(self, Order::Sequential)
+    }
+
+    /// Plans one epoch in a random order, drawn from the pipeline's seed and the epoch.
+    ///
+    /// The order is computed, so it takes no memory and no time to restore.
+    fn shuffle(self) -> Plan<Self>
+    where
+        Self: Sized,
+    {
+        Plan::new(self, Order::Shuffled)
+    }
+
+    /// Plans one epoch of the indices that `choose` returns, given the epoch's number.
+    ///
+    /// `choose` must be pure. Epochs may differ in length, so the pipeline's is
+    /// not known. For the same indices in every epoch, use [`subset`](Self::subset).
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// // A curriculum: two more samples in each epoch.
+    /// let plan = InMemory::from_iter("abcdef".chars())
+    ///     .sampler(|epoch, _rng| (0..2 * (epoch as usize + 1)).collect())
+    ///     .epochs(2);
+    /// let seen: String = plan.pipeline().blocking().collect::<Result<_, _>>()?;
+    /// assert_eq!(seen, "ababcd");
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    fn sampler(
+        self,
+        choose: impl Fn(u64, &mut Rng) -> Vec<usize> + Send + Sync + 'static,
+    ) -> Plan<Self>
+    where
+        Self: Sized,
+    {
+        Plan::new(self, Order::Sampler(Arc::new(choose)))
+    }
+
+    /// Plans `epochs` epochs, in index order.
+    fn epochs(self, epochs: u64) -> Plan<Self>
+    where
+        Self: Sized,
+    {
+        self.in_order().epochs(epochs)
+    }
+
+    /// Loads one epoch, in index order. See [`Plan::pipeline`].
+    fn pipeline(self) -> Pipeline<Loaded<Self::Item>>
+    where
+        Self: Sized,
+    {
+        self.in_order().pipeline()
+    }
+}
+
+/// Where the sample at `index` can be found.
+pub(crate) fn place<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Place {
+    let file = dataset.path(index).map(Place::file);
+    Place::sample(index as u64).or(file.unwrap_or_default())
+}
+
+/// Loads one sample, and names it if that fails.
+pub(crate) fn load<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Result<D::Item> {
+    let loaded = crate::error::guard(|| dataset.load(index).map_err(Error::from_user));
+    loaded.map_err(|error| error.at(place(dataset, index)))
+}
+
+pub(crate) fn out_of_bounds(index: usize, len: usize) -> Error {
+    Error::config(format!("index {index} is out of bounds for {len} samples"))
+}
+
+impl<D: Dataset> Dataset for Arc<D> {
+    type Item = D::Item;
+
+    fn len(&self) -> usize {
+        D::len(self)
+    }
+
+    fn load(&self, index: usize) -> Result<Self::Item, BoxError> {
+        D::load(self, index)
+    }
+
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
+    where
+        Self::Item: Collate,
+    {
+        D::load_batch(self, indices, buffers)
+    }
+
+    fn is_in_memory(&self) -> bool {
+        D::is_in_memory(self)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        D::path(self, index)
+    }
+
+    fn identity(&self) -> String {
+        D::identity(self)
+    }
+}
+
+/// A data set chosen at run time.
+impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
+    type Item = T;
+
+    fn len(&self) -> usize {
+        (**self).len()
+    }
+
+    fn load(&self, index: usize) -> Result<T, BoxError> {
+        (**self).load(index)
+    }
+
+    fn is_in_memory(&self) -> bool {
+        (**self).is_in_memory()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        (**self).path(index)
+    }
+
+    fn identity(&self) -> String {
+        (**self).identity()
+    }
+}

@@ -1,0 +1,132 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Dataset, out_of_bounds};
+use crate::checkpoint::Part;
+use crate::error::{Result, guard};
+use crate::rng::{Permutation, Rng};
+use crate::stage::Outlook;
+
+/// The order in which to read a data set, and for how many epochs.
+///
+/// A plan is not itself a [`Dataset`], so a shuffled one can never be split,
+/// which would let samples wander between the parts from epoch to epoch.
+/// Turn it into a pipeline with [`pipeline`](Self::pipeline) or [`batches`](Self::batches).
+#[must_use = "a plan does nothing until it is made a pipeline"]
+pub struct Plan<D> {
+    pub(crate) dataset: Arc<D>,
+    pub(crate) order: Order,
+    pub(crate) epochs: u64,
+}
+
+impl<D: Dataset> Plan<D> {
+    pub(super) fn new(dataset: D, order: Order) -> Self {
+        Self {
+            dataset: Arc::new(dataset),
+            order,
+            epochs: 1,
+        }
+    }
+
+    /// Runs the epochs `0..epochs`. A restored run may have more than the saved one.
+    pub fn epochs(mut self, epochs: u64) -> Self {
+        self.epochs = epochs;
+        self
+    }
+
+    /// Runs epoch after epoch without end. One that yields nothing is an error.
+    pub fn repeat(self) -> Self {
+        self.epochs(Outlook::ENDLESS)
+    }
+}
+
+impl<D> Clone for Plan<D> {
+    fn clone(&self) -> Self {
+        Self {
+            dataset: self.dataset.clone(),
+            order: self.order.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<D> fmt::Debug for Plan<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("order", &self.order.name())
+            .field("epochs", &self.epochs)
+            .finish_non_exhaustive()
+    }
+}
+
+type Sampler = dyn Fn(u64, &mut Rng) -> Vec<usize> + Send + Sync;
+
+/// How each epoch's indices are chosen.
+#[derive(Clone)]
+pub(crate) enum Order {
+    Sequential,
+    Shuffled,
+    Sampler(Arc<Sampler>),
+}
+
+impl Order {
+    /// The number in a name is the version of its algorithm.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Sequential => "sequential",
+            Self::Shuffled => "shuffled (1)",
+            Self::Sampler(_) => "sampler",
+        }
+    }
+
+    pub(crate) fn describe(&self, part: Part) -> Part {
+        part.with("order", self.name())
+    }
+
+    /// The length of every epoch over `len` samples, if it is known beforehand.
+    pub(crate) fn epoch_len(&self, len: u64) -> Option<u64> {
+        (!matches!(self, Self::Sampler(_))).then_some(len)
+    }
+
+    /// The indices of one epoch over `len` samples.
+    pub(crate) fn schedule(&self, len: u64, epoch: u64, key: u64) -> Result<Schedule> {
+        match self {
+            Self::Sequential => Ok(Schedule::Sequential(len)),
+            Self::Shuffled => Ok(Schedule::Shuffled(len, Permutation::new(len, key))),
+            Self::Sampler(choose) => {
+                let indices = guard(|| Ok(choose(epoch, &mut Rng::new(key))))?;
+                match indices.iter().find(|&&index| index as u64 >= len) {
+                    Some(&index) => Err(out_of_bounds(index, len as usize)),
+                    None => Ok(Schedule::Listed(indices)),
+                }
+            }
+        }
+    }
+}
+
+/// One epoch's indices, by place.
+#[derive(Debug)]
+pub(crate) enum Schedule {
+    Sequential(u64),
+    Shuffled(u64, Permutation),
+    Listed(Vec<usize>),
+}
+
+impl Schedule {
+    #[inline]
+    pub(crate) fn len(&self) -> u64 {
+        match self {
+            Self::Sequential(len) | Self::Shuffled(len, _) => *len,
+            Self::Listed(indices) => indices.len() as u64,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn index(&self, place: u64) -> u64 {
+        match self {
+            Self::Sequential(_) => place,
+            Self::Shuffled(_, order) => order.get(place),
+            Self::Listed(indices) => indices[place as usize] as u64,
+        }
+    }
+}

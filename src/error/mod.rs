@@ -1,0 +1,228 @@
+//! The crate's one error type.
+
+mod place;
+mod transient;
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+pub use place::Place;
+pub(crate) use transient::backoff;
+
+/// Any error that a closure, a data set or a source may return.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync + 'static>;
+
+/// A `Result` whose error defaults to [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// `Ok(value)` with the error type spelled out, to end a closure that uses `?`.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let mut numbers = ["7"].into_iter().pipeline().try_map(|text| {
+///     let number: u8 = text.parse()?;
+///     feedrail::ok(number * 2)
+/// });
+/// assert_eq!(numbers.blocking_next().unwrap()?, 14);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub fn ok<T>(value: T) -> Result<T, BoxError> {
+    Ok(value)
+}
+
+/// What went wrong. Only a [`BadSample`](Self::BadSample) can be skipped or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// One sample could not be read or transformed.
+    BadSample,
+    /// A batch could not be formed. Skipping it would lose its good samples.
+    BadBatch,
+    /// More samples were bad than the pipeline allows.
+    TooManyErrors,
+    /// A source cannot go on, or has nothing to give.
+    Source,
+    /// I/O failed for a reason that is not in the data, such as a time-out.
+    Io,
+    /// User code panicked.
+    Panic,
+    /// A setting is wrong, such as a size of zero.
+    Config,
+    /// A checkpoint is damaged, too new, or from another pipeline.
+    Checkpoint,
+    /// Nothing arrived within a [`stall_timeout`](crate::Pipeline::stall_timeout).
+    Stalled,
+    /// The sink refused an item.
+    Sink,
+    /// A background pipeline was [aborted](crate::Task::abort).
+    Aborted,
+}
+
+/// A failure, with the stage and the sample where it happened.
+///
+/// `Display` prints all of it on one line. As with [`std::io::Error`], the
+/// cause is part of the message, and [`get_ref`](Self::get_ref) returns it.
+pub struct Error(Box<Inner>);
+
+struct Inner {
+    kind: ErrorKind,
+    stage: Option<Arc<str>>,
+    place: Option<Place>,
+    /// The key of the item that this error stands for.
+    key: u64,
+    context: Option<String>,
+    cause: BoxError,
+}
+
+impl Error {
+    /// Creates an error whose kind feedrail keeps, where it would otherwise infer one.
+    pub fn new(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
+        Self(Box::new(Inner {
+            kind,
+            stage: None,
+            place: None,
+            key: 0,
+            context: None,
+            cause: cause.into(),
+        }))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name of the stage that failed.
+    pub fn stage(&self) -> Option<&str> {
+        self.0.stage.as_deref()
+    }
+
+    /// The sample, or the place in a file, that failed.
+    pub fn place(&self) -> Option<&Place> {
+        self.0.place.as_ref()
+    }
+
+    /// The cause, for downcasting.
+    pub fn get_ref(&self) -> &(dyn std::error::Error + Send + Sync + 'static) {
+        &*self.0.cause
+    }
+
+    pub(crate) fn config(message: impl Into<BoxError>) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+
+    /// Classifies what user code returned. Our own errors keep their kind.
+    pub(crate) fn from_user(cause: BoxError) -> Self {
+        match cause.downcast::<Self>() {
+            Ok(ours) => *ours,
+            Err(cause) => Self::new(transient::classify(&*cause), cause),
+        }
+    }
+
+    /// Does the same for a closure's result.
+    #[inline]
+    pub(crate) fn adopt<T>(result: Result<T, impl Into<BoxError>>) -> Result<T> {
+        result.map_err(|cause| Self::from_user(cause.into()))
+    }
+
+    pub(crate) fn from_panic(payload: Box<dyn Any + Send>) -> Self {
+        let message = (payload.downcast_ref::<&str>().copied())
+            .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
+            .unwrap_or("(no message)");
+        Self::new(ErrorKind::Panic, format!("panicked: {message}"))
+    }
+
+    pub(crate) fn is_skippable(&self) -> bool {
+        self.0.kind == ErrorKind::BadSample
+    }
+
+    pub(crate) fn is_panic(&self) -> bool {
+        self.0.kind == ErrorKind::Panic
+    }
+
+    pub(crate) fn key(&self) -> u64 {
+        self.0.key
+    }
+
+    pub(crate) fn with_key(mut self, key: u64) -> Self {
+        self.0.key = key;
+        self
+    }
+
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Keeps an error policy from dropping a whole batch for one bad sample.
+    pub(crate) fn for_whole_batch(self) -> Self {
+        if self.is_skippable() {
+            self.with_kind(ErrorKind::BadBatch)
+        } else {
+            self
+        }
+    }
+
+    /// Names the stage, unless one nearer to the cause is named already.
+    pub(crate) fn in_stage(mut self, stage: &Arc<str>) -> Self {
+        self.0.stage.get_or_insert_with(|| stage.clone());
+        self
+    }
+
+    /// Names the place. What is known already is more precise, and is kept.
+    pub(crate) fn at(mut self, place: Place) -> Self {
+        self.0.place = Some(match self.0.place.take() {
+            Some(known) => known.or(place),
+            None => place,
+        });
+        self
+    }
+
+    /// Puts `context` at the front of the message.
+    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.context = Some(match self.0.context.take() {
+            Some(inner) => format!("{context}: {inner}"),
+            None => context.to_string(),
+        });
+        self
+    }
+}
+
+/// Runs user code, and turns a panic into an error.
+///
+/// A panic ends the pipeline, so nothing observes what it left half done.
+#[inline]
+pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(panic)))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(context) = &self.0.context {
+            write!(f, "{context}: ")?;
+        }
+        if let Some(stage) = &self.0.stage {
+            write!(f, "{stage}: ")?;
+        }
+        if let Some(place) = &self.0.place {
+            write!(f, "{place}: ")?;
+        }
+        self.0.cause.fmt(f)
+    }
+}
+
+/// `main` and `unwrap` print this form, so it is the readable one too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.cause.source()
+    }
+}

@@ -1,0 +1,88 @@
+//! The crate's own tokio runtime, which drives timers and sockets for background stages.
+//!
+//! No stage runs *on* it. Each has a thread of its own, entered into it, so
+//! that one which blocks holds up neither the others nor the trainer.
+
+use std::pin::Pin;
+use std::sync::OnceLock;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use futures::FutureExt;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::time::Sleep;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::park;
+
+pub(crate) fn handle() -> Result<&'static Handle> {
+    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
+    let build = || {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(super::cores().div_ceil(4).min(4));
+        builder.thread_name("feedrail-io").enable_all().build()
+    };
+    match RUNTIME.get_or_init(build) {
+        Ok(runtime) => Ok(runtime.handle()),
+        Err(cause) => Err(cannot_start(cause)),
+    }
+}
+
+fn cannot_start(cause: &io::Error) -> Error {
+    Error::new(
+        ErrorKind::Io,
+        format!("cannot start a background thread: {cause}"),
+    )
+}
+
+/// Runs `task` to its end on a new thread.
+pub(crate) fn spawn(name: &str, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    let handle = handle()?;
+    let spawned = thread::Builder::new()
+        .name(format!("feedrail-{}", name.replace('\0', "")))
+        .spawn(move || {
+            let _runtime = handle.enter();
+            park::block_on(task);
+        });
+    spawned.map(drop).map_err(|cause| cannot_start(&cause))
+}
+
+/// Runs `task` on a new thread, and cancels it if the returned future is dropped.
+pub(crate) async fn detach<T: Send + 'static>(
+    task: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let (remote, result) = task.remote_handle();
+    spawn("task", remote)?;
+    result.await
+}
+
+/// Runs `task` on this thread, entered into our runtime.
+pub(crate) fn block_on<F: Future>(task: F) -> F::Output {
+    // Without a runtime, stages that need one report why when they are opened.
+    let _runtime = handle().ok().map(Handle::enter);
+    park::block_on(task)
+}
+
+/// A reusable timer on the real clock, whatever runtime polls it.
+#[derive(Debug)]
+pub(crate) struct Timer(Pin<Box<Sleep>>);
+
+impl Timer {
+    /// Longer waits are cut to this, so that no deadline overflows.
+    const FOREVER: Duration = Duration::from_secs(30 * 365 * 86_400);
+
+    pub(crate) fn new() -> Result<Self> {
+        let _runtime = handle()?.enter();
+        Ok(Self(Box::pin(tokio::time::sleep(Duration::ZERO))))
+    }
+
+    pub(crate) fn set(&mut self, delay: Duration) {
+        let deadline = Instant::now() + delay.min(Self::FOREVER);
+        self.0.as_mut().reset(deadline.into());
+    }
+
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.as_mut().poll(cx)
+    }
+}

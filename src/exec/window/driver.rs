@@ -1,0 +1,126 @@
+//! The task that reads a window's upstream.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use super::shared::Shared;
+use super::{Done, Job, Work};
+use crate::checkpoint::Position;
+use crate::error::guard;
+use crate::stage::{Event, Name, Run};
+
+pub(super) struct Driver<R: Run, W, T> {
+    name: Name,
+    /// Dropped after its last event, to free files and threads early.
+    upstream: Option<R>,
+    work: W,
+    /// The next event's ticket.
+    ticket: u64,
+    epoch: u64,
+    epoch_ticket: u64,
+    /// Cloned when no spent position is at hand.
+    blank: R::Position,
+    spent: Vec<R::Position>,
+    /// Last, so that `close` waits for all of the above.
+    shared: Arc<Shared<T, R::Position>>,
+}
+
+impl<R, W, T> Driver<R, W, T>
+where
+    R: Run<Position: Position>,
+    W: Work<R::Item, T, R::Position>,
+{
+    pub(super) fn new(
+        name: &Name,
+        upstream: R,
+        work: W,
+        shared: &Arc<Shared<T, R::Position>>,
+        epoch: u64,
+        at: &R::Position,
+    ) -> Self {
+        Self {
+            name: name.clone(),
+            upstream: Some(upstream),
+            work,
+            ticket: 0,
+            epoch,
+            epoch_ticket: 0,
+            blank: at.clone(),
+            spent: Vec::new(),
+            shared: shared.clone(),
+        }
+    }
+
+    /// Runs until the window is dropped.
+    pub(super) async fn run(mut self) {
+        poll_fn(|cx| self.poll(cx)).await;
+        self.shared.clear();
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let allowance = self.shared.check_in(cx.waker());
+        if self.shared.valve.is_cancelled() {
+            return Poll::Ready(());
+        }
+        let Some(demand) = allowance.filter(|_| self.upstream.is_some()) else {
+            return Poll::Pending;
+        };
+        let gate = self.shared.valve.gate.clone();
+        let _permit = ready!(gate.poll_enter(cx));
+        let ended = guard(|| Ok(self.read(cx, demand))).unwrap_or_else(|panic| {
+            let event = Event::Error(panic.in_stage(&self.name));
+            let done = Done::new(self.ticket, event, self.blank.clone());
+            self.shared.admit(Some(done), &mut self.spent);
+            true
+        });
+        if ended {
+            // The consumer has its answer; a panic in a destructor must not end this thread.
+            let _ = guard(|| Ok(self.upstream.take().map(drop)));
+        }
+        Poll::Pending
+    }
+
+    /// Reads for as long as it may. Returns whether the upstream has ended.
+    fn read(&mut self, cx: &mut Context<'_>, mut demand: u64) -> bool {
+        let Some(upstream) = &mut self.upstream else {
+            return true;
+        };
+        while self.shared.valve.poll_open(cx).is_ready() {
+            let Poll::Ready(event) = upstream.poll(cx, demand) else {
+                break;
+            };
+            let is_final = event.is_final();
+            let mut position = self.spent.pop().unwrap_or_else(|| self.blank.clone());
+            upstream.save(&mut position);
+            let done = match event {
+                Event::Item(tag, item) => {
+                    let ordered = self.shared.bounds.ordered;
+                    self.work.submit(Job {
+                        ticket: if ordered {
+                            self.ticket
+                        } else {
+                            self.epoch_ticket
+                        },
+                        epoch: self.epoch,
+                        tag,
+                        item,
+                        position,
+                    })
+                }
+                Event::Error(error) => Some(Done::new(self.ticket, Event::Error(error), position)),
+                Event::EpochEnd { last } => {
+                    self.epoch += 1;
+                    self.epoch_ticket = self.ticket + 1;
+                    Some(Done::new(self.ticket, Event::EpochEnd { last }, position))
+                }
+            };
+            self.ticket += 1;
+            match self.shared.admit(done, &mut self.spent) {
+                Some(more) if !is_final => demand = more,
+                _ => return is_final,
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,289 @@
+//! The state between a window's driver, its workers and its consumer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::{Bounds, Done};
+use crate::control::{Follower, Resident, UNLIMITED};
+use crate::stage::{Event, Scope, Valve};
+use crate::sync::{Mutex, remember, wake};
+
+pub(super) struct Slot<T, P> {
+    pub(super) event: Event<T>,
+    pub(super) position: P,
+    pub(super) bytes: usize,
+}
+
+/// Events that have passed a point. The difference of two is what lies between.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    pub(super) slots: u64,
+    epoch_ends: u64,
+    bytes: usize,
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn add(&mut self, is_epoch_end: bool, bytes: usize) {
+        self.slots += 1;
+        self.epoch_ends += u64::from(is_epoch_end);
+        self.bytes = self.bytes.wrapping_add(bytes);
+    }
+
+    #[inline]
+    fn items(self) -> u64 {
+        self.slots - self.epoch_ends
+    }
+}
+
+/// Demand counted from the start, so that it stays the same while it is being met.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Demand {
+    items: u64,
+    /// The epoch ends that the consumer had seen when it asked.
+    epoch_ends: u64,
+}
+
+impl Demand {
+    #[inline]
+    pub(super) fn after(taken: Tally, more: u64) -> Self {
+        Self {
+            items: taken.items().saturating_add(more),
+            epoch_ends: taken.epoch_ends,
+        }
+    }
+}
+
+/// The consumer's side of the books.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Report {
+    pub(super) taken: Tally,
+    pub(super) demand: Demand,
+    pub(super) depth: u64,
+}
+
+pub(super) struct Shared<T, P> {
+    state: Mutex<State<T, P>>,
+    pub(super) valve: Valve,
+    pub(super) bounds: Bounds,
+    per_step: u64,
+    most: u64,
+    _resident: Resident,
+}
+
+struct State<T, P> {
+    ready: VecDeque<Slot<T, P>>,
+    /// The slots from ticket `next` on. The first is still being worked on.
+    early: VecDeque<Option<Slot<T, P>>>,
+    next: u64,
+    spent: Vec<P>,
+    read: Tally,
+    report: Report,
+    consumer: Option<Waker>,
+    driver: Option<Waker>,
+    driver_needs_room: bool,
+}
+
+impl<T, P> State<T, P> {
+    /// Fills the first free slot at or after the ticket. With a ticket for each
+    /// item that keeps their order; with one for each epoch it is first come, first served.
+    #[inline]
+    fn fill(&mut self, done: Done<T, P>) {
+        let slot = Slot {
+            event: done.event,
+            position: done.position,
+            bytes: done.bytes,
+        };
+        let mut index = done.ticket.saturating_sub(self.next) as usize;
+        while let Some(Some(_)) = self.early.get(index) {
+            index += 1;
+        }
+        if index > 0 {
+            if index >= self.early.len() {
+                self.early.resize_with(index + 1, || None);
+            }
+            self.early[index] = Some(slot);
+            return;
+        }
+        self.early.pop_front();
+        self.ready.push_back(slot);
+        self.next += 1;
+        while let Some(slot) = self.early.front_mut().and_then(Option::take) {
+            self.early.pop_front();
+            self.ready.push_back(slot);
+            self.next += 1;
+        }
+    }
+
+    #[inline]
+    fn consumer_to_wake(&mut self) -> Option<Waker> {
+        self.consumer.take_if(|_| !self.ready.is_empty())
+    }
+
+    #[inline]
+    fn free_slots(&self) -> u64 {
+        let held = self.read.slots - self.report.taken.slots;
+        self.report.depth.saturating_sub(held)
+    }
+}
+
+impl<T, P> Shared<T, P> {
+    pub(super) fn new(scope: &Scope, bounds: Bounds, depth: u64) -> Self {
+        let state = State {
+            ready: VecDeque::new(),
+            early: VecDeque::new(),
+            next: 0,
+            spent: Vec::new(),
+            read: Tally::default(),
+            report: Report {
+                taken: Tally::default(),
+                demand: Demand::default(),
+                depth,
+            },
+            consumer: None,
+            driver: None,
+            driver_needs_room: false,
+        };
+        Self {
+            state: Mutex::new(state),
+            valve: Valve::new(&scope.valve.gate),
+            bounds,
+            per_step: scope.per_step,
+            most: scope.most,
+            _resident: Resident::new(&scope.valve.gate),
+        }
+    }
+
+    /// Slots are given back this many at a time, to spare the driver wake-ups.
+    fn stride(&self, depth: u64) -> u64 {
+        if self.bounds.eager {
+            1
+        } else {
+            (depth / 4).max(1)
+        }
+    }
+
+    /// The demand to pass upstream, if the driver may read.
+    #[inline]
+    fn allowance(&self, state: &mut State<T, P>) -> Option<u64> {
+        let Report { taken, demand, .. } = state.report;
+        let bytes = state.read.bytes.wrapping_sub(taken.bytes);
+        let is_full =
+            state.free_slots() == 0 || self.bounds.max_bytes.is_some_and(|max| bytes >= max);
+        state.driver_needs_room = is_full;
+        if is_full {
+            return None;
+        }
+        if demand.items == UNLIMITED {
+            return Some(UNLIMITED);
+        }
+        // An epoch's last batch may be short, and then fewer items are needed than
+        // were asked for. Assume the worst until the consumer has seen that end.
+        let unseen_ends = state.read.epoch_ends - demand.epoch_ends;
+        let doubtful = unseen_ends.saturating_mul(self.per_step - 1);
+        let owed = demand
+            .items
+            .saturating_sub(state.read.items())
+            .saturating_sub(doubtful);
+        (owed > 0).then_some(owed)
+    }
+
+    /// The driver's first call in each poll. It is woken when the answer may change.
+    pub(super) fn check_in(&self, driver: &Waker) -> Option<u64> {
+        let mut state = self.state.lock();
+        remember(&mut state.driver, driver);
+        self.allowance(&mut state)
+    }
+
+    /// Counts an event that was read, with its result if there is one yet.
+    /// Returns the next allowance, and stocks `spent` if it has run out.
+    #[inline]
+    pub(super) fn admit(&self, done: Option<Done<T, P>>, spent: &mut Vec<P>) -> Option<u64> {
+        let mut state = self.state.lock();
+        match done {
+            Some(done) => {
+                state.read.add(done.event.is_epoch_end(), done.bytes);
+                state.fill(done);
+            }
+            None => state.read.add(false, 0),
+        }
+        if std::mem::needs_drop::<P>() && spent.is_empty() {
+            std::mem::swap(spent, &mut state.spent);
+        }
+        let allowance = self.allowance(&mut state);
+        let consumer = state.consumer_to_wake();
+        drop(state);
+        wake(consumer);
+        allowance
+    }
+
+    /// Takes the consumer's report, and refills its queue if that is empty.
+    /// Returns how many events it may take before it must report again.
+    pub(super) fn exchange(
+        &self,
+        report: Report,
+        ready: &mut VecDeque<Slot<T, P>>,
+        spent: &mut Vec<P>,
+        consumer: Option<&Waker>,
+    ) -> u64 {
+        let stride = self.stride(report.depth);
+        let mut state = self.state.lock();
+        let demand_changed = std::mem::replace(&mut state.report, report).demand != report.demand;
+        state.spent.append(spent);
+        if ready.is_empty() {
+            std::mem::swap(ready, &mut state.ready);
+        }
+        if let Some(consumer) = consumer.filter(|_| ready.is_empty()) {
+            remember(&mut state.consumer, consumer);
+        }
+        let has_room = state.driver_needs_room && state.free_slots() >= stride;
+        let driver = state.driver.take_if(|_| demand_changed || has_room);
+        drop(state);
+        wake(driver);
+        stride
+    }
+
+    /// Ends the window. Its items go back to the driver's thread to be freed.
+    pub(super) fn cancel(&self, undelivered: &mut VecDeque<Slot<T, P>>) {
+        self.valve.cancel();
+        let mut state = self.state.lock();
+        state.ready.append(undelivered);
+        let driver = state.driver.take();
+        drop(state);
+        wake(driver);
+    }
+
+    /// Frees the items of a cancelled window, outside the lock.
+    pub(super) fn clear(&self) {
+        let mut state = self.state.lock();
+        let ready = std::mem::take(&mut state.ready);
+        drop(state);
+        drop(ready);
+    }
+}
+
+impl<T: Send, P: Send> Follower for Shared<T, P> {
+    fn grant(&self, steps: u64) {
+        let mut state = self.state.lock();
+        let mut demand = Demand::after(state.report.taken, steps.saturating_mul(self.per_step));
+        demand.items = demand.items.min(self.most);
+        state.report.demand = demand;
+        let driver = state.driver.take();
+        drop(state);
+        wake(driver);
+    }
+}
+
+/// Where work that finishes later leaves its results.
+pub(crate) struct Outlet<T, P>(pub(super) Arc<Shared<T, P>>);
+
+impl<T, P> Outlet<T, P> {
+    pub(crate) fn complete(&self, results: impl IntoIterator<Item = Done<T, P>>) {
+        let mut state = self.0.state.lock();
+        results.into_iter().for_each(|done| state.fill(done));
+        let consumer = state.consumer_to_wake();
+        drop(state);
+        wake(consumer);
+    }
+}

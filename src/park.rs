@@ -1,0 +1,54 @@
+//! Runs a future on the calling thread.
+//!
+//! Unlike the executors of tokio and futures, this one may be nested, and used
+//! inside a runtime: a closure in one pipeline may well drain another.
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+
+struct Signal {
+    /// The thread's own token will not do: a nested call could consume it.
+    raised: AtomicBool,
+    thread: Thread,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.raised.swap(true, Ordering::AcqRel) {
+            self.thread.unpark();
+        }
+    }
+}
+
+thread_local! {
+    static SPARE: Cell<Option<(Arc<Signal>, Waker)>> = const { Cell::new(None) };
+}
+
+pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+    let (signal, waker) = SPARE.take().unwrap_or_else(|| {
+        let signal = Arc::new(Signal {
+            raised: AtomicBool::new(false),
+            thread: thread::current(),
+        });
+        (signal.clone(), Waker::from(signal))
+    });
+    // Inside a tokio task, a spent budget would wait for a scheduler that we are blocking.
+    let mut future = pin!(tokio::task::unconstrained(future));
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            SPARE.set(Some((signal, waker)));
+            return output;
+        }
+        while !signal.raised.swap(false, Ordering::AcqRel) {
+            thread::park();
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Adaptors that run on the polling thread.
+
+use super::Pipeline;
+use crate::error::{BoxError, Error};
+use crate::stage::Stage;
+use crate::stages::{Filter, FlatMap, Map, Shuffle, Take, WithRng};
+
+/// # Adaptors
+///
+/// These run on whichever thread polls them: the consumer's, or that of the next
+/// stage that reads ahead. A panic in a closure is an error that names the sample.
+impl<S: Stage> Pipeline<S> {
+    /// Transforms each item. For costly work, use [`par_map`](Self::par_map).
+    pub fn map<U, F>(self, f: F) -> Pipeline<Map<S, S::Item, U>>
+    where
+        F: Fn(S::Item) -> U + Send + Sync + 'static,
+        U: Send + 'static,
+    {
+        self.then(|stage| Map::new(stage, move |item| Ok(f(item))))
+    }
+
+    /// Like [`map`](Self::map), but an `Err` is a bad sample.
+    pub fn try_map<U, E, F>(self, f: F) -> Pipeline<Map<S, S::Item, U>>
+    where
+        F: Fn(S::Item) -> Result<U, E> + Send + Sync + 'static,
+        U: Send + 'static,
+        E: Into<BoxError>,
+    {
+        self.then(|stage| Map::new(stage, move |item| Error::adopt(f(item))))
+    }
+
+    /// Keeps the items for which `keep` is true.
+    pub fn filter<F>(self, keep: F) -> Pipeline<Filter<S, S::Item>>
+    where
+        F: Fn(&S::Item) -> bool + Send + Sync + 'static,
+    {
+        self.then(|stage| Filter::new(stage, keep))
+    }
+
+    /// Replaces each item with any number of others. It holds one item's iterator.
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore expands one item again, and skips what was delivered of it.
+    pub fn flat_map<I, F>(self, f: F) -> Pipeline<FlatMap<S, I::IntoIter>>
+    where
+        F: Fn(S::Item) -> I + Send + Sync + 'static,
+        I: IntoIterator<Item: Send, IntoIter: Send + 'static>,
+    {
+        self.then(|stage| FlatMap::new(stage, move |item| f(item).into_iter()))
+    }
+
+    /// Ends the pipeline after `count` items, counted over all epochs.
+    ///
+    /// To go on afterwards, use [`by_ref`](Self::by_ref) or a
+    /// [limit](crate::Controller::limit).
+    pub fn take(self, count: u64) -> Pipeline<Take<S>> {
+        self.then(|stage| Take::new(stage, count))
+    }
+
+    /// Pairs each item with a generator of its own.
+    ///
+    /// It is seeded from the pipeline's seed, the epoch and the item's place in
+    /// it, so augmentation is the same at any number of workers and after a restore.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let noisy = |workers| -> feedrail::Result<Vec<f32>> {
+    ///     let zeros = InMemory::new(vec![0.0; 100]).pipeline().with_rng();
+    ///     zeros.par_map(|(x, mut rng)| x + rng.f32()).workers(workers).blocking().collect()
+    /// };
+    /// assert_eq!(noisy(1)?, noisy(8)?);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn with_rng(self) -> Pipeline<WithRng<S>> {
+        self.then(WithRng::new)
+    }
+
+    /// Shuffles each run of `size` items, for data that has no random access.
+    ///
+    /// It holds `size` items, and fills the next group as it drains this one.
+    /// Groups never span epochs, and one as large as the epoch is a uniform shuffle.
+    /// For a data set, [`Dataset::shuffle`](crate::Dataset::shuffle) is better and free.
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore reads one group again.
+    ///
+    /// # Errors
+    ///
+    /// An error from an earlier stage comes out just before its group.
+    pub fn shuffle(self, size: usize) -> Pipeline<Shuffle<S>> {
+        self.nonzero(size, "a shuffle buffer's size")
+            .then(|stage| Shuffle::new(stage, size))
+    }
+}

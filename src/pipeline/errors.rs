@@ -1,0 +1,64 @@
+//! What to do about bad samples and stalls.
+
+use std::time::Duration;
+
+use super::Pipeline;
+use crate::checkpoint::{Position, Record};
+use crate::stage::{RandomAccess, Stage};
+use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
+
+/// # Errors
+impl<S: Stage> Pipeline<S> {
+    /// Drops up to `max` bad samples from the stages before, and fails at the next.
+    ///
+    /// Each is logged as a `tracing` warning, which `log` users see too. The count
+    /// runs over all epochs and is kept in checkpoints. Only a
+    /// [`BadSample`](crate::ErrorKind::BadSample) is dropped: never a panic, a
+    /// wrong setting or a transient I/O error.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let lines = InMemory::new(vec!["1", "two", "3"]);
+    /// let mut numbers = lines.pipeline().try_map(str::parse::<u32>).skip_errors(10);
+    /// assert_eq!(numbers.blocking().collect::<Result<Vec<_>, _>>()?, [1, 3]);
+    /// assert_eq!(numbers.bad_samples(), 1);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn skip_errors(self, max: u64) -> Pipeline<SkipErrors<S>> {
+        self.nonzero(max, "the limit of `skip_errors`")
+            .then(|stage| SkipErrors::new(stage, max))
+    }
+
+    /// Like [`skip_errors`](Self::skip_errors), but puts another sample in the bad one's place.
+    ///
+    /// So lengths stay exact. The substitute is drawn from the same epoch, is the
+    /// same in every run, and goes through the same stages, on the polling
+    /// thread. If it is bad too, that counts, and another is drawn.
+    pub fn replace_errors(self, max: u64) -> Pipeline<ReplaceErrors<S>>
+    where
+        S: RandomAccess,
+    {
+        self.nonzero(max, "the limit of `replace_errors`")
+            .then(|stage| ReplaceErrors::new(stage, max))
+    }
+
+    /// How many samples were skipped or replaced, up to the last item delivered.
+    pub fn bad_samples(&self) -> u64 {
+        let mut record = Record::default();
+        // A cursor that cannot be encoded is reported by `checkpoint`.
+        let _ = self.mark.position.encode(&mut record);
+        record.errors.iter().sum()
+    }
+
+    /// Fails the pipeline if the stages before give nothing for `patience`.
+    ///
+    /// Only time spent waiting for them counts, and a pause starts it afresh. They
+    /// move to a background thread, which holds one item, so this also catches a
+    /// closure that never returns. That thread cannot be ended: `quiet` and `close`
+    /// wait for it, while dropping the pipeline does not.
+    pub fn stall_timeout(self, patience: Duration) -> Pipeline<StallTimeout<Prefetch<S>>> {
+        self.nonzero(patience, "a stall time-out")
+            .then(|stage| StallTimeout::new(Prefetch::new(stage, 1), patience))
+    }
+}

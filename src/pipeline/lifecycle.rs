@@ -1,0 +1,96 @@
+//! Starting, steering, rewinding and closing.
+
+use std::future::poll_fn;
+
+use super::Pipeline;
+use super::session::Mark;
+use crate::control::{Controller, Status};
+use crate::error::{Error, Result};
+use crate::park;
+use crate::stage::Stage;
+
+/// # Running
+impl<S: Stage> Pipeline<S> {
+    /// Sets the seed of every shuffle and generator in the pipeline. The default is 0.
+    ///
+    /// It may stand anywhere in the chain, but before the first poll or a restore.
+    pub fn seed(mut self, seed: u64) -> Self {
+        let in_time = !self.settings.begun || self.settings.seed == seed;
+        self.settings.seed = seed;
+        self.require(in_time, || {
+            "set the seed before the pipeline is started or restored".to_owned()
+        })
+    }
+
+    /// Names the stage before this call, for error messages and its thread.
+    pub fn named(self, name: &str) -> Self {
+        self.adjust(|stage| stage.rename(name.into()))
+    }
+
+    /// Returns a handle that pauses, limits or stops this pipeline.
+    ///
+    /// It stays valid when adaptors are added.
+    pub fn controller(&self) -> Controller {
+        Controller(self.settings.control.clone())
+    }
+
+    /// What the pipeline is doing, and so why it returned `None`.
+    pub fn status(&self) -> Status {
+        self.controller().status()
+    }
+
+    /// Starts reading ahead now, as the first poll would.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is wrong, or no thread can be started.
+    pub fn start(&mut self) -> Result<()> {
+        if !self.status().is_over() {
+            self.open()?;
+            self.settings.control.prime();
+        }
+        Ok(())
+    }
+
+    /// Goes to the start of `epoch`, and runs at least that epoch.
+    ///
+    /// This drops what was read ahead, and clears any pause, limit or failure,
+    /// the count of bad samples, and the count of a `take`. The step counter goes on.
+    ///
+    /// # Errors
+    ///
+    /// If the source is a plain stream or iterator, which cannot be read twice.
+    /// The pipeline is then unchanged.
+    pub fn reset(&mut self, epoch: u64) -> Result<()> {
+        if !self.stage.outline().rewinds {
+            let remedy = "start from a `Dataset` or a `Source`";
+            return Err(Error::config(format!(
+                "a stream or iterator cannot be reset; {remedy}"
+            )));
+        }
+        let position = self.stage.origin();
+        let step = self.controller().step();
+        self.move_to(Mark { epoch, position }, step, epoch.saturating_add(1));
+        Ok(())
+    }
+
+    pub(super) fn move_to(&mut self, mark: Mark<S::Position>, step: u64, min_epochs: u64) {
+        self.session = None;
+        self.settings.control.restart(step, mark.epoch);
+        self.settings.min_epochs = min_epochs;
+        self.mark = mark;
+    }
+
+    /// Stops the pipeline, and waits until its threads have let go of its
+    /// source, closures and items. A closure that is running is waited for.
+    pub async fn close(self) {
+        let gate = self.settings.control.gate.clone();
+        drop(self);
+        poll_fn(|cx| gate.poll_vacant(cx)).await;
+    }
+
+    /// Blocks the thread until the pipeline is [closed](Self::close).
+    pub fn blocking_close(self) {
+        park::block_on(self.close());
+    }
+}

@@ -1,0 +1,120 @@
+//! Turning a plan into a pipeline.
+
+use std::sync::Arc;
+
+use super::Pipeline;
+use super::entry::EPOCHS;
+use crate::dataset::{self, BatchOf, Dataset, Plan};
+use crate::error::{Place, Result, backoff};
+use crate::exec::{Call, Routine};
+use crate::stage::{Origin, Tag};
+use crate::stages::{Batch, Collated, Indices, ParMap};
+use crate::tensor::{Buffers, Collate, Ragged, Tensor};
+
+/// The stages that load a plan's samples.
+pub(crate) type Loaded<T> = ParMap<Indices, T>;
+
+/// The stages that load a plan's batches.
+type LoadedBatches<B> = ParMap<Collated<Batch<Indices>>, B>;
+
+impl<D: Dataset> Plan<D> {
+    /// Loads the samples in parallel, and delivers them in the plan's order.
+    ///
+    /// The loading stage is a [`par_map`](Pipeline::par_map), and takes the same
+    /// modifiers. Data that [is in memory](Dataset::is_in_memory) is loaded on
+    /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
+    pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
+        let (indices, is_trivial) = (self.indices(), self.dataset.is_in_memory());
+        let dataset = Arc::new(Located(self.dataset));
+        let load = move |(): &mut (), call: Call<'_>, index: usize| {
+            dataset.locate(call.tag, index);
+            retrying(|| dataset::load(&*dataset.0, index))
+        };
+        let loaded =
+            indices.then(|indices| ParMap::new(indices, "load", Routine::new(|| (), load)));
+        loaded.adjust(|load| load.options.is_trivial = is_trivial)
+    }
+
+    /// Loads whole batches in parallel, with [`Dataset::load_batch`].
+    ///
+    /// The batches and checkpoints are those of `pipeline().batch(size).collate()`.
+    /// With small samples this is much faster, as none is handled on its own.
+    /// But a bad sample fails its whole batch, and cannot be skipped.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let rows = InMemory::from_iter((0..100u8).map(|label| ([0.5f32; 8], label)));
+    /// let (x, y) = rows.shuffle().batches(32).blocking_next().unwrap()?;
+    /// assert_eq!((x.shape(), y.shape()), (&[32, 8][..], &[32][..]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn batches(self, size: usize) -> Pipeline<LoadedBatches<BatchOf<D>>>
+    where
+        D::Item: Collate,
+    {
+        // Indices have a pool of their own, as the pipeline's may be scarcer memory.
+        let batches = self.indices().batch(size);
+        let batches = batches.then(|batches| Collated::new(batches, Some(Buffers::new())));
+        let dataset = self.dataset;
+        let load = move |(): &mut (), call: Call<'_>, indices: Tensor<usize>| {
+            retrying(|| D::load_batch(&dataset, &indices, call.buffers)).map_err(|error| {
+                let error = error.for_whole_batch();
+                match Ragged::row_of(&error).and_then(|row| indices.get(row)) {
+                    Some(&index) => error.at(dataset::place(&*dataset, index)),
+                    None => error,
+                }
+            })
+        };
+        batches.then(|batches| ParMap::new(batches, "load", Routine::new(|| (), load)))
+    }
+
+    fn indices(&self) -> Pipeline<Indices> {
+        Pipeline::new(Indices::new(self)).nonzero(self.epochs, EPOCHS)
+    }
+}
+
+/// # After `Plan::batches`
+impl<B: Send + 'static> Pipeline<LoadedBatches<B>> {
+    /// Drops each epoch's last batch if it is short.
+    pub fn drop_last(self) -> Self {
+        self.adjust(|load| load.upstream.upstream.drop_last = true)
+    }
+}
+
+/// Tries again after a transient error. It blocks, as loading does.
+#[inline]
+fn retrying<T>(mut load: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut retries = 0;
+    loop {
+        let result = load();
+        match result
+            .as_ref()
+            .err()
+            .and_then(|error| backoff(error, retries))
+        {
+            Some(delay) => std::thread::sleep(delay),
+            None => return result,
+        }
+        retries += 1;
+    }
+}
+
+/// Lets a later stage's error name the sample's file.
+struct Located<D>(Arc<D>);
+
+impl<D: Dataset> Located<D> {
+    /// Samples with no file are spared the reference count.
+    #[inline]
+    fn locate(self: &Arc<Self>, tag: &mut Tag, index: usize) {
+        if D::path(&self.0, index).is_some() {
+            tag.origin = Some(self.clone());
+        }
+    }
+}
+
+impl<D: Dataset> Origin for Located<D> {
+    fn place(&self, index: u64) -> Place {
+        dataset::place(&*self.0, index as usize)
+    }
+}

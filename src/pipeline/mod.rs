@@ -1,0 +1,187 @@
+//! [`Pipeline`], the one type that users hold. Its methods are grouped by topic.
+
+mod adaptors;
+mod batching;
+mod boxed;
+mod consume;
+mod entry;
+mod errors;
+mod lifecycle;
+mod load;
+mod parallel;
+mod resume;
+mod session;
+mod spawn;
+mod view;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use boxed::{BoxPipeline, ResumablePipeline};
+pub use consume::Blocking;
+pub use entry::{IteratorPipelineExt, StreamPipelineExt};
+pub(crate) use load::Loaded;
+use session::{Mark, Session};
+pub use spawn::Task;
+pub use view::View;
+
+use crate::control::Control;
+use crate::stage::{Outlook, Scope, Stage};
+
+/// A stream of samples or batches that can be steered, saved and restored.
+///
+/// Start one from a [`Dataset`](crate::Dataset), a [`Source`](crate::Source), a
+/// [stream](StreamPipelineExt) or an [iterator](IteratorPipelineExt). Each adaptor
+/// returns another `Pipeline`. Nothing runs until the first poll, or [`start`](Self::start).
+///
+/// # Order
+///
+/// The output depends on the seed, the data and the adaptors alone. Workers,
+/// depths, timing, pauses, limits and restores never change it, provided that
+/// closures are pure. Only `unordered`, `deadline` and live sources opt out.
+///
+/// # The end of the stream
+///
+/// `None` means a [limit](crate::Controller::limit), a stop or the end, and
+/// [`status`](Self::status) tells which. After a limit the stream can go on, so
+/// it is not a `FusedStream`, and foreign adaptors such as `forward` take a
+/// limit for the end. The first error is yielded once, and ends the pipeline.
+///
+/// A wrong setting, such as a size of zero, is that first error.
+///
+/// # Threads
+///
+/// Each stage that reads ahead has a thread of its own, entered into a tokio
+/// runtime that the crate owns, so the consumer needs no runtime and may block.
+/// A socket stays with the runtime that opened it, which must keep running.
+/// Background stages and time-outs ignore a paused tokio clock.
+///
+/// Dropping a pipeline returns at once; [`close`](Self::close) waits.
+#[must_use = "a pipeline does nothing until it is polled or started"]
+pub struct Pipeline<S: Stage> {
+    stage: S,
+    /// Opened on first use.
+    session: Option<Session<S::Run>>,
+    /// Just after the last delivery.
+    mark: Mark<S::Position>,
+    settings: Settings,
+}
+
+/// What a pipeline keeps when an adaptor is added.
+struct Settings {
+    control: Arc<Control>,
+    seed: u64,
+    version: String,
+    min_epochs: u64,
+    /// It has been opened or restored.
+    begun: bool,
+    /// The first wrong setting, which is reported when the pipeline is opened.
+    mistake: Option<String>,
+}
+
+impl Drop for Settings {
+    fn drop(&mut self) {
+        self.control.stop();
+    }
+}
+
+// Nothing in a pipeline is pinned: streams and futures are boxed where they enter.
+impl<S: Stage> Unpin for Pipeline<S> {}
+
+impl<S: Stage> Pipeline<S> {
+    pub(crate) fn new(stage: S) -> Self {
+        Self {
+            mark: Mark {
+                epoch: 0,
+                position: stage.origin(),
+            },
+            stage,
+            session: None,
+            settings: Settings {
+                control: Arc::default(),
+                seed: 0,
+                version: String::new(),
+                min_epochs: 0,
+                begun: false,
+                mistake: None,
+            },
+        }
+    }
+
+    /// Adds a stage.
+    pub(crate) fn then<T>(self, add: impl FnOnce(S) -> T) -> Pipeline<T>
+    where
+        T: Stage<Position: From<S::Position>>,
+    {
+        self.rebuild(add, From::from)
+    }
+
+    /// Changes the last stage.
+    pub(crate) fn adjust(self, change: impl FnOnce(&mut S)) -> Self {
+        self.then(|mut stage| {
+            change(&mut stage);
+            stage
+        })
+    }
+
+    /// A pipeline that has begun goes on from its last delivery, if it can do so exactly.
+    fn rebuild<T: Stage>(
+        self,
+        build: impl FnOnce(S) -> T,
+        lift: impl FnOnce(S::Position) -> T::Position,
+    ) -> Pipeline<T> {
+        let carries_on = !self.settings.begun || self.stage.outline().exact;
+        let this = self.require(carries_on, || {
+            "this pipeline cannot seek, so add its adaptors before it starts; \
+             `by_ref().take(n)` takes from a running one"
+                .to_owned()
+        });
+        Pipeline {
+            stage: build(this.stage),
+            session: None,
+            mark: Mark {
+                epoch: this.mark.epoch,
+                position: lift(this.mark.position),
+            },
+            settings: this.settings,
+        }
+    }
+
+    /// Makes the pipeline fail when it is opened, unless `holds`.
+    pub(crate) fn require(mut self, holds: bool, mistake: impl FnOnce() -> String) -> Self {
+        if !holds {
+            self.settings.mistake.get_or_insert_with(mistake);
+        }
+        self
+    }
+
+    pub(crate) fn nonzero<N: Default + PartialEq>(self, value: N, what: &str) -> Self {
+        self.require(value != N::default(), || {
+            format!("{what} must be more than zero")
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        let Settings {
+            control,
+            seed,
+            min_epochs,
+            ..
+        } = &self.settings;
+        Scope::new(control, *seed, self.mark.epoch, *min_epochs)
+    }
+
+    /// What is left after the last delivery.
+    fn outlook(&self) -> Outlook {
+        self.stage.outlook(&self.scope(), &self.mark.position)
+    }
+}
+
+impl<S: Stage> fmt::Debug for Pipeline<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline")
+            .field("seed", &self.settings.seed)
+            .field("controller", &self.controller())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,213 @@
+//! Adaptors that work ahead of the consumer.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use super::Pipeline;
+use crate::error::{BoxError, Error};
+use crate::exec::{Call, Launcher, Routine};
+use crate::stage::{Inexact, Stage};
+use crate::stages::{MapAsync, ParMap, Prefetch};
+
+/// # Working ahead
+impl<S: Stage> Pipeline<S> {
+    /// Runs the stages before this one on a thread of their own, up to `depth` items ahead.
+    ///
+    /// After `batch`, a depth of 2 to 4 hides the jitter of loading. For items of
+    /// uneven size, add [`max_bytes`](Pipeline::max_bytes).
+    pub fn prefetch(self, depth: usize) -> Pipeline<Prefetch<S>> {
+        self.nonzero(depth, "the prefetch depth")
+            .then(|stage| Prefetch::new(stage, depth))
+    }
+
+    /// Transforms items on all cores, and delivers them in order.
+    ///
+    /// It holds four items a worker. Where items pass quickly, that grows to
+    /// some 30 ms' worth, and at most 4,096. A worker takes up to 512 cheap
+    /// items at a time. Inside another parallel closure, it runs inline.
+    ///
+    /// Follow it with [`workers`](Pipeline::workers), [`depth`](Pipeline::depth) or `unordered`.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let squares = (0..5u64).pipeline().par_map(|n| n * n);
+    /// assert_eq!(squares.into_iter().collect::<Result<Vec<_>, _>>()?, [0, 1, 4, 9, 16]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn par_map<U, F>(self, f: F) -> Pipeline<ParMap<S, U>>
+    where
+        F: Fn(S::Item) -> U + Send + Sync + 'static,
+        U: Send + 'static,
+    {
+        self.par_map_with(|| (), move |(), item| f(item))
+    }
+
+    /// Like [`par_map`](Self::par_map), but an `Err` is a bad sample.
+    pub fn try_par_map<U, E, F>(self, f: F) -> Pipeline<ParMap<S, U>>
+    where
+        F: Fn(S::Item) -> Result<U, E> + Send + Sync + 'static,
+        U: Send + 'static,
+        E: Into<BoxError>,
+    {
+        self.try_par_map_with(|| (), move |(), item| f(item))
+    }
+
+    /// Like [`par_map`](Self::par_map), with scratch state that `init` makes once a worker.
+    ///
+    /// It suits buffers, decoders and connections. Which worker gets which item
+    /// depends on timing, so the state must not affect the result.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use std::fmt::Write;
+    ///
+    /// let digits = (98..102).pipeline().par_map_with(String::new, |text, n| {
+    ///     text.clear();
+    ///     write!(text, "{n}").unwrap();
+    ///     text.len()
+    /// });
+    /// assert_eq!(digits.into_iter().collect::<Result<Vec<_>, _>>()?, [2, 2, 3, 3]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn par_map_with<W, U, I, F>(self, init: I, f: F) -> Pipeline<ParMap<S, U, W>>
+    where
+        I: Fn() -> W + Send + Sync + 'static,
+        F: Fn(&mut W, S::Item) -> U + Send + Sync + 'static,
+        W: Send + 'static,
+        U: Send + 'static,
+    {
+        self.try_par_map_with(init, move |state, item| Ok::<U, Infallible>(f(state, item)))
+    }
+
+    /// Like [`par_map_with`](Self::par_map_with), but an `Err` is a bad sample.
+    pub fn try_par_map_with<W, U, E, I, F>(self, init: I, f: F) -> Pipeline<ParMap<S, U, W>>
+    where
+        I: Fn() -> W + Send + Sync + 'static,
+        F: Fn(&mut W, S::Item) -> Result<U, E> + Send + Sync + 'static,
+        W: Send + 'static,
+        U: Send + 'static,
+        E: Into<BoxError>,
+    {
+        let apply = move |state: &mut W, _: Call<'_>, item| Error::adopt(f(state, item));
+        self.then(|stage| ParMap::new(stage, "par_map", Routine::new(init, apply)))
+    }
+
+    /// Awaits up to `concurrency` futures at once, and delivers their outputs in order.
+    ///
+    /// That number bounds running and finished items together. The futures share
+    /// one background thread, so they should not compute or block. They keep
+    /// moving during a pause, and while the consumer is busy.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// let replies = (0..3).pipeline().map_async(8, |id| async move {
+    ///     tokio::time::sleep(Duration::from_millis(3 - id)).await;
+    ///     id
+    /// });
+    /// assert_eq!(replies.into_iter().collect::<Result<Vec<_>, _>>()?, [0, 1, 2]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn map_async<Fut, F>(
+        self,
+        concurrency: usize,
+        f: F,
+    ) -> Pipeline<MapAsync<S, Fut, Fut::Output>>
+    where
+        F: Fn(S::Item) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output: Send> + Send + 'static,
+    {
+        let launch = Arc::new(f);
+        self.launch(concurrency, Launcher { launch, land: Ok })
+    }
+
+    /// Like [`map_async`](Self::map_async), but an `Err` is a bad sample.
+    pub fn try_map_async<U, E, Fut, F>(
+        self,
+        concurrency: usize,
+        f: F,
+    ) -> Pipeline<MapAsync<S, Fut, U>>
+    where
+        F: Fn(S::Item) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<U, E>> + Send + 'static,
+        U: Send + 'static,
+        E: Into<BoxError>,
+    {
+        let (launch, land) = (Arc::new(f), Error::adopt);
+        self.launch(concurrency, Launcher { launch, land })
+    }
+
+    fn launch<Fut, U>(
+        self,
+        concurrency: usize,
+        launcher: Launcher<S::Item, Fut, U>,
+    ) -> Pipeline<MapAsync<S, Fut, U>>
+    where
+        Fut: Future + Send + 'static,
+        U: Send + 'static,
+    {
+        self.nonzero(concurrency, "the concurrency of `map_async`")
+            .then(|stage| MapAsync::new(stage, concurrency, launcher))
+    }
+}
+
+/// # After `prefetch`
+impl<S: Stage> Pipeline<Prefetch<S>> {
+    /// Also stops reading while the items held weigh `max` bytes or more.
+    ///
+    /// An item is weighed once it has been read, so the last may pass the bound.
+    /// One that is larger than `max` is still delivered.
+    pub fn max_bytes<F>(self, max: usize, weigh: F) -> Self
+    where
+        F: Fn(&S::Item) -> usize + Send + Sync + 'static,
+    {
+        self.nonzero(max, "the byte bound of `prefetch`")
+            .adjust(|prefetch| prefetch.budget = Some((max, Arc::new(weigh))))
+    }
+}
+
+/// # After `par_map`
+impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap<S, U, W, O>> {
+    /// Sets the number of workers. The default is one a core.
+    ///
+    /// More than the cores really run at once, which suits closures that block on I/O.
+    pub fn workers(self, workers: usize) -> Self {
+        self.nonzero(workers, "the number of workers")
+            .adjust(|map| map.options.workers = Some(workers))
+    }
+
+    /// Holds at most `depth` items, waiting, running or finished, whatever their speed.
+    pub fn depth(self, depth: usize) -> Self {
+        self.nonzero(depth, "the depth of `par_map`")
+            .adjust(|map| map.options.depth = Some(depth))
+    }
+
+    /// Calls `hook` with a worker's state and the epoch, before its first item of each epoch.
+    pub fn on_epoch<F>(self, hook: F) -> Self
+    where
+        F: Fn(&mut W, u64) + Send + Sync + 'static,
+    {
+        self.adjust(|map| map.routine.on_epoch = Some(Arc::new(hook)))
+    }
+}
+
+impl<S: Stage, U: Send + 'static, W: Send + 'static> Pipeline<ParMap<S, U, W>> {
+    /// Delivers items as they finish, each still in its own epoch.
+    ///
+    /// The order now depends on timing, so the pipeline has no checkpoints.
+    pub fn unordered(self) -> Pipeline<ParMap<S, U, W, Inexact>> {
+        self.then(ParMap::unordered)
+    }
+}
+
+/// # After `map_async`
+impl<S: Stage, Fut: Future + Send + 'static, U: Send + 'static> Pipeline<MapAsync<S, Fut, U>> {
+    /// Delivers items as they finish, each still in its own epoch.
+    ///
+    /// The order now depends on timing, so the pipeline has no checkpoints.
+    pub fn unordered(self) -> Pipeline<MapAsync<S, Fut, U, Inexact>> {
+        self.then(MapAsync::unordered)
+    }
+}

@@ -1,0 +1,73 @@
+//! Saving and restoring.
+
+use super::Pipeline;
+use super::session::Mark;
+use crate::checkpoint::{Checkpoint, Contents, Fingerprint, Part, Position, Record};
+use crate::error::Result;
+use crate::stage::{Resume, Stage};
+
+/// # Checkpoints
+impl<S: Stage> Pipeline<S> {
+    /// Describes the place just after the last item that was delivered.
+    ///
+    /// It is cheap, needs no pause, and works after a stop or a failure. Items
+    /// that were read ahead are not delivered yet, so a restore reads them again.
+    pub fn checkpoint(&self) -> Checkpoint
+    where
+        S: Resume,
+    {
+        let mut position = Record::default();
+        let defect = self.mark.position.encode(&mut position).err();
+        let contents = Contents {
+            step: self.controller().step(),
+            epoch: self.mark.epoch,
+            min_epochs: self.settings.min_epochs,
+            fingerprint: self.fingerprint(),
+            position,
+        };
+        Checkpoint::new(contents, defect.map(|cause| cause.to_string()))
+    }
+
+    /// Goes on from `checkpoint`, with exactly the items that had not been delivered.
+    ///
+    /// Like [`reset`](Self::reset), it drops what was read ahead and clears any
+    /// pause, limit or failure. It sets the step and epoch counters.
+    ///
+    /// The pipelines may differ in maps, `collate`, `prefetch`, workers, depths,
+    /// error policy and number of epochs.
+    ///
+    /// # Errors
+    ///
+    /// If they differ in the seed, the data, the batch size, the
+    /// [`version`](Self::version), or any other stage. The error lists what
+    /// differs, and the pipeline is unchanged.
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>
+    where
+        S: Resume,
+    {
+        self.check_settings()?;
+        let mut position = self.stage.origin();
+        let saved = checkpoint.open(&self.fingerprint(), &mut position)?;
+        self.settings.begun = true;
+        let epoch = saved.epoch;
+        self.move_to(Mark { epoch, position }, saved.step, saved.min_epochs);
+        Ok(())
+    }
+
+    /// Tags checkpoints, so that those with another tag are refused.
+    ///
+    /// feedrail cannot see into closures. Change the tag when a change to one
+    /// would make old positions wrong, as a new `filter` rule does.
+    pub fn version(mut self, tag: &str) -> Self {
+        tag.clone_into(&mut self.settings.version);
+        self
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        let part = Part::new("pipeline").with("seed", self.settings.seed);
+        self.stage
+            .outline()
+            .then(part.with("version", &self.settings.version))
+            .fingerprint
+    }
+}

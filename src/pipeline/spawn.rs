@@ -1,0 +1,194 @@
+//! Running a whole pipeline in the background.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use futures::future::{AbortHandle, Abortable};
+use futures::{FutureExt, Sink, SinkExt};
+
+use super::Pipeline;
+use crate::control::Controller;
+use crate::error::{BoxError, Error, ErrorKind, Result};
+use crate::exec::runtime;
+use crate::park;
+use crate::stage::Stage;
+use crate::sync::{Mutex, remember, wake};
+
+/// # In the background
+impl<S: Stage> Pipeline<S> {
+    /// Feeds every item to `sink`, on a thread of its own.
+    ///
+    /// An item is pulled only when the sink is ready for it. The sink is flushed
+    /// whenever the pipeline keeps it waiting, and closed when the pipeline
+    /// finishes or is stopped. A limit holds the task until it is resumed.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use futures::{StreamExt, channel::mpsc};
+    ///
+    /// # #[tokio::main] async fn main() -> feedrail::Result<()> {
+    /// let (sender, receiver) = mpsc::channel(2);
+    /// let task = (0..5).pipeline().par_map(|n| n * 2).spawn(sender);
+    /// assert_eq!(receiver.collect::<Vec<i32>>().await, [0, 2, 4, 6, 8]);
+    /// assert_eq!(task.await?.status(), Status::Finished);
+    /// # Ok(()) }
+    /// ```
+    pub fn spawn<K>(mut self, sink: K) -> Task<S>
+    where
+        K: Sink<S::Item, Error: Into<BoxError>> + Send + 'static,
+    {
+        let (abort, registration) = AbortHandle::new_pair();
+        let task = Task {
+            controller: self.controller(),
+            abort,
+            outcome: Arc::new(Outcome(Mutex::new(Progress::Running(None)))),
+        };
+        let outcome = task.outcome.clone();
+        let spawned = runtime::spawn("spawn", async move {
+            let feed = AssertUnwindSafe(self.feed(sink)).catch_unwind();
+            let result = match Abortable::new(feed, registration).await {
+                Ok(Ok(fed)) => fed,
+                Ok(Err(panic)) => Err(Error::from_panic(panic).context("sink")),
+                Err(_) => Err(Error::new(
+                    ErrorKind::Aborted,
+                    "the pipeline's task was aborted",
+                )),
+            };
+            outcome.settle(result.map(move |()| self));
+        });
+        if let Err(error) = spawned {
+            task.outcome.settle(Err(error));
+        }
+        task
+    }
+
+    async fn feed<K: Sink<S::Item, Error: Into<BoxError>>>(&mut self, sink: K) -> Result<()> {
+        let refused = |cause: K::Error| Error::new(ErrorKind::Sink, cause).context("sink");
+        let mut sink = pin!(sink.sink_map_err(refused));
+        loop {
+            poll_fn(|cx| sink.as_mut().poll_ready(cx)).await?;
+            let next = poll_fn(|cx| match self.next().poll_unpin(cx) {
+                Poll::Ready(next) => Poll::Ready(Ok(next)),
+                Poll::Pending => match sink.as_mut().poll_flush(cx) {
+                    Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
+                    _ => Poll::Pending,
+                },
+            });
+            let next: Option<Result<S::Item>> = next.await?;
+            match next {
+                Some(Ok(item)) => sink.as_mut().start_send(item)?,
+                Some(Err(error)) => {
+                    // Keep what was delivered. The pipeline's error is the one to report.
+                    let _ = sink.flush().await;
+                    return Err(error);
+                }
+                None if self.status().is_over() => return sink.close().await,
+                None => {
+                    sink.flush().await?;
+                    let control = self.settings.control.clone();
+                    poll_fn(|cx| control.poll_resumed(cx)).await;
+                }
+            }
+        }
+    }
+}
+
+/// A pipeline that runs in the background. See [`Pipeline::spawn`].
+///
+/// Awaiting it gives the pipeline back, for its status or a checkpoint, or else
+/// the error that ended it. If the handle is dropped the pipeline runs on, and
+/// an error is logged.
+pub struct Task<S: Stage> {
+    controller: Controller,
+    abort: AbortHandle,
+    outcome: Arc<Outcome<Pipeline<S>>>,
+}
+
+struct Outcome<T>(Mutex<Progress<T>>);
+
+enum Progress<T> {
+    Running(Option<Waker>),
+    Done(Option<Result<T>>),
+}
+
+impl<T> Outcome<T> {
+    fn settle(&self, result: Result<T>) {
+        let before = std::mem::replace(&mut *self.0.lock(), Progress::Done(Some(result)));
+        if let Progress::Running(waker) = before {
+            wake(waker);
+        }
+    }
+}
+
+impl<T> Drop for Outcome<T> {
+    fn drop(&mut self) {
+        if let Progress::Done(Some(Err(unseen))) = &*self.0.lock()
+            && unseen.kind() != ErrorKind::Aborted
+        {
+            tracing::error!(target: "feedrail", "a background pipeline failed: {unseen}");
+        }
+    }
+}
+
+impl<S: Stage> Task<S> {
+    /// The pipeline's controller. Its `stop` ends the task cleanly.
+    pub fn controller(&self) -> Controller {
+        self.controller.clone()
+    }
+
+    /// Whether the task has ended.
+    pub fn is_done(&self) -> bool {
+        matches!(*self.outcome.0.lock(), Progress::Done(_))
+    }
+
+    /// Takes the result without waiting, if the task has ended. It can be taken once.
+    pub fn try_result(&mut self) -> Option<Result<Pipeline<S>>> {
+        match &mut *self.outcome.0.lock() {
+            Progress::Running(_) => None,
+            Progress::Done(result) => result.take(),
+        }
+    }
+
+    /// Blocks the thread until the task has ended.
+    pub fn blocking_wait(self) -> Result<Pipeline<S>> {
+        park::block_on(self)
+    }
+
+    /// Drops the pipeline and the sink, unflushed. The result is then
+    /// [`Aborted`](ErrorKind::Aborted), unless the task had already ended.
+    pub fn abort(&self) {
+        self.abort.abort();
+        // This reaches a task that is never `Pending`.
+        self.controller.pause();
+    }
+}
+
+impl<S: Stage> Future for Task<S> {
+    type Output = Result<Pipeline<S>>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        match &mut *self.outcome.0.lock() {
+            Progress::Running(waker) => {
+                remember(waker, cx.waker());
+                Poll::Pending
+            }
+            Progress::Done(result) => {
+                let taken = || Err(Error::config("the task's result was already taken"));
+                Poll::Ready(result.take().unwrap_or_else(taken))
+            }
+        }
+    }
+}
+
+impl<S: Stage> fmt::Debug for Task<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task")
+            .field("controller", &self.controller)
+            .field("is_done", &self.is_done())
+            .finish()
+    }
+}

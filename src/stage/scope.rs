@@ -1,0 +1,114 @@
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{Event, Outlook};
+use crate::control::{Control, Gate, UNLIMITED};
+use crate::rng::Purpose;
+use crate::sync::{AtomicBool, Ordering};
+use crate::tensor::Buffers;
+
+/// What a stage learns from those after it. It flows from the consumer up.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub(crate) control: Arc<Control>,
+    pub(crate) valve: Valve,
+    pub(crate) seed: u64,
+    /// The epoch that the position lies in.
+    pub(crate) epoch: u64,
+    /// Run at least this many epochs, whatever the source was told.
+    pub(crate) min_epochs: u64,
+    /// Do the work on the polling thread, and read nothing ahead.
+    pub(crate) inline: bool,
+    /// Where batches get their memory.
+    pub(crate) buffers: Buffers,
+    /// The items needed here for one that is delivered.
+    pub(crate) per_step: u64,
+    /// The items needed here in all.
+    pub(crate) most: u64,
+    /// No read-ahead stage lies between here and the consumer.
+    pub(crate) faces_consumer: bool,
+}
+
+impl Scope {
+    pub(crate) fn new(control: &Arc<Control>, seed: u64, epoch: u64, min_epochs: u64) -> Self {
+        Self {
+            control: control.clone(),
+            valve: Valve::new(&control.gate),
+            seed,
+            epoch,
+            min_epochs,
+            inline: false,
+            buffers: Buffers::new(),
+            per_step: 1,
+            most: UNLIMITED,
+            faces_consumer: true,
+        }
+    }
+
+    /// The scope above a stage that makes one item from `size`.
+    pub(crate) fn grouped(mut self, size: u64) -> Self {
+        self.per_step = self.per_step.saturating_mul(size);
+        self.most = self.most.saturating_mul(size);
+        self
+    }
+
+    /// The scope above a stage with no fixed ratio.
+    pub(crate) fn unmetered(self) -> Self {
+        self.grouped(UNLIMITED)
+    }
+
+    /// How many epochs are left, the current one too, to a source set to run `epochs`.
+    pub(crate) fn epochs_left(&self, epochs: u64) -> u64 {
+        match epochs {
+            Outlook::ENDLESS => epochs,
+            _ => epochs.max(self.min_epochs).saturating_sub(self.epoch),
+        }
+    }
+
+    /// Moves a source that is set to run `epochs` on to the next.
+    pub(crate) fn end_epoch<T>(&mut self, epochs: u64) -> Event<T> {
+        self.epoch += 1;
+        let last = self.epochs_left(epochs) == 0;
+        Event::EpochEnd { last }
+    }
+
+    /// The key from which a source derives what it draws in the current epoch.
+    pub(crate) fn epoch_key(&self, purpose: Purpose) -> u64 {
+        purpose.key(self.seed, self.epoch)
+    }
+}
+
+/// Whatever produces items checks this first, so that a halt or a drop gets
+/// through even to a stage that loops, such as a `filter` that passes nothing.
+#[derive(Clone, Debug)]
+pub(crate) struct Valve {
+    pub(crate) gate: Arc<Gate>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Valve {
+    pub(crate) fn new(gate: &Arc<Gate>) -> Self {
+        Self {
+            gate: gate.clone(),
+            cancelled: Arc::default(),
+        }
+    }
+
+    /// Shuts the valve for good. The caller wakes whoever polls behind it.
+    pub(crate) fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Release);
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn poll_open(&self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.is_cancelled() {
+            return Poll::Pending;
+        }
+        self.gate.poll_open(cx)
+    }
+}

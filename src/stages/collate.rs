@@ -1,0 +1,87 @@
+use std::task::{Context, Poll};
+
+use crate::error::{Error, Result, guard};
+use crate::stage::{Event, Name, Outline, Resume, Run, Scope, Stage, Tag, adaptor};
+use crate::tensor::{Buffers, Collate, Ragged};
+
+pub struct Collated<S> {
+    pub(crate) upstream: S,
+    name: Name,
+    /// A pool to use in place of the pipeline's.
+    buffers: Option<Buffers>,
+}
+
+impl<S> Collated<S> {
+    pub(crate) fn new(upstream: S, buffers: Option<Buffers>) -> Self {
+        let name = "collate".into();
+        Self {
+            upstream,
+            name,
+            buffers,
+        }
+    }
+}
+
+impl<S: Stage<Item = Vec<T>>, T: Collate> Stage for Collated<S> {
+    type Item = T::Batch;
+    type Run = CollatedRun<S::Run>;
+
+    adaptor!(one_to_one);
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline()
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        Ok(CollatedRun {
+            name: self.name.clone(),
+            buffers: self.buffers.as_ref().unwrap_or(&scope.buffers).clone(),
+            upstream: self.upstream.open(scope, at)?,
+        })
+    }
+}
+
+impl<S: Resume<Item = Vec<T>>, T: Collate> Resume for Collated<S> {}
+
+pub struct CollatedRun<R> {
+    upstream: R,
+    name: Name,
+    buffers: Buffers,
+}
+
+impl<R: Run> CollatedRun<R> {
+    /// Names the sample at fault, or else the first of its batch.
+    #[cold]
+    fn blame(&self, batch: &Tag, error: Error) -> Error {
+        let error = error.for_whole_batch();
+        match Ragged::row_of(&error).and_then(|row| self.upstream.member(row)) {
+            Some(member) => member.blame(&self.name, error),
+            None => batch
+                .blame(&self.name, error)
+                .context("in the batch that starts here"),
+        }
+    }
+}
+
+impl<R: Run<Item = Vec<T>>, T: Collate> Run for CollatedRun<R> {
+    type Item = T::Batch;
+    type Position = R::Position;
+
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<T::Batch>> {
+        self.upstream.poll(cx, demand).map(|event| {
+            event.and_then(|tag, samples| {
+                match guard(|| T::collate(samples.iter(), &self.buffers)) {
+                    Ok(batch) => {
+                        self.upstream.recycle(samples);
+                        Event::Item(tag, batch)
+                    }
+                    Err(error) => Event::Error(self.blame(&tag, error)),
+                }
+            })
+        })
+    }
+
+    fn save(&self, into: &mut R::Position) {
+        self.upstream.save(into);
+    }
+}

@@ -1,0 +1,75 @@
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use crate::checkpoint::Part;
+use crate::control::UNLIMITED;
+use crate::error::Result;
+use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
+
+/// Both the stage and, over the upstream's run, its own run.
+pub struct Filter<S, T> {
+    upstream: S,
+    name: Name,
+    keep: Arc<dyn Fn(&T) -> bool + Send + Sync>,
+}
+
+impl<S, T> Filter<S, T> {
+    pub(crate) fn new(upstream: S, keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
+        Self {
+            upstream,
+            name: "filter".into(),
+            keep: Arc::new(keep),
+        }
+    }
+}
+
+impl<S: Stage> Stage for Filter<S, S::Item> {
+    type Item = S::Item;
+    type Position = S::Position;
+    type Run = Filter<S::Run, S::Item>;
+
+    adaptor!();
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline().then(Part::new("filter"))
+    }
+
+    fn outlook(&self, scope: &Scope, at: &S::Position) -> Outlook {
+        self.upstream.outlook(scope, at).unknown()
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        Ok(Filter {
+            upstream: self.upstream.open(scope.unmetered(), at)?,
+            name: self.name.clone(),
+            keep: self.keep.clone(),
+        })
+    }
+}
+
+impl<S: Resume> Resume for Filter<S, S::Item> {}
+
+impl<R: Run> Run for Filter<R, R::Item> {
+    type Item = R::Item;
+    type Position = R::Position;
+
+    #[inline]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<R::Item>> {
+        loop {
+            let event = ready!(self.upstream.poll(cx, UNLIMITED));
+            let Event::Item(tag, item) = &event else {
+                return Poll::Ready(event);
+            };
+            match tag.guard(&self.name, || (self.keep)(item)) {
+                Ok(true) => return Poll::Ready(event),
+                Ok(false) => {}
+                Err(panic) => return Poll::Ready(Event::Error(panic)),
+            }
+        }
+    }
+
+    #[inline]
+    fn save(&self, into: &mut R::Position) {
+        self.upstream.save(into);
+    }
+}

@@ -1,0 +1,99 @@
+use std::marker::PhantomData;
+
+use crate::error::Result;
+use crate::exec::{Bounds, Depth, Flight, Launcher, Window, runtime};
+use crate::stage::{
+    Exact, Inexact, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
+};
+
+pub struct MapAsync<S: Stage, F: Future, Out, Order = Exact> {
+    upstream: S,
+    name: Name,
+    launcher: Launcher<S::Item, F, Out>,
+    bounds: Bounds,
+    order: PhantomData<fn() -> Order>,
+}
+
+impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
+    pub(crate) fn new(
+        upstream: S,
+        concurrency: usize,
+        launcher: Launcher<S::Item, F, Out>,
+    ) -> Self {
+        Self {
+            upstream,
+            name: "map_async".into(),
+            launcher,
+            bounds: Bounds {
+                eager: true,
+                ..Bounds::new(Depth::Fixed(concurrency))
+            },
+            order: PhantomData,
+        }
+    }
+
+    pub(crate) fn unordered(self) -> MapAsync<S, F, Out, Inexact> {
+        MapAsync {
+            upstream: self.upstream,
+            name: self.name,
+            launcher: self.launcher,
+            bounds: Bounds {
+                ordered: false,
+                ..self.bounds
+            },
+            order: PhantomData,
+        }
+    }
+}
+
+impl<S, F, Out, Order> Stage for MapAsync<S, F, Out, Order>
+where
+    S: Stage,
+    F: Future + Send + 'static,
+    Out: Send + 'static,
+    Order: 'static,
+{
+    type Item = Out;
+    type Run = Window<Out, S::Position>;
+
+    adaptor!(one_to_one);
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline().exact_if(self.bounds.ordered)
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        Window::open(
+            &self.name,
+            &self.upstream,
+            scope,
+            at,
+            self.bounds,
+            |outlet, inside| Flight::start(&self.name, &self.launcher, outlet, &inside.valve),
+        )
+    }
+}
+
+impl<S: Resume, F: Future + Send + 'static, Out: Send + 'static> Resume for MapAsync<S, F, Out> {}
+
+impl<S, F, Out, Order> RandomAccess for MapAsync<S, F, Out, Order>
+where
+    S: RandomAccess,
+    F: Future + Send + 'static,
+    Out: Send + 'static,
+    Order: 'static,
+{
+    fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
+        let upstream = self.upstream.substitutes(scope);
+        let (name, launcher) = (self.name.clone(), self.launcher.clone());
+        Box::new(move |request| {
+            let (drawn, name, launcher) = (upstream(request), name.clone(), launcher.clone());
+            Box::pin(async move {
+                let (tag, item) = drawn.await?;
+                // Like the other futures, it keeps moving while nobody polls the stage.
+                let result = runtime::detach(async move { launcher.start(item)?.await }).await;
+                tag.attach(&name, result)
+            })
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! The adaptors, one to a file. Each is documented on its `Pipeline` method.
+
+// These types cannot be named outside the crate, and `Pipeline` prints its own summary.
+#![allow(missing_debug_implementations)]
+
+mod batch;
+mod boxed;
+mod collate;
+mod feed;
+mod filter;
+mod flat_map;
+mod from_source;
+mod from_stream;
+mod indices;
+mod map;
+mod map_async;
+mod par_map;
+mod prefetch;
+mod replace_errors;
+mod shuffle;
+mod skip_errors;
+mod stall_timeout;
+mod take;
+mod tolerance;
+mod with_rng;
+
+pub(crate) use batch::Batch;
+pub(crate) use boxed::{AnyPosition, Boxed};
+pub(crate) use collate::Collated;
+pub(crate) use filter::Filter;
+pub(crate) use flat_map::FlatMap;
+pub(crate) use from_source::FromSource;
+pub(crate) use from_stream::FromStream;
+pub(crate) use indices::Indices;
+pub(crate) use map::Map;
+pub(crate) use map_async::MapAsync;
+pub(crate) use par_map::ParMap;
+pub(crate) use prefetch::Prefetch;
+pub(crate) use replace_errors::ReplaceErrors;
+pub(crate) use shuffle::Shuffle;
+pub(crate) use skip_errors::SkipErrors;
+pub(crate) use stall_timeout::StallTimeout;
+pub(crate) use take::Take;
+pub(crate) use with_rng::WithRng;

@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use futures::future::Either;
+
+use crate::error::Result;
+use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
+use crate::stage::{
+    Event, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
+};
+
+type Weigh<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
+
+pub struct Prefetch<S: Stage> {
+    upstream: S,
+    name: Name,
+    depth: usize,
+    pub(crate) budget: Option<(usize, Weigh<S::Item>)>,
+}
+
+impl<S: Stage> Prefetch<S> {
+    pub(crate) fn new(upstream: S, depth: usize) -> Self {
+        Self {
+            upstream,
+            name: "prefetch".into(),
+            depth,
+            budget: None,
+        }
+    }
+}
+
+impl<S: Stage> Stage for Prefetch<S> {
+    type Item = S::Item;
+    type Run = Either<Window<S::Item, S::Position>, S::Run>;
+
+    adaptor!(one_to_one);
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline()
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        if scope.inline {
+            return self.upstream.open(scope, at).map(Either::Right);
+        }
+        let (max_bytes, weigh) = self.budget.clone().unzip();
+        let bounds = Bounds {
+            max_bytes,
+            eager: max_bytes.is_some(),
+            ..Bounds::new(Depth::Fixed(self.depth))
+        };
+        let name = self.name.clone();
+        let hold = |_, _: &Scope| Ok(Hold { name, weigh });
+        Window::open(&self.name, &self.upstream, scope, at, bounds, hold).map(Either::Left)
+    }
+}
+
+impl<S: Resume> Resume for Prefetch<S> {}
+
+impl<S: RandomAccess> RandomAccess for Prefetch<S> {
+    fn substitutes(&self, scope: &Scope) -> Substitutes<S::Item> {
+        self.upstream.substitutes(scope)
+    }
+}
+
+/// Keeps each item as it is.
+struct Hold<T> {
+    name: Name,
+    weigh: Option<Weigh<T>>,
+}
+
+impl<T: 'static, P> Work<T, T, P> for Hold<T> {
+    #[inline]
+    fn submit(&mut self, job: Job<T, P>) -> Option<Done<T, P>> {
+        let weighed = match &self.weigh {
+            Some(weigh) => job.tag.guard(&self.name, || weigh(&job.item)),
+            None => Ok(0),
+        };
+        let (event, bytes) = match weighed {
+            Ok(bytes) => (Event::Item(job.tag, job.item), bytes),
+            Err(panic) => (Event::Error(panic), 0),
+        };
+        Some(Done {
+            bytes,
+            ..Done::new(job.ticket, event, job.position)
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Reuses the memory of dropped batches.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use super::{Element, Shape, Storage, Tensor, volume};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::Mutex;
+
+/// A pool of memory for batches, which [`Collate`](crate::Collate) draws from.
+///
+/// Each pipeline has its own. It keeps the buffers of dropped tensors, and no
+/// more than were once in use together. Clones share the pool.
+#[derive(Clone, Default)]
+pub struct Buffers(Arc<Mutex<Shelf>>);
+
+/// Words, so that a block is aligned for every [`Element`].
+type Block = Vec<u64>;
+
+/// The blocks not in use, least recently used first.
+#[derive(Default)]
+struct Shelf(VecDeque<Block>);
+
+impl Shelf {
+    /// What is kept after a consumer lets go of many batches at once.
+    const MAX_BLOCKS: usize = 1024;
+
+    /// Takes the warmest block that fits without wasting half of itself.
+    fn take(&mut self, words: usize) -> Option<Block> {
+        let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
+        self.0.remove(self.0.iter().rposition(fits)?)
+    }
+}
+
+impl Buffers {
+    /// Creates an empty pool.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Returns a tensor of the given shape, for the caller to fill.
+    ///
+    /// It may hold an earlier batch's values, so write every element.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    pub fn tensor<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
+        let lease = volume(shape)
+            .and_then(|len| len.checked_mul(size_of::<T>()))
+            .and_then(|bytes| self.lease(bytes))
+            .ok_or_else(|| {
+                let message = format!("out of memory for a tensor of shape {shape:?}");
+                Error::new(ErrorKind::BadBatch, message)
+            })?;
+        Ok(Tensor {
+            storage: Storage::Leased(lease),
+            shape: Shape::from_slice(shape),
+        })
+    }
+
+    fn lease(&self, bytes: usize) -> Option<Lease> {
+        let words = bytes.div_ceil(size_of::<u64>());
+        let mut shelf = self.0.lock();
+        let block = match shelf.take(words) {
+            Some(block) => block,
+            None => {
+                // One in, one out: blocks of sizes that no longer occur do not pile up.
+                let stale = shelf.0.pop_front();
+                drop((shelf, stale));
+                bytemuck::allocation::try_zeroed_vec(words).ok()?
+            }
+        };
+        let home = Arc::downgrade(&self.0);
+        Some(Lease { block, bytes, home })
+    }
+}
+
+impl fmt::Debug for Buffers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Buffers").finish_non_exhaustive()
+    }
+}
+
+/// A block on loan.
+pub(super) struct Lease {
+    block: Block,
+    bytes: usize,
+    home: Weak<Mutex<Shelf>>,
+}
+
+impl Lease {
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.block)[..self.bytes]
+    }
+
+    #[inline]
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.block)[..self.bytes]
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(home) = self.home.upgrade() {
+            let mut shelf = home.lock();
+            if shelf.0.len() < Shelf::MAX_BLOCKS {
+                shelf.0.push_back(std::mem::take(&mut self.block));
+            }
+        }
+    }
+}

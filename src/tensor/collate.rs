@@ -1,0 +1,193 @@
+use std::fmt;
+
+use bytes::Bytes;
+
+use super::dense::Dense;
+use super::{Buffers, Shape, Tensor};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Stacks samples into a batch.
+///
+/// | Sample | Batch |
+/// |---|---|
+/// | a number | a [`Tensor`] of shape `[n]` |
+/// | `bool` | a `Tensor<u8>` of zeros and ones |
+/// | an array, a `Vec` or a `Tensor` of those, nested to any depth | a `Tensor` of shape `[n, ..]` |
+/// | `String`, [`Bytes`] | a `Vec` of them |
+/// | a tuple | a tuple of batches |
+///
+/// For a struct of your own, collate each field:
+///
+/// ```
+/// use feedrail::prelude::*;
+/// use feedrail::{Buffers, Result};
+///
+/// struct Example { pixels: Vec<f32>, label: u8 }
+/// struct Examples { pixels: Tensor<f32>, labels: Tensor<u8> }
+///
+/// impl Collate for Example {
+///     type Batch = Examples;
+///
+///     fn collate<'a>(
+///         samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+///         buffers: &Buffers,
+///     ) -> Result<Examples> {
+///         Ok(Examples {
+///             pixels: Collate::collate(samples.clone().map(|s| &s.pixels), buffers)?,
+///             labels: Collate::collate(samples.map(|s| &s.label), buffers)?,
+///         })
+///     }
+/// }
+///
+/// let examples = (0..8).map(|label| Example { pixels: vec![0.5; 64], label });
+/// let batch = examples.pipeline().batch(4).collate().blocking_next().unwrap()?;
+/// assert_eq!(batch.pixels.shape(), [4, 64]);
+/// assert_eq!(*batch.labels, [0, 1, 2, 3]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub trait Collate: Sized + 'static {
+    /// Many samples, stacked.
+    type Batch: Send + 'static;
+
+    /// Stacks `samples`, in memory from `buffers`.
+    ///
+    /// # Errors
+    ///
+    /// If the samples differ in shape.
+    fn collate<'a>(
+        samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        buffers: &Buffers,
+    ) -> Result<Self::Batch>;
+}
+
+/// A sample whose shape is not that of the first in its batch.
+#[derive(Debug)]
+pub(crate) struct Ragged {
+    row: usize,
+    found: Shape,
+    expected: Shape,
+}
+
+impl Ragged {
+    /// The row at fault, if that is what `error` is about.
+    pub(crate) fn row_of(error: &Error) -> Option<usize> {
+        error
+            .get_ref()
+            .downcast_ref::<Self>()
+            .map(|ragged| ragged.row)
+    }
+}
+
+impl fmt::Display for Ragged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            row,
+            found,
+            expected,
+        } = self;
+        if found == expected {
+            write!(f, "row {row} of the batch holds lists of different lengths")?;
+        } else {
+            write!(
+                f,
+                "row {row} of the batch has shape {found:?}, but row 0 has {expected:?}"
+            )?;
+        }
+        f.write_str("; pad or crop the samples to one shape")
+    }
+}
+
+impl std::error::Error for Ragged {}
+
+fn stack<'a, T: Dense + 'a>(
+    samples: impl ExactSizeIterator<Item = &'a T> + Clone,
+    buffers: &Buffers,
+) -> Result<Tensor<T::Element>> {
+    let mut shape = Shape::from_slice(&[samples.len()]);
+    match samples.clone().next() {
+        Some(first) => first.shape(&mut shape),
+        None => T::shape_of_none(&mut shape),
+    }
+    let mut batch = buffers.tensor(&shape)?;
+    let (width, values) = (batch.rows_and_width().1, &mut *batch);
+    for (row, sample) in samples.enumerate() {
+        if !sample.write(&shape[1..], &mut values[row * width..][..width]) {
+            let (mut found, expected) = (Shape::new(), Shape::from_slice(&shape[1..]));
+            sample.shape(&mut found);
+            return Err(Error::new(
+                ErrorKind::BadBatch,
+                Ragged {
+                    row,
+                    found,
+                    expected,
+                },
+            ));
+        }
+    }
+    Ok(batch)
+}
+
+/// Listed one by one, and not for every `Dense`, so that the docs show them.
+macro_rules! stacked {
+    ($({$($generics:tt)*} $sample:ty => $element:ty,)*) => {$(
+        impl<$($generics)*> Collate for $sample {
+            type Batch = Tensor<$element>;
+
+            fn collate<'a>(
+                samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+                buffers: &Buffers,
+            ) -> Result<Self::Batch> {
+                stack(samples, buffers)
+            }
+        }
+    )*};
+}
+
+stacked! {
+    {T: super::Element} T => T,
+    {} bool => u8,
+    {T: Dense + 'static, const N: usize} [T; N] => T::Element,
+    {T: Dense + 'static} Vec<T> => T::Element,
+    {T: super::Element} Tensor<T> => T,
+}
+
+macro_rules! listed {
+    ($($sample:ty)*) => {$(
+        impl Collate for $sample {
+            type Batch = Vec<Self>;
+
+            fn collate<'a>(
+                samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+                _: &Buffers,
+            ) -> Result<Vec<Self>> {
+                Ok(samples.cloned().collect())
+            }
+        }
+    )*};
+}
+
+listed!(String Bytes);
+
+macro_rules! tuples {
+    ($(($($field:tt $type:ident),*))*) => {$(
+        impl<$($type: Collate),*> Collate for ($($type,)*) {
+            type Batch = ($($type::Batch,)*);
+
+            fn collate<'a>(
+                samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+                buffers: &Buffers,
+            ) -> Result<Self::Batch> {
+                Ok(($($type::collate(samples.clone().map(|sample| &sample.$field), buffers)?,)*))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (0 A)
+    (0 A, 1 B)
+    (0 A, 1 B, 2 C)
+    (0 A, 1 B, 2 C, 3 D)
+    (0 A, 1 B, 2 C, 3 D, 4 E)
+    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
+}

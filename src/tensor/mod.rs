@@ -1,0 +1,188 @@
+//! Host tensors, the pool that backs them, and collating samples into them.
+
+mod buffers;
+mod collate;
+mod dense;
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+pub use buffers::Buffers;
+use buffers::Lease;
+pub use collate::Collate;
+pub(crate) use collate::Ragged;
+pub use dense::Element;
+
+use crate::error::{Error, Result};
+
+pub(crate) type Shape = SmallVec<[usize; 5]>;
+
+/// A contiguous, row-major array on the host.
+///
+/// It dereferences to a flat slice. One that a pipeline made gives its memory
+/// back for the next batch when it is dropped; keeping it blocks nothing.
+///
+/// ```
+/// let tensor = feedrail::Tensor::from_vec(vec![1, 2, 3, 4, 5, 6], &[2, 3])?;
+/// assert_eq!(tensor.shape(), [2, 3]);
+/// assert_eq!(tensor.row(1), [4, 5, 6]);
+/// assert_eq!(tensor.iter().sum::<i32>(), 21);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub struct Tensor<T> {
+    storage: Storage<T>,
+    shape: Shape,
+}
+
+enum Storage<T> {
+    Owned(Vec<T>),
+    Leased(Lease),
+}
+
+/// The number of elements in `shape`, unless that overflows.
+pub(crate) fn volume(shape: &[usize]) -> Option<usize> {
+    shape
+        .iter()
+        .try_fold(1usize, |total, &len| total.checked_mul(len))
+}
+
+fn check_shape(len: usize, shape: &[usize]) -> Result<Shape> {
+    if volume(shape) == Some(len) {
+        Ok(Shape::from_slice(shape))
+    } else {
+        Err(Error::config(format!(
+            "{len} values do not fill the shape {shape:?}"
+        )))
+    }
+}
+
+impl<T: Element> Tensor<T> {
+    /// Gives `values` a shape, without copying them.
+    ///
+    /// # Errors
+    ///
+    /// If the shape holds another number of values.
+    pub fn from_vec(values: Vec<T>, shape: &[usize]) -> Result<Self> {
+        Ok(Self {
+            shape: check_shape(values.len(), shape)?,
+            storage: Storage::Owned(values),
+        })
+    }
+
+    /// The length of each dimension. In a batch, the first counts the samples.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Changes the shape, without copying.
+    ///
+    /// # Errors
+    ///
+    /// If the shape holds another number of values.
+    pub fn reshape(mut self, shape: &[usize]) -> Result<Self> {
+        self.shape = check_shape(self.len(), shape)?;
+        Ok(self)
+    }
+
+    /// The values at `index` of the first dimension.
+    ///
+    /// # Panics
+    ///
+    /// If `index` is out of bounds.
+    #[track_caller]
+    pub fn row(&self, index: usize) -> &[T] {
+        let (rows, width) = self.rows_and_width();
+        assert!(index < rows, "row {index} is out of bounds for {rows} rows");
+        &self[index * width..][..width]
+    }
+
+    /// Iterates over the first dimension.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[T]> + Clone {
+        let (rows, width) = self.rows_and_width();
+        (0..rows).map(move |index| &self[index * width..][..width])
+    }
+
+    /// Returns the values. This copies them only if they are in pooled memory.
+    pub fn into_vec(self) -> Vec<T> {
+        match self.storage {
+            Storage::Owned(values) => values,
+            Storage::Leased(_) => self.to_vec(),
+        }
+    }
+
+    /// A tensor with no dimensions counts as one row.
+    fn rows_and_width(&self) -> (usize, usize) {
+        let rows = self.shape.first().copied().unwrap_or(1);
+        (rows, self.len().checked_div(rows).unwrap_or(0))
+    }
+}
+
+/// A tensor of one dimension.
+impl<T: Element> From<Vec<T>> for Tensor<T> {
+    fn from(values: Vec<T>) -> Self {
+        Self {
+            shape: Shape::from_slice(&[values.len()]),
+            storage: Storage::Owned(values),
+        }
+    }
+}
+
+impl<T: Element> Deref for Tensor<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match &self.storage {
+            Storage::Owned(values) => values,
+            Storage::Leased(lease) => bytemuck::cast_slice(lease.bytes()),
+        }
+    }
+}
+
+impl<T: Element> DerefMut for Tensor<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        match &mut self.storage {
+            Storage::Owned(values) => values,
+            Storage::Leased(lease) => bytemuck::cast_slice_mut(lease.bytes_mut()),
+        }
+    }
+}
+
+impl<T: Element> AsRef<[T]> for Tensor<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+/// The copy owns its memory.
+impl<T: Element> Clone for Tensor<T> {
+    fn clone(&self) -> Self {
+        Self {
+            storage: Storage::Owned(self.to_vec()),
+            shape: self.shape.clone(),
+        }
+    }
+}
+
+impl<T: Element> PartialEq for Tensor<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape == other.shape && **self == **other
+    }
+}
+
+impl<T: Element> fmt::Debug for Tensor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 32;
+        write!(f, "Tensor{:?} ", self.shape())?;
+        let mut list = f.debug_list();
+        list.entries(self.iter().take(SHOWN));
+        if self.len() > SHOWN {
+            list.finish_non_exhaustive()
+        } else {
+            list.finish()
+        }
+    }
+}
