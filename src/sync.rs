@@ -3,6 +3,7 @@
 //! The crate's unit tests are loom models, so they get loom's versions. Tests
 //! that use real threads live in `tests/`.
 
+use std::ops::Deref;
 use std::sync::PoisonError;
 use std::task::Waker;
 
@@ -25,6 +26,20 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps a value on cache lines of its own, apart from what other threads read for each item.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+pub(crate) struct Isolated<T>(pub(crate) T);
+
+impl<T> Deref for Isolated<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
     }
 }
 

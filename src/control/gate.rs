@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::sync::{AtomicU64, Ordering, Waiters};
+use crate::sync::{AtomicU64, Isolated, Ordering, Waiters};
 
 const HALTED: u64 = 1;
 const ONE_PERMIT: u64 = 2;
@@ -11,12 +11,10 @@ const ONE_PERMIT: u64 = 2;
 /// The halt flag and the count of work under way.
 ///
 /// They share one atomic, so that no work can slip in between a halt and the
-/// check that nothing is running. Sources read it for every item, hence the
-/// cache line of its own.
+/// check that nothing is running.
 #[derive(Debug, Default)]
-#[repr(align(128))]
 pub(crate) struct Gate {
-    word: AtomicU64,
+    word: Isolated<AtomicU64>,
     /// How often the gate has opened again.
     openings: AtomicU64,
     /// Background threads and buffers that have not been freed yet.

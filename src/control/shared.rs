@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::gate::Gate;
 use super::state::{Delivery, State, Turn};
-use crate::sync::{Mutex, remember, wake};
+use crate::sync::{Isolated, Mutex, remember, wake};
 
 /// A read-ahead stage with no other between it and the consumer.
 ///
@@ -16,7 +16,7 @@ pub(crate) trait Follower: Send + Sync {
 
 #[derive(Debug, Default)]
 pub(crate) struct Control {
-    inner: Mutex<Inner>,
+    inner: Isolated<Mutex<Inner>>,
     pub(crate) gate: Arc<Gate>,
 }
 

@@ -9,7 +9,7 @@ use super::pool::{self, Task};
 use super::routine::{Call, Routine, Scratch};
 use super::{Done, Job, Outlet, Work};
 use crate::stage::{Event, Name, Scope, Valve};
-use crate::sync::Mutex;
+use crate::sync::{Isolated, Mutex};
 use crate::tensor::Buffers;
 
 /// A chunk is sized to take about this long: enough to dwarf a wake-up.
@@ -23,7 +23,7 @@ pub(crate) struct Crew<In, Out, W, P> {
     name: Name,
     routine: Routine<In, Out, W>,
     workers: usize,
-    queue: Mutex<Queue<In, Out, P>>,
+    queue: Isolated<Mutex<Queue<In, Out, P>>>,
     valve: Valve,
     buffers: Buffers,
     /// Calls the workers back when the gate opens.
@@ -72,7 +72,7 @@ where
             name: name.clone(),
             routine: routine.clone(),
             workers,
-            queue: Mutex::new(queue),
+            queue: Isolated(Mutex::new(queue)),
             valve: scope.valve.clone(),
             buffers: scope.buffers.clone(),
             recall: Arc::new(Recall(crew.clone())).into(),

@@ -15,6 +15,7 @@ use pin_project::pin_project;
 use super::{Done, Job, Outlet, Work, runtime};
 use crate::control::Permit;
 use crate::error::{Result, guard};
+use crate::park::Idle;
 use crate::stage::{Event, Name, Tag, Valve};
 use crate::sync::{Mutex, remember, wake};
 
@@ -108,7 +109,7 @@ impl<In: Send + 'static, P: Send + 'static> Flight<In, P> {
             airborne: FuturesUnordered::new(),
             outlet,
         };
-        runtime::spawn(name, pilot.fly(valve.clone()))?;
+        runtime::spawn(name, Idle::Sleep, pilot.fly(valve.clone()))?;
         Ok(Self(inbox))
     }
 }

@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::Sleep;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::park;
+use crate::park::{self, Idle};
 
 pub(crate) fn handle() -> Result<&'static Handle> {
     static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
@@ -37,13 +37,17 @@ fn cannot_start(cause: &io::Error) -> Error {
 }
 
 /// Runs `task` to its end on a new thread.
-pub(crate) fn spawn(name: &str, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+pub(crate) fn spawn(
+    name: &str,
+    idle: Idle,
+    task: impl Future<Output = ()> + Send + 'static,
+) -> Result<()> {
     let handle = handle()?;
     let spawned = thread::Builder::new()
         .name(format!("feedrail-{}", name.replace('\0', "")))
         .spawn(move || {
             let _runtime = handle.enter();
-            park::block_on(task);
+            park::run(task, idle);
         });
     spawned.map(drop).map_err(|cause| cannot_start(&cause))
 }
@@ -53,7 +57,7 @@ pub(crate) async fn detach<T: Send + 'static>(
     task: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let (remote, result) = task.remote_handle();
-    spawn("task", remote)?;
+    spawn("task", Idle::Sleep, remote)?;
     result.await
 }
 

@@ -14,7 +14,7 @@ use super::Pipeline;
 use crate::control::Controller;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::exec::runtime;
-use crate::park;
+use crate::park::{self, Idle};
 use crate::stage::Stage;
 use crate::sync::{Mutex, remember, wake};
 
@@ -48,7 +48,7 @@ impl<S: Stage> Pipeline<S> {
             outcome: Arc::new(Outcome(Mutex::new(Progress::Running(None)))),
         };
         let outcome = task.outcome.clone();
-        let spawned = runtime::spawn("spawn", async move {
+        let spawned = runtime::spawn("spawn", Idle::Sleep, async move {
             let feed = AssertUnwindSafe(self.feed(sink)).catch_unwind();
             let result = match Abortable::new(feed, registration).await {
                 Ok(Ok(fed)) => fed,

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 use super::{Event, Outlook};
 use crate::control::{Control, Gate, UNLIMITED};
 use crate::rng::Purpose;
-use crate::sync::{AtomicBool, Ordering};
+use crate::sync::{AtomicBool, Isolated, Ordering};
 use crate::tensor::Buffers;
 
 /// What a stage learns from those after it. It flows from the consumer up.
@@ -83,7 +83,7 @@ impl Scope {
 #[derive(Clone, Debug)]
 pub(crate) struct Valve {
     pub(crate) gate: Arc<Gate>,
-    cancelled: Arc<AtomicBool>,
+    cancelled: Arc<Isolated<AtomicBool>>,
 }
 
 impl Valve {

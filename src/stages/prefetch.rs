@@ -4,6 +4,7 @@ use futures::future::Either;
 
 use crate::error::Result;
 use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
+use crate::park::Idle;
 use crate::stage::{
     Event, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
 };
@@ -69,6 +70,8 @@ struct Hold<T> {
 }
 
 impl<T: 'static, P> Work<T, T, P> for Hold<T> {
+    const IDLE: Idle = Idle::SpinThenSleep;
+
     #[inline]
     fn submit(&mut self, job: Job<T, P>) -> Option<Done<T, P>> {
         let weighed = match &self.weigh {

@@ -30,6 +30,7 @@ use tuner::Tuner;
 use super::runtime;
 use crate::checkpoint::Position;
 use crate::error::Result;
+use crate::park::Idle;
 use crate::stage::{Event, Name, Run, Scope, Stage, Tag, Valve};
 
 /// How many events a window may hold.
@@ -95,6 +96,9 @@ impl<T, P> Done<T, P> {
 
 /// What a stage does to each item. It is dropped when the window is.
 pub(crate) trait Work<In, Out, P>: Send + 'static {
+    /// How the driver waits.
+    const IDLE: Idle = Idle::Sleep;
+
     /// Returns the result, or `None` if it will come through the [`Outlet`].
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>>;
 }
@@ -136,7 +140,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         let epoch = inside.epoch;
         let upstream = upstream.open(inside, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
-        runtime::spawn(name, driver.run())?;
+        runtime::spawn(name, W::IDLE, driver.run())?;
         Ok(window)
     }
 

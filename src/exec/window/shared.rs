@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::{Bounds, Done};
 use crate::control::{Follower, Resident, UNLIMITED};
 use crate::stage::{Event, Scope, Valve};
-use crate::sync::{Mutex, remember, wake};
+use crate::sync::{Isolated, Mutex, remember, wake};
 
 pub(super) struct Slot<T, P> {
     pub(super) event: Event<T>,
@@ -64,7 +64,7 @@ pub(super) struct Report {
 }
 
 pub(super) struct Shared<T, P> {
-    state: Mutex<State<T, P>>,
+    state: Isolated<Mutex<State<T, P>>>,
     pub(super) valve: Valve,
     pub(super) bounds: Bounds,
     per_step: u64,
@@ -146,7 +146,7 @@ impl<T, P> Shared<T, P> {
             driver_needs_room: false,
         };
         Self {
-            state: Mutex::new(state),
+            state: Isolated(Mutex::new(state)),
             valve: Valve::new(&scope.valve.gate),
             bounds,
             per_step: scope.per_step,
