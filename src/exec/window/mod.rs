@@ -25,7 +25,7 @@ use std::task::{Context, Poll, ready};
 use driver::Driver;
 pub(crate) use shared::Outlet;
 use shared::{Demand, Report, Shared, Slot, Tally};
-use tuner::Tuner;
+use tuner::{Hunger, Tuner};
 
 use super::runtime;
 use crate::checkpoint::Position;
@@ -169,6 +169,17 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         (window, inside)
     }
 
+    /// Looks once more, and otherwise has `cx` woken when something is ready.
+    #[cold]
+    fn wait(&mut self, cx: &Context<'_>) {
+        // A consumer that is woken for every few items takes the core, or the lock,
+        // from the driver each time. Stepping aside once lets a backlog build up.
+        if self.tuner.starved() == Hunger::Frequent {
+            std::thread::yield_now();
+        }
+        self.report(Some(cx));
+    }
+
     /// Tells the driver what was taken and what is wanted, and collects what is ready.
     /// With nothing ready, `cx` is woken when there is.
     fn report(&mut self, cx: Option<&Context<'_>>) {
@@ -195,10 +206,12 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         let wanted = Demand::after(self.taken, demand);
         if self.ready.is_empty() || wanted != self.demand {
             self.demand = wanted;
-            self.report(Some(cx));
+            self.report(None);
+            if self.ready.is_empty() {
+                self.wait(cx);
+            }
         }
         let Some(mut slot) = self.ready.pop_front() else {
-            self.tuner.starved();
             return Poll::Pending;
         };
         self.taken.add(slot.event.is_epoch_end(), slot.bytes);

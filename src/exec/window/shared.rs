@@ -1,6 +1,7 @@
 //! The state between a window's driver, its workers and its consumer.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -73,7 +74,7 @@ pub(super) struct Shared<T, P> {
 }
 
 struct State<T, P> {
-    ready: VecDeque<Slot<T, P>>,
+    ready: Vec<Slot<T, P>>,
     /// The slots from ticket `next` on. The first is still being worked on.
     early: VecDeque<Option<Slot<T, P>>>,
     next: u64,
@@ -107,13 +108,26 @@ impl<T, P> State<T, P> {
             return;
         }
         self.early.pop_front();
-        self.ready.push_back(slot);
-        self.next += 1;
+        self.publish(slot);
         while let Some(slot) = self.early.front_mut().and_then(Option::take) {
             self.early.pop_front();
-            self.ready.push_back(slot);
-            self.next += 1;
+            self.publish(slot);
         }
+    }
+
+    #[inline]
+    fn publish(&mut self, slot: Slot<T, P>) {
+        // The consumer's core read this memory last, and each unlock waits for our
+        // write to claim it. Claiming many slots at once overlaps those waits.
+        const CLAIM: usize = 32;
+        if self.ready.len().is_multiple_of(CLAIM) {
+            let spare = self.ready.spare_capacity_mut().iter_mut();
+            spare
+                .take(CLAIM)
+                .for_each(|slot| *slot = MaybeUninit::zeroed());
+        }
+        self.ready.push(slot);
+        self.next += 1;
     }
 
     #[inline]
@@ -131,7 +145,7 @@ impl<T, P> State<T, P> {
 impl<T, P> Shared<T, P> {
     pub(super) fn new(scope: &Scope, bounds: Bounds, depth: u64) -> Self {
         let state = State {
-            ready: VecDeque::new(),
+            ready: Vec::new(),
             early: VecDeque::new(),
             next: 0,
             spent: Vec::new(),
@@ -232,7 +246,8 @@ impl<T, P> Shared<T, P> {
         let demand_changed = std::mem::replace(&mut state.report, report).demand != report.demand;
         state.spent.append(spent);
         if ready.is_empty() {
-            std::mem::swap(ready, &mut state.ready);
+            let drained = std::mem::take(ready).into();
+            *ready = std::mem::replace(&mut state.ready, drained).into();
         }
         if let Some(consumer) = consumer.filter(|_| ready.is_empty()) {
             remember(&mut state.consumer, consumer);
@@ -248,7 +263,7 @@ impl<T, P> Shared<T, P> {
     pub(super) fn cancel(&self, undelivered: &mut VecDeque<Slot<T, P>>) {
         self.valve.cancel();
         let mut state = self.state.lock();
-        state.ready.append(undelivered);
+        state.ready.extend(undelivered.drain(..));
         let driver = state.driver.take();
         drop(state);
         wake(driver);

@@ -15,6 +15,14 @@ pub(super) struct Tuner {
     depth: u64,
     /// `None` for a fixed depth.
     lap: Option<Lap>,
+    last_starved: Option<Instant>,
+}
+
+/// How often the consumer runs out of items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hunger {
+    Occasional,
+    Frequent,
 }
 
 /// One pass of a window's worth of items.
@@ -28,6 +36,7 @@ struct Lap {
 
 impl Tuner {
     const MAX_DEPTH: u64 = 4096;
+    const FREQUENT: Duration = Duration::from_micros(50);
     const GROW_UNDER: Duration = Duration::from_millis(16);
     const SHRINK_OVER: Duration = Duration::from_millis(64);
 
@@ -40,16 +49,26 @@ impl Tuner {
             starved: false,
         });
         let depth = slots as u64;
-        Self { depth, lap }
+        Self {
+            depth,
+            lap,
+            last_starved: None,
+        }
     }
 
     pub(super) fn depth(&self) -> u64 {
         self.depth
     }
 
-    pub(super) fn starved(&mut self) {
+    /// Notes that the consumer found nothing ready.
+    pub(super) fn starved(&mut self) -> Hunger {
         if let Some(lap) = &mut self.lap {
             lap.starved = true;
+        }
+        let now = Instant::now();
+        match self.last_starved.replace(now) {
+            Some(last) if now - last < Self::FREQUENT => Hunger::Frequent,
+            _ => Hunger::Occasional,
         }
     }
 
