@@ -1,4 +1,34 @@
-#![doc = include_str!("../README.md")]
+//! Data pipelines for ML trainers, which never lose or repeat a sample.
+//!
+//! A [`Pipeline`] is a [`futures::Stream`] of batches. It is read ahead in the
+//! background, steered by a [`Controller`], and saved and restored exactly with a
+//! [`Checkpoint`]. It works under any async runtime, or none.
+//!
+//! ```
+//! use feedrail::prelude::*;
+//!
+//! let samples = InMemory::from_iter((0..100u8).map(|label| ([0.5f32; 8], label)));
+//! let mut train = samples
+//!     .shuffle().epochs(3)
+//!     .pipeline().seed(7)
+//!     .with_rng().par_map(|((x, label), mut rng)| (x.map(|x| x + rng.f32()), label))
+//!     .batch(32).collate()
+//!     .prefetch(4);
+//!
+//! // In async code: `train.next().await`.
+//! while let Some(batch) = train.blocking_next() {
+//!     let (x, labels) = batch?;
+//!     assert_eq!(x.shape(), [labels.len(), 8]);
+//! }
+//! assert_eq!(train.checkpoint().step(), 12);
+//! # Ok::<(), feedrail::Error>(())
+//! ```
+//!
+//! | To start from | use |
+//! |---|---|
+//! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
+//! | sequential data that can seek | [`Source`] |
+//! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
 
 mod checkpoint;
 mod control;
@@ -36,3 +66,7 @@ pub mod prelude {
         Source, Stage, Status, StreamPipelineExt, Tensor,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

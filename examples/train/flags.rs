@@ -5,7 +5,7 @@ use std::path::PathBuf;
 #[derive(clap::Parser)]
 pub struct Flags {
     /// Passes over the training data
-    #[arg(long, value_name = "N", default_value_t = 30)]
+    #[arg(long, value_name = "N", default_value_t = 40)]
     pub epochs: u64,
 
     /// Samples in a step

@@ -74,7 +74,7 @@ impl Model {
 
     /// Takes a step. Its size depends on the epoch alone, so a run can be made longer.
     pub fn descend(&mut self, gradient: &[f32], epoch: u64) {
-        let rate = 0.4 / (self.inputs as f32).sqrt() / (1.0 + 0.2 * epoch as f32);
+        let rate = 0.8 / (self.inputs as f32).sqrt() / (1.0 + 0.3 * epoch as f32);
         for ((weight, velocity), slope) in self
             .weights
             .iter_mut()

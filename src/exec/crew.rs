@@ -13,8 +13,8 @@ use crate::sync::{Isolated, Mutex};
 use crate::tensor::Buffers;
 
 /// A chunk is sized to take about this long: enough to dwarf a wake-up.
-const CHUNK_TIME: Duration = Duration::from_micros(400);
-const MAX_CHUNK: usize = 512;
+const CHUNK_TIME: Duration = Duration::from_micros(800);
+const MAX_CHUNK: usize = 1024;
 /// Inside a chunk, the clock is read after this many items.
 const CLOCK_STRIDE: usize = 16;
 
@@ -156,10 +156,13 @@ where
     }
 
     /// Starts a worker for each job, as far as there are workers left.
+    #[inline]
     fn muster(self: &Arc<Self>, job: Option<Job<In, P>>) {
         let mut queue = self.queue.lock();
         let wanted = if job.is_some() { 1 } else { queue.jobs.len() };
-        queue.jobs.extend(job);
+        if let Some(job) = job {
+            queue.jobs.push_back(job);
+        }
         let starting = wanted.min(self.workers - queue.running);
         queue.running += starting;
         drop(queue);

@@ -151,6 +151,7 @@ impl<S: Stage> Pipeline<S> {
     pub(crate) fn require(mut self, holds: bool, mistake: impl FnOnce() -> String) -> Self {
         if !holds {
             self.settings.mistake.get_or_insert_with(mistake);
+            self.session = None;
         }
         self
     }

@@ -23,7 +23,7 @@ impl<S: Stage> Pipeline<S> {
     /// Transforms items on all cores, and delivers them in order.
     ///
     /// It holds four items a worker. Where items pass quickly, that grows to
-    /// some 30 ms' worth, and at most 4,096. A worker takes up to 512 cheap
+    /// some 30 ms' worth, and at most 8,192. A worker takes up to 1,024 cheap
     /// items at a time. Inside another parallel closure, it runs inline.
     ///
     /// Follow it with [`workers`](Pipeline::workers), [`depth`](Pipeline::depth) or `unordered`.

@@ -213,7 +213,7 @@ impl<S: Stage> Pipeline<S> {
 }
 
 impl<R: Run> Session<R> {
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
         if let Some(event) = self.held.take() {
             return Poll::Ready(event);

@@ -124,7 +124,7 @@ impl<A: Run, B: Run<Item = A::Item, Position = A::Position>> Run for Either<A, B
     type Item = A::Item;
     type Position = A::Position;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<A::Item>> {
         match self {
             Self::Left(run) => run.poll(cx, demand),

@@ -33,7 +33,7 @@ impl<T> Feed<T> {
     }
 
     /// Returns `None` at the end of the stream.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event<T>>> {
         let polled = guard(|| Ok(self.stream.poll_next_unpin(cx)));
         let result =

@@ -69,7 +69,7 @@ impl<T: Send + 'static> Run for FromStreamRun<T> {
     type Item = T;
     type Position = Layer<u64>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<T>> {
         ready!(self.valve.poll_open(cx));
         let event = ready!(self.feed.poll(cx));

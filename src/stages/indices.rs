@@ -120,7 +120,7 @@ impl Run for IndicesRun {
     type Item = usize;
     type Position = Layer<u64>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
         ready!(self.scope.valve.poll_open(cx));
         let (schedule, key) = match &self.epoch {

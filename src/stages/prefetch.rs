@@ -72,7 +72,7 @@ struct Hold<T> {
 impl<T: 'static, P> Work<T, T, P> for Hold<T> {
     const IDLE: Idle = Idle::SpinThenSleep;
 
-    #[inline]
+    #[inline(always)]
     fn submit(&mut self, job: Job<T, P>) -> Option<Done<T, P>> {
         let weighed = match &self.weigh {
             Some(weigh) => job.tag.guard(&self.name, || weigh(&job.item)),

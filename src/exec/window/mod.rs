@@ -200,7 +200,7 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
     type Item = T;
     type Position = P;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<T>> {
         ready!(self.valve.poll_open(cx));
         let wanted = Demand::after(self.taken, demand);

@@ -1,1 +1,142 @@
+//! Loom models of the window. A lost wake-up shows as a deadlock.
 
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use loom::future::block_on;
+use loom::thread::{self, JoinHandle};
+
+use super::{Bounds, Depth, Done, Driver, Job, Outlet, Window, Work};
+use crate::checkpoint::Layer;
+use crate::control::{Control, Controller, UNLIMITED};
+use crate::stage::{Event, Run, Scope, Tag};
+use crate::sync::{AtomicU64, Ordering};
+
+type At = Layer<u64>;
+
+/// Counts without end, and shows how far it got.
+struct Count(Arc<AtomicU64>);
+
+impl Run for Count {
+    type Item = u64;
+    type Position = At;
+
+    fn poll(&mut self, _: &mut Context<'_>, _: u64) -> Poll<Event<u64>> {
+        let item = self.0.fetch_add(1, Ordering::Relaxed);
+        Poll::Ready(Event::Item(Tag::new(0, item), item))
+    }
+
+    fn save(&self, into: &mut At) {
+        into.own = self.0.load(Ordering::Relaxed);
+    }
+}
+
+/// Finishes item 0 on another thread if it has an outlet, and the rest at once.
+struct Finish(Option<Outlet<u64, At>>);
+
+impl Work<u64, u64, At> for Finish {
+    fn submit(&mut self, job: Job<u64, At>) -> Option<Done<u64, At>> {
+        let done = Done::new(job.ticket, Event::Item(job.tag, job.item), job.position);
+        let Some(outlet) = self.0.take() else {
+            return Some(done);
+        };
+        thread::spawn(move || outlet.complete([done]));
+        None
+    }
+}
+
+struct Rig {
+    window: Window<u64, At>,
+    control: Arc<Control>,
+    reads: Arc<AtomicU64>,
+    driver: JoinHandle<()>,
+}
+
+impl Rig {
+    /// Checks that the position is the one taken with the item.
+    fn next(&mut self, demand: u64) -> u64 {
+        let Event::Item(_, item) = block_on(poll_fn(|cx| self.window.poll(cx, demand))) else {
+            panic!("the source has only items");
+        };
+        let mut position = At::default();
+        self.window.save(&mut position);
+        assert_eq!(position.own, item + 1);
+        item
+    }
+
+    /// Drops the window, and returns how many items were read.
+    fn close(self) -> u64 {
+        drop(self.window);
+        self.driver.join().unwrap();
+        block_on(poll_fn(|cx| self.control.gate.poll_vacant(cx)));
+        self.reads.load(Ordering::Relaxed)
+    }
+}
+
+fn model(depth: usize, has_worker: bool, scenario: fn(Rig)) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(if has_worker { 2 } else { 3 });
+    builder.check(move || {
+        let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
+        let scope = Scope::new(&control, 0, 0, 0);
+        let (window, _) = Window::new(scope, &at, Bounds::new(Depth::Fixed(depth)));
+        let work = Finish(has_worker.then(|| Outlet(window.shared.clone())));
+        let driver = Driver::new(
+            &"".into(),
+            Count(reads.clone()),
+            work,
+            &window.shared,
+            0,
+            &at,
+        );
+        let driver = thread::spawn(move || block_on(driver.run()));
+        scenario(Rig {
+            window,
+            control,
+            reads,
+            driver,
+        });
+    });
+}
+
+#[test]
+fn a_full_window_wakes_its_driver_and_keeps_its_bound() {
+    model(1, false, |mut rig| {
+        assert_eq!([rig.next(UNLIMITED), rig.next(UNLIMITED)], [0, 1]);
+        assert!(rig.close() <= 3);
+    });
+}
+
+#[test]
+fn late_results_keep_their_order_and_demand_is_exact() {
+    model(4, true, |mut rig| {
+        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
+        assert_eq!(rig.close(), 2);
+    });
+}
+
+#[test]
+fn a_quiet_window_reads_nothing_and_a_resume_restarts_it() {
+    model(2, false, |mut rig| {
+        let controller = Controller(rig.control.clone());
+        rig.control.prime();
+        controller.pause();
+        block_on(controller.quiet());
+        let reads = rig.reads.load(Ordering::Relaxed);
+        thread::yield_now();
+        assert_eq!(rig.reads.load(Ordering::Relaxed), reads);
+        controller.resume();
+        assert_eq!(rig.next(UNLIMITED), 0);
+        rig.close();
+    });
+}
+
+#[test]
+fn a_drop_ends_a_paused_driver() {
+    model(1, false, |rig| {
+        rig.control.prime();
+        Controller(rig.control.clone()).pause();
+        assert!(rig.close() <= 1);
+    });
+}

@@ -89,7 +89,7 @@ struct State<T, P> {
 impl<T, P> State<T, P> {
     /// Fills the first free slot at or after the ticket. With a ticket for each
     /// item that keeps their order; with one for each epoch it is first come, first served.
-    #[inline]
+    #[inline(always)]
     fn fill(&mut self, done: Done<T, P>) {
         let slot = Slot {
             event: done.event,
@@ -115,7 +115,7 @@ impl<T, P> State<T, P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn publish(&mut self, slot: Slot<T, P>) {
         // The consumer's core read this memory last, and each unlock waits for our
         // write to claim it. Claiming many slots at once overlaps those waits.
@@ -212,7 +212,7 @@ impl<T, P> Shared<T, P> {
 
     /// Counts an event that was read, with its result if there is one yet.
     /// Returns the next allowance, and stocks `spent` if it has run out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(&self, done: Option<Done<T, P>>, spent: &mut Vec<P>) -> Option<u64> {
         let mut state = self.state.lock();
         match done {

@@ -35,7 +35,7 @@ struct Lap {
 }
 
 impl Tuner {
-    const MAX_DEPTH: u64 = 4096;
+    const MAX_DEPTH: u64 = 8192;
     const FREQUENT: Duration = Duration::from_micros(50);
     const GROW_UNDER: Duration = Duration::from_millis(16);
     const SHRINK_OVER: Duration = Duration::from_millis(64);

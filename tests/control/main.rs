@@ -1,0 +1,10 @@
+//! The controller, and the life of a pipeline.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod demand;
+mod epochs;
+mod lifecycle;
+mod pause;
+mod spawn;
+mod table;

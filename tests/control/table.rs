@@ -1,0 +1,200 @@
+//! The table in `docs/controller.md`, on the items `0..10`, through each kind of stage.
+
+use feedrail::BoxPipeline;
+use feedrail::prelude::*;
+
+use crate::common::*;
+
+fn shapes() -> Vec<BoxPipeline<u64>> {
+    let ten = || numbers(10).pipeline();
+    vec![
+        ten().boxed(),
+        ten().prefetch(1).boxed(),
+        ten().par_map(jitter).prefetch(8).boxed(),
+        ten().map_async(4, |n| async move { n }).boxed(),
+        ten().stall_timeout(PATIENCE).boxed(),
+        Counting(10).pipeline().prefetch(3).boxed(),
+    ]
+}
+
+fn on_each(row: impl Fn(&mut BoxPipeline<u64>, Controller)) {
+    for mut pipeline in shapes() {
+        let control = pipeline.controller();
+        row(&mut pipeline, control);
+    }
+}
+
+#[test]
+fn a_limit_repeats_at_each_resume() {
+    on_each(|ten, control| {
+        control.limit(3);
+        for expected in [0..3, 3..6, 6..9] {
+            assert_eq!(drain(ten), list(expected));
+            assert_eq!(control.status(), Status::LimitReached);
+            assert_eq!(drain(ten), [0; 0], "`None` repeats");
+            control.resume();
+        }
+        assert_eq!(drain(ten), [9]);
+        assert_eq!((control.status(), control.step()), (Status::Finished, 10));
+    });
+}
+
+#[test]
+fn a_cleared_limit_lets_the_rest_through() {
+    on_each(|ten, control| {
+        control.limit(3);
+        assert_eq!(drain(ten), list(0..3));
+        control.resume();
+        assert_eq!(drain(ten), list(3..6));
+        control.clear_limit();
+        control.resume();
+        assert_eq!(drain(ten), list(6..10));
+    });
+}
+
+#[test]
+fn each_limit_replaces_the_last() {
+    on_each(|ten, control| {
+        for (limit, total) in [(3, 3), (4, 7), (2, 9)] {
+            control.limit(100);
+            control.limit(limit);
+            control.resume();
+            drain(ten);
+            assert_eq!(control.step(), total);
+        }
+    });
+}
+
+#[test]
+fn a_limit_counts_from_the_call() {
+    on_each(|ten, control| {
+        take(ten, 2);
+        control.limit(3);
+        assert_eq!(drain(ten), [2, 3, 4]);
+    });
+}
+
+#[test]
+fn neither_limit_nor_clear_limit_resumes() {
+    on_each(|ten, control| {
+        control.limit(3);
+        drain(ten);
+        control.clear_limit();
+        assert_eq!(drain(ten), [0; 0]);
+        control.limit(5);
+        assert_eq!(drain(ten), [0; 0]);
+    });
+}
+
+#[test]
+fn an_early_resume_grants_nothing() {
+    on_each(|ten, control| {
+        control.limit(3);
+        take(ten, 1);
+        control.resume();
+        assert_eq!(drain(ten), [1, 2]);
+    });
+}
+
+#[test]
+fn a_pause_keeps_the_count() {
+    on_each(|ten, control| {
+        control.limit(3);
+        take(ten, 1);
+        control.pause();
+        control.resume();
+        assert_eq!(drain(ten), [1, 2]);
+    });
+}
+
+#[test]
+fn the_consumer_sees_a_limit_that_another_thread_resumed() {
+    on_each(|ten, control| {
+        control.limit(3);
+        take(ten, 3);
+        std::thread::spawn(move || control.resume()).join().unwrap();
+        assert_eq!(drain(ten), [0; 0]);
+        assert_eq!(drain(ten), [3, 4, 5]);
+    });
+}
+
+#[test]
+fn lifting_a_pause_does_not_lift_the_limit() {
+    on_each(|ten, control| {
+        control.limit(3);
+        drain(ten);
+        control.pause();
+        control.resume();
+        assert_eq!(control.status(), Status::LimitReached);
+        assert_eq!(drain(ten), [0; 0]);
+    });
+}
+
+#[test]
+fn limits_of_zero_the_length_and_more() {
+    for (limit, items, status) in [
+        (0, 0, Status::LimitReached),
+        (10, 10, Status::Finished),
+        (20, 10, Status::Finished),
+    ] {
+        on_each(|ten, control| {
+            control.limit(limit);
+            assert_eq!(drain(ten), list(0..items));
+            assert_eq!(control.status(), status);
+            assert_eq!(control.epoch(), items / 10);
+        });
+    }
+}
+
+#[test]
+fn a_limit_of_an_unknown_length_leaves_an_empty_mini_epoch() {
+    let mut ten = numbers(10).pipeline().filter(|_| true).prefetch(2);
+    let control = ten.controller();
+    control.limit(10);
+    assert_eq!(
+        (drain(&mut ten).len(), control.status()),
+        (10, Status::LimitReached)
+    );
+    control.resume();
+    assert_eq!(
+        (drain(&mut ten).len(), control.status()),
+        (0, Status::Finished)
+    );
+}
+
+#[test]
+fn a_pause_delivers_nothing_and_loses_nothing() {
+    on_each(|ten, control| {
+        take(ten, 3);
+        control.pause();
+        control.blocking_quiet();
+        assert!(poll_once(ten.next()).is_pending());
+        assert_eq!((control.status(), control.step()), (Status::Paused, 3));
+        control.resume();
+        assert_eq!(drain(ten), list(3..10));
+    });
+}
+
+#[test]
+fn no_limit_or_pause_leaks_through_a_reset() {
+    on_each(|ten, control| {
+        control.limit(3);
+        drain(ten);
+        control.pause();
+        ten.reset(0).unwrap();
+        assert_eq!(drain(ten), list(0..10));
+        assert_eq!(control.status(), Status::Finished);
+    });
+}
+
+#[test]
+fn a_stop_is_for_good() {
+    on_each(|ten, control| {
+        take(ten, 2);
+        control.stop();
+        control.resume();
+        ten.reset(0).unwrap();
+        assert_eq!((drain(ten), control.status()), (vec![], Status::Stopped));
+        control.blocking_quiet();
+    });
+}

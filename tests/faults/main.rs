@@ -1,0 +1,9 @@
+//! Bad samples, bad settings, panics and stalls.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod panics;
+mod policies;
+mod settings;
+mod sources;
+mod stalls;

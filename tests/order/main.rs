@@ -1,0 +1,9 @@
+//! What comes out, and in which order.
+
+mod collate;
+#[path = "../common/mod.rs"]
+mod common;
+mod datasets;
+mod randomness;
+mod vectors;
+mod workers;

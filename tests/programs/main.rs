@@ -1,0 +1,8 @@
+//! Whole programs: the examples, and code that must or must not compile.
+
+mod cargo;
+#[path = "../common/mod.rs"]
+mod common;
+mod compile;
+mod small;
+mod train;

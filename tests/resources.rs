@@ -1,0 +1,149 @@
+//! Allocations, threads, descriptors and CPU time. They belong to the whole
+//! process, so these tests have a binary to themselves, and take turns.
+
+#![cfg(target_os = "linux")]
+#![allow(unsafe_code, reason = "a global allocator is an unsafe trait")]
+
+mod common;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use common::*;
+use feedrail::prelude::*;
+
+static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+static HEAP: AtomicUsize = AtomicUsize::new(0);
+
+struct Metered;
+
+// SAFETY: every call goes to `System` unchanged.
+unsafe impl GlobalAlloc for Metered {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        HEAP.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Metered = Metered;
+
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The `/proc` folders of our threads, less the idle pool workers, which exit in their own time.
+fn threads() -> Vec<std::path::PathBuf> {
+    let tasks = fs::read_dir("/proc/self/task")
+        .unwrap()
+        .flatten()
+        .map(|task| task.path());
+    let is_ours = |name: String| name.starts_with("feedrail-") && !name.contains("worker");
+    tasks
+        .filter(|task| fs::read_to_string(task.join("comm")).is_ok_and(is_ours))
+        .collect()
+}
+
+fn every_stage<S: Stage<Item = u64>>(
+    source: Pipeline<S>,
+) -> Pipeline<impl Stage<Item = Tensor<u64>>> {
+    let samples = source.with_rng().par_map(|(n, _)| n).depth(64).boxed();
+    let samples = samples
+        .filter(|n| n % 9 > 0)
+        .flat_map(|n| [n, n])
+        .shuffle(16)
+        .skip_errors(1);
+    samples
+        .map_async(8, |n| async move { n })
+        .batch(2)
+        .collate()
+        .prefetch(8)
+}
+
+#[test]
+fn an_item_causes_no_allocation_in_steady_state() {
+    fn allocations<S: Stage>(mut pipeline: Pipeline<S>) -> usize {
+        assert_eq!(pipeline.blocking().take(30_000).count(), 30_000);
+        let before = ALLOCATIONS.load(Relaxed);
+        assert_eq!(pipeline.blocking().take(30_000).count(), 30_000);
+        ALLOCATIONS.load(Relaxed) - before
+    }
+    let _turn = turn();
+    let samples = || numbers(1_000_000).shuffle();
+    // Queues and pools may still reach a new high-water mark, which no item count scales.
+    for count in [
+        allocations(samples().pipeline().map(|n| n + 1)),
+        allocations(every_stage(samples().pipeline())),
+        allocations(samples().batches(4).depth(16)),
+    ] {
+        assert!(count < 100, "{count} allocations in 30,000 items");
+    }
+}
+
+#[test]
+fn breaking_early_leaks_nothing() {
+    let _turn = turn();
+    let once = || {
+        let mut pipeline = every_stage(numbers(10_000).pipeline());
+        take(&mut pipeline, 1);
+        pipeline
+    };
+    let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
+    once().blocking_close();
+    let before = (threads().len(), descriptors(), HEAP.load(Relaxed));
+    (0..1000).for_each(|_| drop(once()));
+    eventually(|| threads().len() <= before.0 && HEAP.load(Relaxed) < before.2 + 64_000);
+    assert!(descriptors() <= before.1);
+}
+
+#[test]
+fn a_paused_or_starved_pipeline_sleeps() {
+    let _turn = turn();
+    let mut paused = every_stage(numbers(10_000).pipeline());
+    take(&mut paused, 1);
+    paused.controller().pause();
+    let mut starved = every_stage(futures::stream::pending().pipeline());
+    assert!(poll_once(starved.next()).is_pending());
+
+    // Nanoseconds on a core, and how often each thread was put on one.
+    let usage = || -> Vec<_> {
+        threads()
+            .iter()
+            .map(|task| fs::read_to_string(task.join("schedstat")).ok())
+            .collect()
+    };
+    assert!(usage().iter().flatten().count() >= 8);
+    eventually(|| {
+        let before = usage();
+        std::thread::sleep(Duration::from_millis(500));
+        usage() == before
+    });
+}
+
+#[test]
+fn large_items_and_long_shuffles_keep_memory_flat() {
+    let _turn = turn();
+    let before = HEAP.load(Relaxed);
+    let indices = feedrail::from_fn(1_000_000_000, feedrail::ok)
+        .shuffle()
+        .pipeline();
+    let large = indices.map(|_| vec![1u8; 10_000_000]).prefetch(1000);
+    let mut large = large.max_bytes(50_000_000, Vec::len);
+    for _ in 0..50 {
+        drop(take(&mut large, 1));
+        assert!(HEAP.load(Relaxed).saturating_sub(before) < 62_000_000);
+    }
+    large.blocking_close();
+}

@@ -1,0 +1,8 @@
+//! Checkpoints.
+
+mod adaptors;
+#[path = "../common/mod.rs"]
+mod common;
+mod files;
+mod model;
+mod refusals;
