@@ -27,16 +27,18 @@ async fn run() -> common::Result {
     let mut received = 0;
     while let Some(batch) = receiver.next().await {
         received += 1;
-        println!("batch {received} sums to {}", batch.iter().sum::<u64>());
+        common::say(format!(
+            "batch {received} sums to {}",
+            batch.iter().sum::<u64>()
+        ))?;
         if received == 12 {
             task.controller().stop();
         }
     }
 
     let checkpoint = task.await?.checkpoint();
-    println!(
+    common::say(format!(
         "received {received}, and a restore would go on from step {}",
         checkpoint.step()
-    );
-    Ok(())
+    ))
 }

@@ -30,11 +30,10 @@ async fn run() -> common::Result {
 
     let mut received = 0;
     while let Some(batch) = feed.try_next().await? {
-        println!("{batch:?}");
+        common::say(format!("{batch:?}"))?;
         received += batch.len();
     }
-    println!("{:?} after {received} readings", feed.status());
-    Ok(())
+    common::say(format!("{:?} after {received} readings", feed.status()))
 }
 
 /// Sends a number every few milliseconds, until the other end hangs up.
@@ -52,7 +51,7 @@ async fn operator(control: Controller) {
     sleep(a_while).await;
     control.pause();
     control.quiet().await;
-    println!("paused");
+    let _ = common::say("paused");
     sleep(a_while).await;
     control.resume();
     sleep(a_while).await;

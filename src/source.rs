@@ -63,6 +63,8 @@ pub trait Source: Send + Sync + Sized + 'static {
     fn open(&self, epoch: u64, rng: Rng, cursor: Option<Self::Cursor>) -> SourceStream<Self>;
 
     /// The exact number of items in each epoch, if it is known.
+    ///
+    /// Bad samples count. An epoch of another length is an error.
     fn epoch_len(&self) -> Option<u64> {
         None
     }

@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 
 pub type Result<T = ()> = std::result::Result<T, feedrail::BoxError>;
@@ -28,32 +28,35 @@ pub fn report(result: Result) -> ExitCode {
     }
 }
 
+/// Prints a line. Where `println!` would panic, as on a closed pipe, this is an error.
+pub fn say(line: impl std::fmt::Display) -> Result {
+    Ok(writeln!(io::stdout(), "{line}").map_err(about("standard output".as_ref()))?)
+}
+
 /// Names the file in an error.
 pub fn about<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> String {
     move |cause| format!("{}: {cause}", path.display())
 }
 
 /// Appends JSON lines to a file, if one was asked for.
-pub struct Log(Option<File>);
+pub struct Log(Option<(File, PathBuf)>);
 
 impl Log {
     pub fn open(path: Option<&Path>) -> Result<Self> {
-        let open = |path| {
-            File::options()
-                .create(true)
-                .append(true)
-                .open(path)
-                .map_err(about(path))
+        let open = |path: &Path| {
+            let file = File::options().create(true).append(true).open(path);
+            file.map(|file| (file, path.into())).map_err(about(path))
         };
         Ok(Self(path.map(open).transpose()?))
     }
 
     /// One write a line, so that a run which is killed leaves whole lines.
-    pub fn append(&mut self, record: &serde_json::Value) -> io::Result<()> {
-        match &mut self.0 {
-            Some(file) => file.write_all(format!("{record}\n").as_bytes()),
-            None => Ok(()),
+    pub fn append(&mut self, record: &serde_json::Value) -> Result {
+        if let Some((file, path)) = &mut self.0 {
+            let line = format!("{record}\n");
+            file.write_all(line.as_bytes()).map_err(about(path))?;
         }
+        Ok(())
     }
 }
 

@@ -17,7 +17,7 @@ use feedrail::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use common::{Log, Result};
+use common::{Log, Result, say};
 use digits::Digit;
 use flags::Flags;
 use model::Model;
@@ -72,7 +72,7 @@ async fn train(flags: Flags) -> Result {
         while let Some((images, labels, rows)) = batches.try_next().await? {
             let (step, epoch) = (control.step(), control.epoch());
             let (loss, gradient) = model.gradient(&images, &labels);
-            model.descend(&gradient, epoch);
+            model.descend(&gradient, labels.len(), epoch);
             log.append(&json!({ "step": step, "epoch": epoch, "samples": *rows, "loss": loss }))?;
             bar.inc(1);
         }
@@ -84,23 +84,21 @@ async fn train(flags: Flags) -> Result {
         let (step, status) = (control.step(), control.status());
         if status != Status::Finished && (status == Status::Stopped || step == last_step) {
             bar.finish_and_clear();
-            println!("stopped at step {step}");
-            return Ok(());
+            return say(format!("stopped at step {step}"));
         }
 
         control.quiet().await;
         let accuracy = validate(&model, held_out.clone()).await?;
         if status == Status::Finished {
             bar.finish_and_clear();
-            println!("accuracy {accuracy:.3}");
-            return Ok(());
+            return say(format!("accuracy {accuracy:.3}"));
         }
+        let epoch = control.epoch();
         bar.suspend(|| {
-            println!(
-                "step {step}, epoch {}: held-out {accuracy:.3}",
-                control.epoch()
-            )
-        });
+            say(format!(
+                "step {step}, epoch {epoch}: held-out {accuracy:.3}"
+            ))
+        })?;
     }
 }
 

@@ -38,6 +38,14 @@ impl Model {
         (self.inputs, self.weights.len(), self.velocity.len()) == (inputs, len, len)
     }
 
+    /// Changes with any bit of the model.
+    pub fn checksum(&self) -> u64 {
+        let values = self.weights.iter().chain(&self.velocity);
+        values.fold(0, |sum, value| {
+            Rng::new(sum ^ u64::from(value.to_bits())).next_u64()
+        })
+    }
+
     pub fn predict(&self, image: &[f32]) -> u8 {
         let (_, scores) = self.forward(image);
         (0..CLASSES)
@@ -72,9 +80,11 @@ impl Model {
         (loss, gradient)
     }
 
-    /// Takes a step. Its size depends on the epoch alone, so a run can be made longer.
-    pub fn descend(&mut self, gradient: &[f32], epoch: u64) {
-        let rate = 0.8 / (self.inputs as f32).sqrt() / (1.0 + 0.3 * epoch as f32);
+    /// Takes a step. Its size ignores the number of epochs, so a run can be made longer.
+    pub fn descend(&mut self, gradient: &[f32], samples: usize, epoch: u64) {
+        // The gradient of a few samples is too noisy for a full step.
+        let trust = (samples as f32 / 32.0).min(1.0);
+        let rate = 0.8 * trust / (self.inputs as f32).sqrt() / (1.0 + 0.3 * epoch as f32);
         for ((weight, velocity), slope) in self
             .weights
             .iter_mut()

@@ -13,6 +13,7 @@ use crate::model::Model;
 struct Saved<M> {
     data: Checkpoint,
     model: M,
+    checksum: u64,
 }
 
 pub fn load(path: &Path, inputs: usize) -> Result<Option<(Checkpoint, Model)>> {
@@ -25,14 +26,23 @@ pub fn load(path: &Path, inputs: usize) -> Result<Option<(Checkpoint, Model)>> {
     if !saved.model.fits(inputs) {
         return Err(damaged(&"the model has another shape").into());
     }
+    if saved.model.checksum() != saved.checksum {
+        return Err(damaged(&"the model is damaged: its checksum does not match").into());
+    }
     Ok(Some((saved.data, saved.model)))
 }
 
 /// Writes a new file and renames it, so that a kill leaves the old one whole.
 pub fn save(path: &Path, data: Checkpoint, model: &Model) -> Result {
-    let json = serde_json::to_vec(&Saved { data, model })?;
+    let checksum = model.checksum();
+    let json = serde_json::to_vec(&Saved {
+        data,
+        model,
+        checksum,
+    })?;
     let draft = path.with_added_extension("part");
     let write = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         let mut file = std::fs::File::create(&draft)?;
         file.write_all(&json)?;
         file.sync_all()?;

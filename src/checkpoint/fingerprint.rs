@@ -39,6 +39,10 @@ impl Part {
         self.with(Self::REPLAYS, true)
     }
 
+    pub(crate) fn replays(&self) -> bool {
+        self.settings.contains_key(Self::REPLAYS)
+    }
+
     fn get(&self, setting: &str) -> &str {
         match self.settings.get(setting).map(String::as_str) {
             None | Some("") => "not set",
@@ -75,7 +79,7 @@ impl Fingerprint {
                 };
                 let (stage, was, is) = (&ours.stage, saved.get(setting), ours.get(setting));
                 found.push(format!(
-                    "the {stage}'s {setting} was {was} and is now {is}{remedy}"
+                    "{stage}: the {setting} was {was} and is now {is}{remedy}"
                 ));
             }
         }
@@ -87,9 +91,6 @@ impl Fingerprint {
     }
 
     fn replays_after(&self, index: usize) -> bool {
-        let later = &self.0[index + 1..];
-        later
-            .iter()
-            .any(|part| part.settings.contains_key(Part::REPLAYS))
+        self.0[index + 1..].iter().any(Part::replays)
     }
 }

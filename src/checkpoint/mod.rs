@@ -156,7 +156,12 @@ impl Checkpoint {
                 "the checkpoint is from another pipeline: {list}"
             )));
         }
-        into.decode(&mut contents.position.clone())
+        let (mut record, mut blank) = (contents.position.clone(), Record::default());
+        // With a policy more or fewer, nothing tells which count is whose.
+        if into.encode(&mut blank).is_ok() && blank.errors.len() != record.errors.len() {
+            record.errors.clear();
+        }
+        into.decode(&mut record)
             .map_err(|cause| refusal(format!("the checkpoint's position does not fit: {cause}")))?;
         Ok(contents)
     }

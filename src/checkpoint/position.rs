@@ -80,7 +80,10 @@ pub trait Own: Clone + Send + Sync + 'static {
 
 impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Own for T {
     fn store(&self, record: &mut Record) -> serde_json::Result<()> {
-        record.stages.push(serde_json::to_value(self)?);
+        let value = serde_json::to_value(self)?;
+        // JSON turns an infinite float into `null`. Say so now, and not at the restore.
+        T::deserialize(&value)?;
+        record.stages.push(value);
         Ok(())
     }
 

@@ -141,6 +141,15 @@ impl Control {
         }
     }
 
+    pub(crate) fn poll_stopped(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.gate.watchers.register(cx.waker());
+        if self.inner.lock().stopped {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
     pub(super) fn poll_quiet(&self, cx: &mut Context<'_>) -> Poll<()> {
         self.gate.watchers.register(cx.waker());
         let inner = self.inner.lock();

@@ -73,6 +73,8 @@ struct Inner {
     place: Option<Place>,
     /// The key of the item that this error stands for.
     key: u64,
+    /// A pipeline has ended with it.
+    was_fatal: bool,
     context: Option<String>,
     cause: BoxError,
 }
@@ -85,6 +87,7 @@ impl Error {
             stage: None,
             place: None,
             key: 0,
+            was_fatal: false,
             context: None,
             cause: cause.into(),
         }))
@@ -143,6 +146,15 @@ impl Error {
         self.0.kind == ErrorKind::Panic
     }
 
+    pub(crate) fn was_fatal(&self) -> bool {
+        self.0.was_fatal
+    }
+
+    pub(crate) fn fatal(mut self) -> Self {
+        self.0.was_fatal = true;
+        self
+    }
+
     pub(crate) fn key(&self) -> u64 {
         self.0.key
     }
@@ -197,6 +209,11 @@ impl Error {
 #[inline]
 pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(panic)))
+}
+
+/// Drops a user's value on a thread that must outlive a panic in its destructor.
+pub(crate) fn discard<T>(value: T) {
+    let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
 }
 
 impl fmt::Display for Error {

@@ -28,7 +28,7 @@ pub(crate) struct Launcher<In, F: Future, Out> {
 impl<In, F: Future, Out> Launcher<In, F, Out> {
     /// Starts on `item`. A panic, now or in any poll, becomes the result.
     pub(crate) fn start(&self, item: In) -> Result<Guarded<F, Out>> {
-        let future = guard(|| Ok((self.launch)(item)))?;
+        let future = guard(|| Ok(Some((self.launch)(item))))?;
         let land = self.land;
         Ok(Guarded { future, land })
     }
@@ -46,7 +46,7 @@ impl<In, F: Future, Out> Clone for Launcher<In, F, Out> {
 #[pin_project]
 pub(crate) struct Guarded<F: Future, Out> {
     #[pin]
-    future: F,
+    future: Option<F>,
     land: fn(F::Output) -> Result<Out>,
 }
 
@@ -54,9 +54,16 @@ impl<F: Future, Out> Future for Guarded<F, Out> {
     type Output = Result<Out>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<Out>> {
-        let this = self.project();
-        guard(|| Ok(this.future.poll(cx).map(this.land)))
-            .unwrap_or_else(|panic| Poll::Ready(Err(panic)))
+        let mut this = self.project();
+        let future = this.future.as_mut().as_pin_mut();
+        let future = future.expect("polled after completion");
+        let polled = guard(|| Ok(future.poll(cx).map(this.land)));
+        let result = ready!(polled.unwrap_or_else(|panic| Poll::Ready(Err(panic))));
+        // Its destructor is user code too.
+        Poll::Ready(guard(|| {
+            this.future.set(None);
+            result
+        }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Result, guard};
+use crate::error::{Error, Result, discard, guard};
 use crate::stage::Tag;
 use crate::sync::Mutex;
 use crate::tensor::Buffers;
@@ -80,7 +80,7 @@ impl<In, Out, W> Routine<In, Out, W> {
             (self.apply)(state, call, item)
         });
         if result.as_ref().is_err_and(Error::is_panic) {
-            scratch.state = None;
+            discard(scratch.state.take());
         }
         result
     }

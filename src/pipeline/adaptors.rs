@@ -20,6 +20,9 @@ impl<S: Stage> Pipeline<S> {
     }
 
     /// Like [`map`](Self::map), but an `Err` is a bad sample.
+    ///
+    /// A transient I/O error is fatal at once, here and in the other fallible
+    /// maps: the closure has consumed the item, so only it can try again.
     pub fn try_map<U, E, F>(self, f: F) -> Pipeline<Map<S, S::Item, U>>
     where
         F: Fn(S::Item) -> Result<U, E> + Send + Sync + 'static,

@@ -22,7 +22,8 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// # Errors
     ///
-    /// Samples that differ in shape are an error that names the odd one.
+    /// Samples that differ in shape are an error that names the odd one, by its
+    /// row as `batch` made it.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -82,8 +82,8 @@ impl<S: Stage> Pipeline<S> {
 
     /// How many items are left in all epochs, whatever the limit, if that is known.
     ///
-    /// It is not known behind `filter`, `flat_map`, `skip_errors` or `deadline`,
-    /// for a source that does not know its length, or under `repeat`.
+    /// It is not known behind `filter`, `flat_map`, `skip_errors`, `unordered` or
+    /// `deadline`, for a source that does not know its length, or under `repeat`.
     pub fn remaining(&self) -> Option<u64> {
         self.outlook().total()
     }

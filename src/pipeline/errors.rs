@@ -44,6 +44,8 @@ impl<S: Stage> Pipeline<S> {
     }
 
     /// How many samples were skipped or replaced, up to the last item delivered.
+    ///
+    /// Those before a shuffle buffer or `pack` count once their group has been delivered.
     pub fn bad_samples(&self) -> u64 {
         let mut record = Record::default();
         // A cursor that cannot be encoded is reported by `checkpoint`.

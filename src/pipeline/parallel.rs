@@ -25,6 +25,8 @@ impl<S: Stage> Pipeline<S> {
     /// It holds four items a worker. Where items pass quickly, that grows to
     /// some 30 ms' worth, and at most 8,192. A worker takes up to 1,024 cheap
     /// items at a time. Inside another parallel closure, it runs inline.
+    /// The window shrinks only as items are taken, so set a `depth` where a run of
+    /// small, quick items may be followed by large ones.
     ///
     /// Follow it with [`workers`](Pipeline::workers), [`depth`](Pipeline::depth) or `unordered`.
     ///

@@ -161,7 +161,7 @@ impl<S: Stage> Pipeline<S> {
             }
             Event::Error(error) => {
                 self.session = None;
-                Step::Item(Err(error))
+                Step::Item(Err(error.fatal()))
             }
             Event::EpochEnd { .. } => {
                 session.epoch += 1;

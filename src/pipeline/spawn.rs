@@ -69,8 +69,13 @@ impl<S: Stage> Pipeline<S> {
     async fn feed<K: Sink<S::Item, Error: Into<BoxError>>>(&mut self, sink: K) -> Result<()> {
         let refused = |cause: K::Error| Error::new(ErrorKind::Sink, cause).context("sink");
         let mut sink = pin!(sink.sink_map_err(refused));
+        let control = self.settings.control.clone();
+        let or_stopped = |polled: Poll<Result<()>>, cx: &mut Context<'_>| match polled {
+            Poll::Pending => control.poll_stopped(cx).map(Ok),
+            ready => ready,
+        };
         loop {
-            poll_fn(|cx| sink.as_mut().poll_ready(cx)).await?;
+            poll_fn(|cx| or_stopped(sink.as_mut().poll_ready(cx), cx)).await?;
             let next = poll_fn(|cx| match self.next().poll_unpin(cx) {
                 Poll::Ready(next) => Poll::Ready(Ok(next)),
                 Poll::Pending => match sink.as_mut().poll_flush(cx) {
@@ -83,13 +88,12 @@ impl<S: Stage> Pipeline<S> {
                 Some(Ok(item)) => sink.as_mut().start_send(item)?,
                 Some(Err(error)) => {
                     // Keep what was delivered. The pipeline's error is the one to report.
-                    let _ = sink.flush().await;
+                    let _ = poll_fn(|cx| or_stopped(sink.as_mut().poll_flush(cx), cx)).await;
                     return Err(error);
                 }
                 None if self.status().is_over() => return sink.close().await,
                 None => {
-                    sink.flush().await?;
-                    let control = self.settings.control.clone();
+                    poll_fn(|cx| or_stopped(sink.as_mut().poll_flush(cx), cx)).await?;
                     poll_fn(|cx| control.poll_resumed(cx)).await;
                 }
             }

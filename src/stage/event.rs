@@ -54,6 +54,11 @@ impl<T> From<Result<(Tag, T)>> for Event<T> {
 /// Turns a sample's number into a place that a person can look up.
 pub(crate) trait Origin: Send + Sync {
     fn place(&self, index: u64) -> Place;
+
+    /// The tags of a batch's samples.
+    fn members(&self) -> &[Tag] {
+        &[]
+    }
 }
 
 /// Travels with each item.
@@ -81,14 +86,22 @@ impl Tag {
         }
     }
 
+    pub(crate) fn place(&self) -> Place {
+        match &self.origin {
+            Some(origin) => origin.place(self.index),
+            None => Place::sample(self.index),
+        }
+    }
+
+    /// The tags of the samples that were batched into this item, if any.
+    pub(crate) fn members(&self) -> &[Tag] {
+        self.origin.as_ref().map_or(&[], |origin| origin.members())
+    }
+
     /// Names this item, and the stage, in an error.
     #[cold]
     pub(crate) fn blame(&self, stage: &Name, error: Error) -> Error {
-        let place = match &self.origin {
-            Some(origin) => origin.place(self.index),
-            None => Place::sample(self.index),
-        };
-        error.in_stage(stage).at(place).with_key(self.key)
+        error.in_stage(stage).at(self.place()).with_key(self.key)
     }
 
     /// Pairs a stage's result with this tag, or names this item in its error.

@@ -7,6 +7,7 @@
 mod event;
 mod outline;
 mod outlook;
+mod roster;
 mod scope;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use futures::future::{BoxFuture, Either};
 pub(crate) use event::{Event, Origin, Tag};
 pub(crate) use outline::Outline;
 pub(crate) use outlook::Outlook;
+pub(crate) use roster::Roster;
 pub(crate) use scope::{Scope, Valve};
 
 use crate::checkpoint::Position;
@@ -113,11 +115,6 @@ pub trait Run: Send + 'static {
 
     /// Takes back the item just emitted, to reuse its memory.
     fn recycle(&mut self, _item: Self::Item) {}
-
-    /// The tag of a member of the batch just emitted.
-    fn member(&self, _row: usize) -> Option<&Tag> {
-        None
-    }
 }
 
 impl<A: Run, B: Run<Item = A::Item, Position = A::Position>> Run for Either<A, B> {

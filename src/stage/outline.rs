@@ -8,6 +8,8 @@ pub struct Outline {
     pub(crate) rewinds: bool,
     /// A run opened at a saved position goes on exactly. The run-time twin of `Resume`.
     pub(crate) exact: bool,
+    /// A bad sample leaves a substitute, and not a gap.
+    pub(crate) substitutes: bool,
     /// How many stages so far draw random numbers.
     pub(crate) random_stages: u64,
 }
@@ -18,13 +20,19 @@ impl Outline {
             fingerprint: Fingerprint::default(),
             rewinds: true,
             exact: true,
+            substitutes: false,
             random_stages: 0,
         };
         outline.then(part)
     }
 
     pub(crate) fn then(mut self, part: Part) -> Self {
-        self.fingerprint.push(part);
+        // A group that is read again must come out with the same members.
+        let depends = self.substitutes && part.replays();
+        self.fingerprint.push(match depends {
+            true => part.with("input", "mended by `replace_errors`"),
+            false => part,
+        });
         self
     }
 

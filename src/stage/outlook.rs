@@ -69,6 +69,10 @@ impl Outlook {
         self.map(|_| None)
     }
 
+    pub(crate) fn known_if(self, is_known: bool) -> Self {
+        self.map(|items| is_known.then_some(items))
+    }
+
     /// Drops `done` items from the epoch in progress.
     pub(crate) fn skip(mut self, done: u64) -> Self {
         if let Some(first) = self.0.first_mut() {
@@ -87,13 +91,15 @@ impl Outlook {
     /// Ends after `limit` items at most.
     pub(crate) fn take(self, mut limit: u64) -> Self {
         let mut taken = Self::default();
-        for Span { epochs, items } in self.0 {
+        let mut spans = self.0.into_iter();
+        while let Some(Span { epochs, items }) = spans.next() {
             if limit == 0 {
                 taken.push(1, Some(0));
                 break;
             }
             let Some(len) = items else {
                 taken.push(epochs, None);
+                spans.for_each(|later| taken.push(later.epochs, None));
                 break;
             };
             // The epochs that end with some of the limit to spare.

@@ -6,9 +6,8 @@ use crate::checkpoint::{Layer, Part};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::runtime::Timer;
-use crate::rng::Purpose;
 use crate::stage::{
-    Event, Exact, Inexact, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, adaptor,
+    Event, Exact, Inexact, Name, Outline, Outlook, Resume, Roster, Run, Scope, Stage, adaptor,
 };
 
 pub struct Batch<S, Timing = Exact> {
@@ -103,7 +102,7 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
                 None => None,
             },
             items: Vec::new(),
-            tags: Vec::new(),
+            tags: Roster::default(),
             owed,
         })
     }
@@ -117,8 +116,7 @@ pub struct BatchRun<R: Run> {
     drop_last: bool,
     deadline: Option<(Duration, Timer)>,
     items: Vec<R::Item>,
-    /// The tags of `items`, or of the batch just emitted.
-    tags: Vec<Tag>,
+    tags: Roster,
     /// The epoch end to emit next, and whether it is the last.
     owed: Option<bool>,
 }
@@ -177,8 +175,7 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
                 Poll::Pending => return Poll::Pending,
             }
         }
-        let first = &self.tags[0];
-        let tag = first.rekeyed(Purpose::Group.key(first.key, 0));
+        let tag = self.tags.close();
         Poll::Ready(Event::Item(tag, std::mem::take(&mut self.items)))
     }
 
@@ -190,9 +187,5 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
     fn recycle(&mut self, mut batch: Self::Item) {
         batch.clear();
         self.items = batch;
-    }
-
-    fn member(&self, row: usize) -> Option<&Tag> {
-        self.tags.get(row)
     }
 }

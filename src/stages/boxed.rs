@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use crate::checkpoint::{Position, Record};
 use crate::error::Result;
-use crate::stage::{Event, Exact, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag};
+use crate::stage::{Event, Exact, Name, Outline, Outlook, Resume, Run, Scope, Stage};
 
 type BoxRun<T> = Box<dyn Run<Item = T, Position = AnyPosition>>;
 
@@ -96,10 +96,6 @@ impl<R: Run> Run for Erased<R> {
     fn recycle(&mut self, item: R::Item) {
         self.0.recycle(item);
     }
-
-    fn member(&self, row: usize) -> Option<&Tag> {
-        self.0.member(row)
-    }
 }
 
 impl<T: 'static> Run for BoxRun<T> {
@@ -116,10 +112,6 @@ impl<T: 'static> Run for BoxRun<T> {
 
     fn recycle(&mut self, item: T) {
         (**self).recycle(item);
-    }
-
-    fn member(&self, row: usize) -> Option<&Tag> {
-        (**self).member(row)
     }
 }
 

@@ -52,9 +52,10 @@ pub struct CollatedRun<R> {
 impl<R: Run> CollatedRun<R> {
     /// Names the sample at fault, or else the first of its batch.
     #[cold]
-    fn blame(&self, batch: &Tag, error: Error) -> Error {
+    fn blame(&self, batch: &Tag, rows: usize, error: Error) -> Error {
         let error = error.for_whole_batch();
-        match Ragged::row_of(&error).and_then(|row| self.upstream.member(row)) {
+        let members = Some(batch.members()).filter(|members| members.len() == rows);
+        match Ragged::row_of(&error).and_then(|row| members?.get(row)) {
             Some(member) => member.blame(&self.name, error),
             None => batch
                 .blame(&self.name, error)
@@ -75,7 +76,7 @@ impl<R: Run<Item = Vec<T>>, T: Collate> Run for CollatedRun<R> {
                         self.upstream.recycle(samples);
                         Event::Item(tag, batch)
                     }
-                    Err(error) => Event::Error(self.blame(&tag, error)),
+                    Err(error) => Event::Error(self.blame(&tag, samples.len(), error)),
                 }
             })
         })

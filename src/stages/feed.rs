@@ -44,7 +44,13 @@ impl<T> Feed<T> {
                 }
                 Some(Err(cause)) => {
                     self.suspect = (!cause.is::<Error>()).then(|| cause.to_string());
-                    Err(Error::from_user(cause))
+                    Err(match Error::from_user(cause) {
+                        // The stream is a pipeline, and has nothing more to give.
+                        error if error.was_fatal() && error.is_skippable() => {
+                            error.with_kind(ErrorKind::Source)
+                        }
+                        error => error,
+                    })
                 }
                 None => return Poll::Ready(self.suspect.take().map(|cause| self.died(&cause))),
             };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::feed::Feed;
 use crate::checkpoint::{Layer, Part};
-use crate::error::{Result, backoff, guard};
+use crate::error::{Error, ErrorKind, Result, backoff, guard};
 use crate::exec::runtime::Timer;
 use crate::rng::{Purpose, Rng};
 use crate::source::Source;
@@ -95,6 +95,7 @@ impl<S: Source> Stage for FromSource<S> {
             name: self.name.clone(),
             source: self.source.clone(),
             epochs: self.epochs,
+            len: self.source.epoch_len(),
             scope,
             feed: None,
             bookmark: at.own.clone(),
@@ -111,6 +112,7 @@ pub struct FromSourceRun<S: Source> {
     name: Name,
     source: Arc<S>,
     epochs: u64,
+    len: Option<u64>,
     scope: Scope,
     feed: Option<Feed<(S::Item, S::Cursor)>>,
     bookmark: Bookmark<S::Cursor>,
@@ -145,7 +147,9 @@ impl<S: Source> FromSourceRun<S> {
                 Some(feed) => feed,
                 None => self.feed.insert(self.open_feed()?),
             };
-            let error = match ready!(feed.poll(cx)) {
+            let event = ready!(feed.poll(cx));
+            check_len(&self.name, self.len, feed.index, &event)?;
+            let error = match event {
                 Some(Event::Item(tag, (item, cursor))) => {
                     let (index, cursor) = (feed.index, Some((cursor,)));
                     (self.bookmark, self.emitted) = (Bookmark { index, cursor }, index);
@@ -168,6 +172,20 @@ impl<S: Source> FromSourceRun<S> {
             }
         }
     }
+}
+
+/// Holds a source to the length that it stated. `read` counts `event` too.
+fn check_len<T>(name: &Name, len: Option<u64>, read: u64, event: &Option<Event<T>>) -> Result<()> {
+    let message = match (len, event) {
+        (Some(len), None) if read != len => {
+            format!("the epoch ended after {read} samples, but `epoch_len` is {len}")
+        }
+        (Some(len), Some(Event::Item(..))) if read > len => {
+            format!("the epoch has more samples than its `epoch_len` of {len}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Source, message).in_stage(name))
 }
 
 impl<S: Source> Run for FromSourceRun<S> {

@@ -3,7 +3,8 @@ use std::marker::PhantomData;
 use crate::error::Result;
 use crate::exec::{Bounds, Depth, Flight, Launcher, Window, runtime};
 use crate::stage::{
-    Exact, Inexact, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
+    Exact, Inexact, Name, Outline, Outlook, RandomAccess, Resume, Scope, Stage, Substitutes,
+    adaptor,
 };
 
 pub struct MapAsync<S: Stage, F: Future, Out, Order = Exact> {
@@ -55,8 +56,16 @@ where
 {
     type Item = Out;
     type Run = Window<Out, S::Position>;
+    type Position = S::Position;
 
-    adaptor!(one_to_one);
+    adaptor!();
+
+    /// Out of order, a position does not tell how many items are behind it.
+    fn outlook(&self, scope: &Scope, at: &S::Position) -> Outlook {
+        self.upstream
+            .outlook(scope, at)
+            .known_if(self.bounds.ordered)
+    }
 
     fn outline(&self) -> Outline {
         self.upstream.outline().exact_if(self.bounds.ordered)

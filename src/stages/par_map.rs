@@ -8,8 +8,8 @@ use futures::future::Either;
 use crate::error::Result;
 use crate::exec::{Bounds, Call, Crew, Depth, Routine, Scratch, Window, cores};
 use crate::stage::{
-    Event, Exact, Inexact, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes,
-    Tag, adaptor,
+    Event, Exact, Inexact, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Stage,
+    Substitutes, Tag, adaptor,
 };
 use crate::tensor::Buffers;
 
@@ -77,8 +77,16 @@ where
 {
     type Item = Out;
     type Run = Either<Window<Out, S::Position>, Inline<S::Run, Out, W>>;
+    type Position = S::Position;
 
-    adaptor!(one_to_one);
+    adaptor!();
+
+    /// Out of order, a position does not tell how many items are behind it.
+    fn outlook(&self, scope: &Scope, at: &S::Position) -> Outlook {
+        self.upstream
+            .outlook(scope, at)
+            .known_if(!self.options.unordered)
+    }
 
     fn outline(&self) -> Outline {
         self.upstream.outline().exact_if(!self.options.unordered)

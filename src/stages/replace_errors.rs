@@ -35,7 +35,10 @@ impl<S: RandomAccess> Stage for ReplaceErrors<S> {
     adaptor!();
 
     fn outline(&self) -> Outline {
-        self.upstream.outline()
+        Outline {
+            substitutes: true,
+            ..self.upstream.outline()
+        }
     }
 
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook {

@@ -92,3 +92,13 @@ async fn a_task_runs_on_without_its_handle() {
     drop(numbers(50).pipeline().spawn(sender));
     assert_eq!(receiver.collect::<Vec<_>>().await, list(0..50));
 }
+
+#[test]
+fn a_stop_ends_a_task_whose_sink_is_full() {
+    let (sender, receiver) = futures::channel::mpsc::channel(2);
+    let task = numbers(100).pipeline().spawn(sender);
+    eventually(|| task.controller().step() == 3);
+    task.controller().stop();
+    assert_eq!(task.blocking_wait().unwrap().checkpoint().step(), 3);
+    assert_eq!(futures::executor::block_on_stream(receiver).count(), 3);
+}

@@ -146,3 +146,35 @@ fn a_later_stage_names_the_samples_file_and_keeps_the_cause() {
     );
     assert!(error.get_ref().is::<std::num::ParseIntError>());
 }
+
+/// Panics when it is dropped, if it holds 2. As a future, it is ready at once.
+struct Fuse(u64);
+
+impl Future for Fuse {
+    type Output = u64;
+
+    fn poll(
+        self: std::pin::Pin<&mut Self>,
+        _: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<u64> {
+        self.0.into()
+    }
+}
+
+impl Drop for Fuse {
+    fn drop(&mut self) {
+        assert_ne!(self.0, 2, "blown");
+    }
+}
+
+#[test]
+fn a_panic_in_a_destructor_does_not_hang() {
+    let (items, error) = until_error(&mut numbers(5).pipeline().map_async(2, Fuse));
+    assert_eq!(items, [0, 1]);
+    assert_mentions(&error, &["sample 2", "blown"]);
+
+    let fused = numbers(1)
+        .pipeline()
+        .par_map_with(|| Fuse(2), |_, _| -> u64 { panic!("first") });
+    assert_mentions(&error_of(fused), &["sample 0", "first"]);
+}

@@ -135,3 +135,28 @@ fn each_bad_sample_is_logged() {
     assert_eq!(events.len(), 2);
     assert_mentions(&events[1], &["sample 7: 7 is bad"]);
 }
+
+#[test]
+fn a_policy_that_would_change_a_shuffle_group_is_refused() {
+    let samples = || numbers(16).pipeline().try_map(failing(|n| n == 3));
+    let mut skipping = samples().skip_errors(5).shuffle(8);
+    take(&mut skipping, 4);
+    let mut replacing = samples().replace_errors(5).shuffle(8);
+    let error = replacing.restore(&skipping.checkpoint()).unwrap_err();
+    assert_mentions(&error, &["shuffle", "replace_errors"]);
+}
+
+#[test]
+fn a_new_policy_does_not_inherit_anothers_count() {
+    let skipping = || {
+        numbers(9)
+            .pipeline()
+            .try_map(failing(|n| n == 1))
+            .skip_errors(1)
+    };
+    let mut first = skipping();
+    take(&mut first, 4);
+    let mut second = skipping().try_map(failing(|n| n == 6)).skip_errors(1);
+    second.restore(&first.checkpoint()).unwrap();
+    assert_eq!(all(second), [5, 7, 8]);
+}

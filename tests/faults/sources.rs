@@ -88,3 +88,65 @@ fn a_stream_that_dies_of_an_error_does_not_pass_for_finished() {
     let marked = Error::new(ErrorKind::BadSample, "bad last line");
     assert_eq!(all(skipping(vec![Ok(1), Err(marked.into())])), [1]);
 }
+
+#[test]
+fn a_failed_pipeline_inside_another_cannot_be_skipped() {
+    let inner = numbers(9).pipeline().try_map(failing(|n| n == 3));
+    let (items, error) = until_error(&mut inner.try_pipeline().skip_errors(9));
+    assert_eq!((items, error.kind()), (vec![0, 1, 2], ErrorKind::Source));
+    assert_mentions(&error, &["3 is bad"]);
+}
+
+/// It states one length and has another. Its cursor holds the given float.
+struct Careless {
+    says: u64,
+    has: u64,
+    float: f64,
+}
+
+impl Source for Careless {
+    type Item = u64;
+    type Cursor = f64;
+
+    fn open(&self, _: u64, _: Rng, _: Option<f64>) -> SourceStream<Self> {
+        let float = self.float;
+        stream::iter((0..self.has).map(move |n| Ok((n, float)))).boxed()
+    }
+
+    fn epoch_len(&self) -> Option<u64> {
+        Some(self.says)
+    }
+}
+
+#[test]
+fn a_source_is_held_to_its_stated_length() {
+    for (has, cause) in [(3, "after 3 samples"), (7, "more samples than")] {
+        let source = Careless {
+            says: 5,
+            has,
+            float: 0.0,
+        };
+        let (items, error) = until_error(&mut source.pipeline().skip_errors(9));
+        assert_eq!(items, list(0..has.min(5)));
+        assert_mentions(&error, &[cause, "5"]);
+    }
+}
+
+#[test]
+fn a_cursor_that_could_not_be_restored_is_not_saved() {
+    let mut pipeline = Careless {
+        says: 5,
+        has: 5,
+        float: f64::INFINITY,
+    }
+    .pipeline();
+    take(&mut pipeline, 1);
+    let error = serde_json::to_string(&pipeline.checkpoint()).unwrap_err();
+    assert_mentions(&error, &["cursor"]);
+}
+
+#[test]
+fn repeating_nothing_is_an_error_behind_take_too() {
+    let nothing = numbers(4).shuffle().repeat().pipeline().filter(|_| false);
+    assert_mentions(&error_of(nothing.take(3).batch(2)), &["gave no item"]);
+}

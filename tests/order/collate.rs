@@ -50,8 +50,6 @@ fn a_ragged_batch_names_the_sample_and_cannot_be_skipped() {
         assert_eq!(error.kind(), ErrorKind::BadBatch);
         assert_mentions(&error, &["sample 6", "shape [2]", "row 0 has [3]"]);
     }
-    let apart = error_of(rows().pipeline().batch(4).prefetch(1).collate());
-    assert_mentions(&apart, &["row 2 of the batch", "sample 4"]);
 }
 
 #[test]
@@ -90,4 +88,17 @@ fn impossible_shapes_are_errors() {
             .unwrap_err(),
         &["out of memory"],
     );
+}
+
+#[test]
+fn a_ragged_sample_is_named_across_other_stages() {
+    let rows = InMemory::from_iter((0..9).map(|index| vec![0u8; 2 + usize::from(index == 7)]));
+    let batches = rows
+        .pipeline()
+        .batch(3)
+        .prefetch(2)
+        .take(3)
+        .par_map(|batch| batch);
+    let error = error_of(batches.collate());
+    assert_eq!(error.place().unwrap().index(), Some(7));
 }

@@ -105,3 +105,21 @@ fn huge_sizes_allocate_only_what_is_used() {
     huge.controller().limit(3);
     assert_eq!(drain(&mut huge).concat().len(), 5);
 }
+
+#[test]
+fn a_limit_loses_nothing_when_the_last_item_overtakes_the_first() {
+    let latch = Latch::default();
+    let held = (0..4).pipeline().par_map(latch.hold(|n| n < 2));
+    let mut pipeline = held.workers(4).unordered();
+    let mut seen = take(&mut pipeline, 2);
+    pipeline.controller().limit(0);
+    assert!(pipeline.blocking_next().is_none());
+    assert_eq!(pipeline.status(), Status::LimitReached);
+
+    latch.open();
+    pipeline.controller().clear_limit();
+    pipeline.controller().resume();
+    seen.extend(all(pipeline));
+    seen.sort();
+    assert_eq!(seen, [0, 1, 2, 3]);
+}

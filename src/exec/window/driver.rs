@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use super::shared::Shared;
 use super::{Done, Job, Work};
 use crate::checkpoint::Position;
-use crate::error::guard;
+use crate::error::{discard, guard};
 use crate::stage::{Event, Name, Run};
 
 pub(super) struct Driver<R: Run, W, T> {
@@ -75,8 +75,7 @@ where
             true
         });
         if ended {
-            // The consumer has its answer; a panic in a destructor must not end this thread.
-            let _ = guard(|| Ok(self.upstream.take().map(drop)));
+            discard(self.upstream.take());
         }
         Poll::Pending
     }

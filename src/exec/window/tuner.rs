@@ -8,8 +8,8 @@ use super::Depth;
 ///
 /// Cheap items need a deep window, to spread the cost of waking threads, and
 /// uneven ones need it to keep working behind a slow item. Large items cannot
-/// pass quickly, so going by time also bounds memory. A window grows only
-/// while its consumer is kept waiting.
+/// pass quickly, so they never make it grow. A window grows only while its
+/// consumer is kept waiting.
 #[derive(Debug)]
 pub(super) struct Tuner {
     depth: u64,
