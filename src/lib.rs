@@ -33,10 +33,12 @@
 mod checkpoint;
 mod control;
 mod dataset;
+mod device;
 mod error;
 mod exec;
 mod park;
 mod pipeline;
+mod rank;
 mod rng;
 mod source;
 mod stage;
@@ -46,12 +48,20 @@ mod tensor;
 
 pub use checkpoint::Checkpoint;
 pub use control::{Controller, Status};
+#[cfg(feature = "cuda")]
+pub use cudarc;
 pub use dataset::{BatchOf, Concat, Dataset, FromFn, InMemory, Plan, Subset, from_fn};
+#[cfg(feature = "cuda")]
+pub use device::{CudaMut, CudaRef};
+pub use device::{
+    Device, DeviceSink, DeviceTensor, Fence, Readback, Transfer, Upload, broadcast, scatter,
+};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok};
 pub use pipeline::{
     Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
     Task, View,
 };
+pub use rank::Rank;
 pub use rng::{Rng, UniformRange};
 pub use source::{Source, SourceStream};
 pub use stage::{RandomAccess, Resume, Stage};
@@ -62,11 +72,16 @@ pub use tensor::{Buffers, Collate, Element, Tensor};
 /// It leaves out `Result`, `Error` and `Rng`, which other crates export too.
 pub mod prelude {
     pub use crate::{
-        Checkpoint, Collate, Controller, Dataset, InMemory, IteratorPipelineExt, Pipeline, Resume,
-        Source, Stage, Status, StreamPipelineExt, Tensor,
+        Checkpoint, Collate, Controller, Dataset, Device, DeviceSink, DeviceTensor, InMemory,
+        IteratorPipelineExt, Pipeline, Rank, Resume, Source, Stage, Status, StreamPipelineExt,
+        Tensor, Transfer,
     };
 }
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/gpu.md")]
+struct GpuPage;

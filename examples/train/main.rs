@@ -22,6 +22,9 @@ use digits::Digit;
 use flags::Flags;
 use model::Model;
 
+/// Images, labels, and rows in the file.
+type Batch = (DeviceTensor<f32>, DeviceTensor<u8>, DeviceTensor<usize>);
+
 #[tokio::main]
 async fn main() -> ExitCode {
     common::report(train(common::flags()).await)
@@ -30,6 +33,7 @@ async fn main() -> ExitCode {
 async fn train(flags: Flags) -> Result {
     let interrupted = common::interrupted()?;
     let (training, held_out) = digits::load()?.split(0.8, 0)?;
+    let device = Device::host();
     let mut batches = training
         .shuffle()
         .epochs(flags.epochs)
@@ -40,7 +44,8 @@ async fn train(flags: Flags) -> Result {
         .workers(flags.workers)
         .batch(flags.batch)
         .collate()
-        .prefetch(4);
+        .prefetch(4)
+        .to_device(&device);
 
     let mut model = Model::new(digits::PIXELS, flags.seed);
     if let Some(path) = &flags.checkpoint
@@ -69,19 +74,23 @@ async fn train(flags: Flags) -> Result {
         let to_validation = flags.mini_epoch.get() - control.step() % flags.mini_epoch;
         control.limit(to_validation.min(last_step - control.step()));
         control.resume();
-        while let Some((images, labels, rows)) = batches.try_next().await? {
+        let mut sink = DeviceSink::new(&device, |(images, labels, rows): Batch| -> Result {
+            let (images, labels, rows) =
+                (images.into_host()?, labels.into_host()?, rows.into_host()?);
             let (step, epoch) = (control.step(), control.epoch());
             let (loss, gradient) = model.gradient(&images, &labels);
             model.descend(&gradient, labels.len(), epoch);
             log.append(&json!({ "step": step, "epoch": epoch, "samples": *rows, "loss": loss }))?;
             bar.inc(1);
-        }
+            Ok(())
+        });
+        let status = sink.run(&mut batches).await?;
 
         // Saving comes first: after a signal, there may be little time left.
         if let Some(path) = &flags.checkpoint {
             saved::save(path, batches.checkpoint(), &model)?;
         }
-        let (step, status) = (control.step(), control.status());
+        let step = control.step();
         if status != Status::Finished && (status == Status::Stopped || step == last_step) {
             bar.finish_and_clear();
             return say(format!("stopped at step {step}"));

@@ -55,6 +55,8 @@ pub enum ErrorKind {
     Checkpoint,
     /// Nothing arrived within a [`stall_timeout`](crate::Pipeline::stall_timeout).
     Stalled,
+    /// A device is missing, is out of memory, or has failed.
+    Device,
     /// The sink refused an item.
     Sink,
     /// A background pipeline was [aborted](crate::Task::abort).

@@ -7,6 +7,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 
 use super::session::{Reach, Step};
 use super::{Blocking, Pipeline};
+use crate::control::Status;
 use crate::error::Result;
 use crate::exec::runtime;
 use crate::stage::Stage;
@@ -58,6 +59,11 @@ impl<'a, S: Stage> View<'a, S> {
         Blocking(self)
     }
 
+    /// See [`Pipeline::status`].
+    pub fn status(&self) -> Status {
+        self.pipeline.status()
+    }
+
     /// How many items are left in the view, if that is known.
     pub fn remaining(&self) -> Option<u64> {
         let outlook = self.pipeline.outlook().take(self.left.unwrap_or(u64::MAX));
@@ -67,6 +73,12 @@ impl<'a, S: Stage> View<'a, S> {
             (Some(_), Reach::AllEpochs) => outlook.total(),
             (None, Reach::AllEpochs) => self.pipeline.remaining(),
         }
+    }
+}
+
+impl<'a, S: Stage> From<&'a mut Pipeline<S>> for View<'a, S> {
+    fn from(pipeline: &'a mut Pipeline<S>) -> Self {
+        pipeline.by_ref()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::{Element, Shape, Storage, Tensor, volume};
+use super::{Element, Pinned, Shape, Storage, Tensor, volume};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::Mutex;
 
@@ -13,7 +13,14 @@ use crate::sync::Mutex;
 /// Each pipeline has its own. It keeps the buffers of dropped tensors, and no
 /// more than were once in use together. Clones share the pool.
 #[derive(Clone, Default)]
-pub struct Buffers(Arc<Mutex<Shelf>>);
+pub struct Buffers {
+    shelf: Arc<Mutex<Shelf>>,
+    /// Asked first.
+    supply: Option<Supply>,
+}
+
+/// Lends so many bytes of pinned memory, if it can without waiting.
+pub(crate) type Supply = Arc<dyn Fn(usize) -> Option<Box<dyn Pinned>> + Send + Sync>;
 
 /// Words, so that a block is aligned for every [`Element`].
 type Block = Vec<u64>;
@@ -39,6 +46,12 @@ impl Buffers {
         Self::default()
     }
 
+    /// The same pool, but with pinned memory for as long as `supply` has some.
+    pub(crate) fn preferring(&self, supply: Option<Supply>) -> Self {
+        let shelf = self.shelf.clone();
+        Self { shelf, supply }
+    }
+
     /// Returns a tensor of the given shape, for the caller to fill.
     ///
     /// It may hold an earlier batch's values, so write every element.
@@ -47,22 +60,23 @@ impl Buffers {
     ///
     /// If the memory cannot be had.
     pub fn tensor<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
-        let lease = volume(shape)
+        let pinned = |bytes| self.supply.as_ref()?(bytes).map(Storage::Pinned);
+        let storage = volume(shape)
             .and_then(|len| len.checked_mul(size_of::<T>()))
-            .and_then(|bytes| self.lease(bytes))
+            .and_then(|bytes| pinned(bytes).or_else(|| self.lease(bytes).map(Storage::Leased)))
             .ok_or_else(|| {
                 let message = format!("out of memory for a tensor of shape {shape:?}");
                 Error::new(ErrorKind::BadBatch, message)
             })?;
         Ok(Tensor {
-            storage: Storage::Leased(lease),
+            storage,
             shape: Shape::from_slice(shape),
         })
     }
 
     fn lease(&self, bytes: usize) -> Option<Lease> {
         let words = bytes.div_ceil(size_of::<u64>());
-        let mut shelf = self.0.lock();
+        let mut shelf = self.shelf.lock();
         let block = match shelf.take(words) {
             Some(block) => block,
             None => {
@@ -72,7 +86,7 @@ impl Buffers {
                 bytemuck::allocation::try_zeroed_vec(words).ok()?
             }
         };
-        let home = Arc::downgrade(&self.0);
+        let home = Arc::downgrade(&self.shelf);
         Some(Lease { block, bytes, home })
     }
 }

@@ -183,11 +183,19 @@ macro_rules! tuples {
     )*};
 }
 
-tuples! {
-    (0 A)
-    (0 A, 1 B)
-    (0 A, 1 B, 2 C)
-    (0 A, 1 B, 2 C, 3 D)
-    (0 A, 1 B, 2 C, 3 D, 4 E)
-    (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
+/// Calls a macro with the fields of each tuple that can be a batch.
+macro_rules! for_each_tuple {
+    ($implement:ident) => {
+        $implement! {
+            (0 A)
+            (0 A, 1 B)
+            (0 A, 1 B, 2 C)
+            (0 A, 1 B, 2 C, 3 D)
+            (0 A, 1 B, 2 C, 3 D, 4 E)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
+        }
+    };
 }
+pub(crate) use for_each_tuple;
+
+for_each_tuple!(tuples);

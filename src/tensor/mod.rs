@@ -3,17 +3,20 @@
 mod buffers;
 mod collate;
 mod dense;
+mod storage;
 
 use std::fmt;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use smallvec::SmallVec;
 
 pub use buffers::Buffers;
-use buffers::Lease;
+pub(crate) use buffers::Supply;
 pub use collate::Collate;
-pub(crate) use collate::Ragged;
+pub(crate) use collate::{Ragged, for_each_tuple};
 pub use dense::Element;
+pub(crate) use storage::Pinned;
+use storage::Storage;
 
 use crate::error::{Error, Result};
 
@@ -36,16 +39,23 @@ pub struct Tensor<T> {
     shape: Shape,
 }
 
-enum Storage<T> {
-    Owned(Vec<T>),
-    Leased(Lease),
-}
-
 /// The number of elements in `shape`, unless that overflows.
 pub(crate) fn volume(shape: &[usize]) -> Option<usize> {
     shape
         .iter()
         .try_fold(1usize, |total, &len| total.checked_mul(len))
+}
+
+/// The shape of some rows of a tensor, or of all of it, and where their values lie.
+pub(crate) fn select_rows(shape: &[usize], rows: Option<Range<usize>>) -> (Shape, Range<usize>) {
+    let mut shape = Shape::from_slice(shape);
+    let (Some(rows), [len, row @ ..]) = (rows, &mut shape[..]) else {
+        let len = shape.iter().product();
+        return (shape, 0..len);
+    };
+    *len = rows.len();
+    let width: usize = row.iter().product();
+    (shape, rows.start * width..rows.end * width)
 }
 
 fn check_shape(len: usize, shape: &[usize]) -> Result<Shape> {
@@ -106,10 +116,19 @@ impl<T: Element> Tensor<T> {
 
     /// Returns the values. This copies them only if they are in pooled memory.
     pub fn into_vec(self) -> Vec<T> {
-        match self.storage {
-            Storage::Owned(values) => values,
-            Storage::Leased(_) => self.to_vec(),
-        }
+        self.storage.into_vec()
+    }
+
+    /// Whether the values are in page-locked memory, which a GPU can copy from unaided.
+    pub fn is_pinned(&self) -> bool {
+        self.storage.is_pinned()
+    }
+
+    /// Some of the rows, or all, in the same memory. Whoever writes to it gets a copy.
+    pub(crate) fn share(&mut self, rows: Option<Range<usize>>) -> Self {
+        let (shape, values) = select_rows(&self.shape, rows);
+        let storage = self.storage.share(values);
+        Self { storage, shape }
     }
 
     /// A tensor with no dimensions counts as one row.
@@ -134,20 +153,14 @@ impl<T: Element> Deref for Tensor<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        match &self.storage {
-            Storage::Owned(values) => values,
-            Storage::Leased(lease) => bytemuck::cast_slice(lease.bytes()),
-        }
+        self.storage.values()
     }
 }
 
 impl<T: Element> DerefMut for Tensor<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.storage {
-            Storage::Owned(values) => values,
-            Storage::Leased(lease) => bytemuck::cast_slice_mut(lease.bytes_mut()),
-        }
+        self.storage.values_mut()
     }
 }
 

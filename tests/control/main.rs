@@ -6,5 +6,6 @@ mod demand;
 mod epochs;
 mod lifecycle;
 mod pause;
+mod sink;
 mod spawn;
 mod table;

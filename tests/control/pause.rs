@@ -11,15 +11,15 @@ use crate::common::*;
 
 #[test]
 fn quiet_waits_for_running_closures_and_keeps_their_results() {
-    let (latch, calls) = (Latch::default(), Counter::default());
+    let latch = Latch::default();
     let source = numbers(40)
         .pipeline()
         .par_map(latch.hold(|n| n >= 2))
         .workers(2);
-    let mut pipeline = source.map(calls.tap()).prefetch(2);
+    let mut pipeline = source.prefetch(2);
     let control = pipeline.controller();
     pipeline.start().unwrap();
-    eventually(|| calls.get() == 2 && latch.arrivals.get() > 0);
+    eventually(|| latch.arrivals.get() > 0);
 
     control.pause();
     assert!(poll_once(control.quiet()).is_pending());

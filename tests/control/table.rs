@@ -13,6 +13,11 @@ fn shapes() -> Vec<BoxPipeline<u64>> {
         ten().par_map(jitter).prefetch(8).boxed(),
         ten().map_async(4, |n| async move { n }).boxed(),
         ten().stall_timeout(PATIENCE).boxed(),
+        ten()
+            .map(|n| vec![n])
+            .to_device(&Device::host())
+            .map(|n| n[0])
+            .boxed(),
         Counting(10).pipeline().prefetch(3).boxed(),
     ]
 }

@@ -1,0 +1,126 @@
+//! Scatters each batch, takes a gradient on every device, and sums them on the first.
+//!
+//! By default four host devices stand for four GPUs.
+
+mod common;
+#[path = "common/kernels.rs"]
+mod kernels;
+
+use std::process::ExitCode;
+
+use feedrail::Rng;
+use feedrail::prelude::*;
+
+use common::Result;
+use kernels::Kernels;
+
+const FEATURES: usize = 16;
+
+type Floats = DeviceTensor<f32>;
+
+/// Compares a data-parallel gradient with that of one device.
+#[derive(clap::Parser)]
+struct Flags {
+    /// host or cuda:N, with commas
+    #[arg(long, value_delimiter = ',', default_value = "host,host,host,host")]
+    device: Vec<String>,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    common::report(compare(common::flags()).await)
+}
+
+async fn compare(flags: Flags) -> Result {
+    let devices = flags.device.iter().map(|name| name.parse());
+    let devices: Vec<Device> = devices.collect::<feedrail::Result<_>>()?;
+    let (shared, alone) = (gradients(&devices).await?, gradients(&devices[..1]).await?);
+    for (step, (shared, alone)) in shared.iter().zip(&alone).enumerate() {
+        // Floats that are summed in another order differ in their last bits.
+        let is_close = |(a, b): (&f32, &f32)| (a - b).abs() <= 1e-4 * b.abs().max(1.0);
+        if !shared.iter().zip(alone.iter()).all(is_close) {
+            return Err(format!("step {step}: {shared:?} is not {alone:?}").into());
+        }
+    }
+    common::say(format!(
+        "matched {} steps on {} devices",
+        shared.len(),
+        devices.len()
+    ))
+}
+
+/// The gradient of each batch. The last has three rows, which leaves a fourth device idle.
+async fn gradients(devices: &[Device]) -> Result<Vec<Tensor<f32>>> {
+    let mut rng = Rng::new(7);
+    let mut draw = || std::array::from_fn::<f32, FEATURES, _>(|_| rng.range(-1.0..1.0));
+    let weights = feedrail::broadcast(Tensor::from(draw().to_vec()), devices)?;
+    let samples = InMemory::from_iter((0..203).map(|_| (draw(), draw()[0])));
+    let mut batches = samples.in_order().batches(10).scatter(devices);
+
+    let replicas = weights
+        .into_iter()
+        .map(Replica::new)
+        .collect::<Result<Vec<_>>>()?;
+    let mut sums = Vec::new();
+    let mut sink = DeviceSink::new(devices, |parts: Vec<(Floats, Floats)>| -> Result {
+        let each = replicas
+            .iter()
+            .zip(parts)
+            .map(|(replica, (x, y))| replica.gradient(&x, &y));
+        let add = |sum: &mut Floats, part: &Floats| replicas[0].add(sum, part);
+        sums.push(
+            devices[0]
+                .reduce(each.collect::<Result<_>>()?, add)?
+                .readback()?,
+        );
+        Ok(())
+    });
+    sink.run(&mut batches).await?;
+    Ok(futures::future::try_join_all(sums).await?)
+}
+
+/// A linear model on one device.
+struct Replica {
+    weights: Floats,
+    kernels: Option<Kernels>,
+}
+
+impl Replica {
+    fn new(weights: Floats) -> Result<Self> {
+        let device = weights.device();
+        let kernels = (!device.is_host())
+            .then(|| Kernels::load(device))
+            .transpose()?;
+        Ok(Self { weights, kernels })
+    }
+
+    fn gradient(&self, x: &Floats, y: &Floats) -> Result<Floats> {
+        let mut out = x.device().zeros(&[FEATURES])?;
+        if let Some(kernels) = &self.kernels {
+            kernels.gradient(x, y, &self.weights, &mut out)?;
+            return Ok(out);
+        }
+        let (weights, sums) = (self.weights.host()?, out.host_mut()?);
+        for (row, y) in x.host()?.rows().zip(y.host()?.iter()) {
+            let error = row
+                .iter()
+                .zip(weights.iter())
+                .map(|(x, w)| x * w)
+                .sum::<f32>()
+                - y;
+            sums.iter_mut()
+                .zip(row)
+                .for_each(|(sum, x)| *sum += error * x);
+        }
+        Ok(out)
+    }
+
+    fn add(&self, sum: &mut Floats, part: &Floats) -> Result {
+        if let Some(kernels) = &self.kernels {
+            return kernels.add(sum, part);
+        }
+        let pairs = sum.host_mut()?.iter_mut().zip(part.host()?.iter());
+        pairs.for_each(|(sum, x)| *sum += x);
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! What the design assumes of the driver, and only hardware can confirm.
+
+#![allow(unsafe_code, reason = "cudarc's pinned allocation is unsafe")]
+
+use std::time::{Duration, Instant};
+
+use feedrail::Fence;
+use feedrail::prelude::*;
+
+use crate::common::Result;
+use crate::contract::{ensure, filled};
+use crate::kernels::Kernels;
+
+const LONG: Duration = Duration::from_secs(1);
+
+/// Keeps the compute stream busy, and marks the end of that.
+fn occupy(device: &Device, kernels: &Kernels, time: Duration) -> Result<Fence> {
+    kernels.spin(&mut device.zeros(&[2])?, 0, time)?;
+    Ok(device.fence()?)
+}
+
+/// The allocator could make the copy stream wait for compute, to reuse a block that was freed there.
+pub fn uploads_pass_compute(device: &Device) -> Result<String> {
+    let (kernels, stream) = (Kernels::load(device)?, device.cuda_stream()?);
+    let mut batches = filled(24, |_| 1 << 16).to_device(device);
+    // Growing a pool may synchronize, so warm it up first.
+    drop(batches.blocking().collect::<feedrail::Result<Vec<_>>>()?);
+    batches.reset(0)?;
+    let busy = occupy(device, &kernels, LONG)?;
+    for batch in batches.by_ref().take(12).blocking() {
+        let batch = batch?;
+        batch.fence()?.blocking_wait()?;
+        drop(batch.into_cuda(stream)?);
+    }
+    ensure(!busy.is_done()?, "the uploads ended only after the kernel")?;
+    busy.blocking_wait()?;
+    Ok(String::new())
+}
+
+pub fn freeing_pinned_memory(device: &Device) -> Result<String> {
+    let kernels = Kernels::load(device)?;
+    // SAFETY: the memory is never read.
+    let pinned = unsafe { device.cuda_stream()?.context().alloc_pinned::<u8>(1 << 20) }?;
+    let busy = occupy(device, &kernels, LONG / 4)?;
+    let began = Instant::now();
+    drop(pinned);
+    let took = began.elapsed();
+    let verdict = if busy.is_done()? {
+        "waits"
+    } else {
+        "does not wait"
+    };
+    busy.blocking_wait()?;
+    Ok(format!("it {verdict} for a running kernel ({took:.1?})"))
+}
+
+/// How much later an awaited fence is seen than an event that a thread spins on.
+pub fn wake_latency(device: &Device) -> Result<String> {
+    let kernels = Kernels::load(device)?;
+    let mut delays = Vec::new();
+    for round in 0..50 {
+        let fence = occupy(device, &kernels, Duration::from_micros(3000 + 37 * round))?;
+        let event = device.cuda_stream()?.record_event(None)?;
+        let spinner = std::thread::spawn(move || {
+            while event.try_is_complete() == Ok(false) {}
+            Instant::now()
+        });
+        fence.blocking_wait()?;
+        delays.push(Instant::now() - spinner.join().map_err(|_| "the spinner panicked")?);
+    }
+    delays.sort();
+    Ok(format!(
+        "median {:.0?}, worst {:.0?}",
+        delays[25], delays[49]
+    ))
+}
+
+pub fn trap_fails_a_waiter(device: &Device) -> Result<String> {
+    let kernels = Kernels::load(device)?;
+    drop(occupy(device, &kernels, LONG / 4)?);
+    kernels.fail()?;
+    let waited = device.fence()?.blocking_wait();
+    ensure(waited.is_err(), "the fence was passed")?;
+    ensure(
+        device.zeros::<u8>(&[1]).is_err(),
+        "the device still takes work",
+    )?;
+    Ok(String::new())
+}

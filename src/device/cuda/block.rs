@@ -1,0 +1,123 @@
+//! The memory of one device tensor, and the two fences that guard it.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use smallvec::SmallVec;
+
+use super::gpu::Gpu;
+use super::heap::Allocation;
+use super::stream::{Mark, Stream};
+use crate::error::Result;
+use crate::sync::Mutex;
+
+pub(in crate::device) struct Block {
+    pub(super) gpu: &'static Gpu,
+    pub(super) address: CUdeviceptr,
+    /// `None` once it has been handed over.
+    memory: Option<Allocation>,
+    uses: Mutex<Uses>,
+}
+
+struct Uses {
+    /// Follows the last write, unless there is a `writer`.
+    ready: Mark,
+    /// May have submitted writes since `ready`. It is among the `streams`.
+    writer: Option<Stream>,
+    /// Those that were given the block, and are ordered after its last write.
+    streams: SmallVec<[Stream; 2]>,
+}
+
+impl Uses {
+    fn written(&mut self) -> Result<&Mark> {
+        if let Some(writer) = &self.writer {
+            self.ready = writer.mark()?;
+            self.writer = None;
+        }
+        Ok(&self.ready)
+    }
+}
+
+impl Block {
+    /// Allocates on `stream`, and has `fill` submit the first writes to it.
+    pub(super) fn new(
+        stream: &Stream,
+        bytes: usize,
+        fill: impl FnOnce(CUdeviceptr) -> Result<()>,
+    ) -> Result<Self> {
+        let memory = Allocation::new(stream, bytes)?;
+        let (gpu, address) = (memory.gpu, memory.address);
+        let filled = fill(address);
+        let ready = match stream.mark() {
+            Ok(ready) => ready,
+            Err(error) => {
+                std::mem::forget(memory);
+                return filled.and(Err(error));
+            }
+        };
+        let uses = Mutex::new(Uses {
+            ready,
+            writer: None,
+            streams: SmallVec::new(),
+        });
+        let block = Self {
+            gpu,
+            address,
+            memory: Some(memory),
+            uses,
+        };
+        filled.map(|()| block)
+    }
+
+    /// A mark after every write so far.
+    pub(in crate::device) fn written(&self) -> Result<Mark> {
+        self.uses.lock().written().cloned()
+    }
+
+    /// Lets `stream` read the block, until it is next written or dropped.
+    pub(super) fn read_on(&self, stream: &Stream) -> Result<()> {
+        let mut uses = self.uses.lock();
+        if !uses.streams.contains(stream) {
+            stream.wait(uses.written()?)?;
+            uses.streams.push(stream.clone());
+        }
+        Ok(())
+    }
+
+    /// Lets `stream` write the block, after all that other streams have submitted.
+    pub(super) fn write_on(&mut self, stream: &Stream) -> Result<()> {
+        self.read_on(stream)?;
+        let mut uses = self.uses.lock();
+        for other in uses.streams.iter().filter(|other| *other != stream) {
+            stream.wait(&other.mark()?)?;
+        }
+        uses.streams.retain(|other| other == stream);
+        uses.writer = Some(stream.clone());
+        Ok(())
+    }
+
+    /// Leaves it to the stream that may write the block to free it.
+    pub(super) fn disown(mut self) {
+        std::mem::forget(self.memory.take());
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let Some(memory) = self.memory.take().map(Arc::new) else {
+            return;
+        };
+        let uses = self.uses.lock();
+        // Each of the streams is ordered after `ready`.
+        let mut last = uses.ready.clone();
+        last.keep(Box::new(memory.clone()));
+        for stream in &uses.streams {
+            match stream.mark() {
+                Ok(released) => last = released,
+                Err(_) => return std::mem::forget(memory),
+            }
+            last.keep(Box::new(memory.clone()));
+        }
+        self.gpu.heap.retire(last, memory.bytes);
+    }
+}

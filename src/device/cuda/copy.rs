@@ -1,0 +1,177 @@
+//! Copies to, between and from devices.
+
+use std::ops::Range;
+
+use cudarc::driver::sys::{self, CUdeviceptr};
+
+use super::pinned::Pool;
+use super::stream::{Mark, Stream};
+use super::{Block, Cuda};
+use crate::error::Result;
+use crate::tensor::{Buffers, Element, Pinned, Tensor};
+
+/// Submits a copy from the host.
+///
+/// # Safety
+///
+/// `from` must stay alive and unchanged until the copy ends, and `to` must have room.
+unsafe fn send(stream: &Stream, from: &[u8], to: CUdeviceptr) -> Result<()> {
+    // SAFETY: the caller's promise.
+    stream.submit("cannot copy to the device", |stream| unsafe {
+        sys::cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream)
+    })
+}
+
+/// Submits a copy to the host, and marks its end.
+///
+/// # Safety
+///
+/// `to` must stay alive and untouched until then, or for good after an error. `from`
+/// must hold as many bytes, and the stream must be allowed to read them.
+unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<Mark> {
+    if !to.is_empty() {
+        // SAFETY: the caller's promise.
+        stream.submit("cannot copy from the device", |stream| unsafe {
+            sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream)
+        })?;
+    }
+    stream.mark()
+}
+
+impl Cuda {
+    pub(in crate::device) fn zeros(&self, bytes: usize) -> Result<Block> {
+        Block::new(&self.compute, bytes, |address| {
+            // SAFETY: the block has that many bytes, and one at least.
+            let clear = |stream| unsafe { sys::cuMemsetD8Async(address, 0, bytes.max(1), stream) };
+            self.compute.submit("cannot clear memory", clear)
+        })
+    }
+
+    pub(in crate::device) fn upload<T: Element>(
+        &self,
+        tensor: Tensor<T>,
+        pin: bool,
+    ) -> Result<Block> {
+        let (stream, values) = (self.gpu().copy_stream(), bytemuck::cast_slice(&tensor));
+        if values.is_empty() {
+            return Block::new(&stream, 0, |_| Ok(()));
+        }
+        if tensor.is_pinned() || !pin {
+            return upload_from(&stream, tensor, |tensor| bytemuck::cast_slice(tensor));
+        }
+        let Some(mut staged) = self.pool.lease(values.len(), Pool::COPIES) else {
+            return Block::new(&stream, values.len(), |to| {
+                self.shuttle_up(&stream, values, to)
+            });
+        };
+        staged.bytes_mut().copy_from_slice(values);
+        upload_from(&stream, staged, Pinned::bytes)
+    }
+
+    fn shuttle_up(&self, stream: &Stream, mut values: &[u8], mut to: CUdeviceptr) -> Result<()> {
+        self.pool.with_shuttle(|shuttle| {
+            while !values.is_empty() {
+                shuttle.swap(0, 1);
+                let (buffer, busy) = &mut shuttle[0];
+                busy.iter().try_for_each(Mark::blocking_wait)?;
+                let (chunk, rest) = values.split_at(values.len().min(buffer.bytes().len()));
+                let staged = &mut buffer.bytes_mut()[..chunk.len()];
+                staged.copy_from_slice(chunk);
+                // SAFETY: the buffer is neither written nor freed before `busy` is done.
+                unsafe { send(stream, staged, to) }?;
+                *busy = Some(stream.mark()?);
+                (values, to) = (rest, to + chunk.len() as u64);
+            }
+            Ok(())
+        })
+    }
+
+    /// Joins byte ranges of blocks, from any devices, in a new block on this one.
+    pub(in crate::device) fn assemble(&self, pieces: &[(&Block, Range<usize>)]) -> Result<Block> {
+        let (here, stream) = (self.gpu(), self.gpu().peer_stream());
+        let bytes = pieces.iter().map(|(_, range)| range.len()).sum();
+        Block::new(&stream, bytes, |mut to| {
+            for (source, range) in pieces.iter().filter(|(_, range)| !range.is_empty()) {
+                source.read_on(&stream)?;
+                let (from, len) = (source.address + range.start as u64, range.len());
+                let (theirs, ours) = (source.gpu.context(), here.context());
+                // SAFETY: both ranges are inside their blocks, which wait for this stream.
+                stream.submit("cannot copy between devices", |stream| unsafe {
+                    match theirs == ours {
+                        true => sys::cuMemcpyDtoDAsync_v2(to, from, len, stream),
+                        false => sys::cuMemcpyPeerAsync(to, ours, from, theirs, len, stream),
+                    }
+                })?;
+                to += len as u64;
+            }
+            Ok(())
+        })
+    }
+
+    /// The tensor must be left alone, and alive, until the mark is done.
+    pub(in crate::device) fn download<T: Element>(
+        &self,
+        block: &Block,
+        shape: &[usize],
+    ) -> Result<(Tensor<T>, Mark)> {
+        block.read_on(&self.compute)?;
+        // SAFETY: the block holds a tensor of this shape, and waits for this stream.
+        unsafe { self.download_from(&self.compute, block.address, shape) }
+    }
+
+    /// # Safety
+    ///
+    /// `from` must hold a tensor of this shape, which `stream` may read.
+    pub(super) unsafe fn download_from<T: Element>(
+        &self,
+        stream: &Stream,
+        mut from: CUdeviceptr,
+        shape: &[usize],
+    ) -> Result<(Tensor<T>, Mark)> {
+        let buffers = Buffers::new().preferring(Some(self.pool.supply(Pool::COPIES)));
+        let mut tensor = buffers.tensor::<T>(shape)?;
+        if tensor.is_pinned() || tensor.is_empty() {
+            // SAFETY: our caller keeps the tensor until the mark, and an error leaks it.
+            return match unsafe { fetch(stream, from, bytemuck::cast_slice_mut(&mut tensor)) } {
+                Ok(copied) => Ok((tensor, copied)),
+                Err(error) => {
+                    std::mem::forget(tensor);
+                    Err(error)
+                }
+            };
+        }
+        self.pool.with_shuttle(|[(buffer, busy), _]| {
+            busy.iter().try_for_each(Mark::blocking_wait)?;
+            let values: &mut [u8] = bytemuck::cast_slice_mut(&mut tensor);
+            for chunk in values.chunks_mut(buffer.bytes().len()) {
+                let staged = &mut buffer.bytes_mut()[..chunk.len()];
+                // SAFETY: the buffer is neither read nor freed before `busy` is done.
+                busy.insert(unsafe { fetch(stream, from, staged) }?)
+                    .blocking_wait()?;
+                chunk.copy_from_slice(staged);
+                from += chunk.len() as u64;
+            }
+            Ok(())
+        })?;
+        Ok((tensor, stream.mark()?))
+    }
+}
+
+/// Copies the bytes that `source` points to, and keeps it until they have arrived.
+fn upload_from<M: Send + 'static>(
+    stream: &Stream,
+    source: M,
+    bytes: fn(&M) -> &[u8],
+) -> Result<Block> {
+    let mut was_sent = false;
+    let block = Block::new(stream, bytes(&source).len(), |to| {
+        // SAFETY: the block has room, and `source` is kept or leaked below.
+        unsafe { send(stream, bytes(&source), to) }.inspect(|()| was_sent = true)
+    });
+    match block.as_ref().map(Block::written) {
+        Ok(Ok(copied)) => copied.keep(Box::new(source)),
+        _ if was_sent => std::mem::forget(source),
+        _ => {}
+    }
+    block
+}

@@ -1,0 +1,212 @@
+//! The public methods that speak of cudarc's types.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{
+    CudaSlice, CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchArgs, PushKernelArg,
+    SyncOnDrop,
+};
+
+use super::gpu::fault;
+use super::{Cuda, Stream};
+use crate::device::tensor::Data;
+use crate::device::{Device, DeviceTensor, Fence, Readback};
+use crate::error::{Error, ErrorKind, Result, guard};
+use crate::tensor::Element;
+
+/// # With the `cuda` feature
+impl Device {
+    /// The GPU of a framework's own stream, with that stream to compute on.
+    ///
+    /// cudarc's `per_thread_stream`, which candle uses, is another stream on each
+    /// thread. Its fences go on the legacy stream, which is ordered with all of them.
+    pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
+        let cuda = Some(Cuda::on(stream)?);
+        Ok(Self { cuda })
+    }
+
+    /// The stream to compute on.
+    ///
+    /// # Errors
+    ///
+    /// On the host device.
+    pub fn cuda_stream(&self) -> Result<&Arc<CudaStream>> {
+        Ok(&self.gpu()?.handle)
+    }
+
+    /// Like [`DeviceTensor::readback`], for a slice that cudarc or a framework owns.
+    ///
+    /// The copy goes on the slice's own stream, and the result has one dimension.
+    pub fn readback<T: Element>(&self, slice: &impl DevicePtr<T>) -> Result<Readback<T>> {
+        let (cuda, handle) = (self.gpu()?, slice.stream());
+        let (address, _read) = slice.device_ptr(handle);
+        // SAFETY: the slice has that length, and is freed behind this copy, on the same stream.
+        let copy = unsafe { cuda.download_from(&Stream::of(handle)?, address, &[slice.len()]) };
+        copy.map(|(values, copied)| Readback::new(values, Some(copied)))
+    }
+
+    fn gpu(&self) -> Result<&Cuda> {
+        self.cuda
+            .as_ref()
+            .ok_or_else(|| Error::config("the host device has no CUDA stream"))
+    }
+}
+
+/// # With the `cuda` feature
+impl Fence {
+    /// Marks the end of the work that has been submitted to any stream.
+    pub fn record(stream: &Arc<CudaStream>) -> Result<Self> {
+        Ok(Self::at(Some(Stream::of(stream)?.mark()?)))
+    }
+
+    /// Makes later work on any stream wait for this fence. It returns at once.
+    pub fn order(&self, stream: &Arc<CudaStream>) -> Result<()> {
+        let stream = Stream::of(stream)?;
+        self.marks().try_for_each(|mark| stream.wait(mark))
+    }
+}
+
+/// # With the `cuda` feature
+impl<T: Element> DeviceTensor<T> {
+    /// Lends the tensor to `stream`, for cudarc's copies and kernel launches.
+    ///
+    /// The stream waits for the values on the device, and the memory is not used
+    /// again until the stream has caught up with the tensor's drop. Call this for
+    /// each stream that reads the tensor.
+    ///
+    /// # Errors
+    ///
+    /// Unless the tensor is on the stream's GPU. So too for `cuda_mut` and `into_cuda`.
+    pub fn cuda<'a>(&'a self, stream: &'a Arc<CudaStream>) -> Result<CudaRef<'a, T>> {
+        match &self.data {
+            Data::Gpu(block) if block.gpu.context() == stream.context().cu_ctx() => {
+                block.read_on(&Stream::of(stream)?)?;
+                Ok(CudaRef {
+                    address: block.address,
+                    len: self.len(),
+                    stream,
+                    element: PhantomData,
+                })
+            }
+            _ => Err(Error::config(format!(
+                "the tensor is on {}, and not in the context of this stream on cuda:{}",
+                self.device,
+                stream.context().ordinal()
+            ))),
+        }
+    }
+
+    /// Like [`cuda`](Self::cuda), to write. The stream also waits for earlier readers.
+    pub fn cuda_mut<'a>(&'a mut self, stream: &'a Arc<CudaStream>) -> Result<CudaMut<'a, T>> {
+        let CudaRef { address, len, .. } = self.cuda(stream)?;
+        if let Data::Gpu(block) = &mut self.data {
+            block.write_on(&Stream::of(stream)?)?;
+        }
+        Ok(CudaMut(CudaRef {
+            address,
+            len,
+            stream,
+            element: PhantomData,
+        }))
+    }
+
+    /// Hands the memory over, without a copy, as a slice that `stream` owns and frees.
+    ///
+    /// candle takes it with `CudaStorage::wrap_cuda_slice`. On a GPU with no memory
+    /// pools, cudarc synchronizes when it drops a slice.
+    pub fn into_cuda(mut self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>> {
+        let CudaRef { address, len, .. } = self.cuda_mut(stream)?.0;
+        let context = stream.context();
+        // This also reports an error that cudarc has stored, which it would unwrap below.
+        let bound = context.bind_to_thread();
+        bound.map_err(|cause| fault(context.ordinal(), "cannot hand a tensor over", cause.0))?;
+        // SAFETY: the block holds `len` values and is disowned below. It came from the
+        // allocator that cudarc frees with, and the stream is ordered after all its uses.
+        let slice = guard(|| Ok(unsafe { stream.upgrade_device_ptr(address, len) }));
+        let mut slice = slice.map_err(|panic| panic.with_kind(ErrorKind::Device))?;
+        if let Data::Gpu(block) = self.data {
+            block.disown();
+        }
+        // Records cudarc's own event, which it has other streams wait for.
+        drop(slice.device_ptr_mut(stream));
+        Ok(slice)
+    }
+}
+
+/// A tensor on loan to one stream. See [`DeviceTensor::cuda`].
+///
+/// Pass `&it` to cudarc's copies and to a launch's `arg`, on that stream alone.
+pub struct CudaRef<'a, T> {
+    address: CUdeviceptr,
+    len: usize,
+    stream: &'a Arc<CudaStream>,
+    element: PhantomData<&'a [T]>,
+}
+
+/// A tensor on loan to one stream, to write. See [`DeviceTensor::cuda_mut`].
+///
+/// Pass `&mut it` to cudarc's copies and to a launch's `arg`, on that stream alone.
+#[derive(Debug)]
+pub struct CudaMut<'a, T>(CudaRef<'a, T>);
+
+impl<T> DeviceSlice<T> for CudaRef<'_, T> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.stream
+    }
+}
+
+impl<T> DevicePtr<T> for CudaRef<'_, T> {
+    /// # Panics
+    ///
+    /// On another stream than the tensor was lent to, which nothing would order.
+    fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        assert!(
+            *stream == **self.stream,
+            "the tensor was lent to another stream"
+        );
+        (self.address, SyncOnDrop::Record(None))
+    }
+}
+
+impl<T> DeviceSlice<T> for CudaMut<'_, T> {
+    fn len(&self) -> usize {
+        self.0.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.0.stream
+    }
+}
+
+impl<T> DevicePtrMut<T> for CudaMut<'_, T> {
+    fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        self.0.device_ptr(stream)
+    }
+}
+
+// SAFETY: a kernel's pointer argument is the address, which outlives the launch's arguments.
+unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b CudaRef<'_, T>> for LaunchArgs<'a> {
+    fn arg(&mut self, tensor: &'b CudaRef<'_, T>) -> &mut Self {
+        self.arg(&tensor.address)
+    }
+}
+
+// SAFETY: as above.
+unsafe impl<'a, 'b: 'a, T> PushKernelArg<&'b mut CudaMut<'_, T>> for LaunchArgs<'a> {
+    fn arg(&mut self, tensor: &'b mut CudaMut<'_, T>) -> &mut Self {
+        self.arg(&tensor.0.address)
+    }
+}
+
+impl<T> fmt::Debug for CudaRef<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} values at {:#x}", self.len, self.address)
+    }
+}

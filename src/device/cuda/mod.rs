@@ -1,0 +1,129 @@
+//! Every call to the CUDA driver.
+//!
+//! cudarc's convenient calls block the host or race, so these files own their
+//! memory and events, and issue raw calls. cudarc's types appear only in `edge`.
+
+#![allow(unsafe_code, reason = "the driver is a C library")]
+
+mod block;
+mod copy;
+mod edge;
+mod gpu;
+mod heap;
+mod library;
+#[cfg(test)]
+mod models;
+mod pinned;
+mod reactor;
+mod stream;
+
+use std::sync::Arc;
+
+pub(super) use block::Block;
+use cudarc::driver::{CudaContext, CudaStream};
+pub use edge::{CudaMut, CudaRef};
+use gpu::Gpu;
+use pinned::Pool;
+pub(super) use stream::Mark;
+use stream::Stream;
+
+use super::failure;
+use crate::error::Result;
+use crate::tensor::Supply;
+
+/// A GPU, the stream that the user computes on, and a pool of pinned memory.
+#[derive(Clone)]
+pub(super) struct Cuda {
+    handle: Arc<CudaStream>,
+    compute: Stream,
+    pool: Arc<Pool>,
+}
+
+impl Cuda {
+    /// How many GPUs are visible. With no driver, or only its stub, none is.
+    pub(super) fn count() -> Result<usize> {
+        match library::load() {
+            Ok(library) => Ok(library.devices),
+            Err(unusable) if unusable.is_absent => Ok(0),
+            Err(unusable) => Err(failure(unusable.cause.clone())),
+        }
+    }
+
+    pub(super) fn open(ordinal: usize) -> Result<Self> {
+        let refusal = |cause: &str| failure(format!("cuda:{ordinal}: {cause}"));
+        let visible = library::load()
+            .map_err(|unusable| refusal(&unusable.cause))?
+            .devices;
+        if ordinal >= visible {
+            return Err(refusal(&format!(
+                "there is no such GPU; the driver shows {visible}"
+            )));
+        }
+        // Unlike `new_stream`, `fork` does not synchronize the context.
+        let stream = CudaContext::new(ordinal).and_then(|context| context.default_stream().fork());
+        Self::on(&stream.map_err(|cause| gpu::fault(ordinal, "cannot open the GPU", cause.0))?)
+    }
+
+    fn on(handle: &Arc<CudaStream>) -> Result<Self> {
+        let compute = Stream::of(handle)?;
+        Ok(Self {
+            handle: handle.clone(),
+            pool: Pool::growing(compute.gpu),
+            compute,
+        })
+    }
+
+    fn gpu(&self) -> &'static Gpu {
+        self.compute.gpu
+    }
+
+    pub(super) fn ordinal(&self) -> usize {
+        self.gpu().ordinal()
+    }
+
+    pub(super) fn name(&self) -> Result<String> {
+        let name = self.handle.context().name();
+        name.map_err(|cause| gpu::fault(self.ordinal(), "cannot read the name", cause.0))
+    }
+
+    pub(super) fn with_pinned_memory(&self, bytes: usize) -> Result<Self> {
+        let pool = Pool::fixed(self.gpu(), bytes)?;
+        Ok(Self {
+            pool,
+            ..self.clone()
+        })
+    }
+
+    pub(super) fn pinned_bytes(&self) -> usize {
+        self.pool.pinned_bytes()
+    }
+
+    pub(super) fn supply(&self) -> Supply {
+        self.pool.supply(Pool::BATCHES)
+    }
+
+    pub(super) fn mark(&self) -> Result<Mark> {
+        self.compute.mark()
+    }
+
+    pub(super) fn wait(&self, mark: &Mark) -> Result<()> {
+        self.compute.wait(mark)
+    }
+
+    /// Blocks while too much memory awaits its release fence, given a batch's size.
+    ///
+    /// A consumer with no sink can run a thousand launches ahead of the device.
+    pub(super) fn throttle(&self, batch_bytes: usize) -> Result<()> {
+        let most = batch_bytes.saturating_mul(8).max(64 << 20);
+        while let Some(oldest) = self.gpu().heap.oldest_beyond(most) {
+            oldest.blocking_wait()?;
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Cuda {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.gpu(), other.gpu())
+    }
+}

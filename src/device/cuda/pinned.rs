@@ -1,0 +1,243 @@
+//! Page-locked host memory, cut from a few large slabs.
+//!
+//! Pinning is slow and freeing may synchronize, so slabs stay until the pool is
+//! dropped. Nobody ever waits for a lease: whoever gets none takes a slower way.
+
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use range_alloc::RangeAllocator;
+
+use super::gpu::{Gpu, Handle};
+use super::stream::Mark;
+use crate::error::Result;
+use crate::sync::Mutex;
+use crate::tensor::{Pinned, Supply};
+
+const DEFAULT_CAP: usize = 2 << 30;
+const ALIGN: usize = 256;
+/// A new slab holds this many of the request that caused it, and 4 MiB at least.
+const REQUESTS_PER_SLAB: usize = 24;
+
+struct Slab {
+    gpu: &'static Gpu,
+    start: Handle<*mut u8>,
+}
+
+impl Slab {
+    fn new(gpu: &'static Gpu, bytes: usize) -> Result<Arc<Self>> {
+        let mut start = null_mut();
+        // Not write-combined, which would make reading it back slow.
+        let flags = sys::CU_MEMHOSTALLOC_PORTABLE;
+        let what = format!("cannot pin {bytes} bytes of host memory");
+        // SAFETY: the pointer is to a local.
+        gpu.driver.call(&what, || unsafe {
+            sys::cuMemHostAlloc(&mut start, bytes, flags)
+        })?;
+        // SAFETY: the driver has just allocated these bytes. Slices need them initialised.
+        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
+        Ok(Arc::new(Self {
+            gpu,
+            start: Handle(start.cast()),
+        }))
+    }
+}
+
+impl Drop for Slab {
+    /// Freeing may wait for the device, which neither a trainer nor the reactor may do.
+    fn drop(&mut self) {
+        let (gpu, start) = (self.gpu, self.start);
+        let free = move || {
+            let start: Handle<*mut u8> = start;
+            // SAFETY: every lease has ended, and leases outlive their copies.
+            gpu.driver
+                .raw(|| unsafe { sys::cuMemFreeHost(start.0.cast()) });
+        };
+        if std::thread::Builder::new()
+            .name("feedrail-unpin".into())
+            .spawn(free)
+            .is_err()
+        {
+            free();
+        }
+    }
+}
+
+/// A range of a slab, which nothing else uses.
+pub(super) struct Lease {
+    slab: Arc<Slab>,
+    range: Range<usize>,
+    /// The shelf to go back to, and which of its slabs this is.
+    home: Option<(Arc<Mutex<Shelf>>, usize)>,
+}
+
+impl Lease {
+    pub(super) fn start(&self) -> *mut u8 {
+        self.slab.start.0.wrapping_add(self.range.start)
+    }
+}
+
+impl Pinned for Lease {
+    fn bytes(&self) -> &[u8] {
+        // SAFETY: the range is initialised, inside the slab, and this lease's alone.
+        unsafe { std::slice::from_raw_parts(self.start(), self.range.len()) }
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { std::slice::from_raw_parts_mut(self.start(), self.range.len()) }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some((home, slab)) = &self.home {
+            let (mut shelf, padded) = (home.lock(), self.range.len().next_multiple_of(ALIGN));
+            shelf.slabs[*slab]
+                .1
+                .free_range(self.range.start..self.range.start + padded);
+            shelf.leased -= padded;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Shelf {
+    slabs: Vec<(Arc<Slab>, RangeAllocator<usize>)>,
+    pinned: usize,
+    leased: usize,
+    /// Set once the driver has refused a slab, so that it is not asked for each batch.
+    is_stunted: bool,
+}
+
+/// Two buffers that are never leased. What gets no lease passes through them in turns.
+pub(super) type Shuttle = [(Lease, Option<Mark>); 2];
+
+pub(super) struct Pool {
+    gpu: &'static Gpu,
+    /// The most that slabs may take, and the size of each half of the shuttle.
+    cap: usize,
+    half: usize,
+    shelf: Arc<Mutex<Shelf>>,
+    shuttle: Mutex<Option<Shuttle>>,
+}
+
+impl Pool {
+    /// How many quarters of the pool may be on lease, for a batch and for a copy.
+    /// Batches stop early, so that they cannot keep a loss from being read back.
+    pub(super) const BATCHES: usize = 3;
+    pub(super) const COPIES: usize = 4;
+
+    fn new(gpu: &'static Gpu, bytes: usize) -> Arc<Self> {
+        let half = (bytes / 16 / ALIGN * ALIGN).min(2 << 20);
+        let cap = (bytes - 2 * half) / ALIGN * ALIGN;
+        Arc::new(Self {
+            gpu,
+            cap,
+            half,
+            shelf: Arc::default(),
+            shuttle: Mutex::default(),
+        })
+    }
+
+    pub(super) fn growing(gpu: &'static Gpu) -> Arc<Self> {
+        Self::new(gpu, DEFAULT_CAP)
+    }
+
+    pub(super) fn fixed(gpu: &'static Gpu, bytes: usize) -> Result<Arc<Self>> {
+        let pool = Self::new(gpu, bytes);
+        pool.with_shuttle(|_| Ok(()))?;
+        pool.grow(&mut pool.shelf.lock(), pool.cap)?;
+        Ok(pool)
+    }
+
+    pub(super) fn pinned_bytes(&self) -> usize {
+        self.shelf.lock().pinned
+    }
+
+    fn grow(&self, shelf: &mut Shelf, bytes: usize) -> Result<()> {
+        shelf
+            .slabs
+            .push((Slab::new(self.gpu, bytes)?, RangeAllocator::new(0..bytes)));
+        shelf.pinned += bytes;
+        Ok(())
+    }
+
+    pub(super) fn lease(&self, bytes: usize, quarters: usize) -> Option<Lease> {
+        let padded = bytes
+            .checked_next_multiple_of(ALIGN)
+            .filter(|&padded| padded > 0)?;
+        let mut shelf = self.shelf.lock();
+        if padded > (self.cap / 4 * quarters).saturating_sub(shelf.leased) {
+            return None;
+        }
+        loop {
+            let mut slabs = shelf.slabs.iter_mut().enumerate();
+            let found = slabs.find_map(|(index, (slab, free))| {
+                Some((index, free.allocate_range(padded).ok()?.start, slab.clone()))
+            });
+            if let Some((index, start, slab)) = found {
+                shelf.leased += padded;
+                let home = Some((self.shelf.clone(), index));
+                return Some(Lease {
+                    slab,
+                    range: start..start + bytes,
+                    home,
+                });
+            }
+            let held: usize = shelf
+                .slabs
+                .iter()
+                .map(|(_, free)| free.initial_range().end)
+                .sum();
+            let size = padded
+                .saturating_mul(REQUESTS_PER_SLAB)
+                .max(4 << 20)
+                .min(self.cap - held);
+            if size < padded || shelf.is_stunted {
+                return None;
+            }
+            shelf.is_stunted = self.grow(&mut shelf, size).is_err();
+        }
+    }
+
+    pub(super) fn supply(self: &Arc<Self>, quarters: usize) -> Supply {
+        let pool = self.clone();
+        Arc::new(move |bytes| Some(Box::new(pool.lease(bytes, quarters)?)))
+    }
+
+    pub(super) fn with_shuttle<T>(
+        &self,
+        work: impl FnOnce(&mut Shuttle) -> Result<T>,
+    ) -> Result<T> {
+        let mut shuttle = self.shuttle.lock();
+        if let Some(shuttle) = &mut *shuttle {
+            return work(shuttle);
+        }
+        let slab = Slab::new(self.gpu, 2 * self.half)?;
+        self.shelf.lock().pinned += 2 * self.half;
+        work(shuttle.insert([0, self.half].map(|start| {
+            let (slab, range) = (slab.clone(), start..start + self.half);
+            (
+                Lease {
+                    slab,
+                    range,
+                    home: None,
+                },
+                None,
+            )
+        })))
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for (buffer, busy) in self.shuttle.lock().take().into_iter().flatten() {
+            if let Some(busy) = busy {
+                busy.keep(Box::new(buffer));
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns events into wake-ups, and owns the memory that a device is still using.
+//!
+//! One thread polls what is pending, and sleeps when nothing is. A host function
+//! would need no polling, but it stalls its stream and is never called after a fault.
+//! This file knows nothing of the driver, so that loom can check it.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use crate::park;
+use crate::sync::{AtomicBool, Mutex, Ordering, remember, wake};
+
+const FIRST_DELAY: Duration = Duration::from_micros(50);
+const LAST_DELAY: Duration = Duration::from_micros(500);
+
+/// Something that a device does once.
+pub(super) trait Signal {
+    type Fault: Copy;
+
+    /// Whether it has happened. It must not block.
+    fn query(&self) -> Result<bool, Self::Fault>;
+}
+
+pub(super) struct Watched<S> {
+    pub(super) signal: S,
+    done: AtomicBool,
+}
+
+impl<S> Watched<S> {
+    pub(super) fn new(signal: S) -> Arc<Self> {
+        let done = AtomicBool::new(false);
+        Arc::new(Self { signal, done })
+    }
+
+    pub(super) fn was_seen_done(&self) -> bool {
+        self.done.load(Ordering::Acquire)
+    }
+}
+
+/// What to do once a signal is done.
+enum Duty {
+    Wake(Waker),
+    Release(#[allow(dead_code, reason = "held to be dropped")] Box<dyn Send>),
+}
+
+impl Duty {
+    fn discharge(self) {
+        if let Self::Wake(waker) = self {
+            waker.wake();
+        }
+    }
+
+    /// Nothing says when a failed device has stopped touching memory.
+    fn abandon(self) {
+        match self {
+            Self::Wake(waker) => waker.wake(),
+            cargo @ Self::Release(_) => std::mem::forget(cargo),
+        }
+    }
+}
+
+pub(super) struct Reactor<S: Signal>(Mutex<State<S>>);
+
+struct State<S: Signal> {
+    pending: Vec<(Arc<Watched<S>>, Duty)>,
+    /// Once set, nothing is pending again.
+    fault: Option<S::Fault>,
+    thread: Option<Waker>,
+}
+
+impl<S: Signal> Default for Reactor<S> {
+    fn default() -> Self {
+        Self(Mutex::new(State {
+            pending: Vec::new(),
+            fault: None,
+            thread: None,
+        }))
+    }
+}
+
+impl<S: Signal> Reactor<S> {
+    /// Asks the device once. Whoever sees a fault first tells every waiter.
+    pub(super) fn check(&self, watched: &Watched<S>) -> Result<bool, S::Fault> {
+        if let Some(fault) = self.0.lock().fault {
+            return Err(fault);
+        }
+        if watched.was_seen_done() {
+            return Ok(true);
+        }
+        let is_done = watched.signal.query().map_err(|fault| self.fail(fault))?;
+        if is_done {
+            watched.done.store(true, Ordering::Release);
+        }
+        Ok(is_done)
+    }
+
+    pub(super) fn poll(
+        &self,
+        watched: &Arc<Watched<S>>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), S::Fault>> {
+        if self.check(watched)? {
+            return Poll::Ready(Ok(()));
+        }
+        self.add(watched, Duty::Wake(cx.waker().clone()));
+        Poll::Pending
+    }
+
+    pub(super) fn keep(&self, watched: &Arc<Watched<S>>, cargo: Box<dyn Send>) {
+        if !watched.was_seen_done() {
+            self.add(watched, Duty::Release(cargo));
+        }
+    }
+
+    fn add(&self, watched: &Arc<Watched<S>>, duty: Duty) {
+        let mut state = self.0.lock();
+        if state.fault.is_some() {
+            drop(state);
+            return duty.abandon();
+        }
+        let is_same = |(known, other): &(Arc<Watched<S>>, Duty)| {
+            matches!((&duty, other), (Duty::Wake(a), Duty::Wake(b)) if a.will_wake(b))
+                && Arc::ptr_eq(known, watched)
+        };
+        if !state.pending.iter().any(is_same) {
+            state.pending.push((watched.clone(), duty));
+            let thread = state.thread.take();
+            drop(state);
+            wake(thread);
+        }
+    }
+
+    /// Returns the first fault.
+    fn fail(&self, fault: S::Fault) -> S::Fault {
+        let mut state = self.0.lock();
+        let first = *state.fault.get_or_insert(fault);
+        let pending = std::mem::take(&mut state.pending);
+        drop(state);
+        pending.into_iter().for_each(|(_, duty)| duty.abandon());
+        first
+    }
+
+    /// Resolves to the signals that are pending, once there are any.
+    pub(super) fn poll_pending(&self, cx: &mut Context<'_>) -> Poll<Vec<Arc<Watched<S>>>> {
+        let mut state = self.0.lock();
+        if state.pending.is_empty() {
+            remember(&mut state.thread, cx.waker());
+            return Poll::Pending;
+        }
+        Poll::Ready(
+            state
+                .pending
+                .iter()
+                .map(|(watched, _)| watched.clone())
+                .collect(),
+        )
+    }
+
+    /// Checks each signal, outside the lock. Returns whether any duty fell due.
+    pub(super) fn sweep(&self, signals: Vec<Arc<Watched<S>>>) -> bool {
+        // A fault has been dealt with by the time that it is returned.
+        let _ = signals
+            .into_iter()
+            .try_for_each(|watched| self.check(&watched).map(drop));
+        let mut state = self.0.lock();
+        let due: Vec<_> = state
+            .pending
+            .extract_if(.., |(watched, _)| watched.was_seen_done())
+            .collect();
+        drop(state);
+        let any = !due.is_empty();
+        due.into_iter().for_each(|(_, duty)| duty.discharge());
+        any
+    }
+
+    pub(super) fn serve(&self) -> ! {
+        let mut delay = FIRST_DELAY;
+        loop {
+            let signals = park::block_on(poll_fn(|cx| self.poll_pending(cx)));
+            delay = match self.sweep(signals) {
+                true => FIRST_DELAY,
+                false => (delay * 3 / 2).min(LAST_DELAY),
+            };
+            std::thread::sleep(delay);
+        }
+    }
+}

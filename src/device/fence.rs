@@ -1,0 +1,94 @@
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use smallvec::SmallVec;
+
+use super::cuda::Mark;
+use crate::error::Result;
+use crate::park;
+
+/// A point in the work of any number of streams, on any devices.
+///
+/// The host awaits it, which blocks no thread and makes no synchronizing driver
+/// call. A stream waits for it with [`Device::wait`](crate::Device::wait). The
+/// default fence, like any from the host device, has been passed already.
+///
+/// # Errors
+///
+/// If one of the devices has failed, whatever the others are doing.
+///
+/// # Cancel safety
+///
+/// A fence only observes, so it can be dropped at any time.
+///
+/// ```
+/// use feedrail::{Device, Fence};
+///
+/// # #[tokio::main] async fn main() -> feedrail::Result<()> {
+/// let devices = [Device::host(), Device::host()];
+/// let all: Fence = devices.iter().map(Device::fence).collect::<Result<_, _>>()?;
+/// all.await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default)]
+#[must_use = "a fence does nothing unless something waits for it"]
+pub struct Fence(SmallVec<[Mark; 2]>);
+
+impl Fence {
+    pub(super) fn at(mark: Option<Mark>) -> Self {
+        Self(mark.into_iter().collect())
+    }
+
+    pub(super) fn marks(&self) -> impl Iterator<Item = &Mark> {
+        self.0.iter()
+    }
+
+    /// A fence that is passed once both are. To join many, `collect` them.
+    pub fn join(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// Whether the fence has been passed. This never waits.
+    pub fn is_done(&self) -> Result<bool> {
+        self.marks()
+            .try_fold(true, |all, mark| Ok(all & mark.is_done()?))
+    }
+
+    /// Blocks the thread until the fence has been passed.
+    pub fn blocking_wait(self) -> Result<()> {
+        park::block_on(self)
+    }
+}
+
+impl Future for Fence {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
+        // Each is polled, so that a fault on one device is seen while another is busy.
+        let mut all = true;
+        for mark in self.marks() {
+            all &= mark.poll(cx)?.is_ready();
+        }
+        if all {
+            Poll::Ready(Ok(()))
+        } else {
+            Poll::Pending
+        }
+    }
+}
+
+impl FromIterator<Fence> for Fence {
+    fn from_iter<I: IntoIterator<Item = Fence>>(fences: I) -> Self {
+        fences.into_iter().fold(Self::default(), Self::join)
+    }
+}
+
+impl fmt::Debug for Fence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fence")
+            .field("streams", &self.0.len())
+            .finish()
+    }
+}

@@ -1,0 +1,65 @@
+//! Stands in for `cuda/` when its feature is off. None of these types has a value.
+
+use std::ops::Range;
+use std::task::{Context, Poll};
+
+use super::failure;
+use crate::error::Result;
+use crate::tensor::{Element, Supply, Tensor};
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Cuda {}
+
+#[derive(Clone)]
+pub(super) enum Mark {}
+
+pub(super) enum Block {}
+
+macro_rules! unreachable_methods {
+    ($($name:ident $(<$t:ident>)? ($($argument:ty),*) -> $output:ty;)*) => {$(
+        pub(super) fn $name$(<$t: Element>)?(&self, $(_: $argument),*) -> $output {
+            match *self {}
+        }
+    )*};
+}
+
+impl Cuda {
+    pub(super) fn count() -> Result<usize> {
+        Ok(0)
+    }
+
+    pub(super) fn open(ordinal: usize) -> Result<Self> {
+        Err(failure(format!(
+            "cuda:{ordinal}: feedrail was built without its `cuda` feature"
+        )))
+    }
+
+    unreachable_methods! {
+        ordinal() -> usize;
+        name() -> Result<String>;
+        with_pinned_memory(usize) -> Result<Self>;
+        pinned_bytes() -> usize;
+        supply() -> Supply;
+        mark() -> Result<Mark>;
+        wait(&Mark) -> Result<()>;
+        throttle(usize) -> Result<()>;
+        zeros(usize) -> Result<Block>;
+        upload<T>(Tensor<T>, bool) -> Result<Block>;
+        assemble(&[(&Block, Range<usize>)]) -> Result<Block>;
+        download<T>(&Block, &[usize]) -> Result<(Tensor<T>, Mark)>;
+    }
+}
+
+impl Mark {
+    unreachable_methods! {
+        is_done() -> Result<bool>;
+        poll(&mut Context<'_>) -> Poll<Result<()>>;
+        keep(Box<dyn Send>) -> ();
+    }
+}
+
+impl Block {
+    unreachable_methods! {
+        written() -> Result<Mark>;
+    }
+}

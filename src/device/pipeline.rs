@@ -1,0 +1,60 @@
+//! The `Pipeline` methods that lead to a device.
+
+use super::collective::{NO_DEVICE, deal};
+use super::stage::{Route, ToDevice};
+use super::{Device, Transfer};
+use crate::exec::Depth;
+use crate::pipeline::Pipeline;
+use crate::stage::Stage;
+
+/// # Devices
+impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
+    /// Copies each batch to `device` ahead of time, on a stream of its own.
+    ///
+    /// A batch is delivered as soon as its copy is submitted, and the stream that
+    /// reads it waits on the device. This holds two batches. It waits while batches
+    /// that were dropped, but are still in use on the device, take more than eight
+    /// batches' memory and more than 64 MiB.
+    ///
+    /// Follow it with `pin_memory`, `depth` or `max_bytes`.
+    ///
+    /// # Checkpoints
+    ///
+    /// The position moves when a batch is delivered, not when its copy begins.
+    /// The device may differ after a restore.
+    pub fn to_device(self, device: &Device) -> Pipeline<ToDevice<S, B::OnDevice>> {
+        let route: Route<B, B::OnDevice> = |mut batch, _, upload| batch.transfer(upload);
+        self.then(|stage| ToDevice::new(stage, "to_device", device.as_ref(), route))
+    }
+
+    /// Like [`to_device`](Self::to_device), but [deals](crate::scatter) each
+    /// batch's rows to several devices.
+    pub fn scatter(self, devices: &[Device]) -> Pipeline<ToDevice<S, Vec<B::OnDevice>>> {
+        self.require(!devices.is_empty(), || NO_DEVICE.to_owned())
+            .then(|stage| ToDevice::new(stage, "scatter", devices, deal))
+    }
+}
+
+/// # After `to_device` or `scatter`
+impl<S: Stage, Out: Send + 'static> Pipeline<ToDevice<S, Out>> {
+    /// Whether to copy from pinned memory, which is the default on a GPU.
+    ///
+    /// If so, `collate` writes straight into the device's
+    /// [pool](Device::with_pinned_memory), and other tensors are staged through it.
+    /// If not, the driver may block the stage's thread in each copy.
+    pub fn pin_memory(self, pin: bool) -> Self {
+        self.adjust(|stage| stage.pin = pin)
+    }
+
+    /// Holds up to `depth` batches on the device.
+    pub fn depth(self, depth: usize) -> Self {
+        self.nonzero(depth, "the depth of `to_device`")
+            .adjust(|stage| stage.bounds.depth = Depth::Fixed(depth))
+    }
+
+    /// Also stops while the batches held take `max` bytes or more. One is always admitted.
+    pub fn max_bytes(self, max: usize) -> Self {
+        self.nonzero(max, "the byte bound of `to_device`")
+            .adjust(|stage| stage.bounds.max_bytes = Some(max))
+    }
+}

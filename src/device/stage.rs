@@ -1,0 +1,107 @@
+//! The read-ahead stage under `to_device` and `scatter`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::cuda::Cuda;
+use super::{Device, Upload};
+use crate::error::{Error, Result, guard};
+use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
+use crate::stage::{Event, Name, Outline, Resume, Scope, Stage, adaptor};
+
+/// Sends one batch. The upload starts out aimed at the first device.
+pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
+
+pub struct ToDevice<S: Stage, Out> {
+    upstream: S,
+    name: Name,
+    /// Not empty, or the pipeline would not open.
+    devices: Arc<[Device]>,
+    route: Route<S::Item, Out>,
+    pub(super) pin: bool,
+    pub(super) bounds: Bounds,
+}
+
+impl<S: Stage, Out> ToDevice<S, Out> {
+    pub(super) fn new(upstream: S, name: &str, to: &[Device], route: Route<S::Item, Out>) -> Self {
+        Self {
+            upstream,
+            name: name.into(),
+            devices: to.into(),
+            route,
+            pin: true,
+            bounds: Bounds {
+                eager: true,
+                ..Bounds::new(Depth::Fixed(2))
+            },
+        }
+    }
+}
+
+impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
+    type Item = Out;
+    type Run = Window<Out, S::Position>;
+
+    adaptor!(one_to_one);
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline()
+    }
+
+    fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        // The memory is portable, so one device's pool serves them all.
+        let pool = gpus(&self.devices).next().filter(|_| self.pin);
+        scope.buffers = scope.buffers.preferring(pool.map(Cuda::supply));
+        let uploader = Uploader {
+            name: self.name.clone(),
+            devices: self.devices.clone(),
+            route: self.route,
+            pin: self.pin,
+            last_bytes: 0,
+        };
+        Window::open(
+            &self.name,
+            &self.upstream,
+            scope,
+            at,
+            self.bounds,
+            |_, _| Ok(uploader),
+        )
+    }
+}
+
+impl<S: Resume, Out: Send + 'static> Resume for ToDevice<S, Out> {}
+
+impl<S: Stage, Out> fmt::Debug for ToDevice<S, Out> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ToDevice").field(&self.devices).finish()
+    }
+}
+
+fn gpus(devices: &[Device]) -> impl Iterator<Item = &Cuda> {
+    devices.iter().filter_map(|device| device.cuda.as_ref())
+}
+
+struct Uploader<In, Out> {
+    name: Name,
+    devices: Arc<[Device]>,
+    route: Route<In, Out>,
+    pin: bool,
+    last_bytes: usize,
+}
+
+impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
+    fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
+        let mut upload = Upload::new(&self.devices[0], self.pin);
+        let sent = guard(|| {
+            gpus(&self.devices).try_for_each(|gpu| gpu.throttle(self.last_bytes))?;
+            (self.route)(job.item, &self.devices, &mut upload)
+        });
+        self.last_bytes = upload.bytes;
+        let event = Event::of(&self.name, job.tag, sent.map_err(Error::for_whole_batch));
+        Some(Done {
+            bytes: upload.bytes,
+            ..Done::new(job.ticket, event, job.position)
+        })
+    }
+}

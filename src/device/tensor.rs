@@ -1,0 +1,124 @@
+use std::fmt;
+
+use super::cuda::Block;
+use super::{Device, Fence, Readback};
+use crate::error::{Error, Result};
+use crate::tensor::{Element, Shape, Tensor};
+
+/// A contiguous, row-major array on a [`Device`].
+///
+/// Its copy may still be under way: whatever reads it is ordered after that. It can
+/// be dropped at any time, and its memory is used again only when every stream
+/// that was given it has caught up. Its shape and length are host values.
+///
+/// On a GPU, `cuda`, `cuda_mut` and `into_cuda` give it to kernels and frameworks.
+pub struct DeviceTensor<T> {
+    pub(super) device: Device,
+    pub(super) shape: Shape,
+    pub(super) data: Data<T>,
+}
+
+pub(super) enum Data<T> {
+    Host(Tensor<T>),
+    Gpu(Block),
+}
+
+impl<T: Element> DeviceTensor<T> {
+    pub(super) fn on_host(tensor: Tensor<T>) -> Self {
+        Self {
+            device: Device::host(),
+            shape: tensor.shape().into(),
+            data: Data::Host(tensor),
+        }
+    }
+
+    pub(super) fn on_gpu(device: &Device, block: Block, shape: &[usize]) -> Self {
+        Self {
+            device: device.clone(),
+            shape: shape.into(),
+            data: Data::Gpu(block),
+        }
+    }
+
+    /// Where the values are.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The length of each dimension. In a batch, the first counts the samples.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether there are no values.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The values of a tensor on the host device.
+    ///
+    /// # Errors
+    ///
+    /// If it is on a GPU. The same goes for `host_mut` and `into_host`.
+    pub fn host(&self) -> Result<&Tensor<T>> {
+        match &self.data {
+            Data::Host(tensor) => Ok(tensor),
+            Data::Gpu(_) => Err(not_on_host(&self.device)),
+        }
+    }
+
+    /// Like [`host`](Self::host), to write. Memory that other parts of a
+    /// [`scatter`](crate::scatter) share is copied first.
+    pub fn host_mut(&mut self) -> Result<&mut [T]> {
+        match &mut self.data {
+            Data::Host(tensor) => Ok(tensor),
+            Data::Gpu(_) => Err(not_on_host(&self.device)),
+        }
+    }
+
+    /// Like [`host`](Self::host), by value.
+    pub fn into_host(self) -> Result<Tensor<T>> {
+        match self.data {
+            Data::Host(tensor) => Ok(tensor),
+            Data::Gpu(_) => Err(not_on_host(&self.device)),
+        }
+    }
+
+    /// Passed once the values are in place: the copy, and all writes submitted so far.
+    pub fn fence(&self) -> Result<Fence> {
+        match &self.data {
+            Data::Host(_) => Ok(Fence::default()),
+            Data::Gpu(block) => Ok(Fence::at(Some(block.written()?))),
+        }
+    }
+
+    /// Starts copying the values to the host, after the work submitted to the device so far.
+    ///
+    /// It returns at once, unless they do not fit in what is left of the pinned pool.
+    pub fn readback(&self) -> Result<Readback<T>> {
+        match (&self.data, &self.device.cuda) {
+            (Data::Gpu(block), Some(cuda)) => {
+                let (values, copied) = cuda.download(block, &self.shape)?;
+                Ok(Readback::new(values, Some(copied)))
+            }
+            _ => Ok(Readback::new(self.host()?.clone(), None)),
+        }
+    }
+}
+
+pub(super) fn not_on_host(device: &Device) -> Error {
+    Error::config(format!(
+        "the tensor is on {device}; `readback` copies it to the host"
+    ))
+}
+
+impl<T> fmt::Debug for DeviceTensor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "DeviceTensor{:?} on {}", self.shape, self.device)
+    }
+}

@@ -1,0 +1,156 @@
+//! Moving a batch of any type to a device, whole or in part.
+
+use std::ops::Range;
+
+use super::tensor::{Data, not_on_host};
+use super::{Device, DeviceTensor};
+use crate::error::{Error, ErrorKind, Result};
+use crate::tensor::{Element, Tensor, select_rows};
+
+/// A batch that can be sent to a [`Device`].
+///
+/// | Batch | On a device |
+/// |---|---|
+/// | a [`Tensor`] or a [`DeviceTensor`] | a `DeviceTensor` |
+/// | a `Vec`, such as of names | a `Vec`, still on the host |
+/// | a tuple | a tuple |
+///
+/// For a struct of your own, transfer each field:
+///
+/// ```
+/// use feedrail::prelude::*;
+/// use feedrail::{Result, Upload};
+///
+/// struct Examples<T> { pixels: T, weights: T }
+///
+/// impl Transfer for Examples<Tensor<f32>> {
+///     type OnDevice = Examples<DeviceTensor<f32>>;
+///
+///     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice> {
+///         Ok(Examples { pixels: self.pixels.transfer(to)?, weights: self.weights.transfer(to)? })
+///     }
+/// }
+///
+/// let batch = Examples { pixels: vec![0.5; 4].into(), weights: vec![1.0; 4].into() };
+/// let halves = feedrail::scatter(batch, &[Device::host(), Device::host()])?;
+/// assert_eq!(halves[1].pixels.shape(), [2]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub trait Transfer {
+    /// The batch, or some of its rows, on a device.
+    type OnDevice;
+
+    /// Starts the copy. It is called once for each device, and leaves the values as they are.
+    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice>;
+}
+
+/// Where a [`Transfer`] goes, and which rows go there.
+#[derive(Debug)]
+pub struct Upload<'a> {
+    pub(super) device: &'a Device,
+    pin: bool,
+    /// Which of how many parts, in a scatter.
+    pub(super) part: Option<(usize, usize)>,
+    /// The rows of the whole batch, once a field has told.
+    pub(super) rows: Option<usize>,
+    pub(super) bytes: usize,
+}
+
+impl<'a> Upload<'a> {
+    pub(super) fn new(device: &'a Device, pin: bool) -> Self {
+        Self {
+            device,
+            pin,
+            part: None,
+            rows: None,
+            bytes: 0,
+        }
+    }
+
+    /// The rows to send of a field that has `rows`, or `None` for the whole field.
+    fn share_of(&mut self, rows: Option<usize>) -> Result<Option<Range<usize>>> {
+        let Some((part, parts)) = self.part else {
+            return Ok(None);
+        };
+        let refusal = |cause: String| Error::new(ErrorKind::BadBatch, cause);
+        let rows = rows.ok_or_else(|| refusal("cannot scatter a tensor with no rows".into()))?;
+        let known = *self.rows.get_or_insert(rows);
+        if known != rows {
+            return Err(refusal(format!(
+                "cannot scatter a batch with {known} rows in one field and {rows} in another"
+            )));
+        }
+        let start = |part: usize| part * (rows / parts) + part.min(rows % parts);
+        Ok(Some(start(part)..start(part + 1)))
+    }
+}
+
+impl<T: Element> Transfer for Tensor<T> {
+    type OnDevice = DeviceTensor<T>;
+
+    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<DeviceTensor<T>> {
+        let part = self.share(to.share_of(self.shape().first().copied())?);
+        to.bytes += size_of_val(&*part);
+        let Some(cuda) = &to.device.cuda else {
+            return Ok(DeviceTensor::on_host(part));
+        };
+        let (shape, _) = select_rows(part.shape(), None);
+        Ok(DeviceTensor::on_gpu(
+            to.device,
+            cuda.upload(part, to.pin)?,
+            &shape,
+        ))
+    }
+}
+
+impl<T: Element> Transfer for DeviceTensor<T> {
+    type OnDevice = Self;
+
+    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self> {
+        let (block, cuda) = match (&mut self.data, &to.device.cuda) {
+            (Data::Host(tensor), _) => return tensor.transfer(to),
+            (Data::Gpu(_), None) => return Err(not_on_host(&self.device)),
+            (Data::Gpu(block), Some(cuda)) => (&*block, cuda),
+        };
+        let (shape, values) = select_rows(&self.shape, to.share_of(self.shape.first().copied())?);
+        let bytes = values.start * size_of::<T>()..values.end * size_of::<T>();
+        to.bytes += bytes.len();
+        Ok(Self::on_gpu(
+            to.device,
+            cuda.assemble(&[(block, bytes)])?,
+            &shape,
+        ))
+    }
+}
+
+impl<T: Clone> Transfer for Vec<T> {
+    type OnDevice = Self;
+
+    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self> {
+        let rows = to.share_of(Some(self.len()))?;
+        Ok(self[rows.unwrap_or(0..self.len())].to_vec())
+    }
+}
+
+/// Sends a copy, and keeps the original.
+impl<B: Transfer> Transfer for &mut B {
+    type OnDevice = B::OnDevice;
+
+    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<B::OnDevice> {
+        B::transfer(self, to)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($field:tt $type:ident),*))*) => {$(
+        impl<$($type: Transfer),*> Transfer for ($($type,)*) {
+            type OnDevice = ($($type::OnDevice,)*);
+
+            fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice> {
+                Ok(($(self.$field.transfer(to)?,)*))
+            }
+        }
+    )*};
+}
+
+crate::tensor::for_each_tuple!(tuples);

@@ -1,0 +1,87 @@
+//! Builds the stand-in driver, loads it, and steers it.
+
+#![allow(unsafe_code, reason = "it loads a library")]
+
+use std::ffi::{CString, c_char};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use feedrail::prelude::*;
+use libloading::Library;
+
+use crate::cargo::succeeded;
+
+/// The folder that holds the stand-in, as `libcuda.so`.
+pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in");
+    std::fs::create_dir_all(&folder).unwrap();
+    // Another test process may have the last build loaded.
+    let draft = tempfile::tempdir_in(&folder).unwrap();
+    let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.args([
+        "--edition=2024",
+        "--crate-type=cdylib",
+        "--crate-name=cuda",
+        "-Copt-level=1",
+    ]);
+    rustc
+        .args(["-Clink-arg=-Wl,-soname,libcuda.so", "--out-dir"])
+        .arg(draft.path());
+    rustc.arg(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/stand_in/lib.rs"
+    ));
+    succeeded(rustc.output().unwrap());
+    std::fs::rename(draft.path().join("libcuda.so"), folder.join("libcuda.so")).unwrap();
+    folder
+});
+
+/// Once it is loaded, cudarc's search finds it by its soname.
+// SAFETY: the library is our own.
+static LIBRARY: LazyLock<Library> =
+    LazyLock::new(|| unsafe { Library::new(FOLDER.join("libcuda.so")) }.unwrap());
+
+/// A device that no other test uses. When it is dropped, it must have seen no violation.
+pub struct Gpu(pub usize);
+
+impl Gpu {
+    pub fn new() -> Self {
+        /// Device 0 is left out, to show that nothing touches it by accident.
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        LazyLock::force(&LIBRARY);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn open() -> (Self, Device) {
+        let gpu = Self::new();
+        let device = Device::cuda(gpu.0).unwrap();
+        (gpu, device)
+    }
+
+    pub fn get(&self, name: &str) -> i64 {
+        self.set(name, -1)
+    }
+
+    pub fn set(&self, name: &str, value: i64) -> i64 {
+        type Control = unsafe extern "C" fn(usize, *const c_char, i64) -> i64;
+        let name = CString::new(name).unwrap();
+        // SAFETY: that is the function's signature.
+        unsafe { LIBRARY.get::<Control>("stand_in").unwrap()(self.0, name.as_ptr(), value) }
+    }
+
+    pub fn hold_compute(&self, device: &Device, held: bool) {
+        let stream = device.cuda_stream().unwrap().cu_stream();
+        self.set(&format!("hold {}", stream.addr()), held.into());
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.get("violations"), 0, "on device {}", self.0);
+            assert_eq!(self.get("queries that could break a capture"), 0);
+        }
+    }
+}

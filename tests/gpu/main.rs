@@ -1,0 +1,20 @@
+//! The real cudarc path, on the stand-in driver. No test here touches a GPU.
+
+#![cfg(target_os = "linux")]
+
+#[path = "../programs/cargo.rs"]
+#[allow(dead_code, reason = "only the examples are needed")]
+mod cargo;
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../../examples/gpu_check/contract.rs"]
+mod contract;
+mod driver;
+mod faults;
+mod fences;
+#[path = "../../examples/common/kernels.rs"]
+mod kernels;
+mod memory;
+mod planted;
+mod programs;
+mod steady;

@@ -1,0 +1,292 @@
+//! The driver's entry points. Every handle is a number.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::kernels;
+use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize};
+
+const INVALID_VALUE: i32 = 1;
+const OUT_OF_MEMORY: i32 = 2;
+const INVALID_DEVICE: i32 = 101;
+const INVALID_CONTEXT: i32 = 201;
+const NOT_FOUND: i32 = 500;
+const NOT_READY: i32 = 600;
+
+thread_local! {
+    /// A context is its device's ordinal plus one.
+    static CONTEXT: Cell<usize> = const { Cell::new(0) };
+    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
+}
+
+fn current() -> Outcome<usize> {
+    let device = CONTEXT.get().checked_sub(1).ok_or(INVALID_CONTEXT)?;
+    count(device, "calls");
+    Ok(device)
+}
+
+fn count(device: usize, name: &str) {
+    lock().devices[device].add(name, 1);
+}
+
+fn submit(handle: usize, operation: Operation, after: Option<Point>) -> Outcome<Point> {
+    let (device, mut world) = (current()?, lock());
+    let stream = world.stream(device, handle)?;
+    world.submit(stream, operation, after.into_iter().collect())
+}
+
+fn synchronize_device() -> Outcome {
+    let (device, world) = (current()?, lock());
+    let streams = (0..world.streams.len()).filter(|&id| world.streams[id].device == device);
+    let tails = streams.map(|id| world.tail(id)).collect();
+    drop(world);
+    synchronize(device, tails)
+}
+
+fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
+    let (device, mut world) = (current()?, lock());
+    world.health(device)?;
+    let [held, capacity] = ["device bytes", "capacity"].map(|name| world.devices[device].get(name));
+    let capacity = if capacity == 0 { 4 << 30 } else { capacity };
+    match len {
+        0 => return Err(INVALID_VALUE),
+        _ if len > (capacity - held) as usize => return Err(OUT_OF_MEMORY),
+        _ => world.devices[device].add("device bytes", len as i64),
+    }
+    let address = world.memory.allocate(device, len, false);
+    drop(world);
+    let accesses = vec![((address, len), true)];
+    match stream {
+        Some(stream) => {
+            _ = submit(
+                stream,
+                Operation {
+                    accesses,
+                    ..Operation::default()
+                },
+                None,
+            )?
+        }
+        None => count(device, "synchronizing calls"),
+    }
+    Ok(address)
+}
+
+/// Frees at once. A real driver may wait for the device first, and this one reports it.
+fn free(address: usize, counter: &str) -> Outcome {
+    let (device, mut world) = (current()?, lock());
+    world.devices[device].add("synchronizing calls", 1);
+    let region = world.memory.remove(address).ok_or(INVALID_VALUE)?;
+    world.devices[region.device].add(counter, -(region.bytes.len() as i64));
+    match region.is_in_use(&world.observed) && world.health(device).is_ok() {
+        true => Err(world.violation(device, "use after free")),
+        false => Ok(()),
+    }
+}
+
+fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {
+    let (device, mut world) = (current()?, lock());
+    let [to_pageable, from_pageable] = [to, from].map(|address| world.memory.is_pageable(address));
+    world.devices[device].add("pageable copies", (to_pageable || from_pageable).into());
+    world.devices[device].add(&hold.replace("hold ", ""), 1);
+    let accesses = [(to, true, to_pageable), (from, false, from_pageable)];
+    let accesses = accesses.iter().filter(|(.., is_pageable)| !is_pageable);
+    let accesses = accesses
+        .map(|&(address, writes, _)| ((address, len), writes))
+        .collect();
+    let host = move |address: usize| std::ptr::with_exposed_provenance_mut::<u8>(address);
+    let snapshot = (hold == "hold uploads")
+        .then(|| unsafe { std::slice::from_raw_parts(host(from), len) }.to_vec());
+    drop(world);
+    let action = move |world: &mut World| {
+        let bytes = match snapshot {
+            Some(snapshot) if from_pageable || snapshot == world.memory.bytes((from, len)) => {
+                snapshot
+            }
+            Some(_) => {
+                world.violation(device, "changed in flight");
+                return;
+            }
+            None => world.memory.bytes((from, len)).to_vec(),
+        };
+        let out = match to_pageable {
+            true => unsafe { std::slice::from_raw_parts_mut(host(to), len) },
+            false => world.memory.bytes((to, len)),
+        };
+        if out.len() == bytes.len() {
+            out.copy_from_slice(&bytes);
+        }
+    };
+    let operation = Operation {
+        hold,
+        accesses,
+        action: Some(Box::new(action)),
+        ..Operation::default()
+    };
+    let copied = submit(stream, operation, None)?;
+    if to_pageable {
+        synchronize(device, vec![copied])
+    } else {
+        Ok(())
+    }
+}
+
+fn recorded(event: usize) -> Outcome<(usize, Option<Point>)> {
+    lock().events.get(&event).cloned().ok_or(INVALID_VALUE)
+}
+
+fn text(pointer: *const c_char) -> String {
+    unsafe { CStr::from_ptr(pointer) }
+        .to_string_lossy()
+        .into_owned()
+}
+
+macro_rules! entry_points {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        #[allow(unused_unsafe, clippy::redundant_closure_call)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> i32 {
+            (|| -> Outcome { unsafe { $body }; Ok(()) })().err().unwrap_or(0)
+        }
+    )*};
+}
+
+entry_points! {
+    fn cuInit(_flags: u32) {
+        std::env::var("STAND_IN_INIT").map_or(Ok(()), |code| Err(code.parse::<i32>().unwrap()))?
+    }
+    fn cuGetErrorString(_code: i32, out: *mut *const c_char) { *out = c"see the name".as_ptr() }
+    fn cuDeviceGetCount(out: *mut i32) { *out = DEVICES as i32 }
+    fn cuDeviceGet(out: *mut i32, ordinal: i32) {
+        *out = Some(ordinal).filter(|&n| (n as usize) < DEVICES).ok_or(INVALID_DEVICE)?
+    }
+    fn cuDeviceGetName(out: *mut u8, _len: i32, _device: i32) { out.copy_from(c"stand-in".as_ptr().cast(), 9) }
+    fn cuDeviceGetAttribute(out: *mut i32, _pools: i32, device: i32) {
+        *out = (lock().devices[device as usize].get("no pools") == 0).into()
+    }
+    fn cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) {
+        count(device as usize, "contexts");
+        *out = device as usize + 1
+    }
+    fn cuDevicePrimaryCtxRelease_v2(_device: i32) {}
+    fn cuCtxGetCurrent(out: *mut usize) { *out = CONTEXT.get() }
+    fn cuCtxSetCurrent(context: usize) { CONTEXT.set(context) }
+    fn cuCtxSynchronize() { synchronize_device()? }
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { *mode = CAPTURE_MODE.replace(*mode) }
+
+    fn cuStreamCreate(out: *mut usize, _flags: u32) {
+        let device = current()?;
+        *out = lock().new_stream(device, Kind::NonBlocking)
+    }
+    fn cuStreamDestroy_v2(_stream: usize) {}
+    fn cuStreamSynchronize(stream: usize) {
+        synchronize(current()?, vec![submit(stream, Operation::default(), None)?])?
+    }
+    fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
+        submit(stream, Operation::default(), recorded(event)?.1)?
+    }
+
+    fn cuEventCreate(out: *mut usize, _flags: u32) {
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        let (device, mut world) = (current()?, lock());
+        world.health(device)?;
+        world.devices[device].add("events", 1);
+        *out = NEXT.fetch_add(1, Ordering::Relaxed);
+        world.events.insert(*out, (device, None))
+    }
+    fn cuEventDestroy_v2(event: usize) {
+        let mut world = lock();
+        let (device, _) = world.events.remove(&event).ok_or(INVALID_VALUE)?;
+        world.devices[device].add("events", -1)
+    }
+    fn cuEventRecord(event: usize, stream: usize) {
+        let device = current()?;
+        if recorded(event)?.0 != device {
+            return Err(lock().violation(device, "wrong context"));
+        }
+        let point = submit(stream, Operation::default(), None)?;
+        lock().events.insert(event, (device, Some(point)))
+    }
+    fn cuEventQuery(event: usize) {
+        const RELAXED: u32 = 2;
+        let ((device, point), mut world) = (recorded(event)?, lock());
+        world.devices[device].add("calls", 1);
+        world.devices[device].add("queries that could break a capture", (CAPTURE_MODE.get() != RELAXED).into());
+        world.health(device)?;
+        if !point.map_or(Ok(true), |point| world.observe(&point))? {
+            return Err(NOT_READY);
+        }
+    }
+    fn cuEventSynchronize(event: usize) {
+        let (device, point) = recorded(event)?;
+        synchronize(device, point.into_iter().collect())?
+    }
+
+    fn cuMemPoolCreate(out: *mut usize, properties: *const [i32; 4]) {
+        if *properties != [1, 0, 1, current()? as i32] {
+            return Err(INVALID_VALUE);
+        }
+        *out = CONTEXT.get()
+    }
+    fn cuMemPoolSetAttribute(_pool: usize, _attribute: u32, _value: usize) {}
+    fn cuMemAlloc_v2(out: *mut usize, len: usize) { *out = allocate(len, None)? }
+    fn cuMemAllocAsync(out: *mut usize, len: usize, stream: usize) { *out = allocate(len, Some(stream))? }
+    fn cuMemAllocFromPoolAsync(out: *mut usize, len: usize, _pool: usize, stream: usize) {
+        *out = allocate(len, Some(stream))?
+    }
+    fn cuMemFree_v2(address: usize) { free(address, "device bytes")? }
+    fn cuMemFreeAsync(address: usize, stream: usize) {
+        let (device, len) = (current()?, lock().memory.live(address).map(|region| region.bytes.len()));
+        let len = len.ok_or_else(|| lock().violation(device, "use after free"))?;
+        let action = Box::new(move |world: &mut World| drop(world.memory.remove(address)));
+        let accesses = vec![((address, len), true)];
+        submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?;
+        let mut world = lock();
+        world.memory.live(address).into_iter().for_each(|region| region.is_freed = true);
+        world.devices[device].add("device bytes", -(len as i64))
+    }
+    fn cuMemHostAlloc(out: *mut usize, len: usize, _flags: u32) {
+        let (device, mut world) = (current()?, lock());
+        if world.devices[device].get("no pinning") != 0 {
+            return Err(OUT_OF_MEMORY);
+        }
+        world.devices[device].add("pinned allocations", 1);
+        world.devices[device].add("pinned bytes", len as i64);
+        *out = world.memory.allocate(device, len, true)
+    }
+    fn cuMemFreeHost(address: usize) { free(address, "pinned bytes")? }
+
+    fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, len: usize, stream: usize) {
+        copy("hold uploads", to, from, len, stream)?
+    }
+    fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, len: usize, stream: usize) {
+        copy("hold downloads", to, from, len, stream)?
+    }
+    fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, len: usize, stream: usize) {
+        copy("hold local copies", to, from, len, stream)?
+    }
+    fn cuMemcpyPeerAsync(to: usize, _ours: usize, from: usize, _theirs: usize, len: usize, stream: usize) {
+        copy("hold peers", to, from, len, stream)?
+    }
+    fn cuMemsetD8Async(to: usize, byte: u8, len: usize, stream: usize) {
+        let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
+        let accesses = vec![((to, len), true)];
+        submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?
+    }
+
+    fn cuModuleLoadData(out: *mut *mut String, ptx: *const c_char) { *out = Box::into_raw(Box::new(text(ptx))) }
+    fn cuModuleUnload(module: *mut String) { drop(Box::from_raw(module)) }
+    fn cuModuleGetFunction(out: *mut usize, module: *const String, name: *const c_char) {
+        let name = text(name);
+        let known = kernels::NAMES.iter().position(|known| *known == name);
+        *out = 1 + known.filter(|_| (*module).contains(&format!(".entry {name}("))).ok_or(NOT_FOUND)?
+    }
+    fn cuLaunchKernel(
+        function: usize, _x: u32, _y: u32, _z: u32, _block_x: u32, _block_y: u32, _block_z: u32,
+        _shared: u32, stream: usize, arguments: *const *const usize, _extra: usize
+    ) {
+        let argument = |index| **arguments.add(index);
+        submit(stream, kernels::launch(kernels::NAMES[function - 1], current()?, argument), None)?
+    }
+}

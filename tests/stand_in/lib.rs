@@ -1,0 +1,36 @@
+//! A stand-in for the CUDA driver, for tests. It is no GPU, and its timings mean nothing.
+//!
+//! Streams run late and can be held. Every access is checked against vector clocks
+//! when it is submitted, so a race is found whichever way it would have gone. A
+//! violation is printed, counted, and fails its device as a bad kernel would.
+//!
+//! `STAND_IN_INIT` makes `cuInit` fail with that code. Tests steer the rest through [`stand_in`].
+
+#![allow(unsafe_code, non_snake_case, reason = "it is a C library")]
+#![allow(
+    clippy::missing_safety_doc,
+    clippy::undocumented_unsafe_blocks,
+    reason = "`cuda.h` has the rules"
+)]
+
+mod api;
+mod kernels;
+mod memory;
+mod world;
+
+use std::ffi::{CStr, c_char};
+
+/// Reads a counter of one device, or changes a setting if `value` is not negative.
+///
+/// The settings are `hold uploads`, `hold peers`, `hold STREAM`, `fault`, `no pools`,
+/// `capacity` and `no pinning`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stand_in(device: usize, name: *const c_char, value: i64) -> i64 {
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    let mut world = world::lock();
+    if value >= 0 {
+        world.devices[device].0.insert(name.to_string(), value);
+        world::CHANGED.notify_all();
+    }
+    world.devices[device].get(&name)
+}
