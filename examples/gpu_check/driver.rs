@@ -22,12 +22,14 @@ fn occupy(device: &Device, kernels: &Kernels, time: Duration) -> Result<Fence> {
 /// The allocator could make the copy stream wait for compute, to reuse a block that was freed there.
 pub fn uploads_pass_compute(device: &Device) -> Result<String> {
     let (kernels, stream) = (Kernels::load(device)?, device.cuda_stream()?);
-    let mut batches = filled(24, |_| 1 << 16).to_device(device);
-    // Growing a pool may synchronize, so warm it up first.
-    drop(batches.blocking().collect::<feedrail::Result<Vec<_>>>()?);
+    let mut batches = filled(12, |_| 1 << 20).to_device(device);
+    // This pins memory, which may synchronize. It leaves too few blocks on the device for what follows.
+    batches
+        .blocking()
+        .try_for_each(|batch| batch?.fence()?.blocking_wait())?;
     batches.reset(0)?;
     let busy = occupy(device, &kernels, LONG)?;
-    for batch in batches.by_ref().take(12).blocking() {
+    for batch in batches {
         let batch = batch?;
         batch.fence()?.blocking_wait()?;
         drop(batch.into_cuda(stream)?);

@@ -79,10 +79,11 @@ pub fn bandwidth(device: &Device, scale: usize) -> Result<String> {
     };
     let [ours, bare] =
         race([&mut ours, &mut bare])?.map(|time| (steps * bytes) as f64 / time / 1e9);
-    Ok(format!(
+    let figures = format!(
         "{ours:.1} GB/s, {:.3} of a bare pinned loop (target 0.95)",
         ours / bare
-    ))
+    );
+    Ok(verdict(figures, ours / bare >= 0.95))
 }
 
 pub fn idle_time(device: &Device, scale: usize) -> Result<String> {
@@ -112,16 +113,28 @@ pub fn idle_time(device: &Device, scale: usize) -> Result<String> {
         })
     };
     let [ours, theirs] = race([&mut ours, &mut synchronizing])?;
-    Ok(format!(
-        "{:.2}% (target under 1%), against {:.2}% when each step synchronizes; {:.3} times its step rate",
-        idle_percent(&our_stamps)?,
+    let idle = idle_percent(&our_stamps)?;
+    let figures = format!(
+        "{idle:.2}% (target under 1%), against {:.2}% when each step synchronizes; {:.3} times its step rate",
         idle_percent(&their_stamps)?,
         theirs / ours
-    ))
+    );
+    Ok(verdict(figures, idle < 1.0))
 }
 
 fn idle_percent(stamps: &DeviceTensor<u64>) -> Result<f64> {
     let stamps = stamps.readback()?.blocking_wait()?;
     let busy: u64 = stamps.rows().map(|row| row[1] - row[0]).sum();
     Ok(100.0 - 100.0 * busy as f64 / (stamps[stamps.len() - 1] - stamps[0]) as f64)
+}
+
+fn verdict(figures: String, is_met: bool) -> String {
+    format!(
+        "{figures}; {}",
+        if is_met {
+            "target met"
+        } else {
+            "TARGET MISSED"
+        }
+    )
 }

@@ -55,7 +55,7 @@ impl Device {
         Self { cuda: None }
     }
 
-    /// The GPU with this ordinal, and a new stream on it to compute on.
+    /// The GPU with this ordinal, and its one stream to compute on.
     ///
     /// # Errors
     ///

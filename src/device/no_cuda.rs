@@ -1,6 +1,7 @@
-//! Stands in for `cuda/` when its feature is off. None of these types has a value.
+//! Stands in for `cuda/` when its feature is off. No GPU can be opened.
 
 use std::ops::Range;
+use std::sync::Weak;
 use std::task::{Context, Poll};
 
 use super::failure;
@@ -14,6 +15,15 @@ pub(super) enum Cuda {}
 pub(super) enum Mark {}
 
 pub(super) enum Block {}
+
+#[derive(Default)]
+pub(super) struct Backlog(());
+
+impl Backlog {
+    pub(super) fn throttle(&self, _: usize) -> Result<()> {
+        Ok(())
+    }
+}
 
 macro_rules! unreachable_methods {
     ($($name:ident $(<$t:ident>)? ($($argument:ty),*) -> $output:ty;)*) => {$(
@@ -42,7 +52,6 @@ impl Cuda {
         supply() -> Supply;
         mark() -> Result<Mark>;
         wait(&Mark) -> Result<()>;
-        throttle(usize) -> Result<()>;
         zeros(usize) -> Result<Block>;
         upload<T>(Tensor<T>, bool) -> Result<Block>;
         assemble(&[(&Block, Range<usize>)]) -> Result<Block>;
@@ -61,5 +70,9 @@ impl Mark {
 impl Block {
     unreachable_methods! {
         written() -> Result<Mark>;
+    }
+
+    pub(super) fn counted_in(self, _: &Weak<Backlog>) -> Self {
+        self
     }
 }

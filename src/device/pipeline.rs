@@ -13,7 +13,7 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
     ///
     /// A batch is delivered as soon as its copy is submitted, and the stream that
     /// reads it waits on the device. This holds two batches. It waits while batches
-    /// that were dropped, but are still in use on the device, take more than eight
+    /// that were dropped or handed over, but are still in use on the device, take more than eight
     /// batches' memory and more than 64 MiB.
     ///
     /// Follow it with `pin_memory`, `depth` or `max_bytes`.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cuda::Cuda;
+use super::cuda::{Backlog, Cuda};
 use super::{Device, Upload};
 use crate::error::{Error, Result, guard};
 use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
@@ -50,7 +50,11 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
         // The memory is portable, so one device's pool serves them all.
-        let pool = gpus(&self.devices).next().filter(|_| self.pin);
+        let pool = self
+            .devices
+            .iter()
+            .find_map(|device| device.cuda.as_ref())
+            .filter(|_| self.pin);
         scope.buffers = scope.buffers.preferring(pool.map(Cuda::supply));
         let uploader = Uploader {
             name: self.name.clone(),
@@ -58,6 +62,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             route: self.route,
             pin: self.pin,
             last_bytes: 0,
+            backlog: Arc::default(),
         };
         Window::open(
             &self.name,
@@ -78,23 +83,21 @@ impl<S: Stage, Out> fmt::Debug for ToDevice<S, Out> {
     }
 }
 
-fn gpus(devices: &[Device]) -> impl Iterator<Item = &Cuda> {
-    devices.iter().filter_map(|device| device.cuda.as_ref())
-}
-
 struct Uploader<In, Out> {
     name: Name,
     devices: Arc<[Device]>,
     route: Route<In, Out>,
     pin: bool,
     last_bytes: usize,
+    backlog: Arc<Backlog>,
 }
 
 impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
         let mut upload = Upload::new(&self.devices[0], self.pin);
+        upload.backlog = Arc::downgrade(&self.backlog);
         let sent = guard(|| {
-            gpus(&self.devices).try_for_each(|gpu| gpu.throttle(self.last_bytes))?;
+            self.backlog.throttle(self.last_bytes)?;
             (self.route)(job.item, &self.devices, &mut upload)
         });
         self.last_bytes = upload.bytes;

@@ -1,7 +1,9 @@
 //! Moving a batch of any type to a device, whole or in part.
 
 use std::ops::Range;
+use std::sync::Weak;
 
+use super::cuda::Backlog;
 use super::tensor::{Data, not_on_host};
 use super::{Device, DeviceTensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -54,6 +56,7 @@ pub struct Upload<'a> {
     /// The rows of the whole batch, once a field has told.
     pub(super) rows: Option<usize>,
     pub(super) bytes: usize,
+    pub(super) backlog: Weak<Backlog>,
 }
 
 impl<'a> Upload<'a> {
@@ -64,6 +67,7 @@ impl<'a> Upload<'a> {
             part: None,
             rows: None,
             bytes: 0,
+            backlog: Weak::new(),
         }
     }
 
@@ -97,7 +101,7 @@ impl<T: Element> Transfer for Tensor<T> {
         let (shape, _) = select_rows(part.shape(), None);
         Ok(DeviceTensor::on_gpu(
             to.device,
-            cuda.upload(part, to.pin)?,
+            cuda.upload(part, to.pin)?.counted_in(&to.backlog),
             &shape,
         ))
     }
@@ -117,7 +121,7 @@ impl<T: Element> Transfer for DeviceTensor<T> {
         to.bytes += bytes.len();
         Ok(Self::on_gpu(
             to.device,
-            cuda.assemble(&[(block, bytes)])?,
+            cuda.assemble(&[(block, bytes)])?.counted_in(&to.backlog),
             &shape,
         ))
     }

@@ -116,3 +116,25 @@ fn empty_tensors_travel_too() {
         empty
     );
 }
+
+#[test]
+fn a_fault_reaches_the_devices_that_wait_for_it() {
+    let [(_near, first), (far, second)] = [Gpu::open(), Gpu::open()];
+    far.hold_compute(&second, true);
+    let copy = first
+        .gather(&[second.zeros::<u8>(&[1]).unwrap()])
+        .unwrap()
+        .readback()
+        .unwrap();
+    far.set("fault", 700);
+    assert_device_error(&copy.blocking_wait().unwrap_err(), &["ILLEGAL_ADDRESS"]);
+}
+
+#[test]
+fn opening_a_gpu_twice_gives_one_stream() {
+    let (gpu, device) = Gpu::open();
+    assert_eq!(
+        Device::cuda(gpu.0).unwrap().cuda_stream().unwrap(),
+        device.cuda_stream().unwrap()
+    );
+}

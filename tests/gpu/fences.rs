@@ -57,7 +57,7 @@ fn compute_waits_for_the_upload() {
 #[test]
 fn memory_is_not_used_again_while_any_stream_reads_it() {
     let (gpu, device) = Gpu::open();
-    let second = Device::cuda(gpu.0).unwrap();
+    let second = Device::from_stream(&device.cuda_stream().unwrap().fork().unwrap()).unwrap();
     let stream = second.cuda_stream().unwrap();
     gpu.hold_compute(&second, true);
     let (batch, mut copy) = (floats(&device, &[1.0, 2.0]), second.zeros(&[2]).unwrap());

@@ -50,22 +50,66 @@ fn a_consumer_that_keeps_every_buffer_never_hangs() {
 
 #[test]
 fn a_consumer_with_no_sink_cannot_fill_the_device() {
+    for hands_over in [false, true] {
+        let (gpu, device) = Gpu::open();
+        gpu.hold_compute(&device, true);
+        let (batches, stream) = (
+            filled(100, |_| 1 << 18).to_device(&device),
+            device.cuda_stream().unwrap(),
+        );
+        let consume = |batch: DeviceTensor<u32>| match hands_over {
+            true => drop(batch.into_cuda(stream).unwrap()),
+            false => _ = batch.cuda(stream).unwrap(),
+        };
+        std::thread::scope(|threads| {
+            let consumer =
+                threads.spawn(|| batches.into_iter().map(Result::unwrap).for_each(consume));
+            eventually(|| gpu.get("uploads") >= 65);
+            // The reactor now polls for the uploader, which uploads nothing.
+            let calls = gpu.get("calls");
+            eventually(|| gpu.get("calls") > calls + 1500 || consumer.is_finished());
+            let held = gpu.get("device bytes");
+            gpu.hold_compute(&device, false);
+            assert!(held <= 68 << 20, "{held}");
+        });
+    }
+}
+
+#[test]
+fn a_large_scratch_tensor_does_not_hold_uploads_back() {
     let (gpu, device) = Gpu::open();
     gpu.hold_compute(&device, true);
-    let mut batches = filled(100, |_| 1 << 18).to_device(&device);
-    let stream = device.cuda_stream().unwrap();
-    let mut consume =
-        |batch: feedrail::Result<DeviceTensor<u32>>| _ = batch.unwrap().cuda(stream).unwrap();
-    batches.by_ref().take(65).blocking().for_each(&mut consume);
-    assert!(gpu.get("device bytes") <= 68 << 20);
-    std::thread::scope(|threads| {
-        let rest = threads.spawn(|| batches.blocking().for_each(consume));
-        // The uploader is now the one that polls, and it uploads nothing.
-        let calls = gpu.get("calls");
-        eventually(|| gpu.get("calls") > calls + 20_000);
-        assert!(gpu.get("uploads") <= 68 && !rest.is_finished());
-        gpu.hold_compute(&device, false);
-    });
+    drop(device.zeros::<u8>(&[65 << 20]).unwrap());
+    assert_eq!(all(filled(4, |_| 9).to_device(&device)).len(), 4);
+    gpu.hold_compute(&device, false);
+}
+
+#[test]
+fn memory_that_is_about_to_be_free_is_waited_for() {
+    let (gpu, device) = Gpu::open();
+    gpu.set("capacity", 5000);
+    for _ in 0..1000 {
+        device
+            .zeros::<u8>(&[4096])
+            .unwrap()
+            .cuda(device.cuda_stream().unwrap())
+            .unwrap();
+    }
+    assert!(gpu.get("device bytes") <= 4096);
+}
+
+#[test]
+fn uploads_leave_room_to_read_a_loss_back() {
+    let (gpu, device) = Gpu::open();
+    let device = device.with_pinned_memory(64 << 10).unwrap();
+    gpu.set("hold uploads", 1);
+    gpu.hold_compute(&device, true);
+    let _staged = [(); 6].map(|()| device.upload(Tensor::from(vec![0u8; 8 << 10])).unwrap());
+    let loss = device.zeros::<f32>(&[2 << 10]).unwrap().readback().unwrap();
+    let second = device.zeros::<f32>(&[1]).unwrap().readback().unwrap();
+    assert!(!loss.is_done() && !second.is_done());
+    gpu.set("hold uploads", 0);
+    gpu.hold_compute(&device, false);
 }
 
 #[test]

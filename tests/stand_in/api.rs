@@ -239,12 +239,13 @@ entry_points! {
     fn cuMemFreeAsync(address: usize, stream: usize) {
         let (device, len) = (current()?, lock().memory.live(address).map(|region| region.bytes.len()));
         let len = len.ok_or_else(|| lock().violation(device, "use after free"))?;
-        let action = Box::new(move |world: &mut World| drop(world.memory.remove(address)));
+        let action = Box::new(move |world: &mut World| {
+            world.memory.remove(address);
+            world.devices[device].add("device bytes", -(len as i64));
+        });
         let accesses = vec![((address, len), true)];
         submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?;
-        let mut world = lock();
-        world.memory.live(address).into_iter().for_each(|region| region.is_freed = true);
-        world.devices[device].add("device bytes", -(len as i64))
+        lock().memory.live(address).into_iter().for_each(|region| region.is_freed = true)
     }
     fn cuMemHostAlloc(out: *mut usize, len: usize, _flags: u32) {
         let (device, mut world) = (current()?, lock());

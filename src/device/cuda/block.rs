@@ -1,10 +1,12 @@
 //! The memory of one device tensor, and the two fences that guard it.
 
-use std::sync::Arc;
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Weak};
 
 use cudarc::driver::sys::CUdeviceptr;
 use smallvec::SmallVec;
 
+use super::Backlog;
 use super::gpu::Gpu;
 use super::heap::Allocation;
 use super::stream::{Mark, Stream};
@@ -17,6 +19,8 @@ pub(in crate::device) struct Block {
     /// `None` once it has been handed over.
     memory: Option<Allocation>,
     uses: Mutex<Uses>,
+    /// That of the stage which made it.
+    backlog: Weak<Backlog>,
 }
 
 struct Uses {
@@ -64,9 +68,16 @@ impl Block {
             gpu,
             address,
             memory: Some(memory),
+            backlog: Weak::new(),
             uses,
         };
         filled.map(|()| block)
+    }
+
+    /// Has the block counted in `backlog`, once it is dropped or handed over.
+    pub(in crate::device) fn counted_in(mut self, backlog: &Weak<Backlog>) -> Self {
+        self.backlog = backlog.clone();
+        self
     }
 
     /// A mark after every write so far.
@@ -98,7 +109,14 @@ impl Block {
 
     /// Leaves it to the stream that may write the block to free it.
     pub(super) fn disown(mut self) {
-        std::mem::forget(self.memory.take());
+        let bytes = self
+            .memory
+            .take()
+            .map_or(0, |memory| ManuallyDrop::new(memory).bytes);
+        // Its last use is unknown, so go by how far behind that stream is now.
+        if let (Some(backlog), Ok(behind)) = (self.backlog.upgrade(), self.written()) {
+            backlog.push(behind, bytes);
+        }
     }
 }
 
@@ -108,16 +126,20 @@ impl Drop for Block {
             return;
         };
         let uses = self.uses.lock();
-        // Each of the streams is ordered after `ready`.
-        let mut last = uses.ready.clone();
-        last.keep(Box::new(memory.clone()));
+        let hold_until = |mark: Mark| {
+            mark.keep(Box::new(memory.clone()));
+            self.gpu.heap.retiring.push(mark.clone(), memory.bytes);
+            mark
+        };
+        let mut last = hold_until(uses.ready.clone());
         for stream in &uses.streams {
             match stream.mark() {
-                Ok(released) => last = released,
+                Ok(released) => last = hold_until(released),
                 Err(_) => return std::mem::forget(memory),
             }
-            last.keep(Box::new(memory.clone()));
         }
-        self.gpu.heap.retire(last, memory.bytes);
+        if let Some(backlog) = self.backlog.upgrade() {
+            backlog.push(last, memory.bytes);
+        }
     }
 }

@@ -59,7 +59,7 @@ impl Cuda {
         if tensor.is_pinned() || !pin {
             return upload_from(&stream, tensor, |tensor| bytemuck::cast_slice(tensor));
         }
-        let Some(mut staged) = self.pool.lease(values.len(), Pool::COPIES) else {
+        let Some(mut staged) = self.pool.lease(values.len(), Pool::BATCHES) else {
             return Block::new(&stream, values.len(), |to| {
                 self.shuttle_up(&stream, values, to)
             });
@@ -128,7 +128,7 @@ impl Cuda {
         mut from: CUdeviceptr,
         shape: &[usize],
     ) -> Result<(Tensor<T>, Mark)> {
-        let buffers = Buffers::new().preferring(Some(self.pool.supply(Pool::COPIES)));
+        let buffers = Buffers::new().preferring(Some(self.pool.supply(Pool::READBACKS)));
         let mut tensor = buffers.tensor::<T>(shape)?;
         if tensor.is_pinned() || tensor.is_empty() {
             // SAFETY: our caller keeps the tensor until the mark, and an error leaks it.
@@ -140,6 +140,8 @@ impl Cuda {
                 }
             };
         }
+        // Uploads need the shuttle too, so do not hold it while waiting for compute.
+        stream.mark()?.blocking_wait()?;
         self.pool.with_shuttle(|[(buffer, busy), _]| {
             busy.iter().try_for_each(Mark::blocking_wait)?;
             let values: &mut [u8] = bytemuck::cast_slice_mut(&mut tensor);

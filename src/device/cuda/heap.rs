@@ -1,12 +1,12 @@
 //! Device memory, which is allocated and freed without synchronizing.
 
-use std::collections::VecDeque;
 use std::ptr::null_mut;
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUmemPool_attribute, CUmemoryPool};
 
+use super::Backlog;
 use super::gpu::{Caller, Gpu, Handle};
-use super::stream::{Mark, Stream};
+use super::stream::Stream;
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -14,8 +14,8 @@ pub(super) struct Heap {
     pool: Option<Handle<CUmemoryPool>>,
     /// With no pool, the blocks not in use: freeing one would synchronize.
     spare: Mutex<Vec<(CUdeviceptr, usize)>>,
-    /// The sizes of dropped blocks, each with its last release fence.
-    retiring: Mutex<VecDeque<(Mark, usize)>>,
+    /// Every dropped block, for an allocation that fails to wait for.
+    pub(super) retiring: Backlog,
 }
 
 impl Heap {
@@ -23,28 +23,8 @@ impl Heap {
         Self {
             pool: has_pools.then(|| create_pool(driver).ok()).flatten(),
             spare: Mutex::default(),
-            retiring: Mutex::default(),
+            retiring: Backlog::default(),
         }
-    }
-
-    pub(super) fn retire(&self, released: Mark, bytes: usize) {
-        self.retiring.lock().push_back((released, bytes));
-    }
-
-    fn forget_retired(&self) {
-        let mut retiring = self.retiring.lock();
-        while retiring
-            .pop_front_if(|(mark, _)| mark.was_seen_done())
-            .is_some()
-        {}
-    }
-
-    /// The fence to wait for, if more than `most` bytes are retiring.
-    pub(super) fn oldest_beyond(&self, most: usize) -> Option<Mark> {
-        let mut retiring = self.retiring.lock();
-        retiring.retain(|(mark, _)| !mark.was_seen_done());
-        let bytes: usize = retiring.iter().map(|(_, bytes)| bytes).sum();
-        Some(retiring.front().filter(|_| bytes > most)?.0.clone())
     }
 }
 
@@ -120,10 +100,9 @@ impl Allocation {
         };
         allocate().or_else(|_| {
             // Whatever is idle, or will be once the device catches up, may be enough.
-            while let Some(oldest) = gpu.heap.oldest_beyond(0) {
-                oldest.blocking_wait()?;
-            }
+            gpu.heap.retiring.drain()?;
             gpu.reactor.sweep(Vec::new());
+            gpu.copy_stream().mark()?.blocking_wait()?;
             for (idle, _) in std::mem::take(&mut *gpu.heap.spare.lock()) {
                 // SAFETY: the block came from `cuMemAlloc`, and nothing uses it.
                 gpu.driver.raw(|| unsafe { sys::cuMemFree_v2(idle) });
@@ -140,7 +119,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.gpu.heap.forget_retired();
+        self.gpu.heap.retiring.prune();
         if self.gpu.heap.pool.is_none() {
             return self.gpu.heap.spare.lock().push((self.address, self.bytes));
         }

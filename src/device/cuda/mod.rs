@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code, reason = "the driver is a C library")]
 
+mod backlog;
 mod block;
 mod copy;
 mod edge;
@@ -17,8 +18,10 @@ mod pinned;
 mod reactor;
 mod stream;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
+pub(super) use backlog::Backlog;
 pub(super) use block::Block;
 use cudarc::driver::{CudaContext, CudaStream};
 pub use edge::{CudaMut, CudaRef};
@@ -59,9 +62,16 @@ impl Cuda {
                 "there is no such GPU; the driver shows {visible}"
             )));
         }
+        // One for each GPU: a sink must not fence another stream than its batches are used on.
+        static STREAMS: Mutex<BTreeMap<usize, Arc<CudaStream>>> = Mutex::new(BTreeMap::new());
+        let mut streams = STREAMS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(stream) = streams.get(&ordinal) {
+            return Self::on(stream);
+        }
         // Unlike `new_stream`, `fork` does not synchronize the context.
         let stream = CudaContext::new(ordinal).and_then(|context| context.default_stream().fork());
-        Self::on(&stream.map_err(|cause| gpu::fault(ordinal, "cannot open the GPU", cause.0))?)
+        let stream = stream.map_err(|cause| gpu::fault(ordinal, "cannot open the GPU", cause.0))?;
+        Self::on(streams.entry(ordinal).or_insert(stream))
     }
 
     fn on(handle: &Arc<CudaStream>) -> Result<Self> {
@@ -108,17 +118,6 @@ impl Cuda {
 
     pub(super) fn wait(&self, mark: &Mark) -> Result<()> {
         self.compute.wait(mark)
-    }
-
-    /// Blocks while too much memory awaits its release fence, given a batch's size.
-    ///
-    /// A consumer with no sink can run a thousand launches ahead of the device.
-    pub(super) fn throttle(&self, batch_bytes: usize) -> Result<()> {
-        let most = batch_bytes.saturating_mul(8).max(64 << 20);
-        while let Some(oldest) = self.gpu().heap.oldest_beyond(most) {
-            oldest.blocking_wait()?;
-        }
-        Ok(())
     }
 }
 

@@ -18,8 +18,14 @@ use crate::tensor::{Pinned, Supply};
 
 const DEFAULT_CAP: usize = 2 << 30;
 const ALIGN: usize = 256;
-/// A new slab holds this many of the request that caused it, and 4 MiB at least.
-const REQUESTS_PER_SLAB: usize = 24;
+
+/// A new slab holds 24 of the request that caused it, but from 4 to 128 MiB, or else two.
+fn slab_size(request: usize) -> usize {
+    request
+        .saturating_mul(24)
+        .clamp(4 << 20, 128 << 20)
+        .max(request.saturating_mul(2))
+}
 
 struct Slab {
     gpu: &'static Gpu,
@@ -108,8 +114,6 @@ struct Shelf {
     slabs: Vec<(Arc<Slab>, RangeAllocator<usize>)>,
     pinned: usize,
     leased: usize,
-    /// Set once the driver has refused a slab, so that it is not asked for each batch.
-    is_stunted: bool,
 }
 
 /// Two buffers that are never leased. What gets no lease passes through them in turns.
@@ -121,14 +125,17 @@ pub(super) struct Pool {
     cap: usize,
     half: usize,
     shelf: Arc<Mutex<Shelf>>,
+    /// The smallest slab that the driver has refused. Locked while the pool grows,
+    /// which is slow, so that the shelf need not be.
+    refused: Mutex<usize>,
     shuttle: Mutex<Option<Shuttle>>,
 }
 
 impl Pool {
-    /// How many quarters of the pool may be on lease, for a batch and for a copy.
+    /// How many quarters of the pool may be on lease, for a batch and for a readback.
     /// Batches stop early, so that they cannot keep a loss from being read back.
     pub(super) const BATCHES: usize = 3;
-    pub(super) const COPIES: usize = 4;
+    pub(super) const READBACKS: usize = 4;
 
     fn new(gpu: &'static Gpu, bytes: usize) -> Arc<Self> {
         let half = (bytes / 16 / ALIGN * ALIGN).min(2 << 20);
@@ -138,6 +145,7 @@ impl Pool {
             cap,
             half,
             shelf: Arc::default(),
+            refused: Mutex::new(usize::MAX),
             shuttle: Mutex::default(),
         })
     }
@@ -149,7 +157,7 @@ impl Pool {
     pub(super) fn fixed(gpu: &'static Gpu, bytes: usize) -> Result<Arc<Self>> {
         let pool = Self::new(gpu, bytes);
         pool.with_shuttle(|_| Ok(()))?;
-        pool.grow(&mut pool.shelf.lock(), pool.cap)?;
+        pool.grow(pool.cap)?;
         Ok(pool)
     }
 
@@ -157,10 +165,10 @@ impl Pool {
         self.shelf.lock().pinned
     }
 
-    fn grow(&self, shelf: &mut Shelf, bytes: usize) -> Result<()> {
-        shelf
-            .slabs
-            .push((Slab::new(self.gpu, bytes)?, RangeAllocator::new(0..bytes)));
+    fn grow(&self, bytes: usize) -> Result<()> {
+        let slab = Slab::new(self.gpu, bytes)?;
+        let mut shelf = self.shelf.lock();
+        shelf.slabs.push((slab, RangeAllocator::new(0..bytes)));
         shelf.pinned += bytes;
         Ok(())
     }
@@ -169,15 +177,19 @@ impl Pool {
         let padded = bytes
             .checked_next_multiple_of(ALIGN)
             .filter(|&padded| padded > 0)?;
-        let mut shelf = self.shelf.lock();
-        if padded > (self.cap / 4 * quarters).saturating_sub(shelf.leased) {
-            return None;
-        }
+        let mut growing = None;
         loop {
-            let mut slabs = shelf.slabs.iter_mut().enumerate();
-            let found = slabs.find_map(|(index, (slab, free))| {
-                Some((index, free.allocate_range(padded).ok()?.start, slab.clone()))
-            });
+            let mut shelf = self.shelf.lock();
+            if padded > (self.cap / 4 * quarters).saturating_sub(shelf.leased) {
+                return None;
+            }
+            let found = shelf
+                .slabs
+                .iter_mut()
+                .enumerate()
+                .find_map(|(index, (slab, free))| {
+                    Some((index, free.allocate_range(padded).ok()?.start, slab.clone()))
+                });
             if let Some((index, start, slab)) = found {
                 shelf.leased += padded;
                 let home = Some((self.shelf.clone(), index));
@@ -192,14 +204,19 @@ impl Pool {
                 .iter()
                 .map(|(_, free)| free.initial_range().end)
                 .sum();
-            let size = padded
-                .saturating_mul(REQUESTS_PER_SLAB)
-                .max(4 << 20)
-                .min(self.cap - held);
-            if size < padded || shelf.is_stunted {
+            drop(shelf);
+            // Look once more after taking the lock: another thread may have grown the pool.
+            let Some(refused) = &mut growing else {
+                growing = Some(self.refused.lock());
+                continue;
+            };
+            let size = slab_size(padded).min(self.cap - held).min(**refused / 2) / ALIGN * ALIGN;
+            if size < padded {
                 return None;
             }
-            shelf.is_stunted = self.grow(&mut shelf, size).is_err();
+            if self.grow(size).is_err() {
+                **refused = size;
+            }
         }
     }
 

@@ -40,12 +40,14 @@ impl<S> Watched<S> {
 }
 
 /// What to do once a signal is done.
-enum Duty {
+enum Duty<S: Signal> {
     Wake(Waker),
     Release(#[allow(dead_code, reason = "held to be dropped")] Box<dyn Send>),
+    /// Another device waits for the signal, so a fault here must fail that one too.
+    Relay(Arc<Reactor<S>>),
 }
 
-impl Duty {
+impl<S: Signal> Duty<S> {
     fn discharge(self) {
         if let Self::Wake(waker) = self {
             waker.wake();
@@ -53,18 +55,23 @@ impl Duty {
     }
 
     /// Nothing says when a failed device has stopped touching memory.
-    fn abandon(self) {
+    fn abandon(self, fault: S::Fault) {
         match self {
             Self::Wake(waker) => waker.wake(),
             cargo @ Self::Release(_) => std::mem::forget(cargo),
+            Self::Relay(waiting) => _ = waiting.fail(fault),
         }
     }
 }
 
-pub(super) struct Reactor<S: Signal>(Mutex<State<S>>);
+pub(super) struct Reactor<S: Signal> {
+    state: Mutex<State<S>>,
+    /// Held while duties are discharged, so that a sweep ends after any that began before.
+    discharging: Mutex<()>,
+}
 
 struct State<S: Signal> {
-    pending: Vec<(Arc<Watched<S>>, Duty)>,
+    pending: Vec<(Arc<Watched<S>>, Duty<S>)>,
     /// Once set, nothing is pending again.
     fault: Option<S::Fault>,
     thread: Option<Waker>,
@@ -72,18 +79,22 @@ struct State<S: Signal> {
 
 impl<S: Signal> Default for Reactor<S> {
     fn default() -> Self {
-        Self(Mutex::new(State {
+        let state = State {
             pending: Vec::new(),
             fault: None,
             thread: None,
-        }))
+        };
+        Self {
+            state: Mutex::new(state),
+            discharging: Mutex::default(),
+        }
     }
 }
 
 impl<S: Signal> Reactor<S> {
     /// Asks the device once. Whoever sees a fault first tells every waiter.
     pub(super) fn check(&self, watched: &Watched<S>) -> Result<bool, S::Fault> {
-        if let Some(fault) = self.0.lock().fault {
+        if let Some(fault) = self.state.lock().fault {
             return Err(fault);
         }
         if watched.was_seen_done() {
@@ -114,13 +125,19 @@ impl<S: Signal> Reactor<S> {
         }
     }
 
-    fn add(&self, watched: &Arc<Watched<S>>, duty: Duty) {
-        let mut state = self.0.lock();
-        if state.fault.is_some() {
-            drop(state);
-            return duty.abandon();
+    pub(super) fn relay(&self, watched: &Arc<Watched<S>>, waiting: &Arc<Self>) {
+        if !watched.was_seen_done() {
+            self.add(watched, Duty::Relay(waiting.clone()));
         }
-        let is_same = |(known, other): &(Arc<Watched<S>>, Duty)| {
+    }
+
+    fn add(&self, watched: &Arc<Watched<S>>, duty: Duty<S>) {
+        let mut state = self.state.lock();
+        if let Some(fault) = state.fault {
+            drop(state);
+            return duty.abandon(fault);
+        }
+        let is_same = |(known, other): &(Arc<Watched<S>>, Duty<S>)| {
             matches!((&duty, other), (Duty::Wake(a), Duty::Wake(b)) if a.will_wake(b))
                 && Arc::ptr_eq(known, watched)
         };
@@ -134,17 +151,19 @@ impl<S: Signal> Reactor<S> {
 
     /// Returns the first fault.
     fn fail(&self, fault: S::Fault) -> S::Fault {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         let first = *state.fault.get_or_insert(fault);
         let pending = std::mem::take(&mut state.pending);
         drop(state);
-        pending.into_iter().for_each(|(_, duty)| duty.abandon());
+        pending
+            .into_iter()
+            .for_each(|(_, duty)| duty.abandon(first));
         first
     }
 
     /// Resolves to the signals that are pending, once there are any.
     pub(super) fn poll_pending(&self, cx: &mut Context<'_>) -> Poll<Vec<Arc<Watched<S>>>> {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if state.pending.is_empty() {
             remember(&mut state.thread, cx.waker());
             return Poll::Pending;
@@ -164,7 +183,8 @@ impl<S: Signal> Reactor<S> {
         let _ = signals
             .into_iter()
             .try_for_each(|watched| self.check(&watched).map(drop));
-        let mut state = self.0.lock();
+        let _discharging = self.discharging.lock();
+        let mut state = self.state.lock();
         let due: Vec<_> = state
             .pending
             .extract_if(.., |(watched, _)| watched.was_seen_done())

@@ -66,6 +66,9 @@ impl Stream {
     /// Orders later work after `mark`, which may be on any device. The host does not wait.
     pub(super) fn wait(&self, mark: &Mark) -> Result<()> {
         let event = mark.0.signal.raw.0;
+        if !std::ptr::eq(mark.gpu(), self.gpu) {
+            mark.gpu().reactor.relay(&mark.0, &self.gpu.reactor);
+        }
         // SAFETY: both are alive, and an event may be destroyed while a stream waits for it.
         self.submit("cannot wait for an event", |stream| unsafe {
             sys::cuStreamWaitEvent(stream, event, 0)
@@ -117,7 +120,11 @@ impl Mark {
     }
 
     fn failed(&self, code: CUresult) -> Error {
-        fault(self.gpu().ordinal(), "the device has failed", code)
+        fault(
+            self.gpu().ordinal(),
+            "the device, or one that it waits for, has failed",
+            code,
+        )
     }
 
     /// Like `is_done`, from what is known already.
@@ -141,6 +148,13 @@ impl Mark {
 
     pub(super) fn blocking_wait(&self) -> Result<()> {
         park::block_on(poll_fn(|cx| self.poll(cx)))
+    }
+
+    /// Blocks until this point has been passed, and what was kept for it has been dropped.
+    pub(super) fn settle(&self) -> Result<()> {
+        self.blocking_wait()?;
+        self.gpu().reactor.sweep(Vec::new());
+        Ok(())
     }
 
     /// Drops `cargo` once this point has been passed. After a fault, it leaks.
