@@ -28,6 +28,7 @@
 //! |---|---|
 //! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
 //! | sequential data that can seek | [`Source`] |
+//! | shards, tables, arrays and token files | the `formats` module |
 //! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
 
 mod checkpoint;
@@ -36,6 +37,9 @@ mod dataset;
 mod device;
 mod error;
 mod exec;
+#[cfg(feature = "formats")]
+pub mod formats;
+mod lane;
 mod park;
 mod pipeline;
 mod rank;
@@ -46,17 +50,21 @@ mod stages;
 mod sync;
 mod tensor;
 
+pub use bytes::Bytes;
 pub use checkpoint::Checkpoint;
 pub use control::{Controller, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;
-pub use dataset::{BatchOf, Concat, Dataset, FromFn, InMemory, Plan, Subset, from_fn};
+pub use dataset::{BatchOf, Concat, Dataset, FromFn, InMemory, Plan, Subset, Zip, from_fn};
 #[cfg(feature = "cuda")]
 pub use device::{CudaMut, CudaRef};
 pub use device::{
     Device, DeviceSink, DeviceTensor, Fence, Readback, Transfer, Upload, broadcast, scatter,
 };
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok};
+#[cfg(feature = "half")]
+pub use half;
+pub use lane::Lane;
 pub use pipeline::{
     Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
     Task, View,

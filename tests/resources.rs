@@ -147,3 +147,35 @@ fn large_items_and_long_shuffles_keep_memory_flat() {
     }
     large.blocking_close();
 }
+
+#[cfg(feature = "formats")]
+#[test]
+fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
+    let _turn = turn();
+    let folder = tempfile::tempdir().unwrap();
+    let lines = format!("{}\n", "x".repeat(9999)).repeat(100);
+    fs::write(folder.path().join("shard"), lines).unwrap();
+    let peak = |shards: usize| {
+        let files = feedrail::formats::Files::from_paths(vec![folder.path().join("shard"); shards]);
+        let lines = feedrail::formats::TextLines::open(files.unwrap())
+            .unwrap()
+            .shuffle();
+        let (before, mut lines) = (HEAP.load(Relaxed), lines.pipeline().shuffle(100));
+        let mut most = (0, 0);
+        for _ in lines.blocking().step_by(50) {
+            let open = fs::read_dir("/proc/self/fd").unwrap().count();
+            most = (
+                most.0.max(HEAP.load(Relaxed).saturating_sub(before)),
+                most.1.max(open),
+            );
+        }
+        lines.blocking_close();
+        most
+    };
+    // Eight files, each with a buffer and up to four chunks, and the shuffle buffer.
+    let (few, many) = (peak(20), peak(200));
+    assert!(
+        few.0.max(many.0) < 11 << 20 && many.1 <= few.1 + 8,
+        "{few:?} {many:?}"
+    );
+}

@@ -3,9 +3,6 @@
 use feedrail::prelude::*;
 use feedrail::{BoxError, Rng};
 
-const SIDE: usize = 8;
-pub const PIXELS: usize = SIDE * SIDE;
-
 /// Pixels from 0 to 1, the label, and the row in the file.
 pub type Digit = (Vec<f32>, u8, usize);
 

@@ -4,6 +4,10 @@ use std::path::PathBuf;
 /// Trains a small network on handwritten digits.
 #[derive(clap::Parser)]
 pub struct Flags {
+    /// An MNIST-style folder to train on, in place of the built-in digits
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+
     /// Passes over the training data
     #[arg(long, value_name = "N", default_value_t = 40)]
     pub epochs: u64,

@@ -8,10 +8,12 @@
 mod common;
 mod digits;
 mod flags;
+mod mnist;
 mod model;
 mod saved;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use feedrail::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -21,6 +23,8 @@ use common::{Log, Result, say};
 use digits::Digit;
 use flags::Flags;
 use model::Model;
+
+type Data = Box<dyn Dataset<Item = Digit>>;
 
 /// Images, labels, and rows in the file.
 type Batch = (DeviceTensor<f32>, DeviceTensor<u8>, DeviceTensor<usize>);
@@ -32,7 +36,8 @@ async fn main() -> ExitCode {
 
 async fn train(flags: Flags) -> Result {
     let interrupted = common::interrupted()?;
-    let (training, held_out) = digits::load()?.split(0.8, 0)?;
+    let (training, held_out) = load(&flags)?;
+    let pixels = training.load(0)?.0.len();
     let device = Device::host();
     let mut batches = training
         .shuffle()
@@ -47,9 +52,9 @@ async fn train(flags: Flags) -> Result {
         .prefetch(4)
         .to_device(&device);
 
-    let mut model = Model::new(digits::PIXELS, flags.seed);
+    let mut model = Model::new(pixels, flags.seed);
     if let Some(path) = &flags.checkpoint
-        && let Some((position, trained)) = saved::load(path, digits::PIXELS)?
+        && let Some((position, trained)) = saved::load(path, pixels)?
     {
         batches.restore(&position).map_err(common::about(path))?;
         model = trained;
@@ -109,6 +114,16 @@ async fn train(flags: Flags) -> Result {
             ))
         })?;
     }
+}
+
+/// The training data, and the held-out data.
+fn load(flags: &Flags) -> Result<(Data, Arc<Data>)> {
+    if let Some(folder) = &flags.data {
+        let (training, held_out) = (mnist::load(folder, "train")?, mnist::load(folder, "t10k")?);
+        return Ok((Box::new(training), Arc::new(Box::new(held_out))));
+    }
+    let (training, held_out) = digits::load()?.split(0.8, 0)?;
+    Ok((Box::new(training), Arc::new(Box::new(held_out))))
 }
 
 async fn validate(model: &Model, held_out: impl Dataset<Item = Digit>) -> Result<f64> {

@@ -4,6 +4,7 @@ mod concat;
 mod memory;
 mod plan;
 mod subset;
+mod zip;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
 pub(crate) use plan::{Order, Schedule};
 pub use subset::Subset;
+pub use zip::Zip;
 
 use crate::error::{BoxError, Error, Place, Result};
 use crate::pipeline::{Loaded, Pipeline};
@@ -126,6 +128,18 @@ pub trait Dataset: Send + Sync + 'static {
         Self: Sized,
     {
         Concat::new(self, other)
+    }
+
+    /// Pairs each sample with that of `other` at the same index, such as its label.
+    ///
+    /// # Errors
+    ///
+    /// If the two differ in length.
+    fn zip<D: Dataset>(self, other: D) -> Result<Zip<Self, D>>
+    where
+        Self: Sized,
+    {
+        Zip::new(self, other)
     }
 
     /// Plans one epoch, in index order.

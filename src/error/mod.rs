@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub use place::Place;
-pub(crate) use transient::backoff;
+pub(crate) use transient::{backoff, retrying};
 
 /// Any error that a closure, a data set or a source may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync + 'static>;

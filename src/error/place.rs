@@ -1,22 +1,48 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// Where an [`Error`](crate::Error) happened: a sample, a file, or a sample in a file.
+/// Where an [`Error`](crate::Error) happened: a sample, a file, or a place in a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub(crate) index: Option<u64>,
     pub(crate) path: Option<PathBuf>,
+    pub(crate) line: Option<u64>,
+    pub(crate) row: Option<u64>,
+    pub(crate) key: Option<String>,
+    pub(crate) offset: Option<u64>,
 }
 
 impl Place {
     /// The sample's index in its data set, or its number in a stream's epoch, from 0.
+    ///
+    /// In a subset or a split, it is the index in that part.
     pub fn index(&self) -> Option<u64> {
         self.index
     }
 
-    /// The file.
+    /// The file, or the URL without its credentials.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
+    }
+
+    /// The line of a text file on which the record starts, from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.line
+    }
+
+    /// The row of a Parquet file, from 0.
+    pub fn row(&self) -> Option<u64> {
+        self.row
+    }
+
+    /// The key of a WebDataset sample.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// The offset in the file, in bytes after decompression.
+    pub fn offset(&self) -> Option<u64> {
+        self.offset
     }
 
     pub(crate) fn sample(index: u64) -> Self {
@@ -38,6 +64,10 @@ impl Place {
         Self {
             index: self.index.or(other.index),
             path: self.path.or(other.path),
+            line: self.line.or(other.line),
+            row: self.row.or(other.row),
+            key: self.key.or(other.key),
+            offset: self.offset.or(other.offset),
         }
     }
 }
@@ -47,6 +77,10 @@ impl fmt::Display for Place {
         let parts = [
             self.index.map(|index| format!("sample {index}")),
             self.path().map(|path| path.display().to_string()),
+            self.line.map(|line| format!("line {line}")),
+            self.row.map(|row| format!("row {row}")),
+            self.key().map(|key| format!("key {key:?}")),
+            self.offset.map(|offset| format!("offset {offset}")),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         f.write_str(&parts.join(", "))

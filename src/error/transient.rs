@@ -7,7 +7,7 @@ use std::error::Error as StdError;
 use std::io;
 use std::time::Duration;
 
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, Result};
 
 /// The kind of a user's error, from the first cause in its chain that tells.
 pub(super) fn classify(error: &(dyn StdError + 'static)) -> ErrorKind {
@@ -55,4 +55,22 @@ pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
     const DELAYS_MS: [u64; 3] = [10, 100, 1000];
     let delay = DELAYS_MS.get(retries_so_far as usize)?;
     (error.kind() == ErrorKind::Io).then(|| Duration::from_millis(*delay))
+}
+
+/// Tries again after a transient error. It blocks.
+#[inline]
+pub(crate) fn retrying<T>(mut load: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut retries = 0;
+    loop {
+        let result = load();
+        match result
+            .as_ref()
+            .err()
+            .and_then(|error| backoff(error, retries))
+        {
+            Some(delay) => std::thread::sleep(delay),
+            None => return result,
+        }
+        retries += 1;
+    }
 }

@@ -75,4 +75,4 @@ impl<S: Source> Pipeline<FromSource<S>> {
     }
 }
 
-pub(super) const EPOCHS: &str = "the number of epochs";
+pub(crate) const EPOCHS: &str = "the number of epochs";

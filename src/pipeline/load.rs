@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Pipeline;
 use super::entry::EPOCHS;
 use crate::dataset::{self, BatchOf, Dataset, Plan};
-use crate::error::{Place, Result, backoff};
+use crate::error::{Place, retrying};
 use crate::exec::{Call, Routine};
-use crate::stage::{Origin, Tag};
+use crate::stage::Origin;
 use crate::stages::{Batch, Collated, Indices, ParMap};
 use crate::tensor::{Buffers, Collate, Ragged, Tensor};
 
@@ -25,9 +25,16 @@ impl<D: Dataset> Plan<D> {
     /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, is_trivial) = (self.indices(), self.dataset.is_in_memory());
+        let has_files = (0..self.dataset.len())
+            .take(1)
+            .chain(self.dataset.len().checked_sub(1))
+            .any(|index| D::path(&self.dataset, index).is_some());
         let dataset = Arc::new(Located(self.dataset));
         let load = move |(): &mut (), call: Call<'_>, index: usize| {
-            dataset.locate(call.tag, index);
+            // Samples with no file are spared the reference count.
+            if has_files {
+                call.tag.origin = Some(dataset.clone());
+            }
             retrying(|| dataset::load(&*dataset.0, index))
         };
         let loaded =
@@ -82,36 +89,8 @@ impl<B: Send + 'static> Pipeline<LoadedBatches<B>> {
     }
 }
 
-/// Tries again after a transient error. It blocks, as loading does.
-#[inline]
-fn retrying<T>(mut load: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut retries = 0;
-    loop {
-        let result = load();
-        match result
-            .as_ref()
-            .err()
-            .and_then(|error| backoff(error, retries))
-        {
-            Some(delay) => std::thread::sleep(delay),
-            None => return result,
-        }
-        retries += 1;
-    }
-}
-
 /// Lets a later stage's error name the sample's file.
 struct Located<D>(Arc<D>);
-
-impl<D: Dataset> Located<D> {
-    /// Samples with no file are spared the reference count.
-    #[inline]
-    fn locate(self: &Arc<Self>, tag: &mut Tag, index: usize) {
-        if D::path(&self.0, index).is_some() {
-            tag.origin = Some(self.clone());
-        }
-    }
-}
 
 impl<D: Dataset> Origin for Located<D> {
     fn place(&self, index: u64) -> Place {

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub use boxed::{BoxPipeline, ResumablePipeline};
 pub use consume::Blocking;
+pub(crate) use entry::EPOCHS;
 pub use entry::{IteratorPipelineExt, StreamPipelineExt};
 pub(crate) use load::Loaded;
 use session::{Mark, Session};

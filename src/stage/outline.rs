@@ -1,4 +1,5 @@
 use crate::checkpoint::{Fingerprint, Part};
+use crate::lane::Lane;
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
 #[derive(Debug)]
@@ -10,6 +11,8 @@ pub struct Outline {
     pub(crate) exact: bool,
     /// A bad sample leaves a substitute, and not a gap.
     pub(crate) substitutes: bool,
+    /// The lane whose share the source reads.
+    pub(crate) lane: Option<Lane>,
     /// How many stages so far draw random numbers.
     pub(crate) random_stages: u64,
 }
@@ -21,6 +24,7 @@ impl Outline {
             rewinds: true,
             exact: true,
             substitutes: false,
+            lane: None,
             random_stages: 0,
         };
         outline.then(part)
@@ -39,6 +43,10 @@ impl Outline {
     pub(crate) fn then_random(mut self, part: Part) -> Self {
         self.random_stages += 1;
         self.then(part)
+    }
+
+    pub(crate) fn in_lane(self, lane: Option<Lane>) -> Self {
+        Self { lane, ..self }
     }
 
     pub(crate) fn exact_if(mut self, exact: bool) -> Self {

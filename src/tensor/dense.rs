@@ -4,7 +4,8 @@ use std::fmt::Debug;
 
 use super::{Shape, Tensor};
 
-/// A number that a [`Tensor`] can hold: any integer up to 64 bits, `f32` or `f64`.
+/// A number that a [`Tensor`] can hold: any integer up to 64 bits, `f32` or `f64`,
+/// and with the `half` feature `f16` or `bf16`.
 ///
 /// This trait is sealed.
 pub trait Element: Copy + Debug + PartialEq + Send + Sync + 'static + sealed::Plain {}
@@ -43,6 +44,8 @@ macro_rules! numbers {
 }
 
 numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+#[cfg(feature = "half")]
+numbers!(half::f16 half::bf16);
 
 impl<T: Element> Dense for T {
     type Element = T;

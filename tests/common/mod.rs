@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "no binary uses all of it")]
 
+pub mod corpus;
 pub mod resume;
 
 use std::ops::Range;

@@ -1,0 +1,66 @@
+//! Measures how fast batches arrive. `docs/performance.md` describes each case.
+
+mod common;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use feedrail::formats::{TokenWidth, Tokens};
+use feedrail::prelude::*;
+use serde_json::json;
+
+use common::Result;
+
+/// Measures how fast batches arrive.
+#[derive(clap::Parser)]
+enum Case {
+    /// Shuffled windows of 2,048 raw u16 tokens, in batches of 32, as i64. It counts tokens
+    Tokens {
+        file: PathBuf,
+
+        /// Batches to take, the first included
+        #[arg(long, value_name = "N", default_value_t = 20_000)]
+        batches: u64,
+    },
+}
+
+fn main() -> ExitCode {
+    common::report(run(common::flags()))
+}
+
+fn run(case: Case) -> Result {
+    let began = Instant::now();
+    match case {
+        Case::Tokens { file, batches } => {
+            let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
+            measure(
+                began,
+                windows
+                    .shuffle()
+                    .repeat()
+                    .batches(32)
+                    .map(|batch| batch.len()),
+                batches,
+            )
+        }
+    }
+}
+
+/// Takes `batches` sizes. The rate counts from the second, as the first includes the start.
+fn measure(began: Instant, mut sizes: Pipeline<impl Stage<Item = usize>>, batches: u64) -> Result {
+    if batches < 2 {
+        return Err("a rate needs two batches at least".into());
+    }
+    sizes.blocking_next().transpose()?;
+    let first = Instant::now();
+    let total: usize = sizes
+        .by_ref()
+        .take(batches - 1)
+        .blocking()
+        .sum::<feedrail::Result<_>>()?;
+    common::say(json!({
+        "per_second": total as f64 / first.elapsed().as_secs_f64(),
+        "first_batch_ms": (first - began).as_secs_f64() * 1e3,
+    }))
+}

@@ -1,0 +1,220 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::blob::{Blob, locate, too_large};
+use super::header::Header;
+use super::{MAX_UNPACKED_BYTES, Number, as_batch};
+use crate::dataset::{BatchOf, Dataset, out_of_bounds};
+use crate::error::{BoxError, Error, Result};
+use crate::formats::files::DataFile;
+use crate::formats::input::Input;
+use crate::formats::{FileFormat, IntoFiles, unreadable};
+use crate::tensor::{Buffers, Collate, Tensor};
+
+/// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
+///
+/// Any byte order and memory order reads the same. Whole numbers can be read as any
+/// type, and one that does not fit is a bad sample. Floats can be read as any float.
+///
+/// A plain local file is mapped, and **must not change** while this exists: if it
+/// shrinks, the process is killed. See [`unmapped`](Self::unmapped). A compressed
+/// file is unpacked into memory.
+///
+/// ```no_run
+/// use feedrail::formats::Array;
+/// use feedrail::prelude::*;
+///
+/// let images = Array::<f32>::open("train-images-idx3-ubyte.gz")?;
+/// let labels = Array::<i64>::open("train-labels-idx1-ubyte.gz")?;
+/// let (x, y) = images.zip(labels)?.shuffle().batches(64).blocking_next().unwrap()?;
+/// assert_eq!((x.shape(), y.shape()), (&[64, 28, 28][..], &[64][..]));
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Array<T> {
+    /// Each file, and whether it is in Fortran order.
+    parts: Arc<[(Blob, bool)]>,
+    /// The row after each file's last.
+    ends: Arc<[usize]>,
+    shape: Vec<usize>,
+    identity: String,
+    element: PhantomData<T>,
+}
+
+impl<T: Number> Array<T> {
+    /// Reads the files' headers.
+    ///
+    /// # Errors
+    ///
+    /// If a file is damaged, holds no plain numbers, holds floats where `T` is whole,
+    /// has rows of another shape than the first, or unpacks to over 4 GiB.
+    pub fn open(files: impl IntoFiles) -> Result<Self> {
+        Self::open_within(files, MAX_UNPACKED_BYTES)
+    }
+
+    /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
+    pub fn open_within(files: impl IntoFiles, max_bytes: usize) -> Result<Self> {
+        let files = files.into_files()?.of(&[FileFormat::Array]);
+        let (mut parts, mut ends, mut shape) = (Vec::new(), Vec::new(), Vec::new());
+        for file in files.0.iter() {
+            let (blob, header) =
+                Self::open_file(file, max_bytes).map_err(|error| file.blame(error))?;
+            // An array with no dimensions counts as one row.
+            let (rows, row) = header.shape.split_first().unwrap_or((&1, &[]));
+            if shape.is_empty() {
+                shape = [&[0], row].concat();
+            } else if shape[1..] != *row {
+                let cause = format!(
+                    "its rows have the shape {row:?}, and the first file's {:?}",
+                    &shape[1..]
+                );
+                return Err(file.blame(unreadable(cause)));
+            }
+            shape[0] = rows.saturating_add(shape[0]);
+            ends.push(shape[0]);
+            parts.push((blob, header.is_fortran && row.iter().any(|&len| len > 1)));
+        }
+        Ok(Self {
+            parts: parts.into(),
+            ends: ends.into(),
+            shape,
+            identity: files.identity(),
+            element: PhantomData,
+        })
+    }
+
+    fn open_file(file: &Arc<DataFile>, max_bytes: usize) -> Result<(Blob, Header)> {
+        let mut input = Input::open(file.stream(true))?;
+        let header = Header::read(&mut input)?;
+        if header.dtype.is_truncated_by::<T>() {
+            let (stored, asked) = (header.dtype.name(), std::any::type_name::<T>());
+            return Err(Error::config(format!(
+                "it holds {stored}, which cannot be read as {asked}"
+            )));
+        }
+        let bytes = header
+            .bytes()
+            .ok_or_else(|| unreadable(format!("the shape {:?} overflows", header.shape)))?;
+        if input.is_decoded() && bytes > max_bytes {
+            return Err(too_large(max_bytes));
+        }
+        let blob = Blob::new(file, input, header.dtype, max_bytes)?;
+        if blob.bytes != bytes {
+            let (shape, found) = (&header.shape, blob.bytes);
+            let verdict = if found < bytes {
+                "is cut short"
+            } else {
+                "has more after the array"
+            };
+            return Err(unreadable(format!(
+                "the file {verdict}: the shape {shape:?} takes {bytes} bytes, and it has {found}"
+            )));
+        }
+        Ok((blob, header))
+    }
+
+    /// Uses plain reads, which suit network file systems, and turn a file that shrinks
+    /// into an error. An array in Fortran order then takes a read for each value.
+    #[must_use]
+    pub fn unmapped(self) -> Self {
+        let parts = self
+            .parts
+            .iter()
+            .map(|(blob, is_fortran)| (blob.unmapped(), *is_fortran))
+            .collect();
+        Self { parts, ..self }
+    }
+
+    /// The number of rows, and then the shape of each.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// How the first file stores its numbers, such as `u8` or `f32`.
+    pub fn dtype(&self) -> String {
+        self.parts[0].0.dtype.name()
+    }
+
+    fn read_row(&self, index: usize, out: &mut [T]) -> Result<()> {
+        if index >= self.len() {
+            return Err(out_of_bounds(index, self.len()));
+        }
+        let (part, row) = locate(&self.ends, index);
+        let (blob, is_fortran) = &self.parts[part];
+        if !is_fortran {
+            return blob.read(row * out.len(), out);
+        }
+        // Each dimension's stride is the product of the lengths before it.
+        for (mut rest, value) in out.chunks_mut(1).enumerate() {
+            let (mut stride, mut at) = (blob.len(), row);
+            for &len in self.shape[1..].iter().rev() {
+                stride /= len;
+                at += rest % len * stride;
+                rest /= len;
+            }
+            blob.read(at, value)?;
+        }
+        Ok(())
+    }
+
+    fn row_len(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+}
+
+impl<T: Number> Dataset for Array<T> {
+    type Item = Tensor<T>;
+
+    fn len(&self) -> usize {
+        self.shape[0]
+    }
+
+    fn load(&self, index: usize) -> Result<Tensor<T>, BoxError> {
+        let mut row = bytemuck::zeroed_vec(if index < self.len() {
+            self.row_len()
+        } else {
+            0
+        });
+        self.read_row(index, &mut row)?;
+        Ok(Tensor::from_vec(row, &self.shape[1..])?)
+    }
+
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
+    where
+        Self::Item: Collate,
+    {
+        let mut batch = buffers.tensor(&[&[indices.len()], &self.shape[1..]].concat())?;
+        for (&index, row) in indices.iter().zip(batch.chunks_mut(self.row_len().max(1))) {
+            self.read_row(index, row)
+                .map_err(|error| error.at(crate::dataset::place(self, index)))?;
+        }
+        Ok(as_batch::<Self::Item, T>(batch))
+    }
+
+    fn is_in_memory(&self) -> bool {
+        self.parts.iter().all(|(blob, _)| blob.is_unpacked())
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(
+            self.parts
+                .get(locate(&self.ends, index).0)?
+                .0
+                .file
+                .path
+                .clone(),
+        )
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<T> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array{:?}", self.shape)
+    }
+}

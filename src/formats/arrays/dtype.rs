@@ -1,0 +1,92 @@
+//! How a file stores numbers, and converting them.
+
+use half::f16;
+use num_traits::{NumCast, ToPrimitive};
+
+use crate::error::Result;
+use crate::formats::bad_sample;
+use crate::tensor::Element;
+
+/// A type that an array or a token file can be read as: any [`Element`].
+pub trait Number: Element + sealed::Cast {}
+
+impl<T: Element + NumCast> Number for T {}
+
+mod sealed {
+    pub trait Cast: num_traits::NumCast {}
+    impl<T: num_traits::NumCast> Cast for T {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Dtype {
+    /// numpy's letter: `u`, `i` or `f`.
+    pub(super) kind: u8,
+    pub(super) size: usize,
+    pub(super) is_big_endian: bool,
+}
+
+impl Dtype {
+    pub(super) fn new(kind: u8, size: usize, is_big_endian: bool) -> Option<Self> {
+        let exists = matches!(
+            (kind, size),
+            (b'u' | b'i', 1) | (b'u' | b'i' | b'f', 2 | 4 | 8)
+        );
+        exists.then_some(Self {
+            kind,
+            size,
+            is_big_endian,
+        })
+    }
+
+    pub(super) fn name(self) -> String {
+        format!("{}{}", self.kind as char, self.size * 8)
+    }
+
+    /// Whether reading as `T` would drop fractions.
+    pub(super) fn is_truncated_by<T: Number>(self) -> bool {
+        self.kind == b'f' && <T as NumCast>::from(0.5).and_then(|half| half.to_f64()) != Some(0.5)
+    }
+
+    pub(super) fn convert<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
+        macro_rules! dispatch {
+            ($($kind:literal $size:literal $stored:ty,)*) => {
+                match (self.kind, self.size, self.is_big_endian) {
+                    $(
+                        ($kind, $size, false) => cast(bytes, out, <$stored>::from_le_bytes),
+                        ($kind, $size, true) => cast(bytes, out, <$stored>::from_be_bytes),
+                    )*
+                    _ => unreachable!("`new` admits no other"),
+                }
+            };
+        }
+        dispatch! {
+            b'u' 1 u8, b'u' 2 u16, b'u' 4 u32, b'u' 8 u64,
+            b'i' 1 i8, b'i' 2 i16, b'i' 4 i32, b'i' 8 i64,
+            b'f' 2 f16, b'f' 4 f32, b'f' 8 f64,
+        }
+    }
+}
+
+/// Where every `S` fits in a `T`, the checks compile away.
+#[inline]
+fn cast<const N: usize, S, T>(
+    bytes: &[u8],
+    out: &mut [T],
+    read: impl Fn([u8; N]) -> S,
+) -> Result<()>
+where
+    S: ToPrimitive + Copy + std::fmt::Display,
+    T: Number,
+{
+    for (out, &bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+        let stored = read(bytes);
+        let misfit = || {
+            bad_sample(format!(
+                "{stored} does not fit in {}",
+                std::any::type_name::<T>()
+            ))
+        };
+        *out = <T as NumCast>::from(stored).ok_or_else(misfit)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,25 @@
+//! Files of numbers, with random access.
+
+mod array;
+mod blob;
+mod dtype;
+mod header;
+mod tokens;
+
+pub use array::Array;
+pub use dtype::Number;
+pub use tokens::{Documents, TokenWidth, Tokens, Windows};
+
+use crate::tensor::{Collate, Tensor};
+
+/// The most that a compressed file may unpack to, unless told otherwise.
+const MAX_UNPACKED_BYTES: usize = 4 << 30;
+
+/// Rows of `T` collate to a `Tensor<T>`, but the bound on `load_batch` hides that from the compiler.
+fn as_batch<Row: Collate, T: Number>(batch: Tensor<T>) -> Row::Batch {
+    let batch: &mut dyn std::any::Any = &mut Some(batch);
+    batch
+        .downcast_mut()
+        .and_then(Option::take)
+        .expect("the two types are the same")
+}

@@ -1,0 +1,306 @@
+//! Files of token ids.
+
+mod cuts;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use cuts::{Documents, Windows};
+
+use super::blob::{Blob, locate};
+use super::dtype::Dtype;
+use super::header::{Header, NPY_MAGIC};
+use super::{MAX_UNPACKED_BYTES, Number};
+use crate::error::{BoxError, Error, Result};
+use crate::formats::detect::is_named_compressed;
+use crate::formats::files::DataFile;
+use crate::formats::input::Input;
+use crate::formats::{FileFormat, IntoFiles, bad_sample, unreadable};
+
+/// How wide each id in a token file is. They are little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TokenWidth {
+    /// Two bytes.
+    U16,
+    /// Four bytes.
+    U32,
+}
+
+/// Files of token ids, as one long sequence. Cut it into windows or documents.
+///
+/// A file may be raw, or have a `.npy` or llm.c header. As with an [`Array`](super::Array),
+/// a plain local file is mapped and **must not change**, unless this is `unmapped`.
+///
+/// ```
+/// use feedrail::formats::{TokenWidth, Tokens};
+/// use feedrail::prelude::*;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("train.bin");
+/// std::fs::write(&path, [1u16, 2, 0, 3, 4, 5, 0].map(u16::to_le_bytes).concat())?;
+/// let tokens = Tokens::open(&path, TokenWidth::U16)?;
+/// assert_eq!(tokens.windows::<i64>(3)?.load(1)?, [3, 4, 5]);
+/// assert_eq!(tokens.documents::<u32>(0)?.load(0)?, [1, 2, 0]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct Tokens {
+    parts: Arc<[Blob]>,
+    /// The token after each file's last.
+    ends: Arc<[usize]>,
+    vocabulary: Option<u32>,
+    identity: Arc<str>,
+}
+
+impl Tokens {
+    /// Opens the files, without reading their tokens.
+    ///
+    /// # Errors
+    ///
+    /// If a file's length or header does not fit `width`, or it unpacks to over 4 GiB.
+    pub fn open(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
+        Self::open_within(files, width, MAX_UNPACKED_BYTES)
+    }
+
+    /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
+    pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
+        let files = files
+            .into_files()?
+            .of(&[FileFormat::Tokens, FileFormat::Array]);
+        let size = if width == TokenWidth::U16 { 2 } else { 4 };
+        let open =
+            |file| open_file(file, size, max_bytes).map_err(|error| DataFile::blame(file, error));
+        let parts: Arc<[Blob]> = files.0.iter().map(open).collect::<Result<_>>()?;
+        let ends = parts.iter().scan(0, |end, part| {
+            *end += part.len();
+            Some(*end)
+        });
+        let identity = format!("{width:?} in {}", files.identity()).into();
+        Ok(Self {
+            ends: ends.collect(),
+            parts,
+            vocabulary: None,
+            identity,
+        })
+    }
+
+    /// Makes any id from `size` up a bad sample.
+    ///
+    /// # Errors
+    ///
+    /// If the start of a file has such an id, or looks like wider ids read in halves.
+    pub fn vocabulary(mut self, size: u32) -> Result<Self> {
+        self.vocabulary = Some(size);
+        for part in self.parts.iter() {
+            let mut start = vec![0u32; part.len().min(4096)];
+            part.read(0, &mut start)?;
+            self.check(part, &start)
+                .map_err(|error| error.with_kind(crate::ErrorKind::Source))?;
+            let (pairs, high) = (start.as_chunks().0, (size.saturating_sub(1) >> 16));
+            let are_halves = pairs.iter().all(|&[_, odd]| odd <= high)
+                && pairs.iter().any(|&[even, _]| even > high);
+            if part.dtype.size == 2 && pairs.len() >= 32 && are_halves {
+                return Err(part.file.blame(unreadable(
+                    "every other id is about zero; is the width u32?",
+                )));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Uses plain reads, which suit network file systems, and turn a file that shrinks into an error.
+    #[must_use]
+    pub fn unmapped(self) -> Self {
+        Self {
+            parts: self.parts.iter().map(Blob::unmapped).collect(),
+            ..self
+        }
+    }
+
+    /// The number of tokens.
+    pub fn len(&self) -> usize {
+        self.ends[self.ends.len() - 1]
+    }
+
+    /// Whether there are no tokens.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Consecutive windows of `len` tokens, read as `T`. What is left at the end,
+    /// short of a window, is not read.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is zero, or more than there are tokens.
+    pub fn windows<T: Number>(&self, len: usize) -> Result<Windows<T>> {
+        self.windows_every(len, len)
+    }
+
+    /// Like [`windows`](Self::windows), but one starts every `stride` tokens.
+    ///
+    /// For inputs and their targets, take `windows_every(n + 1, n)`.
+    pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
+        if len == 0 || stride == 0 {
+            return Err(Error::config(
+                "a window's length and stride must be more than zero",
+            ));
+        }
+        let short = || {
+            Error::config(format!(
+                "there are {} tokens, fewer than a window of {len}",
+                self.len()
+            ))
+        };
+        let count = self.len().checked_sub(len).ok_or_else(short)? / stride + 1;
+        Ok(Windows {
+            tokens: self.clone(),
+            window: len,
+            stride,
+            count,
+            element: PhantomData,
+        })
+    }
+
+    /// Documents that each end with the token `end`, read as `T`. The last may lack it.
+    ///
+    /// This reads every token once, and keeps 8 bytes for each document.
+    pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
+        let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
+        for start in (0..self.len()).step_by(block.len()) {
+            block.truncate(self.len() - start);
+            self.for_each_piece(start, &mut block, |_, _| Ok(()))?;
+            for (group, ids) in block.chunks(16).enumerate() {
+                // Testing a whole group without a branch lets it be vectorised.
+                if ids.iter().fold(false, |any, &id| any | (id == end)) {
+                    let found = ids.iter().enumerate().filter(|&(_, &id)| id == end);
+                    ends.extend(found.map(|(at, _)| start + group * 16 + at + 1));
+                }
+            }
+        }
+        if ends.last().copied().unwrap_or(0) < self.len() {
+            ends.push(self.len());
+        }
+        Ok(Documents {
+            tokens: self.clone(),
+            ends: ends.into(),
+            end,
+            element: PhantomData,
+        })
+    }
+
+    fn check<T: Number>(&self, part: &Blob, ids: &[T]) -> Result<()> {
+        let Some(size) = self.vocabulary else {
+            return Ok(());
+        };
+        match ids
+            .iter()
+            .find(|id| id.to_u32().is_none_or(|id| id >= size))
+        {
+            Some(id) => Err(part.file.blame(bad_sample(format!(
+                "the id {id:?} is outside the vocabulary of {size}; is the width {} right?",
+                part.dtype.name()
+            )))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fills `out` from token `start` on, and shows `visit` what came from each file.
+    fn for_each_piece<T: Number>(
+        &self,
+        start: usize,
+        mut out: &mut [T],
+        visit: impl Fn(&Blob, &[T]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut part, mut first) = locate(&self.ends, start);
+        while !out.is_empty() {
+            let blob = &self.parts[part];
+            let (piece, rest) = out.split_at_mut(out.len().min(blob.len() - first));
+            blob.read(first, piece)?;
+            visit(blob, piece)?;
+            (out, part, first) = (rest, part + 1, 0);
+        }
+        Ok(())
+    }
+
+    fn read<T: Number>(&self, start: usize, out: &mut [T]) -> Result<()> {
+        self.for_each_piece(start, out, |part, ids| self.check(part, ids))
+    }
+
+    fn load<T: Number>(&self, range: Range<usize>) -> Result<Vec<T>, BoxError> {
+        let mut ids = bytemuck::zeroed_vec(range.len());
+        self.read(range.start, &mut ids)?;
+        Ok(ids)
+    }
+
+    fn path(&self, token: usize) -> Option<PathBuf> {
+        Some(
+            self.parts
+                .get(locate(&self.ends, token).0)?
+                .file
+                .path
+                .clone(),
+        )
+    }
+}
+
+fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob> {
+    // Ids can be any bytes, so here the content alone does not prove compression.
+    let mut input = match is_named_compressed(&file.path) {
+        true => Input::open(file.stream(true))?,
+        false => Input::raw(file.stream(true)),
+    };
+    let (mut dtype, mut declared) = (
+        Dtype {
+            kind: b'u',
+            size,
+            is_big_endian: false,
+        },
+        None,
+    );
+    let words: Vec<u32> = input
+        .peek(16)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    if input.peek(NPY_MAGIC.len()) == NPY_MAGIC {
+        let header = Header::read(&mut input)?;
+        if header.is_fortran && header.shape.len() > 1 {
+            return Err(unreadable("token ids in Fortran order are not supported"));
+        }
+        (dtype, declared) = (header.dtype, Some(header.bytes().unwrap_or(usize::MAX)));
+    } else if let [magic @ (20_240_520 | 20_240_801), _version, count, 0] = words[..] {
+        dtype.size = if magic == 20_240_520 { 2 } else { 4 };
+        declared = Some(count as usize * dtype.size);
+        input.skip_to(1024)?;
+    }
+    if dtype.size != size || dtype.kind == b'f' {
+        return Err(unreadable(format!(
+            "its header says {}, and not u{}",
+            dtype.name(),
+            size * 8
+        )));
+    }
+    let blob = Blob::new(file, input, dtype, max_bytes)?;
+    match (blob.bytes, declared) {
+        (bytes, Some(declared)) if bytes != declared => Err(unreadable(format!(
+            "its header says {declared} bytes of tokens, and it has {bytes}"
+        ))),
+        (bytes, _) if bytes % size != 0 => Err(unreadable(format!(
+            "its {bytes} bytes are no multiple of {size}: it is cut, or the width is wrong"
+        ))),
+        _ => Ok(blob),
+    }
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} tokens in {} files", self.len(), self.parts.len())
+    }
+}

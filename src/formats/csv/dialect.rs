@@ -1,0 +1,152 @@
+//! Tells a CSV file's delimiter, header and encoding from its start.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::Options;
+use super::rows::Rows;
+use crate::formats::cell::Decimals;
+use crate::formats::input::{ByteSource, Input};
+use crate::formats::text::line_break;
+
+/// If two fit as well, the later wins: a comma is the likeliest to be part of a cell.
+const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
+const ROWS: usize = 100;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Encoding {
+    Utf8,
+    Windows1252,
+    /// The start is ASCII. A later row is UTF-8 if it can be.
+    Either,
+}
+
+pub(super) struct Dialect {
+    pub(super) delimiter: u8,
+    pub(super) line_break: u8,
+    pub(super) header_line: u64,
+    pub(super) encoding: Encoding,
+    pub(super) decimals: Decimals,
+}
+
+impl Dialect {
+    pub(super) fn of(head: &[u8], is_unicode: bool, options: &Options) -> Self {
+        let line_break = line_break(head);
+        // Excel's way to name the delimiter.
+        let (declared, mut from) = match head {
+            [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), 2),
+            _ => (None, 1),
+        };
+        from = options.header_line.unwrap_or(from);
+        let table = |delimiter| Table::parse(head, delimiter, line_break, from);
+        let table = match options.delimiter.or(declared) {
+            Some(delimiter) => table(delimiter),
+            None => {
+                let tables = DELIMITERS
+                    .map(table)
+                    .into_iter()
+                    .filter(|table| table.width > 1);
+                tables
+                    .max_by_key(|table| table.regular_rows)
+                    .unwrap_or_else(|| table(b','))
+            }
+        };
+        Self {
+            delimiter: table.delimiter,
+            line_break,
+            header_line: options
+                .header_line
+                .or_else(|| table.header_line())
+                .unwrap_or(from),
+            encoding: if is_unicode {
+                Encoding::Utf8
+            } else {
+                encoding_of(head)
+            },
+            decimals: table.decimals(),
+        }
+    }
+}
+
+fn encoding_of(head: &[u8]) -> Encoding {
+    let (valid, is_invalid) = match str::from_utf8(head) {
+        Ok(_) => (head, false),
+        Err(fault) => (&head[..fault.valid_up_to()], fault.error_len().is_some()),
+    };
+    match (valid.is_ascii(), is_invalid) {
+        (false, _) => Encoding::Utf8,
+        (true, true) => Encoding::Windows1252,
+        (true, false) => Encoding::Either,
+    }
+}
+
+impl ByteSource for io::Cursor<Vec<u8>> {}
+
+/// The first rows, as one delimiter would cut them.
+struct Table {
+    delimiter: u8,
+    /// Each row's line and cells.
+    rows: Vec<(u64, Vec<String>)>,
+    /// The most common number of cells, and how many rows have it.
+    width: usize,
+    regular_rows: usize,
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit()) && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
+}
+
+impl Table {
+    fn parse(head: &[u8], delimiter: u8, line_break: u8, from: u64) -> Self {
+        let mut input = Input::raw(Box::new(io::Cursor::new(head.to_vec())));
+        let (mut parser, mut rows) = (Rows::new(delimiter, line_break, usize::MAX), Vec::new());
+        let mut widths = BTreeMap::new();
+        // An error here is met again by the reader, or is only the end of the head.
+        let _ = parser.skip_lines(&mut input, from.saturating_sub(1));
+        while rows.len() < ROWS && parser.read(&mut input).unwrap_or(false) {
+            let cells: Vec<_> = parser
+                .cells()
+                .map(|cell| String::from_utf8_lossy(cell).trim().to_owned())
+                .collect();
+            *widths.entry(cells.len()).or_insert(0) += 1;
+            rows.push((parser.first_line, cells));
+        }
+        let (width, regular_rows) = widths
+            .into_iter()
+            .max_by_key(|&(_, rows)| rows)
+            .unwrap_or((0, 0));
+        Self {
+            delimiter,
+            rows,
+            width,
+            regular_rows,
+        }
+    }
+
+    /// Passes over a title only if it is much narrower than the table, and what follows
+    /// could be a header. In doubt the first row is the header, and a misfit is an error.
+    fn header_line(&self) -> Option<u64> {
+        let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
+        let widest = self
+            .rows
+            .iter()
+            .map(|(_, cells)| filled(cells))
+            .max()?
+            .min(self.width);
+        let is_title = |cells: &[String]| {
+            let is_comment = cells[0].starts_with('#') && cells.len() != self.width;
+            is_comment || (filled(cells) <= widest / 2 && !cells[0].is_empty())
+        };
+        let (line, cells) = self.rows.iter().find(|(_, cells)| !is_title(cells))?;
+        (cells.len() == self.width && !cells.iter().any(|cell| is_number(cell))).then_some(*line)
+    }
+
+    fn decimals(&self) -> Decimals {
+        let mut cells = self.rows.iter().flat_map(|(_, cells)| cells);
+        match self.delimiter {
+            b';' if cells.any(|cell| cell.contains(',') && is_number(cell)) => Decimals::Comma,
+            b';' => Decimals::PointOrComma,
+            _ => Decimals::Point,
+        }
+    }
+}

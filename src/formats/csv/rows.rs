@@ -1,0 +1,176 @@
+//! Cuts text into rows of cells with `csv_core`, and finds the damage that it lets pass.
+
+use std::io::BufRead;
+
+use csv_core::{ReadRecordResult, ReaderBuilder};
+
+use super::dialect::Encoding;
+use crate::error::{Error, Result};
+use crate::formats::input::Input;
+use crate::formats::shards::Where;
+use crate::formats::{bad_sample, unreadable};
+
+pub(super) struct Rows {
+    parser: csv_core::Reader,
+    line_break: u8,
+    limit: usize,
+    /// The cells of the current row, end to end, and where each ends. Both have room to spare.
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    cells: usize,
+    /// The line breaks read so far.
+    pub(super) lines: u64,
+    /// Where the current row starts, from 1.
+    pub(super) first_line: u64,
+    is_last_unended: bool,
+}
+
+impl Rows {
+    pub(super) fn new(delimiter: u8, line_break: u8, limit: usize) -> Self {
+        let parser = ReaderBuilder::new().delimiter(delimiter).build();
+        let (text, ends) = (vec![0; 256], vec![0; 16]);
+        Self {
+            parser,
+            line_break,
+            limit,
+            text,
+            ends,
+            cells: 0,
+            lines: 0,
+            first_line: 0,
+            is_last_unended: false,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.ends[..self.cells].last().copied().unwrap_or(0)
+    }
+
+    pub(super) fn cells(
+        &self,
+    ) -> impl ExactSizeIterator<Item = &[u8]> + DoubleEndedIterator + Clone {
+        let start = |cell: usize| cell.checked_sub(1).map_or(0, |before| self.ends[before]);
+        (0..self.cells).map(move |cell| &self.text[start(cell)..self.ends[cell]])
+    }
+
+    pub(super) fn skip_lines(&mut self, input: &mut Input, lines: u64) -> Result<()> {
+        while self.lines < lines
+            && input
+                .skip_until(self.line_break)
+                .map_err(|cause| input.explain(cause))?
+                > 0
+        {
+            self.lines += 1;
+        }
+        Ok(())
+    }
+
+    /// Reads the next row that is not blank. Returns `false` at the end.
+    pub(super) fn read(&mut self, input: &mut Input) -> Result<bool> {
+        loop {
+            while let Some(&byte @ (b'\r' | b'\n')) = input.available()?.first() {
+                self.lines += u64::from(byte == self.line_break);
+                input.consume(1);
+            }
+            if input.available()?.is_empty() {
+                return Ok(false);
+            }
+            self.first_line = self.lines + 1;
+            let quotes = self
+                .parse(input)
+                .map_err(|error| Where::Line(self.first_line).blame(error))?;
+            if quotes > 0 || !self.text[..self.len()].trim_ascii().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Returns how many quotes the row has.
+    fn parse(&mut self, input: &mut Input) -> Result<usize> {
+        let (mut len, mut quotes) = (0, 0);
+        self.cells = 0;
+        loop {
+            let buffered = input.available()?;
+            self.is_last_unended = buffered.is_empty();
+            // A line break ends the last row, unless that is inside quotes.
+            let bytes = if self.is_last_unended {
+                b"\n"
+            } else {
+                buffered
+            };
+            let (outcome, read, written, cells) =
+                self.parser
+                    .read_record(bytes, &mut self.text[len..], &mut self.ends[self.cells..]);
+            (len, self.cells) = (len + written, self.cells + cells);
+            if !self.is_last_unended {
+                quotes += memchr::memchr_iter(b'"', &bytes[..read]).count();
+                self.lines += match quotes {
+                    0 => bytes[..read].ends_with(&[self.line_break]).into(),
+                    _ => memchr::memchr_iter(self.line_break, &bytes[..read]).count() as u64,
+                };
+                input.consume(read);
+            }
+            match outcome {
+                _ if len + self.cells > self.limit => return Err(self.too_long()),
+                ReadRecordResult::Record | ReadRecordResult::End => break,
+                ReadRecordResult::OutputFull => self.text.resize(self.text.len() * 2, 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
+                ReadRecordResult::InputEmpty if !self.is_last_unended => {}
+                ReadRecordResult::InputEmpty if self.lines < self.first_line => {
+                    return Err(bad_sample("the file is cut short, inside a quoted cell"));
+                }
+                ReadRecordResult::InputEmpty => {
+                    return Err(unreadable("a quote here is never closed"));
+                }
+            }
+        }
+        // A stray quote swallows the rows up to the next one.
+        if quotes % 2 == 1 && self.text[..len].contains(&self.line_break) {
+            return Err(unreadable(
+                "a quote here is not closed, so the rows after it run together",
+            ));
+        }
+        Ok(quotes)
+    }
+
+    fn too_long(&self) -> Error {
+        unreadable(format!(
+            "the row is over {} bytes, or a quote is not closed; see `max_record_bytes`",
+            self.limit
+        ))
+    }
+
+    /// Makes the current row UTF-8.
+    pub(super) fn decode(&mut self, encoding: Encoding) -> Result<()> {
+        if self.text[..self.len()].is_ascii() {
+            return Ok(());
+        }
+        let fault = self.cells().find_map(|cell| str::from_utf8(cell).err());
+        let is_cut = self.is_last_unended && fault.is_some_and(|fault| fault.error_len().is_none());
+        match (encoding, fault) {
+            (Encoding::Utf8 | Encoding::Either, None) => return Ok(()),
+            (Encoding::Utf8, Some(_)) => {
+                return Err(bad_sample(
+                    "the row is not UTF-8, as the rest of the file is",
+                ));
+            }
+            (Encoding::Either, _) if is_cut => {
+                return Err(bad_sample("the file is cut short, inside a character"));
+            }
+            _ => {}
+        }
+        let mut text = Vec::new();
+        let ends = self.cells().map(|cell| {
+            text.extend(
+                encoding_rs::WINDOWS_1252
+                    .decode_without_bom_handling(cell)
+                    .0
+                    .bytes(),
+            );
+            text.len()
+        });
+        self.ends = ends.collect();
+        self.text = text;
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! Tells a file's format.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::files::DataFile;
+use super::input::Input;
+use super::{Files, unreadable};
+use crate::error::Result;
+
+/// A format that feedrail reads. See [`Files::format`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum FileFormat {
+    /// Text, named `.txt`, `.text`, `.md` or `.log`.
+    Text,
+    /// JSON Lines, named `.jsonl`, `.ndjson`, `.jsonlines` or `.json`.
+    JsonLines,
+    /// A table, named `.csv`, `.tsv` or `.tab`.
+    Csv,
+    /// Raw token ids, named `.bin`, `.tokens`, `.tok`, `.u16` or `.u32`, or `.npy` with no header.
+    Tokens,
+    /// A `.npy` or IDX array.
+    Array,
+    /// A Parquet table.
+    Parquet,
+    /// A tar shard.
+    WebDataset,
+    /// A JPEG, PNG or WebP image.
+    Image,
+}
+
+/// The name in lower case, without a compression's extension.
+fn plain_name(path: &Path) -> (String, bool) {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let plain = [".gz", ".gzip", ".zst", ".zstd"]
+        .iter()
+        .find_map(|end| name.strip_suffix(end));
+    (plain.unwrap_or(&name).to_owned(), plain.is_some())
+}
+
+pub(super) fn is_named_compressed(path: &Path) -> bool {
+    plain_name(path).1
+}
+
+impl FileFormat {
+    pub(crate) fn of_name(path: &Path) -> Option<Self> {
+        Some(match plain_name(path).0.rsplit(['.', '-']).next()? {
+            "txt" | "text" | "md" | "log" => Self::Text,
+            "jsonl" | "ndjson" | "jsonlines" | "json" => Self::JsonLines,
+            "csv" | "tsv" | "tab" => Self::Csv,
+            "bin" | "tokens" | "tok" | "u16" | "u32" => Self::Tokens,
+            "npy" | "idx" | "ubyte" => Self::Array,
+            "parquet" | "pq" => Self::Parquet,
+            "tar" | "tgz" | "tzst" => Self::WebDataset,
+            "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "png" | "webp" => Self::Image,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn of_content(head: &[u8]) -> Option<Self> {
+        let is_tar = || head.len() >= 512 && super::webdataset::is_header(&head[..512]);
+        Some(match head {
+            _ if is_tar() => Self::WebDataset,
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] | [0, 0, 8 | 9 | 11..=14, 1..=8, 0, ..] => {
+                Self::Array
+            }
+            [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::Parquet,
+            [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => Self::Image,
+            [
+                b'R',
+                b'I',
+                b'F',
+                b'F',
+                _,
+                _,
+                _,
+                _,
+                b'W',
+                b'E',
+                b'B',
+                b'P',
+                ..,
+            ] => Self::Image,
+            _ => return None,
+        })
+    }
+
+    fn of_file(file: &std::sync::Arc<DataFile>) -> Result<Self> {
+        let named = Self::of_name(&file.path);
+        let mut input = match Input::open(file.stream(true)) {
+            // Token ids can be any bytes.
+            Err(_) if named == Some(Self::Tokens) => return Ok(Self::Tokens),
+            opened => opened?,
+        };
+        let found = Self::of_content(input.peek(512));
+        let is_npy = || plain_name(&file.path).0.ends_with(".npy");
+        match (named, found) {
+            (Some(Self::Tokens), Some(Self::Array | Self::Image)) if input.peek(1) != [0x93] => {
+                Ok(Self::Tokens)
+            }
+            (Some(Self::Array), None) if is_npy() => Ok(Self::Tokens),
+            (_, Some(format)) | (Some(format), None) => Ok(format),
+            (None, None) => input.available().and(Err(unreadable(
+                "neither its content nor its name tells its format",
+            ))),
+        }
+    }
+}
+
+impl Files {
+    /// Tells binary formats by the content, and text and raw tokens by the name.
+    ///
+    /// It looks at one file: the first of those whose kind of name is the most common.
+    ///
+    /// # Errors
+    ///
+    /// If that file cannot be read, or nothing tells.
+    pub fn format(&self) -> Result<FileFormat> {
+        let mut kinds = BTreeMap::new();
+        for file in self.0.iter() {
+            kinds
+                .entry(FileFormat::of_name(&file.path))
+                .or_insert((0, file))
+                .0 += 1;
+        }
+        // Of kinds that are as common, the later is less likely to be a note about the data.
+        let (_, file) = kinds
+            .into_values()
+            .max_by_key(|(count, _)| *count)
+            .unwrap_or((0, &self.0[0]));
+        FileFormat::of_file(file).map_err(|error| file.blame(error))
+    }
+}

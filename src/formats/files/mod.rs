@@ -1,0 +1,169 @@
+//! Lists of files, and reading their raw bytes.
+
+mod braces;
+mod file;
+mod local;
+mod wildcard;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(super) use file::{Backing, DataFile};
+#[cfg(feature = "remote")]
+pub(super) use {braces::expand, wildcard::Wildcard};
+
+use super::FileFormat;
+use crate::error::{Error, Result};
+use crate::rng::{derive, digest};
+
+/// A list of files, local or remote. Readers take a path or a pattern directly too.
+///
+/// | Pattern | Files |
+/// |---|---|
+/// | `data/train.jsonl.gz` | that one |
+/// | `data` | all below the folder, or those of them with the format's extensions |
+/// | `data/**/*.tar` | those that match `*`, `?`, `[0-9]` and `**` |
+/// | `part-{000..146}.tar`, `{train,extra}/*.csv` | each in turn, up to a million |
+/// | `a/*.tar::b/*.tar` | those of both patterns |
+/// | `s3://bucket/part-*.tar`, `https://host/part-{0..9}.tar` | the same, with the `remote` feature |
+///
+/// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
+/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables.
+#[derive(Clone)]
+pub struct Files(pub(super) Arc<[Arc<DataFile>]>);
+
+impl Files {
+    /// Lists the files that `pattern` names. It blocks.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is malformed, or any part of it matches nothing.
+    pub fn find(pattern: impl AsRef<Path>) -> Result<Self> {
+        let path = pattern.as_ref();
+        // A name that exists is no pattern, whatever characters it has.
+        let Some(pattern) = path.to_str().filter(|_| !path.exists()) else {
+            return Self::from_paths([path]);
+        };
+        let (mut files, mut names) = (Vec::new(), &braces::expand(pattern)?[..]);
+        while let Some(first) = names.first() {
+            let run = names
+                .iter()
+                .take_while(|name| is_url(name) == is_url(first));
+            let (run, rest) = names.split_at(run.count());
+            match is_url(first) {
+                true => files.extend(find_remote(run)?),
+                false => run
+                    .iter()
+                    .try_for_each(|name| local::find(name, &mut files))?,
+            }
+            names = rest;
+        }
+        Self::new(files)
+    }
+
+    /// Takes local files and folders, in the order given, with no pattern matching.
+    ///
+    /// # Errors
+    ///
+    /// If one is missing, or there is no file.
+    pub fn from_paths(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
+        let mut files = Vec::new();
+        paths
+            .into_iter()
+            .try_for_each(|path| local::add(path.as_ref(), &mut files))?;
+        Self::new(files)
+    }
+
+    pub(super) fn new(files: Vec<DataFile>) -> Result<Self> {
+        if files.is_empty() {
+            return Err(Error::config("the list of files is empty"));
+        }
+        Ok(Self(files.into_iter().map(Arc::new).collect()))
+    }
+
+    /// Each file's path, or its URL without credentials.
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
+        self.0.iter().map(|file| &*file.path)
+    }
+
+    /// Leaves out a folder's other files, such as a README, if it has any of `formats`.
+    pub(super) fn of(self, formats: &[FileFormat]) -> Self {
+        let fits = |file: &DataFile| {
+            FileFormat::of_name(&file.path).is_some_and(|found| formats.contains(&found))
+        };
+        let is_selective = self.0.iter().any(|file| file.is_from_folder && fits(file));
+        let kept = self
+            .0
+            .iter()
+            .filter(|file| !(is_selective && file.is_from_folder) || fits(file));
+        Self(kept.cloned().collect())
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.0
+            .iter()
+            .all(|file| matches!(file.backing, Backing::Local))
+    }
+
+    /// Covers the sizes, and the names below the folder that the files share.
+    pub(super) fn identity(&self) -> String {
+        let first = self.0[0].path.parent().unwrap_or(Path::new(""));
+        let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();
+        let shared = self.paths().map(shared).min().unwrap_or(0);
+        let names = self.0.iter().fold(0, |hash, file| {
+            let parts = file.path.iter().skip(shared);
+            parts.fold(derive(hash, file.size), |hash, part| {
+                digest(hash, part.as_encoded_bytes())
+            })
+        });
+        let bytes: u64 = self.0.iter().map(|file| file.size).sum();
+        format!(
+            "{} files of {bytes} bytes, named {names:016x}",
+            self.0.len()
+        )
+    }
+}
+
+fn is_url(name: &str) -> bool {
+    let scheme = name.split_once("://").map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphanumeric()))
+}
+
+#[cfg(feature = "remote")]
+use super::remote::find as find_remote;
+
+#[cfg(not(feature = "remote"))]
+fn find_remote(_: &[String]) -> Result<Vec<DataFile>> {
+    Err(Error::config(
+        "reading a URL needs feedrail's `remote` feature",
+    ))
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} files from {:?} on", self.0.len(), self.0[0].path)
+    }
+}
+
+/// What a reader can open: [`Files`], or a path or pattern for [`Files::find`].
+pub trait IntoFiles {
+    /// Lists the files.
+    fn into_files(self) -> Result<Files>;
+}
+
+impl IntoFiles for Files {
+    fn into_files(self) -> Result<Files> {
+        Ok(self)
+    }
+}
+
+impl<P: AsRef<Path>> IntoFiles for P {
+    fn into_files(self) -> Result<Files> {
+        Files::find(self)
+    }
+}
+
+pub(super) fn no_match(pattern: impl Into<PathBuf>) -> Error {
+    Error::config("no file matches").at(crate::error::Place::file(pattern))
+}

@@ -1,0 +1,104 @@
+//! What a streamed format implements.
+
+#![allow(
+    missing_debug_implementations,
+    reason = "these types cannot be named outside the crate"
+)]
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::deal::Share;
+use crate::error::{Error, Place, Result};
+use crate::formats::FileFormat;
+use crate::formats::files::DataFile;
+use crate::formats::input::ByteSource;
+
+/// A format and its options. This trait is sealed.
+pub trait Format: Default + Send + Sync + 'static {
+    type Item: Send + 'static;
+    type Reader: Reader<Item = Self::Item>;
+
+    const KIND: FileFormat;
+    const MAX_RECORD_BYTES: usize = 256 << 20;
+    /// It reads [`Opening::bytes`], which is therefore worth fetching ahead.
+    const IS_SEQUENTIAL: bool = true;
+
+    /// The options that decide where records lie, for the fingerprint.
+    fn identity(&self) -> String {
+        String::new()
+    }
+
+    fn open(&self, opening: Opening) -> Result<Self::Reader>;
+}
+
+/// Where to start reading.
+pub struct Opening {
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub(in crate::formats) file: Arc<DataFile>,
+    /// The file's raw bytes, from its start.
+    pub(in crate::formats) bytes: Box<dyn ByteSource>,
+    pub(in crate::formats) spot: Spot,
+    pub(in crate::formats) share: Share,
+    pub(in crate::formats) max_record_bytes: usize,
+}
+
+/// One open file.
+pub trait Reader: Send + 'static {
+    type Item;
+
+    /// The next record of its share. After an error here, the file is closed.
+    fn next(&mut self) -> Result<Option<Record<Self::Item>>>;
+}
+
+pub struct Record<T> {
+    /// An error here leaves the reader fit to go on.
+    pub(in crate::formats) item: Result<T>,
+    pub(in crate::formats) at: Where,
+    /// About how much memory the item takes.
+    pub(in crate::formats) bytes: usize,
+    /// Where to open the file, to go on after this record.
+    pub(in crate::formats) after: Spot,
+}
+
+/// A place between two records. The default is the start of a file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spot {
+    pub(in crate::formats) offset: u64,
+    pub(in crate::formats) lines: u64,
+    pub(in crate::formats) records: u64,
+}
+
+impl Spot {
+    /// Counts a record, and returns whether it is in `share`.
+    #[inline]
+    pub(in crate::formats) fn claim(&mut self, share: Share) -> bool {
+        self.records += 1;
+        share.has(self.records - 1)
+    }
+}
+
+/// Where a person would look for a record.
+pub(in crate::formats) enum Where {
+    Line(u64),
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    Row(u64),
+    Key(String),
+}
+
+impl Where {
+    pub(in crate::formats) fn place(&self) -> Place {
+        let mut place = Place::default();
+        match self {
+            Self::Line(line) => place.line = Some(*line),
+            Self::Row(row) => place.row = Some(*row),
+            Self::Key(key) => place.key = Some(key.clone()),
+        }
+        place
+    }
+
+    pub(in crate::formats) fn blame(&self, error: Error) -> Error {
+        error.at(self.place())
+    }
+}

@@ -1,0 +1,268 @@
+//! The source over shards. Strand `s` of `n` reads every `n`th file of the epoch's order.
+
+#![allow(
+    missing_debug_implementations,
+    reason = "these types cannot be named outside the crate"
+)]
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use serde::{Deserialize, Serialize};
+
+use super::deal::{Share, deal};
+use super::strand::{Chunk, InFile, Strand};
+use super::{Format, Record, Shards, Spot, Where};
+use crate::checkpoint::{Layer, Part};
+use crate::error::Result;
+use crate::exec::Fan;
+use crate::rng::{Purpose, Rng, derive};
+use crate::stage::{Event, Name, Origin, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve};
+
+pub struct FromShards<F> {
+    name: Name,
+    shards: Arc<Shards<F>>,
+    dealt: Arc<[(usize, Share)]>,
+    identity: String,
+}
+
+impl<F: Format> FromShards<F> {
+    pub(super) fn new(shards: Shards<F>) -> Self {
+        Self {
+            name: "read".into(),
+            dealt: deal(shards.files.0.len(), shards.lane).into(),
+            identity: shards.files.identity(),
+            shards: Arc::new(shards),
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Cursor {
+    /// How many records of the epoch are behind, bad ones too.
+    place: u64,
+    turn: usize,
+    /// For each strand: how many files it has finished, and the [`Spot`] in the next.
+    strands: Vec<[u64; 4]>,
+}
+
+impl Clone for Cursor {
+    fn clone(&self) -> Self {
+        Self {
+            strands: self.strands.clone(),
+            ..*self
+        }
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        (self.place, self.turn) = (source.place, source.turn);
+        self.strands.clone_from(&source.strands);
+    }
+}
+
+impl<F: Format> Stage for FromShards<F> {
+    type Item = F::Item;
+    type Position = Layer<Cursor>;
+    type Run = ShardsRun<F>;
+
+    fn rename(&mut self, name: Name) {
+        self.name = name;
+    }
+
+    fn outline(&self) -> Outline {
+        let part = Part::new("shards")
+            .with(
+                "format",
+                format!("{:?}{}", F::KIND, self.shards.format.identity()),
+            )
+            .with("file list", &self.identity)
+            .with(
+                "order",
+                if self.shards.shuffle {
+                    "shuffled (1)"
+                } else {
+                    "sequential"
+                },
+            )
+            .with("interleave", self.shards.width());
+        Outline::source(part).in_lane(self.shards.lane)
+    }
+
+    fn origin(&self) -> Layer<Cursor> {
+        Layer::default()
+    }
+
+    fn outlook(&self, scope: &Scope, _: &Layer<Cursor>) -> Outlook {
+        Outlook::new(scope.epochs_left(self.shards.epochs), None, 0)
+    }
+
+    fn open(&self, scope: Scope, at: &Layer<Cursor>) -> Result<ShardsRun<F>> {
+        Ok(ShardsRun {
+            name: self.name.clone(),
+            shards: self.shards.clone(),
+            dealt: self.dealt.clone(),
+            scope,
+            cursor: at.own.clone(),
+            epoch: None,
+        })
+    }
+}
+
+impl<F: Format> Resume for FromShards<F> {}
+
+pub struct ShardsRun<F: Format> {
+    name: Name,
+    shards: Arc<Shards<F>>,
+    dealt: Arc<[(usize, Share)]>,
+    scope: Scope,
+    cursor: Cursor,
+    epoch: Option<Epoch<F>>,
+}
+
+struct Epoch<F: Format> {
+    key: u64,
+    fan: Fan<Strand<F>>,
+    heads: Vec<Head<F::Item>>,
+    /// How many strands have files left.
+    live: usize,
+}
+
+/// The consumer's end of a strand.
+struct Head<T> {
+    files_left: usize,
+    chunk: Option<Chunk<T>>,
+    /// Shared by the current file's records, unless each has a key.
+    origin: Option<Arc<dyn Origin>>,
+}
+
+impl<F: Format> ShardsRun<F> {
+    fn begin_epoch(&mut self) -> Epoch<F> {
+        let mut order = self.dealt.to_vec();
+        if self.shards.shuffle {
+            Rng::new(self.scope.epoch_key(Purpose::Order)).shuffle(&mut order);
+        }
+        let width = self.shards.width().min(order.len());
+        self.cursor.strands.resize(width, [0; 4]);
+        let (mut strands, mut heads) = (Vec::new(), Vec::new());
+        for (first, &[done, offset, lines, records]) in self.cursor.strands.iter().enumerate() {
+            let files = Vec::from_iter(
+                order[first..]
+                    .iter()
+                    .step_by(width)
+                    .skip(done as usize)
+                    .copied(),
+            );
+            heads.push(Head {
+                files_left: files.len(),
+                chunk: None,
+                origin: None,
+            });
+            strands.push(Strand::new(
+                &self.shards,
+                files,
+                Spot {
+                    offset,
+                    lines,
+                    records,
+                },
+                self.scope.inline,
+            ));
+        }
+        // A strand that waits for the network must not keep another from its turn.
+        let workers = if self.shards.files.is_local() {
+            width.min(crate::exec::cores())
+        } else {
+            width
+        };
+        Epoch {
+            key: self.scope.epoch_key(Purpose::Items),
+            fan: Fan::new(
+                strands,
+                (!self.scope.inline).then_some(workers),
+                Valve::new(&self.scope.valve.gate),
+            ),
+            live: heads.iter().filter(|head| head.files_left > 0).count(),
+            heads,
+        }
+    }
+}
+
+impl<F: Format> Run for ShardsRun<F> {
+    type Item = F::Item;
+    type Position = Layer<Cursor>;
+
+    #[inline]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<F::Item>> {
+        loop {
+            ready!(self.scope.valve.poll_open(cx));
+            let Some(epoch) = &mut self.epoch else {
+                self.epoch = Some(self.begin_epoch());
+                continue;
+            };
+            if epoch.live == 0 {
+                (self.epoch, self.cursor) = (None, Cursor::default());
+                return Poll::Ready(self.scope.end_epoch(self.shards.epochs));
+            }
+            let Cursor {
+                place,
+                turn,
+                strands,
+            } = &mut self.cursor;
+            let next_turn = if *turn + 1 < strands.len() {
+                *turn + 1
+            } else {
+                0
+            };
+            let (head, saved) = (&mut epoch.heads[*turn], &mut strands[*turn]);
+            if head.files_left == 0 {
+                *turn = next_turn;
+                continue;
+            }
+            let Some(chunk) = &mut head.chunk else {
+                match ready!(epoch.fan.poll(*turn, cx)) {
+                    Ok(chunk) => head.chunk = Some(chunk),
+                    Err(panic) => return Poll::Ready(Event::Error(panic.in_stage(&self.name))),
+                }
+                continue;
+            };
+            if let Some(Record {
+                item, at, after, ..
+            }) = chunk.records.next()
+            {
+                let mut tag = Tag::new(derive(epoch.key, *place), *place);
+                let is_shared = matches!(at, Where::Line(_) | Where::Row(_));
+                if let Where::Line(number) | Where::Row(number) = at {
+                    tag.index = number;
+                }
+                let origin = || Arc::new(InFile(chunk.file.clone(), at)) as Arc<dyn Origin>;
+                tag.origin = Some(if is_shared {
+                    head.origin.get_or_insert_with(origin).clone()
+                } else {
+                    origin()
+                });
+                *saved = [saved[0], after.offset, after.lines, after.records];
+                (*place, *turn) = (*place + 1, next_turn);
+                return Poll::Ready(Event::of(&self.name, tag, item));
+            }
+            if let Some(Chunk {
+                file,
+                end: Some(end),
+                ..
+            }) = head.chunk.take()
+            {
+                (head.files_left, head.origin) = (head.files_left - 1, None);
+                epoch.live -= usize::from(head.files_left == 0);
+                *saved = [saved[0] + 1, 0, 0, 0];
+                if let Err(error) = end {
+                    return Poll::Ready(Event::Error(file.blame(error).in_stage(&self.name)));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn save(&self, into: &mut Layer<Cursor>) {
+        into.own.clone_from(&self.cursor);
+    }
+}

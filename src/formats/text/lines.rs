@@ -1,0 +1,123 @@
+//! Cuts text into lines, and keeps the place after each.
+
+use std::io::BufRead;
+
+use crate::error::Result;
+use crate::formats::bad_sample;
+use crate::formats::input::{HEAD, Input};
+use crate::formats::shards::{Opening, Record, Share, Spot, Where};
+
+#[allow(
+    missing_debug_implementations,
+    reason = "it cannot be named outside the crate"
+)]
+pub struct Lines {
+    input: Input,
+    line_break: u8,
+    spot: Spot,
+    share: Share,
+    limit: usize,
+    /// A line that spans two fills of the buffer.
+    spill: Vec<u8>,
+    /// The rest of a line that was refused has yet to be passed over.
+    is_overrun: bool,
+}
+
+pub(in crate::formats) struct Line<'a> {
+    pub(in crate::formats) bytes: &'a [u8],
+    pub(in crate::formats) is_first: bool,
+}
+
+impl Lines {
+    pub(in crate::formats) fn open(opening: Opening) -> Result<Self> {
+        let Opening {
+            bytes,
+            spot,
+            share,
+            max_record_bytes: limit,
+            ..
+        } = opening;
+        let (mut input, _) = super::open(bytes)?;
+        let line_break = super::line_break(input.peek(HEAD));
+        input.skip_to(spot.offset)?;
+        Ok(Self {
+            input,
+            line_break,
+            spot,
+            share,
+            limit,
+            spill: Vec::new(),
+            is_overrun: false,
+        })
+    }
+
+    /// Whether nothing but white space is left.
+    pub(in crate::formats) fn is_at_end(&mut self) -> bool {
+        self.input.peek(HEAD).trim_ascii().is_empty()
+    }
+
+    /// Decodes the next line of our share, among those that are records.
+    #[inline]
+    pub(in crate::formats) fn decode<T>(
+        &mut self,
+        is_record: impl Fn(&[u8]) -> bool,
+        mut decode: impl FnMut(Line<'_>) -> Result<T>,
+    ) -> Result<Option<Record<T>>> {
+        loop {
+            let at = Where::Line(self.spot.lines + 1);
+            let buffered = self.input.available().map_err(|error| at.blame(error))?;
+            let (found, is_at_end) = (
+                memchr::memchr(self.line_break, buffered),
+                buffered.is_empty(),
+            );
+            if is_at_end && self.spill.is_empty() {
+                return Ok(None);
+            }
+            let piece = &buffered[..found.unwrap_or(buffered.len())];
+            let used = piece.len() + usize::from(found.is_some());
+            let is_long = self.spill.len() + piece.len() > self.limit;
+            if self.is_overrun || (found.is_none() && !is_at_end && !is_long) {
+                self.spill
+                    .extend_from_slice(if self.is_overrun { &[] } else { piece });
+                self.is_overrun &= found.is_none();
+                self.input.consume(used);
+                continue;
+            }
+            let mut line = piece;
+            if !self.spill.is_empty() && !is_long {
+                self.spill.extend_from_slice(piece);
+                line = &self.spill;
+            }
+            // Files that were joined with `cat` have a byte-order mark at each seam.
+            line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+            line = line.strip_suffix(b"\r").unwrap_or(line);
+            let (is_first, bytes) = (self.spot.records == 0, line.len());
+            let item =
+                ((is_long || is_record(line)) && self.spot.claim(self.share)).then(
+                    || match is_long {
+                        true => Err(bad_sample(format!(
+                            "the line is over {} bytes; see `max_record_bytes`",
+                            self.limit
+                        ))),
+                        false => decode(Line {
+                            bytes: line,
+                            is_first,
+                        }),
+                    },
+                );
+            self.input.consume(used);
+            self.is_overrun = is_long && found.is_none();
+            self.spill.clear();
+            self.spill.shrink_to(HEAD);
+            (self.spot.offset, self.spot.lines) = (self.input.position(), self.spot.lines + 1);
+            if let Some(item) = item {
+                return Ok(Some(Record {
+                    item,
+                    at,
+                    bytes,
+                    after: self.spot,
+                }));
+            }
+        }
+    }
+}

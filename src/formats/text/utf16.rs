@@ -1,0 +1,57 @@
+//! Reads UTF-16 as UTF-8. Unlike `encoding_rs_io`, it replaces nothing in silence.
+
+use std::io::{self, BufRead, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+use crate::formats::input::{ByteSource, Input};
+
+pub(super) fn transcode(input: Input, encoding: &'static Encoding) -> Input {
+    let decoder = Some(encoding.new_decoder_with_bom_removal());
+    Input::raw(Box::new(Transcoder {
+        input,
+        decoder,
+        text: io::Cursor::default(),
+        fault: None,
+    }))
+}
+
+struct Transcoder {
+    input: Input,
+    /// `None` after the end.
+    decoder: Option<Decoder>,
+    text: io::Cursor<Vec<u8>>,
+    /// Comes after `text`.
+    fault: Option<io::ErrorKind>,
+}
+
+impl ByteSource for Transcoder {}
+
+impl Read for Transcoder {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty() {
+            if let Some(kind) = self.fault {
+                return Err(io::Error::new(kind, "it is not valid UTF-16"));
+            }
+            let Some(decoder) = &mut self.decoder else {
+                return Ok(0);
+            };
+            let bytes = self.input.fill_buf()?;
+            let (mut text, is_last) = (vec![0; bytes.len() * 2 + 16], bytes.is_empty());
+            let (outcome, read, written) =
+                decoder.decode_to_utf8_without_replacement(bytes, &mut text, is_last);
+            self.input.consume(read);
+            text.truncate(written);
+            self.text = io::Cursor::new(text);
+            self.decoder.take_if(|_| is_last);
+            if let DecoderResult::Malformed(..) = outcome {
+                self.fault = Some(if is_last {
+                    io::ErrorKind::UnexpectedEof
+                } else {
+                    io::ErrorKind::InvalidData
+                });
+            }
+        }
+        self.text.read(out)
+    }
+}

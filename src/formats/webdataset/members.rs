@@ -1,0 +1,266 @@
+//! Walks a tar archive's regular files.
+//!
+//! The `tar` crate decodes the headers. Its `Archive` does not walk them, as it cannot
+//! stop and go on, takes some cuts for the end, and reads long names of any size.
+
+use std::fmt::Write;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
+
+use crate::error::Result;
+use crate::formats::input::Input;
+
+const BLOCK: u64 = 512;
+/// The most that a long name, a pax header or a sparse map may take.
+const MAX_HEADER: u64 = 16 << 20;
+
+pub(super) struct Member {
+    pub(super) name: String,
+    pub(super) size: u64,
+    /// Where its first header lies.
+    pub(super) start: u64,
+    /// For a sparse file, where the stored bytes belong.
+    pieces: Option<Vec<Range<u64>>>,
+}
+
+pub(super) struct Members {
+    input: Input,
+    /// Where the next header lies.
+    next: u64,
+    /// An archive may end here: it has just had a block of zeros.
+    is_closed: bool,
+}
+
+pub(in crate::formats) fn is_header(block: &[u8]) -> bool {
+    let counted = || block[..148].iter().chain(&[b' '; 8]).chain(&block[156..]);
+    let sums = [
+        counted().map(|&byte| i64::from(byte)).sum(),
+        counted().map(|&byte| i64::from(byte as i8)).sum(),
+    ];
+    Header::from_byte_slice(block)
+        .cksum()
+        .is_ok_and(|sum| sums.contains(&i64::from(sum)))
+}
+
+fn damage(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
+/// Keeps names apart that differ only in bytes that are not UTF-8.
+fn name_of(bytes: &[u8]) -> String {
+    let mut name = String::with_capacity(bytes.len());
+    for chunk in bytes
+        .split(|&byte| byte == 0)
+        .next()
+        .unwrap_or_default()
+        .utf8_chunks()
+    {
+        name.push_str(chunk.valid());
+        chunk
+            .invalid()
+            .iter()
+            .for_each(|byte| _ = write!(name, "\\x{byte:02x}"));
+    }
+    name
+}
+
+impl Members {
+    pub(super) fn new(input: Input) -> Self {
+        let next = input.position();
+        // A restore at the very end finds nothing more, and that is no cut.
+        Self {
+            input,
+            next,
+            is_closed: next > 0,
+        }
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.input.position()
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Member>> {
+        let mut extended = Extended::default();
+        loop {
+            self.input.skip_to(self.next)?;
+            if self.is_closed && self.input.available()?.is_empty() {
+                return Ok(None);
+            }
+            let member = self
+                .read_header(&mut extended)
+                .map_err(|cause| self.input.explain(cause))?;
+            if member.is_some() {
+                return Ok(member);
+            }
+        }
+    }
+
+    fn read_header(&mut self, extended: &mut Extended) -> io::Result<Option<Member>> {
+        let block = self.input.peek(BLOCK as usize);
+        self.is_closed = !block.is_empty() && block.iter().all(|&byte| byte == 0);
+        if self.is_closed {
+            self.next += block.len() as u64;
+            return if extended.start.is_some() {
+                Err(damage("a long name has no member"))
+            } else {
+                Ok(None)
+            };
+        }
+        if block.len() == BLOCK as usize && !is_header(block) {
+            return Err(damage(if self.next == 0 {
+                "it is not a tar archive"
+            } else {
+                "a tar header's checksum is wrong"
+            }));
+        }
+        let (mut header, start) = (Header::new_old(), *extended.start.get_or_insert(self.next));
+        self.input.read_exact(header.as_mut_bytes())?;
+        let kind = header.entry_type();
+        let pieces = kind
+            .is_gnu_sparse()
+            .then(|| self.read_sparse_map(&header))
+            .transpose()?;
+        let describes_next = matches!(
+            kind,
+            EntryType::GNULongName | EntryType::GNULongLink | EntryType::XHeader
+        );
+        let stored = extended
+            .size
+            .filter(|_| !describes_next)
+            .map_or_else(|| header.entry_size(), Ok)?;
+        let has_body = !matches!(
+            kind,
+            EntryType::Directory | EntryType::Link | EntryType::Symlink
+        );
+        let end = (stored * u64::from(has_body))
+            .checked_next_multiple_of(BLOCK)
+            .and_then(|len| len.checked_add(self.position()));
+        self.next = end.ok_or_else(|| damage("a member's size overflows"))?;
+        if describes_next {
+            if stored > MAX_HEADER {
+                return Err(damage("an extended header is over 16 MiB"));
+            }
+            return extended
+                .absorb(kind, &self.read_exactly(stored)?)
+                .map(|()| None);
+        }
+        let name = std::mem::take(extended)
+            .name
+            .unwrap_or_else(|| name_of(&header.path_bytes()));
+        let size = if pieces.is_some() {
+            header.size()?
+        } else {
+            stored
+        };
+        let is_file = matches!(
+            kind,
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse
+        );
+        Ok((is_file && !name.ends_with('/')).then_some(Member {
+            name,
+            size,
+            start,
+            pieces,
+        }))
+    }
+
+    fn read_sparse_map(&mut self, header: &Header) -> io::Result<Vec<Range<u64>>> {
+        let gnu = header
+            .as_gnu()
+            .ok_or_else(|| damage("a sparse member has no GNU header"))?;
+        let (size, mut left, mut pieces) = (gnu.real_size()?, header.entry_size()?, Vec::new());
+        let mut add = |entries: &[GnuSparseHeader]| {
+            entries
+                .iter()
+                .filter(|entry| !entry.is_empty())
+                .try_for_each(|entry| {
+                    let (start, len) = (entry.offset()?, entry.length()?);
+                    if len > left
+                        || start.saturating_add(len) > size
+                        || pieces.len() as u64 > MAX_HEADER / 24
+                    {
+                        return Err(damage("a sparse member's map is out of range"));
+                    }
+                    left -= len;
+                    pieces.push(start..start + len);
+                    Ok(())
+                })
+        };
+        add(&gnu.sparse)?;
+        let (mut more, mut is_extended) = (GnuExtSparseHeader::new(), gnu.is_extended());
+        while is_extended {
+            self.input.read_exact(more.as_mut_bytes())?;
+            add(&more.sparse)?;
+            is_extended = more.is_extended();
+        }
+        Ok(pieces)
+    }
+
+    /// Trusts `len` only as far as bytes keep coming.
+    fn read_exactly(&mut self, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; len.min(MAX_HEADER) as usize];
+        self.input.read_exact(&mut bytes)?;
+        (&mut self.input)
+            .take(len - bytes.len() as u64)
+            .read_to_end(&mut bytes)?;
+        bytes.shrink_to_fit();
+        if bytes.len() as u64 == len {
+            Ok(bytes)
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
+    }
+
+    /// The content of the member that `next` returned last.
+    pub(super) fn body(&mut self, member: &Member) -> Result<Vec<u8>> {
+        let body = match &member.pieces {
+            None => self.read_exactly(member.size),
+            Some(pieces) => {
+                pieces
+                    .iter()
+                    .try_fold(vec![0; member.size as usize], |mut body, piece| {
+                        self.input
+                            .read_exact(&mut body[piece.start as usize..piece.end as usize])
+                            .map(|()| body)
+                    })
+            }
+        };
+        body.map_err(|cause| self.input.explain(cause))
+    }
+}
+
+/// What the headers before a member say about it.
+#[derive(Default)]
+struct Extended {
+    start: Option<u64>,
+    name: Option<String>,
+    size: Option<u64>,
+}
+
+impl Extended {
+    fn absorb(&mut self, kind: EntryType, body: &[u8]) -> io::Result<()> {
+        if kind == EntryType::GNULongName {
+            self.name = Some(name_of(body));
+        }
+        for field in PaxExtensions::new(body).take_while(|_| kind == EntryType::XHeader) {
+            // An attribute with a line break in its value reads as malformed, and is of no use here.
+            let Ok(field) = field else { continue };
+            match field.key_bytes() {
+                b"path" => self.name = Some(name_of(field.value_bytes())),
+                b"size" => {
+                    let size = field.value().ok().and_then(|size| size.parse().ok());
+                    self.size = Some(size.ok_or_else(|| damage("a pax size is not a number"))?);
+                }
+                key if key.starts_with(b"GNU.sparse.") => {
+                    return Err(damage(
+                        "a member is sparse in the pax way; pack it without `--sparse`",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

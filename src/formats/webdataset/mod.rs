@@ -1,0 +1,162 @@
+//! WebDataset: tar shards in which a run of members with one key is a sample.
+
+mod members;
+mod sample;
+
+use bytes::Bytes;
+
+pub(super) use members::is_header;
+use members::{Member, Members};
+pub use sample::Sample;
+
+use super::input::Input;
+use super::shards::{Format, Opening, Reader, Record, Shards, Share, Spot, Where};
+use super::{FileFormat, bad_sample};
+use crate::error::{Error, Result};
+
+/// Tar shards, as one [`Sample`] for each run of members that share a key.
+///
+/// The key is a member's path up to the first dot of its last component, and the
+/// field is the rest, in lower case: `d/a.seg.PNG` is the field `seg.png` of `d/a`.
+///
+/// ```no_run
+/// use feedrail::formats::WebDataset;
+///
+/// #[derive(serde::Deserialize)]
+/// struct Photo { jpg: feedrail::Bytes, cls: u32 }
+///
+/// let photos = WebDataset::open("s3://photos/train-{000..146}.tar")?
+///     .shuffle().epochs(90)
+///     .pipeline().shuffle(2000)
+///     .try_par_map(|sample| sample.decode::<Photo>());
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub type WebDataset = Shards<TarFormat>;
+
+#[derive(Clone, Debug, Default)]
+pub struct TarFormat;
+
+impl Format for TarFormat {
+    type Item = Sample;
+    type Reader = TarReader;
+
+    const KIND: FileFormat = FileFormat::WebDataset;
+    const MAX_RECORD_BYTES: usize = 2 << 30;
+
+    fn open(&self, opening: Opening) -> Result<TarReader> {
+        let Opening {
+            bytes,
+            spot,
+            share,
+            max_record_bytes: limit,
+            ..
+        } = opening;
+        let mut input = Input::open(bytes)?;
+        input.skip_to(spot.offset)?;
+        Ok(TarReader {
+            members: Members::new(input),
+            ahead: None,
+            refused: None,
+            spot,
+            share,
+            limit,
+        })
+    }
+}
+
+#[allow(
+    missing_debug_implementations,
+    reason = "it cannot be named outside the crate"
+)]
+pub struct TarReader {
+    members: Members,
+    /// The member that ended the last sample. Its body has not been read.
+    ahead: Option<Member>,
+    /// The key of a sample that was refused before its end.
+    refused: Option<String>,
+    spot: Spot,
+    share: Share,
+    limit: usize,
+}
+
+/// A member's key and field, unless its name is of a kind to skip.
+fn split_name(name: &str) -> Option<(&str, &str)> {
+    let base = name.rfind('/').map_or(0, |slash| slash + 1);
+    let dot = base + name[base..].find('.').filter(|&dot| dot > 0)?;
+    let first = name.trim_start_matches("./").split('/').next()?;
+    let is_meta = first.len() >= 4 && first.starts_with("__") && first.ends_with("__");
+    (!is_meta).then(|| (&name[..dot], &name[dot + 1..]))
+}
+
+impl TarReader {
+    /// Reads the members of one sample. A fault of that sample alone goes into `fault`.
+    fn read(
+        &mut self,
+        sample: &mut Option<Sample>,
+        is_ours: bool,
+        fault: &mut Option<Error>,
+    ) -> Result<()> {
+        while let Some(member) = self
+            .ahead
+            .take()
+            .map_or_else(|| self.members.next(), |member| Ok(Some(member)))?
+        {
+            let Some((key, field)) = split_name(&member.name) else {
+                continue;
+            };
+            let sample = sample.get_or_insert_with(|| Sample::new(key));
+            if sample.key() != key {
+                self.spot.offset = member.start;
+                self.ahead = Some(member);
+                return Ok(());
+            }
+            let (field, size, limit) = (field.to_lowercase(), member.size, self.limit);
+            if sample.get(&field).is_some() {
+                fault.get_or_insert(bad_sample(format!("the field {field:?} appears twice")));
+            } else if is_ours && size > limit as u64 {
+                let remedy = "see `max_record_bytes`";
+                fault.get_or_insert(bad_sample(format!(
+                    "the field {field:?} has {size} bytes, over {limit}; {remedy}"
+                )));
+                // Say so now: the body may be long in coming. The next call passes over it.
+                self.refused = Some(sample.key().to_owned());
+                return Ok(());
+            } else if is_ours {
+                sample
+                    .fields
+                    .push((field, Bytes::from(self.members.body(&member)?)));
+            }
+        }
+        self.spot.offset = self.members.position();
+        Ok(())
+    }
+}
+
+impl Reader for TarReader {
+    type Item = Sample;
+
+    fn next(&mut self) -> Result<Option<Record<Sample>>> {
+        if let Some(key) = self.refused.take() {
+            self.read(&mut Some(Sample::new(&key)), false, &mut None)?;
+        }
+        loop {
+            let (mut sample, mut fault) = (None, None);
+            let is_ours = self.spot.claim(self.share);
+            let read = self.read(&mut sample, is_ours, &mut fault);
+            let Some(sample) = sample else {
+                return read.map(|()| None);
+            };
+            let at = Where::Key(sample.key().to_owned());
+            read.map_err(|error| at.blame(error))?;
+            if is_ours {
+                let bytes = sample.fields().map(|(_, bytes)| bytes.len()).sum();
+                return Ok(Some(Record {
+                    item: fault.map_or(Ok(sample), Err),
+                    at,
+                    bytes,
+                    after: self.spot,
+                }));
+            }
+        }
+    }
+}

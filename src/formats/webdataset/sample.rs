@@ -1,0 +1,81 @@
+use std::fmt;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+use crate::formats::bad_sample;
+use crate::formats::cell::{self, Decimals};
+use crate::formats::shards::Where;
+
+/// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sample {
+    key: String,
+    pub(super) fields: Vec<(String, Bytes)>,
+}
+
+impl Sample {
+    pub(super) fn new(key: &str) -> Self {
+        Self {
+            key: key.to_owned(),
+            fields: Vec::new(),
+        }
+    }
+
+    /// The name that its members share. A byte that is not UTF-8 is written as `\xe9`.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// Each field's name and content, in the shard's order.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&str, &Bytes)> + Clone {
+        self.fields
+            .iter()
+            .map(|(name, bytes)| (name.as_str(), bytes))
+    }
+
+    /// A field's content, if the sample has it.
+    pub fn get(&self, field: &str) -> Option<&Bytes> {
+        self.fields()
+            .find(|(name, _)| *name == field)
+            .map(|(_, bytes)| bytes)
+    }
+
+    /// Like [`get`](Self::get), but a missing field is a bad sample that lists those present.
+    pub fn field(&self, field: &str) -> Result<&Bytes> {
+        self.get(field).ok_or_else(|| {
+            let names: Vec<&str> = self.fields().map(|(name, _)| name).collect();
+            self.blame(bad_sample(format!(
+                "missing field `{field}`; the fields are {names:?}"
+            )))
+        })
+    }
+
+    /// Copies the fields into a struct, each as the type that the struct asks for.
+    ///
+    /// That may be `Bytes`, a `String`, a number, or a list, map or struct in JSON.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
+        cell::decode(cells, "field", Decimals::Point).map_err(|error| self.blame(error))
+    }
+
+    fn blame(&self, mut error: Error) -> Error {
+        let cause = error.get_ref().to_string();
+        if cause.starts_with("missing field") {
+            error = bad_sample(format!(
+                "{cause} (a sample's files must be adjacent: try `tar --sort=name`)"
+            ));
+        }
+        Where::Key(self.key.clone()).blame(error)
+    }
+}
+
+impl fmt::Debug for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Sample {:?} ", self.key)?;
+        f.debug_map()
+            .entries(self.fields().map(|(name, bytes)| (name, bytes.len())))
+            .finish()
+    }
+}

@@ -1,0 +1,29 @@
+//! One of the independent sub-pipelines that ranks share out.
+
+use std::fmt;
+
+/// Which of a pipeline's lanes is being built. Data sets and shards take it to deal
+/// themselves out. See [`Pipeline::lanes`](crate::Pipeline::lanes).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lane {
+    pub(crate) index: usize,
+    pub(crate) count: usize,
+}
+
+impl Lane {
+    /// This lane's number, from 0.
+    pub fn index(self) -> usize {
+        self.index
+    }
+
+    /// The number of lanes, over all ranks.
+    pub fn count(self) -> usize {
+        self.count
+    }
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "lane {} of {}", self.index, self.count)
+    }
+}

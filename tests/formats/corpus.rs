@@ -1,0 +1,169 @@
+//! Public test files, through `inspect`. `FEEDRAIL_CORPUS` names their folder.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::cargo::{example, failed, succeeded};
+use crate::common::corpus::{corpus, files_in};
+use crate::common::*;
+use crate::samples::*;
+
+fn inspect(path: impl Into<PathBuf>, flags: &[&str]) -> Vec<Value> {
+    let output = succeeded(
+        example("inspect")
+            .arg(path.into())
+            .args(flags)
+            .output()
+            .unwrap(),
+    );
+    output
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+fn json_in(path: &Path) -> Vec<Value> {
+    let text = std::fs::read_to_string(path).unwrap();
+    serde_json::Deserializer::from_str(&text)
+        .into_iter()
+        .map(Result::unwrap)
+        .collect()
+}
+
+#[test]
+fn inspect_prints_each_format_and_fails_on_bad_data() {
+    let folder = Folder::new();
+    let shard = folder.put("a", tar([("a.jpg", "123"), ("b.jpg", "")]));
+    assert_eq!(
+        inspect(shard, &["--limit", "1"]),
+        [json!({ "key": "a", "fields": { "jpg": 3 } })]
+    );
+    assert_eq!(
+        inspect(folder.put("a.CSV", "a\n007\n"), &[]),
+        [json!({ "a": "007" })]
+    );
+    assert_eq!(
+        inspect(folder.put("b", "x\n"), &["--format", "text"]),
+        ["x"]
+    );
+    let tokens = folder.put("a.bin", [1, 0, 2, 0]);
+    assert_eq!(
+        inspect(&tokens, &["--dtype", "u16"]),
+        [json!({ "shape": [2], "values": [1, 2] })]
+    );
+    assert_mentions(
+        &failed(example("inspect").arg(tokens).output().unwrap()),
+        &["--dtype"],
+    );
+    assert_mentions(
+        &failed(
+            example("inspect")
+                .arg(folder.put("a.jsonl", "1\n{"))
+                .output()
+                .unwrap(),
+        ),
+        &["line 2"],
+    );
+
+    let tokens = folder.put("b.bin", [0; 1 << 16]);
+    let rates = succeeded(
+        example("throughput")
+            .arg("tokens")
+            .arg(tokens)
+            .arg("--batches=9")
+            .output()
+            .unwrap(),
+    );
+    assert!(serde_json::from_str::<Value>(&rates).unwrap()["per_second"].as_f64() > Some(0.0));
+}
+
+#[test]
+fn shards_match_their_answers() {
+    let Some(root) = corpus() else { return };
+    let samples = inspect(root.join("webdataset/sample.tgz"), &[]);
+    assert!(
+        samples
+            .iter()
+            .map(|sample| sample["key"].as_str().unwrap().parse::<u8>().unwrap())
+            .eq(10..100)
+    );
+    assert_eq!(inspect(root.join("webdataset/mpdata.tar"), &[]).len(), 100);
+    assert!(inspect(root.join("webdataset/compressed.tar"), &[])[2]["fields"]["txt.gz"].is_u64());
+    for path in files_in(&root.join("tar"), "tar") {
+        let mut expected = Vec::new();
+        for entry in tar::Archive::new(std::fs::File::open(&path).unwrap())
+            .entries()
+            .unwrap()
+        {
+            let mut entry = entry.unwrap();
+            let (kind, name) = (
+                entry.header().entry_type(),
+                entry.path().unwrap().into_owned(),
+            );
+            if (kind.is_file() || kind.is_gnu_sparse()) && name.extension().is_some() {
+                expected.push(Vec::from_iter(
+                    std::io::Read::bytes(std::io::BufReader::new(&mut entry)).map(Result::unwrap),
+                ));
+            }
+        }
+        let samples = all(feedrail::formats::WebDataset::open(&path)
+            .unwrap()
+            .pipeline());
+        assert!(
+            samples
+                .iter()
+                .flat_map(|sample| sample.fields().map(|(_, bytes)| bytes))
+                .eq(&expected),
+            "{path:?}"
+        );
+    }
+}
+
+#[test]
+fn text_and_arrays_match_their_answers() {
+    let Some(root) = corpus() else { return };
+    for path in files_in(&root.join("csv"), "csv") {
+        assert_eq!(
+            [Value::from(inspect(&path, &[]))],
+            *json_in(&path.with_extension("json")),
+            "{path:?}"
+        );
+    }
+    for path in files_in(&root.join("jsonl"), "json") {
+        assert_eq!(inspect(&path, &[]), json_in(&path), "{path:?}");
+    }
+    let rows = inspect(root.join("npy/example_f64_*"), &[]);
+    let values = rows
+        .iter()
+        .flat_map(|row| row["values"].as_array().unwrap())
+        .map(|value| value.as_f64().unwrap());
+    assert!(values.eq((0..96).map(|n| f64::from(n % 24))));
+}
+
+#[test]
+fn parquet_matches_its_answers() {
+    let Some(root) = corpus() else { return };
+    for path in files_in(&root.join("parquet"), "parquet") {
+        let footer = parquet::file::metadata::ParquetMetaDataReader::new()
+            .parse_and_finish(&std::fs::File::open(&path).unwrap());
+        assert_eq!(
+            inspect(&path, &[]).len() as i64,
+            footer.unwrap().file_metadata().num_rows(),
+            "{path:?}"
+        );
+    }
+    let path = root.join("parquet/delta_encoding_optional_column");
+    let expected = inspect(format!("{}_expect.csv", path.display()), &[]);
+    for (row, expected) in inspect(path.with_extension("parquet"), &[])
+        .iter()
+        .zip(&expected)
+    {
+        for (name, value) in row.as_object().unwrap() {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
+            assert_eq!(text, expected[name], "{name}");
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Every reader, on generated files. `corpus` and `s3` need more, and say so if they are skipped.
+
+mod arrays;
+#[path = "../programs/cargo.rs"]
+#[allow(dead_code, reason = "only the examples are needed")]
+mod cargo;
+#[path = "../common/mod.rs"]
+mod common;
+mod corpus;
+mod damage;
+mod files;
+mod parquet;
+mod proxy;
+mod s3;
+mod samples;
+mod shards;
+mod tables;
+mod text;
+mod webdataset;

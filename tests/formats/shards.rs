@@ -1,0 +1,145 @@
+//! Order, restores and memory over many shards.
+
+use std::collections::HashSet;
+
+use feedrail::formats::JsonLines;
+use feedrail::prelude::*;
+
+use crate::common::resume::assert_resumes_everywhere;
+use crate::common::*;
+use crate::samples::*;
+
+/// Shard `s` holds the numbers from `1000 * s`.
+pub fn shards(lens: impl IntoIterator<Item = u64>) -> Folder {
+    let folder = Folder::new();
+    for (shard, len) in (0..).zip(lens) {
+        let lines = numbered(1000 * shard..1000 * shard + len);
+        folder.put(
+            format!("{shard:03}.jsonl"),
+            if shard % 2 == 1 {
+                gzip(lines)
+            } else {
+                lines.into()
+            },
+        );
+    }
+    folder
+}
+
+fn open(folder: &Folder) -> JsonLines<u64> {
+    JsonLines::open(folder.path()).unwrap()
+}
+
+#[test]
+fn interleaving_takes_a_record_from_each_in_turn() {
+    let folder = shards([3, 1, 0, 2, 1]);
+    assert_eq!(
+        all(open(&folder).pipeline()),
+        [0, 1, 2, 1000, 3000, 3001, 4000]
+    );
+    let order = assert_resumes_everywhere(|| open(&folder).interleave(2).pipeline());
+    assert_eq!(order, [0, 1000, 1, 3000, 2, 3001, 4000]);
+    assert_mentions(
+        &error_of(open(&folder).interleave(0).pipeline()),
+        &["interleave"],
+    );
+}
+
+#[test]
+fn each_epoch_has_its_own_order_which_threads_do_not_change() {
+    let folder = shards([3, 4, 0, 2, 5, 1, 3]);
+    let build = move || {
+        open(&folder)
+            .shuffle()
+            .interleave(3)
+            .epochs(2)
+            .pipeline()
+            .seed(5)
+    };
+    let order = assert_resumes_everywhere(&build);
+    assert_ne!(order[..18], order[18..]);
+    assert_eq!(
+        order[..18].iter().collect::<HashSet<_>>(),
+        order[18..].iter().collect()
+    );
+    // Inside a worker, the same pipeline runs on one thread.
+    assert_eq!(
+        all(numbers(1).pipeline().par_map(move |_| all(build()))),
+        [order]
+    );
+}
+
+#[test]
+fn a_limit_and_a_pause_hold() {
+    let folder = shards([900; 4]);
+    let mut pipeline = open(&folder).interleave(4).pipeline();
+    let (control, mut seen) = (pipeline.controller(), Vec::new());
+    control.limit(7);
+    while !control.status().is_over() {
+        seen.extend(drain(&mut pipeline));
+        control.blocking_quiet();
+        control.resume();
+    }
+    assert_eq!(seen, all(open(&folder).interleave(4).pipeline()));
+    pipeline.blocking_close();
+}
+
+#[test]
+fn a_restore_reads_nothing_that_was_consumed() {
+    let folder = shards([100; 101]);
+    let mut first = open(&folder).pipeline();
+    take(&mut first, 9050);
+    let saved = first.checkpoint();
+    // Spoil all that lies behind, and keep the sizes.
+    for shard in 0..=90 {
+        let name = format!("{shard:03}.jsonl");
+        let mut bytes = std::fs::read(folder.path().join(&name)).unwrap();
+        let behind = if shard == 90 { 50 * 6 } else { bytes.len() };
+        bytes[..behind].fill(b'x');
+        folder.put(name, bytes);
+    }
+    let mut second = open(&folder).pipeline();
+    second.restore(&saved).unwrap();
+    assert_eq!(take(&mut second, 2), [90_050, 90_051]);
+    assert_eq!(all(second).len(), 1048);
+}
+
+#[test]
+fn moved_files_restore_and_other_files_do_not() {
+    let (here, there) = (shards([2, 2]), shards([2, 2]));
+    let saved = open(&here).pipeline().checkpoint();
+    open(&there).pipeline().restore(&saved).unwrap();
+    assert_mentions(
+        &open(&there)
+            .interleave(2)
+            .pipeline()
+            .restore(&saved)
+            .unwrap_err(),
+        &["interleave"],
+    );
+    let listed = open(&there).pipeline().skip_errors(9);
+    there.put("000.jsonl", "7");
+    assert_mentions(
+        &open(&there).pipeline().restore(&saved).unwrap_err(),
+        &["file list"],
+    );
+    assert_mentions(&error_of(listed), &["000.jsonl", "now has 1"]);
+}
+
+#[test]
+fn one_class_shards_come_out_well_mixed() {
+    let folder = shards([100; 100]);
+    let batches = open(&folder)
+        .shuffle()
+        .interleave(16)
+        .pipeline()
+        .shuffle(1000)
+        .batch(64)
+        .drop_last();
+    let classes =
+        all(batches.map(|batch| batch.iter().map(|n| n / 1000).collect::<HashSet<_>>().len()));
+    assert!(
+        classes.iter().sum::<usize>() >= 12 * classes.len(),
+        "{classes:?}"
+    );
+}
