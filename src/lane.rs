@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Which of a pipeline's lanes is being built. Data sets and shards take it to deal
-/// themselves out. See [`Pipeline::lanes`](crate::Pipeline::lanes).
+/// themselves out. See [`lanes`](crate::lanes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     pub(crate) index: usize,

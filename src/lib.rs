@@ -44,6 +44,7 @@ mod park;
 mod pipeline;
 mod rank;
 mod rng;
+mod sequence;
 mod source;
 mod stage;
 mod stages;
@@ -67,10 +68,11 @@ pub use half;
 pub use lane::Lane;
 pub use pipeline::{
     Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
-    Task, View,
+    Task, View, lanes, mix,
 };
 pub use rank::Rank;
 pub use rng::{Rng, UniformRange};
+pub use sequence::{Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
 pub use stage::{RandomAccess, Resume, Stage};
 pub use tensor::{Buffers, Collate, Element, Tensor};

@@ -5,13 +5,15 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rng::digest;
+
 /// The stages that decide a pipeline's order, source first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint(Vec<Part>);
 
 /// One stage, and its settings that affect the order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub struct Part {
     stage: String,
     #[serde(flatten)]
     settings: BTreeMap<String, String>,
@@ -54,6 +56,18 @@ impl Part {
 impl Fingerprint {
     pub(crate) fn push(&mut self, part: Part) {
         self.0.push(part);
+    }
+
+    pub(crate) fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn digest(&self) -> u64 {
+        let words = self.0.iter().flat_map(|part| {
+            let settings = part.settings.iter().flat_map(|(name, value)| [name, value]);
+            settings.chain([&part.stage])
+        });
+        words.fold(0, |hash, word| digest(hash, word.as_bytes()))
     }
 
     /// Describes each way in which `self`, a pipeline's, differs from a saved one.

@@ -3,6 +3,7 @@
 mod file;
 mod fingerprint;
 mod format;
+mod merge;
 mod position;
 
 use std::io;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
 pub(crate) use fingerprint::{Fingerprint, Part};
-pub(crate) use position::{ErrorCount, Layer, Position, Record};
+pub(crate) use position::{ErrorCount, LaneRecord, Layer, Own, Position, Record};
 
 use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 
@@ -84,7 +85,7 @@ impl Checkpoint {
     /// previous one whole. This blocks until the data is on disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        serde_json::to_vec_pretty(self)
+        serde_json::to_vec(self)
             .map_err(refusal)
             .and_then(|json| {
                 file::replace(path, &json).map_err(|cause| Error::new(ErrorKind::Io, cause))
@@ -156,12 +157,10 @@ impl Checkpoint {
                 "the checkpoint is from another pipeline: {list}"
             )));
         }
-        let (mut record, mut blank) = (contents.position.clone(), Record::default());
-        // With a policy more or fewer, nothing tells which count is whose.
-        if into.encode(&mut blank).is_ok() && blank.errors.len() != record.errors.len() {
-            record.errors.clear();
-        }
-        into.decode(&mut record)
+        contents
+            .position
+            .clone()
+            .restore(into)
             .map_err(|cause| refusal(format!("the checkpoint's position does not fit: {cause}")))?;
         Ok(contents)
     }

@@ -20,6 +20,45 @@ pub struct Record {
     pub(crate) stages: Vec<Value>,
     /// Apart from `stages`, so that a run can add or remove an error policy.
     pub(crate) errors: Vec<u64>,
+    /// For each mix, how many items came from each source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) mixed: Vec<Vec<u64>>,
+    /// Those of one rank, or after a merge all, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) lanes: Vec<LaneRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LaneRecord {
+    pub(crate) lane: usize,
+    pub(crate) of: usize,
+    pub(crate) pass: u64,
+    /// A digest of the lane's own fingerprint.
+    pub(crate) digest: String,
+    pub(crate) position: Record,
+}
+
+impl Record {
+    /// What `position` holds. If it cannot be encoded, this is only a part of that.
+    pub(crate) fn of(position: &impl Position) -> Self {
+        let mut record = Self::default();
+        let _ = position.encode(&mut record);
+        record
+    }
+
+    /// Decodes into a position of the same pipeline.
+    pub(crate) fn restore(mut self, into: &mut impl Position) -> serde_json::Result<()> {
+        // With a policy more or fewer, nothing tells which count is whose.
+        if Self::of(into).errors.len() != self.errors.len() {
+            self.errors.clear();
+        }
+        into.decode(&mut self)
+    }
+
+    /// This record, and those of its lanes.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.lanes.iter().map(|lane| &lane.position))
+    }
 }
 
 impl Position for () {

@@ -3,6 +3,7 @@
 mod concat;
 mod memory;
 mod plan;
+mod sharding;
 mod subset;
 mod zip;
 
@@ -13,10 +14,12 @@ pub use concat::Concat;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
 pub(crate) use plan::{Order, Schedule};
+pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
 pub use zip::Zip;
 
 use crate::error::{BoxError, Error, Place, Result};
+use crate::lane::Lane;
 use crate::pipeline::{Loaded, Pipeline};
 use crate::rng::Rng;
 use crate::tensor::{Buffers, Collate};
@@ -122,6 +125,14 @@ pub trait Dataset: Send + Sync + 'static {
         Subset::split(self, fraction, seed)
     }
 
+    /// One lane's share: every `lane.count()`th sample. See [`lanes`](crate::lanes).
+    fn lane(self, lane: Lane) -> Subset<Self>
+    where
+        Self: Sized,
+    {
+        Subset::lane(self, lane)
+    }
+
     /// This data set's samples, then those of `other`.
     fn concat<D: Dataset<Item = Self::Item>>(self, other: D) -> Concat<Self, D>
     where
@@ -158,6 +169,21 @@ pub trait Dataset: Send + Sync + 'static {
         Self: Sized,
     {
         Plan::new(self, Order::Shuffled)
+    }
+
+    /// Plans one epoch of `len` draws with replacement, in proportion to each sample's weight.
+    ///
+    /// To balance classes, weigh each sample by one over the size of its class.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is a weight for each sample, none is negative, and one is above zero.
+    fn weighted(self, weights: impl IntoIterator<Item = f64>) -> Result<Plan<Self>>
+    where
+        Self: Sized,
+    {
+        let order = Order::weighted(weights.into_iter(), self.len())?;
+        Ok(Plan::new(self, order))
     }
 
     /// Plans one epoch of the indices that `choose` returns, given the epoch's number.

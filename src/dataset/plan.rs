@@ -1,10 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Dataset, out_of_bounds};
+use super::{Dataset, Sharding, out_of_bounds};
 use crate::checkpoint::Part;
-use crate::error::{Result, guard};
-use crate::rng::{Permutation, Rng};
+use crate::error::{Error, Result, guard};
+use crate::rng::{Permutation, Rng, derive};
 use crate::stage::Outlook;
 
 /// The order in which to read a data set, and for how many epochs.
@@ -17,6 +17,7 @@ pub struct Plan<D> {
     pub(crate) dataset: Arc<D>,
     pub(crate) order: Order,
     pub(crate) epochs: u64,
+    pub(crate) sharding: Option<Sharding>,
 }
 
 impl<D: Dataset> Plan<D> {
@@ -25,6 +26,7 @@ impl<D: Dataset> Plan<D> {
             dataset: Arc::new(dataset),
             order,
             epochs: 1,
+            sharding: None,
         }
     }
 
@@ -67,20 +69,44 @@ pub(crate) enum Order {
     Sequential,
     Shuffled,
     Sampler(Arc<Sampler>),
+    /// The running total of the weights, and a digest of them.
+    Weighted(Arc<[f64]>, u64),
 }
 
 impl Order {
+    pub(super) fn weighted(weights: impl Iterator<Item = f64>, len: usize) -> Result<Self> {
+        let (mut totals, mut total, mut digest) = (Vec::new(), 0.0, 0);
+        let refuse = |cause: String| Err(Error::config(format!("weighted: {cause}")));
+        for weight in weights.take(len.saturating_add(1)) {
+            if !(0.0..f64::INFINITY).contains(&weight) {
+                return refuse(format!("the weight of sample {} is {weight}", totals.len()));
+            }
+            (total, digest) = (total + weight, derive(digest, weight.to_bits()));
+            totals.push(total);
+        }
+        match totals.len() == len {
+            false => refuse(format!("each of the {len} samples needs one weight")),
+            true if !total.is_normal() => refuse(format!("the weights add up to {total}")),
+            true => Ok(Self::Weighted(totals.into(), digest)),
+        }
+    }
+
     /// The number in a name is the version of its algorithm.
     fn name(&self) -> &'static str {
         match self {
             Self::Sequential => "sequential",
             Self::Shuffled => "shuffled (1)",
             Self::Sampler(_) => "sampler",
+            Self::Weighted(..) => "weighted (1)",
         }
     }
 
     pub(crate) fn describe(&self, part: Part) -> Part {
-        part.with("order", self.name())
+        match self {
+            Self::Weighted(_, digest) => part.with("weighting", format!("{digest:016x}")),
+            _ => part,
+        }
+        .with("order", self.name())
     }
 
     /// The length of every epoch over `len` samples, if it is known beforehand.
@@ -93,6 +119,7 @@ impl Order {
         match self {
             Self::Sequential => Ok(Schedule::Sequential(len)),
             Self::Shuffled => Ok(Schedule::Shuffled(len, Permutation::new(len, key))),
+            Self::Weighted(totals, _) => Ok(Schedule::Weighted(totals.clone(), key)),
             Self::Sampler(choose) => {
                 let indices = guard(|| Ok(choose(epoch, &mut Rng::new(key))))?;
                 match indices.iter().find(|&&index| index as u64 >= len) {
@@ -110,6 +137,7 @@ pub(crate) enum Schedule {
     Sequential(u64),
     Shuffled(u64, Permutation),
     Listed(Vec<usize>),
+    Weighted(Arc<[f64]>, u64),
 }
 
 impl Schedule {
@@ -118,6 +146,7 @@ impl Schedule {
         match self {
             Self::Sequential(len) | Self::Shuffled(len, _) => *len,
             Self::Listed(indices) => indices.len() as u64,
+            Self::Weighted(totals, _) => totals.len() as u64,
         }
     }
 
@@ -127,6 +156,11 @@ impl Schedule {
             Self::Sequential(_) => place,
             Self::Shuffled(_, order) => order.get(place),
             Self::Listed(indices) => indices[place as usize] as u64,
+            Self::Weighted(totals, key) => {
+                let all = totals[totals.len() - 1];
+                let drawn = (Rng::new(derive(*key, place)).f64() * all).min(all.next_down());
+                totals.partition_point(|&total| total <= drawn) as u64
+            }
         }
     }
 }

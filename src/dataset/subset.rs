@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
+use crate::lane::Lane;
 use crate::rng::{Permutation, Purpose, derive};
 use crate::tensor::{Buffers, Collate};
 
@@ -24,6 +25,7 @@ pub struct Subset<D> {
 enum Selection {
     Listed(Arc<[usize]>),
     Shuffled { order: Permutation, start: usize },
+    Lane(Lane),
 }
 
 impl<D: Dataset> Subset<D> {
@@ -61,10 +63,20 @@ impl<D: Dataset> Subset<D> {
         Ok((part(0, cut), part(cut, total)))
     }
 
+    pub(super) fn lane(parent: D, lane: Lane) -> Self {
+        Self {
+            len: parent.len().saturating_sub(lane.index).div_ceil(lane.count),
+            parent: Arc::new(parent),
+            selection: Selection::Lane(lane),
+            digest: Purpose::Lane.key(lane.count as u64, lane.index as u64),
+        }
+    }
+
     /// Where the subset's sample `index` is in the data set that it was taken from.
     pub fn parent_index(&self, index: usize) -> Option<usize> {
         (index < self.len).then(|| match &self.selection {
             Selection::Listed(indices) => indices[index],
+            Selection::Lane(lane) => lane.index + index * lane.count,
             Selection::Shuffled { order, start } => order.get((start + index) as u64) as usize,
         })
     }

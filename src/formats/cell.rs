@@ -10,6 +10,11 @@ use serde::forward_to_deserialize_any;
 
 use super::bad_sample;
 
+#[inline]
+fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {
+    simdutf8::basic::from_utf8(bytes)
+}
+
 /// How numbers are spelt.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Decimals {
@@ -147,7 +152,7 @@ impl<'a> Value<'a> {
     }
 
     fn text(self) -> Result<&'a str, Error> {
-        str::from_utf8(self.bytes).map_err(|_| self.wrong("it is not UTF-8 text"))
+        utf8(self.bytes).map_err(|_| self.wrong("it is not UTF-8 text"))
     }
 
     fn parse<T: FromStr>(self, respell: impl Fn(&str) -> Option<T>) -> Result<T, Error> {
@@ -224,7 +229,7 @@ impl<'de> Deserializer<'de> for Value<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match str::from_utf8(self.bytes) {
+        match utf8(self.bytes) {
             Ok(text) => visitor.visit_str(text),
             Err(_) => visitor.visit_bytes(self.bytes),
         }

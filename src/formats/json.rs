@@ -36,7 +36,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     const KIND: FileFormat = FileFormat::JsonLines;
 
     fn open(&self, opening: Opening) -> Result<JsonReader<T>> {
-        Ok(JsonReader(Lines::open(opening)?, PhantomData))
+        Ok(JsonReader(Lines::open(opening, false)?, PhantomData))
     }
 }
 
@@ -51,15 +51,14 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
 
     fn next(&mut self) -> Result<Option<Record<T>>> {
         let mut opens_array = None;
-        let is_record = |line: &[u8]| !line.trim_ascii_start().is_empty();
-        let record = self.0.decode(is_record, |Line { bytes, is_first }| {
+        let record = self.0.decode(|Line { bytes, is_first }| {
             if is_first && let [b'[', rest @ ..] = bytes.trim_ascii() {
                 let is_open =
                     serde_json::from_slice::<IgnoredAny>(bytes).is_err_and(|cause| cause.is_eof());
                 let holds_objects = matches!(rest.trim_ascii_start(), [] | [b'{', ..]);
                 opens_array = holds_objects.then_some(is_open);
             }
-            serde_json::from_str(utf8(bytes)?).map_err(|cause| explain(&cause))
+            serde_json::from_str(utf8(bytes)?).map_err(|cause| explain(&cause, bytes))
         })?;
         // A list of objects on the first of several lines is a record, such as a conversation.
         if opens_array.is_some_and(|is_open| is_open || self.0.is_at_end()) {
@@ -74,15 +73,21 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
 
 /// serde's own message would speak of line 1.
 #[cold]
-fn explain(cause: &serde_json::Error) -> Error {
+fn explain(cause: &serde_json::Error, line: &[u8]) -> Error {
     let message = cause.to_string();
     let message = message
         .rsplit_once(" at line ")
         .map_or(&*message, |(message, _)| message);
-    let hint = if cause.is_eof() {
-        "; the record is cut, or spans lines"
-    } else {
-        ""
+    let hint = match line
+        .get(cause.column().saturating_sub(1)..)
+        .unwrap_or_default()
+    {
+        _ if cause.is_eof() => "; the record is cut, or spans lines",
+        [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => {
+            "; JSON has no NaN or Infinity, so write null"
+        }
+        [b'#' | b'/' | b'`', ..] => "; JSON Lines has no comments or fences",
+        _ => "",
     };
     bad_sample(format!("{message} at column {}{hint}", cause.column()))
 }

@@ -3,7 +3,7 @@
 use super::Pipeline;
 use crate::error::{BoxError, Error};
 use crate::stage::Stage;
-use crate::stages::{Filter, FlatMap, Map, Shuffle, Take, WithRng};
+use crate::stages::{Filter, FlatMap, Map, Regroup, Take, Unchanged, WithRng};
 
 /// # Adaptors
 ///
@@ -93,8 +93,8 @@ impl<S: Stage> Pipeline<S> {
     /// # Errors
     ///
     /// An error from an earlier stage comes out just before its group.
-    pub fn shuffle(self, size: usize) -> Pipeline<Shuffle<S>> {
+    pub fn shuffle(self, size: usize) -> Pipeline<Regroup<S, Unchanged>> {
         self.nonzero(size, "a shuffle buffer's size")
-            .then(|stage| Shuffle::new(stage, size))
+            .then(|stage| Regroup::new(stage, size, Unchanged))
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Pipeline;
-use crate::checkpoint::{Position, Record};
+use crate::checkpoint::Record;
 use crate::stage::{RandomAccess, Stage};
 use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 
@@ -47,10 +47,10 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// Those before a shuffle buffer or `pack` count once their group has been delivered.
     pub fn bad_samples(&self) -> u64 {
-        let mut record = Record::default();
-        // A cursor that cannot be encoded is reported by `checkpoint`.
-        let _ = self.mark.position.encode(&mut record);
-        record.errors.iter().sum()
+        Record::of(&self.mark.position)
+            .all()
+            .flat_map(|record| &record.errors)
+            .sum()
     }
 
     /// Fails the pipeline if the stages before give nothing for `patience`.

@@ -3,6 +3,7 @@
 mod adaptors;
 mod batching;
 mod boxed;
+mod branches;
 mod consume;
 mod entry;
 mod errors;
@@ -18,6 +19,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use boxed::{BoxPipeline, ResumablePipeline};
+pub use branches::{lanes, mix};
 pub use consume::Blocking;
 pub(crate) use entry::EPOCHS;
 pub use entry::{IteratorPipelineExt, StreamPipelineExt};
@@ -73,6 +75,8 @@ struct Settings {
     control: Arc<Control>,
     seed: u64,
     version: String,
+    /// The tags of the pipelines that this one was made of.
+    inner_version: String,
     min_epochs: u64,
     /// It has been opened or restored.
     begun: bool,
@@ -102,6 +106,7 @@ impl<S: Stage> Pipeline<S> {
                 control: Arc::default(),
                 seed: 0,
                 version: String::new(),
+                inner_version: String::new(),
                 min_epochs: 0,
                 begun: false,
                 mistake: None,

@@ -67,7 +67,10 @@ impl<S: Stage> Pipeline<S> {
         let part = Part::new("pipeline").with("seed", self.settings.seed);
         self.stage
             .outline()
-            .then(part.with("version", &self.settings.version))
+            .then(part.with(
+                "version",
+                self.settings.inner_version.clone() + &self.settings.version,
+            ))
             .fingerprint
     }
 }

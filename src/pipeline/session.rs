@@ -5,9 +5,9 @@ use std::task::{Context, Poll};
 
 use super::Pipeline;
 use crate::control::{Delivery, Turn};
-use crate::error::{Error, ErrorKind, Result, guard};
+use crate::error::{Error, Result, guard};
 use crate::exec::is_pool_thread;
-use crate::stage::{Event, Outlook, Run, Stage};
+use crate::stage::{Event, Outlook, Passes, Run, Stage};
 
 /// A place that a pipeline can be opened at.
 #[derive(Clone)]
@@ -26,7 +26,7 @@ pub(super) struct Session<R: Run> {
     crossed: VecDeque<Mark<R::Position>>,
     /// The epoch that `run` is in.
     epoch: u64,
-    epoch_is_empty: bool,
+    passes: Passes,
 }
 
 /// How far a poll may go.
@@ -70,13 +70,17 @@ impl<S: Stage> Pipeline<S> {
             held: None,
             crossed: VecDeque::new(),
             epoch: self.mark.epoch,
-            epoch_is_empty: false,
+            passes: Passes::default(),
         });
         Ok(())
     }
 
     pub(super) fn check_settings(&self) -> Result<()> {
-        let mistake = self.settings.mistake.as_deref();
+        let mistake = self
+            .settings
+            .mistake
+            .clone()
+            .or_else(|| self.stage.outline().flaw);
         mistake.map_or(Ok(()), |mistake| Err(Error::config(mistake)))
     }
 
@@ -101,7 +105,7 @@ impl<S: Stage> Pipeline<S> {
     #[cold]
     fn halt_at_limit(&mut self) -> Step<S::Item> {
         let outlook = self.outlook();
-        if outlook.total() == Some(0) && self.settings.mistake.is_none() {
+        if outlook.total() == Some(0) && self.check_settings().is_ok() {
             self.settings
                 .control
                 .finish(self.mark.epoch + outlook.epochs());
@@ -197,10 +201,8 @@ impl<S: Stage> Pipeline<S> {
     fn cross_epoch_end(&mut self) {
         let is_endless = self.outlook().epochs() == Outlook::ENDLESS;
         if let Some(session) = &mut self.session {
-            if std::mem::replace(&mut session.epoch_is_empty, true) && is_endless {
-                let epoch = session.epoch;
-                let message = format!("epoch {epoch} gave no item, so repeating would never end");
-                session.held = Some(Event::Error(Error::new(ErrorKind::Source, message)));
+            if let Err(error) = session.passes.saw_end(session.epoch, is_endless) {
+                session.held = Some(Event::Error(error));
             }
             session.epoch += 1;
             let mut mark = self.mark.clone();
@@ -228,7 +230,7 @@ impl<R: Run> Session<R> {
         if !self.crossed.is_empty() {
             self.crossed.clear();
         }
-        self.epoch_is_empty = false;
+        self.passes.saw_item();
         mark.epoch = self.epoch;
         self.run.save(&mut mark.position);
     }

@@ -46,6 +46,8 @@ pub(crate) enum Purpose {
     Child = 5,
     Group = 6,
     Substitute = 7,
+    Source = 8,
+    Lane = 9,
 }
 
 impl Purpose {

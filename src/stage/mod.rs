@@ -7,6 +7,7 @@
 mod event;
 mod outline;
 mod outlook;
+mod passes;
 mod roster;
 mod scope;
 
@@ -16,8 +17,9 @@ use std::task::{Context, Poll};
 use futures::future::{BoxFuture, Either};
 
 pub(crate) use event::{Event, Origin, Tag};
-pub(crate) use outline::Outline;
+pub(crate) use outline::{Outline, Spread};
 pub(crate) use outlook::Outlook;
+pub(crate) use passes::Passes;
 pub(crate) use roster::Roster;
 pub(crate) use scope::{Scope, Valve};
 

@@ -1,5 +1,4 @@
 use crate::checkpoint::{Fingerprint, Part};
-use crate::lane::Lane;
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
 #[derive(Debug)]
@@ -11,32 +10,48 @@ pub struct Outline {
     pub(crate) exact: bool,
     /// A bad sample leaves a substitute, and not a gap.
     pub(crate) substitutes: bool,
-    /// The lane whose share the source reads.
-    pub(crate) lane: Option<Lane>,
     /// How many stages so far draw random numbers.
     pub(crate) random_stages: u64,
+    /// Set if ranks share the items, and must take equal steps.
+    pub(crate) spread: Option<Spread>,
+    /// Why the pipeline must not start.
+    pub(crate) flaw: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Spread {
+    pub(crate) world_size: usize,
+    /// Each item is a rank's part of a global batch, so counts of them hold at any world size.
+    pub(crate) is_batched: bool,
+    pub(crate) has_lanes: bool,
 }
 
 impl Outline {
     pub(crate) fn source(part: Part) -> Self {
-        let outline = Self {
+        Self::empty().then(part)
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self {
             fingerprint: Fingerprint::default(),
             rewinds: true,
             exact: true,
             substitutes: false,
-            lane: None,
             random_stages: 0,
-        };
-        outline.then(part)
+            spread: None,
+            flaw: None,
+        }
     }
 
-    pub(crate) fn then(mut self, part: Part) -> Self {
+    pub(crate) fn then(mut self, mut part: Part) -> Self {
         // A group that is read again must come out with the same members.
-        let depends = self.substitutes && part.replays();
-        self.fingerprint.push(match depends {
-            true => part.with("input", "mended by `replace_errors`"),
-            false => part,
-        });
+        if part.replays() {
+            part = self.tie_to_world(part);
+            if self.substitutes {
+                part = part.with("input", "mended by `replace_errors`");
+            }
+        }
+        self.fingerprint.push(part);
         self
     }
 
@@ -45,8 +60,59 @@ impl Outline {
         self.then(part)
     }
 
-    pub(crate) fn in_lane(self, lane: Option<Lane>) -> Self {
-        Self { lane, ..self }
+    /// Adds a stage whose position is a count of its items.
+    pub(crate) fn then_counting(self, part: Part) -> Self {
+        let is_portable = self.spread.is_none_or(|spread| spread.is_batched);
+        let part = if is_portable {
+            part
+        } else {
+            self.tie_to_world(part)
+        };
+        self.then(part)
+    }
+
+    pub(crate) fn then_batch(mut self, size: usize, drop_last: bool) -> Self {
+        let first = self.spread.as_mut().filter(|spread| !spread.is_batched);
+        let ranks = first.map_or(1, |spread| {
+            spread.is_batched = true;
+            spread.world_size
+        });
+        let part = Part::new("batch").with(Part::GLOBAL_BATCH, size.saturating_mul(ranks));
+        self.then(part.with("drop_last", drop_last))
+    }
+
+    pub(crate) fn tie_to_world(&self, part: Part) -> Part {
+        match self.spread {
+            Some(spread) => part.with("world size", spread.world_size),
+            None => part,
+        }
+    }
+
+    /// Takes in the outline of one of several inputs.
+    pub(crate) fn absorb(&mut self, input: Self) {
+        self.fingerprint.append(input.fingerprint);
+        self.rewinds &= input.rewinds;
+        self.exact &= input.exact;
+        self.substitutes |= input.substitutes;
+        self.random_stages = self.random_stages.max(input.random_stages);
+        self.flaw = self.flaw.take().or(input.flaw);
+    }
+
+    pub(crate) fn flawed_if(mut self, is_flawed: bool, flaw: impl FnOnce() -> String) -> Self {
+        self.flaw = self.flaw.or_else(|| is_flawed.then(flaw));
+        self
+    }
+
+    /// Notes a stage that gives one rank more items than another.
+    pub(crate) fn uneven(self, stage: &str) -> Self {
+        let has_peers = self.spread.is_some_and(|spread| spread.world_size > 1);
+        self.flawed_if(has_peers, || {
+            format!(
+                "`{stage}` would give the ranks unequal steps, and one would hang: move it inside \
+                 `feedrail::lanes`, use `replace_errors` for bad samples, or \
+                 `shard_exactly_once` to evaluate"
+            )
+        })
     }
 
     pub(crate) fn exact_if(mut self, exact: bool) -> Self {

@@ -2,7 +2,11 @@
 ///
 /// The first is what is left of the epoch in progress, which may be only its end.
 #[derive(Clone, Debug, Default)]
-pub struct Outlook(Vec<Span>);
+pub struct Outlook {
+    spans: Vec<Span>,
+    /// The epoch in progress never ends.
+    is_unending: bool,
+}
 
 /// Consecutive epochs of one length.
 #[derive(Clone, Copy, Debug)]
@@ -27,18 +31,31 @@ impl Outlook {
         outlook.skip(done)
     }
 
+    /// One epoch that goes on for ever.
+    pub(crate) fn unending() -> Self {
+        Self {
+            is_unending: true,
+            ..Self::new(1, None, 0)
+        }
+    }
+
+    /// Whether items never run out.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.is_unending || self.epochs() == Self::ENDLESS
+    }
+
     fn push(&mut self, epochs: u64, items: Option<u64>) {
         if epochs > 0 {
-            self.0.push(Span { epochs, items });
+            self.spans.push(Span { epochs, items });
         }
     }
 
     pub(crate) fn is_over(&self) -> bool {
-        self.0.is_empty()
+        self.spans.is_empty()
     }
 
     pub(crate) fn epochs(&self) -> u64 {
-        self.0
+        self.spans
             .iter()
             .map(|span| span.epochs)
             .fold(0, u64::saturating_add)
@@ -46,12 +63,12 @@ impl Outlook {
 
     /// The items left in the epoch in progress.
     pub(crate) fn in_epoch(&self) -> Option<u64> {
-        self.0.first().map_or(Some(0), |span| span.items)
+        self.spans.first().map_or(Some(0), |span| span.items)
     }
 
     /// The items left in all, if they are known and finite.
     pub(crate) fn total(&self) -> Option<u64> {
-        self.0.iter().try_fold(0u64, |total, span| {
+        self.spans.iter().try_fold(0u64, |total, span| {
             let epochs = Some(span.epochs).filter(|&epochs| epochs != Self::ENDLESS)?;
             total.checked_add(span.items?.checked_mul(epochs)?)
         })
@@ -59,7 +76,7 @@ impl Outlook {
 
     /// Changes each epoch's length.
     pub(crate) fn map(mut self, f: impl Fn(u64) -> Option<u64>) -> Self {
-        for span in &mut self.0 {
+        for span in &mut self.spans {
             span.items = span.items.and_then(&f);
         }
         self
@@ -75,8 +92,16 @@ impl Outlook {
 
     /// Drops `done` items from the epoch in progress.
     pub(crate) fn skip(mut self, done: u64) -> Self {
-        if let Some(first) = self.0.first_mut() {
+        if let Some(first) = self.spans.first_mut() {
             first.items = first.items.map(|items| items.saturating_sub(done));
+        }
+        self
+    }
+
+    /// Sets what is left of the epoch in progress.
+    pub(crate) fn with_first(mut self, items: Option<u64>) -> Self {
+        if let Some(first) = self.spans.first_mut() {
+            first.items = items;
         }
         self
     }
@@ -84,14 +109,17 @@ impl Outlook {
     /// Puts the bare end of an epoch in front.
     pub(crate) fn after_epoch_end(mut self) -> Self {
         let (epochs, items) = (1, Some(0));
-        self.0.insert(0, Span { epochs, items });
+        self.spans.insert(0, Span { epochs, items });
         self
     }
 
     /// Ends after `limit` items at most.
     pub(crate) fn take(self, mut limit: u64) -> Self {
+        if self.is_unending {
+            return Self::new(1, Some(limit), 0);
+        }
         let mut taken = Self::default();
-        let mut spans = self.0.into_iter();
+        let mut spans = self.spans.into_iter();
         while let Some(Span { epochs, items }) = spans.next() {
             if limit == 0 {
                 taken.push(1, Some(0));

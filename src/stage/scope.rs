@@ -3,7 +3,7 @@ use std::task::{Context, Poll};
 
 use super::{Event, Outlook};
 use crate::control::{Control, Gate, UNLIMITED};
-use crate::rng::Purpose;
+use crate::rng::{Purpose, derive};
 use crate::sync::{AtomicBool, Isolated, Ordering};
 use crate::tensor::Buffers;
 
@@ -23,6 +23,8 @@ pub struct Scope {
     pub(crate) buffers: Buffers,
     /// The items needed here for one that is delivered.
     pub(crate) per_step: u64,
+    /// The product of the sizes of the batches that are made from here on.
+    pub(crate) batch: u64,
     /// The items needed here in all.
     pub(crate) most: u64,
     /// No read-ahead stage lies between here and the consumer.
@@ -40,6 +42,7 @@ impl Scope {
             inline: false,
             buffers: Buffers::new(),
             per_step: 1,
+            batch: 1,
             most: UNLIMITED,
             faces_consumer: true,
         }
@@ -57,11 +60,23 @@ impl Scope {
         self.grouped(UNLIMITED)
     }
 
+    /// The scope of one of several inputs, which has a seed and epochs of its own.
+    pub(crate) fn branch(&self, purpose: Purpose, index: usize, epoch: u64) -> Self {
+        let seed = derive(self.epoch_key(purpose), index as u64);
+        Self {
+            seed,
+            epoch,
+            min_epochs: 0,
+            batch: 1,
+            ..self.clone()
+        }
+    }
+
     /// How many epochs are left, the current one too, to a source set to run `epochs`.
     pub(crate) fn epochs_left(&self, epochs: u64) -> u64 {
-        match epochs {
-            Outlook::ENDLESS => epochs,
-            _ => epochs.max(self.min_epochs).saturating_sub(self.epoch),
+        match epochs.max(self.min_epochs) {
+            Outlook::ENDLESS => Outlook::ENDLESS,
+            epochs => epochs.saturating_sub(self.epoch),
         }
     }
 

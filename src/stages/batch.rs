@@ -2,7 +2,7 @@ use std::marker::PhantomData;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::checkpoint::{Layer, Part};
+use crate::checkpoint::Layer;
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::runtime::Timer;
@@ -52,6 +52,7 @@ impl<S, Timing> Batch<S, Timing> {
     /// After an epoch's short last batch, the upstream is an epoch ahead of us.
     fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
         scope.epoch += u64::from(owes_epoch_end);
+        scope.batch = scope.batch.saturating_mul(self.size as u64);
         scope.grouped(self.size as u64)
     }
 }
@@ -65,9 +66,11 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
     adaptor!();
 
     fn outline(&self) -> Outline {
-        let part = Part::new("batch").with(Part::GLOBAL_BATCH, self.size);
-        let outline = self.upstream.outline().exact_if(self.deadline.is_none());
-        outline.then(part.with("drop_last", self.drop_last))
+        let outline = match self.deadline {
+            Some(_) => self.upstream.outline().exact_if(false).uneven("deadline"),
+            None => self.upstream.outline(),
+        };
+        outline.then_batch(self.size, self.drop_last)
     }
 
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook {

@@ -31,7 +31,10 @@ impl<S: Stage> Stage for Filter<S, S::Item> {
     adaptor!();
 
     fn outline(&self) -> Outline {
-        self.upstream.outline().then(Part::new("filter"))
+        self.upstream
+            .outline()
+            .uneven("filter")
+            .then(Part::new("filter"))
     }
 
     fn outlook(&self, scope: &Scope, at: &S::Position) -> Outlook {

@@ -39,6 +39,7 @@ impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I>
     fn outline(&self) -> Outline {
         self.upstream
             .outline()
+            .uneven("flat_map")
             .then(Part::new("flat_map").replaying())
     }
 

@@ -6,11 +6,12 @@ use std::task::{Context, Poll, ready};
 use futures::future;
 
 use crate::checkpoint::{Layer, Part};
-use crate::dataset::{Dataset, Order, Plan, Schedule};
+use crate::dataset::{Dataset, Order, Plan, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::rng::{Purpose, Rng, derive};
 use crate::stage::{
-    Event, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag,
+    Event, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Spread, Stage, Substitutes,
+    Tag,
 };
 
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub struct Indices {
     identity: Arc<str>,
     order: Order,
     epochs: u64,
+    sharding: Sharding,
 }
 
 impl Indices {
@@ -30,6 +32,7 @@ impl Indices {
             identity: plan.dataset.identity().into(),
             order: plan.order.clone(),
             epochs: plan.epochs,
+            sharding: plan.sharding.unwrap_or_else(Sharding::none),
         }
     }
 
@@ -38,11 +41,20 @@ impl Indices {
         let schedule = self.order.schedule(self.len, epoch, key);
         schedule.map_err(|error| error.in_stage(&self.name))
     }
+
+    /// The item that asks for the sample at `index`, or for that sample as a pad.
+    #[inline]
+    fn ask(&self, key: u64, index: u64, is_pad: bool) -> (Tag, usize) {
+        (
+            Tag::new(key, index),
+            (index + if is_pad { self.len } else { 0 }) as usize,
+        )
+    }
 }
 
 impl Stage for Indices {
     type Item = usize;
-    /// The next place in the epoch's order.
+    /// The next place in the epoch's global order, which is the same on every rank.
     type Position = Layer<u64>;
     type Run = IndicesRun;
 
@@ -52,7 +64,25 @@ impl Stage for Indices {
 
     fn outline(&self) -> Outline {
         let part = Part::new("data set").with("length", self.len);
-        Outline::source(self.order.describe(part.with("identity", &self.identity)))
+        let part = self.order.describe(part.with("identity", &self.identity));
+        let Sharding { rank, remainder } = self.sharding;
+        let part = match remainder {
+            Remainder::Uneven if rank.world_size() == 1 => return Outline::source(part),
+            Remainder::Uneven => {
+                return Outline::source(part.with("sharding", format!("exactly once, as {rank}")));
+            }
+            Remainder::Dropped => part.with("sharding", "dropping"),
+            Remainder::Padded => part.with("sharding", "padding"),
+        };
+        let spread = Spread {
+            world_size: rank.world_size(),
+            is_batched: false,
+            has_lanes: false,
+        };
+        Outline {
+            spread: Some(spread),
+            ..Outline::source(part)
+        }
     }
 
     fn origin(&self) -> Layer<u64> {
@@ -60,11 +90,14 @@ impl Stage for Indices {
     }
 
     fn outlook(&self, scope: &Scope, at: &Layer<u64>) -> Outlook {
-        Outlook::new(
-            scope.epochs_left(self.epochs),
-            self.order.epoch_len(self.len),
-            at.own,
-        )
+        let len = self.order.epoch_len(self.len);
+        let count = |from| {
+            len.map(|len| {
+                self.sharding
+                    .count(self.sharding.places(from, len, scope.batch))
+            })
+        };
+        Outlook::new(scope.epochs_left(self.epochs), count(0), 0).with_first(count(at.own))
     }
 
     fn open(&self, scope: Scope, at: &Layer<u64>) -> Result<IndicesRun> {
@@ -81,13 +114,15 @@ impl Resume for Indices {}
 
 impl RandomAccess for Indices {
     fn substitutes(&self, scope: &Scope) -> Substitutes<usize> {
-        let (plan, seed) = (self.clone(), scope.seed);
+        let (plan, seed, batch) = (self.clone(), scope.seed, scope.batch);
         Box::new(move |request| {
             // Drawing a place keeps substitutes among the epoch's own samples.
             let drawn = plan.schedule(seed, request.epoch).map(|schedule| {
                 let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
-                let index = schedule.index(rng.below(schedule.len()));
-                (Tag::new(request.key, index), index as usize)
+                let (len, key) = (schedule.len(), Purpose::Items.key(seed, request.epoch));
+                let mut pads = len..plan.sharding.places(0, len, batch).end;
+                let is_pad = pads.any(|place| derive(key, place) == request.key);
+                plan.ask(request.key, schedule.index(rng.below(len)), is_pad)
             });
             Box::pin(future::ready(drawn))
         })
@@ -97,22 +132,36 @@ impl RandomAccess for Indices {
 pub struct IndicesRun {
     plan: Indices,
     scope: Scope,
-    /// The order of the epoch in progress, and the parent of its items' keys.
-    epoch: Option<(Schedule, u64)>,
+    epoch: Option<Epoch>,
     place: u64,
+}
+
+struct Epoch {
+    schedule: Schedule,
+    /// The parent of its items' keys.
+    key: u64,
+    /// The global place at which it ends.
+    end: u64,
 }
 
 impl IndicesRun {
     #[cold]
-    fn begin_epoch(&self) -> Result<(Schedule, u64)> {
+    fn begin_epoch(&self) -> Result<Epoch> {
         let schedule = self.plan.schedule(self.scope.seed, self.scope.epoch)?;
-        if self.place > schedule.len() {
-            let (place, len) = (self.place, schedule.len());
+        let (place, len, sharding) = (self.place, schedule.len(), self.plan.sharding);
+        let is_unshared =
+            sharding.remainder == Remainder::Uneven && sharding.rank.world_size() == 1;
+        if place > len && is_unshared {
             let message =
                 format!("the checkpoint is at place {place}, but the epoch now has {len}");
             return Err(Error::new(ErrorKind::Checkpoint, message).in_stage(&self.plan.name));
         }
-        Ok((schedule, self.scope.epoch_key(Purpose::Items)))
+        let end = sharding.places(place, len, self.scope.batch).end;
+        Ok(Epoch {
+            schedule,
+            key: self.scope.epoch_key(Purpose::Items),
+            end,
+        })
     }
 }
 
@@ -123,20 +172,23 @@ impl Run for IndicesRun {
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
         ready!(self.scope.valve.poll_open(cx));
-        let (schedule, key) = match &self.epoch {
+        let Epoch { schedule, key, end } = match &self.epoch {
             Some(epoch) => epoch,
             None => match self.begin_epoch() {
                 Ok(epoch) => self.epoch.insert(epoch),
                 Err(error) => return Poll::Ready(Event::Error(error)),
             },
         };
-        if self.place == schedule.len() {
+        let rank = self.plan.sharding.rank;
+        let ours = self.place + rank.index() as u64;
+        if ours >= *end {
             (self.epoch, self.place) = (None, 0);
             return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
         }
-        let tag = Tag::new(derive(*key, self.place), schedule.index(self.place));
-        self.place += 1;
-        let index = tag.index as usize;
+        self.place += rank.world_size() as u64;
+        let is_pad = ours >= schedule.len();
+        let index = schedule.index(if is_pad { ours % schedule.len() } else { ours });
+        let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
         Poll::Ready(Event::Item(tag, index))
     }
 

@@ -30,7 +30,7 @@ impl<S: Stage> Stage for SkipErrors<S> {
     adaptor!();
 
     fn outline(&self) -> Outline {
-        self.upstream.outline()
+        self.upstream.outline().uneven("skip_errors")
     }
 
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook {

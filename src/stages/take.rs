@@ -40,7 +40,7 @@ impl<S: Stage> Stage for Take<S> {
     fn outline(&self) -> Outline {
         self.upstream
             .outline()
-            .then(Part::new("take").with("count", self.limit))
+            .then_counting(Part::new("take").with("count", self.limit))
     }
 
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook {

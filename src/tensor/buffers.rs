@@ -25,9 +25,13 @@ pub(crate) type Supply = Arc<dyn Fn(usize) -> Option<Box<dyn Pinned>> + Send + S
 /// Words, so that a block is aligned for every [`Element`].
 type Block = Vec<u64>;
 
-/// The blocks not in use, least recently used first.
 #[derive(Default)]
-struct Shelf(VecDeque<Block>);
+struct Shelf {
+    /// The blocks not in use, least recently used first.
+    idle: VecDeque<Block>,
+    /// The bytes on loan.
+    lent: usize,
+}
 
 impl Shelf {
     /// What is kept after a consumer lets go of many batches at once.
@@ -36,7 +40,7 @@ impl Shelf {
     /// Takes the warmest block that fits without wasting half of itself.
     fn take(&mut self, words: usize) -> Option<Block> {
         let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
-        self.0.remove(self.0.iter().rposition(fits)?)
+        self.idle.remove(self.idle.iter().rposition(fits)?)
     }
 }
 
@@ -74,18 +78,27 @@ impl Buffers {
         })
     }
 
+    /// How many bytes of the pool's own memory are in tensors.
+    pub(crate) fn lent_bytes(&self) -> usize {
+        self.shelf.lock().lent
+    }
+
     fn lease(&self, bytes: usize) -> Option<Lease> {
         let words = bytes.div_ceil(size_of::<u64>());
         let mut shelf = self.shelf.lock();
         let block = match shelf.take(words) {
-            Some(block) => block,
+            Some(block) => {
+                drop(shelf);
+                block
+            }
             None => {
                 // One in, one out: blocks of sizes that no longer occur do not pile up.
-                let stale = shelf.0.pop_front();
+                let stale = shelf.idle.pop_front();
                 drop((shelf, stale));
                 bytemuck::allocation::try_zeroed_vec(words).ok()?
             }
         };
+        self.shelf.lock().lent += bytes;
         let home = Arc::downgrade(&self.shelf);
         Some(Lease { block, bytes, home })
     }
@@ -120,8 +133,9 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(home) = self.home.upgrade() {
             let mut shelf = home.lock();
-            if shelf.0.len() < Shelf::MAX_BLOCKS {
-                shelf.0.push_back(std::mem::take(&mut self.block));
+            shelf.lent -= self.bytes;
+            if shelf.idle.len() < Shelf::MAX_BLOCKS {
+                shelf.idle.push_back(std::mem::take(&mut self.block));
             }
         }
     }

@@ -18,6 +18,13 @@ fn shapes() -> Vec<BoxPipeline<u64>> {
             .to_device(&Device::host())
             .map(|n| n[0])
             .boxed(),
+        feedrail::mix([(ten().prefetch(2), 1.0)]).take(10).boxed(),
+        feedrail::lanes(2, Rank::default(), |lane| {
+            feedrail::ok(numbers(10).lane(lane).pipeline())
+        })
+        .unwrap()
+        .take(10)
+        .boxed(),
         Counting(10).pipeline().prefetch(3).boxed(),
     ]
 }

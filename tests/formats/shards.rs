@@ -143,3 +143,94 @@ fn one_class_shards_come_out_well_mixed() {
         "{classes:?}"
     );
 }
+
+#[test]
+fn lanes_share_any_number_of_shards_evenly_and_exactly_once() {
+    for (files, count) in [(2, 4), (1, 3), (5, 4), (7, 4), (8, 4), (3, 8)] {
+        let (folder, per_lane) = (shards(vec![24; files]), 24 * files / count);
+        let rank = |index| {
+            let lane = |lane| feedrail::ok(open(&folder).lane(lane).shuffle().pipeline());
+            feedrail::lanes(count, Rank::new(index, count).unwrap(), lane)
+                .unwrap()
+                .take(per_lane as u64)
+        };
+        let mut together = assert_resumes_everywhere(|| rank(0));
+        together.extend((1..count).map(rank).flat_map(all));
+        together.sort();
+        assert_eq!(
+            together,
+            all(open(&folder).pipeline()),
+            "{files} shards in {count} lanes"
+        );
+    }
+}
+
+#[test]
+fn every_format_can_be_dealt_to_lanes() {
+    use feedrail::formats::{Csv, Parquet, TextLines, WebDataset};
+    let folder = Folder::new();
+    folder.put("a.txt", numbered(0..4));
+    folder.put("a.csv", format!("n\n{}", numbered(0..4)));
+    folder.put("a.tar", tar((0..8).map(|n| (format!("{}.{n}", n / 2), ""))));
+    folder.put(
+        "a.parquet",
+        parquet(
+            vec![("n", column(arrow_array::Int64Array::from_iter_values(0..4)))],
+            3,
+        ),
+    );
+    #[derive(serde::Deserialize)]
+    struct Row {
+        n: u8,
+    }
+    for format in 0..4 {
+        let lane = |lane| {
+            feedrail::ok(match format {
+                0 => TextLines::open(folder.path())?
+                    .lane(lane)
+                    .pipeline()
+                    .boxed_resumable(),
+                1 => Csv::<Row>::open(folder.path())?
+                    .lane(lane)
+                    .pipeline()
+                    .map(|row| row.n.to_string())
+                    .boxed_resumable(),
+                2 => Parquet::<Row>::open(folder.path())?
+                    .lane(lane)
+                    .pipeline()
+                    .map(|row| row.n.to_string())
+                    .boxed_resumable(),
+                _ => WebDataset::open(folder.path())?
+                    .lane(lane)
+                    .pipeline()
+                    .map(|sample| sample.key().into())
+                    .boxed_resumable(),
+            })
+        };
+        let records = assert_resumes_everywhere(|| {
+            feedrail::lanes(2, Rank::default(), lane).unwrap().take(8)
+        });
+        assert_eq!(records.concat(), "01230123", "format {format}");
+    }
+}
+
+#[test]
+fn a_lanes_checkpoint_is_under_4_kb_with_ten_sources() {
+    let folder = shards([900; 64]);
+    let lane = |lane| {
+        let source = |_| (open(&folder).lane(lane).shuffle().repeat().pipeline(), 0.1);
+        feedrail::ok(
+            feedrail::mix((0..10).map(source))
+                .shuffle(100)
+                .map(|n| vec![n; 9])
+                .pack(64, 0),
+        )
+    };
+    let mut rank = feedrail::lanes(8, Rank::new(5, 8).unwrap(), lane)
+        .unwrap()
+        .batch(8);
+    take(&mut rank, 900);
+    let bytes = serde_json::to_vec(&rank.checkpoint()).unwrap().len();
+    println!("{bytes} bytes");
+    assert!(bytes < 4000, "{bytes}");
+}

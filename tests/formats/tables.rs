@@ -37,6 +37,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         clean.replace("name,code,unit_price", " Name ,CODE,Unit price"),
         format!("Prices\n\n{clean}"),
         format!("Prices, by name;;\n;;\n{european}"),
+        clean.replace(',', ", ").replace("007", "\"007\""),
         format!("sep=;\n{european}"),
         "unit_price,name,code,,\n1.5,\"é\nb\",007,,\n,null,NA,,\n2,c,,,\n".into(),
     ]

@@ -42,7 +42,7 @@ fn lines_of_any_length_come_back_as_written() {
         lines.push("y".repeat(if case == 0 { 20 << 20 } else { 1 }));
         let path = folder.put("a.txt", lines.join(["\n", "\r\n"][case % 2]));
         assert!(
-            all(TextLines::open(path).unwrap().pipeline()) == lines,
+            all(TextLines::open(path).unwrap().keep_blank_lines().pipeline()) == lines,
             "case {case}"
         );
     }

@@ -4,5 +4,6 @@ mod cargo;
 #[path = "../common/mod.rs"]
 mod common;
 mod compile;
+mod pretrain;
 mod small;
 mod train;

@@ -145,7 +145,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     }
 
     fn new(scope: Scope, at: &P, bounds: Bounds) -> (Self, Scope) {
-        let tuner = Tuner::new(bounds.depth);
+        let tuner = Tuner::new(bounds.depth, &scope.buffers);
         let shared = Arc::new(Shared::new(&scope, bounds, tuner.depth()));
         if scope.faces_consumer {
             scope.control.follow(Arc::downgrade(&shared) as _);

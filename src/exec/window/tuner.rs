@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Depth;
+use crate::tensor::Buffers;
 
 /// Keeps a window at about 30 ms of throughput, or at its minimum.
 ///
@@ -32,21 +33,25 @@ struct Lap {
     began: Instant,
     first_slot: u64,
     starved: bool,
+    buffers: Buffers,
 }
 
 impl Tuner {
     const MAX_DEPTH: u64 = 8192;
     const FREQUENT: Duration = Duration::from_micros(50);
     const GROW_UNDER: Duration = Duration::from_millis(16);
+    /// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
+    const GROW_UNDER_BYTES: usize = 4 << 20;
     const SHRINK_OVER: Duration = Duration::from_millis(64);
 
-    pub(super) fn new(depth: Depth) -> Self {
+    pub(super) fn new(depth: Depth, buffers: &Buffers) -> Self {
         let (Depth::Fixed(slots) | Depth::AtLeast(slots)) = depth;
         let lap = matches!(depth, Depth::AtLeast(_)).then(|| Lap {
             min_depth: slots as u64,
             began: Instant::now(),
             first_slot: 0,
             starved: false,
+            buffers: buffers.clone(),
         });
         let depth = slots as u64;
         Self {
@@ -82,7 +87,10 @@ impl Tuner {
             let now = Instant::now();
             let took = now - std::mem::replace(&mut lap.began, now);
             lap.first_slot = taken;
-            if std::mem::take(&mut lap.starved) && took < Self::GROW_UNDER {
+            if std::mem::take(&mut lap.starved)
+                && took < Self::GROW_UNDER
+                && lap.buffers.lent_bytes() < Self::GROW_UNDER_BYTES
+            {
                 self.depth = (self.depth * 2).min(Self::MAX_DEPTH);
             } else if took > Self::SHRINK_OVER {
                 self.depth /= 2;

@@ -67,7 +67,7 @@ impl Dtype {
     }
 }
 
-/// Where every `S` fits in a `T`, the checks compile away.
+/// The loop has no exit, so that it is vectorised.
 #[inline]
 fn cast<const N: usize, S, T>(
     bytes: &[u8],
@@ -78,15 +78,21 @@ where
     S: ToPrimitive + Copy + std::fmt::Display,
     T: Number,
 {
-    for (out, &bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
-        let stored = read(bytes);
-        let misfit = || {
-            bad_sample(format!(
-                "{stored} does not fit in {}",
-                std::any::type_name::<T>()
-            ))
-        };
-        *out = <T as NumCast>::from(stored).ok_or_else(misfit)?;
+    let stored = || bytes.as_chunks().0.iter().map(|&bytes| read(bytes));
+    let mut all_fit = true;
+    for (out, stored) in out.iter_mut().zip(stored()) {
+        let value = <T as NumCast>::from(stored);
+        all_fit &= value.is_some();
+        *out = value.unwrap_or_else(bytemuck::Zeroable::zeroed);
     }
-    Ok(())
+    match (!all_fit)
+        .then(|| stored().find(|&stored| <T as NumCast>::from(stored).is_none()))
+        .flatten()
+    {
+        Some(misfit) => Err(bad_sample(format!(
+            "{misfit} does not fit in {}",
+            std::any::type_name::<T>()
+        ))),
+        None => Ok(()),
+    }
 }

@@ -118,6 +118,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             ),
             columns: self.options.columns.clone().unwrap_or_default(),
             named: 0,
+            is_spaced: false,
             encoding: dialect.encoding,
             decimals: dialect.decimals,
             spot: opening.spot,
@@ -144,6 +145,8 @@ pub struct CsvReader<T> {
     columns: Vec<String>,
     /// The columns from here on have no name, and usually no value.
     named: usize,
+    /// The header has a space after each delimiter, so that is no part of a cell.
+    is_spaced: bool,
     encoding: Encoding,
     decimals: Decimals,
     spot: Spot,
@@ -160,10 +163,20 @@ impl<T: DeserializeOwned> CsvReader<T> {
             decoded.map_err(|error| {
                 Where::Line(self.rows.first_line).blame(error.with_kind(ErrorKind::Source))
             })?;
+            self.is_spaced = self
+                .rows
+                .cells()
+                .enumerate()
+                .all(|(index, name)| name.starts_with(b" ") == (index > 0))
+                && self.rows.cells().len() > 1;
             self.columns = self
                 .rows
                 .cells()
-                .map(|name| String::from_utf8_lossy(name).trim().to_owned())
+                .map(|name| {
+                    String::from_utf8_lossy(unspace(name, self.is_spaced))
+                        .trim()
+                        .to_owned()
+                })
                 .collect();
         }
         Ok(())
@@ -210,7 +223,7 @@ impl<T: DeserializeOwned> CsvReader<T> {
             .columns
             .iter()
             .map(String::as_str)
-            .zip(self.rows.cells())
+            .zip(self.rows.cells().map(|cell| unspace(cell, self.is_spaced)))
             .take(self.named.max(filled));
         if self.named > 1
             && cells
@@ -220,6 +233,14 @@ impl<T: DeserializeOwned> CsvReader<T> {
             return Err(bad_sample("the row repeats the header"));
         }
         cell::decode(cells, "column", self.decimals).map_err(blame_the_file)
+    }
+}
+
+/// After a space, the parser has taken a cell's quotes for text.
+fn unspace(cell: &[u8], is_spaced: bool) -> &[u8] {
+    match cell {
+        [b' ', b'"', text @ .., b'"'] | [b' ', text @ ..] if is_spaced => text,
+        _ => cell,
     }
 }
 

@@ -103,11 +103,9 @@ impl Rows {
                     .read_record(bytes, &mut self.text[len..], &mut self.ends[self.cells..]);
             (len, self.cells) = (len + written, self.cells + cells);
             if !self.is_last_unended {
-                quotes += memchr::memchr_iter(b'"', &bytes[..read]).count();
-                self.lines += match quotes {
-                    0 => bytes[..read].ends_with(&[self.line_break]).into(),
-                    _ => memchr::memchr_iter(self.line_break, &bytes[..read]).count() as u64,
-                };
+                let count = |byte: u8| bytecount::count(&bytes[..read], byte);
+                quotes += count(b'"');
+                self.lines += count(self.line_break) as u64;
                 input.consume(read);
             }
             match outcome {
@@ -142,19 +140,27 @@ impl Rows {
 
     /// Makes the current row UTF-8.
     pub(super) fn decode(&mut self, encoding: Encoding) -> Result<()> {
-        if self.text[..self.len()].is_ascii() {
+        let text = &self.text[..self.len()];
+        let is_fine = match encoding {
+            Encoding::Windows1252 => text.is_ascii(),
+            _ => simdutf8::basic::from_utf8(text).is_ok_and(|text| {
+                self.ends[..self.cells]
+                    .iter()
+                    .all(|&end| text.is_char_boundary(end))
+            }),
+        };
+        if is_fine {
             return Ok(());
         }
         let fault = self.cells().find_map(|cell| str::from_utf8(cell).err());
         let is_cut = self.is_last_unended && fault.is_some_and(|fault| fault.error_len().is_none());
-        match (encoding, fault) {
-            (Encoding::Utf8 | Encoding::Either, None) => return Ok(()),
-            (Encoding::Utf8, Some(_)) => {
+        match encoding {
+            Encoding::Utf8 => {
                 return Err(bad_sample(
                     "the row is not UTF-8, as the rest of the file is",
                 ));
             }
-            (Encoding::Either, _) if is_cut => {
+            Encoding::Either if is_cut => {
                 return Err(bad_sample("the file is cut short, inside a character"));
             }
             _ => {}

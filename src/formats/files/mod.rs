@@ -118,10 +118,7 @@ impl Files {
             })
         });
         let bytes: u64 = self.0.iter().map(|file| file.size).sum();
-        format!(
-            "{} files of {bytes} bytes, named {names:016x}",
-            self.0.len()
-        )
+        format!("{} with {bytes} bytes ({names:016x})", self.0.len())
     }
 }
 

@@ -40,6 +40,7 @@ use crate::stage::Outlook;
 pub struct Shards<F> {
     pub(super) format: F,
     files: Files,
+    identity: String,
     shuffle: bool,
     interleave: Option<usize>,
     epochs: u64,
@@ -54,9 +55,11 @@ impl<F: Format> Shards<F> {
     ///
     /// If there is no such file.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
+        let files = files.into_files()?.of(&[F::KIND]);
         Ok(Self {
             format: F::default(),
-            files: files.into_files()?.of(&[F::KIND]),
+            identity: files.identity(),
+            files,
             shuffle: false,
             interleave: None,
             epochs: 1,

@@ -23,7 +23,6 @@ pub struct FromShards<F> {
     name: Name,
     shards: Arc<Shards<F>>,
     dealt: Arc<[(usize, Share)]>,
-    identity: String,
 }
 
 impl<F: Format> FromShards<F> {
@@ -31,7 +30,6 @@ impl<F: Format> FromShards<F> {
         Self {
             name: "read".into(),
             dealt: deal(shards.files.0.len(), shards.lane).into(),
-            identity: shards.files.identity(),
             shards: Arc::new(shards),
         }
     }
@@ -76,7 +74,7 @@ impl<F: Format> Stage for FromShards<F> {
                 "format",
                 format!("{:?}{}", F::KIND, self.shards.format.identity()),
             )
-            .with("file list", &self.identity)
+            .with("file list", &self.shards.identity)
             .with(
                 "order",
                 if self.shards.shuffle {
@@ -86,7 +84,7 @@ impl<F: Format> Stage for FromShards<F> {
                 },
             )
             .with("interleave", self.shards.width());
-        Outline::source(part).in_lane(self.shards.lane)
+        Outline::source(part)
     }
 
     fn origin(&self) -> Layer<Cursor> {

@@ -17,6 +17,7 @@ pub struct Lines {
     spot: Spot,
     share: Share,
     limit: usize,
+    keeps_blanks: bool,
     /// A line that spans two fills of the buffer.
     spill: Vec<u8>,
     /// The rest of a line that was refused has yet to be passed over.
@@ -29,7 +30,7 @@ pub(in crate::formats) struct Line<'a> {
 }
 
 impl Lines {
-    pub(in crate::formats) fn open(opening: Opening) -> Result<Self> {
+    pub(in crate::formats) fn open(opening: Opening, keeps_blanks: bool) -> Result<Self> {
         let Opening {
             bytes,
             spot,
@@ -46,6 +47,7 @@ impl Lines {
             spot,
             share,
             limit,
+            keeps_blanks,
             spill: Vec::new(),
             is_overrun: false,
         })
@@ -56,11 +58,10 @@ impl Lines {
         self.input.peek(HEAD).trim_ascii().is_empty()
     }
 
-    /// Decodes the next line of our share, among those that are records.
+    /// Decodes the next line of our share.
     #[inline]
     pub(in crate::formats) fn decode<T>(
         &mut self,
-        is_record: impl Fn(&[u8]) -> bool,
         mut decode: impl FnMut(Line<'_>) -> Result<T>,
     ) -> Result<Option<Record<T>>> {
         loop {
@@ -92,19 +93,18 @@ impl Lines {
             line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             line = line.strip_suffix(b"\r").unwrap_or(line);
             let (is_first, bytes) = (self.spot.records == 0, line.len());
-            let item =
-                ((is_long || is_record(line)) && self.spot.claim(self.share)).then(
-                    || match is_long {
-                        true => Err(bad_sample(format!(
-                            "the line is over {} bytes; see `max_record_bytes`",
-                            self.limit
-                        ))),
-                        false => decode(Line {
-                            bytes: line,
-                            is_first,
-                        }),
-                    },
-                );
+            let item = ((is_long || self.keeps_blanks || !line.trim_ascii_start().is_empty())
+                && self.spot.claim(self.share))
+            .then(|| match is_long {
+                true => Err(bad_sample(format!(
+                    "the line is over {} bytes; see `max_record_bytes`",
+                    self.limit
+                ))),
+                false => decode(Line {
+                    bytes: line,
+                    is_first,
+                }),
+            });
             self.input.consume(used);
             self.is_overrun = is_long && found.is_none();
             self.spill.clear();

@@ -10,20 +10,30 @@ use super::shards::{Format, Opening, Reader, Record, Shards};
 use super::{FileFormat, bad_sample, unreadable};
 use crate::error::Result;
 
-/// Text files, as one `String` a line, without its line break. Blank lines are kept.
+/// Text files, as one `String` a line, without its line break. Blank lines are left out.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("a.txt");
 /// std::fs::write(&path, "one\r\n\r\ntwo")?;
 /// let mut lines = feedrail::formats::TextLines::open(&path)?.pipeline();
-/// assert_eq!(lines.blocking().collect::<Result<Vec<_>, _>>()?, ["one", "", "two"]);
+/// assert_eq!(lines.blocking().collect::<Result<Vec<_>, _>>()?, ["one", "two"]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 pub type TextLines = Shards<TextFormat>;
 
+impl TextLines {
+    /// Keeps lines that are empty or all white space, as where they part paragraphs.
+    pub fn keep_blank_lines(mut self) -> Self {
+        self.format.keeps_blanks = true;
+        self
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub struct TextFormat;
+pub struct TextFormat {
+    keeps_blanks: bool,
+}
 
 impl Format for TextFormat {
     type Item = String;
@@ -31,8 +41,17 @@ impl Format for TextFormat {
 
     const KIND: FileFormat = FileFormat::Text;
 
+    fn identity(&self) -> String {
+        if self.keeps_blanks {
+            " with blank lines"
+        } else {
+            ""
+        }
+        .to_owned()
+    }
+
     fn open(&self, opening: Opening) -> Result<Lines> {
-        Lines::open(opening)
+        Lines::open(opening, self.keeps_blanks)
     }
 }
 
@@ -40,15 +59,12 @@ impl Reader for Lines {
     type Item = String;
 
     fn next(&mut self) -> Result<Option<Record<String>>> {
-        self.decode(
-            |_| true,
-            |Line { bytes, .. }| utf8(bytes).map(str::to_owned),
-        )
+        self.decode(|Line { bytes, .. }| utf8(bytes).map(str::to_owned))
     }
 }
 
 pub(super) fn utf8(line: &[u8]) -> Result<&str> {
-    str::from_utf8(line).map_err(|cause| {
+    simdutf8::compat::from_utf8(line).map_err(|cause| {
         let column = cause.valid_up_to() + 1;
         bad_sample(format!(
             "byte {column} of the line is not UTF-8; save the file as UTF-8"

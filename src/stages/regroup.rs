@@ -1,4 +1,4 @@
-//! The shuffle buffer: consecutive groups of items, each in a random order.
+//! Reads a group of items, rearranges it, and emits the result.
 //!
 //! A buffer that picks from a sliding window could only be restored by saving
 //! its items. A group is restored by reading it again.
@@ -8,57 +8,103 @@ use std::task::{Context, Poll, ready};
 
 use crate::checkpoint::{Layer, Part, Position};
 use crate::control::UNLIMITED;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, guard};
 use crate::rng::{Purpose, Rng};
 use crate::stage::{
     Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, adaptor, replay_fell_short,
 };
 
-pub struct Shuffle<S> {
-    upstream: S,
-    name: Name,
-    size: usize,
-    /// Which of the pipeline's random stages this is.
-    ordinal: u64,
+/// What becomes of each group, before it is put in a random order.
+pub trait Arrange<In>: Clone + Send + Sync + 'static {
+    type Out: Send + 'static;
+
+    const NAME: &str;
+    const KEEPS_COUNT: bool = false;
+
+    /// Adds the settings that affect the result.
+    fn describe(&self, part: Part) -> Part {
+        part
+    }
+
+    /// Moves everything from `group` to `out`, which is empty.
+    fn arrange(&self, group: &mut Vec<(Tag, In)>, out: &mut Vec<(Tag, Self::Out)>);
 }
 
-impl<S: Stage> Shuffle<S> {
-    pub(crate) fn new(upstream: S, size: usize) -> Self {
+/// The shuffle buffer.
+#[derive(Clone)]
+pub struct Unchanged;
+
+impl<T: Send + 'static> Arrange<T> for Unchanged {
+    type Out = T;
+
+    const NAME: &str = "shuffle";
+    const KEEPS_COUNT: bool = true;
+
+    fn arrange(&self, group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, T)>) {
+        std::mem::swap(group, out);
+    }
+}
+
+pub struct Regroup<S, A> {
+    upstream: S,
+    name: Name,
+    pub(crate) size: usize,
+    /// Which of the pipeline's random stages this is.
+    ordinal: u64,
+    pub(crate) arrange: A,
+}
+
+impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
+    pub(crate) fn new(upstream: S, size: usize, arrange: A) -> Self {
         Self {
             ordinal: upstream.outline().random_stages,
-            name: "shuffle".into(),
+            name: A::NAME.into(),
             upstream,
             size,
+            arrange,
         }
     }
 }
 
-impl<S: Stage> Stage for Shuffle<S> {
-    type Item = S::Item;
+impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
+    type Item = A::Out;
     /// How many of a group were emitted, on top of the place before the group.
     type Position = Layer<u64, S::Position>;
-    type Run = ShuffleRun<S::Run>;
+    type Run = RegroupRun<S::Run, A>;
 
     adaptor!();
 
     fn outline(&self) -> Outline {
-        let part = Part::new("shuffle")
+        let part = Part::new(A::NAME)
             .with("size", self.size)
             .with("algorithm", 1);
-        self.upstream.outline().then_random(part.replaying())
+        let outline = self
+            .upstream
+            .outline()
+            .then_random(self.arrange.describe(part).replaying());
+        if A::KEEPS_COUNT {
+            outline
+        } else {
+            outline.uneven(A::NAME)
+        }
     }
 
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook {
-        self.upstream.outlook(scope, &at.upstream).skip(at.own)
+        self.upstream
+            .outlook(scope, &at.upstream)
+            .skip(at.own)
+            .known_if(A::KEEPS_COUNT)
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
-        Ok(ShuffleRun {
+        Ok(RegroupRun {
             upstream: self.upstream.open(scope.unmetered(), &at.upstream)?,
             name: self.name.clone(),
             size: self.size,
             ordinal: self.ordinal,
+            arrange: self.arrange.clone(),
             draining: Vec::new(),
+            drained_len: 0,
             drained_end: None,
             position: at.clone(),
             replay: at.own as usize,
@@ -71,7 +117,7 @@ impl<S: Stage> Stage for Shuffle<S> {
     }
 }
 
-impl<S: Resume> Resume for Shuffle<S> {}
+impl<S: Resume, A: Arrange<S::Item>> Resume for Regroup<S, A> {}
 
 /// Why a group takes no more items.
 #[derive(Clone, Copy)]
@@ -81,14 +127,17 @@ enum Closure {
     Failed,
 }
 
-pub struct ShuffleRun<R: Run> {
+pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     upstream: R,
     name: Name,
     size: usize,
     ordinal: u64,
+    arrange: A,
 
     /// The rest of the group being emitted, in reverse.
-    draining: Vec<(Tag, R::Item)>,
+    draining: Vec<(Tag, A::Out)>,
+    /// How long that group was.
+    drained_len: usize,
     /// The epoch end that follows that group, and whether it is the last.
     drained_end: Option<bool>,
     /// The upstream's position after that group.
@@ -104,7 +153,7 @@ pub struct ShuffleRun<R: Run> {
     next_end: R::Position,
 }
 
-impl<R: Run<Position: Position>> ShuffleRun<R> {
+impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     /// Reads one event into the next group.
     fn fill(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match ready!(self.upstream.poll(cx, UNLIMITED)) {
@@ -129,8 +178,14 @@ impl<R: Run<Position: Position>> ShuffleRun<R> {
 
     /// Reads about as fast as the buffer drains, and never waits.
     fn top_up(&mut self, cx: &mut Context<'_>) {
-        for _ in 0..2 {
-            let held = self.draining.len() + self.filling.len() + self.errors.len();
+        let weight = if A::KEEPS_COUNT {
+            1
+        } else {
+            self.size.div_ceil(self.drained_len)
+        };
+        for _ in 0..weight.saturating_mul(2) {
+            let held =
+                self.draining.len().saturating_mul(weight) + self.filling.len() + self.errors.len();
             let is_over = self.closure.is_some() || self.drained_end == Some(true);
             if is_over || held >= self.size || self.fill(cx).is_pending() {
                 return;
@@ -140,20 +195,29 @@ impl<R: Run<Position: Position>> ShuffleRun<R> {
 
     /// Makes the group that has been filled the one to drain.
     fn turn_over(&mut self, closure: Closure) -> Result<()> {
-        std::mem::swap(&mut self.draining, &mut self.filling);
         std::mem::swap(&mut self.group_end, &mut self.next_end);
         if let Closure::EpochEnd { last } = closure {
             self.drained_end = Some(last);
         }
-        if let Some((first, _)) = self.draining.first() {
-            Rng::new(Purpose::Stage.key(first.key, self.ordinal)).shuffle(&mut self.draining);
+        if let Some((first, _)) = self.filling.first() {
+            let mut rng = Rng::new(Purpose::Stage.key(first.key, self.ordinal));
+            let arranged = guard(|| {
+                self.arrange.arrange(&mut self.filling, &mut self.draining);
+                Ok(())
+            });
+            arranged.map_err(|panic| panic.in_stage(&self.name))?;
+            rng.shuffle(&mut self.draining);
         }
+        self.drained_len = self.draining.len();
         let left = self
             .draining
             .len()
             .checked_sub(std::mem::take(&mut self.replay));
         self.draining
             .truncate(left.ok_or_else(|| replay_fell_short(&self.name))?);
+        if self.draining.is_empty() && self.drained_end.is_none() {
+            self.leave_group();
+        }
         Ok(())
     }
 
@@ -163,11 +227,11 @@ impl<R: Run<Position: Position>> ShuffleRun<R> {
     }
 }
 
-impl<R: Run<Item: Send, Position: Position>> Run for ShuffleRun<R> {
-    type Item = R::Item;
+impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for RegroupRun<R, A> {
+    type Item = A::Out;
     type Position = Layer<u64, R::Position>;
 
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<R::Item>> {
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
         loop {
             if let Some((tag, item)) = self.draining.pop() {
                 self.position.own += 1;

@@ -1,0 +1,139 @@
+//! Shares a plan's order among ranks.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Dataset, Plan};
+use crate::error::BoxError;
+use crate::rank::Rank;
+
+/// What becomes of the end of an epoch, which does not fill a global batch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Remainder {
+    Dropped,
+    Padded,
+    Uneven,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sharding {
+    pub(crate) rank: Rank,
+    pub(crate) remainder: Remainder,
+}
+
+impl Sharding {
+    /// One rank, which takes every place.
+    pub(crate) fn none() -> Self {
+        Self {
+            rank: Rank::default(),
+            remainder: Remainder::Uneven,
+        }
+    }
+
+    /// The global places that are left of an epoch of `len`, for ranks that each make batches of `batch`.
+    pub(crate) fn places(self, from: u64, len: u64, batch: u64) -> Range<u64> {
+        let global = batch.saturating_mul(self.rank.world_size() as u64);
+        let left = len.saturating_sub(from);
+        from..from.saturating_add(match self.remainder {
+            Remainder::Dropped => left - left % global,
+            Remainder::Padded => left.div_ceil(global).saturating_mul(global),
+            Remainder::Uneven => left,
+        })
+    }
+
+    /// How many of `places` are this rank's.
+    pub(crate) fn count(self, places: Range<u64>) -> u64 {
+        let ours = (places.end - places.start).saturating_sub(self.rank.index() as u64);
+        ours.div_ceil(self.rank.world_size() as u64)
+    }
+}
+
+/// # Ranks
+impl<D: Dataset> Plan<D> {
+    /// Keeps this rank's share: of `W` ranks, rank `r` takes every `W`th place from `r` on.
+    ///
+    /// The end of each epoch that does not fill a global batch, which is `W` times the
+    /// pipeline's, is dropped. So all ranks take the same number of steps, a step holds
+    /// the same samples at any `W`, and any rank's checkpoint restores at any `W`.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let plan = InMemory::from_iter(0..9).in_order().shard(Rank::new(1, 2)?);
+    /// let batches: Vec<_> = plan.pipeline().batch(2).blocking().collect::<Result<_, _>>()?;
+    /// assert_eq!(batches, [[1, 3], [5, 7]]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// With more than one rank, the pipeline refuses to start if a later stage drops
+    /// or merges items, as `filter` does. Use [`lanes`](crate::lanes) for those.
+    pub fn shard(mut self, rank: Rank) -> Self {
+        self.sharding = Some(Sharding {
+            rank,
+            remainder: Remainder::Dropped,
+        });
+        self
+    }
+
+    /// Like [`shard`](Self::shard), but fills the last global batch from the epoch's start.
+    ///
+    /// Each item becomes `(sample, is_pad)`, which collates to a batch and a mask.
+    pub fn shard_padded(self, rank: Rank) -> Plan<MarkPads<D>> {
+        Plan {
+            dataset: Arc::new(MarkPads(self.dataset)),
+            order: self.order,
+            epochs: self.epochs,
+            sharding: Some(Sharding {
+                rank,
+                remainder: Remainder::Padded,
+            }),
+        }
+    }
+
+    /// Like [`shard`](Self::shard), but every sample comes exactly once, for evaluation.
+    ///
+    /// Ranks may differ by a step, so they must not wait for each other in each one.
+    /// A checkpoint restores only at the same rank and world size.
+    pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
+        self.sharding = Some(Sharding {
+            rank,
+            remainder: Remainder::Uneven,
+        });
+        self
+    }
+}
+
+/// A plan asks for a pad by adding the length to its index.
+#[derive(Debug)]
+pub struct MarkPads<D>(Arc<D>);
+
+impl<D: Dataset> Dataset for MarkPads<D> {
+    type Item = (D::Item, bool);
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn load(&self, index: usize) -> Result<Self::Item, BoxError> {
+        let padded = index.checked_sub(self.len());
+        Ok((
+            super::load(&*self.0, padded.unwrap_or(index))?,
+            padded.is_some(),
+        ))
+    }
+
+    fn is_in_memory(&self) -> bool {
+        self.0.is_in_memory()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.0.path(index.checked_sub(self.len()).unwrap_or(index))
+    }
+
+    fn identity(&self) -> String {
+        self.0.identity()
+    }
+}

@@ -1,0 +1,192 @@
+//! Pipelines made of several others: `mix` and `lanes`.
+
+use std::sync::Arc;
+
+use super::{EPOCHS, Pipeline};
+use crate::checkpoint::Record;
+use crate::error::{BoxError, Error, Result};
+use crate::lane::Lane;
+use crate::rank::Rank;
+use crate::stage::Stage;
+use crate::stages::{Lanes, Mix, StepsPerEpoch};
+
+/// Takes each item from one of `sources`, at random, in proportion to its weight.
+///
+/// The choice follows from the seed and the item's place, and each run of 256 items
+/// matches the weights to within an item or so. Weights count items: to weigh by
+/// tokens, pack each source first. For sources of different types, use
+/// [`boxed_resumable`](Pipeline::boxed_resumable).
+///
+/// The mix has one epoch, which ends with the first source to run out. A source's
+/// own epochs do not show, so one that repeats never ends it. The new pipeline's seed
+/// and controller cover all the sources.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let source = |name| InMemory::new(vec![name; 10]).shuffle().repeat().pipeline();
+/// let mut mixed = feedrail::mix([(source("web"), 3.0), (source("code"), 1.0)]).take(1024);
+/// assert_eq!(mixed.blocking().count(), 1024);
+/// assert_eq!(mixed.mixed(), [768, 256]);
+/// ```
+///
+/// # Errors
+///
+/// The pipeline fails at its start if there is no source, or a weight is not above zero.
+pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> Pipeline<Mix<S>> {
+    let (mut inputs, mut stages) = (Inputs::default(), Vec::new());
+    for (index, (source, weight)) in sources.into_iter().enumerate() {
+        let source = source.require(weight > 0.0 && weight < 1e300, || {
+            format!("the weight of source {index} must be more than zero and finite, not {weight}")
+        });
+        stages.push((inputs.take(source), weight));
+    }
+    let count = stages.len();
+    inputs
+        .apply(Pipeline::new(Mix::new(stages)))
+        .nonzero(count, "the number of sources to mix")
+}
+
+/// Runs this rank's share of `count` independent pipelines, and takes from each in turn.
+///
+/// Use it where [`Plan::shard`](crate::Plan::shard) cannot promise equal steps: for
+/// shards, and for stages that drop or merge items. Put those in `build`, which gives
+/// each source its share with `.lane(lane)`. Put `batch` after the lanes.
+///
+/// The stream never ends: a lane that runs out starts its own next pass. Each step holds
+/// the same items at any world size that divides `count`, so choose one with many
+/// divisors. To change the world size, [merge](crate::Checkpoint::merge) the ranks' checkpoints.
+///
+/// Lanes run in parallel on the cores. Together they read some 400 items ahead, or three
+/// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let numbers = InMemory::from_iter(0..1000u32);
+/// let open = |rank: Rank| {
+///     let lanes = feedrail::lanes(8, rank, |lane| {
+///         feedrail::ok(numbers.clone().lane(lane).shuffle().pipeline().filter(|n| n % 3 > 0))
+///     })?;
+///     feedrail::ok(lanes.batch(16 / rank.world_size()))
+/// };
+/// let mut pair = [open(Rank::new(0, 2)?)?, open(Rank::new(1, 2)?)?];
+/// pair.iter_mut().for_each(|rank| drop(rank.blocking_next()));
+///
+/// let mut alone = open(Rank::default())?;
+/// alone.restore(&Checkpoint::merge(pair.iter().map(Pipeline::checkpoint))?)?;
+/// assert_eq!(alone.blocking_next().unwrap()?[0], pair[0].blocking_next().unwrap()?[0]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
+///
+/// # Errors
+///
+/// If the world size does not divide `count`, or `build` fails. A lane whose pass
+/// yields nothing fails the pipeline.
+pub fn lanes<S: Stage, E: Into<BoxError>>(
+    count: usize,
+    rank: Rank,
+    mut build: impl FnMut(Lane) -> Result<Pipeline<S>, E>,
+) -> Result<Pipeline<Lanes<S>>> {
+    let world_size = rank.world_size();
+    if count == 0 || !count.is_multiple_of(world_size) {
+        return Err(Error::config(format!(
+            "{count} lanes cannot be shared among {world_size} ranks; the world size must divide their number"
+        )));
+    }
+    let mut open = |index: usize, inputs: &mut Inputs| {
+        let lane = Lane { index, count };
+        let built = Error::adopt(build(lane)).map_err(|error| error.context(lane));
+        built.map(|pipeline| Arc::new(inputs.take(pipeline)))
+    };
+    let (mut inputs, mut others) = (Inputs::default(), Inputs::default());
+    let first = open(0, &mut inputs)?;
+    let ours = (rank.index()..count).step_by(world_size);
+    let ours = ours.map(|index| {
+        if index == 0 {
+            Ok(first.clone())
+        } else {
+            open(index, &mut others)
+        }
+    });
+    let ours = ours.collect::<Result<_>>()?;
+    inputs.mistake = inputs.mistake.or(others.mistake);
+    Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, first, ours))))
+}
+
+/// The settings of pipelines that become part of another.
+#[derive(Default)]
+struct Inputs {
+    mistake: Option<String>,
+    version: String,
+}
+
+impl Inputs {
+    fn take<S: Stage>(&mut self, input: Pipeline<S>) -> S {
+        let (has_seed, has_begun) = (input.settings.seed != 0, input.settings.begun);
+        let mut input = input
+            .require(!has_seed, || {
+                "one seed covers the whole pipeline; set it after `mix` or `lanes`".to_owned()
+            })
+            .require(!has_begun, || {
+                "a part of a mix or a lane cannot be started or restored on its own".to_owned()
+            });
+        self.mistake = self.mistake.take().or(input.settings.mistake.take());
+        self.version.push_str(&input.settings.version);
+        self.version.push_str(&input.settings.inner_version);
+        input.stage
+    }
+
+    fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {
+        (pipeline.settings.mistake, pipeline.settings.inner_version) = (self.mistake, self.version);
+        pipeline
+    }
+}
+
+/// # After `mix`
+impl<S: Stage> Pipeline<Mix<S>> {
+    /// Goes on until every source has run out. Those that are left share the weight.
+    pub fn drain_all(self) -> Self {
+        self.adjust(|mix| mix.drains_all = true)
+    }
+}
+
+/// # Mixes and lanes
+impl<S: Stage> Pipeline<S> {
+    /// How many items came from each source of the last [`mix`], up to the last delivery.
+    ///
+    /// Over lanes, it is the sum of this rank's. Items in a later shuffle buffer or
+    /// `pack` count once their group has been delivered. With no mix, it is empty.
+    pub fn mixed(&self) -> Vec<u64> {
+        let mut totals = Vec::new();
+        for counts in Record::of(&self.mark.position)
+            .all()
+            .filter_map(|record| record.mixed.last())
+        {
+            totals.resize(counts.len().max(totals.len()), 0);
+            totals
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(total, count)| *total += count);
+        }
+        totals
+    }
+
+    /// Ends an epoch after every `steps` items, in place of the source's own epochs.
+    ///
+    /// It only marks boundaries: nothing is rewound or dropped. It goes on until the
+    /// source ends, or for as many epochs as a following `epochs` says.
+    pub fn steps_per_epoch(self, steps: u64) -> Pipeline<StepsPerEpoch<S>> {
+        self.nonzero(steps, "the number of steps in an epoch")
+            .then(|stage| StepsPerEpoch::new(stage, steps.max(1)))
+    }
+}
+
+/// # After `steps_per_epoch`
+impl<S: Stage> Pipeline<StepsPerEpoch<S>> {
+    /// Ends after `epochs` epochs. A restored run may have more than the saved one.
+    pub fn epochs(self, epochs: u64) -> Self {
+        self.nonzero(epochs, EPOCHS)
+            .adjust(|stage| stage.epochs = epochs)
+    }
+}

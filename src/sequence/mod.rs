@@ -1,0 +1,111 @@
+//! Sequences of uneven length: packing them, batching them by a budget, and padding them.
+
+#![allow(
+    missing_debug_implementations,
+    reason = "the stages cannot be named outside the crate"
+)]
+
+mod best_fit;
+mod budget;
+mod join;
+mod packed;
+mod padded;
+
+use std::sync::Arc;
+
+use best_fit::BestFit;
+use budget::Budget;
+use join::Join;
+pub use packed::{Packed, PackedBatch};
+pub use padded::Padded;
+
+use crate::pipeline::Pipeline;
+use crate::stage::Stage;
+use crate::stages::{Arrange, Regroup};
+use crate::tensor::Element;
+
+const GROUP: usize = 1024;
+const ROW_LEN: &str = "the length of a packed row";
+
+/// # Sequences
+impl<S: Stage> Pipeline<S> {
+    /// Joins documents end to end, and cuts them into rows of `len` tokens.
+    ///
+    /// It adds no separator, so end each document with one. An epoch's last row is
+    /// filled with `pad`, and no token is lost. It holds one row and one document.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let documents = InMemory::new(vec![vec![1u32, 2, 3], vec![4, 5, 6]]);
+    /// let batch = documents.pipeline().pack(4, 0).batch(2).collate().blocking_next().unwrap()?;
+    /// assert_eq!(*batch.tokens, [1, 2, 3, 4, 5, 6, 0, 0]);
+    /// assert_eq!(*batch.labels, [-100, 2, 3, -100, -100, 6, -100, -100]);
+    /// assert_eq!(*batch.positions, [0, 1, 2, 0, 0, 1, 0, 0]);
+    /// assert_eq!(*batch.lengths, [3, 1, 2, 0]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore reads again the documents of the last row delivered.
+    pub fn pack<T: Element>(self, len: usize, pad: T) -> Pipeline<Join<S, T>>
+    where
+        S: Stage<Item = Vec<T>>,
+    {
+        self.nonzero(len, ROW_LEN)
+            .then(|stage| Join::new(stage, len, pad))
+    }
+
+    /// Like [`pack`](Self::pack), but keeps documents whole, and fills the gaps with `pad`.
+    ///
+    /// It takes a group of 1,024 documents, puts each, longest first, in the row that it
+    /// fits best, and delivers the rows in a random order. A document that is longer
+    /// than a row is cut into full rows and a rest. It holds about one group.
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore reads one group again.
+    pub fn pack_whole<T: Element>(self, len: usize, pad: T) -> Pipeline<Regroup<S, BestFit<T>>>
+    where
+        S: Stage<Item = Vec<T>>,
+    {
+        self.nonzero(len, ROW_LEN)
+            .then(|stage| Regroup::new(stage, GROUP, BestFit { len, pad }))
+    }
+
+    /// Makes batches of similar lengths, whose rows times their longest is `budget` at most.
+    ///
+    /// It sorts each group of 1,024 items by `len`, cuts it into batches, and delivers
+    /// those in a random order. An item over the budget is a batch of its own. For
+    /// buckets of fixed widths, round up in `len`, and in [`Padded::multiple_of`].
+    ///
+    /// ```
+    /// use feedrail::Padded;
+    /// use feedrail::prelude::*;
+    ///
+    /// let texts = InMemory::from_iter((1..=50).map(|len| Padded::new(vec![7u32; len], 0)));
+    /// for batch in texts.pipeline().batch_by_tokens(100, Padded::padded_len).collate() {
+    ///     let (tokens, mask) = batch?;
+    ///     assert!(tokens.len() <= 100 && tokens.shape() == mask.shape());
+    /// }
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn batch_by_tokens<F>(self, budget: usize, len: F) -> Pipeline<Regroup<S, Budget<S::Item>>>
+    where
+        F: Fn(&S::Item) -> usize + Send + Sync + 'static,
+    {
+        let len = Arc::new(len);
+        self.nonzero(budget, "the token budget")
+            .then(|stage| Regroup::new(stage, GROUP, Budget { budget, len }))
+    }
+}
+
+/// # After `pack_whole` or `batch_by_tokens`
+impl<S: Stage, A: Arrange<S::Item>> Pipeline<Regroup<S, A>> {
+    /// Sets how many items make a group. More waste less padding, and take longer to restore.
+    pub fn group_size(self, items: usize) -> Self {
+        self.nonzero(items, "a group's size")
+            .adjust(|stage| stage.size = items)
+    }
+}

@@ -1,0 +1,78 @@
+use crate::error::Result;
+use crate::tensor::{Buffers, Collate, Element, Tensor};
+
+/// A sequence that collates by padding at its end, to the longest in its batch.
+///
+/// The batch is the values and a mask of ones where they are real, both `[rows, len]`.
+///
+/// ```
+/// use feedrail::Padded;
+/// use feedrail::prelude::*;
+///
+/// let texts = [(vec![5u32], 0u8), (vec![6, 7], 1)].into_iter().pipeline();
+/// let mut batches = texts.map(|(ids, label)| (Padded::new(ids, 9), label)).batch(2).collate();
+/// let ((ids, mask), _labels) = batches.blocking_next().unwrap()?;
+/// assert_eq!((&*ids, &*mask), (&[5, 9, 6, 7][..], &[1, 0, 1, 1][..]));
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Padded<T> {
+    values: Vec<T>,
+    pad: T,
+    padded_len: usize,
+}
+
+impl<T: Element> Padded<T> {
+    /// Takes a sequence, and the value to pad it with.
+    pub fn new(values: Vec<T>, pad: T) -> Self {
+        Self {
+            padded_len: values.len(),
+            values,
+            pad,
+        }
+    }
+
+    /// Pads to a multiple of `step` at least, so that batches come in few shapes.
+    ///
+    /// # Panics
+    ///
+    /// If `step` is zero.
+    #[must_use]
+    #[track_caller]
+    pub fn multiple_of(mut self, step: usize) -> Self {
+        assert!(step > 0, "the step to pad to must be more than zero");
+        self.padded_len = self.values.len().next_multiple_of(step);
+        self
+    }
+
+    /// The least that it is padded to.
+    pub fn padded_len(&self) -> usize {
+        self.padded_len
+    }
+}
+
+impl<T: Element> Collate for Padded<T> {
+    type Batch = (Tensor<T>, Tensor<u8>);
+
+    fn collate<'a>(
+        rows: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        buffers: &Buffers,
+    ) -> Result<Self::Batch> {
+        let len = rows.clone().map(Self::padded_len).max().unwrap_or(0);
+        let (mut values, mut mask) = (
+            buffers.tensor(&[rows.len(), len])?,
+            buffers.tensor(&[rows.len(), len])?,
+        );
+        for ((row, values), mask) in rows
+            .zip(values.chunks_mut(len.max(1)))
+            .zip(mask.chunks_mut(len.max(1)))
+        {
+            let real = row.values.len();
+            values[..real].copy_from_slice(&row.values);
+            values[real..].fill(row.pad);
+            mask[..real].fill(1);
+            mask[real..].fill(0);
+        }
+        Ok((values, mask))
+    }
+}

@@ -1,0 +1,163 @@
+//! A fixed number of independent sub-pipelines, of which this rank runs some.
+//!
+//! Global place `p` comes from lane `p mod L`, and belongs to rank `p mod W`. As `W`
+//! divides `L`, a rank just takes from its own lanes in turn.
+
+mod position;
+mod runner;
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use position::{LanesPosition, Layout};
+use runner::{Entry, Runner};
+
+use crate::checkpoint::Part;
+use crate::error::Result;
+use crate::exec::{Fan, cores};
+use crate::rank::Rank;
+use crate::rng::Purpose;
+use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Spread, Stage, Valve};
+
+pub struct Lanes<S> {
+    name: Name,
+    /// Lane 0, whose fingerprint stands for all, on every rank.
+    first: Arc<S>,
+    ours: Vec<Arc<S>>,
+    layout: Arc<Layout>,
+}
+
+impl<S: Stage> Lanes<S> {
+    pub(crate) fn new(count: usize, rank: Rank, first: Arc<S>, ours: Vec<Arc<S>>) -> Self {
+        let digest = |lane: &Arc<S>| format!("{:016x}", lane.outline().fingerprint.digest());
+        let layout = Arc::new(Layout {
+            count,
+            rank,
+            digests: ours.iter().map(digest).collect(),
+        });
+        Self {
+            name: "lanes".into(),
+            first,
+            ours,
+            layout,
+        }
+    }
+}
+
+impl<S: Stage> Stage for Lanes<S> {
+    type Item = S::Item;
+    type Position = LanesPosition<S::Position>;
+    type Run = LanesRun<S>;
+
+    fn rename(&mut self, name: Name) {
+        self.name = name;
+    }
+
+    fn outline(&self) -> Outline {
+        let mut outline = self
+            .first
+            .outline()
+            .then(Part::new("lanes").with("count", self.layout.count));
+        let spread = Spread {
+            world_size: self.layout.rank.world_size(),
+            is_batched: false,
+            has_lanes: true,
+        };
+        let is_shared_twice = outline.spread.replace(spread).is_some();
+        outline.flawed_if(is_shared_twice, || {
+            "a lane is a share already; use `lane(lane)` in it, and not `shard`".to_owned()
+        })
+    }
+
+    fn origin(&self) -> Self::Position {
+        let marks = self
+            .ours
+            .iter()
+            .map(|lane| Arc::new((0, lane.origin())))
+            .collect();
+        LanesPosition {
+            layout: self.layout.clone(),
+            place: 0,
+            marks,
+        }
+    }
+
+    fn outlook(&self, _: &Scope, _: &Self::Position) -> Outlook {
+        Outlook::unending()
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<LanesRun<S>> {
+        let (count, valve) = (self.ours.len(), Valve::new(&scope.valve.gate));
+        let chunk_len = (128 / count).clamp(1, 32);
+        let runner = |(turn, index): (usize, usize)| {
+            let (stage, mark) = (&self.ours[turn], &at.marks[turn]);
+            let scope = Scope {
+                min_epochs: Outlook::ENDLESS,
+                // With a lane for each core, threads inside the lanes would add nothing.
+                inline: scope.inline || count >= cores(),
+                valve: valve.clone(),
+                faces_consumer: false,
+                ..scope.branch(Purpose::Lane, index, mark.0).unmetered()
+            };
+            Runner::new(stage, scope, &mark.1, chunk_len)
+        };
+        let runners = self.layout.lanes().enumerate().map(runner).collect();
+        Ok(LanesRun {
+            name: self.name.clone(),
+            fan: Fan::new(runners, (!scope.inline).then(cores), valve),
+            heads: (0..count).map(|_| Vec::new().into_iter()).collect(),
+            position: at.clone(),
+            valve: scope.valve,
+        })
+    }
+}
+
+impl<S: Resume> Resume for Lanes<S> {}
+
+pub struct LanesRun<S: Stage> {
+    name: Name,
+    fan: Fan<Runner<S>>,
+    /// What is left of each lane's current chunk.
+    heads: Vec<std::vec::IntoIter<Entry<S>>>,
+    position: LanesPosition<S::Position>,
+    valve: Valve,
+}
+
+impl<S: Stage> Run for LanesRun<S> {
+    type Item = S::Item;
+    type Position = LanesPosition<S::Position>;
+
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<S::Item>> {
+        ready!(self.valve.poll_open(cx));
+        let LanesPosition {
+            layout,
+            place,
+            marks,
+        } = &mut self.position;
+        let world_size = layout.rank.world_size();
+        let turn = (*place % layout.count as u64) as usize / world_size;
+        let entry = loop {
+            match self.heads[turn].next() {
+                Some(entry) => break entry,
+                None => match ready!(self.fan.poll(turn, cx)) {
+                    Ok(chunk) => self.heads[turn] = chunk.into_iter(),
+                    Err(panic) => break Err(panic),
+                },
+            }
+        };
+        Poll::Ready(match entry {
+            Ok((tag, item, mark)) => {
+                (*place, marks[turn]) = (*place + world_size as u64, mark);
+                Event::Item(tag, item)
+            }
+            Err(error) => {
+                let lane = turn * world_size + layout.rank.index();
+                Event::Error(error.in_stage(&self.name).context(format!("lane {lane}")))
+            }
+        })
+    }
+
+    fn save(&self, into: &mut Self::Position) {
+        into.clone_from(&self.position);
+    }
+}

@@ -1,0 +1,297 @@
+//! Takes each item from one of several sources, by weight.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use serde::de::Error as _;
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::{Own, Part, Position, Record};
+use crate::error::Result;
+use crate::rng::{Permutation, Purpose, Rng, derive};
+use crate::stage::{Event, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage};
+
+/// Each run of this many places covers the weights evenly, in a random order.
+const BLOCK: u64 = 256;
+
+pub struct Mix<S> {
+    name: Name,
+    sources: Arc<[(S, f64)]>,
+    pub(crate) drains_all: bool,
+}
+
+impl<S> Mix<S> {
+    pub(crate) fn new(sources: Vec<(S, f64)>) -> Self {
+        Self {
+            name: "mix".into(),
+            sources: sources.into(),
+            drains_all: false,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Progress {
+    place: u64,
+    /// Each source's own epoch, or `None` once it is exhausted.
+    passes: Vec<Option<u64>>,
+}
+
+pub struct MixPosition<P> {
+    progress: Progress,
+    /// How many items came from each source, over all epochs.
+    counts: Vec<u64>,
+    sources: Vec<P>,
+}
+
+impl<P: Clone> Clone for MixPosition<P> {
+    fn clone(&self) -> Self {
+        Self {
+            progress: self.progress.clone(),
+            counts: self.counts.clone(),
+            sources: self.sources.clone(),
+        }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.copy_own(source);
+        self.sources.clone_from(&source.sources);
+    }
+}
+
+impl<P> MixPosition<P> {
+    fn copy_own(&mut self, source: &Self) {
+        self.progress.place = source.progress.place;
+        self.progress.passes.clone_from(&source.progress.passes);
+        self.counts.clone_from(&source.counts);
+    }
+}
+
+impl<P: Position> Position for MixPosition<P> {
+    fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
+        self.sources
+            .iter()
+            .try_for_each(|source| source.encode(record))?;
+        record.mixed.push(self.counts.clone());
+        self.progress.store(record)
+    }
+
+    fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
+        self.progress = Progress::fetch(record)?;
+        self.counts = record.mixed.pop().unwrap_or_default();
+        if [self.counts.len(), self.progress.passes.len()] != [self.sources.len(); 2] {
+            return Err(serde_json::Error::custom(
+                "a mix has another number of sources",
+            ));
+        }
+        self.sources
+            .iter_mut()
+            .rev()
+            .try_for_each(|source| source.decode(record))
+    }
+}
+
+fn origin<S: Stage>(sources: &[(S, f64)]) -> MixPosition<S::Position> {
+    MixPosition {
+        progress: Progress {
+            place: 0,
+            passes: vec![Some(0); sources.len()],
+        },
+        counts: vec![0; sources.len()],
+        sources: sources.iter().map(|(source, _)| source.origin()).collect(),
+    }
+}
+
+impl<S: Stage> Stage for Mix<S> {
+    type Item = S::Item;
+    type Position = MixPosition<S::Position>;
+    type Run = MixRun<S>;
+
+    fn rename(&mut self, name: Name) {
+        self.name = name;
+    }
+
+    fn outline(&self) -> Outline {
+        let (mut outline, mut spreads) = (Outline::empty(), Vec::new());
+        for (source, _) in self.sources.iter() {
+            let source = source.outline();
+            spreads.push(source.spread);
+            outline.absorb(source);
+        }
+        outline.spread = spreads.first().copied().flatten();
+        let is_alike = spreads.iter().all(|&spread| spread == outline.spread);
+        let has_lanes = spreads.iter().flatten().any(|spread| spread.has_lanes);
+        let weights = Vec::from_iter(self.sources.iter().map(|(_, weight)| weight.to_string()));
+        let part = Part::new("mix")
+            .with("weighting", weights.join(":"))
+            .with("algorithm", 1);
+        let part =
+            outline.tie_to_world(part.with("end", if self.drains_all { "last" } else { "first" }));
+        outline
+            .then(part)
+            .flawed_if(has_lanes, || {
+                "lanes cannot be mixed; mix inside each lane".to_owned()
+            })
+            .flawed_if(!is_alike, || {
+                "shard every source of a mix alike, or mix inside `feedrail::lanes`".to_owned()
+            })
+    }
+
+    fn origin(&self) -> Self::Position {
+        origin(&self.sources)
+    }
+
+    fn outlook(&self, scope: &Scope, _: &Self::Position) -> Outlook {
+        Outlook::new(scope.epochs_left(1), None, 0)
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<MixRun<S>> {
+        let mut run = MixRun {
+            name: self.name.clone(),
+            sources: self.sources.clone(),
+            drains_all: self.drains_all,
+            scope,
+            inputs: Vec::new(),
+            key: 0,
+            position: at.clone(),
+        };
+        run.open_inputs()?;
+        Ok(run)
+    }
+}
+
+impl<S: Resume> Resume for Mix<S> {}
+
+pub struct MixRun<S: Stage> {
+    name: Name,
+    sources: Arc<[(S, f64)]>,
+    drains_all: bool,
+    scope: Scope,
+    /// The sources that are not exhausted. Empty between epochs.
+    inputs: Vec<Input<S::Run>>,
+    key: u64,
+    /// The positions of `inputs` in here are stale: each run knows its own.
+    position: MixPosition<S::Position>,
+}
+
+struct Input<R> {
+    index: usize,
+    weight: f64,
+    run: R,
+    is_endless: bool,
+    passes: Passes,
+}
+
+impl<S: Stage> MixRun<S> {
+    fn open_inputs(&mut self) -> Result<()> {
+        self.key = self.scope.epoch_key(Purpose::Order);
+        for (index, (source, weight)) in self.sources.iter().enumerate() {
+            if let Some(pass) = self.position.progress.passes[index] {
+                let (scope, at) = (
+                    self.scope.branch(Purpose::Source, index, pass),
+                    &self.position.sources[index],
+                );
+                let is_endless = source.outlook(&scope, at).is_endless();
+                let run = source.open(scope, at)?;
+                self.inputs.push(Input {
+                    index,
+                    weight: *weight,
+                    run,
+                    is_endless,
+                    passes: Passes::default(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The input for the current place. It stays the same until that gives an item or ends.
+    #[inline]
+    fn pick(&self) -> usize {
+        let place = self.position.progress.place;
+        let key = derive(self.key, place / BLOCK);
+        let stratum = Permutation::new(BLOCK, key).get(place % BLOCK) as f64;
+        let total: f64 = self.inputs.iter().map(|input| input.weight).sum();
+        let mut left = (stratum + Rng::new(key).f64()) / BLOCK as f64 * total;
+        let found = self.inputs.iter().position(|input| {
+            left -= input.weight;
+            left < 0.0
+        });
+        found.unwrap_or(self.inputs.len() - 1)
+    }
+
+    fn try_poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Result<Event<S::Item>>> {
+        if self.inputs.is_empty() {
+            self.open_inputs()?;
+        }
+        while !self.inputs.is_empty() {
+            let picked = self.pick();
+            let (input, position) = (&mut self.inputs[picked], &mut self.position);
+            match ready!(input.run.poll(cx, demand)) {
+                Event::EpochEnd { last: false } => {
+                    let pass = position.progress.passes[input.index].get_or_insert(0);
+                    let ended = input.passes.saw_end(*pass, input.is_endless);
+                    ended.map_err(|error| {
+                        error
+                            .in_stage(&self.name)
+                            .context(format!("source {}", input.index))
+                    })?;
+                    *pass += 1;
+                }
+                Event::EpochEnd { last: true } if self.drains_all => {
+                    input.run.save(&mut position.sources[input.index]);
+                    position.progress.passes[input.index] = None;
+                    self.inputs.remove(picked);
+                }
+                Event::EpochEnd { last: true } => {
+                    for input in self.inputs.drain(..) {
+                        input.run.save(&mut position.sources[input.index]);
+                    }
+                }
+                Event::Error(error) => return Poll::Ready(Err(error)),
+                item => {
+                    input.passes.saw_item();
+                    position.progress.place += 1;
+                    position.counts[input.index] += 1;
+                    return Poll::Ready(Ok(item));
+                }
+            }
+        }
+        let end = self.scope.end_epoch(1);
+        // At the very end, the sources keep their counts of bad samples.
+        if !end.is_final() {
+            let counts = std::mem::take(&mut self.position.counts);
+            self.position = MixPosition {
+                counts,
+                ..origin(&self.sources)
+            };
+        }
+        Poll::Ready(Ok(end))
+    }
+}
+
+impl<S: Stage> Run for MixRun<S> {
+    type Item = S::Item;
+    type Position = MixPosition<S::Position>;
+
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<S::Item>> {
+        self.try_poll(cx, demand)
+            .map(|result| result.unwrap_or_else(Event::Error))
+    }
+
+    fn save(&self, into: &mut Self::Position) {
+        into.copy_own(&self.position);
+        let mut inputs = self.inputs.iter().peekable();
+        for (index, (into, resting)) in into
+            .sources
+            .iter_mut()
+            .zip(&self.position.sources)
+            .enumerate()
+        {
+            match inputs.next_if(|input| input.index == index) {
+                Some(input) => input.run.save(into),
+                None => into.clone_from(resting),
+            }
+        }
+    }
+}

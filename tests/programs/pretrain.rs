@@ -1,0 +1,108 @@
+//! The `pretrain` example, as a launcher would run it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Output;
+
+use crate::cargo::{example, failed, succeeded};
+use crate::common::assert_mentions;
+use crate::common::corpus::needs;
+
+fn run(folder: &Path, rank: usize, world_size: usize, flags: &str) -> Output {
+    let vars = [
+        ("RANK", rank.to_string()),
+        ("WORLD_SIZE", world_size.to_string()),
+    ];
+    example("pretrain")
+        .current_dir(folder)
+        .envs(vars)
+        .args(flags.split(' '))
+        .output()
+        .unwrap()
+}
+
+/// Each step's rows, over all ranks, sorted.
+fn steps(folder: &Path, world_size: usize, flags: &str) -> BTreeMap<u64, Vec<Vec<u32>>> {
+    #[derive(serde::Deserialize)]
+    struct Line {
+        step: u64,
+        rows: Vec<Vec<u32>>,
+    }
+    (0..world_size).for_each(|rank| {
+        drop(succeeded(run(
+            folder,
+            rank,
+            world_size,
+            &format!("{flags} --log log"),
+        )))
+    });
+    let mut steps = BTreeMap::<_, Vec<_>>::new();
+    for line in std::fs::read_to_string(folder.join("log")).unwrap().lines() {
+        let Line { step, rows } = serde_json::from_str(line).unwrap();
+        steps.entry(step).or_default().extend(rows);
+    }
+    std::fs::remove_file(folder.join("log")).unwrap();
+    steps.values_mut().for_each(|rows| rows.sort());
+    steps
+}
+
+#[test]
+fn it_resumes_on_other_world_sizes() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    std::fs::write(
+        folder.join("a.bin"),
+        Vec::from_iter((0..9001u16).flat_map(|n| (n % 997 * u16::from(n % 37 > 0)).to_le_bytes())),
+    )
+    .unwrap();
+    std::fs::write(
+        folder.join("b.jsonl"),
+        String::from_iter((0..99).map(|n| format!("{{\"text\":\"line {n}\"}}\n"))),
+    )
+    .unwrap();
+    for sources in [
+        "--source a.bin:2 --source b.jsonl:1 --eos 0",
+        "--source a.bin:1",
+        "--seed 1",
+    ] {
+        let flags = |more: &str| format!("{sources} --length 32 --global-batch 8 {more}");
+        let later = steps(folder, 4, &flags("--steps 70")).split_off(&51);
+        assert_eq!(
+            steps(folder, 4, &flags("--steps 50 --save at-50")).len(),
+            50
+        );
+        for world_size in [2, 8, 1] {
+            assert!(
+                steps(folder, world_size, &flags("--steps 70 --restore at-50")) == later,
+                "{sources} on {world_size}"
+            );
+        }
+    }
+    assert_mentions(&failed(run(folder, 0, 1, "--restore at-50")), &["seed"]);
+    std::fs::remove_file(folder.join("at-50/rank-2.ckpt")).unwrap();
+    assert_mentions(
+        &failed(run(folder, 0, 1, "--restore at-50")),
+        &["lane 2 of 8 is missing"],
+    );
+    assert_mentions(
+        &failed(run(folder, 0, 16, "--steps 1")),
+        &["8 lanes", "16 ranks"],
+    );
+    assert_mentions(&failed(run(folder, 0, 1, "--source a.bin:0")), &["weight"]);
+}
+
+#[test]
+fn text_goes_through_gpt2s_tokenizer() {
+    let Some(tokenizer) = needs("FEEDRAIL_TOKENIZER") else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.jsonl"), r#"{"text": "Hello world"}"#).unwrap();
+    std::fs::copy(tokenizer, folder.path().join("gpt2")).unwrap();
+    let flags =
+        "--source a.jsonl:1 --tokenizer gpt2 --lanes 1 --length 4 --global-batch 1 --steps 1";
+    assert_eq!(
+        steps(folder.path(), 1, flags)[&1],
+        [[15496, 995, 50256, 15496]]
+    );
+}

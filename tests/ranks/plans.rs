@@ -1,0 +1,191 @@
+//! Sharded and weighted plans.
+
+use std::collections::HashSet;
+
+use feedrail::prelude::*;
+
+use crate::common::resume::{assert_resumes_everywhere, through_json};
+use crate::common::*;
+use crate::{global_steps, ranks};
+
+#[test]
+fn any_ranks_checkpoint_gives_the_same_steps_on_any_world_size() {
+    for (len, is_padded) in [(1023, false), (1025, false), (1023, true), (1025, true)] {
+        let open = |rank: Rank| {
+            let plan = numbers(len).shuffle().epochs(25);
+            let samples = match is_padded {
+                true => plan.shard_padded(rank).pipeline().boxed_resumable(),
+                false => plan
+                    .shard(rank)
+                    .pipeline()
+                    .map(|n| (n, false))
+                    .boxed_resumable(),
+            };
+            samples
+                .with_rng()
+                .map(|(n, mut rng)| (n, rng.next_u64()))
+                .batch(256 / rank.world_size())
+                .prefetch(2)
+        };
+        let unbroken = global_steps(ranks(4).map(open).map(all).collect());
+        assert_eq!(
+            unbroken.len() as u64,
+            25 * if is_padded {
+                len.div_ceil(256)
+            } else {
+                len / 256
+            }
+        );
+        assert_eq!(
+            open(Rank::default()).remaining(),
+            Some(unbroken.len() as u64)
+        );
+        let draws: HashSet<u64> = unbroken.iter().flatten().map(|(_, draw)| *draw).collect();
+        assert_eq!(draws.len(), 256 * unbroken.len());
+
+        let mut last = open(Rank::new(3, 4).unwrap());
+        take(&mut last, 50);
+        let saved = through_json(&last.checkpoint());
+        for world_size in [2, 8, 1] {
+            let rest = ranks(world_size)
+                .map(open)
+                .map(|mut rank| rank.restore(&saved).map(|()| all(rank)).unwrap());
+            assert!(
+                global_steps(rest.collect()) == unbroken[50..],
+                "{len} on {world_size}"
+            );
+        }
+    }
+}
+
+#[test]
+fn each_way_to_end_an_epoch_gives_its_steps() {
+    let steps = |rank| {
+        assert_resumes_everywhere(|| numbers(5).epochs(2).shard(rank).pipeline().batch(2)).len()
+    };
+    assert!(ranks(2).map(steps).eq([2, 2]));
+    let padded = |len, batch| {
+        move |rank| {
+            assert_resumes_everywhere(|| {
+                numbers(len)
+                    .in_order()
+                    .shard_padded(rank)
+                    .pipeline()
+                    .batch(batch)
+            })
+        }
+    };
+    assert!(
+        ranks(2)
+            .map(padded(5, 2))
+            .map(|steps| steps.len())
+            .eq([2, 2])
+    );
+    let samples = global_steps(ranks(4).map(padded(10, 1)).collect()).concat();
+    assert_eq!(
+        samples,
+        Vec::from_iter((0..12).map(|place| (place % 10, place >= 10)))
+    );
+    assert_eq!(padded(1, 3)(Rank::new(1, 2).unwrap()), [[(0, true); 3]]);
+
+    let once = |len| {
+        move |rank| {
+            assert_resumes_everywhere(|| numbers(len).shuffle().shard_exactly_once(rank).pipeline())
+        }
+    };
+    assert!(
+        ranks(4)
+            .map(once(10))
+            .map(|share| share.len())
+            .eq([3, 3, 2, 2])
+    );
+    let mut together = Vec::from_iter(
+        ranks(3).flat_map(|rank| all(numbers(1000).shuffle().shard_exactly_once(rank).pipeline())),
+    );
+    together.sort();
+    assert_eq!(together, list(0..1000));
+}
+
+#[test]
+fn a_substitute_for_a_pad_is_a_pad() {
+    let plan = numbers(3).in_order().shard_padded(Rank::new(1, 2).unwrap());
+    let marks = plan
+        .pipeline()
+        .try_map(|(n, is_pad)| failing(|n| n == 0)(n).map(|_| is_pad));
+    assert_eq!(all(marks.replace_errors(99)), [false, true]);
+}
+
+#[test]
+fn unequal_steps_are_refused_with_the_remedies() {
+    let open = |rank| numbers(9).in_order().shard(rank).pipeline();
+    let rank = Rank::new(0, 2).unwrap();
+    for (error, stage) in [
+        (error_of(open(rank).filter(|_| true)), "filter"),
+        (error_of(open(rank).batch(2).skip_errors(1)), "skip_errors"),
+        (error_of(open(rank).flat_map(|n| [n])), "flat_map"),
+        (error_of(open(rank).map(|n| vec![n]).pack(2, 0)), "pack"),
+        (
+            error_of(open(rank).batch_by_tokens(2, |_| 1)),
+            "batch_by_tokens",
+        ),
+    ] {
+        assert_mentions(
+            &error,
+            &[stage, "lanes", "replace_errors", "shard_exactly_once"],
+        );
+    }
+    assert_eq!(all(open(Rank::default()).filter(|n| *n < 2)), [0, 1]);
+}
+
+#[test]
+fn a_position_that_holds_for_one_world_is_refused_in_another() {
+    let [two, four] = [2, 4].map(|size| Rank::new(0, size).unwrap());
+    let shuffled = |rank| numbers(9).in_order().shard(rank).pipeline().shuffle(2);
+    assert_mentions(
+        &shuffled(four)
+            .restore(&shuffled(two).checkpoint())
+            .unwrap_err(),
+        &["world size"],
+    );
+    let batched = |rank| numbers(9).in_order().shard(rank).batches(2);
+    assert_mentions(
+        &batched(four)
+            .restore(&batched(two).checkpoint())
+            .unwrap_err(),
+        &["global batch was 4 and is now 8"],
+    );
+    let once = |rank| numbers(9).in_order().shard_exactly_once(rank).pipeline();
+    assert_mentions(
+        &once(Rank::new(1, 2).unwrap())
+            .restore(&once(two).checkpoint())
+            .unwrap_err(),
+        &["rank 0 of 2"],
+    );
+}
+
+#[test]
+fn weights_balance_classes() {
+    let weights = (0..10_000)
+        .map(|n| [0.0, 1.0 / 99.0, 1.0 / 9900.0][usize::from(n > 0) + usize::from(n >= 100)]);
+    let drawn = all(numbers(10_000)
+        .weighted(weights)
+        .unwrap()
+        .epochs(4)
+        .pipeline());
+    let rare = drawn.iter().filter(|&&n| n < 100).count();
+    assert!(rare.abs_diff(20_000) < 400 && !drawn.contains(&0), "{rare}");
+    assert_resumes_everywhere(|| {
+        numbers(3)
+            .weighted([1.0, 2.0, 3.0])
+            .unwrap()
+            .epochs(2)
+            .pipeline()
+    });
+    for (weights, cause) in [
+        (vec![1.0], "one weight"),
+        (vec![1.0, -1.0], "sample 1"),
+        (vec![0.0; 2], "add up to 0"),
+    ] {
+        assert_mentions(&numbers(2).weighted(weights).unwrap_err(), &[cause]);
+    }
+}
