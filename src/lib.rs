@@ -29,6 +29,7 @@
 //! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
 //! | sequential data that can seek | [`Source`] |
 //! | shards, tables, arrays and token files | the `formats` module |
+//! | images | the `vision` module, with its feature |
 //! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
 
 mod checkpoint;
@@ -50,6 +51,8 @@ mod stage;
 mod stages;
 mod sync;
 mod tensor;
+#[cfg(feature = "vision")]
+pub mod vision;
 
 pub use bytes::Bytes;
 pub use checkpoint::Checkpoint;
@@ -75,7 +78,7 @@ pub use rng::{Rng, UniformRange};
 pub use sequence::{Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
 pub use stage::{RandomAccess, Resume, Stage};
-pub use tensor::{Buffers, Collate, Element, Tensor};
+pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 
 /// The traits and types that most programs need: `use feedrail::prelude::*`.
 ///

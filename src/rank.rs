@@ -197,6 +197,11 @@ impl Vars<'_> {
         let step = self.0("SLURM_STEP_ID").or_else(|| self.0("SLURM_STEPID"));
         let step = step.map(|id| id.parse().is_ok_and(|id: u32| id < SPECIAL_STEPS));
         let size = match (step, self.0("SLURM_STEP_NUM_TASKS")) {
+            (None, None) if self.number("SLURM_PROCID")? > Some(0) => {
+                return Err(Error::config(
+                    "SLURM_PROCID is above 0, but SLURM_STEP_ID is not set",
+                ));
+            }
             (Some(false), _) | (None, None) => return Ok(None),
             (_, Some(_)) => "SLURM_STEP_NUM_TASKS",
             (_, None) => "SLURM_NTASKS",

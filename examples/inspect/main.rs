@@ -4,6 +4,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(feature = "vision")]
+mod images;
 mod json;
 
 use std::io::{self, BufWriter, Write};
@@ -112,6 +114,8 @@ fn open(flags: &Flags) -> Result<Lines> {
         Format::Tokens => tokens(files, flags)?,
         #[cfg(feature = "parquet")]
         Format::Parquet => lines(feedrail::formats::Parquet::<Json>::open(files)?.pipeline()),
+        #[cfg(feature = "vision")]
+        Format::Image => images::describe(&flags.files, &files)?,
         #[allow(unreachable_patterns)]
         _ => return Err("this format needs a feature that is off; run with --all-features".into()),
     })

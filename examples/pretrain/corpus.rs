@@ -30,11 +30,15 @@ impl Corpus {
 
     pub fn open(path: &str, flags: &Flags) -> Result<Self> {
         let files = Files::find(path)?;
-        if files
-            .format()
-            .is_ok_and(|format| format == FileFormat::JsonLines)
-        {
-            return Ok(Self::Text(JsonLines::open(files)?));
+        match files.format() {
+            Ok(FileFormat::JsonLines) => return Ok(Self::Text(JsonLines::open(files)?)),
+            // A file of no known kind is taken for tokens. Opening it refuses an archive.
+            Ok(FileFormat::Tokens | FileFormat::Array) | Err(_) => {}
+            Ok(other) => {
+                return Err(
+                    format!("{path}: this is {other:?}, and not u16 tokens or JSON Lines").into(),
+                );
+            }
         }
         let tokens = Tokens::open(files, TokenWidth::U16)?;
         if let Some(eos) = flags.eos {

@@ -14,7 +14,7 @@ pub(super) enum Cuda {}
 #[derive(Clone)]
 pub(super) enum Mark {}
 
-pub(super) enum Block {}
+pub(super) struct Block(Cuda);
 
 #[derive(Default)]
 pub(super) struct Backlog(());
@@ -68,8 +68,8 @@ impl Mark {
 }
 
 impl Block {
-    unreachable_methods! {
-        written() -> Result<Mark>;
+    pub(super) fn written(&self) -> Result<Mark> {
+        self.0.mark()
     }
 
     pub(super) fn counted_in(self, _: &Weak<Backlog>) -> Self {

@@ -37,7 +37,7 @@ fn plain_name(path: &Path) -> (String, bool) {
         .unwrap_or_default()
         .to_string_lossy()
         .to_lowercase();
-    let plain = [".gz", ".gzip", ".zst", ".zstd"]
+    let plain = [".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2", ".lz4"]
         .iter()
         .find_map(|end| name.strip_suffix(end));
     (plain.unwrap_or(&name).to_owned(), plain.is_some())
@@ -45,6 +45,13 @@ fn plain_name(path: &Path) -> (String, bool) {
 
 pub(super) fn is_named_compressed(path: &Path) -> bool {
     plain_name(path).1
+}
+
+/// Whether the name is of a kind that often lies beside the data, to describe it.
+pub(super) fn is_named_as_note(path: &Path) -> bool {
+    [".md", ".log", ".json"]
+        .iter()
+        .any(|end| plain_name(path).0.ends_with(end))
 }
 
 impl FileFormat {

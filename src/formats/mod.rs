@@ -44,6 +44,8 @@ mod webdataset;
 pub use arrays::{Array, Documents, Number, TokenWidth, Tokens, Windows};
 pub use csv::Csv;
 pub use detect::FileFormat;
+#[cfg(feature = "vision")]
+pub(crate) use files::walk;
 pub use files::{Files, IntoFiles};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
@@ -57,7 +59,7 @@ pub use webdataset::{Sample, WebDataset};
 use crate::error::{BoxError, Error, ErrorKind};
 
 /// One record is bad, and the rest can be read.
-fn bad_sample(cause: impl Into<BoxError>) -> Error {
+pub(crate) fn bad_sample(cause: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::BadSample, cause)
 }
 

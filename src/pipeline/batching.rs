@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use super::Pipeline;
+use crate::error::BoxError;
 use crate::stage::{Inexact, Stage};
-use crate::stages::{Batch, Collated, Prefetch};
-use crate::tensor::Collate;
+use crate::stages::{Batch, Collated, ParMap, Prefetch, WithRow};
+use crate::tensor::{Collate, Element, Row};
+
+/// The stages of `par_fill`.
+pub(crate) type Filled<S, T, L> = ParMap<WithRow<S, T>, (Row<T>, L)>;
 
 /// # Batches
 impl<S: Stage> Pipeline<S> {
@@ -16,6 +20,39 @@ impl<S: Stage> Pipeline<S> {
     pub fn batch(self, size: usize) -> Pipeline<Batch<S>> {
         self.nonzero(size, "the batch size")
             .then(|stage| Batch::new(stage, size.max(1)))
+    }
+
+    /// Like [`try_par_map`](Self::try_par_map), but `fill` writes each sample, of the given
+    /// shape, straight into its row of the batch. What it returns goes beside that, as a label does.
+    ///
+    /// Follow it with `batch` and `collate`, which then copy nothing, and are pinned where a GPU
+    /// follows. A short batch is copied, as are those after a dropped sample or a
+    /// restore into mid-batch. The row holds old values, so write all of it. It holds 16 items a worker.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let rows = (0..4u8).pipeline().par_fill(&[3], |n, row: &mut [f32]| {
+    ///     row.fill(n.into());
+    ///     feedrail::ok(n)
+    /// });
+    /// let (x, labels) = rows.batch(2).collate().blocking_next().unwrap()?;
+    /// assert_eq!((&*x, &*labels), (&[0.0, 0.0, 0.0, 1.0, 1.0, 1.0][..], &[0, 1][..]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn par_fill<T, L, E, F>(self, shape: &[usize], fill: F) -> Pipeline<Filled<S, T, L>>
+    where
+        F: Fn(S::Item, &mut [T]) -> Result<L, E> + Send + Sync + 'static,
+        T: Element,
+        L: Send + 'static,
+        E: Into<BoxError>,
+    {
+        self.then(|stage| WithRow::new(stage, shape))
+            .try_par_map(move |(item, mut row)| {
+                fill(item, row.values_mut()).map(|label| (row, label))
+            })
+            .named("par_fill")
+            .adjust(|map| map.options.fills_rows = true)
     }
 
     /// Stacks each batch into tensors, whose memory is used again once they are dropped.

@@ -51,7 +51,9 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
 ///
 /// Use it where [`Plan::shard`](crate::Plan::shard) cannot promise equal steps: for
 /// shards, and for stages that drop or merge items. Put those in `build`, which gives
-/// each source its share with `.lane(lane)`. Put `batch` after the lanes.
+/// each source its share with `.lane(lane)`. A source without that is read whole by
+/// every lane. Give each source of a mix `repeat()`: otherwise the first to run out ends
+/// the pass, and starts them all again. Put `batch` after the lanes.
 ///
 /// The stream never ends: a lane that runs out starts its own next pass. Each step holds
 /// the same items at any world size that divides `count`, so choose one with many

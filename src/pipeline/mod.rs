@@ -18,6 +18,8 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
+#[cfg(feature = "vision")]
+pub(crate) use batching::Filled;
 pub use boxed::{BoxPipeline, ResumablePipeline};
 pub use branches::{lanes, mix};
 pub use consume::Blocking;

@@ -232,9 +232,10 @@ impl<S: Stage> MixRun<S> {
                     let pass = position.progress.passes[input.index].get_or_insert(0);
                     let ended = input.passes.saw_end(*pass, input.is_endless);
                     ended.map_err(|error| {
-                        error
-                            .in_stage(&self.name)
-                            .context(format!("source {}", input.index))
+                        error.in_stage(&self.name).context(format!(
+                            "source {} is empty (in lanes, use fewer, or more data)",
+                            input.index
+                        ))
                     })?;
                     *pass += 1;
                 }

@@ -26,6 +26,7 @@ mod steps_per_epoch;
 mod take;
 mod tolerance;
 mod with_rng;
+mod with_row;
 
 pub(crate) use batch::Batch;
 pub(crate) use boxed::{AnyPosition, Boxed};
@@ -48,3 +49,4 @@ pub(crate) use stall_timeout::StallTimeout;
 pub(crate) use steps_per_epoch::StepsPerEpoch;
 pub(crate) use take::Take;
 pub(crate) use with_rng::WithRng;
+pub(crate) use with_row::WithRow;

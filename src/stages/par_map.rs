@@ -27,6 +27,8 @@ pub(crate) struct Options {
     pub(crate) depth: Option<usize>,
     /// Unless workers were asked for, run on the polling thread.
     pub(crate) is_trivial: bool,
+    /// Results take no memory of their own, so a deeper window is free.
+    pub(crate) fills_rows: bool,
     unordered: bool,
 }
 
@@ -97,6 +99,7 @@ where
             workers,
             depth,
             is_trivial,
+            fills_rows,
             unordered,
         } = self.options;
         if scope.inline || (is_trivial && workers.is_none() && depth.is_none()) {
@@ -109,7 +112,8 @@ where
             }));
         }
         let workers = workers.unwrap_or_else(cores);
-        let least = Depth::AtLeast(workers.saturating_mul(Self::DEPTH_PER_WORKER));
+        let each = Self::DEPTH_PER_WORKER * if fills_rows { 4 } else { 1 };
+        let least = Depth::AtLeast(workers.saturating_mul(each));
         let bounds = Bounds {
             ordered: !unordered,
             ..Bounds::new(depth.map_or(least, Depth::Fixed))

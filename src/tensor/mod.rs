@@ -3,6 +3,7 @@
 mod buffers;
 mod collate;
 mod dense;
+mod row;
 mod storage;
 
 use std::fmt;
@@ -15,6 +16,8 @@ pub(crate) use buffers::Supply;
 pub use collate::Collate;
 pub(crate) use collate::{Ragged, for_each_tuple};
 pub use dense::Element;
+pub use row::Row;
+pub(crate) use row::Rows;
 pub(crate) use storage::Pinned;
 use storage::Storage;
 

@@ -97,7 +97,7 @@ fn token_files_are_read_as_one() {
     folder.put("0.bin", u16s([0x8b1f, 8, 0]));
     folder.put("1.npy", []);
     folder.put("2.npy", npy(1, "'<u2'", false, "(2,)", &u16s([3, 4])));
-    folder.put("3.bin.gz", gzip(u16s([0, 0])));
+    folder.put("3.bin", gzip(u16s([0, 0])));
     let header = [20_240_520u32, 1, 1]
         .into_iter()
         .chain([0; 253])

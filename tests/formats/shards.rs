@@ -234,3 +234,56 @@ fn a_lanes_checkpoint_is_under_4_kb_with_ten_sources() {
     println!("{bytes} bytes");
     assert!(bytes < 4000, "{bytes}");
 }
+
+#[test]
+fn a_restore_passes_over_the_rest_of_a_record_that_was_refused() {
+    use feedrail::formats::{TextLines, WebDataset};
+    let folder = Folder::new();
+    folder.put("0.txt", format!("a\n{}\nb\n", "x".repeat(200_000)));
+    folder.put("1.txt", "c\nd\ne\n");
+    let lines = || {
+        TextLines::open(folder.path())
+            .unwrap()
+            .interleave(2)
+            .max_record_bytes(99)
+            .pipeline()
+            .skip_errors(1)
+    };
+    assert_eq!(assert_resumes_everywhere(lines).concat(), "acdbe");
+
+    folder.put(
+        "0.tar",
+        tar([
+            ("a.x", &[0; 1][..]),
+            ("big.w", &[]),
+            ("big.x", &[0; 999]),
+            ("big.y", &[]),
+            ("b.x", &[]),
+        ]),
+    );
+    folder.put("1.tar", tar(["c.x", "d.x", "e.x"].map(|name| (name, ""))));
+    let samples = || {
+        WebDataset::open(folder.path())
+            .unwrap()
+            .interleave(2)
+            .max_record_bytes(99)
+            .pipeline()
+            .skip_errors(1)
+    };
+    assert_eq!(
+        assert_resumes_everywhere(|| samples().map(|sample| sample.key().to_owned())).concat(),
+        "acdbe"
+    );
+}
+
+#[test]
+fn a_folders_metadata_is_left_out_and_data_that_cannot_be_read_is_not() {
+    let folder = shards([1]);
+    folder.put("dataset_info.json", "{}");
+    assert_eq!(all(open(&folder).pipeline()), [0]);
+    folder.put("1.jsonl.xz", b"\xfd7zXZ\0");
+    assert_mentions(
+        &error_of(open(&folder).pipeline()),
+        &["1.jsonl.xz", "xz file"],
+    );
+}

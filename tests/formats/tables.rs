@@ -167,3 +167,35 @@ fn windows_1252_may_first_show_far_into_the_file() {
         ["€", "é"]
     );
 }
+
+#[test]
+fn no_row_is_taken_for_a_title_or_swallowed_by_a_quote() {
+    let folder = Folder::new();
+    let open = |text| Csv::<Vec<String>>::open(folder.put("a.csv", text)).unwrap();
+    assert_eq!(
+        all(open("genres\nA|B|C\nD|E|F\nG|H|I\n").pipeline()),
+        [["A|B|C"], ["D|E|F"], ["G|H|I"]]
+    );
+    assert_eq!(
+        all(open("name,\nann,x\nbob,y\n").pipeline()),
+        [["ann", "x"], ["bob", "y"]]
+    );
+    assert_eq!(
+        all(open("Sales,,\nregion,2023,2024\nN,1,2\n").pipeline()),
+        [["N", "1", "2"]]
+    );
+    assert_mentions(
+        &error_of(open("text\nhello, world\nso, long\n").pipeline()),
+        &["line 2", "2 cells"],
+    );
+    for text in [
+        "id,text\n1,\"abc\n2,def\n3,\"ghi\n",
+        "id\ttext\n1\t\"abc\" d\n2\tdef\n3\ta \"b\" c\n",
+    ] {
+        assert_mentions(
+            &error_of(open(text).pipeline()),
+            &["line 2", "without_quoting"],
+        );
+        assert_eq!(all(open(text).without_quoting().pipeline()).len(), 3);
+    }
+}

@@ -48,6 +48,7 @@ fn each_launcher_is_understood() {
 #[test]
 fn a_half_set_or_contradictory_environment_is_an_error() {
     for (vars, cause) in [
+        ("SLURM_PROCID=3 SLURM_NTASKS=8", "SLURM_STEP_ID"),
         ("RANK=1", "WORLD_SIZE is not"),
         ("WORLD_SIZE=2", "RANK is not"),
         ("LOCAL_RANK=1", "RANK is not"),

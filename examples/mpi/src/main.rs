@@ -114,7 +114,7 @@ fn train(flags: &Flags, world: &SimpleCommunicator) -> Result {
         model.descend(&total, GLOBAL_BATCH, control.epoch());
 
         if flags.log.is_some() {
-            let mut samples = [0; GLOBAL_BATCH];
+            let mut samples = [0usize; GLOBAL_BATCH];
             world.all_gather_into(&*rows, &mut samples[..]);
             samples.sort();
             log.append(&json!({ "step": control.step(), "samples": samples }))?;

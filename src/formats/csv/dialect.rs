@@ -38,14 +38,14 @@ impl Dialect {
             _ => (None, 1),
         };
         from = options.header_line.unwrap_or(from);
-        let table = |delimiter| Table::parse(head, delimiter, line_break, from);
+        let table = |delimiter| Table::parse(head, delimiter, line_break, from, options);
         let table = match options.delimiter.or(declared) {
             Some(delimiter) => table(delimiter),
             None => {
                 let tables = DELIMITERS
                     .map(table)
                     .into_iter()
-                    .filter(|table| table.width > 1);
+                    .filter(Table::is_plausible);
                 tables
                     .max_by_key(|table| table.regular_rows)
                     .unwrap_or_else(|| table(b','))
@@ -97,9 +97,12 @@ fn is_number(cell: &str) -> bool {
 }
 
 impl Table {
-    fn parse(head: &[u8], delimiter: u8, line_break: u8, from: u64) -> Self {
+    fn parse(head: &[u8], delimiter: u8, line_break: u8, from: u64, options: &Options) -> Self {
         let mut input = Input::raw(Box::new(io::Cursor::new(head.to_vec())));
-        let (mut parser, mut rows) = (Rows::new(delimiter, line_break, usize::MAX), Vec::new());
+        let (mut parser, mut rows) = (
+            Rows::new(delimiter, line_break, usize::MAX, !options.is_unquoted),
+            Vec::new(),
+        );
         let mut widths = BTreeMap::new();
         // An error here is met again by the reader, or is only the end of the head.
         let _ = parser.skip_lines(&mut input, from.saturating_sub(1));
@@ -123,6 +126,11 @@ impl Table {
         }
     }
 
+    /// A `|` is more often inside cells than between them, so the first line must show it.
+    fn is_plausible(&self) -> bool {
+        self.width > 1 && (self.delimiter != b'|' || self.rows[0].1.len() > 1)
+    }
+
     /// Passes over a title only if it is much narrower than the table, and what follows
     /// could be a header. In doubt the first row is the header, and a misfit is an error.
     fn header_line(&self) -> Option<u64> {
@@ -138,7 +146,17 @@ impl Table {
             is_comment || (filled(cells) <= widest / 2 && !cells[0].is_empty())
         };
         let (line, cells) = self.rows.iter().find(|(_, cells)| !is_title(cells))?;
-        (cells.len() == self.width && !cells.iter().any(|cell| is_number(cell))).then_some(*line)
+        let has_number = |cells: &[String]| cells.iter().any(|cell| is_number(cell));
+        let is_header = match self.width {
+            // Two columns of text under one word could as well be one column.
+            ..=2 => !has_number(cells) && self.rows.iter().any(|(_, cells)| has_number(cells)),
+            // A spreadsheet pads its title to the table's width.
+            width => {
+                !has_number(cells)
+                    || (self.rows[0].1.len() == width && filled(&self.rows[0].1) == 1)
+            }
+        };
+        (cells.len() == self.width && is_header).then_some(*line)
     }
 
     fn decimals(&self) -> Decimals {

@@ -48,6 +48,12 @@ impl<T> Csv<T> {
         self
     }
 
+    /// Takes quotes for text, as many tab-separated files need.
+    pub fn without_quoting(mut self) -> Self {
+        self.format.options.is_unquoted = true;
+        self
+    }
+
     /// Names the columns of files that have no header.
     pub fn without_header(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.format.options.columns = Some(columns.into_iter().map(Into::into).collect());
@@ -60,6 +66,7 @@ struct Options {
     delimiter: Option<u8>,
     header_line: Option<u64>,
     columns: Option<Vec<String>>,
+    is_unquoted: bool,
 }
 
 #[derive(Debug)]
@@ -97,9 +104,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             delimiter,
             header_line,
             columns,
+            is_unquoted,
         } = &self.options;
         format!(
-            " ({} {} {})",
+            " ({} {} {} {is_unquoted})",
             delimiter.unwrap_or(0),
             header_line.unwrap_or(0),
             columns.is_none()
@@ -115,6 +123,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
                 dialect.delimiter,
                 dialect.line_break,
                 opening.max_record_bytes,
+                !self.options.is_unquoted,
             ),
             columns: self.options.columns.clone().unwrap_or_default(),
             named: 0,

@@ -12,6 +12,10 @@ use crate::formats::{bad_sample, unreadable};
 
 pub(super) struct Rows {
     parser: csv_core::Reader,
+    /// The delimiter, if quotes have a meaning.
+    quoted_by: Option<u8>,
+    /// The current row as it was written.
+    raw: Vec<u8>,
     line_break: u8,
     limit: usize,
     /// The cells of the current row, end to end, and where each ends. Both have room to spare.
@@ -26,11 +30,16 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub(super) fn new(delimiter: u8, line_break: u8, limit: usize) -> Self {
-        let parser = ReaderBuilder::new().delimiter(delimiter).build();
+    pub(super) fn new(delimiter: u8, line_break: u8, limit: usize, is_quoted: bool) -> Self {
+        let parser = ReaderBuilder::new()
+            .delimiter(delimiter)
+            .quoting(is_quoted)
+            .build();
         let (text, ends) = (vec![0; 256], vec![0; 16]);
         Self {
             parser,
+            quoted_by: is_quoted.then_some(delimiter),
+            raw: Vec::new(),
             line_break,
             limit,
             text,
@@ -89,6 +98,7 @@ impl Rows {
     fn parse(&mut self, input: &mut Input) -> Result<usize> {
         let (mut len, mut quotes) = (0, 0);
         self.cells = 0;
+        self.raw.clear();
         loop {
             let buffered = input.available()?;
             self.is_last_unended = buffered.is_empty();
@@ -106,6 +116,7 @@ impl Rows {
                 let count = |byte: u8| bytecount::count(&bytes[..read], byte);
                 quotes += count(b'"');
                 self.lines += count(self.line_break) as u64;
+                self.raw.extend_from_slice(&bytes[..read]);
                 input.consume(read);
             }
             match outcome {
@@ -118,17 +129,44 @@ impl Rows {
                     return Err(bad_sample("the file is cut short, inside a quoted cell"));
                 }
                 ReadRecordResult::InputEmpty => {
-                    return Err(unreadable("a quote here is never closed"));
+                    return Err(unreadable(
+                        "a quote here is never closed; if quotes are text, use `without_quoting`",
+                    ));
                 }
             }
         }
-        // A stray quote swallows the rows up to the next one.
-        if quotes % 2 == 1 && self.text[..len].contains(&self.line_break) {
+        // A stray quote swallows the rows up to the next one. Files with tabs are often not quoted at all.
+        let is_suspect = |&delimiter: &u8| {
+            quotes > 0
+                && (delimiter == b'\t'
+                    || self.lines > self.first_line
+                    || (self.lines == self.first_line && !self.raw.ends_with(&[self.line_break])))
+        };
+        if self
+            .quoted_by
+            .filter(is_suspect)
+            .is_some_and(|delimiter| self.has_stray_quote(delimiter))
+        {
             return Err(unreadable(
-                "a quote here is not closed, so the rows after it run together",
+                "text follows a closing quote, so rows may have run together; if quotes are text, use `without_quoting`",
             ));
         }
         Ok(quotes)
+    }
+
+    /// Whether text follows a quote that closes a cell.
+    fn has_stray_quote(&self, delimiter: u8) -> bool {
+        let (mut is_inside, mut closed_at) = (false, None);
+        memchr::memchr_iter(b'"', &self.raw).any(|at| {
+            if !std::mem::take(&mut is_inside) {
+                is_inside = at == 0 || self.raw[at - 1] == delimiter || closed_at == Some(at - 1);
+                return false;
+            }
+            closed_at = Some(at);
+            self.raw
+                .get(at + 1)
+                .is_some_and(|next| ![b'"', b'\r', b'\n', delimiter].contains(next))
+        })
     }
 
     fn too_long(&self) -> Error {

@@ -10,10 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use file::{Backing, DataFile};
+#[cfg(feature = "vision")]
+pub(crate) use local::walk;
 #[cfg(feature = "remote")]
 pub(super) use {braces::expand, wildcard::Wildcard};
 
 use super::FileFormat;
+use super::detect::is_named_as_note;
 use crate::error::{Error, Result};
 use crate::rng::{derive, digest};
 
@@ -89,15 +92,25 @@ impl Files {
 
     /// Leaves out a folder's other files, such as a README, if it has any of `formats`.
     pub(super) fn of(self, formats: &[FileFormat]) -> Self {
-        let fits = |file: &DataFile| {
-            FileFormat::of_name(&file.path).is_some_and(|found| formats.contains(&found))
+        let fitness = |file: &DataFile| match FileFormat::of_name(&file.path) {
+            Some(found) if formats.contains(&found) => 2 - u8::from(is_named_as_note(&file.path)),
+            _ => 0,
         };
-        let is_selective = self.0.iter().any(|file| file.is_from_folder && fits(file));
-        let kept = self
+        let best = self
             .0
             .iter()
-            .filter(|file| !(is_selective && file.is_from_folder) || fits(file));
-        Self(kept.cloned().collect())
+            .filter(|file| file.is_from_folder)
+            .map(|file| fitness(file))
+            .max();
+        let (kept, others): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .cloned()
+            .partition(|file| !file.is_from_folder || Some(fitness(file)) == best);
+        if let Some(first) = others.first() {
+            tracing::warn!(target: "feedrail", "leaving out {} files of other kinds, such as {}", others.len(), first.path.display());
+        }
+        Self(kept.into())
     }
 
     pub(super) fn is_local(&self) -> bool {

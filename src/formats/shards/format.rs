@@ -7,8 +7,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::deal::Share;
 use crate::error::{Error, Place, Result};
 use crate::formats::FileFormat;
@@ -63,14 +61,39 @@ pub struct Record<T> {
 }
 
 /// A place between two records. The default is the start of a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spot {
     pub(in crate::formats) offset: u64,
     pub(in crate::formats) lines: u64,
     pub(in crate::formats) records: u64,
+    /// The last record was refused before its end, which has yet to be passed over.
+    pub(in crate::formats) is_partway: bool,
 }
 
 impl Spot {
+    /// The form in a checkpoint, after the number of files finished.
+    #[inline]
+    pub(super) fn pack(self, done: u64) -> [u64; 4] {
+        [
+            done,
+            self.offset,
+            self.lines,
+            self.records << 1 | u64::from(self.is_partway),
+        ]
+    }
+
+    pub(super) fn unpack([done, offset, lines, records]: [u64; 4]) -> (u64, Self) {
+        (
+            done,
+            Self {
+                offset,
+                lines,
+                records: records >> 1,
+                is_partway: records & 1 == 1,
+            },
+        )
+    }
+
     /// Counts a record, and returns whether it is in `share`.
     #[inline]
     pub(in crate::formats) fn claim(&mut self, share: Share) -> bool {

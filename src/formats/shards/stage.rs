@@ -143,7 +143,8 @@ impl<F: Format> ShardsRun<F> {
         let width = self.shards.width().min(order.len());
         self.cursor.strands.resize(width, [0; 4]);
         let (mut strands, mut heads) = (Vec::new(), Vec::new());
-        for (first, &[done, offset, lines, records]) in self.cursor.strands.iter().enumerate() {
+        for (first, &saved) in self.cursor.strands.iter().enumerate() {
+            let (done, spot) = Spot::unpack(saved);
             let files = Vec::from_iter(
                 order[first..]
                     .iter()
@@ -156,16 +157,7 @@ impl<F: Format> ShardsRun<F> {
                 chunk: None,
                 origin: None,
             });
-            strands.push(Strand::new(
-                &self.shards,
-                files,
-                Spot {
-                    offset,
-                    lines,
-                    records,
-                },
-                self.scope.inline,
-            ));
+            strands.push(Strand::new(&self.shards, files, spot, self.scope.inline));
         }
         // A strand that waits for the network must not keep another from its turn.
         let workers = if self.shards.files.is_local() {
@@ -239,7 +231,7 @@ impl<F: Format> Run for ShardsRun<F> {
                 } else {
                     origin()
                 });
-                *saved = [saved[0], after.offset, after.lines, after.records];
+                *saved = after.pack(saved[0]);
                 (*place, *turn) = (*place + 1, next_turn);
                 return Poll::Ready(Event::of(&self.name, tag, item));
             }

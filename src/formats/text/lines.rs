@@ -20,8 +20,6 @@ pub struct Lines {
     keeps_blanks: bool,
     /// A line that spans two fills of the buffer.
     spill: Vec<u8>,
-    /// The rest of a line that was refused has yet to be passed over.
-    is_overrun: bool,
 }
 
 pub(in crate::formats) struct Line<'a> {
@@ -49,7 +47,6 @@ impl Lines {
             limit,
             keeps_blanks,
             spill: Vec::new(),
-            is_overrun: false,
         })
     }
 
@@ -77,10 +74,10 @@ impl Lines {
             let piece = &buffered[..found.unwrap_or(buffered.len())];
             let used = piece.len() + usize::from(found.is_some());
             let is_long = self.spill.len() + piece.len() > self.limit;
-            if self.is_overrun || (found.is_none() && !is_at_end && !is_long) {
+            if self.spot.is_partway || (found.is_none() && !is_at_end && !is_long) {
                 self.spill
-                    .extend_from_slice(if self.is_overrun { &[] } else { piece });
-                self.is_overrun &= found.is_none();
+                    .extend_from_slice(if self.spot.is_partway { &[] } else { piece });
+                self.spot.is_partway &= found.is_none();
                 self.input.consume(used);
                 continue;
             }
@@ -106,7 +103,7 @@ impl Lines {
                 }),
             });
             self.input.consume(used);
-            self.is_overrun = is_long && found.is_none();
+            self.spot.is_partway = is_long && found.is_none();
             self.spill.clear();
             self.spill.shrink_to(HEAD);
             (self.spot.offset, self.spot.lines) = (self.input.position(), self.spot.lines + 1);

@@ -56,7 +56,6 @@ impl Format for TarFormat {
         Ok(TarReader {
             members: Members::new(input),
             ahead: None,
-            refused: None,
             spot,
             share,
             limit,
@@ -72,8 +71,6 @@ pub struct TarReader {
     members: Members,
     /// The member that ended the last sample. Its body has not been read.
     ahead: Option<Member>,
-    /// The key of a sample that was refused before its end.
-    refused: Option<String>,
     spot: Spot,
     share: Share,
     limit: usize,
@@ -119,7 +116,8 @@ impl TarReader {
                     "the field {field:?} has {size} bytes, over {limit}; {remedy}"
                 )));
                 // Say so now: the body may be long in coming. The next call passes over it.
-                self.refused = Some(sample.key().to_owned());
+                (self.spot.offset, self.spot.is_partway) = (member.start, true);
+                self.ahead = Some(member);
                 return Ok(());
             } else if is_ours {
                 sample
@@ -136,8 +134,8 @@ impl Reader for TarReader {
     type Item = Sample;
 
     fn next(&mut self) -> Result<Option<Record<Sample>>> {
-        if let Some(key) = self.refused.take() {
-            self.read(&mut Some(Sample::new(&key)), false, &mut None)?;
+        if std::mem::take(&mut self.spot.is_partway) {
+            self.read(&mut None, false, &mut None)?;
         }
         loop {
             let (mut sample, mut fault) = (None, None);

@@ -182,6 +182,11 @@ impl Tokens {
                 }
             }
         }
+        if ends.is_empty() {
+            return Err(Error::config(format!(
+                "the id {end} never occurs, so it cannot end documents"
+            )));
+        }
         if ends.last().copied().unwrap_or(0) < self.len() {
             ends.push(self.len());
         }
@@ -249,11 +254,11 @@ impl Tokens {
 }
 
 fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob> {
-    // Ids can be any bytes, so here the content alone does not prove compression.
-    let mut input = match is_named_compressed(&file.path) {
-        true => Input::open(file.stream(true))?,
-        false => Input::raw(file.stream(true)),
-    };
+    let mut input = Input::open(file.stream(true))?;
+    // Ids can spell gzip's short magic number, but hardly a whole stream.
+    if input.is_decoded() && !is_named_compressed(&file.path) && input.available().is_err() {
+        input = Input::raw(file.stream(true));
+    }
     let (mut dtype, mut declared) = (
         Dtype {
             kind: b'u',

@@ -1,6 +1,9 @@
 //! Measures how fast batches arrive. `docs/performance.md` describes each case.
 
+#[path = "../common/mod.rs"]
 mod common;
+#[cfg(feature = "vision")]
+mod images;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -12,7 +15,7 @@ use serde_json::json;
 
 use common::Result;
 
-/// Measures how fast batches arrive.
+/// Measures how fast batches arrive. The image cases need `--features vision`.
 #[derive(clap::Parser)]
 enum Case {
     /// Shuffled windows of 2,048 raw u16 tokens, in batches of 32, as i64. It counts tokens
@@ -23,6 +26,28 @@ enum Case {
         #[arg(long, value_name = "N", default_value_t = 20_000)]
         batches: u64,
     },
+
+    /// Random resized crops to 224, flipped, in batches of 64, of the JPEGs below a folder
+    #[cfg(feature = "vision")]
+    Images {
+        folder: PathBuf,
+
+        /// Keep up to this much of the decoded images, and measure from the second epoch on
+        #[arg(long, value_name = "MIB")]
+        cache: Option<usize>,
+
+        #[command(flatten)]
+        flags: images::Flags,
+    },
+
+    /// The same, of the JPEGs in tar shards
+    #[cfg(feature = "vision")]
+    Shards {
+        pattern: PathBuf,
+
+        #[command(flatten)]
+        flags: images::Flags,
+    },
 }
 
 fn main() -> ExitCode {
@@ -32,6 +57,14 @@ fn main() -> ExitCode {
 fn run(case: Case) -> Result {
     let began = Instant::now();
     match case {
+        #[cfg(feature = "vision")]
+        Case::Images {
+            folder,
+            cache,
+            flags,
+        } => images::from_folder(began, &folder, cache, &flags),
+        #[cfg(feature = "vision")]
+        Case::Shards { pattern, flags } => images::from_shards(began, &pattern, &flags),
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
             measure(

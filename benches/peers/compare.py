@@ -1,0 +1,80 @@
+"""Finds each peer's best setting, runs all loaders in turns, and prints a table. Start it with `run`."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+import data
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def measure(command: list, watch_memory: bool = False) -> dict:
+    """Sampling PSS slows what it watches, so memory has a run of its own."""
+    process = psutil.Popen([str(part) for part in command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    peak = 0
+    while watch_memory and process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_full_info().pss for each in [process, *process.children(recursive=True)]))
+        time.sleep(0.02)
+    output, errors = process.communicate()
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{errors}")
+    return json.loads(output.splitlines()[-1]) | {"mib": peak / 2**20}
+
+
+def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
+    def peer(name: str, settings: list, batches: int) -> tuple:
+        script = [sys.executable, Path(__file__).with_name("loaders.py"), name]
+        commands = {n: [*script, n, case, path, batches] for n in settings}
+        best = max(settings, key=lambda n: measure(commands[n])["per_second"]) if len(settings) > 1 else settings[0]
+        return f"{name} ({best})", commands[best]
+
+    if case == "tokens":
+        ours = {"feedrail": [args.feedrail, "tokens", path, "--batches", 40000]}
+        peers = [("torch", [0, CORES], 3000), ("grain", [0, CORES], 1000), ("spdl", [1, CORES], 200), ("numpy", [1], 20000)]
+    else:
+        command = [args.feedrail, "images", path, *["--f32"] * (case == "f32")]
+        ours = {"feedrail": [*command, "--batches", args.batches]}
+        if args.cache:
+            ours["feedrail, cached"] = [*command, "--batches", 4 * args.batches, "--cache", args.cache]
+        peers = [(name, [CORES, CORES + 1, 2 * CORES], args.batches) for name in ("torch", "grain", "spdl")]
+    return dict(peer(*each) for each in peers) | ours
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("photos", type=Path, nargs="?")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--feedrail", type=Path, required=True)
+    parser.add_argument("--cases", default="u8,f32,tokens")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--batches", type=int, default=32, help="of images, in each run")
+    parser.add_argument("--cache", type=int, default=4096, help="MiB for the cached run, or 0 for none")
+    args = parser.parse_args()
+
+    print(f"{CORES} cores;", ", ".join(f"{name} {version(name)}" for name in ("torch", "torchvision", "grain", "spdl", "numpy")))
+    print("\n| Case | Loader (workers) | Items/s | Of torch | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
+    for case in args.cases.split(","):
+        path = data.tokens(args.work) if case == "tokens" else args.photos or data.photos(args.work)
+        commands = contenders(case, path, args)
+        rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(args.rounds)]
+        torch = next(iter(commands))
+        for name, command in commands.items():
+            rate, first = (statistics.median(each[name][key] for each in rounds) for key in ("per_second", "first_batch_ms"))
+            ratio = statistics.median(each[name]["per_second"] / each[torch]["per_second"] for each in rounds)
+            mib = measure(command, watch_memory=True)["mib"]
+            print(f"| {case} | {name} | {rate:,.0f} | {ratio:.2f} | {mib:.0f} | {first:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

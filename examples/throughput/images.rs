@@ -1,0 +1,95 @@
+//! The image cases.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use feedrail::formats::WebDataset;
+use feedrail::prelude::*;
+use feedrail::vision::{Channel, ImageCache, ImageFolder, ImageSource, Transform};
+
+use crate::common::Result;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Normalise to f32, in place of delivering u8
+    #[arg(long)]
+    f32: bool,
+
+    /// Batches to take, the first included
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    batches: u64,
+}
+
+fn is_jpeg(name: &str) -> bool {
+    name.rsplit('.').next().is_some_and(|end| {
+        ["jpg", "jpeg"]
+            .iter()
+            .any(|known| end.eq_ignore_ascii_case(known))
+    })
+}
+
+pub fn from_folder(began: Instant, folder: &Path, cache: Option<usize>, flags: &Flags) -> Result {
+    let all = ImageFolder::unlabelled(folder)?;
+    let jpegs = (0..all.len()).filter(|&index| {
+        all.path(index)
+            .is_some_and(|path| is_jpeg(&path.to_string_lossy()))
+    });
+    let photos = all.clone().subset(jpegs)?;
+    if photos.is_empty() {
+        return Err(format!("{}: there is no JPEG below this folder", folder.display()).into());
+    }
+    let Some(mib) = cache else {
+        return measure(began, photos.shuffle().repeat().pipeline(), flags);
+    };
+    let cache = Arc::new(ImageCache::new(photos, mib.saturating_mul(1 << 20)));
+    cache
+        .clone()
+        .pipeline()
+        .into_iter()
+        .try_for_each(|sample| sample.map(drop))?;
+    measure(Instant::now(), cache.shuffle().repeat().pipeline(), flags)
+}
+
+pub fn from_shards(began: Instant, pattern: &Path, flags: &Flags) -> Result {
+    let samples = WebDataset::open(pattern)?
+        .shuffle()
+        .interleave(2)
+        .repeat()
+        .pipeline();
+    let photos = samples.try_map(|sample| {
+        let field = sample
+            .fields()
+            .find(|(name, _)| is_jpeg(name))
+            .map_or("jpg", |(name, _)| name);
+        sample.field(field).map(|bytes| (bytes.clone(), 0))
+    });
+    measure(began, photos, flags)
+}
+
+fn measure<I: ImageSource + Send + 'static>(
+    began: Instant,
+    photos: Pipeline<impl Stage<Item = (I, u32)>>,
+    flags: &Flags,
+) -> Result {
+    fn sizes<T: Channel>(
+        rows: Pipeline<impl Stage<Item = (feedrail::Row<T>, u32)>>,
+    ) -> Pipeline<impl Stage<Item = usize>> {
+        rows.batch(64)
+            .collate()
+            .map(|(images, _)| images.shape()[0])
+    }
+    // One long epoch, so that every batch is full however few the photos are.
+    let (photos, transform) = (
+        photos.steps_per_epoch(u64::MAX),
+        Transform::random_resized_crop(224).flip(),
+    );
+    match flags.f32 {
+        true => crate::measure(
+            began,
+            sizes(photos.augment::<f32>(transform.normalize_for_imagenet())),
+            flags.batches,
+        ),
+        false => crate::measure(began, sizes(photos.augment::<u8>(transform)), flags.batches),
+    }
+}

@@ -1,0 +1,122 @@
+//! Pairs each item with the row that it will have in its batch, if no item before it is dropped.
+
+use std::marker::PhantomData;
+use std::task::{Context, Poll};
+
+use futures::TryFutureExt;
+
+use crate::error::Result;
+use crate::stage::{
+    Event, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, adaptor,
+};
+use crate::tensor::{Buffers, Element, Row, Rows, Shape};
+
+/// A larger batch size may just mean "everything".
+const MAX_ROWS: u64 = 1 << 14;
+
+pub struct WithRow<S, T> {
+    upstream: S,
+    name: Name,
+    shape: Shape,
+    element: PhantomData<T>,
+}
+
+impl<S, T> WithRow<S, T> {
+    pub(crate) fn new(upstream: S, shape: &[usize]) -> Self {
+        Self {
+            upstream,
+            name: "par_fill".into(),
+            shape: shape.into(),
+            element: PhantomData,
+        }
+    }
+
+    fn dealer(&self, scope: &Scope, batch: u64) -> Dealer<T> {
+        let batch = if batch <= MAX_ROWS { batch as usize } else { 1 };
+        Dealer {
+            buffers: scope.buffers.clone(),
+            shape: self.shape.clone(),
+            batch,
+            rows: None,
+        }
+    }
+}
+
+struct Dealer<T> {
+    buffers: Buffers,
+    shape: Shape,
+    batch: usize,
+    rows: Option<Rows<T>>,
+}
+
+impl<T: Element> Dealer<T> {
+    fn deal(&mut self) -> Result<Row<T>> {
+        loop {
+            match self.rows.as_mut().and_then(Rows::next) {
+                Some(row) => return Ok(row),
+                None => self.rows = Some(Rows::new(&self.buffers, self.batch, &self.shape)?),
+            }
+        }
+    }
+}
+
+impl<S: Stage, T: Element> Stage for WithRow<S, T> {
+    type Item = (S::Item, Row<T>);
+    type Run = WithRowRun<S::Run, T>;
+
+    adaptor!(one_to_one);
+
+    fn outline(&self) -> Outline {
+        self.upstream.outline()
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        let dealer = self.dealer(&scope, scope.batch);
+        Ok(WithRowRun {
+            name: self.name.clone(),
+            dealer,
+            upstream: self.upstream.open(scope, at)?,
+        })
+    }
+}
+
+impl<S: Resume, T: Element> Resume for WithRow<S, T> {}
+
+impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
+    fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
+        let (upstream, scope) = (self.upstream.substitutes(scope), scope.clone());
+        let stage = WithRow::<(), T>::new((), &self.shape);
+        Box::new(move |request| {
+            let mut dealer = stage.dealer(&scope, 1);
+            Box::pin(
+                upstream(request)
+                    .and_then(move |(tag, item)| async move { Ok((tag, (item, dealer.deal()?))) }),
+            )
+        })
+    }
+}
+
+pub struct WithRowRun<R, T> {
+    upstream: R,
+    name: Name,
+    dealer: Dealer<T>,
+}
+
+impl<R: Run, T: Element> Run for WithRowRun<R, T> {
+    type Item = (R::Item, Row<T>);
+    type Position = R::Position;
+
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
+        self.upstream.poll(cx, demand).map(|event| {
+            // An epoch starts a new batch.
+            self.dealer.rows.take_if(|_| event.is_epoch_end());
+            event.and_then(|tag, item| {
+                Event::of(&self.name, tag, self.dealer.deal().map(|row| (item, row)))
+            })
+        })
+    }
+
+    fn save(&self, into: &mut R::Position) {
+        self.upstream.save(into);
+    }
+}

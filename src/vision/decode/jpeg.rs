@@ -1,0 +1,125 @@
+//! JPEG: whole, shrunk, or as raw planes down to a given row.
+
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
+
+use super::{cut, damaged, room};
+use crate::error::Result;
+
+pub(in crate::vision) struct Jpeg<'a> {
+    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
+    bytes: &'a [u8],
+    pub(super) size: [usize; 2],
+}
+
+/// One of luma and the two chromas.
+#[derive(Default)]
+pub(in crate::vision) struct Plane {
+    pub(in crate::vision) values: Vec<u8>,
+    pub(in crate::vision) size: [usize; 2],
+    /// Its samples for each pixel, along each axis.
+    pub(in crate::vision) density: [f64; 2],
+}
+
+fn options() -> DecoderOptions {
+    // Our own limit is on the area. Like libjpeg, pass over stray bytes between segments.
+    DecoderOptions::default()
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX)
+        .set_strict_mode(false)
+}
+
+impl<'a> Jpeg<'a> {
+    pub(super) fn open(bytes: &'a [u8]) -> Result<Self> {
+        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options());
+        decoder.decode_headers().map_err(damaged)?;
+        // A decode that stops at the crop would miss a cut, and a sample must be bad for every crop
+        // or for none. The end marker cannot occur in a scan, but does in a thumbnail before it.
+        let scans = decoder
+            .inner_reader()
+            .position()
+            .map_or(0, |at| at as usize)
+            .min(bytes.len());
+        memchr::memmem::rfind(&bytes[scans..], &[0xff, 0xd9]).ok_or_else(cut)?;
+        let size = decoder.dimensions().ok_or_else(cut)?.into();
+        Ok(Self {
+            decoder,
+            bytes,
+            size,
+        })
+    }
+
+    pub(super) fn exif(&self) -> Option<&[u8]> {
+        self.decoder.exif().map(Vec::as_slice)
+    }
+
+    pub(in crate::vision) fn is_ycbcr(&self) -> bool {
+        self.decoder.input_colorspace() == Some(ColorSpace::YCbCr)
+            && self.decoder.info().is_some_and(|info| info.components == 3)
+    }
+
+    pub(super) fn decode(mut self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
+        let scale = match shrink {
+            2 => Some(JpegScale::Half),
+            4 => Some(JpegScale::Quarter),
+            8 => Some(JpegScale::Eighth),
+            _ => None,
+        };
+        if scale.is_some() {
+            self.decoder = JpegDecoder::new_with_options(
+                ZCursor::new(self.bytes),
+                options().jpeg_set_scale(scale),
+            );
+            self.decoder.decode_headers().map_err(damaged)?;
+        }
+        let (width, height) = self.decoder.output_dimensions().ok_or_else(cut)?;
+        self.decoder
+            .decode_into(room(pixels, width * height * 3))
+            .map_err(damaged)?;
+        Ok([width, height])
+    }
+
+    /// Decodes the first `rows` rows at least, with no upsampling and no colour conversion.
+    pub(in crate::vision) fn decode_planes(
+        &mut self,
+        planes: &mut [Plane; 3],
+        rows: usize,
+    ) -> Result<()> {
+        let mut session = self.decoder.raw_output();
+        session.set_input_complete();
+        let layout = session.layout().ok_or_else(cut)?;
+        let factors = [0, 1, 2].map(|index| {
+            [
+                layout[index].horizontal_sampling_factor,
+                layout[index].vertical_sampling_factor,
+            ]
+        });
+        let most = [0, 1].map(|axis| {
+            factors
+                .iter()
+                .map(|factor| factor[axis])
+                .fold(1, usize::max)
+        });
+        for ((plane, layout), factor) in planes.iter_mut().zip(layout).zip(factors) {
+            plane.size = [layout.width, layout.height];
+            plane.density = [0, 1].map(|axis| factor[axis] as f64 / most[axis] as f64);
+            room(&mut plane.values, layout.width * layout.height);
+        }
+        let strides = planes.each_ref().map(|plane| plane.size[0]);
+        let mut rest = planes.each_mut().map(|plane| &mut plane.values[..]);
+        for _ in 0..rows.div_ceil(8 * most[1]) {
+            let RawImcuRowStatus::RowReady { rows_written } = session
+                .decode_next_imcu_row(&mut rest, &strides)
+                .map_err(damaged)?
+            else {
+                return Err(cut());
+            };
+            for ((rest, stride), rows) in rest.iter_mut().zip(strides).zip(rows_written) {
+                *rest = &mut std::mem::take(rest)[stride * rows..];
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::dataset::{Dataset, out_of_bounds};
+use crate::error::{BoxError, Error, ErrorKind, Place, Result};
+use crate::formats::{FileFormat, walk};
+use crate::rng::{derive, digest};
+
+/// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
+///
+/// Labels number the subfolders in sorted order. Hidden files, and those not named as
+/// images, are left out. See the [module's example](super).
+#[derive(Clone)]
+pub struct ImageFolder(Arc<Listing>);
+
+#[derive(Default)]
+struct Listing {
+    root: PathBuf,
+    classes: Vec<String>,
+    /// Each path below the root, with its label.
+    files: Vec<(Box<Path>, u32)>,
+    /// Of the paths and the sizes.
+    digest: u64,
+}
+
+/// Formats that are not decoded count too, so that they fail by name and do not vanish.
+fn is_image(path: &Path) -> bool {
+    let is_other = |end: &std::ffi::OsStr| {
+        ["bmp", "gif", "tif", "tiff", "ppm", "pgm", "avif", "heic"]
+            .iter()
+            .any(|known| end.eq_ignore_ascii_case(known))
+    };
+    FileFormat::of_name(path) == Some(FileFormat::Image) || path.extension().is_some_and(is_other)
+}
+
+impl Listing {
+    fn add(&mut self, path: &Path, label: usize) -> Result<()> {
+        if is_image(path) {
+            let name = path.strip_prefix(&self.root).unwrap_or(path);
+            // A broken link is a bad sample, once it is loaded.
+            let sized = derive(self.digest, path.metadata().map_or(0, |file| file.len()));
+            self.digest = name
+                .iter()
+                .fold(sized, |hash, part| digest(hash, part.as_encoded_bytes()));
+            self.files.push((name.into(), label as u32));
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, otherwise: &str) -> Result<ImageFolder> {
+        if self.files.is_empty() {
+            return Err(Error::config(otherwise).at(Place::file(self.root)));
+        }
+        self.files.shrink_to_fit();
+        Ok(ImageFolder(Arc::new(self)))
+    }
+}
+
+impl ImageFolder {
+    /// Lists the images below each subfolder of `root`, at any depth.
+    ///
+    /// # Errors
+    ///
+    /// If a folder cannot be read, or no subfolder has an image.
+    pub fn open(root: impl AsRef<Path>) -> Result<Self> {
+        let root = root.as_ref();
+        let entries = std::fs::read_dir(root)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> =
+            entries.map_err(|cause| Error::new(ErrorKind::Io, cause).at(Place::file(root)))?;
+        names.retain(|name| !name.as_encoded_bytes().starts_with(b".") && name != "__MACOSX");
+        names.sort();
+        let (mut listing, mut strays) = (
+            Listing {
+                root: root.into(),
+                ..Listing::default()
+            },
+            0,
+        );
+        for name in names {
+            let (path, label) = (root.join(&name), listing.classes.len());
+            if path.is_dir() {
+                listing.classes.push(name.to_string_lossy().into_owned());
+                walk(&path, usize::MAX, &mut |file| listing.add(file, label))?;
+            } else {
+                strays += usize::from(is_image(&path));
+            }
+        }
+        if strays > 0 {
+            tracing::warn!(target: "feedrail", "{strays} images in {} are in no class, and are left out", root.display());
+        }
+        listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")
+    }
+
+    /// Lists every image below `root`, each with the label 0.
+    ///
+    /// # Errors
+    ///
+    /// If a folder cannot be read, or there is no image.
+    pub fn unlabelled(root: impl AsRef<Path>) -> Result<Self> {
+        let mut listing = Listing {
+            root: root.as_ref().into(),
+            ..Listing::default()
+        };
+        walk(root.as_ref(), usize::MAX, &mut |file| listing.add(file, 0))?;
+        listing.finish("there is no image below this folder")
+    }
+
+    /// The name of each label.
+    pub fn classes(&self) -> &[String] {
+        &self.0.classes
+    }
+
+    /// Each sample's label, without reading its file, as [`Dataset::weighted`] needs.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.0.files.iter().map(|(_, label)| *label)
+    }
+}
+
+impl Dataset for ImageFolder {
+    type Item = (Bytes, u32);
+
+    fn len(&self) -> usize {
+        self.0.files.len()
+    }
+
+    fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
+        let (name, label) = self
+            .0
+            .files
+            .get(index)
+            .ok_or_else(|| out_of_bounds(index, self.len()))?;
+        Ok((std::fs::read(self.0.root.join(name))?.into(), *label))
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(self.0.root.join(&self.0.files.get(index)?.0))
+    }
+
+    fn identity(&self) -> String {
+        format!(
+            "images {:016x} in {} classes",
+            self.0.digest,
+            self.0.classes.len()
+        )
+    }
+}
+
+impl fmt::Debug for ImageFolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} images in {:?}", self.len(), self.0.root)
+    }
+}

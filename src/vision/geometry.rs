@@ -1,0 +1,150 @@
+//! Which part of an image goes where in the output. The rules are torchvision's.
+
+use std::ops::{Range, RangeInclusive};
+
+use crate::rng::Rng;
+
+#[derive(Clone, Debug)]
+pub(super) enum Crop {
+    Whole,
+    Center,
+    /// The shorter side is first resized to this.
+    ResizedCenter(usize),
+    Padded(usize),
+    RandomResized {
+        scale: RangeInclusive<f64>,
+        ratio: RangeInclusive<f64>,
+    },
+}
+
+/// A crop, along one axis.
+#[derive(Clone, Debug)]
+pub(super) struct Span {
+    /// The part of the source that is resampled.
+    pub(super) window: Range<f64>,
+    /// The part that the filter may see, which holds the window.
+    pub(super) visible: Range<f64>,
+    /// Where it goes in the output. The rest is black.
+    pub(super) target: Range<usize>,
+}
+
+impl Span {
+    fn stretched(window: Range<f64>, out: usize) -> Self {
+        Self {
+            visible: window.clone(),
+            window,
+            target: 0..out,
+        }
+    }
+
+    /// `out` pixels from `start` on, of a source of `len` that is first resized to `resized`.
+    fn cut(start: i64, out: usize, len: usize, resized: usize) -> Self {
+        let [from, to] = [start, start + out as i64].map(|at| at.clamp(0, resized as i64));
+        let [first, last] = [from, to].map(|at| at as f64 * len as f64 / resized as f64);
+        let target = if from < to {
+            (from - start) as usize..(to - start) as usize
+        } else {
+            0..0
+        };
+        Self {
+            window: first..last,
+            visible: 0.0..len as f64,
+            target,
+        }
+    }
+
+    fn centered(out: usize, len: usize, resized: usize) -> Self {
+        let spare = resized as i64 - out as i64;
+        let start = if spare < 0 {
+            spare / 2
+        } else {
+            (spare as f64 / 2.0).round_ties_even() as i64
+        };
+        Self::cut(start, out, len, resized)
+    }
+
+    pub(super) fn mirrored(&self, len: usize) -> Self {
+        let mirror = |range: &Range<f64>| len as f64 - range.end..len as f64 - range.start;
+        Self {
+            window: mirror(&self.window),
+            visible: mirror(&self.visible),
+            target: self.target.clone(),
+        }
+    }
+
+    /// How many source pixels make one of the output.
+    pub(super) fn reduction(&self) -> f64 {
+        (self.window.end - self.window.start) / self.target.len() as f64
+    }
+
+    /// The end of what the filter reads.
+    pub(super) fn reach(&self) -> usize {
+        (self.window.end + self.reduction() + 2.0)
+            .min(self.visible.end)
+            .ceil() as usize
+    }
+}
+
+impl Crop {
+    /// `size` and `out` are each a width and a height.
+    pub(super) fn draw(&self, size: [usize; 2], out: [usize; 2], rng: &mut Rng) -> [Span; 2] {
+        let axes = [0, 1];
+        match *self {
+            Self::Whole => axes.map(|axis| Span::stretched(0.0..size[axis] as f64, out[axis])),
+            Self::Center => axes.map(|axis| Span::centered(out[axis], size[axis], size[axis])),
+            Self::ResizedCenter(short) => axes.map(|axis| {
+                Span::centered(
+                    out[axis],
+                    size[axis],
+                    short * size[axis] / size[0].min(size[1]),
+                )
+            }),
+            Self::Padded(padding) => axes.map(|axis| {
+                // An image that is still too small is padded further, as with `pad_if_needed`.
+                let spare = (size[axis] + 2 * padding) as i64 - out[axis] as i64;
+                let start = rng.range(spare.min(0)..=spare.max(0)) - padding as i64;
+                Span::cut(start, out[axis], size[axis], size[axis])
+            }),
+            Self::RandomResized {
+                ref scale,
+                ref ratio,
+            } => {
+                let drawn = draw_box(size, scale, ratio, rng);
+                axes.map(|axis| {
+                    let len = drawn.unwrap_or_else(|| largest_box(size, ratio))[axis];
+                    let start = if drawn.is_some() {
+                        rng.range(0..=size[axis] - len)
+                    } else {
+                        (size[axis] - len) / 2
+                    };
+                    Span::stretched(start as f64..(start + len) as f64, out[axis])
+                })
+            }
+        }
+    }
+}
+
+fn draw_box(
+    size: [usize; 2],
+    scale: &RangeInclusive<f64>,
+    ratio: &RangeInclusive<f64>,
+    rng: &mut Rng,
+) -> Option<[usize; 2]> {
+    let mut between = |low: f64, high: f64| low + (high - low) * rng.f64();
+    (0..10).find_map(|_| {
+        let area = (size[0] * size[1]) as f64 * between(*scale.start(), *scale.end());
+        let aspect = between(ratio.start().ln(), ratio.end().ln()).exp();
+        let sides =
+            [area * aspect, area / aspect].map(|square| square.sqrt().round_ties_even() as usize);
+        ((1..=size[0]).contains(&sides[0]) && (1..=size[1]).contains(&sides[1])).then_some(sides)
+    })
+}
+
+fn largest_box(size: [usize; 2], ratio: &RangeInclusive<f64>) -> [usize; 2] {
+    let [width, height] = size.map(|side| side as f64);
+    let sides = [
+        width.min(height * ratio.end()),
+        height.min(width / ratio.start()),
+    ];
+    sides.map(|side| (side.round_ties_even() as usize).max(1))
+}

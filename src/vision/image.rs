@@ -1,0 +1,88 @@
+use std::fmt;
+
+use bytes::Bytes;
+
+use crate::error::{Error, Result};
+
+/// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Image {
+    pub(super) size: [usize; 2],
+    /// Its size before a cache shrank it, in which crops are still drawn.
+    pub(super) full_size: [usize; 2],
+    pub(super) pixels: Bytes,
+}
+
+impl Image {
+    /// Takes pixels that are decoded already, such as CIFAR's.
+    ///
+    /// # Errors
+    ///
+    /// Unless there are three bytes for each pixel, and one pixel at least.
+    pub fn from_rgb(width: usize, height: usize, pixels: impl Into<Bytes>) -> Result<Self> {
+        let (pixels, size) = (pixels.into(), [width, height]);
+        if pixels.is_empty() || crate::tensor::volume(&[width, height, 3]) != Some(pixels.len()) {
+            return Err(Error::config(format!(
+                "{} bytes are no RGB image of {width}×{height}",
+                pixels.len()
+            )));
+        }
+        Ok(Self {
+            size,
+            full_size: size,
+            pixels,
+        })
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.size[0]
+    }
+
+    /// The number of rows.
+    pub fn height(&self) -> usize {
+        self.size[1]
+    }
+
+    /// The pixels, row by row.
+    pub fn pixels(&self) -> &[[u8; 3]] {
+        self.pixels.as_chunks().0
+    }
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Image({}×{})", self.width(), self.height())
+    }
+}
+
+/// What a [`Transform`](super::Transform) takes: an [`Image`], or a file's bytes as
+/// [`Bytes`], a `Vec<u8>` or a slice. This trait is sealed.
+pub trait ImageSource {
+    #[doc(hidden)]
+    fn content(&self) -> Content<'_>;
+}
+
+#[derive(Debug)]
+pub enum Content<'a> {
+    Encoded(&'a [u8]),
+    Decoded(&'a Image),
+}
+
+impl ImageSource for Image {
+    fn content(&self) -> Content<'_> {
+        Content::Decoded(self)
+    }
+}
+
+macro_rules! encoded {
+    ($($bytes:ty),*) => {$(
+        impl ImageSource for $bytes {
+            fn content(&self) -> Content<'_> {
+                Content::Encoded(self)
+            }
+        }
+    )*};
+}
+
+encoded!(Bytes, Vec<u8>, [u8]);

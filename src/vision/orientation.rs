@@ -1,0 +1,69 @@
+//! EXIF orientation.
+
+/// How to get from an upright image to the stored one: swap the axes, and then mirror each.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Orientation {
+    swaps: bool,
+    mirrors: [bool; 2],
+}
+
+impl Orientation {
+    /// Whatever cannot be read counts as upright.
+    pub(super) fn from_exif(exif: Option<&[u8]>) -> Self {
+        let code = exif.and_then(orientation_tag).unwrap_or(1);
+        Self {
+            swaps: matches!(code, 5..=8),
+            mirrors: [matches!(code, 2 | 3 | 7 | 8), matches!(code, 3 | 4 | 6 | 7)],
+        }
+    }
+
+    /// Turns a pair for the upright axes into one for the stored axes, or back.
+    pub(super) fn axes<T>(self, [x, y]: [T; 2]) -> [T; 2] {
+        if self.swaps { [y, x] } else { [x, y] }
+    }
+
+    pub(super) fn mirrors(self) -> [bool; 2] {
+        self.mirrors
+    }
+
+    /// Turns stored pixels upright. `size` is the stored one.
+    pub(super) fn turn<P: Copy>(self, pixels: &mut [P], size: [usize; 2]) {
+        if self == Self::default() {
+            return;
+        }
+        let (stored, [width, _]) = (pixels.to_vec(), self.axes(size));
+        for (y, row) in pixels.chunks_exact_mut(width).enumerate() {
+            for (x, pixel) in row.iter_mut().enumerate() {
+                let at = self.axes([x, y]);
+                let [x, y] = [0, 1].map(|axis| {
+                    if self.mirrors[axis] {
+                        size[axis] - 1 - at[axis]
+                    } else {
+                        at[axis]
+                    }
+                });
+                *pixel = stored[y * size[0] + x];
+            }
+        }
+    }
+}
+
+/// Looks only at the first directory, so that damage elsewhere does not matter.
+fn orientation_tag(exif: &[u8]) -> Option<usize> {
+    let tiff = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
+    let number = |at: usize, len: usize| {
+        let (bytes, append) = (
+            tiff.get(at..)?.get(..len)?.iter(),
+            |number: usize, &byte: &u8| number << 8 | usize::from(byte),
+        );
+        Some(if tiff.starts_with(b"II") {
+            bytes.rfold(0, append)
+        } else {
+            bytes.fold(0, append)
+        })
+    };
+    let directory = number(4, 4)?;
+    let mut entries = (0..number(directory, 2)?).map(|entry| directory + 2 + 12 * entry);
+    let entry = entries.find(|&entry| number(entry, 2) == Some(0x0112))?;
+    number(entry + 8, if number(entry + 2, 2)? == 4 { 4 } else { 2 })
+}

@@ -1,0 +1,197 @@
+//! Resamples a crop into three small planes, in buffers that each thread reuses.
+
+use std::cell::RefCell;
+
+use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+
+use super::Image;
+use super::decode::{Body, Header, Plane, room};
+use super::geometry::Span;
+use super::write::deinterleave;
+use crate::error::Result;
+use crate::formats::bad_sample;
+
+/// Decoding at a reduced size cannot stop at the crop, so it pays only from this many pixels.
+const SHRINK_FROM: usize = 1 << 21;
+/// Buffers that an unusual image has grown beyond this are not kept.
+const MAX_KEPT: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct Renderer {
+    resizer: Resizer,
+    decoded: Vec<u8>,
+    raw: [Plane; 3],
+    resized: Vec<u8>,
+    /// The result: upright, and of the size of the spans' targets.
+    pub(super) planes: [Vec<u8>; 3],
+    /// The planes are luma and chroma, and not red, green and blue.
+    pub(super) is_ycbcr: bool,
+}
+
+impl Renderer {
+    pub(super) fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static RENDERER: RefCell<Renderer> = RefCell::default());
+        RENDERER.with_borrow_mut(|renderer| {
+            let result = work(renderer);
+            if renderer.decoded.len() + 3 * renderer.raw[0].values.len() > MAX_KEPT {
+                *renderer = Self::default();
+            }
+            result
+        })
+    }
+
+    pub(super) fn render_decoded(&mut self, image: &Image, spans: &[Span; 2]) -> Result<()> {
+        let density = [0, 1].map(|axis| image.size[axis] as f64 / image.full_size[axis] as f64);
+        self.render_rgb(&image.pixels, image.size, density, spans)
+    }
+
+    pub(super) fn render_encoded(
+        &mut self,
+        header: &Header,
+        body: Body<'_>,
+        upright: &[Span; 2],
+    ) -> Result<()> {
+        let (mirrors, spans) = (
+            header.orientation.mirrors(),
+            header.orientation.axes(upright.each_ref()),
+        );
+        let spans = [0, 1].map(|axis| {
+            if mirrors[axis] {
+                spans[axis].mirrored(header.size[axis])
+            } else {
+                spans[axis].clone()
+            }
+        });
+        // Leave the filter a little to do, so that it still antialiases.
+        let spare = spans[0].reduction().min(spans[1].reduction()) / 1.25;
+        let is_large =
+            matches!(body, Body::Jpeg(_)) && header.size[0] * header.size[1] >= SHRINK_FROM;
+        let shrink = [8, 4, 2]
+            .into_iter()
+            .find(|&shrink| is_large && shrink as f64 <= spare)
+            .unwrap_or(1);
+        let out = spans.each_ref().map(|span| span.target.len());
+        match body {
+            // Resampling and colour conversion are both linear, so only the output is converted.
+            Body::Jpeg(mut jpeg) if shrink == 1 && jpeg.is_ycbcr() => {
+                jpeg.decode_planes(&mut self.raw, spans[1].reach())?;
+                for (raw, plane) in self.raw.iter().zip(&mut self.planes) {
+                    plane.resize(out[0] * out[1], 0);
+                    resample::<U8>(
+                        &mut self.resizer,
+                        &raw.values,
+                        raw.size,
+                        raw.density,
+                        &spans,
+                        plane,
+                    )?;
+                }
+                self.is_ycbcr = true;
+            }
+            body => {
+                let mut decoded = std::mem::take(&mut self.decoded);
+                let size = body.decode(&mut decoded, shrink)?;
+                self.render_rgb(&decoded, size, [1.0 / shrink as f64; 2], &spans)?;
+                self.decoded = decoded;
+            }
+        }
+        self.planes
+            .iter_mut()
+            .for_each(|plane| header.orientation.turn(plane, out));
+        Ok(())
+    }
+
+    fn render_rgb(
+        &mut self,
+        pixels: &[u8],
+        size: [usize; 2],
+        density: [f64; 2],
+        spans: &[Span; 2],
+    ) -> Result<()> {
+        let len = spans[0].target.len() * spans[1].target.len();
+        let resized = room(&mut self.resized, 3 * len);
+        resample::<U8x3>(&mut self.resizer, pixels, size, density, spans, resized)?;
+        self.planes
+            .iter_mut()
+            .for_each(|plane| plane.resize(len, 0));
+        deinterleave(resized.as_chunks().0, &mut self.planes);
+        self.is_ycbcr = false;
+        Ok(())
+    }
+
+    /// Shrinks a whole image to `out`.
+    pub(super) fn shrink(&mut self, image: &Image, out: [usize; 2]) -> Result<Image> {
+        let spans = super::geometry::Crop::Whole.draw(image.size, out, &mut crate::Rng::new(0));
+        let mut pixels = vec![0; 3 * out[0] * out[1]];
+        resample::<U8x3>(
+            &mut self.resizer,
+            &image.pixels,
+            image.size,
+            [1.0; 2],
+            &spans,
+            &mut pixels,
+        )?;
+        Ok(Image {
+            size: out,
+            full_size: image.full_size,
+            pixels: pixels.into(),
+        })
+    }
+}
+
+/// Bilinear, and antialiased when it shrinks. `density` is the source's samples for each of the spans' pixels.
+fn resample<P: PixelTrait>(
+    resizer: &mut Resizer,
+    source: &[u8],
+    size: [usize; 2],
+    density: [f64; 2],
+    spans: &[Span; 2],
+    out: &mut [u8],
+) -> Result<()> {
+    let failed =
+        |cause: &dyn std::error::Error| bad_sample(format!("cannot resize the image: {cause}"));
+    // The visible part, in whole samples, and the window within that.
+    let [(left, width, x, across), (top, height, y, down)] = [0, 1].map(|axis| {
+        let (
+            Span {
+                window, visible, ..
+            },
+            density,
+        ) = (&spans[axis], density[axis]);
+        let start = (visible.start * density)
+            .floor()
+            .clamp(0.0, size[axis] as f64 - 1.0);
+        let len = (visible.end * density)
+            .ceil()
+            .clamp(start + 1.0, size[axis] as f64)
+            - start;
+        let from = (window.start * density - start).clamp(0.0, len.next_down());
+        let extent = (window.end * density - start).min(len) - from;
+        (
+            start as u32,
+            len as u32,
+            from,
+            if from + extent > len {
+                extent.next_down()
+            } else {
+                extent
+            },
+        )
+    });
+    let source = &source[..size[0] * size[1] * size_of::<P>()];
+    let source = TypedImageRef::<P>::from_buffer(size[0] as u32, size[1] as u32, source)
+        .map_err(|cause| failed(&cause))?;
+    let source = TypedCroppedImage::from_ref(&source, left, top, width, height)
+        .map_err(|cause| failed(&cause))?;
+    let [columns, rows] = spans.each_ref().map(|span| span.target.len() as u32);
+    let mut out =
+        TypedImage::<P>::from_buffer(columns, rows, out).map_err(|cause| failed(&cause))?;
+    let options = ResizeOptions::new()
+        .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
+        .crop(x, y, across, down);
+    resizer
+        .resize_typed(&source, &mut out, &options)
+        .map_err(|cause| failed(&cause))
+}

@@ -1,0 +1,174 @@
+//! Folders, rows filled in place, and the cache.
+
+use std::sync::{Arc, Mutex};
+
+use feedrail::prelude::*;
+use feedrail::vision::{ImageCache, ImageFolder, Transform};
+
+use crate::common::resume::assert_resumes_everywhere;
+use crate::common::*;
+use crate::{jpeg, mean_difference, slope};
+
+fn folder(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = root.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    root
+}
+
+fn photo(n: usize) -> (String, Vec<u8>) {
+    (
+        format!("{}/{n:02}.jpg", n % 2),
+        jpeg(&slope(40 + n, 40), |_| {}),
+    )
+}
+
+fn crop() -> Transform {
+    Transform::random_resized_crop(8).flip()
+}
+
+#[test]
+fn classes_are_sorted_subfolders() {
+    let names = "dog/a.JPEG dog/deep/b.png dog/._a.jpg dog/notes.txt Zebra/c.webp .git/d.jpg cat/e.gif cover.jpg";
+    let root = folder(names.split(' ').map(|name| (name.into(), Vec::new())));
+    let images = ImageFolder::open(root.path()).unwrap();
+    assert_eq!(images.classes(), ["Zebra", "cat", "dog"]);
+    assert!(images.labels().eq([0, 1, 2, 2]));
+    assert_eq!(ImageFolder::unlabelled(root.path()).unwrap().len(), 5);
+    assert_mentions(
+        &ImageFolder::open(root.path().join("cat")).unwrap_err(),
+        &["unlabelled"],
+    );
+}
+
+#[test]
+fn three_bad_files_of_a_hundred_are_named_skipped_or_replaced() {
+    let mut files = Vec::from_iter((0..100).map(photo));
+    (files[10].1, files[31].1) = (Vec::new(), b"<html>".into());
+    files[52].1.truncate(700);
+    let root = folder(files);
+    let open = || {
+        ImageFolder::open(root.path())
+            .unwrap()
+            .pipeline()
+            .augment::<u8>(crop())
+    };
+    assert_mentions(&error_of(open()), &["augment", "0/10.jpg", "empty"]);
+    let mut skipping = open().skip_errors(3).batch(16).collate();
+    let rows: usize = drain(&mut skipping)
+        .iter()
+        .map(|(images, _)| images.shape()[0])
+        .sum();
+    assert_eq!((rows, skipping.bad_samples()), (97, 3));
+    assert_eq!(all(open().replace_errors(9).batch(50).collate()).len(), 2);
+}
+
+#[test]
+fn batches_resume_everywhere_and_equal_single_images() {
+    let root = folder((0..7).map(photo));
+    let samples = || {
+        ImageFolder::open(root.path())
+            .unwrap()
+            .shuffle()
+            .epochs(2)
+            .pipeline()
+    };
+    let batches = assert_resumes_everywhere(|| {
+        samples()
+            .augment::<f32>(crop())
+            .workers(3)
+            .batch(3)
+            .collate()
+    });
+    let singly = samples().with_rng().try_map(|((bytes, label), mut rng)| {
+        feedrail::ok((crop().apply::<f32>(&bytes, &mut rng)?, label))
+    });
+    assert_eq!(batches, all(singly.batch(3).collate()));
+}
+
+#[test]
+fn rows_are_filled_in_place_until_one_is_dropped() {
+    let starts = Arc::new(Mutex::new([0; 12]));
+    let noted = starts.clone();
+    let rows = numbers(12)
+        .pipeline()
+        .par_fill(&[2], move |n, row: &mut [u64]| {
+            noted.lock().unwrap()[n as usize] = row.as_ptr().addr();
+            row.fill(n);
+            failing(|n| n == 7)(n)
+        });
+    let batches = all(rows.skip_errors(1).batch(3).collate());
+    assert!(
+        batches
+            .iter()
+            .all(|(rows, labels)| rows.rows().map(|row| &row[1]).eq(labels.iter()))
+    );
+    let is_in_place = |(rows, labels): &(Tensor<u64>, Tensor<u64>)| {
+        rows.as_ptr().addr() == starts.lock().unwrap()[labels[0] as usize]
+    };
+    assert!(batches[..3].iter().map(is_in_place).eq([true, true, false]));
+}
+
+#[test]
+fn the_cache_keeps_to_its_budget_and_changes_no_crop_or_checkpoint() {
+    let root = folder((0..10).map(photo));
+    let files = ImageFolder::open(root.path()).unwrap();
+    let mut plain = files
+        .clone()
+        .shuffle()
+        .epochs(3)
+        .pipeline()
+        .augment::<u8>(crop())
+        .batch(5)
+        .collate();
+    take(&mut plain, 1);
+    let (saved, expected) = (plain.checkpoint(), all(plain));
+    let run = |budget, side: usize| {
+        let (loads, files) = (Counter::default(), files.clone());
+        let cache = Arc::new(
+            ImageCache::new(Counted(files, loads.clone()), budget)
+                .max_side(side.try_into().unwrap()),
+        );
+        let mut cached = cache
+            .clone()
+            .shuffle()
+            .epochs(3)
+            .pipeline()
+            .depth(1)
+            .augment::<u8>(crop())
+            .batch(5)
+            .collate();
+        cached.restore(&saved).unwrap();
+        let batches = all(cached);
+        for ((images, labels), expected) in batches.iter().zip(&expected) {
+            assert!(*labels == expected.1 && mean_difference(images, &expected.0) < 3.0);
+        }
+        assert!(cache.cached_bytes() <= budget);
+        (batches, loads.get())
+    };
+    let [roomy, tight, shrunk] = [run(1 << 20, 99), run(15_000, 99), run(25_000, 30)];
+    assert_eq!(roomy.0, tight.0);
+    assert!(roomy.1 == 10 && tight.1 > 10 && shrunk.1 == 10);
+}
+
+struct Counted(ImageFolder, Counter);
+
+impl Dataset for Counted {
+    type Item = (feedrail::Bytes, u32);
+
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn load(&self, index: usize) -> Result<Self::Item, feedrail::BoxError> {
+        self.1.bump();
+        self.0.load(index)
+    }
+
+    fn identity(&self) -> String {
+        self.0.identity()
+    }
+}
