@@ -98,3 +98,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/gpu.md")]
 struct GpuPage;
+
+#[cfg(all(doctest, feature = "vision"))]
+#[doc = include_str!("../docs/images.md")]
+struct ImagesPage;

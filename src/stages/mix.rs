@@ -153,6 +153,7 @@ impl<S: Stage> Stage for Mix<S> {
             scope,
             inputs: Vec::new(),
             key: 0,
+            block: None,
             position: at.clone(),
         };
         run.open_inputs()?;
@@ -170,6 +171,8 @@ pub struct MixRun<S: Stage> {
     /// The sources that are not exhausted. Empty between epochs.
     inputs: Vec<Input<S::Run>>,
     key: u64,
+    /// The current block's number, its order, and the offset within each stratum.
+    block: Option<(u64, Permutation, f64)>,
     /// The positions of `inputs` in here are stale: each run knows its own.
     position: MixPosition<S::Position>,
 }
@@ -184,7 +187,7 @@ struct Input<R> {
 
 impl<S: Stage> MixRun<S> {
     fn open_inputs(&mut self) -> Result<()> {
-        self.key = self.scope.epoch_key(Purpose::Order);
+        (self.key, self.block) = (self.scope.epoch_key(Purpose::Order), None);
         for (index, (source, weight)) in self.sources.iter().enumerate() {
             if let Some(pass) = self.position.progress.passes[index] {
                 let (scope, at) = (
@@ -207,12 +210,20 @@ impl<S: Stage> MixRun<S> {
 
     /// The input for the current place. It stays the same until that gives an item or ends.
     #[inline]
-    fn pick(&self) -> usize {
+    fn pick(&mut self) -> usize {
         let place = self.position.progress.place;
-        let key = derive(self.key, place / BLOCK);
-        let stratum = Permutation::new(BLOCK, key).get(place % BLOCK) as f64;
+        self.block.take_if(|(block, ..)| *block != place / BLOCK);
+        let (_, order, offset) = self.block.get_or_insert_with(|| {
+            let key = derive(self.key, place / BLOCK);
+            (
+                place / BLOCK,
+                Permutation::new(BLOCK, key),
+                Rng::new(key).f64(),
+            )
+        });
+        let stratum = order.get(place % BLOCK) as f64;
         let total: f64 = self.inputs.iter().map(|input| input.weight).sum();
-        let mut left = (stratum + Rng::new(key).f64()) / BLOCK as f64 * total;
+        let mut left = (stratum + *offset) / BLOCK as f64 * total;
         let found = self.inputs.iter().position(|input| {
             left -= input.weight;
             left < 0.0

@@ -77,11 +77,25 @@ impl Span {
         (self.window.end - self.window.start) / self.target.len() as f64
     }
 
-    /// The end of what the filter reads.
-    pub(super) fn reach(&self) -> usize {
-        (self.window.end + self.reduction() + 2.0)
-            .min(self.visible.end)
-            .ceil() as usize
+    /// The pixels that the filter may read.
+    pub(super) fn reach(&self) -> Range<usize> {
+        let margin = self.reduction() + 2.0;
+        let start = (self.window.start - margin).max(self.visible.start);
+        start as usize..(self.window.end + margin).min(self.visible.end).ceil() as usize
+    }
+
+    pub(super) fn unscaled(pixels: Range<usize>) -> Self {
+        Self::stretched(pixels.start as f64..pixels.end as f64, pixels.len())
+    }
+
+    /// The same crop, of a source that has been cut down to `pixels`.
+    pub(super) fn within(&self, pixels: &Range<usize>) -> Self {
+        let window = self.window.start - pixels.start as f64..self.window.end - pixels.start as f64;
+        Self {
+            window,
+            visible: 0.0..pixels.len() as f64,
+            target: self.target.clone(),
+        }
     }
 }
 

@@ -22,6 +22,7 @@ mod folder;
 mod geometry;
 mod image;
 mod orientation;
+mod planes;
 mod render;
 mod transform;
 mod write;

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 
 use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 
 use super::Image;
 use super::decode::{Body, Header, Plane, room};
-use super::geometry::Span;
-use super::write::deinterleave;
+use super::geometry::{Crop, Span};
+use super::planes::{deinterleave, double, interleave};
 use crate::error::Result;
 use crate::formats::bad_sample;
 
@@ -23,6 +23,9 @@ pub(super) struct Renderer {
     resizer: Resizer,
     decoded: Vec<u8>,
     raw: [Plane; 3],
+    /// The raw planes at the output's height: apart, and interleaved.
+    strips: [Vec<u8>; 3],
+    interleaved: Vec<u8>,
     resized: Vec<u8>,
     /// The result: upright, and of the size of the spans' targets.
     pub(super) planes: [Vec<u8>; 3],
@@ -76,19 +79,8 @@ impl Renderer {
         match body {
             // Resampling and colour conversion are both linear, so only the output is converted.
             Body::Jpeg(mut jpeg) if shrink == 1 && jpeg.is_ycbcr() => {
-                jpeg.decode_planes(&mut self.raw, spans[1].reach())?;
-                for (raw, plane) in self.raw.iter().zip(&mut self.planes) {
-                    plane.resize(out[0] * out[1], 0);
-                    resample::<U8>(
-                        &mut self.resizer,
-                        &raw.values,
-                        raw.size,
-                        raw.density,
-                        &spans,
-                        plane,
-                    )?;
-                }
-                self.is_ycbcr = true;
+                jpeg.decode_planes(&mut self.raw, spans[1].reach().end)?;
+                self.render_raw(&spans)?;
             }
             body => {
                 let mut decoded = std::mem::take(&mut self.decoded);
@@ -100,6 +92,65 @@ impl Renderer {
         self.planes
             .iter_mut()
             .for_each(|plane| header.orientation.turn(plane, out));
+        Ok(())
+    }
+
+    /// Resamples each plane down its columns, and then all three at once along the rows,
+    /// which is three times as fast as one by one.
+    fn render_raw(&mut self, [across, down]: &[Span; 2]) -> Result<()> {
+        let (columns, height) = (across.reach(), down.target.len());
+        for ((raw, strip), spare) in self.raw.iter().zip(&mut self.strips).zip(&mut self.planes) {
+            // Chroma at half the width is upsampled as libjpeg does it, from a sample more on each side.
+            let is_halved = raw.density[0] == 0.5;
+            let (source, density) = match is_halved {
+                true => (
+                    (columns.start / 2).saturating_sub(1)..(columns.end / 2 + 1).min(raw.size[0]),
+                    [1.0, raw.density[1]],
+                ),
+                false => (columns.clone(), raw.density),
+            };
+            let spans = [Span::unscaled(source.clone()), down.clone()];
+            let out = if is_halved { &mut *spare } else { &mut *strip };
+            out.resize(source.len() * height, 0);
+            resample::<U8>(
+                &mut self.resizer,
+                &raw.values,
+                raw.size,
+                density,
+                &spans,
+                out,
+            )?;
+            if is_halved {
+                strip.clear();
+                let doubled = room(&mut self.interleaved, 2 * source.len());
+                for row in spare.chunks(source.len()) {
+                    double(row, doubled.as_chunks_mut().0);
+                    strip.extend_from_slice(
+                        &doubled[columns.start - 2 * source.start..][..columns.len()],
+                    );
+                }
+            }
+        }
+        let interleaved = room(&mut self.interleaved, 4 * columns.len() * height);
+        interleave(&self.strips, interleaved.as_chunks_mut().0);
+        let (spans, len) = (
+            [across.within(&columns), Span::unscaled(0..height)],
+            across.target.len() * height,
+        );
+        let resized = room(&mut self.resized, 4 * len);
+        resample::<U8x4>(
+            &mut self.resizer,
+            interleaved,
+            [columns.len(), height],
+            [1.0; 2],
+            &spans,
+            resized,
+        )?;
+        self.planes
+            .iter_mut()
+            .for_each(|plane| plane.resize(len, 0));
+        deinterleave::<4>(resized.as_chunks().0, &mut self.planes);
+        self.is_ycbcr = true;
         Ok(())
     }
 
@@ -116,14 +167,14 @@ impl Renderer {
         self.planes
             .iter_mut()
             .for_each(|plane| plane.resize(len, 0));
-        deinterleave(resized.as_chunks().0, &mut self.planes);
+        deinterleave::<3>(resized.as_chunks().0, &mut self.planes);
         self.is_ycbcr = false;
         Ok(())
     }
 
     /// Shrinks a whole image to `out`.
     pub(super) fn shrink(&mut self, image: &Image, out: [usize; 2]) -> Result<Image> {
-        let spans = super::geometry::Crop::Whole.draw(image.size, out, &mut crate::Rng::new(0));
+        let spans = Crop::Whole.draw(image.size, out, &mut crate::Rng::new(0));
         let mut pixels = vec![0; 3 * out[0] * out[1]];
         resample::<U8x3>(
             &mut self.resizer,
@@ -190,6 +241,7 @@ fn resample<P: PixelTrait>(
         TypedImage::<P>::from_buffer(columns, rows, out).map_err(|cause| failed(&cause))?;
     let options = ResizeOptions::new()
         .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
+        .use_alpha(false)
         .crop(x, y, across, down);
     resizer
         .resize_typed(&source, &mut out, &options)

@@ -62,14 +62,6 @@ fn scale(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
-pub(super) fn deinterleave(pixels: &[[u8; 3]], planes: &mut [Vec<u8>; 3]) {
-    let [red, green, blue] = planes;
-    for (((pixel, red), green), blue) in pixels.iter().zip(red).zip(green).zip(blue) {
-        [*red, *green, *blue] = *pixel;
-    }
-}
-
 /// Fills `rgb` from one row of the planes. The factors are JFIF's, in 16-bit fixed point.
 #[multiversion(targets("x86_64+avx2"))]
 fn colour(row: [&[u8]; 3], is_ycbcr: bool, rgb: [&mut [u8]; 3]) {

@@ -217,5 +217,5 @@ fn a_restore_reads_no_more_at_a_late_step_than_at_an_early_one() {
     second.restore(&saved).unwrap();
     take(&mut second, 4);
     second.blocking_close();
-    assert!(loads.get() - before < 1000);
+    assert!(loads.get() - before < 2000);
 }

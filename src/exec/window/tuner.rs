@@ -41,7 +41,7 @@ impl Tuner {
     const FREQUENT: Duration = Duration::from_micros(50);
     const GROW_UNDER: Duration = Duration::from_millis(16);
     /// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
-    const GROW_UNDER_BYTES: usize = 4 << 20;
+    const GROW_UNDER_BYTES: usize = 16 << 20;
     const SHRINK_OVER: Duration = Duration::from_millis(64);
 
     pub(super) fn new(depth: Depth, buffers: &Buffers) -> Self {
