@@ -26,6 +26,7 @@
 //!
 //! | To start from | use |
 //! |---|---|
+//! | a data set, with good defaults | [`Loader`] |
 //! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
 //! | sequential data that can seek | [`Source`] |
 //! | shards, tables, arrays and token files | the `formats` module |
@@ -41,6 +42,7 @@ mod exec;
 #[cfg(feature = "formats")]
 pub mod formats;
 mod lane;
+mod loader;
 mod park;
 mod pipeline;
 mod rank;
@@ -69,6 +71,7 @@ pub use error::{BoxError, Error, ErrorKind, Place, Result, ok};
 #[cfg(feature = "half")]
 pub use half;
 pub use lane::Lane;
+pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
     Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
     Task, View, lanes, mix,
@@ -86,8 +89,8 @@ pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 pub mod prelude {
     pub use crate::{
         Checkpoint, Collate, Controller, Dataset, Device, DeviceSink, DeviceTensor, InMemory,
-        IteratorPipelineExt, Pipeline, Rank, Resume, Source, Stage, Status, StreamPipelineExt,
-        Tensor, Transfer,
+        IteratorPipelineExt, Loader, Pipeline, Rank, Resume, Source, Stage, Status,
+        StreamPipelineExt, Tensor, Transfer,
     };
 }
 
@@ -98,6 +101,10 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/gpu.md")]
 struct GpuPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/pytorch.md")]
+struct PyTorchPage;
 
 #[cfg(all(doctest, feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]

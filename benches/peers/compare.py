@@ -58,9 +58,11 @@ def main() -> None:
     parser.add_argument("--feedrail", type=Path, required=True)
     parser.add_argument("--cases", default="u8,f32,tokens")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--batches", type=int, default=32, help="of images, in each run")
+    parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
     parser.add_argument("--cache", type=int, default=4096, help="MiB for the cached run, or 0 for none")
     args = parser.parse_args()
+    if args.batches < 8 * CORES:
+        parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
     print(f"{CORES} cores;", ", ".join(f"{name} {version(name)}" for name in ("torch", "torchvision", "grain", "spdl", "numpy")))
     print("\n| Case | Loader (workers) | Items/s | Of torch | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")

@@ -59,7 +59,7 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
 /// the same items at any world size that divides `count`, so choose one with many
 /// divisors. To change the world size, [merge](crate::Checkpoint::merge) the ranks' checkpoints.
 ///
-/// Lanes run in parallel on the cores. Together they read some 1,500 items ahead, or three
+/// Lanes run in parallel on the cores. Together they read some 800 items ahead, or twelve
 /// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank.
 ///
 /// ```

@@ -54,7 +54,12 @@ impl<T: Element> Dealer<T> {
         loop {
             match self.rows.as_mut().and_then(Rows::next) {
                 Some(row) => return Ok(row),
-                None => self.rows = Some(Rows::new(&self.buffers, self.batch, &self.shape)?),
+                None => match Rows::new(&self.buffers, self.batch, &self.shape) {
+                    Ok(rows) => self.rows = Some(rows),
+                    // The data may be far shorter than a batch, so try with single rows.
+                    Err(_) if self.batch > 1 => self.batch = 1,
+                    Err(error) => return Err(error),
+                },
             }
         }
     }

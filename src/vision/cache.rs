@@ -98,6 +98,7 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
             let size = image.size.map(|side| (side * most).div_ceil(longer));
             image = Renderer::with(|renderer| renderer.shrink(&image, size))?;
         }
+        image.cached_with = Some(self.decoder);
         let (size, sample) = (image.pixels.len(), (image, label));
         let reserve = |held: usize| {
             held.checked_add(size)

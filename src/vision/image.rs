@@ -2,6 +2,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use super::Decoder;
 use crate::error::{Error, Result};
 
 /// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
@@ -11,6 +12,8 @@ pub struct Image {
     /// Its size before a cache shrank it, in which crops are still drawn.
     pub(super) full_size: [usize; 2],
     pub(super) pixels: Bytes,
+    /// The decoder of the cache that it came through.
+    pub(super) cached_with: Option<Decoder>,
 }
 
 impl Image {
@@ -31,6 +34,7 @@ impl Image {
             size,
             full_size: size,
             pixels,
+            cached_with: None,
         })
     }
 

@@ -38,7 +38,8 @@ impl Renderer {
         thread_local!(static RENDERER: RefCell<Renderer> = RefCell::default());
         RENDERER.with_borrow_mut(|renderer| {
             let result = work(renderer);
-            if renderer.decoded.len() + 3 * renderer.raw[0].values.len() > MAX_KEPT {
+            let small = renderer.interleaved.len() + renderer.resized.len();
+            if renderer.decoded.len() + 3 * renderer.raw[0].values.len() + 2 * small > MAX_KEPT {
                 *renderer = Self::default();
             }
             result
@@ -53,7 +54,7 @@ impl Renderer {
     pub(super) fn render_encoded(
         &mut self,
         header: &Header,
-        body: Body<'_>,
+        mut body: Body<'_>,
         upright: &[Span; 2],
     ) -> Result<()> {
         let (mirrors, spans) = (
@@ -76,18 +77,21 @@ impl Renderer {
             .find(|&shrink| is_large && shrink as f64 <= spare)
             .unwrap_or(1);
         let out = spans.each_ref().map(|span| span.target.len());
-        match body {
-            // Resampling and colour conversion are both linear, so only the output is converted.
-            Body::Jpeg(mut jpeg) if shrink == 1 && jpeg.is_ycbcr() => {
-                jpeg.decode_planes(&mut self.raw, spans[1].reach().end)?;
-                self.render_raw(&spans)?;
-            }
-            body => {
-                let mut decoded = std::mem::take(&mut self.decoded);
-                let size = body.decode(&mut decoded, shrink)?;
-                self.render_rgb(&decoded, size, [1.0 / shrink as f64; 2], &spans)?;
-                self.decoded = decoded;
-            }
+        // Resampling and colour conversion are both linear, so only the output is converted.
+        // If the planes cannot be had, a whole decode has the last word on the file.
+        if let Body::Jpeg(jpeg) = &mut body
+            && shrink == 1
+            && jpeg.has_plain_planes()
+            && jpeg
+                .decode_planes(&mut self.raw, spans[1].reach().end)
+                .is_ok()
+        {
+            self.render_raw(&spans)?;
+        } else {
+            let mut decoded = std::mem::take(&mut self.decoded);
+            let size = body.decode(&mut decoded, shrink)?;
+            self.render_rgb(&decoded, size, [1.0 / shrink as f64; 2], &spans)?;
+            self.decoded = decoded;
         }
         self.planes
             .iter_mut()
@@ -188,6 +192,7 @@ impl Renderer {
             size: out,
             full_size: image.full_size,
             pixels: pixels.into(),
+            cached_with: image.cached_with,
         })
     }
 }

@@ -121,7 +121,7 @@ impl Transform {
         Self { layout, ..self }
     }
 
-    /// Sets how files are decoded.
+    /// Sets how files are decoded. Behind an [`ImageCache`](super::ImageCache), set it there.
     pub fn decoder(self, decoder: Decoder) -> Self {
         Self { decoder, ..self }
     }
@@ -210,6 +210,13 @@ impl Transform {
         let shows = |spans: &[Span; 2]| spans.iter().all(|span| !span.target.is_empty());
         match content {
             Content::Decoded(image) => {
+                if self.decoder != Decoder::new()
+                    && image.cached_with.is_some_and(|used| used != self.decoder)
+                {
+                    return Err(Error::config(
+                        "the cache has decoded this image; give the decoder to `ImageCache::decoder`",
+                    ));
+                }
                 let spans = self.crop.draw(image.full_size, self.size, rng);
                 shows(&spans)
                     .then(|| renderer.render_decoded(image, &spans))

@@ -4,6 +4,7 @@ mod collate;
 #[path = "../common/mod.rs"]
 mod common;
 mod datasets;
+mod loader;
 mod randomness;
 mod vectors;
 mod workers;

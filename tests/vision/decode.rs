@@ -226,6 +226,11 @@ fn a_claimed_size_is_refused_from_the_header() {
         &Decoder::new().decode(&bytes).unwrap_err(),
         &["65535×65535", "max_pixels"],
     );
+    bytes[frame + 5..][..4].fill(0x20);
+    assert_mentions(
+        &Decoder::new().decode(&bytes).unwrap_err(),
+        &["too little data"],
+    );
     assert_mentions(
         &Decoder::new()
             .max_pixels(62)
@@ -255,7 +260,7 @@ fn the_public_files_match_their_answers() {
             2.0,
             &path,
         );
-        assert_tuned_path_agrees(&read(&path), 12.0, &path);
+        assert_tuned_path_agrees(&read(&path), 6.0, &path);
     }
     assert_eq!(
         format!("{:?}", open(&root.join("jpeg/ycck.jpg"))),
@@ -278,6 +283,23 @@ fn the_public_files_match_their_answers() {
                 &open(&root.join("images/hopper.jpg")),
                 12.0,
                 &path,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stray_marker_has_the_same_verdict_for_every_crop() {
+    let photo = jpeg(&crate::pattern(), |_| {});
+    for marker in [0x55, 0xc4, 0xe1] {
+        let mut bytes = photo.clone();
+        bytes[photo.len() * 9 / 10..][..2].copy_from_slice(&[0xff, marker]);
+        for transform in [Transform::center_crop(2), Transform::resize(9, 9)] {
+            let tuned = transform.apply::<u8>(&bytes, &mut Rng::new(0));
+            assert_eq!(
+                tuned.is_ok(),
+                Decoder::new().decode(&bytes).is_ok(),
+                "{marker:x}"
             );
         }
     }

@@ -172,3 +172,14 @@ impl Dataset for Counted {
         self.0.identity()
     }
 }
+
+#[test]
+fn a_decoder_that_the_cache_would_bypass_is_an_error() {
+    let root = folder([photo(0)]);
+    let cache = ImageCache::new(ImageFolder::open(root.path()).unwrap(), 0);
+    let transform = crop().decoder(feedrail::vision::Decoder::new().ignore_orientation());
+    assert_mentions(
+        &error_of(cache.pipeline().augment::<u8>(transform)),
+        &["ImageCache::decoder"],
+    );
+}

@@ -88,7 +88,7 @@ impl<S: Stage> Stage for Lanes<S> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<LanesRun<S>> {
         let (count, valve) = (self.ours.len(), Valve::new(&scope.valve.gate));
-        let chunk_len = (512 / count).clamp(1, 64);
+        let chunk_len = (256 / count).clamp(4, 32);
         let runner = |(turn, index): (usize, usize)| {
             let (stage, mark) = (&self.ours[turn], &at.marks[turn]);
             let scope = Scope {

@@ -11,6 +11,10 @@ use crate::error::Result;
 pub(in crate::vision) struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
     bytes: &'a [u8],
+    /// What follows the headers.
+    scans: &'a [u8],
+    /// The decoder has begun on the planes.
+    is_spent: bool,
     pub(super) size: [usize; 2],
 }
 
@@ -42,22 +46,45 @@ impl<'a> Jpeg<'a> {
             .position()
             .map_or(0, |at| at as usize)
             .min(bytes.len());
-        memchr::memmem::rfind(&bytes[scans..], &[0xff, 0xd9]).ok_or_else(cut)?;
+        let scans = &bytes[scans..];
+        memchr::memmem::rfind(scans, &[0xff, 0xd9]).ok_or_else(cut)?;
         let size = decoder.dimensions().ok_or_else(cut)?.into();
         Ok(Self {
             decoder,
             bytes,
+            scans,
+            is_spent: false,
             size,
         })
+    }
+
+    /// Each block of 64 pixels takes a bit at least, so a small file cannot be a large image.
+    pub(super) fn check_size(&self) -> Result<()> {
+        let [width, height] = self.size;
+        if width * height / 64 > 16 * self.scans.len() {
+            return Err(damaged(format!(
+                "it has too little data for {width}×{height} pixels"
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn exif(&self) -> Option<&[u8]> {
         self.decoder.exif().map(Vec::as_slice)
     }
 
-    pub(in crate::vision) fn is_ycbcr(&self) -> bool {
+    /// Whether it is luma and chroma, not tiny, and has no marker that stopping early would miss.
+    pub(in crate::vision) fn has_plain_planes(&self) -> bool {
+        let Some(info) = self.decoder.info().filter(|info| info.components == 3) else {
+            return false;
+        };
+        let mut markers =
+            memchr::memchr_iter(0xff, self.scans).filter_map(|at| self.scans.get(at + 1));
+        let is_in_scan = |marker: &&u8| matches!(marker, 0 | 0xd0..=0xd7 | 0xff);
         self.decoder.input_colorspace() == Some(ColorSpace::YCbCr)
-            && self.decoder.info().is_some_and(|info| info.components == 3)
+            && self.size.iter().all(|&side| side >= 16)
+            && (info.sof.is_progressive()
+                || markers.find(|marker| !is_in_scan(marker)) == Some(&0xd9))
     }
 
     pub(super) fn decode(mut self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
@@ -67,7 +94,7 @@ impl<'a> Jpeg<'a> {
             8 => Some(JpegScale::Eighth),
             _ => None,
         };
-        if scale.is_some() {
+        if scale.is_some() || self.is_spent {
             self.decoder = JpegDecoder::new_with_options(
                 ZCursor::new(self.bytes),
                 options().jpeg_set_scale(scale),
@@ -87,6 +114,7 @@ impl<'a> Jpeg<'a> {
         planes: &mut [Plane; 3],
         rows: usize,
     ) -> Result<()> {
+        self.is_spent = true;
         let mut session = self.decoder.raw_output();
         session.set_input_complete();
         let layout = session.layout().ok_or_else(cut)?;

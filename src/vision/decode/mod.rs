@@ -18,7 +18,7 @@ use crate::formats::bad_sample;
 /// let error = feedrail::vision::Decoder::new().decode(b"GIF89a").unwrap_err();
 /// assert!(error.to_string().contains("GIF"));
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoder {
     orients: bool,
     max_pixels: usize,
@@ -88,6 +88,7 @@ impl Decoder {
         let (header, body) = match bytes {
             [0xff, 0xd8, ..] => {
                 let jpeg = Jpeg::open(bytes)?;
+                self.check(jpeg.size).and_then(|()| jpeg.check_size())?;
                 (header(jpeg.size, jpeg.exif()), Body::Jpeg(Box::new(jpeg)))
             }
             [0x89, b'P', b'N', b'G', ..] => {

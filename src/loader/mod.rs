@@ -1,0 +1,191 @@
+//! A ready-made pipeline over any data set.
+
+mod options;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use options::LoaderOptions;
+
+use crate::dataset::{BatchOf, Dataset};
+use crate::device::{Device, Transfer};
+use crate::exec::cores;
+use crate::pipeline::ResumablePipeline;
+use crate::rank::Rank;
+use crate::tensor::Collate;
+
+/// A recipe for shuffled, collated batches of a [`Dataset`]. Clones share the data.
+///
+/// Each worker loads whole batches, so a bad sample fails its batch. To skip those, or to
+/// augment with a seeded generator, chain the adaptors of [`Dataset::pipeline`] yourself.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let samples = InMemory::from_iter((0..100u8).map(|label| ([0.5f32; 8], label)));
+/// for batch in Loader::new(samples).batch_size(20).epochs(3).pipeline() {
+///     let (x, labels) = batch?;
+///     assert_eq!((x.shape(), labels.shape()), (&[20, 8][..], &[20][..]));
+/// }
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+#[must_use = "a loader does nothing until it is made a pipeline"]
+pub struct Loader<D, Target = ()> {
+    dataset: Arc<D>,
+    options: LoaderOptions,
+    rank: Rank,
+    /// Nothing, or the device that batches go to.
+    target: Target,
+}
+
+impl<D: Dataset<Item: Collate>> Loader<D> {
+    /// Starts from the default [options](LoaderOptions).
+    pub fn new(dataset: D) -> Self {
+        Self {
+            dataset: Arc::new(dataset),
+            options: LoaderOptions::default(),
+            rank: Rank::default(),
+            target: (),
+        }
+    }
+
+    /// Delivers the batches on `device`, as [`to_device`](crate::Pipeline::to_device) does.
+    ///
+    /// That stage has a thread, which also does the loading if there are no workers.
+    pub fn device(self, device: &Device) -> Loader<D, Device> {
+        Loader {
+            dataset: self.dataset,
+            options: self.options,
+            rank: self.rank,
+            target: device.clone(),
+        }
+    }
+
+    /// Builds the pipeline. A wrong option is its first error.
+    pub fn pipeline(&self) -> ResumablePipeline<BatchOf<D>> {
+        self.batches()
+    }
+}
+
+impl<D: Dataset<Item: Collate<Batch: Transfer<OnDevice: Send>>>> Loader<D, Device> {
+    /// Builds the pipeline. A wrong option is its first error.
+    pub fn pipeline(&self) -> ResumablePipeline<<BatchOf<D> as Transfer>::OnDevice> {
+        self.batches()
+            .to_device(&self.target)
+            .pin_memory(self.options.pin_memory)
+            .boxed_resumable()
+    }
+}
+
+impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
+    /// Replaces all the options.
+    pub fn options(self, options: LoaderOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Sets [`LoaderOptions::batch_size`].
+    pub fn batch_size(mut self, batch_size: usize) -> Self {
+        self.options.batch_size = batch_size;
+        self
+    }
+
+    /// Sets [`LoaderOptions::shuffle`].
+    pub fn shuffle(mut self, shuffle: bool) -> Self {
+        self.options.shuffle = shuffle;
+        self
+    }
+
+    /// Sets [`LoaderOptions::seed`].
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.options.seed = seed;
+        self
+    }
+
+    /// Sets [`LoaderOptions::epochs`].
+    pub fn epochs(mut self, epochs: u64) -> Self {
+        self.options.epochs = epochs;
+        self
+    }
+
+    /// Sets [`LoaderOptions::workers`].
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.options.workers = Some(workers);
+        self
+    }
+
+    /// Sets [`LoaderOptions::prefetch`].
+    pub fn prefetch(mut self, prefetch: usize) -> Self {
+        self.options.prefetch = Some(prefetch);
+        self
+    }
+
+    /// Sets [`LoaderOptions::drop_last`].
+    pub fn drop_last(mut self, drop_last: bool) -> Self {
+        self.options.drop_last = drop_last;
+        self
+    }
+
+    /// Sets [`LoaderOptions::pin_memory`].
+    pub fn pin_memory(mut self, pin_memory: bool) -> Self {
+        self.options.pin_memory = pin_memory;
+        self
+    }
+
+    /// Loads only this rank's [share](crate::Plan::shard).
+    ///
+    /// With several ranks, each epoch's last global batch is dropped if it is short, whatever
+    /// `drop_last` says, so that they take equal steps and repeat no sample. Set `drop_last`
+    /// for a checkpoint that also moves between one rank and several.
+    pub fn rank(self, rank: Rank) -> Self {
+        Self { rank, ..self }
+    }
+
+    fn batches(&self) -> ResumablePipeline<BatchOf<D>> {
+        let (dataset, options) = (self.dataset.clone(), &self.options);
+        let mut plan = if options.shuffle {
+            dataset.shuffle()
+        } else {
+            dataset.in_order()
+        };
+        if options.drop_last || self.rank.world_size() > 1 {
+            plan = plan.shard(self.rank);
+        }
+        let batches = plan
+            .epochs(options.epochs)
+            .batches(options.batch_size)
+            .seed(options.seed);
+        let batches = match options.workers.unwrap_or_else(cores) {
+            0 => batches.adjust(|load| load.options.is_trivial = true),
+            workers => batches
+                .workers(workers)
+                .depth(workers.saturating_mul(options.prefetch.unwrap_or(2).max(1))),
+        };
+        batches
+            .nonzero(options.prefetch.unwrap_or(1), "`prefetch`")
+            .require(options.mistake().is_none(), || {
+                options.mistake().unwrap_or_default().to_owned()
+            })
+            .boxed_resumable()
+    }
+}
+
+impl<D, Target: Clone> Clone for Loader<D, Target> {
+    fn clone(&self) -> Self {
+        Self {
+            dataset: self.dataset.clone(),
+            options: self.options.clone(),
+            rank: self.rank,
+            target: self.target.clone(),
+        }
+    }
+}
+
+impl<D, Target: fmt::Debug> fmt::Debug for Loader<D, Target> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("options", &self.options)
+            .field("rank", &self.rank)
+            .field("target", &self.target)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+use std::collections::BTreeMap;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+/// The settings of a [`Loader`](super::Loader) that can come from a file.
+///
+/// They deserialize from their own names, or from a Hugging Face `TrainingArguments`.
+///
+/// | Field | `TrainingArguments` |
+/// |---|---|
+/// | `batch_size` | `per_device_train_batch_size` |
+/// | `seed` | `data_seed`, or else `seed` |
+/// | `workers` | `dataloader_num_workers` |
+/// | `prefetch` | `dataloader_prefetch_factor` |
+/// | `drop_last` | `dataloader_drop_last` |
+/// | `pin_memory` | `dataloader_pin_memory` |
+///
+/// `dataloader_persistent_workers` is accepted, as workers always persist. Any other key is
+/// ignored, unless it starts with `dataloader`. `null` means the default.
+///
+/// ```
+/// use feedrail::LoaderOptions;
+///
+/// let json = r#"{"learning_rate": 5e-5, "per_device_train_batch_size": 8, "seed": 42}"#;
+/// let options: LoaderOptions = serde_json::from_str(json)?;
+/// assert_eq!((options.batch_size, options.seed, options.pin_memory), (8, 42, true));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LoaderOptions {
+    /// The samples in a batch, on each rank. The default is 32.
+    pub batch_size: usize,
+    /// Whether each epoch has a new random order, which is the default.
+    pub shuffle: bool,
+    /// The seed of that order. The default is 0.
+    pub seed: u64,
+    /// The number of epochs. The default is 1.
+    pub epochs: u64,
+    /// How many batches load at once: by default one a core. With 0, the caller's thread loads them.
+    pub workers: Option<usize>,
+    /// How many batches each worker may be ahead. The default is 2.
+    pub prefetch: Option<usize>,
+    /// Whether to drop each epoch's last batch if it is short. The default is not to.
+    pub drop_last: bool,
+    /// Whether to copy to a GPU from pinned memory, which is the default.
+    pub pin_memory: bool,
+}
+
+impl Default for LoaderOptions {
+    fn default() -> Self {
+        Self {
+            batch_size: 32,
+            shuffle: true,
+            seed: 0,
+            epochs: 1,
+            workers: None,
+            prefetch: None,
+            drop_last: false,
+            pin_memory: true,
+        }
+    }
+}
+
+impl LoaderOptions {
+    pub(super) fn mistake(&self) -> Option<&'static str> {
+        let needs_workers = self.workers == Some(0) && self.prefetch.is_some();
+        needs_workers.then_some("`prefetch` (`dataloader_prefetch_factor`) needs `workers` (`dataloader_num_workers`) above 0")
+    }
+
+    fn from_keys(mut keys: Keys) -> Result<Self, String> {
+        let default = Self::default();
+        let options = Self {
+            batch_size: keys
+                .take(["per_device_train_batch_size", "batch_size"])?
+                .unwrap_or(default.batch_size),
+            shuffle: keys.take(["shuffle"])?.unwrap_or(default.shuffle),
+            seed: keys.take(["data_seed", "seed"])?.unwrap_or(default.seed),
+            epochs: keys.take(["epochs"])?.unwrap_or(default.epochs),
+            workers: keys.take(["dataloader_num_workers", "workers"])?,
+            prefetch: keys.take(["dataloader_prefetch_factor", "prefetch"])?,
+            drop_last: keys
+                .take(["dataloader_drop_last", "drop_last"])?
+                .unwrap_or(default.drop_last),
+            pin_memory: keys
+                .take(["dataloader_pin_memory", "pin_memory"])?
+                .unwrap_or(default.pin_memory),
+        };
+        keys.take::<bool, 1>(["dataloader_persistent_workers"])?;
+        let is_ours = |key: &&String| {
+            key.replace('_', "")
+                .to_lowercase()
+                .starts_with("dataloader")
+        };
+        match (keys.0.keys().find(is_ours), options.mistake()) {
+            (Some(key), _) => Err(format!(
+                "`{key}` is not a loader option; see `LoaderOptions` for those there are"
+            )),
+            (None, Some(mistake)) => Err(mistake.to_owned()),
+            (None, None) => Ok(options),
+        }
+    }
+}
+
+struct Keys(BTreeMap<String, Value>);
+
+impl Keys {
+    /// Removes and checks each of `names`, and returns the first that has a value.
+    fn take<T: DeserializeOwned, const N: usize>(
+        &mut self,
+        names: [&str; N],
+    ) -> Result<Option<T>, String> {
+        names.into_iter().try_fold(None, |found: Option<T>, name| {
+            let value = serde_json::from_value(self.0.remove(name).unwrap_or_default());
+            Ok(found.or(value.map_err(|cause| format!("`{name}`: {cause}"))?))
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for LoaderOptions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_keys(Keys(BTreeMap::deserialize(deserializer)?)).map_err(D::Error::custom)
+    }
+}

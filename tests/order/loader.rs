@@ -1,0 +1,90 @@
+//! `Loader` and its options.
+
+use feedrail::LoaderOptions;
+use feedrail::prelude::*;
+
+use crate::common::resume::assert_resumes_everywhere;
+use crate::common::*;
+
+#[test]
+fn it_gives_the_batches_of_the_pipeline_that_it_stands_for() {
+    let loader = Loader::new(numbers(10)).batch_size(4).epochs(2).seed(5);
+    let expected = all(numbers(10)
+        .shuffle()
+        .epochs(2)
+        .pipeline()
+        .seed(5)
+        .batch(4)
+        .collate());
+    for workers in [0, 1, 5] {
+        assert_eq!(
+            assert_resumes_everywhere(|| loader.clone().workers(workers).pipeline()),
+            expected
+        );
+    }
+    let on_device = loader.clone().device(&Device::host()).pipeline();
+    assert_eq!(all(on_device.try_map(DeviceTensor::into_host)), expected);
+    assert_eq!(all(loader.clone().drop_last(true).pipeline()).len(), 4);
+    let second = loader
+        .shuffle(false)
+        .batch_size(2)
+        .epochs(1)
+        .rank(Rank::new(1, 2).unwrap());
+    assert_eq!(
+        all(second.pipeline().map(Tensor::into_vec)),
+        [[1, 3], [5, 7]]
+    );
+}
+
+#[test]
+fn no_workers_means_the_callers_thread() {
+    let caller = std::thread::current().id();
+    let is_caller = feedrail::from_fn(4, move |_| {
+        feedrail::ok(std::thread::current().id() == caller)
+    });
+    let loader = Loader::new(is_caller).batch_size(4);
+    assert_eq!(*all(loader.clone().workers(0).pipeline())[0], [1; 4]);
+    assert_eq!(*all(loader.pipeline())[0], [0; 4]);
+    assert_mentions(
+        &error_of(loader.clone().workers(0).prefetch(2).pipeline()),
+        &["prefetch", "workers"],
+    );
+    assert_mentions(&error_of(loader.prefetch(0).pipeline()), &["prefetch"]);
+}
+
+#[test]
+fn options_come_from_training_arguments() {
+    let read = serde_json::from_str::<LoaderOptions>;
+    let options = read(
+        r#"{"learning_rate": 1e-4, "report_to": [], "per_device_train_batch_size": 8, "seed": 42, "data_seed": 7,
+            "dataloader_num_workers": 3, "dataloader_prefetch_factor": null, "dataloader_drop_last": true,
+            "dataloader_persistent_workers": true, "dataloader_pin_memory": false}"#,
+    )
+    .unwrap();
+    let mut expected = LoaderOptions::default();
+    (expected.batch_size, expected.seed, expected.workers) = (8, 7, Some(3));
+    (expected.drop_last, expected.pin_memory) = (true, false);
+    assert_eq!(options, expected);
+    assert_eq!(
+        serde_json::from_value::<LoaderOptions>(serde_json::to_value(&options).unwrap()).unwrap(),
+        options
+    );
+    assert_eq!(read(r#"{"seed": 42, "data_seed": null}"#).unwrap().seed, 42);
+    for (json, key) in [
+        (r#"{"dataloader_num_worker": 2}"#, "dataloader_num_worker`"),
+        (
+            r#"{"dataloader_pin_memory": "yes"}"#,
+            "dataloader_pin_memory",
+        ),
+        (
+            r#"{"dataloader_num_workers": -1}"#,
+            "dataloader_num_workers",
+        ),
+        (
+            r#"{"dataloader_num_workers": 0, "dataloader_prefetch_factor": 2}"#,
+            "dataloader_prefetch_factor",
+        ),
+    ] {
+        assert_mentions(&read(json).unwrap_err(), &[key]);
+    }
+}
