@@ -219,3 +219,37 @@ fn a_restore_reads_no_more_at_a_late_step_than_at_an_early_one() {
     second.blocking_close();
     assert!(loads.get() - before < 2000);
 }
+
+#[test]
+fn pauses_limits_and_restores_never_change_what_lanes_give() {
+    let expected = all(job(Rank::default()));
+    for seed in 0..30 {
+        let (mut rng, mut seen) = (feedrail::Rng::new(seed), Vec::new());
+        let mut pipeline = job(Rank::default());
+        let control = pipeline.controller();
+        while !control.status().is_over() {
+            match rng.range(0..8) {
+                0 => {
+                    control.pause();
+                    control.blocking_quiet();
+                    control.resume();
+                }
+                1 => control.limit(rng.range(0..4)),
+                2 => control.resume(),
+                3 => pipeline
+                    .restore(&through_json(&pipeline.checkpoint()))
+                    .unwrap(),
+                4 => std::thread::scope(|threads| {
+                    threads.spawn(|| {
+                        control.pause();
+                        control.resume();
+                    });
+                    seen.extend(take(&mut pipeline, 1));
+                }),
+                _ => seen.extend(take(&mut pipeline, 2)),
+            }
+        }
+        assert!(seen == expected, "seed {seed}");
+        pipeline.blocking_close();
+    }
+}
