@@ -124,7 +124,8 @@ fn a_paused_or_starved_pipeline_sleeps() {
             .map(|task| fs::read_to_string(task.join("schedstat")).ok())
             .collect()
     };
-    assert!(usage().iter().flatten().count() >= 8);
+    // A thread takes its name only once it has run.
+    eventually(|| usage().iter().flatten().count() >= 8);
     eventually(|| {
         let before = usage();
         std::thread::sleep(Duration::from_millis(500));
