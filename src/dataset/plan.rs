@@ -17,7 +17,7 @@ pub struct Plan<D> {
     pub(crate) dataset: Arc<D>,
     pub(crate) order: Order,
     pub(crate) epochs: u64,
-    pub(crate) sharding: Option<Sharding>,
+    pub(crate) sharding: Sharding,
 }
 
 impl<D: Dataset> Plan<D> {
@@ -26,7 +26,7 @@ impl<D: Dataset> Plan<D> {
             dataset: Arc::new(dataset),
             order,
             epochs: 1,
-            sharding: None,
+            sharding: Sharding::none(),
         }
     }
 

@@ -71,10 +71,10 @@ impl<D: Dataset> Plan<D> {
     /// With more than one rank, the pipeline refuses to start if a later stage drops
     /// or merges items, as `filter` does. Use [`lanes`](crate::lanes) for those.
     pub fn shard(mut self, rank: Rank) -> Self {
-        self.sharding = Some(Sharding {
+        self.sharding = Sharding {
             rank,
             remainder: Remainder::Dropped,
-        });
+        };
         self
     }
 
@@ -86,10 +86,10 @@ impl<D: Dataset> Plan<D> {
             dataset: Arc::new(MarkPads(self.dataset)),
             order: self.order,
             epochs: self.epochs,
-            sharding: Some(Sharding {
+            sharding: Sharding {
                 rank,
                 remainder: Remainder::Padded,
-            }),
+            },
         }
     }
 
@@ -98,10 +98,10 @@ impl<D: Dataset> Plan<D> {
     /// Ranks may differ by a step, so they must not wait for each other in each one.
     /// A checkpoint restores only at the same rank and world size.
     pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
-        self.sharding = Some(Sharding {
+        self.sharding = Sharding {
             rank,
             remainder: Remainder::Uneven,
-        });
+        };
         self
     }
 }

@@ -7,7 +7,7 @@ use super::cuda::Backlog;
 use super::tensor::{Data, not_on_host};
 use super::{Device, DeviceTensor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tensor::{Element, Tensor, select_rows};
+use crate::tensor::{Element, Shape, Tensor, select_rows};
 
 /// A batch that can be sent to a [`Device`].
 ///
@@ -98,7 +98,7 @@ impl<T: Element> Transfer for Tensor<T> {
         let Some(cuda) = &to.device.cuda else {
             return Ok(DeviceTensor::on_host(part));
         };
-        let (shape, _) = select_rows(part.shape(), None);
+        let shape = Shape::from_slice(part.shape());
         Ok(DeviceTensor::on_gpu(
             to.device,
             cuda.upload(part, to.pin)?.counted_in(&to.backlog),

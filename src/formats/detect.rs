@@ -49,9 +49,10 @@ pub(super) fn is_named_compressed(path: &Path) -> bool {
 
 /// Whether the name is of a kind that often lies beside the data, to describe it.
 pub(super) fn is_named_as_note(path: &Path) -> bool {
+    let (name, _) = plain_name(path);
     [".md", ".log", ".json"]
         .iter()
-        .any(|end| plain_name(path).0.ends_with(end))
+        .any(|end| name.ends_with(end))
 }
 
 impl FileFormat {

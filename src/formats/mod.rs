@@ -44,9 +44,9 @@ mod webdataset;
 pub use arrays::{Array, Documents, Number, TokenWidth, Tokens, Windows};
 pub use csv::Csv;
 pub use detect::FileFormat;
-#[cfg(feature = "vision")]
-pub(crate) use files::walk;
 pub use files::{Files, IntoFiles};
+#[cfg(feature = "vision")]
+pub(crate) use files::{entries, walk};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
 pub use object_store;

@@ -91,11 +91,9 @@ impl Outlook {
     }
 
     /// Drops `done` items from the epoch in progress.
-    pub(crate) fn skip(mut self, done: u64) -> Self {
-        if let Some(first) = self.spans.first_mut() {
-            first.items = first.items.map(|items| items.saturating_sub(done));
-        }
-        self
+    pub(crate) fn skip(self, done: u64) -> Self {
+        let left = self.in_epoch().map(|items| items.saturating_sub(done));
+        self.with_first(left)
     }
 
     /// Sets what is left of the epoch in progress.

@@ -32,7 +32,7 @@ impl Indices {
             identity: plan.dataset.identity().into(),
             order: plan.order.clone(),
             epochs: plan.epochs,
-            sharding: plan.sharding.unwrap_or_else(Sharding::none),
+            sharding: plan.sharding,
         }
     }
 

@@ -30,16 +30,6 @@ impl<S, T> WithRow<S, T> {
             element: PhantomData,
         }
     }
-
-    fn dealer(&self, scope: &Scope, batch: u64) -> Dealer<T> {
-        let batch = if batch <= MAX_ROWS { batch as usize } else { 1 };
-        Dealer {
-            buffers: scope.buffers.clone(),
-            shape: self.shape.clone(),
-            batch,
-            rows: None,
-        }
-    }
 }
 
 struct Dealer<T> {
@@ -50,6 +40,16 @@ struct Dealer<T> {
 }
 
 impl<T: Element> Dealer<T> {
+    fn new(buffers: &Buffers, shape: &Shape, batch: u64) -> Self {
+        let batch = if batch <= MAX_ROWS { batch as usize } else { 1 };
+        Self {
+            buffers: buffers.clone(),
+            shape: shape.clone(),
+            batch,
+            rows: None,
+        }
+    }
+
     fn deal(&mut self) -> Result<Row<T>> {
         loop {
             match self.rows.as_mut().and_then(Rows::next) {
@@ -76,7 +76,7 @@ impl<S: Stage, T: Element> Stage for WithRow<S, T> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        let dealer = self.dealer(&scope, scope.batch);
+        let dealer = Dealer::new(&scope.buffers, &self.shape, scope.batch);
         Ok(WithRowRun {
             name: self.name.clone(),
             dealer,
@@ -89,10 +89,10 @@ impl<S: Resume, T: Element> Resume for WithRow<S, T> {}
 
 impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
-        let (upstream, scope) = (self.upstream.substitutes(scope), scope.clone());
-        let stage = WithRow::<(), T>::new((), &self.shape);
+        let upstream = self.upstream.substitutes(scope);
+        let (buffers, shape) = (scope.buffers.clone(), self.shape.clone());
         Box::new(move |request| {
-            let mut dealer = stage.dealer(&scope, 1);
+            let mut dealer = Dealer::new(&buffers, &shape, 1);
             Box::pin(
                 upstream(request)
                     .and_then(move |(tag, item)| async move { Ok((tag, (item, dealer.deal()?))) }),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, ErrorKind, Place, Result};
-use crate::formats::{FileFormat, walk};
+use crate::error::{BoxError, Error, Place, Result};
+use crate::formats::{FileFormat, entries, walk};
 use crate::rng::{derive, digest};
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
@@ -67,12 +67,6 @@ impl ImageFolder {
     /// If a folder cannot be read, or no subfolder has an image.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let root = root.as_ref();
-        let entries = std::fs::read_dir(root)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> =
-            entries.map_err(|cause| Error::new(ErrorKind::Io, cause).at(Place::file(root)))?;
-        names.retain(|name| !name.as_encoded_bytes().starts_with(b".") && name != "__MACOSX");
-        names.sort();
         let (mut listing, mut strays) = (
             Listing {
                 root: root.into(),
@@ -80,7 +74,7 @@ impl ImageFolder {
             },
             0,
         );
-        for name in names {
+        for (name, _) in entries(root)? {
             let (path, label) = (root.join(&name), listing.classes.len());
             if path.is_dir() {
                 listing.classes.push(name.to_string_lossy().into_owned());

@@ -1,5 +1,6 @@
 //! Finds files on disk.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::{fs, io};
 
@@ -11,13 +12,8 @@ pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::new(ErrorKind::Io, cause).at(Place::file(path))
 }
 
-/// Visits the files up to `depth` levels below `folder`, sorted. It follows links,
-/// and leaves out hidden names. It asks for no file's metadata unless that is a link.
-pub(crate) fn walk(
-    folder: &Path,
-    depth: usize,
-    visit: &mut dyn FnMut(&Path) -> Result<()>,
-) -> Result<()> {
+/// What `folder` holds, sorted by name, without the hidden names.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<(OsString, fs::FileType)>> {
     let listed = if folder.as_os_str().is_empty() {
         Path::new(".")
     } else {
@@ -30,7 +26,17 @@ pub(crate) fn walk(
     let mut entries: Vec<_> = entries.map_err(failed(listed))?;
     entries.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b".") && name != "__MACOSX");
     entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    for (name, kind) in entries {
+    Ok(entries)
+}
+
+/// Visits the files up to `depth` levels below `folder`, sorted. It follows links,
+/// and leaves out hidden names. It asks for no file's metadata unless that is a link.
+pub(crate) fn walk(
+    folder: &Path,
+    depth: usize,
+    visit: &mut dyn FnMut(&Path) -> Result<()>,
+) -> Result<()> {
+    for (name, kind) in entries(folder)? {
         let path = folder.join(name);
         let is_linked_folder = kind.is_symlink() && path.is_dir();
         if is_linked_folder && depth > 1 {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(super) use file::{Backing, DataFile};
 #[cfg(feature = "vision")]
-pub(crate) use local::walk;
+pub(crate) use local::{entries, walk};
 #[cfg(feature = "remote")]
 pub(super) use {braces::expand, wildcard::Wildcard};
 

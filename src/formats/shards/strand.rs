@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use super::deal::Share;
 use super::{Format, Opening, Reader, Record, Shards, Spot, Where};
-use crate::error::{Error, Place, Result, guard};
+use crate::error::{Place, Result, guard};
 use crate::exec::Branch;
 use crate::formats::files::DataFile;
 use crate::formats::input::ByteSource;
@@ -122,9 +122,7 @@ impl<F: Format> Branch for Strand<F> {
                 Some(ended.map(drop))
             }
         };
-        let is_fatal = end
-            .as_ref()
-            .is_some_and(|end| !end.as_ref().err().is_none_or(Error::is_skippable));
+        let is_fatal = matches!(&end, Some(Err(error)) if !error.is_skippable());
         let records = records.into_iter();
         Poll::Ready((
             Chunk { file, records, end },

@@ -27,18 +27,21 @@ pub(in crate::vision) struct Plane {
     pub(in crate::vision) density: [f64; 2],
 }
 
-fn options() -> DecoderOptions {
+fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZCursor<&[u8]>>> {
     // Our own limit is on the area. Like libjpeg, pass over stray bytes between segments.
-    DecoderOptions::default()
+    let options = DecoderOptions::default()
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX)
         .set_strict_mode(false)
+        .jpeg_set_scale(scale);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode_headers().map_err(damaged)?;
+    Ok(decoder)
 }
 
 impl<'a> Jpeg<'a> {
     pub(super) fn open(bytes: &'a [u8]) -> Result<Self> {
-        let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options());
-        decoder.decode_headers().map_err(damaged)?;
+        let mut decoder = read_headers(bytes, None)?;
         // A decode that stops at the crop would miss a cut, and a sample must be bad for every crop
         // or for none. The end marker cannot occur in a scan, but does in a thumbnail before it.
         let scans = decoder
@@ -95,11 +98,7 @@ impl<'a> Jpeg<'a> {
             _ => None,
         };
         if scale.is_some() || self.is_spent {
-            self.decoder = JpegDecoder::new_with_options(
-                ZCursor::new(self.bytes),
-                options().jpeg_set_scale(scale),
-            );
-            self.decoder.decode_headers().map_err(damaged)?;
+            self.decoder = read_headers(self.bytes, scale)?;
         }
         let (width, height) = self.decoder.output_dimensions().ok_or_else(cut)?;
         self.decoder
