@@ -51,6 +51,7 @@ mod sequence;
 mod source;
 mod stage;
 mod stages;
+mod stats;
 mod sync;
 mod tensor;
 #[cfg(feature = "vision")]
@@ -81,6 +82,7 @@ pub use rng::{Rng, UniformRange};
 pub use sequence::{Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
 pub use stage::{RandomAccess, Resume, Stage};
+pub use stats::{StageStats, Stats, Timeline};
 pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 
 /// The traits and types that most programs need: `use feedrail::prelude::*`.

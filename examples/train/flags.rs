@@ -20,9 +20,9 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
-    /// Threads that augment; the result is the same for any number
-    #[arg(long, value_name = "N", default_value_t = cores())]
-    pub workers: usize,
+    /// Threads that augment; the result is the same for any number [default: tuned]
+    #[arg(long, value_name = "N")]
+    pub workers: Option<usize>,
 
     /// Steps between validations
     #[arg(long, value_name = "STEPS", default_value = "250")]
@@ -39,8 +39,12 @@ pub struct Flags {
     /// Append a JSON line for each step
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
-}
 
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    /// At the end, print where the time went, to the standard error
+    #[arg(long)]
+    pub stats: bool,
+
+    /// Write a timeline of the threads, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
 }

@@ -15,6 +15,7 @@ mod saved;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use feedrail::Timeline;
 use feedrail::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -39,14 +40,19 @@ async fn train(flags: Flags) -> Result {
     let (training, held_out) = load(&flags)?;
     let pixels = training.load(0)?.0.len();
     let device = Device::host();
-    let mut batches = training
+    let samples = training
         .shuffle()
         .epochs(flags.epochs)
         .pipeline()
         .seed(flags.seed)
         .with_rng()
         .par_map(|((image, label, row), mut rng)| (digits::augment(&image, &mut rng), label, row))
-        .workers(flags.workers)
+        .named("augment");
+    let samples = match flags.workers {
+        Some(workers) => samples.workers(workers),
+        None => samples,
+    };
+    let mut batches = samples
         .batch(flags.batch)
         .collate()
         .prefetch(4)
@@ -59,9 +65,14 @@ async fn train(flags: Flags) -> Result {
         batches.restore(&position).map_err(common::about(path))?;
         model = trained;
     }
-    batches.start()?;
 
     let control = batches.controller();
+    let timeline = flags
+        .trace
+        .as_ref()
+        .map(|path| control.record_timeline(path))
+        .transpose()?;
+    batches.start()?;
     tokio::spawn({
         let control = control.clone();
         async move {
@@ -75,7 +86,7 @@ async fn train(flags: Flags) -> Result {
     let last_step = control
         .step()
         .saturating_add(flags.stop_after.unwrap_or(u64::MAX));
-    loop {
+    let last_words = loop {
         let to_validation = flags.mini_epoch.get() - control.step() % flags.mini_epoch;
         control.limit(to_validation.min(last_step - control.step()));
         control.resume();
@@ -97,15 +108,13 @@ async fn train(flags: Flags) -> Result {
         }
         let step = control.step();
         if status != Status::Finished && (status == Status::Stopped || step == last_step) {
-            bar.finish_and_clear();
-            return say(format!("stopped at step {step}"));
+            break format!("stopped at step {step}");
         }
 
         control.quiet().await;
         let accuracy = validate(&model, held_out.clone()).await?;
         if status == Status::Finished {
-            bar.finish_and_clear();
-            return say(format!("accuracy {accuracy:.3}"));
+            break format!("accuracy {accuracy:.3}");
         }
         let epoch = control.epoch();
         bar.suspend(|| {
@@ -113,7 +122,14 @@ async fn train(flags: Flags) -> Result {
                 "step {step}, epoch {epoch}: held-out {accuracy:.3}"
             ))
         })?;
+    };
+
+    bar.finish_and_clear();
+    if flags.stats {
+        eprintln!("{}", batches.stats());
     }
+    say(last_words)?;
+    Ok(timeline.map_or(Ok(()), Timeline::finish)?)
 }
 
 /// The training data, and the held-out data.

@@ -8,12 +8,16 @@ mod state;
 
 use std::fmt;
 use std::future::poll_fn;
+use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use gate::{Gate, Permit, Resident};
 pub(crate) use shared::{Control, Follower};
 pub use state::Status;
 pub(crate) use state::{Delivery, Turn};
+
+use crate::error::Result;
+use crate::stats::{Stats, Timeline};
 
 /// The demand of a consumer that will take whatever comes.
 pub(crate) const UNLIMITED: u64 = u64::MAX;
@@ -45,6 +49,7 @@ impl Controller {
     ///
     /// Work under way finishes and is kept. The consumer's poll is `Pending`.
     pub fn pause(&self) {
+        tracing::debug!(target: "feedrail", "pause");
         self.0.update(|state| state.paused = true);
     }
 
@@ -53,6 +58,7 @@ impl Controller {
     ///
     /// Reading ahead starts at once, without waiting for a poll.
     pub fn resume(&self) {
+        tracing::debug!(target: "feedrail", "resume");
         self.0.resume();
     }
 
@@ -65,11 +71,13 @@ impl Controller {
     /// Stages read only what those items need. Behind a stage with no fixed
     /// ratio, such as `filter`, each may read one window more.
     pub fn limit(&self, items: u64) {
+        tracing::debug!(target: "feedrail", items, "limit");
         self.0.update(|state| state.set_limit(Some(items)));
     }
 
     /// Removes the limit. A pipeline that has reached it still needs a `resume`.
     pub fn clear_limit(&self) {
+        tracing::debug!(target: "feedrail", "clear the limit");
         self.0.update(|state| state.set_limit(None));
     }
 
@@ -77,6 +85,7 @@ impl Controller {
     ///
     /// A checkpoint can still be taken. Neither `reset` nor `restore` undoes a stop.
     pub fn stop(&self) {
+        tracing::debug!(target: "feedrail", "stop");
         self.0.stop();
     }
 
@@ -110,6 +119,37 @@ impl Controller {
     /// The epoch of the last item delivered, from 0, or the next once its end was seen.
     pub fn epoch(&self) -> u64 {
         self.0.read(|state| state.epoch)
+    }
+
+    /// See [`Pipeline::stats`](crate::Pipeline::stats). It answers while the pipeline is stuck, too.
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.0.meter)
+    }
+
+    /// Starts writing what each thread does to `path`, as a JSON trace that Perfetto opens.
+    ///
+    /// It has a row for each thread, with a slice for each chunk of background work, each wait
+    /// of the trainer, and each poll that [`stats`](Self::stats) times. A slice takes about 100 bytes, and
+    /// is written as it ends, so record a few hundred steps and not a whole run.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("trace.json");
+    /// let mut numbers = (0..100).pipeline().par_map(|n| n * n).named("square");
+    /// let timeline = numbers.controller().record_timeline(&path)?;
+    /// assert_eq!(numbers.blocking().count(), 100);
+    /// timeline.finish()?;
+    /// assert!(std::fs::read_to_string(&path)?.contains("square"));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be created, or this pipeline is recording already.
+    pub fn record_timeline(&self, path: impl AsRef<Path>) -> Result<Timeline> {
+        Timeline::start(&self.0.meter, path.as_ref())
     }
 }
 

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::gate::Gate;
 use super::state::{Delivery, State, Turn};
+use crate::stats::Meter;
 use crate::sync::{Isolated, Mutex, remember, wake};
 
 /// A read-ahead stage with no other between it and the consumer.
@@ -18,6 +19,8 @@ pub(crate) trait Follower: Send + Sync {
 pub(crate) struct Control {
     inner: Isolated<Mutex<Inner>>,
     pub(crate) gate: Arc<Gate>,
+    /// The trainer's, and through it every stage's.
+    pub(crate) meter: Meter,
 }
 
 #[derive(Debug, Default)]
@@ -25,6 +28,8 @@ struct Inner {
     state: State,
     /// Outlasts the status, which a finish or a failure may hold instead.
     stopped: bool,
+    /// A run was opened since the last restart, so time counts.
+    is_open: bool,
     /// The consumer is running stages. This is not counted in the gate,
     /// where a write for each item would slow down every background reader.
     polling: bool,
@@ -48,11 +53,31 @@ impl Control {
         for follower in &followers {
             follower.grant(inner.state.demand());
         }
-        self.gate.set_halted(inner.state.is_halted());
+        self.publish(&inner);
         let consumer = inner.consumer.take();
         drop(inner);
         self.gate.announce();
         wake(consumer);
+    }
+
+    fn publish(&self, inner: &Inner) {
+        let is_halted = inner.state.is_halted();
+        self.meter.set_running(inner.is_open && !is_halted);
+        self.gate.set_halted(is_halted);
+    }
+
+    /// Starts the clock, as a run is about to be opened.
+    pub(crate) fn open(&self) {
+        let mut inner = self.inner.lock();
+        inner.is_open = true;
+        self.publish(&inner);
+    }
+
+    /// Starts the statistics afresh, as the stages have changed.
+    pub(crate) fn clear_stats(&self) {
+        let mut inner = self.inner.lock();
+        inner.is_open = false;
+        self.meter.clear();
     }
 
     pub(super) fn update(&self, apply: impl FnOnce(&mut State)) {
@@ -76,6 +101,7 @@ impl Control {
 
     pub(crate) fn restart(&self, step: u64, epoch: u64) {
         self.command(|inner| {
+            inner.is_open = false;
             inner.state.restart(step, epoch, inner.stopped);
             false
         });
@@ -124,7 +150,7 @@ impl Control {
         inner.polling = false;
         let result = apply(&mut inner.state);
         if inner.state.is_halted() {
-            self.gate.set_halted(true);
+            self.publish(&inner);
             drop(inner);
             self.gate.watchers.wake_all();
         }

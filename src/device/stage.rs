@@ -8,6 +8,7 @@ use super::{Device, Upload};
 use crate::error::{Error, Result, guard};
 use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
 use crate::stage::{Event, Name, Outline, Resume, Scope, Stage, adaptor};
+use crate::stats::{Activity, Meter, Role};
 
 /// Sends one batch. The upload starts out aimed at the first device.
 pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
@@ -56,6 +57,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             .find_map(|device| device.cuda.as_ref())
             .filter(|_| self.pin);
         scope.buffers = scope.buffers.preferring(pool.map(Cuda::supply));
+        scope.meter.describe(Role::Upload, 1);
         let uploader = Uploader {
             name: self.name.clone(),
             devices: self.devices.clone(),
@@ -63,13 +65,14 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             pin: self.pin,
             last_bytes: 0,
             backlog: Arc::default(),
+            meter: scope.meter.clone(),
         };
         Window::open(
             &self.name,
             &self.upstream,
             scope,
             at,
-            self.bounds,
+            self.bounds.clone(),
             |_, _| Ok(uploader),
         )
     }
@@ -90,6 +93,7 @@ struct Uploader<In, Out> {
     pin: bool,
     last_bytes: usize,
     backlog: Arc<Backlog>,
+    meter: Meter,
 }
 
 impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
@@ -98,6 +102,7 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
         upload.backlog = Arc::downgrade(&self.backlog);
         let sent = guard(|| {
             self.backlog.throttle(self.last_bytes)?;
+            let _busy = (self.meter.shift(1.0), Activity::work(&self.meter));
             (self.route)(job.item, &self.devices, &mut upload)
         });
         self.last_bytes = upload.bytes;

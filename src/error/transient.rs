@@ -54,7 +54,10 @@ fn is_transient(error: &io::Error) -> bool {
 pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
     const DELAYS_MS: [u64; 3] = [10, 100, 1000];
     let delay = DELAYS_MS.get(retries_so_far as usize)?;
-    (error.kind() == ErrorKind::Io).then(|| Duration::from_millis(*delay))
+    (error.kind() == ErrorKind::Io).then(|| {
+        tracing::warn!(target: "feedrail", "trying again in {delay} ms: {error}");
+        Duration::from_millis(*delay)
+    })
 }
 
 /// Tries again after a transient error. It blocks.

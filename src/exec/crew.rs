@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use super::pool::{self, Task};
 use super::routine::{Call, Routine, Scratch};
-use super::{Done, Job, Outlet, Work};
+use super::{Done, Job, Outlet, Staff, Work};
 use crate::stage::{Event, Name, Scope, Valve};
+use crate::stats::{Activity, Meter};
 use crate::sync::{Isolated, Mutex};
 use crate::tensor::Buffers;
 
@@ -22,7 +23,8 @@ const CLOCK_STRIDE: usize = 16;
 pub(crate) struct Crew<In, Out, W, P> {
     name: Name,
     routine: Routine<In, Out, W>,
-    workers: usize,
+    staff: Arc<Staff>,
+    meter: Meter,
     queue: Isolated<Mutex<Queue<In, Out, P>>>,
     valve: Valve,
     buffers: Buffers,
@@ -45,6 +47,8 @@ struct Queue<In, Out, P> {
 struct Desk<In, Out, P> {
     todo: VecDeque<Job<In, P>>,
     done: Vec<Done<Out, P>>,
+    /// The time that an item of it is expected to take.
+    cost: Duration,
 }
 
 impl<In, Out, W, P> Crew<In, Out, W, P>
@@ -57,7 +61,7 @@ where
     pub(crate) fn new(
         name: &Name,
         routine: &Routine<In, Out, W>,
-        workers: usize,
+        staff: Arc<Staff>,
         outlet: Outlet<Out, P>,
         scope: &Scope,
     ) -> Arc<Self> {
@@ -71,7 +75,8 @@ where
         Arc::new_cyclic(|crew| Self {
             name: name.clone(),
             routine: routine.clone(),
-            workers,
+            staff,
+            meter: scope.meter.clone(),
             queue: Isolated(Mutex::new(queue)),
             valve: scope.valve.clone(),
             buffers: scope.buffers.clone(),
@@ -80,16 +85,19 @@ where
         })
     }
 
-    /// Works until the queue is empty or the gate shuts.
+    /// Works until the queue is empty, the gate shuts, or the crew is too large.
     fn work(&self) {
         let permit = self.valve.gate.enter();
         let mut desk = self.queue.lock().desks.pop().unwrap_or_else(|| Desk {
             todo: VecDeque::new(),
             done: Vec::new(),
+            cost: Duration::MAX,
         });
         if permit.is_some() {
             let (mut scratch, mut cost) = (self.routine.scratch(), None);
+            let mut shift = self.meter.shift(0.0);
             while self.next_chunk(&mut desk, cost) {
+                shift.set(1.0 / self.staff.workers() as f64);
                 cost = Some(self.run_chunk(&mut desk, &mut scratch));
             }
         }
@@ -119,13 +127,15 @@ where
                 .rev()
                 .for_each(|job| queue.jobs.push_front(job)),
         }
-        if self.valve.gate.is_halted() {
+        let workers = self.staff.workers();
+        if self.valve.gate.is_halted() || queue.running > workers {
             return false;
         }
+        desk.cost = queue.cost;
         let by_cost = (CHUNK_TIME.as_nanos() / queue.cost.as_nanos().max(1)) as usize;
         let len = by_cost
             .clamp(1, MAX_CHUNK)
-            .min(queue.jobs.len().div_ceil(self.workers));
+            .min(queue.jobs.len().div_ceil(workers));
         desk.todo.extend(queue.jobs.drain(..len));
         desk.todo
             .back()
@@ -135,6 +145,8 @@ where
 
     /// Returns the time that an item took.
     fn run_chunk(&self, desk: &mut Desk<In, Out, P>, scratch: &mut Scratch<W>) -> Duration {
+        let activity = Activity::work(&self.meter);
+        let look = self.staff.begin_chunk(desk.cost);
         let began = Instant::now();
         while let Some(mut job) = desk.todo.pop_front() {
             let call = Call {
@@ -150,7 +162,10 @@ where
                 break;
             }
         }
-        let cost = began.elapsed() / desk.done.len() as u32;
+        let took = began.elapsed();
+        self.staff.end_chunk(took, look);
+        drop(activity);
+        let cost = took / desk.done.len() as u32;
         self.outlet.complete(desk.done.drain(..));
         cost
     }
@@ -163,7 +178,7 @@ where
         if let Some(job) = job {
             queue.jobs.push_back(job);
         }
-        let starting = wanted.min(self.workers - queue.running);
+        let starting = wanted.min(self.staff.workers().saturating_sub(queue.running));
         queue.running += starting;
         drop(queue);
         (0..starting).for_each(|_| pool::spawn(self.clone()));
@@ -183,7 +198,8 @@ where
             // Deciding under the lock means that no job or recall can slip past.
             let mut queue = self.queue.lock();
             let mut cx = Context::from_waker(&self.recall);
-            if queue.jobs.is_empty() || self.valve.poll_open(&mut cx).is_pending() {
+            let is_needed = !queue.jobs.is_empty() && queue.running <= self.staff.workers();
+            if !is_needed || self.valve.poll_open(&mut cx).is_pending() {
                 queue.running -= 1;
                 return;
             }

@@ -12,6 +12,7 @@ use super::runtime;
 use crate::control::Resident;
 use crate::error::{Result, discard, guard};
 use crate::stage::Valve;
+use crate::stats::{Activity, Meter, Queue};
 use crate::sync::{Mutex, MutexGuard, remember, wake};
 
 /// How many chunks of each branch may be ready.
@@ -23,6 +24,11 @@ pub(crate) trait Branch: Send + 'static {
 
     /// Returns the next chunk, and whether another may follow.
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Self::Chunk, bool)>;
+
+    /// The size of a chunk, if it is known.
+    fn bytes(_chunk: &Self::Chunk) -> usize {
+        0
+    }
 }
 
 /// The consumer's end.
@@ -36,6 +42,7 @@ pub(crate) struct Shared<B: Branch> {
     wakers: Vec<Waker>,
     workers: usize,
     valve: Valve,
+    meter: Meter,
     _resident: Resident,
 }
 
@@ -43,6 +50,9 @@ struct State<B: Branch> {
     seats: Vec<Seat<B>>,
     runnable: VecDeque<(usize, B)>,
     running: usize,
+    /// The chunks that are ready in all the seats, and their size.
+    chunks: usize,
+    bytes: usize,
     is_started: bool,
     /// The branch that the consumer waits for.
     awaited: usize,
@@ -60,7 +70,12 @@ struct Seat<B: Branch> {
 impl<B: Branch> Fan<B> {
     /// With no `workers`, a branch runs on the thread that asks for its chunk.
     /// `valve` is the branches' own, and is cancelled when the fan is dropped.
-    pub(crate) fn new(branches: Vec<B>, workers: Option<usize>, valve: Valve) -> Self {
+    pub(crate) fn new(
+        branches: Vec<B>,
+        workers: Option<usize>,
+        valve: Valve,
+        meter: &Meter,
+    ) -> Self {
         let Some(workers) = workers else {
             return Self::Inline(branches);
         };
@@ -77,6 +92,8 @@ impl<B: Branch> Fan<B> {
                 seats: branches.into_iter().map(seat).collect(),
                 runnable: VecDeque::new(),
                 running: 0,
+                chunks: 0,
+                bytes: 0,
                 is_started: false,
                 awaited: 0,
                 consumer: None,
@@ -84,6 +101,7 @@ impl<B: Branch> Fan<B> {
             workers,
             _resident: Resident::new(&valve.gate),
             valve,
+            meter: meter.clone(),
         }))
     }
 
@@ -97,7 +115,10 @@ impl<B: Branch> Fan<B> {
         };
         let mut state = shared.state.lock();
         let chunk = state.seats[index].ready.pop_front();
-        if chunk.is_none() {
+        if let Some(chunk) = &chunk {
+            state.chunks -= 1;
+            state.bytes -= chunk.as_ref().map_or(0, B::bytes);
+        } else {
             state.awaited = index;
             remember(&mut state.consumer, cx.waker());
         }
@@ -110,6 +131,19 @@ impl<B: Branch> Fan<B> {
         }
         shared.muster(state);
         chunk.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// The chunks that are ready.
+    pub(crate) fn queue(&self) -> Option<Queue> {
+        let Self::Background(shared) = self else {
+            return None;
+        };
+        let state = shared.state.lock();
+        Some(Queue {
+            len: state.chunks as u64,
+            depth: (state.seats.len() * DEPTH) as u64,
+            bytes: Some(state.bytes as u64),
+        })
     }
 }
 
@@ -125,6 +159,13 @@ impl<B: Branch> Drop for Fan<B> {
 }
 
 impl<B: Branch> State<B> {
+    fn file(&mut self, index: usize, chunk: Result<B::Chunk>) {
+        self.chunks += 1;
+        self.bytes += chunk.as_ref().map_or(0, B::bytes);
+        self.seats[index].is_awake = true;
+        self.seats[index].ready.push_back(chunk);
+    }
+
     fn enqueue(&mut self, index: usize) {
         let seat = &mut self.seats[index];
         let can_run = seat.is_awake && seat.ready.len() < DEPTH;
@@ -150,6 +191,7 @@ impl<B: Branch> Shared<B> {
     fn step(&self, index: usize, branch: &mut B) -> Poll<Result<(B::Chunk, bool)>> {
         let mut cx = Context::from_waker(&self.wakers[index]);
         let _permit = ready!(self.valve.gate.poll_enter(&mut cx));
+        let _activity = Activity::work(&self.meter);
         guard(|| Ok(branch.poll_chunk(&mut cx)))?.map(Ok)
     }
 }
@@ -157,6 +199,7 @@ impl<B: Branch> Shared<B> {
 impl<B: Branch> Task for Shared<B> {
     fn run(&self) {
         let _runtime = runtime::handle().map(|handle| handle.enter());
+        let _shift = self.meter.shift(1.0 / self.workers as f64);
         let mut state = self.state.lock();
         while !self.valve.is_cancelled()
             && let Some((index, mut branch)) = state.runnable.pop_front()
@@ -169,13 +212,11 @@ impl<B: Branch> Task for Shared<B> {
             discard(branch.take_if(|_| !goes_on));
 
             state = self.state.lock();
-            let seat = &mut state.seats[index];
-            seat.resting = branch;
+            state.seats[index].resting = branch;
             if let Poll::Ready(made) = stepped {
-                seat.is_awake = true;
-                seat.ready.push_back(made.map(|(chunk, _)| chunk));
+                state.file(index, made.map(|(chunk, _)| chunk));
             }
-            let is_awaited = !seat.ready.is_empty() && state.awaited == index;
+            let is_awaited = !state.seats[index].ready.is_empty() && state.awaited == index;
             state.enqueue(index);
             if let Some(consumer) = state.consumer.take_if(|_| is_awaited) {
                 drop(state);

@@ -16,7 +16,8 @@ use super::{Done, Job, Outlet, Work, runtime};
 use crate::control::Permit;
 use crate::error::{Result, guard};
 use crate::park::Idle;
-use crate::stage::{Event, Name, Tag, Valve};
+use crate::stage::{Event, Name, Scope, Tag, Valve};
+use crate::stats::{Activity, Meter, Shift};
 use crate::sync::{Mutex, remember, wake};
 
 /// Makes the future for an item, and reads what it resolves to.
@@ -98,7 +99,8 @@ impl<In: Send + 'static, P: Send + 'static> Flight<In, P> {
         name: &Name,
         launcher: &Launcher<In, F, Out>,
         outlet: Outlet<Out, P>,
-        valve: &Valve,
+        concurrency: usize,
+        scope: &Scope,
     ) -> Result<Self>
     where
         F: Future + Send + 'static,
@@ -114,9 +116,14 @@ impl<In: Send + 'static, P: Send + 'static> Flight<In, P> {
             inbox: inbox.clone(),
             jobs: Vec::new(),
             airborne: FuturesUnordered::new(),
+            concurrency,
             outlet,
         };
-        runtime::spawn(name, Idle::Sleep, pilot.fly(valve.clone()))?;
+        runtime::spawn(
+            name,
+            Idle::Sleep,
+            pilot.fly(scope.valve.clone(), scope.meter.clone()),
+        )?;
         Ok(Self(inbox))
     }
 }
@@ -146,13 +153,18 @@ struct Pilot<In, F: Future, Out, P> {
     inbox: Arc<Mutex<Inbox<In, P>>>,
     jobs: Vec<Job<In, P>>,
     airborne: FuturesUnordered<Ticketed<Guarded<F, Out>, P>>,
+    concurrency: usize,
     outlet: Outlet<Out, P>,
 }
 
 impl<In, F: Future, Out, P> Pilot<In, F, Out, P> {
-    async fn fly(mut self, valve: Valve) {
-        let mut permit = None;
-        poll_fn(|cx| self.poll(cx, &valve, &mut permit)).await;
+    async fn fly(mut self, valve: Valve, meter: Meter) {
+        let (mut permit, mut shift) = (None, meter.shift(0.0));
+        let poll = poll_fn(|cx| {
+            let _activity = Activity::work(&meter);
+            self.poll(cx, &valve, &mut permit, &mut shift)
+        });
+        poll.await;
     }
 
     /// `permit` is held for as long as any future is unfinished.
@@ -161,6 +173,7 @@ impl<In, F: Future, Out, P> Pilot<In, F, Out, P> {
         cx: &mut Context<'_>,
         valve: &'a Valve,
         permit: &mut Option<Permit<'a>>,
+        shift: &mut Shift<'_>,
     ) -> Poll<()> {
         let mut inbox = self.inbox.lock();
         remember(&mut inbox.pilot, cx.waker());
@@ -178,6 +191,8 @@ impl<In, F: Future, Out, P> Pilot<In, F, Out, P> {
             let event = Event::of(&self.name, tag, result);
             self.outlet.complete([Done::new(ticket, event, position)]);
         };
+        let load = |futures: usize| futures as f64 / self.concurrency as f64;
+        shift.set(load(self.airborne.len() + self.jobs.len()));
         for job in self.jobs.drain(..) {
             let stub = (job.ticket, job.tag, job.position);
             match self.launcher.start(job.item) {
@@ -191,6 +206,7 @@ impl<In, F: Future, Out, P> Pilot<In, F, Out, P> {
         while let Poll::Ready(Some((stub, result))) = self.airborne.poll_next_unpin(cx) {
             land(stub, result);
         }
+        shift.set(load(self.airborne.len()));
         if self.airborne.is_empty() {
             *permit = None;
         }

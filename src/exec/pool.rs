@@ -6,9 +6,11 @@
 
 use std::cell::Cell;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
+
+use super::cores;
 
 /// How long a thread beyond the core count stays idle before it exits.
 const LINGER: Duration = Duration::from_secs(10);
@@ -24,12 +26,6 @@ static IDLE: Mutex<Vec<(ThreadId, Mailbox)>> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_POOL_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
-/// The cores that this process may use, under its affinity mask and CPU quota.
-pub(crate) fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
 
 pub(crate) fn is_pool_thread() -> bool {

@@ -14,6 +14,9 @@ use crate::pipeline::ResumablePipeline;
 use crate::rank::Rank;
 use crate::tensor::Collate;
 
+/// The batches that each worker may be ahead, by default.
+const PREFETCH: usize = 2;
+
 /// A recipe for shuffled, collated batches of a [`Dataset`]. Clones share the data.
 ///
 /// Each worker loads whole batches, so a bad sample fails its batch. To skip those, or to
@@ -154,11 +157,14 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
             .epochs(options.epochs)
             .batches(options.batch_size)
             .seed(options.seed);
-        let batches = match options.workers.unwrap_or_else(cores) {
-            0 => batches.adjust(|load| load.options.is_trivial = true),
-            workers => batches
-                .workers(workers)
-                .depth(workers.saturating_mul(options.prefetch.unwrap_or(2).max(1))),
+        let batches = match (options.workers, options.prefetch) {
+            (Some(0), _) => batches.adjust(|load| load.options.is_trivial = true),
+            (None, None) => batches.adjust(|load| load.options.per_worker = Some(PREFETCH)),
+            (workers, prefetch) => {
+                let workers = workers.unwrap_or_else(cores);
+                let depth = workers.saturating_mul(prefetch.unwrap_or(PREFETCH).max(1));
+                batches.workers(workers).depth(depth)
+            }
         };
         batches
             .nonzero(options.prefetch.unwrap_or(1), "`prefetch`")

@@ -39,7 +39,10 @@ pub struct LoaderOptions {
     pub seed: u64,
     /// The number of epochs. The default is 1.
     pub epochs: u64,
-    /// How many batches load at once: by default one a core. With 0, the caller's thread loads them.
+    /// How many batches load at once. With 0, the caller's thread loads them.
+    ///
+    /// The default is one a core. If `prefetch` is not set either, both start at their
+    /// defaults and then tune themselves, as [`par_map`](crate::Pipeline::par_map) does.
     pub workers: Option<usize>,
     /// How many batches each worker may be ahead. The default is 2.
     pub prefetch: Option<usize>,

@@ -52,7 +52,8 @@ impl<S: Stage> Pipeline<S> {
                 fill(item, row.values_mut()).map(|label| (row, label))
             })
             .named("par_fill")
-            .adjust(|map| map.options.fills_rows = true)
+            // Results take no memory of their own, so a deeper window is free.
+            .adjust(|map| map.options.per_worker = Some(16))
     }
 
     /// Stacks each batch into tensors, whose memory is used again once they are dropped.
@@ -75,7 +76,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Stage<Item = Vec<T>>,
     {
-        self.then(|stage| Collated::new(stage, None))
+        self.then(Collated::new)
     }
 }
 

@@ -126,9 +126,14 @@ struct Inputs {
 impl Inputs {
     fn take<S: Stage>(&mut self, input: Pipeline<S>) -> S {
         let (has_seed, has_begun) = (input.settings.seed != 0, input.settings.begun);
+        let has_budget = input.settings.memory_budget.is_some();
         let mut input = input
             .require(!has_seed, || {
                 "one seed covers the whole pipeline; set it after `mix` or `lanes`".to_owned()
+            })
+            .require(!has_budget, || {
+                "one memory budget covers the whole pipeline; set it after `mix` or `lanes`"
+                    .to_owned()
             })
             .require(!has_begun, || {
                 "a part of a mix or a lane cannot be started or restored on its own".to_owned()

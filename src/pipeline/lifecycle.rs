@@ -8,6 +8,7 @@ use crate::control::{Controller, Status};
 use crate::error::{Error, Result};
 use crate::park;
 use crate::stage::Stage;
+use crate::stats::Stats;
 
 /// # Running
 impl<S: Stage> Pipeline<S> {
@@ -22,7 +23,7 @@ impl<S: Stage> Pipeline<S> {
         })
     }
 
-    /// Names the stage before this call, for error messages and its thread.
+    /// Names the stage before this call, for errors, [`stats`](Self::stats) and its thread.
     pub fn named(self, name: &str) -> Self {
         self.adjust(|stage| stage.rename(name.into()))
     }
@@ -37,6 +38,29 @@ impl<S: Stage> Pipeline<S> {
     /// What the pipeline is doing, and so why it returned `None`.
     pub fn status(&self) -> Status {
         self.controller().status()
+    }
+
+    /// What each stage has done, and which one holds the trainer up.
+    ///
+    /// It is always on. The figures run from the first poll, through resets and restores, and
+    /// start afresh when an adaptor is added. Counts are exact. Where a stage is polled more than
+    /// some 30,000 times a second, its times are estimated from a random sample of the polls.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// let slow = |_| std::thread::sleep(Duration::from_millis(5));
+    /// let mut train = (0..40).pipeline().map(slow).named("decode").batch(8).prefetch(2);
+    /// train.blocking().for_each(drop);
+    ///
+    /// let stats = train.stats();
+    /// println!("{stats}");
+    /// assert_eq!(stats.stage("batch").unwrap().items, 5);
+    /// assert!(stats.verdict.starts_with("Bottleneck: `decode`"));
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.controller().stats()
     }
 
     /// Starts reading ahead now, as the first poll would.
@@ -75,6 +99,7 @@ impl<S: Stage> Pipeline<S> {
     }
 
     pub(super) fn move_to(&mut self, mark: Mark<S::Position>, step: u64, min_epochs: u64) {
+        tracing::debug!(target: "feedrail", step, epoch = mark.epoch, "reset or restore");
         self.session = None;
         self.settings.control.restart(step, mark.epoch);
         self.settings.min_epochs = min_epochs;

@@ -9,7 +9,7 @@ use crate::error::{Place, retrying};
 use crate::exec::{Call, Routine};
 use crate::stage::Origin;
 use crate::stages::{Batch, Collated, Indices, ParMap};
-use crate::tensor::{Buffers, Collate, Ragged, Tensor};
+use crate::tensor::{Collate, Ragged, Tensor};
 
 /// The stages that load a plan's samples.
 pub(crate) type Loaded<T> = ParMap<Indices, T>;
@@ -60,9 +60,7 @@ impl<D: Dataset> Plan<D> {
     where
         D::Item: Collate,
     {
-        // Indices have a pool of their own, as the pipeline's may be scarcer memory.
-        let batches = self.indices().batch(size);
-        let batches = batches.then(|batches| Collated::new(batches, Some(Buffers::new())));
+        let batches = self.indices().batch(size).then(Collated::of_indices);
         let dataset = self.dataset;
         let load = move |(): &mut (), call: Call<'_>, indices: Tensor<usize>| {
             retrying(|| D::load_batch(&dataset, &indices, call.buffers)).map_err(|error| {

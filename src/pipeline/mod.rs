@@ -31,7 +31,7 @@ pub use spawn::Task;
 pub use view::View;
 
 use crate::control::Control;
-use crate::stage::{Outlook, Scope, Stage};
+use crate::stage::{Input, Outlook, Scope, Stage};
 
 /// A stream of samples or batches that can be steered, saved and restored.
 ///
@@ -66,7 +66,7 @@ use crate::stage::{Outlook, Scope, Stage};
 pub struct Pipeline<S: Stage> {
     stage: S,
     /// Opened on first use.
-    session: Option<Session<S::Run>>,
+    session: Option<Session<Input<S>>>,
     /// Just after the last delivery.
     mark: Mark<S::Position>,
     settings: Settings,
@@ -80,6 +80,7 @@ struct Settings {
     /// The tags of the pipelines that this one was made of.
     inner_version: String,
     min_epochs: u64,
+    memory_budget: Option<usize>,
     /// It has been opened or restored.
     begun: bool,
     /// The first wrong setting, which is reported when the pipeline is opened.
@@ -110,6 +111,7 @@ impl<S: Stage> Pipeline<S> {
                 version: String::new(),
                 inner_version: String::new(),
                 min_epochs: 0,
+                memory_budget: None,
                 begun: false,
                 mistake: None,
             },
@@ -144,6 +146,7 @@ impl<S: Stage> Pipeline<S> {
              `by_ref().take(n)` takes from a running one"
                 .to_owned()
         });
+        this.settings.control.clear_stats();
         Pipeline {
             stage: build(this.stage),
             session: None,

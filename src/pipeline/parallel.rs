@@ -20,13 +20,31 @@ impl<S: Stage> Pipeline<S> {
             .then(|stage| Prefetch::new(stage, depth))
     }
 
+    /// Bounds the memory that the parallel maps and loads of this pipeline may grow into.
+    ///
+    /// The default is a quarter of the machine's or the container's memory, shared among the ranks
+    /// on it. It may stand anywhere in the chain. Stages with a set depth are not counted, and each
+    /// stage may always hold what it starts with.
+    ///
+    /// feedrail cannot see an item's size, so it takes the most that could have been written in
+    /// the CPU time that the item took: 16 MB for each millisecond. Most items weigh far less. A
+    /// window adapts only as items are taken, so set a `depth` where a run of small, quick items may be
+    /// followed by large ones.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.settings.memory_budget = Some(bytes);
+        self.adjust(|_| ()).nonzero(bytes, "the memory budget")
+    }
+
     /// Transforms items on all cores, and delivers them in order.
     ///
-    /// It holds four items a worker. Where items pass quickly, that grows to
-    /// some 30 ms' worth, and at most 8,192. A worker takes up to 1,024 cheap
-    /// items at a time. Inside another parallel closure, it runs inline.
-    /// The window shrinks only as items are taken, so set a `depth` where a run of
-    /// small, quick items may be followed by large ones.
+    /// It starts with a worker for each core, and holds four items a worker. While the consumer
+    /// is kept waiting, it tunes itself, within the [`memory_budget`](Self::memory_budget):
+    ///
+    /// - It holds more, up to 8,192, if items are cheap, or workers idle behind slow ones.
+    /// - On Linux, it adds workers, up to 256, if they sleep in `f` and more of them prove faster.
+    ///
+    /// A worker takes up to 1,024 cheap items at a time. Inside another parallel closure, it
+    /// runs inline.
     ///
     /// Follow it with [`workers`](Pipeline::workers), [`depth`](Pipeline::depth) or `unordered`.
     ///
@@ -172,7 +190,7 @@ impl<S: Stage> Pipeline<Prefetch<S>> {
 
 /// # After `par_map`
 impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap<S, U, W, O>> {
-    /// Sets the number of workers. The default is one a core.
+    /// Fixes the number of workers.
     ///
     /// More than the cores really run at once, which suits closures that block on I/O.
     pub fn workers(self, workers: usize) -> Self {
@@ -181,6 +199,8 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     }
 
     /// Holds at most `depth` items, waiting, running or finished, whatever their speed.
+    ///
+    /// This turns tuning off, so there is a worker for each core unless `workers` is set.
     pub fn depth(self, depth: usize) -> Self {
         self.nonzero(depth, "the depth of `par_map`")
             .adjust(|map| map.options.depth = Some(depth))

@@ -1,13 +1,14 @@
 //! The consumer's poll: where the stages, the controller and the checkpoint meet.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::Pipeline;
 use crate::control::{Delivery, Turn};
 use crate::error::{Error, Result, guard};
 use crate::exec::is_pool_thread;
-use crate::stage::{Event, Outlook, Passes, Run, Stage};
+use crate::stage::{Budget, Event, Outlook, Passes, Run, Stage};
 
 /// A place that a pipeline can be opened at.
 #[derive(Clone)]
@@ -63,10 +64,16 @@ impl<S: Stage> Pipeline<S> {
             return Ok(());
         }
         self.settings.begun = true;
+        self.settings.control.open();
+        tracing::debug!(target: "feedrail", epoch = self.mark.epoch, "open");
         let mut scope = self.scope();
+        scope.budget = Arc::new(Budget {
+            bytes: self.settings.memory_budget,
+            ..Budget::default()
+        });
         scope.inline = is_pool_thread();
         self.session = Some(Session {
-            run: guard(|| self.stage.open(scope, &self.mark.position))?,
+            run: guard(|| scope.open(&self.stage, &self.mark.position))?,
             held: None,
             crossed: VecDeque::new(),
             epoch: self.mark.epoch,
@@ -204,6 +211,7 @@ impl<S: Stage> Pipeline<S> {
             if let Err(error) = session.passes.saw_end(session.epoch, is_endless) {
                 session.held = Some(Event::Error(error));
             }
+            tracing::debug!(target: "feedrail", epoch = session.epoch, "end of an epoch");
             session.epoch += 1;
             let mut mark = self.mark.clone();
             mark.epoch = session.epoch;

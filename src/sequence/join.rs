@@ -10,7 +10,7 @@ use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::rng::Purpose;
 use crate::stage::{
-    Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, adaptor,
+    Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, adaptor,
     replay_fell_short,
 };
 use crate::tensor::Element;
@@ -51,7 +51,7 @@ fn upstream_scope(scope: &Scope, at: Cut) -> Scope {
 impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Join<S, T> {
     type Item = Packed<T>;
     type Position = Layer<Cut, S::Position>;
-    type Run = JoinRun<S::Run, T>;
+    type Run = JoinRun<Input<S>, T>;
 
     adaptor!();
 
@@ -85,7 +85,7 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Join<S, T> {
                 .own
                 .owes_end
                 .then(|| self.upstream.outlook(&scope, &at.upstream).is_over()),
-            upstream: self.upstream.open(scope, &at.upstream)?,
+            upstream: scope.open(&self.upstream, &at.upstream)?,
             document: None,
             row: None,
             anchor: at.upstream.clone(),

@@ -5,6 +5,7 @@
 //! run and opens another, so no stage has to unwind work in flight.
 
 mod event;
+mod metered;
 mod outline;
 mod outlook;
 mod passes;
@@ -17,14 +18,16 @@ use std::task::{Context, Poll};
 use futures::future::{BoxFuture, Either};
 
 pub(crate) use event::{Event, Origin, Tag};
+pub(crate) use metered::Input;
 pub(crate) use outline::{Outline, Spread};
 pub(crate) use outlook::Outlook;
 pub(crate) use passes::Passes;
 pub(crate) use roster::Roster;
-pub(crate) use scope::{Scope, Valve};
+pub(crate) use scope::{Budget, Scope, Valve};
 
 use crate::checkpoint::Position;
 use crate::error::{Error, ErrorKind, Result};
+use crate::stats::Queue;
 
 /// What errors call a stage.
 pub(crate) type Name = Arc<str>;
@@ -45,6 +48,9 @@ pub trait Stage: Send + Sync + 'static {
     type Run: Run<Item = Self::Item, Position = Self::Position>;
 
     #[doc(hidden)]
+    fn name(&self) -> &Name;
+
+    #[doc(hidden)]
     fn rename(&mut self, name: Name);
 
     #[doc(hidden)]
@@ -58,7 +64,7 @@ pub trait Stage: Send + Sync + 'static {
     #[doc(hidden)]
     fn outlook(&self, scope: &Scope, at: &Self::Position) -> Outlook;
 
-    /// Sets a run up. It reads nothing until there is demand.
+    /// Sets a run up. It reads nothing until there is demand. Call it through `Scope::open`.
     #[doc(hidden)]
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run>;
 }
@@ -117,6 +123,11 @@ pub trait Run: Send + 'static {
 
     /// Takes back the item just emitted, to reuse its memory.
     fn recycle(&mut self, _item: Self::Item) {}
+
+    /// The finished items that it holds, if it is a stage that holds any.
+    fn queue(&self) -> Option<Queue> {
+        None
+    }
 }
 
 impl<A: Run, B: Run<Item = A::Item, Position = A::Position>> Run for Either<A, B> {
@@ -138,6 +149,13 @@ impl<A: Run, B: Run<Item = A::Item, Position = A::Position>> Run for Either<A, B
             Self::Right(run) => run.save(into),
         }
     }
+
+    fn queue(&self) -> Option<Queue> {
+        match self {
+            Self::Left(run) => run.queue(),
+            Self::Right(run) => run.queue(),
+        }
+    }
 }
 
 /// The error of a stage that read its group again after a restore, and found it shorter.
@@ -155,13 +173,25 @@ pub enum Exact {}
 #[derive(Debug)]
 pub enum Inexact {}
 
+/// The items of [`Stage`] that follow from having the field `name`.
+macro_rules! named {
+    () => {
+        fn name(&self) -> &$crate::stage::Name {
+            &self.name
+        }
+
+        fn rename(&mut self, name: $crate::stage::Name) {
+            self.name = name;
+        }
+    };
+}
+pub(crate) use named;
+
 /// The items of [`Stage`] that follow from having the fields `upstream` and
 /// `name`, and a position that is made from the upstream's.
 macro_rules! adaptor {
     () => {
-        fn rename(&mut self, name: $crate::stage::Name) {
-            self.name = name;
-        }
+        $crate::stage::named!();
 
         fn origin(&self) -> Self::Position {
             self.upstream.origin().into()

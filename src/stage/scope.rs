@@ -1,9 +1,11 @@
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll};
 
 use super::{Event, Outlook};
 use crate::control::{Control, Gate, UNLIMITED};
 use crate::rng::{Purpose, derive};
+use crate::stats::Meter;
 use crate::sync::{AtomicBool, Isolated, Ordering};
 use crate::tensor::Buffers;
 
@@ -12,6 +14,10 @@ use crate::tensor::Buffers;
 pub struct Scope {
     pub(crate) control: Arc<Control>,
     pub(crate) valve: Valve,
+    /// The books of the stage that has this scope.
+    pub(crate) meter: Meter,
+    /// No stage has it yet.
+    pub(crate) is_trainer: bool,
     pub(crate) seed: u64,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
@@ -21,6 +27,7 @@ pub struct Scope {
     pub(crate) inline: bool,
     /// Where batches get their memory.
     pub(crate) buffers: Buffers,
+    pub(crate) budget: Arc<Budget>,
     /// The items needed here for one that is delivered.
     pub(crate) per_step: u64,
     /// The product of the sizes of the batches that are made from here on.
@@ -36,11 +43,14 @@ impl Scope {
         Self {
             control: control.clone(),
             valve: Valve::new(&control.gate),
+            meter: control.meter.clone(),
+            is_trainer: true,
             seed,
             epoch,
             min_epochs,
             inline: false,
             buffers: Buffers::new(),
+            budget: Arc::default(),
             per_step: 1,
             batch: 1,
             most: UNLIMITED,
@@ -91,6 +101,15 @@ impl Scope {
     pub(crate) fn epoch_key(&self, purpose: Purpose) -> u64 {
         purpose.key(self.seed, self.epoch)
     }
+}
+
+/// The memory that a run's self-tuning windows may grow into.
+#[derive(Debug, Default)]
+pub(crate) struct Budget {
+    /// `None` for the default.
+    pub(crate) bytes: Option<usize>,
+    /// How many windows share it.
+    pub(crate) windows: AtomicUsize,
 }
 
 /// Whatever produces items checks this first, so that a halt or a drop gets

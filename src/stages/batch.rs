@@ -7,7 +7,8 @@ use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::runtime::Timer;
 use crate::stage::{
-    Event, Exact, Inexact, Name, Outline, Outlook, Resume, Roster, Run, Scope, Stage, adaptor,
+    Event, Exact, Inexact, Input, Name, Outline, Outlook, Resume, Roster, Run, Scope, Stage,
+    adaptor,
 };
 
 pub struct Batch<S, Timing = Exact> {
@@ -61,7 +62,7 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
     type Item = Vec<S::Item>;
     /// Whether an epoch's end is still owed.
     type Position = Layer<bool, S::Position>;
-    type Run = BatchRun<S::Run>;
+    type Run = BatchRun<Input<S>>;
 
     adaptor!();
 
@@ -92,12 +93,13 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.meter.set_group(self.size);
         let scope = self.upstream_scope(scope, at.own);
         let owed = at
             .own
             .then(|| self.upstream.outlook(&scope, &at.upstream).is_over());
         Ok(BatchRun {
-            upstream: self.upstream.open(scope, &at.upstream)?,
+            upstream: scope.open(&self.upstream, &at.upstream)?,
             size: self.size,
             drop_last: self.drop_last,
             deadline: match self.deadline {

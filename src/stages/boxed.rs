@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use crate::checkpoint::{Position, Record};
 use crate::error::Result;
 use crate::stage::{Event, Exact, Name, Outline, Outlook, Resume, Run, Scope, Stage};
+use crate::stats::Queue;
 
 type BoxRun<T> = Box<dyn Run<Item = T, Position = AnyPosition>>;
 
@@ -28,6 +29,10 @@ impl<T: Send + 'static, Timing: 'static> Stage for Boxed<T, Timing> {
     type Item = T;
     type Position = AnyPosition;
     type Run = BoxRun<T>;
+
+    fn name(&self) -> &Name {
+        self.inner.name()
+    }
 
     fn rename(&mut self, name: Name) {
         self.inner.rename(name);
@@ -59,6 +64,10 @@ impl<S: Stage> Stage for Erased<S> {
     type Item = S::Item;
     type Position = AnyPosition;
     type Run = BoxRun<S::Item>;
+
+    fn name(&self) -> &Name {
+        self.0.name()
+    }
 
     fn rename(&mut self, name: Name) {
         self.0.rename(name);
@@ -96,6 +105,10 @@ impl<R: Run> Run for Erased<R> {
     fn recycle(&mut self, item: R::Item) {
         self.0.recycle(item);
     }
+
+    fn queue(&self) -> Option<Queue> {
+        self.0.queue()
+    }
 }
 
 impl<T: 'static> Run for BoxRun<T> {
@@ -112,6 +125,10 @@ impl<T: 'static> Run for BoxRun<T> {
 
     fn recycle(&mut self, item: T) {
         (**self).recycle(item);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        (**self).queue()
     }
 }
 

@@ -1,7 +1,7 @@
 use std::task::{Context, Poll};
 
 use crate::error::{Error, Result, guard};
-use crate::stage::{Event, Name, Outline, Resume, Run, Scope, Stage, Tag, adaptor};
+use crate::stage::{Event, Input, Name, Outline, Resume, Run, Scope, Stage, Tag, adaptor};
 use crate::tensor::{Buffers, Collate, Ragged};
 
 pub struct Collated<S> {
@@ -12,19 +12,27 @@ pub struct Collated<S> {
 }
 
 impl<S> Collated<S> {
-    pub(crate) fn new(upstream: S, buffers: Option<Buffers>) -> Self {
-        let name = "collate".into();
+    pub(crate) fn new(upstream: S) -> Self {
         Self {
             upstream,
-            name,
-            buffers,
+            name: "collate".into(),
+            buffers: None,
+        }
+    }
+
+    /// For batches of indices. They have a pool of their own, as the pipeline's may be scarcer memory.
+    pub(crate) fn of_indices(upstream: S) -> Self {
+        Self {
+            upstream,
+            name: "indices".into(),
+            buffers: Some(Buffers::new()),
         }
     }
 }
 
 impl<S: Stage<Item = Vec<T>>, T: Collate> Stage for Collated<S> {
     type Item = T::Batch;
-    type Run = CollatedRun<S::Run>;
+    type Run = CollatedRun<Input<S>>;
 
     adaptor!(one_to_one);
 
@@ -36,7 +44,7 @@ impl<S: Stage<Item = Vec<T>>, T: Collate> Stage for Collated<S> {
         Ok(CollatedRun {
             name: self.name.clone(),
             buffers: self.buffers.as_ref().unwrap_or(&scope.buffers).clone(),
-            upstream: self.upstream.open(scope, at)?,
+            upstream: scope.open(&self.upstream, at)?,
         })
     }
 }

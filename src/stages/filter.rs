@@ -4,7 +4,8 @@ use std::task::{Context, Poll, ready};
 use crate::checkpoint::Part;
 use crate::control::UNLIMITED;
 use crate::error::Result;
-use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
+use crate::stage::{Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
+use crate::stats::Role;
 
 /// Both the stage and, over the upstream's run, its own run.
 pub struct Filter<S, T> {
@@ -26,7 +27,7 @@ impl<S, T> Filter<S, T> {
 impl<S: Stage> Stage for Filter<S, S::Item> {
     type Item = S::Item;
     type Position = S::Position;
-    type Run = Filter<S::Run, S::Item>;
+    type Run = Filter<Input<S>, S::Item>;
 
     adaptor!();
 
@@ -42,8 +43,9 @@ impl<S: Stage> Stage for Filter<S, S::Item> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Closure, 1);
         Ok(Filter {
-            upstream: self.upstream.open(scope.unmetered(), at)?,
+            upstream: scope.unmetered().open(&self.upstream, at)?,
             name: self.name.clone(),
             keep: self.keep.clone(),
         })

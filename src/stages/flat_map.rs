@@ -6,9 +6,10 @@ use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::rng::Purpose;
 use crate::stage::{
-    Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, adaptor,
+    Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, adaptor,
     replay_fell_short,
 };
+use crate::stats::Role;
 
 type Expand<T, I> = Arc<dyn Fn(T) -> I + Send + Sync>;
 
@@ -32,7 +33,7 @@ impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I>
     type Item = I::Item;
     /// How many children were emitted, on top of the place before their parent.
     type Position = Layer<u64, S::Position>;
-    type Run = FlatMapRun<S::Run, I>;
+    type Run = FlatMapRun<Input<S>, I>;
 
     adaptor!();
 
@@ -48,11 +49,12 @@ impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I>
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Closure, 1);
         Ok(FlatMapRun {
             name: self.name.clone(),
             expand: self.expand.clone(),
             valve: scope.valve.clone(),
-            upstream: self.upstream.open(scope.unmetered(), &at.upstream)?,
+            upstream: scope.unmetered().open(&self.upstream, &at.upstream)?,
             family: None,
             position: at.clone(),
         })

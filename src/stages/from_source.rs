@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result, backoff, guard};
 use crate::exec::runtime::Timer;
 use crate::rng::{Purpose, Rng};
 use crate::source::Source;
-use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage};
+use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, named};
 
 pub struct FromSource<S> {
     name: Name,
@@ -68,9 +68,7 @@ impl<S: Source> Stage for FromSource<S> {
     type Position = Layer<Bookmark<S::Cursor>>;
     type Run = FromSourceRun<S>;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         let len = self.source.epoch_len().map(|len| len.to_string());

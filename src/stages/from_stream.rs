@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 use super::feed::{Feed, Items};
 use crate::checkpoint::{Layer, Part};
 use crate::error::{Error, Result};
-use crate::stage::{Event, Name, Outline, Outlook, Run, Scope, Stage, Valve};
+use crate::stage::{Event, Name, Outline, Outlook, Run, Scope, Stage, Valve, named};
 use crate::sync::Mutex;
 
 pub struct FromStream<T> {
@@ -31,9 +31,7 @@ impl<T: Send + 'static> Stage for FromStream<T> {
     type Position = Layer<u64>;
     type Run = FromStreamRun<T>;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         Outline {

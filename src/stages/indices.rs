@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::rng::{Purpose, Rng, derive};
 use crate::stage::{
     Event, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Spread, Stage, Substitutes,
-    Tag,
+    Tag, named,
 };
 
 #[derive(Clone)]
@@ -58,9 +58,7 @@ impl Stage for Indices {
     type Position = Layer<u64>;
     type Run = IndicesRun;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         let part = Part::new("data set").with("length", self.len);

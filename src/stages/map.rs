@@ -5,8 +5,9 @@ use futures::TryFutureExt;
 
 use crate::error::{Result, guard};
 use crate::stage::{
-    Event, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag, adaptor,
+    Event, Input, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag, adaptor,
 };
+use crate::stats::Role;
 
 /// Both the stage and, over the upstream's run, its own run.
 pub struct Map<S, In, Out> {
@@ -40,7 +41,7 @@ impl<S, In, Out> Map<S, In, Out> {
 
 impl<S: Stage, Out: Send + 'static> Stage for Map<S, S::Item, Out> {
     type Item = Out;
-    type Run = Map<S::Run, S::Item, Out>;
+    type Run = Map<Input<S>, S::Item, Out>;
 
     adaptor!(one_to_one);
 
@@ -49,7 +50,8 @@ impl<S: Stage, Out: Send + 'static> Stage for Map<S, S::Item, Out> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        Ok(self.over(self.upstream.open(scope, at)?))
+        scope.meter.describe(Role::Closure, 1);
+        Ok(self.over(scope.open(&self.upstream, at)?))
     }
 }
 

@@ -6,12 +6,14 @@ use crate::stage::{
     Exact, Inexact, Name, Outline, Outlook, RandomAccess, Resume, Scope, Stage, Substitutes,
     adaptor,
 };
+use crate::stats::Role;
 
 pub struct MapAsync<S: Stage, F: Future, Out, Order = Exact> {
     upstream: S,
     name: Name,
     launcher: Launcher<S::Item, F, Out>,
-    bounds: Bounds,
+    concurrency: usize,
+    ordered: bool,
     order: PhantomData<fn() -> Order>,
 }
 
@@ -25,10 +27,8 @@ impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
             upstream,
             name: "map_async".into(),
             launcher,
-            bounds: Bounds {
-                eager: true,
-                ..Bounds::new(Depth::Fixed(concurrency))
-            },
+            concurrency,
+            ordered: true,
             order: PhantomData,
         }
     }
@@ -38,10 +38,8 @@ impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
             upstream: self.upstream,
             name: self.name,
             launcher: self.launcher,
-            bounds: Bounds {
-                ordered: false,
-                ..self.bounds
-            },
+            concurrency: self.concurrency,
+            ordered: false,
             order: PhantomData,
         }
     }
@@ -62,23 +60,29 @@ where
 
     /// Out of order, a position does not tell how many items are behind it.
     fn outlook(&self, scope: &Scope, at: &S::Position) -> Outlook {
-        self.upstream
-            .outlook(scope, at)
-            .known_if(self.bounds.ordered)
+        self.upstream.outlook(scope, at).known_if(self.ordered)
     }
 
     fn outline(&self) -> Outline {
-        self.upstream.outline().exact_if(self.bounds.ordered)
+        self.upstream.outline().exact_if(self.ordered)
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Futures, self.concurrency);
+        let bounds = Bounds {
+            eager: true,
+            ordered: self.ordered,
+            ..Bounds::new(Depth::Fixed(self.concurrency))
+        };
         Window::open(
             &self.name,
             &self.upstream,
             scope,
             at,
-            self.bounds,
-            |outlet, inside| Flight::start(&self.name, &self.launcher, outlet, &inside.valve),
+            bounds,
+            |outlet, inside| {
+                Flight::start(&self.name, &self.launcher, outlet, self.concurrency, inside)
+            },
         )
     }
 }

@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{Own, Part, Position, Record};
 use crate::error::Result;
 use crate::rng::{Permutation, Purpose, Rng, derive};
-use crate::stage::{Event, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage};
+use crate::stage::{
+    Event, Input, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage, named,
+};
+use crate::stats::Role;
 
 /// Each run of this many places covers the weights evenly, in a random order.
 const BLOCK: u64 = 256;
@@ -107,9 +110,7 @@ impl<S: Stage> Stage for Mix<S> {
     type Position = MixPosition<S::Position>;
     type Run = MixRun<S>;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         let (mut outline, mut spreads) = (Outline::empty(), Vec::new());
@@ -146,6 +147,7 @@ impl<S: Stage> Stage for Mix<S> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<MixRun<S>> {
+        scope.meter.describe(Role::Mix, 1);
         let mut run = MixRun {
             name: self.name.clone(),
             sources: self.sources.clone(),
@@ -169,7 +171,7 @@ pub struct MixRun<S: Stage> {
     drains_all: bool,
     scope: Scope,
     /// The sources that are not exhausted. Empty between epochs.
-    inputs: Vec<Input<S::Run>>,
+    inputs: Vec<Tap<Input<S>>>,
     key: u64,
     /// The current block's number, its order, and the offset within each stratum.
     block: Option<(u64, Permutation, f64)>,
@@ -177,7 +179,7 @@ pub struct MixRun<S: Stage> {
     position: MixPosition<S::Position>,
 }
 
-struct Input<R> {
+struct Tap<R> {
     index: usize,
     weight: f64,
     run: R,
@@ -195,8 +197,8 @@ impl<S: Stage> MixRun<S> {
                     &self.position.sources[index],
                 );
                 let is_endless = source.outlook(&scope, at).is_endless();
-                let run = source.open(scope, at)?;
-                self.inputs.push(Input {
+                let run = scope.open_nth(index, source, at)?;
+                self.inputs.push(Tap {
                     index,
                     weight: *weight,
                     run,

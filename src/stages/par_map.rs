@@ -6,11 +6,12 @@ use futures::TryFutureExt;
 use futures::future::Either;
 
 use crate::error::Result;
-use crate::exec::{Bounds, Call, Crew, Depth, Routine, Scratch, Window, cores};
+use crate::exec::{Bounds, Call, Crew, Depth, Routine, Scratch, Staff, Window, cores};
 use crate::stage::{
-    Event, Exact, Inexact, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Stage,
+    Event, Exact, Inexact, Input, Name, Outline, Outlook, RandomAccess, Resume, Run, Scope, Stage,
     Substitutes, Tag, adaptor,
 };
+use crate::stats::Role;
 use crate::tensor::Buffers;
 
 pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
@@ -27,8 +28,8 @@ pub(crate) struct Options {
     pub(crate) depth: Option<usize>,
     /// Unless workers were asked for, run on the polling thread.
     pub(crate) is_trivial: bool,
-    /// Results take no memory of their own, so a deeper window is free.
-    pub(crate) fills_rows: bool,
+    /// The least read-ahead for each worker, in place of the usual.
+    pub(crate) per_worker: Option<usize>,
     unordered: bool,
 }
 
@@ -78,7 +79,7 @@ where
     Order: 'static,
 {
     type Item = Out;
-    type Run = Either<Window<Out, S::Position>, Inline<S::Run, Out, W>>;
+    type Run = Either<Window<Out, S::Position>, Inline<Input<S>, Out, W>>;
     type Position = S::Position;
 
     adaptor!();
@@ -99,33 +100,30 @@ where
             workers,
             depth,
             is_trivial,
-            fills_rows,
+            per_worker,
             unordered,
         } = self.options;
         if scope.inline || (is_trivial && workers.is_none() && depth.is_none()) {
+            scope.meter.describe(Role::Solo, 1);
             let solo = self.solo(&scope);
             return Ok(Either::Right(Inline {
                 scratch: solo.routine.scratch(),
                 solo,
                 epoch: scope.epoch,
-                upstream: self.upstream.open(scope, at)?,
+                upstream: scope.open(&self.upstream, at)?,
             }));
         }
+        let is_elastic = workers.is_none() && depth.is_none();
         let workers = workers.unwrap_or_else(cores);
-        let each = Self::DEPTH_PER_WORKER * if fills_rows { 4 } else { 1 };
-        let least = Depth::AtLeast(workers.saturating_mul(each));
+        scope.meter.describe(Role::Workers, workers);
+        let staff = Arc::new(Staff::new(workers, is_elastic));
+        let tuned = Depth::Tuned(per_worker.unwrap_or(Self::DEPTH_PER_WORKER), staff.clone());
         let bounds = Bounds {
             ordered: !unordered,
-            ..Bounds::new(depth.map_or(least, Depth::Fixed))
+            ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
         };
         let crew = |outlet, inside: &Scope| {
-            Ok(Crew::new(
-                &self.name,
-                &self.routine,
-                workers,
-                outlet,
-                inside,
-            ))
+            Ok(Crew::new(&self.name, &self.routine, staff, outlet, inside))
         };
         Window::open(&self.name, &self.upstream, scope, at, bounds, crew).map(Either::Left)
     }

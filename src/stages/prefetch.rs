@@ -6,8 +6,9 @@ use crate::error::Result;
 use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
 use crate::park::Idle;
 use crate::stage::{
-    Event, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
+    Event, Input, Name, Outline, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
 };
+use crate::stats::Role;
 
 type Weigh<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
 
@@ -31,7 +32,7 @@ impl<S: Stage> Prefetch<S> {
 
 impl<S: Stage> Stage for Prefetch<S> {
     type Item = S::Item;
-    type Run = Either<Window<S::Item, S::Position>, S::Run>;
+    type Run = Either<Window<S::Item, S::Position>, Input<S>>;
 
     adaptor!(one_to_one);
 
@@ -41,8 +42,9 @@ impl<S: Stage> Stage for Prefetch<S> {
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         if scope.inline {
-            return self.upstream.open(scope, at).map(Either::Right);
+            return scope.open(&self.upstream, at).map(Either::Right);
         }
+        scope.meter.describe(Role::Queue, 1);
         let (max_bytes, weigh) = self.budget.clone().unzip();
         let bounds = Bounds {
             max_bytes,

@@ -11,8 +11,10 @@ use crate::control::UNLIMITED;
 use crate::error::{Error, Result, guard};
 use crate::rng::{Purpose, Rng};
 use crate::stage::{
-    Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, adaptor, replay_fell_short,
+    Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, Tag, adaptor,
+    replay_fell_short,
 };
+use crate::stats::Queue;
 
 /// What becomes of each group, before it is put in a random order.
 pub trait Arrange<In>: Clone + Send + Sync + 'static {
@@ -70,7 +72,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;
     /// How many of a group were emitted, on top of the place before the group.
     type Position = Layer<u64, S::Position>;
-    type Run = RegroupRun<S::Run, A>;
+    type Run = RegroupRun<Input<S>, A>;
 
     adaptor!();
 
@@ -98,7 +100,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         Ok(RegroupRun {
-            upstream: self.upstream.open(scope.unmetered(), &at.upstream)?,
+            upstream: scope.unmetered().open(&self.upstream, &at.upstream)?,
             name: self.name.clone(),
             size: self.size,
             ordinal: self.ordinal,
@@ -262,5 +264,13 @@ impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for Regrou
 
     fn save(&self, into: &mut Self::Position) {
         into.clone_from(&self.position);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        Some(Queue {
+            len: (self.draining.len() + self.filling.len()) as u64,
+            depth: self.size as u64,
+            bytes: None,
+        })
     }
 }

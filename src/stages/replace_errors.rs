@@ -6,8 +6,8 @@ use super::tolerance::Tolerance;
 use crate::checkpoint::{ErrorCount, Layer};
 use crate::error::Result;
 use crate::stage::{
-    Event, Name, Outline, Outlook, RandomAccess, Request, Resume, Run, Scope, Stage, Substitutes,
-    Tag, Valve, adaptor,
+    Event, Input, Name, Outline, Outlook, RandomAccess, Request, Resume, Run, Scope, Stage,
+    Substitutes, Tag, Valve, adaptor,
 };
 
 pub struct ReplaceErrors<S> {
@@ -30,7 +30,7 @@ impl<S> ReplaceErrors<S> {
 impl<S: RandomAccess> Stage for ReplaceErrors<S> {
     type Item = S::Item;
     type Position = Layer<ErrorCount, S::Position>;
-    type Run = ReplaceErrorsRun<S::Run>;
+    type Run = ReplaceErrorsRun<Input<S>>;
 
     adaptor!();
 
@@ -52,11 +52,11 @@ impl<S: RandomAccess> Stage for ReplaceErrors<S> {
             epoch: scope.epoch,
             valve: scope.valve.clone(),
             tolerance: Tolerance {
-                name: self.name.clone(),
+                meter: scope.meter.clone(),
                 max: self.max,
                 count: at.own,
             },
-            upstream: self.upstream.open(scope, &at.upstream)?,
+            upstream: scope.open(&self.upstream, &at.upstream)?,
         })
     }
 }

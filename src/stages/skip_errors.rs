@@ -3,7 +3,7 @@ use std::task::{Context, Poll, ready};
 use super::tolerance::Tolerance;
 use crate::checkpoint::{ErrorCount, Layer};
 use crate::error::Result;
-use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
+use crate::stage::{Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
 
 pub struct SkipErrors<S> {
     upstream: S,
@@ -25,7 +25,7 @@ impl<S> SkipErrors<S> {
 impl<S: Stage> Stage for SkipErrors<S> {
     type Item = S::Item;
     type Position = Layer<ErrorCount, S::Position>;
-    type Run = SkipErrorsRun<S::Run>;
+    type Run = SkipErrorsRun<Input<S>>;
 
     adaptor!();
 
@@ -39,12 +39,12 @@ impl<S: Stage> Stage for SkipErrors<S> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         Ok(SkipErrorsRun {
-            upstream: self.upstream.open(scope, &at.upstream)?,
             tolerance: Tolerance {
-                name: self.name.clone(),
+                meter: scope.meter.clone(),
                 max: self.max,
                 count: at.own,
             },
+            upstream: scope.open(&self.upstream, &at.upstream)?,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::control::Gate;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::runtime::Timer;
-use crate::stage::{Event, Name, Outline, Resume, Run, Scope, Stage, adaptor};
+use crate::stage::{Event, Input, Name, Outline, Resume, Run, Scope, Stage, adaptor};
 
 /// Its upstream must be a read-ahead stage, or a closure that hangs would hang it too.
 pub struct StallTimeout<S> {
@@ -27,7 +27,7 @@ impl<S> StallTimeout<S> {
 
 impl<S: Stage> Stage for StallTimeout<S> {
     type Item = S::Item;
-    type Run = StallTimeoutRun<S::Run>;
+    type Run = StallTimeoutRun<Input<S>>;
 
     adaptor!(one_to_one);
 
@@ -43,7 +43,7 @@ impl<S: Stage> Stage for StallTimeout<S> {
             gate: scope.valve.gate.clone(),
             timer: Timer::new()?,
             waiting_since: None,
-            upstream: self.upstream.open(scope, at)?,
+            upstream: scope.open(&self.upstream, at)?,
         })
     }
 }

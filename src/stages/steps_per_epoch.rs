@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
-use crate::stage::{Event, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage, adaptor};
+use crate::stage::{
+    Event, Input, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage, adaptor,
+};
 
 pub struct StepsPerEpoch<S> {
     upstream: S,
@@ -42,7 +44,7 @@ impl<S: Stage> StepsPerEpoch<S> {
 impl<S: Stage> Stage for StepsPerEpoch<S> {
     type Item = S::Item;
     type Position = Layer<Pace, S::Position>;
-    type Run = StepsPerEpochRun<S::Run>;
+    type Run = StepsPerEpochRun<Input<S>>;
 
     adaptor!();
 
@@ -72,7 +74,7 @@ impl<S: Stage> Stage for StepsPerEpoch<S> {
         let outlook = self.upstream.outlook(&upstream_scope, &at.upstream);
         Ok(StepsPerEpochRun {
             pass: upstream_scope.epoch,
-            upstream: self.upstream.open(upstream_scope, &at.upstream)?,
+            upstream: upstream_scope.open(&self.upstream, &at.upstream)?,
             steps: self.steps,
             epochs: self.epochs,
             scope,

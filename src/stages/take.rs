@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
-use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
+use crate::stage::{Event, Input, Name, Outline, Outlook, Resume, Run, Scope, Stage, adaptor};
 
 pub struct Take<S> {
     upstream: S,
@@ -33,7 +33,7 @@ impl<S> Take<S> {
 impl<S: Stage> Stage for Take<S> {
     type Item = S::Item;
     type Position = Layer<Taken, S::Position>;
-    type Run = TakeRun<S::Run>;
+    type Run = TakeRun<Input<S>>;
 
     adaptor!();
 
@@ -54,7 +54,7 @@ impl<S: Stage> Stage for Take<S> {
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.most = scope.most.min(self.limit.saturating_sub(at.own.items));
         Ok(TakeRun {
-            upstream: self.upstream.open(scope, &at.upstream)?,
+            upstream: scope.open(&self.upstream, &at.upstream)?,
             limit: self.limit,
             taken: at.own,
         })

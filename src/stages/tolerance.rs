@@ -2,10 +2,10 @@
 
 use crate::checkpoint::ErrorCount;
 use crate::error::{Error, ErrorKind, Result};
-use crate::stage::Name;
+use crate::stats::Meter;
 
 pub(super) struct Tolerance {
-    pub(super) name: Name,
+    pub(super) meter: Meter,
     pub(super) max: u64,
     pub(super) count: ErrorCount,
 }
@@ -16,12 +16,13 @@ impl Tolerance {
         if !error.is_skippable() {
             return Err(error);
         }
-        let (stage, max) = (&*self.name, self.max);
+        let (stage, max) = (self.meter.name(), self.max);
         if self.count.0 >= max {
             let context = format!("more bad samples than the {max} that {stage} allows");
             return Err(error.with_kind(ErrorKind::TooManyErrors).context(context));
         }
         self.count.0 += 1;
+        self.meter.count_skipped();
         let count = self.count.0;
         tracing::warn!(target: "feedrail", stage, count, max, "bad sample: {error}");
         Ok(())

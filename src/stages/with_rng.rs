@@ -6,7 +6,7 @@ use crate::checkpoint::Part;
 use crate::error::Result;
 use crate::rng::{Purpose, Rng};
 use crate::stage::{
-    Event, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag, adaptor,
+    Event, Input, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag, adaptor,
 };
 
 pub struct WithRng<S> {
@@ -34,7 +34,7 @@ fn pair<T>(ordinal: u64, tag: Tag, item: T) -> (Tag, (T, Rng)) {
 
 impl<S: Stage> Stage for WithRng<S> {
     type Item = (S::Item, Rng);
-    type Run = WithRng<S::Run>;
+    type Run = WithRng<Input<S>>;
 
     adaptor!(one_to_one);
 
@@ -46,7 +46,7 @@ impl<S: Stage> Stage for WithRng<S> {
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         Ok(WithRng {
-            upstream: self.upstream.open(scope, at)?,
+            upstream: scope.open(&self.upstream, at)?,
             name: self.name.clone(),
             ordinal: self.ordinal,
         })

@@ -7,7 +7,7 @@ use futures::TryFutureExt;
 
 use crate::error::Result;
 use crate::stage::{
-    Event, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, adaptor,
+    Event, Input, Name, Outline, RandomAccess, Resume, Run, Scope, Stage, Substitutes, adaptor,
 };
 use crate::tensor::{Buffers, Element, Row, Rows, Shape};
 
@@ -25,7 +25,7 @@ impl<S, T> WithRow<S, T> {
     pub(crate) fn new(upstream: S, shape: &[usize]) -> Self {
         Self {
             upstream,
-            name: "par_fill".into(),
+            name: "rows".into(),
             shape: shape.into(),
             element: PhantomData,
         }
@@ -67,7 +67,7 @@ impl<T: Element> Dealer<T> {
 
 impl<S: Stage, T: Element> Stage for WithRow<S, T> {
     type Item = (S::Item, Row<T>);
-    type Run = WithRowRun<S::Run, T>;
+    type Run = WithRowRun<Input<S>, T>;
 
     adaptor!(one_to_one);
 
@@ -80,7 +80,7 @@ impl<S: Stage, T: Element> Stage for WithRow<S, T> {
         Ok(WithRowRun {
             name: self.name.clone(),
             dealer,
-            upstream: self.upstream.open(scope, at)?,
+            upstream: scope.open(&self.upstream, at)?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::{Element, Pinned, Shape, Storage, Tensor, volume};
@@ -17,6 +18,8 @@ pub struct Buffers {
     shelf: Arc<Mutex<Shelf>>,
     /// Asked first.
     supply: Option<Supply>,
+    /// Adds up the bytes lent through this handle.
+    counter: Option<Arc<AtomicU64>>,
 }
 
 /// Lends so many bytes of pinned memory, if it can without waiting.
@@ -51,9 +54,14 @@ impl Buffers {
     }
 
     /// The same pool, but with pinned memory for as long as `supply` has some.
-    pub(crate) fn preferring(&self, supply: Option<Supply>) -> Self {
-        let shelf = self.shelf.clone();
-        Self { shelf, supply }
+    pub(crate) fn preferring(self, supply: Option<Supply>) -> Self {
+        Self { supply, ..self }
+    }
+
+    /// The same pool, adding the size of each tensor to `counter`.
+    pub(crate) fn counting(self, counter: &Arc<AtomicU64>) -> Self {
+        let counter = Some(counter.clone());
+        Self { counter, ..self }
     }
 
     /// Returns a tensor of the given shape, for the caller to fill.
@@ -72,10 +80,12 @@ impl Buffers {
                 let message = format!("out of memory for a tensor of shape {shape:?}");
                 Error::new(ErrorKind::BadBatch, message)
             })?;
-        Ok(Tensor {
-            storage,
-            shape: Shape::from_slice(shape),
-        })
+        let shape = Shape::from_slice(shape);
+        let tensor = Tensor { storage, shape };
+        if let Some(counter) = &self.counter {
+            counter.fetch_add(size_of_val::<[T]>(&tensor) as u64, Ordering::Relaxed);
+        }
+        Ok(tensor)
     }
 
     /// How many bytes of the pool's own memory are in tensors.

@@ -111,3 +111,21 @@ fn bad_input_is_reported_and_the_checkpoint_is_kept() {
         &["run.json", "cannot restore"],
     );
 }
+
+#[test]
+fn stats_and_a_trace_are_written_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = "--stop-after 20 --stats --trace trace.json";
+    let output = train(folder.path(), flags).output().unwrap();
+    let table = String::from_utf8(output.stderr.clone()).unwrap();
+    assert_eq!(succeeded(output), "stopped at step 20\n");
+    assert_mentions(&table, &["\naugment ", "\nBottleneck: "]);
+    let trace = fs::read(folder.path().join("trace.json")).unwrap();
+    let events: Vec<Value> = serde_json::from_slice(&trace).unwrap();
+    assert!(events.iter().any(|event| event["name"] == "augment"));
+
+    let output = train(folder.path(), "--trace no/trace.json")
+        .output()
+        .unwrap();
+    assert_mentions(&failed(output), &["no/trace.json"]);
+}

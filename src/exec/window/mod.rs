@@ -11,6 +11,7 @@
 //! hands them on, adopting each one's position as it does. An event holds its
 //! slot from when it is read until it is handed on.
 
+mod budget;
 mod driver;
 #[cfg(test)]
 mod models;
@@ -21,28 +22,33 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use driver::Driver;
 pub(crate) use shared::Outlet;
 use shared::{Demand, Report, Shared, Slot, Tally};
-use tuner::{Hunger, Tuner};
+use tuner::Tuner;
 
-use super::runtime;
+use super::{Staff, runtime};
 use crate::checkpoint::Position;
 use crate::error::Result;
 use crate::park::Idle;
 use crate::stage::{Event, Name, Run, Scope, Stage, Tag, Valve};
+use crate::stats::Queue;
+
+/// A consumer that runs out of items this often is outrunning the driver.
+const FREQUENT: Duration = Duration::from_micros(50);
 
 /// How many events a window may hold.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Depth {
     Fixed(usize),
-    /// At least this many, and more when items pass quickly. See [`Tuner`].
-    AtLeast(usize),
+    /// At least this many for each of a crew's workers. See [`Tuner`].
+    Tuned(usize, Arc<Staff>),
 }
 
 /// The limits of a window, and the order in which it hands items on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bounds {
     pub(crate) depth: Depth,
     /// Reading stops while the items held weigh this much.
@@ -116,7 +122,9 @@ pub struct Window<T, P> {
     demand: Demand,
     /// Events to take before `shared` hears of them.
     until_report: u64,
-    tuner: Tuner,
+    depth: u64,
+    tuner: Option<Box<Tuner>>,
+    last_starved: Option<Instant>,
 }
 
 impl<T: Send + 'static, P: Position> Window<T, P> {
@@ -138,15 +146,21 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         let (window, inside) = Self::new(scope, at, bounds);
         let work = work(Outlet(window.shared.clone()), &inside)?;
         let epoch = inside.epoch;
-        let upstream = upstream.open(inside, at)?;
+        let upstream = inside.open(upstream, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
         runtime::spawn(name, W::IDLE, driver.run())?;
         Ok(window)
     }
 
     fn new(scope: Scope, at: &P, bounds: Bounds) -> (Self, Scope) {
-        let tuner = Tuner::new(bounds.depth, &scope.buffers);
-        let shared = Arc::new(Shared::new(&scope, bounds, tuner.depth()));
+        let (depth, tuner) = match &bounds.depth {
+            Depth::Fixed(depth) => (*depth as u64, None),
+            Depth::Tuned(per_worker, staff) => {
+                let tuner = Tuner::new(staff.clone(), *per_worker, &scope);
+                (tuner.depth(), Some(Box::new(tuner)))
+            }
+        };
+        let shared = Arc::new(Shared::new(&scope, bounds, depth));
         if scope.faces_consumer {
             scope.control.follow(Arc::downgrade(&shared) as _);
         }
@@ -164,7 +178,9 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
             taken: Tally::default(),
             demand: Demand::default(),
             until_report: 0,
+            depth,
             tuner,
+            last_starved: None,
         };
         (window, inside)
     }
@@ -174,7 +190,12 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     fn wait(&mut self, cx: &Context<'_>) {
         // A consumer that is woken for every few items takes the core, or the lock,
         // from the driver each time. Stepping aside once lets a backlog build up.
-        if self.tuner.starved() == Hunger::Frequent {
+        let now = Instant::now();
+        if self
+            .last_starved
+            .replace(now)
+            .is_some_and(|last| now - last < FREQUENT)
+        {
             std::thread::yield_now();
         }
         self.report(Some(cx));
@@ -183,16 +204,22 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     /// Tells the driver what was taken and what is wanted, and collects what is ready.
     /// With nothing ready, `cx` is woken when there is.
     fn report(&mut self, cx: Option<&Context<'_>>) {
-        let depth = self.tuner.retune(self.taken.slots);
+        if let Some(tuner) = &mut self.tuner {
+            self.depth = tuner.retune(self.taken.slots);
+        }
         let report = Report {
             taken: self.taken,
             demand: self.demand,
-            depth,
+            depth: self.depth,
         };
         let waker = cx.map(Context::waker);
-        self.until_report = self
-            .shared
-            .exchange(report, &mut self.ready, &mut self.spent, waker);
+        let want;
+        (self.until_report, want) =
+            self.shared
+                .exchange(report, &mut self.ready, &mut self.spent, waker);
+        if let Some(tuner) = &mut self.tuner {
+            tuner.note(want);
+        }
     }
 }
 
@@ -230,6 +257,15 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
     #[inline]
     fn save(&self, into: &mut P) {
         into.clone_from(&self.position);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        let (ready, bytes) = self.shared.held(self.taken);
+        Some(Queue {
+            len: (ready + self.ready.len()) as u64,
+            depth: self.depth,
+            bytes: bytes.map(|bytes| bytes as u64),
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::tuner::Want;
 use super::{Bounds, Done};
 use crate::control::{Follower, Resident, UNLIMITED};
 use crate::stage::{Event, Scope, Valve};
@@ -137,7 +138,8 @@ impl<T, P> State<T, P> {
 
     #[inline]
     fn free_slots(&self) -> u64 {
-        let held = self.read.slots - self.report.taken.slots;
+        // A worker may finish an item, and the consumer take it, before the driver has counted it.
+        let held = self.read.slots.saturating_sub(self.report.taken.slots);
         self.report.depth.saturating_sub(held)
     }
 }
@@ -233,14 +235,14 @@ impl<T, P> Shared<T, P> {
     }
 
     /// Takes the consumer's report, and refills its queue if that is empty.
-    /// Returns how many events it may take before it must report again.
+    /// Returns how many events it may take before it must report again, and what it lacks.
     pub(super) fn exchange(
         &self,
         report: Report,
         ready: &mut VecDeque<Slot<T, P>>,
         spent: &mut Vec<P>,
         consumer: Option<&Waker>,
-    ) -> u64 {
+    ) -> (u64, Want) {
         let stride = self.stride(report.depth);
         let mut state = self.state.lock();
         let demand_changed = std::mem::replace(&mut state.report, report).demand != report.demand;
@@ -253,10 +255,25 @@ impl<T, P> Shared<T, P> {
             remember(&mut state.consumer, consumer);
         }
         let has_room = state.driver_needs_room && state.free_slots() >= stride;
+        let want = match (ready.is_empty(), state.free_slots() < stride) {
+            (false, _) => Want::None,
+            (true, false) => Want::Starved,
+            (true, true) => Want::Clogged,
+        };
         let driver = state.driver.take_if(|_| demand_changed || has_room);
         drop(state);
         wake(driver);
-        stride
+        (stride, want)
+    }
+
+    /// How many slots are ready here, and the bytes that have not been `taken`, if any are weighed.
+    pub(super) fn held(&self, taken: Tally) -> (usize, Option<usize>) {
+        let state = self.state.lock();
+        let read = state.read.bytes;
+        (
+            state.ready.len(),
+            (read > 0).then(|| read.wrapping_sub(taken.bytes)),
+        )
     }
 
     /// Ends the window. Its items go back to the driver's thread to be freed.

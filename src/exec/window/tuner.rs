@@ -1,63 +1,89 @@
-//! Sizes a window by how fast items pass through it.
+//! Sizes a window, and its crew, from what happens in each lap: one window's worth of items.
+//!
+//! Nothing grows unless the consumer was kept waiting. Then there are three cures:
+//!
+//! - Cheap items need a deep window, to spread the cost of waking threads.
+//! - Workers that idle while the window is full, as behind a slow item, need a deeper one.
+//! - Workers that are all taken, but asleep, need company.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Depth;
+use super::budget::Allowance;
+use crate::exec::{Staff, cores};
+use crate::stage::Scope;
+use crate::stats::{Meter, Role};
 use crate::tensor::Buffers;
 
-/// Keeps a window at about 30 ms of throughput, or at its minimum.
-///
-/// Cheap items need a deep window, to spread the cost of waking threads, and
-/// uneven ones need it to keep working behind a slow item. Large items cannot
-/// pass quickly, so they never make it grow. A window grows only while its
-/// consumer is kept waiting.
+const MAX_DEPTH: u64 = 8192;
+const MAX_WORKERS: usize = 256;
+/// A lap that is quicker than this has cheap items.
+const QUICK: Duration = Duration::from_millis(16);
+/// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
+const QUICK_BYTES: usize = 16 << 20;
+/// A window shrinks after `CALM_LAPS` that are slower than this, and in which it was deep enough.
+const SLOW: Duration = Duration::from_millis(64);
+const CALM_LAPS: u32 = 4;
+/// Workers that are busy for this share of a lap would gain little from a deeper window.
+const SATURATED: f64 = 0.95;
+/// Workers that are busy for less than this share are not too few.
+const TAKEN: f64 = 0.75;
+
+/// What the consumer met with when it found nothing ready.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Want {
+    #[default]
+    None,
+    /// There was room, so the stages before were behind.
+    Starved,
+    /// The window was full of unfinished items, or those behind them.
+    Clogged,
+}
+
 #[derive(Debug)]
 pub(super) struct Tuner {
     depth: u64,
-    /// `None` for a fixed depth.
-    lap: Option<Lap>,
-    last_starved: Option<Instant>,
-}
-
-/// How often the consumer runs out of items.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hunger {
-    Occasional,
-    Frequent,
-}
-
-/// One pass of a window's worth of items.
-#[derive(Debug)]
-struct Lap {
-    min_depth: u64,
-    began: Instant,
-    first_slot: u64,
-    starved: bool,
+    /// The least depth for each worker.
+    per_worker: u64,
+    staff: Arc<Staff>,
+    allowance: Allowance,
     buffers: Buffers,
+    meter: Meter,
+    /// When the lap began, by the pipeline's clock and by the count of slots taken.
+    began: Duration,
+    first_slot: u64,
+    want: Want,
+    calm_laps: u32,
+    /// Workers were added after the last lap, and stay only if this one is quicker.
+    trial: Option<Trial>,
+    /// The laps until the next trial, and how many that will be if it fails too.
+    rest: u32,
+    next_rest: u32,
+}
+
+#[derive(Debug)]
+struct Trial {
+    workers_before: usize,
+    /// The slots for each second that the next lap must reach.
+    bar: f64,
 }
 
 impl Tuner {
-    const MAX_DEPTH: u64 = 8192;
-    const FREQUENT: Duration = Duration::from_micros(50);
-    const GROW_UNDER: Duration = Duration::from_millis(16);
-    /// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
-    const GROW_UNDER_BYTES: usize = 16 << 20;
-    const SHRINK_OVER: Duration = Duration::from_millis(64);
-
-    pub(super) fn new(depth: Depth, buffers: &Buffers) -> Self {
-        let (Depth::Fixed(slots) | Depth::AtLeast(slots)) = depth;
-        let lap = matches!(depth, Depth::AtLeast(_)).then(|| Lap {
-            min_depth: slots as u64,
-            began: Instant::now(),
-            first_slot: 0,
-            starved: false,
-            buffers: buffers.clone(),
-        });
-        let depth = slots as u64;
+    pub(super) fn new(staff: Arc<Staff>, per_worker: usize, scope: &Scope) -> Self {
         Self {
-            depth,
-            lap,
-            last_starved: None,
+            depth: (staff.workers() as u64).saturating_mul(per_worker as u64),
+            per_worker: per_worker as u64,
+            staff,
+            allowance: Allowance::new(&scope.budget),
+            buffers: scope.buffers.clone(),
+            meter: scope.meter.clone(),
+            began: scope.meter.now(),
+            first_slot: 0,
+            want: Want::None,
+            calm_laps: 0,
+            trial: None,
+            rest: 0,
+            next_rest: 8,
         }
     }
 
@@ -65,38 +91,80 @@ impl Tuner {
         self.depth
     }
 
-    /// Notes that the consumer found nothing ready.
-    pub(super) fn starved(&mut self) -> Hunger {
-        if let Some(lap) = &mut self.lap {
-            lap.starved = true;
-        }
-        let now = Instant::now();
-        match self.last_starved.replace(now) {
-            Some(last) if now - last < Self::FREQUENT => Hunger::Frequent,
-            _ => Hunger::Occasional,
-        }
+    pub(super) fn note(&mut self, want: Want) {
+        self.want = self.want.max(want);
     }
 
     /// The depth to use now that `taken` events have passed.
+    #[inline]
     pub(super) fn retune(&mut self, taken: u64) -> u64 {
-        if let Some(lap) = self
-            .lap
-            .as_mut()
-            .filter(|lap| taken - lap.first_slot >= self.depth)
-        {
-            let now = Instant::now();
-            let took = now - std::mem::replace(&mut lap.began, now);
-            lap.first_slot = taken;
-            if std::mem::take(&mut lap.starved)
-                && took < Self::GROW_UNDER
-                && lap.buffers.lent_bytes() < Self::GROW_UNDER_BYTES
-            {
-                self.depth = (self.depth * 2).min(Self::MAX_DEPTH);
-            } else if took > Self::SHRINK_OVER {
-                self.depth /= 2;
+        if taken - self.first_slot >= self.depth {
+            let before = (self.staff.workers(), self.depth);
+            self.end_lap(taken);
+            let (stage, workers, depth) = (self.meter.name(), self.staff.workers(), self.depth);
+            if (workers, depth) != before {
+                self.meter.describe(Role::Workers, workers);
+                tracing::debug!(target: "feedrail", stage, workers, depth, "retuned");
             }
-            self.depth = self.depth.max(lap.min_depth);
         }
         self.depth
+    }
+
+    #[cold]
+    fn end_lap(&mut self, taken: u64) {
+        let now = self.meter.now();
+        let took = now.saturating_sub(std::mem::replace(&mut self.began, now));
+        let slots = taken - std::mem::replace(&mut self.first_slot, taken);
+        let seconds = took.as_secs_f64().max(1e-9);
+        let load = self.staff.take_busy().as_secs_f64() / seconds / self.staff.workers() as f64;
+        let most = self.allowance.most_slots(slots, took).min(MAX_DEPTH);
+        let want = std::mem::take(&mut self.want);
+
+        let is_short_handed = want == Want::Clogged && load >= TAKEN;
+        self.restaff(slots as f64 / seconds, is_short_handed, most);
+
+        let is_cheap =
+            want != Want::None && took < QUICK && self.buffers.lent_bytes() < QUICK_BYTES;
+        let is_cramped = want == Want::Clogged && load < SATURATED;
+        let is_calm = took > SLOW && !is_cramped;
+        self.calm_laps = if is_calm { self.calm_laps + 1 } else { 0 };
+        if is_cheap || is_cramped {
+            self.depth = self.depth.saturating_mul(2);
+        } else if self.calm_laps == CALM_LAPS {
+            (self.depth, self.calm_laps) = (self.depth * 3 / 4, 0);
+        }
+        let least = (self.staff.workers() as u64).saturating_mul(self.per_worker);
+        self.depth = self.depth.min(most).max(least);
+    }
+
+    /// `rate` is the last lap's, and `most` the slots that the budget allows.
+    fn restaff(&mut self, rate: f64, is_short_handed: bool, most: u64) {
+        let Some(wanted) = self.staff.wanted() else {
+            return;
+        };
+        let affordable = (most / self.per_worker) as usize;
+        let wanted = wanted.min(affordable).min(MAX_WORKERS).max(cores());
+        let workers = self.staff.workers();
+        self.rest = self.rest.saturating_sub(1);
+        if let Some(trial) = self.trial.take_if(|trial| rate < trial.bar) {
+            // They queue for something, such as a lock or a disk, or the trainer is the limit now.
+            if is_short_handed {
+                self.staff.set_workers(trial.workers_before);
+                (self.rest, self.next_rest) = (self.next_rest, self.next_rest.saturating_mul(2));
+            }
+        } else if is_short_handed && self.rest == 0 && wanted * 4 >= workers * 5 {
+            let more = wanted.min(workers * 4);
+            let growth = more as f64 / workers as f64;
+            self.staff.set_workers(more);
+            self.trial = Some(Trial {
+                workers_before: workers,
+                bar: rate * (1.0 + (growth - 1.0) / 4.0),
+            });
+        } else {
+            self.trial = None;
+            if wanted * 3 <= workers * 2 {
+                self.staff.set_workers(wanted);
+            }
+        }
     }
 }

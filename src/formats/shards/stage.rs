@@ -17,7 +17,10 @@ use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::exec::Fan;
 use crate::rng::{Purpose, Rng, derive};
-use crate::stage::{Event, Name, Origin, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve};
+use crate::stage::{
+    Event, Name, Origin, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, named,
+};
+use crate::stats::{Queue, Role};
 
 pub struct FromShards<F> {
     name: Name,
@@ -64,9 +67,7 @@ impl<F: Format> Stage for FromShards<F> {
     type Position = Layer<Cursor>;
     type Run = ShardsRun<F>;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         let part = Part::new("shards")
@@ -165,12 +166,16 @@ impl<F: Format> ShardsRun<F> {
         } else {
             width
         };
+        if !self.scope.inline {
+            self.scope.meter.describe(Role::Readers, workers);
+        }
         Epoch {
             key: self.scope.epoch_key(Purpose::Items),
             fan: Fan::new(
                 strands,
                 (!self.scope.inline).then_some(workers),
                 Valve::new(&self.scope.valve.gate),
+                &self.scope.meter,
             ),
             live: heads.iter().filter(|head| head.files_left > 0).count(),
             heads,
@@ -254,5 +259,9 @@ impl<F: Format> Run for ShardsRun<F> {
     #[inline]
     fn save(&self, into: &mut Layer<Cursor>) {
         into.own.clone_from(&self.cursor);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        self.epoch.as_ref()?.fan.queue()
     }
 }

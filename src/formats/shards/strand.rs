@@ -19,6 +19,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub(super) struct Chunk<T> {
     pub(super) file: Arc<DataFile>,
     pub(super) records: std::vec::IntoIter<Record<T>>,
+    bytes: usize,
     /// The file has ended, cleanly or not.
     pub(super) end: Option<Result<()>>,
 }
@@ -109,6 +110,10 @@ impl<F: Format> Strand<F> {
 impl<F: Format> Branch for Strand<F> {
     type Chunk = Chunk<F::Item>;
 
+    fn bytes(chunk: &Self::Chunk) -> usize {
+        chunk.bytes
+    }
+
     fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(Self::Chunk, bool)> {
         // A strand with no file left is asked for nothing, but the fan starts them all.
         let Some(&(index, share)) = self.files.last() else {
@@ -123,9 +128,15 @@ impl<F: Format> Branch for Strand<F> {
             }
         };
         let is_fatal = matches!(&end, Some(Err(error)) if !error.is_skippable());
+        let bytes = records.iter().map(|record| record.bytes).sum();
         let records = records.into_iter();
         Poll::Ready((
-            Chunk { file, records, end },
+            Chunk {
+                file,
+                records,
+                bytes,
+                end,
+            },
             !is_fatal && !self.files.is_empty(),
         ))
     }

@@ -17,7 +17,10 @@ use crate::error::Result;
 use crate::exec::{Fan, cores};
 use crate::rank::Rank;
 use crate::rng::Purpose;
-use crate::stage::{Event, Name, Outline, Outlook, Resume, Run, Scope, Spread, Stage, Valve};
+use crate::stage::{
+    Event, Name, Outline, Outlook, Resume, Run, Scope, Spread, Stage, Valve, named,
+};
+use crate::stats::{Queue, Role};
 
 pub struct Lanes<S> {
     name: Name,
@@ -49,9 +52,7 @@ impl<S: Stage> Stage for Lanes<S> {
     type Position = LanesPosition<S::Position>;
     type Run = LanesRun<S>;
 
-    fn rename(&mut self, name: Name) {
-        self.name = name;
-    }
+    named!();
 
     fn outline(&self) -> Outline {
         let mut outline = self
@@ -102,9 +103,12 @@ impl<S: Stage> Stage for Lanes<S> {
             Runner::new(stage, scope, &mark.1, chunk_len)
         };
         let runners = self.layout.lanes().enumerate().map(runner).collect();
+        let workers = (!scope.inline).then(|| cores().min(count));
+        scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
-            fan: Fan::new(runners, (!scope.inline).then(cores), valve),
+            fan: Fan::new(runners, workers, valve, &scope.meter),
+            chunk_len: chunk_len as u64,
             heads: (0..count).map(|_| Vec::new().into_iter()).collect(),
             position: at.clone(),
             valve: scope.valve,
@@ -117,6 +121,7 @@ impl<S: Resume> Resume for Lanes<S> {}
 pub struct LanesRun<S: Stage> {
     name: Name,
     fan: Fan<Runner<S>>,
+    chunk_len: u64,
     /// What is left of each lane's current chunk.
     heads: Vec<std::vec::IntoIter<Entry<S>>>,
     position: LanesPosition<S::Position>,
@@ -159,5 +164,13 @@ impl<S: Stage> Run for LanesRun<S> {
 
     fn save(&self, into: &mut Self::Position) {
         into.clone_from(&self.position);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        self.fan.queue().map(|chunks| Queue {
+            len: chunks.len * self.chunk_len,
+            depth: chunks.depth * self.chunk_len,
+            bytes: None,
+        })
     }
 }

@@ -8,7 +8,7 @@ use super::position::LaneMark;
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::Branch;
-use crate::stage::{Event, Passes, Run, Scope, Stage, Tag};
+use crate::stage::{Event, Input, Passes, Run, Scope, Stage, Tag};
 
 /// A chunk is handed over after this long, however few items it has.
 const CHUNK_TIME: Duration = Duration::from_micros(500);
@@ -21,7 +21,7 @@ pub(super) struct Runner<S: Stage> {
     /// Its epoch is the lane's pass.
     scope: Scope,
     /// Opened by the first worker to get here, so that starting costs the consumer little.
-    run: Option<S::Run>,
+    run: Option<Input<S>>,
     start: S::Position,
     passes: Passes,
     chunk_len: usize,
@@ -45,7 +45,7 @@ impl<S: Stage> Runner<S> {
                 Some(run) => run,
                 None => self
                     .run
-                    .insert(self.stage.open(self.scope.clone(), &self.start)?),
+                    .insert(self.scope.clone().open(&*self.stage, &self.start)?),
             };
             match ready!(run.poll(cx, UNLIMITED)) {
                 Event::Item(tag, item) => {

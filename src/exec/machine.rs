@@ -1,0 +1,118 @@
+//! This process's share of the machine, and what it uses of it.
+//!
+//! Most of it comes from Linux. Elsewhere, or without `/proc`, each has a cautious default.
+
+use std::fs::read_to_string;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::thread;
+use std::time::Duration;
+
+use crate::rank::Rank;
+
+/// The cores that this process may count on: under its affinity mask and CPU quota, and with
+/// the job's other ranks on this machine taking theirs.
+pub(crate) fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| {
+        let allowed = thread::available_parallelism().map_or(1, usize::from);
+        // A launcher may have bound each rank to its share already, so divide what the job has.
+        let share = match local_ranks() {
+            1 => allowed,
+            ranks => job_cores().unwrap_or(allowed).div_ceil(ranks),
+        };
+        share.clamp(1, allowed)
+    })
+}
+
+/// The bytes of memory that this process may count on, likewise.
+pub(super) fn memory() -> usize {
+    static MEMORY: OnceLock<usize> = OnceLock::new();
+    *MEMORY.get_or_init(|| {
+        let installed = read_to_string("/proc/meminfo").ok().and_then(|text| {
+            let (_, rest) = text.split_once("MemTotal:")?;
+            number(rest, 0)?.checked_mul(1024)
+        });
+        let limits = [("", "memory.max"), ("memory", "memory.limit_in_bytes")]
+            .into_iter()
+            .flat_map(|(controller, file)| cgroup(controller, &[file]))
+            .filter_map(|text| number(&text, 0));
+        limits.fold(installed.unwrap_or(8 << 30), u64::min) as usize / local_ranks()
+    })
+}
+
+fn local_ranks() -> usize {
+    let rank = Rank::from_env().unwrap_or_default();
+    rank.local_size().unwrap_or(1).max(1)
+}
+
+fn job_cores() -> Option<usize> {
+    let mut sets = cgroup("", &["cpuset.cpus.effective"]);
+    sets.extend(cgroup("cpuset", &["cpuset.effective_cpus"]));
+    sets.extend(read_to_string("/sys/devices/system/cpu/online"));
+    let mut quotas = cgroup("", &["cpu.max"]);
+    quotas.extend(cgroup("cpu", &["cpu.cfs_quota_us", "cpu.cfs_period_us"]));
+    let quota = |text: &String| number(text, 0)?.checked_div(number(text, 1)?);
+    let sets = sets.iter().filter_map(|list| count_cpus(list));
+    let least = sets.chain(quotas.iter().filter_map(quota)).min()?;
+    Some(least as usize)
+}
+
+/// The number of CPUs in a list such as `0-3,8`.
+fn count_cpus(list: &str) -> Option<u64> {
+    let count = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(number(last, 0)?.checked_sub(number(first, 0)?)? + 1)
+    };
+    list.split(',').map(count).sum()
+}
+
+/// The text of `files`, one after another, in each control group that holds this process.
+///
+/// The unified hierarchy has no `controller` name.
+fn cgroup(controller: &str, files: &[&str]) -> Vec<String> {
+    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = groups.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let is_it = controllers.split(',').any(|name| name == controller);
+        is_it.then(|| Path::new(path.trim_start_matches('/')))
+    });
+    let root = Path::new("/sys/fs/cgroup").join(controller);
+    let read = |group: &Path| {
+        let folder = root.join(group);
+        let texts = files.iter().map(|file| read_to_string(folder.join(file)));
+        texts.collect::<Result<String, _>>().ok()
+    };
+    let groups = own.into_iter().flat_map(Path::ancestors);
+    groups.filter_map(read).collect()
+}
+
+fn number(text: &str, nth: usize) -> Option<u64> {
+    text.split_whitespace().nth(nth)?.parse().ok()
+}
+
+/// The CPU time that all threads of the process have used.
+pub(super) fn process_time() -> Option<Duration> {
+    #[cfg(target_os = "linux")]
+    return cpu_time(rustix::time::ClockId::ProcessCPUTime);
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
+/// How long this thread has run, and how long it has waited for a core. The rest, it slept.
+pub(super) fn thread_times() -> Option<(Duration, Duration)> {
+    #[cfg(target_os = "linux")]
+    {
+        let queued = read_to_string("/proc/thread-self/schedstat").ok();
+        let queued = queued.and_then(|text| number(&text, 1)).unwrap_or(0);
+        let running = cpu_time(rustix::time::ClockId::ThreadCPUTime)?;
+        Some((running, Duration::from_nanos(queued)))
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
+#[cfg(target_os = "linux")]
+fn cpu_time(clock: rustix::time::ClockId) -> Option<Duration> {
+    rustix::time::clock_gettime(clock).try_into().ok()
+}

@@ -1,0 +1,75 @@
+//! Counts and times what passes from one stage to the next.
+
+use std::fmt;
+use std::task::{Context, Poll};
+
+use super::{Event, Run, Scope, Stage};
+use crate::error::Result;
+use crate::stats::Probe;
+
+/// The run of `S`, as the stage after it holds it.
+pub(crate) type Input<S> = Metered<<S as Stage>::Run>;
+
+pub struct Metered<R> {
+    run: R,
+    probe: Probe,
+}
+
+impl Scope {
+    /// Opens the stage before the one that has this scope.
+    pub(crate) fn open<S: Stage>(self, stage: &S, at: &S::Position) -> Result<Input<S>> {
+        self.open_nth(0, stage, at)
+    }
+
+    /// Opens one of several inputs.
+    pub(crate) fn open_nth<S: Stage>(
+        mut self,
+        slot: usize,
+        stage: &S,
+        at: &S::Position,
+    ) -> Result<Input<S>> {
+        let is_last = std::mem::take(&mut self.is_trainer);
+        self.meter = self.meter.input(slot, stage.name());
+        self.buffers = self.buffers.counting(self.meter.made());
+        let probe = Probe::new(self.meter.clone(), is_last);
+        let run = stage.open(self, at)?;
+        Ok(Metered { run, probe })
+    }
+}
+
+impl<R: Run> Run for Metered<R> {
+    type Item = R::Item;
+    type Position = R::Position;
+
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
+        let timing = match self.probe.is_due() {
+            true => self.probe.begin(&|| self.run.queue()),
+            false => None,
+        };
+        let polled = self.run.poll(cx, demand);
+        if let Poll::Ready(Event::Item(..)) = polled {
+            self.probe.count_item();
+        }
+        if timing.is_some() || polled.is_pending() {
+            self.probe.end(timing, polled.is_pending());
+        }
+        polled
+    }
+
+    #[inline]
+    fn save(&self, into: &mut R::Position) {
+        self.run.save(into);
+    }
+
+    #[inline]
+    fn recycle(&mut self, item: R::Item) {
+        self.run.recycle(item);
+    }
+}
+
+impl<R> fmt::Debug for Metered<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Metered").finish_non_exhaustive()
+    }
+}

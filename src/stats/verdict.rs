@@ -1,0 +1,121 @@
+//! Follows the trainer's wait upstream, to the stage that causes most of it.
+//!
+//! The busiest stage may not be that one: a stage can be busy and keep up, and a window
+//! that is too shallow holds the trainer up with idle workers.
+
+use std::time::Duration;
+
+use super::{Reading, Role, StageStats, share};
+
+/// A trainer that waits for less of its time than this is the bottleneck itself.
+const NEGLIGIBLE: f64 = 0.1;
+/// Workers that are busy for less of their time than this are short of work.
+const SATURATED: f64 = 0.75;
+
+#[derive(Clone, Copy)]
+struct Culprit<'a> {
+    stage: &'a Reading,
+    row: usize,
+    /// Its part, from 0 to 1, in the wait for the stage under trial.
+    part: f64,
+    on_trainer_thread: bool,
+    in_lanes: bool,
+}
+
+/// Returns the bottleneck's row, unless that is the trainer, and the sentence that says so.
+pub(super) fn judge(
+    trainer: &Reading,
+    rows: &[StageStats],
+    elapsed: Duration,
+    waiting: f64,
+) -> (Option<usize>, String) {
+    let percent = waiting * 100.0;
+    let Some(last) = trainer.inputs.first() else {
+        let verdict = "Bottleneck: not known yet; take some items first.";
+        return (None, verdict.to_owned());
+    };
+    if waiting < NEGLIGIBLE {
+        let verdict = format!(
+            "Bottleneck: the trainer, which waits for data only {percent:.0}% of its time; \
+             try a faster step or a larger batch, as the loader keeps up."
+        );
+        return (None, verdict);
+    }
+    let culprit = blame(last, &mut 0);
+    let row = &rows[culprit.row];
+    let verdict = format!(
+        "Bottleneck: `{}`, and the trainer waits for data {percent:.0}% of its time; try {}.",
+        row.name.escape_debug(),
+        advice(culprit, share(row.busy, elapsed) >= SATURATED),
+    );
+    (Some(culprit.row), verdict)
+}
+
+/// `rows` counts the stages in the order of the table.
+fn blame<'a>(stage: &'a Reading, rows: &mut usize) -> Culprit<'a> {
+    let (wait, input_wait, busy) = (stage.wait(), stage.input_wait(), stage.busy());
+    let own_part = match stage.role {
+        _ if stage.inputs.is_empty() => 1.0,
+        role if role.is_inline() => share(busy, wait),
+        Role::Lanes => 0.0,
+        // It overlaps with its input, so the slower of the two sets the pace alone.
+        _ if busy.max(wait.saturating_sub(input_wait)) > input_wait => 1.0,
+        _ => 0.0,
+    };
+    let inputs = stage.inputs.iter().map(|input| {
+        let culprit = blame(input, rows);
+        Culprit {
+            part: culprit.part * share(input.wait(), input_wait) * (1.0 - own_part),
+            on_trainer_thread: culprit.on_trainer_thread && stage.role.is_inline(),
+            in_lanes: culprit.in_lanes || stage.role == Role::Lanes,
+            ..culprit
+        }
+    });
+    let worst = inputs.max_by(|a, b| a.part.total_cmp(&b.part));
+    let own = Culprit {
+        stage,
+        row: *rows,
+        part: own_part,
+        on_trainer_thread: true,
+        in_lanes: false,
+    };
+    *rows += 1;
+    worst.filter(|worst| worst.part > own_part).unwrap_or(own)
+}
+
+fn advice(culprit: Culprit<'_>, is_saturated: bool) -> &'static str {
+    let is_source = culprit.stage.inputs.is_empty();
+    match culprit.stage.role {
+        role if role.is_inline() && culprit.in_lanes => {
+            "making it cheaper, or more cores and lanes, as it runs in the lanes"
+        }
+        Role::Closure if culprit.on_trainer_thread => {
+            "moving its work into `par_map`, or a `prefetch` after it, as it runs on the trainer's thread"
+        }
+        Role::Closure => "moving its work into `par_map`, as it runs on one thread",
+        Role::Solo => "giving it `workers`, as it runs on one thread",
+        Role::Inline if is_source && !culprit.on_trainer_thread => {
+            "a faster source, or moving its work into a `par_map` or `map_async` after it"
+        }
+        Role::Inline | Role::Mix if culprit.on_trainer_thread => {
+            "a `prefetch` after it, as it runs on the trainer's thread"
+        }
+        Role::Inline | Role::Mix => {
+            "a `prefetch` before and after it, to give it a thread of its own"
+        }
+        Role::Queue | Role::Lanes => {
+            "a deeper `prefetch`, or larger items, as handing them over is the cost"
+        }
+        Role::Workers if is_saturated => {
+            "making it cheaper, caching its results, or more `workers` if it blocks or cores are free"
+        }
+        Role::Workers => {
+            "a larger `depth` or `memory_budget`, or a `prefetch` after the batches, as its workers run out of work"
+        }
+        Role::Futures => "a higher concurrency, and keeping computation out of its futures",
+        Role::Upload => "a larger `depth`, pinned memory, or smaller elements such as `u8`",
+        Role::Readers => {
+            "a wider `interleave` over more files, or a format that is quicker to decode"
+        }
+    }
+}
