@@ -55,7 +55,7 @@ fn bare<T: Copy + Default>(
             let mut decoder = JpegDecoder::new(ZCursor::new(&*bytes));
             decoder.decode_headers().unwrap();
             let (width, height) = decoder.dimensions().unwrap();
-            let [x, y] = crop.region(width, height, &mut rng).unwrap();
+            let [y, x] = crop.region(height, width, &mut rng).unwrap();
             let (stride, len) = (3 * width, 3 * width * y.end as usize);
             pixels.resize(pixels.len().max(len), 0);
             let (mut session, mut done) = (decoder.scanline_output(), 0);
@@ -122,7 +122,7 @@ fn main() {
         &ImageFolder::unlabelled(folder).unwrap(),
         (BATCH * BATCHES) as u64,
     );
-    let plain = Transform::random_resized_crop(SIDE).flip();
+    let plain = Transform::random_resized_crop(SIDE).random_horizontal_flip();
     let bytes = || on_every_core(|rng, batches| bare(photos, rng, batches, |byte, _| byte));
     support::compare("images-u8", items, || ours::<u8>(photos, &plain), bytes);
 

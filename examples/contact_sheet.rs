@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 
 fn draw(flags: Flags) -> Result {
     let transform = Transform::random_resized_crop(SIDE)
-        .flip()
+        .random_horizontal_flip()
         .layout(Layout::Hwc);
     let images = ImageFolder::unlabelled(&flags.folder)?
         .shuffle()

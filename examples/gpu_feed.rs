@@ -60,7 +60,8 @@ async fn feed(flags: Flags) -> Result {
         for part in parts {
             pending.push_back(copy_back(&part)?);
         }
-        while let Some(arrived) = pending.pop_front_if(|copy| copy.is_done()) {
+        let done = pending.iter().take_while(|copy| copy.is_done()).count();
+        for arrived in pending.drain(..done) {
             check(&arrived.blocking_wait()?, &mut checked)?;
         }
         Ok(())

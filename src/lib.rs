@@ -62,7 +62,9 @@ pub use checkpoint::Checkpoint;
 pub use control::{Controller, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;
-pub use dataset::{BatchOf, Concat, Dataset, FromFn, InMemory, Plan, Subset, Zip, from_fn};
+pub use dataset::{
+    BatchOf, Concat, Dataset, FromFn, InMemory, MarkPads, Plan, Subset, Zip, from_fn,
+};
 #[cfg(feature = "cuda")]
 pub use device::{CudaMut, CudaRef};
 pub use device::{

@@ -162,7 +162,9 @@ impl Vars<'_> {
     fn rank(&self, names: Names) -> Result<Found> {
         let [index, size, local, local_size] = names.map(|name| self.number(name));
         let half = |set: &str, unset: &str| {
-            Err(Error::config(format!("{set} is set, but {unset} is not")))
+            Err(Error::config(format!(
+                "{set} is set, but {unset} is not; set both, or neither"
+            )))
         };
         let rank = match (index?, size?) {
             (Some(index), Some(size)) => Rank::new(index, size)
@@ -199,7 +201,7 @@ impl Vars<'_> {
         let size = match (step, self.0("SLURM_STEP_NUM_TASKS")) {
             (None, None) if self.number("SLURM_PROCID")? > Some(0) => {
                 return Err(Error::config(
-                    "SLURM_PROCID is above 0, but SLURM_STEP_ID is not set",
+                    "SLURM_PROCID is above 0, but SLURM_STEP_ID is not set; start the program with `srun`",
                 ));
             }
             (Some(false), _) | (None, None) => return Ok(None),

@@ -80,7 +80,7 @@ fn a_loader_tunes_itself_too() {
     let (mut tuned, cores) = (loader.pipeline(), cores());
     eventually(|| take(&mut tuned, 4).len() == 4 && last(&tuned).workers > cores);
     assert_eq!(
-        workers_seen(loader.prefetch(2).pipeline(), 100),
+        workers_seen(loader.prefetch_factor(2).pipeline(), 100),
         [cores; 100]
     );
 }

@@ -59,7 +59,8 @@ pub fn read_all<S: Stage<Item = DeviceTensor<u32>>>(
     let mut sink = DeviceSink::new(device, |batch: DeviceTensor<u32>| -> Result {
         kernels.spin(&mut stamps, 0, Duration::from_micros(200))?;
         pending.push_back(batch.readback()?);
-        while let Some(done) = pending.pop_front_if(|copy| copy.is_done()) {
+        let arrived = pending.iter().take_while(|copy| copy.is_done()).count();
+        for done in pending.drain(..arrived) {
             check(done.blocking_wait()?)?;
         }
         Ok(())

@@ -34,7 +34,7 @@ pub fn uploads_pass_compute(device: &Device) -> Result<String> {
         batch.fence()?.blocking_wait()?;
         drop(batch.into_cuda(stream)?);
     }
-    ensure(!busy.is_done()?, "the uploads ended only after the kernel")?;
+    ensure(!busy.is_done(), "the uploads ended only after the kernel")?;
     busy.blocking_wait()?;
     Ok(String::new())
 }
@@ -47,7 +47,7 @@ pub fn freeing_pinned_memory(device: &Device) -> Result<String> {
     let began = Instant::now();
     drop(pinned);
     let took = began.elapsed();
-    let verdict = if busy.is_done()? {
+    let verdict = if busy.is_done() {
         "waits"
     } else {
         "does not wait"

@@ -82,7 +82,7 @@ fn measure<I: ImageSource + Send + 'static>(
     // One long epoch, so that every batch is full however few the photos are.
     let (photos, transform) = (
         photos.steps_per_epoch(u64::MAX),
-        Transform::random_resized_crop(224).flip(),
+        Transform::random_resized_crop(224).random_horizontal_flip(),
     );
     match flags.f32 {
         true => crate::measure(

@@ -40,7 +40,8 @@ pub fn save(path: &Path, data: Checkpoint, model: &Model) -> Result {
         model,
         checksum,
     })?;
-    let draft = path.with_added_extension("part");
+    let mut draft = path.as_os_str().to_owned();
+    draft.push(".part");
     let write = || {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         let mut file = std::fs::File::create(&draft)?;

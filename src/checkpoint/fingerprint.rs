@@ -37,6 +37,13 @@ impl Part {
         self
     }
 
+    pub(crate) fn with_some(self, setting: &str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.with(setting, value),
+            None => self,
+        }
+    }
+
     pub(crate) fn replaying(self) -> Self {
         self.with(Self::REPLAYS, true)
     }

@@ -21,7 +21,7 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 ///
 /// It holds positions and never items, so it is a few hundred bytes of JSON.
 /// Write it with [`save`](Self::save), or embed it in the trainer's own state
-/// with serde, in any format.
+/// with serde, in a binary format or a text one that has nulls.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -154,7 +154,7 @@ impl Checkpoint {
         if !differences.is_empty() {
             let list = differences.join("; ");
             return Err(refusal(format!(
-                "the checkpoint is from another pipeline: {list}"
+                "the checkpoint is from another pipeline: {list}; change that back, or start without it"
             )));
         }
         contents

@@ -111,7 +111,7 @@ impl Controller {
         self.0.read(|state| state.status())
     }
 
-    /// How many items have been delivered, over all epochs, resets and restores.
+    /// How many items have been delivered, over all epochs and resets. A restore sets it.
     pub fn step(&self) -> u64 {
         self.0.read(|state| state.step)
     }

@@ -14,6 +14,7 @@ pub use concat::Concat;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
 pub(crate) use plan::{Order, Schedule};
+pub use sharding::MarkPads;
 pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
 pub use zip::Zip;
@@ -171,7 +172,7 @@ pub trait Dataset: Send + Sync + 'static {
         Plan::new(self, Order::Shuffled)
     }
 
-    /// Plans one epoch of `len` draws with replacement, in proportion to each sample's weight.
+    /// Plans one epoch of as many draws as there are samples, with replacement, in proportion to each sample's weight.
     ///
     /// To balance classes, weigh each sample by one over the size of its class.
     ///

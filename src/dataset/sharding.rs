@@ -106,7 +106,8 @@ impl<D: Dataset> Plan<D> {
     }
 }
 
-/// A plan asks for a pad by adding the length to its index.
+/// The data set of [`Plan::shard_padded`], which pairs each sample with whether it is a pad.
+// A plan asks for a pad by adding the length to its index.
 #[derive(Debug)]
 pub struct MarkPads<D>(Arc<D>);
 

@@ -50,10 +50,14 @@ impl Fence {
         self
     }
 
-    /// Whether the fence has been passed. This never waits.
-    pub fn is_done(&self) -> Result<bool> {
-        self.marks()
-            .try_fold(true, |all, mark| Ok(all & mark.is_done()?))
+    /// Whether awaiting the fence would end at once: it has been passed, or a device has failed.
+    ///
+    /// This never waits.
+    pub fn is_done(&self) -> bool {
+        let all = self.marks().try_fold(true, |all, mark| {
+            mark.is_done().map(|is_done| all & is_done)
+        });
+        all.unwrap_or(true)
     }
 
     /// Blocks the thread until the fence has been passed.

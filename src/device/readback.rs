@@ -27,7 +27,8 @@ use crate::tensor::{Element, Tensor};
 /// for _step in 0..3 {
 ///     let loss = device.zeros::<f32>(&[1])?;
 ///     pending.push_back(loss.readback()?);
-///     while let Some(loss) = pending.pop_front_if(|loss| loss.is_done()) {
+///     let arrived = pending.iter().take_while(|loss| loss.is_done()).count();
+///     for loss in pending.drain(..arrived) {
 ///         logged.push(loss.blocking_wait()?[0]);
 ///     }
 /// }
@@ -54,7 +55,7 @@ impl<T: Element> Readback<T> {
 
     /// Whether the values, or an error, can be had without waiting.
     pub fn is_done(&self) -> bool {
-        self.copied.is_done().unwrap_or(true)
+        self.copied.is_done()
     }
 
     /// Blocks the thread until the values have arrived.

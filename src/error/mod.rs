@@ -218,6 +218,21 @@ pub(crate) fn discard<T>(value: T) {
     let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
 }
 
+/// Classifies the cause as a closure's error is: a transient I/O error is [`Io`](ErrorKind::Io),
+/// one of ours keeps its kind, and any other is a [`BadSample`](ErrorKind::BadSample).
+impl From<BoxError> for Error {
+    fn from(cause: BoxError) -> Self {
+        Self::from_user(cause)
+    }
+}
+
+/// As for a [`BoxError`].
+impl From<std::io::Error> for Error {
+    fn from(cause: std::io::Error) -> Self {
+        Self::from_user(cause.into())
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(context) = &self.0.context {

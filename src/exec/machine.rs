@@ -91,28 +91,50 @@ fn number(text: &str, nth: usize) -> Option<u64> {
     text.split_whitespace().nth(nth)?.parse().ok()
 }
 
-/// The CPU time that all threads of the process have used.
-pub(super) fn process_time() -> Option<Duration> {
-    #[cfg(target_os = "linux")]
-    return cpu_time(rustix::time::ClockId::ProcessCPUTime);
-    #[cfg(not(target_os = "linux"))]
-    None
-}
-
-/// How long this thread has run, and how long it has waited for a core. The rest, it slept.
-pub(super) fn thread_times() -> Option<(Duration, Duration)> {
-    #[cfg(target_os = "linux")]
-    {
-        let queued = read_to_string("/proc/thread-self/schedstat").ok();
-        let queued = queued.and_then(|text| number(&text, 1)).unwrap_or(0);
-        let running = cpu_time(rustix::time::ClockId::ThreadCPUTime)?;
-        Some((running, Duration::from_nanos(queued)))
-    }
-    #[cfg(not(target_os = "linux"))]
-    None
+/// What the kernel has counted for one thread.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ThreadUsage {
+    pub(super) running: Duration,
+    /// The time in which it waited for a core.
+    pub(super) queued: Duration,
+    /// How often it went to sleep.
+    pub(super) naps: u64,
 }
 
 #[cfg(target_os = "linux")]
-fn cpu_time(clock: rustix::time::ClockId) -> Option<Duration> {
-    rustix::time::clock_gettime(clock).try_into().ok()
+mod usage {
+    use nix::sys::resource::{UsageWho, getrusage};
+    use nix::time::ClockId;
+
+    use super::{Duration, ThreadUsage, number, read_to_string};
+
+    /// The CPU time that all threads of the process have used.
+    pub(crate) fn process_time() -> Option<Duration> {
+        Some(ClockId::CLOCK_PROCESS_CPUTIME_ID.now().ok()?.into())
+    }
+
+    pub(crate) fn thread_usage() -> Option<ThreadUsage> {
+        let queued = read_to_string("/proc/thread-self/schedstat").ok();
+        let queued = queued.and_then(|text| number(&text, 1));
+        Some(ThreadUsage {
+            queued: Duration::from_nanos(queued.unwrap_or(0)),
+            naps: getrusage(UsageWho::RUSAGE_THREAD)
+                .ok()?
+                .voluntary_context_switches() as u64,
+            running: ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?.into(),
+        })
+    }
 }
+
+#[cfg(not(target_os = "linux"))]
+mod usage {
+    pub(crate) fn process_time() -> Option<super::Duration> {
+        None
+    }
+
+    pub(crate) fn thread_usage() -> Option<super::ThreadUsage> {
+        None
+    }
+}
+
+pub(super) use usage::{process_time, thread_usage};

@@ -3,13 +3,15 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::machine::{cores, thread_times};
+use super::machine::{ThreadUsage, cores, thread_usage};
 use crate::sync::Mutex;
 
 /// Items that are quicker than this do not block for long enough to matter.
 const WORTH_A_LOOK: Duration = Duration::from_micros(50);
 /// Asking the kernel takes some 10 µs, so one chunk in this long is looked at.
 const LOOK_EVERY: Duration = Duration::from_millis(4);
+/// Sleepers wake in bunches, so just enough of them on average would leave cores idle.
+const HEADROOM: f64 = 1.5;
 
 /// What a crew and its window's tuner share.
 #[derive(Debug)]
@@ -32,9 +34,8 @@ struct Habits {
 
 /// The start of a chunk that is being looked at.
 pub(super) struct Look {
+    usage: ThreadUsage,
     began: Instant,
-    running: Duration,
-    queued: Duration,
 }
 
 impl Staff {
@@ -70,25 +71,29 @@ impl Staff {
         }
         habits.last_look = Some(Instant::now());
         drop(habits);
-        let (running, queued) = thread_times()?;
-        let began = Instant::now();
         Some(Look {
-            began,
-            running,
-            queued,
+            usage: thread_usage()?,
+            began: Instant::now(),
         })
     }
 
     pub(super) fn end_chunk(&self, took: Duration, look: Option<Look>) {
         self.busy.fetch_add(took.as_nanos() as u64, Relaxed);
-        let Some(look) = look else { return };
-        let took = look.began.elapsed();
-        let Some((running, queued)) = thread_times() else {
+        let Some(Look {
+            usage: before,
+            began,
+        }) = look
+        else {
             return;
         };
-        // Waiting for a core is not sleeping, or a crowded machine would get more threads.
-        let running = running.saturating_sub(look.running);
-        let sleeping = took.saturating_sub(running + queued.saturating_sub(look.queued));
+        let (took, usage) = (began.elapsed(), thread_usage().unwrap_or(before));
+        // Time lost to other threads or to a hypervisor is not sleep, or a crowded machine
+        // would get more threads.
+        let running = usage.running - before.running;
+        let sleeping = match usage.naps > before.naps {
+            true => took.saturating_sub(running + usage.queued.saturating_sub(before.queued)),
+            false => Duration::ZERO,
+        };
         let mut habits = self.habits.lock();
         habits.running = habits.running * 15 / 16 + running;
         habits.sleeping = habits.sleeping * 15 / 16 + sleeping;
@@ -104,7 +109,7 @@ impl Staff {
         let Habits {
             running, sleeping, ..
         } = *self.habits.lock();
-        let per_core = 1.0 + sleeping.as_secs_f64() / running.as_secs_f64().max(1e-9);
+        let per_core = 1.0 + HEADROOM * sleeping.as_secs_f64() / running.as_secs_f64().max(1e-9);
         self.is_elastic
             .then(|| (cores() as f64 * per_core).round() as usize)
     }

@@ -9,7 +9,7 @@ use super::{Files, unreadable};
 use crate::error::Result;
 
 /// A format that feedrail reads. See [`Files::format`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileFormat {
     /// Text, named `.txt`, `.text`, `.md` or `.log`.
@@ -132,7 +132,7 @@ impl Files {
         let mut kinds = BTreeMap::new();
         for file in self.0.iter() {
             kinds
-                .entry(FileFormat::of_name(&file.path))
+                .entry(FileFormat::of_name(&file.path).map(|format| format as u8))
                 .or_insert((0, file))
                 .0 += 1;
         }

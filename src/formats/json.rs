@@ -34,6 +34,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     type Reader = JsonReader<T>;
 
     const KIND: FileFormat = FileFormat::JsonLines;
+    const NAME: &str = "JSONL";
 
     fn open(&self, opening: Opening) -> Result<JsonReader<T>> {
         Ok(JsonReader(Lines::open(opening, false)?, PhantomData))

@@ -2,14 +2,14 @@
 //!
 //! | Data | Reader | It is a |
 //! |---|---|---|
-//! | tar shards | [`WebDataset`] | stream |
-//! | JSON Lines, text, CSV | [`JsonLines`], [`TextLines`], [`Csv`] | stream |
-//! | Parquet | `Parquet`, with the `parquet` feature | stream |
+//! | tar shards | [`WebDataset`] | [`Shards`] |
+//! | JSON Lines, text, CSV | [`JsonLines`], [`TextLines`], [`Csv`] | `Shards` |
+//! | Parquet | `Parquet`, with the `parquet` feature | `Shards` |
 //! | `.npy`, IDX (MNIST) | [`Array`] | [`Dataset`](crate::Dataset) |
 //! | token ids | [`Tokens`] | `Dataset`, of windows or documents |
 //!
-//! Each opens a path, a folder or a pattern: see [`Files`]. The streams share the
-//! methods of [`Shards`]. `docs/formats.md` has each format's rules and limits.
+//! Each opens a path, a folder or a pattern: see [`Files`].
+//! `docs/formats.md` has each format's rules and limits.
 //!
 //! ```
 //! use feedrail::formats::JsonLines;
@@ -52,7 +52,7 @@ pub use json::JsonLines;
 pub use object_store;
 #[cfg(feature = "parquet")]
 pub use parquet::Parquet;
-pub use shards::Shards;
+pub use shards::{Format, Shards};
 pub use text::TextLines;
 pub use webdataset::{Sample, WebDataset};
 

@@ -104,6 +104,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     type Reader = ParquetReader<T>;
 
     const KIND: FileFormat = FileFormat::Parquet;
+    const NAME: &str = "Parquet";
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
 

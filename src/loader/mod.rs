@@ -116,9 +116,9 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
         self
     }
 
-    /// Sets [`LoaderOptions::prefetch`].
-    pub fn prefetch(mut self, prefetch: usize) -> Self {
-        self.options.prefetch = Some(prefetch);
+    /// Sets [`LoaderOptions::prefetch_factor`].
+    pub fn prefetch_factor(mut self, prefetch_factor: usize) -> Self {
+        self.options.prefetch_factor = Some(prefetch_factor);
         self
     }
 
@@ -157,17 +157,17 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
             .epochs(options.epochs)
             .batches(options.batch_size)
             .seed(options.seed);
-        let batches = match (options.workers, options.prefetch) {
+        let batches = match (options.workers, options.prefetch_factor) {
             (Some(0), _) => batches.adjust(|load| load.options.is_trivial = true),
             (None, None) => batches.adjust(|load| load.options.per_worker = Some(PREFETCH)),
-            (workers, prefetch) => {
+            (workers, prefetch_factor) => {
                 let workers = workers.unwrap_or_else(cores);
-                let depth = workers.saturating_mul(prefetch.unwrap_or(PREFETCH).max(1));
+                let depth = workers.saturating_mul(prefetch_factor.unwrap_or(PREFETCH).max(1));
                 batches.workers(workers).depth(depth)
             }
         };
         batches
-            .nonzero(options.prefetch.unwrap_or(1), "`prefetch`")
+            .nonzero(options.prefetch_factor.unwrap_or(1), "`prefetch_factor`")
             .require(options.mistake().is_none(), || {
                 options.mistake().unwrap_or_default().to_owned()
             })

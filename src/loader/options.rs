@@ -13,11 +13,11 @@ use serde_json::Value;
 /// | `batch_size` | `per_device_train_batch_size` |
 /// | `seed` | `data_seed`, or else `seed` |
 /// | `workers` | `dataloader_num_workers` |
-/// | `prefetch` | `dataloader_prefetch_factor` |
+/// | `prefetch_factor` | `dataloader_prefetch_factor` |
 /// | `drop_last` | `dataloader_drop_last` |
 /// | `pin_memory` | `dataloader_pin_memory` |
 ///
-/// `dataloader_persistent_workers` is accepted, as workers always persist. Any other key is
+/// torch's `num_workers` means `workers`. `dataloader_persistent_workers` is accepted, as workers always persist. Any other key is
 /// ignored, unless it starts with `dataloader`. `null` means the default.
 ///
 /// ```
@@ -41,11 +41,11 @@ pub struct LoaderOptions {
     pub epochs: u64,
     /// How many batches load at once. With 0, the caller's thread loads them.
     ///
-    /// The default is one a core. If `prefetch` is not set either, both start at their
+    /// The default is one a core. If `prefetch_factor` is not set either, both start at their
     /// defaults and then tune themselves, as [`par_map`](crate::Pipeline::par_map) does.
     pub workers: Option<usize>,
     /// How many batches each worker may be ahead. The default is 2.
-    pub prefetch: Option<usize>,
+    pub prefetch_factor: Option<usize>,
     /// Whether to drop each epoch's last batch if it is short. The default is not to.
     pub drop_last: bool,
     /// Whether to copy to a GPU from pinned memory, which is the default.
@@ -60,7 +60,7 @@ impl Default for LoaderOptions {
             seed: 0,
             epochs: 1,
             workers: None,
-            prefetch: None,
+            prefetch_factor: None,
             drop_last: false,
             pin_memory: true,
         }
@@ -69,8 +69,8 @@ impl Default for LoaderOptions {
 
 impl LoaderOptions {
     pub(super) fn mistake(&self) -> Option<&'static str> {
-        let needs_workers = self.workers == Some(0) && self.prefetch.is_some();
-        needs_workers.then_some("`prefetch` (`dataloader_prefetch_factor`) needs `workers` (`dataloader_num_workers`) above 0")
+        let needs_workers = self.workers == Some(0) && self.prefetch_factor.is_some();
+        needs_workers.then_some("`prefetch_factor` (`dataloader_prefetch_factor`) needs `workers` (`dataloader_num_workers`) above 0")
     }
 
     fn from_keys(mut keys: Keys) -> Result<Self, String> {
@@ -82,8 +82,8 @@ impl LoaderOptions {
             shuffle: keys.take(["shuffle"])?.unwrap_or(default.shuffle),
             seed: keys.take(["data_seed", "seed"])?.unwrap_or(default.seed),
             epochs: keys.take(["epochs"])?.unwrap_or(default.epochs),
-            workers: keys.take(["dataloader_num_workers", "workers"])?,
-            prefetch: keys.take(["dataloader_prefetch_factor", "prefetch"])?,
+            workers: keys.take(["dataloader_num_workers", "workers", "num_workers"])?,
+            prefetch_factor: keys.take(["dataloader_prefetch_factor", "prefetch_factor"])?,
             drop_last: keys
                 .take(["dataloader_drop_last", "drop_last"])?
                 .unwrap_or(default.drop_last),

@@ -40,6 +40,23 @@ impl<S: Stage> Pipeline<S> {
         self.then(|stage| Filter::new(stage, keep))
     }
 
+    /// Transforms each item, and drops those that give `None`.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut numbers = ["1", "two", "3"].into_iter().pipeline().filter_map(|text| text.parse().ok());
+    /// assert_eq!(numbers.blocking().collect::<Result<Vec<u8>, _>>()?, [1, 3]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn filter_map<U, F>(self, f: F) -> Pipeline<FlatMap<S, std::option::IntoIter<U>>>
+    where
+        F: Fn(S::Item) -> Option<U> + Send + Sync + 'static,
+        U: Send + 'static,
+    {
+        self.flat_map(f).named("filter_map")
+    }
+
     /// Replaces each item with any number of others. It holds one item's iterator.
     ///
     /// # Checkpoints

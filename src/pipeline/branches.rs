@@ -120,7 +120,7 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
 #[derive(Default)]
 struct Inputs {
     mistake: Option<String>,
-    version: String,
+    versions: Vec<String>,
 }
 
 impl Inputs {
@@ -139,13 +139,15 @@ impl Inputs {
                 "a part of a mix or a lane cannot be started or restored on its own".to_owned()
             });
         self.mistake = self.mistake.take().or(input.settings.mistake.take());
-        self.version.push_str(&input.settings.version);
-        self.version.push_str(&input.settings.inner_version);
+        self.versions.append(&mut input.settings.inner_versions);
+        self.versions
+            .push(std::mem::take(&mut input.settings.version));
         input.stage
     }
 
     fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {
-        (pipeline.settings.mistake, pipeline.settings.inner_version) = (self.mistake, self.version);
+        (pipeline.settings.mistake, pipeline.settings.inner_versions) =
+            (self.mistake, self.versions);
         pipeline
     }
 }

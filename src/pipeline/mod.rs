@@ -54,6 +54,10 @@ use crate::stage::{Input, Outlook, Scope, Stage};
 ///
 /// A wrong setting, such as a size of zero, is that first error.
 ///
+/// Of the names in `futures` and `tokio_stream`, it has its own `boxed`, `by_ref`, `filter`,
+/// `filter_map`, `flat_map`, `map`, `next`, `take` and `try_next`, and will take no others. Any
+/// other adaptor of theirs gives a plain stream, with no checkpoints.
+///
 /// # Threads
 ///
 /// Each stage that reads ahead has a thread of its own, entered into a tokio
@@ -77,8 +81,8 @@ struct Settings {
     control: Arc<Control>,
     seed: u64,
     version: String,
-    /// The tags of the pipelines that this one was made of.
-    inner_version: String,
+    /// The tag of each pipeline that this one was made of.
+    inner_versions: Vec<String>,
     min_epochs: u64,
     memory_budget: Option<usize>,
     /// It has been opened or restored.
@@ -109,7 +113,7 @@ impl<S: Stage> Pipeline<S> {
                 control: Arc::default(),
                 seed: 0,
                 version: String::new(),
-                inner_version: String::new(),
+                inner_versions: Vec::new(),
                 min_epochs: 0,
                 memory_budget: None,
                 begun: false,

@@ -33,14 +33,13 @@ impl<S: Stage> Pipeline<S> {
     /// Like [`reset`](Self::reset), it drops what was read ahead and clears any
     /// pause, limit or failure. It sets the step and epoch counters.
     ///
-    /// The pipelines may differ in maps, `collate`, `prefetch`, workers, depths,
-    /// error policy and number of epochs.
+    /// The pipelines may differ in maps, `collate`, `prefetch`, `stall_timeout`, devices, workers,
+    /// depths, the number of epochs, and mostly in their error policy. `docs/checkpoints.md` has the rules.
     ///
     /// # Errors
     ///
-    /// If they differ in the seed, the data, the batch size, the
-    /// [`version`](Self::version), or any other stage. The error lists what
-    /// differs, and the pipeline is unchanged.
+    /// If they differ in the seed, the data, the batch size, the [`version`](Self::version),
+    /// or another stage that decides the order. The error lists what differs, and the pipeline is unchanged.
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>
     where
         S: Resume,
@@ -64,13 +63,16 @@ impl<S: Stage> Pipeline<S> {
     }
 
     fn fingerprint(&self) -> Fingerprint {
-        let part = Part::new("pipeline").with("seed", self.settings.seed);
-        self.stage
-            .outline()
-            .then(part.with(
-                "version",
-                self.settings.inner_version.clone() + &self.settings.version,
-            ))
-            .fingerprint
+        let settings = &self.settings;
+        let part = Part::new("pipeline")
+            .with("seed", settings.seed)
+            .with("version", &settings.version);
+        let tagged = settings.inner_versions.iter().enumerate();
+        let part = tagged
+            .filter(|(_, tag)| !tag.is_empty())
+            .fold(part, |part, (index, tag)| {
+                part.with(&format!("version of input {index}"), tag)
+            });
+        self.stage.outline().then(part).fingerprint
     }
 }

@@ -46,8 +46,9 @@ impl<S: Stage> Pipeline<S> {
             controller: self.controller(),
             abort,
             outcome: Arc::new(Outcome(Mutex::new(Progress::Running(None)))),
+            failed: Arc::default(),
         };
-        let outcome = task.outcome.clone();
+        let (outcome, failed) = (task.outcome.clone(), task.failed.clone());
         let spawned = runtime::spawn("spawn", Idle::Sleep, async move {
             let feed = AssertUnwindSafe(self.feed(sink)).catch_unwind();
             let result = match Abortable::new(feed, registration).await {
@@ -58,7 +59,14 @@ impl<S: Stage> Pipeline<S> {
                     "the pipeline's task was aborted",
                 )),
             };
-            outcome.settle(result.map(move |()| self));
+            outcome.settle(match result {
+                Ok(()) => Ok(self),
+                Err(error) => {
+                    self.session = None;
+                    *failed.lock() = (error.kind() != ErrorKind::Aborted).then_some(self);
+                    Err(error)
+                }
+            });
         });
         if let Err(error) = spawned {
             task.outcome.settle(Err(error));
@@ -110,6 +118,7 @@ pub struct Task<S: Stage> {
     controller: Controller,
     abort: AbortHandle,
     outcome: Arc<Outcome<Pipeline<S>>>,
+    failed: Arc<Mutex<Option<Pipeline<S>>>>,
 }
 
 struct Outcome<T>(Mutex<Progress<T>>);
@@ -155,6 +164,24 @@ impl<S: Stage> Task<S> {
             Progress::Running(_) => None,
             Progress::Done(result) => result.take(),
         }
+    }
+
+    /// The pipeline of a task that has failed, for its checkpoint. Await `&mut task` first.
+    ///
+    /// If it was the sink that failed, the item that it refused counts as delivered.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let numbers = InMemory::new(vec!["1", "2", "x"]).pipeline().try_map(str::parse::<u8>);
+    /// let mut task = numbers.spawn(futures::sink::drain());
+    /// assert!((&mut task).await.is_err());
+    /// assert_eq!(task.into_failed().unwrap().checkpoint().step(), 2);
+    /// # }
+    /// ```
+    pub fn into_failed(self) -> Option<Pipeline<S>> {
+        self.failed.lock().take()
     }
 
     /// Blocks the thread until the task has ended.

@@ -101,8 +101,14 @@ impl<S: Stage> Pipeline<S> {
     }
 }
 
+/// The arrangements whose method has no size of group among its arguments.
+pub trait Grouping {}
+
+impl<T> Grouping for BestFit<T> {}
+impl<T> Grouping for Budget<T> {}
+
 /// # After `pack_whole` or `batch_by_tokens`
-impl<S: Stage, A: Arrange<S::Item>> Pipeline<Regroup<S, A>> {
+impl<S: Stage, A: Arrange<S::Item> + Grouping> Pipeline<Regroup<S, A>> {
     /// Sets how many items make a group. More waste less padding, and take longer to restore.
     pub fn group_size(self, items: usize) -> Self {
         self.nonzero(items, "a group's size")

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::task::{Context, Poll};
 
-use super::{Event, Run, Scope, Stage};
+use super::{Event, Run, Scope, Stage, Tag};
 use crate::error::Result;
 use crate::stats::Probe;
 
@@ -43,18 +43,19 @@ impl<R: Run> Run for Metered<R> {
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
-        let timing = match self.probe.is_due() {
-            true => self.probe.begin(&|| self.run.queue()),
-            false => None,
+        let is_timed = self.probe.is_due() && self.probe.begin(&|| self.run.queue());
+        let event = match self.run.poll(cx, demand) {
+            // Taken apart, the tag stays in registers. Moved whole, it costs each stage 10 ns.
+            Poll::Ready(Event::Item(Tag { key, index, origin }, item)) => {
+                self.probe.count_item(is_timed);
+                return Poll::Ready(Event::Item(Tag { key, index, origin }, item));
+            }
+            Poll::Ready(Event::Error(error)) => Poll::Ready(Event::Error(error)),
+            Poll::Ready(Event::EpochEnd { last }) => Poll::Ready(Event::EpochEnd { last }),
+            Poll::Pending => Poll::Pending,
         };
-        let polled = self.run.poll(cx, demand);
-        if let Poll::Ready(Event::Item(..)) = polled {
-            self.probe.count_item();
-        }
-        if timing.is_some() || polled.is_pending() {
-            self.probe.end(timing, polled.is_pending());
-        }
-        polled
+        self.probe.end(event.is_pending());
+        event
     }
 
     #[inline]

@@ -67,7 +67,9 @@ impl Stage for Indices {
         let part = match remainder {
             Remainder::Uneven if rank.world_size() == 1 => return Outline::source(part),
             Remainder::Uneven => {
-                return Outline::source(part.with("sharding", format!("exactly once, as {rank}")));
+                let (index, size) = (rank.index(), rank.world_size());
+                let share = format!("exactly once, as rank {index} of {size}");
+                return Outline::source(part.with("sharding", share));
             }
             Remainder::Dropped => part.with("sharding", "dropping"),
             Remainder::Padded => part.with("sharding", "padding"),

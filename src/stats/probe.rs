@@ -15,6 +15,9 @@ const PERIOD: Duration = Duration::from_micros(16);
 /// The rate of polls is averaged over about this long, so that a burst does not hide a rare slow one.
 const HORIZON: Duration = Duration::from_millis(250);
 const MAX_STRIDE: u32 = 1024;
+/// The most that one timed poll may add for the others. A long one among quick ones has most
+/// likely lost its core, or is the first of slower times, so the others were not like it.
+const MAX_GUESS: Duration = Duration::from_millis(20);
 
 /// The finished items that a run holds.
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +92,7 @@ pub(crate) struct Probe {
     span: Duration,
     last_timed: Duration,
     rng: Rng,
+    timing: Option<Timing>,
     /// Its waits are the trainer's.
     is_last: bool,
     wait_began: Option<Instant>,
@@ -97,7 +101,7 @@ pub(crate) struct Probe {
 }
 
 /// A poll that is being timed.
-pub(crate) struct Timing {
+struct Timing {
     began: Duration,
     _activity: Activity,
 }
@@ -113,6 +117,7 @@ impl Probe {
             span: Duration::ZERO,
             last_timed: now,
             rng: Rng::new(now.as_nanos() as u64),
+            timing: None,
             is_last,
             wait_began: None,
             account: meter.open_account(),
@@ -127,21 +132,25 @@ impl Probe {
         self.countdown == 0
     }
 
+    /// Ends a poll that gave an item. `is_timed` is what `begin` returned.
     #[inline(always)]
-    pub(crate) fn count_item(&self) {
+    pub(crate) fn count_item(&mut self, is_timed: bool) {
         let items = &self.account.items;
         items.store(items.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+        if is_timed {
+            self.end(false);
+        }
     }
 
-    /// Ends any wait, and starts timing this poll if it is its turn.
+    /// Ends any wait, and starts timing this poll if it is its turn. Returns whether it is.
     #[cold]
-    pub(crate) fn begin(&mut self, queue: &dyn Fn() -> Option<Queue>) -> Option<Timing> {
+    pub(crate) fn begin(&mut self, queue: &dyn Fn() -> Option<Queue>) -> bool {
         let suspended = self.suspended.take();
         if let Some(countdown) = suspended {
             self.end_wait();
             self.countdown = countdown - 1;
             if self.countdown > 0 {
-                return None;
+                return false;
             }
         }
         // Should this poll panic, the next is timed.
@@ -159,20 +168,19 @@ impl Probe {
             totals.depth = depth;
         }
         let began = *ledger.polling_since.insert(self.meter.now());
-        Some(Timing { began, _activity })
+        self.timing = Some(Timing { began, _activity });
+        true
     }
 
-    /// Follows a poll that was timed, or returned `Pending`.
+    /// Ends a poll that gave no item, or was timed.
     #[cold]
-    pub(crate) fn end(&mut self, timing: Option<Timing>, is_pending: bool) {
-        let now = self.meter.now();
+    pub(crate) fn end(&mut self, is_pending: bool) {
+        let (now, timing) = (self.meter.now(), self.timing.take());
         let mut ledger = lock(&self.account.ledger);
         ledger.pending_since = is_pending.then_some(now);
         if let Some(Timing { began, .. }) = &timing {
             let took = now.saturating_sub(*began + timing_cost());
-            // A long poll among quick ones has most likely lost its core, or is the first of
-            // slower times. Either way the others were not like it.
-            let stood_for = (took * (self.weight - 1)).min(Self::MAX_GUESS);
+            let stood_for = (took * (self.weight - 1)).min(MAX_GUESS);
             ledger.polling += took + stood_for;
             ledger.polling_since = None;
         }
@@ -186,8 +194,6 @@ impl Probe {
             self.wait_began = (self.is_last && self.meter.recorder().is_on()).then(Instant::now);
         }
     }
-
-    const MAX_GUESS: Duration = Duration::from_millis(20);
 
     fn draw_next(&mut self, now: Duration) {
         self.polls += f64::from(self.weight);

@@ -11,7 +11,7 @@ use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use tracing::span::{EnteredSpan, Span};
+use tracing::Span;
 
 use super::{Meter, lock};
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -85,7 +85,8 @@ fn failed(path: &Path, cause: io::Error) -> Error {
 /// A stretch of one stage's work on this thread, which ends when it is dropped.
 pub(crate) struct Activity {
     recorded: Option<(Meter, &'static str, Instant)>,
-    _span: EnteredSpan,
+    /// Entered by hand, as tracing's guard would keep a run that holds this from being `Send`.
+    span: Span,
 }
 
 impl Activity {
@@ -103,8 +104,9 @@ impl Activity {
 
     fn new(meter: &Meter, category: &'static str, span: Span) -> Self {
         let is_on = meter.recorder().is_on();
+        span.with_subscriber(|(id, subscriber)| subscriber.enter(id));
         Self {
-            _span: span.entered(),
+            span,
             recorded: is_on.then(|| (meter.clone(), category, Instant::now())),
         }
     }
@@ -112,6 +114,8 @@ impl Activity {
 
 impl Drop for Activity {
     fn drop(&mut self) {
+        self.span
+            .with_subscriber(|(id, subscriber)| subscriber.exit(id));
         if let Some((meter, category, began)) = &self.recorded {
             meter.recorder().record(meter.name(), category, *began);
         }

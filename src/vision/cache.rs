@@ -1,5 +1,4 @@
 use std::fmt;
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,7 +8,7 @@ use bytes::Bytes;
 use super::render::Renderer;
 use super::{Decoder, Image};
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::BoxError;
+use crate::error::{BoxError, Error};
 
 /// Decodes a data set of `(file's bytes, label)`, and keeps the images that fit in a budget.
 ///
@@ -29,7 +28,7 @@ use crate::error::BoxError;
 pub struct ImageCache<D, L> {
     files: D,
     decoder: Decoder,
-    max_side: Option<NonZero<usize>>,
+    max_side: Option<usize>,
     kept: Vec<OnceLock<Box<(Image, L)>>>,
     bytes: AtomicUsize,
     max_bytes: usize,
@@ -53,7 +52,7 @@ impl<D: Dataset<Item = (Bytes, L)>, L> ImageCache<D, L> {
     ///
     /// Crops cover the same part of the picture as before, in less detail.
     #[must_use]
-    pub fn max_side(self, pixels: NonZero<usize>) -> Self {
+    pub fn max_side(self, pixels: usize) -> Self {
         Self {
             max_side: Some(pixels),
             ..self
@@ -90,11 +89,10 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
         let (bytes, label) = self.files.load(index)?;
         let mut image = self.decoder.decode(&bytes)?;
         let longer = image.width().max(image.height());
-        if let Some(most) = self
-            .max_side
-            .map(NonZero::get)
-            .filter(|&most| most < longer)
-        {
+        if let Some(most) = self.max_side.filter(|&most| most < longer) {
+            if most == 0 {
+                return Err(Error::config("`max_side` must be more than zero").into());
+            }
             let size = image.size.map(|side| (side * most).div_ceil(longer));
             image = Renderer::with(|renderer| renderer.shrink(&image, size))?;
         }

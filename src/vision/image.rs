@@ -22,11 +22,11 @@ impl Image {
     /// # Errors
     ///
     /// Unless there are three bytes for each pixel, and one pixel at least.
-    pub fn from_rgb(width: usize, height: usize, pixels: impl Into<Bytes>) -> Result<Self> {
+    pub fn from_rgb(height: usize, width: usize, pixels: impl Into<Bytes>) -> Result<Self> {
         let (pixels, size) = (pixels.into(), [width, height]);
         if pixels.is_empty() || crate::tensor::volume(&[width, height, 3]) != Some(pixels.len()) {
             return Err(Error::config(format!(
-                "{} bytes are no RGB image of {width}×{height}",
+                "{} bytes are no RGB image of height {height} and width {width}",
                 pixels.len()
             )));
         }

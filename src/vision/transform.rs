@@ -12,6 +12,7 @@ use crate::tensor::Tensor;
 
 /// The order of an image's dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Layout {
     /// Channels, height, width.
     Chw,
@@ -29,8 +30,8 @@ pub enum Layout {
 /// use feedrail::Rng;
 /// use feedrail::vision::{Image, Layout, Transform};
 ///
-/// let orange = Image::from_rgb(40, 30, [255, 128, 0].repeat(40 * 30))?;
-/// let transform = Transform::random_resized_crop(8).flip().layout(Layout::Hwc);
+/// let orange = Image::from_rgb(30, 40, [255, 128, 0].repeat(40 * 30))?;
+/// let transform = Transform::random_resized_crop(8).random_horizontal_flip().layout(Layout::Hwc);
 /// let pixels = transform.apply::<u8>(&orange, &mut Rng::new(7))?;
 /// assert_eq!((pixels.shape(), &pixels[..3]), (&[8, 8, 3][..], &[255, 128, 0][..]));
 /// # Ok::<(), feedrail::Error>(())
@@ -96,7 +97,7 @@ impl Transform {
     }
 
     /// Mirrors half of the images, left to right.
-    pub fn flip(self) -> Self {
+    pub fn random_horizontal_flip(self) -> Self {
         Self {
             flips: true,
             ..self
@@ -136,20 +137,18 @@ impl Transform {
         }
     }
 
-    /// The columns and rows of an upright image that `apply` would show, given a generator in the same state.
+    /// The rows and columns of an upright image that `apply` would show, given a generator in the same state.
     ///
     /// # Errors
     ///
     /// If a setting is wrong, or the image has no pixels.
-    pub fn region(&self, width: usize, height: usize, rng: &mut Rng) -> Result<[Range<f64>; 2]> {
+    pub fn region(&self, height: usize, width: usize, rng: &mut Rng) -> Result<[Range<f64>; 2]> {
         self.check::<f32>()?;
         if width == 0 || height == 0 {
             return Err(Error::config("the image has no pixels"));
         }
-        Ok(self
-            .crop
-            .draw([width, height], self.size, rng)
-            .map(|span| span.window))
+        let [columns, rows] = self.crop.draw([width, height], self.size, rng);
+        Ok([rows.window, columns.window])
     }
 
     /// Transforms one image. In a pipeline, use [`augment`](crate::Pipeline::augment).

@@ -146,9 +146,9 @@ fn a_joined_fence_waits_for_every_device_and_wakes_its_latest_waker() {
         both.poll_unpin(&mut Context::from_waker(&waker))
             .is_pending()
     );
-    assert!(!behind.is_done().unwrap());
+    assert!(!behind.is_done());
     far.hold_compute(&second, false);
     eventually(|| rings.get() > 0);
     behind.blocking_wait().unwrap();
-    assert!(both.is_done().unwrap());
+    assert!(both.is_done());
 }

@@ -46,10 +46,13 @@ fn no_workers_means_the_callers_thread() {
     assert_eq!(*all(loader.clone().workers(0).pipeline())[0], [1; 4]);
     assert_eq!(*all(loader.pipeline())[0], [0; 4]);
     assert_mentions(
-        &error_of(loader.clone().workers(0).prefetch(2).pipeline()),
-        &["prefetch", "workers"],
+        &error_of(loader.clone().workers(0).prefetch_factor(2).pipeline()),
+        &["prefetch_factor", "workers"],
     );
-    assert_mentions(&error_of(loader.prefetch(0).pipeline()), &["prefetch"]);
+    assert_mentions(
+        &error_of(loader.prefetch_factor(0).pipeline()),
+        &["prefetch_factor"],
+    );
 }
 
 #[test]

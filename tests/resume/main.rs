@@ -6,3 +6,4 @@ mod common;
 mod files;
 mod model;
 mod refusals;
+mod released;

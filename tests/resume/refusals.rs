@@ -110,3 +110,49 @@ fn a_cursor_that_json_cannot_hold_fails_the_save() {
         .unwrap_err();
     assert_mentions(&error, &["cursor", "key must be a string"]);
 }
+
+#[test]
+fn the_tag_of_each_source_of_a_mix_counts() {
+    let mixed =
+        |tags: [&str; 2]| feedrail::mix(tags.map(|tag| (numbers(9).pipeline().version(tag), 1.0)));
+    let saved = mixed(["v2", ""]).checkpoint();
+    let error = mixed(["", "v2"]).restore(&saved).unwrap_err();
+    assert_mentions(
+        &error,
+        &["the version of input 0 was v2 and is now not set"],
+    );
+}
+
+#[cfg(feature = "formats")]
+#[test]
+fn the_options_and_the_share_of_shards_count() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/resume/fixtures/data/table.csv"
+    );
+    let table = || feedrail::formats::Csv::<(u32, String)>::open(path).unwrap();
+    let error = table()
+        .delimiter(b';')
+        .pipeline()
+        .restore(&table().pipeline().checkpoint());
+    assert_mentions(
+        &error.unwrap_err(),
+        &["the delimiter was not set and is now byte 59"],
+    );
+
+    let lanes = |is_shared: bool| {
+        let build = |lane| {
+            feedrail::ok(
+                if is_shared {
+                    table().lane(lane)
+                } else {
+                    table()
+                }
+                .pipeline(),
+            )
+        };
+        feedrail::lanes(2, Rank::default(), build).unwrap()
+    };
+    let error = lanes(true).restore(&lanes(false).checkpoint()).unwrap_err();
+    assert_mentions(&error, &["the lane was not set and is now 0"]);
+}

@@ -23,7 +23,7 @@ fn assert_alike(a: &Image, b: &Image, tolerance: f64, case: impl std::fmt::Debug
 fn assert_tuned_path_agrees(bytes: &[u8], tolerance: f64, case: impl std::fmt::Debug) {
     let whole = decode(bytes);
     let crops = [
-        Transform::random_resized_crop(24).flip(),
+        Transform::random_resized_crop(24).random_horizontal_flip(),
         Transform::resize_and_center_crop(20, 13),
         Transform::padded_random_crop(17, 4),
     ];

@@ -12,7 +12,7 @@ use jpeg_encoder::{ColorType, Encoder};
 fn image(width: usize, height: usize, pixel: impl Fn(usize, usize) -> [usize; 3]) -> Image {
     let pixels =
         (0..width * height).flat_map(|at| pixel(at % width, at / width).map(|value| value as u8));
-    Image::from_rgb(width, height, Vec::from_iter(pixels)).unwrap()
+    Image::from_rgb(height, width, Vec::from_iter(pixels)).unwrap()
 }
 
 /// Sharp enough to show a wrong filter.

@@ -27,7 +27,7 @@ fn photo(n: usize) -> (String, Vec<u8>) {
 }
 
 fn crop() -> Transform {
-    Transform::random_resized_crop(8).flip()
+    Transform::random_resized_crop(8).random_horizontal_flip()
 }
 
 #[test]
@@ -128,10 +128,7 @@ fn the_cache_keeps_to_its_budget_and_changes_no_crop_or_checkpoint() {
     let (saved, expected) = (plain.checkpoint(), all(plain));
     let run = |budget, side: usize| {
         let (loads, files) = (Counter::default(), files.clone());
-        let cache = Arc::new(
-            ImageCache::new(Counted(files, loads.clone()), budget)
-                .max_side(side.try_into().unwrap()),
-        );
+        let cache = Arc::new(ImageCache::new(Counted(files, loads.clone()), budget).max_side(side));
         let mut cached = cache
             .clone()
             .shuffle()

@@ -75,8 +75,8 @@ fn random_crops_have_torchvisions_distribution() {
     for height in [375, 40] {
         let draw = |_| {
             transform
-                .region(500, height, rng)
-                .map(|[x, y]| [y.start, x.start, y.end - y.start, x.end - x.start])
+                .region(height, 500, rng)
+                .map(|[y, x]| [y.start, x.start, y.end - y.start, x.end - x.start])
                 .unwrap()
         };
         let boxes = Vec::from_iter((0..50_000).map(draw));
@@ -107,7 +107,7 @@ fn a_padded_crop_takes_every_offset_and_half_are_flipped() {
         }),
         &mut Rng::new(0),
     );
-    let transform = Transform::padded_random_crop(5, 1).flip();
+    let transform = Transform::padded_random_crop(5, 1).random_horizontal_flip();
     let (mut places, mut flips) = (HashSet::new(), 0usize);
     for _ in 0..2000 {
         let pixels = transform.apply::<u8>(&dot, rng).unwrap();

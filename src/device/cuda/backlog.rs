@@ -21,9 +21,11 @@ impl Backlog {
     pub(super) fn prune(&self) {
         let mut entries = self.0.lock();
         while entries
-            .pop_front_if(|(mark, _)| mark.was_seen_done())
-            .is_some()
-        {}
+            .front()
+            .is_some_and(|(mark, _)| mark.was_seen_done())
+        {
+            entries.pop_front();
+        }
     }
 
     /// Blocks while there is more than eight batches' worth, and more than 64 MiB.

@@ -92,7 +92,7 @@ impl<T: Element> DeviceTensor<T> {
                 })
             }
             _ => Err(Error::config(format!(
-                "the tensor is on {}, and not in the context of this stream on cuda:{}",
+                "the tensor is on {}, and not in the context of this stream on cuda:{}; send it there with `to_device` or `upload`",
                 self.device,
                 stream.context().ordinal()
             ))),

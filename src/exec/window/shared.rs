@@ -255,7 +255,7 @@ impl<T, P> Shared<T, P> {
             remember(&mut state.consumer, consumer);
         }
         let has_room = state.driver_needs_room && state.free_slots() >= stride;
-        let want = match (ready.is_empty(), state.free_slots() < stride) {
+        let want = match (ready.is_empty(), state.driver_needs_room) {
             (false, _) => Want::None,
             (true, false) => Want::Starved,
             (true, true) => Want::Clogged,

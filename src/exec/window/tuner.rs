@@ -123,12 +123,14 @@ impl Tuner {
         let is_short_handed = want == Want::Clogged && load >= TAKEN;
         self.restaff(slots as f64 / seconds, is_short_handed, most);
 
-        let is_cheap =
-            want != Want::None && took < QUICK && self.buffers.lent_bytes() < QUICK_BYTES;
         let is_cramped = want == Want::Clogged && load < SATURATED;
+        let would_gain = match took < QUICK {
+            true => want != Want::None && self.buffers.lent_bytes() < QUICK_BYTES,
+            false => is_cramped,
+        };
         let is_calm = took > SLOW && !is_cramped;
         self.calm_laps = if is_calm { self.calm_laps + 1 } else { 0 };
-        if is_cheap || is_cramped {
+        if would_gain {
             self.depth = self.depth.saturating_mul(2);
         } else if self.calm_laps == CALM_LAPS {
             (self.depth, self.calm_laps) = (self.depth * 3 / 4, 0);

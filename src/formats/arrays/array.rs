@@ -91,7 +91,7 @@ impl<T: Number> Array<T> {
         if header.dtype.is_truncated_by::<T>() {
             let (stored, asked) = (header.dtype.name(), std::any::type_name::<T>());
             return Err(Error::config(format!(
-                "it holds {stored}, which cannot be read as {asked}"
+                "it holds {stored}, which cannot be read as {asked}; open it as an `Array` of a type that holds those"
             )));
         }
         let bytes = header

@@ -11,6 +11,7 @@ use super::cell::{self, Decimals};
 use super::input::{HEAD, Input};
 use super::shards::{Format, Opening, Reader, Record, Shards, Share, Spot, Where};
 use super::{FileFormat, bad_sample, text, unreadable};
+use crate::checkpoint::Part;
 use crate::error::{Error, ErrorKind, Result};
 use dialect::{Dialect, Encoding};
 use rows::Rows;
@@ -98,20 +99,19 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     type Reader = CsvReader<T>;
 
     const KIND: FileFormat = FileFormat::Csv;
+    const NAME: &str = "CSV";
 
-    fn identity(&self) -> String {
+    fn describe(&self, part: Part) -> Part {
         let Options {
             delimiter,
             header_line,
             columns,
             is_unquoted,
         } = &self.options;
-        format!(
-            " ({} {} {} {is_unquoted})",
-            delimiter.unwrap_or(0),
-            header_line.unwrap_or(0),
-            columns.is_none()
-        )
+        part.with_some("delimiter", delimiter.map(|byte| format!("byte {byte}")))
+            .with_some("header line", *header_line)
+            .with_some("header", columns.as_ref().map(|_| "absent"))
+            .with_some("quoting", is_unquoted.then_some("off"))
     }
 
     fn open(&self, opening: Opening) -> Result<CsvReader<T>> {

@@ -78,7 +78,9 @@ impl Read for ReadAhead {
         };
         let len = piece.len().min(out.len());
         piece.copy_to_slice(&mut out[..len]);
-        self.arrived.pop_front_if(|piece| piece.is_empty());
+        if piece.is_empty() {
+            self.arrived.pop_front();
+        }
         self.position += len as u64;
         Ok(len)
     }

@@ -8,26 +8,40 @@
 use std::sync::Arc;
 
 use super::deal::Share;
+use crate::checkpoint::Part;
 use crate::error::{Error, Place, Result};
 use crate::formats::FileFormat;
 use crate::formats::files::DataFile;
 use crate::formats::input::ByteSource;
 
-/// A format and its options. This trait is sealed.
+/// The format of [`Shards`](super::Shards), for code that is generic over it.
+///
+/// This trait is sealed, and its hidden items are not part of the API.
 pub trait Format: Default + Send + Sync + 'static {
+    /// One record.
     type Item: Send + 'static;
+    #[doc(hidden)]
     type Reader: Reader<Item = Self::Item>;
 
+    #[doc(hidden)]
     const KIND: FileFormat;
+    /// What checkpoints call it, so it never changes.
+    #[doc(hidden)]
+    const NAME: &str;
+    #[doc(hidden)]
     const MAX_RECORD_BYTES: usize = 256 << 20;
     /// It reads [`Opening::bytes`], which is therefore worth fetching ahead.
+    #[doc(hidden)]
     const IS_SEQUENTIAL: bool = true;
 
-    /// The options that decide where records lie, for the fingerprint.
-    fn identity(&self) -> String {
-        String::new()
+    /// Adds the options that decide where records lie. Those at their defaults are left out,
+    /// so that a new option keeps old checkpoints valid.
+    #[doc(hidden)]
+    fn describe(&self, part: Part) -> Part {
+        part
     }
 
+    #[doc(hidden)]
     fn open(&self, opening: Opening) -> Result<Self::Reader>;
 }
 

@@ -8,7 +8,8 @@ mod strand;
 use std::fmt;
 
 pub(super) use deal::Share;
-pub(super) use format::{Format, Opening, Reader, Record, Spot, Where};
+pub use format::Format;
+pub(super) use format::{Opening, Reader, Record, Spot, Where};
 use stage::FromShards;
 
 use super::{Files, IntoFiles};

@@ -71,10 +71,8 @@ impl<F: Format> Stage for FromShards<F> {
 
     fn outline(&self) -> Outline {
         let part = Part::new("shards")
-            .with(
-                "format",
-                format!("{:?}{}", F::KIND, self.shards.format.identity()),
-            )
+            .with("format", F::NAME)
+            .with_some("lane", self.shards.lane.map(|lane| lane.index))
             .with("file list", &self.shards.identity)
             .with(
                 "order",
@@ -85,7 +83,7 @@ impl<F: Format> Stage for FromShards<F> {
                 },
             )
             .with("interleave", self.shards.width());
-        Outline::source(part)
+        Outline::source(self.shards.format.describe(part))
     }
 
     fn origin(&self) -> Layer<Cursor> {

@@ -8,6 +8,7 @@ pub(super) use lines::{Line, Lines};
 use super::input::{ByteSource, Input};
 use super::shards::{Format, Opening, Reader, Record, Shards};
 use super::{FileFormat, bad_sample, unreadable};
+use crate::checkpoint::Part;
 use crate::error::Result;
 
 /// Text files, as one `String` a line, without its line break. Blank lines are left out.
@@ -40,14 +41,13 @@ impl Format for TextFormat {
     type Reader = Lines;
 
     const KIND: FileFormat = FileFormat::Text;
+    const NAME: &str = "text";
 
-    fn identity(&self) -> String {
-        if self.keeps_blanks {
-            " with blank lines"
-        } else {
-            ""
-        }
-        .to_owned()
+    fn describe(&self, part: Part) -> Part {
+        part.with_some(
+            "rule for blank lines",
+            self.keeps_blanks.then_some("to keep them"),
+        )
     }
 
     fn open(&self, opening: Opening) -> Result<Lines> {
@@ -77,7 +77,7 @@ pub(super) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
     let mut input = Input::open(bytes)?;
     if let Some(format) = FileFormat::of_content(input.peek(512)) {
         return Err(unreadable(format!(
-            "this is not text: its content says {format:?}"
+            "this is not text: its content says {format:?}; use that format's reader"
         )));
     }
     let utf16 = match input.peek(4) {

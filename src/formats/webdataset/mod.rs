@@ -41,6 +41,7 @@ impl Format for TarFormat {
     type Reader = TarReader;
 
     const KIND: FileFormat = FileFormat::WebDataset;
+    const NAME: &str = "WebDataset";
     const MAX_RECORD_BYTES: usize = 2 << 30;
 
     fn open(&self, opening: Opening) -> Result<TarReader> {

@@ -71,7 +71,7 @@ impl Decoder {
             pixels.shrink_to_fit();
             orientation.turn(pixels.as_chunks_mut::<3>().0, size);
             let [width, height] = orientation.axes(size);
-            Image::from_rgb(width, height, pixels)
+            Image::from_rgb(height, width, pixels)
         })
     }
 

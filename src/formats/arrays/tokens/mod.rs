@@ -79,7 +79,7 @@ impl Tokens {
             *end += part.len();
             Some(*end)
         });
-        let identity = format!("{width:?} in {}", files.identity()).into();
+        let identity = format!("{size}-byte ids in {}", files.identity()).into();
         Ok(Self {
             ends: ends.collect(),
             parts,
@@ -287,7 +287,7 @@ fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob
     }
     if dtype.size != size || dtype.kind == b'f' {
         return Err(unreadable(format!(
-            "its header says {}, and not u{}",
+            "its header says {}, and not u{}; pass the `TokenWidth` that matches, or read it as an `Array`",
             dtype.name(),
             size * 8
         )));

@@ -4,7 +4,10 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, reason = "a global allocator is an unsafe trait")]
 
+#[path = "../common/mod.rs"]
 mod common;
+#[cfg(feature = "vision")]
+mod soak;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;

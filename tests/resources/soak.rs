@@ -1,0 +1,236 @@
+//! Every kind of stage, under random pauses, limits and restores.
+//!
+//! It runs for `FEEDRAIL_SOAK` seconds, or for ten. Add `--nocapture` to see its figures.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use feedrail::formats::JsonLines;
+use feedrail::prelude::*;
+use feedrail::vision::{Image, Transform};
+use feedrail::{Lane, ResumablePipeline, Rng};
+
+use crate::common::resume::through_json;
+use crate::common::*;
+use crate::{HEAP, threads, turn};
+
+const PERIODS: usize = 5;
+
+fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32>>> {
+    let shards = JsonLines::<u64>::open(folder)?
+        .lane(lane)
+        .shuffle()
+        .repeat();
+    let plan = numbers(5000).lane(lane).shuffle().repeat().pipeline();
+    let sources = [
+        shards.pipeline().skip_errors(u64::MAX).boxed_resumable(),
+        plan.try_par_map(failing(|n| n % 97 == 0))
+            .replace_errors(u64::MAX)
+            .boxed_resumable(),
+        Counting(50).pipeline().repeat().boxed_resumable(),
+    ];
+    let documents = feedrail::mix(sources.into_iter().zip([3.0, 2.0, 1.0]))
+        .filter(|n| n % 5 > 0)
+        .flat_map(|n| [n as u32, n as u32 + 1])
+        .shuffle(16)
+        .map(|n| vec![n; 1 + n as usize % 40]);
+    let rows = documents.pack(32, 0).map(|row| row.tokens()[..20].to_vec());
+    Ok(rows
+        .pack_whole(64, 0)
+        .group_size(8)
+        .map(|row| row.tokens().to_vec())
+        .boxed_resumable())
+}
+
+/// Its items are digests of batches.
+fn resumable(folder: &Path) -> Pipeline<impl Resume<Item = u64> + use<>> {
+    let lanes = feedrail::lanes(4, Rank::default(), |index| lane(folder, index));
+    let paint = |(rows, mut rng): (Vec<Vec<u32>>, Rng)| {
+        let pixels = Vec::from_iter(
+            rows.concat()
+                .iter()
+                .cycle()
+                .take(48 * 48 * 3)
+                .map(|&id| id as u8),
+        );
+        (
+            Image::from_rgb(48, 48, pixels).unwrap(),
+            jitter(rng.next_u64()),
+        )
+    };
+    let digest = |(images, labels): (DeviceTensor<u8>, DeviceTensor<u64>)| {
+        let pixels = images.host()?.iter().map(|&value| u64::from(value));
+        let values = pixels.chain(labels.host()?.iter().copied());
+        feedrail::ok(values.fold(0u64, |hash, value| hash.wrapping_mul(31) ^ value))
+    };
+    (lanes.unwrap())
+        .batch_by_tokens(128, Vec::len)
+        .group_size(4)
+        .with_rng()
+        .par_map(paint)
+        .augment::<u8>(Transform::random_resized_crop(16).random_horizontal_flip())
+        .map_async(4, |sample| async move {
+            tokio::task::yield_now().await;
+            sample
+        })
+        .batch(4)
+        .collate()
+        .prefetch(4)
+        .stall_timeout(PATIENCE)
+        .to_device(&Device::host())
+        .try_map(digest)
+        .steps_per_epoch(37)
+}
+
+/// The stages that have no checkpoints, in a pipeline that is dropped in mid-run.
+fn drop_a_live_feed(rng: &mut Rng) {
+    let feed = (0..).pipeline().par_map(jitter).unordered().take(10_000);
+    let mut feed = feed.batch(8).deadline(Duration::from_millis(1));
+    let count = rng.range(0..20);
+    assert_eq!(take(&mut feed, count).len() as u64, count);
+}
+
+/// Heap bytes, resident bytes, threads and descriptors.
+fn usage() -> [usize; 4] {
+    let entries = |folder| fs::read_dir(folder).unwrap().count();
+    let pages = fs::read_to_string("/proc/self/statm").unwrap();
+    let resident = pages.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096;
+    [
+        HEAP.load(Relaxed),
+        resident,
+        entries("/proc/self/task"),
+        entries("/proc/self/fd"),
+    ]
+}
+
+struct Soak<S: Resume> {
+    pipeline: Pipeline<S>,
+    rng: Rng,
+    /// Recent checkpoints, and what each step since the oldest of them gave.
+    saved: VecDeque<Checkpoint>,
+    seen: BTreeMap<u64, u64>,
+    steps: u64,
+    repeats: u64,
+    restores: u64,
+}
+
+impl<S: Resume<Item = u64>> Soak<S> {
+    /// Takes up to `count` items. A step that was taken before a restore must give the same again.
+    fn take(&mut self, count: u64) -> u64 {
+        let first = self.pipeline.controller().step();
+        let items = take(&mut self.pipeline, count);
+        for (step, &item) in (first..).zip(&items) {
+            if let Some(before) = self.seen.insert(step, item) {
+                assert_eq!(item, before, "at step {step}");
+                self.repeats += 1;
+            }
+        }
+        self.steps += items.len() as u64;
+        items.len() as u64
+    }
+
+    fn steer(&mut self) {
+        let (control, count) = (self.pipeline.controller(), self.rng.range(0..40));
+        match self.rng.range(0..4) {
+            0 => {
+                control.limit(count);
+                assert_eq!(self.take(u64::MAX), count);
+                control.blocking_quiet();
+                control.clear_limit();
+                control.resume();
+            }
+            1 => std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    control.pause();
+                    control.blocking_quiet();
+                    control.resume();
+                });
+                assert_eq!(self.take(count), count);
+            }),
+            2 => drop_a_live_feed(&mut self.rng),
+            _ => assert!(control.stats().stages.len() < 40 && self.take(count) == count),
+        }
+        self.saved
+            .push_back(through_json(&self.pipeline.checkpoint()));
+        if self.saved.len() > 4 {
+            self.saved.pop_front();
+            self.seen = self.seen.split_off(&self.saved[0].step());
+        }
+    }
+
+    fn restore(&mut self) {
+        self.saved.truncate(self.rng.range(1..=self.saved.len()));
+        self.pipeline.restore(self.saved.back().unwrap()).unwrap();
+        self.restores += 1;
+    }
+}
+
+#[test]
+fn memory_threads_and_descriptors_stay_flat() {
+    let _turn = turn();
+    let seconds = std::env::var("FEEDRAIL_SOAK").map_or(10, |text| text.parse().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    for shard in 0..16 {
+        let lines = String::from_iter((0..3000).map(|n| format!("{}\n", n * shard)));
+        fs::write(
+            folder.path().join(format!("{shard}.jsonl")),
+            lines + "bad\n",
+        )
+        .unwrap();
+    }
+    let mut soak = Soak {
+        pipeline: resumable(folder.path()),
+        rng: Rng::new(seconds),
+        saved: VecDeque::new(),
+        seen: BTreeMap::new(),
+        steps: 0,
+        repeats: 0,
+        restores: 0,
+    };
+
+    // For each period: the most in use while it ran, and the least once a restore had dropped its run.
+    let periods = [(); PERIODS].map(|()| {
+        let (began, mut most, mut least) = (Instant::now(), [0; 4], [usize::MAX; 4]);
+        while began.elapsed() < Duration::from_secs(seconds) / PERIODS as u32 {
+            for _ in 0..soak.rng.range(1..8) {
+                soak.steer();
+                most = combine(most, usage(), usize::max);
+            }
+            soak.restore();
+            // Mostly the next run starts while the last is still being freed.
+            if least[0] == usize::MAX || soak.rng.chance(0.2) {
+                eventually(|| threads().iter().all(|task| is_io(task)));
+                least = combine(least, usage(), usize::min);
+            }
+        }
+        println!("heap, resident, threads, descriptors: at most {most:?}, at rest {least:?}");
+        (most, least)
+    });
+    let Soak {
+        steps,
+        repeats,
+        restores,
+        ..
+    } = soak;
+    println!(
+        "{steps} steps, {repeats} of them checked against an earlier pass; {restores} restores"
+    );
+    assert!(repeats > 0);
+
+    let ((_, early), (_, late)) = (periods[1], periods[PERIODS - 1]);
+    let slack = [2 << 20, 32 << 20, 16, 4];
+    let allowed = combine(early, slack, |usage, slack| usage + slack);
+    assert_eq!(combine(late, allowed, usize::min), late, "{periods:?}");
+}
+
+fn combine(a: [usize; 4], b: [usize; 4], f: fn(usize, usize) -> usize) -> [usize; 4] {
+    std::array::from_fn(|index| f(a[index], b[index]))
+}
+
+/// Whether this is one of the runtime's threads, which last as long as the process.
+fn is_io(task: &Path) -> bool {
+    fs::read_to_string(task.join("comm")).is_ok_and(|name| name.trim() == "feedrail-io")
+}

@@ -1,0 +1,153 @@
+//! Checkpoints that were saved with format version 1 must always go on in the same order.
+//!
+//! Never change a fixture, its data, or its pipeline here. Add another.
+
+use std::path::{Path, PathBuf};
+
+use feedrail::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/resume/fixtures")
+        .join(name)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fixture {
+    checkpoint: Checkpoint,
+    then: Value,
+}
+
+/// A fixture that is missing is written, after seven items, and fails the test until it is there.
+#[track_caller]
+fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Serialize>>) {
+    let path = fixture(&format!("version-1-{name}.json"));
+    let Ok(text) = std::fs::read_to_string(&path) else {
+        assert_eq!(take(&mut pipeline, 7).len(), 7);
+        let (checkpoint, then) = (pipeline.checkpoint(), json!(take(&mut pipeline, 20)));
+        std::fs::write(&path, format!("{}\n", json!(Fixture { checkpoint, then }))).unwrap();
+        panic!("{} was missing", path.display());
+    };
+    let Fixture { checkpoint, then } = serde_json::from_str(&text).unwrap();
+    pipeline.restore(&checkpoint).unwrap();
+    assert_eq!(json!(take(&mut pipeline, 20)), then, "{name}");
+}
+
+#[test]
+fn plans() {
+    let rank = Rank::new(1, 3).unwrap();
+    let plan = || numbers(50).shuffle().epochs(3);
+    assert_continues("shard", plan().shard(rank).pipeline().batch(2));
+    assert_continues("padded", plan().shard_padded(rank).pipeline().batch(2));
+    assert_continues("exactly-once", plan().shard_exactly_once(rank).pipeline());
+
+    let joined = numbers(5)
+        .concat(numbers(9).subset([8, 2, 2]).unwrap())
+        .zip(numbers(8));
+    let weighted = joined.unwrap().weighted((1..9).map(f64::from)).unwrap();
+    assert_continues("weighted", weighted.repeat().pipeline());
+
+    let sampled = numbers(50).sampler(|_, rng| Vec::from_iter((0..5).map(|_| rng.range(0..50))));
+    let loaded = sampled.repeat().pipeline().try_map(failing(|n| n % 4 == 0));
+    assert_continues("replaced", loaded.replace_errors(99).shuffle(3));
+
+    let loader = Loader::new(numbers(50)).batch_size(4).seed(3).epochs(3);
+    assert_continues("loader", loader.pipeline().map(Tensor::into_vec));
+}
+
+#[test]
+fn lanes_mixes_and_packing() {
+    let documents = |len: u64| numbers(len).shuffle().repeat().pipeline().map(document);
+    let whole = documents(30).pack_whole(8, 0).group_size(6);
+    assert_continues("pack-whole", whole.map(|row| row.tokens().to_vec()));
+    assert_continues(
+        "by-tokens",
+        documents(30).batch_by_tokens(12, Vec::len).group_size(9),
+    );
+
+    let finite = |len: u64| (numbers(len).epochs(2).pipeline().version("v"), len as f64);
+    assert_continues("mix", feedrail::mix([2, 9].map(finite)).drain_all());
+
+    let lanes = feedrail::lanes(4, Rank::new(1, 2).unwrap(), |lane| {
+        let source = |len| {
+            (
+                numbers(len).lane(lane).shuffle().repeat().pipeline(),
+                len as f64,
+            )
+        };
+        feedrail::ok(feedrail::mix([20, 40].map(source)).map(document).pack(8, 0))
+    });
+    let rows = lanes.unwrap().seed(5).map(|row| row.tokens().to_vec());
+    assert_continues("lanes", rows.batch(1).steps_per_epoch(5));
+}
+
+fn document(n: u64) -> Vec<u32> {
+    vec![n as u32; 1 + n as usize % 6]
+}
+
+#[cfg(all(feature = "parquet", feature = "vision"))]
+#[test]
+fn files() {
+    use feedrail::formats::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Row {
+        n: u32,
+    }
+    let data = |name: &str| fixture("data").join(name);
+
+    let jsonl = || {
+        JsonLines::<Row>::open(data("jsonl"))
+            .unwrap()
+            .shuffle()
+            .repeat()
+    };
+    assert_continues(
+        "jsonl",
+        jsonl()
+            .pipeline()
+            .with_rng()
+            .map(|(row, mut rng)| (row.n, rng.range(0..100))),
+    );
+    let lanes = feedrail::lanes(2, Rank::default(), |lane| {
+        feedrail::ok(jsonl().lane(lane).pipeline())
+    });
+    assert_continues("jsonl-lanes", lanes.unwrap());
+    let tar = WebDataset::open(data("tar")).unwrap().interleave(2);
+    assert_continues("tar", tar.pipeline().map(|sample| sample.key().to_owned()));
+    let csv = Csv::<Row>::open(data("table.csv")).unwrap().delimiter(b';');
+    assert_continues("csv", csv.pipeline());
+    let text = TextLines::open(data("lines.txt"))
+        .unwrap()
+        .keep_blank_lines();
+    assert_continues("text", text.pipeline());
+    assert_continues(
+        "parquet",
+        Parquet::<Row>::open(data("table.parquet"))
+            .unwrap()
+            .pipeline(),
+    );
+
+    let array = Array::<u8>::open(data("labels-idx1-ubyte")).unwrap();
+    assert_continues("array", array.shuffle().pipeline().map(|label| label[0]));
+    let tokens = Tokens::open(data("tokens.bin"), TokenWidth::U16).unwrap();
+    let (windows, documents) = (tokens.windows::<u32>(5), tokens.documents::<u32>(0));
+    assert_continues(
+        "windows",
+        windows
+            .unwrap()
+            .shuffle()
+            .pipeline()
+            .map(|ids| ids.to_vec()),
+    );
+    assert_continues("documents", documents.unwrap().shuffle().pipeline());
+    let images = feedrail::vision::ImageFolder::open(data("images")).unwrap();
+    assert_continues(
+        "images",
+        images.shuffle().repeat().pipeline().map(|(_, label)| label),
+    );
+}
