@@ -110,6 +110,10 @@ struct GpuPage;
 #[doc = include_str!("../docs/pytorch.md")]
 struct PyTorchPage;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/stats.md")]
+struct StatsPage;
+
 #[cfg(all(doctest, feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct ImagesPage;

@@ -9,6 +9,15 @@ use crate::tensor::{Buffers, Collate};
 ///
 /// Loading one sample clones it. [`Plan::batches`](crate::Plan::batches) copies
 /// samples straight into the batch, and is the faster way to feed small ones.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let samples = InMemory::new(vec!["a", "b"]).concat(InMemory::new(vec!["c"]));
+/// let labelled = samples.zip(InMemory::from_iter(0..3))?.subset([2, 0])?;
+/// assert_eq!((labelled.len(), labelled.load(0)?), (2, ("c", 2)));
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 pub struct InMemory<T>(Arc<Vec<T>>);
 
 impl<T> InMemory<T> {

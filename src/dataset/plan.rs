@@ -12,6 +12,14 @@ use crate::stage::Outlook;
 /// A plan is not itself a [`Dataset`], so a shuffled one can never be split,
 /// which would let samples wander between the parts from epoch to epoch.
 /// Turn it into a pipeline with [`pipeline`](Self::pipeline) or [`batches`](Self::batches).
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let plan = InMemory::from_iter(0..10).shuffle().epochs(3);
+/// assert_eq!(plan.clone().pipeline().remaining(), Some(30));
+/// assert_eq!(plan.batches(4).remaining(), Some(9));
+/// ```
 #[must_use = "a plan does nothing until it is made a pipeline"]
 pub struct Plan<D> {
     pub(crate) dataset: Arc<D>,

@@ -81,6 +81,14 @@ impl<D: Dataset> Plan<D> {
     /// Like [`shard`](Self::shard), but fills the last global batch from the epoch's start.
     ///
     /// Each item becomes `(sample, is_pad)`, which collates to a batch and a mask.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut share = InMemory::from_iter(0..3).in_order().shard_padded(Rank::new(1, 2)?).pipeline();
+    /// assert_eq!(share.blocking().collect::<Result<Vec<_>, _>>()?, [(1, false), (0, true)]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn shard_padded(self, rank: Rank) -> Plan<MarkPads<D>> {
         Plan {
             dataset: Arc::new(MarkPads(self.dataset)),
@@ -97,6 +105,14 @@ impl<D: Dataset> Plan<D> {
     ///
     /// Ranks may differ by a step, so they must not wait for each other in each one.
     /// A checkpoint restores only at the same rank and world size.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut share = InMemory::from_iter(0..3).in_order().shard_exactly_once(Rank::new(1, 2)?).pipeline();
+    /// assert_eq!(share.blocking().collect::<Result<Vec<_>, _>>()?, [1]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
         self.sharding = Sharding {
             rank,

@@ -22,6 +22,14 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
     ///
     /// The position moves when a batch is delivered, not when its copy begins.
     /// The device may differ after a restore.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut batches = (0..4u32).pipeline().batch(2).collate().to_device(&Device::host());
+    /// assert_eq!(**batches.blocking_next().unwrap()?.host()?, [0, 1]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn to_device(self, device: &Device) -> Pipeline<ToDevice<S, B::OnDevice>> {
         let route: Route<B, B::OnDevice> = |mut batch, _, upload| batch.transfer(upload);
         self.then(|stage| ToDevice::new(stage, "to_device", device.as_ref(), route))
@@ -29,6 +37,15 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
 
     /// Like [`to_device`](Self::to_device), but [deals](crate::scatter) each
     /// batch's rows to several devices.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let devices = [Device::host(), Device::host()];
+    /// let parts = (0..5u32).pipeline().batch(5).collate().scatter(&devices).blocking_next().unwrap()?;
+    /// assert_eq!((parts[0].len(), parts[1].len()), (3, 2));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn scatter(self, devices: &[Device]) -> Pipeline<ToDevice<S, Vec<B::OnDevice>>> {
         self.require(!devices.is_empty(), || NO_DEVICE.to_owned())
             .then(|stage| ToDevice::new(stage, "scatter", devices, deal))

@@ -12,6 +12,14 @@ use crate::tensor::{Element, Shape, Tensor};
 /// that was given it has caught up. Its shape and length are host values.
 ///
 /// On a GPU, `cuda`, `cuda_mut` and `into_cuda` give it to kernels and frameworks.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let ones = Device::auto()?.upload(Tensor::from(vec![1.0f32; 3]))?;
+/// assert_eq!(*ones.readback()?.blocking_wait()?, [1.0; 3]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 pub struct DeviceTensor<T> {
     pub(super) device: Device,
     pub(super) shape: Shape,

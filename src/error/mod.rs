@@ -67,6 +67,15 @@ pub enum ErrorKind {
 ///
 /// `Display` prints all of it on one line. As with [`std::io::Error`], the
 /// cause is part of the message, and [`get_ref`](Self::get_ref) returns it.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let mut numbers = InMemory::new(vec!["x"]).pipeline().try_map(str::parse::<u8>).named("parse");
+/// let error = numbers.blocking_next().unwrap().unwrap_err();
+/// assert_eq!((error.kind(), error.stage()), (feedrail::ErrorKind::BadSample, Some("parse")));
+/// assert_eq!(error.to_string(), "parse: sample 0: invalid digit found in string");
+/// ```
 pub struct Error(Box<Inner>);
 
 struct Inner {

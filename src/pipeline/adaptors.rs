@@ -11,6 +11,14 @@ use crate::stages::{Filter, FlatMap, Map, Regroup, Take, Unchanged, WithRng};
 /// stage that reads ahead. A panic in a closure is an error that names the sample.
 impl<S: Stage> Pipeline<S> {
     /// Transforms each item. For costly work, use [`par_map`](Self::par_map).
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut doubled = (1..4).pipeline().map(|n| n * 2);
+    /// assert_eq!(doubled.blocking().collect::<Result<Vec<_>, _>>()?, [2, 4, 6]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn map<U, F>(self, f: F) -> Pipeline<Map<S, S::Item, U>>
     where
         F: Fn(S::Item) -> U + Send + Sync + 'static,
@@ -23,6 +31,16 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// A transient I/O error is fatal at once, here and in the other fallible
     /// maps: the closure has consumed the item, so only it can try again.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut numbers = ["1", "x"].into_iter().pipeline().try_map(str::parse::<u8>);
+    /// assert_eq!(numbers.blocking_next().unwrap()?, 1);
+    /// let error = numbers.blocking_next().unwrap().unwrap_err();
+    /// assert_eq!(error.place().unwrap().index(), Some(1));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn try_map<U, E, F>(self, f: F) -> Pipeline<Map<S, S::Item, U>>
     where
         F: Fn(S::Item) -> Result<U, E> + Send + Sync + 'static,
@@ -33,6 +51,14 @@ impl<S: Stage> Pipeline<S> {
     }
 
     /// Keeps the items for which `keep` is true.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut even = (0..5).pipeline().filter(|n| n % 2 == 0);
+    /// assert_eq!(even.blocking().collect::<Result<Vec<_>, _>>()?, [0, 2, 4]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn filter<F>(self, keep: F) -> Pipeline<Filter<S, S::Item>>
     where
         F: Fn(&S::Item) -> bool + Send + Sync + 'static,
@@ -62,6 +88,14 @@ impl<S: Stage> Pipeline<S> {
     /// # Checkpoints
     ///
     /// A restore expands one item again, and skips what was delivered of it.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut letters = ["ab", "", "c"].into_iter().pipeline().flat_map(str::chars);
+    /// assert_eq!(letters.blocking().collect::<Result<String, _>>()?, "abc");
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn flat_map<I, F>(self, f: F) -> Pipeline<FlatMap<S, I::IntoIter>>
     where
         F: Fn(S::Item) -> I + Send + Sync + 'static,
@@ -74,6 +108,14 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// To go on afterwards, use [`by_ref`](Self::by_ref) or a
     /// [limit](crate::Controller::limit).
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut five = InMemory::from_iter(0..3).in_order().repeat().pipeline().take(5);
+    /// assert_eq!(five.blocking().collect::<Result<Vec<_>, _>>()?, [0, 1, 2, 0, 1]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn take(self, count: u64) -> Pipeline<Take<S>> {
         self.then(|stage| Take::new(stage, count))
     }
@@ -110,6 +152,14 @@ impl<S: Stage> Pipeline<S> {
     /// # Errors
     ///
     /// An error from an earlier stage comes out just before its group.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mixed = (0..100).pipeline().shuffle(10).blocking().collect::<Result<Vec<_>, _>>()?;
+    /// assert!(!mixed.is_sorted() && mixed[..10].iter().all(|&n| n < 10));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn shuffle(self, size: usize) -> Pipeline<Regroup<S, Unchanged>> {
         self.nonzero(size, "a shuffle buffer's size")
             .then(|stage| Regroup::new(stage, size, Unchanged))

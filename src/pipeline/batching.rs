@@ -17,6 +17,15 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// A batch never spans epochs, so each epoch's last may be short. Follow this
     /// with `drop_last` or `deadline` to change when a short batch is delivered.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut pairs = (0..5).pipeline().batch(2);
+    /// assert_eq!(pairs.blocking().collect::<Result<Vec<_>, _>>()?, [vec![0, 1], vec![2, 3], vec![4]]);
+    /// assert_eq!((0..5).pipeline().batch(2).drop_last().remaining(), Some(2));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn batch(self, size: usize) -> Pipeline<Batch<S>> {
         self.nonzero(size, "the batch size")
             .then(|stage| Batch::new(stage, size.max(1)))
@@ -91,6 +100,17 @@ impl<S: Stage> Pipeline<Batch<S>> {
     ///
     /// The earlier stages move to a background thread, which holds one more batch.
     /// Batches now depend on timing, so the pipeline has no checkpoints.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use futures::{StreamExt, stream};
+    /// use std::time::Duration;
+    ///
+    /// let quiet_feed = stream::iter([7]).chain(stream::pending());
+    /// let mut batches = quiet_feed.pipeline().batch(64).deadline(Duration::from_millis(10));
+    /// assert_eq!(batches.blocking_next().unwrap()?, [7]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn deadline(self, wait: Duration) -> Pipeline<Batch<Prefetch<S>, Inexact>> {
         self.nonzero(wait, "a batch's deadline")
             .then(|batch| batch.timed(wait, Prefetch::new))

@@ -185,6 +185,15 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It only marks boundaries: nothing is rewound or dropped. It goes on until the
     /// source ends, or for as many epochs as a following `epochs` says.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let endless = InMemory::from_iter(0..10).shuffle().repeat().pipeline();
+    /// let mut train = endless.steps_per_epoch(25).epochs(2);
+    /// assert_eq!(train.epoch().blocking().count(), 25);
+    /// assert_eq!(train.remaining(), Some(25));
+    /// ```
     pub fn steps_per_epoch(self, steps: u64) -> Pipeline<StepsPerEpoch<S>> {
         self.nonzero(steps, "the number of steps in an epoch")
             .then(|stage| StepsPerEpoch::new(stage, steps.max(1)))

@@ -60,6 +60,14 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// `by_ref().take(n)` is a mini-epoch that keeps reading ahead when it ends,
     /// where a [limit](crate::Controller::limit) frees the cores.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut numbers = (0..10).pipeline();
+    /// assert_eq!(numbers.by_ref().take(4).blocking().count(), 4);
+    /// assert_eq!(numbers.remaining(), Some(6));
+    /// ```
     pub fn by_ref(&mut self) -> View<'_, S> {
         View::new(self, Reach::AllEpochs)
     }

@@ -12,6 +12,14 @@ use crate::stages::{FromSource, FromStream};
 ///
 /// A stream cannot seek, so the pipeline has one epoch and no checkpoints.
 /// For those, implement [`Source`].
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let mut pairs = futures::stream::iter(0..4).pipeline().batch(2);
+/// assert_eq!(pairs.blocking_next().unwrap()?, [0, 1]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 pub trait StreamPipelineExt: Stream + Send + Sized + 'static {
     /// Starts a pipeline of this stream's items.
     fn pipeline(self) -> Pipeline<FromStream<Self::Item>>

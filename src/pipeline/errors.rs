@@ -35,6 +35,15 @@ impl<S: Stage> Pipeline<S> {
     /// So lengths stay exact. The substitute is drawn from the same epoch, is the
     /// same in every run, and goes through the same stages, on the polling
     /// thread. If it is bad too, that counts, and another is drawn.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let lines = InMemory::new(vec!["1", "two", "3"]);
+    /// let mut numbers = lines.pipeline().try_map(str::parse::<u32>).replace_errors(100);
+    /// assert_eq!(numbers.blocking().collect::<Result<Vec<_>, _>>()?.len(), 3);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn replace_errors(self, max: u64) -> Pipeline<ReplaceErrors<S>>
     where
         S: RandomAccess,
@@ -59,6 +68,15 @@ impl<S: Stage> Pipeline<S> {
     /// move to a background thread, which holds one item, so this also catches a
     /// closure that never returns. That thread cannot be ended: `quiet` and `close`
     /// wait for it, while dropping the pipeline does not.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let silent = futures::stream::pending::<u8>().pipeline();
+    /// let mut watched = silent.stall_timeout(std::time::Duration::from_millis(10));
+    /// let error = watched.blocking_next().unwrap().unwrap_err();
+    /// assert_eq!(error.kind(), feedrail::ErrorKind::Stalled);
+    /// ```
     pub fn stall_timeout(self, patience: Duration) -> Pipeline<StallTimeout<Prefetch<S>>> {
         self.nonzero(patience, "a stall time-out")
             .then(|stage| StallTimeout::new(Prefetch::new(stage, 1), patience))

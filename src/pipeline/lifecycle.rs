@@ -85,6 +85,17 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// If the source is a plain stream or iterator, which cannot be read twice.
     /// The pipeline is then unchanged.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut held_out = InMemory::from_iter(0..10).pipeline().batch(4);
+    /// for _validation in 0..2 {
+    ///     held_out.reset(0)?;
+    ///     assert_eq!(held_out.blocking().count(), 3);
+    /// }
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn reset(&mut self, epoch: u64) -> Result<()> {
         if !self.stage.outline().rewinds {
             let remedy = "start from a `Dataset` or a `Source`";

@@ -15,6 +15,14 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// After `batch`, a depth of 2 to 4 hides the jitter of loading. For items of
     /// uneven size, add [`max_bytes`](Pipeline::max_bytes).
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let clips = (0..8).pipeline().map(|len| vec![0u8; len << 20]);
+    /// let mut ahead = clips.prefetch(4).max_bytes(10 << 20, Vec::len);
+    /// assert_eq!(ahead.blocking().count(), 8);
+    /// ```
     pub fn prefetch(self, depth: usize) -> Pipeline<Prefetch<S>> {
         self.nonzero(depth, "the prefetch depth")
             .then(|stage| Prefetch::new(stage, depth))
@@ -30,6 +38,13 @@ impl<S: Stage> Pipeline<S> {
     /// the CPU time that the item took: 16 MB for each millisecond. Most items weigh far less. A
     /// window adapts only as items are taken, so set a `depth` where a run of small, quick items may be
     /// followed by large ones.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut squares = (0..100).pipeline().par_map(|n| n * n).memory_budget(256 << 20);
+    /// assert_eq!(squares.blocking().count(), 100);
+    /// ```
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.settings.memory_budget = Some(bytes);
         self.adjust(|_| ()).nonzero(bytes, "the memory budget")
@@ -207,6 +222,16 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     }
 
     /// Calls `hook` with a worker's state and the epoch, before its first item of each epoch.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let twice = InMemory::from_iter(0..2).epochs(2).pipeline();
+    /// let tagged = twice.par_map_with(|| 0, |epoch, n| (*epoch, n));
+    /// let mut tagged = tagged.on_epoch(|state, epoch| *state = epoch);
+    /// assert_eq!(tagged.blocking().collect::<Result<Vec<_>, _>>()?, [(0, 0), (0, 1), (1, 0), (1, 1)]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn on_epoch<F>(self, hook: F) -> Self
     where
         F: Fn(&mut W, u64) + Send + Sync + 'static,

@@ -40,6 +40,18 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// If they differ in the seed, the data, the batch size, the [`version`](Self::version),
     /// or another stage that decides the order. The error lists what differs, and the pipeline is unchanged.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let build = || InMemory::from_iter(0..100).shuffle().pipeline().prefetch(8);
+    /// let (mut first, mut second) = (build(), build());
+    /// first.by_ref().take(30).blocking().for_each(drop);
+    /// second.restore(&first.checkpoint())?;
+    /// assert_eq!(second.blocking_next().unwrap()?, first.blocking_next().unwrap()?);
+    /// assert!(build().seed(1).restore(&first.checkpoint()).is_err());
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()>
     where
         S: Resume,

@@ -66,6 +66,16 @@ impl<S: Stage> Pipeline<S> {
     /// # Checkpoints
     ///
     /// A restore reads one group again.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let documents = [vec![1u32; 3], vec![2; 3], vec![3; 1]];
+    /// let rows = documents.into_iter().pipeline().pack_whole(4, 0).blocking().collect::<Result<Vec<_>, _>>()?;
+    /// assert_eq!(rows.len(), 2);
+    /// assert!(rows.iter().any(|row| row.lengths() == [3, 1]));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn pack_whole<T: Element>(self, len: usize, pad: T) -> Pipeline<Regroup<S, BestFit<T>>>
     where
         S: Stage<Item = Vec<T>>,

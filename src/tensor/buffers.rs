@@ -13,6 +13,13 @@ use crate::sync::Mutex;
 ///
 /// Each pipeline has its own. It keeps the buffers of dropped tensors, and no
 /// more than were once in use together. Clones share the pool.
+///
+/// ```
+/// let mut batch = feedrail::Buffers::new().tensor::<f32>(&[2, 3])?;
+/// batch.fill(1.0);
+/// assert_eq!(batch.row(1), [1.0; 3]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Buffers {
     shelf: Arc<Mutex<Shelf>>,

@@ -12,7 +12,20 @@ use crate::rng::{derive, digest};
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
 /// Labels number the subfolders in sorted order. Hidden files, and those not named as
-/// images, are left out. See the [module's example](super).
+/// images, are left out.
+///
+/// ```
+/// use feedrail::prelude::*;
+/// use feedrail::vision::{ImageFolder, Transform};
+///
+/// # let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/resume/fixtures/data/images");
+/// let images = ImageFolder::open(root)?;
+/// assert_eq!(images.classes(), ["a", "b"]);
+/// let samples = images.shuffle().pipeline().augment::<u8>(Transform::resize(8, 8));
+/// let (batch, _labels) = samples.batch(4).collate().blocking_next().unwrap()?;
+/// assert_eq!(batch.shape(), [4, 3, 8, 8]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct ImageFolder(Arc<Listing>);
 

@@ -33,10 +33,9 @@ fn probe() -> Result<Library, Unusable> {
         is_absent,
         cause: cause.to_owned(),
     };
-    // The same names in the same order as cudarc, so that both get the same library.
-    let mut names = ["cuda", "nvcuda"]
-        .into_iter()
-        .flat_map(cudarc::get_lib_name_candidates);
+    // In cudarc's order, so that both get the same library. Its own list is gone once another
+    // crate, such as candle, has it link to the driver.
+    let mut names = ["libcuda.so", "libcuda.so.1", "nvcuda.dll"].into_iter();
     // SAFETY: the driver's initialisers are meant to run whenever it is loaded.
     let handle = names.find_map(|name| unsafe { libloading::Library::new(name) }.ok());
     let handle = handle.ok_or_else(|| unusable(true, "no CUDA driver (libcuda) was found"))?;

@@ -33,6 +33,16 @@ use crate::rng::{derive, digest};
 ///
 /// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
 /// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// for part in 0..3 {
+///     std::fs::write(folder.join(format!("part-{part}.txt")), "a line")?;
+/// }
+/// assert_eq!(feedrail::formats::Files::find(folder.join("part-{1..2}.txt"))?.paths().len(), 2);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct Files(pub(super) Arc<[Arc<DataFile>]>);
 
