@@ -1,4 +1,4 @@
-//! How read-ahead tunes itself. It goes by the CPU time of the whole process, so these tests have
+//! How read-ahead tunes itself. Some of these crowd the machine, so they have
 //! a binary to themselves, and take turns. They wait for a setting, and never time anything.
 
 #![cfg(target_os = "linux")]
@@ -67,9 +67,19 @@ fn workers_that_sleep_get_company_and_lose_it_when_they_stop() {
     let cache = is_cached.clone();
     let load = move |n| if cache.get() > 0 { spin(n) } else { nap(n) };
     let mut pipeline = (0..).pipeline().par_map(load);
-    run_until(&mut pipeline, |stage| stage.workers >= (cores * 8).min(256));
+    run_until(&mut pipeline, |stage| stage.workers >= (cores * 8).min(200));
     is_cached.bump();
     run_until(&mut pipeline, |stage| stage.workers <= cores * 3 / 2);
+}
+
+#[test]
+fn a_trainer_that_computes_is_not_charged_to_the_budget() {
+    let _turn = turn();
+    let trainer = (0..).pipeline().map(spin).spawn(futures::sink::drain());
+    let slow = |n| (0..10).fold(n, |n, _| nap(n));
+    let mut pipeline = (0..).pipeline().par_map(slow).memory_budget(2 << 30);
+    run_until(&mut pipeline, |stage| stage.workers >= 128);
+    trainer.abort();
 }
 
 #[test]

@@ -62,7 +62,8 @@ impl Control {
 
     fn publish(&self, inner: &Inner) {
         let is_halted = inner.state.is_halted();
-        self.meter.set_running(inner.is_open && !is_halted);
+        self.meter
+            .set_running(inner.is_open && !is_halted && !inner.state.at_epoch_end);
         self.gate.set_halted(is_halted);
     }
 
@@ -128,7 +129,11 @@ impl Control {
     pub(crate) fn take_turn(&self, waker: &Waker) -> Turn {
         let mut inner = self.inner.lock();
         remember(&mut inner.consumer, waker);
+        let was_at_epoch_end = inner.state.at_epoch_end;
         let turn = inner.state.turn();
+        if was_at_epoch_end {
+            self.publish(&inner);
+        }
         inner.polling = matches!(turn, Turn::Go(_));
         turn
     }
@@ -149,7 +154,7 @@ impl Control {
         let mut inner = self.inner.lock();
         inner.polling = false;
         let result = apply(&mut inner.state);
-        if inner.state.is_halted() {
+        if inner.state.is_halted() || inner.state.at_epoch_end {
             self.publish(&inner);
             drop(inner);
             self.gate.watchers.wake_all();

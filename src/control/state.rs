@@ -60,7 +60,7 @@ pub(super) struct State {
     left: Option<u64>,
     /// A limit was reached, and the consumer has not seen its `None`.
     owes_none: bool,
-    at_epoch_end: bool,
+    pub(super) at_epoch_end: bool,
 }
 
 impl State {

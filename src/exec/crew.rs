@@ -5,10 +5,11 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use super::budget::Charge;
 use super::pool::{self, Task};
 use super::routine::{Call, Routine, Scratch};
 use super::{Done, Job, Outlet, Staff, Work};
-use crate::stage::{Event, Name, Scope, Valve};
+use crate::stage::{Budget, Event, Name, Scope, Valve};
 use crate::stats::{Activity, Meter};
 use crate::sync::{Isolated, Mutex};
 use crate::tensor::Buffers;
@@ -25,6 +26,7 @@ pub(crate) struct Crew<In, Out, W, P> {
     routine: Routine<In, Out, W>,
     staff: Arc<Staff>,
     meter: Meter,
+    budget: Arc<Budget>,
     queue: Isolated<Mutex<Queue<In, Out, P>>>,
     valve: Valve,
     buffers: Buffers,
@@ -77,6 +79,7 @@ where
             routine: routine.clone(),
             staff,
             meter: scope.meter.clone(),
+            budget: scope.budget.clone(),
             queue: Isolated(Mutex::new(queue)),
             valve: scope.valve.clone(),
             buffers: scope.buffers.clone(),
@@ -145,7 +148,7 @@ where
 
     /// Returns the time that an item took.
     fn run_chunk(&self, desk: &mut Desk<In, Out, P>, scratch: &mut Scratch<W>) -> Duration {
-        let activity = Activity::work(&self.meter);
+        let books = (Activity::work(&self.meter), Charge::to(&self.budget));
         let look = self.staff.begin_chunk(desk.cost);
         let began = Instant::now();
         while let Some(mut job) = desk.todo.pop_front() {
@@ -164,7 +167,7 @@ where
         }
         let took = began.elapsed();
         self.staff.end_chunk(took, look);
-        drop(activity);
+        drop(books);
         let cost = took / desk.done.len() as u32;
         self.outlet.complete(desk.done.drain(..));
         cost

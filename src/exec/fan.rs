@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
+use super::budget::Charge;
 use super::pool::{self, Task};
 use super::runtime;
 use crate::control::Resident;
 use crate::error::{Result, discard, guard};
-use crate::stage::Valve;
+use crate::stage::{Budget, Scope, Valve};
 use crate::stats::{Activity, Meter, Queue};
 use crate::sync::{Mutex, MutexGuard, remember, wake};
 
@@ -43,6 +44,7 @@ pub(crate) struct Shared<B: Branch> {
     workers: usize,
     valve: Valve,
     meter: Meter,
+    budget: Arc<Budget>,
     _resident: Resident,
 }
 
@@ -74,7 +76,7 @@ impl<B: Branch> Fan<B> {
         branches: Vec<B>,
         workers: Option<usize>,
         valve: Valve,
-        meter: &Meter,
+        scope: &Scope,
     ) -> Self {
         let Some(workers) = workers else {
             return Self::Inline(branches);
@@ -101,7 +103,8 @@ impl<B: Branch> Fan<B> {
             workers,
             _resident: Resident::new(&valve.gate),
             valve,
-            meter: meter.clone(),
+            meter: scope.meter.clone(),
+            budget: scope.budget.clone(),
         }))
     }
 
@@ -191,7 +194,7 @@ impl<B: Branch> Shared<B> {
     fn step(&self, index: usize, branch: &mut B) -> Poll<Result<(B::Chunk, bool)>> {
         let mut cx = Context::from_waker(&self.wakers[index]);
         let _permit = ready!(self.valve.gate.poll_enter(&mut cx));
-        let _activity = Activity::work(&self.meter);
+        let _books = (Activity::work(&self.meter), Charge::to(&self.budget));
         guard(|| Ok(branch.poll_chunk(&mut cx)))?.map(Ok)
     }
 }

@@ -12,12 +12,13 @@ use futures::StreamExt;
 use futures_buffered::FuturesUnordered;
 use pin_project::pin_project;
 
+use super::budget::Charge;
 use super::{Done, Job, Outlet, Work, runtime};
 use crate::control::Permit;
 use crate::error::{Result, guard};
 use crate::park::Idle;
 use crate::stage::{Event, Name, Scope, Tag, Valve};
-use crate::stats::{Activity, Meter, Shift};
+use crate::stats::{Activity, Shift};
 use crate::sync::{Mutex, remember, wake};
 
 /// Makes the future for an item, and reads what it resolves to.
@@ -119,11 +120,7 @@ impl<In: Send + 'static, P: Send + 'static> Flight<In, P> {
             concurrency,
             outlet,
         };
-        runtime::spawn(
-            name,
-            Idle::Sleep,
-            pilot.fly(scope.valve.clone(), scope.meter.clone()),
-        )?;
+        runtime::spawn(name, Idle::Sleep, pilot.fly(scope.clone()))?;
         Ok(Self(inbox))
     }
 }
@@ -158,10 +155,16 @@ struct Pilot<In, F: Future, Out, P> {
 }
 
 impl<In, F: Future, Out, P> Pilot<In, F, Out, P> {
-    async fn fly(mut self, valve: Valve, meter: Meter) {
+    async fn fly(mut self, scope: Scope) {
+        let Scope {
+            valve,
+            meter,
+            budget,
+            ..
+        } = scope;
         let (mut permit, mut shift) = (None, meter.shift(0.0));
         let poll = poll_fn(|cx| {
-            let _activity = Activity::work(&meter);
+            let _books = (Activity::work(&meter), Charge::to(&budget));
             self.poll(cx, &valve, &mut permit, &mut shift)
         });
         poll.await;

@@ -108,9 +108,10 @@ mod usage {
 
     use super::{Duration, ThreadUsage, number, read_to_string};
 
-    /// The CPU time that all threads of the process have used.
-    pub(crate) fn process_time() -> Option<Duration> {
-        Some(ClockId::CLOCK_PROCESS_CPUTIME_ID.now().ok()?.into())
+    /// The CPU time that this thread has used.
+    pub(crate) fn thread_time() -> Duration {
+        let now = ClockId::CLOCK_THREAD_CPUTIME_ID.now();
+        now.map_or(Duration::ZERO, Duration::from)
     }
 
     pub(crate) fn thread_usage() -> Option<ThreadUsage> {
@@ -121,15 +122,16 @@ mod usage {
             naps: getrusage(UsageWho::RUSAGE_THREAD)
                 .ok()?
                 .voluntary_context_switches() as u64,
-            running: ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok()?.into(),
+            running: thread_time(),
         })
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod usage {
-    pub(crate) fn process_time() -> Option<super::Duration> {
-        None
+    /// As if the thread never slept.
+    pub(crate) fn thread_time() -> super::Duration {
+        std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
     pub(crate) fn thread_usage() -> Option<super::ThreadUsage> {
@@ -137,4 +139,4 @@ mod usage {
     }
 }
 
-pub(super) use usage::{process_time, thread_usage};
+pub(super) use usage::{thread_time, thread_usage};

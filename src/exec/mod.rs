@@ -1,5 +1,6 @@
 //! Threads, and the read-ahead window that every background stage is built on.
 
+mod budget;
 mod crew;
 mod fan;
 mod flight;

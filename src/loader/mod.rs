@@ -81,7 +81,7 @@ impl<D: Dataset<Item: Collate<Batch: Transfer<OnDevice: Send>>>> Loader<D, Devic
 }
 
 impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
-    /// Replaces all the options.
+    /// Replaces all the options, so call it before the methods that set one.
     pub fn options(self, options: LoaderOptions) -> Self {
         Self { options, ..self }
     }
@@ -150,7 +150,8 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
         } else {
             dataset.in_order()
         };
-        if options.drop_last || self.rank.world_size() > 1 {
+        let drops = options.drop_last || self.rank.world_size() > 1;
+        if drops {
             plan = plan.shard(self.rank);
         }
         let batches = plan
@@ -166,7 +167,14 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
                 batches.workers(workers).depth(depth)
             }
         };
+        let (len, global) = (
+            self.dataset.len(),
+            options.batch_size.saturating_mul(self.rank.world_size()),
+        );
         batches
+            .require(!drops || !(1..global).contains(&len), || {
+                format!("{len} samples are fewer than the global batch of {global}, so all would be dropped; use a smaller batch")
+            })
             .nonzero(options.prefetch_factor.unwrap_or(1), "`prefetch_factor`")
             .require(options.mistake().is_none(), || {
                 options.mistake().unwrap_or_default().to_owned()

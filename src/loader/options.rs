@@ -17,8 +17,10 @@ use serde_json::Value;
 /// | `drop_last` | `dataloader_drop_last` |
 /// | `pin_memory` | `dataloader_pin_memory` |
 ///
-/// torch's `num_workers` means `workers`. `dataloader_persistent_workers` is accepted, as workers always persist. Any other key is
-/// ignored, unless it starts with `dataloader`. `null` means the default.
+/// torch's `num_workers` means `workers`. `dataloader_persistent_workers`, `dataloader_in_order` and
+/// `dataloader_multiprocessing_context` are accepted and change nothing, as workers are threads that
+/// persist and keep the order. Any other key is ignored, `num_train_epochs` too, unless it starts with
+/// `dataloader` or is a letter away from an option. `null` means the default.
 ///
 /// ```
 /// use feedrail::LoaderOptions;
@@ -91,12 +93,9 @@ impl LoaderOptions {
                 .take(["dataloader_pin_memory", "pin_memory"])?
                 .unwrap_or(default.pin_memory),
         };
-        keys.take::<bool, 1>(["dataloader_persistent_workers"])?;
-        let is_ours = |key: &&String| {
-            key.replace('_', "")
-                .to_lowercase()
-                .starts_with("dataloader")
-        };
+        keys.take::<bool, 2>(["dataloader_persistent_workers", "dataloader_in_order"])?;
+        keys.take::<String, 1>(["dataloader_multiprocessing_context"])?;
+        let is_ours = |key: &&String| is_meant_for_us(key);
         match (keys.0.keys().find(is_ours), options.mistake()) {
             (Some(key), _) => Err(format!(
                 "`{key}` is not a loader option; see `LoaderOptions` for those there are"
@@ -105,6 +104,28 @@ impl LoaderOptions {
             (None, None) => Ok(options),
         }
     }
+}
+
+/// Whether a key that is no option looks like a misspelt one.
+fn is_meant_for_us(key: &str) -> bool {
+    const OPTIONS: [&str; 7] = [
+        "batchsize",
+        "shuffle",
+        "workers",
+        "prefetchfactor",
+        "droplast",
+        "pinmemory",
+        "perdevicetrainbatchsize",
+    ];
+    let key = key.to_lowercase();
+    let (first_word, joined) = (
+        key.split('_').next().unwrap_or_default(),
+        key.replace(['_', '-'], ""),
+    );
+    let is_near = |word: &str, name: &str| strsim::damerau_levenshtein(word, name) <= 1;
+    joined.starts_with("dataloader")
+        || is_near(first_word, "dataloader")
+        || OPTIONS.iter().any(|name| is_near(&joined, name))
 }
 
 struct Keys(BTreeMap<String, Value>);

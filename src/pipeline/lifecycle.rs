@@ -44,7 +44,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It is always on. The figures run from the first poll, through resets and restores, and
     /// start afresh when an adaptor is added. Counts are exact. Where a stage is polled more than
-    /// some 30,000 times a second, its times are estimated from a random sample of the polls.
+    /// some 30,000 times a second, its times come from a clock that ticks each millisecond.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -35,7 +35,7 @@ impl<S: Stage> Pipeline<S> {
     /// stage may always hold what it starts with.
     ///
     /// feedrail cannot see an item's size, so it takes the most that could have been written in
-    /// the CPU time that the item took: 16 MB for each millisecond. Most items weigh far less. A
+    /// the CPU time that the pipeline spent on it: 16 MB for each millisecond. Most items weigh far less. A
     /// window adapts only as items are taken, so set a `depth` where a run of small, quick items may be
     /// followed by large ones.
     ///

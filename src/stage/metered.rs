@@ -43,18 +43,18 @@ impl<R: Run> Run for Metered<R> {
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
-        let is_timed = self.probe.is_due() && self.probe.begin(&|| self.run.queue());
+        let entry = self.probe.enter(&|| self.run.queue());
         let event = match self.run.poll(cx, demand) {
             // Taken apart, the tag stays in registers. Moved whole, it costs each stage 10 ns.
             Poll::Ready(Event::Item(Tag { key, index, origin }, item)) => {
-                self.probe.count_item(is_timed);
+                self.probe.leave_with_item(entry);
                 return Poll::Ready(Event::Item(Tag { key, index, origin }, item));
             }
             Poll::Ready(Event::Error(error)) => Poll::Ready(Event::Error(error)),
             Poll::Ready(Event::EpochEnd { last }) => Poll::Ready(Event::EpochEnd { last }),
             Poll::Pending => Poll::Pending,
         };
-        self.probe.end(event.is_pending());
+        self.probe.leave(entry, event.is_pending());
         event
     }
 

@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::task::{Context, Poll};
 
 use super::{Event, Outlook};
@@ -110,6 +110,8 @@ pub(crate) struct Budget {
     pub(crate) bytes: Option<usize>,
     /// How many windows share it.
     pub(crate) windows: AtomicUsize,
+    /// The CPU time of the background stages, while there are any such windows.
+    pub(crate) cpu_nanos: AtomicU64,
 }
 
 /// Whatever produces items checks this first, so that a halt or a drop gets

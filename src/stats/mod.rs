@@ -10,6 +10,7 @@ mod meter;
 mod probe;
 mod reading;
 mod table;
+mod ticker;
 mod timeline;
 mod verdict;
 
@@ -31,7 +32,7 @@ pub use timeline::Timeline;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
-    /// How long the pipeline has run. Time paused, at a limit or over does not count.
+    /// How long the pipeline has run. Time paused, at a limit, between epoch views or over does not count.
     #[serde(serialize_with = "seconds")]
     pub elapsed: Duration,
     /// The share of `elapsed`, from 0 to 1, in which the trainer waited for data.

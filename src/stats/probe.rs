@@ -1,23 +1,23 @@
 //! Times the polls of one run.
 //!
-//! Reading the clock costs more than a cheap stage does. So where polls come fast, a random
-//! few are timed, and each stands for those since the last. Waits are always timed.
+//! Reading the real clock costs more than a cheap stage does. So where polls come fast, only a
+//! few get it, and the rest the coarse one of [`ticker`]. Timing just a sample would miss the rare
+//! poll that stalls. Waits always get the real clock.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::ticker::{self, STOPPED};
 use super::{Activity, Meter, Reading, lock};
-use crate::rng::Rng;
 
-/// A stage times about one poll in this long, which costs it about 1%.
-const PERIOD: Duration = Duration::from_micros(16);
-/// The rate of polls is averaged over about this long, so that a burst does not hide a rare slow one.
+/// A stage gives about one poll in this long the real clock, which costs it under 1%.
+const PERIOD: Duration = Duration::from_micros(32);
+/// The same while each of those polls is written to a timeline.
+const RECORDING_PERIOD: Duration = Duration::from_micros(256);
+/// The rate of polls is averaged over about this long, so that bursts need no coarse clock.
 const HORIZON: Duration = Duration::from_millis(250);
-const MAX_STRIDE: u32 = 1024;
-/// The most that one timed poll may add for the others. A long one among quick ones has most
-/// likely lost its core, or is the first of slower times, so the others were not like it.
-const MAX_GUESS: Duration = Duration::from_millis(20);
+const MAX_STRIDE: u32 = 2048;
 
 /// The finished items that a run holds.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,8 @@ pub struct Queue {
 pub(super) struct Account {
     /// One writer, so it needs no locked instruction.
     items: AtomicU64,
+    /// The coarse time at which the poll under way began, unless it has the real clock.
+    entered: AtomicU64,
     ledger: Mutex<Ledger>,
 }
 
@@ -66,6 +68,10 @@ impl Account {
         let ledger = lock(&self.ledger);
         reading.items += self.items.load(Ordering::Relaxed);
         reading.polling += ledger.polling + lapse(&mut { ledger.polling_since }, now);
+        reading.polling += match self.entered.load(Ordering::Relaxed) {
+            STOPPED => Duration::ZERO,
+            entered => ticker::since(entered),
+        };
         reading.pending += ledger.pending + lapse(&mut { ledger.pending_since }, now);
         if let Some(totals) = ledger.queue {
             let queue = reading.queue.get_or_insert_default();
@@ -85,14 +91,14 @@ pub(crate) struct Probe {
     countdown: u32,
     /// The true countdown, while that one is cut short to end a wait.
     suspended: Option<u32>,
-    /// How many polls the next timed one stands for.
-    weight: u32,
+    /// The polls from one that is timed to the next.
+    stride: u32,
     /// A decaying count of polls, the time that they spanned, and when it ended.
     polls: f64,
     span: Duration,
     last_timed: Duration,
-    rng: Rng,
-    timing: Option<Timing>,
+    /// That of the poll under way, if it has the real clock.
+    activity: Option<Activity>,
     /// Its waits are the trainer's.
     is_last: bool,
     wait_began: Option<Instant>,
@@ -100,11 +106,9 @@ pub(crate) struct Probe {
     meter: Meter,
 }
 
-/// A poll that is being timed.
-struct Timing {
-    began: Duration,
-    _activity: Activity,
-}
+/// The coarse time at which a poll began, or `STOPPED` if it has the real clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry(u64);
 
 impl Probe {
     pub(crate) fn new(meter: Meter, is_last: bool) -> Self {
@@ -112,12 +116,11 @@ impl Probe {
         Self {
             countdown: 1,
             suspended: None,
-            weight: 1,
+            stride: 1,
             polls: 0.0,
             span: Duration::ZERO,
             last_timed: now,
-            rng: Rng::new(now.as_nanos() as u64),
-            timing: None,
+            activity: None,
             is_last,
             wait_began: None,
             account: meter.open_account(),
@@ -125,69 +128,72 @@ impl Probe {
         }
     }
 
-    /// Counts a poll, and returns whether it needs a call of `begin`.
+    /// Begins a poll. `queue` is looked at now and then.
     #[inline(always)]
-    pub(crate) fn is_due(&mut self) -> bool {
+    pub(crate) fn enter(&mut self, queue: &dyn Fn() -> Option<Queue>) -> Entry {
         self.countdown -= 1;
-        self.countdown == 0
+        let mut tick = ticker::read();
+        if (self.countdown == 0 || tick == STOPPED) && self.begin(tick, queue) {
+            tick = STOPPED;
+        }
+        self.account.entered.store(tick, Ordering::Relaxed);
+        Entry(tick)
     }
 
-    /// Ends a poll that gave an item. `is_timed` is what `begin` returned.
+    /// Ends a poll that gave an item.
     #[inline(always)]
-    pub(crate) fn count_item(&mut self, is_timed: bool) {
-        let items = &self.account.items;
+    pub(crate) fn leave_with_item(&mut self, entry: Entry) {
+        let Account { items, entered, .. } = &*self.account;
         items.store(items.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-        if is_timed {
-            self.end(false);
+        entered.store(STOPPED, Ordering::Relaxed);
+        if entry.0 == STOPPED || entry.0 != ticker::read() {
+            self.leave(entry, false);
         }
     }
 
-    /// Ends any wait, and starts timing this poll if it is its turn. Returns whether it is.
+    /// Ends any wait, and gives this poll the real clock if it needs it. Returns whether it does.
     #[cold]
-    pub(crate) fn begin(&mut self, queue: &dyn Fn() -> Option<Queue>) -> bool {
+    fn begin(&mut self, tick: u64, queue: &dyn Fn() -> Option<Queue>) -> bool {
         let suspended = self.suspended.take();
         if let Some(countdown) = suspended {
             self.end_wait();
             self.countdown = countdown - 1;
-            if self.countdown > 0 {
+            if self.countdown > 0 && tick != STOPPED {
                 return false;
             }
         }
-        // Should this poll panic, the next is timed.
-        self.countdown = 1;
+        self.stride -= std::mem::replace(&mut self.countdown, 1).min(self.stride - 1);
         // After a wait there is an item, but that says nothing of how full the queue runs.
         let queue = suspended.is_none().then(queue).flatten();
-        let _activity = Activity::poll(&self.meter);
+        self.activity = Some(Activity::poll(&self.meter));
         let mut ledger = lock(&self.account.ledger);
         if let Some(Queue { len, depth, bytes }) = queue {
-            let (totals, weight) = (ledger.queue.get_or_insert_default(), f64::from(self.weight));
+            let (totals, weight) = (ledger.queue.get_or_insert_default(), f64::from(self.stride));
             totals.looks += weight;
             totals.len += weight * len as f64;
             totals.fill += weight * (len as f64 / depth.max(1) as f64).min(1.0);
             totals.bytes = bytes.map(|bytes| totals.bytes.unwrap_or(0.0) + weight * bytes as f64);
             totals.depth = depth;
         }
-        let began = *ledger.polling_since.insert(self.meter.now());
-        self.timing = Some(Timing { began, _activity });
+        ledger.polling_since = Some(self.meter.now());
         true
     }
 
-    /// Ends a poll that gave no item, or was timed.
+    /// Ends any poll.
     #[cold]
-    pub(crate) fn end(&mut self, is_pending: bool) {
-        let (now, timing) = (self.meter.now(), self.timing.take());
+    pub(crate) fn leave(&mut self, entry: Entry, is_pending: bool) {
+        self.account.entered.store(STOPPED, Ordering::Relaxed);
+        let now = self.meter.now();
         let mut ledger = lock(&self.account.ledger);
+        let took = match entry.0 {
+            STOPPED => lapse(&mut ledger.polling_since, now),
+            entered => ticker::since(entered),
+        };
+        ledger.polling += took;
         ledger.pending_since = is_pending.then_some(now);
-        if let Some(Timing { began, .. }) = &timing {
-            let took = now.saturating_sub(*began + timing_cost());
-            let stood_for = (took * (self.weight - 1)).min(MAX_GUESS);
-            ledger.polling += took + stood_for;
-            ledger.polling_since = None;
-        }
         drop(ledger);
-        if timing.is_some() {
-            drop(timing);
-            self.draw_next(now);
+        if self.activity.take().is_some() {
+            self.set_stride(now);
         }
         if is_pending {
             self.suspended = Some(std::mem::replace(&mut self.countdown, 1));
@@ -195,19 +201,27 @@ impl Probe {
         }
     }
 
-    fn draw_next(&mut self, now: Duration) {
-        self.polls += f64::from(self.weight);
+    fn set_stride(&mut self, now: Duration) {
+        self.polls += f64::from(self.stride);
         self.span += now.saturating_sub(std::mem::replace(&mut self.last_timed, now));
         if self.span > HORIZON {
             self.polls *= 0.5 * HORIZON.div_duration_f64(self.span);
             self.span = HORIZON / 2;
         }
+        let period = if self.meter.recorder().is_on() {
+            RECORDING_PERIOD
+        } else {
+            PERIOD
+        };
         // The runs of a stage in many lanes share one allowance.
-        let period = PERIOD.as_secs_f64() * self.meter.runs() as f64;
+        let period = period.as_secs_f64() * self.meter.runs() as f64;
         let stride = (self.polls * period / self.span.as_secs_f64()).min(self.polls);
-        // At random, so as not to fall in step with the batches.
-        self.weight = self.rng.range(1..2 * (stride as u32).clamp(1, MAX_STRIDE));
-        self.countdown = self.weight;
+        // Odd, so as not to fall in step with the batches.
+        self.stride = (stride as u32).min(MAX_STRIDE).saturating_sub(1) | 1;
+        self.countdown = self.stride;
+        if self.stride > 1 {
+            ticker::wind();
+        }
     }
 
     fn end_wait(&mut self) {
@@ -225,16 +239,8 @@ impl Probe {
 impl Drop for Probe {
     fn drop(&mut self) {
         self.end_wait();
+        self.account.entered.store(STOPPED, Ordering::Relaxed);
         lock(&self.account.ledger).polling_since = None;
         self.meter.close_account(self.account.clone());
     }
-}
-
-/// What a timed poll would seem to take if it did nothing.
-fn timing_cost() -> Duration {
-    static COST: OnceLock<Duration> = OnceLock::new();
-    *COST.get_or_init(|| {
-        let trials = (0..32).map(|_| Instant::now().elapsed());
-        trials.min().unwrap_or_default()
-    })
 }

@@ -11,6 +11,8 @@ use super::{Reading, Role, StageStats, share};
 const NEGLIGIBLE: f64 = 0.1;
 /// Workers that are busy for less of their time than this are short of work.
 const SATURATED: f64 = 0.75;
+/// A read-ahead stage that works or waits for its input for this much of its time is never ahead.
+const FLAT_OUT: f64 = 0.9;
 
 #[derive(Clone, Copy)]
 struct Culprit<'a> {
@@ -18,6 +20,8 @@ struct Culprit<'a> {
     row: usize,
     /// Its part, from 0 to 1, in the wait for the stage under trial.
     part: f64,
+    /// It is behind a read-ahead stage that cannot go faster, so nothing after that matters.
+    sets_the_pace: bool,
     on_trainer_thread: bool,
     in_lanes: bool,
 }
@@ -41,10 +45,14 @@ pub(super) fn judge(
         );
         return (None, verdict);
     }
-    let culprit = blame(last, &mut 0);
+    let culprit = blame(last, elapsed, &mut 0);
     let row = &rows[culprit.row];
+    let which = match rows.iter().filter(|other| other.name == row.name).count() {
+        1 => String::new(),
+        _ => format!(" in row {}", culprit.row + 1),
+    };
     let verdict = format!(
-        "Bottleneck: `{}`, and the trainer waits for data {percent:.0}% of its time; try {}.",
+        "Bottleneck: `{}`{which}, and the trainer waits for data {percent:.0}% of its time; try {}.",
         row.name.escape_debug(),
         advice(culprit, share(row.busy, elapsed) >= SATURATED),
     );
@@ -52,20 +60,32 @@ pub(super) fn judge(
 }
 
 /// `rows` counts the stages in the order of the table.
-fn blame<'a>(stage: &'a Reading, rows: &mut usize) -> Culprit<'a> {
+fn blame<'a>(stage: &'a Reading, elapsed: Duration, rows: &mut usize) -> Culprit<'a> {
     let (wait, input_wait, busy) = (stage.wait(), stage.input_wait(), stage.busy());
+    let is_flat_out = !stage.role.is_inline() && share(busy.max(input_wait), elapsed) >= FLAT_OUT;
     let own_part = match stage.role {
         _ if stage.inputs.is_empty() => 1.0,
         role if role.is_inline() => share(busy, wait),
         Role::Lanes => 0.0,
+        // Both it and its input keep up on average, so it holds too little to even things out.
+        _ if share(busy.max(input_wait), elapsed) < SATURATED => 1.0,
         // It overlaps with its input, so the slower of the two sets the pace alone.
         _ if busy.max(wait.saturating_sub(input_wait)) > input_wait => 1.0,
         _ => 0.0,
     };
     let inputs = stage.inputs.iter().map(|input| {
-        let culprit = blame(input, rows);
+        let culprit = blame(input, elapsed, rows);
+        let sets_the_pace = culprit.sets_the_pace && share(input.wait(), wait) >= NEGLIGIBLE / 2.0;
         Culprit {
-            part: culprit.part * share(input.wait(), input_wait) * (1.0 - own_part),
+            part: match sets_the_pace && stage.role.is_inline() {
+                true => 1.0,
+                false => culprit.part * share(input.wait(), input_wait) * (1.0 - own_part),
+            },
+            sets_the_pace: if stage.role.is_inline() {
+                sets_the_pace
+            } else {
+                is_flat_out
+            },
             on_trainer_thread: culprit.on_trainer_thread && stage.role.is_inline(),
             in_lanes: culprit.in_lanes || stage.role == Role::Lanes,
             ..culprit
@@ -76,6 +96,7 @@ fn blame<'a>(stage: &'a Reading, rows: &mut usize) -> Culprit<'a> {
         stage,
         row: *rows,
         part: own_part,
+        sets_the_pace: is_flat_out,
         on_trainer_thread: true,
         in_lanes: false,
     };
@@ -104,13 +125,13 @@ fn advice(culprit: Culprit<'_>, is_saturated: bool) -> &'static str {
             "a `prefetch` before and after it, to give it a thread of its own"
         }
         Role::Queue | Role::Lanes => {
-            "a deeper `prefetch`, or larger items, as handing them over is the cost"
+            "a greater depth, to even out the stages before it, or batching cheap items before it"
         }
         Role::Workers if is_saturated => {
-            "making it cheaper, caching its results, or more `workers` if it blocks or cores are free"
+            "making it cheaper, caching its results, or setting more `workers` if it blocks or cores are free"
         }
         Role::Workers => {
-            "a larger `depth` or `memory_budget`, or a `prefetch` after the batches, as its workers run out of work"
+            "a larger `depth` (a `Loader`'s `prefetch_factor`) or, with none set, a larger `memory_budget`, as it runs out of work"
         }
         Role::Futures => "a higher concurrency, and keeping computation out of its futures",
         Role::Upload => "a larger `depth`, pinned memory, or smaller elements such as `u8`",

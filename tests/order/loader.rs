@@ -91,3 +91,31 @@ fn options_come_from_training_arguments() {
         assert_mentions(&read(json).unwrap_err(), &[key]);
     }
 }
+
+#[test]
+fn newer_keys_are_accepted_and_near_misses_are_not() {
+    let parse = serde_json::from_str::<feedrail::LoaderOptions>;
+    let newer = r#"{"dataloader_in_order": true, "dataloader_multiprocessing_context": "fork",
+        "dataset_num_proc": 2, "per_device_eval_batch_size": 8, "num_workers": 3}"#;
+    assert_eq!(parse(newer).unwrap().workers, Some(3));
+    for key in [
+        "batchsize",
+        "shufle",
+        "dataloder_num_workers",
+        "per_device_train_batch_sise",
+    ] {
+        let error = serde_json::from_str::<feedrail::LoaderOptions>(&format!("{{\"{key}\": 1}}"));
+        assert_mentions(&error.unwrap_err(), &[key]);
+    }
+}
+
+#[test]
+fn a_loader_that_would_drop_every_sample_says_so() {
+    let loader = Loader::new(numbers(10))
+        .batch_size(4)
+        .rank(Rank::new(0, 4).unwrap());
+    assert_mentions(
+        &error_of(loader.pipeline()),
+        &["10 samples", "global batch of 16"],
+    );
+}

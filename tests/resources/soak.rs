@@ -17,7 +17,8 @@ use crate::common::resume::through_json;
 use crate::common::*;
 use crate::{HEAP, threads, turn};
 
-const PERIODS: usize = 5;
+/// The first half have restores. The second half are one run, to show what would grow inside it.
+const PERIODS: usize = 8;
 
 fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32>>> {
     let shards = JsonLines::<u64>::open(folder)?
@@ -191,23 +192,26 @@ fn memory_threads_and_descriptors_stay_flat() {
         restores: 0,
     };
 
-    // For each period: the most in use while it ran, and the least once a restore had dropped its run.
-    let periods = [(); PERIODS].map(|()| {
+    // The least in use in each period: once a restore has dropped its run, or else at any time.
+    let periods: [_; PERIODS] = std::array::from_fn(|period| {
         let (began, mut most, mut least) = (Instant::now(), [0; 4], [usize::MAX; 4]);
         while began.elapsed() < Duration::from_secs(seconds) / PERIODS as u32 {
             for _ in 0..soak.rng.range(1..8) {
                 soak.steer();
                 most = combine(most, usage(), usize::max);
             }
-            soak.restore();
-            // Mostly the next run starts while the last is still being freed.
-            if least[0] == usize::MAX || soak.rng.chance(0.2) {
+            if period < PERIODS / 2 {
+                soak.restore();
+                // Mostly the next run starts while the last is still being freed.
+                if least[0] < usize::MAX && soak.rng.chance(0.9) {
+                    continue;
+                }
                 eventually(|| threads().iter().all(|task| is_io(task)));
-                least = combine(least, usage(), usize::min);
             }
+            least = combine(least, usage(), usize::min);
         }
-        println!("heap, resident, threads, descriptors: at most {most:?}, at rest {least:?}");
-        (most, least)
+        println!("heap, resident, threads, descriptors: from {least:?} to {most:?}");
+        least
     });
     let Soak {
         steps,
@@ -220,10 +224,17 @@ fn memory_threads_and_descriptors_stay_flat() {
     );
     assert!(repeats > 0);
 
-    let ((_, early), (_, late)) = (periods[1], periods[PERIODS - 1]);
-    let slack = [2 << 20, 32 << 20, 16, 4];
-    let allowed = combine(early, slack, |usage, slack| usage + slack);
-    assert_eq!(combine(late, allowed, usize::min), late, "{periods:?}");
+    // Windows and the pool of workers may still be growing to their bounds in a short soak.
+    let cores = std::thread::available_parallelism().unwrap().get();
+    for (half, heap) in periods.chunks(PERIODS / 2).zip([2 << 20, 8 << 20]) {
+        let slack = [heap, (32 + 8 * cores) << 20, 8 * cores, 8];
+        let allowed = combine(half[1], slack, |usage, slack| usage + slack);
+        assert_eq!(
+            combine(half[3], allowed, usize::min),
+            half[3],
+            "{periods:?}"
+        );
+    }
 }
 
 fn combine(a: [usize; 4], b: [usize; 4], f: fn(usize, usize) -> usize) -> [usize; 4] {

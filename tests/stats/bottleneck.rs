@@ -180,7 +180,7 @@ fn a_window_that_is_too_shallow_is_told_from_workers_that_are_too_few() {
 fn a_closure_that_hangs_is_found_from_another_thread() {
     for is_parallel in [false, true] {
         let latch = Latch::default();
-        let (source, hang) = ((0..9).pipeline(), latch.hold(|n| n == 3));
+        let (source, hang) = ((0..9000).pipeline(), latch.hold(|n| n == 8000));
         let stuck = match is_parallel {
             true => source.par_map(hang).workers(1).boxed(),
             false => source.map(hang).boxed(),
@@ -191,7 +191,7 @@ fn a_closure_that_hangs_is_found_from_another_thread() {
         eventually(|| latch.arrivals.get() == 1);
         eventually(|| control.stats().verdict.starts_with("Bottleneck: `stuck`"));
         latch.open();
-        assert_eq!(trainer.join().unwrap(), list(0..9));
+        assert_eq!(trainer.join().unwrap(), list(0..9000));
     }
 }
 
@@ -213,4 +213,33 @@ fn a_slow_reader_of_shards_is_found() {
         "read",
         "`interleave`",
     );
+}
+
+#[test]
+fn rare_stalls_among_quick_items_are_found() {
+    let stall = |n: u64| {
+        if n % 50_000 == 49_999 {
+            sleep(DELAY * 50);
+        }
+    };
+    let stalling = || (0..200_000).pipeline().map(stall);
+    assert_blames(&run(stalling(), Plant("")), "map", "");
+    let batched = stalling().par_map(drop).shuffle(100).batch(256).prefetch(2);
+    assert_blames(&run(batched, Plant("")), "map", "");
+}
+
+#[test]
+fn a_stage_that_only_fills_the_wait_for_a_slower_one_is_not_blamed() {
+    let slower = (0..40).pipeline().map(|_| sleep(DELAY * 3)).prefetch(4);
+    let stats = run(slower.map(|()| sleep(DELAY * 2)), Plant(""));
+    assert_eq!(stats.bottleneck, Some(1), "\n{stats}");
+    assert_mentions(&stats.verdict, &["`map` in row 2"]);
+}
+
+#[test]
+fn a_queue_that_holds_less_than_a_batch_is_found() {
+    let samples = (0..200).pipeline().map(|_| sleep(DELAY / 5)).prefetch(1);
+    let mut pipeline = samples.batch(20);
+    pipeline.blocking().for_each(|_| sleep(DELAY * 10));
+    assert_blames(&pipeline.stats(), "prefetch", "a greater depth");
 }

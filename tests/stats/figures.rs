@@ -92,6 +92,14 @@ fn the_clock_stands_still_unless_the_pipeline_runs() {
     assert!(!runs(), "at the end");
     pipeline.reset(0).unwrap();
     assert!(!runs(), "after a reset");
+
+    let mut pipeline = numbers(2).epochs(2).pipeline();
+    assert_eq!(pipeline.epoch().blocking().count(), 2);
+    let between = pipeline.stats().elapsed;
+    sleep(Duration::from_millis(1));
+    assert_eq!(pipeline.stats().elapsed, between);
+    take(&mut pipeline, 1);
+    assert!(pipeline.stats().elapsed > between);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::shared::Shared;
 use super::{Done, Job, Work};
 use crate::checkpoint::Position;
 use crate::error::{discard, guard};
+use crate::exec::budget::Charge;
 use crate::stage::{Event, Name, Run};
 
 pub(super) struct Driver<R: Run, W, T> {
@@ -66,8 +67,9 @@ where
         let Some(demand) = allowance.filter(|_| self.upstream.is_some()) else {
             return Poll::Pending;
         };
-        let gate = self.shared.valve.gate.clone();
-        let _permit = ready!(gate.poll_enter(cx));
+        let shared = self.shared.clone();
+        let _permit = ready!(shared.valve.gate.poll_enter(cx));
+        let _charge = Charge::to(&shared.budget);
         let ended = guard(|| Ok(self.read(cx, demand))).unwrap_or_else(|panic| {
             let event = Event::Error(panic.in_stage(&self.name));
             let done = Done::new(self.ticket, event, self.blank.clone());

@@ -11,7 +11,6 @@
 //! hands them on, adopting each one's position as it does. An event holds its
 //! slot from when it is read until it is handed on.
 
-mod budget;
 mod driver;
 #[cfg(test)]
 mod models;

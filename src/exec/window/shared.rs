@@ -8,7 +8,7 @@ use std::task::Waker;
 use super::tuner::Want;
 use super::{Bounds, Done};
 use crate::control::{Follower, Resident, UNLIMITED};
-use crate::stage::{Event, Scope, Valve};
+use crate::stage::{Budget, Event, Scope, Valve};
 use crate::sync::{Isolated, Mutex, remember, wake};
 
 pub(super) struct Slot<T, P> {
@@ -69,6 +69,7 @@ pub(super) struct Shared<T, P> {
     state: Isolated<Mutex<State<T, P>>>,
     pub(super) valve: Valve,
     pub(super) bounds: Bounds,
+    pub(super) budget: Arc<Budget>,
     per_step: u64,
     most: u64,
     _resident: Resident,
@@ -165,6 +166,7 @@ impl<T, P> Shared<T, P> {
             state: Isolated(Mutex::new(state)),
             valve: Valve::new(&scope.valve.gate),
             bounds,
+            budget: scope.budget.clone(),
             per_step: scope.per_step,
             most: scope.most,
             _resident: Resident::new(&scope.valve.gate),

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::budget::Allowance;
+use crate::exec::budget::Allowance;
 use crate::exec::{Staff, cores};
 use crate::stage::Scope;
 use crate::stats::{Meter, Role};
@@ -117,7 +117,7 @@ impl Tuner {
         let slots = taken - std::mem::replace(&mut self.first_slot, taken);
         let seconds = took.as_secs_f64().max(1e-9);
         let load = self.staff.take_busy().as_secs_f64() / seconds / self.staff.workers() as f64;
-        let most = self.allowance.most_slots(slots, took).min(MAX_DEPTH);
+        let most = self.allowance.most_slots(slots).min(MAX_DEPTH);
         let want = std::mem::take(&mut self.want);
 
         let is_short_handed = want == Want::Clogged && load >= TAKEN;

@@ -173,7 +173,7 @@ impl<F: Format> ShardsRun<F> {
                 strands,
                 (!self.scope.inline).then_some(workers),
                 Valve::new(&self.scope.valve.gate),
-                &self.scope.meter,
+                &self.scope,
             ),
             live: heads.iter().filter(|head| head.files_left > 0).count(),
             heads,

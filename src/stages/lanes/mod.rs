@@ -107,7 +107,7 @@ impl<S: Stage> Stage for Lanes<S> {
         scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
-            fan: Fan::new(runners, workers, valve, &scope.meter),
+            fan: Fan::new(runners, workers, valve, &scope),
             chunk_len: chunk_len as u64,
             heads: (0..count).map(|_| Vec::new().into_iter()).collect(),
             position: at.clone(),
