@@ -214,3 +214,12 @@ fn ranks_share_the_cores_of_their_machine() {
         );
     }
 }
+
+#[test]
+fn batches_that_are_gathered_quickly_do_not_pile_up() {
+    let _turn = turn();
+    let rows = InMemory::new(vec![[0u8; 1 << 16]; 16]);
+    let mut batches = rows.in_order().repeat().batches(16).workers(1);
+    assert_eq!(batches.by_ref().take(500).blocking().count(), 500);
+    assert!(last(&batches).depth <= Some(128), "\n{}", batches.stats());
+}

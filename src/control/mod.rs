@@ -129,7 +129,7 @@ impl Controller {
     /// Starts writing what each thread does to `path`, as a JSON trace that Perfetto opens.
     ///
     /// It has a row for each thread, with a slice for each chunk of background work, each wait
-    /// of the trainer, and up to some 10,000 polls of each stage in a second. A slice takes about 100 bytes, and
+    /// of the trainer, and each poll of a stage, or a sample of some 15,000 a second. A slice takes about 100 bytes, and
     /// is written as it ends, so record a few hundred steps and not a whole run.
     ///
     /// ```

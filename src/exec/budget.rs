@@ -55,13 +55,14 @@ impl Allowance {
         }
     }
 
-    /// How many slots it pays for, given that `slots` have passed since the last call.
-    pub(super) fn most_slots(&mut self, slots: u64) -> u64 {
+    /// How many slots it pays for, given that `slots` have passed since the last call, and
+    /// `tensor_bytes` are known to have been made.
+    pub(super) fn most_slots(&mut self, slots: u64, tensor_bytes: u64) -> u64 {
         let before = std::mem::replace(&mut self.cpu_nanos, self.budget.cpu_nanos.load(Relaxed));
         let weight = (self.cpu_nanos - before) as f64 * BYTES_PER_CPU_NANO;
         let bytes = self.budget.bytes.unwrap_or_else(|| memory() / 4);
         let share = bytes / self.budget.windows.load(Relaxed);
-        (slots as f64 * share as f64 / weight.max(1.0)) as u64
+        (slots as f64 * share as f64 / weight.max(tensor_bytes.max(1) as f64)) as u64
     }
 }
 

@@ -79,12 +79,11 @@ impl<S: Stage> Pipeline<S> {
         let part = Part::new("pipeline")
             .with("seed", settings.seed)
             .with("version", &settings.version);
-        let tagged = settings.inner_versions.iter().enumerate();
-        let part = tagged
-            .filter(|(_, tag)| !tag.is_empty())
-            .fold(part, |part, (index, tag)| {
-                part.with(&format!("version of input {index}"), tag)
-            });
+        let inputs = settings.inner_versions.iter().enumerate();
+        let part = inputs.fold(part, |part, (index, tag)| {
+            let tag = Some(tag).filter(|tag| !tag.is_empty());
+            part.with_some(&format!("version of input {index}"), tag)
+        });
         self.stage.outline().then(part).fingerprint
     }
 }

@@ -1,7 +1,7 @@
 //! One stage's books. They outlast its runs, and lanes share them.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -57,6 +57,7 @@ struct Node {
 struct Common {
     clock: Clock,
     recorder: Recorder,
+    runs: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -155,6 +156,7 @@ impl Meter {
     }
 
     pub(super) fn open_account(&self) -> Arc<Account> {
+        self.0.common.runs.fetch_add(1, Ordering::Relaxed);
         let mut books = lock(&self.0.books);
         books.spare.pop().unwrap_or_else(|| {
             let account = Arc::<Account>::default();
@@ -164,13 +166,13 @@ impl Meter {
     }
 
     pub(super) fn close_account(&self, account: Arc<Account>) {
+        self.0.common.runs.fetch_sub(1, Ordering::Relaxed);
         lock(&self.0.books).spare.push(account);
     }
 
-    /// How many runs of the stage are open.
+    /// How many runs are open in the whole pipeline.
     pub(super) fn runs(&self) -> usize {
-        let books = lock(&self.0.books);
-        books.accounts.len() - books.spare.len()
+        self.0.common.runs.load(Ordering::Relaxed)
     }
 
     pub(super) fn read(&self) -> Reading {

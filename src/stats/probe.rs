@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use super::ticker::{self, STOPPED};
 use super::{Activity, Meter, Reading, lock};
 
-/// A stage gives about one poll in this long the real clock, which costs it under 1%.
-const PERIOD: Duration = Duration::from_micros(32);
+/// A pipeline gives about one poll in this long the real clock, which costs it under 1%.
+const PERIOD: Duration = Duration::from_micros(16);
 /// The same while each of those polls is written to a timeline.
-const RECORDING_PERIOD: Duration = Duration::from_micros(256);
+const RECORDING_PERIOD: Duration = Duration::from_micros(64);
 /// The rate of polls is averaged over about this long, so that bursts need no coarse clock.
 const HORIZON: Duration = Duration::from_millis(250);
 const MAX_STRIDE: u32 = 2048;
@@ -213,7 +213,7 @@ impl Probe {
         } else {
             PERIOD
         };
-        // The runs of a stage in many lanes share one allowance.
+        // Its runs, in all stages and lanes, share that alike.
         let period = period.as_secs_f64() * self.meter.runs() as f64;
         let stride = (self.polls * period / self.span.as_secs_f64()).min(self.polls);
         // Odd, so as not to fall in step with the batches.

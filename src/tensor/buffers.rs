@@ -25,7 +25,8 @@ pub struct Buffers {
     shelf: Arc<Mutex<Shelf>>,
     /// Asked first.
     supply: Option<Supply>,
-    /// Adds up the bytes lent through this handle.
+    /// Add up the bytes lent by the pool, and through this handle.
+    total: Arc<AtomicU64>,
     counter: Option<Arc<AtomicU64>>,
 }
 
@@ -39,8 +40,6 @@ type Block = Vec<u64>;
 struct Shelf {
     /// The blocks not in use, least recently used first.
     idle: VecDeque<Block>,
-    /// The bytes on loan.
-    lent: usize,
 }
 
 impl Shelf {
@@ -89,15 +88,15 @@ impl Buffers {
             })?;
         let shape = Shape::from_slice(shape);
         let tensor = Tensor { storage, shape };
-        if let Some(counter) = &self.counter {
+        for counter in self.counter.iter().chain([&self.total]) {
             counter.fetch_add(size_of_val::<[T]>(&tensor) as u64, Ordering::Relaxed);
         }
         Ok(tensor)
     }
 
-    /// How many bytes of the pool's own memory are in tensors.
-    pub(crate) fn lent_bytes(&self) -> usize {
-        self.shelf.lock().lent
+    /// The bytes of all the tensors that it has made.
+    pub(crate) fn bytes_made(&self) -> u64 {
+        self.total.load(Ordering::Relaxed)
     }
 
     fn lease(&self, bytes: usize) -> Option<Lease> {
@@ -115,7 +114,6 @@ impl Buffers {
                 bytemuck::allocation::try_zeroed_vec(words).ok()?
             }
         };
-        self.shelf.lock().lent += bytes;
         let home = Arc::downgrade(&self.shelf);
         Some(Lease { block, bytes, home })
     }
@@ -150,7 +148,6 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if let Some(home) = self.home.upgrade() {
             let mut shelf = home.lock();
-            shelf.lent -= self.bytes;
             if shelf.idle.len() < Shelf::MAX_BLOCKS {
                 shelf.idle.push_back(std::mem::take(&mut self.block));
             }

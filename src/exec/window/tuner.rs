@@ -20,7 +20,7 @@ const MAX_WORKERS: usize = 256;
 /// A lap that is quicker than this has cheap items.
 const QUICK: Duration = Duration::from_millis(16);
 /// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
-const QUICK_BYTES: usize = 16 << 20;
+const QUICK_BYTES: u64 = 6 << 20;
 /// A window shrinks after `CALM_LAPS` that are slower than this, and in which it was deep enough.
 const SLOW: Duration = Duration::from_millis(64);
 const CALM_LAPS: u32 = 4;
@@ -49,9 +49,10 @@ pub(super) struct Tuner {
     allowance: Allowance,
     buffers: Buffers,
     meter: Meter,
-    /// When the lap began, by the pipeline's clock and by the count of slots taken.
+    /// When the lap began, by the pipeline's clock, the slots taken, and the bytes of tensors made.
     began: Duration,
     first_slot: u64,
+    first_byte: u64,
     want: Want,
     calm_laps: u32,
     /// Workers were added after the last lap, and stay only if this one is quicker.
@@ -79,6 +80,7 @@ impl Tuner {
             meter: scope.meter.clone(),
             began: scope.meter.now(),
             first_slot: 0,
+            first_byte: scope.buffers.bytes_made(),
             want: Want::None,
             calm_laps: 0,
             trial: None,
@@ -115,9 +117,11 @@ impl Tuner {
         let now = self.meter.now();
         let took = now.saturating_sub(std::mem::replace(&mut self.began, now));
         let slots = taken - std::mem::replace(&mut self.first_slot, taken);
+        let made = self.buffers.bytes_made();
+        let bytes = made - std::mem::replace(&mut self.first_byte, made);
         let seconds = took.as_secs_f64().max(1e-9);
         let load = self.staff.take_busy().as_secs_f64() / seconds / self.staff.workers() as f64;
-        let most = self.allowance.most_slots(slots).min(MAX_DEPTH);
+        let most = self.allowance.most_slots(slots, bytes).min(MAX_DEPTH);
         let want = std::mem::take(&mut self.want);
 
         let is_short_handed = want == Want::Clogged && load >= TAKEN;
@@ -125,7 +129,7 @@ impl Tuner {
 
         let is_cramped = want == Want::Clogged && load < SATURATED;
         let would_gain = match took < QUICK {
-            true => want != Want::None && self.buffers.lent_bytes() < QUICK_BYTES,
+            true => want != Want::None && bytes < QUICK_BYTES,
             false => is_cramped,
         };
         let is_calm = took > SLOW && !is_cramped;
