@@ -22,12 +22,14 @@ const QUICK: Duration = Duration::from_millis(16);
 /// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
 const QUICK_BYTES: u64 = 6 << 20;
 /// A window shrinks after `CALM_LAPS` that are slower than this, and in which it was deep enough.
-const SLOW: Duration = Duration::from_millis(64);
+const SLOW: Duration = Duration::from_millis(32);
 const CALM_LAPS: u32 = 4;
 /// Workers that are busy for this share of a lap would gain little from a deeper window.
-const SATURATED: f64 = 0.95;
-/// Workers that are busy for less than this share are not too few.
+const SATURATED: f64 = 0.93;
+/// Workers that are busy for less than this share are not too few, and it is no chance.
 const TAKEN: f64 = 0.75;
+/// Workers that are busy for less than this share, and keep up, are too many.
+const SPARE: f64 = 0.25;
 
 /// What the consumer met with when it found nothing ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,6 +56,7 @@ pub(super) struct Tuner {
     first_slot: u64,
     first_byte: u64,
     want: Want,
+    was_cramped: bool,
     calm_laps: u32,
     /// Workers were added after the last lap, and stay only if this one is quicker.
     trial: Option<Trial>,
@@ -82,6 +85,7 @@ impl Tuner {
             first_slot: 0,
             first_byte: scope.buffers.bytes_made(),
             want: Want::None,
+            was_cramped: false,
             calm_laps: 0,
             trial: None,
             rest: 0,
@@ -125,12 +129,14 @@ impl Tuner {
         let want = std::mem::take(&mut self.want);
 
         let is_short_handed = want == Want::Clogged && load >= TAKEN;
-        self.restaff(slots as f64 / seconds, is_short_handed, most);
+        let is_idle = want == Want::None && load < SPARE;
+        self.restaff(slots as f64 / seconds, is_short_handed, is_idle, most);
 
         let is_cramped = want == Want::Clogged && load < SATURATED;
+        let was_cramped = std::mem::replace(&mut self.was_cramped, is_cramped);
         let would_gain = match took < QUICK {
             true => want != Want::None && bytes < QUICK_BYTES,
-            false => is_cramped,
+            false => is_cramped && (was_cramped || load < TAKEN),
         };
         let is_calm = took > SLOW && !is_cramped;
         self.calm_laps = if is_calm { self.calm_laps + 1 } else { 0 };
@@ -144,7 +150,7 @@ impl Tuner {
     }
 
     /// `rate` is the last lap's, and `most` the slots that the budget allows.
-    fn restaff(&mut self, rate: f64, is_short_handed: bool, most: u64) {
+    fn restaff(&mut self, rate: f64, is_short_handed: bool, is_idle: bool, most: u64) {
         let Some(wanted) = self.staff.wanted() else {
             return;
         };
@@ -159,7 +165,7 @@ impl Tuner {
                 (self.rest, self.next_rest) = (self.next_rest, self.next_rest.saturating_mul(2));
             }
         } else if is_short_handed && self.rest == 0 && wanted * 4 >= workers * 5 {
-            let more = wanted.min(workers * 4);
+            let more = wanted.min(workers * 8);
             let growth = more as f64 / workers as f64;
             self.staff.set_workers(more);
             self.trial = Some(Trial {
@@ -168,7 +174,12 @@ impl Tuner {
             });
         } else {
             self.trial = None;
-            if wanted * 3 <= workers * 2 {
+            let wanted = if is_idle {
+                wanted.min(workers / 2).max(cores())
+            } else {
+                wanted
+            };
+            if wanted * 3 <= workers * 2 || (is_idle && wanted < workers) {
                 self.staff.set_workers(wanted);
             }
         }
