@@ -19,8 +19,8 @@ const MAX_DEPTH: u64 = 8192;
 const MAX_WORKERS: usize = 256;
 /// A lap that is quicker than this has cheap items.
 const QUICK: Duration = Duration::from_millis(16);
-/// Batches that are gathered from memory pass quickly, and more of them only spill the cache.
-const QUICK_BYTES: u64 = 6 << 20;
+/// A window with more bytes of tensors than this would spill the cache if it doubled.
+const LIGHT: u64 = 6 << 20;
 /// A window shrinks after `CALM_LAPS` that are slower than this, and in which it was deep enough.
 const SLOW: Duration = Duration::from_millis(32);
 const CALM_LAPS: u32 = 4;
@@ -132,11 +132,13 @@ impl Tuner {
         let is_idle = want == Want::None && load < SPARE;
         self.restaff(slots as f64 / seconds, is_short_handed, is_idle, most);
 
-        let is_cramped = want == Want::Clogged && load < SATURATED;
+        // A window that is known to be heavy needs better reasons, as a busy machine gives poor ones.
+        let is_light = bytes < LIGHT;
+        let is_cramped = want == Want::Clogged && load < if is_light { SATURATED } else { TAKEN };
         let was_cramped = std::mem::replace(&mut self.was_cramped, is_cramped);
         let would_gain = match took < QUICK {
-            true => want != Want::None && bytes < QUICK_BYTES,
-            false => is_cramped && (was_cramped || load < TAKEN),
+            true => want != Want::None && is_light,
+            false => is_cramped && (was_cramped || (is_light && load < TAKEN)),
         };
         let is_calm = took > SLOW && !is_cramped;
         self.calm_laps = if is_calm { self.calm_laps + 1 } else { 0 };
