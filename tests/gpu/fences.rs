@@ -43,7 +43,7 @@ fn the_contract_holds_with_and_without_memory_pools() {
 fn compute_waits_for_the_upload() {
     let (gpu, device) = Gpu::open();
     gpu.set("hold uploads", 1);
-    let copies = filled(3, |_| 9)
+    let copies = filled(24, |_| 9)
         .to_device(&device)
         .map(|batch| batch.readback().unwrap());
     let copies = all(copies);
