@@ -9,7 +9,7 @@ use feedrail::prelude::*;
 
 use crate::common::*;
 
-fn fixture(name: &str) -> std::path::PathBuf {
+pub fn fixture(name: &str) -> std::path::PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/resume/fixtures")
         .join(name)

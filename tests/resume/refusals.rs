@@ -126,11 +126,8 @@ fn the_tag_of_each_source_of_a_mix_counts() {
 #[cfg(feature = "formats")]
 #[test]
 fn the_options_and_the_share_of_shards_count() {
-    let path = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/resume/fixtures/data/table.csv"
-    );
-    let table = || feedrail::formats::Csv::<(u32, String)>::open(path).unwrap();
+    let path = crate::files::fixture("data/table.csv");
+    let table = || feedrail::formats::Csv::<(u32, String)>::open(&path).unwrap();
     let error = table()
         .delimiter(b';')
         .pipeline()

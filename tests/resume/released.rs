@@ -2,19 +2,12 @@
 //!
 //! Never change a fixture, its data, or its pipeline here. Add another.
 
-use std::path::{Path, PathBuf};
-
 use feedrail::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::common::*;
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/resume/fixtures")
-        .join(name)
-}
+use crate::files::fixture;
 
 #[derive(Serialize, Deserialize)]
 struct Fixture {
