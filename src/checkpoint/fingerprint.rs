@@ -14,6 +14,7 @@ pub struct Fingerprint(Vec<Part>);
 /// One stage, and its settings that affect the order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
+    #[serde(rename = "stage")]
     stage: String,
     #[serde(flatten)]
     settings: BTreeMap<String, String>,

@@ -50,11 +50,16 @@ pub struct Checkpoint {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contents {
+    #[serde(rename = "step")]
     pub(crate) step: u64,
+    #[serde(rename = "epoch")]
     pub(crate) epoch: u64,
     /// A `reset` can lead past the pipeline's own number of epochs.
+    #[serde(rename = "min_epochs")]
     pub(crate) min_epochs: u64,
+    #[serde(rename = "fingerprint")]
     pub(crate) fingerprint: Fingerprint,
+    #[serde(rename = "position")]
     pub(crate) position: Record,
 }
 

@@ -1,4 +1,7 @@
 //! Where a run stands, as a value that is cheap to copy with every item.
+//!
+//! Every field that reaches a checkpoint spells out its stored name with `#[serde(rename)]`.
+//! The Rust name may change. The stored name is part of the format, and may not.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,24 +20,31 @@ pub trait Position: Clone + Send + Sync + 'static {
 /// A position as a checkpoint stores it, source first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
+    #[serde(rename = "stages")]
     pub(crate) stages: Vec<Value>,
     /// Apart from `stages`, so that a run can add or remove an error policy.
+    #[serde(rename = "errors")]
     pub(crate) errors: Vec<u64>,
     /// For each mix, how many items came from each source.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "mixed", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) mixed: Vec<Vec<u64>>,
     /// Those of one rank, or after a merge all, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(rename = "lanes", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) lanes: Vec<LaneRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LaneRecord {
+    #[serde(rename = "lane")]
     pub(crate) lane: usize,
+    #[serde(rename = "of")]
     pub(crate) of: usize,
+    #[serde(rename = "pass")]
     pub(crate) pass: u64,
     /// A digest of the lane's own fingerprint.
+    #[serde(rename = "digest")]
     pub(crate) digest: String,
+    #[serde(rename = "position")]
     pub(crate) position: Record,
 }
 

@@ -25,8 +25,10 @@ pub struct Join<S, T> {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Cut {
     /// How many tokens after the upstream's position have been emitted.
+    #[serde(rename = "tokens")]
     tokens: u64,
     /// The upstream is past an epoch's end, which we have yet to emit.
+    #[serde(rename = "owes_end")]
     owes_end: bool,
 }
 

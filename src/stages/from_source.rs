@@ -32,8 +32,10 @@ impl<S> FromSource<S> {
 /// The place just after the last good item.
 #[derive(Serialize, Deserialize)]
 pub struct Bookmark<C> {
+    #[serde(rename = "index")]
     index: u64,
     /// In a list of one, so that a cursor which is `null` in JSON is still a cursor.
+    #[serde(rename = "cursor")]
     cursor: Option<(C,)>,
 }
 

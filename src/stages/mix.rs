@@ -35,8 +35,10 @@ impl<S> Mix<S> {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Progress {
+    #[serde(rename = "place")]
     place: u64,
     /// Each source's own epoch, or `None` once it is exhausted.
+    #[serde(rename = "passes")]
     passes: Vec<Option<u64>>,
 }
 

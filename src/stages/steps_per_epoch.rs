@@ -18,8 +18,10 @@ pub struct StepsPerEpoch<S> {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Pace {
     /// How many items of this epoch are behind.
+    #[serde(rename = "done")]
     done: u64,
     /// The upstream's own epoch. At the origin, it is the same as ours.
+    #[serde(rename = "pass")]
     pass: Option<u64>,
 }
 

@@ -14,8 +14,10 @@ pub struct Take<S> {
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Taken {
+    #[serde(rename = "items")]
     items: u64,
     /// The epoch end that follows the last item has been emitted.
+    #[serde(rename = "ended")]
     ended: bool,
 }
 

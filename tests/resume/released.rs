@@ -27,6 +27,8 @@ fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Seriali
     };
     let Fixture { checkpoint, then } = serde_json::from_str(&text).unwrap();
     pipeline.restore(&checkpoint).unwrap();
+    // A field that is optional would still be read under another name, as if it were missing.
+    assert_eq!(json!(pipeline.checkpoint()), json!(checkpoint), "{name}");
     assert_eq!(json!(take(&mut pipeline, 20)), then, "{name}");
 }
 

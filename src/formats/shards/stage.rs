@@ -41,9 +41,12 @@ impl<F: Format> FromShards<F> {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Cursor {
     /// How many records of the epoch are behind, bad ones too.
+    #[serde(rename = "place")]
     place: u64,
+    #[serde(rename = "turn")]
     turn: usize,
     /// For each strand: how many files it has finished, and the [`Spot`] in the next.
+    #[serde(rename = "strands")]
     strands: Vec<[u64; 4]>,
 }
 
