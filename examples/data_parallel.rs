@@ -32,8 +32,7 @@ async fn main() -> ExitCode {
 }
 
 async fn compare(flags: Flags) -> Result {
-    let devices = flags.device.iter().map(|name| name.parse());
-    let devices: Vec<Device> = devices.collect::<feedrail::Result<_>>()?;
+    let devices = common::devices(&flags.device)?;
     let (shared, alone) = (gradients(&devices).await?, gradients(&devices[..1]).await?);
     for (step, (shared, alone)) in shared.iter().zip(&alone).enumerate() {
         // Floats that are summed in another order differ in their last bits.

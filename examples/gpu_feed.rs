@@ -37,8 +37,7 @@ async fn main() -> ExitCode {
 }
 
 async fn feed(flags: Flags) -> Result {
-    let devices = flags.device.iter().map(|name| name.parse());
-    let devices: Vec<Device> = devices.collect::<feedrail::Result<_>>()?;
+    let devices = common::devices(&flags.device)?;
     let samples = flags.steps.checked_mul(ROWS).ok_or("too many steps")?;
     let batches = (0..samples)
         .pipeline()

@@ -41,15 +41,15 @@ mod error;
 mod exec;
 #[cfg(feature = "formats")]
 pub mod formats;
-mod lane;
+#[cfg(feature = "formats")]
+mod io;
 mod loader;
-mod park;
 mod pipeline;
+mod protocol;
 mod rank;
 mod rng;
 mod sequence;
 mod source;
-mod stage;
 mod stages;
 mod stats;
 mod sync;
@@ -71,19 +71,19 @@ pub use device::{
     Device, DeviceSink, DeviceTensor, Fence, Readback, Transfer, Upload, broadcast, scatter,
 };
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok};
+pub use exec::set_cores;
 #[cfg(feature = "half")]
 pub use half;
-pub use lane::Lane;
 pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
     Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
     Task, View, lanes, mix,
 };
-pub use rank::Rank;
+pub use protocol::{RandomAccess, Resume, Stage};
+pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
-pub use stage::{RandomAccess, Resume, Stage};
 pub use stats::{StageStats, Stats, Timeline};
 pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 

@@ -1,5 +1,6 @@
 //! How read-ahead tunes itself. Some of these crowd the machine, so they have
 //! a binary to themselves, and take turns. They wait for a setting, and never time anything.
+//! They plan for two cores, whatever the machine has.
 
 #![cfg(target_os = "linux")]
 
@@ -14,12 +15,15 @@ use common::*;
 use feedrail::StageStats;
 use feedrail::prelude::*;
 
+const CORES: usize = 2;
+
 fn turn() -> MutexGuard<'static, ()> {
+    feedrail::set_cores(CORES).unwrap();
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn cores() -> usize {
+fn default_workers() -> usize {
     let mut pipeline = (0..1).pipeline().par_map(|n| n);
     pipeline.start().unwrap();
     last(&pipeline).workers
@@ -61,15 +65,15 @@ fn workers_seen(mut pipeline: Pipeline<impl Stage>, items: usize) -> Vec<usize> 
 }
 
 #[test]
-fn workers_that_sleep_get_company_and_lose_it_when_they_stop() {
+fn workers_that_sleep_are_added_to_until_they_stop_sleeping() {
     let _turn = turn();
-    let (cores, is_cached) = (cores(), Counter::default());
+    let is_cached = Counter::default();
     let cache = is_cached.clone();
     let load = move |n| if cache.get() > 0 { spin(n) } else { nap(n) };
     let mut pipeline = (0..).pipeline().par_map(load);
-    run_until(&mut pipeline, |stage| stage.workers >= (cores * 8).min(200));
+    run_until(&mut pipeline, |stage| stage.workers >= CORES * 8);
     is_cached.bump();
-    run_until(&mut pipeline, |stage| stage.workers <= cores * 3 / 2);
+    run_until(&mut pipeline, |stage| stage.workers <= CORES * 3 / 2);
 }
 
 #[test]
@@ -87,11 +91,11 @@ fn a_loader_tunes_itself_too() {
     let _turn = turn();
     let slow = feedrail::from_fn(1 << 30, |index| feedrail::ok(nap(index as u64)));
     let loader = Loader::new(slow).batch_size(1);
-    let (mut tuned, cores) = (loader.pipeline(), cores());
-    eventually(|| take(&mut tuned, 4).len() == 4 && last(&tuned).workers > cores);
+    let mut tuned = loader.pipeline();
+    eventually(|| take(&mut tuned, 4).len() == 4 && last(&tuned).workers > CORES);
     assert_eq!(
         workers_seen(loader.prefetch_factor(2).pipeline(), 100),
-        [cores; 100]
+        [CORES; 100]
     );
 }
 
@@ -100,17 +104,17 @@ fn a_setting_is_kept() {
     let _turn = turn();
     let slow = || (0..).pipeline().par_map(nap);
     assert_eq!(workers_seen(slow().workers(3), 200), [3; 200]);
-    assert_eq!(workers_seen(slow().depth(64), 200), [cores(); 200]);
+    assert_eq!(workers_seen(slow().depth(64), 200), [CORES; 200]);
 }
 
 #[test]
-fn workers_that_compute_get_none_even_on_a_crowded_machine() {
+fn none_are_added_to_workers_that_compute_even_on_a_crowded_machine() {
     let _turn = turn();
-    let crowd = (0..).pipeline().par_map(spin).workers(cores() * 3);
+    let crowd = (0..).pipeline().par_map(spin).workers(CORES * 3);
     let crowd = crowd.spawn(futures::sink::drain());
     assert_eq!(
         workers_seen((0..).pipeline().par_map(spin), 300),
-        [cores(); 300]
+        [CORES; 300]
     );
     crowd.abort();
 }
@@ -119,13 +123,12 @@ fn workers_that_compute_get_none_even_on_a_crowded_machine() {
 fn workers_that_queue_for_a_lock_are_sent_away_again() {
     let _turn = turn();
     let lock = Mutex::new(());
-    let pipeline = (0..).pipeline().par_map(move |n| {
+    let mut pipeline = (0..).pipeline().par_map(move |n| {
         let _held = lock.lock().unwrap();
         nap(n)
     });
-    let (mut pipeline, cores) = (pipeline, cores());
-    run_until(&mut pipeline, |stage| stage.workers > cores);
-    run_until(&mut pipeline, |stage| stage.workers == cores);
+    run_until(&mut pipeline, |stage| stage.workers > CORES);
+    run_until(&mut pipeline, |stage| stage.workers == CORES);
 }
 
 #[test]
@@ -136,7 +139,7 @@ fn a_trainer_that_never_waits_adds_nothing() {
     for _ in 0..100 {
         take(&mut pipeline, nap(1));
     }
-    assert!(last(&pipeline).depth <= Some(cores() as u64 * 8));
+    assert!(last(&pipeline).depth.unwrap() <= CORES as u64 * 8);
 }
 
 #[test]
@@ -147,7 +150,7 @@ fn a_window_deepens_behind_slow_items() {
         n
     };
     let mut pipeline = (0..).pipeline().par_map(tail).workers(2);
-    run_until(&mut pipeline, |stage| stage.depth >= Some(128));
+    run_until(&mut pipeline, |stage| stage.depth.unwrap() >= 128);
 }
 
 #[test]
@@ -185,34 +188,65 @@ fn large_items_stay_within_the_memory_budget() {
 #[test]
 fn ranks_share_the_cores_of_their_machine() {
     if std::env::var_os("FEEDRAIL_CHILD").is_some() {
-        return println!("cores={}.", cores());
+        return println!("cores={}.", default_workers());
     }
     let _turn = turn();
     let all = std::thread::available_parallelism().unwrap().get();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status
+        .split_once("Cpus_allowed_list:")
+        .unwrap()
+        .1
+        .trim_start();
+    let pinned = format!(
+        "taskset -c {}",
+        allowed.split(['-', ',', '\n']).next().unwrap()
+    );
     for (launcher, ranks, expected) in [
         ("env", "1", all),
-        ("env", "2", all.div_ceil(2)),
+        (&pinned, "2", 1),
         ("env", "4096", 1),
-        ("taskset -c 0", "1", 1),
+        (&pinned, "1", 1),
+        ("env FEEDRAIL_CORES=37", "2", 37),
+        ("env FEEDRAIL_CORES=many", "1", all),
     ] {
-        let mut words = launcher.split(' ');
-        let output = Command::new(words.next().unwrap())
-            .args(words)
-            .arg(std::env::current_exe().unwrap())
-            .args(["ranks_share", "--nocapture"])
-            .envs([
-                ("FEEDRAIL_CHILD", "1"),
-                ("RANK", "0"),
-                ("WORLD_SIZE", "4096"),
-            ])
-            .env("LOCAL_WORLD_SIZE", ranks)
-            .output()
-            .unwrap();
-        assert_mentions(
-            &String::from_utf8_lossy(&output.stdout),
-            &[&format!("cores={expected}.")],
+        assert_eq!(
+            workers_under(launcher, ranks),
+            expected,
+            "{launcher}, {ranks} ranks"
         );
     }
+    // The job may have more cores than this process, if the tests themselves are pinned.
+    assert!((all.div_ceil(2)..=all).contains(&workers_under("env", "2")));
+    assert!(workers_under("env", "2") <= online_cores().div_ceil(2));
+}
+
+fn online_cores() -> usize {
+    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    info.lines()
+        .filter(|line| line.starts_with("processor"))
+        .count()
+}
+
+/// The default number of workers in a child process that is one of `ranks` on this machine.
+fn workers_under(launcher: &str, ranks: &str) -> usize {
+    let mut words = launcher.split(' ');
+    let output = Command::new(words.next().unwrap())
+        .args(words)
+        .arg(std::env::current_exe().unwrap())
+        .args(["ranks_share", "--nocapture"])
+        .envs([
+            ("FEEDRAIL_CHILD", "1"),
+            ("RANK", "0"),
+            ("WORLD_SIZE", "4096"),
+        ])
+        .env("LOCAL_WORLD_SIZE", ranks)
+        .env_remove("FEEDRAIL_CORES")
+        .output()
+        .unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    let (_, rest) = printed.split_once("cores=").unwrap();
+    rest.split_once('.').unwrap().0.parse().unwrap()
 }
 
 #[test]
@@ -221,5 +255,9 @@ fn batches_that_are_gathered_quickly_do_not_pile_up() {
     let rows = InMemory::new(vec![[0u8; 1 << 16]; 16]);
     let mut batches = rows.in_order().repeat().batches(16).workers(1);
     assert_eq!(batches.by_ref().take(500).blocking().count(), 500);
-    assert!(last(&batches).depth <= Some(128), "\n{}", batches.stats());
+    assert!(
+        last(&batches).depth.unwrap() <= 128,
+        "\n{}",
+        batches.stats()
+    );
 }

@@ -17,6 +17,11 @@ pub fn flags<F: clap::Parser>() -> F {
     })
 }
 
+/// Opens the devices that a flag names.
+pub fn devices(names: &[String]) -> feedrail::Result<Vec<feedrail::Device>> {
+    names.iter().map(|name| name.parse()).collect()
+}
+
 /// Prints an error on standard error, and picks the exit code.
 pub fn report(result: Result) -> ExitCode {
     match result {

@@ -10,8 +10,6 @@ mod speed;
 
 use std::process::ExitCode;
 
-use feedrail::prelude::*;
-
 use common::{Result, say};
 
 /// Checks feedrail on real GPUs, and measures it.
@@ -27,8 +25,7 @@ fn main() -> ExitCode {
 }
 
 fn check(flags: Flags) -> Result {
-    let devices = flags.device.iter().map(|name| name.parse());
-    let devices: Vec<Device> = devices.collect::<feedrail::Result<_>>()?;
+    let devices = common::devices(&flags.device)?;
     let first = &devices[0];
     first.cuda_stream()?;
     for device in &devices {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
 pub(crate) use fingerprint::{Fingerprint, Part};
-pub(crate) use position::{ErrorCount, LaneRecord, Layer, Own, Position, Record};
+pub(crate) use position::{ErrorCount, LaneRecord, Layer, OwnState, Position, Record};
 
 use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 

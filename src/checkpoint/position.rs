@@ -109,7 +109,7 @@ impl<O: Clone, P: Clone> Clone for Layer<O, P> {
     }
 }
 
-impl<O: Own, P: Position> Position for Layer<O, P> {
+impl<O: OwnState, P: Position> Position for Layer<O, P> {
     fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
         self.upstream.encode(record)?;
         self.own.store(record)
@@ -122,12 +122,12 @@ impl<O: Own, P: Position> Position for Layer<O, P> {
 }
 
 /// The state of one stage.
-pub trait Own: Clone + Send + Sync + 'static {
+pub trait OwnState: Clone + Send + Sync + 'static {
     fn store(&self, record: &mut Record) -> serde_json::Result<()>;
     fn fetch(record: &mut Record) -> serde_json::Result<Self>;
 }
 
-impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Own for T {
+impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> OwnState for T {
     fn store(&self, record: &mut Record) -> serde_json::Result<()> {
         let value = serde_json::to_value(self)?;
         // JSON turns an infinite float into `null`. Say so now, and not at the restore.
@@ -146,7 +146,7 @@ impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> Own for T 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ErrorCount(pub(crate) u64);
 
-impl Own for ErrorCount {
+impl OwnState for ErrorCount {
     fn store(&self, record: &mut Record) -> serde_json::Result<()> {
         record.errors.push(self.0);
         Ok(())

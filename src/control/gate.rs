@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::sync::{AtomicU64, Isolated, Ordering, Waiters};
+use crate::sync::{AtomicU64, CachePadded, Ordering, Waiters};
 
 const HALTED: u64 = 1;
 const ONE_PERMIT: u64 = 2;
@@ -13,19 +13,19 @@ const ONE_PERMIT: u64 = 2;
 /// They share one atomic, so that no work can slip in between a halt and the
 /// check that nothing is running.
 #[derive(Debug, Default)]
-pub(crate) struct Gate {
-    word: Isolated<AtomicU64>,
+pub(crate) struct PauseGate {
+    word: CachePadded<AtomicU64>,
     /// How often the gate has opened again.
     openings: AtomicU64,
     /// Background threads and buffers that have not been freed yet.
-    residents: AtomicU64,
+    close_guards: AtomicU64,
     /// Woken when the gate opens.
     halted: Waiters,
     /// Woken when the pipeline may have become quiet or vacant.
     pub(super) watchers: Waiters,
 }
 
-impl Gate {
+impl PauseGate {
     #[inline]
     pub(crate) fn is_halted(&self) -> bool {
         self.word.load(Ordering::Acquire) & HALTED != 0
@@ -84,10 +84,10 @@ impl Gate {
         self.watchers.wake_all();
     }
 
-    /// Resolves once every [`Resident`] has been dropped.
-    pub(crate) fn poll_vacant(&self, cx: &mut Context<'_>) -> Poll<()> {
+    /// Resolves once every [`CloseGuard`] has been dropped.
+    pub(crate) fn poll_closed(&self, cx: &mut Context<'_>) -> Poll<()> {
         self.watchers.register(cx.waker());
-        match self.residents.load(Ordering::Acquire) {
+        match self.close_guards.load(Ordering::Acquire) {
             0 => Poll::Ready(()),
             _ => Poll::Pending,
         }
@@ -96,7 +96,7 @@ impl Gate {
 
 /// Work under way.
 #[derive(Debug)]
-pub(crate) struct Permit<'a>(&'a Gate);
+pub(crate) struct Permit<'a>(&'a PauseGate);
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
@@ -108,18 +108,18 @@ impl Drop for Permit<'_> {
 
 /// Keeps `close` waiting. Make it the last field of what it stands for.
 #[derive(Debug)]
-pub(crate) struct Resident(Arc<Gate>);
+pub(crate) struct CloseGuard(Arc<PauseGate>);
 
-impl Resident {
-    pub(crate) fn new(gate: &Arc<Gate>) -> Self {
-        gate.residents.fetch_add(1, Ordering::AcqRel);
+impl CloseGuard {
+    pub(crate) fn new(gate: &Arc<PauseGate>) -> Self {
+        gate.close_guards.fetch_add(1, Ordering::AcqRel);
         Self(gate.clone())
     }
 }
 
-impl Drop for Resident {
+impl Drop for CloseGuard {
     fn drop(&mut self) {
-        if self.0.residents.fetch_sub(1, Ordering::AcqRel) == 1 {
+        if self.0.close_guards.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.0.watchers.wake_all();
         }
     }

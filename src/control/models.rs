@@ -7,7 +7,7 @@ use std::task::Poll;
 use loom::future::block_on;
 use loom::thread;
 
-use super::{Control, Controller, Delivery, Status, Turn};
+use super::{Control, Controller, Delivery, PollDecision, Status};
 use crate::sync::{AtomicBool, Ordering};
 
 fn model(scenario: impl Fn(Arc<Control>, Controller) + Send + Sync + 'static) {
@@ -23,10 +23,10 @@ fn model(scenario: impl Fn(Arc<Control>, Controller) + Send + Sync + 'static) {
 fn next(control: &Control, stages: impl Fn()) -> bool {
     block_on(poll_fn(|cx| {
         loop {
-            match control.take_turn(cx.waker()) {
-                Turn::Go(_) => stages(),
-                Turn::Wait => return Poll::Pending,
-                Turn::AtLimit | Turn::Over => return Poll::Ready(false),
+            match control.begin_poll(cx.waker()) {
+                PollDecision::Go(_) => stages(),
+                PollDecision::Wait => return Poll::Pending,
+                PollDecision::AtLimit | PollDecision::Over => return Poll::Ready(false),
             }
             if control.deliver(Delivery::Item { epoch: 0 }) {
                 return Poll::Ready(true);

@@ -3,22 +3,22 @@
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 
-use super::gate::Gate;
-use super::state::{Delivery, State, Turn};
+use super::gate::PauseGate;
+use super::state::{Delivery, PollDecision, State};
 use crate::stats::Meter;
-use crate::sync::{Isolated, Mutex, remember, wake};
+use crate::sync::{CachePadded, Mutex, store_waker, wake};
 
 /// A read-ahead stage with no other between it and the consumer.
 ///
 /// It hears of a new grant directly, so it can read before the next poll.
-pub(crate) trait Follower: Send + Sync {
+pub(crate) trait DemandListener: Send + Sync {
     fn grant(&self, steps: u64);
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Control {
-    inner: Isolated<Mutex<Inner>>,
-    pub(crate) gate: Arc<Gate>,
+    inner: CachePadded<Mutex<Inner>>,
+    pub(crate) gate: Arc<PauseGate>,
     /// The trainer's, and through it every stage's.
     pub(crate) meter: Meter,
 }
@@ -34,7 +34,7 @@ struct Inner {
     /// where a write for each item would slow down every background reader.
     polling: bool,
     consumer: Option<Waker>,
-    followers: Vec<Weak<dyn Follower>>,
+    listeners: Vec<Weak<dyn DemandListener>>,
 }
 
 impl Control {
@@ -42,16 +42,16 @@ impl Control {
         read(&self.inner.lock().state)
     }
 
-    /// Applies one command. It returns whether followers should hear of the grant.
+    /// Applies one command. It returns whether listeners should hear of the grant.
     fn command(&self, apply: impl FnOnce(&mut Inner) -> bool) {
         let mut inner = self.inner.lock();
-        let mut followers = Vec::new();
+        let mut listeners = Vec::new();
         if apply(&mut inner) {
-            followers.extend(inner.followers.iter().filter_map(Weak::upgrade));
+            listeners.extend(inner.listeners.iter().filter_map(Weak::upgrade));
         }
         // While the lock is held nothing is delivered, so each counts from the right item.
-        for follower in &followers {
-            follower.grant(inner.state.demand());
+        for listener in &listeners {
+            listener.grant(inner.state.demand());
         }
         self.publish(&inner);
         let consumer = inner.consumer.take();
@@ -113,44 +113,44 @@ impl Control {
         self.update(|state| state.finish(epochs));
     }
 
-    pub(crate) fn follow(&self, follower: Weak<dyn Follower>) {
-        let followers = &mut self.inner.lock().followers;
-        followers.retain(|known| known.strong_count() > 0);
-        followers.push(follower);
+    pub(crate) fn add_listener(&self, listener: Weak<dyn DemandListener>) {
+        let listeners = &mut self.inner.lock().listeners;
+        listeners.retain(|known| known.strong_count() > 0);
+        listeners.push(listener);
     }
 
-    /// Tells the followers of the current grant.
-    pub(crate) fn prime(&self) {
+    /// Tells the listeners of the current grant.
+    pub(crate) fn announce_demand(&self) {
         self.command(|_| true);
     }
 
-    /// Begins a poll. After [`Turn::Go`], call `deliver` or `yield_turn`.
+    /// Begins a poll. After [`PollDecision::Go`], call `deliver` or `end_empty_poll`.
     #[inline]
-    pub(crate) fn take_turn(&self, waker: &Waker) -> Turn {
+    pub(crate) fn begin_poll(&self, waker: &Waker) -> PollDecision {
         let mut inner = self.inner.lock();
-        remember(&mut inner.consumer, waker);
+        store_waker(&mut inner.consumer, waker);
         let was_at_epoch_end = inner.state.at_epoch_end;
-        let turn = inner.state.turn();
+        let decision = inner.state.decide();
         if was_at_epoch_end {
             self.publish(&inner);
         }
-        inner.polling = matches!(turn, Turn::Go(_));
-        turn
+        inner.polling = matches!(decision, PollDecision::Go(_));
+        decision
     }
 
-    /// Ends a turn with a delivery. If this returns `false`, keep it for a later turn.
+    /// Ends a poll with a delivery. If this returns `false`, keep it for a later poll.
     #[inline]
     pub(crate) fn deliver(&self, delivery: Delivery) -> bool {
-        self.end_turn(|state| state.deliver(delivery))
+        self.end_poll(|state| state.deliver(delivery))
     }
 
-    /// Ends a turn that brought nothing to deliver.
-    pub(crate) fn yield_turn(&self) {
-        self.end_turn(|_| ());
+    /// Ends a poll that brought nothing to deliver.
+    pub(crate) fn end_empty_poll(&self) {
+        self.end_poll(|_| ());
     }
 
     #[inline]
-    fn end_turn<T>(&self, apply: impl FnOnce(&mut State) -> T) -> T {
+    fn end_poll<T>(&self, apply: impl FnOnce(&mut State) -> T) -> T {
         let mut inner = self.inner.lock();
         inner.polling = false;
         let result = apply(&mut inner.state);
@@ -165,7 +165,7 @@ impl Control {
     /// Resolves when a command has let the pipeline leave its limit.
     pub(crate) fn poll_resumed(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut inner = self.inner.lock();
-        remember(&mut inner.consumer, cx.waker());
+        store_waker(&mut inner.consumer, cx.waker());
         match inner.state.status() {
             super::Status::LimitReached => Poll::Pending,
             _ => Poll::Ready(()),

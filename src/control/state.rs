@@ -1,6 +1,7 @@
 //! The controller's rules, as a plain state machine.
 
-use super::UNLIMITED;
+/// The demand of a consumer that will take whatever comes.
+pub(crate) const UNLIMITED: u64 = u64::MAX;
 
 /// What a pipeline is doing, and so why its stream returned `None`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +32,7 @@ impl Status {
 
 /// What the consumer may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Turn {
+pub(crate) enum PollDecision {
     /// Poll the stages, which owe this many items.
     Go(u64),
     Wait,
@@ -126,20 +127,20 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn turn(&mut self) -> Turn {
+    pub(super) fn decide(&mut self) -> PollDecision {
         if self.over.is_some() {
-            Turn::Over
+            PollDecision::Over
         } else if self.paused {
-            Turn::Wait
+            PollDecision::Wait
         } else if std::mem::take(&mut self.owes_none) || self.at_limit() {
-            Turn::AtLimit
+            PollDecision::AtLimit
         } else {
             self.at_epoch_end = false;
-            Turn::Go(self.demand())
+            PollDecision::Go(self.demand())
         }
     }
 
-    /// Records a delivery, unless a command has come in since the turn began.
+    /// Records a delivery, unless a command has come in since the poll began.
     #[inline]
     pub(super) fn deliver(&mut self, delivery: Delivery) -> bool {
         if self.is_halted() || self.owes_none {

@@ -20,8 +20,8 @@ pub use subset::Subset;
 pub use zip::Zip;
 
 use crate::error::{BoxError, Error, Place, Result};
-use crate::lane::Lane;
 use crate::pipeline::{Loaded, Pipeline};
+use crate::rank::Lane;
 use crate::rng::Rng;
 use crate::tensor::{Buffers, Collate};
 
@@ -238,7 +238,7 @@ pub(crate) fn place<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Place {
 
 /// Loads one sample, and names it if that fails.
 pub(crate) fn load<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Result<D::Item> {
-    let loaded = crate::error::guard(|| dataset.load(index).map_err(Error::from_user));
+    let loaded = crate::error::catch_panic(|| dataset.load(index).map_err(Error::from_user));
     loaded.map_err(|error| error.at(place(dataset, index)))
 }
 

@@ -3,9 +3,9 @@ use std::sync::Arc;
 
 use super::{Dataset, Sharding, out_of_bounds};
 use crate::checkpoint::Part;
-use crate::error::{Error, Result, guard};
+use crate::error::{Error, Result, catch_panic};
+use crate::protocol::Remaining;
 use crate::rng::{Permutation, Rng, derive};
-use crate::stage::Outlook;
 
 /// The order in which to read a data set, and for how many epochs.
 ///
@@ -46,7 +46,7 @@ impl<D: Dataset> Plan<D> {
 
     /// Runs epoch after epoch without end. One that yields nothing is an error.
     pub fn repeat(self) -> Self {
-        self.epochs(Outlook::ENDLESS)
+        self.epochs(Remaining::ENDLESS)
     }
 }
 
@@ -129,7 +129,7 @@ impl Order {
             Self::Shuffled => Ok(Schedule::Shuffled(len, Permutation::new(len, key))),
             Self::Weighted(totals, _) => Ok(Schedule::Weighted(totals.clone(), key)),
             Self::Sampler(choose) => {
-                let indices = guard(|| Ok(choose(epoch, &mut Rng::new(key))))?;
+                let indices = catch_panic(|| Ok(choose(epoch, &mut Rng::new(key))))?;
                 match indices.iter().find(|&&index| index as u64 >= len) {
                     Some(&index) => Err(out_of_bounds(index, len as usize)),
                     None => Ok(Schedule::Listed(indices)),

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
-use crate::lane::Lane;
+use crate::rank::Lane;
 use crate::rng::{Permutation, Purpose, derive};
 use crate::tensor::{Buffers, Collate};
 

@@ -120,7 +120,7 @@ impl Device {
         let mut parts = parts.into_iter().map(bring).collect::<Result<Vec<_>>>()?;
         let mut total = parts.remove(0);
         for part in parts {
-            let combined = Error::adopt(combine(&mut total, &part));
+            let combined = Error::from_user_result(combine(&mut total, &part));
             combined.map_err(|error| error.for_whole_batch().context("reduce"))?;
         }
         Ok(total)

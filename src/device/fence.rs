@@ -4,9 +4,9 @@ use std::task::{Context, Poll};
 
 use smallvec::SmallVec;
 
-use super::cuda::Mark;
+use super::cuda::GpuEvent;
 use crate::error::Result;
-use crate::park;
+use crate::sync;
 
 /// A point in the work of any number of streams, on any devices.
 ///
@@ -33,14 +33,14 @@ use crate::park;
 /// ```
 #[derive(Clone, Default)]
 #[must_use = "a fence does nothing unless something waits for it"]
-pub struct Fence(SmallVec<[Mark; 2]>);
+pub struct Fence(SmallVec<[GpuEvent; 2]>);
 
 impl Fence {
-    pub(super) fn at(mark: Option<Mark>) -> Self {
-        Self(mark.into_iter().collect())
+    pub(super) fn at(event: Option<GpuEvent>) -> Self {
+        Self(event.into_iter().collect())
     }
 
-    pub(super) fn marks(&self) -> impl Iterator<Item = &Mark> {
+    pub(super) fn events(&self) -> impl Iterator<Item = &GpuEvent> {
         self.0.iter()
     }
 
@@ -54,15 +54,15 @@ impl Fence {
     ///
     /// This never waits.
     pub fn is_done(&self) -> bool {
-        let all = self.marks().try_fold(true, |all, mark| {
-            mark.is_done().map(|is_done| all & is_done)
+        let all = self.events().try_fold(true, |all, event| {
+            event.is_done().map(|is_done| all & is_done)
         });
         all.unwrap_or(true)
     }
 
     /// Blocks the thread until the fence has been passed.
     pub fn blocking_wait(self) -> Result<()> {
-        park::block_on(self)
+        sync::block_on(self)
     }
 }
 
@@ -72,8 +72,8 @@ impl Future for Fence {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         // Each is polled, so that a fault on one device is seen while another is busy.
         let mut all = true;
-        for mark in self.marks() {
-            all &= mark.poll(cx)?.is_ready();
+        for event in self.events() {
+            all &= event.poll(cx)?.is_ready();
         }
         if all {
             Poll::Ready(Ok(()))

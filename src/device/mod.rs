@@ -3,6 +3,7 @@
 mod collective;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
+mod failure;
 mod fence;
 mod pipeline;
 mod readback;
@@ -24,9 +25,8 @@ pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::rank::Rank;
-use crate::tensor::{Element, Tensor, volume};
 
 /// Where batches are computed on: the host, or a stream of a CUDA GPU.
 ///
@@ -124,7 +124,9 @@ impl Device {
 
     /// Marks the end of the work that has been submitted to this device's stream.
     pub fn fence(&self) -> Result<Fence> {
-        Ok(Fence::at(self.cuda.as_ref().map(Cuda::mark).transpose()?))
+        Ok(Fence::at(
+            self.cuda.as_ref().map(Cuda::record_event).transpose()?,
+        ))
     }
 
     /// Makes later work on this device wait for `fence`, which may be another device's.
@@ -132,34 +134,10 @@ impl Device {
     /// On a GPU this returns at once. The host has no queue, so it blocks.
     pub fn wait(&self, fence: &Fence) -> Result<()> {
         match &self.cuda {
-            Some(cuda) => fence.marks().try_for_each(|mark| cuda.wait(mark)),
+            Some(cuda) => fence.events().try_for_each(|event| cuda.wait(event)),
             None => fence.clone().blocking_wait(),
         }
     }
-
-    /// Starts copying one batch to this device. Pipelines have
-    /// [`to_device`](crate::Pipeline::to_device).
-    pub fn upload<B: Transfer>(&self, mut batch: B) -> Result<B::OnDevice> {
-        batch.transfer(&mut Upload::new(self, true))
-    }
-
-    /// A tensor of zeros, for a step's results.
-    pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {
-        let too_large = || failure(format!("{self}: out of memory for the shape {shape:?}"));
-        let len = volume(shape).ok_or_else(too_large)?;
-        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(too_large)?;
-        Ok(match &self.cuda {
-            Some(cuda) => DeviceTensor::on_gpu(self, cuda.zeros(bytes)?, shape),
-            None => {
-                let zeros = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| too_large())?;
-                DeviceTensor::on_host(Tensor::from_vec(zeros, shape)?)
-            }
-        })
-    }
-}
-
-fn failure(message: String) -> Error {
-    Error::new(ErrorKind::Device, message)
 }
 
 /// Reads `host` (or `cpu`), `cuda`, `cuda:N` or `auto`, and opens that device.

@@ -4,15 +4,15 @@ use std::ops::Range;
 use std::sync::Weak;
 use std::task::{Context, Poll};
 
-use super::failure;
+use super::failure::failure;
 use crate::error::Result;
-use crate::tensor::{Element, Supply, Tensor};
+use crate::tensor::{Element, PinnedAllocator, Tensor};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Cuda {}
 
 #[derive(Clone)]
-pub(super) enum Mark {}
+pub(super) enum GpuEvent {}
 
 pub(super) struct Block(Cuda);
 
@@ -49,17 +49,17 @@ impl Cuda {
         name() -> Result<String>;
         with_pinned_memory(usize) -> Result<Self>;
         pinned_bytes() -> usize;
-        supply() -> Supply;
-        mark() -> Result<Mark>;
-        wait(&Mark) -> Result<()>;
+        allocator() -> PinnedAllocator;
+        record_event() -> Result<GpuEvent>;
+        wait(&GpuEvent) -> Result<()>;
         zeros(usize) -> Result<Block>;
         upload<T>(Tensor<T>, bool) -> Result<Block>;
         assemble(&[(&Block, Range<usize>)]) -> Result<Block>;
-        download<T>(&Block, &[usize]) -> Result<(Tensor<T>, Mark)>;
+        download<T>(&Block, &[usize]) -> Result<(Tensor<T>, GpuEvent)>;
     }
 }
 
-impl Mark {
+impl GpuEvent {
     unreachable_methods! {
         is_done() -> Result<bool>;
         poll(&mut Context<'_>) -> Poll<Result<()>>;
@@ -68,8 +68,8 @@ impl Mark {
 }
 
 impl Block {
-    pub(super) fn written(&self) -> Result<Mark> {
-        self.0.mark()
+    pub(super) fn written(&self) -> Result<GpuEvent> {
+        self.0.record_event()
     }
 
     pub(super) fn counted_in(self, _: &Weak<Backlog>) -> Self {

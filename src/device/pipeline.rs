@@ -5,7 +5,7 @@ use super::stage::{Route, ToDevice};
 use super::{Device, Transfer};
 use crate::exec::Depth;
 use crate::pipeline::Pipeline;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 
 /// # Devices
 impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {

@@ -3,9 +3,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use super::Fence;
-use super::cuda::Mark;
+use super::cuda::GpuEvent;
 use crate::error::{Error, Result};
-use crate::park;
+use crate::sync;
 use crate::tensor::{Element, Tensor};
 
 /// A device's values, on their way to the host. See
@@ -46,7 +46,7 @@ impl<T: Element> Readback<T> {
     /// Results up to this size leave the pinned pool, as a loop may keep all of them.
     const SMALL: usize = 64 << 10;
 
-    pub(super) fn new(values: Tensor<T>, copied: Option<Mark>) -> Self {
+    pub(super) fn new(values: Tensor<T>, copied: Option<GpuEvent>) -> Self {
         Self {
             values: Some(values),
             copied: Fence::at(copied),
@@ -60,7 +60,7 @@ impl<T: Element> Readback<T> {
 
     /// Blocks the thread until the values have arrived.
     pub fn blocking_wait(self) -> Result<Tensor<T>> {
-        park::block_on(self)
+        sync::block_on(self)
     }
 }
 
@@ -80,8 +80,8 @@ impl<T: Element> Future for Readback<T> {
 
 impl<T: Element> Drop for Readback<T> {
     fn drop(&mut self) {
-        if let (Some(values), Some(mark)) = (self.values.take(), self.copied.marks().next()) {
-            mark.keep(Box::new(values));
+        if let (Some(values), Some(event)) = (self.values.take(), self.copied.events().next()) {
+            event.keep(Box::new(values));
         }
     }
 }

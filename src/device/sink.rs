@@ -13,7 +13,7 @@ use crate::control::Status;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::exec::runtime;
 use crate::pipeline::View;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 
 /// Runs a training step on each batch, and keeps the host a bounded way ahead of the device.
 ///

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::cuda::{Backlog, Cuda};
 use super::{Device, Upload};
-use crate::error::{Error, Result, guard};
-use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
-use crate::stage::{Event, Name, Outline, Resume, Scope, Stage, adaptor};
-use crate::stats::{Activity, Meter, Role};
+use crate::error::{Error, Result, catch_panic};
+use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
+use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
+use crate::stats::Role;
 
 /// Sends one batch. The upload starts out aimed at the first device.
 pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
@@ -45,8 +45,8 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
 
     adaptor!(one_to_one);
 
-    fn outline(&self) -> Outline {
-        self.upstream.outline()
+    fn properties(&self) -> Properties {
+        self.upstream.properties()
     }
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
@@ -56,7 +56,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             .iter()
             .find_map(|device| device.cuda.as_ref())
             .filter(|_| self.pin);
-        scope.buffers = scope.buffers.preferring(pool.map(Cuda::supply));
+        scope.buffers = scope.buffers.preferring(pool.map(Cuda::allocator));
         scope.meter.describe(Role::Upload, 1);
         let uploader = Uploader {
             name: self.name.clone(),
@@ -65,7 +65,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             pin: self.pin,
             last_bytes: 0,
             backlog: Arc::default(),
-            meter: scope.meter.clone(),
+            timer: BusyTimer::new(&scope),
         };
         Window::open(
             &self.name,
@@ -93,16 +93,16 @@ struct Uploader<In, Out> {
     pin: bool,
     last_bytes: usize,
     backlog: Arc<Backlog>,
-    meter: Meter,
+    timer: BusyTimer,
 }
 
 impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
         let mut upload = Upload::new(&self.devices[0], self.pin);
         upload.backlog = Arc::downgrade(&self.backlog);
-        let sent = guard(|| {
+        let sent = catch_panic(|| {
             self.backlog.throttle(self.last_bytes)?;
-            let _busy = (self.meter.shift(1.0), Activity::work(&self.meter));
+            let _busy = self.timer.start(1);
             (self.route)(job.item, &self.devices, &mut upload)
         });
         self.last_bytes = upload.bytes;

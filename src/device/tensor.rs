@@ -1,9 +1,10 @@
 use std::fmt;
 
 use super::cuda::Block;
+use super::failure::failure;
 use super::{Device, Fence, Readback};
 use crate::error::{Error, Result};
-use crate::tensor::{Element, Shape, Tensor};
+use crate::tensor::{Element, Shape, Tensor, volume};
 
 /// A contiguous, row-major array on a [`Device`].
 ///
@@ -116,6 +117,22 @@ impl<T: Element> DeviceTensor<T> {
             }
             _ => Ok(Readback::new(self.host()?.clone(), None)),
         }
+    }
+}
+
+impl Device {
+    /// A tensor of zeros, for a step's results.
+    pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {
+        let too_large = || failure(format!("{self}: out of memory for the shape {shape:?}"));
+        let len = volume(shape).ok_or_else(too_large)?;
+        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(too_large)?;
+        Ok(match &self.cuda {
+            Some(cuda) => DeviceTensor::on_gpu(self, cuda.zeros(bytes)?, shape),
+            None => {
+                let zeros = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| too_large())?;
+                DeviceTensor::on_host(Tensor::from_vec(zeros, shape)?)
+            }
+        })
     }
 }
 

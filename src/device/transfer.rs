@@ -89,6 +89,14 @@ impl<'a> Upload<'a> {
     }
 }
 
+impl Device {
+    /// Starts copying one batch to this device. Pipelines have
+    /// [`to_device`](crate::Pipeline::to_device).
+    pub fn upload<B: Transfer>(&self, mut batch: B) -> Result<B::OnDevice> {
+        batch.transfer(&mut Upload::new(self, true))
+    }
+}
+
 impl<T: Element> Transfer for Tensor<T> {
     type OnDevice = DeviceTensor<T>;
 

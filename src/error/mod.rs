@@ -1,15 +1,19 @@
 //! The crate's one error type.
 
+mod panic;
 mod place;
+mod retry;
 mod transient;
 
 use std::any::Any;
-use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::error::Error as StdError;
 use std::sync::Arc;
+use std::{fmt, io};
 
+pub(crate) use panic::{catch_panic, drop_catching_panic};
 pub use place::Place;
-pub(crate) use transient::{backoff, retrying};
+pub(crate) use retry::{backoff, retrying};
+use transient::is_transient;
 
 /// Any error that a closure, a data set or a source may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync + 'static>;
@@ -132,13 +136,13 @@ impl Error {
     pub(crate) fn from_user(cause: BoxError) -> Self {
         match cause.downcast::<Self>() {
             Ok(ours) => *ours,
-            Err(cause) => Self::new(transient::classify(&*cause), cause),
+            Err(cause) => Self::new(classify(&*cause), cause),
         }
     }
 
     /// Does the same for a closure's result.
     #[inline]
-    pub(crate) fn adopt<T>(result: Result<T, impl Into<BoxError>>) -> Result<T> {
+    pub(crate) fn from_user_result<T>(result: Result<T, impl Into<BoxError>>) -> Result<T> {
         result.map_err(|cause| Self::from_user(cause.into()))
     }
 
@@ -214,17 +218,21 @@ impl Error {
     }
 }
 
-/// Runs user code, and turns a panic into an error.
-///
-/// A panic ends the pipeline, so nothing observes what it left half done.
-#[inline]
-pub(crate) fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(panic)))
-}
-
-/// Drops a user's value on a thread that must outlive a panic in its destructor.
-pub(crate) fn discard<T>(value: T) {
-    let _ = catch_unwind(AssertUnwindSafe(|| drop(value)));
+/// The kind of a user's error, from the first cause in its chain that tells.
+fn classify(error: &(dyn StdError + 'static)) -> ErrorKind {
+    if let Some(ours) = error.downcast_ref::<Error>() {
+        return ours.kind();
+    }
+    if error.is::<tokio::time::error::Elapsed>() {
+        return ErrorKind::Io;
+    }
+    let next: Option<&(dyn StdError + 'static)> = match error.downcast_ref::<io::Error>() {
+        Some(io) if is_transient(io) => return ErrorKind::Io,
+        // `io::Error::source` passes over the error that it wraps.
+        Some(io) => io.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    };
+    next.map_or(ErrorKind::BadSample, classify)
 }
 
 /// Classifies the cause as a closure's error is: a transient I/O error is [`Io`](ErrorKind::Io),
@@ -268,4 +276,16 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.cause.source()
     }
+}
+
+/// The error for one bad record, after which the rest of its file can still be read.
+#[cfg(feature = "formats")]
+pub(crate) fn bad_sample(cause: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::BadSample, cause)
+}
+
+/// The error for damage that hides the rest of a file. It cannot be skipped.
+#[cfg(feature = "formats")]
+pub(crate) fn unreadable(cause: impl Into<BoxError>) -> Error {
+    Error::new(ErrorKind::Source, cause)
 }

@@ -8,21 +8,60 @@ use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
 
+use crate::error::{Error, Result};
 use crate::rank::Rank;
 
-/// The cores that this process may count on: under its affinity mask and CPU quota, and with
-/// the job's other ranks on this machine taking theirs.
+static CORES: OnceLock<usize> = OnceLock::new();
+
+/// Sets how many cores feedrail plans for in this process: the default number of workers.
+///
+/// Without this call, it reads `FEEDRAIL_CORES`. Without that, it takes the cores that the affinity
+/// mask and the CPU quota allow, less the share of the job's other ranks on this machine. The number
+/// never changes what a pipeline delivers.
+///
+/// ```
+/// feedrail::set_cores(3)?;
+/// assert!(feedrail::set_cores(4).is_err());
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If `cores` is zero, or another number is in use already. Call it before building any pipeline.
+pub fn set_cores(cores: usize) -> Result<()> {
+    if cores == 0 {
+        return Err(Error::config("the number of cores must be more than zero"));
+    }
+    match *CORES.get_or_init(|| cores) {
+        in_use if in_use == cores => Ok(()),
+        in_use => Err(Error::config(format!(
+            "feedrail plans for {in_use} cores already; call `set_cores` before building a pipeline"
+        ))),
+    }
+}
+
+/// The cores that this process may count on. See [`set_cores`].
 pub(crate) fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| {
-        let allowed = thread::available_parallelism().map_or(1, usize::from);
-        // A launcher may have bound each rank to its share already, so divide what the job has.
-        let share = match local_ranks() {
-            1 => allowed,
-            ranks => job_cores().unwrap_or(allowed).div_ceil(ranks),
-        };
-        share.clamp(1, allowed)
-    })
+    *CORES.get_or_init(|| cores_from_env().unwrap_or_else(share_of_cores))
+}
+
+fn cores_from_env() -> Option<usize> {
+    let text = std::env::var("FEEDRAIL_CORES").ok()?;
+    let cores = text.trim().parse().ok().filter(|&cores| cores > 0);
+    if cores.is_none() {
+        tracing::warn!(target: "feedrail", "ignoring FEEDRAIL_CORES={text:?}, which is not a number above zero");
+    }
+    cores
+}
+
+fn share_of_cores() -> usize {
+    let allowed = thread::available_parallelism().map_or(1, usize::from);
+    // A launcher may have bound each rank to its share already, so divide what the job has.
+    let share = match local_ranks() {
+        1 => allowed,
+        ranks => job_cores().unwrap_or(allowed).div_ceil(ranks),
+    };
+    share.clamp(1, allowed)
 }
 
 /// The bytes of memory that this process may count on, likewise.
@@ -98,7 +137,7 @@ pub(crate) struct ThreadUsage {
     /// The time in which it waited for a core.
     pub(super) queued: Duration,
     /// How often it went to sleep.
-    pub(super) naps: u64,
+    pub(super) sleeps: u64,
 }
 
 #[cfg(target_os = "linux")]
@@ -119,7 +158,7 @@ mod usage {
         let queued = queued.and_then(|text| number(&text, 1));
         Some(ThreadUsage {
             queued: Duration::from_nanos(queued.unwrap_or(0)),
-            naps: getrusage(UsageWho::RUSAGE_THREAD)
+            sleeps: getrusage(UsageWho::RUSAGE_THREAD)
                 .ok()?
                 .voluntary_context_switches() as u64,
             running: thread_time(),

@@ -1,21 +1,22 @@
-//! Threads, and the read-ahead window that every background stage is built on.
+//! Runs stages in the background.
+//!
+//! - `window` reads an upstream ahead on a thread of its own, and keeps the results in order.
+//! - `workers` turn what a window has read into results, and run shards and lanes.
+//! - `tuning` sizes a window and its workers while they run.
 
-mod budget;
-mod crew;
-mod fan;
-mod flight;
+mod busy;
 mod machine;
-mod pool;
-mod routine;
 pub(crate) mod runtime;
-mod staff;
+mod tuning;
 mod window;
+mod workers;
 
-pub(crate) use crew::Crew;
-pub(crate) use fan::{Branch, Fan};
-pub(crate) use flight::{Flight, Launcher};
+pub(crate) use busy::BusyTimer;
 pub(crate) use machine::cores;
-pub(crate) use pool::is_pool_thread;
-pub(crate) use routine::{Call, Routine, Scratch};
-pub(crate) use staff::Staff;
-pub(crate) use window::{Bounds, Depth, Done, Job, Outlet, Window, Work};
+pub use machine::set_cores;
+pub(crate) use tuning::WorkerCount;
+pub(crate) use window::{Bounds, Depth, Done, Job, Window, Work};
+pub(crate) use workers::{
+    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, WorkerFn, WorkerState,
+    is_pool_thread,
+};

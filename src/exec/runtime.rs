@@ -10,23 +10,35 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use futures::FutureExt;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio::time::Sleep;
 
+use super::machine::cores;
 use crate::error::{Error, ErrorKind, Result};
-use crate::park::{self, Idle};
+use crate::sync::{self, Idle};
 
 pub(crate) fn handle() -> Result<&'static Handle> {
     static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
     let build = || {
         let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(super::cores().div_ceil(4).min(4));
+        builder.worker_threads(cores().div_ceil(4).min(4));
         builder.thread_name("feedrail-io").enable_all().build()
     };
     match RUNTIME.get_or_init(build) {
         Ok(runtime) => Ok(runtime.handle()),
         Err(cause) => Err(cannot_start(cause)),
     }
+}
+
+/// Lets code on this thread use our timers and sockets, until the guard is dropped.
+///
+/// If the runtime cannot start, this does nothing, and the stage that needs it reports why.
+pub(super) fn enter() -> Option<EnterGuard<'static>> {
+    // Loom runs all its threads on one real thread, where the guards would not nest.
+    if cfg!(loom) {
+        return None;
+    }
+    handle().ok().map(Handle::enter)
 }
 
 fn cannot_start(cause: &io::Error) -> Error {
@@ -47,7 +59,7 @@ pub(crate) fn spawn(
         .name(format!("feedrail-{}", name.replace('\0', "")))
         .spawn(move || {
             let _runtime = handle.enter();
-            park::run(task, idle);
+            sync::block_on_with(task, idle);
         });
     spawned.map(drop).map_err(|cause| cannot_start(&cause))
 }
@@ -63,9 +75,8 @@ pub(crate) async fn detach<T: Send + 'static>(
 
 /// Runs `task` on this thread, entered into our runtime.
 pub(crate) fn block_on<F: Future>(task: F) -> F::Output {
-    // Without a runtime, stages that need one report why when they are opened.
-    let _runtime = handle().ok().map(Handle::enter);
-    park::block_on(task)
+    let _runtime = enter();
+    sync::block_on(task)
 }
 
 /// A reusable timer on the real clock, whatever runtime polls it.

@@ -8,7 +8,7 @@ use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::bad_sample;
+use crate::error::bad_sample;
 
 #[inline]
 fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {

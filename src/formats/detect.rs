@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::files::DataFile;
-use super::input::Input;
-use super::{Files, unreadable};
+use super::magic;
 use crate::error::Result;
+use crate::error::unreadable;
+use crate::io::{DataFile, Files, Input};
 
 /// A format that feedrail reads. See [`Files::format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +48,7 @@ pub(super) fn is_named_compressed(path: &Path) -> bool {
 }
 
 /// Whether the name is of a kind that often lies beside the data, to describe it.
-pub(super) fn is_named_as_note(path: &Path) -> bool {
+fn is_named_as_note(path: &Path) -> bool {
     let (name, _) = plain_name(path);
     [".md", ".log", ".json"]
         .iter()
@@ -71,29 +71,14 @@ impl FileFormat {
     }
 
     pub(super) fn of_content(head: &[u8]) -> Option<Self> {
-        let is_tar = || head.len() >= 512 && super::webdataset::is_header(&head[..512]);
         Some(match head {
-            _ if is_tar() => Self::WebDataset,
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] | [0, 0, 8 | 9 | 11..=14, 1..=8, 0, ..] => {
-                Self::Array
-            }
+            _ if magic::is_tar_header(head) => Self::WebDataset,
+            _ if head.starts_with(magic::NPY) => Self::Array,
+            // IDX: two zeros, the element type, and the number of dimensions.
+            [0, 0, 8 | 9 | 11..=14, 1..=8, 0, ..] => Self::Array,
             [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::Parquet,
             [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => Self::Image,
-            [
-                b'R',
-                b'I',
-                b'F',
-                b'F',
-                _,
-                _,
-                _,
-                _,
-                b'W',
-                b'E',
-                b'B',
-                b'P',
-                ..,
-            ] => Self::Image,
+            _ if magic::webp_size(head).is_some() => Self::Image,
             _ => return None,
         })
     }
@@ -121,6 +106,29 @@ impl FileFormat {
 }
 
 impl Files {
+    /// Leaves out a folder's other files, such as a README, if it has any of `formats`.
+    pub(super) fn keep_formats(self, formats: &[FileFormat]) -> Self {
+        let fitness = |file: &DataFile| match FileFormat::of_name(&file.path) {
+            Some(found) if formats.contains(&found) => 2 - u8::from(is_named_as_note(&file.path)),
+            _ => 0,
+        };
+        let best = self
+            .0
+            .iter()
+            .filter(|file| file.is_from_folder)
+            .map(|file| fitness(file))
+            .max();
+        let (kept, others): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .cloned()
+            .partition(|file| !file.is_from_folder || Some(fitness(file)) == best);
+        if let Some(first) = others.first() {
+            tracing::warn!(target: "feedrail", "leaving out {} files of other kinds, such as {}", others.len(), first.path.display());
+        }
+        Self(kept.into())
+    }
+
     /// Tells binary formats by the content, and text and raw tokens by the name.
     ///
     /// It looks at one file: the first of those whose kind of name is the most common.
@@ -141,6 +149,6 @@ impl Files {
             .into_values()
             .max_by_key(|(count, _)| *count)
             .unwrap_or((0, &self.0[0]));
-        FileFormat::of_file(file).map_err(|error| file.blame(error))
+        FileFormat::of_file(file).map_err(|error| file.annotate(error))
     }
 }

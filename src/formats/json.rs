@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::shards::{Format, Opening, Reader, Record, Shards};
+use super::FileFormat;
+use super::shards::{Format, OpenFile, Reader, Record, Shards};
 use super::text::{Line, Lines, utf8};
-use super::{FileFormat, bad_sample, unreadable};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bad_sample, unreadable};
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
@@ -36,8 +36,8 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     const KIND: FileFormat = FileFormat::JsonLines;
     const NAME: &str = "JSONL";
 
-    fn open(&self, opening: Opening) -> Result<JsonReader<T>> {
-        Ok(JsonReader(Lines::open(opening, false)?, PhantomData))
+    fn open(&self, open_file: OpenFile) -> Result<JsonReader<T>> {
+        Ok(JsonReader(Lines::open(open_file, false)?, PhantomData))
     }
 }
 

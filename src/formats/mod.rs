@@ -30,13 +30,10 @@ mod arrays;
 mod cell;
 mod csv;
 mod detect;
-mod files;
-mod input;
 mod json;
+pub(crate) mod magic;
 #[cfg(feature = "parquet")]
 mod parquet;
-#[cfg(feature = "remote")]
-mod remote;
 mod shards;
 mod text;
 mod webdataset;
@@ -44,9 +41,6 @@ mod webdataset;
 pub use arrays::{Array, Documents, Number, TokenWidth, Tokens, Windows};
 pub use csv::Csv;
 pub use detect::FileFormat;
-pub use files::{Files, IntoFiles};
-#[cfg(feature = "vision")]
-pub(crate) use files::{entries, walk};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
 pub use object_store;
@@ -56,14 +50,4 @@ pub use shards::{Format, Shards};
 pub use text::TextLines;
 pub use webdataset::{Sample, WebDataset};
 
-use crate::error::{BoxError, Error, ErrorKind};
-
-/// One record is bad, and the rest can be read.
-pub(crate) fn bad_sample(cause: impl Into<BoxError>) -> Error {
-    Error::new(ErrorKind::BadSample, cause)
-}
-
-/// What follows cannot be read either, so this cannot be skipped.
-fn unreadable(cause: impl Into<BoxError>) -> Error {
-    Error::new(ErrorKind::Source, cause)
-}
+pub use crate::io::{Files, IntoFiles};

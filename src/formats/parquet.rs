@@ -14,10 +14,10 @@ use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor, value};
 
-use super::files::DataFile;
-use super::shards::{Format, Opening, Reader, Record, Shards, Share, Spot, Where};
-use super::{FileFormat, bad_sample, unreadable};
-use crate::error::{Error, Result};
+use super::FileFormat;
+use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
+use crate::error::{Error, Result, bad_sample, unreadable};
+use crate::io::DataFile;
 
 /// Parquet files, as one `T` a row.
 ///
@@ -108,14 +108,14 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
 
-    fn open(&self, opening: Opening) -> Result<ParquetReader<T>> {
-        let Opening {
+    fn open(&self, open_file: OpenFile) -> Result<ParquetReader<T>> {
+        let OpenFile {
             file,
-            spot,
+            start,
             share,
             max_record_bytes: limit,
             ..
-        } = opening;
+        } = open_file;
         let footer = read_footer(&file, limit)?;
         let names: Vec<String> = footer
             .schema()
@@ -152,7 +152,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
             file,
             footer,
             names,
-            spot,
+            place: start,
             share,
             limit,
         })
@@ -171,7 +171,7 @@ pub struct ParquetReader<T> {
     group: Option<Group>,
     decoded: VecDeque<Record<T>>,
     /// Just after the last row decoded.
-    spot: Spot,
+    place: FileOffset,
     share: Share,
     limit: usize,
 }
@@ -190,7 +190,7 @@ impl<T: DeserializeOwned> ParquetReader<T> {
         let mut groups = self.footer.metadata().row_groups().iter().enumerate();
         let Some((index, group)) = groups.find(|(_, group)| {
             end = end.saturating_add(group.num_rows().max(0) as u64);
-            end > self.spot.records
+            end > self.place.records
         }) else {
             return Ok(None);
         };
@@ -208,7 +208,7 @@ impl<T: DeserializeOwned> ParquetReader<T> {
         let mut decoder = ParquetPushDecoderBuilder::new_with_metadata(self.footer.clone())
             .with_projection(self.mask.clone())
             .with_row_groups(vec![index])
-            .with_offset(rows.saturating_sub(end - self.spot.records) as usize)
+            .with_offset(rows.saturating_sub(end - self.place.records) as usize)
             .with_batch_size(((256 << 10) / row_bytes).clamp(1, 1024))
             .build()
             .map_err(damaged)?;
@@ -244,8 +244,8 @@ impl<T: DeserializeOwned> ParquetReader<T> {
             .ok_or_else(|| damaged("a row group is shorter than it says"))?;
         let batch = batch.map_err(damaged)?;
         for row in &serde_arrow::Deserializer::from_record_batch(&batch).map_err(unreadable)? {
-            let at = Where::Row(self.spot.records);
-            if self.spot.claim(self.share) {
+            let at = RecordPlace::Row(self.place.records);
+            if self.place.claim(self.share) {
                 let item = T::deserialize(row).map_err(|cause| match cause.to_string() {
                     cause if cause.contains("missing field") => {
                         unreadable(format!("{cause}; the columns are {:?}", self.names))
@@ -256,11 +256,11 @@ impl<T: DeserializeOwned> ParquetReader<T> {
                     item,
                     at,
                     bytes: group.row_bytes,
-                    after: self.spot,
+                    after: self.place,
                 });
             }
         }
-        self.group.take_if(|group| self.spot.records >= group.end);
+        self.group.take_if(|group| self.place.records >= group.end);
         Ok(true)
     }
 }
@@ -272,7 +272,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for ParquetReader<T> {
         while self.decoded.is_empty() {
             if !self
                 .decode_batch()
-                .map_err(|error| Where::Row(self.spot.records).blame(error))?
+                .map_err(|error| RecordPlace::Row(self.place.records).annotate(error))?
             {
                 break;
             }

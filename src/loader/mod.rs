@@ -176,8 +176,8 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
                 format!("{len} samples are fewer than the global batch of {global}, so all would be dropped; use a smaller batch")
             })
             .nonzero(options.prefetch_factor.unwrap_or(1), "`prefetch_factor`")
-            .require(options.mistake().is_none(), || {
-                options.mistake().unwrap_or_default().to_owned()
+            .require(options.config_error().is_none(), || {
+                options.config_error().unwrap_or_default().to_owned()
             })
             .boxed_resumable()
     }

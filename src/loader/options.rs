@@ -70,7 +70,7 @@ impl Default for LoaderOptions {
 }
 
 impl LoaderOptions {
-    pub(super) fn mistake(&self) -> Option<&'static str> {
+    pub(super) fn config_error(&self) -> Option<&'static str> {
         let needs_workers = self.workers == Some(0) && self.prefetch_factor.is_some();
         needs_workers.then_some("`prefetch_factor` (`dataloader_prefetch_factor`) needs `workers` (`dataloader_num_workers`) above 0")
     }
@@ -96,11 +96,11 @@ impl LoaderOptions {
         keys.take::<bool, 2>(["dataloader_persistent_workers", "dataloader_in_order"])?;
         keys.take::<String, 1>(["dataloader_multiprocessing_context"])?;
         let is_ours = |key: &&String| is_meant_for_us(key);
-        match (keys.0.keys().find(is_ours), options.mistake()) {
+        match (keys.0.keys().find(is_ours), options.config_error()) {
             (Some(key), _) => Err(format!(
                 "`{key}` is not a loader option; see `LoaderOptions` for those there are"
             )),
-            (None, Some(mistake)) => Err(mistake.to_owned()),
+            (None, Some(config_error)) => Err(config_error.to_owned()),
             (None, None) => Ok(options),
         }
     }

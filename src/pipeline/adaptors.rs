@@ -2,7 +2,7 @@
 
 use super::Pipeline;
 use crate::error::{BoxError, Error};
-use crate::stage::Stage;
+use crate::protocol::Stage;
 use crate::stages::{Filter, FlatMap, Map, Regroup, Take, Unchanged, WithRng};
 
 /// # Adaptors
@@ -47,7 +47,7 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
         E: Into<BoxError>,
     {
-        self.then(|stage| Map::new(stage, move |item| Error::adopt(f(item))))
+        self.then(|stage| Map::new(stage, move |item| Error::from_user_result(f(item))))
     }
 
     /// Keeps the items for which `keep` is true.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Pipeline;
 use crate::error::BoxError;
-use crate::stage::{Inexact, Stage};
+use crate::protocol::{Inexact, Stage};
 use crate::stages::{Batch, Collated, ParMap, Prefetch, WithRow};
 use crate::tensor::{Collate, Element, Row};
 

@@ -1,5 +1,5 @@
 use super::Pipeline;
-use crate::stage::{Exact, Inexact, Resume, Stage};
+use crate::protocol::{Exact, Inexact, Resume, Stage};
 use crate::stages::{AnyPosition, Boxed};
 
 /// Any pipeline of `T`. See [`Pipeline::boxed`].

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::{EPOCHS, Pipeline};
 use crate::checkpoint::Record;
 use crate::error::{BoxError, Error, Result};
-use crate::lane::Lane;
+use crate::protocol::Stage;
+use crate::rank::Lane;
 use crate::rank::Rank;
-use crate::stage::Stage;
 use crate::stages::{Lanes, Mix, StepsPerEpoch};
 
 /// Takes each item from one of `sources`, at random, in proportion to its weight.
@@ -98,7 +98,7 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
     }
     let mut open = |index: usize, inputs: &mut Inputs| {
         let lane = Lane { index, count };
-        let built = Error::adopt(build(lane)).map_err(|error| error.context(lane));
+        let built = Error::from_user_result(build(lane)).map_err(|error| error.context(lane));
         built.map(|pipeline| Arc::new(inputs.take(pipeline)))
     };
     let (mut inputs, mut others) = (Inputs::default(), Inputs::default());
@@ -112,14 +112,14 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
         }
     });
     let ours = ours.collect::<Result<_>>()?;
-    inputs.mistake = inputs.mistake.or(others.mistake);
+    inputs.config_error = inputs.config_error.or(others.config_error);
     Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, first, ours))))
 }
 
 /// The settings of pipelines that become part of another.
 #[derive(Default)]
 struct Inputs {
-    mistake: Option<String>,
+    config_error: Option<String>,
     versions: Vec<String>,
 }
 
@@ -138,16 +138,21 @@ impl Inputs {
             .require(!has_begun, || {
                 "a part of a mix or a lane cannot be started or restored on its own".to_owned()
             });
-        self.mistake = self.mistake.take().or(input.settings.mistake.take());
-        self.versions.append(&mut input.settings.inner_versions);
+        self.config_error = self
+            .config_error
+            .take()
+            .or(input.settings.config_error.take());
+        self.versions.append(&mut input.settings.input_versions);
         self.versions
             .push(std::mem::take(&mut input.settings.version));
         input.stage
     }
 
     fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {
-        (pipeline.settings.mistake, pipeline.settings.inner_versions) =
-            (self.mistake, self.versions);
+        (
+            pipeline.settings.config_error,
+            pipeline.settings.input_versions,
+        ) = (self.config_error, self.versions);
         pipeline
     }
 }
@@ -168,7 +173,7 @@ impl<S: Stage> Pipeline<S> {
     /// `pack` count once their group has been delivered. With no mix, it is empty.
     pub fn mixed(&self) -> Vec<u64> {
         let mut totals = Vec::new();
-        for counts in Record::of(&self.mark.position)
+        for counts in Record::of(&self.resume_point.position)
             .all()
             .filter_map(|record| record.mixed.last())
         {

@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 use futures::stream::{Next, TryNext};
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::session::{Reach, Step};
-use super::{Pipeline, View};
+use super::poll::{EpochScope, Step};
+use super::{Blocking, Pipeline, View};
 use crate::error::Result;
 use crate::exec::runtime;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 
 impl<S: Stage> Stream for Pipeline<S> {
     type Item = Result<S::Item>;
@@ -18,7 +18,7 @@ impl<S: Stage> Stream for Pipeline<S> {
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.get_mut()
-            .poll_step(cx, Reach::AllEpochs)
+            .poll_step(cx, EpochScope::AllEpochs)
             .map(Step::into_item)
     }
 
@@ -69,7 +69,7 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(numbers.remaining(), Some(6));
     /// ```
     pub fn by_ref(&mut self) -> View<'_, S> {
-        View::new(self, Reach::AllEpochs)
+        View::new(self, EpochScope::AllEpochs)
     }
 
     /// Borrows the rest of the current epoch.
@@ -85,7 +85,7 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(steps, [3, 3, 3]);
     /// ```
     pub fn epoch(&mut self) -> View<'_, S> {
-        View::new(self, Reach::ThisEpoch)
+        View::new(self, EpochScope::ThisEpoch)
     }
 
     /// How many items are left in all epochs, whatever the limit, if that is known.
@@ -93,12 +93,12 @@ impl<S: Stage> Pipeline<S> {
     /// It is not known behind `filter`, `flat_map`, `skip_errors`, `unordered` or
     /// `deadline`, for a source that does not know its length, or under `repeat`.
     pub fn remaining(&self) -> Option<u64> {
-        self.outlook().total()
+        self.remaining_epochs().total()
     }
 
     /// How many items are left in the current epoch, if that is known.
     pub fn remaining_in_epoch(&self) -> Option<u64> {
-        self.outlook().in_epoch()
+        self.remaining_epochs().in_epoch()
     }
 }
 
@@ -108,22 +108,5 @@ impl<S: Stage> IntoIterator for Pipeline<S> {
 
     fn into_iter(self) -> Blocking<Self> {
         Blocking(self)
-    }
-}
-
-/// A pipeline or a view, as an iterator that blocks. See [`Pipeline::blocking`].
-#[derive(Debug)]
-#[must_use = "iterators are lazy"]
-pub struct Blocking<P>(pub(super) P);
-
-impl<P: Stream + Unpin> Iterator for Blocking<P> {
-    type Item = P::Item;
-
-    fn next(&mut self) -> Option<P::Item> {
-        runtime::block_on(self.0.next())
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
     }
 }

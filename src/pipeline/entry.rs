@@ -4,8 +4,8 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::Pipeline;
 use crate::error::BoxError;
+use crate::protocol::Remaining;
 use crate::source::Source;
-use crate::stage::Outlook;
 use crate::stages::{FromSource, FromStream};
 
 /// Makes any [`Stream`] a pipeline.
@@ -79,7 +79,7 @@ impl<S: Source> Pipeline<FromSource<S>> {
 
     /// Runs epoch after epoch without end. One that yields nothing is an error.
     pub fn repeat(self) -> Self {
-        self.epochs(Outlook::ENDLESS)
+        self.epochs(Remaining::ENDLESS)
     }
 }
 

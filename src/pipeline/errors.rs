@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Pipeline;
 use crate::checkpoint::Record;
-use crate::stage::{RandomAccess, Stage};
+use crate::protocol::{RandomAccess, Stage};
 use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 
 /// # Errors
@@ -56,7 +56,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// Those before a shuffle buffer or `pack` count once their group has been delivered.
     pub fn bad_samples(&self) -> u64 {
-        Record::of(&self.mark.position)
+        Record::of(&self.resume_point.position)
             .all()
             .flat_map(|record| &record.errors)
             .sum()

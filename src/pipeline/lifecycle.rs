@@ -3,12 +3,12 @@
 use std::future::poll_fn;
 
 use super::Pipeline;
-use super::session::Mark;
+use super::open_run::ResumePoint;
 use crate::control::{Controller, Status};
 use crate::error::{Error, Result};
-use crate::park;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 use crate::stats::Stats;
+use crate::sync;
 
 /// # Running
 impl<S: Stage> Pipeline<S> {
@@ -71,7 +71,7 @@ impl<S: Stage> Pipeline<S> {
     pub fn start(&mut self) -> Result<()> {
         if !self.status().is_over() {
             self.open()?;
-            self.settings.control.prime();
+            self.settings.control.announce_demand();
         }
         Ok(())
     }
@@ -97,24 +97,33 @@ impl<S: Stage> Pipeline<S> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn reset(&mut self, epoch: u64) -> Result<()> {
-        if !self.stage.outline().rewinds {
+        if !self.stage.properties().rewinds {
             let remedy = "start from a `Dataset` or a `Source`";
             return Err(Error::config(format!(
                 "a stream or iterator cannot be reset; {remedy}"
             )));
         }
-        let position = self.stage.origin();
+        let position = self.stage.start_position();
         let step = self.controller().step();
-        self.move_to(Mark { epoch, position }, step, epoch.saturating_add(1));
+        self.move_to(
+            ResumePoint { epoch, position },
+            step,
+            epoch.saturating_add(1),
+        );
         Ok(())
     }
 
-    pub(super) fn move_to(&mut self, mark: Mark<S::Position>, step: u64, min_epochs: u64) {
-        tracing::debug!(target: "feedrail", step, epoch = mark.epoch, "reset or restore");
-        self.session = None;
-        self.settings.control.restart(step, mark.epoch);
+    pub(super) fn move_to(
+        &mut self,
+        resume_point: ResumePoint<S::Position>,
+        step: u64,
+        min_epochs: u64,
+    ) {
+        tracing::debug!(target: "feedrail", step, epoch = resume_point.epoch, "reset or restore");
+        self.open_run = None;
+        self.settings.control.restart(step, resume_point.epoch);
         self.settings.min_epochs = min_epochs;
-        self.mark = mark;
+        self.resume_point = resume_point;
     }
 
     /// Stops the pipeline, and waits until its threads have let go of its
@@ -122,11 +131,11 @@ impl<S: Stage> Pipeline<S> {
     pub async fn close(self) {
         let gate = self.settings.control.gate.clone();
         drop(self);
-        poll_fn(|cx| gate.poll_vacant(cx)).await;
+        poll_fn(|cx| gate.poll_closed(cx)).await;
     }
 
     /// Blocks the thread until the pipeline is [closed](Self::close).
     pub fn blocking_close(self) {
-        park::block_on(self.close());
+        sync::block_on(self.close());
     }
 }

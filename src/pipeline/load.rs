@@ -1,13 +1,14 @@
 //! Turning a plan into a pipeline.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Pipeline;
 use super::entry::EPOCHS;
 use crate::dataset::{self, BatchOf, Dataset, Plan};
 use crate::error::{Place, retrying};
-use crate::exec::{Call, Routine};
-use crate::stage::Origin;
+use crate::exec::{CallContext, WorkerFn};
+use crate::protocol::Origin;
 use crate::stages::{Batch, Collated, Indices, ParMap};
 use crate::tensor::{Collate, Ragged, Tensor};
 
@@ -25,20 +26,20 @@ impl<D: Dataset> Plan<D> {
     /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, is_trivial) = (self.indices(), self.dataset.is_in_memory());
-        let has_files = (0..self.dataset.len())
-            .take(1)
-            .chain(self.dataset.len().checked_sub(1))
-            .any(|index| D::path(&self.dataset, index).is_some());
+        let has_files = AtomicBool::new(false);
         let dataset = Arc::new(Located(self.dataset));
-        let load = move |(): &mut (), call: Call<'_>, index: usize| {
-            // Samples with no file are spared the reference count.
-            if has_files {
+        let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
+            // Samples are spared the reference count until one of them turns out to have a file.
+            if !has_files.load(Relaxed) && D::path(&dataset.0, index).is_some() {
+                has_files.store(true, Relaxed);
+            }
+            if has_files.load(Relaxed) {
                 call.tag.origin = Some(dataset.clone());
             }
             retrying(|| dataset::load(&*dataset.0, index))
         };
         let loaded =
-            indices.then(|indices| ParMap::new(indices, "load", Routine::new(|| (), load)));
+            indices.then(|indices| ParMap::new(indices, "load", WorkerFn::new(|| (), load)));
         loaded.adjust(|load| load.options.is_trivial = is_trivial)
     }
 
@@ -62,7 +63,7 @@ impl<D: Dataset> Plan<D> {
     {
         let batches = self.indices().batch(size).then(Collated::of_indices);
         let dataset = self.dataset;
-        let load = move |(): &mut (), call: Call<'_>, indices: Tensor<usize>| {
+        let load = move |(): &mut (), call: CallContext<'_>, indices: Tensor<usize>| {
             retrying(|| D::load_batch(&dataset, &indices, call.buffers)).map_err(|error| {
                 let error = error.for_whole_batch();
                 match Ragged::row_of(&error).and_then(|row| indices.get(row)) {
@@ -71,7 +72,7 @@ impl<D: Dataset> Plan<D> {
                 }
             })
         };
-        batches.then(|batches| ParMap::new(batches, "load", Routine::new(|| (), load)))
+        batches.then(|batches| ParMap::new(batches, "load", WorkerFn::new(|| (), load)))
     }
 
     fn indices(&self) -> Pipeline<Indices> {

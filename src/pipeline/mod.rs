@@ -2,6 +2,7 @@
 
 mod adaptors;
 mod batching;
+mod blocking;
 mod boxed;
 mod branches;
 mod consume;
@@ -9,9 +10,10 @@ mod entry;
 mod errors;
 mod lifecycle;
 mod load;
+mod open_run;
 mod parallel;
+mod poll;
 mod resume;
-mod session;
 mod spawn;
 mod view;
 
@@ -20,18 +22,18 @@ use std::sync::Arc;
 
 #[cfg(feature = "vision")]
 pub(crate) use batching::Filled;
+pub use blocking::Blocking;
 pub use boxed::{BoxPipeline, ResumablePipeline};
 pub use branches::{lanes, mix};
-pub use consume::Blocking;
 pub(crate) use entry::EPOCHS;
 pub use entry::{IteratorPipelineExt, StreamPipelineExt};
 pub(crate) use load::Loaded;
-use session::{Mark, Session};
+use open_run::{OpenRun, ResumePoint};
 pub use spawn::Task;
 pub use view::View;
 
 use crate::control::Control;
-use crate::stage::{Input, Outlook, Scope, Stage};
+use crate::protocol::{Input, Remaining, Scope, Stage};
 
 /// A stream of samples or batches that can be steered, saved and restored.
 ///
@@ -70,9 +72,9 @@ use crate::stage::{Input, Outlook, Scope, Stage};
 pub struct Pipeline<S: Stage> {
     stage: S,
     /// Opened on first use.
-    session: Option<Session<Input<S>>>,
+    open_run: Option<OpenRun<Input<S>>>,
     /// Just after the last delivery.
-    mark: Mark<S::Position>,
+    resume_point: ResumePoint<S::Position>,
     settings: Settings,
 }
 
@@ -81,14 +83,16 @@ struct Settings {
     control: Arc<Control>,
     seed: u64,
     version: String,
-    /// The tag of each pipeline that this one was made of.
-    inner_versions: Vec<String>,
+    /// The `version` of each pipeline that was mixed, or made a lane, to build this one.
+    input_versions: Vec<String>,
     min_epochs: u64,
     memory_budget: Option<usize>,
     /// It has been opened or restored.
     begun: bool,
+    /// The stages have been checked for wrong settings, since the last was added.
+    is_checked: bool,
     /// The first wrong setting, which is reported when the pipeline is opened.
-    mistake: Option<String>,
+    config_error: Option<String>,
 }
 
 impl Drop for Settings {
@@ -103,21 +107,22 @@ impl<S: Stage> Unpin for Pipeline<S> {}
 impl<S: Stage> Pipeline<S> {
     pub(crate) fn new(stage: S) -> Self {
         Self {
-            mark: Mark {
+            resume_point: ResumePoint {
                 epoch: 0,
-                position: stage.origin(),
+                position: stage.start_position(),
             },
             stage,
-            session: None,
+            open_run: None,
             settings: Settings {
                 control: Arc::default(),
                 seed: 0,
                 version: String::new(),
-                inner_versions: Vec::new(),
+                input_versions: Vec::new(),
                 min_epochs: 0,
                 memory_budget: None,
                 begun: false,
-                mistake: None,
+                is_checked: false,
+                config_error: None,
             },
         }
     }
@@ -144,29 +149,30 @@ impl<S: Stage> Pipeline<S> {
         build: impl FnOnce(S) -> T,
         lift: impl FnOnce(S::Position) -> T::Position,
     ) -> Pipeline<T> {
-        let carries_on = !self.settings.begun || self.stage.outline().exact;
-        let this = self.require(carries_on, || {
+        let carries_on = !self.settings.begun || self.stage.properties().exact;
+        let mut this = self.require(carries_on, || {
             "this pipeline cannot seek, so add its adaptors before it starts; \
              `by_ref().take(n)` takes from a running one"
                 .to_owned()
         });
         this.settings.control.clear_stats();
+        this.settings.is_checked = false;
         Pipeline {
             stage: build(this.stage),
-            session: None,
-            mark: Mark {
-                epoch: this.mark.epoch,
-                position: lift(this.mark.position),
+            open_run: None,
+            resume_point: ResumePoint {
+                epoch: this.resume_point.epoch,
+                position: lift(this.resume_point.position),
             },
             settings: this.settings,
         }
     }
 
     /// Makes the pipeline fail when it is opened, unless `holds`.
-    pub(crate) fn require(mut self, holds: bool, mistake: impl FnOnce() -> String) -> Self {
+    pub(crate) fn require(mut self, holds: bool, config_error: impl FnOnce() -> String) -> Self {
         if !holds {
-            self.settings.mistake.get_or_insert_with(mistake);
-            self.session = None;
+            self.settings.config_error.get_or_insert_with(config_error);
+            self.open_run = None;
         }
         self
     }
@@ -184,12 +190,13 @@ impl<S: Stage> Pipeline<S> {
             min_epochs,
             ..
         } = &self.settings;
-        Scope::new(control, *seed, self.mark.epoch, *min_epochs)
+        Scope::new(control, *seed, self.resume_point.epoch, *min_epochs)
     }
 
     /// What is left after the last delivery.
-    fn outlook(&self) -> Outlook {
-        self.stage.outlook(&self.scope(), &self.mark.position)
+    fn remaining_epochs(&self) -> Remaining {
+        self.stage
+            .remaining(&self.scope(), &self.resume_point.position)
     }
 }
 

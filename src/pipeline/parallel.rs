@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Pipeline;
 use crate::error::{BoxError, Error};
-use crate::exec::{Call, Launcher, Routine};
-use crate::stage::{Inexact, Stage};
+use crate::exec::{AsyncFn, CallContext, WorkerFn};
+use crate::protocol::{Inexact, Stage};
 use crate::stages::{MapAsync, ParMap, Prefetch};
 
 /// # Working ahead
@@ -124,8 +124,9 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
         E: Into<BoxError>,
     {
-        let apply = move |state: &mut W, _: Call<'_>, item| Error::adopt(f(state, item));
-        self.then(|stage| ParMap::new(stage, "par_map", Routine::new(init, apply)))
+        let apply =
+            move |state: &mut W, _: CallContext<'_>, item| Error::from_user_result(f(state, item));
+        self.then(|stage| ParMap::new(stage, "par_map", WorkerFn::new(init, apply)))
     }
 
     /// Awaits up to `concurrency` futures at once, and delivers their outputs in order.
@@ -154,8 +155,8 @@ impl<S: Stage> Pipeline<S> {
         F: Fn(S::Item) -> Fut + Send + Sync + 'static,
         Fut: Future<Output: Send> + Send + 'static,
     {
-        let launch = Arc::new(f);
-        self.launch(concurrency, Launcher { launch, land: Ok })
+        let call = Arc::new(f);
+        self.with_async_fn(concurrency, AsyncFn { call, finish: Ok })
     }
 
     /// Like [`map_async`](Self::map_async), but an `Err` is a bad sample.
@@ -170,21 +171,21 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
         E: Into<BoxError>,
     {
-        let (launch, land) = (Arc::new(f), Error::adopt);
-        self.launch(concurrency, Launcher { launch, land })
+        let (call, finish) = (Arc::new(f), Error::from_user_result);
+        self.with_async_fn(concurrency, AsyncFn { call, finish })
     }
 
-    fn launch<Fut, U>(
+    fn with_async_fn<Fut, U>(
         self,
         concurrency: usize,
-        launcher: Launcher<S::Item, Fut, U>,
+        function: AsyncFn<S::Item, Fut, U>,
     ) -> Pipeline<MapAsync<S, Fut, U>>
     where
         Fut: Future + Send + 'static,
         U: Send + 'static,
     {
         self.nonzero(concurrency, "the concurrency of `map_async`")
-            .then(|stage| MapAsync::new(stage, concurrency, launcher))
+            .then(|stage| MapAsync::new(stage, concurrency, function))
     }
 }
 
@@ -236,7 +237,7 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     where
         F: Fn(&mut W, u64) + Send + Sync + 'static,
     {
-        self.adjust(|map| map.routine.on_epoch = Some(Arc::new(hook)))
+        self.adjust(|map| map.function.on_epoch = Some(Arc::new(hook)))
     }
 }
 

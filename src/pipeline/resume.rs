@@ -1,10 +1,10 @@
 //! Saving and restoring.
 
 use super::Pipeline;
-use super::session::Mark;
+use super::open_run::ResumePoint;
 use crate::checkpoint::{Checkpoint, Contents, Fingerprint, Part, Position, Record};
 use crate::error::Result;
-use crate::stage::{Resume, Stage};
+use crate::protocol::{Resume, Stage};
 
 /// # Checkpoints
 impl<S: Stage> Pipeline<S> {
@@ -17,10 +17,10 @@ impl<S: Stage> Pipeline<S> {
         S: Resume,
     {
         let mut position = Record::default();
-        let defect = self.mark.position.encode(&mut position).err();
+        let defect = self.resume_point.position.encode(&mut position).err();
         let contents = Contents {
             step: self.controller().step(),
-            epoch: self.mark.epoch,
+            epoch: self.resume_point.epoch,
             min_epochs: self.settings.min_epochs,
             fingerprint: self.fingerprint(),
             position,
@@ -57,11 +57,15 @@ impl<S: Stage> Pipeline<S> {
         S: Resume,
     {
         self.check_settings()?;
-        let mut position = self.stage.origin();
+        let mut position = self.stage.start_position();
         let saved = checkpoint.open(&self.fingerprint(), &mut position)?;
         self.settings.begun = true;
         let epoch = saved.epoch;
-        self.move_to(Mark { epoch, position }, saved.step, saved.min_epochs);
+        self.move_to(
+            ResumePoint { epoch, position },
+            saved.step,
+            saved.min_epochs,
+        );
         Ok(())
     }
 
@@ -79,11 +83,11 @@ impl<S: Stage> Pipeline<S> {
         let part = Part::new("pipeline")
             .with("seed", settings.seed)
             .with("version", &settings.version);
-        let inputs = settings.inner_versions.iter().enumerate();
+        let inputs = settings.input_versions.iter().enumerate();
         let part = inputs.fold(part, |part, (index, tag)| {
             let tag = Some(tag).filter(|tag| !tag.is_empty());
             part.with_some(&format!("version of input {index}"), tag)
         });
-        self.stage.outline().then(part).fingerprint
+        self.stage.properties().then(part).fingerprint
     }
 }

@@ -14,9 +14,9 @@ use super::Pipeline;
 use crate::control::Controller;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::exec::runtime;
-use crate::park::{self, Idle};
-use crate::stage::Stage;
-use crate::sync::{Mutex, remember, wake};
+use crate::protocol::Stage;
+use crate::sync::{self, Idle};
+use crate::sync::{Mutex, store_waker, wake};
 
 /// # In the background
 impl<S: Stage> Pipeline<S> {
@@ -62,7 +62,7 @@ impl<S: Stage> Pipeline<S> {
             outcome.settle(match result {
                 Ok(()) => Ok(self),
                 Err(error) => {
-                    self.session = None;
+                    self.open_run = None;
                     *failed.lock() = (error.kind() != ErrorKind::Aborted).then_some(self);
                     Err(error)
                 }
@@ -186,7 +186,7 @@ impl<S: Stage> Task<S> {
 
     /// Blocks the thread until the task has ended.
     pub fn blocking_wait(self) -> Result<Pipeline<S>> {
-        park::block_on(self)
+        sync::block_on(self)
     }
 
     /// Drops the pipeline and the sink, unflushed. The result is then
@@ -204,7 +204,7 @@ impl<S: Stage> Future for Task<S> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match &mut *self.outcome.0.lock() {
             Progress::Running(waker) => {
-                remember(waker, cx.waker());
+                store_waker(waker, cx.waker());
                 Poll::Pending
             }
             Progress::Done(result) => {

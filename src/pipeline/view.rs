@@ -5,12 +5,12 @@ use std::task::{Context, Poll, ready};
 use futures::stream::{Next, TryNext};
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::session::{Reach, Step};
+use super::poll::{EpochScope, Step};
 use super::{Blocking, Pipeline};
 use crate::control::Status;
 use crate::error::Result;
 use crate::exec::runtime;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 
 /// A borrowed part of a pipeline. See [`Pipeline::epoch`] and [`Pipeline::by_ref`].
 ///
@@ -18,16 +18,16 @@ use crate::stage::Stage;
 #[must_use = "streams do nothing unless polled"]
 pub struct View<'a, S: Stage> {
     pipeline: &'a mut Pipeline<S>,
-    reach: Reach,
+    epoch_scope: EpochScope,
     left: Option<u64>,
 }
 
 impl<'a, S: Stage> View<'a, S> {
-    pub(super) fn new(pipeline: &'a mut Pipeline<S>, reach: Reach) -> Self {
+    pub(super) fn new(pipeline: &'a mut Pipeline<S>, epoch_scope: EpochScope) -> Self {
         let left = None;
         Self {
             pipeline,
-            reach,
+            epoch_scope,
             left,
         }
     }
@@ -66,12 +66,15 @@ impl<'a, S: Stage> View<'a, S> {
 
     /// How many items are left in the view, if that is known.
     pub fn remaining(&self) -> Option<u64> {
-        let outlook = self.pipeline.outlook().take(self.left.unwrap_or(u64::MAX));
-        match (self.left, self.reach) {
+        let remaining = self
+            .pipeline
+            .remaining_epochs()
+            .take(self.left.unwrap_or(u64::MAX));
+        match (self.left, self.epoch_scope) {
             (Some(0), _) => Some(0),
-            (_, Reach::ThisEpoch) => outlook.in_epoch(),
-            (Some(_), Reach::AllEpochs) => outlook.total(),
-            (None, Reach::AllEpochs) => self.pipeline.remaining(),
+            (_, EpochScope::ThisEpoch) => remaining.in_epoch(),
+            (Some(_), EpochScope::AllEpochs) => remaining.total(),
+            (None, EpochScope::AllEpochs) => self.pipeline.remaining(),
         }
     }
 }
@@ -90,7 +93,7 @@ impl<S: Stage> Stream for View<'_, S> {
         if this.left == Some(0) {
             return Poll::Ready(None);
         }
-        let step = ready!(this.pipeline.poll_step(cx, this.reach));
+        let step = ready!(this.pipeline.poll_step(cx, this.epoch_scope));
         match step {
             Step::Item(_) => this.left = this.left.map(|left| left - 1),
             Step::EpochEnd => this.left = Some(0),
@@ -113,7 +116,7 @@ impl<S: Stage> fmt::Debug for View<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("View")
             .field("pipeline", &self.pipeline)
-            .field("reach", &self.reach)
+            .field("reach", &self.epoch_scope)
             .field("left", &self.left)
             .finish()
     }

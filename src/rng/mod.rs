@@ -106,17 +106,6 @@ impl Rng {
         self.f64() < probability
     }
 
-    /// Draws uniformly from a range of integers or floats.
-    ///
-    /// # Panics
-    ///
-    /// If the range is empty or not finite.
-    #[inline]
-    #[track_caller]
-    pub fn range<T>(&mut self, range: impl UniformRange<T>) -> T {
-        range.draw(self)
-    }
-
     /// Draws from the standard normal distribution.
     ///
     /// Its last bit follows the platform's `ln` and `cos`.

@@ -2,6 +2,19 @@ use std::ops::{Range, RangeInclusive};
 
 use super::Rng;
 
+impl Rng {
+    /// Draws uniformly from a range of integers or floats.
+    ///
+    /// # Panics
+    ///
+    /// If the range is empty or not finite.
+    #[inline]
+    #[track_caller]
+    pub fn range<T>(&mut self, range: impl UniformRange<T>) -> T {
+        range.draw(self)
+    }
+}
+
 /// A range that [`Rng::range`] can draw from: `a..b` or `a..=b`, of integers or floats.
 ///
 /// This trait is sealed.

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Packed;
 use crate::checkpoint::Part;
+use crate::protocol::Tag;
 use crate::rng::Purpose;
-use crate::stage::Tag;
 use crate::stages::Arrange;
 use crate::tensor::Element;
 

@@ -6,21 +6,21 @@
 )]
 
 mod best_fit;
-mod budget;
-mod join;
+mod pack;
 mod packed;
 mod padded;
+mod token_budget;
 
 use std::sync::Arc;
 
 use best_fit::BestFit;
-use budget::Budget;
-use join::Join;
+use pack::Pack;
 pub use packed::{Packed, PackedBatch};
 pub use padded::Padded;
+use token_budget::TokenBudget;
 
 use crate::pipeline::Pipeline;
-use crate::stage::Stage;
+use crate::protocol::Stage;
 use crate::stages::{Arrange, Regroup};
 use crate::tensor::Element;
 
@@ -49,12 +49,12 @@ impl<S: Stage> Pipeline<S> {
     /// # Checkpoints
     ///
     /// A restore reads again the documents of the last row delivered.
-    pub fn pack<T: Element>(self, len: usize, pad: T) -> Pipeline<Join<S, T>>
+    pub fn pack<T: Element>(self, len: usize, pad: T) -> Pipeline<Pack<S, T>>
     where
         S: Stage<Item = Vec<T>>,
     {
         self.nonzero(len, ROW_LEN)
-            .then(|stage| Join::new(stage, len, pad))
+            .then(|stage| Pack::new(stage, len, pad))
     }
 
     /// Like [`pack`](Self::pack), but keeps documents whole, and fills the gaps with `pad`.
@@ -101,13 +101,17 @@ impl<S: Stage> Pipeline<S> {
     /// }
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn batch_by_tokens<F>(self, budget: usize, len: F) -> Pipeline<Regroup<S, Budget<S::Item>>>
+    pub fn batch_by_tokens<F>(
+        self,
+        budget: usize,
+        len: F,
+    ) -> Pipeline<Regroup<S, TokenBudget<S::Item>>>
     where
         F: Fn(&S::Item) -> usize + Send + Sync + 'static,
     {
         let len = Arc::new(len);
         self.nonzero(budget, "the token budget")
-            .then(|stage| Regroup::new(stage, GROUP, Budget { budget, len }))
+            .then(|stage| Regroup::new(stage, GROUP, TokenBudget { budget, len }))
     }
 }
 
@@ -115,7 +119,7 @@ impl<S: Stage> Pipeline<S> {
 pub trait Grouping {}
 
 impl<T> Grouping for BestFit<T> {}
-impl<T> Grouping for Budget<T> {}
+impl<T> Grouping for TokenBudget<T> {}
 
 /// # After `pack_whole` or `batch_by_tokens`
 impl<S: Stage, A: Arrange<S::Item> + Grouping> Pipeline<Regroup<S, A>> {

@@ -6,12 +6,12 @@ use std::task::{Context, Poll, ready};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use crate::checkpoint::{Own, Part, Position, Record};
+use crate::checkpoint::{OwnState, Part, Position, Record};
 use crate::error::Result;
-use crate::rng::{Permutation, Purpose, Rng, derive};
-use crate::stage::{
-    Event, Input, Name, Outline, Outlook, Passes, Resume, Run, Scope, Stage, named,
+use crate::protocol::{
+    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
 };
+use crate::rng::{Permutation, Purpose, Rng, derive};
 use crate::stats::Role;
 
 /// Each run of this many places covers the weights evenly, in a random order.
@@ -103,7 +103,10 @@ fn origin<S: Stage>(sources: &[(S, f64)]) -> MixPosition<S::Position> {
             passes: vec![Some(0); sources.len()],
         },
         counts: vec![0; sources.len()],
-        sources: sources.iter().map(|(source, _)| source.origin()).collect(),
+        sources: sources
+            .iter()
+            .map(|(source, _)| source.start_position())
+            .collect(),
     }
 }
 
@@ -114,38 +117,38 @@ impl<S: Stage> Stage for Mix<S> {
 
     named!();
 
-    fn outline(&self) -> Outline {
-        let (mut outline, mut spreads) = (Outline::empty(), Vec::new());
+    fn properties(&self) -> Properties {
+        let (mut properties, mut spreads) = (Properties::empty(), Vec::new());
         for (source, _) in self.sources.iter() {
-            let source = source.outline();
-            spreads.push(source.spread);
-            outline.absorb(source);
+            let source = source.properties();
+            spreads.push(source.sharing);
+            properties.absorb(source);
         }
-        outline.spread = spreads.first().copied().flatten();
-        let is_alike = spreads.iter().all(|&spread| spread == outline.spread);
-        let has_lanes = spreads.iter().flatten().any(|spread| spread.has_lanes);
+        properties.sharing = spreads.first().copied().flatten();
+        let is_alike = spreads.iter().all(|&sharing| sharing == properties.sharing);
+        let has_lanes = spreads.iter().flatten().any(|sharing| sharing.has_lanes);
         let weights = Vec::from_iter(self.sources.iter().map(|(_, weight)| weight.to_string()));
         let part = Part::new("mix")
             .with("weighting", weights.join(":"))
             .with("algorithm", 1);
-        let part =
-            outline.tie_to_world(part.with("end", if self.drains_all { "last" } else { "first" }));
-        outline
+        let part = properties
+            .tie_to_world(part.with("end", if self.drains_all { "last" } else { "first" }));
+        properties
             .then(part)
-            .flawed_if(has_lanes, || {
+            .config_error_if(has_lanes, || {
                 "lanes cannot be mixed; mix inside each lane".to_owned()
             })
-            .flawed_if(!is_alike, || {
+            .config_error_if(!is_alike, || {
                 "shard every source of a mix alike, or mix inside `feedrail::lanes`".to_owned()
             })
     }
 
-    fn origin(&self) -> Self::Position {
+    fn start_position(&self) -> Self::Position {
         origin(&self.sources)
     }
 
-    fn outlook(&self, scope: &Scope, _: &Self::Position) -> Outlook {
-        Outlook::new(scope.epochs_left(1), None, 0)
+    fn remaining(&self, scope: &Scope, _: &Self::Position) -> Remaining {
+        Remaining::new(scope.epochs_left(1), None, 0)
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<MixRun<S>> {
@@ -173,7 +176,7 @@ pub struct MixRun<S: Stage> {
     drains_all: bool,
     scope: Scope,
     /// The sources that are not exhausted. Empty between epochs.
-    inputs: Vec<Tap<Input<S>>>,
+    inputs: Vec<MixInput<Input<S>>>,
     key: u64,
     /// The current block's number, its order, and the offset within each stratum.
     block: Option<(u64, Permutation, f64)>,
@@ -181,12 +184,12 @@ pub struct MixRun<S: Stage> {
     position: MixPosition<S::Position>,
 }
 
-struct Tap<R> {
+struct MixInput<R> {
     index: usize,
     weight: f64,
     run: R,
     is_endless: bool,
-    passes: Passes,
+    passes: EmptyPassGuard,
 }
 
 impl<S: Stage> MixRun<S> {
@@ -198,14 +201,14 @@ impl<S: Stage> MixRun<S> {
                     self.scope.branch(Purpose::Source, index, pass),
                     &self.position.sources[index],
                 );
-                let is_endless = source.outlook(&scope, at).is_endless();
+                let is_endless = source.remaining(&scope, at).is_endless();
                 let run = scope.open_nth(index, source, at)?;
-                self.inputs.push(Tap {
+                self.inputs.push(MixInput {
                     index,
                     weight: *weight,
                     run,
                     is_endless,
-                    passes: Passes::default(),
+                    passes: EmptyPassGuard::default(),
                 });
             }
         }

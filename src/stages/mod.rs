@@ -1,52 +1,18 @@
-//! The adaptors, one to a file. Each is documented on its `Pipeline` method.
+//! The implementations of `Stage`: sources, adaptors, and the two that join several pipelines.
 
 // These types cannot be named outside the crate, and `Pipeline` prints its own summary.
 #![allow(missing_debug_implementations)]
 
-mod batch;
-mod boxed;
-mod collate;
-mod feed;
-mod filter;
-mod flat_map;
-mod from_source;
-mod from_stream;
-mod indices;
+mod adaptors;
 mod lanes;
-mod map;
-mod map_async;
 mod mix;
-mod par_map;
-mod prefetch;
-mod regroup;
-mod replace_errors;
-mod skip_errors;
-mod stall_timeout;
-mod steps_per_epoch;
-mod take;
-mod tolerance;
-mod with_rng;
-mod with_row;
+mod sources;
 
-pub(crate) use batch::Batch;
-pub(crate) use boxed::{AnyPosition, Boxed};
-pub(crate) use collate::Collated;
-pub(crate) use filter::Filter;
-pub(crate) use flat_map::FlatMap;
-pub(crate) use from_source::FromSource;
-pub(crate) use from_stream::FromStream;
-pub(crate) use indices::Indices;
+pub(crate) use adaptors::{
+    AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Map, MapAsync, ParMap, Prefetch,
+    Regroup, ReplaceErrors, SkipErrors, StallTimeout, StepsPerEpoch, Take, Unchanged, WithRng,
+    WithRow,
+};
 pub(crate) use lanes::Lanes;
-pub(crate) use map::Map;
-pub(crate) use map_async::MapAsync;
 pub(crate) use mix::Mix;
-pub(crate) use par_map::ParMap;
-pub(crate) use prefetch::Prefetch;
-pub(crate) use regroup::{Arrange, Regroup, Unchanged};
-pub(crate) use replace_errors::ReplaceErrors;
-pub(crate) use skip_errors::SkipErrors;
-pub(crate) use stall_timeout::StallTimeout;
-pub(crate) use steps_per_epoch::StepsPerEpoch;
-pub(crate) use take::Take;
-pub(crate) use with_rng::WithRng;
-pub(crate) use with_row::WithRow;
+pub(crate) use sources::{FromSource, FromStream, Indices};

@@ -22,11 +22,12 @@ impl Default for Clock {
 }
 
 impl Clock {
-    pub(super) fn now(&self) -> Duration {
+    /// The reading at `instant`, which was taken just now.
+    pub(super) fn at(&self, instant: Instant) -> Duration {
         let word = self.word.load(Ordering::Acquire);
         Duration::from_nanos(match word & RUNNING {
             0 => word,
-            _ => self.complement(word),
+            _ => self.complement(word, instant),
         })
     }
 
@@ -35,8 +36,10 @@ impl Clock {
         let word = self.word.load(Ordering::Acquire);
         if runs != (word & RUNNING != 0) {
             let flag = if runs { RUNNING } else { 0 };
-            self.word
-                .store(self.complement(word) | flag, Ordering::Release);
+            self.word.store(
+                self.complement(word, Instant::now()) | flag,
+                Ordering::Release,
+            );
         }
     }
 
@@ -46,7 +49,7 @@ impl Clock {
     }
 
     /// A reading and a lag add up to the real time, so each gives the other.
-    fn complement(&self, word: u64) -> u64 {
-        (self.origin.elapsed().as_nanos() as u64).saturating_sub(word & !RUNNING)
+    fn complement(&self, word: u64, now: Instant) -> u64 {
+        ((now - self.origin).as_nanos() as u64).saturating_sub(word & !RUNNING)
     }
 }

@@ -1,43 +1,19 @@
-//! One stage's books. They outlast its runs, and lanes share them.
+//! One stage's running totals. They outlast its runs, and lanes share them.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::busy::BusyTime;
 use super::clock::Clock;
-use super::probe::Account;
-use super::timeline::Recorder;
-use super::{Reading, lock};
+use super::counters::PollCounters;
+use super::lock::lock;
+use super::recorder::Recorder;
+use super::role::Role;
+use super::snapshot::Snapshot;
 
-/// How a stage does its work, which decides how its times are read and what advice it gets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// It runs on the thread that polls it.
-    #[default]
-    Inline,
-    /// Likewise, and it calls the user's closure.
-    Closure,
-    /// Likewise, though it could have workers.
-    Solo,
-    /// It only holds items.
-    Queue,
-    Workers,
-    Futures,
-    Upload,
-    #[cfg_attr(not(feature = "formats"), allow(dead_code))]
-    Readers,
-    Lanes,
-    Mix,
-}
-
-impl Role {
-    pub(super) fn is_inline(self) -> bool {
-        matches!(self, Self::Inline | Self::Closure | Self::Solo | Self::Mix)
-    }
-}
-
-/// A handle on one stage's books. The default is a new pipeline's root: its trainer.
+/// A handle on one stage's totals. The default is a new pipeline's root: its trainer.
 #[derive(Clone, Default)]
 pub(crate) struct Meter(Arc<Node>);
 
@@ -49,7 +25,7 @@ struct Node {
     common: Arc<Common>,
     /// The bytes of all the tensors that the stage has made.
     made: Arc<AtomicU64>,
-    books: Mutex<Books>,
+    totals: Mutex<StageTotals>,
 }
 
 /// What the stages of one pipeline share.
@@ -61,34 +37,25 @@ struct Common {
 }
 
 #[derive(Default)]
-struct Books {
+struct StageTotals {
     role: Role,
     workers: usize,
     /// How many items go into each of the stage's own, if it groups them.
     group: Option<usize>,
     skipped: u64,
-    /// The share of the workers that has been at work since `changed`, and the total before.
-    load: f64,
-    changed: Duration,
-    work: Duration,
-    accounts: Vec<Arc<Account>>,
-    /// Those of `accounts` that no run is using.
-    spare: Vec<Arc<Account>>,
+    /// The busy time of each run that may still be working, and the sum of those that have ended.
+    busy: Vec<BusyTime>,
+    busy_before: Duration,
+    counters: Vec<Arc<PollCounters>>,
+    /// Those of `counters` that no run is using.
+    spare: Vec<Arc<PollCounters>>,
     inputs: Vec<Meter>,
-}
-
-impl Books {
-    fn add_load(&mut self, now: Duration, load: f64) {
-        let lasted = now.saturating_sub(std::mem::replace(&mut self.changed, now));
-        self.work += lasted.mul_f64(self.load.max(0.0));
-        self.load += load;
-    }
 }
 
 impl Meter {
     /// The meter of the stage that feeds this one at `slot`.
     pub(crate) fn input(&self, slot: usize, name: &Arc<str>) -> Self {
-        let inputs = &mut lock(&self.0.books).inputs;
+        let inputs = &mut lock(&self.0.totals).inputs;
         let is_it = |input: &&Self| input.0.slot == slot && input.0.name == *name;
         inputs.iter().find(is_it).cloned().unwrap_or_else(|| {
             let input = Self(Arc::new(Node {
@@ -96,7 +63,7 @@ impl Meter {
                 slot,
                 common: self.0.common.clone(),
                 made: Arc::default(),
-                books: Mutex::default(),
+                totals: Mutex::default(),
             }));
             inputs.push(input.clone());
             input
@@ -109,7 +76,12 @@ impl Meter {
 
     /// The time for which the pipeline has run.
     pub(crate) fn now(&self) -> Duration {
-        self.0.common.clock.now()
+        self.time_at(Instant::now())
+    }
+
+    /// The same, for a caller that has just read the real clock.
+    pub(crate) fn time_at(&self, instant: Instant) -> Duration {
+        self.0.common.clock.at(instant)
     }
 
     /// Starts or stops the pipeline's clock. One caller at a time.
@@ -119,21 +91,21 @@ impl Meter {
 
     /// Forgets the stages before this one, and the time.
     pub(crate) fn clear(&self) {
-        lock(&self.0.books).inputs.clear();
+        lock(&self.0.totals).inputs.clear();
         self.0.common.clock.clear();
     }
 
     pub(crate) fn describe(&self, role: Role, workers: usize) {
-        let mut books = lock(&self.0.books);
-        (books.role, books.workers) = (role, workers);
+        let mut totals = lock(&self.0.totals);
+        (totals.role, totals.workers) = (role, workers);
     }
 
     pub(crate) fn set_group(&self, size: usize) {
-        lock(&self.0.books).group = Some(size);
+        lock(&self.0.totals).group = Some(size);
     }
 
     pub(crate) fn count_skipped(&self) {
-        lock(&self.0.books).skipped += 1;
+        lock(&self.0.totals).skipped += 1;
     }
 
     /// Where the stage's buffer pool adds up the bytes that it lends.
@@ -141,33 +113,34 @@ impl Meter {
         &self.0.made
     }
 
-    /// Counts this share of the stage's workers as busy, until the shift is dropped.
-    pub(crate) fn shift(&self, load: f64) -> Shift<'_> {
-        let mut shift = Shift {
-            meter: self,
-            load: 0.0,
-        };
-        shift.set(load);
-        shift
+    /// Starts a count of busy time for one run. It is added to this stage's.
+    pub(crate) fn new_busy_time(&self) -> BusyTime {
+        let (now, totals) = (self.now(), &mut *lock(&self.0.totals));
+        for ended in totals.busy.extract_if(.., |busy| busy.is_finished()) {
+            totals.busy_before += ended.total_at(now);
+        }
+        let busy = BusyTime::default();
+        totals.busy.push(busy.clone());
+        busy
     }
 
     pub(super) fn recorder(&self) -> &Recorder {
         &self.0.common.recorder
     }
 
-    pub(super) fn open_account(&self) -> Arc<Account> {
+    pub(super) fn lend_counters(&self) -> Arc<PollCounters> {
         self.0.common.runs.fetch_add(1, Ordering::Relaxed);
-        let mut books = lock(&self.0.books);
-        books.spare.pop().unwrap_or_else(|| {
-            let account = Arc::<Account>::default();
-            books.accounts.push(account.clone());
-            account
+        let mut totals = lock(&self.0.totals);
+        totals.spare.pop().unwrap_or_else(|| {
+            let counters = Arc::<PollCounters>::default();
+            totals.counters.push(counters.clone());
+            counters
         })
     }
 
-    pub(super) fn close_account(&self, account: Arc<Account>) {
+    pub(super) fn return_counters(&self, counters: Arc<PollCounters>) {
         self.0.common.runs.fetch_sub(1, Ordering::Relaxed);
-        lock(&self.0.books).spare.push(account);
+        lock(&self.0.totals).spare.push(counters);
     }
 
     /// How many runs are open in the whole pipeline.
@@ -175,52 +148,30 @@ impl Meter {
         self.0.common.runs.load(Ordering::Relaxed)
     }
 
-    pub(super) fn read(&self) -> Reading {
-        let mut books = lock(&self.0.books);
+    pub(super) fn read(&self) -> Snapshot {
+        let totals = lock(&self.0.totals);
         let now = self.now();
-        books.add_load(now, 0.0);
-        let mut reading = Reading {
+        let busy = totals.busy.iter().map(|busy| busy.total_at(now));
+        let mut snapshot = Snapshot {
             name: self.0.name.clone(),
-            role: books.role,
-            workers: books.workers.max(1),
-            group: books.group.unwrap_or(1),
-            skipped: books.skipped,
-            work: books.work,
+            role: totals.role,
+            workers: totals.workers.max(1),
+            group: totals.group.unwrap_or(1),
+            skipped: totals.skipped,
+            work: totals.busy_before + busy.sum::<Duration>(),
             made: self.0.made.load(Ordering::Relaxed),
-            ..Reading::default()
+            ..Snapshot::default()
         };
-        for account in &books.accounts {
-            account.add_to(&mut reading, now);
+        for counters in &totals.counters {
+            counters.add_to(&mut snapshot, now);
         }
-        reading.inputs = books.inputs.iter().map(Self::read).collect();
-        reading
+        snapshot.inputs = totals.inputs.iter().map(Self::read).collect();
+        snapshot
     }
 }
 
 impl fmt::Debug for Meter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Meter").field(&self.name()).finish()
-    }
-}
-
-/// Background work under way. See [`Meter::shift`].
-#[derive(Debug)]
-pub(crate) struct Shift<'a> {
-    meter: &'a Meter,
-    load: f64,
-}
-
-impl Shift<'_> {
-    pub(crate) fn set(&mut self, load: f64) {
-        let change = load - std::mem::replace(&mut self.load, load);
-        if change != 0.0 {
-            lock(&self.meter.0.books).add_load(self.meter.now(), change);
-        }
-    }
-}
-
-impl Drop for Shift<'_> {
-    fn drop(&mut self) {
-        self.set(0.0);
     }
 }

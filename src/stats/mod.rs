@@ -1,128 +1,31 @@
 //! Where a pipeline's time goes.
 //!
-//! Each stage has a [`Meter`], and they form a tree with the trainer at its root. Each open
-//! run has a [`Probe`], which times its polls. [`Stats`] is worked out from those on request.
-//!
-//! Nothing here takes part in a protocol between threads, so it uses std's locks, and not loom's.
+//! Each stage has a [`Meter`], and the meters form a tree with the trainer at its root. Each open
+//! run has a [`Probe`], which times its polls, and a run with workers also has a [`BusyTime`]. On
+//! request, `summary` takes a `snapshot` of the tree and turns it into [`Stats`], and `verdict`
+//! names the bottleneck. A [`Timeline`] records the same work slice by slice.
 
+mod activity;
+mod busy;
 mod clock;
+mod coarse_clock;
+mod counters;
+mod lock;
 mod meter;
 mod probe;
-mod reading;
+mod recorder;
+mod report;
+mod role;
+mod snapshot;
+mod summary;
 mod table;
-mod ticker;
 mod timeline;
 mod verdict;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-
-use serde::{Serialize, Serializer};
-
-pub(crate) use meter::{Meter, Role, Shift};
+pub(crate) use activity::Activity;
+pub(crate) use busy::BusyTime;
+pub(crate) use meter::Meter;
 pub(crate) use probe::{Probe, Queue};
-use reading::Reading;
-pub(crate) use timeline::Activity;
+pub use report::{StageStats, Stats};
+pub(crate) use role::Role;
 pub use timeline::Timeline;
-
-/// What each stage of a pipeline has done, and which one holds the trainer up.
-///
-/// It prints as a table that ends with one sentence, `Bottleneck: ...`. It serializes with
-/// times in seconds. See [`Pipeline::stats`](crate::Pipeline::stats).
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Stats {
-    /// How long the pipeline has run. Time paused, at a limit, between epoch views or over does not count.
-    #[serde(serialize_with = "seconds")]
-    pub elapsed: Duration,
-    /// The share of `elapsed`, from 0 to 1, in which the trainer waited for data.
-    pub waiting: f64,
-    /// The stages, each after those that feed it. Lanes share one entry for each of their stages.
-    pub stages: Vec<StageStats>,
-    /// The index in `stages` of the one to speed up first.
-    ///
-    /// It is `None` while the trainer waits for under a tenth of its time.
-    pub bottleneck: Option<usize>,
-    /// The sentence that ends the table. Its wording may change.
-    pub verdict: String,
-}
-
-/// One stage's part of [`Stats`].
-///
-/// `busy`, `starved` and `blocked` are averages over its workers, and add up to
-/// [`Stats::elapsed`].
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct StageStats {
-    /// The adaptor's name, or the one from [`named`](crate::Pipeline::named).
-    pub name: String,
-    /// How many mixes and lanes it lies inside.
-    pub nesting: usize,
-    /// How many threads or futures may work for it at once.
-    pub workers: usize,
-    /// The items that it has handed on.
-    pub items: u64,
-    /// Those items, for each second.
-    pub rate: f64,
-    /// The time in which it worked, or was held up inside your code.
-    #[serde(serialize_with = "seconds")]
-    pub busy: Duration,
-    /// The time in which it waited for its input.
-    #[serde(serialize_with = "seconds")]
-    pub starved: Duration,
-    /// The time in which it had no room for more, or was not asked.
-    #[serde(serialize_with = "seconds")]
-    pub blocked: Duration,
-    /// How many items its queue may hold now, if it has one. Shards count chunks of records.
-    pub depth: Option<u64>,
-    /// How full of finished items that queue was on average, from 0 to 1.
-    pub queue_fill: Option<f64>,
-    /// The average size of those items together.
-    ///
-    /// It is known for shards, for tensors that the pipeline made, and behind `max_bytes`.
-    pub bytes: Option<u64>,
-    /// The bad samples that it skipped or replaced, those that a restore read again too.
-    pub skipped: u64,
-}
-
-impl Stats {
-    /// `trainer` is the root of the tree.
-    pub(crate) fn of(trainer: &Meter) -> Self {
-        let reading = trainer.read();
-        let elapsed = trainer.now();
-        let mut stages = Vec::new();
-        for last in &reading.inputs {
-            last.tabulate(elapsed, 0, 1, &mut stages);
-        }
-        let waiting = share(reading.input_wait(), elapsed);
-        let (bottleneck, verdict) = verdict::judge(&reading, &stages, elapsed, waiting);
-        Self {
-            elapsed,
-            waiting,
-            stages,
-            bottleneck,
-            verdict,
-        }
-    }
-
-    /// The first stage that has this name.
-    pub fn stage(&self, name: &str) -> Option<&StageStats> {
-        self.stages.iter().find(|stage| stage.name == name)
-    }
-}
-
-/// `part` over `whole`, at most 1, and 0 where there is no whole.
-fn share(part: Duration, whole: Duration) -> f64 {
-    match whole {
-        Duration::ZERO => 0.0,
-        _ => part.div_duration_f64(whole).min(1.0),
-    }
-}
-
-fn seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_f64(time.as_secs_f64())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,15 +1,18 @@
 //! Times the polls of one run.
 //!
 //! Reading the real clock costs more than a cheap stage does. So where polls come fast, only a
-//! few get it, and the rest the coarse one of [`ticker`]. Timing just a sample would miss the rare
+//! few get it, and the rest the coarse one of [`coarse_clock`]. Timing just a sample would miss the rare
 //! poll that stalls. Waits always get the real clock.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::ticker::{self, STOPPED};
-use super::{Activity, Meter, Reading, lock};
+use super::activity::Activity;
+use super::coarse_clock::{self, STOPPED};
+use super::counters::{PollCounters, lapse};
+use super::lock::lock;
+use super::meter::Meter;
 
 /// A pipeline gives about one poll in this long the real clock, which costs it under 1%.
 const PERIOD: Duration = Duration::from_micros(16);
@@ -28,64 +31,6 @@ pub struct Queue {
     pub(crate) bytes: Option<u64>,
 }
 
-/// What a probe has found. The next run of the stage goes on with it.
-#[derive(Default)]
-#[repr(align(64))]
-pub(super) struct Account {
-    /// One writer, so it needs no locked instruction.
-    items: AtomicU64,
-    /// The coarse time at which the poll under way began, unless it has the real clock.
-    entered: AtomicU64,
-    ledger: Mutex<Ledger>,
-}
-
-#[derive(Default)]
-struct Ledger {
-    polling: Duration,
-    polling_since: Option<Duration>,
-    pending: Duration,
-    pending_since: Option<Duration>,
-    queue: Option<QueueTotals>,
-}
-
-/// The sum of weighted looks at a queue.
-#[derive(Clone, Copy, Default)]
-struct QueueTotals {
-    looks: f64,
-    len: f64,
-    fill: f64,
-    bytes: Option<f64>,
-    depth: u64,
-}
-
-/// The time from `since`, which is taken, to `now`.
-fn lapse(since: &mut Option<Duration>, now: Duration) -> Duration {
-    now.saturating_sub(since.take().unwrap_or(now))
-}
-
-impl Account {
-    pub(super) fn add_to(&self, reading: &mut Reading, now: Duration) {
-        let ledger = lock(&self.ledger);
-        reading.items += self.items.load(Ordering::Relaxed);
-        reading.polling += ledger.polling + lapse(&mut { ledger.polling_since }, now);
-        reading.polling += match self.entered.load(Ordering::Relaxed) {
-            STOPPED => Duration::ZERO,
-            entered => ticker::since(entered),
-        };
-        reading.pending += ledger.pending + lapse(&mut { ledger.pending_since }, now);
-        if let Some(totals) = ledger.queue {
-            let queue = reading.queue.get_or_insert_default();
-            queue.runs += 1;
-            queue.depth += totals.depth;
-            queue.len += totals.len / totals.looks;
-            queue.fill += totals.fill / totals.looks;
-            if let Some(bytes) = totals.bytes {
-                *queue.bytes.get_or_insert(0.0) += bytes / totals.looks;
-            }
-        }
-    }
-}
-
 pub(crate) struct Probe {
     /// The polls to go until `begin` is called, this one included.
     countdown: u32,
@@ -102,7 +47,7 @@ pub(crate) struct Probe {
     /// Its waits are the trainer's.
     is_last: bool,
     wait_began: Option<Instant>,
-    account: Arc<Account>,
+    counters: Arc<PollCounters>,
     meter: Meter,
 }
 
@@ -123,7 +68,7 @@ impl Probe {
             activity: None,
             is_last,
             wait_began: None,
-            account: meter.open_account(),
+            counters: meter.lend_counters(),
             meter,
         }
     }
@@ -132,21 +77,21 @@ impl Probe {
     #[inline(always)]
     pub(crate) fn enter(&mut self, queue: &dyn Fn() -> Option<Queue>) -> Entry {
         self.countdown -= 1;
-        let mut tick = ticker::read();
+        let mut tick = coarse_clock::read();
         if (self.countdown == 0 || tick == STOPPED) && self.begin(tick, queue) {
             tick = STOPPED;
         }
-        self.account.entered.store(tick, Ordering::Relaxed);
+        self.counters.entered.store(tick, Ordering::Relaxed);
         Entry(tick)
     }
 
     /// Ends a poll that gave an item.
     #[inline(always)]
     pub(crate) fn leave_with_item(&mut self, entry: Entry) {
-        let Account { items, entered, .. } = &*self.account;
+        let PollCounters { items, entered, .. } = &*self.counters;
         items.store(items.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
         entered.store(STOPPED, Ordering::Relaxed);
-        if entry.0 == STOPPED || entry.0 != ticker::read() {
+        if entry.0 == STOPPED || entry.0 != coarse_clock::read() {
             self.leave(entry, false);
         }
     }
@@ -166,32 +111,40 @@ impl Probe {
         // After a wait there is an item, but that says nothing of how full the queue runs.
         let queue = suspended.is_none().then(queue).flatten();
         self.activity = Some(Activity::poll(&self.meter));
-        let mut ledger = lock(&self.account.ledger);
+        let mut times = lock(&self.counters.times);
         if let Some(Queue { len, depth, bytes }) = queue {
-            let (totals, weight) = (ledger.queue.get_or_insert_default(), f64::from(self.stride));
+            let (totals, weight) = (times.queue.get_or_insert_default(), f64::from(self.stride));
             totals.looks += weight;
             totals.len += weight * len as f64;
             totals.fill += weight * (len as f64 / depth.max(1) as f64).min(1.0);
             totals.bytes = bytes.map(|bytes| totals.bytes.unwrap_or(0.0) + weight * bytes as f64);
             totals.depth = depth;
         }
-        ledger.polling_since = Some(self.meter.now());
+        times.polling_since = Some(self.meter.now());
         true
     }
 
     /// Ends any poll.
     #[cold]
     pub(crate) fn leave(&mut self, entry: Entry, is_pending: bool) {
-        self.account.entered.store(STOPPED, Ordering::Relaxed);
+        self.counters.entered.store(STOPPED, Ordering::Relaxed);
+        // A poll on the coarse clock that starts no wait has only its length to record, if any.
+        if entry.0 != STOPPED && !is_pending {
+            let took = coarse_clock::since(entry.0);
+            if !took.is_zero() {
+                lock(&self.counters.times).polling += took;
+            }
+            return;
+        }
         let now = self.meter.now();
-        let mut ledger = lock(&self.account.ledger);
+        let mut times = lock(&self.counters.times);
         let took = match entry.0 {
-            STOPPED => lapse(&mut ledger.polling_since, now),
-            entered => ticker::since(entered),
+            STOPPED => lapse(&mut times.polling_since, now),
+            entered => coarse_clock::since(entered),
         };
-        ledger.polling += took;
-        ledger.pending_since = is_pending.then_some(now);
-        drop(ledger);
+        times.polling += took;
+        times.pending_since = is_pending.then_some(now);
+        drop(times);
         if self.activity.take().is_some() {
             self.set_stride(now);
         }
@@ -220,15 +173,15 @@ impl Probe {
         self.stride = (stride as u32).min(MAX_STRIDE).saturating_sub(1) | 1;
         self.countdown = self.stride;
         if self.stride > 1 {
-            ticker::wind();
+            coarse_clock::keep_running();
         }
     }
 
     fn end_wait(&mut self) {
-        let mut ledger = lock(&self.account.ledger);
-        let waited = lapse(&mut ledger.pending_since, self.meter.now());
-        ledger.pending += waited;
-        drop(ledger);
+        let mut times = lock(&self.counters.times);
+        let waited = lapse(&mut times.pending_since, self.meter.now());
+        times.pending += waited;
+        drop(times);
         if let Some(began) = self.wait_began.take() {
             let recorder = self.meter.recorder();
             recorder.record("waiting for data", "wait", began);
@@ -239,8 +192,8 @@ impl Probe {
 impl Drop for Probe {
     fn drop(&mut self) {
         self.end_wait();
-        self.account.entered.store(STOPPED, Ordering::Relaxed);
-        lock(&self.account.ledger).polling_since = None;
-        self.meter.close_account(self.account.clone());
+        self.counters.entered.store(STOPPED, Ordering::Relaxed);
+        lock(&self.counters.times).polling_since = None;
+        self.meter.return_counters(self.counters.clone());
     }
 }

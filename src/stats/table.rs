@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{StageStats, Stats, share};
+use super::report::{StageStats, Stats, share};
 
 const HEADINGS: [&str; 10] = [
     "stage", "workers", "items", "items/s", "busy", "starved", "blocked", "queue", "bytes",

@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use super::{Reading, Role, StageStats, share};
+use super::report::{StageStats, share};
+use super::role::Role;
+use super::snapshot::Snapshot;
 
 /// A trainer that waits for less of its time than this is the bottleneck itself.
 const NEGLIGIBLE: f64 = 0.1;
@@ -15,10 +17,10 @@ const SATURATED: f64 = 0.75;
 const FLAT_OUT: f64 = 0.9;
 
 #[derive(Clone, Copy)]
-struct Culprit<'a> {
-    stage: &'a Reading,
+struct Cause<'a> {
+    stage: &'a Snapshot,
     row: usize,
-    /// Its part, from 0 to 1, in the wait for the stage under trial.
+    /// Its part, from 0 to 1, in the wait for the stage that is being examined.
     part: f64,
     /// It is behind a read-ahead stage that cannot go faster, so nothing after that matters.
     sets_the_pace: bool,
@@ -28,7 +30,7 @@ struct Culprit<'a> {
 
 /// Returns the bottleneck's row, unless that is the trainer, and the sentence that says so.
 pub(super) fn judge(
-    trainer: &Reading,
+    trainer: &Snapshot,
     rows: &[StageStats],
     elapsed: Duration,
     waiting: f64,
@@ -45,22 +47,22 @@ pub(super) fn judge(
         );
         return (None, verdict);
     }
-    let culprit = blame(last, elapsed, &mut 0);
-    let row = &rows[culprit.row];
+    let cause = find_cause(last, elapsed, &mut 0);
+    let row = &rows[cause.row];
     let which = match rows.iter().filter(|other| other.name == row.name).count() {
         1 => String::new(),
-        _ => format!(" in row {}", culprit.row + 1),
+        _ => format!(" in row {}", cause.row + 1),
     };
     let verdict = format!(
         "Bottleneck: `{}`{which}, and the trainer waits for data {percent:.0}% of its time; try {}.",
         row.name.escape_debug(),
-        advice(culprit, share(row.busy, elapsed) >= SATURATED),
+        advice(cause, share(row.busy, elapsed) >= SATURATED),
     );
-    (Some(culprit.row), verdict)
+    (Some(cause.row), verdict)
 }
 
 /// `rows` counts the stages in the order of the table.
-fn blame<'a>(stage: &'a Reading, elapsed: Duration, rows: &mut usize) -> Culprit<'a> {
+fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> Cause<'a> {
     let (wait, input_wait, busy) = (stage.wait(), stage.input_wait(), stage.busy());
     let is_flat_out = !stage.role.is_inline() && share(busy.max(input_wait), elapsed) >= FLAT_OUT;
     let own_part = match stage.role {
@@ -74,25 +76,25 @@ fn blame<'a>(stage: &'a Reading, elapsed: Duration, rows: &mut usize) -> Culprit
         _ => 0.0,
     };
     let inputs = stage.inputs.iter().map(|input| {
-        let culprit = blame(input, elapsed, rows);
-        let sets_the_pace = culprit.sets_the_pace && share(input.wait(), wait) >= NEGLIGIBLE / 2.0;
-        Culprit {
+        let cause = find_cause(input, elapsed, rows);
+        let sets_the_pace = cause.sets_the_pace && share(input.wait(), wait) >= NEGLIGIBLE / 2.0;
+        Cause {
             part: match sets_the_pace && stage.role.is_inline() {
                 true => 1.0,
-                false => culprit.part * share(input.wait(), input_wait) * (1.0 - own_part),
+                false => cause.part * share(input.wait(), input_wait) * (1.0 - own_part),
             },
             sets_the_pace: if stage.role.is_inline() {
                 sets_the_pace
             } else {
                 is_flat_out
             },
-            on_trainer_thread: culprit.on_trainer_thread && stage.role.is_inline(),
-            in_lanes: culprit.in_lanes || stage.role == Role::Lanes,
-            ..culprit
+            on_trainer_thread: cause.on_trainer_thread && stage.role.is_inline(),
+            in_lanes: cause.in_lanes || stage.role == Role::Lanes,
+            ..cause
         }
     });
     let worst = inputs.max_by(|a, b| a.part.total_cmp(&b.part));
-    let own = Culprit {
+    let own = Cause {
         stage,
         row: *rows,
         part: own_part,
@@ -104,21 +106,21 @@ fn blame<'a>(stage: &'a Reading, elapsed: Duration, rows: &mut usize) -> Culprit
     worst.filter(|worst| worst.part > own_part).unwrap_or(own)
 }
 
-fn advice(culprit: Culprit<'_>, is_saturated: bool) -> &'static str {
-    let is_source = culprit.stage.inputs.is_empty();
-    match culprit.stage.role {
-        role if role.is_inline() && culprit.in_lanes => {
+fn advice(cause: Cause<'_>, is_saturated: bool) -> &'static str {
+    let is_source = cause.stage.inputs.is_empty();
+    match cause.stage.role {
+        role if role.is_inline() && cause.in_lanes => {
             "making it cheaper, or more cores and lanes, as it runs in the lanes"
         }
-        Role::Closure if culprit.on_trainer_thread => {
+        Role::Closure if cause.on_trainer_thread => {
             "moving its work into `par_map`, or a `prefetch` after it, as it runs on the trainer's thread"
         }
         Role::Closure => "moving its work into `par_map`, as it runs on one thread",
-        Role::Solo => "giving it `workers`, as it runs on one thread",
-        Role::Inline if is_source && !culprit.on_trainer_thread => {
+        Role::InlineWorker => "giving it `workers`, as it runs on one thread",
+        Role::Inline if is_source && !cause.on_trainer_thread => {
             "a faster source, or moving its work into a `par_map` or `map_async` after it"
         }
-        Role::Inline | Role::Mix if culprit.on_trainer_thread => {
+        Role::Inline | Role::Mix if cause.on_trainer_thread => {
             "a `prefetch` after it, as it runs on the trainer's thread"
         }
         Role::Inline | Role::Mix => {

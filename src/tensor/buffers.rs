@@ -1,10 +1,10 @@
 //! Reuses the memory of dropped batches.
 
-use std::collections::VecDeque;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 
+use super::lease::{FreeList, Lease};
 use super::{Element, Pinned, Shape, Storage, Tensor, volume};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::Mutex;
@@ -22,36 +22,16 @@ use crate::sync::Mutex;
 /// ```
 #[derive(Clone, Default)]
 pub struct Buffers {
-    shelf: Arc<Mutex<Shelf>>,
+    free_list: Arc<Mutex<FreeList>>,
     /// Asked first.
-    supply: Option<Supply>,
+    allocator: Option<PinnedAllocator>,
     /// Add up the bytes lent by the pool, and through this handle.
     total: Arc<AtomicU64>,
     counter: Option<Arc<AtomicU64>>,
 }
 
 /// Lends so many bytes of pinned memory, if it can without waiting.
-pub(crate) type Supply = Arc<dyn Fn(usize) -> Option<Box<dyn Pinned>> + Send + Sync>;
-
-/// Words, so that a block is aligned for every [`Element`].
-type Block = Vec<u64>;
-
-#[derive(Default)]
-struct Shelf {
-    /// The blocks not in use, least recently used first.
-    idle: VecDeque<Block>,
-}
-
-impl Shelf {
-    /// What is kept after a consumer lets go of many batches at once.
-    const MAX_BLOCKS: usize = 1024;
-
-    /// Takes the warmest block that fits without wasting half of itself.
-    fn take(&mut self, words: usize) -> Option<Block> {
-        let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
-        self.idle.remove(self.idle.iter().rposition(fits)?)
-    }
-}
+pub(crate) type PinnedAllocator = Arc<dyn Fn(usize) -> Option<Box<dyn Pinned>> + Send + Sync>;
 
 impl Buffers {
     /// Creates an empty pool.
@@ -59,9 +39,9 @@ impl Buffers {
         Self::default()
     }
 
-    /// The same pool, but with pinned memory for as long as `supply` has some.
-    pub(crate) fn preferring(self, supply: Option<Supply>) -> Self {
-        Self { supply, ..self }
+    /// The same pool, but with pinned memory for as long as `allocator` has some.
+    pub(crate) fn preferring(self, allocator: Option<PinnedAllocator>) -> Self {
+        Self { allocator, ..self }
     }
 
     /// The same pool, adding the size of each tensor to `counter`.
@@ -78,10 +58,11 @@ impl Buffers {
     ///
     /// If the memory cannot be had.
     pub fn tensor<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
-        let pinned = |bytes| self.supply.as_ref()?(bytes).map(Storage::Pinned);
+        let pinned = |bytes| self.allocator.as_ref()?(bytes).map(Storage::Pinned);
+        let leased = |bytes| Lease::new(&self.free_list, bytes).map(Storage::Leased);
         let storage = volume(shape)
             .and_then(|len| len.checked_mul(size_of::<T>()))
-            .and_then(|bytes| pinned(bytes).or_else(|| self.lease(bytes).map(Storage::Leased)))
+            .and_then(|bytes| pinned(bytes).or_else(|| leased(bytes)))
             .ok_or_else(|| {
                 let message = format!("out of memory for a tensor of shape {shape:?}");
                 Error::new(ErrorKind::BadBatch, message)
@@ -98,59 +79,10 @@ impl Buffers {
     pub(crate) fn bytes_made(&self) -> u64 {
         self.total.load(Ordering::Relaxed)
     }
-
-    fn lease(&self, bytes: usize) -> Option<Lease> {
-        let words = bytes.div_ceil(size_of::<u64>());
-        let mut shelf = self.shelf.lock();
-        let block = match shelf.take(words) {
-            Some(block) => {
-                drop(shelf);
-                block
-            }
-            None => {
-                // One in, one out: blocks of sizes that no longer occur do not pile up.
-                let stale = shelf.idle.pop_front();
-                drop((shelf, stale));
-                bytemuck::allocation::try_zeroed_vec(words).ok()?
-            }
-        };
-        let home = Arc::downgrade(&self.shelf);
-        Some(Lease { block, bytes, home })
-    }
 }
 
 impl fmt::Debug for Buffers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Buffers").finish_non_exhaustive()
-    }
-}
-
-/// A block on loan.
-pub(super) struct Lease {
-    block: Block,
-    bytes: usize,
-    home: Weak<Mutex<Shelf>>,
-}
-
-impl Lease {
-    #[inline]
-    pub(super) fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.block)[..self.bytes]
-    }
-
-    #[inline]
-    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.block)[..self.bytes]
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        if let Some(home) = self.home.upgrade() {
-            let mut shelf = home.lock();
-            if shelf.idle.len() < Shelf::MAX_BLOCKS {
-                shelf.idle.push_back(std::mem::take(&mut self.block));
-            }
-        }
     }
 }

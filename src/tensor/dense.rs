@@ -1,18 +1,6 @@
 //! Values that can be laid out as one row of a tensor.
 
-use std::fmt::Debug;
-
-use super::{Shape, Tensor};
-
-/// A number that a [`Tensor`] can hold: any integer up to 64 bits, `f32` or `f64`,
-/// and with the `half` feature `f16` or `bf16`.
-///
-/// This trait is sealed.
-pub trait Element: Copy + Debug + PartialEq + Send + Sync + 'static + sealed::Plain {}
-
-mod sealed {
-    pub trait Plain: bytemuck::Pod {}
-}
+use super::{Element, Shape, Tensor};
 
 /// A number, or a regular nest of them.
 pub trait Dense: Sized {
@@ -35,17 +23,6 @@ pub trait Dense: Sized {
         entries.all(|(index, entry)| entry.write(shape, &mut out[index * width..][..width]))
     }
 }
-
-macro_rules! numbers {
-    ($($number:ty)*) => {$(
-        impl sealed::Plain for $number {}
-        impl Element for $number {}
-    )*};
-}
-
-numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
-#[cfg(feature = "half")]
-numbers!(half::f16 half::bf16);
 
 impl<T: Element> Dense for T {
     type Element = T;

@@ -3,6 +3,8 @@
 mod buffers;
 mod collate;
 mod dense;
+mod element;
+mod lease;
 mod row;
 mod storage;
 
@@ -12,10 +14,10 @@ use std::ops::{Deref, DerefMut, Range};
 use smallvec::SmallVec;
 
 pub use buffers::Buffers;
-pub(crate) use buffers::Supply;
+pub(crate) use buffers::PinnedAllocator;
 pub use collate::Collate;
 pub(crate) use collate::{Ragged, for_each_tuple};
-pub use dense::Element;
+pub use element::Element;
 pub use row::Row;
 pub(crate) use row::Rows;
 pub(crate) use storage::Pinned;

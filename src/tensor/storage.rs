@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Element;
-use super::buffers::Lease;
+use super::lease::Lease;
 
 /// Page-locked memory on loan, aligned for every [`Element`].
 pub(crate) trait Pinned: Send + Sync {

@@ -6,7 +6,8 @@ use bytes::Bytes;
 
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result};
-use crate::formats::{FileFormat, entries, walk};
+use crate::formats::FileFormat;
+use crate::io::{entries, walk};
 use crate::rng::{derive, digest};
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use super::Decoder;
+use super::decode::{Decoder, Header, contained};
 use crate::error::{Error, Result};
 
 /// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
@@ -51,6 +51,26 @@ impl Image {
     /// The pixels, row by row.
     pub fn pixels(&self) -> &[[u8; 3]] {
         self.pixels.as_chunks().0
+    }
+}
+
+impl Decoder {
+    /// Decodes a whole image. Alpha is dropped, and 16 bits are scaled to 8.
+    ///
+    /// # Errors
+    ///
+    /// A file that is empty, cut, damaged, too large or of another format is a bad sample.
+    pub fn decode(&self, bytes: &[u8]) -> Result<Image> {
+        contained(|| {
+            let (Header { size, orientation }, body) = self.open(bytes)?;
+            let mut pixels = Vec::new();
+            body.decode(&mut pixels, 1)?;
+            pixels.truncate(size[0] * size[1] * 3);
+            pixels.shrink_to_fit();
+            orientation.turn(pixels.as_chunks_mut::<3>().0, size);
+            let [width, height] = orientation.axes(size);
+            Image::from_rgb(height, width, pixels)
+        })
     }
 }
 

@@ -31,11 +31,11 @@ pub use cache::ImageCache;
 pub use decode::Decoder;
 pub use folder::ImageFolder;
 pub use image::{Image, ImageSource};
-pub use transform::{Layout, Transform};
-pub use write::Channel;
+pub use transform::Transform;
+pub use write::{Channel, Layout};
 
 use crate::pipeline::{Filled, Pipeline};
-use crate::stage::Stage;
+use crate::protocol::Stage;
 use crate::stages::WithRng;
 
 /// # With the `vision` feature
@@ -45,9 +45,9 @@ impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static
     /// It is [`with_rng`](Self::with_rng), then [`par_fill`](Self::par_fill) with
     /// [`Transform::apply_into`], and takes the modifiers of `par_map`.
     pub fn augment<T: Channel>(self, transform: Transform) -> Pipeline<Filled<WithRng<S>, T, L>> {
-        let (shape, mistake) = (transform.shape(), transform.check::<T>().err());
-        self.require(mistake.is_none(), || {
-            mistake.map(|error| error.to_string()).unwrap_or_default()
+        let (shape, error) = (transform.shape(), transform.check::<T>().err());
+        self.require(error.is_none(), || {
+            error.map(|error| error.to_string()).unwrap_or_default()
         })
         .with_rng()
         .par_fill(&shape, move |((image, label), mut rng), row| {

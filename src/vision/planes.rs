@@ -41,3 +41,11 @@ pub(super) fn double(row: &[u8], out: &mut [[u8; 2]]) {
         );
     }
 }
+
+/// The first `len` bytes of a reused buffer.
+pub(super) fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if buffer.len() < len {
+        *buffer = vec![0; len];
+    }
+    &mut buffer[..len]
+}

@@ -7,11 +7,10 @@ use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 
 use super::Image;
-use super::decode::{Body, Header, Plane, room};
+use super::decode::{Body, Header, Plane};
 use super::geometry::{Crop, Span};
-use super::planes::{deinterleave, double, interleave};
-use crate::error::Result;
-use crate::formats::bad_sample;
+use super::planes::{deinterleave, double, interleave, room};
+use crate::error::{Result, bad_sample};
 
 /// Decoding at a reduced size cannot stop at the crop, so it pays only from this many pixels.
 const SHRINK_FROM: usize = 1 << 21;

@@ -4,21 +4,11 @@ use super::decode::contained;
 use super::geometry::{Crop, Span};
 use super::image::Content;
 use super::render::Renderer;
-use super::write::Output;
+use super::write::{Layout, Output};
 use super::{Channel, Decoder, ImageSource};
 use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
-
-/// The order of an image's dimensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Layout {
-    /// Channels, height, width.
-    Chw,
-    /// Height, width, channels.
-    Hwc,
-}
 
 /// A crop and a resize, then perhaps a flip and normalising, as torchvision does them.
 ///

@@ -4,10 +4,19 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use multiversion::multiversion;
 
-use super::Layout;
 use super::geometry::Span;
 use super::render::Renderer;
 use crate::tensor::Element;
+
+/// The order of an image's dimensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Channels, height, width.
+    Chw,
+    /// Height, width, channels.
+    Hwc,
+}
 
 /// A type that images can be delivered as: `u8` from 0 to 255, or `f32`, `f16` or `bf16`
 /// from 0 to 1 before normalising. This trait is sealed.

@@ -1,9 +1,10 @@
-//! Whole programs: the examples, and code that must or must not compile.
+//! Whole programs: the examples, code that must or must not compile, and the crate's own layout.
 
 mod cargo;
 #[path = "../common/mod.rs"]
 mod common;
 mod compile;
+mod layout;
 mod pretrain;
 mod small;
 mod train;

@@ -2,19 +2,19 @@
 
 use std::collections::VecDeque;
 
-use super::stream::Mark;
+use super::event::GpuEvent;
 use crate::error::Result;
 use crate::sync::Mutex;
 
-/// Sizes in bytes, each with the mark after its last use. The oldest is first.
+/// Sizes in bytes, each with the event after its last use. The oldest is first.
 #[derive(Default)]
-pub(in crate::device) struct Backlog(Mutex<VecDeque<(Mark, usize)>>);
+pub(in crate::device) struct Backlog(Mutex<VecDeque<(GpuEvent, usize)>>);
 
 impl Backlog {
     /// Small blocks count as this much, which bounds their number too.
     const LEAST: usize = 64 << 10;
 
-    pub(super) fn push(&self, released: Mark, bytes: usize) {
+    pub(super) fn push(&self, released: GpuEvent, bytes: usize) {
         self.0.lock().push_back((released, bytes.max(Self::LEAST)));
     }
 
@@ -22,7 +22,7 @@ impl Backlog {
         let mut entries = self.0.lock();
         while entries
             .front()
-            .is_some_and(|(mark, _)| mark.was_seen_done())
+            .is_some_and(|(event, _)| event.was_seen_done())
         {
             entries.pop_front();
         }
@@ -34,7 +34,7 @@ impl Backlog {
     pub(in crate::device) fn throttle(&self, batch_bytes: usize) -> Result<()> {
         loop {
             let mut entries = self.0.lock();
-            entries.retain(|(mark, _)| !mark.was_seen_done());
+            entries.retain(|(event, _)| !event.was_seen_done());
             let bytes: usize = entries.iter().map(|(_, bytes)| bytes).sum();
             if bytes <= batch_bytes.saturating_mul(8).max(64 << 20) {
                 return Ok(());
@@ -48,6 +48,6 @@ impl Backlog {
     /// Blocks until all of it has been freed.
     pub(super) fn drain(&self) -> Result<()> {
         let entries = self.0.lock().clone();
-        entries.iter().try_for_each(|(mark, _)| mark.settle())
+        entries.iter().try_for_each(|(event, _)| event.settle())
     }
 }

@@ -7,9 +7,10 @@ use cudarc::driver::sys::CUdeviceptr;
 use smallvec::SmallVec;
 
 use super::Backlog;
+use super::allocation::Allocation;
+use super::event::GpuEvent;
 use super::gpu::Gpu;
-use super::heap::Allocation;
-use super::stream::{Mark, Stream};
+use super::stream::Stream;
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -25,7 +26,7 @@ pub(in crate::device) struct Block {
 
 struct Uses {
     /// Follows the last write, unless there is a `writer`.
-    ready: Mark,
+    ready: GpuEvent,
     /// May have submitted writes since `ready`. It is among the `streams`.
     writer: Option<Stream>,
     /// Those that were given the block, and are ordered after its last write.
@@ -33,9 +34,9 @@ struct Uses {
 }
 
 impl Uses {
-    fn written(&mut self) -> Result<&Mark> {
+    fn written(&mut self) -> Result<&GpuEvent> {
         if let Some(writer) = &self.writer {
-            self.ready = writer.mark()?;
+            self.ready = writer.record_event()?;
             self.writer = None;
         }
         Ok(&self.ready)
@@ -52,7 +53,7 @@ impl Block {
         let memory = Allocation::new(stream, bytes)?;
         let (gpu, address) = (memory.gpu, memory.address);
         let filled = fill(address);
-        let ready = match stream.mark() {
+        let ready = match stream.record_event() {
             Ok(ready) => ready,
             Err(error) => {
                 std::mem::forget(memory);
@@ -81,7 +82,7 @@ impl Block {
     }
 
     /// A mark after every write so far.
-    pub(in crate::device) fn written(&self) -> Result<Mark> {
+    pub(in crate::device) fn written(&self) -> Result<GpuEvent> {
         self.uses.lock().written().cloned()
     }
 
@@ -100,7 +101,7 @@ impl Block {
         self.read_on(stream)?;
         let mut uses = self.uses.lock();
         for other in uses.streams.iter().filter(|other| *other != stream) {
-            stream.wait(&other.mark()?)?;
+            stream.wait(&other.record_event()?)?;
         }
         uses.streams.retain(|other| other == stream);
         uses.writer = Some(stream.clone());
@@ -126,14 +127,14 @@ impl Drop for Block {
             return;
         };
         let uses = self.uses.lock();
-        let hold_until = |mark: Mark| {
-            mark.keep(Box::new(memory.clone()));
-            self.gpu.heap.retiring.push(mark.clone(), memory.bytes);
-            mark
+        let hold_until = |event: GpuEvent| {
+            event.keep(Box::new(memory.clone()));
+            self.gpu.heap.retiring.push(event.clone(), memory.bytes);
+            event
         };
         let mut last = hold_until(uses.ready.clone());
         for stream in &uses.streams {
-            match stream.mark() {
+            match stream.record_event() {
                 Ok(released) => last = hold_until(released),
                 Err(_) => return std::mem::forget(memory),
             }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use cudarc::driver::sys::{self, CUdeviceptr};
 
+use super::event::GpuEvent;
 use super::pinned::Pool;
-use super::stream::{Mark, Stream};
+use super::stream::Stream;
 use super::{Block, Cuda};
 use crate::error::Result;
 use crate::tensor::{Buffers, Element, Pinned, Tensor};
@@ -28,14 +29,14 @@ unsafe fn send(stream: &Stream, from: &[u8], to: CUdeviceptr) -> Result<()> {
 ///
 /// `to` must stay alive and untouched until then, or for good after an error. `from`
 /// must hold as many bytes, and the stream must be allowed to read them.
-unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<Mark> {
+unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<GpuEvent> {
     if !to.is_empty() {
         // SAFETY: the caller's promise.
         stream.submit("cannot copy from the device", |stream| unsafe {
             sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream)
         })?;
     }
-    stream.mark()
+    stream.record_event()
 }
 
 impl Cuda {
@@ -61,25 +62,30 @@ impl Cuda {
         }
         let Some(mut staged) = self.pool.lease(values.len(), Pool::BATCHES) else {
             return Block::new(&stream, values.len(), |to| {
-                self.shuttle_up(&stream, values, to)
+                self.upload_through_staging(&stream, values, to)
             });
         };
         staged.bytes_mut().copy_from_slice(values);
         upload_from(&stream, staged, Pinned::bytes)
     }
 
-    fn shuttle_up(&self, stream: &Stream, mut values: &[u8], mut to: CUdeviceptr) -> Result<()> {
-        self.pool.with_shuttle(|shuttle| {
+    fn upload_through_staging(
+        &self,
+        stream: &Stream,
+        mut values: &[u8],
+        mut to: CUdeviceptr,
+    ) -> Result<()> {
+        self.pool.with_staging(|staging| {
             while !values.is_empty() {
-                shuttle.swap(0, 1);
-                let (buffer, busy) = &mut shuttle[0];
-                busy.iter().try_for_each(Mark::blocking_wait)?;
+                staging.swap(0, 1);
+                let (buffer, busy) = &mut staging[0];
+                busy.iter().try_for_each(GpuEvent::blocking_wait)?;
                 let (chunk, rest) = values.split_at(values.len().min(buffer.bytes().len()));
                 let staged = &mut buffer.bytes_mut()[..chunk.len()];
                 staged.copy_from_slice(chunk);
                 // SAFETY: the buffer is neither written nor freed before `busy` is done.
                 unsafe { send(stream, staged, to) }?;
-                *busy = Some(stream.mark()?);
+                *busy = Some(stream.record_event()?);
                 (values, to) = (rest, to + chunk.len() as u64);
             }
             Ok(())
@@ -113,7 +119,7 @@ impl Cuda {
         &self,
         block: &Block,
         shape: &[usize],
-    ) -> Result<(Tensor<T>, Mark)> {
+    ) -> Result<(Tensor<T>, GpuEvent)> {
         block.read_on(&self.compute)?;
         // SAFETY: the block holds a tensor of this shape, and waits for this stream.
         unsafe { self.download_from(&self.compute, block.address, shape) }
@@ -127,8 +133,8 @@ impl Cuda {
         stream: &Stream,
         mut from: CUdeviceptr,
         shape: &[usize],
-    ) -> Result<(Tensor<T>, Mark)> {
-        let buffers = Buffers::new().preferring(Some(self.pool.supply(Pool::READBACKS)));
+    ) -> Result<(Tensor<T>, GpuEvent)> {
+        let buffers = Buffers::new().preferring(Some(self.pool.allocator(Pool::READBACKS)));
         let mut tensor = buffers.tensor::<T>(shape)?;
         if tensor.is_pinned() || tensor.is_empty() {
             // SAFETY: our caller keeps the tensor until the mark, and an error leaks it.
@@ -141,9 +147,9 @@ impl Cuda {
             };
         }
         // Uploads need the shuttle too, so do not hold it while waiting for compute.
-        stream.mark()?.blocking_wait()?;
-        self.pool.with_shuttle(|[(buffer, busy), _]| {
-            busy.iter().try_for_each(Mark::blocking_wait)?;
+        stream.record_event()?.blocking_wait()?;
+        self.pool.with_staging(|[(buffer, busy), _]| {
+            busy.iter().try_for_each(GpuEvent::blocking_wait)?;
             let values: &mut [u8] = bytemuck::cast_slice_mut(&mut tensor);
             for chunk in values.chunks_mut(buffer.bytes().len()) {
                 let staged = &mut buffer.bytes_mut()[..chunk.len()];
@@ -155,7 +161,7 @@ impl Cuda {
             }
             Ok(())
         })?;
-        Ok((tensor, stream.mark()?))
+        Ok((tensor, stream.record_event()?))
     }
 }
 

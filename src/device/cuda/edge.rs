@@ -10,11 +10,11 @@ use cudarc::driver::{
     SyncOnDrop,
 };
 
-use super::gpu::fault;
+use super::driver::fault;
 use super::{Cuda, Stream};
 use crate::device::tensor::Data;
 use crate::device::{Device, DeviceTensor, Fence, Readback};
-use crate::error::{Error, ErrorKind, Result, guard};
+use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::tensor::Element;
 
 /// # With the `cuda` feature
@@ -59,13 +59,13 @@ impl Device {
 impl Fence {
     /// Marks the end of the work that has been submitted to any stream.
     pub fn record(stream: &Arc<CudaStream>) -> Result<Self> {
-        Ok(Self::at(Some(Stream::of(stream)?.mark()?)))
+        Ok(Self::at(Some(Stream::of(stream)?.record_event()?)))
     }
 
     /// Makes later work on any stream wait for this fence. It returns at once.
     pub fn order(&self, stream: &Arc<CudaStream>) -> Result<()> {
         let stream = Stream::of(stream)?;
-        self.marks().try_for_each(|mark| stream.wait(mark))
+        self.events().try_for_each(|event| stream.wait(event))
     }
 }
 
@@ -125,7 +125,7 @@ impl<T: Element> DeviceTensor<T> {
         bound.map_err(|cause| fault(context.ordinal(), "cannot hand a tensor over", cause.0))?;
         // SAFETY: the block holds `len` values and is disowned below. It came from the
         // allocator that cudarc frees with, and the stream is ordered after all its uses.
-        let slice = guard(|| Ok(unsafe { stream.upgrade_device_ptr(address, len) }));
+        let slice = catch_panic(|| Ok(unsafe { stream.upgrade_device_ptr(address, len) }));
         let mut slice = slice.map_err(|panic| panic.with_kind(ErrorKind::Device))?;
         if let Data::Gpu(block) = self.data {
             block.disown();

@@ -5,15 +5,14 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{self, CUdeviceptr, CUmemPool_attribute, CUmemoryPool};
 
 use super::Backlog;
-use super::gpu::{Caller, Gpu, Handle};
-use super::stream::Stream;
+use super::driver::{Caller, Handle};
 use crate::error::Result;
 use crate::sync::Mutex;
 
 pub(super) struct Heap {
-    pool: Option<Handle<CUmemoryPool>>,
+    pub(super) pool: Option<Handle<CUmemoryPool>>,
     /// With no pool, the blocks not in use: freeing one would synchronize.
-    spare: Mutex<Vec<(CUdeviceptr, usize)>>,
+    pub(super) spare: Mutex<Vec<(CUdeviceptr, usize)>>,
     /// Every dropped block, for an allocation that fails to wait for.
     pub(super) retiring: Backlog,
 }
@@ -59,74 +58,4 @@ fn create_pool(driver: &Caller) -> Result<Handle<CUmemoryPool>> {
         })?;
     }
     Ok(Handle(pool))
-}
-
-/// A block of device memory. Drop it only once no stream uses it.
-pub(super) struct Allocation {
-    pub(super) gpu: &'static Gpu,
-    pub(super) address: CUdeviceptr,
-    pub(super) bytes: usize,
-}
-
-impl Allocation {
-    /// Allocates for work that is ordered after what `stream` holds now.
-    pub(super) fn new(stream: &Stream, wanted: usize) -> Result<Self> {
-        let (gpu, mut address) = (stream.gpu, 0);
-        // Eight sizes to each power of two, so that batches of varying size reuse blocks.
-        let step = (1 << wanted.max(4096).ilog2()) / 8;
-        let bytes = wanted
-            .max(1)
-            .checked_next_multiple_of(step)
-            .unwrap_or(wanted);
-        let mut spare = gpu.heap.spare.lock();
-        if let Some(index) = spare.iter().rposition(|block| block.1 == bytes) {
-            let (address, _) = spare.swap_remove(index);
-            return Ok(Self {
-                gpu,
-                address,
-                bytes,
-            });
-        }
-        drop(spare);
-        let what = format!("cannot allocate {wanted} bytes");
-        let mut allocate = || {
-            // SAFETY: the pointer is to a local, and the pool is of this device.
-            stream.submit(&what, |stream| unsafe {
-                match gpu.heap.pool {
-                    Some(pool) => sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool.0, stream),
-                    None => sys::cuMemAlloc_v2(&mut address, bytes),
-                }
-            })
-        };
-        allocate().or_else(|_| {
-            // Whatever is idle, or will be once the device catches up, may be enough.
-            gpu.heap.retiring.drain()?;
-            gpu.reactor.sweep(Vec::new());
-            gpu.copy_stream().mark()?.blocking_wait()?;
-            for (idle, _) in std::mem::take(&mut *gpu.heap.spare.lock()) {
-                // SAFETY: the block came from `cuMemAlloc`, and nothing uses it.
-                gpu.driver.raw(|| unsafe { sys::cuMemFree_v2(idle) });
-            }
-            allocate()
-        })?;
-        Ok(Self {
-            gpu,
-            address,
-            bytes,
-        })
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        self.gpu.heap.retiring.prune();
-        if self.gpu.heap.pool.is_none() {
-            return self.gpu.heap.spare.lock().push((self.address, self.bytes));
-        }
-        // SAFETY: all work on the block has ended, so any stream may free it. On
-        // the copy stream, the next upload can have it at once.
-        let free = |stream| unsafe { sys::cuMemFreeAsync(self.address, stream) };
-        // This fails only on a failed device, which every other call reports.
-        let _ = self.gpu.copy_stream().submit("cannot free memory", free);
-    }
 }

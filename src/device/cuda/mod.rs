@@ -5,14 +5,17 @@
 
 #![allow(unsafe_code, reason = "the driver is a C library")]
 
+mod allocation;
 mod backlog;
 mod block;
 mod copy;
+mod driver;
 mod edge;
+mod event;
 mod gpu;
 mod heap;
 mod library;
-#[cfg(test)]
+#[cfg(all(test, loom))]
 mod models;
 mod pinned;
 mod reactor;
@@ -25,14 +28,14 @@ pub(super) use backlog::Backlog;
 pub(super) use block::Block;
 use cudarc::driver::{CudaContext, CudaStream};
 pub use edge::{CudaMut, CudaRef};
+pub(super) use event::GpuEvent;
 use gpu::Gpu;
 use pinned::Pool;
-pub(super) use stream::Mark;
 use stream::Stream;
 
-use super::failure;
+use super::failure::failure;
 use crate::error::Result;
-use crate::tensor::Supply;
+use crate::tensor::PinnedAllocator;
 
 /// A GPU, the stream that the user computes on, and a pool of pinned memory.
 #[derive(Clone)]
@@ -70,7 +73,8 @@ impl Cuda {
         }
         // Unlike `new_stream`, `fork` does not synchronize the context.
         let stream = CudaContext::new(ordinal).and_then(|context| context.default_stream().fork());
-        let stream = stream.map_err(|cause| gpu::fault(ordinal, "cannot open the GPU", cause.0))?;
+        let stream =
+            stream.map_err(|cause| driver::fault(ordinal, "cannot open the GPU", cause.0))?;
         Self::on(streams.entry(ordinal).or_insert(stream))
     }
 
@@ -93,7 +97,7 @@ impl Cuda {
 
     pub(super) fn name(&self) -> Result<String> {
         let name = self.handle.context().name();
-        name.map_err(|cause| gpu::fault(self.ordinal(), "cannot read the name", cause.0))
+        name.map_err(|cause| driver::fault(self.ordinal(), "cannot read the name", cause.0))
     }
 
     pub(super) fn with_pinned_memory(&self, bytes: usize) -> Result<Self> {
@@ -108,16 +112,16 @@ impl Cuda {
         self.pool.pinned_bytes()
     }
 
-    pub(super) fn supply(&self) -> Supply {
-        self.pool.supply(Pool::BATCHES)
+    pub(super) fn allocator(&self) -> PinnedAllocator {
+        self.pool.allocator(Pool::BATCHES)
     }
 
-    pub(super) fn mark(&self) -> Result<Mark> {
-        self.compute.mark()
+    pub(super) fn record_event(&self) -> Result<GpuEvent> {
+        self.compute.record_event()
     }
 
-    pub(super) fn wait(&self, mark: &Mark) -> Result<()> {
-        self.compute.wait(mark)
+    pub(super) fn wait(&self, event: &GpuEvent) -> Result<()> {
+        self.compute.wait(event)
     }
 }
 

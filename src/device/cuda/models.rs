@@ -47,9 +47,9 @@ fn serve_once(reactor: &Arc<Reactor<Fake>>, work: &Work, outcome: u64) -> thread
 }
 
 /// Notes that it was dropped, which must not happen while the work runs.
-struct Cargo(Work, Arc<AtomicBool>);
+struct Resource(Work, Arc<AtomicBool>);
 
-impl Drop for Cargo {
+impl Drop for Resource {
     fn drop(&mut self) {
         assert_eq!(self.0.signal.0.load(Ordering::Acquire), DONE);
         self.1.store(true, Ordering::Release);
@@ -81,12 +81,12 @@ fn a_fault_reaches_a_waiter_whenever_it_comes_and_whatever_it_waits_for() {
 }
 
 #[test]
-fn cargo_is_dropped_after_its_work_and_never_after_a_fault() {
+fn a_resource_is_dropped_after_its_work_and_never_after_a_fault() {
     for outcome in [DONE, FAILED] {
         model(move |reactor, work| {
             let thread = serve_once(&reactor, &work, outcome);
             let dropped = Arc::new(AtomicBool::new(false));
-            reactor.keep(&work, Box::new(Cargo(work.clone(), dropped.clone())));
+            reactor.keep(&work, Box::new(Resource(work.clone(), dropped.clone())));
             let _ = reactor.check(&work);
             thread.join().unwrap();
             assert_eq!(dropped.load(Ordering::Acquire), outcome == DONE);

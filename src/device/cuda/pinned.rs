@@ -10,11 +10,12 @@ use std::sync::Arc;
 use cudarc::driver::sys;
 use range_alloc::RangeAllocator;
 
-use super::gpu::{Gpu, Handle};
-use super::stream::Mark;
+use super::driver::Handle;
+use super::event::GpuEvent;
+use super::gpu::Gpu;
 use crate::error::Result;
 use crate::sync::Mutex;
-use crate::tensor::{Pinned, Supply};
+use crate::tensor::{Pinned, PinnedAllocator};
 
 const DEFAULT_CAP: usize = 2 << 30;
 const ALIGN: usize = 256;
@@ -76,7 +77,7 @@ pub(super) struct Lease {
     slab: Arc<Slab>,
     range: Range<usize>,
     /// The shelf to go back to, and which of its slabs this is.
-    home: Option<(Arc<Mutex<Shelf>>, usize)>,
+    home: Option<(Arc<Mutex<FreeList>>, usize)>,
 }
 
 impl Lease {
@@ -100,35 +101,35 @@ impl Pinned for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         if let Some((home, slab)) = &self.home {
-            let (mut shelf, padded) = (home.lock(), self.range.len().next_multiple_of(ALIGN));
-            shelf.slabs[*slab]
+            let (mut free_list, padded) = (home.lock(), self.range.len().next_multiple_of(ALIGN));
+            free_list.slabs[*slab]
                 .1
                 .free_range(self.range.start..self.range.start + padded);
-            shelf.leased -= padded;
+            free_list.leased -= padded;
         }
     }
 }
 
 #[derive(Default)]
-struct Shelf {
+struct FreeList {
     slabs: Vec<(Arc<Slab>, RangeAllocator<usize>)>,
     pinned: usize,
     leased: usize,
 }
 
 /// Two buffers that are never leased. What gets no lease passes through them in turns.
-pub(super) type Shuttle = [(Lease, Option<Mark>); 2];
+pub(super) type StagingBuffers = [(Lease, Option<GpuEvent>); 2];
 
 pub(super) struct Pool {
     gpu: &'static Gpu,
     /// The most that slabs may take, and the size of each half of the shuttle.
     cap: usize,
     half: usize,
-    shelf: Arc<Mutex<Shelf>>,
+    free_list: Arc<Mutex<FreeList>>,
     /// The smallest slab that the driver has refused. Locked while the pool grows,
     /// which is slow, so that the shelf need not be.
     refused: Mutex<usize>,
-    shuttle: Mutex<Option<Shuttle>>,
+    staging: Mutex<Option<StagingBuffers>>,
 }
 
 impl Pool {
@@ -144,9 +145,9 @@ impl Pool {
             gpu,
             cap,
             half,
-            shelf: Arc::default(),
+            free_list: Arc::default(),
             refused: Mutex::new(usize::MAX),
-            shuttle: Mutex::default(),
+            staging: Mutex::default(),
         })
     }
 
@@ -156,20 +157,20 @@ impl Pool {
 
     pub(super) fn fixed(gpu: &'static Gpu, bytes: usize) -> Result<Arc<Self>> {
         let pool = Self::new(gpu, bytes);
-        pool.with_shuttle(|_| Ok(()))?;
+        pool.with_staging(|_| Ok(()))?;
         pool.grow(pool.cap)?;
         Ok(pool)
     }
 
     pub(super) fn pinned_bytes(&self) -> usize {
-        self.shelf.lock().pinned
+        self.free_list.lock().pinned
     }
 
     fn grow(&self, bytes: usize) -> Result<()> {
         let slab = Slab::new(self.gpu, bytes)?;
-        let mut shelf = self.shelf.lock();
-        shelf.slabs.push((slab, RangeAllocator::new(0..bytes)));
-        shelf.pinned += bytes;
+        let mut free_list = self.free_list.lock();
+        free_list.slabs.push((slab, RangeAllocator::new(0..bytes)));
+        free_list.pinned += bytes;
         Ok(())
     }
 
@@ -179,11 +180,11 @@ impl Pool {
             .filter(|&padded| padded > 0)?;
         let mut growing = None;
         loop {
-            let mut shelf = self.shelf.lock();
-            if padded > (self.cap / 4 * quarters).saturating_sub(shelf.leased) {
+            let mut free_list = self.free_list.lock();
+            if padded > (self.cap / 4 * quarters).saturating_sub(free_list.leased) {
                 return None;
             }
-            let found = shelf
+            let found = free_list
                 .slabs
                 .iter_mut()
                 .enumerate()
@@ -191,20 +192,20 @@ impl Pool {
                     Some((index, free.allocate_range(padded).ok()?.start, slab.clone()))
                 });
             if let Some((index, start, slab)) = found {
-                shelf.leased += padded;
-                let home = Some((self.shelf.clone(), index));
+                free_list.leased += padded;
+                let home = Some((self.free_list.clone(), index));
                 return Some(Lease {
                     slab,
                     range: start..start + bytes,
                     home,
                 });
             }
-            let held: usize = shelf
+            let held: usize = free_list
                 .slabs
                 .iter()
                 .map(|(_, free)| free.initial_range().end)
                 .sum();
-            drop(shelf);
+            drop(free_list);
             // Look once more after taking the lock: another thread may have grown the pool.
             let Some(refused) = &mut growing else {
                 growing = Some(self.refused.lock());
@@ -220,22 +221,22 @@ impl Pool {
         }
     }
 
-    pub(super) fn supply(self: &Arc<Self>, quarters: usize) -> Supply {
+    pub(super) fn allocator(self: &Arc<Self>, quarters: usize) -> PinnedAllocator {
         let pool = self.clone();
         Arc::new(move |bytes| Some(Box::new(pool.lease(bytes, quarters)?)))
     }
 
-    pub(super) fn with_shuttle<T>(
+    pub(super) fn with_staging<T>(
         &self,
-        work: impl FnOnce(&mut Shuttle) -> Result<T>,
+        work: impl FnOnce(&mut StagingBuffers) -> Result<T>,
     ) -> Result<T> {
-        let mut shuttle = self.shuttle.lock();
-        if let Some(shuttle) = &mut *shuttle {
-            return work(shuttle);
+        let mut staging = self.staging.lock();
+        if let Some(staging) = &mut *staging {
+            return work(staging);
         }
         let slab = Slab::new(self.gpu, 2 * self.half)?;
-        self.shelf.lock().pinned += 2 * self.half;
-        work(shuttle.insert([0, self.half].map(|start| {
+        self.free_list.lock().pinned += 2 * self.half;
+        work(staging.insert([0, self.half].map(|start| {
             let (slab, range) = (slab.clone(), start..start + self.half);
             (
                 Lease {
@@ -251,7 +252,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for (buffer, busy) in self.shuttle.lock().take().into_iter().flatten() {
+        for (buffer, busy) in self.staging.lock().take().into_iter().flatten() {
             if let Some(busy) = busy {
                 busy.keep(Box::new(buffer));
             }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use crate::park;
-use crate::sync::{AtomicBool, Mutex, Ordering, remember, wake};
+use crate::sync;
+use crate::sync::{AtomicBool, Mutex, Ordering, store_waker, wake};
 
 const FIRST_DELAY: Duration = Duration::from_micros(50);
 const LAST_DELAY: Duration = Duration::from_micros(500);
@@ -40,15 +40,15 @@ impl<S> Watched<S> {
 }
 
 /// What to do once a signal is done.
-enum Duty<S: Signal> {
+enum Action<S: Signal> {
     Wake(Waker),
     Release(#[allow(dead_code, reason = "held to be dropped")] Box<dyn Send>),
     /// Another device waits for the signal, so a fault here must fail that one too.
     Relay(Arc<Reactor<S>>),
 }
 
-impl<S: Signal> Duty<S> {
-    fn discharge(self) {
+impl<S: Signal> Action<S> {
+    fn perform(self) {
         if let Self::Wake(waker) = self {
             waker.wake();
         }
@@ -58,7 +58,7 @@ impl<S: Signal> Duty<S> {
     fn abandon(self, fault: S::Fault) {
         match self {
             Self::Wake(waker) => waker.wake(),
-            cargo @ Self::Release(_) => std::mem::forget(cargo),
+            resource @ Self::Release(_) => std::mem::forget(resource),
             Self::Relay(waiting) => _ = waiting.fail(fault),
         }
     }
@@ -71,7 +71,7 @@ pub(super) struct Reactor<S: Signal> {
 }
 
 struct State<S: Signal> {
-    pending: Vec<(Arc<Watched<S>>, Duty<S>)>,
+    pending: Vec<(Arc<Watched<S>>, Action<S>)>,
     /// Once set, nothing is pending again.
     fault: Option<S::Fault>,
     thread: Option<Waker>,
@@ -115,34 +115,34 @@ impl<S: Signal> Reactor<S> {
         if self.check(watched)? {
             return Poll::Ready(Ok(()));
         }
-        self.add(watched, Duty::Wake(cx.waker().clone()));
+        self.add(watched, Action::Wake(cx.waker().clone()));
         Poll::Pending
     }
 
-    pub(super) fn keep(&self, watched: &Arc<Watched<S>>, cargo: Box<dyn Send>) {
+    pub(super) fn keep(&self, watched: &Arc<Watched<S>>, resource: Box<dyn Send>) {
         if !watched.was_seen_done() {
-            self.add(watched, Duty::Release(cargo));
+            self.add(watched, Action::Release(resource));
         }
     }
 
     pub(super) fn relay(&self, watched: &Arc<Watched<S>>, waiting: &Arc<Self>) {
         if !watched.was_seen_done() {
-            self.add(watched, Duty::Relay(waiting.clone()));
+            self.add(watched, Action::Relay(waiting.clone()));
         }
     }
 
-    fn add(&self, watched: &Arc<Watched<S>>, duty: Duty<S>) {
+    fn add(&self, watched: &Arc<Watched<S>>, action: Action<S>) {
         let mut state = self.state.lock();
         if let Some(fault) = state.fault {
             drop(state);
-            return duty.abandon(fault);
+            return action.abandon(fault);
         }
-        let is_same = |(known, other): &(Arc<Watched<S>>, Duty<S>)| {
-            matches!((&duty, other), (Duty::Wake(a), Duty::Wake(b)) if a.will_wake(b))
+        let is_same = |(known, other): &(Arc<Watched<S>>, Action<S>)| {
+            matches!((&action, other), (Action::Wake(a), Action::Wake(b)) if a.will_wake(b))
                 && Arc::ptr_eq(known, watched)
         };
         if !state.pending.iter().any(is_same) {
-            state.pending.push((watched.clone(), duty));
+            state.pending.push((watched.clone(), action));
             let thread = state.thread.take();
             drop(state);
             wake(thread);
@@ -157,7 +157,7 @@ impl<S: Signal> Reactor<S> {
         drop(state);
         pending
             .into_iter()
-            .for_each(|(_, duty)| duty.abandon(first));
+            .for_each(|(_, action)| action.abandon(first));
         first
     }
 
@@ -165,7 +165,7 @@ impl<S: Signal> Reactor<S> {
     pub(super) fn poll_pending(&self, cx: &mut Context<'_>) -> Poll<Vec<Arc<Watched<S>>>> {
         let mut state = self.state.lock();
         if state.pending.is_empty() {
-            remember(&mut state.thread, cx.waker());
+            store_waker(&mut state.thread, cx.waker());
             return Poll::Pending;
         }
         Poll::Ready(
@@ -191,14 +191,14 @@ impl<S: Signal> Reactor<S> {
             .collect();
         drop(state);
         let any = !due.is_empty();
-        due.into_iter().for_each(|(_, duty)| duty.discharge());
+        due.into_iter().for_each(|(_, action)| action.perform());
         any
     }
 
     pub(super) fn serve(&self) -> ! {
         let mut delay = FIRST_DELAY;
         loop {
-            let signals = park::block_on(poll_fn(|cx| self.poll_pending(cx)));
+            let signals = sync::block_on(poll_fn(|cx| self.poll_pending(cx)));
             delay = match self.sweep(signals) {
                 true => FIRST_DELAY,
                 false => (delay * 3 / 2).min(LAST_DELAY),

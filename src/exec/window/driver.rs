@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::shared::Shared;
-use super::{Done, Job, Work};
+use super::work::{Done, Job, Work};
 use crate::checkpoint::Position;
-use crate::error::{discard, guard};
-use crate::exec::budget::Charge;
-use crate::stage::{Event, Name, Run};
+use crate::error::{catch_panic, drop_catching_panic};
+use crate::exec::busy::CpuCharge;
+use crate::protocol::{Event, Name, Run};
 
 pub(super) struct Driver<R: Run, W, T> {
     name: Name,
@@ -61,23 +61,23 @@ where
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let allowance = self.shared.check_in(cx.waker());
-        if self.shared.valve.is_cancelled() {
+        if self.shared.gate.is_cancelled() {
             return Poll::Ready(());
         }
         let Some(demand) = allowance.filter(|_| self.upstream.is_some()) else {
             return Poll::Pending;
         };
         let shared = self.shared.clone();
-        let _permit = ready!(shared.valve.gate.poll_enter(cx));
-        let _charge = Charge::to(&shared.budget);
-        let ended = guard(|| Ok(self.read(cx, demand))).unwrap_or_else(|panic| {
+        let _permit = ready!(shared.gate.pause.poll_enter(cx));
+        let _charge = CpuCharge::start(&shared.budget);
+        let ended = catch_panic(|| Ok(self.read(cx, demand))).unwrap_or_else(|panic| {
             let event = Event::Error(panic.in_stage(&self.name));
             let done = Done::new(self.ticket, event, self.blank.clone());
             self.shared.admit(Some(done), &mut self.spent);
             true
         });
         if ended {
-            discard(self.upstream.take());
+            drop_catching_panic(self.upstream.take());
         }
         Poll::Pending
     }
@@ -87,7 +87,7 @@ where
         let Some(upstream) = &mut self.upstream else {
             return true;
         };
-        while self.shared.valve.poll_open(cx).is_ready() {
+        while self.shared.gate.poll_open(cx).is_ready() {
             let Poll::Ready(event) = upstream.poll(cx, demand) else {
                 break;
             };

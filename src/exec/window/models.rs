@@ -7,13 +7,14 @@ use std::task::{Context, Poll};
 use loom::future::block_on;
 use loom::thread::{self, JoinHandle};
 
-use super::{Bounds, Depth, Done, Driver, Job, Outlet, Window, Work};
+use super::driver::Driver;
+use super::{Bounds, Depth, Done, Job, ResultSender, Window, Work};
 use crate::checkpoint::Layer;
 use crate::control::{Control, Controller, UNLIMITED};
-use crate::stage::{Event, Run, Scope, Tag};
+use crate::protocol::{Event, Run, Scope, Tag};
 use crate::sync::{AtomicU64, Ordering};
 
-type At = Layer<u64>;
+pub(in crate::exec) type At = Layer<u64>;
 
 /// Counts without end, and shows how far it got.
 struct Count(Arc<AtomicU64>);
@@ -32,30 +33,55 @@ impl Run for Count {
     }
 }
 
-/// Finishes item 0 on another thread if it has an outlet, and the rest at once.
-struct Finish(Option<Outlet<u64, At>>);
+/// Finishes item 0 on another thread if it has a sender, and the rest at once.
+struct Finish(Option<ResultSender<u64, At>>);
 
 impl Work<u64, u64, At> for Finish {
     fn submit(&mut self, job: Job<u64, At>) -> Option<Done<u64, At>> {
         let done = Done::new(job.ticket, Event::Item(job.tag, job.item), job.position);
-        let Some(outlet) = self.0.take() else {
+        let Some(results) = self.0.take() else {
             return Some(done);
         };
-        thread::spawn(move || outlet.complete([done]));
+        thread::spawn(move || results.complete([done]));
         None
     }
 }
 
-struct Rig {
+/// A window over `Count`, with its driver on a thread of the model.
+pub(in crate::exec) struct Rig {
     window: Window<u64, At>,
-    control: Arc<Control>,
+    pub(in crate::exec) control: Arc<Control>,
     reads: Arc<AtomicU64>,
     driver: JoinHandle<()>,
 }
 
 impl Rig {
+    pub(in crate::exec) fn new<W: Work<u64, u64, At>>(
+        depth: usize,
+        work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
+    ) -> Self {
+        let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
+        let scope = Scope::new(&control, 0, 0, 0);
+        let (window, inside) = Window::new(scope, &at, Bounds::new(Depth::Fixed(depth)));
+        let work = work(ResultSender(window.shared.clone()), &inside);
+        let driver = Driver::new(
+            &"".into(),
+            Count(reads.clone()),
+            work,
+            &window.shared,
+            0,
+            &at,
+        );
+        Self {
+            window,
+            control,
+            reads,
+            driver: thread::spawn(move || block_on(driver.run())),
+        }
+    }
+
     /// Checks that the position is the one taken with the item.
-    fn next(&mut self, demand: u64) -> u64 {
+    pub(in crate::exec) fn next(&mut self, demand: u64) -> u64 {
         let Event::Item(_, item) = block_on(poll_fn(|cx| self.window.poll(cx, demand))) else {
             panic!("the source has only items");
         };
@@ -66,10 +92,10 @@ impl Rig {
     }
 
     /// Drops the window, and returns how many items were read.
-    fn close(self) -> u64 {
+    pub(in crate::exec) fn close(self) -> u64 {
         drop(self.window);
         self.driver.join().unwrap();
-        block_on(poll_fn(|cx| self.control.gate.poll_vacant(cx)));
+        block_on(poll_fn(|cx| self.control.gate.poll_closed(cx)));
         self.reads.load(Ordering::Relaxed)
     }
 }
@@ -78,25 +104,9 @@ fn model(depth: usize, has_worker: bool, scenario: fn(Rig)) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(if has_worker { 2 } else { 3 });
     builder.check(move || {
-        let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
-        let scope = Scope::new(&control, 0, 0, 0);
-        let (window, _) = Window::new(scope, &at, Bounds::new(Depth::Fixed(depth)));
-        let work = Finish(has_worker.then(|| Outlet(window.shared.clone())));
-        let driver = Driver::new(
-            &"".into(),
-            Count(reads.clone()),
-            work,
-            &window.shared,
-            0,
-            &at,
-        );
-        let driver = thread::spawn(move || block_on(driver.run()));
-        scenario(Rig {
-            window,
-            control,
-            reads,
-            driver,
-        });
+        scenario(Rig::new(depth, |results, _| {
+            Finish(has_worker.then_some(results))
+        }));
     });
 }
 
@@ -120,7 +130,7 @@ fn late_results_keep_their_order_and_demand_is_exact() {
 fn a_quiet_window_reads_nothing_and_a_resume_restarts_it() {
     model(2, false, |mut rig| {
         let controller = Controller(rig.control.clone());
-        rig.control.prime();
+        rig.control.announce_demand();
         controller.pause();
         block_on(controller.quiet());
         let reads = rig.reads.load(Ordering::Relaxed);
@@ -135,7 +145,7 @@ fn a_quiet_window_reads_nothing_and_a_resume_restarts_it() {
 #[test]
 fn a_drop_ends_a_paused_driver() {
     model(1, false, |rig| {
-        rig.control.prime();
+        rig.control.announce_demand();
         Controller(rig.control.clone()).pause();
         assert!(rig.close() <= 1);
     });

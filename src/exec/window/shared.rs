@@ -5,11 +5,12 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::tuner::Want;
-use super::{Bounds, Done};
-use crate::control::{Follower, Resident, UNLIMITED};
-use crate::stage::{Budget, Event, Scope, Valve};
-use crate::sync::{Isolated, Mutex, remember, wake};
+use super::bounds::Bounds;
+use super::work::Done;
+use crate::control::{CloseGuard, DemandListener, UNLIMITED};
+use crate::exec::tuning::Shortage;
+use crate::protocol::{Event, MemoryBudget, RunGate, Scope};
+use crate::sync::{CachePadded, Mutex, store_waker, wake};
 
 pub(super) struct Slot<T, P> {
     pub(super) event: Event<T>,
@@ -19,13 +20,13 @@ pub(super) struct Slot<T, P> {
 
 /// Events that have passed a point. The difference of two is what lies between.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct EventCount {
     pub(super) slots: u64,
     epoch_ends: u64,
     bytes: usize,
 }
 
-impl Tally {
+impl EventCount {
     #[inline]
     pub(super) fn add(&mut self, is_epoch_end: bool, bytes: usize) {
         self.slots += 1;
@@ -49,7 +50,7 @@ pub(super) struct Demand {
 
 impl Demand {
     #[inline]
-    pub(super) fn after(taken: Tally, more: u64) -> Self {
+    pub(super) fn after(taken: EventCount, more: u64) -> Self {
         Self {
             items: taken.items().saturating_add(more),
             epoch_ends: taken.epoch_ends,
@@ -60,19 +61,19 @@ impl Demand {
 /// The consumer's side of the books.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Report {
-    pub(super) taken: Tally,
+    pub(super) taken: EventCount,
     pub(super) demand: Demand,
     pub(super) depth: u64,
 }
 
 pub(super) struct Shared<T, P> {
-    state: Isolated<Mutex<State<T, P>>>,
-    pub(super) valve: Valve,
+    state: CachePadded<Mutex<State<T, P>>>,
+    pub(super) gate: RunGate,
     pub(super) bounds: Bounds,
-    pub(super) budget: Arc<Budget>,
+    pub(super) budget: Arc<MemoryBudget>,
     per_step: u64,
     most: u64,
-    _resident: Resident,
+    _close_guard: CloseGuard,
 }
 
 struct State<T, P> {
@@ -81,7 +82,7 @@ struct State<T, P> {
     early: VecDeque<Option<Slot<T, P>>>,
     next: u64,
     spent: Vec<P>,
-    read: Tally,
+    read: EventCount,
     report: Report,
     consumer: Option<Waker>,
     driver: Option<Waker>,
@@ -152,9 +153,9 @@ impl<T, P> Shared<T, P> {
             early: VecDeque::new(),
             next: 0,
             spent: Vec::new(),
-            read: Tally::default(),
+            read: EventCount::default(),
             report: Report {
-                taken: Tally::default(),
+                taken: EventCount::default(),
                 demand: Demand::default(),
                 depth,
             },
@@ -163,13 +164,13 @@ impl<T, P> Shared<T, P> {
             driver_needs_room: false,
         };
         Self {
-            state: Isolated(Mutex::new(state)),
-            valve: Valve::new(&scope.valve.gate),
+            state: CachePadded(Mutex::new(state)),
+            gate: RunGate::new(&scope.gate.pause),
             bounds,
             budget: scope.budget.clone(),
             per_step: scope.per_step,
             most: scope.most,
-            _resident: Resident::new(&scope.valve.gate),
+            _close_guard: CloseGuard::new(&scope.gate.pause),
         }
     }
 
@@ -210,7 +211,7 @@ impl<T, P> Shared<T, P> {
     /// The driver's first call in each poll. It is woken when the answer may change.
     pub(super) fn check_in(&self, driver: &Waker) -> Option<u64> {
         let mut state = self.state.lock();
-        remember(&mut state.driver, driver);
+        store_waker(&mut state.driver, driver);
         self.allowance(&mut state)
     }
 
@@ -244,7 +245,7 @@ impl<T, P> Shared<T, P> {
         ready: &mut VecDeque<Slot<T, P>>,
         spent: &mut Vec<P>,
         consumer: Option<&Waker>,
-    ) -> (u64, Want) {
+    ) -> (u64, Shortage) {
         let stride = self.stride(report.depth);
         let mut state = self.state.lock();
         let demand_changed = std::mem::replace(&mut state.report, report).demand != report.demand;
@@ -254,22 +255,22 @@ impl<T, P> Shared<T, P> {
             *ready = std::mem::replace(&mut state.ready, drained).into();
         }
         if let Some(consumer) = consumer.filter(|_| ready.is_empty()) {
-            remember(&mut state.consumer, consumer);
+            store_waker(&mut state.consumer, consumer);
         }
         let has_room = state.driver_needs_room && state.free_slots() >= stride;
-        let want = match (ready.is_empty(), state.driver_needs_room) {
-            (false, _) => Want::None,
-            (true, false) => Want::Starved,
-            (true, true) => Want::Clogged,
+        let shortage = match (ready.is_empty(), state.driver_needs_room) {
+            (false, _) => Shortage::None,
+            (true, false) => Shortage::Input,
+            (true, true) => Shortage::Results,
         };
         let driver = state.driver.take_if(|_| demand_changed || has_room);
         drop(state);
         wake(driver);
-        (stride, want)
+        (stride, shortage)
     }
 
     /// How many slots are ready here, and the bytes that have not been `taken`, if any are weighed.
-    pub(super) fn held(&self, taken: Tally) -> (usize, Option<usize>) {
+    pub(super) fn held(&self, taken: EventCount) -> (usize, Option<usize>) {
         let state = self.state.lock();
         let read = state.read.bytes;
         (
@@ -280,7 +281,7 @@ impl<T, P> Shared<T, P> {
 
     /// Ends the window. Its items go back to the driver's thread to be freed.
     pub(super) fn cancel(&self, undelivered: &mut VecDeque<Slot<T, P>>) {
-        self.valve.cancel();
+        self.gate.cancel();
         let mut state = self.state.lock();
         state.ready.extend(undelivered.drain(..));
         let driver = state.driver.take();
@@ -297,7 +298,7 @@ impl<T, P> Shared<T, P> {
     }
 }
 
-impl<T: Send, P: Send> Follower for Shared<T, P> {
+impl<T: Send, P: Send> DemandListener for Shared<T, P> {
     fn grant(&self, steps: u64) {
         let mut state = self.state.lock();
         let mut demand = Demand::after(state.report.taken, steps.saturating_mul(self.per_step));
@@ -310,9 +311,9 @@ impl<T: Send, P: Send> Follower for Shared<T, P> {
 }
 
 /// Where work that finishes later leaves its results.
-pub(crate) struct Outlet<T, P>(pub(super) Arc<Shared<T, P>>);
+pub(crate) struct ResultSender<T, P>(pub(super) Arc<Shared<T, P>>);
 
-impl<T, P> Outlet<T, P> {
+impl<T, P> ResultSender<T, P> {
     pub(crate) fn complete(&self, results: impl IntoIterator<Item = Done<T, P>>) {
         let mut state = self.0.state.lock();
         results.into_iter().for_each(|done| state.fill(done));

@@ -3,14 +3,13 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::blob::{Blob, locate, too_large};
 use super::header::Header;
+use super::number_file::{NumberFile, locate, too_large};
 use super::{MAX_UNPACKED_BYTES, Number, as_batch};
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Result};
-use crate::formats::files::DataFile;
-use crate::formats::input::Input;
-use crate::formats::{FileFormat, IntoFiles, unreadable};
+use crate::error::{BoxError, Error, Result, unreadable};
+use crate::formats::FileFormat;
+use crate::io::{DataFile, Input, IntoFiles};
 use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
@@ -35,7 +34,7 @@ use crate::tensor::{Buffers, Collate, Tensor};
 #[derive(Clone)]
 pub struct Array<T> {
     /// Each file, and whether it is in Fortran order.
-    parts: Arc<[(Blob, bool)]>,
+    parts: Arc<[(NumberFile, bool)]>,
     /// The row after each file's last.
     ends: Arc<[usize]>,
     shape: Vec<usize>,
@@ -56,11 +55,11 @@ impl<T: Number> Array<T> {
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, max_bytes: usize) -> Result<Self> {
-        let files = files.into_files()?.of(&[FileFormat::Array]);
+        let files = files.into_files()?.keep_formats(&[FileFormat::Array]);
         let (mut parts, mut ends, mut shape) = (Vec::new(), Vec::new(), Vec::new());
         for file in files.0.iter() {
-            let (blob, header) =
-                Self::open_file(file, max_bytes).map_err(|error| file.blame(error))?;
+            let (number_file, header) =
+                Self::open_file(file, max_bytes).map_err(|error| file.annotate(error))?;
             // An array with no dimensions counts as one row.
             let (rows, row) = header.shape.split_first().unwrap_or((&1, &[]));
             if shape.is_empty() {
@@ -70,11 +69,14 @@ impl<T: Number> Array<T> {
                     "its rows have the shape {row:?}, and the first file's {:?}",
                     &shape[1..]
                 );
-                return Err(file.blame(unreadable(cause)));
+                return Err(file.annotate(unreadable(cause)));
             }
             shape[0] = rows.saturating_add(shape[0]);
             ends.push(shape[0]);
-            parts.push((blob, header.is_fortran && row.iter().any(|&len| len > 1)));
+            parts.push((
+                number_file,
+                header.is_fortran && row.iter().any(|&len| len > 1),
+            ));
         }
         Ok(Self {
             parts: parts.into(),
@@ -85,7 +87,7 @@ impl<T: Number> Array<T> {
         })
     }
 
-    fn open_file(file: &Arc<DataFile>, max_bytes: usize) -> Result<(Blob, Header)> {
+    fn open_file(file: &Arc<DataFile>, max_bytes: usize) -> Result<(NumberFile, Header)> {
         let mut input = Input::open(file.stream(true))?;
         let header = Header::read(&mut input)?;
         if header.dtype.is_truncated_by::<T>() {
@@ -100,9 +102,9 @@ impl<T: Number> Array<T> {
         if input.is_decoded() && bytes > max_bytes {
             return Err(too_large(max_bytes));
         }
-        let blob = Blob::new(file, input, header.dtype, max_bytes)?;
-        if blob.bytes != bytes {
-            let (shape, found) = (&header.shape, blob.bytes);
+        let number_file = NumberFile::new(file, input, header.dtype, max_bytes)?;
+        if number_file.bytes != bytes {
+            let (shape, found) = (&header.shape, number_file.bytes);
             let verdict = if found < bytes {
                 "is cut short"
             } else {
@@ -112,7 +114,7 @@ impl<T: Number> Array<T> {
                 "the file {verdict}: the shape {shape:?} takes {bytes} bytes, and it has {found}"
             )));
         }
-        Ok((blob, header))
+        Ok((number_file, header))
     }
 
     /// Uses plain reads, which suit network file systems, and turn a file that shrinks
@@ -122,7 +124,7 @@ impl<T: Number> Array<T> {
         let parts = self
             .parts
             .iter()
-            .map(|(blob, is_fortran)| (blob.unmapped(), *is_fortran))
+            .map(|(number_file, is_fortran)| (number_file.unmapped(), *is_fortran))
             .collect();
         Self { parts, ..self }
     }
@@ -142,19 +144,19 @@ impl<T: Number> Array<T> {
             return Err(out_of_bounds(index, self.len()));
         }
         let (part, row) = locate(&self.ends, index);
-        let (blob, is_fortran) = &self.parts[part];
+        let (number_file, is_fortran) = &self.parts[part];
         if !is_fortran {
-            return blob.read(row * out.len(), out);
+            return number_file.read(row * out.len(), out);
         }
         // Each dimension's stride is the product of the lengths before it.
         for (mut rest, value) in out.chunks_mut(1).enumerate() {
-            let (mut stride, mut at) = (blob.len(), row);
+            let (mut stride, mut at) = (number_file.len(), row);
             for &len in self.shape[1..].iter().rev() {
                 stride /= len;
                 at += rest % len * stride;
                 rest /= len;
             }
-            blob.read(at, value)?;
+            number_file.read(at, value)?;
         }
         Ok(())
     }
@@ -194,7 +196,9 @@ impl<T: Number> Dataset for Array<T> {
     }
 
     fn is_in_memory(&self) -> bool {
-        self.parts.iter().all(|(blob, _)| blob.is_unpacked())
+        self.parts
+            .iter()
+            .all(|(number_file, _)| number_file.is_unpacked())
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {

@@ -3,8 +3,7 @@
 use half::f16;
 use num_traits::{NumCast, ToPrimitive};
 
-use crate::error::Result;
-use crate::formats::bad_sample;
+use crate::error::{Result, bad_sample};
 use crate::tensor::Element;
 
 /// A type that an array or a token file can be read as: any [`Element`].

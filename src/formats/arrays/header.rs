@@ -3,13 +3,10 @@
 use std::io::Read;
 
 use super::dtype::Dtype;
-use crate::error::Result;
-use crate::formats::input::Input;
-use crate::formats::unreadable;
+use crate::error::{Result, unreadable};
+use crate::io::Input;
 
 const MAX_NPY_HEADER: usize = 16 << 20;
-pub(super) const NPY_MAGIC: &[u8] = b"\x93NUMPY";
-
 pub(super) struct Header {
     pub(super) dtype: Dtype,
     pub(super) shape: Vec<usize>,

@@ -1,9 +1,9 @@
 //! Files of numbers, with random access.
 
 mod array;
-mod blob;
 mod dtype;
 mod header;
+mod number_file;
 mod tokens;
 
 pub use array::Array;

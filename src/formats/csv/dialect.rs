@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use super::Options;
-use super::rows::Rows;
+use super::rows::{Encoding, Rows};
 use crate::formats::cell::Decimals;
-use crate::formats::input::{ByteSource, Input};
 use crate::formats::text::line_break;
+use crate::io::{ByteSource, Input};
 
 /// If two fit as well, the later wins: a comma is the likeliest to be part of a cell.
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
 const ROWS: usize = 100;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Encoding {
-    Utf8,
-    Windows1252,
-    /// The start is ASCII. A later row is UTF-8 if it can be.
-    Either,
+/// What the user has set, in place of what the start of the file would tell.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub(super) delimiter: Option<u8>,
+    pub(super) header_line: Option<u64>,
+    pub(super) columns: Option<Vec<String>>,
+    pub(super) is_unquoted: bool,
 }
 
 pub(super) struct Dialect {

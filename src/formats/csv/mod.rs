@@ -8,13 +8,13 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 
 use super::cell::{self, Decimals};
-use super::input::{HEAD, Input};
-use super::shards::{Format, Opening, Reader, Record, Shards, Share, Spot, Where};
-use super::{FileFormat, bad_sample, text, unreadable};
+use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
+use super::{FileFormat, text};
 use crate::checkpoint::Part;
-use crate::error::{Error, ErrorKind, Result};
-use dialect::{Dialect, Encoding};
-use rows::Rows;
+use crate::error::{Error, ErrorKind, Result, bad_sample, unreadable};
+use crate::io::{HEAD, Input};
+use dialect::{Dialect, Options};
+use rows::{Encoding, Rows};
 
 /// CSV files, as one `T` a row.
 ///
@@ -62,14 +62,6 @@ impl<T> Csv<T> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-struct Options {
-    delimiter: Option<u8>,
-    header_line: Option<u64>,
-    columns: Option<Vec<String>>,
-    is_unquoted: bool,
-}
-
 #[derive(Debug)]
 pub struct CsvFormat<T> {
     options: Options,
@@ -114,15 +106,15 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             .with_some("quoting", is_unquoted.then_some("off"))
     }
 
-    fn open(&self, opening: Opening) -> Result<CsvReader<T>> {
-        let (mut input, is_unicode) = text::open(opening.bytes)?;
+    fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
+        let (mut input, is_unicode) = text::open(open_file.bytes)?;
         let dialect = Dialect::of(input.peek(HEAD), is_unicode, &self.options);
         let mut reader = CsvReader {
             input,
             rows: Rows::new(
                 dialect.delimiter,
                 dialect.line_break,
-                opening.max_record_bytes,
+                open_file.max_record_bytes,
                 !self.options.is_unquoted,
             ),
             columns: self.options.columns.clone().unwrap_or_default(),
@@ -130,16 +122,16 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             is_spaced: false,
             encoding: dialect.encoding,
             decimals: dialect.decimals,
-            spot: opening.spot,
-            share: opening.share,
+            place: open_file.start,
+            share: open_file.share,
             record: PhantomData,
         };
         if self.options.columns.is_none() {
             reader.read_header(dialect.header_line)?;
         }
         reader.name_columns()?;
-        reader.input.skip_to(opening.spot.offset)?;
-        reader.rows.lines = reader.rows.lines.max(opening.spot.lines);
+        reader.input.skip_to(open_file.start.offset)?;
+        reader.rows.lines = reader.rows.lines.max(open_file.start.lines);
         Ok(reader)
     }
 }
@@ -158,7 +150,7 @@ pub struct CsvReader<T> {
     is_spaced: bool,
     encoding: Encoding,
     decimals: Decimals,
-    spot: Spot,
+    place: FileOffset,
     share: Share,
     record: PhantomData<fn() -> T>,
 }
@@ -170,7 +162,7 @@ impl<T: DeserializeOwned> CsvReader<T> {
         if self.rows.read(&mut self.input)? {
             let decoded = self.rows.decode(self.encoding);
             decoded.map_err(|error| {
-                Where::Line(self.rows.first_line).blame(error.with_kind(ErrorKind::Source))
+                RecordPlace::Line(self.rows.first_line).annotate(error.with_kind(ErrorKind::Source))
             })?;
             self.is_spaced = self
                 .rows
@@ -241,7 +233,7 @@ impl<T: DeserializeOwned> CsvReader<T> {
         {
             return Err(bad_sample("the row repeats the header"));
         }
-        cell::decode(cells, "column", self.decimals).map_err(blame_the_file)
+        cell::decode(cells, "column", self.decimals).map_err(fatal_if_column_is_missing)
     }
 }
 
@@ -254,7 +246,7 @@ fn unspace(cell: &[u8], is_spaced: bool) -> &[u8] {
 }
 
 /// A column that is missing fails every row, so it is no one row's fault.
-fn blame_the_file(error: Error) -> Error {
+fn fatal_if_column_is_missing(error: Error) -> Error {
     match error.get_ref().to_string().starts_with("missing field") {
         true => error.with_kind(ErrorKind::Source),
         false => error,
@@ -266,14 +258,14 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 
     fn next(&mut self) -> Result<Option<Record<T>>> {
         while self.rows.read(&mut self.input)? {
-            if self.spot.claim(self.share) {
-                (self.spot.offset, self.spot.lines) = (self.input.position(), self.rows.lines);
-                let (item, at) = (self.decode(), Where::Line(self.rows.first_line));
+            if self.place.claim(self.share) {
+                (self.place.offset, self.place.lines) = (self.input.position(), self.rows.lines);
+                let (item, at) = (self.decode(), RecordPlace::Line(self.rows.first_line));
                 return Ok(Some(Record {
                     item,
                     at,
                     bytes: self.rows.len(),
-                    after: self.spot,
+                    after: self.place,
                 }));
             }
         }

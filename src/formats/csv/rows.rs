@@ -4,17 +4,23 @@ use std::io::BufRead;
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::dialect::Encoding;
-use crate::error::{Error, Result};
-use crate::formats::input::Input;
-use crate::formats::shards::Where;
-use crate::formats::{bad_sample, unreadable};
+use crate::error::{Error, Result, bad_sample, unreadable};
+use crate::formats::shards::RecordPlace;
+use crate::io::Input;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Encoding {
+    Utf8,
+    Windows1252,
+    /// The start is ASCII. A later row is UTF-8 if it can be.
+    Either,
+}
 
 pub(super) struct Rows {
     parser: csv_core::Reader,
     /// The delimiter, if quotes have a meaning.
     quoted_by: Option<u8>,
-    /// The current row as it was written.
+    /// The current row as it was written, if it has a quote.
     raw: Vec<u8>,
     line_break: u8,
     limit: usize,
@@ -87,7 +93,7 @@ impl Rows {
             self.first_line = self.lines + 1;
             let quotes = self
                 .parse(input)
-                .map_err(|error| Where::Line(self.first_line).blame(error))?;
+                .map_err(|error| RecordPlace::Line(self.first_line).annotate(error))?;
             if quotes > 0 || !self.text[..self.len()].trim_ascii().is_empty() {
                 return Ok(true);
             }
@@ -116,7 +122,10 @@ impl Rows {
                 let count = |byte: u8| bytecount::count(&bytes[..read], byte);
                 quotes += count(b'"');
                 self.lines += count(self.line_break) as u64;
-                self.raw.extend_from_slice(&bytes[..read]);
+                // A row that ends here with no quote cannot have a stray one, and needs no copy.
+                if quotes > 0 || outcome != ReadRecordResult::Record {
+                    self.raw.extend_from_slice(&bytes[..read]);
+                }
                 input.consume(read);
             }
             match outcome {

@@ -1,6 +1,6 @@
 //! Deals files to lanes.
 
-use crate::lane::Lane;
+use crate::rank::Lane;
 
 /// The records of a file whose number, modulo `of`, is in `from..to`.
 #[derive(Clone, Copy, Debug)]

@@ -11,8 +11,7 @@ use super::deal::Share;
 use crate::checkpoint::Part;
 use crate::error::{Error, Place, Result};
 use crate::formats::FileFormat;
-use crate::formats::files::DataFile;
-use crate::formats::input::ByteSource;
+use crate::io::{ByteSource, DataFile};
 
 /// The format of [`Shards`](super::Shards), for code that is generic over it.
 ///
@@ -30,7 +29,7 @@ pub trait Format: Default + Send + Sync + 'static {
     const NAME: &str;
     #[doc(hidden)]
     const MAX_RECORD_BYTES: usize = 256 << 20;
-    /// It reads [`Opening::bytes`], which is therefore worth fetching ahead.
+    /// It reads [`OpenFile::bytes`], which is therefore worth fetching ahead.
     #[doc(hidden)]
     const IS_SEQUENTIAL: bool = true;
 
@@ -42,16 +41,16 @@ pub trait Format: Default + Send + Sync + 'static {
     }
 
     #[doc(hidden)]
-    fn open(&self, opening: Opening) -> Result<Self::Reader>;
+    fn open(&self, open_file: OpenFile) -> Result<Self::Reader>;
 }
 
 /// Where to start reading.
-pub struct Opening {
+pub struct OpenFile {
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub(in crate::formats) file: Arc<DataFile>,
     /// The file's raw bytes, from its start.
     pub(in crate::formats) bytes: Box<dyn ByteSource>,
-    pub(in crate::formats) spot: Spot,
+    pub(in crate::formats) start: FileOffset,
     pub(in crate::formats) share: Share,
     pub(in crate::formats) max_record_bytes: usize,
 }
@@ -67,16 +66,16 @@ pub trait Reader: Send + 'static {
 pub struct Record<T> {
     /// An error here leaves the reader fit to go on.
     pub(in crate::formats) item: Result<T>,
-    pub(in crate::formats) at: Where,
+    pub(in crate::formats) at: RecordPlace,
     /// About how much memory the item takes.
     pub(in crate::formats) bytes: usize,
     /// Where to open the file, to go on after this record.
-    pub(in crate::formats) after: Spot,
+    pub(in crate::formats) after: FileOffset,
 }
 
 /// A place between two records. The default is the start of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Spot {
+pub struct FileOffset {
     pub(in crate::formats) offset: u64,
     pub(in crate::formats) lines: u64,
     pub(in crate::formats) records: u64,
@@ -84,7 +83,7 @@ pub struct Spot {
     pub(in crate::formats) is_partway: bool,
 }
 
-impl Spot {
+impl FileOffset {
     /// The form in a checkpoint, after the number of files finished.
     #[inline]
     pub(super) fn pack(self, done: u64) -> [u64; 4] {
@@ -117,14 +116,14 @@ impl Spot {
 }
 
 /// Where a person would look for a record.
-pub(in crate::formats) enum Where {
+pub(in crate::formats) enum RecordPlace {
     Line(u64),
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     Row(u64),
     Key(String),
 }
 
-impl Where {
+impl RecordPlace {
     pub(in crate::formats) fn place(&self) -> Place {
         let mut place = Place::default();
         match self {
@@ -135,7 +134,7 @@ impl Where {
         place
     }
 
-    pub(in crate::formats) fn blame(&self, error: Error) -> Error {
+    pub(in crate::formats) fn annotate(&self, error: Error) -> Error {
         error.at(self.place())
     }
 }

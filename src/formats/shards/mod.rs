@@ -2,21 +2,19 @@
 
 mod deal;
 mod format;
+mod sequence;
 mod stage;
-mod strand;
 
 use std::fmt;
 
 pub(super) use deal::Share;
 pub use format::Format;
-pub(super) use format::{Opening, Reader, Record, Spot, Where};
-use stage::FromShards;
+pub(super) use format::{FileOffset, OpenFile, Reader, Record, RecordPlace};
 
-use super::{Files, IntoFiles};
 use crate::error::Result;
-use crate::lane::Lane;
-use crate::pipeline::{EPOCHS, Pipeline};
-use crate::stage::Outlook;
+use crate::io::{Files, IntoFiles};
+use crate::protocol::Remaining;
+use crate::rank::Lane;
 
 /// Files of one streamed format, and the order in which to read them.
 ///
@@ -56,7 +54,7 @@ impl<F: Format> Shards<F> {
     ///
     /// If there is no such file.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
-        let files = files.into_files()?.of(&[F::KIND]);
+        let files = files.into_files()?.keep_formats(&[F::KIND]);
         Ok(Self {
             format: F::default(),
             identity: files.identity(),
@@ -93,7 +91,7 @@ impl<F: Format> Shards<F> {
 
     /// Runs epoch after epoch without end. One that yields nothing is an error.
     pub fn repeat(self) -> Self {
-        self.epochs(Outlook::ENDLESS)
+        self.epochs(Remaining::ENDLESS)
     }
 
     /// Keeps only this lane's share of the records.
@@ -110,15 +108,6 @@ impl<F: Format> Shards<F> {
     pub fn max_record_bytes(mut self, bytes: usize) -> Self {
         self.max_record_bytes = bytes;
         self
-    }
-
-    /// Streams the records.
-    pub fn pipeline(self) -> Pipeline<FromShards<F>> {
-        let (epochs, width, limit) = (self.epochs, self.width(), self.max_record_bytes);
-        Pipeline::new(FromShards::new(self))
-            .nonzero(epochs, EPOCHS)
-            .nonzero(width, "the number of files to interleave")
-            .nonzero(limit, "`max_record_bytes`")
     }
 
     fn width(&self) -> usize {

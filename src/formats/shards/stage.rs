@@ -1,4 +1,4 @@
-//! The source over shards. Strand `s` of `n` reads every `n`th file of the epoch's order.
+//! The source over shards. Sequence `s` of `n` reads every `n`th file of the epoch's order.
 
 #![allow(
     missing_debug_implementations,
@@ -11,16 +11,28 @@ use std::task::{Context, Poll, ready};
 use serde::{Deserialize, Serialize};
 
 use super::deal::{Share, deal};
-use super::strand::{Chunk, InFile, Strand};
-use super::{Format, Record, Shards, Spot, Where};
+use super::sequence::{Chunk, FileSequence, InFile};
+use super::{FileOffset, Format, Record, RecordPlace, Shards};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
-use crate::exec::Fan;
-use crate::rng::{Purpose, Rng, derive};
-use crate::stage::{
-    Event, Name, Origin, Outline, Outlook, Resume, Run, Scope, Stage, Tag, Valve, named,
+use crate::exec::BranchScheduler;
+use crate::pipeline::{EPOCHS, Pipeline};
+use crate::protocol::{
+    Event, Name, Origin, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, named,
 };
+use crate::rng::{Purpose, Rng, derive};
 use crate::stats::{Queue, Role};
+
+impl<F: Format> Shards<F> {
+    /// Streams the records.
+    pub fn pipeline(self) -> Pipeline<FromShards<F>> {
+        let (epochs, width, limit) = (self.epochs, self.width(), self.max_record_bytes);
+        Pipeline::new(FromShards::new(self))
+            .nonzero(epochs, EPOCHS)
+            .nonzero(width, "the number of files to interleave")
+            .nonzero(limit, "`max_record_bytes`")
+    }
+}
 
 pub struct FromShards<F> {
     name: Name,
@@ -29,7 +41,7 @@ pub struct FromShards<F> {
 }
 
 impl<F: Format> FromShards<F> {
-    pub(super) fn new(shards: Shards<F>) -> Self {
+    fn new(shards: Shards<F>) -> Self {
         Self {
             name: "read".into(),
             dealt: deal(shards.files.0.len(), shards.lane).into(),
@@ -45,15 +57,15 @@ pub struct Cursor {
     place: u64,
     #[serde(rename = "turn")]
     turn: usize,
-    /// For each strand: how many files it has finished, and the [`Spot`] in the next.
+    /// For each sequence: how many files it has finished, and the [`FileOffset`] in the next.
     #[serde(rename = "strands")]
-    strands: Vec<[u64; 4]>,
+    sequences: Vec<[u64; 4]>,
 }
 
 impl Clone for Cursor {
     fn clone(&self) -> Self {
         Self {
-            strands: self.strands.clone(),
+            sequences: self.sequences.clone(),
             ..*self
         }
     }
@@ -61,7 +73,7 @@ impl Clone for Cursor {
     #[inline]
     fn clone_from(&mut self, source: &Self) {
         (self.place, self.turn) = (source.place, source.turn);
-        self.strands.clone_from(&source.strands);
+        self.sequences.clone_from(&source.sequences);
     }
 }
 
@@ -72,7 +84,7 @@ impl<F: Format> Stage for FromShards<F> {
 
     named!();
 
-    fn outline(&self) -> Outline {
+    fn properties(&self) -> Properties {
         let part = Part::new("shards")
             .with("format", F::NAME)
             .with_some("lane", self.shards.lane.map(|lane| lane.index))
@@ -86,15 +98,15 @@ impl<F: Format> Stage for FromShards<F> {
                 },
             )
             .with("interleave", self.shards.width());
-        Outline::source(self.shards.format.describe(part))
+        Properties::source(self.shards.format.describe(part))
     }
 
-    fn origin(&self) -> Layer<Cursor> {
+    fn start_position(&self) -> Layer<Cursor> {
         Layer::default()
     }
 
-    fn outlook(&self, scope: &Scope, _: &Layer<Cursor>) -> Outlook {
-        Outlook::new(scope.epochs_left(self.shards.epochs), None, 0)
+    fn remaining(&self, scope: &Scope, _: &Layer<Cursor>) -> Remaining {
+        Remaining::new(scope.epochs_left(self.shards.epochs), None, 0)
     }
 
     fn open(&self, scope: Scope, at: &Layer<Cursor>) -> Result<ShardsRun<F>> {
@@ -122,13 +134,13 @@ pub struct ShardsRun<F: Format> {
 
 struct Epoch<F: Format> {
     key: u64,
-    fan: Fan<Strand<F>>,
+    scheduler: BranchScheduler<FileSequence<F>>,
     heads: Vec<Head<F::Item>>,
-    /// How many strands have files left.
+    /// How many sequences have files left.
     live: usize,
 }
 
-/// The consumer's end of a strand.
+/// The consumer's end of a sequence.
 struct Head<T> {
     files_left: usize,
     chunk: Option<Chunk<T>>,
@@ -143,10 +155,10 @@ impl<F: Format> ShardsRun<F> {
             Rng::new(self.scope.epoch_key(Purpose::Order)).shuffle(&mut order);
         }
         let width = self.shards.width().min(order.len());
-        self.cursor.strands.resize(width, [0; 4]);
-        let (mut strands, mut heads) = (Vec::new(), Vec::new());
-        for (first, &saved) in self.cursor.strands.iter().enumerate() {
-            let (done, spot) = Spot::unpack(saved);
+        self.cursor.sequences.resize(width, [0; 4]);
+        let (mut sequences, mut heads) = (Vec::new(), Vec::new());
+        for (first, &saved) in self.cursor.sequences.iter().enumerate() {
+            let (done, start) = FileOffset::unpack(saved);
             let files = Vec::from_iter(
                 order[first..]
                     .iter()
@@ -159,9 +171,14 @@ impl<F: Format> ShardsRun<F> {
                 chunk: None,
                 origin: None,
             });
-            strands.push(Strand::new(&self.shards, files, spot, self.scope.inline));
+            sequences.push(FileSequence::new(
+                &self.shards,
+                files,
+                start,
+                self.scope.inline,
+            ));
         }
-        // A strand that waits for the network must not keep another from its turn.
+        // A sequence that waits for the network must not keep another from its turn.
         let workers = if self.shards.files.is_local() {
             width.min(crate::exec::cores())
         } else {
@@ -172,10 +189,10 @@ impl<F: Format> ShardsRun<F> {
         }
         Epoch {
             key: self.scope.epoch_key(Purpose::Items),
-            fan: Fan::new(
-                strands,
+            scheduler: BranchScheduler::new(
+                sequences,
                 (!self.scope.inline).then_some(workers),
-                Valve::new(&self.scope.valve.gate),
+                RunGate::new(&self.scope.gate.pause),
                 &self.scope,
             ),
             live: heads.iter().filter(|head| head.files_left > 0).count(),
@@ -191,7 +208,7 @@ impl<F: Format> Run for ShardsRun<F> {
     #[inline]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<F::Item>> {
         loop {
-            ready!(self.scope.valve.poll_open(cx));
+            ready!(self.scope.gate.poll_open(cx));
             let Some(epoch) = &mut self.epoch else {
                 self.epoch = Some(self.begin_epoch());
                 continue;
@@ -203,20 +220,20 @@ impl<F: Format> Run for ShardsRun<F> {
             let Cursor {
                 place,
                 turn,
-                strands,
+                sequences,
             } = &mut self.cursor;
-            let next_turn = if *turn + 1 < strands.len() {
+            let next_turn = if *turn + 1 < sequences.len() {
                 *turn + 1
             } else {
                 0
             };
-            let (head, saved) = (&mut epoch.heads[*turn], &mut strands[*turn]);
+            let (head, saved) = (&mut epoch.heads[*turn], &mut sequences[*turn]);
             if head.files_left == 0 {
                 *turn = next_turn;
                 continue;
             }
             let Some(chunk) = &mut head.chunk else {
-                match ready!(epoch.fan.poll(*turn, cx)) {
+                match ready!(epoch.scheduler.poll(*turn, cx)) {
                     Ok(chunk) => head.chunk = Some(chunk),
                     Err(panic) => return Poll::Ready(Event::Error(panic.in_stage(&self.name))),
                 }
@@ -227,8 +244,8 @@ impl<F: Format> Run for ShardsRun<F> {
             }) = chunk.records.next()
             {
                 let mut tag = Tag::new(derive(epoch.key, *place), *place);
-                let is_shared = matches!(at, Where::Line(_) | Where::Row(_));
-                if let Where::Line(number) | Where::Row(number) = at {
+                let is_shared = matches!(at, RecordPlace::Line(_) | RecordPlace::Row(_));
+                if let RecordPlace::Line(number) | RecordPlace::Row(number) = at {
                     tag.index = number;
                 }
                 let origin = || Arc::new(InFile(chunk.file.clone(), at)) as Arc<dyn Origin>;
@@ -251,7 +268,7 @@ impl<F: Format> Run for ShardsRun<F> {
                 epoch.live -= usize::from(head.files_left == 0);
                 *saved = [saved[0] + 1, 0, 0, 0];
                 if let Err(error) = end {
-                    return Poll::Ready(Event::Error(file.blame(error).in_stage(&self.name)));
+                    return Poll::Ready(Event::Error(file.annotate(error).in_stage(&self.name)));
                 }
             }
         }
@@ -263,6 +280,6 @@ impl<F: Format> Run for ShardsRun<F> {
     }
 
     fn queue(&self) -> Option<Queue> {
-        self.epoch.as_ref()?.fan.queue()
+        self.epoch.as_ref()?.scheduler.queue()
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::BufRead;
 
-use crate::error::Result;
-use crate::formats::bad_sample;
-use crate::formats::input::{HEAD, Input};
-use crate::formats::shards::{Opening, Record, Share, Spot, Where};
+use super::encoding::{line_break, open};
+use crate::error::{Result, bad_sample};
+use crate::formats::shards::{FileOffset, OpenFile, Record, RecordPlace, Share};
+use crate::io::{HEAD, Input};
 
 #[allow(
     missing_debug_implementations,
@@ -14,7 +14,7 @@ use crate::formats::shards::{Opening, Record, Share, Spot, Where};
 pub struct Lines {
     input: Input,
     line_break: u8,
-    spot: Spot,
+    place: FileOffset,
     share: Share,
     limit: usize,
     keeps_blanks: bool,
@@ -28,21 +28,21 @@ pub(in crate::formats) struct Line<'a> {
 }
 
 impl Lines {
-    pub(in crate::formats) fn open(opening: Opening, keeps_blanks: bool) -> Result<Self> {
-        let Opening {
+    pub(in crate::formats) fn open(open_file: OpenFile, keeps_blanks: bool) -> Result<Self> {
+        let OpenFile {
             bytes,
-            spot,
+            start,
             share,
             max_record_bytes: limit,
             ..
-        } = opening;
-        let (mut input, _) = super::open(bytes)?;
-        let line_break = super::line_break(input.peek(HEAD));
-        input.skip_to(spot.offset)?;
+        } = open_file;
+        let (mut input, _) = open(bytes)?;
+        let line_break = line_break(input.peek(HEAD));
+        input.skip_to(start.offset)?;
         Ok(Self {
             input,
             line_break,
-            spot,
+            place: start,
             share,
             limit,
             keeps_blanks,
@@ -62,8 +62,8 @@ impl Lines {
         mut decode: impl FnMut(Line<'_>) -> Result<T>,
     ) -> Result<Option<Record<T>>> {
         loop {
-            let at = Where::Line(self.spot.lines + 1);
-            let buffered = self.input.available().map_err(|error| at.blame(error))?;
+            let at = RecordPlace::Line(self.place.lines + 1);
+            let buffered = self.input.available().map_err(|error| at.annotate(error))?;
             let (found, is_at_end) = (
                 memchr::memchr(self.line_break, buffered),
                 buffered.is_empty(),
@@ -74,10 +74,10 @@ impl Lines {
             let piece = &buffered[..found.unwrap_or(buffered.len())];
             let used = piece.len() + usize::from(found.is_some());
             let is_long = self.spill.len() + piece.len() > self.limit;
-            if self.spot.is_partway || (found.is_none() && !is_at_end && !is_long) {
+            if self.place.is_partway || (found.is_none() && !is_at_end && !is_long) {
                 self.spill
-                    .extend_from_slice(if self.spot.is_partway { &[] } else { piece });
-                self.spot.is_partway &= found.is_none();
+                    .extend_from_slice(if self.place.is_partway { &[] } else { piece });
+                self.place.is_partway &= found.is_none();
                 self.input.consume(used);
                 continue;
             }
@@ -89,9 +89,9 @@ impl Lines {
             // Files that were joined with `cat` have a byte-order mark at each seam.
             line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             line = line.strip_suffix(b"\r").unwrap_or(line);
-            let (is_first, bytes) = (self.spot.records == 0, line.len());
+            let (is_first, bytes) = (self.place.records == 0, line.len());
             let item = ((is_long || self.keeps_blanks || !line.trim_ascii_start().is_empty())
-                && self.spot.claim(self.share))
+                && self.place.claim(self.share))
             .then(|| match is_long {
                 true => Err(bad_sample(format!(
                     "the line is over {} bytes; see `max_record_bytes`",
@@ -103,16 +103,16 @@ impl Lines {
                 }),
             });
             self.input.consume(used);
-            self.spot.is_partway = is_long && found.is_none();
+            self.place.is_partway = is_long && found.is_none();
             self.spill.clear();
             self.spill.shrink_to(HEAD);
-            (self.spot.offset, self.spot.lines) = (self.input.position(), self.spot.lines + 1);
+            (self.place.offset, self.place.lines) = (self.input.position(), self.place.lines + 1);
             if let Some(item) = item {
                 return Ok(Some(Record {
                     item,
                     at,
                     bytes,
-                    after: self.spot,
+                    after: self.place,
                 }));
             }
         }

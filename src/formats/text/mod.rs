@@ -1,15 +1,16 @@
 //! Text, line by line.
 
+mod encoding;
 mod lines;
 mod utf16;
 
+pub(super) use encoding::{line_break, open};
 pub(super) use lines::{Line, Lines};
 
-use super::input::{ByteSource, Input};
-use super::shards::{Format, Opening, Reader, Record, Shards};
-use super::{FileFormat, bad_sample, unreadable};
+use super::FileFormat;
+use super::shards::{Format, OpenFile, Reader, Record, Shards};
 use crate::checkpoint::Part;
-use crate::error::Result;
+use crate::error::{Result, bad_sample};
 
 /// Text files, as one `String` a line, without its line break. Blank lines are left out.
 ///
@@ -50,8 +51,8 @@ impl Format for TextFormat {
         )
     }
 
-    fn open(&self, opening: Opening) -> Result<Lines> {
-        Lines::open(opening, self.keeps_blanks)
+    fn open(&self, open_file: OpenFile) -> Result<Lines> {
+        Lines::open(open_file, self.keeps_blanks)
     }
 }
 
@@ -70,38 +71,4 @@ pub(super) fn utf8(line: &[u8]) -> Result<&str> {
             "byte {column} of the line is not UTF-8; save the file as UTF-8"
         ))
     })
-}
-
-/// Opens a text file as UTF-8, after its byte-order mark. Returns whether it is known to be Unicode.
-pub(super) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
-    let mut input = Input::open(bytes)?;
-    if let Some(format) = FileFormat::of_content(input.peek(512)) {
-        return Err(unreadable(format!(
-            "this is not text: its content says {format:?}; use that format's reader"
-        )));
-    }
-    let utf16 = match input.peek(4) {
-        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => {
-            return Err(unreadable("this is UTF-32; save it as UTF-8"));
-        }
-        [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0] => Some(encoding_rs::UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127] => Some(encoding_rs::UTF_16BE),
-        _ => None,
-    };
-    if let Some(encoding) = utf16 {
-        return Ok((utf16::transcode(input, encoding), true));
-    }
-    let has_mark = input.peek(3) == "\u{feff}".as_bytes();
-    input.skip_to(if has_mark { 3 } else { 0 })?;
-    Ok((input, has_mark))
-}
-
-/// The byte that ends lines: a carriage return only in a file that has no other kind.
-pub(super) fn line_break(head: &[u8]) -> u8 {
-    // A carriage return at the very end may be half of a pair.
-    let is_classic_mac = !head.contains(&b'\n')
-        && head
-            .split_last()
-            .is_some_and(|(_, rest)| rest.contains(&b'\r'));
-    if is_classic_mac { b'\r' } else { b'\n' }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-use crate::formats::input::{ByteSource, Input};
+use crate::io::{ByteSource, Input};
 
 pub(super) fn transcode(input: Input, encoding: &'static Encoding) -> Input {
     let decoder = Some(encoding.new_decoder_with_bom_removal());

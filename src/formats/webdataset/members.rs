@@ -10,7 +10,8 @@ use std::ops::Range;
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, Header, PaxExtensions};
 
 use crate::error::Result;
-use crate::formats::input::Input;
+use crate::formats::magic::is_tar_header;
+use crate::io::Input;
 
 const BLOCK: u64 = 512;
 /// The most that a long name, a pax header or a sparse map may take.
@@ -31,17 +32,6 @@ pub(super) struct Members {
     next: u64,
     /// An archive may end here: it has just had a block of zeros.
     is_closed: bool,
-}
-
-pub(in crate::formats) fn is_header(block: &[u8]) -> bool {
-    let counted = || block[..148].iter().chain(&[b' '; 8]).chain(&block[156..]);
-    let sums = [
-        counted().map(|&byte| i64::from(byte)).sum(),
-        counted().map(|&byte| i64::from(byte as i8)).sum(),
-    ];
-    Header::from_byte_slice(block)
-        .cksum()
-        .is_ok_and(|sum| sums.contains(&i64::from(sum)))
 }
 
 fn damage(cause: &str) -> io::Error {
@@ -108,7 +98,7 @@ impl Members {
                 Ok(None)
             };
         }
-        if block.len() == BLOCK as usize && !is_header(block) {
+        if block.len() == BLOCK as usize && !is_tar_header(block) {
             return Err(damage(if self.next == 0 {
                 "it is not a tar archive"
             } else {

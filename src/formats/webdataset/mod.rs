@@ -5,14 +5,13 @@ mod sample;
 
 use bytes::Bytes;
 
-pub(super) use members::is_header;
 use members::{Member, Members};
 pub use sample::Sample;
 
-use super::input::Input;
-use super::shards::{Format, Opening, Reader, Record, Shards, Share, Spot, Where};
-use super::{FileFormat, bad_sample};
-use crate::error::{Error, Result};
+use super::FileFormat;
+use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
+use crate::error::{Error, Result, bad_sample};
+use crate::io::Input;
 
 /// Tar shards, as one [`Sample`] for each run of members that share a key.
 ///
@@ -44,20 +43,20 @@ impl Format for TarFormat {
     const NAME: &str = "WebDataset";
     const MAX_RECORD_BYTES: usize = 2 << 30;
 
-    fn open(&self, opening: Opening) -> Result<TarReader> {
-        let Opening {
+    fn open(&self, open_file: OpenFile) -> Result<TarReader> {
+        let OpenFile {
             bytes,
-            spot,
+            start,
             share,
             max_record_bytes: limit,
             ..
-        } = opening;
+        } = open_file;
         let mut input = Input::open(bytes)?;
-        input.skip_to(spot.offset)?;
+        input.skip_to(start.offset)?;
         Ok(TarReader {
             members: Members::new(input),
             ahead: None,
-            spot,
+            place: start,
             share,
             limit,
         })
@@ -72,7 +71,7 @@ pub struct TarReader {
     members: Members,
     /// The member that ended the last sample. Its body has not been read.
     ahead: Option<Member>,
-    spot: Spot,
+    place: FileOffset,
     share: Share,
     limit: usize,
 }
@@ -104,7 +103,7 @@ impl TarReader {
             };
             let sample = sample.get_or_insert_with(|| Sample::new(key));
             if sample.key() != key {
-                self.spot.offset = member.start;
+                self.place.offset = member.start;
                 self.ahead = Some(member);
                 return Ok(());
             }
@@ -117,7 +116,7 @@ impl TarReader {
                     "the field {field:?} has {size} bytes, over {limit}; {remedy}"
                 )));
                 // Say so now: the body may be long in coming. The next call passes over it.
-                (self.spot.offset, self.spot.is_partway) = (member.start, true);
+                (self.place.offset, self.place.is_partway) = (member.start, true);
                 self.ahead = Some(member);
                 return Ok(());
             } else if is_ours {
@@ -126,7 +125,7 @@ impl TarReader {
                     .push((field, Bytes::from(self.members.body(&member)?)));
             }
         }
-        self.spot.offset = self.members.position();
+        self.place.offset = self.members.position();
         Ok(())
     }
 }
@@ -135,25 +134,25 @@ impl Reader for TarReader {
     type Item = Sample;
 
     fn next(&mut self) -> Result<Option<Record<Sample>>> {
-        if std::mem::take(&mut self.spot.is_partway) {
+        if std::mem::take(&mut self.place.is_partway) {
             self.read(&mut None, false, &mut None)?;
         }
         loop {
             let (mut sample, mut fault) = (None, None);
-            let is_ours = self.spot.claim(self.share);
+            let is_ours = self.place.claim(self.share);
             let read = self.read(&mut sample, is_ours, &mut fault);
             let Some(sample) = sample else {
                 return read.map(|()| None);
             };
-            let at = Where::Key(sample.key().to_owned());
-            read.map_err(|error| at.blame(error))?;
+            let at = RecordPlace::Key(sample.key().to_owned());
+            read.map_err(|error| at.annotate(error))?;
             if is_ours {
                 let bytes = sample.fields().map(|(_, bytes)| bytes.len()).sum();
                 return Ok(Some(Record {
                     item: fault.map_or(Ok(sample), Err),
                     at,
                     bytes,
-                    after: self.spot,
+                    after: self.place,
                 }));
             }
         }

@@ -3,10 +3,9 @@ use std::fmt;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result};
-use crate::formats::bad_sample;
+use crate::error::{Error, Result, bad_sample};
 use crate::formats::cell::{self, Decimals};
-use crate::formats::shards::Where;
+use crate::formats::shards::RecordPlace;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
 #[derive(Clone, PartialEq, Eq)]
@@ -46,7 +45,7 @@ impl Sample {
     pub fn field(&self, field: &str) -> Result<&Bytes> {
         self.get(field).ok_or_else(|| {
             let names: Vec<&str> = self.fields().map(|(name, _)| name).collect();
-            self.blame(bad_sample(format!(
+            self.annotate(bad_sample(format!(
                 "missing field `{field}`; the fields are {names:?}"
             )))
         })
@@ -57,17 +56,17 @@ impl Sample {
     /// That may be `Bytes`, a `String`, a number, or a list, map or struct in JSON.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
-        cell::decode(cells, "field", Decimals::Point).map_err(|error| self.blame(error))
+        cell::decode(cells, "field", Decimals::Point).map_err(|error| self.annotate(error))
     }
 
-    fn blame(&self, mut error: Error) -> Error {
+    fn annotate(&self, mut error: Error) -> Error {
         let cause = error.get_ref().to_string();
         if cause.starts_with("missing field") {
             error = bad_sample(format!(
                 "{cause} (a sample's files must be adjacent: try `tar --sort=name`)"
             ));
         }
-        Where::Key(self.key.clone()).blame(error)
+        RecordPlace::Key(self.key.clone()).annotate(error)
     }
 }
 

@@ -10,16 +10,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use position::{LanesPosition, Layout};
-use runner::{Entry, Runner};
+use runner::{Entry, LaneRunner};
 
 use crate::checkpoint::Part;
 use crate::error::Result;
-use crate::exec::{Fan, cores};
+use crate::exec::{BranchScheduler, cores};
+use crate::protocol::{
+    Event, Name, Properties, RankSharing, Remaining, Resume, Run, RunGate, Scope, Stage, named,
+};
 use crate::rank::Rank;
 use crate::rng::Purpose;
-use crate::stage::{
-    Event, Name, Outline, Outlook, Resume, Run, Scope, Spread, Stage, Valve, named,
-};
 use crate::stats::{Queue, Role};
 
 pub struct Lanes<S> {
@@ -32,7 +32,7 @@ pub struct Lanes<S> {
 
 impl<S: Stage> Lanes<S> {
     pub(crate) fn new(count: usize, rank: Rank, first: Arc<S>, ours: Vec<Arc<S>>) -> Self {
-        let digest = |lane: &Arc<S>| format!("{:016x}", lane.outline().fingerprint.digest());
+        let digest = |lane: &Arc<S>| format!("{:016x}", lane.properties().fingerprint.digest());
         let layout = Arc::new(Layout {
             count,
             rank,
@@ -54,27 +54,27 @@ impl<S: Stage> Stage for Lanes<S> {
 
     named!();
 
-    fn outline(&self) -> Outline {
-        let mut outline = self
+    fn properties(&self) -> Properties {
+        let mut properties = self
             .first
-            .outline()
+            .properties()
             .then(Part::new("lanes").with("count", self.layout.count));
-        let spread = Spread {
+        let sharing = RankSharing {
             world_size: self.layout.rank.world_size(),
             is_batched: false,
             has_lanes: true,
         };
-        let is_shared_twice = outline.spread.replace(spread).is_some();
-        outline.flawed_if(is_shared_twice, || {
+        let is_shared_twice = properties.sharing.replace(sharing).is_some();
+        properties.config_error_if(is_shared_twice, || {
             "a lane is a share already; use `lane(lane)` in it, and not `shard`".to_owned()
         })
     }
 
-    fn origin(&self) -> Self::Position {
+    fn start_position(&self) -> Self::Position {
         let marks = self
             .ours
             .iter()
-            .map(|lane| Arc::new((0, lane.origin())))
+            .map(|lane| Arc::new((0, lane.start_position())))
             .collect();
         LanesPosition {
             layout: self.layout.clone(),
@@ -83,35 +83,37 @@ impl<S: Stage> Stage for Lanes<S> {
         }
     }
 
-    fn outlook(&self, _: &Scope, _: &Self::Position) -> Outlook {
-        Outlook::unending()
+    fn remaining(&self, _: &Scope, _: &Self::Position) -> Remaining {
+        Remaining::unending()
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<LanesRun<S>> {
-        let (count, valve) = (self.ours.len(), Valve::new(&scope.valve.gate));
+        let (count, gate) = (self.ours.len(), RunGate::new(&scope.gate.pause));
         let chunk_len = (256 / count).clamp(4, 32);
         let runner = |(turn, index): (usize, usize)| {
             let (stage, mark) = (&self.ours[turn], &at.marks[turn]);
             let scope = Scope {
-                min_epochs: Outlook::ENDLESS,
+                min_epochs: Remaining::ENDLESS,
                 // With a lane for each core, threads inside the lanes would add nothing.
                 inline: scope.inline || count >= cores(),
-                valve: valve.clone(),
+                gate: gate.clone(),
                 faces_consumer: false,
-                ..scope.branch(Purpose::Lane, index, mark.0).unmetered()
+                ..scope
+                    .branch(Purpose::Lane, index, mark.0)
+                    .with_unknown_ratio()
             };
-            Runner::new(stage, scope, &mark.1, chunk_len)
+            LaneRunner::new(stage, scope, &mark.1, chunk_len)
         };
         let runners = self.layout.lanes().enumerate().map(runner).collect();
         let workers = (!scope.inline).then(|| cores().min(count));
         scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
-            fan: Fan::new(runners, workers, valve, &scope),
+            scheduler: BranchScheduler::new(runners, workers, gate, &scope),
             chunk_len: chunk_len as u64,
             heads: (0..count).map(|_| Vec::new().into_iter()).collect(),
             position: at.clone(),
-            valve: scope.valve,
+            gate: scope.gate,
         })
     }
 }
@@ -120,12 +122,12 @@ impl<S: Resume> Resume for Lanes<S> {}
 
 pub struct LanesRun<S: Stage> {
     name: Name,
-    fan: Fan<Runner<S>>,
+    scheduler: BranchScheduler<LaneRunner<S>>,
     chunk_len: u64,
     /// What is left of each lane's current chunk.
     heads: Vec<std::vec::IntoIter<Entry<S>>>,
     position: LanesPosition<S::Position>,
-    valve: Valve,
+    gate: RunGate,
 }
 
 impl<S: Stage> Run for LanesRun<S> {
@@ -133,7 +135,7 @@ impl<S: Stage> Run for LanesRun<S> {
     type Position = LanesPosition<S::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<S::Item>> {
-        ready!(self.valve.poll_open(cx));
+        ready!(self.gate.poll_open(cx));
         let LanesPosition {
             layout,
             place,
@@ -144,7 +146,7 @@ impl<S: Stage> Run for LanesRun<S> {
         let entry = loop {
             match self.heads[turn].next() {
                 Some(entry) => break entry,
-                None => match ready!(self.fan.poll(turn, cx)) {
+                None => match ready!(self.scheduler.poll(turn, cx)) {
                     Ok(chunk) => self.heads[turn] = chunk.into_iter(),
                     Err(panic) => break Err(panic),
                 },
@@ -167,7 +169,7 @@ impl<S: Stage> Run for LanesRun<S> {
     }
 
     fn queue(&self) -> Option<Queue> {
-        self.fan.queue().map(|chunks| Queue {
+        self.scheduler.queue().map(|chunks| Queue {
             len: chunks.len * self.chunk_len,
             depth: chunks.depth * self.chunk_len,
             bytes: None,

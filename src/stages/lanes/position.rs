@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::de::Error as _;
 
-use crate::checkpoint::{LaneRecord, Own, Position, Record};
+use crate::checkpoint::{LaneRecord, OwnState, Position, Record};
 use crate::rank::Rank;
 
 /// A lane's pass, and its position in that pass.
-pub(super) type LaneMark<P> = Arc<(u64, P)>;
+pub(super) type LanePosition<P> = Arc<(u64, P)>;
 
 /// What the positions of one stage have in common.
 pub(super) struct Layout {
@@ -29,7 +29,7 @@ pub struct LanesPosition<P> {
     pub(super) layout: Arc<Layout>,
     /// The next place in the global order, which is the same on every rank.
     pub(super) place: u64,
-    pub(super) marks: Vec<LaneMark<P>>,
+    pub(super) marks: Vec<LanePosition<P>>,
 }
 
 impl<P> Clone for LanesPosition<P> {

@@ -4,37 +4,41 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use super::position::LaneMark;
+use super::position::LanePosition;
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::Branch;
-use crate::stage::{Event, Input, Passes, Run, Scope, Stage, Tag};
+use crate::protocol::{EmptyPassGuard, Event, Input, Run, Scope, Stage, Tag};
 
 /// A chunk is handed over after this long, however few items it has.
 const CHUNK_TIME: Duration = Duration::from_micros(500);
 
 /// An item, with the lane's position after it.
-pub(super) type Entry<S> = Result<(Tag, <S as Stage>::Item, LaneMark<<S as Stage>::Position>)>;
+pub(super) type Entry<S> = Result<(
+    Tag,
+    <S as Stage>::Item,
+    LanePosition<<S as Stage>::Position>,
+)>;
 
-pub(super) struct Runner<S: Stage> {
+pub(super) struct LaneRunner<S: Stage> {
     stage: Arc<S>,
     /// Its epoch is the lane's pass.
     scope: Scope,
     /// Opened by the first worker to get here, so that starting costs the consumer little.
     run: Option<Input<S>>,
     start: S::Position,
-    passes: Passes,
+    passes: EmptyPassGuard,
     chunk_len: usize,
 }
 
-impl<S: Stage> Runner<S> {
+impl<S: Stage> LaneRunner<S> {
     pub(super) fn new(stage: &Arc<S>, scope: Scope, start: &S::Position, chunk_len: usize) -> Self {
         Self {
             stage: stage.clone(),
             scope,
             run: None,
             start: start.clone(),
-            passes: Passes::default(),
+            passes: EmptyPassGuard::default(),
             chunk_len,
         }
     }
@@ -63,7 +67,7 @@ impl<S: Stage> Runner<S> {
                     self.scope.epoch += 1;
                     // Sources go on by themselves. A stage such as `take` does not.
                     if last {
-                        (self.run, self.start) = (None, self.stage.origin());
+                        (self.run, self.start) = (None, self.stage.start_position());
                     }
                 }
             }
@@ -71,7 +75,7 @@ impl<S: Stage> Runner<S> {
     }
 }
 
-impl<S: Stage> Branch for Runner<S> {
+impl<S: Stage> Branch for LaneRunner<S> {
     type Chunk = Vec<Entry<S>>;
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Self::Chunk, bool)> {

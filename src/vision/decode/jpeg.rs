@@ -5,8 +5,9 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
 
-use super::{cut, damaged, room};
+use super::damage::{cut, damaged};
 use crate::error::Result;
+use crate::vision::planes::room;
 
 pub(in crate::vision) struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
@@ -114,9 +115,9 @@ impl<'a> Jpeg<'a> {
         rows: usize,
     ) -> Result<()> {
         self.is_spent = true;
-        let mut session = self.decoder.raw_output();
-        session.set_input_complete();
-        let layout = session.layout().ok_or_else(cut)?;
+        let mut open_run = self.decoder.raw_output();
+        open_run.set_input_complete();
+        let layout = open_run.layout().ok_or_else(cut)?;
         let factors = [0, 1, 2].map(|index| {
             [
                 layout[index].horizontal_sampling_factor,
@@ -137,7 +138,7 @@ impl<'a> Jpeg<'a> {
         let strides = planes.each_ref().map(|plane| plane.size[0]);
         let mut rest = planes.each_mut().map(|plane| &mut plane.values[..]);
         for _ in 0..rows.div_ceil(8 * most[1]) {
-            let RawImcuRowStatus::RowReady { rows_written } = session
+            let RawImcuRowStatus::RowReady { rows_written } = open_run
                 .decode_next_imcu_row(&mut rest, &strides)
                 .map_err(damaged)?
             else {

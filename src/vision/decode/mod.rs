@@ -1,16 +1,18 @@
 //! Reads an image's header, and then as many of its pixels as are needed.
 
+mod damage;
 mod jpeg;
 
-use std::fmt::Display;
 use std::io::Cursor;
 
+pub(super) use damage::contained;
+use damage::{cut, damaged};
 pub(super) use jpeg::{Jpeg, Plane};
 
-use super::Image;
 use super::orientation::Orientation;
-use crate::error::{Error, Result, guard};
-use crate::formats::bad_sample;
+use super::planes::room;
+use crate::error::{Result, bad_sample};
+use crate::formats::magic::webp_size;
 
 /// Decodes JPEG, PNG and WebP to RGB. The content tells which it is.
 ///
@@ -57,24 +59,6 @@ impl Decoder {
         }
     }
 
-    /// Decodes a whole image. Alpha is dropped, and 16 bits are scaled to 8.
-    ///
-    /// # Errors
-    ///
-    /// A file that is empty, cut, damaged, too large or of another format is a bad sample.
-    pub fn decode(&self, bytes: &[u8]) -> Result<Image> {
-        contained(|| {
-            let (Header { size, orientation }, body) = self.open(bytes)?;
-            let mut pixels = Vec::new();
-            body.decode(&mut pixels, 1)?;
-            pixels.truncate(size[0] * size[1] * 3);
-            pixels.shrink_to_fit();
-            orientation.turn(pixels.as_chunks_mut::<3>().0, size);
-            let [width, height] = orientation.axes(size);
-            Image::from_rgb(height, width, pixels)
-        })
-    }
-
     pub(super) fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Header, Body<'a>)> {
         let refuse = |name: &str| {
             Err(bad_sample(format!(
@@ -107,22 +91,8 @@ impl Decoder {
                     Body::Png(Box::new(reader)),
                 )
             }
-            [
-                b'R',
-                b'I',
-                b'F',
-                b'F',
-                a,
-                b,
-                c,
-                d,
-                b'W',
-                b'E',
-                b'B',
-                b'P',
-                ..,
-            ] => {
-                if bytes.len() - 8 < u32::from_le_bytes([*a, *b, *c, *d]) as usize {
+            _ if webp_size(bytes).is_some() => {
+                if webp_size(bytes) > Some(bytes.len() as u64) {
                     return Err(cut());
                 }
                 let mut decoder =
@@ -158,36 +128,6 @@ impl Decoder {
             ))),
         }
     }
-}
-
-/// A decoder that panics on a file has found a bad sample: the same bytes would panic again.
-pub(super) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    guard(decode).map_err(|error| {
-        if error.is_panic() {
-            damaged(error)
-        } else {
-            error
-        }
-    })
-}
-
-fn damaged(cause: impl Display) -> Error {
-    bad_sample(format!(
-        "the image is damaged or cut short: {}",
-        cause.to_string().trim()
-    ))
-}
-
-fn cut() -> Error {
-    bad_sample("the image is cut short")
-}
-
-/// The first `len` bytes of a reused buffer.
-pub(super) fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    if buffer.len() < len {
-        *buffer = vec![0; len];
-    }
-    &mut buffer[..len]
 }
 
 pub(super) struct Header {

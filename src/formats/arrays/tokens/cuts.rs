@@ -8,18 +8,87 @@ use std::sync::Arc;
 
 use super::Tokens;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
-use crate::error::{BoxError, Result};
+use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::{Number, as_batch};
 use crate::tensor::{Buffers, Collate};
+
+impl Tokens {
+    /// Consecutive windows of `len` tokens, read as `T`. What is left at the end,
+    /// short of a window, is not read.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is zero, or more than there are tokens.
+    pub fn windows<T: Number>(&self, len: usize) -> Result<Windows<T>> {
+        self.windows_every(len, len)
+    }
+
+    /// Like [`windows`](Self::windows), but one starts every `stride` tokens.
+    ///
+    /// For inputs and their targets, take `windows_every(n + 1, n)`.
+    pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
+        if len == 0 || stride == 0 {
+            return Err(Error::config(
+                "a window's length and stride must be more than zero",
+            ));
+        }
+        let short = || {
+            Error::config(format!(
+                "there are {} tokens, fewer than a window of {len}",
+                self.len()
+            ))
+        };
+        let count = self.len().checked_sub(len).ok_or_else(short)? / stride + 1;
+        Ok(Windows {
+            tokens: self.clone(),
+            window: len,
+            stride,
+            count,
+            element: PhantomData,
+        })
+    }
+
+    /// Documents that each end with the token `end`, read as `T`. The last may lack it.
+    ///
+    /// This reads every token once, and keeps 8 bytes for each document.
+    pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
+        let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
+        for start in (0..self.len()).step_by(block.len()) {
+            block.truncate(self.len() - start);
+            self.for_each_piece(start, &mut block, |_, _| Ok(()))?;
+            for (group, ids) in block.chunks(16).enumerate() {
+                // Testing a whole group without a branch lets it be vectorised.
+                if ids.iter().fold(false, |any, &id| any | (id == end)) {
+                    let found = ids.iter().enumerate().filter(|&(_, &id)| id == end);
+                    ends.extend(found.map(|(at, _)| start + group * 16 + at + 1));
+                }
+            }
+        }
+        if ends.is_empty() {
+            return Err(Error::config(format!(
+                "the id {end} never occurs, so it cannot end documents"
+            )));
+        }
+        if ends.last().copied().unwrap_or(0) < self.len() {
+            ends.push(self.len());
+        }
+        Ok(Documents {
+            tokens: self.clone(),
+            ends: ends.into(),
+            end,
+            element: PhantomData,
+        })
+    }
+}
 
 /// A data set of equal windows of tokens. See [`Tokens::windows`].
 #[derive(Clone, Debug)]
 pub struct Windows<T> {
-    pub(super) tokens: Tokens,
-    pub(super) window: usize,
-    pub(super) stride: usize,
-    pub(super) count: usize,
-    pub(super) element: PhantomData<T>,
+    tokens: Tokens,
+    window: usize,
+    stride: usize,
+    count: usize,
+    element: PhantomData<T>,
 }
 
 impl<T> Windows<T> {
@@ -71,10 +140,10 @@ impl<T: Number> Dataset for Windows<T> {
 /// A data set of documents. See [`Tokens::documents`].
 #[derive(Clone)]
 pub struct Documents<T> {
-    pub(super) tokens: Tokens,
-    pub(super) ends: Arc<[usize]>,
-    pub(super) end: u32,
-    pub(super) element: PhantomData<T>,
+    tokens: Tokens,
+    ends: Arc<[usize]>,
+    end: u32,
+    element: PhantomData<T>,
 }
 
 impl<T> Documents<T> {

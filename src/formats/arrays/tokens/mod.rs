@@ -3,22 +3,20 @@
 mod cuts;
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use cuts::{Documents, Windows};
 
-use super::blob::{Blob, locate};
 use super::dtype::Dtype;
-use super::header::{Header, NPY_MAGIC};
+use super::header::Header;
+use super::number_file::{NumberFile, locate};
 use super::{MAX_UNPACKED_BYTES, Number};
-use crate::error::{BoxError, Error, Result};
+use crate::error::{BoxError, Result, bad_sample, unreadable};
 use crate::formats::detect::is_named_compressed;
-use crate::formats::files::DataFile;
-use crate::formats::input::Input;
-use crate::formats::{FileFormat, IntoFiles, bad_sample, unreadable};
+use crate::formats::{FileFormat, magic};
+use crate::io::{DataFile, Input, IntoFiles};
 
 /// How wide each id in a token file is. They are little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +47,7 @@ pub enum TokenWidth {
 /// ```
 #[derive(Clone)]
 pub struct Tokens {
-    parts: Arc<[Blob]>,
+    parts: Arc<[NumberFile]>,
     /// The token after each file's last.
     ends: Arc<[usize]>,
     vocabulary: Option<u32>,
@@ -70,11 +68,12 @@ impl Tokens {
     pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
         let files = files
             .into_files()?
-            .of(&[FileFormat::Tokens, FileFormat::Array]);
+            .keep_formats(&[FileFormat::Tokens, FileFormat::Array]);
         let size = if width == TokenWidth::U16 { 2 } else { 4 };
-        let open =
-            |file| open_file(file, size, max_bytes).map_err(|error| DataFile::blame(file, error));
-        let parts: Arc<[Blob]> = files.0.iter().map(open).collect::<Result<_>>()?;
+        let open = |file| {
+            open_file(file, size, max_bytes).map_err(|error| DataFile::annotate(file, error))
+        };
+        let parts: Arc<[NumberFile]> = files.0.iter().map(open).collect::<Result<_>>()?;
         let ends = parts.iter().scan(0, |end, part| {
             *end += part.len();
             Some(*end)
@@ -104,7 +103,7 @@ impl Tokens {
             let are_halves = pairs.iter().all(|&[_, odd]| odd <= high)
                 && pairs.iter().any(|&[even, _]| even > high);
             if part.dtype.size == 2 && pairs.len() >= 32 && are_halves {
-                return Err(part.file.blame(unreadable(
+                return Err(part.file.annotate(unreadable(
                     "every other id is about zero; is the width u32?",
                 )));
             }
@@ -116,7 +115,7 @@ impl Tokens {
     #[must_use]
     pub fn unmapped(self) -> Self {
         Self {
-            parts: self.parts.iter().map(Blob::unmapped).collect(),
+            parts: self.parts.iter().map(NumberFile::unmapped).collect(),
             ..self
         }
     }
@@ -131,74 +130,7 @@ impl Tokens {
         self.len() == 0
     }
 
-    /// Consecutive windows of `len` tokens, read as `T`. What is left at the end,
-    /// short of a window, is not read.
-    ///
-    /// # Errors
-    ///
-    /// If `len` is zero, or more than there are tokens.
-    pub fn windows<T: Number>(&self, len: usize) -> Result<Windows<T>> {
-        self.windows_every(len, len)
-    }
-
-    /// Like [`windows`](Self::windows), but one starts every `stride` tokens.
-    ///
-    /// For inputs and their targets, take `windows_every(n + 1, n)`.
-    pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
-        if len == 0 || stride == 0 {
-            return Err(Error::config(
-                "a window's length and stride must be more than zero",
-            ));
-        }
-        let short = || {
-            Error::config(format!(
-                "there are {} tokens, fewer than a window of {len}",
-                self.len()
-            ))
-        };
-        let count = self.len().checked_sub(len).ok_or_else(short)? / stride + 1;
-        Ok(Windows {
-            tokens: self.clone(),
-            window: len,
-            stride,
-            count,
-            element: PhantomData,
-        })
-    }
-
-    /// Documents that each end with the token `end`, read as `T`. The last may lack it.
-    ///
-    /// This reads every token once, and keeps 8 bytes for each document.
-    pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
-        let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
-        for start in (0..self.len()).step_by(block.len()) {
-            block.truncate(self.len() - start);
-            self.for_each_piece(start, &mut block, |_, _| Ok(()))?;
-            for (group, ids) in block.chunks(16).enumerate() {
-                // Testing a whole group without a branch lets it be vectorised.
-                if ids.iter().fold(false, |any, &id| any | (id == end)) {
-                    let found = ids.iter().enumerate().filter(|&(_, &id)| id == end);
-                    ends.extend(found.map(|(at, _)| start + group * 16 + at + 1));
-                }
-            }
-        }
-        if ends.is_empty() {
-            return Err(Error::config(format!(
-                "the id {end} never occurs, so it cannot end documents"
-            )));
-        }
-        if ends.last().copied().unwrap_or(0) < self.len() {
-            ends.push(self.len());
-        }
-        Ok(Documents {
-            tokens: self.clone(),
-            ends: ends.into(),
-            end,
-            element: PhantomData,
-        })
-    }
-
-    fn check<T: Number>(&self, part: &Blob, ids: &[T]) -> Result<()> {
+    fn check<T: Number>(&self, part: &NumberFile, ids: &[T]) -> Result<()> {
         let Some(size) = self.vocabulary else {
             return Ok(());
         };
@@ -206,7 +138,7 @@ impl Tokens {
             .iter()
             .find(|id| id.to_u32().is_none_or(|id| id >= size))
         {
-            Some(id) => Err(part.file.blame(bad_sample(format!(
+            Some(id) => Err(part.file.annotate(bad_sample(format!(
                 "the id {id:?} is outside the vocabulary of {size}; is the width {} right?",
                 part.dtype.name()
             )))),
@@ -219,14 +151,14 @@ impl Tokens {
         &self,
         start: usize,
         mut out: &mut [T],
-        visit: impl Fn(&Blob, &[T]) -> Result<()>,
+        visit: impl Fn(&NumberFile, &[T]) -> Result<()>,
     ) -> Result<()> {
         let (mut part, mut first) = locate(&self.ends, start);
         while !out.is_empty() {
-            let blob = &self.parts[part];
-            let (piece, rest) = out.split_at_mut(out.len().min(blob.len() - first));
-            blob.read(first, piece)?;
-            visit(blob, piece)?;
+            let numbers = &self.parts[part];
+            let (piece, rest) = out.split_at_mut(out.len().min(numbers.len() - first));
+            numbers.read(first, piece)?;
+            visit(numbers, piece)?;
             (out, part, first) = (rest, part + 1, 0);
         }
         Ok(())
@@ -253,7 +185,7 @@ impl Tokens {
     }
 }
 
-fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob> {
+fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<NumberFile> {
     let mut input = Input::open(file.stream(true))?;
     // Ids can spell gzip's short magic number, but hardly a whole stream.
     if input.is_decoded() && !is_named_compressed(&file.path) && input.available().is_err() {
@@ -274,7 +206,7 @@ fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob
         .iter()
         .map(|&word| u32::from_le_bytes(word))
         .collect();
-    if input.peek(NPY_MAGIC.len()) == NPY_MAGIC {
+    if input.peek(magic::NPY.len()) == magic::NPY {
         let header = Header::read(&mut input)?;
         if header.is_fortran && header.shape.len() > 1 {
             return Err(unreadable("token ids in Fortran order are not supported"));
@@ -292,15 +224,15 @@ fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Blob
             size * 8
         )));
     }
-    let blob = Blob::new(file, input, dtype, max_bytes)?;
-    match (blob.bytes, declared) {
+    let numbers = NumberFile::new(file, input, dtype, max_bytes)?;
+    match (numbers.bytes, declared) {
         (bytes, Some(declared)) if bytes != declared => Err(unreadable(format!(
             "its header says {declared} bytes of tokens, and it has {bytes}"
         ))),
         (bytes, _) if bytes % size != 0 => Err(unreadable(format!(
             "its {bytes} bytes are no multiple of {size}: it is cut, or the width is wrong"
         ))),
-        _ => Ok(blob),
+        _ => Ok(numbers),
     }
 }
 

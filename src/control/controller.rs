@@ -1,0 +1,152 @@
+//! The public handle on a pipeline's `Control`.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::shared::Control;
+use super::state::Status;
+use crate::error::Result;
+use crate::stats::{Stats, Timeline};
+
+/// Steers one pipeline, from any thread or task.
+///
+/// No command changes which items are delivered, or their order.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let mut numbers = (0..10).pipeline().prefetch(4);
+/// let control = numbers.controller();
+/// control.limit(4);
+///
+/// let mut mini_epochs = Vec::new();
+/// while !control.status().is_over() {
+///     mini_epochs.push(numbers.blocking().count());
+///     control.blocking_quiet(); // The cores are free for validation.
+///     control.resume();
+/// }
+/// assert_eq!(mini_epochs, [4, 4, 2]);
+/// ```
+#[derive(Clone)]
+pub struct Controller(pub(crate) Arc<Control>);
+
+impl Controller {
+    /// Delivers no item and admits no new work until [`resume`](Self::resume).
+    ///
+    /// Work under way finishes and is kept. The consumer's poll is `Pending`.
+    pub fn pause(&self) {
+        tracing::debug!(target: "feedrail", "pause");
+        self.0.update(|state| state.paused = true);
+    }
+
+    /// Lifts a pause. If there is none and the limit is reached, grants it
+    /// again, or goes on without one if it was cleared. Otherwise does nothing.
+    ///
+    /// Reading ahead starts at once, without waiting for a poll.
+    pub fn resume(&self) {
+        tracing::debug!(target: "feedrail", "resume");
+        self.0.resume();
+    }
+
+    /// Delivers `items` more, counted from this call, then ends the mini-epoch.
+    ///
+    /// The stream then returns `None`, with [`Status::LimitReached`], until it is
+    /// resumed. The consumer sees that `None` even if another thread resumed first.
+    /// A limit replaces the last one, and does not itself resume.
+    ///
+    /// Stages read only what those items need. Behind a stage with no fixed
+    /// ratio, such as `filter`, each may read one window more.
+    pub fn limit(&self, items: u64) {
+        tracing::debug!(target: "feedrail", items, "limit");
+        self.0.update(|state| state.set_limit(Some(items)));
+    }
+
+    /// Removes the limit. A pipeline that has reached it still needs a `resume`.
+    pub fn clear_limit(&self) {
+        tracing::debug!(target: "feedrail", "clear the limit");
+        self.0.update(|state| state.set_limit(None));
+    }
+
+    /// Ends the stream for good, and wakes a waiting consumer.
+    ///
+    /// A checkpoint can still be taken. Neither `reset` nor `restore` undoes a stop.
+    pub fn stop(&self) {
+        tracing::debug!(target: "feedrail", "stop");
+        self.0.stop();
+    }
+
+    /// Waits until the pipeline is paused, at its limit or over, with no work under way.
+    ///
+    /// A running closure or an unfinished `map_async` future is work. A source
+    /// that is merely `Pending` is not.
+    ///
+    /// # Cancel safety
+    ///
+    /// This only observes, so it can be cancelled at any time.
+    pub async fn quiet(&self) {
+        poll_fn(|cx| self.0.poll_quiet(cx)).await;
+    }
+
+    /// Blocks the thread until the pipeline is [`quiet`](Self::quiet).
+    pub fn blocking_quiet(&self) {
+        crate::sync::block_on(self.quiet());
+    }
+
+    /// What the pipeline is doing.
+    pub fn status(&self) -> Status {
+        self.0.read(|state| state.status())
+    }
+
+    /// How many items have been delivered, over all epochs and resets. A restore sets it.
+    pub fn step(&self) -> u64 {
+        self.0.read(|state| state.step)
+    }
+
+    /// The epoch of the last item delivered, from 0, or the next once its end was seen.
+    pub fn epoch(&self) -> u64 {
+        self.0.read(|state| state.epoch)
+    }
+
+    /// See [`Pipeline::stats`](crate::Pipeline::stats). It answers while the pipeline is stuck, too.
+    pub fn stats(&self) -> Stats {
+        Stats::of(&self.0.meter)
+    }
+
+    /// Starts writing what each thread does to `path`, as a JSON trace that Perfetto opens.
+    ///
+    /// It has a row for each thread, with a slice for each chunk of background work, each wait
+    /// of the trainer, and each poll of a stage, or a sample of some 15,000 a second. A slice takes about 100 bytes, and
+    /// is written as it ends, so record a few hundred steps and not a whole run.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("trace.json");
+    /// let mut numbers = (0..100).pipeline().par_map(|n| n * n).named("square");
+    /// let timeline = numbers.controller().record_timeline(&path)?;
+    /// assert_eq!(numbers.blocking().count(), 100);
+    /// timeline.finish()?;
+    /// assert!(std::fs::read_to_string(&path)?.contains("square"));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be created, or this pipeline is recording already.
+    pub fn record_timeline(&self, path: impl AsRef<Path>) -> Result<Timeline> {
+        Timeline::start(&self.0.meter, path.as_ref())
+    }
+}
+
+impl fmt::Debug for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controller")
+            .field("status", &self.status())
+            .field("step", &self.step())
+            .field("epoch", &self.epoch())
+            .finish()
+    }
+}

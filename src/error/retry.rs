@@ -1,0 +1,33 @@
+//! Tries again after an error that may not happen twice.
+
+use std::time::Duration;
+
+use super::{Error, ErrorKind, Result};
+
+/// How long to wait before another try, or `None` if `error` is final.
+pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
+    const DELAYS_MS: [u64; 3] = [10, 100, 1000];
+    let delay = DELAYS_MS.get(retries_so_far as usize)?;
+    (error.kind() == ErrorKind::Io).then(|| {
+        tracing::warn!(target: "feedrail", "trying again in {delay} ms: {error}");
+        Duration::from_millis(*delay)
+    })
+}
+
+/// Tries again after a transient error. It blocks.
+#[inline]
+pub(crate) fn retrying<T>(mut load: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut retries = 0;
+    loop {
+        let result = load();
+        match result
+            .as_ref()
+            .err()
+            .and_then(|error| backoff(error, retries))
+        {
+            Some(delay) => std::thread::sleep(delay),
+            None => return result,
+        }
+        retries += 1;
+    }
+}

@@ -1,0 +1,100 @@
+//! A user's closure, as workers run it.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result, catch_panic, drop_catching_panic};
+use crate::protocol::Tag;
+use crate::sync::Mutex;
+use crate::tensor::Buffers;
+
+/// What a routine may use besides the item.
+pub(crate) struct CallContext<'a> {
+    pub(crate) tag: &'a mut Tag,
+    pub(crate) buffers: &'a Buffers,
+}
+
+type Apply<In, Out, W> = dyn Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync;
+type Hook<W> = dyn Fn(&mut W, u64) + Send + Sync;
+
+/// A closure, with the scratch state of the workers that run it.
+pub(crate) struct WorkerFn<In, Out, W> {
+    init: Arc<dyn Fn() -> W + Send + Sync>,
+    pub(crate) on_epoch: Option<Arc<Hook<W>>>,
+    apply: Arc<Apply<In, Out, W>>,
+    spare: FreeList<W>,
+}
+
+/// A worker's state, and the epoch that it was last prepared for.
+type State<W> = (W, Option<u64>);
+
+/// States that no worker holds just now. They outlive resets.
+type FreeList<W> = Arc<Mutex<Vec<State<W>>>>;
+
+/// A worker's state, on loan. It is made on first use.
+pub(crate) struct WorkerState<W> {
+    state: Option<State<W>>,
+    home: FreeList<W>,
+}
+
+impl<W> Drop for WorkerState<W> {
+    fn drop(&mut self) {
+        self.home.lock().extend(self.state.take());
+    }
+}
+
+impl<In, Out, W> WorkerFn<In, Out, W> {
+    pub(crate) fn new(
+        init: impl Fn() -> W + Send + Sync + 'static,
+        apply: impl Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            init: Arc::new(init),
+            on_epoch: None,
+            apply: Arc::new(apply),
+            spare: Arc::default(),
+        }
+    }
+
+    pub(crate) fn lend_state(&self) -> WorkerState<W> {
+        WorkerState {
+            state: self.spare.lock().pop(),
+            home: self.spare.clone(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn call(
+        &self,
+        worker_state: &mut WorkerState<W>,
+        epoch: u64,
+        call: CallContext<'_>,
+        item: In,
+    ) -> Result<Out> {
+        let result = catch_panic(|| {
+            let (state, prepared) = worker_state
+                .state
+                .get_or_insert_with(|| ((self.init)(), None));
+            if let Some(hook) = &self.on_epoch
+                && prepared.replace(epoch) != Some(epoch)
+            {
+                hook(state, epoch);
+            }
+            (self.apply)(state, call, item)
+        });
+        if result.as_ref().is_err_and(Error::is_panic) {
+            drop_catching_panic(worker_state.state.take());
+        }
+        result
+    }
+}
+
+impl<In, Out, W> Clone for WorkerFn<In, Out, W> {
+    fn clone(&self) -> Self {
+        Self {
+            init: self.init.clone(),
+            on_epoch: self.on_epoch.clone(),
+            apply: self.apply.clone(),
+            spare: self.spare.clone(),
+        }
+    }
+}

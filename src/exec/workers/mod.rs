@@ -1,0 +1,20 @@
+//! The ways in which work leaves the thread that asked for it.
+//!
+//! [`MapWorkers`] run a closure on a window's items, and [`AsyncMap`] runs a future for each. The
+//! [`BranchScheduler`] runs shards and lanes, which have no common upstream. The first and the last
+//! borrow their threads from the `pool`, and count them with `running`.
+
+mod async_map;
+mod branches;
+mod function;
+mod map;
+#[cfg(all(test, loom))]
+mod models;
+mod pool;
+mod running;
+
+pub(crate) use async_map::{AsyncFn, AsyncMap};
+pub(crate) use branches::{Branch, BranchScheduler};
+pub(crate) use function::{CallContext, WorkerFn, WorkerState};
+pub(crate) use map::MapWorkers;
+pub(crate) use pool::is_pool_thread;

@@ -1,0 +1,143 @@
+//! One file's raw bytes.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::input::ByteSource;
+#[cfg(feature = "remote")]
+use super::remote::{Object, ReadAhead};
+use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
+
+#[derive(Debug)]
+pub struct DataFile {
+    pub(crate) path: PathBuf,
+    /// As it was when the file was listed.
+    pub(crate) size: u64,
+    pub(crate) is_from_folder: bool,
+    pub(crate) backing: Backing,
+}
+
+#[derive(Debug)]
+pub(crate) enum Backing {
+    Local,
+    #[cfg(feature = "remote")]
+    Remote(Arc<Object>),
+}
+
+impl DataFile {
+    pub(crate) fn annotate(&self, error: Error) -> Error {
+        error.at(Place::file(&self.path))
+    }
+
+    pub(crate) fn open_local(&self) -> Result<File> {
+        let file = File::open(&self.path).map_err(failed(&self.path))?;
+        match file.metadata().map_err(failed(&self.path))?.len() {
+            size if size == self.size => Ok(file),
+            size => Err(self.annotate(unreadable(format!(
+                "the file had {} bytes, and now has {size}",
+                self.size
+            )))),
+        }
+    }
+
+    /// Fills `out` from `offset` on. `handle` is opened if need be.
+    fn read_local(&self, handle: &mut Option<File>, offset: u64, out: &mut [u8]) -> Result<()> {
+        retrying(|| {
+            let mut file = handle.take().map_or_else(|| self.open_local(), Ok)?;
+            let read = file
+                .seek(SeekFrom::Start(offset))
+                .and_then(|_| file.read_exact(out));
+            *handle = read.is_ok().then_some(file);
+            read.map_err(|cause| match cause.kind() {
+                io::ErrorKind::UnexpectedEof => {
+                    self.annotate(unreadable("the file shrank while it was read"))
+                }
+                _ => self.annotate(Error::new(ErrorKind::Io, cause)),
+            })
+        })
+    }
+
+    /// Reads parts of the file. Remote ones are fetched at the same time.
+    pub(crate) fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        if let Some(range) = ranges
+            .iter()
+            .find(|range| range.start > range.end || range.end > self.size)
+        {
+            return Err(self.annotate(unreadable(format!(
+                "the bytes {range:?} lie outside the file"
+            ))));
+        }
+        match &self.backing {
+            #[cfg(feature = "remote")]
+            Backing::Remote(object) => object
+                .read_ranges(ranges)
+                .map_err(|error| self.annotate(error)),
+            Backing::Local => {
+                let mut handle = None;
+                let read = |range: &Range<u64>| {
+                    let mut bytes = vec![0; (range.end - range.start) as usize];
+                    self.read_local(&mut handle, range.start, &mut bytes)
+                        .map(|()| bytes.into())
+                };
+                ranges.iter().map(read).collect()
+            }
+        }
+    }
+
+    /// Reads from the start. A `low_memory` reader is one of thousands: it
+    /// holds no descriptor, and reads less far ahead.
+    pub(crate) fn stream(self: &Arc<Self>, low_memory: bool) -> Box<dyn ByteSource> {
+        match &self.backing {
+            #[cfg(feature = "remote")]
+            Backing::Remote(object) => Box::new(ReadAhead::new(object, low_memory)),
+            Backing::Local => Box::new(LocalStream {
+                file: self.clone(),
+                handle: None,
+                offset: 0,
+                low_memory,
+            }),
+        }
+    }
+}
+
+struct LocalStream {
+    file: Arc<DataFile>,
+    handle: Option<File>,
+    offset: u64,
+    low_memory: bool,
+}
+
+impl Read for LocalStream {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self
+            .file
+            .size
+            .saturating_sub(self.offset)
+            .min(out.len() as u64);
+        if len > 0 {
+            let read =
+                self.file
+                    .read_local(&mut self.handle, self.offset, &mut out[..len as usize]);
+            read.map_err(io::Error::other)?;
+        }
+        self.handle.take_if(|_| self.low_memory);
+        self.offset += len;
+        Ok(len as usize)
+    }
+}
+
+impl ByteSource for LocalStream {
+    fn jump(&mut self, offset: u64) -> bool {
+        self.offset = offset;
+        true
+    }
+}
+
+pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::new(ErrorKind::Io, cause).at(Place::file(path))
+}

@@ -1,0 +1,202 @@
+//! The one byte source under every streamed format: buffered, decompressed and counted.
+
+use std::io::{self, BufRead, Read};
+
+use flate2::bufread::MultiGzDecoder;
+
+use crate::error::{Error, Place, Result};
+use crate::error::{bad_sample, unreadable};
+
+/// How much of a file a format may look at to tell its dialect.
+pub(crate) const HEAD: usize = 64 << 10;
+
+/// Bytes in order. Errors that are not the data's fault wrap one of ours.
+pub trait ByteSource: Read + Send {
+    /// Moves to `offset`, if that needs no reading.
+    fn jump(&mut self, _offset: u64) -> bool {
+        false
+    }
+
+    /// Starts fetching the first bytes, if they take long to come.
+    fn start_fetching(&mut self) {}
+}
+
+impl ByteSource for MultiGzDecoder<Input> {}
+#[cfg(feature = "zstd")]
+impl ByteSource for zstd::Decoder<'static, Input> {}
+
+pub(crate) struct Input {
+    source: Box<dyn ByteSource>,
+    buffer: Box<[u8]>,
+    start: usize,
+    end: usize,
+    /// The offset of `buffer[start]`.
+    position: u64,
+    /// Met while peeking. It comes after the bytes before it.
+    deferred: Option<io::Error>,
+    is_decoded: bool,
+}
+
+impl Input {
+    pub(crate) fn raw(source: Box<dyn ByteSource>) -> Self {
+        let buffer = vec![0; HEAD].into();
+        Self {
+            source,
+            buffer,
+            start: 0,
+            end: 0,
+            position: 0,
+            deferred: None,
+            is_decoded: false,
+        }
+    }
+
+    fn decoded(decoder: impl ByteSource + 'static) -> Self {
+        Self {
+            is_decoded: true,
+            ..Self::raw(Box::new(decoder))
+        }
+    }
+
+    /// Whether these are other bytes than the file's own.
+    pub(crate) fn is_decoded(&self) -> bool {
+        self.is_decoded
+    }
+
+    /// Decompresses every member or frame, if the content is compressed.
+    pub(crate) fn open(source: Box<dyn ByteSource>) -> Result<Self> {
+        let mut input = Self::raw(source);
+        let refuse = |name: &str| {
+            Err(unreadable(format!(
+                "this is {name}; unpack it, or use gzip or zstd"
+            )))
+        };
+        match input.peek(32) {
+            [0x1f, 0x8b, ..] => Ok(Self::decoded(MultiGzDecoder::new(input))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => input.unzstd(),
+            [b'B', b'Z', b'h', _, 0x31, 0x41, 0x59, 0x26, ..] => refuse("a bzip2 file"),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => refuse("an xz file"),
+            [0x04, 0x22, 0x4d, 0x18, ..] => refuse("an LZ4 file"),
+            [b'P', b'K', 3, 4, ..] => refuse("a zip archive (as .npz and .xlsx are)"),
+            head if head.starts_with(b"version ")
+                && memchr::memmem::find(head, b"git-lfs").is_some() =>
+            {
+                Err(unreadable(
+                    "this is a Git LFS pointer, and not the data; run `git lfs pull`",
+                ))
+            }
+            _ => Ok(input),
+        }
+    }
+
+    #[cfg(feature = "zstd")]
+    fn unzstd(self) -> Result<Self> {
+        let mut decoder = zstd::Decoder::with_buffer(self).map_err(unreadable)?;
+        // As `zstd --long=31` writes. The window is only touched as it fills.
+        decoder
+            .window_log_max(if usize::BITS < 64 { 30 } else { 31 })
+            .map_err(unreadable)?;
+        Ok(Self::decoded(decoder))
+    }
+
+    #[cfg(not(feature = "zstd"))]
+    fn unzstd(self) -> Result<Self> {
+        Err(Error::config(
+            "this is a zstd file, which needs feedrail's `zstd` feature",
+        ))
+    }
+
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The next `len` bytes, of [`HEAD`] at most. There are fewer only before the end or an error.
+    pub(crate) fn peek(&mut self, len: usize) -> &[u8] {
+        if self.end - self.start < len {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        while self.end - self.start < len && self.deferred.is_none() {
+            match self.source.read(&mut self.buffer[self.end..]) {
+                Ok(0) => break,
+                Ok(read) => self.end += read,
+                Err(error) => self.deferred = Some(error),
+            }
+        }
+        &self.buffer[self.start..self.end.min(self.start + len)]
+    }
+
+    /// The next bytes, or none at the end.
+    #[inline]
+    pub(crate) fn available(&mut self) -> Result<&[u8]> {
+        if self.start == self.end
+            && let Err(cause) = self.fill_buf()
+        {
+            return Err(self.explain(cause));
+        }
+        Ok(&self.buffer[self.start..self.end])
+    }
+
+    /// Goes on to `offset`: by seeking if it can, and else by reading.
+    pub(crate) fn skip_to(&mut self, offset: u64) -> Result<()> {
+        let buffered = self.position + (self.end - self.start) as u64;
+        if offset > buffered && self.deferred.is_none() && self.source.jump(offset - 1) {
+            // The last byte is read, to see that it exists.
+            (self.start, self.position) = (self.end, offset - 1);
+        }
+        while self.position < offset {
+            let left = offset - self.position;
+            match self.available()?.len() {
+                0 => return Err(self.explain(io::ErrorKind::UnexpectedEof.into())),
+                len => self.consume(left.min(len as u64) as usize),
+            }
+        }
+        Ok(())
+    }
+
+    /// A cut can be skipped, as nothing follows it. Damage in the middle cannot.
+    #[cold]
+    pub(crate) fn explain(&self, cause: io::Error) -> Error {
+        let error = match cause.downcast::<Error>() {
+            Ok(ours) => ours,
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                bad_sample("the file is cut short")
+            }
+            Err(cause) => unreadable(format!("the file is damaged: {cause}")),
+        };
+        error.at(Place {
+            offset: Some(self.position),
+            ..Place::default()
+        })
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.start == self.end && out.len() >= HEAD / 4 && self.deferred.is_none() {
+            return self
+                .source
+                .read(out)
+                .inspect(|&read| self.position += read as u64);
+        }
+        let read = self.fill_buf()?.read(out)?;
+        self.consume(read);
+        Ok(read)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.start == self.end {
+            self.deferred.take().map_or(Ok(()), Err)?;
+            (self.start, self.end) = (0, self.source.read(&mut self.buffer)?);
+        }
+        Ok(&self.buffer[self.start..self.end])
+    }
+
+    #[inline]
+    fn consume(&mut self, len: usize) {
+        self.start += len;
+        self.position += len as u64;
+    }
+}

@@ -1,0 +1,184 @@
+//! Turns paths, folders, patterns and URLs into a list of files.
+
+mod braces;
+mod local;
+#[cfg(feature = "remote")]
+mod remote;
+mod wildcard;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+#[cfg(feature = "vision")]
+pub(crate) use local::{entries, walk};
+
+use super::file::{Backing, DataFile};
+use crate::error::{Error, Result};
+use crate::rng::{derive, digest};
+
+/// A list of files, local or remote. Readers take a path or a pattern directly too.
+///
+/// | Pattern | Files |
+/// |---|---|
+/// | `data/train.jsonl.gz` | that one |
+/// | `data` | all below the folder, or those of them with the format's extensions |
+/// | `data/**/*.tar` | those that match `*`, `?`, `[0-9]` and `**` |
+/// | `part-{000..146}.tar`, `{train,extra}/*.csv` | each in turn, up to a million |
+/// | `a/*.tar::b/*.tar` | those of both patterns |
+/// | `s3://bucket/part-*.tar`, `https://host/part-{0..9}.tar` | the same, with the `remote` feature |
+///
+/// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
+/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// for part in 0..3 {
+///     std::fs::write(folder.join(format!("part-{part}.txt")), "a line")?;
+/// }
+/// assert_eq!(feedrail::formats::Files::find(folder.join("part-{1..2}.txt"))?.paths().len(), 2);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct Files(pub(crate) Arc<[Arc<DataFile>]>);
+
+impl Files {
+    /// Lists the files that `pattern` names. It blocks.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is malformed, or any part of it matches nothing.
+    pub fn find(pattern: impl AsRef<Path>) -> Result<Self> {
+        let path = pattern.as_ref();
+        // A name that exists is no pattern, whatever characters it has.
+        let Some(pattern) = path.to_str().filter(|_| !path.exists()) else {
+            return Self::from_paths([path]);
+        };
+        let (mut files, mut names) = (Vec::new(), &braces::expand(pattern)?[..]);
+        while let Some(first) = names.first() {
+            let run = names
+                .iter()
+                .take_while(|name| is_url(name) == is_url(first));
+            let (run, rest) = names.split_at(run.count());
+            match is_url(first) {
+                true => files.extend(find_remote(run)?),
+                false => run
+                    .iter()
+                    .try_for_each(|name| local::find(name, &mut files))?,
+            }
+            names = rest;
+        }
+        Self::new(files)
+    }
+
+    /// Takes local files and folders, in the order given, with no pattern matching.
+    ///
+    /// # Errors
+    ///
+    /// If one is missing, or there is no file.
+    pub fn from_paths(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
+        let mut files = Vec::new();
+        paths
+            .into_iter()
+            .try_for_each(|path| local::add(path.as_ref(), &mut files))?;
+        Self::new(files)
+    }
+
+    pub(crate) fn new(files: Vec<DataFile>) -> Result<Self> {
+        if files.is_empty() {
+            return Err(Error::config("the list of files is empty"));
+        }
+        Ok(Self(files.into_iter().map(Arc::new).collect()))
+    }
+
+    /// Each file's path, or its URL without credentials.
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
+        self.0.iter().map(|file| &*file.path)
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.0
+            .iter()
+            .all(|file| matches!(file.backing, Backing::Local))
+    }
+
+    /// Covers the sizes, and the names below the folder that the files share.
+    pub(crate) fn identity(&self) -> String {
+        let first = self.0[0].path.parent().unwrap_or(Path::new(""));
+        let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();
+        let shared = self.paths().map(shared).min().unwrap_or(0);
+        let names = self.0.iter().fold(0, |hash, file| {
+            let parts = file.path.iter().skip(shared);
+            parts.fold(derive(hash, file.size), |hash, part| {
+                digest(hash, part.as_encoded_bytes())
+            })
+        });
+        let bytes: u64 = self.0.iter().map(|file| file.size).sum();
+        format!("{} with {bytes} bytes ({names:016x})", self.0.len())
+    }
+}
+
+/// # With the `remote` feature
+#[cfg(feature = "remote")]
+impl Files {
+    /// Lists the objects that `pattern` names in a store of your own, such as GCS or
+    /// Azure. The pattern is a path in the store. It blocks.
+    ///
+    /// ```
+    /// use feedrail::formats::object_store::{ObjectStoreExt, memory::InMemory};
+    /// use feedrail::formats::{Files, TextLines};
+    ///
+    /// let store = std::sync::Arc::new(InMemory::new());
+    /// futures::executor::block_on(store.put(&"books/a.txt".into(), "one line".into()))?;
+    /// let mut lines = TextLines::open(Files::in_store(store, "books/*.txt")?)?.pipeline();
+    /// assert_eq!(lines.blocking_next().unwrap()?, "one line");
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the store fails, or any part of the pattern matches nothing.
+    pub fn in_store(store: Arc<dyn object_store::ObjectStore>, pattern: &str) -> Result<Self> {
+        Self::new(remote::find_in_store(&store, pattern)?)
+    }
+}
+
+fn is_url(name: &str) -> bool {
+    let scheme = name.split_once("://").map(|(scheme, _)| scheme);
+    scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphanumeric()))
+}
+
+#[cfg(feature = "remote")]
+use remote::find as find_remote;
+
+#[cfg(not(feature = "remote"))]
+fn find_remote(_: &[String]) -> Result<Vec<DataFile>> {
+    Err(Error::config(
+        "reading a URL needs feedrail's `remote` feature",
+    ))
+}
+
+impl fmt::Debug for Files {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} files from {:?} on", self.0.len(), self.0[0].path)
+    }
+}
+
+/// What a reader can open: [`Files`], or a path or pattern for [`Files::find`].
+pub trait IntoFiles {
+    /// Lists the files.
+    fn into_files(self) -> Result<Files>;
+}
+
+impl IntoFiles for Files {
+    fn into_files(self) -> Result<Files> {
+        Ok(self)
+    }
+}
+
+impl<P: AsRef<Path>> IntoFiles for P {
+    fn into_files(self) -> Result<Files> {
+        Files::find(self)
+    }
+}

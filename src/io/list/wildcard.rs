@@ -1,0 +1,48 @@
+//! A pattern with `*`, `?` or `[..]`, as a folder to list and a test for what is in it.
+
+use std::path::PathBuf;
+
+use glob::{MatchOptions, Pattern};
+
+use crate::error::{Error, Place, Result};
+
+pub(super) struct Wildcard<'a> {
+    /// Empty, or ends with a slash.
+    pub(super) folder: &'a str,
+    /// How many levels below the folder a match may lie.
+    pub(super) depth: usize,
+    rest: Pattern,
+}
+
+impl<'a> Wildcard<'a> {
+    /// Returns `None` for a plain name.
+    pub(super) fn parse(pattern: &'a str) -> Result<Option<Self>> {
+        let Some(first) = pattern.find(['*', '?', '[']) else {
+            return Ok(None);
+        };
+        let slash = pattern[..first].rfind(std::path::is_separator);
+        let (folder, rest) = pattern.split_at(slash.map_or(0, |slash| slash + 1));
+        Ok(Some(Self {
+            folder,
+            depth: if rest.contains("**") {
+                usize::MAX
+            } else {
+                rest.split(std::path::is_separator).count()
+            },
+            rest: Pattern::new(rest)
+                .map_err(|cause| Error::config(format!("{pattern}: {}", cause.msg)))?,
+        }))
+    }
+
+    pub(super) fn matches(&self, below_folder: &str) -> bool {
+        let options = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        self.rest.matches_with(below_folder, options)
+    }
+}
+
+pub(super) fn no_match(pattern: impl Into<PathBuf>) -> Error {
+    Error::config("no file matches").at(Place::file(pattern))
+}

@@ -1,0 +1,15 @@
+//! Lists of files, and their bytes: local or remote, plain or compressed.
+//!
+//! Nothing here knows what the bytes mean. That is the job of `formats`.
+
+mod file;
+mod input;
+mod list;
+#[cfg(feature = "remote")]
+mod remote;
+
+pub(crate) use file::{Backing, DataFile};
+pub(crate) use input::{ByteSource, HEAD, Input};
+pub use list::{Files, IntoFiles};
+#[cfg(feature = "vision")]
+pub(crate) use list::{entries, walk};

@@ -1,0 +1,132 @@
+//! Fetches ranges of one version of one object.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use futures::future::RemoteHandle;
+use futures::{FutureExt, TryStreamExt};
+use object_store::{GetOptions, ObjectMeta, ObjectStore};
+
+use super::redact::{changed, explain};
+use crate::error::{Error, ErrorKind, Result, backoff};
+use crate::exec::runtime;
+use crate::sync;
+
+/// The pieces of a range, as they arrived. Dropping it cancels the request.
+pub(super) type Download = RemoteHandle<Result<Vec<Bytes>>>;
+
+pub(crate) struct Object {
+    store: Arc<dyn ObjectStore>,
+    pub(super) meta: ObjectMeta,
+    /// The server answers every request with the whole object.
+    ignores_ranges: AtomicBool,
+}
+
+impl Object {
+    pub(crate) fn new(store: Arc<dyn ObjectStore>, meta: ObjectMeta) -> Self {
+        Self {
+            store,
+            meta,
+            ignores_ranges: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn ignores_ranges(&self) -> bool {
+        self.ignores_ranges.load(Ordering::Relaxed)
+    }
+
+    /// It runs to its end whether or not anyone waits, so a pause cannot time it out.
+    pub(super) fn download(self: &Arc<Self>, range: Range<u64>) -> Result<Download> {
+        let (task, download) = self.clone().fetch(range).remote_handle();
+        runtime::handle()?.spawn(task);
+        Ok(download)
+    }
+
+    pub(crate) fn read_ranges(self: &Arc<Self>, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let mut all = Vec::new();
+        for some in ranges.chunks(16) {
+            let downloads: Vec<_> = some
+                .iter()
+                .map(|range| self.download(range.clone()))
+                .collect::<Result<_>>()?;
+            for download in downloads {
+                all.push(sync::block_on(download)?.concat().into());
+            }
+        }
+        Ok(all)
+    }
+
+    /// Goes on after a cut, and gives up after three more tries that bring nothing.
+    async fn fetch(self: Arc<Self>, mut range: Range<u64>) -> Result<Vec<Bytes>> {
+        let (mut pieces, mut retries) = (Vec::new(), 0);
+        while !range.is_empty() {
+            let before = range.start;
+            if let Err(error) = self.request(&mut range, &mut pieces).await {
+                retries = if range.start > before { 0 } else { retries };
+                tokio::time::sleep(backoff(&error, retries).ok_or(error)?).await;
+                retries += 1;
+            }
+        }
+        Ok(pieces)
+    }
+
+    /// Moves the start of `range` past what it receives.
+    async fn request(&self, range: &mut Range<u64>, pieces: &mut Vec<Bytes>) -> Result<()> {
+        let is_ranged = !self.ignores_ranges();
+        let options = GetOptions {
+            range: is_ranged.then(|| range.clone().into()),
+            // A weak tag never matches, but is still compared below.
+            if_match: self.meta.e_tag.clone().filter(|tag| tag.starts_with('"')),
+            ..GetOptions::default()
+        };
+        let reply = match self.store.get_opts(&self.meta.location, options).await {
+            Err(object_store::Error::NotSupported { .. }) if is_ranged => {
+                self.ignores_ranges.store(true, Ordering::Relaxed);
+                return Ok(());
+            }
+            reply => reply.map_err(|cause| explain(&cause))?,
+        };
+        let tag = |meta: &ObjectMeta| {
+            Some(
+                meta.e_tag
+                    .as_ref()?
+                    .trim_start_matches("W/")
+                    .trim_matches('"')
+                    .to_owned(),
+            )
+        };
+        let tags = tag(&reply.meta).zip(tag(&self.meta));
+        if reply.meta.size != self.meta.size || tags.is_some_and(|(now, then)| now != then) {
+            return Err(changed());
+        }
+        let (mut offset, mut body) = (reply.range.start, reply.into_stream());
+        while offset <= range.start && !range.is_empty() {
+            let Some(piece) = body.try_next().await.map_err(|cause| explain(&cause))? else {
+                break;
+            };
+            let within = |at: u64| (at - offset).min(piece.len() as u64) as usize;
+            let wanted = piece.slice(within(range.start)..within(range.end));
+            offset += piece.len() as u64;
+            range.start += wanted.len() as u64;
+            pieces.extend(Some(wanted).filter(|wanted| !wanted.is_empty()));
+        }
+        if !range.is_empty() {
+            return Err(Error::new(ErrorKind::Io, "the reply ended early"));
+        }
+        // Seeing the end lets the connection be used again.
+        if is_ranged {
+            let _ = body.try_next().await;
+        }
+        Ok(())
+    }
+}
+
+/// A store's own `Debug` may show its keys.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Object").field(&self.meta.location).finish()
+    }
+}

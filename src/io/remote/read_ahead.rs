@@ -1,0 +1,103 @@
+//! Reads an object in order, with several ranges on their way at once.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+
+use super::object::{Download, Object};
+use crate::error::Result;
+use crate::io::ByteSource;
+use crate::sync;
+
+const PART: u64 = 2 << 20;
+const PARTS_AHEAD: usize = 4;
+/// What one of thousands of readers asks for.
+const LOW_MEMORY_PART: u64 = 256 << 10;
+/// A server that ignores ranges sends each part's prefix again, so its parts are few.
+const WHOLE_PART: u64 = 256 << 20;
+
+pub(crate) struct ReadAhead {
+    object: Arc<Object>,
+    low_memory: bool,
+    arrived: VecDeque<Bytes>,
+    /// The offset of the first byte that has arrived or is awaited.
+    position: u64,
+    awaited: VecDeque<Download>,
+    /// The first byte that has not been asked for.
+    requested: u64,
+}
+
+impl ReadAhead {
+    pub(crate) fn new(object: &Arc<Object>, low_memory: bool) -> Self {
+        let (arrived, awaited) = Default::default();
+        Self {
+            object: object.clone(),
+            low_memory,
+            arrived,
+            position: 0,
+            awaited,
+            requested: 0,
+        }
+    }
+
+    fn request(&mut self, ahead: usize) -> Result<()> {
+        let (part, most) = match (self.object.ignores_ranges(), self.low_memory) {
+            (true, _) => (WHOLE_PART, 1),
+            (_, true) => (LOW_MEMORY_PART, 1),
+            _ => (PART, PARTS_AHEAD),
+        };
+        while self.awaited.len() < ahead.min(most) && self.requested < self.object.meta.size {
+            let end = self.object.meta.size.min(self.requested + part);
+            self.awaited
+                .push_back(self.object.download(self.requested..end)?);
+            self.requested = end;
+        }
+        Ok(())
+    }
+
+    fn refill(&mut self) -> Result<()> {
+        // A restore reads only the head before it jumps, so ask for little until that is behind.
+        let ahead = if self.position == 0 { 2 } else { PARTS_AHEAD };
+        self.request(ahead)?;
+        if let Some(download) = self.awaited.pop_front() {
+            self.arrived = sync::block_on(download)?.into();
+        }
+        self.request(ahead)
+    }
+}
+
+impl Read for ReadAhead {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        if self.arrived.is_empty() {
+            self.refill().map_err(io::Error::other)?;
+        }
+        let Some(piece) = self.arrived.front_mut() else {
+            return Ok(0);
+        };
+        let len = piece.len().min(out.len());
+        piece.copy_to_slice(&mut out[..len]);
+        if piece.is_empty() {
+            self.arrived.pop_front();
+        }
+        self.position += len as u64;
+        Ok(len)
+    }
+}
+
+impl ByteSource for ReadAhead {
+    fn jump(&mut self, offset: u64) -> bool {
+        let is_far = offset >= self.requested;
+        if is_far {
+            (self.arrived, self.awaited) = Default::default();
+            (self.position, self.requested) = (offset, offset);
+        }
+        is_far
+    }
+
+    fn start_fetching(&mut self) {
+        // A failure is met again by the first read.
+        let _ = self.request(2);
+    }
+}

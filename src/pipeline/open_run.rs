@@ -1,0 +1,49 @@
+//! A pipeline's run while it is open, and the place that it was opened at.
+
+use std::collections::VecDeque;
+use std::task::{Context, Poll};
+
+use crate::error::catch_panic;
+use crate::protocol::{EmptyPassGuard, Event, Run};
+
+/// A place that a pipeline can be opened at.
+#[derive(Clone)]
+pub(super) struct ResumePoint<P> {
+    pub(super) epoch: u64,
+    pub(super) position: P,
+}
+
+/// A pipeline's open run.
+pub(super) struct OpenRun<R: Run> {
+    pub(super) run: R,
+    /// Read, but a command came in before it could be delivered.
+    pub(super) held: Option<Event<R::Item>>,
+    /// Epoch ends that were read since the last delivery. They count only once
+    /// something is delivered, so that a cancelled poll changes nothing.
+    pub(super) crossed: VecDeque<ResumePoint<R::Position>>,
+    /// The epoch that `run` is in.
+    pub(super) epoch: u64,
+    pub(super) passes: EmptyPassGuard,
+}
+
+impl<R: Run> OpenRun<R> {
+    #[inline(always)]
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
+        if let Some(event) = self.held.take() {
+            return Poll::Ready(event);
+        }
+        let polled = catch_panic(|| Ok(self.run.poll(cx, demand)));
+        polled.unwrap_or_else(|panic| Poll::Ready(Event::Error(panic)))
+    }
+
+    /// Moves `resume_point` to just after the event that was read last.
+    #[inline]
+    pub(super) fn commit(&mut self, resume_point: &mut ResumePoint<R::Position>) {
+        if !self.crossed.is_empty() {
+            self.crossed.clear();
+        }
+        self.passes.saw_item();
+        resume_point.epoch = self.epoch;
+        self.run.save(&mut resume_point.position);
+    }
+}

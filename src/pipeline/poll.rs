@@ -1,0 +1,215 @@
+//! The consumer's poll: where the stages, the controller and the checkpoint meet.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::Pipeline;
+use super::open_run::OpenRun;
+use crate::control::{Delivery, PollDecision};
+use crate::error::{Error, Result, catch_panic};
+use crate::exec::is_pool_thread;
+use crate::protocol::{EmptyPassGuard, Event, MemoryBudget, Remaining, Run, Stage};
+
+/// How far a poll may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum EpochScope {
+    AllEpochs,
+    ThisEpoch,
+}
+
+/// The outcome of a poll.
+pub(super) enum Step<T> {
+    Item(Result<T>),
+    EpochEnd,
+    /// At the limit, or over.
+    Halt,
+}
+
+impl<T> Step<T> {
+    #[inline]
+    pub(super) fn into_item(self) -> Option<Result<T>> {
+        match self {
+            Self::Item(item) => Some(item),
+            Self::EpochEnd | Self::Halt => None,
+        }
+    }
+}
+
+impl<S: Stage> Pipeline<S> {
+    /// Opens the run, unless it is open, or nothing is left to read.
+    #[cold]
+    pub(super) fn open(&mut self) -> Result<()> {
+        self.check_settings()?;
+        if self.open_run.is_some() || catch_panic(|| Ok(self.remaining_epochs().is_over()))? {
+            return Ok(());
+        }
+        self.settings.begun = true;
+        self.settings.control.open();
+        tracing::debug!(target: "feedrail", epoch = self.resume_point.epoch, "open");
+        let mut scope = self.scope();
+        scope.budget = Arc::new(MemoryBudget {
+            bytes: self.settings.memory_budget,
+            ..MemoryBudget::default()
+        });
+        scope.inline = is_pool_thread();
+        self.open_run = Some(OpenRun {
+            run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
+            held: None,
+            crossed: VecDeque::new(),
+            epoch: self.resume_point.epoch,
+            passes: EmptyPassGuard::default(),
+        });
+        Ok(())
+    }
+
+    pub(super) fn check_settings(&mut self) -> Result<()> {
+        let settings = &mut self.settings;
+        // The properties take in every source's identity, so they are too dear to build each time.
+        if !settings.is_checked && settings.config_error.is_none() {
+            settings.config_error = self.stage.properties().config_error;
+            settings.is_checked = true;
+        }
+        let message = settings.config_error.clone();
+        message.map_or(Ok(()), |message| Err(Error::config(message)))
+    }
+
+    #[inline]
+    pub(super) fn poll_step(
+        &mut self,
+        cx: &mut Context<'_>,
+        epoch_scope: EpochScope,
+    ) -> Poll<Step<S::Item>> {
+        loop {
+            let step = match self.settings.control.begin_poll(cx.waker()) {
+                PollDecision::Go(demand) => {
+                    std::task::ready!(self.poll_stages(cx, demand, epoch_scope))
+                }
+                PollDecision::Wait => return Poll::Pending,
+                PollDecision::AtLimit => Some(self.halt_at_limit()),
+                PollDecision::Over => {
+                    self.open_run = None;
+                    Some(Step::Halt)
+                }
+            };
+            if let Some(step) = step {
+                return Poll::Ready(step);
+            }
+        }
+    }
+
+    #[cold]
+    fn halt_at_limit(&mut self) -> Step<S::Item> {
+        let remaining = self.remaining_epochs();
+        if remaining.total() == Some(0) && self.check_settings().is_ok() {
+            self.settings
+                .control
+                .finish(self.resume_point.epoch + remaining.epochs());
+            self.open_run = None;
+        }
+        Step::Halt
+    }
+
+    /// Always ends the poll that the controller has begun. Returns `None` if another is needed.
+    #[inline]
+    fn poll_stages(
+        &mut self,
+        cx: &mut Context<'_>,
+        demand: u64,
+        epoch_scope: EpochScope,
+    ) -> Poll<Option<Step<S::Item>>> {
+        let Some(open_run) = &mut self.open_run else {
+            return Poll::Ready(self.open_during_poll());
+        };
+        let control = &self.settings.control;
+        if epoch_scope == EpochScope::ThisEpoch
+            && let Some(next) = open_run
+                .crossed
+                .front()
+                .map(|resume_point| resume_point.epoch)
+        {
+            let end = control
+                .deliver(Delivery::EpochEnd { next })
+                .then(|| open_run.crossed.pop_front());
+            return Poll::Ready(end.flatten().map(|resume_point| {
+                self.resume_point = resume_point;
+                Step::EpochEnd
+            }));
+        }
+        let Poll::Ready(event) = open_run.poll(cx, demand) else {
+            control.end_empty_poll();
+            return Poll::Pending;
+        };
+        let delivery = match event {
+            Event::Item(..) => Delivery::Item {
+                epoch: open_run.epoch,
+            },
+            Event::Error(_) => Delivery::Failure,
+            Event::EpochEnd { last: true } => Delivery::Finish {
+                epochs: open_run.epoch + 1,
+            },
+            Event::EpochEnd { last: false } => {
+                self.cross_epoch_end();
+                return Poll::Ready(None);
+            }
+        };
+        if !control.deliver(delivery) {
+            open_run.held = Some(event);
+            return Poll::Ready(None);
+        }
+        Poll::Ready(Some(match event {
+            Event::Item(_, item) => {
+                open_run.commit(&mut self.resume_point);
+                Step::Item(Ok(item))
+            }
+            Event::Error(error) => {
+                self.open_run = None;
+                Step::Item(Err(error.fatal()))
+            }
+            Event::EpochEnd { .. } => {
+                open_run.epoch += 1;
+                open_run.commit(&mut self.resume_point);
+                self.open_run = None;
+                Step::Halt
+            }
+        }))
+    }
+
+    #[cold]
+    fn open_during_poll(&mut self) -> Option<Step<S::Item>> {
+        let opened = self.open();
+        let control = &self.settings.control;
+        match opened {
+            Ok(()) if self.open_run.is_some() => {
+                control.end_empty_poll();
+                None
+            }
+            Ok(()) => {
+                let epochs = self.resume_point.epoch;
+                control
+                    .deliver(Delivery::Finish { epochs })
+                    .then_some(Step::Halt)
+            }
+            Err(error) => control
+                .deliver(Delivery::Failure)
+                .then_some(Step::Item(Err(error))),
+        }
+    }
+
+    #[cold]
+    fn cross_epoch_end(&mut self) {
+        let is_endless = self.remaining_epochs().epochs() == Remaining::ENDLESS;
+        if let Some(open_run) = &mut self.open_run {
+            if let Err(error) = open_run.passes.saw_end(open_run.epoch, is_endless) {
+                open_run.held = Some(Event::Error(error));
+            }
+            tracing::debug!(target: "feedrail", epoch = open_run.epoch, "end of an epoch");
+            open_run.epoch += 1;
+            let mut resume_point = self.resume_point.clone();
+            resume_point.epoch = open_run.epoch;
+            open_run.run.save(&mut resume_point.position);
+            open_run.crossed.push_back(resume_point);
+        }
+        self.settings.control.end_empty_poll();
+    }
+}

@@ -1,0 +1,61 @@
+//! Lets a batch's tag name each of its samples.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Origin, Tag};
+use crate::error::Place;
+use crate::rng::Purpose;
+
+struct Members(Vec<Tag>);
+
+impl Origin for Members {
+    fn place(&self, _: u64) -> Place {
+        self.0[0].place()
+    }
+
+    fn members(&self) -> &[Tag] {
+        &self.0
+    }
+}
+
+/// Collects the tags of one batch after another, and reuses their lists.
+#[derive(Default)]
+pub(crate) struct BatchTags {
+    open: Vec<Tag>,
+    /// Oldest first. A list is free once its batch's tag has been dropped.
+    issued: VecDeque<Arc<Members>>,
+}
+
+impl BatchTags {
+    #[inline]
+    pub(crate) fn push(&mut self, member: Tag) {
+        self.open.push(member);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.open.clear();
+    }
+
+    /// The tag for the members so far, of which there must be one at least.
+    pub(crate) fn close(&mut self) -> Tag {
+        match self.issued.front_mut().and_then(Arc::get_mut) {
+            Some(free) => {
+                std::mem::swap(&mut free.0, &mut self.open);
+                self.open.clear();
+                self.issued.rotate_left(1);
+            }
+            None => {
+                let members = Members(std::mem::take(&mut self.open));
+                self.issued.push_back(Arc::new(members));
+            }
+        }
+        let members = &self.issued[self.issued.len() - 1];
+        let first = &members.0[0];
+        Tag {
+            key: Purpose::Group.key(first.key, 0),
+            index: first.index,
+            origin: Some(members.clone()),
+        }
+    }
+}

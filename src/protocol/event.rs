@@ -1,0 +1,131 @@
+//! What passes from one stage to the next.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::{Error, Place, Result, catch_panic};
+
+/// What errors call a stage.
+pub(crate) type Name = Arc<str>;
+
+/// What a run yields. Every epoch, the last one too, closes with an `EpochEnd`.
+#[derive(Debug)]
+pub enum Event<T> {
+    Item(Tag, T),
+    Error(Error),
+    EpochEnd { last: bool },
+}
+
+impl<T> Event<T> {
+    /// Turns an item into another event, and passes the rest on.
+    #[inline]
+    pub(crate) fn and_then<U>(self, f: impl FnOnce(Tag, T) -> Event<U>) -> Event<U> {
+        match self {
+            Self::Item(tag, item) => f(tag, item),
+            Self::Error(error) => Event::Error(error),
+            Self::EpochEnd { last } => Event::EpochEnd { last },
+        }
+    }
+
+    /// The outcome of a stage's work on one item.
+    #[inline]
+    pub(crate) fn of(stage: &Name, tag: Tag, result: Result<T>) -> Self {
+        tag.attach(stage, result).into()
+    }
+
+    #[inline]
+    pub(crate) fn is_epoch_end(&self) -> bool {
+        matches!(self, Self::EpochEnd { .. })
+    }
+
+    /// Whether the run that yielded this must not be polled again.
+    pub(crate) fn is_final(&self) -> bool {
+        match self {
+            Self::Item(..) => false,
+            Self::Error(error) => !error.is_skippable(),
+            Self::EpochEnd { last } => *last,
+        }
+    }
+}
+
+impl<T> From<Result<(Tag, T)>> for Event<T> {
+    #[inline]
+    fn from(result: Result<(Tag, T)>) -> Self {
+        result.map_or_else(Self::Error, |(tag, item)| Self::Item(tag, item))
+    }
+}
+
+/// Turns a sample's number into a place that a person can look up.
+pub(crate) trait Origin: Send + Sync {
+    fn place(&self, index: u64) -> Place;
+
+    /// The tags of a batch's samples.
+    fn members(&self) -> &[Tag] {
+        &[]
+    }
+}
+
+/// Travels with each item.
+#[derive(Clone)]
+pub struct Tag {
+    /// Seeds all randomness that touches the item.
+    pub(crate) key: u64,
+    pub(crate) index: u64,
+    pub(crate) origin: Option<Arc<dyn Origin>>,
+}
+
+impl Tag {
+    #[inline]
+    pub(crate) fn new(key: u64, index: u64) -> Self {
+        let origin = None;
+        Self { key, index, origin }
+    }
+
+    /// The tag of something made from this item.
+    #[inline]
+    pub(crate) fn rekeyed(&self, key: u64) -> Self {
+        Self {
+            key,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        match &self.origin {
+            Some(origin) => origin.place(self.index),
+            None => Place::sample(self.index),
+        }
+    }
+
+    /// The tags of the samples that were batched into this item, if any.
+    pub(crate) fn members(&self) -> &[Tag] {
+        self.origin.as_ref().map_or(&[], |origin| origin.members())
+    }
+
+    /// Names this item, and the stage, in an error.
+    #[cold]
+    pub(crate) fn annotate(&self, stage: &Name, error: Error) -> Error {
+        error.in_stage(stage).at(self.place()).with_key(self.key)
+    }
+
+    /// Pairs a stage's result with this tag, or names this item in its error.
+    #[inline]
+    pub(crate) fn attach<T>(self, stage: &Name, result: Result<T>) -> Result<(Self, T)> {
+        match result {
+            Ok(item) => Ok((self, item)),
+            Err(error) => Err(self.annotate(stage, error)),
+        }
+    }
+
+    /// Runs user code on this item's behalf.
+    #[inline]
+    pub(crate) fn catch_panic<T>(&self, stage: &Name, call: impl FnOnce() -> T) -> Result<T> {
+        catch_panic(|| Ok(call())).map_err(|error| self.annotate(stage, error))
+    }
+}
+
+impl fmt::Debug for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sample {} (key {:016x})", self.index, self.key)
+    }
+}

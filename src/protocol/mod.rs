@@ -1,0 +1,33 @@
+//! The protocol between stages.
+//!
+//! A [`Stage`] is an immutable recipe. Opening it at a position gives a [`Run`], which holds all
+//! the moving parts, and yields [`Event`]s. To reset or restore, a pipeline drops its run and opens
+//! another, so no stage has to unwind work in flight.
+//!
+//! Before anything runs, [`Properties`] and [`Remaining`] flow from the source towards the
+//! consumer. When a run is opened, a [`Scope`] flows the other way.
+
+mod batch_tags;
+mod budget;
+mod empty_pass;
+mod event;
+mod macros;
+mod metered;
+mod properties;
+mod remaining;
+mod run_gate;
+mod scope;
+mod stage;
+
+pub(crate) use batch_tags::BatchTags;
+pub(crate) use budget::MemoryBudget;
+pub(crate) use empty_pass::EmptyPassGuard;
+pub(crate) use event::{Event, Name, Origin, Tag};
+pub(crate) use macros::{adaptor, named};
+pub(crate) use metered::Input;
+pub(crate) use properties::{Properties, RankSharing};
+pub(crate) use remaining::Remaining;
+pub(crate) use run_gate::RunGate;
+pub(crate) use scope::Scope;
+pub(crate) use stage::{Exact, Inexact, Request, Run, Substitutes, replay_fell_short};
+pub use stage::{RandomAccess, Resume, Stage};

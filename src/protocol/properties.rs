@@ -1,0 +1,126 @@
+use crate::checkpoint::{Fingerprint, Part};
+
+/// What is known of a chain of stages before it runs. It flows from the source down.
+#[derive(Debug)]
+pub struct Properties {
+    pub(crate) fingerprint: Fingerprint,
+    /// The source can be opened more than once.
+    pub(crate) rewinds: bool,
+    /// A run opened at a saved position goes on exactly. The run-time twin of `Resume`.
+    pub(crate) exact: bool,
+    /// A bad sample leaves a substitute, and not a gap.
+    pub(crate) substitutes: bool,
+    /// How many stages so far draw random numbers.
+    pub(crate) random_stages: u64,
+    /// Set if ranks share the items, and must take equal steps.
+    pub(crate) sharing: Option<RankSharing>,
+    /// Why the pipeline must not start.
+    pub(crate) config_error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct RankSharing {
+    pub(crate) world_size: usize,
+    /// Each item is a rank's part of a global batch, so counts of them hold at any world size.
+    pub(crate) is_batched: bool,
+    pub(crate) has_lanes: bool,
+}
+
+impl Properties {
+    pub(crate) fn source(part: Part) -> Self {
+        Self::empty().then(part)
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self {
+            fingerprint: Fingerprint::default(),
+            rewinds: true,
+            exact: true,
+            substitutes: false,
+            random_stages: 0,
+            sharing: None,
+            config_error: None,
+        }
+    }
+
+    pub(crate) fn then(mut self, mut part: Part) -> Self {
+        // A group that is read again must come out with the same members.
+        if part.replays() {
+            part = self.tie_to_world(part);
+            if self.substitutes {
+                part = part.with("input", "mended by `replace_errors`");
+            }
+        }
+        self.fingerprint.push(part);
+        self
+    }
+
+    pub(crate) fn then_random(mut self, part: Part) -> Self {
+        self.random_stages += 1;
+        self.then(part)
+    }
+
+    /// Adds a stage whose position is a count of its items.
+    pub(crate) fn then_counting(self, part: Part) -> Self {
+        let is_portable = self.sharing.is_none_or(|sharing| sharing.is_batched);
+        let part = if is_portable {
+            part
+        } else {
+            self.tie_to_world(part)
+        };
+        self.then(part)
+    }
+
+    pub(crate) fn then_batch(mut self, size: usize, drop_last: bool) -> Self {
+        let first = self.sharing.as_mut().filter(|sharing| !sharing.is_batched);
+        let ranks = first.map_or(1, |sharing| {
+            sharing.is_batched = true;
+            sharing.world_size
+        });
+        let part = Part::new("batch").with(Part::GLOBAL_BATCH, size.saturating_mul(ranks));
+        self.then(part.with("drop_last", drop_last))
+    }
+
+    pub(crate) fn tie_to_world(&self, part: Part) -> Part {
+        match self.sharing {
+            Some(sharing) => part.with("world size", sharing.world_size),
+            None => part,
+        }
+    }
+
+    /// Takes in the outline of one of several inputs.
+    pub(crate) fn absorb(&mut self, input: Self) {
+        self.fingerprint.append(input.fingerprint);
+        self.rewinds &= input.rewinds;
+        self.exact &= input.exact;
+        self.substitutes |= input.substitutes;
+        self.random_stages = self.random_stages.max(input.random_stages);
+        self.config_error = self.config_error.take().or(input.config_error);
+    }
+
+    pub(crate) fn config_error_if(
+        mut self,
+        is_wrong: bool,
+        config_error: impl FnOnce() -> String,
+    ) -> Self {
+        self.config_error = self.config_error.or_else(|| is_wrong.then(config_error));
+        self
+    }
+
+    /// Notes a stage that gives one rank more items than another.
+    pub(crate) fn uneven(self, stage: &str) -> Self {
+        let has_peers = self.sharing.is_some_and(|sharing| sharing.world_size > 1);
+        self.config_error_if(has_peers, || {
+            format!(
+                "`{stage}` would give the ranks unequal steps, and one would hang: move it inside \
+                 `feedrail::lanes`, use `replace_errors` for bad samples, or \
+                 `shard_exactly_once` to evaluate"
+            )
+        })
+    }
+
+    pub(crate) fn exact_if(mut self, exact: bool) -> Self {
+        self.exact &= exact;
+        self
+    }
+}

@@ -1,0 +1,144 @@
+/// The epochs that lie ahead of a position, and their lengths where known.
+///
+/// The first is what is left of the epoch in progress, which may be only its end.
+#[derive(Clone, Debug, Default)]
+pub struct Remaining {
+    spans: Vec<Span>,
+    /// The epoch in progress never ends.
+    is_unending: bool,
+}
+
+/// Consecutive epochs of one length.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    epochs: u64,
+    items: Option<u64>,
+}
+
+impl Remaining {
+    /// A number of epochs that is never reached.
+    pub(crate) const ENDLESS: u64 = u64::MAX;
+
+    /// `epochs` epochs of `items` each, of which `done` are already behind.
+    pub(crate) fn new(epochs: u64, items: Option<u64>, done: u64) -> Self {
+        let later = match epochs {
+            Self::ENDLESS => epochs,
+            _ => epochs.saturating_sub(1),
+        };
+        let mut remaining = Self::default();
+        remaining.push(epochs.min(1), items);
+        remaining.push(later, items);
+        remaining.skip(done)
+    }
+
+    /// One epoch that goes on for ever.
+    pub(crate) fn unending() -> Self {
+        Self {
+            is_unending: true,
+            ..Self::new(1, None, 0)
+        }
+    }
+
+    /// Whether items never run out.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.is_unending || self.epochs() == Self::ENDLESS
+    }
+
+    fn push(&mut self, epochs: u64, items: Option<u64>) {
+        if epochs > 0 {
+            self.spans.push(Span { epochs, items });
+        }
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    pub(crate) fn epochs(&self) -> u64 {
+        self.spans
+            .iter()
+            .map(|span| span.epochs)
+            .fold(0, u64::saturating_add)
+    }
+
+    /// The items left in the epoch in progress.
+    pub(crate) fn in_epoch(&self) -> Option<u64> {
+        self.spans.first().map_or(Some(0), |span| span.items)
+    }
+
+    /// The items left in all, if they are known and finite.
+    pub(crate) fn total(&self) -> Option<u64> {
+        self.spans.iter().try_fold(0u64, |total, span| {
+            let epochs = Some(span.epochs).filter(|&epochs| epochs != Self::ENDLESS)?;
+            total.checked_add(span.items?.checked_mul(epochs)?)
+        })
+    }
+
+    /// Changes each epoch's length.
+    pub(crate) fn map(mut self, f: impl Fn(u64) -> Option<u64>) -> Self {
+        for span in &mut self.spans {
+            span.items = span.items.and_then(&f);
+        }
+        self
+    }
+
+    pub(crate) fn unknown(self) -> Self {
+        self.map(|_| None)
+    }
+
+    pub(crate) fn known_if(self, is_known: bool) -> Self {
+        self.map(|items| is_known.then_some(items))
+    }
+
+    /// Drops `done` items from the epoch in progress.
+    pub(crate) fn skip(self, done: u64) -> Self {
+        let left = self.in_epoch().map(|items| items.saturating_sub(done));
+        self.with_first(left)
+    }
+
+    /// Sets what is left of the epoch in progress.
+    pub(crate) fn with_first(mut self, items: Option<u64>) -> Self {
+        if let Some(first) = self.spans.first_mut() {
+            first.items = items;
+        }
+        self
+    }
+
+    /// Puts the bare end of an epoch in front.
+    pub(crate) fn after_epoch_end(mut self) -> Self {
+        let (epochs, items) = (1, Some(0));
+        self.spans.insert(0, Span { epochs, items });
+        self
+    }
+
+    /// Ends after `limit` items at most.
+    pub(crate) fn take(self, mut limit: u64) -> Self {
+        if self.is_unending {
+            return Self::new(1, Some(limit), 0);
+        }
+        let mut taken = Self::default();
+        let mut spans = self.spans.into_iter();
+        while let Some(Span { epochs, items }) = spans.next() {
+            if limit == 0 {
+                taken.push(1, Some(0));
+                break;
+            }
+            let Some(len) = items else {
+                taken.push(epochs, None);
+                spans.for_each(|later| taken.push(later.epochs, None));
+                break;
+            };
+            // The epochs that end with some of the limit to spare.
+            let whole = (limit - 1)
+                .checked_div(len)
+                .map_or(epochs, |fit| fit.min(epochs));
+            taken.push(whole, items);
+            limit -= whole * len;
+            if whole < epochs {
+                taken.push(1, Some(limit));
+                break;
+            }
+        }
+        taken
+    }
+}

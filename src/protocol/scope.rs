@@ -1,0 +1,106 @@
+//! What each stage is told when it is opened.
+
+use std::sync::Arc;
+
+use super::budget::MemoryBudget;
+use super::event::Event;
+use super::remaining::Remaining;
+use super::run_gate::RunGate;
+use crate::control::{Control, UNLIMITED};
+use crate::rng::{Purpose, derive};
+use crate::stats::Meter;
+use crate::tensor::Buffers;
+
+/// What a stage learns from those after it. It flows from the consumer up.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub(crate) control: Arc<Control>,
+    pub(crate) gate: RunGate,
+    /// The books of the stage that has this scope.
+    pub(crate) meter: Meter,
+    /// No stage has it yet.
+    pub(crate) is_trainer: bool,
+    pub(crate) seed: u64,
+    /// The epoch that the position lies in.
+    pub(crate) epoch: u64,
+    /// Run at least this many epochs, whatever the source was told.
+    pub(crate) min_epochs: u64,
+    /// Do the work on the polling thread, and read nothing ahead.
+    pub(crate) inline: bool,
+    /// Where batches get their memory.
+    pub(crate) buffers: Buffers,
+    pub(crate) budget: Arc<MemoryBudget>,
+    /// The items needed here for one that is delivered.
+    pub(crate) per_step: u64,
+    /// The product of the sizes of the batches that are made from here on.
+    pub(crate) batch: u64,
+    /// The items needed here in all.
+    pub(crate) most: u64,
+    /// No read-ahead stage lies between here and the consumer.
+    pub(crate) faces_consumer: bool,
+}
+
+impl Scope {
+    pub(crate) fn new(control: &Arc<Control>, seed: u64, epoch: u64, min_epochs: u64) -> Self {
+        Self {
+            control: control.clone(),
+            gate: RunGate::new(&control.gate),
+            meter: control.meter.clone(),
+            is_trainer: true,
+            seed,
+            epoch,
+            min_epochs,
+            inline: false,
+            buffers: Buffers::new(),
+            budget: Arc::default(),
+            per_step: 1,
+            batch: 1,
+            most: UNLIMITED,
+            faces_consumer: true,
+        }
+    }
+
+    /// The scope above a stage that makes one item from `size`.
+    pub(crate) fn grouped(mut self, size: u64) -> Self {
+        self.per_step = self.per_step.saturating_mul(size);
+        self.most = self.most.saturating_mul(size);
+        self
+    }
+
+    /// The scope above a stage with no fixed ratio.
+    pub(crate) fn with_unknown_ratio(self) -> Self {
+        self.grouped(UNLIMITED)
+    }
+
+    /// The scope of one of several inputs, which has a seed and epochs of its own.
+    pub(crate) fn branch(&self, purpose: Purpose, index: usize, epoch: u64) -> Self {
+        let seed = derive(self.epoch_key(purpose), index as u64);
+        Self {
+            seed,
+            epoch,
+            min_epochs: 0,
+            batch: 1,
+            ..self.clone()
+        }
+    }
+
+    /// How many epochs are left, the current one too, to a source set to run `epochs`.
+    pub(crate) fn epochs_left(&self, epochs: u64) -> u64 {
+        match epochs.max(self.min_epochs) {
+            Remaining::ENDLESS => Remaining::ENDLESS,
+            epochs => epochs.saturating_sub(self.epoch),
+        }
+    }
+
+    /// Moves a source that is set to run `epochs` on to the next.
+    pub(crate) fn end_epoch<T>(&mut self, epochs: u64) -> Event<T> {
+        self.epoch += 1;
+        let last = self.epochs_left(epochs) == 0;
+        Event::EpochEnd { last }
+    }
+
+    /// The key from which a source derives what it draws in the current epoch.
+    pub(crate) fn epoch_key(&self, purpose: Purpose) -> u64 {
+        purpose.key(self.seed, self.epoch)
+    }
+}

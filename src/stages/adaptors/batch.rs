@@ -1,0 +1,200 @@
+use std::marker::PhantomData;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::checkpoint::Layer;
+use crate::control::UNLIMITED;
+use crate::error::Result;
+use crate::exec::runtime::Timer;
+use crate::protocol::{
+    BatchTags, Event, Exact, Inexact, Input, Name, Properties, Remaining, Resume, Run, Scope,
+    Stage, adaptor,
+};
+
+pub struct Batch<S, Timing = Exact> {
+    upstream: S,
+    name: Name,
+    size: usize,
+    pub(crate) drop_last: bool,
+    deadline: Option<Duration>,
+    timing: PhantomData<fn() -> Timing>,
+}
+
+impl<S> Batch<S> {
+    pub(crate) fn new(upstream: S, size: usize) -> Self {
+        Self {
+            upstream,
+            name: "batch".into(),
+            size,
+            drop_last: false,
+            deadline: None,
+            timing: PhantomData,
+        }
+    }
+
+    /// `detach` gets the upstream and the batch size, and must keep it from blocking.
+    pub(crate) fn timed<D>(
+        self,
+        deadline: Duration,
+        detach: fn(S, usize) -> D,
+    ) -> Batch<D, Inexact> {
+        Batch {
+            upstream: detach(self.upstream, self.size),
+            name: self.name,
+            size: self.size,
+            drop_last: self.drop_last,
+            deadline: Some(deadline),
+            timing: PhantomData,
+        }
+    }
+}
+
+impl<S, Timing> Batch<S, Timing> {
+    /// After an epoch's short last batch, the upstream is an epoch ahead of us.
+    fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
+        scope.epoch += u64::from(owes_epoch_end);
+        scope.batch = scope.batch.saturating_mul(self.size as u64);
+        scope.grouped(self.size as u64)
+    }
+}
+
+impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
+    type Item = Vec<S::Item>;
+    /// Whether an epoch's end is still owed.
+    type Position = Layer<bool, S::Position>;
+    type Run = BatchRun<Input<S>>;
+
+    adaptor!();
+
+    fn properties(&self) -> Properties {
+        let properties = match self.deadline {
+            Some(_) => self
+                .upstream
+                .properties()
+                .exact_if(false)
+                .uneven("deadline"),
+            None => self.upstream.properties(),
+        };
+        properties.then_batch(self.size, self.drop_last)
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        let scope = self.upstream_scope(scope.clone(), at.own);
+        let size = self.size as u64;
+        let remaining = self.upstream.remaining(&scope, &at.upstream).map(|items| {
+            let batches = if self.drop_last {
+                items / size
+            } else {
+                items.div_ceil(size)
+            };
+            self.deadline.is_none().then_some(batches)
+        });
+        if at.own {
+            remaining.after_epoch_end()
+        } else {
+            remaining
+        }
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.meter.set_group(self.size);
+        let scope = self.upstream_scope(scope, at.own);
+        let owed = at
+            .own
+            .then(|| self.upstream.remaining(&scope, &at.upstream).is_over());
+        Ok(BatchRun {
+            upstream: scope.open(&self.upstream, &at.upstream)?,
+            size: self.size,
+            drop_last: self.drop_last,
+            deadline: match self.deadline {
+                Some(wait) => Some((wait, Timer::new()?)),
+                None => None,
+            },
+            items: Vec::new(),
+            tags: BatchTags::default(),
+            owed,
+        })
+    }
+}
+
+impl<S: Resume> Resume for Batch<S> {}
+
+pub struct BatchRun<R: Run> {
+    upstream: R,
+    size: usize,
+    drop_last: bool,
+    deadline: Option<(Duration, Timer)>,
+    items: Vec<R::Item>,
+    tags: BatchTags,
+    /// The epoch end to emit next, and whether it is the last.
+    owed: Option<bool>,
+}
+
+impl<R: Run> BatchRun<R> {
+    /// The most that is reserved up front, as `size` may just mean "everything".
+    const MAX_RESERVE: usize = 1 << 16;
+
+    fn begin(&mut self) {
+        self.tags.clear();
+        self.items.reserve_exact(self.size.min(Self::MAX_RESERVE));
+        if let Some((wait, timer)) = &mut self.deadline {
+            timer.set(*wait);
+        }
+    }
+
+    fn is_overdue(&mut self, cx: &mut Context<'_>) -> bool {
+        let timer = self.deadline.as_mut().filter(|_| !self.items.is_empty());
+        timer.is_some_and(|(_, timer)| timer.poll(cx).is_ready())
+    }
+}
+
+impl<R: Run<Item: Send>> Run for BatchRun<R> {
+    type Item = Vec<R::Item>;
+    type Position = Layer<bool, R::Position>;
+
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
+        if let Some(last) = self.owed.take() {
+            return Poll::Ready(Event::EpochEnd { last });
+        }
+        let wanted = demand
+            .checked_mul(self.size as u64)
+            .filter(|_| demand != UNLIMITED);
+        while self.items.len() < self.size {
+            let demand = wanted.map_or(UNLIMITED, |wanted| wanted - self.items.len() as u64);
+            match self.upstream.poll(cx, demand) {
+                Poll::Ready(Event::Item(tag, item)) => {
+                    if self.items.is_empty() {
+                        self.begin();
+                    }
+                    self.items.push(item);
+                    self.tags.push(tag);
+                }
+                Poll::Ready(Event::Error(error)) => return Poll::Ready(Event::Error(error)),
+                Poll::Ready(Event::EpochEnd { last })
+                    if self.drop_last || self.items.is_empty() =>
+                {
+                    self.items.clear();
+                    return Poll::Ready(Event::EpochEnd { last });
+                }
+                Poll::Ready(Event::EpochEnd { last }) => {
+                    self.owed = Some(last);
+                    break;
+                }
+                Poll::Pending if self.is_overdue(cx) => break,
+                Poll::Pending => return Poll::Pending,
+            }
+        }
+        let tag = self.tags.close();
+        Poll::Ready(Event::Item(tag, std::mem::take(&mut self.items)))
+    }
+
+    fn save(&self, into: &mut Self::Position) {
+        into.own = self.owed.is_some();
+        self.upstream.save(&mut into.upstream);
+    }
+
+    fn recycle(&mut self, mut batch: Self::Item) {
+        batch.clear();
+        self.items = batch;
+    }
+}

@@ -1,0 +1,30 @@
+//! The budget of bad samples that `skip_errors` and `replace_errors` share.
+
+use crate::checkpoint::ErrorCount;
+use crate::error::{Error, ErrorKind, Result};
+use crate::stats::Meter;
+
+pub(super) struct ErrorLimit {
+    pub(super) meter: Meter,
+    pub(super) max: u64,
+    pub(super) count: ErrorCount,
+}
+
+impl ErrorLimit {
+    /// Counts and logs a bad sample. Any other error comes back, as does one too many.
+    pub(super) fn absorb(&mut self, error: Error) -> Result<()> {
+        if !error.is_skippable() {
+            return Err(error);
+        }
+        let (stage, max) = (self.meter.name(), self.max);
+        if self.count.0 >= max {
+            let context = format!("more bad samples than the {max} that {stage} allows");
+            return Err(error.with_kind(ErrorKind::TooManyErrors).context(context));
+        }
+        self.count.0 += 1;
+        self.meter.count_skipped();
+        let count = self.count.0;
+        tracing::warn!(target: "feedrail", stage, count, max, "bad sample: {error}");
+        Ok(())
+    }
+}

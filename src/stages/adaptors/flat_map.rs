@@ -1,0 +1,137 @@
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use crate::checkpoint::{Layer, Part, Position};
+use crate::control::UNLIMITED;
+use crate::error::Result;
+use crate::protocol::{
+    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
+    replay_fell_short,
+};
+use crate::rng::Purpose;
+use crate::stats::Role;
+
+type Expand<T, I> = Arc<dyn Fn(T) -> I + Send + Sync>;
+
+pub struct FlatMap<S: Stage, I> {
+    upstream: S,
+    name: Name,
+    expand: Expand<S::Item, I>,
+}
+
+impl<S: Stage, I> FlatMap<S, I> {
+    pub(crate) fn new(upstream: S, expand: impl Fn(S::Item) -> I + Send + Sync + 'static) -> Self {
+        Self {
+            upstream,
+            name: "flat_map".into(),
+            expand: Arc::new(expand),
+        }
+    }
+}
+
+impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I> {
+    type Item = I::Item;
+    /// How many children were emitted, on top of the place before their parent.
+    type Position = Layer<u64, S::Position>;
+    type Run = FlatMapRun<Input<S>, I>;
+
+    adaptor!();
+
+    fn properties(&self) -> Properties {
+        self.upstream
+            .properties()
+            .uneven("flat_map")
+            .then(Part::new("flat_map").replaying())
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        self.upstream.remaining(scope, &at.upstream).unknown()
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Closure, 1);
+        Ok(FlatMapRun {
+            name: self.name.clone(),
+            expand: self.expand.clone(),
+            gate: scope.gate.clone(),
+            upstream: scope
+                .with_unknown_ratio()
+                .open(&self.upstream, &at.upstream)?,
+            family: None,
+            position: at.clone(),
+        })
+    }
+}
+
+impl<S: Resume, I: Iterator<Item: Send> + Send + 'static> Resume for FlatMap<S, I> {}
+
+pub struct FlatMapRun<R: Run, I> {
+    upstream: R,
+    name: Name,
+    expand: Expand<R::Item, I>,
+    gate: RunGate,
+    family: Option<(Tag, I)>,
+    /// An offset with no family means that we were restored, and have yet to replay.
+    position: Layer<u64, R::Position>,
+}
+
+impl<R: Run, I: Iterator> FlatMapRun<R, I> {
+    /// Expands a parent, and passes over the children that were emitted before a restore.
+    fn begin(&self, tag: &Tag, parent: R::Item) -> Result<I> {
+        let mut children = tag.catch_panic(&self.name, || (self.expand)(parent))?;
+        if let Some(last) = self.position.own.checked_sub(1)
+            && tag
+                .catch_panic(&self.name, || children.nth(last as usize))?
+                .is_none()
+        {
+            return Err(replay_fell_short(&self.name));
+        }
+        Ok(children)
+    }
+}
+
+impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRun<R, I> {
+    type Item = I::Item;
+    type Position = Layer<u64, R::Position>;
+
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<I::Item>> {
+        loop {
+            if let Some((tag, children)) = &mut self.family {
+                ready!(self.gate.poll_open(cx));
+                match tag.catch_panic(&self.name, || children.next()) {
+                    Ok(Some(child)) => {
+                        let key = Purpose::Child.key(tag.key, self.position.own);
+                        self.position.own += 1;
+                        return Poll::Ready(Event::Item(tag.rekeyed(key), child));
+                    }
+                    Ok(None) => {
+                        (self.family, self.position.own) = (None, 0);
+                        self.upstream.save(&mut self.position.upstream);
+                    }
+                    Err(panic) => return Poll::Ready(Event::Error(panic)),
+                }
+            }
+            let replaying = self.position.own > 0;
+            match ready!(self.upstream.poll(cx, UNLIMITED)) {
+                Event::Item(tag, parent) => match self.begin(&tag, parent) {
+                    Ok(children) => self.family = Some((tag, children)),
+                    Err(error) => return Poll::Ready(Event::Error(error)),
+                },
+                // It was reported before the checkpoint was taken.
+                Event::Error(error) if replaying && error.is_skippable() => {}
+                Event::Error(error) => return Poll::Ready(Event::Error(error)),
+                Event::EpochEnd { .. } if replaying => {
+                    return Poll::Ready(Event::Error(replay_fell_short(&self.name)));
+                }
+                Event::EpochEnd { last } => {
+                    self.upstream.save(&mut self.position.upstream);
+                    return Poll::Ready(Event::EpochEnd { last });
+                }
+            }
+        }
+    }
+
+    fn save(&self, into: &mut Self::Position) {
+        into.clone_from(&self.position);
+    }
+}

@@ -1,0 +1,114 @@
+use std::marker::PhantomData;
+
+use crate::error::Result;
+use crate::exec::{AsyncFn, AsyncMap, Bounds, Depth, Window, runtime};
+use crate::protocol::{
+    Exact, Inexact, Name, Properties, RandomAccess, Remaining, Resume, Scope, Stage, Substitutes,
+    adaptor,
+};
+use crate::stats::Role;
+
+pub struct MapAsync<S: Stage, F: Future, Out, Order = Exact> {
+    upstream: S,
+    name: Name,
+    function: AsyncFn<S::Item, F, Out>,
+    concurrency: usize,
+    ordered: bool,
+    order: PhantomData<fn() -> Order>,
+}
+
+impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
+    pub(crate) fn new(upstream: S, concurrency: usize, function: AsyncFn<S::Item, F, Out>) -> Self {
+        Self {
+            upstream,
+            name: "map_async".into(),
+            function,
+            concurrency,
+            ordered: true,
+            order: PhantomData,
+        }
+    }
+
+    pub(crate) fn unordered(self) -> MapAsync<S, F, Out, Inexact> {
+        MapAsync {
+            upstream: self.upstream,
+            name: self.name,
+            function: self.function,
+            concurrency: self.concurrency,
+            ordered: false,
+            order: PhantomData,
+        }
+    }
+}
+
+impl<S, F, Out, Order> Stage for MapAsync<S, F, Out, Order>
+where
+    S: Stage,
+    F: Future + Send + 'static,
+    Out: Send + 'static,
+    Order: 'static,
+{
+    type Item = Out;
+    type Run = Window<Out, S::Position>;
+    type Position = S::Position;
+
+    adaptor!();
+
+    /// Out of order, a position does not tell how many items are behind it.
+    fn remaining(&self, scope: &Scope, at: &S::Position) -> Remaining {
+        self.upstream.remaining(scope, at).known_if(self.ordered)
+    }
+
+    fn properties(&self) -> Properties {
+        self.upstream.properties().exact_if(self.ordered)
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Futures, self.concurrency);
+        let bounds = Bounds {
+            eager: true,
+            ordered: self.ordered,
+            ..Bounds::new(Depth::Fixed(self.concurrency))
+        };
+        Window::open(
+            &self.name,
+            &self.upstream,
+            scope,
+            at,
+            bounds,
+            |results, inside| {
+                AsyncMap::start(
+                    &self.name,
+                    &self.function,
+                    results,
+                    self.concurrency,
+                    inside,
+                )
+            },
+        )
+    }
+}
+
+impl<S: Resume, F: Future + Send + 'static, Out: Send + 'static> Resume for MapAsync<S, F, Out> {}
+
+impl<S, F, Out, Order> RandomAccess for MapAsync<S, F, Out, Order>
+where
+    S: RandomAccess,
+    F: Future + Send + 'static,
+    Out: Send + 'static,
+    Order: 'static,
+{
+    fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
+        let upstream = self.upstream.substitutes(scope);
+        let (name, function) = (self.name.clone(), self.function.clone());
+        Box::new(move |request| {
+            let (drawn, name, function) = (upstream(request), name.clone(), function.clone());
+            Box::pin(async move {
+                let (tag, item) = drawn.await?;
+                // Like the other futures, it keeps moving while nobody polls the stage.
+                let result = runtime::detach(async move { function.start(item)?.await }).await;
+                tag.attach(&name, result)
+            })
+        })
+    }
+}

@@ -1,0 +1,220 @@
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures::TryFutureExt;
+use futures::future::Either;
+
+use crate::error::Result;
+use crate::exec::{
+    Bounds, BusyTimer, CallContext, Depth, MapWorkers, Window, WorkerCount, WorkerFn, WorkerState,
+    cores,
+};
+use crate::protocol::{
+    Event, Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope,
+    Stage, Substitutes, Tag, adaptor,
+};
+use crate::stats::Role;
+use crate::tensor::Buffers;
+
+pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
+    pub(crate) upstream: S,
+    name: Name,
+    pub(crate) function: WorkerFn<S::Item, Out, W>,
+    pub(crate) options: Options,
+    order: PhantomData<fn() -> Order>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    pub(crate) workers: Option<usize>,
+    pub(crate) depth: Option<usize>,
+    /// Unless workers were asked for, run on the polling thread.
+    pub(crate) is_trivial: bool,
+    /// The least read-ahead for each worker, in place of the usual.
+    pub(crate) per_worker: Option<usize>,
+    unordered: bool,
+}
+
+impl<S: Stage, Out, W> ParMap<S, Out, W> {
+    pub(crate) fn new(upstream: S, name: &str, function: WorkerFn<S::Item, Out, W>) -> Self {
+        Self {
+            upstream,
+            name: name.into(),
+            function,
+            options: Options::default(),
+            order: PhantomData,
+        }
+    }
+
+    pub(crate) fn unordered(self) -> ParMap<S, Out, W, Inexact> {
+        ParMap {
+            upstream: self.upstream,
+            name: self.name,
+            function: self.function,
+            options: Options {
+                unordered: true,
+                ..self.options
+            },
+            order: PhantomData,
+        }
+    }
+}
+
+impl<S: Stage, Out, W, Order> ParMap<S, Out, W, Order> {
+    /// The least read-ahead for each worker.
+    const DEPTH_PER_WORKER: usize = 4;
+
+    fn inline(&self, scope: &Scope) -> InlineMap<S::Item, Out, W> {
+        InlineMap {
+            name: self.name.clone(),
+            function: self.function.clone(),
+            buffers: scope.buffers.clone(),
+        }
+    }
+}
+
+impl<S, Out, W, Order> Stage for ParMap<S, Out, W, Order>
+where
+    S: Stage,
+    Out: Send + 'static,
+    W: Send + 'static,
+    Order: 'static,
+{
+    type Item = Out;
+    type Run = Either<Window<Out, S::Position>, InlineMapRun<Input<S>, Out, W>>;
+    type Position = S::Position;
+
+    adaptor!();
+
+    /// Out of order, a position does not tell how many items are behind it.
+    fn remaining(&self, scope: &Scope, at: &S::Position) -> Remaining {
+        self.upstream
+            .remaining(scope, at)
+            .known_if(!self.options.unordered)
+    }
+
+    fn properties(&self) -> Properties {
+        self.upstream.properties().exact_if(!self.options.unordered)
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        let Options {
+            workers,
+            depth,
+            is_trivial,
+            per_worker,
+            unordered,
+        } = self.options;
+        if scope.inline || (is_trivial && workers.is_none() && depth.is_none()) {
+            scope.meter.describe(Role::InlineWorker, 1);
+            let map = self.inline(&scope);
+            return Ok(Either::Right(InlineMapRun {
+                worker_state: map.function.lend_state(),
+                map,
+                epoch: scope.epoch,
+                upstream: scope.open(&self.upstream, at)?,
+            }));
+        }
+        let is_tuned = workers.is_none() && depth.is_none();
+        let workers = workers.unwrap_or_else(cores);
+        scope.meter.describe(Role::Workers, workers);
+        let worker_count = Arc::new(WorkerCount::new(workers, is_tuned));
+        let timer = BusyTimer::new(&scope);
+        let tuned = Depth::Tuned {
+            per_worker: per_worker.unwrap_or(Self::DEPTH_PER_WORKER),
+            workers: worker_count.clone(),
+            timer: timer.clone(),
+        };
+        let bounds = Bounds {
+            ordered: !unordered,
+            ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
+        };
+        let map_workers = |results, inside: &Scope| {
+            Ok(MapWorkers::new(
+                &self.name,
+                &self.function,
+                worker_count,
+                timer,
+                results,
+                inside,
+            ))
+        };
+        Window::open(&self.name, &self.upstream, scope, at, bounds, map_workers).map(Either::Left)
+    }
+}
+
+impl<S: Resume, Out: Send + 'static, W: Send + 'static> Resume for ParMap<S, Out, W> {}
+
+impl<S, Out, W, Order> RandomAccess for ParMap<S, Out, W, Order>
+where
+    S: RandomAccess,
+    Out: Send + 'static,
+    W: Send + 'static,
+    Order: 'static,
+{
+    fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
+        let upstream = self.upstream.substitutes(scope);
+        let map = Arc::new(self.inline(scope));
+        Box::new(move |request| {
+            let map = map.clone();
+            Box::pin(upstream(request).and_then(move |(tag, item)| async move {
+                map.apply(&mut map.function.lend_state(), request.epoch, tag, item)
+            }))
+        })
+    }
+}
+
+/// Runs the function on the calling thread.
+struct InlineMap<In, Out, W> {
+    name: Name,
+    function: WorkerFn<In, Out, W>,
+    buffers: Buffers,
+}
+
+impl<In, Out, W> InlineMap<In, Out, W> {
+    #[inline]
+    fn apply(
+        &self,
+        worker_state: &mut WorkerState<W>,
+        epoch: u64,
+        mut tag: Tag,
+        item: In,
+    ) -> Result<(Tag, Out)> {
+        let call = CallContext {
+            tag: &mut tag,
+            buffers: &self.buffers,
+        };
+        let result = self.function.call(worker_state, epoch, call, item);
+        tag.attach(&self.name, result)
+    }
+}
+
+pub struct InlineMapRun<R: Run, Out, W> {
+    upstream: R,
+    map: InlineMap<R::Item, Out, W>,
+    worker_state: WorkerState<W>,
+    epoch: u64,
+}
+
+impl<R: Run, Out: 'static, W: Send + 'static> Run for InlineMapRun<R, Out, W> {
+    type Item = Out;
+    type Position = R::Position;
+
+    #[inline]
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Out>> {
+        self.upstream.poll(cx, demand).map(|event| {
+            self.epoch += u64::from(event.is_epoch_end());
+            event.and_then(|tag, item| {
+                self.map
+                    .apply(&mut self.worker_state, self.epoch, tag, item)
+                    .into()
+            })
+        })
+    }
+
+    #[inline]
+    fn save(&self, into: &mut R::Position) {
+        self.upstream.save(into);
+    }
+}

@@ -1,0 +1,278 @@
+//! Reads a group of items, rearranges it, and emits the result.
+//!
+//! A buffer that picks from a sliding window could only be restored by saving
+//! its items. A group is restored by reading it again.
+
+use std::collections::VecDeque;
+use std::task::{Context, Poll, ready};
+
+use crate::checkpoint::{Layer, Part, Position};
+use crate::control::UNLIMITED;
+use crate::error::{Error, Result, catch_panic};
+use crate::protocol::{
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag, adaptor,
+    replay_fell_short,
+};
+use crate::rng::{Purpose, Rng};
+use crate::stats::Queue;
+
+/// What becomes of each group, before it is put in a random order.
+pub trait Arrange<In>: Clone + Send + Sync + 'static {
+    type Out: Send + 'static;
+
+    const NAME: &str;
+    const KEEPS_COUNT: bool = false;
+
+    /// Adds the settings that affect the result.
+    fn describe(&self, part: Part) -> Part {
+        part
+    }
+
+    /// Moves everything from `group` to `out`, which is empty.
+    fn arrange(&self, group: &mut Vec<(Tag, In)>, out: &mut Vec<(Tag, Self::Out)>);
+}
+
+/// The shuffle buffer.
+#[derive(Clone)]
+pub struct Unchanged;
+
+impl<T: Send + 'static> Arrange<T> for Unchanged {
+    type Out = T;
+
+    const NAME: &str = "shuffle";
+    const KEEPS_COUNT: bool = true;
+
+    fn arrange(&self, group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, T)>) {
+        std::mem::swap(group, out);
+    }
+}
+
+pub struct Regroup<S, A> {
+    upstream: S,
+    name: Name,
+    pub(crate) size: usize,
+    /// Which of the pipeline's random stages this is.
+    ordinal: u64,
+    pub(crate) arrange: A,
+}
+
+impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
+    pub(crate) fn new(upstream: S, size: usize, arrange: A) -> Self {
+        Self {
+            ordinal: upstream.properties().random_stages,
+            name: A::NAME.into(),
+            upstream,
+            size,
+            arrange,
+        }
+    }
+}
+
+impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
+    type Item = A::Out;
+    /// How many of a group were emitted, on top of the place before the group.
+    type Position = Layer<u64, S::Position>;
+    type Run = RegroupRun<Input<S>, A>;
+
+    adaptor!();
+
+    fn properties(&self) -> Properties {
+        let part = Part::new(A::NAME)
+            .with("size", self.size)
+            .with("algorithm", 1);
+        let properties = self
+            .upstream
+            .properties()
+            .then_random(self.arrange.describe(part).replaying());
+        if A::KEEPS_COUNT {
+            properties
+        } else {
+            properties.uneven(A::NAME)
+        }
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        self.upstream
+            .remaining(scope, &at.upstream)
+            .skip(at.own)
+            .known_if(A::KEEPS_COUNT)
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        Ok(RegroupRun {
+            upstream: scope
+                .with_unknown_ratio()
+                .open(&self.upstream, &at.upstream)?,
+            name: self.name.clone(),
+            size: self.size,
+            ordinal: self.ordinal,
+            arrange: self.arrange.clone(),
+            draining: Vec::new(),
+            drained_len: 0,
+            drained_end: None,
+            position: at.clone(),
+            replay: at.own as usize,
+            filling: Vec::new(),
+            errors: VecDeque::new(),
+            closed_by: None,
+            group_end: at.upstream.clone(),
+            next_end: at.upstream.clone(),
+        })
+    }
+}
+
+impl<S: Resume, A: Arrange<S::Item>> Resume for Regroup<S, A> {}
+
+/// Why a group takes no more items.
+#[derive(Clone, Copy)]
+enum GroupEnd {
+    Full,
+    EpochEnd { last: bool },
+    Failed,
+}
+
+pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
+    upstream: R,
+    name: Name,
+    size: usize,
+    ordinal: u64,
+    arrange: A,
+
+    /// The rest of the group being emitted, in reverse.
+    draining: Vec<(Tag, A::Out)>,
+    /// How long that group was.
+    drained_len: usize,
+    /// The epoch end that follows that group, and whether it is the last.
+    drained_end: Option<bool>,
+    /// The upstream's position after that group.
+    group_end: R::Position,
+    position: Layer<u64, R::Position>,
+    /// How much of the first group was emitted before a restore.
+    replay: usize,
+
+    filling: Vec<(Tag, R::Item)>,
+    /// Met while filling. They come out just before that group's items.
+    errors: VecDeque<Error>,
+    closed_by: Option<GroupEnd>,
+    next_end: R::Position,
+}
+
+impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
+    /// Reads one event into the next group.
+    fn fill(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match ready!(self.upstream.poll(cx, UNLIMITED)) {
+            Event::Item(tag, item) => {
+                self.filling.push((tag, item));
+                self.closed_by = (self.filling.len() == self.size).then_some(GroupEnd::Full);
+            }
+            Event::EpochEnd { last } => self.closed_by = Some(GroupEnd::EpochEnd { last }),
+            // It was reported before the checkpoint was taken.
+            Event::Error(error) if self.replay > 0 && error.is_skippable() => {}
+            Event::Error(error) => {
+                self.closed_by = (!error.is_skippable()).then_some(GroupEnd::Failed);
+                self.errors.push_back(error);
+                return Poll::Ready(());
+            }
+        }
+        if self.closed_by.is_some() {
+            self.upstream.save(&mut self.next_end);
+        }
+        Poll::Ready(())
+    }
+
+    /// Reads about as fast as the buffer drains, and never waits.
+    fn top_up(&mut self, cx: &mut Context<'_>) {
+        let weight = if A::KEEPS_COUNT {
+            1
+        } else {
+            self.size.div_ceil(self.drained_len)
+        };
+        for _ in 0..weight.saturating_mul(2) {
+            let held =
+                self.draining.len().saturating_mul(weight) + self.filling.len() + self.errors.len();
+            let is_over = self.closed_by.is_some() || self.drained_end == Some(true);
+            if is_over || held >= self.size || self.fill(cx).is_pending() {
+                return;
+            }
+        }
+    }
+
+    /// Makes the group that has been filled the one to drain.
+    fn turn_over(&mut self, closed_by: GroupEnd) -> Result<()> {
+        std::mem::swap(&mut self.group_end, &mut self.next_end);
+        if let GroupEnd::EpochEnd { last } = closed_by {
+            self.drained_end = Some(last);
+        }
+        if let Some((first, _)) = self.filling.first() {
+            let mut rng = Rng::new(Purpose::Stage.key(first.key, self.ordinal));
+            let arranged = catch_panic(|| {
+                self.arrange.arrange(&mut self.filling, &mut self.draining);
+                Ok(())
+            });
+            arranged.map_err(|panic| panic.in_stage(&self.name))?;
+            rng.shuffle(&mut self.draining);
+        }
+        self.drained_len = self.draining.len();
+        let left = self
+            .draining
+            .len()
+            .checked_sub(std::mem::take(&mut self.replay));
+        self.draining
+            .truncate(left.ok_or_else(|| replay_fell_short(&self.name))?);
+        if self.draining.is_empty() && self.drained_end.is_none() {
+            self.leave_group();
+        }
+        Ok(())
+    }
+
+    fn leave_group(&mut self) {
+        self.position.own = 0;
+        self.position.upstream.clone_from(&self.group_end);
+    }
+}
+
+impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for RegroupRun<R, A> {
+    type Item = A::Out;
+    type Position = Layer<u64, R::Position>;
+
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
+        loop {
+            if let Some((tag, item)) = self.draining.pop() {
+                self.position.own += 1;
+                // An epoch's last group is left only with the epoch's end.
+                if self.draining.is_empty() && self.drained_end.is_none() {
+                    self.leave_group();
+                }
+                self.top_up(cx);
+                return Poll::Ready(Event::Item(tag, item));
+            }
+            if let Some(last) = self.drained_end.take() {
+                self.leave_group();
+                return Poll::Ready(Event::EpochEnd { last });
+            }
+            if let Some(error) = self.errors.pop_front() {
+                return Poll::Ready(Event::Error(error));
+            }
+            match self.closed_by.take() {
+                None => ready!(self.fill(cx)),
+                Some(closed_by) => {
+                    if let Err(error) = self.turn_over(closed_by) {
+                        return Poll::Ready(Event::Error(error));
+                    }
+                }
+            }
+        }
+    }
+
+    fn save(&self, into: &mut Self::Position) {
+        into.clone_from(&self.position);
+    }
+
+    fn queue(&self) -> Option<Queue> {
+        Some(Queue {
+            len: (self.draining.len() + self.filling.len()) as u64,
+            depth: self.size as u64,
+            bytes: None,
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Pairs each item with the row that it will have in its batch, if no item before it is dropped.
+
+use std::marker::PhantomData;
+use std::task::{Context, Poll};
+
+use futures::TryFutureExt;
+
+use crate::error::Result;
+use crate::protocol::{
+    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, adaptor,
+};
+use crate::tensor::{Buffers, Element, Row, Rows, Shape};
+
+/// A larger batch size may just mean "everything".
+const MAX_ROWS: u64 = 1 << 14;
+
+pub struct WithRow<S, T> {
+    upstream: S,
+    name: Name,
+    shape: Shape,
+    element: PhantomData<T>,
+}
+
+impl<S, T> WithRow<S, T> {
+    pub(crate) fn new(upstream: S, shape: &[usize]) -> Self {
+        Self {
+            upstream,
+            name: "rows".into(),
+            shape: shape.into(),
+            element: PhantomData,
+        }
+    }
+}
+
+struct RowAllocator<T> {
+    buffers: Buffers,
+    shape: Shape,
+    batch: usize,
+    rows: Option<Rows<T>>,
+}
+
+impl<T: Element> RowAllocator<T> {
+    fn new(buffers: &Buffers, shape: &Shape, batch: u64) -> Self {
+        let batch = if batch <= MAX_ROWS { batch as usize } else { 1 };
+        Self {
+            buffers: buffers.clone(),
+            shape: shape.clone(),
+            batch,
+            rows: None,
+        }
+    }
+
+    fn deal(&mut self) -> Result<Row<T>> {
+        loop {
+            match self.rows.as_mut().and_then(Rows::next) {
+                Some(row) => return Ok(row),
+                None => match Rows::new(&self.buffers, self.batch, &self.shape) {
+                    Ok(rows) => self.rows = Some(rows),
+                    // The data may be far shorter than a batch, so try with single rows.
+                    Err(_) if self.batch > 1 => self.batch = 1,
+                    Err(error) => return Err(error),
+                },
+            }
+        }
+    }
+}
+
+impl<S: Stage, T: Element> Stage for WithRow<S, T> {
+    type Item = (S::Item, Row<T>);
+    type Run = WithRowRun<Input<S>, T>;
+
+    adaptor!(one_to_one);
+
+    fn properties(&self) -> Properties {
+        self.upstream.properties()
+    }
+
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        let allocator = RowAllocator::new(&scope.buffers, &self.shape, scope.batch);
+        Ok(WithRowRun {
+            name: self.name.clone(),
+            allocator,
+            upstream: scope.open(&self.upstream, at)?,
+        })
+    }
+}
+
+impl<S: Resume, T: Element> Resume for WithRow<S, T> {}
+
+impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
+    fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
+        let upstream = self.upstream.substitutes(scope);
+        let (buffers, shape) = (scope.buffers.clone(), self.shape.clone());
+        Box::new(move |request| {
+            let mut allocator = RowAllocator::new(&buffers, &shape, 1);
+            Box::pin(
+                upstream(request).and_then(move |(tag, item)| async move {
+                    Ok((tag, (item, allocator.deal()?)))
+                }),
+            )
+        })
+    }
+}
+
+pub struct WithRowRun<R, T> {
+    upstream: R,
+    name: Name,
+    allocator: RowAllocator<T>,
+}
+
+impl<R: Run, T: Element> Run for WithRowRun<R, T> {
+    type Item = (R::Item, Row<T>);
+    type Position = R::Position;
+
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
+        self.upstream.poll(cx, demand).map(|event| {
+            // An epoch starts a new batch.
+            self.allocator.rows.take_if(|_| event.is_epoch_end());
+            event.and_then(|tag, item| {
+                Event::of(
+                    &self.name,
+                    tag,
+                    self.allocator.deal().map(|row| (item, row)),
+                )
+            })
+        })
+    }
+
+    fn save(&self, into: &mut R::Position) {
+        self.upstream.save(into);
+    }
+}

@@ -1,0 +1,70 @@
+//! Reads one epoch of a user's stream. The part that `from_stream` and `from_source` share.
+
+use std::task::{Context, Poll, ready};
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+
+use crate::error::{BoxError, Error, ErrorKind, catch_panic};
+use crate::protocol::{Event, Name, Scope, Tag};
+use crate::rng::{Purpose, derive};
+
+pub(super) type Items<T> = BoxStream<'static, Result<T, BoxError>>;
+
+pub(super) struct EpochStream<T> {
+    name: Name,
+    stream: Items<T>,
+    key: u64,
+    /// The next sample's number in the epoch. Bad ones count too.
+    pub(super) index: u64,
+    /// The last thing read was an error that the stream may have died of.
+    suspect: Option<String>,
+}
+
+impl<T> EpochStream<T> {
+    pub(super) fn new(name: &Name, stream: Items<T>, scope: &Scope, index: u64) -> Self {
+        Self {
+            name: name.clone(),
+            stream,
+            key: scope.epoch_key(Purpose::Items),
+            index,
+            suspect: None,
+        }
+    }
+
+    /// Returns `None` at the end of the stream.
+    #[inline(always)]
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event<T>>> {
+        let polled = catch_panic(|| Ok(self.stream.poll_next_unpin(cx)));
+        let result =
+            match ready!(polled.unwrap_or_else(|panic| Poll::Ready(Some(Err(panic.into()))))) {
+                Some(Ok(item)) => {
+                    self.suspect = None;
+                    Ok(item)
+                }
+                Some(Err(cause)) => {
+                    self.suspect = (!cause.is::<Error>()).then(|| cause.to_string());
+                    Err(match Error::from_user(cause) {
+                        // The stream is a pipeline, and has nothing more to give.
+                        error if error.was_fatal() && error.is_skippable() => {
+                            error.with_kind(ErrorKind::Source)
+                        }
+                        error => error,
+                    })
+                }
+                None => return Poll::Ready(self.suspect.take().map(|cause| self.died(&cause))),
+            };
+        let tag = Tag::new(derive(self.key, self.index), self.index);
+        self.index += 1;
+        Poll::Ready(Some(Event::of(&self.name, tag, result)))
+    }
+
+    #[cold]
+    fn died(&self, cause: &str) -> Event<T> {
+        let message = format!(
+            "the stream ended straight after an error ({cause}), so data may be missing; if it \
+             was only a bad last sample, yield it as `Error::new(ErrorKind::BadSample, ..)`"
+        );
+        Event::Error(Error::new(ErrorKind::Source, message).in_stage(&self.name))
+    }
+}

@@ -1,0 +1,81 @@
+//! The source over any stream or iterator. It can be read once.
+
+use std::task::{Context, Poll, ready};
+
+use super::epoch_stream::{EpochStream, Items};
+use crate::checkpoint::{Layer, Part};
+use crate::error::{Error, Result};
+use crate::protocol::{Event, Name, Properties, Remaining, Run, RunGate, Scope, Stage, named};
+use crate::sync::Mutex;
+
+pub struct FromStream<T> {
+    name: Name,
+    stream: Mutex<Option<Items<T>>>,
+    len: Option<u64>,
+}
+
+impl<T> FromStream<T> {
+    pub(crate) fn new(stream: Items<T>) -> Self {
+        let (fewest, most) = stream.size_hint();
+        Self {
+            name: "stream".into(),
+            stream: Mutex::new(Some(stream)),
+            len: (most == Some(fewest)).then_some(fewest as u64),
+        }
+    }
+}
+
+impl<T: Send + 'static> Stage for FromStream<T> {
+    type Item = T;
+    /// How many samples have been read. It serves only to tell how many are left.
+    type Position = Layer<u64>;
+    type Run = FromStreamRun<T>;
+
+    named!();
+
+    fn properties(&self) -> Properties {
+        Properties {
+            rewinds: false,
+            ..Properties::source(Part::new("stream")).exact_if(false)
+        }
+    }
+
+    fn start_position(&self) -> Self::Position {
+        Self::Position::default()
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        Remaining::new(scope.epochs_left(1), self.len, at.own)
+    }
+
+    fn open(&self, scope: Scope, _: &Self::Position) -> Result<Self::Run> {
+        let stream = self.stream.lock().take();
+        let stream = stream.ok_or_else(|| Error::config("a stream can be read only once"))?;
+        Ok(FromStreamRun {
+            stream: EpochStream::new(&self.name, stream, &scope, 0),
+            gate: scope.gate,
+        })
+    }
+}
+
+pub struct FromStreamRun<T> {
+    stream: EpochStream<T>,
+    gate: RunGate,
+}
+
+impl<T: Send + 'static> Run for FromStreamRun<T> {
+    type Item = T;
+    type Position = Layer<u64>;
+
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<T>> {
+        ready!(self.gate.poll_open(cx));
+        let event = ready!(self.stream.poll(cx));
+        Poll::Ready(event.unwrap_or(Event::EpochEnd { last: true }))
+    }
+
+    #[inline]
+    fn save(&self, into: &mut Self::Position) {
+        into.own = self.stream.index;
+    }
+}

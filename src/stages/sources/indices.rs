@@ -1,0 +1,199 @@
+//! The source under every data set: a plan's indices.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures::future;
+
+use crate::checkpoint::{Layer, Part};
+use crate::dataset::{Dataset, Order, Plan, Remainder, Schedule, Sharding};
+use crate::error::{Error, ErrorKind, Result};
+use crate::protocol::{
+    Event, Name, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope, Stage,
+    Substitutes, Tag, named,
+};
+use crate::rng::{Purpose, Rng, derive};
+
+#[derive(Clone)]
+pub struct Indices {
+    name: Name,
+    len: u64,
+    identity: Arc<str>,
+    order: Order,
+    epochs: u64,
+    sharding: Sharding,
+}
+
+impl Indices {
+    pub(crate) fn new<D: Dataset>(plan: &Plan<D>) -> Self {
+        Self {
+            name: "plan".into(),
+            len: plan.dataset.len() as u64,
+            identity: plan.dataset.identity().into(),
+            order: plan.order.clone(),
+            epochs: plan.epochs,
+            sharding: plan.sharding,
+        }
+    }
+
+    fn schedule(&self, seed: u64, epoch: u64) -> Result<Schedule> {
+        let key = Purpose::Order.key(seed, epoch);
+        let schedule = self.order.schedule(self.len, epoch, key);
+        schedule.map_err(|error| error.in_stage(&self.name))
+    }
+
+    /// The item that asks for the sample at `index`, or for that sample as a pad.
+    #[inline]
+    fn ask(&self, key: u64, index: u64, is_pad: bool) -> (Tag, usize) {
+        (
+            Tag::new(key, index),
+            (index + if is_pad { self.len } else { 0 }) as usize,
+        )
+    }
+}
+
+impl Stage for Indices {
+    type Item = usize;
+    /// The next place in the epoch's global order, which is the same on every rank.
+    type Position = Layer<u64>;
+    type Run = IndicesRun;
+
+    named!();
+
+    fn properties(&self) -> Properties {
+        let part = Part::new("data set").with("length", self.len);
+        let part = self.order.describe(part.with("identity", &self.identity));
+        let Sharding { rank, remainder } = self.sharding;
+        let part = match remainder {
+            Remainder::Uneven if rank.world_size() == 1 => return Properties::source(part),
+            Remainder::Uneven => {
+                let (index, size) = (rank.index(), rank.world_size());
+                let share = format!("exactly once, as rank {index} of {size}");
+                return Properties::source(part.with("sharding", share));
+            }
+            Remainder::Dropped => part.with("sharding", "dropping"),
+            Remainder::Padded => part.with("sharding", "padding"),
+        };
+        let sharing = RankSharing {
+            world_size: rank.world_size(),
+            is_batched: false,
+            has_lanes: false,
+        };
+        Properties {
+            sharing: Some(sharing),
+            ..Properties::source(part)
+        }
+    }
+
+    fn start_position(&self) -> Layer<u64> {
+        Layer::default()
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Layer<u64>) -> Remaining {
+        let len = self.order.epoch_len(self.len);
+        let count = |from| {
+            len.map(|len| {
+                self.sharding
+                    .count(self.sharding.places(from, len, scope.batch))
+            })
+        };
+        Remaining::new(scope.epochs_left(self.epochs), count(0), 0).with_first(count(at.own))
+    }
+
+    fn open(&self, scope: Scope, at: &Layer<u64>) -> Result<IndicesRun> {
+        Ok(IndicesRun {
+            plan: self.clone(),
+            epoch: None,
+            place: at.own,
+            scope,
+        })
+    }
+}
+
+impl Resume for Indices {}
+
+impl RandomAccess for Indices {
+    fn substitutes(&self, scope: &Scope) -> Substitutes<usize> {
+        let (plan, seed, batch) = (self.clone(), scope.seed, scope.batch);
+        Box::new(move |request| {
+            // Drawing a place keeps substitutes among the epoch's own samples.
+            let drawn = plan.schedule(seed, request.epoch).map(|schedule| {
+                let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
+                let (len, key) = (schedule.len(), Purpose::Items.key(seed, request.epoch));
+                let mut pads = len..plan.sharding.places(0, len, batch).end;
+                let is_pad = pads.any(|place| derive(key, place) == request.key);
+                plan.ask(request.key, schedule.index(rng.below(len)), is_pad)
+            });
+            Box::pin(future::ready(drawn))
+        })
+    }
+}
+
+pub struct IndicesRun {
+    plan: Indices,
+    scope: Scope,
+    epoch: Option<Epoch>,
+    place: u64,
+}
+
+struct Epoch {
+    schedule: Schedule,
+    /// The parent of its items' keys.
+    key: u64,
+    /// The global place at which it ends.
+    end: u64,
+}
+
+impl IndicesRun {
+    #[cold]
+    fn begin_epoch(&self) -> Result<Epoch> {
+        let schedule = self.plan.schedule(self.scope.seed, self.scope.epoch)?;
+        let (place, len, sharding) = (self.place, schedule.len(), self.plan.sharding);
+        let is_unshared =
+            sharding.remainder == Remainder::Uneven && sharding.rank.world_size() == 1;
+        if place > len && is_unshared {
+            let message =
+                format!("the checkpoint is at place {place}, but the epoch now has {len}");
+            return Err(Error::new(ErrorKind::Checkpoint, message).in_stage(&self.plan.name));
+        }
+        let end = sharding.places(place, len, self.scope.batch).end;
+        Ok(Epoch {
+            schedule,
+            key: self.scope.epoch_key(Purpose::Items),
+            end,
+        })
+    }
+}
+
+impl Run for IndicesRun {
+    type Item = usize;
+    type Position = Layer<u64>;
+
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
+        ready!(self.scope.gate.poll_open(cx));
+        let Epoch { schedule, key, end } = match &self.epoch {
+            Some(epoch) => epoch,
+            None => match self.begin_epoch() {
+                Ok(epoch) => self.epoch.insert(epoch),
+                Err(error) => return Poll::Ready(Event::Error(error)),
+            },
+        };
+        let rank = self.plan.sharding.rank;
+        let ours = self.place + rank.index() as u64;
+        if ours >= *end {
+            (self.epoch, self.place) = (None, 0);
+            return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
+        }
+        self.place += rank.world_size() as u64;
+        let is_pad = ours >= schedule.len();
+        let index = schedule.index(if is_pad { ours % schedule.len() } else { ours });
+        let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
+        Poll::Ready(Event::Item(tag, index))
+    }
+
+    #[inline]
+    fn save(&self, into: &mut Layer<u64>) {
+        into.own = self.place;
+    }
+}

@@ -1,0 +1,61 @@
+//! A coarse clock for the whole process, which takes one load to read.
+//!
+//! A thread sets it, and lives only while some stage is polled too fast for the real clock.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// The reading while no thread is setting it.
+pub(super) const STOPPED: u64 = 0;
+
+const PERIOD: Duration = Duration::from_millis(1);
+/// The thread ends after this many ticks in which nobody has wound the clock.
+const LINGER: usize = 50;
+
+static TICK: AtomicU64 = AtomicU64::new(STOPPED);
+static IS_WANTED: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub(super) fn read() -> u64 {
+    TICK.load(Relaxed)
+}
+
+/// The time since an earlier reading, which is right on average however short it is.
+pub(super) fn since(earlier: u64) -> Duration {
+    let now = Some(read()).filter(|&tick| tick != STOPPED);
+    Duration::from_nanos(now.unwrap_or_else(real).saturating_sub(earlier))
+}
+
+/// Keeps it going for a while.
+pub(super) fn keep_running() {
+    if !IS_WANTED.load(Relaxed) {
+        IS_WANTED.store(true, Relaxed);
+    }
+    if read() == STOPPED
+        && TICK
+            .compare_exchange(STOPPED, real(), Relaxed, Relaxed)
+            .is_ok()
+    {
+        // With no thread to be had, it stands still, and only statistics suffer.
+        let _ = thread::Builder::new()
+            .name("feedrail-clock".to_owned())
+            .spawn(run);
+    }
+}
+
+fn run() {
+    while IS_WANTED.swap(false, Relaxed) {
+        for _ in 0..LINGER {
+            thread::sleep(PERIOD);
+            TICK.store(real(), Relaxed);
+        }
+    }
+    TICK.store(STOPPED, Relaxed);
+}
+
+fn real() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64 + 1
+}

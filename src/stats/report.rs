@@ -1,0 +1,84 @@
+//! The figures that a user gets.
+
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+
+/// What each stage of a pipeline has done, and which one holds the trainer up.
+///
+/// It prints as a table that ends with one sentence, `Bottleneck: ...`. It serializes with
+/// times in seconds. See [`Pipeline::stats`](crate::Pipeline::stats).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// How long the pipeline has run. Time paused, at a limit, between epoch views or over does not count.
+    #[serde(serialize_with = "seconds")]
+    pub elapsed: Duration,
+    /// The share of `elapsed`, from 0 to 1, in which the trainer waited for data.
+    pub waiting: f64,
+    /// The stages, each after those that feed it. Lanes share one entry for each of their stages.
+    pub stages: Vec<StageStats>,
+    /// The index in `stages` of the one to speed up first.
+    ///
+    /// It is `None` while the trainer waits for under a tenth of its time.
+    pub bottleneck: Option<usize>,
+    /// The sentence that ends the table. Its wording may change.
+    pub verdict: String,
+}
+
+/// One stage's part of [`Stats`].
+///
+/// `busy`, `starved` and `blocked` are averages over its workers, and add up to
+/// [`Stats::elapsed`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StageStats {
+    /// The adaptor's name, or the one from [`named`](crate::Pipeline::named).
+    pub name: String,
+    /// How many mixes and lanes it lies inside.
+    pub nesting: usize,
+    /// How many threads or futures may work for it at once.
+    pub workers: usize,
+    /// The items that it has handed on.
+    pub items: u64,
+    /// Those items, for each second.
+    pub rate: f64,
+    /// The time in which it worked, or was held up inside your code.
+    #[serde(serialize_with = "seconds")]
+    pub busy: Duration,
+    /// The time in which it waited for its input.
+    #[serde(serialize_with = "seconds")]
+    pub starved: Duration,
+    /// The time in which it had no room for more, or was not asked.
+    #[serde(serialize_with = "seconds")]
+    pub blocked: Duration,
+    /// How many items its queue may hold now, if it has one. Shards count chunks of records.
+    pub depth: Option<u64>,
+    /// How full of finished items that queue was on average, from 0 to 1.
+    pub queue_fill: Option<f64>,
+    /// The average size of those items together.
+    ///
+    /// It is known for shards, for tensors that the pipeline made, and behind `max_bytes`.
+    pub bytes: Option<u64>,
+    /// The bad samples that it skipped or replaced, those that a restore read again too.
+    pub skipped: u64,
+}
+
+impl Stats {
+    /// The first stage that has this name.
+    pub fn stage(&self, name: &str) -> Option<&StageStats> {
+        self.stages.iter().find(|stage| stage.name == name)
+    }
+}
+
+/// `part` over `whole`, at most 1, and 0 where there is no whole.
+pub(super) fn share(part: Duration, whole: Duration) -> f64 {
+    match whole {
+        Duration::ZERO => 0.0,
+        _ => part.div_duration_f64(whole).min(1.0),
+    }
+}
+
+fn seconds<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
+}

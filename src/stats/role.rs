@@ -1,0 +1,31 @@
+//! The kinds of stage, as far as statistics tell them apart.
+
+/// How a stage does its work, which decides how its times are read and what advice it gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It runs on the thread that polls it.
+    #[default]
+    Inline,
+    /// Likewise, and it calls the user's closure.
+    Closure,
+    /// Likewise, though it could have workers.
+    InlineWorker,
+    /// It only holds items.
+    Queue,
+    Workers,
+    Futures,
+    Upload,
+    #[cfg_attr(not(feature = "formats"), allow(dead_code))]
+    Readers,
+    Lanes,
+    Mix,
+}
+
+impl Role {
+    pub(super) fn is_inline(self) -> bool {
+        matches!(
+            self,
+            Self::Inline | Self::Closure | Self::InlineWorker | Self::Mix
+        )
+    }
+}

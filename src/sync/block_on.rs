@@ -1,0 +1,85 @@
+//! Runs a future on the calling thread.
+//!
+//! Unlike the executors of tokio and futures, this one may be nested, and used
+//! inside a runtime: a closure in one pipeline may well drain another.
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+struct Signal {
+    /// The thread's own token will not do: a nested call could consume it.
+    raised: AtomicBool,
+    thread: Thread,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.raised.swap(true, Ordering::AcqRel) {
+            self.thread.unpark();
+        }
+    }
+}
+
+thread_local! {
+    static SPARE: Cell<Option<(Arc<Signal>, Waker)>> = const { Cell::new(None) };
+}
+
+/// How a thread waits for its next wake-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Idle {
+    Sleep,
+    /// Spin first, for as long as waits keep turning out shorter than [`SPIN`].
+    /// Only for a thread that is not competing with its own workers for a core.
+    SpinThenSleep,
+}
+
+/// About what it takes to put a thread to sleep and wake another, twice.
+const SPIN: Duration = Duration::from_micros(60);
+
+impl Signal {
+    /// Returns whether the wait was short enough for spinning to pay.
+    fn wait(&self, spin: bool) -> bool {
+        let began = Instant::now();
+        while spin && !self.raised.load(Ordering::Relaxed) && began.elapsed() < SPIN {
+            // Whoever is to wake us may be queued on this very core.
+            thread::yield_now();
+        }
+        while !self.raised.swap(false, Ordering::AcqRel) {
+            thread::park();
+        }
+        began.elapsed() < SPIN
+    }
+}
+
+pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+    block_on_with(future, Idle::Sleep)
+}
+
+pub(crate) fn block_on_with<F: Future>(future: F, idle: Idle) -> F::Output {
+    let (signal, waker) = SPARE.take().unwrap_or_else(|| {
+        let signal = Arc::new(Signal {
+            raised: AtomicBool::new(false),
+            thread: thread::current(),
+        });
+        (signal.clone(), Waker::from(signal))
+    });
+    // Inside a tokio task, a spent budget would wait for a scheduler that we are blocking.
+    let mut future = pin!(tokio::task::unconstrained(future));
+    let mut spin = false;
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            SPARE.set(Some((signal, waker)));
+            return output;
+        }
+        spin = signal.wait(spin) && idle == Idle::SpinThenSleep;
+    }
+}

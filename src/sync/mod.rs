@@ -1,0 +1,9 @@
+//! What threads use to share state and to wait for each other.
+
+mod block_on;
+mod locks;
+
+pub(crate) use block_on::{Idle, block_on, block_on_with};
+pub(crate) use locks::{
+    AtomicBool, AtomicU64, CachePadded, Mutex, MutexGuard, Ordering, Waiters, store_waker, wake,
+};

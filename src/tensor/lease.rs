@@ -1,0 +1,76 @@
+//! Blocks of memory that go back to their pool when they are dropped.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use crate::sync::Mutex;
+
+/// Words, so that a block is aligned for every `Element`.
+type Block = Vec<u64>;
+
+#[derive(Default)]
+pub(super) struct FreeList {
+    /// The blocks not in use, least recently used first.
+    idle: VecDeque<Block>,
+}
+
+impl FreeList {
+    /// What is kept after a consumer lets go of many batches at once.
+    const MAX_BLOCKS: usize = 1024;
+
+    /// Takes the warmest block that fits without wasting half of itself.
+    fn take(&mut self, words: usize) -> Option<Block> {
+        let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
+        self.idle.remove(self.idle.iter().rposition(fits)?)
+    }
+}
+
+/// A block on loan.
+pub(super) struct Lease {
+    block: Block,
+    bytes: usize,
+    home: Weak<Mutex<FreeList>>,
+}
+
+impl Lease {
+    /// Borrows a block from `pool`, or allocates one. It is `None` if there is no memory.
+    pub(super) fn new(pool: &Arc<Mutex<FreeList>>, bytes: usize) -> Option<Self> {
+        let words = bytes.div_ceil(size_of::<u64>());
+        let mut free_list = pool.lock();
+        let block = match free_list.take(words) {
+            Some(block) => {
+                drop(free_list);
+                block
+            }
+            None => {
+                // One in, one out: blocks of sizes that no longer occur do not pile up.
+                let stale = free_list.idle.pop_front();
+                drop((free_list, stale));
+                bytemuck::allocation::try_zeroed_vec(words).ok()?
+            }
+        };
+        let home = Arc::downgrade(pool);
+        Some(Self { block, bytes, home })
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.block)[..self.bytes]
+    }
+
+    #[inline]
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.block)[..self.bytes]
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(home) = self.home.upgrade() {
+            let mut free_list = home.lock();
+            if free_list.idle.len() < FreeList::MAX_BLOCKS {
+                free_list.idle.push_back(std::mem::take(&mut self.block));
+            }
+        }
+    }
+}
