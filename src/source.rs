@@ -53,7 +53,7 @@ pub trait Source: Send + Sync + Sized + 'static {
     /// One sample.
     type Item: Send + 'static;
 
-    /// A place in the data. It is cloned for each item, so keep it small.
+    /// A position in the data. It is cloned for each item, so keep it small.
     type Cursor: Clone + Serialize + DeserializeOwned + Send + Sync + 'static;
 
     /// Streams one epoch, from its start or from a cursor that it yielded.

@@ -1,4 +1,4 @@
-//! What must be the same for a saved position to mean the same.
+//! The stages and settings that must be unchanged for a saved position to be restored.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;

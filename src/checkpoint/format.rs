@@ -1,4 +1,4 @@
-//! The JSON form: a format name, a version, the contents and their checksum.
+//! The JSON form of a checkpoint: a format name, a version, the contents and their checksum.
 
 use serde::de::Error as _;
 use serde::ser::Error as _;

@@ -6,8 +6,8 @@ use crate::error::Result;
 impl Checkpoint {
     /// Joins one checkpoint from each rank, in any order.
     ///
-    /// With [`lanes`](crate::lanes), the result restores on any world size that
-    /// divides them. A [sharded](crate::Plan::shard) plan needs no merge, but may have one.
+    /// With [`lanes`](crate::lanes), the result restores on any world size that divides their
+    /// number. A [sharded](crate::Plan::shard) plan needs no merge, but merging it is allowed.
     ///
     /// # Errors
     ///

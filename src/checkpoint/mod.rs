@@ -17,7 +17,7 @@ pub(crate) use position::{ErrorCount, LaneRecord, Layer, OwnState, Position, Rec
 
 use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 
-/// The place just after the last item that a pipeline delivered.
+/// A pipeline's position just after the last item that it delivered.
 ///
 /// It holds positions and never items, so it is a few hundred bytes of JSON.
 /// Write it with [`save`](Self::save), or embed it in the trainer's own state
@@ -43,7 +43,7 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
     contents: Contents,
-    /// Why the position could not be encoded. Reported on saving or restoring.
+    /// Why the position could not be encoded, if so. This is reported on saving or restoring.
     defect: Option<String>,
     any_batch: bool,
 }
@@ -54,7 +54,8 @@ pub(crate) struct Contents {
     pub(crate) step: u64,
     #[serde(rename = "epoch")]
     pub(crate) epoch: u64,
-    /// A `reset` can lead past the pipeline's own number of epochs.
+    /// The least number of epochs to run. It is saved because a `reset` can go past the pipeline's
+    /// own number of epochs.
     #[serde(rename = "min_epochs")]
     pub(crate) min_epochs: u64,
     #[serde(rename = "fingerprint")]
@@ -106,7 +107,7 @@ impl Checkpoint {
     ///
     /// # Errors
     ///
-    /// If the file is missing, damaged, no checkpoint, or from a newer release.
+    /// If the file is missing, damaged, not a checkpoint, or from a newer release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::read(path).map_err(|error| {

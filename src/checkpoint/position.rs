@@ -22,13 +22,14 @@ pub trait Position: Clone + Send + Sync + 'static {
 pub struct Record {
     #[serde(rename = "stages")]
     pub(crate) stages: Vec<Value>,
-    /// Apart from `stages`, so that a run can add or remove an error policy.
+    /// Each error policy's count of bad samples. They are kept apart from `stages`, so that a
+    /// restored pipeline can add or remove a policy.
     #[serde(rename = "errors")]
     pub(crate) errors: Vec<u64>,
     /// For each mix, how many items came from each source.
     #[serde(rename = "mixed", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) mixed: Vec<Vec<u64>>,
-    /// Those of one rank, or after a merge all, in order.
+    /// The positions of one rank's lanes or, after a merge, of all lanes, in lane order.
     #[serde(rename = "lanes", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) lanes: Vec<LaneRecord>,
 }
@@ -49,7 +50,8 @@ pub(crate) struct LaneRecord {
 }
 
 impl Record {
-    /// What `position` holds. If it cannot be encoded, this is only a part of that.
+    /// Encodes `position`. If that fails, the record holds only what was encoded before the
+    /// failure.
     pub(crate) fn of(position: &impl Position) -> Self {
         let mut record = Self::default();
         let _ = position.encode(&mut record);
@@ -58,7 +60,7 @@ impl Record {
 
     /// Decodes into a position of the same pipeline.
     pub(crate) fn restore(mut self, into: &mut impl Position) -> serde_json::Result<()> {
-        // With a policy more or fewer, nothing tells which count is whose.
+        // If an error policy was added or removed, the counts cannot be matched to the policies.
         if Self::of(into).errors.len() != self.errors.len() {
             self.errors.clear();
         }
@@ -130,7 +132,7 @@ pub trait OwnState: Clone + Send + Sync + 'static {
 impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> OwnState for T {
     fn store(&self, record: &mut Record) -> serde_json::Result<()> {
         let value = serde_json::to_value(self)?;
-        // JSON turns an infinite float into `null`. Say so now, and not at the restore.
+        // JSON turns an infinite float into `null`. Report that when saving, not when restoring.
         T::deserialize(&value)?;
         record.stages.push(value);
         Ok(())

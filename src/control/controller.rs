@@ -41,8 +41,8 @@ impl Controller {
         self.0.update(|state| state.paused = true);
     }
 
-    /// Lifts a pause. If there is none and the limit is reached, grants it
-    /// again, or goes on without one if it was cleared. Otherwise does nothing.
+    /// Lifts a pause. If the pipeline is not paused but has reached its limit, this allows that
+    /// many items again, or any number if the limit was cleared. Otherwise it does nothing.
     ///
     /// Reading ahead starts at once, without waiting for a poll.
     pub fn resume(&self) {
@@ -104,21 +104,24 @@ impl Controller {
         self.0.read(|state| state.step)
     }
 
-    /// The epoch of the last item delivered, from 0, or the next once its end was seen.
+    /// The epoch of the last item delivered, from 0. Once the consumer has seen that epoch end, it
+    /// is the next one.
     pub fn epoch(&self) -> u64 {
         self.0.read(|state| state.epoch)
     }
 
-    /// See [`Pipeline::stats`](crate::Pipeline::stats). It answers while the pipeline is stuck, too.
+    /// See [`Pipeline::stats`](crate::Pipeline::stats). It answers while the pipeline is stuck,
+    /// too.
     pub fn stats(&self) -> Stats {
         Stats::of(&self.0.meter)
     }
 
     /// Starts writing what each thread does to `path`, as a JSON trace that Perfetto opens.
     ///
-    /// It has a row for each thread, with a slice for each chunk of background work, each wait
-    /// of the trainer, and each poll of a stage, or a sample of some 15,000 a second. A slice takes about 100 bytes, and
-    /// is written as it ends, so record a few hundred steps and not a whole run.
+    /// It has a row for each thread, with a slice for each chunk of background work, each wait of
+    /// the trainer, and each poll of a stage. Faster polls are sampled, at some 15,000 a second. A
+    /// slice takes about 100 bytes, and is written as it ends, so record a few hundred steps and
+    /// not a whole run.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -21,7 +21,7 @@ pub(crate) struct PauseGate {
     close_guards: AtomicU64,
     /// Woken when the gate opens.
     halted: Waiters,
-    /// Woken when the pipeline may have become quiet or vacant.
+    /// Woken when the pipeline may have become quiet, been stopped, or lost its last `CloseGuard`.
     pub(super) watchers: Waiters,
 }
 
@@ -69,7 +69,7 @@ impl PauseGate {
         }
     }
 
-    /// Called under the controller's lock. Follow it with `announce`, outside.
+    /// Called under the controller's lock. Follow it with `announce` once the lock is released.
     pub(super) fn set_halted(&self, halted: bool) {
         if halted {
             self.word.fetch_or(HALTED, Ordering::AcqRel);
@@ -94,7 +94,7 @@ impl PauseGate {
     }
 }
 
-/// Work under way.
+/// Counts as one piece of work under way, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Permit<'a>(&'a PauseGate);
 
@@ -106,7 +106,8 @@ impl Drop for Permit<'_> {
     }
 }
 
-/// Keeps `close` waiting. Make it the last field of what it stands for.
+/// Keeps `close` waiting until it is dropped. Make it the last field of its owner, so that the
+/// other fields are freed first.
 #[derive(Debug)]
 pub(crate) struct CloseGuard(Arc<PauseGate>);
 

@@ -10,7 +10,7 @@ use crate::sync::{CachePadded, Mutex, store_waker, wake};
 
 /// A read-ahead stage with no other between it and the consumer.
 ///
-/// It hears of a new grant directly, so it can read before the next poll.
+/// It is told directly when the demand is renewed, so it can read before the next poll.
 pub(crate) trait DemandListener: Send + Sync {
     fn grant(&self, steps: u64);
 }
@@ -19,14 +19,14 @@ pub(crate) trait DemandListener: Send + Sync {
 pub(crate) struct Control {
     inner: CachePadded<Mutex<Inner>>,
     pub(crate) gate: Arc<PauseGate>,
-    /// The trainer's, and through it every stage's.
+    /// The trainer's meter, which is the root of the tree of all the stages' meters.
     pub(crate) meter: Meter,
 }
 
 #[derive(Debug, Default)]
 struct Inner {
     state: State,
-    /// Outlasts the status, which a finish or a failure may hold instead.
+    /// Whether `stop` was called. The status cannot tell, as it may show a finish or a failure.
     stopped: bool,
     /// A run was opened since the last restart, so time counts.
     is_open: bool,
@@ -42,14 +42,14 @@ impl Control {
         read(&self.inner.lock().state)
     }
 
-    /// Applies one command. It returns whether listeners should hear of the grant.
+    /// Applies one command. `apply` returns whether the listeners should be told the demand.
     fn command(&self, apply: impl FnOnce(&mut Inner) -> bool) {
         let mut inner = self.inner.lock();
         let mut listeners = Vec::new();
         if apply(&mut inner) {
             listeners.extend(inner.listeners.iter().filter_map(Weak::upgrade));
         }
-        // While the lock is held nothing is delivered, so each counts from the right item.
+        // Nothing is delivered while the lock is held, so each listener counts from the right item.
         for listener in &listeners {
             listener.grant(inner.state.demand());
         }
@@ -108,7 +108,7 @@ impl Control {
         });
     }
 
-    /// Ends the pipeline at a limit, behind which nothing is left.
+    /// Finishes a pipeline that has reached its limit and has no items left.
     pub(crate) fn finish(&self, epochs: u64) {
         self.update(|state| state.finish(epochs));
     }
@@ -119,7 +119,7 @@ impl Control {
         listeners.push(listener);
     }
 
-    /// Tells the listeners of the current grant.
+    /// Tells the listeners the current demand.
     pub(crate) fn announce_demand(&self) {
         self.command(|_| true);
     }

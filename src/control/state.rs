@@ -55,7 +55,7 @@ pub(super) struct State {
     pub(super) epoch: u64,
     pub(super) paused: bool,
     over: Option<Status>,
-    /// The size of each grant.
+    /// The limit that the user set. Each grant allows this many more items to be delivered.
     limit: Option<u64>,
     /// What is left of the current grant. At zero, only `resume` changes it.
     left: Option<u64>,
@@ -116,7 +116,7 @@ impl State {
         self.over.get_or_insert(Status::Stopped);
     }
 
-    /// Forgets any pause, limit or failure. A stop is for good.
+    /// Forgets any pause, limit or failure. A stop is permanent.
     pub(super) fn restart(&mut self, step: u64, epoch: u64, stopped: bool) {
         *self = Self {
             step,

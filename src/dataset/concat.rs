@@ -1,3 +1,5 @@
+//! Joins two data sets end to end.
+
 use std::path::PathBuf;
 
 use super::Dataset;

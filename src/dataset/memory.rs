@@ -1,3 +1,5 @@
+//! Data sets made from a vector or from a closure.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,8 +9,8 @@ use crate::tensor::{Buffers, Collate};
 
 /// A data set held in memory. Its clones share the samples.
 ///
-/// Loading one sample clones it. [`Plan::batches`](crate::Plan::batches) copies
-/// samples straight into the batch, and is the faster way to feed small ones.
+/// Loading one sample clones it. [`Plan::batches`](crate::Plan::batches) copies samples straight
+/// into the batch, and is the faster way to load small ones.
 ///
 /// ```
 /// use feedrail::prelude::*;

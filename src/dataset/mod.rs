@@ -172,7 +172,8 @@ pub trait Dataset: Send + Sync + 'static {
         Plan::new(self, Order::Shuffled)
     }
 
-    /// Plans one epoch of as many draws as there are samples, with replacement, in proportion to each sample's weight.
+    /// Plans one epoch of draws with replacement, in proportion to each sample's weight. There are
+    /// as many draws as samples.
     ///
     /// To balance classes, weigh each sample by one over the size of its class.
     ///
@@ -189,8 +190,8 @@ pub trait Dataset: Send + Sync + 'static {
 
     /// Plans one epoch of the indices that `choose` returns, given the epoch's number.
     ///
-    /// `choose` must be pure. Epochs may differ in length, so the pipeline's is
-    /// not known. For the same indices in every epoch, use [`subset`](Self::subset).
+    /// `choose` must be pure. Epochs may differ in length, so the pipeline's length is not known.
+    /// For the same indices in every epoch, use [`subset`](Self::subset).
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -1,3 +1,5 @@
+//! Plans, which say in what order a data set is read in each epoch.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -99,7 +101,7 @@ impl Order {
         }
     }
 
-    /// The number in a name is the version of its algorithm.
+    /// The order's name in checkpoints. A number in it is the version of its algorithm.
     fn name(&self) -> &'static str {
         match self {
             Self::Sequential => "sequential",

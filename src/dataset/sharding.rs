@@ -31,7 +31,8 @@ impl Sharding {
         }
     }
 
-    /// The global places that are left of an epoch of `len`, for ranks that each make batches of `batch`.
+    /// The places, over all ranks, from `from` to the end of an epoch of `len` samples. The end is
+    /// rounded as `remainder` says, for ranks that each make batches of `batch`.
     pub(crate) fn places(self, from: u64, len: u64, batch: u64) -> Range<u64> {
         let global = batch.saturating_mul(self.rank.world_size() as u64);
         let left = len.saturating_sub(from);
@@ -53,9 +54,9 @@ impl Sharding {
 impl<D: Dataset> Plan<D> {
     /// Keeps this rank's share: of `W` ranks, rank `r` takes every `W`th place from `r` on.
     ///
-    /// The end of each epoch that does not fill a global batch, which is `W` times the
-    /// pipeline's, is dropped. So all ranks take the same number of steps, a step holds
-    /// the same samples at any `W`, and any rank's checkpoint restores at any `W`.
+    /// The end of each epoch that does not fill a global batch, which is `W` times the pipeline's
+    /// batch size, is dropped. So all ranks take the same number of steps, a step holds the same
+    /// samples at any `W`, and any rank's checkpoint restores at any `W`.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -103,8 +104,8 @@ impl<D: Dataset> Plan<D> {
 
     /// Like [`shard`](Self::shard), but every sample comes exactly once, for evaluation.
     ///
-    /// Ranks may differ by a step, so they must not wait for each other in each one.
-    /// A checkpoint restores only at the same rank and world size.
+    /// Ranks may differ by a step, so they must not wait for each other at every step. A checkpoint
+    /// restores only at the same rank and world size.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -1,3 +1,5 @@
+//! A selection of a data set's samples: a list of indices, part of a split, or a lane's share.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,7 +19,7 @@ pub struct Subset<D> {
     parent: Arc<D>,
     selection: Selection,
     len: usize,
-    /// Stands for the selection in checkpoints.
+    /// A hash that identifies the selection in checkpoints.
     digest: u64,
 }
 

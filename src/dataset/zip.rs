@@ -1,3 +1,5 @@
+//! Pairs the samples of two data sets by index.
+
 use std::path::PathBuf;
 
 use super::Dataset;

@@ -88,7 +88,7 @@ struct Inner {
     place: Option<Place>,
     /// The key of the item that this error stands for.
     key: u64,
-    /// A pipeline has ended with it.
+    /// Whether a pipeline has already ended with this error.
     was_fatal: bool,
     context: Option<String>,
     cause: BoxError,
@@ -118,7 +118,7 @@ impl Error {
         self.0.stage.as_deref()
     }
 
-    /// The sample, or the place in a file, that failed.
+    /// The sample, or the part of a file, that failed.
     pub fn place(&self) -> Option<&Place> {
         self.0.place.as_ref()
     }
@@ -140,7 +140,7 @@ impl Error {
         }
     }
 
-    /// Does the same for a closure's result.
+    /// Applies `from_user` to the error in a closure's result.
     #[inline]
     pub(crate) fn from_user_result<T>(result: Result<T, impl Into<BoxError>>) -> Result<T> {
         result.map_err(|cause| Self::from_user(cause.into()))
@@ -199,7 +199,7 @@ impl Error {
         self
     }
 
-    /// Names the place. What is known already is more precise, and is kept.
+    /// Adds `place` to the error. Fields that are already set are more precise, and are kept.
     pub(crate) fn at(mut self, place: Place) -> Self {
         self.0.place = Some(match self.0.place.take() {
             Some(known) => known.or(place),
@@ -218,7 +218,7 @@ impl Error {
     }
 }
 
-/// The kind of a user's error, from the first cause in its chain that tells.
+/// Infers the kind of a user's error from the first cause in its chain that we recognize.
 fn classify(error: &(dyn StdError + 'static)) -> ErrorKind {
     if let Some(ours) = error.downcast_ref::<Error>() {
         return ours.kind();
@@ -243,7 +243,7 @@ impl From<BoxError> for Error {
     }
 }
 
-/// As for a [`BoxError`].
+/// Classifies the error in the same way as a [`BoxError`].
 impl From<std::io::Error> for Error {
     fn from(cause: std::io::Error) -> Self {
         Self::from_user(cause.into())

@@ -1,4 +1,4 @@
-//! Keeps a panic in user code from ending a thread of ours.
+//! Catches panics in user code, so that they do not end the crate's own threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -1,7 +1,9 @@
+//! The sample, or the part of a file, that an error is about.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// Where an [`Error`](crate::Error) happened: a sample, a file, or a place in a file.
+/// Where an [`Error`](crate::Error) happened: a sample, a file, or a part of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub(crate) index: Option<u64>,

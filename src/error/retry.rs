@@ -1,4 +1,4 @@
-//! Tries again after an error that may not happen twice.
+//! Retries, with growing delays, after a transient I/O error.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
     })
 }
 
-/// Tries again after a transient error. It blocks.
+/// Calls `load`, and retries it after a transient error. The thread sleeps between tries.
 #[inline]
 pub(crate) fn retrying<T>(mut load: impl FnMut() -> Result<T>) -> Result<T> {
     let mut retries = 0;

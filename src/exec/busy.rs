@@ -1,4 +1,4 @@
-//! The one place where background work is timed.
+//! Times background work. No other module does so.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -16,8 +16,8 @@ static CORES: OnceLock<usize> = OnceLock::new();
 /// Sets how many cores feedrail plans for in this process: the default number of workers.
 ///
 /// Without this call, it reads `FEEDRAIL_CORES`. Without that, it takes the cores that the affinity
-/// mask and the CPU quota allow, less the share of the job's other ranks on this machine. The number
-/// never changes what a pipeline delivers.
+/// mask and the CPU quota allow, less the share of the job's other ranks on this machine. The
+/// number never changes what a pipeline delivers.
 ///
 /// ```
 /// feedrail::set_cores(3)?;
@@ -64,7 +64,7 @@ fn share_of_cores() -> usize {
     share.clamp(1, allowed)
 }
 
-/// The bytes of memory that this process may count on, likewise.
+/// The bytes of memory that this process may count on, as its share among the local ranks.
 pub(super) fn memory() -> usize {
     static MEMORY: OnceLock<usize> = OnceLock::new();
     *MEMORY.get_or_init(|| {
@@ -168,7 +168,7 @@ mod usage {
 
 #[cfg(not(target_os = "linux"))]
 mod usage {
-    /// As if the thread never slept.
+    /// Without a CPU clock this uses the wall clock, as if the thread never slept.
     pub(crate) fn thread_time() -> super::Duration {
         std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
     }

@@ -1,7 +1,7 @@
 //! The crate's own tokio runtime, which drives timers and sockets for background stages.
 //!
-//! No stage runs *on* it. Each has a thread of its own, entered into it, so
-//! that one which blocks holds up neither the others nor the trainer.
+//! No stage runs *on* it. Each has a thread of its own, which enters the runtime's context, so a
+//! stage that blocks holds up neither the others nor the trainer.
 
 use std::pin::Pin;
 use std::sync::OnceLock;
@@ -73,7 +73,7 @@ pub(crate) async fn detach<T: Send + 'static>(
     result.await
 }
 
-/// Runs `task` on this thread, entered into our runtime.
+/// Runs `task` on this thread, in the context of the crate's runtime.
 pub(crate) fn block_on<F: Future>(task: F) -> F::Output {
     let _runtime = enter();
     sync::block_on(task)

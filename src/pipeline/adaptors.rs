@@ -139,7 +139,7 @@ impl<S: Stage> Pipeline<S> {
         self.then(WithRng::new)
     }
 
-    /// Shuffles each run of `size` items, for data that has no random access.
+    /// Shuffles each group of `size` items, for data that has no random access.
     ///
     /// It holds `size` items, and fills the next group as it drains this one.
     /// Groups never span epochs, and one as large as the epoch is a uniform shuffle.

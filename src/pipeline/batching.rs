@@ -31,12 +31,14 @@ impl<S: Stage> Pipeline<S> {
             .then(|stage| Batch::new(stage, size.max(1)))
     }
 
-    /// Like [`try_par_map`](Self::try_par_map), but `fill` writes each sample, of the given
-    /// shape, straight into its row of the batch. What it returns goes beside that, as a label does.
+    /// Like [`try_par_map`](Self::try_par_map), but `fill` writes each sample, of the given shape,
+    /// straight into its row of the batch. What it returns, such as a label, is paired with the
+    /// row.
     ///
-    /// Follow it with `batch` and `collate`, which then copy nothing, and are pinned where a GPU
-    /// follows. A short batch is copied, as are those after a dropped sample or a
-    /// restore into mid-batch. The row holds old values, so write all of it. It holds 16 items a worker.
+    /// Follow it with `batch` and `collate`, which then copy nothing. The batches are pinned where
+    /// a GPU follows. A short batch is copied, as are those after a dropped sample or a restore
+    /// into mid-batch. The row holds old values, so write all of it. The stage starts by holding 16
+    /// items for each worker.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -96,7 +98,7 @@ impl<S: Stage> Pipeline<Batch<S>> {
         self.adjust(|batch| batch.drop_last = true)
     }
 
-    /// Delivers a short batch once `wait` has passed since its first item, for live feeds.
+    /// Delivers a short batch once `wait` has passed since its first item, for live sources.
     ///
     /// The earlier stages move to a background thread, which holds one more batch.
     /// Batches now depend on timing, so the pipeline has no checkpoints.

@@ -4,7 +4,8 @@ use futures::{Stream, StreamExt};
 
 use crate::exec::runtime;
 
-/// A pipeline or a view, as an iterator that blocks. See [`Pipeline::blocking`](crate::Pipeline::blocking).
+/// A pipeline or a view, as an iterator that blocks. See
+/// [`Pipeline::blocking`](crate::Pipeline::blocking).
 #[derive(Debug)]
 #[must_use = "iterators are lazy"]
 pub struct Blocking<P>(pub(super) P);

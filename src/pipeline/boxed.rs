@@ -1,3 +1,5 @@
+//! Erases the stages from a pipeline's type.
+
 use super::Pipeline;
 use crate::protocol::{Exact, Inexact, Resume, Stage};
 use crate::stages::{AnyPosition, Boxed};

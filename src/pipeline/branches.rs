@@ -12,14 +12,13 @@ use crate::stages::{Lanes, Mix, StepsPerEpoch};
 
 /// Takes each item from one of `sources`, at random, in proportion to its weight.
 ///
-/// The choice follows from the seed and the item's place, and each run of 256 items
-/// matches the weights to within an item or so. Weights count items: to weigh by
-/// tokens, pack each source first. For sources of different types, use
-/// [`boxed_resumable`](Pipeline::boxed_resumable).
+/// The choice follows from the seed and the item's place, and each block of 256 items matches the
+/// weights to within an item or so. Weights count items: to weigh by tokens, pack each source
+/// first. For sources of different types, use [`boxed_resumable`](Pipeline::boxed_resumable).
 ///
-/// The mix has one epoch, which ends with the first source to run out. A source's
-/// own epochs do not show, so one that repeats never ends it. The new pipeline's seed
-/// and controller cover all the sources.
+/// The mix has one epoch, which ends with the first source to run out. A source's own epochs do not
+/// show, so a source that repeats never ends the mix. The new pipeline's seed and controller cover
+/// all the sources.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -47,7 +46,7 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
         .nonzero(count, "the number of sources to mix")
 }
 
-/// Runs this rank's share of `count` independent pipelines, and takes from each in turn.
+/// Runs this rank's share of `count` independent pipelines, and interleaves their items.
 ///
 /// Use it where [`Plan::shard`](crate::Plan::shard) cannot promise equal steps: for
 /// shards, and for stages that drop or merge items. Put those in `build`, which gives

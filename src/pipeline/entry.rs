@@ -1,4 +1,4 @@
-//! The ways into a pipeline.
+//! Starting a pipeline from a stream, an iterator or a `Source`.
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 

@@ -30,11 +30,11 @@ impl<S: Stage> Pipeline<S> {
             .then(|stage| SkipErrors::new(stage, max))
     }
 
-    /// Like [`skip_errors`](Self::skip_errors), but puts another sample in the bad one's place.
+    /// Like [`skip_errors`](Self::skip_errors), but substitutes another sample for each bad one.
     ///
-    /// So lengths stay exact. The substitute is drawn from the same epoch, is the
-    /// same in every run, and goes through the same stages, on the polling
-    /// thread. If it is bad too, that counts, and another is drawn.
+    /// This keeps lengths exact. The substitute is drawn from the same epoch, is the same in every
+    /// run, and goes through the same stages, on the polling thread. If it is bad too, that counts,
+    /// and another is drawn.
     ///
     /// ```
     /// use feedrail::prelude::*;

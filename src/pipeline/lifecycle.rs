@@ -42,8 +42,8 @@ impl<S: Stage> Pipeline<S> {
 
     /// What each stage has done, and which one holds the trainer up.
     ///
-    /// It is always on. The figures run from the first poll, through resets and restores, and
-    /// start afresh when an adaptor is added. Counts are exact. Stages that are polled thousands of times
+    /// It is always on. The figures run from the first poll, through resets and restores, and start
+    /// afresh when an adaptor is added. Counts are exact. Stages that are polled thousands of times
     /// a second are mostly timed by a clock that ticks each millisecond.
     ///
     /// ```

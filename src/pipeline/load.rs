@@ -29,7 +29,8 @@ impl<D: Dataset> Plan<D> {
         let has_files = AtomicBool::new(false);
         let dataset = Arc::new(Located(self.dataset));
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
-            // Samples are spared the reference count until one of them turns out to have a file.
+            // Cloning the `Arc` for each sample has a cost, so skip it until one turns out to have
+            // a file.
             if !has_files.load(Relaxed) && D::path(&dataset.0, index).is_some() {
                 has_files.store(true, Relaxed);
             }

@@ -56,16 +56,15 @@ use crate::protocol::{Input, Remaining, Scope, Stage};
 ///
 /// A wrong setting, such as a size of zero, is that first error.
 ///
-/// Of the names in `futures` and `tokio_stream`, it has its own `boxed`, `by_ref`, `filter`,
-/// `filter_map`, `flat_map`, `map`, `next`, `take` and `try_next`, and will take no others. Any
-/// other adaptor of theirs gives a plain stream, with no checkpoints.
+/// A pipeline has its own `boxed`, `by_ref`, `filter`, `filter_map`, `flat_map`, `map`, `next`,
+/// `take` and `try_next`, and will never take another method name from `futures` or `tokio_stream`.
+/// Any other adaptor of theirs gives a plain stream, with no checkpoints.
 ///
 /// # Threads
 ///
-/// Each stage that reads ahead has a thread of its own, entered into a tokio
-/// runtime that the crate owns, so the consumer needs no runtime and may block.
-/// A socket stays with the runtime that opened it, which must keep running.
-/// Background stages and time-outs ignore a paused tokio clock.
+/// Each stage that reads ahead has a thread of its own, in the context of a tokio runtime that the
+/// crate owns, so the consumer needs no runtime and may block. A socket stays with the runtime that
+/// opened it, which must keep running. Background stages and time-outs ignore a paused tokio clock.
 ///
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
 #[must_use = "a pipeline does nothing until it is polled or started"]
@@ -73,7 +72,7 @@ pub struct Pipeline<S: Stage> {
     stage: S,
     /// Opened on first use.
     open_run: Option<OpenRun<Input<S>>>,
-    /// Just after the last delivery.
+    /// The epoch and the position just after the last delivery.
     resume_point: ResumePoint<S::Position>,
     settings: Settings,
 }
@@ -87,7 +86,7 @@ struct Settings {
     input_versions: Vec<String>,
     min_epochs: u64,
     memory_budget: Option<usize>,
-    /// It has been opened or restored.
+    /// Whether the pipeline has been opened or restored.
     begun: bool,
     /// The stages have been checked for wrong settings, since the last was added.
     is_checked: bool,
@@ -143,7 +142,8 @@ impl<S: Stage> Pipeline<S> {
         })
     }
 
-    /// A pipeline that has begun goes on from its last delivery, if it can do so exactly.
+    /// Replaces the stage with one built from it. A pipeline that has begun goes on from its last
+    /// delivery, if it can do so exactly.
     fn rebuild<T: Stage>(
         self,
         build: impl FnOnce(S) -> T,

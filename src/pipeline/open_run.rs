@@ -1,4 +1,4 @@
-//! A pipeline's run while it is open, and the place that it was opened at.
+//! A pipeline's run while it is open, and the point from which it can be opened again.
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use crate::error::catch_panic;
 use crate::protocol::{EmptyPassGuard, Event, Run};
 
-/// A place that a pipeline can be opened at.
+/// An epoch and a position at which a pipeline can be opened.
 #[derive(Clone)]
 pub(super) struct ResumePoint<P> {
     pub(super) epoch: u64,
@@ -16,7 +16,7 @@ pub(super) struct ResumePoint<P> {
 /// A pipeline's open run.
 pub(super) struct OpenRun<R: Run> {
     pub(super) run: R,
-    /// Read, but a command came in before it could be delivered.
+    /// An event that was read, but not delivered because a command came in first.
     pub(super) held: Option<Event<R::Item>>,
     /// Epoch ends that were read since the last delivery. They count only once
     /// something is delivered, so that a cancelled poll changes nothing.

@@ -34,10 +34,10 @@ impl<S: Stage> Pipeline<S> {
     /// on it. It may stand anywhere in the chain. Stages with a set depth are not counted, and each
     /// stage may always hold what it starts with.
     ///
-    /// feedrail cannot see an item's size, so it takes the most that could have been written in
-    /// the CPU time that the pipeline spent on it: 16 MB for each millisecond. Most items weigh far less. A
-    /// window adapts only as items are taken, so set a `depth` where a run of small, quick items may be
-    /// followed by large ones.
+    /// feedrail cannot see an item's size, so it assumes the most that could have been written in
+    /// the CPU time that the pipeline spent on it: 16 MB for each millisecond. Most items weigh far
+    /// less. A window adapts only as items are taken, so set a `depth` where a stretch of small,
+    /// quick items may be followed by large ones.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -88,7 +88,7 @@ impl<S: Stage> Pipeline<S> {
         self.try_par_map_with(|| (), move |(), item| f(item))
     }
 
-    /// Like [`par_map`](Self::par_map), with scratch state that `init` makes once a worker.
+    /// Like [`par_map`](Self::par_map), with scratch state that `init` makes once for each worker.
     ///
     /// It suits buffers, decoders and connections. Which worker gets which item
     /// depends on timing, so the state must not affect the result.
@@ -208,7 +208,8 @@ impl<S: Stage> Pipeline<Prefetch<S>> {
 impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap<S, U, W, O>> {
     /// Fixes the number of workers.
     ///
-    /// More than the cores really run at once, which suits closures that block on I/O.
+    /// All of them run at once, even if there are fewer cores. That suits closures that block on
+    /// I/O.
     pub fn workers(self, workers: usize) -> Self {
         self.nonzero(workers, "the number of workers")
             .adjust(|map| map.options.workers = Some(workers))

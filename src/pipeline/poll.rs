@@ -22,7 +22,7 @@ pub(super) enum EpochScope {
 pub(super) enum Step<T> {
     Item(Result<T>),
     EpochEnd,
-    /// At the limit, or over.
+    /// The pipeline is at its limit, or is over.
     Halt,
 }
 
@@ -65,7 +65,8 @@ impl<S: Stage> Pipeline<S> {
 
     pub(super) fn check_settings(&mut self) -> Result<()> {
         let settings = &mut self.settings;
-        // The properties take in every source's identity, so they are too dear to build each time.
+        // The properties include every source's identity, so they are too costly to build each
+        // time.
         if !settings.is_checked && settings.config_error.is_none() {
             settings.config_error = self.stage.properties().config_error;
             settings.is_checked = true;

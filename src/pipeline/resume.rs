@@ -8,7 +8,7 @@ use crate::protocol::{Resume, Stage};
 
 /// # Checkpoints
 impl<S: Stage> Pipeline<S> {
-    /// Describes the place just after the last item that was delivered.
+    /// Records the position just after the last item that was delivered.
     ///
     /// It is cheap, needs no pause, and works after a stop or a failure. Items
     /// that were read ahead are not delivered yet, so a restore reads them again.
@@ -34,12 +34,14 @@ impl<S: Stage> Pipeline<S> {
     /// pause, limit or failure. It sets the step and epoch counters.
     ///
     /// The pipelines may differ in maps, `collate`, `prefetch`, `stall_timeout`, devices, workers,
-    /// depths, the number of epochs, and mostly in their error policy. `docs/checkpoints.md` has the rules.
+    /// depths, the number of epochs, and mostly in their error policy. `docs/checkpoints.md` has
+    /// the rules.
     ///
     /// # Errors
     ///
-    /// If they differ in the seed, the data, the batch size, the [`version`](Self::version),
-    /// or another stage that decides the order. The error lists what differs, and the pipeline is unchanged.
+    /// If they differ in the seed, the data, the batch size, the [`version`](Self::version), or
+    /// another stage that decides the order. The error lists what differs, and the pipeline is
+    /// unchanged.
     ///
     /// ```
     /// use feedrail::prelude::*;

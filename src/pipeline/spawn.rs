@@ -20,7 +20,7 @@ use crate::sync::{Mutex, store_waker, wake};
 
 /// # In the background
 impl<S: Stage> Pipeline<S> {
-    /// Feeds every item to `sink`, on a thread of its own.
+    /// Sends every item to `sink`, on a thread of its own.
     ///
     /// An item is pulled only when the sink is ready for it. The sink is flushed
     /// whenever the pipeline keeps it waiting, and closed when the pipeline
@@ -50,9 +50,9 @@ impl<S: Stage> Pipeline<S> {
         };
         let (outcome, failed) = (task.outcome.clone(), task.failed.clone());
         let spawned = runtime::spawn("spawn", Idle::Sleep, async move {
-            let feed = AssertUnwindSafe(self.feed(sink)).catch_unwind();
-            let result = match Abortable::new(feed, registration).await {
-                Ok(Ok(fed)) => fed,
+            let sending = AssertUnwindSafe(self.send_to(sink)).catch_unwind();
+            let result = match Abortable::new(sending, registration).await {
+                Ok(Ok(sent)) => sent,
                 Ok(Err(panic)) => Err(Error::from_panic(panic).context("sink")),
                 Err(_) => Err(Error::new(
                     ErrorKind::Aborted,
@@ -74,7 +74,7 @@ impl<S: Stage> Pipeline<S> {
         task
     }
 
-    async fn feed<K: Sink<S::Item, Error: Into<BoxError>>>(&mut self, sink: K) -> Result<()> {
+    async fn send_to<K: Sink<S::Item, Error: Into<BoxError>>>(&mut self, sink: K) -> Result<()> {
         let refused = |cause: K::Error| Error::new(ErrorKind::Sink, cause).context("sink");
         let mut sink = pin!(sink.sink_map_err(refused));
         let control = self.settings.control.clone();
@@ -193,7 +193,8 @@ impl<S: Stage> Task<S> {
     /// [`Aborted`](ErrorKind::Aborted), unless the task had already ended.
     pub fn abort(&self) {
         self.abort.abort();
-        // This reaches a task that is never `Pending`.
+        // An abort takes effect only between polls, so the pause makes a task that never waits
+        // yield.
         self.controller.pause();
     }
 }

@@ -1,3 +1,5 @@
+//! Streams that borrow a pipeline for one epoch, or for a number of items.
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};

@@ -23,7 +23,7 @@ impl Origin for Members {
 #[derive(Default)]
 pub(crate) struct BatchTags {
     open: Vec<Tag>,
-    /// Oldest first. A list is free once its batch's tag has been dropped.
+    /// The lists handed out, oldest first. A list is free once its batch's tag has been dropped.
     issued: VecDeque<Arc<Members>>,
 }
 
@@ -37,7 +37,7 @@ impl BatchTags {
         self.open.clear();
     }
 
-    /// The tag for the members so far, of which there must be one at least.
+    /// Returns the tag of the batch collected so far, which must have at least one member.
     pub(crate) fn close(&mut self) -> Tag {
         match self.issued.front_mut().and_then(Arc::get_mut) {
             Some(free) => {

@@ -1,3 +1,5 @@
+//! Detects an input that repeats for ever without giving an item.
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// Keeps a stage that reads through epoch ends from spinning on a source with nothing in it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Place, Result, catch_panic};
 
-/// What errors call a stage.
+/// A stage's name, as errors and statistics show it.
 pub(crate) type Name = Arc<str>;
 
 /// What a run yields. Every epoch, the last one too, closes with an `EpochEnd`.
@@ -55,7 +55,7 @@ impl<T> From<Result<(Tag, T)>> for Event<T> {
     }
 }
 
-/// Turns a sample's number into a place that a person can look up.
+/// Turns a sample's number into a `Place` that a person can look up.
 pub(crate) trait Origin: Send + Sync {
     fn place(&self, index: u64) -> Place;
 
@@ -65,7 +65,7 @@ pub(crate) trait Origin: Send + Sync {
     }
 }
 
-/// Travels with each item.
+/// The identity of an item, which travels with it from stage to stage.
 #[derive(Clone)]
 pub struct Tag {
     /// Seeds all randomness that touches the item.

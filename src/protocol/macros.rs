@@ -1,6 +1,6 @@
 //! The parts of a `Stage` implementation that most stages share.
 
-/// The items of `Stage` that follow from having the field `name`.
+/// Implements `Stage::name` and `Stage::rename` for a type with a `name` field.
 macro_rules! named {
     () => {
         fn name(&self) -> &$crate::protocol::Name {
@@ -14,8 +14,9 @@ macro_rules! named {
 }
 pub(crate) use named;
 
-/// The items of `Stage` that follow from having the fields `upstream` and
-/// `name`, and a position that is made from the upstream's.
+/// Implements the common items of `Stage` for a type with the fields `upstream` and `name`, whose
+/// position is made from the upstream's. With `one_to_one`, the position and `remaining` are the
+/// upstream's own.
 macro_rules! adaptor {
     () => {
         $crate::protocol::named!();

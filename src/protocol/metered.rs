@@ -45,7 +45,7 @@ impl<R: Run> Run for Metered<R> {
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
         let entry = self.probe.enter(&|| self.run.queue());
         let event = match self.run.poll(cx, demand) {
-            // Taken apart, the tag stays in registers. Moved whole, it costs each stage 10 ns.
+            // Destructuring keeps the tag in registers. Moving it whole costs each stage 10 ns.
             Poll::Ready(Event::Item(Tag { key, index, origin }, item)) => {
                 self.probe.leave_with_item(entry);
                 return Poll::Ready(Event::Item(Tag { key, index, origin }, item));

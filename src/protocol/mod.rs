@@ -2,7 +2,7 @@
 //!
 //! A [`Stage`] is an immutable recipe. Opening it at a position gives a [`Run`], which holds all
 //! the moving parts, and yields [`Event`]s. To reset or restore, a pipeline drops its run and opens
-//! another, so no stage has to unwind work in flight.
+//! another, so no stage has to undo work that is under way.
 //!
 //! Before anything runs, [`Properties`] and [`Remaining`] flow from the source towards the
 //! consumer. When a run is opened, a [`Scope`] flows the other way.

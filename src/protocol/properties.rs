@@ -1,3 +1,5 @@
+//! The facts about a chain of stages that are known before it runs.
+
 use crate::checkpoint::{Fingerprint, Part};
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
@@ -6,7 +8,7 @@ pub struct Properties {
     pub(crate) fingerprint: Fingerprint,
     /// The source can be opened more than once.
     pub(crate) rewinds: bool,
-    /// A run opened at a saved position goes on exactly. The run-time twin of `Resume`.
+    /// A run opened at a saved position goes on exactly. This is `Resume` as a run-time value.
     pub(crate) exact: bool,
     /// A bad sample leaves a substitute, and not a gap.
     pub(crate) substitutes: bool,
@@ -88,7 +90,7 @@ impl Properties {
         }
     }
 
-    /// Takes in the outline of one of several inputs.
+    /// Merges in the properties of one of several inputs.
     pub(crate) fn absorb(&mut self, input: Self) {
         self.fingerprint.append(input.fingerprint);
         self.rewinds &= input.rewinds;

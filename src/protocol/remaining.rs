@@ -1,6 +1,8 @@
+//! Works out how many epochs and items a stage has left, without running it.
+
 /// The epochs that lie ahead of a position, and their lengths where known.
 ///
-/// The first is what is left of the epoch in progress, which may be only its end.
+/// The first entry is the rest of the epoch in progress, which may have no items left.
 #[derive(Clone, Debug, Default)]
 pub struct Remaining {
     spans: Vec<Span>,
@@ -104,7 +106,7 @@ impl Remaining {
         self
     }
 
-    /// Puts the bare end of an epoch in front.
+    /// Puts an epoch with no items left in front, for an `EpochEnd` that is still to be emitted.
     pub(crate) fn after_epoch_end(mut self) -> Self {
         let (epochs, items) = (1, Some(0));
         self.spans.insert(0, Span { epochs, items });

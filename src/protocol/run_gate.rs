@@ -22,7 +22,7 @@ impl RunGate {
         }
     }
 
-    /// Shuts the valve for good. The caller wakes whoever polls behind it.
+    /// Shuts the gate for good. The caller must wake any task that is waiting on it.
     pub(crate) fn cancel(&self) {
         self.cancelled.store(true, Ordering::Release);
     }

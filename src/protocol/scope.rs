@@ -16,9 +16,10 @@ use crate::tensor::Buffers;
 pub struct Scope {
     pub(crate) control: Arc<Control>,
     pub(crate) gate: RunGate,
-    /// The books of the stage that has this scope.
+    /// The meter of the stage that has this scope.
     pub(crate) meter: Meter,
-    /// No stage has it yet.
+    /// Whether this is still the trainer's own scope. `new` sets it, and opening the last stage
+    /// clears it.
     pub(crate) is_trainer: bool,
     pub(crate) seed: u64,
     /// The epoch that the position lies in.
@@ -30,11 +31,11 @@ pub struct Scope {
     /// Where batches get their memory.
     pub(crate) buffers: Buffers,
     pub(crate) budget: Arc<MemoryBudget>,
-    /// The items needed here for one that is delivered.
+    /// How many of this stage's items are needed for each item that the pipeline delivers.
     pub(crate) per_step: u64,
-    /// The product of the sizes of the batches that are made from here on.
+    /// The product of the sizes of the batches that are made after this stage.
     pub(crate) batch: u64,
-    /// The items needed here in all.
+    /// The most items that will ever be needed from this stage.
     pub(crate) most: u64,
     /// No read-ahead stage lies between here and the consumer.
     pub(crate) faces_consumer: bool,
@@ -60,14 +61,14 @@ impl Scope {
         }
     }
 
-    /// The scope above a stage that makes one item from `size`.
+    /// The scope for the input of a stage that makes one item from every `size`.
     pub(crate) fn grouped(mut self, size: u64) -> Self {
         self.per_step = self.per_step.saturating_mul(size);
         self.most = self.most.saturating_mul(size);
         self
     }
 
-    /// The scope above a stage with no fixed ratio.
+    /// The scope for the input of a stage that may need any number of items to make one.
     pub(crate) fn with_unknown_ratio(self) -> Self {
         self.grouped(UNLIMITED)
     }
@@ -84,7 +85,7 @@ impl Scope {
         }
     }
 
-    /// How many epochs are left, the current one too, to a source set to run `epochs`.
+    /// How many epochs are left, including the current one, for a source set to run `epochs`.
     pub(crate) fn epochs_left(&self, epochs: u64) -> u64 {
         match epochs.max(self.min_epochs) {
             Remaining::ENDLESS => Remaining::ENDLESS,

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-/// Which of a pipeline's lanes is being built. Data sets and shards take it to deal
-/// themselves out. See [`lanes`](crate::lanes).
+/// Which of a pipeline's lanes is being built. Data sets and shards use it to select that lane's
+/// share of the data. See [`lanes`](crate::lanes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lane {
     pub(crate) index: usize,

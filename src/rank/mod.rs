@@ -1,4 +1,4 @@
-//! Which of a job's processes this is.
+//! Identifies this process among those of a distributed job.
 
 mod lane;
 
@@ -8,7 +8,7 @@ pub use lane::Lane;
 
 use crate::error::{Error, Result};
 
-/// One process of a distributed job. The default is the only one.
+/// One process of a distributed job. The default is rank 0 of 1.
 ///
 /// feedrail does no communication: every rank works out its own share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -196,9 +196,10 @@ impl Vars<'_> {
         )))
     }
 
-    /// A batch script has `SLURM_PROCID` and `SLURM_NTASKS` too, but is in no step.
+    /// Reads the rank that `srun` has set. A batch script has `SLURM_PROCID` and `SLURM_NTASKS`
+    /// too, but it is not in a job step, and so gets no rank.
     fn slurm(&self) -> Result<Found> {
-        /// From here up, ids stand for the batch script, an interactive shell and the like.
+        /// Step ids from this one up stand for the batch script, an interactive shell and the like.
         const SPECIAL_STEPS: u32 = 0xffff_fff0;
         let step = self.0("SLURM_STEP_ID").or_else(|| self.0("SLURM_STEPID"));
         let step = step.map(|id| id.parse().is_ok_and(|id: u32| id < SPECIAL_STEPS));

@@ -108,7 +108,7 @@ impl Rng {
 
     /// Draws from the standard normal distribution.
     ///
-    /// Its last bit follows the platform's `ln` and `cos`.
+    /// The last bit of the result depends on the platform's `ln` and `cos`.
     pub fn normal(&mut self) -> f64 {
         let radius = (-2.0 * (1.0 - self.f64()).ln()).sqrt();
         radius * (std::f64::consts::TAU * self.f64()).cos()

@@ -1,3 +1,5 @@
+//! A random permutation that can be read at any place, in constant memory.
+
 use super::{GOLDEN_GAMMA, Rng};
 
 /// A shuffle of `0..len` that is computed, not stored.
@@ -13,7 +15,7 @@ pub(crate) struct Permutation {
 }
 
 impl Permutation {
-    /// Narrower networks are measurably far from uniform.
+    /// The narrowest network that is used. Narrower ones are measurably far from uniform.
     const MIN_BITS: u32 = 8;
 
     pub(crate) fn new(len: u64, key: u64) -> Self {

@@ -1,3 +1,5 @@
+//! Uniform draws from ranges of integers and floats.
+
 use std::ops::{Range, RangeInclusive};
 
 use super::Rng;

@@ -14,7 +14,7 @@ use crate::protocol::{
 use crate::rng::{Permutation, Purpose, Rng, derive};
 use crate::stats::Role;
 
-/// Each run of this many places covers the weights evenly, in a random order.
+/// Each block of this many places covers the weights evenly, in a random order.
 const BLOCK: u64 = 256;
 
 pub struct Mix<S> {
@@ -37,7 +37,7 @@ impl<S> Mix<S> {
 struct Progress {
     #[serde(rename = "place")]
     place: u64,
-    /// Each source's own epoch, or `None` once it is exhausted.
+    /// Each source's pass, or `None` once it is exhausted.
     #[serde(rename = "passes")]
     passes: Vec<Option<u64>>,
 }
@@ -96,7 +96,7 @@ impl<P: Position> Position for MixPosition<P> {
     }
 }
 
-fn origin<S: Stage>(sources: &[(S, f64)]) -> MixPosition<S::Position> {
+fn initial_position<S: Stage>(sources: &[(S, f64)]) -> MixPosition<S::Position> {
     MixPosition {
         progress: Progress {
             place: 0,
@@ -118,15 +118,17 @@ impl<S: Stage> Stage for Mix<S> {
     named!();
 
     fn properties(&self) -> Properties {
-        let (mut properties, mut spreads) = (Properties::empty(), Vec::new());
+        let (mut properties, mut sharings) = (Properties::empty(), Vec::new());
         for (source, _) in self.sources.iter() {
             let source = source.properties();
-            spreads.push(source.sharing);
+            sharings.push(source.sharing);
             properties.absorb(source);
         }
-        properties.sharing = spreads.first().copied().flatten();
-        let is_alike = spreads.iter().all(|&sharing| sharing == properties.sharing);
-        let has_lanes = spreads.iter().flatten().any(|sharing| sharing.has_lanes);
+        properties.sharing = sharings.first().copied().flatten();
+        let is_alike = sharings
+            .iter()
+            .all(|&sharing| sharing == properties.sharing);
+        let has_lanes = sharings.iter().flatten().any(|sharing| sharing.has_lanes);
         let weights = Vec::from_iter(self.sources.iter().map(|(_, weight)| weight.to_string()));
         let part = Part::new("mix")
             .with("weighting", weights.join(":"))
@@ -144,7 +146,7 @@ impl<S: Stage> Stage for Mix<S> {
     }
 
     fn start_position(&self) -> Self::Position {
-        origin(&self.sources)
+        initial_position(&self.sources)
     }
 
     fn remaining(&self, scope: &Scope, _: &Self::Position) -> Remaining {
@@ -215,7 +217,8 @@ impl<S: Stage> MixRun<S> {
         Ok(())
     }
 
-    /// The input for the current place. It stays the same until that gives an item or ends.
+    /// Picks the input for the current place. The choice holds until that input gives an item or
+    /// ends.
     #[inline]
     fn pick(&mut self) -> usize {
         let place = self.position.progress.place;
@@ -277,12 +280,13 @@ impl<S: Stage> MixRun<S> {
             }
         }
         let end = self.scope.end_epoch(1);
-        // At the very end, the sources keep their counts of bad samples.
+        // After the last epoch the positions are not reset, so they keep their counts of bad
+        // samples.
         if !end.is_final() {
             let counts = std::mem::take(&mut self.position.counts);
             self.position = MixPosition {
                 counts,
-                ..origin(&self.sources)
+                ..initial_position(&self.sources)
             };
         }
         Poll::Ready(Ok(end))

@@ -9,18 +9,18 @@ use super::meter::Meter;
 /// A stretch of one stage's work on this thread, which ends when it is dropped.
 pub(crate) struct Activity {
     recorded: Option<(Meter, &'static str, Instant)>,
-    /// Entered by hand, as tracing's guard would keep a run that holds this from being `Send`.
+    /// Entered and exited explicitly, because a run that held tracing's guard would not be `Send`.
     span: Span,
 }
 
 impl Activity {
-    /// The next stage is asking for an item.
+    /// Begins a poll, in which the next stage asks this one for an item.
     pub(super) fn poll(meter: &Meter) -> Self {
         let span = tracing::trace_span!(target: "feedrail", "poll", stage = meter.name());
         Self::new(meter, "poll", span)
     }
 
-    /// Work in the background.
+    /// Begins a piece of background work.
     pub(crate) fn work(meter: &Meter) -> Self {
         let span = tracing::debug_span!(target: "feedrail", "work", stage = meter.name());
         Self::new(meter, "work", span)

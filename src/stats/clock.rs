@@ -8,7 +8,8 @@ const RUNNING: u64 = 1 << 63;
 #[derive(Debug)]
 pub(super) struct Clock {
     origin: Instant,
-    /// In nanoseconds: while it runs, how far it is behind `origin`'s; otherwise, its reading.
+    /// The `RUNNING` flag and a number of nanoseconds. While the clock runs, the number is how far
+    /// it lags behind the real time since `origin`. Otherwise it is the clock's reading.
     word: AtomicU64,
 }
 
@@ -31,7 +32,7 @@ impl Clock {
         })
     }
 
-    /// One caller at a time.
+    /// Starts or stops the clock. Calls must not overlap.
     pub(super) fn set_running(&self, runs: bool) {
         let word = self.word.load(Ordering::Acquire);
         if runs != (word & RUNNING != 0) {
@@ -43,12 +44,12 @@ impl Clock {
         }
     }
 
-    /// Stops it at zero.
+    /// Stops the clock, and sets it to zero.
     pub(super) fn clear(&self) {
         self.word.store(0, Ordering::Release);
     }
 
-    /// A reading and a lag add up to the real time, so each gives the other.
+    /// Turns a reading into a lag, or the reverse. The two add up to the real time since `origin`.
     fn complement(&self, word: u64, now: Instant) -> u64 {
         ((now - self.origin).as_nanos() as u64).saturating_sub(word & !RUNNING)
     }

@@ -1,6 +1,7 @@
-//! A coarse clock for the whole process, which takes one load to read.
+//! A coarse clock for the whole process, which takes one atomic load to read.
 //!
-//! A thread sets it, and lives only while some stage is polled too fast for the real clock.
+//! A background thread advances it. That thread lives only while some stage is polled too often to
+//! be timed with the real clock.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 pub(super) const STOPPED: u64 = 0;
 
 const PERIOD: Duration = Duration::from_millis(1);
-/// The thread ends after this many ticks in which nobody has wound the clock.
+/// The thread ends after this many ticks with no call to `keep_running`.
 const LINGER: usize = 50;
 
 static TICK: AtomicU64 = AtomicU64::new(STOPPED);
@@ -22,13 +23,13 @@ pub(super) fn read() -> u64 {
     TICK.load(Relaxed)
 }
 
-/// The time since an earlier reading, which is right on average however short it is.
+/// The time since an earlier reading. Even for spans shorter than a tick, it is right on average.
 pub(super) fn since(earlier: u64) -> Duration {
     let now = Some(read()).filter(|&tick| tick != STOPPED);
     Duration::from_nanos(now.unwrap_or_else(real).saturating_sub(earlier))
 }
 
-/// Keeps it going for a while.
+/// Starts the clock if it is stopped, and keeps it running for at least `LINGER` ticks.
 pub(super) fn keep_running() {
     if !IS_WANTED.load(Relaxed) {
         IS_WANTED.store(true, Relaxed);
@@ -38,7 +39,7 @@ pub(super) fn keep_running() {
             .compare_exchange(STOPPED, real(), Relaxed, Relaxed)
             .is_ok()
     {
-        // With no thread to be had, it stands still, and only statistics suffer.
+        // If no thread can be started, the clock stands still. Only the statistics suffer.
         let _ = thread::Builder::new()
             .name("feedrail-clock".to_owned())
             .spawn(run);

@@ -8,13 +8,14 @@ use super::coarse_clock::{self, STOPPED};
 use super::lock::lock;
 use super::snapshot::Snapshot;
 
-/// What a probe has found. The next run of the stage goes on with it.
+/// The counters of one probe. When its run ends, the stage's next run goes on adding to them.
 #[derive(Default)]
 #[repr(align(64))]
 pub(super) struct PollCounters {
-    /// One writer, so it needs no locked instruction.
+    /// The items handed on. Only the probe writes it, so it needs no atomic read-modify-write.
     pub(super) items: AtomicU64,
-    /// The coarse time at which the poll under way began, unless it has the real clock.
+    /// The coarse time at which the current poll began. It is `STOPPED` between polls, and during a
+    /// poll that is timed with the real clock.
     pub(super) entered: AtomicU64,
     pub(super) times: Mutex<PollTimes>,
 }
@@ -28,17 +29,17 @@ pub(super) struct PollTimes {
     pub(super) queue: Option<QueueTotals>,
 }
 
-/// The sum of weighted looks at a queue.
+/// Weighted sums over the samples of a queue's state. Divide by `weight` to get the averages.
 #[derive(Clone, Copy, Default)]
 pub(super) struct QueueTotals {
-    pub(super) looks: f64,
+    pub(super) weight: f64,
     pub(super) len: f64,
     pub(super) fill: f64,
     pub(super) bytes: Option<f64>,
     pub(super) depth: u64,
 }
 
-/// The time from `since`, which is taken, to `now`.
+/// Returns the time from `since` to `now`, and clears `since`.
 pub(super) fn lapse(since: &mut Option<Duration>, now: Duration) -> Duration {
     now.saturating_sub(since.take().unwrap_or(now))
 }
@@ -57,10 +58,10 @@ impl PollCounters {
             let queue = snapshot.queue.get_or_insert_default();
             queue.runs += 1;
             queue.depth += totals.depth;
-            queue.len += totals.len / totals.looks;
-            queue.fill += totals.fill / totals.looks;
+            queue.len += totals.len / totals.weight;
+            queue.fill += totals.fill / totals.weight;
             if let Some(bytes) = totals.bytes {
-                *queue.bytes.get_or_insert(0.0) += bytes / totals.looks;
+                *queue.bytes.get_or_insert(0.0) += bytes / totals.weight;
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The locks of this folder are std's, as statistics are no part of what loom checks.
+//! Locks a mutex, ignoring poisoning. The statistics use std's locks, as loom does not check them.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -47,13 +47,13 @@ struct StageTotals {
     busy: Vec<BusyTime>,
     busy_before: Duration,
     counters: Vec<Arc<PollCounters>>,
-    /// Those of `counters` that no run is using.
+    /// The entries of `counters` that no run is using.
     spare: Vec<Arc<PollCounters>>,
     inputs: Vec<Meter>,
 }
 
 impl Meter {
-    /// The meter of the stage that feeds this one at `slot`.
+    /// The meter of this stage's input number `slot`. It is created on first use.
     pub(crate) fn input(&self, slot: usize, name: &Arc<str>) -> Self {
         let inputs = &mut lock(&self.0.totals).inputs;
         let is_it = |input: &&Self| input.0.slot == slot && input.0.name == *name;
@@ -79,17 +79,17 @@ impl Meter {
         self.time_at(Instant::now())
     }
 
-    /// The same, for a caller that has just read the real clock.
+    /// Like `now`, for a caller that has just read the real clock.
     pub(crate) fn time_at(&self, instant: Instant) -> Duration {
         self.0.common.clock.at(instant)
     }
 
-    /// Starts or stops the pipeline's clock. One caller at a time.
+    /// Starts or stops the pipeline's clock. Calls must not overlap.
     pub(crate) fn set_running(&self, runs: bool) {
         self.0.common.clock.set_running(runs);
     }
 
-    /// Forgets the stages before this one, and the time.
+    /// Forgets the stages before this one, and resets the pipeline's clock.
     pub(crate) fn clear(&self) {
         lock(&self.0.totals).inputs.clear();
         self.0.common.clock.clear();
@@ -113,7 +113,7 @@ impl Meter {
         &self.0.made
     }
 
-    /// Starts a count of busy time for one run. It is added to this stage's.
+    /// Starts a count of busy time for one run. It counts towards this stage's total.
     pub(crate) fn new_busy_time(&self) -> BusyTime {
         let (now, totals) = (self.now(), &mut *lock(&self.0.totals));
         for ended in totals.busy.extract_if(.., |busy| busy.is_finished()) {

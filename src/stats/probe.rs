@@ -1,8 +1,8 @@
 //! Times the polls of one run.
 //!
-//! Reading the real clock costs more than a cheap stage does. So where polls come fast, only a
-//! few get it, and the rest the coarse one of [`coarse_clock`]. Timing just a sample would miss the rare
-//! poll that stalls. Waits always get the real clock.
+//! Reading the real clock costs more than a cheap stage does. So where polls come fast, only a few
+//! are timed with it, and the rest with the [`coarse_clock`]. Timing just a sample of the polls
+//! would miss the rare one that stalls. Waits are always timed with the real clock.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,9 +14,9 @@ use super::counters::{PollCounters, lapse};
 use super::lock::lock;
 use super::meter::Meter;
 
-/// A pipeline gives about one poll in this long the real clock, which costs it under 1%.
+/// A pipeline times about one poll per period with the real clock, which costs it under 1%.
 const PERIOD: Duration = Duration::from_micros(16);
-/// The same while each of those polls is written to a timeline.
+/// The period while a timeline is being recorded, as each timed poll is then written to it.
 const RECORDING_PERIOD: Duration = Duration::from_micros(64);
 /// The rate of polls is averaged over about this long, so that bursts need no coarse clock.
 const HORIZON: Duration = Duration::from_millis(250);
@@ -34,24 +34,25 @@ pub struct Queue {
 pub(crate) struct Probe {
     /// The polls to go until `begin` is called, this one included.
     countdown: u32,
-    /// The true countdown, while that one is cut short to end a wait.
+    /// The saved `countdown` during a wait, when that is set to 1 so that the next poll ends the
+    /// wait.
     suspended: Option<u32>,
     /// The polls from one that is timed to the next.
     stride: u32,
-    /// A decaying count of polls, the time that they spanned, and when it ended.
+    /// A decaying count of polls. `span` is the time that they took up, and `last_timed` its end.
     polls: f64,
     span: Duration,
     last_timed: Duration,
-    /// That of the poll under way, if it has the real clock.
+    /// The activity of the current poll, if that is timed with the real clock.
     activity: Option<Activity>,
-    /// Its waits are the trainer's.
+    /// Whether this is the last stage, so that a wait for it is a wait of the trainer.
     is_last: bool,
     wait_began: Option<Instant>,
     counters: Arc<PollCounters>,
     meter: Meter,
 }
 
-/// The coarse time at which a poll began, or `STOPPED` if it has the real clock.
+/// The coarse time at which a poll began, or `STOPPED` if it is timed with the real clock.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry(u64);
 
@@ -73,7 +74,7 @@ impl Probe {
         }
     }
 
-    /// Begins a poll. `queue` is looked at now and then.
+    /// Begins a poll. `queue` is called now and then, to sample the queue.
     #[inline(always)]
     pub(crate) fn enter(&mut self, queue: &dyn Fn() -> Option<Queue>) -> Entry {
         self.countdown -= 1;
@@ -96,7 +97,8 @@ impl Probe {
         }
     }
 
-    /// Ends any wait, and gives this poll the real clock if it needs it. Returns whether it does.
+    /// Ends any wait, and times this poll with the real clock if that is due. Returns whether it
+    /// is.
     #[cold]
     fn begin(&mut self, tick: u64, queue: &dyn Fn() -> Option<Queue>) -> bool {
         let suspended = self.suspended.take();
@@ -108,13 +110,13 @@ impl Probe {
             }
         }
         self.stride -= std::mem::replace(&mut self.countdown, 1).min(self.stride - 1);
-        // After a wait there is an item, but that says nothing of how full the queue runs.
+        // The queue always holds an item after a wait, so a sample taken then would be biased.
         let queue = suspended.is_none().then(queue).flatten();
         self.activity = Some(Activity::poll(&self.meter));
         let mut times = lock(&self.counters.times);
         if let Some(Queue { len, depth, bytes }) = queue {
             let (totals, weight) = (times.queue.get_or_insert_default(), f64::from(self.stride));
-            totals.looks += weight;
+            totals.weight += weight;
             totals.len += weight * len as f64;
             totals.fill += weight * (len as f64 / depth.max(1) as f64).min(1.0);
             totals.bytes = bytes.map(|bytes| totals.bytes.unwrap_or(0.0) + weight * bytes as f64);
@@ -124,7 +126,7 @@ impl Probe {
         true
     }
 
-    /// Ends any poll.
+    /// Ends a poll, whatever its outcome.
     #[cold]
     pub(crate) fn leave(&mut self, entry: Entry, is_pending: bool) {
         self.counters.entered.store(STOPPED, Ordering::Relaxed);
@@ -166,10 +168,10 @@ impl Probe {
         } else {
             PERIOD
         };
-        // Its runs, in all stages and lanes, share that alike.
+        // All open runs, in all stages and lanes, share the timed polls equally.
         let period = period.as_secs_f64() * self.meter.runs() as f64;
         let stride = (self.polls * period / self.span.as_secs_f64()).min(self.polls);
-        // Odd, so as not to fall in step with the batches.
+        // The stride is odd, so that it does not fall in step with the batches.
         self.stride = (stride as u32).min(MAX_STRIDE).saturating_sub(1) | 1;
         self.countdown = self.stride;
         if self.stride > 1 {

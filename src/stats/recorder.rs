@@ -99,7 +99,7 @@ impl Writer {
         }))
     }
 
-    /// In one write, so that the buffer is never flushed in mid-event.
+    /// Writes the event in one call, so that the buffer is never flushed in the middle of it.
     fn event(&mut self, event: &Value) -> io::Result<()> {
         self.file.write_all(format!(",\n{event}").as_bytes())
     }

@@ -1,4 +1,4 @@
-//! The figures that a user gets.
+//! The public statistics types, [`Stats`] and [`StageStats`].
 
 use std::time::Duration;
 
@@ -11,12 +11,13 @@ use serde::{Serialize, Serializer};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
-    /// How long the pipeline has run. Time paused, at a limit, between epoch views or over does not count.
+    /// How long the pipeline has run. The clock stops during a pause, at a limit, between epoch
+    /// views, and once the pipeline is over.
     #[serde(serialize_with = "seconds")]
     pub elapsed: Duration,
     /// The share of `elapsed`, from 0 to 1, in which the trainer waited for data.
     pub waiting: f64,
-    /// The stages, each after those that feed it. Lanes share one entry for each of their stages.
+    /// The stages, each listed after its inputs. Lanes share one entry for each of their stages.
     pub stages: Vec<StageStats>,
     /// The index in `stages` of the one to speed up first.
     ///
@@ -41,7 +42,7 @@ pub struct StageStats {
     pub workers: usize,
     /// The items that it has handed on.
     pub items: u64,
-    /// Those items, for each second.
+    /// The items that it has handed on per second.
     pub rate: f64,
     /// The time in which it worked, or was held up inside your code.
     #[serde(serialize_with = "seconds")]
@@ -56,11 +57,11 @@ pub struct StageStats {
     pub depth: Option<u64>,
     /// How full of finished items that queue was on average, from 0 to 1.
     pub queue_fill: Option<f64>,
-    /// The average size of those items together.
+    /// The average total size, in bytes, of the finished items in that queue.
     ///
     /// It is known for shards, for tensors that the pipeline made, and behind `max_bytes`.
     pub bytes: Option<u64>,
-    /// The bad samples that it skipped or replaced, those that a restore read again too.
+    /// The bad samples that it skipped or replaced, including those that a restore read again.
     pub skipped: u64,
 }
 
@@ -71,7 +72,7 @@ impl Stats {
     }
 }
 
-/// `part` over `whole`, at most 1, and 0 where there is no whole.
+/// `part` divided by `whole`, capped at 1. It is 0 if `whole` is zero.
 pub(super) fn share(part: Duration, whole: Duration) -> f64 {
     match whole {
         Duration::ZERO => 0.0,

@@ -6,9 +6,9 @@ pub(crate) enum Role {
     /// It runs on the thread that polls it.
     #[default]
     Inline,
-    /// Likewise, and it calls the user's closure.
+    /// It runs on the thread that polls it, and calls the user's closure.
     Closure,
-    /// Likewise, though it could have workers.
+    /// It runs on the thread that polls it, though it could be given workers.
     InlineWorker,
     /// It only holds items.
     Queue,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::report::StageStats;
 use super::role::Role;
 
-/// One stage and those that feed it. Times are summed over its runs in all lanes.
+/// The totals of one stage and of its inputs. Times are summed over its runs in all lanes.
 #[derive(Debug, Default)]
 pub(super) struct Snapshot {
     pub(super) name: Arc<str>,
@@ -15,7 +15,7 @@ pub(super) struct Snapshot {
     pub(super) group: usize,
     pub(super) items: u64,
     pub(super) skipped: u64,
-    /// The time inside its polls, which takes in any stages before it on the same thread.
+    /// The time inside its polls, which includes any stages before it on the same thread.
     pub(super) polling: Duration,
     /// The time from each `Pending` to the next poll.
     pub(super) pending: Duration,
@@ -58,7 +58,8 @@ impl Snapshot {
     fn starved(&self) -> Duration {
         match self.role {
             role if role.is_inline() => self.wait().saturating_sub(self.busy()),
-            // Their workers run the lanes, and a lane with nothing to give holds the rest up.
+            // This stage's workers run the lanes, and a lane with nothing to give holds the rest
+            // up.
             Role::Lanes => self.wait(),
             _ => self.input_wait(),
         }
@@ -74,8 +75,8 @@ impl Snapshot {
         Some(inputs.reduce(f64::max)? * self.group as f64)
     }
 
-    /// Adds the rows of the stages before this one, and then its own.
-    /// `threads` can run the lanes that it lies in.
+    /// Adds the rows of the stages before this one, and then its own. `threads` is the number of
+    /// threads that run the lanes around this stage, or 1 outside lanes.
     pub(super) fn tabulate(
         &self,
         elapsed: Duration,

@@ -5,7 +5,7 @@ use super::report::{Stats, share};
 use super::verdict;
 
 impl Stats {
-    /// `trainer` is the root of the tree.
+    /// Computes the statistics of the tree of meters whose root is `trainer`.
     pub(crate) fn of(trainer: &Meter) -> Self {
         let snapshot = trainer.read();
         let elapsed = trainer.now();

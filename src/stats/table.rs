@@ -53,7 +53,7 @@ impl fmt::Display for Stats {
     }
 }
 
-/// Such as `0.25`, `512` or `1.4M`.
+/// Formats a number briefly, as in `0.25`, `512` or `1.4M`.
 fn scaled(value: f64) -> String {
     match value {
         0.0 => "0".to_owned(),

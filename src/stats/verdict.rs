@@ -13,16 +13,18 @@ use super::snapshot::Snapshot;
 const NEGLIGIBLE: f64 = 0.1;
 /// Workers that are busy for less of their time than this are short of work.
 const SATURATED: f64 = 0.75;
-/// A read-ahead stage that works or waits for its input for this much of its time is never ahead.
+/// A read-ahead stage that spends this share of its time working, or waiting for its input, never
+/// gets ahead.
 const FLAT_OUT: f64 = 0.9;
 
 #[derive(Clone, Copy)]
 struct Cause<'a> {
     stage: &'a Snapshot,
     row: usize,
-    /// Its part, from 0 to 1, in the wait for the stage that is being examined.
+    /// This stage's share, from 0 to 1, of the wait for the stage that is being examined.
     part: f64,
-    /// It is behind a read-ahead stage that cannot go faster, so nothing after that matters.
+    /// This stage is, or comes before, a read-ahead stage that cannot go faster, so the stages
+    /// after that one do not matter.
     sets_the_pace: bool,
     on_trainer_thread: bool,
     in_lanes: bool,
@@ -61,7 +63,8 @@ pub(super) fn judge(
     (Some(cause.row), verdict)
 }
 
-/// `rows` counts the stages in the order of the table.
+/// Finds the stage, at or before `stage`, that causes most of the wait for it. `rows` counts the
+/// stages visited so far, in the order of the table.
 fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> Cause<'a> {
     let (wait, input_wait, busy) = (stage.wait(), stage.input_wait(), stage.busy());
     let is_flat_out = !stage.role.is_inline() && share(busy.max(input_wait), elapsed) >= FLAT_OUT;
@@ -69,9 +72,9 @@ fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> C
         _ if stage.inputs.is_empty() => 1.0,
         role if role.is_inline() => share(busy, wait),
         Role::Lanes => 0.0,
-        // Both it and its input keep up on average, so it holds too little to even things out.
+        // The stage and its input both keep up on average, so its queue is too short for bursts.
         _ if share(busy.max(input_wait), elapsed) < SATURATED => 1.0,
-        // It overlaps with its input, so the slower of the two sets the pace alone.
+        // The stage runs alongside its input, so only the slower of the two sets the pace.
         _ if busy.max(wait.saturating_sub(input_wait)) > input_wait => 1.0,
         _ => 0.0,
     };

@@ -12,7 +12,7 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 struct Signal {
-    /// The thread's own token will not do: a nested call could consume it.
+    /// Set by a wake-up. The thread's park token is not enough, as a nested call could consume it.
     raised: AtomicBool,
     thread: Thread,
 }
@@ -42,11 +42,11 @@ pub(crate) enum Idle {
     SpinThenSleep,
 }
 
-/// About what it takes to put a thread to sleep and wake another, twice.
+/// How long to spin: about twice the time it takes to put a thread to sleep and wake another.
 const SPIN: Duration = Duration::from_micros(60);
 
 impl Signal {
-    /// Returns whether the wait was short enough for spinning to pay.
+    /// Waits for a wake-up, and returns whether the wait was short enough for spinning to pay.
     fn wait(&self, spin: bool) -> bool {
         let began = Instant::now();
         while spin && !self.raised.load(Ordering::Relaxed) && began.elapsed() < SPIN {
@@ -72,7 +72,8 @@ pub(crate) fn block_on_with<F: Future>(future: F, idle: Idle) -> F::Output {
         });
         (signal.clone(), Waker::from(signal))
     });
-    // Inside a tokio task, a spent budget would wait for a scheduler that we are blocking.
+    // Inside a tokio task, a future that has used up its cooperative budget would wait for the
+    // scheduler, which this call is blocking.
     let mut future = pin!(tokio::task::unconstrained(future));
     let mut spin = false;
     loop {

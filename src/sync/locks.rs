@@ -12,7 +12,8 @@ use std::sync as imp;
 pub(crate) use imp::MutexGuard;
 pub(crate) use imp::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// A mutex that ignores poisoning: no update made under one spans user code.
+/// A mutex that ignores poisoning. That is safe because no user code runs in the middle of an
+/// update made under it.
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(imp::Mutex<T>);
 
@@ -40,7 +41,8 @@ impl<T> Deref for CachePadded<T> {
     }
 }
 
-/// Tasks that wait for one condition. Register first, then check it.
+/// The tasks that wait for one condition. A task must register before it checks the condition, or
+/// it may miss a wake-up.
 #[derive(Debug, Default)]
 pub(crate) struct Waiters(Mutex<Vec<Waker>>);
 

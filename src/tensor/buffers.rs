@@ -23,14 +23,14 @@ use crate::sync::Mutex;
 #[derive(Clone, Default)]
 pub struct Buffers {
     free_list: Arc<Mutex<FreeList>>,
-    /// Asked first.
+    /// The source of pinned memory, which is tried before the free list.
     allocator: Option<PinnedAllocator>,
-    /// Add up the bytes lent by the pool, and through this handle.
+    /// The bytes lent by the whole pool. `counter` adds up those lent through this handle.
     total: Arc<AtomicU64>,
     counter: Option<Arc<AtomicU64>>,
 }
 
-/// Lends so many bytes of pinned memory, if it can without waiting.
+/// Lends the given number of bytes of pinned memory, if it can without waiting.
 pub(crate) type PinnedAllocator = Arc<dyn Fn(usize) -> Option<Box<dyn Pinned>> + Send + Sync>;
 
 impl Buffers {

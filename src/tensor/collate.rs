@@ -1,3 +1,5 @@
+//! The [`Collate`] trait, and its implementations for numbers, lists, strings and tuples.
+
 use std::fmt;
 
 use bytes::Bytes;
@@ -127,7 +129,8 @@ fn stack<'a, T: Dense + 'a>(
     Ok(batch)
 }
 
-/// Listed one by one, and not for every `Dense`, so that the docs show them.
+/// Implements `Collate` for each listed type. The docs would not show the types if there were one
+/// implementation for every `Dense`.
 macro_rules! stacked {
     ($({$($generics:tt)*} $sample:ty => $element:ty,)*) => {$(
         impl<$($generics)*> Collate for $sample {

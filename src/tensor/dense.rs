@@ -2,7 +2,7 @@
 
 use super::{Element, Shape, Tensor};
 
-/// A number, or a regular nest of them.
+/// A number, or nested lists of numbers that form a rectangular array.
 pub trait Dense: Sized {
     type Element: Element;
 
@@ -12,7 +12,7 @@ pub trait Dense: Sized {
     /// Appends the dimensions of an entry of an empty list.
     fn shape_of_none(shape: &mut Shape);
 
-    /// Fills `out`, unless `self` has another shape than the one given.
+    /// Fills `out`. Returns `false` if `self` does not have the given shape.
     fn write(&self, shape: &[usize], out: &mut [Self::Element]) -> bool;
 
     /// Does the same for a list whose entries have the given shape.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use crate::sync::Mutex;
 
-/// Words, so that a block is aligned for every `Element`.
+/// A block is made of 64-bit words, so that it is aligned for every `Element`.
 type Block = Vec<u64>;
 
 #[derive(Default)]
@@ -15,10 +15,10 @@ pub(super) struct FreeList {
 }
 
 impl FreeList {
-    /// What is kept after a consumer lets go of many batches at once.
+    /// The most idle blocks that are kept, as when a consumer drops many batches at once.
     const MAX_BLOCKS: usize = 1024;
 
-    /// Takes the warmest block that fits without wasting half of itself.
+    /// Takes the most recently used block that fits, and is at most twice the size needed.
     fn take(&mut self, words: usize) -> Option<Block> {
         let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
         self.idle.remove(self.idle.iter().rposition(fits)?)
@@ -43,7 +43,8 @@ impl Lease {
                 block
             }
             None => {
-                // One in, one out: blocks of sizes that no longer occur do not pile up.
+                // Free an old block for each new one, so that sizes no longer in use do not pile
+                // up.
                 let stale = free_list.idle.pop_front();
                 drop((free_list, stale));
                 bytemuck::allocation::try_zeroed_vec(words).ok()?

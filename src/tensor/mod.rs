@@ -129,14 +129,14 @@ impl<T: Element> Tensor<T> {
         self.storage.is_pinned()
     }
 
-    /// Some of the rows, or all, in the same memory. Whoever writes to it gets a copy.
+    /// Returns some or all of the rows as a tensor that shares this one's memory, copied on write.
     pub(crate) fn share(&mut self, rows: Option<Range<usize>>) -> Self {
         let (shape, values) = select_rows(&self.shape, rows);
         let storage = self.storage.share(values);
         Self { storage, shape }
     }
 
-    /// A tensor with no dimensions counts as one row.
+    /// The number of rows, and the length of each. A tensor with no dimensions counts as one row.
     fn rows_and_width(&self) -> (usize, usize) {
         let rows = self.shape.first().copied().unwrap_or(1);
         (rows, self.len().checked_div(rows).unwrap_or(0))

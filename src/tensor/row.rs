@@ -14,16 +14,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sync::Mutex;
 
 struct Block<T> {
-    /// Reached only through `start`, until a batch of all its rows takes it.
+    /// The values are reached only through `start`, until collating all the rows takes the tensor.
     tensor: Mutex<Option<Tensor<T>>>,
     start: AtomicPtr<T>,
     shape: Shape,
     width: usize,
 }
 
-/// One sample, which lies in its batch already. See [`Pipeline::par_fill`](crate::Pipeline::par_fill).
+/// One sample, already stored in its batch's memory. See
+/// [`Pipeline::par_fill`](crate::Pipeline::par_fill).
 ///
-/// Rows collate to a [`Tensor`], once.
+/// Rows collate to a [`Tensor`]. Each row can be collated only once.
 pub struct Row<T> {
     block: Arc<Block<T>>,
     index: usize,
@@ -71,7 +72,7 @@ impl<T> Row<T> {
             .wrapping_add(self.index * self.block.width)
     }
 
-    /// Only for a row that users have not seen yet, and so cannot have collated.
+    /// Call this only on a row that user code has not seen yet, and so cannot have collated.
     pub(crate) fn values_mut(&mut self) -> &mut [T] {
         // SAFETY: no other `Row` has this index, and the tensor cannot be taken without this row.
         unsafe { std::slice::from_raw_parts_mut(self.start(), self.block.width) }
@@ -106,7 +107,8 @@ impl<T: Element> Collate for Row<T> {
             }
             let tensor = row.block.tensor.lock();
             tensor.as_ref().ok_or_else(taken)?;
-            // SAFETY: the lock keeps the tensor in its block, and `row` is borrowed, so it is not written.
+            // SAFETY: the lock keeps the tensor in its block, and `row` is borrowed, so it is not
+            // written.
             out.copy_from_slice(unsafe {
                 std::slice::from_raw_parts(row.start(), row.block.width)
             });

@@ -1,8 +1,9 @@
 //! Turns a pipeline's memory budget into a number of slots.
 //!
-//! The size of an item of any type cannot be seen. Nor does the process's memory tell: a window
-//! grows while it is empty of results, and fills only later, when the trainer pauses. But memory
-//! has to be written, so the CPU time that the pipeline took puts a bound on what its items weigh.
+//! The size of an item of an arbitrary type cannot be measured. The process's memory use is no
+//! guide either: a window grows while it is empty of results, and fills only later, when the
+//! trainer pauses. But memory has to be written, so the CPU time that the pipeline took puts a
+//! bound on the size of its items.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,7 +30,7 @@ impl BudgetShare {
         }
     }
 
-    /// How many slots it pays for, given that `slots` have passed since the last call, and
+    /// How many slots this share pays for, given that `slots` have passed since the last call, and
     /// `tensor_bytes` are known to have been made.
     pub(super) fn most_slots(&mut self, slots: u64, tensor_bytes: u64) -> u64 {
         let before = std::mem::replace(&mut self.cpu_nanos, self.budget.cpu_nanos.load(Relaxed));

@@ -22,7 +22,7 @@ pub(in crate::exec) struct Tuner {
     buffers: Buffers,
     meter: Meter,
     lap_start: Totals,
-    /// The worst that the consumer has met in this lap.
+    /// The worst shortage that the consumer has met in this lap.
     shortage: Shortage,
 }
 

@@ -8,7 +8,7 @@ use super::sleep::SleepSampler;
 #[derive(Debug)]
 pub(crate) struct WorkerCount {
     limit: AtomicUsize,
-    /// It is `None` if the user has fixed the number of workers.
+    /// Measures how much the workers sleep. It is `None` if their number is not tuned.
     pub(in crate::exec) sleep: Option<SleepSampler>,
 }
 

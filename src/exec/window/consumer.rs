@@ -31,7 +31,7 @@ pub struct Window<T, P> {
     position: P,
     taken: EventCount,
     demand: Demand,
-    /// Events to take before `shared` hears of them.
+    /// How many more events may be taken before they must be reported to `shared`.
     until_report: u64,
     capacity: Capacity,
     last_starved: Option<Instant>,
@@ -56,7 +56,8 @@ impl Capacity {
 impl<T: Send + 'static, P: Position> Window<T, P> {
     /// Opens `upstream` behind a new window, on a thread of its own.
     ///
-    /// `work` gets the scope of the window's inside, which is cancelled with it.
+    /// `work` gets the scope that the upstream is opened with, whose gate is cancelled when the
+    /// window is dropped.
     pub(crate) fn open<S, W>(
         name: &Name,
         upstream: &S,
@@ -114,7 +115,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         (window, inside)
     }
 
-    /// Looks once more, and otherwise has `cx` woken when something is ready.
+    /// Checks once more for results, and otherwise has `cx` woken when one is ready.
     #[cold]
     fn wait(&mut self, cx: &Context<'_>) {
         // A consumer that is woken for every few items takes the core, or the lock,

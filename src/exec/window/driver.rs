@@ -20,10 +20,10 @@ pub(super) struct Driver<R: Run, W, T> {
     ticket: u64,
     epoch: u64,
     epoch_ticket: u64,
-    /// Cloned when no spent position is at hand.
+    /// A position to clone when `spent` has none to reuse.
     blank: R::Position,
     spent: Vec<R::Position>,
-    /// Last, so that `close` waits for all of the above.
+    /// This field is dropped last, so that `close` waits until the others have been freed.
     shared: Arc<Shared<T, R::Position>>,
 }
 

@@ -80,7 +80,7 @@ impl Rig {
         }
     }
 
-    /// Checks that the position is the one taken with the item.
+    /// Takes the next item, and checks that the window's position is the one saved with it.
     pub(in crate::exec) fn next(&mut self, demand: u64) -> u64 {
         let Event::Item(_, item) = block_on(poll_fn(|cx| self.window.poll(cx, demand))) else {
             panic!("the source has only items");

@@ -18,7 +18,7 @@ pub(super) struct Slot<T, P> {
     pub(super) bytes: usize,
 }
 
-/// Events that have passed a point. The difference of two is what lies between.
+/// A running count of events read or taken. The difference is what the window holds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct EventCount {
     pub(super) slots: u64,
@@ -58,7 +58,7 @@ impl Demand {
     }
 }
 
-/// The consumer's side of the books.
+/// What the consumer last told the driver: what it has taken, what it wants, and the depth.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Report {
     pub(super) taken: EventCount,
@@ -90,8 +90,9 @@ struct State<T, P> {
 }
 
 impl<T, P> State<T, P> {
-    /// Fills the first free slot at or after the ticket. With a ticket for each
-    /// item that keeps their order; with one for each epoch it is first come, first served.
+    /// Fills the first free slot at or after the ticket. An ordered window gives each item its own
+    /// ticket, which keeps their order. An unordered one gives all the items of an epoch the same
+    /// ticket, so they leave as they finish.
     #[inline(always)]
     fn fill(&mut self, done: Done<T, P>) {
         let slot = Slot {
@@ -215,8 +216,8 @@ impl<T, P> Shared<T, P> {
         self.allowance(&mut state)
     }
 
-    /// Counts an event that was read, with its result if there is one yet.
-    /// Returns the next allowance, and stocks `spent` if it has run out.
+    /// Counts an event that was read, with its result if there is one yet. Returns the next
+    /// allowance, and refills `spent` if it has run out.
     #[inline(always)]
     pub(super) fn admit(&self, done: Option<Done<T, P>>, spent: &mut Vec<P>) -> Option<u64> {
         let mut state = self.state.lock();
@@ -237,8 +238,8 @@ impl<T, P> Shared<T, P> {
         allowance
     }
 
-    /// Takes the consumer's report, and refills its queue if that is empty.
-    /// Returns how many events it may take before it must report again, and what it lacks.
+    /// Takes the consumer's report, and refills its queue if that is empty. Returns how many events
+    /// it may take before it must report again, and why nothing is ready, if so.
     pub(super) fn exchange(
         &self,
         report: Report,

@@ -17,7 +17,7 @@ pub(crate) struct Done<T, P> {
     pub(crate) ticket: u64,
     pub(crate) event: Event<T>,
     pub(crate) position: P,
-    /// Counts towards `max_bytes`. Only for results that `submit` returns.
+    /// The size that counts towards `max_bytes`. Only a result that `submit` returns may set it.
     pub(crate) bytes: usize,
 }
 

@@ -69,7 +69,7 @@ impl<F: Future, Out> Future for CatchPanic<F, Out> {
     }
 }
 
-/// A future, with what the window needs to file its result.
+/// A future, with what the window needs to put its result in the right slot.
 #[pin_project]
 struct JobFuture<F, P> {
     #[pin]
@@ -92,7 +92,7 @@ struct Inbox<In, P> {
     driver: Option<Waker>,
 }
 
-/// The driver's handle on the futures of one stage.
+/// The window driver's handle on the futures of one stage.
 pub(crate) struct AsyncMap<In, P>(Arc<Mutex<Inbox<In, P>>>);
 
 impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {

@@ -33,7 +33,7 @@ pub(crate) trait Branch: Send + 'static {
     }
 }
 
-/// The consumer's end.
+/// The consumer's handle on a set of branches, which run either inline or on the pool.
 pub(crate) enum BranchScheduler<B: Branch> {
     Inline(Vec<B>),
     Background(Arc<Shared<B>>),
@@ -62,7 +62,8 @@ struct State<B: Branch> {
 }
 
 struct BranchState<B: Branch> {
-    /// `None` while it is runnable or running, and after its end.
+    /// The branch itself, while it waits. It is `None` while runnable or running, and after its
+    /// end.
     idle: Option<B>,
     /// It has not returned `Pending` since it was last woken.
     is_awake: bool,
@@ -153,7 +154,8 @@ impl<B: Branch> Drop for BranchScheduler<B> {
     fn drop(&mut self) {
         if let Self::Background(shared) = self {
             shared.gate.cancel();
-            // One more worker holds the branches, and frees them, so that this returns at once.
+            // Start one more worker to hold the branches and free them, so that this returns at
+            // once.
             let last_worker = shared.state.lock().running.add(1, usize::MAX);
             last_worker.spawn(shared);
         }

@@ -7,7 +7,7 @@ use crate::protocol::Tag;
 use crate::sync::Mutex;
 use crate::tensor::Buffers;
 
-/// What a routine may use besides the item.
+/// What a `WorkerFn` may use besides the item.
 pub(crate) struct CallContext<'a> {
     pub(crate) tag: &'a mut Tag,
     pub(crate) buffers: &'a Buffers,

@@ -113,7 +113,8 @@ where
         self.queue.lock().spare_chunks.push(chunk);
     }
 
-    /// Records the last chunk's cost, and fills `chunk` with the next. Returns whether there is one.
+    /// Records the last chunk's cost, and fills `chunk` with the next. Returns whether there is
+    /// one.
     fn next_chunk(&self, chunk: &mut WorkerChunk<In, Out, P>, cost: Option<Duration>) -> bool {
         if self.gate.is_cancelled() {
             chunk.todo.clear();
@@ -126,8 +127,8 @@ where
                 average => (average * 3 + cost) / 4,
             };
         }
-        // Share what an interrupted chunk left, unless that would send another
-        // worker back an epoch, to run its hook twice.
+        // Put the rest of an interrupted chunk back in the queue, unless that could send another
+        // worker back an epoch, and so make it run its `on_epoch` hook twice.
         match chunk.todo.front() {
             Some(job) if job.epoch != queue.epoch => return true,
             _ => chunk
@@ -153,7 +154,7 @@ where
             .is_some()
     }
 
-    /// Returns the time that an item took.
+    /// Maps the jobs of `chunk` until it is empty or interrupted. Returns the mean time per item.
     fn run_chunk(
         &self,
         chunk: &mut WorkerChunk<In, Out, P>,
@@ -185,7 +186,7 @@ where
         cost
     }
 
-    /// Queues `job` and starts a worker for it or, with no job, one for each that is queued.
+    /// Queues `job` and starts a worker for it. With no job, starts a worker for each queued one.
     #[inline]
     fn spawn_workers(self: &Arc<Self>, job: Option<Job<In, P>>) {
         let mut queue = self.queue.lock();
@@ -236,7 +237,8 @@ where
     }
 }
 
-/// It holds the workers weakly, so that a gate which never opens again keeps nothing alive.
+/// Restarts the workers after a pause. It holds them weakly, so that a gate which never opens again
+/// keeps nothing alive.
 struct ResumeWaker<In, Out, W, P>(Weak<MapWorkers<In, Out, W, P>>);
 
 impl<In, Out, W, P> Wake for ResumeWaker<In, Out, W, P>

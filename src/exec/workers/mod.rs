@@ -1,8 +1,8 @@
 //! The ways in which work leaves the thread that asked for it.
 //!
 //! [`MapWorkers`] run a closure on a window's items, and [`AsyncMap`] runs a future for each. The
-//! [`BranchScheduler`] runs shards and lanes, which have no common upstream. The first and the last
-//! borrow their threads from the `pool`, and count them with `running`.
+//! [`BranchScheduler`] runs shards and lanes, which have no common upstream. `MapWorkers` and
+//! `BranchScheduler` borrow their threads from the `pool`, and count them with `running`.
 
 mod async_map;
 mod branches;

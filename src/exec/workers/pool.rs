@@ -11,7 +11,7 @@ use crate::sync::Mutex;
 use threads::{Receiver, Sender, ThreadId};
 
 pub(super) trait Task: Send + Sync {
-    /// It must not panic.
+    /// Runs the task. It must not panic.
     fn run(&self);
 }
 
@@ -43,7 +43,8 @@ impl Pool {
 
     fn spawn(self: &Arc<Self>, task: Arc<dyn Task>) {
         let idle = self.idle.lock().pop().map(|(_, sender)| sender);
-        // If no thread can be had, the caller is slow, but nothing is lost.
+        // If no thread can be started, the task runs here. That slows the caller, but loses
+        // nothing.
         match idle.or_else(|| self.start_thread()) {
             Some(sender) => sender.send(task).unwrap_or_else(|unsent| unsent.0.run()),
             None => task.run(),

@@ -36,7 +36,8 @@ impl RunningWorkers {
 pub(super) struct NewWorkers(usize);
 
 impl NewWorkers {
-    /// Release the lock first: if no thread can be had, the task runs on the caller's.
+    /// Starts the workers. Release the lock first: if no thread can be started, the task runs on
+    /// the caller's.
     #[inline]
     pub(super) fn spawn(self, task: &Arc<impl Task + 'static>) {
         (0..self.0).for_each(|_| pool::spawn(task.clone()));

@@ -1,3 +1,5 @@
+//! The stage behind `batch`, which groups items into vectors.
+
 use std::marker::PhantomData;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -32,7 +34,8 @@ impl<S> Batch<S> {
         }
     }
 
-    /// `detach` gets the upstream and the batch size, and must keep it from blocking.
+    /// Adds a deadline. `detach` gets the upstream and the batch size, and must wrap the upstream
+    /// so that polling it never blocks.
     pub(crate) fn timed<D>(
         self,
         deadline: Duration,
@@ -50,7 +53,8 @@ impl<S> Batch<S> {
 }
 
 impl<S, Timing> Batch<S, Timing> {
-    /// After an epoch's short last batch, the upstream is an epoch ahead of us.
+    /// The scope for the upstream. After an epoch's short last batch, the upstream is one epoch
+    /// ahead of this stage.
     fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
         scope.epoch += u64::from(owes_epoch_end);
         scope.batch = scope.batch.saturating_mul(self.size as u64);

@@ -132,7 +132,8 @@ impl<T: 'static> Run for BoxRun<T> {
     }
 }
 
-/// The position of a boxed stage. Each descends from that stage's `origin`.
+/// The position of a boxed stage. Each one derives from that stage's `start_position`, so the type
+/// inside is always the one that the stage expects.
 pub struct AnyPosition(Box<dyn DynPosition>);
 
 trait DynPosition: Any + Send + Sync {

@@ -1,3 +1,5 @@
+//! The stage behind `collate`, which stacks each vector of samples into a batch.
+
 use std::task::{Context, Poll};
 
 use crate::error::{Error, Result, catch_panic};
@@ -7,7 +9,7 @@ use crate::tensor::{Buffers, Collate, Ragged};
 pub struct Collated<S> {
     pub(crate) upstream: S,
     name: Name,
-    /// A pool to use in place of the pipeline's.
+    /// A pool to use instead of the pipeline's.
     buffers: Option<Buffers>,
 }
 
@@ -20,7 +22,8 @@ impl<S> Collated<S> {
         }
     }
 
-    /// For batches of indices. They have a pool of their own, as the pipeline's may be scarcer memory.
+    /// Collates batches of indices. They get a pool of their own, because the pipeline's may hand
+    /// out pinned memory, which is scarcer.
     pub(crate) fn of_indices(upstream: S) -> Self {
         Self {
             upstream,

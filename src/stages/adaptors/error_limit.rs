@@ -1,4 +1,4 @@
-//! The budget of bad samples that `skip_errors` and `replace_errors` share.
+//! Counts bad samples against a limit, for `skip_errors` and `replace_errors`.
 
 use crate::checkpoint::ErrorCount;
 use crate::error::{Error, ErrorKind, Result};
@@ -11,7 +11,7 @@ pub(super) struct ErrorLimit {
 }
 
 impl ErrorLimit {
-    /// Counts and logs a bad sample. Any other error comes back, as does one too many.
+    /// Counts and logs a bad sample. Fails for any other error, or if the limit is already reached.
     pub(super) fn absorb(&mut self, error: Error) -> Result<()> {
         if !error.is_skippable() {
             return Err(error);

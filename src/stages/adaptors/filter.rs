@@ -1,3 +1,5 @@
+//! The stage behind `filter`, which drops the items that a closure rejects.
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -9,7 +11,7 @@ use crate::protocol::{
 };
 use crate::stats::Role;
 
-/// Both the stage and, over the upstream's run, its own run.
+/// This type is both the stage, when `S` is a stage, and its run, when `S` is a run.
 pub struct Filter<S, T> {
     upstream: S,
     name: Name,

@@ -1,3 +1,5 @@
+//! The stage behind `flat_map` and `filter_map`, which expands each parent item into children.
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -31,7 +33,7 @@ impl<S: Stage, I> FlatMap<S, I> {
 
 impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I> {
     type Item = I::Item;
-    /// How many children were emitted, on top of the place before their parent.
+    /// How many children were emitted, and the upstream's position before their parent.
     type Position = Layer<u64, S::Position>;
     type Run = FlatMapRun<Input<S>, I>;
 
@@ -71,7 +73,8 @@ pub struct FlatMapRun<R: Run, I> {
     expand: Expand<R::Item, I>,
     gate: RunGate,
     family: Option<(Tag, I)>,
-    /// An offset with no family means that we were restored, and have yet to replay.
+    /// A count above zero with no `family` means that the run was restored, and has yet to expand
+    /// the parent again.
     position: Layer<u64, R::Position>,
 }
 
@@ -117,7 +120,7 @@ impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRu
                     Ok(children) => self.family = Some((tag, children)),
                     Err(error) => return Poll::Ready(Event::Error(error)),
                 },
-                // It was reported before the checkpoint was taken.
+                // This error was already reported before the checkpoint was taken.
                 Event::Error(error) if replaying && error.is_skippable() => {}
                 Event::Error(error) => return Poll::Ready(Event::Error(error)),
                 Event::EpochEnd { .. } if replaying => {

@@ -1,3 +1,5 @@
+//! The stage behind `map` and `try_map`, which calls a closure on the polling thread.
+
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -10,7 +12,7 @@ use crate::protocol::{
 };
 use crate::stats::Role;
 
-/// Both the stage and, over the upstream's run, its own run.
+/// This type is both the stage, when `S` is a stage, and its run, when `S` is a run.
 pub struct Map<S, In, Out> {
     upstream: S,
     name: Name,

@@ -1,3 +1,5 @@
+//! The stage behind `map_async`: a window that runs a future for each item.
+
 use std::marker::PhantomData;
 
 use crate::error::Result;
@@ -54,7 +56,7 @@ where
 
     adaptor!();
 
-    /// Out of order, a position does not tell how many items are behind it.
+    /// If items are unordered, a position does not tell how many have been emitted.
     fn remaining(&self, scope: &Scope, at: &S::Position) -> Remaining {
         self.upstream.remaining(scope, at).known_if(self.ordered)
     }

@@ -1,3 +1,5 @@
+//! The stage behind `par_map` and the loading of data sets: a window whose items go to workers.
+
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -31,7 +33,7 @@ pub(crate) struct Options {
     pub(crate) depth: Option<usize>,
     /// Unless workers were asked for, run on the polling thread.
     pub(crate) is_trivial: bool,
-    /// The least read-ahead for each worker, in place of the usual.
+    /// The least read-ahead for each worker, instead of `DEPTH_PER_WORKER`.
     pub(crate) per_worker: Option<usize>,
     unordered: bool,
 }
@@ -87,7 +89,7 @@ where
 
     adaptor!();
 
-    /// Out of order, a position does not tell how many items are behind it.
+    /// If items are unordered, a position does not tell how many have been emitted.
     fn remaining(&self, scope: &Scope, at: &S::Position) -> Remaining {
         self.upstream
             .remaining(scope, at)

@@ -1,3 +1,5 @@
+//! The stage behind `prefetch`: a window that reads ahead, and leaves the items unchanged.
+
 use std::sync::Arc;
 
 use futures::future::Either;

@@ -1,7 +1,7 @@
 //! Reads a group of items, rearranges it, and emits the result.
 //!
-//! A buffer that picks from a sliding window could only be restored by saving
-//! its items. A group is restored by reading it again.
+//! A buffer that replaces each item as it leaves could only be restored by saving its items. A
+//! group is restored by reading it again.
 
 use std::collections::VecDeque;
 use std::task::{Context, Poll, ready};
@@ -32,7 +32,7 @@ pub trait Arrange<In>: Clone + Send + Sync + 'static {
     fn arrange(&self, group: &mut Vec<(Tag, In)>, out: &mut Vec<(Tag, Self::Out)>);
 }
 
-/// The shuffle buffer.
+/// The arrangement of the shuffle buffer, which leaves the group as it is.
 #[derive(Clone)]
 pub struct Unchanged;
 
@@ -70,7 +70,7 @@ impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
 
 impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;
-    /// How many of a group were emitted, on top of the place before the group.
+    /// How many items of a group were emitted, and the upstream's position before the group.
     type Position = Layer<u64, S::Position>;
     type Run = RegroupRun<Input<S>, A>;
 
@@ -151,7 +151,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     replay: usize,
 
     filling: Vec<(Tag, R::Item)>,
-    /// Met while filling. They come out just before that group's items.
+    /// The errors met while filling a group. They come out just before that group's items.
     errors: VecDeque<Error>,
     closed_by: Option<GroupEnd>,
     next_end: R::Position,
@@ -166,7 +166,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
                 self.closed_by = (self.filling.len() == self.size).then_some(GroupEnd::Full);
             }
             Event::EpochEnd { last } => self.closed_by = Some(GroupEnd::EpochEnd { last }),
-            // It was reported before the checkpoint was taken.
+            // This error was already reported before the checkpoint was taken.
             Event::Error(error) if self.replay > 0 && error.is_skippable() => {}
             Event::Error(error) => {
                 self.closed_by = (!error.is_skippable()).then_some(GroupEnd::Failed);
@@ -198,7 +198,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     }
 
     /// Makes the group that has been filled the one to drain.
-    fn turn_over(&mut self, closed_by: GroupEnd) -> Result<()> {
+    fn start_draining(&mut self, closed_by: GroupEnd) -> Result<()> {
         std::mem::swap(&mut self.group_end, &mut self.next_end);
         if let GroupEnd::EpochEnd { last } = closed_by {
             self.drained_end = Some(last);
@@ -239,7 +239,7 @@ impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for Regrou
         loop {
             if let Some((tag, item)) = self.draining.pop() {
                 self.position.own += 1;
-                // An epoch's last group is left only with the epoch's end.
+                // The position stays in an epoch's last group until the `EpochEnd` is emitted.
                 if self.draining.is_empty() && self.drained_end.is_none() {
                     self.leave_group();
                 }
@@ -256,7 +256,7 @@ impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for Regrou
             match self.closed_by.take() {
                 None => ready!(self.fill(cx)),
                 Some(closed_by) => {
-                    if let Err(error) = self.turn_over(closed_by) {
+                    if let Err(error) = self.start_draining(closed_by) {
                         return Poll::Ready(Event::Error(error));
                     }
                 }

@@ -1,3 +1,5 @@
+//! The stage behind `replace_errors`, which draws a substitute for each bad sample.
+
 use std::task::{Context, Poll, ready};
 
 use futures::future::BoxFuture;

@@ -1,3 +1,5 @@
+//! The stage behind `skip_errors`, which drops bad samples up to a limit.
+
 use std::task::{Context, Poll, ready};
 
 use super::error_limit::ErrorLimit;

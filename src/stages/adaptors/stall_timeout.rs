@@ -1,3 +1,5 @@
+//! The stage behind `stall_timeout`, which fails if its upstream gives nothing for too long.
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -56,7 +58,8 @@ pub struct StallTimeoutRun<R> {
     patience: Duration,
     gate: Arc<PauseGate>,
     timer: Timer,
-    /// The gate's count of openings when the timer was set. A pause starts it afresh.
+    /// The gate's count of openings when the timer was set. A different count means that there was
+    /// a pause, and restarts the timer.
     waiting_since: Option<u64>,
 }
 

@@ -1,3 +1,5 @@
+//! The stage behind `steps_per_epoch`, which replaces the upstream's epoch ends with its own.
+
 use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
@@ -17,10 +19,10 @@ pub struct StepsPerEpoch<S> {
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct EpochProgress {
-    /// How many items of this epoch are behind.
+    /// How many items of this epoch have been emitted.
     #[serde(rename = "done")]
     done: u64,
-    /// The upstream's own epoch. At the origin, it is the same as ours.
+    /// The upstream's own epoch. It is `None` in a start position, where it equals this stage's.
     #[serde(rename = "pass")]
     pass: Option<u64>,
 }

@@ -1,3 +1,5 @@
+//! The stage behind `take`, which ends the pipeline after a number of items.
+
 use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The stage behind `with_rng`, which pairs each item with a generator seeded from its key.
+
 use std::task::{Context, Poll};
 
 use futures::TryFutureExt;

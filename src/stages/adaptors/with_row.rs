@@ -11,7 +11,7 @@ use crate::protocol::{
 };
 use crate::tensor::{Buffers, Element, Row, Rows, Shape};
 
-/// A larger batch size may just mean "everything".
+/// The most rows that are allocated together. A larger batch size may just mean "everything".
 const MAX_ROWS: u64 = 1 << 14;
 
 pub struct WithRow<S, T> {
@@ -50,7 +50,7 @@ impl<T: Element> RowAllocator<T> {
         }
     }
 
-    fn deal(&mut self) -> Result<Row<T>> {
+    fn next_row(&mut self) -> Result<Row<T>> {
         loop {
             match self.rows.as_mut().and_then(Rows::next) {
                 Some(row) => return Ok(row),
@@ -93,11 +93,9 @@ impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
         let (buffers, shape) = (scope.buffers.clone(), self.shape.clone());
         Box::new(move |request| {
             let mut allocator = RowAllocator::new(&buffers, &shape, 1);
-            Box::pin(
-                upstream(request).and_then(move |(tag, item)| async move {
-                    Ok((tag, (item, allocator.deal()?)))
-                }),
-            )
+            Box::pin(upstream(request).and_then(move |(tag, item)| async move {
+                Ok((tag, (item, allocator.next_row()?)))
+            }))
         })
     }
 }
@@ -120,7 +118,7 @@ impl<R: Run, T: Element> Run for WithRowRun<R, T> {
                 Event::of(
                     &self.name,
                     tag,
-                    self.allocator.deal().map(|row| (item, row)),
+                    self.allocator.next_row().map(|row| (item, row)),
                 )
             })
         })

@@ -1,7 +1,7 @@
 //! A fixed number of independent sub-pipelines, of which this rank runs some.
 //!
-//! Global place `p` comes from lane `p mod L`, and belongs to rank `p mod W`. As `W`
-//! divides `L`, a rank just takes from its own lanes in turn.
+//! With `L` lanes and `W` ranks, global place `p` comes from lane `p mod L`, and belongs to rank
+//! `p mod W`. As `W` divides `L`, a rank just cycles through its own lanes.
 
 mod position;
 mod runner;
@@ -71,7 +71,7 @@ impl<S: Stage> Stage for Lanes<S> {
     }
 
     fn start_position(&self) -> Self::Position {
-        let marks = self
+        let lane_positions = self
             .ours
             .iter()
             .map(|lane| Arc::new((0, lane.start_position())))
@@ -79,7 +79,7 @@ impl<S: Stage> Stage for Lanes<S> {
         LanesPosition {
             layout: self.layout.clone(),
             place: 0,
-            marks,
+            lane_positions,
         }
     }
 
@@ -90,8 +90,8 @@ impl<S: Stage> Stage for Lanes<S> {
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<LanesRun<S>> {
         let (count, gate) = (self.ours.len(), RunGate::new(&scope.gate.pause));
         let chunk_len = (256 / count).clamp(4, 32);
-        let runner = |(turn, index): (usize, usize)| {
-            let (stage, mark) = (&self.ours[turn], &at.marks[turn]);
+        let runner = |(local_lane, index): (usize, usize)| {
+            let (stage, lane_position) = (&self.ours[local_lane], &at.lane_positions[local_lane]);
             let scope = Scope {
                 min_epochs: Remaining::ENDLESS,
                 // With a lane for each core, threads inside the lanes would add nothing.
@@ -99,10 +99,10 @@ impl<S: Stage> Stage for Lanes<S> {
                 gate: gate.clone(),
                 faces_consumer: false,
                 ..scope
-                    .branch(Purpose::Lane, index, mark.0)
+                    .branch(Purpose::Lane, index, lane_position.0)
                     .with_unknown_ratio()
             };
-            LaneRunner::new(stage, scope, &mark.1, chunk_len)
+            LaneRunner::new(stage, scope, &lane_position.1, chunk_len)
         };
         let runners = self.layout.lanes().enumerate().map(runner).collect();
         let workers = (!scope.inline).then(|| cores().min(count));
@@ -139,26 +139,26 @@ impl<S: Stage> Run for LanesRun<S> {
         let LanesPosition {
             layout,
             place,
-            marks,
+            lane_positions,
         } = &mut self.position;
         let world_size = layout.rank.world_size();
-        let turn = (*place % layout.count as u64) as usize / world_size;
+        let local_lane = (*place % layout.count as u64) as usize / world_size;
         let entry = loop {
-            match self.heads[turn].next() {
+            match self.heads[local_lane].next() {
                 Some(entry) => break entry,
-                None => match ready!(self.scheduler.poll(turn, cx)) {
-                    Ok(chunk) => self.heads[turn] = chunk.into_iter(),
+                None => match ready!(self.scheduler.poll(local_lane, cx)) {
+                    Ok(chunk) => self.heads[local_lane] = chunk.into_iter(),
                     Err(panic) => break Err(panic),
                 },
             }
         };
         Poll::Ready(match entry {
-            Ok((tag, item, mark)) => {
-                (*place, marks[turn]) = (*place + world_size as u64, mark);
+            Ok((tag, item, lane_position)) => {
+                (*place, lane_positions[local_lane]) = (*place + world_size as u64, lane_position);
                 Event::Item(tag, item)
             }
             Err(error) => {
-                let lane = turn * world_size + layout.rank.index();
+                let lane = local_lane * world_size + layout.rank.index();
                 Event::Error(error.in_stage(&self.name).context(format!("lane {lane}")))
             }
         })

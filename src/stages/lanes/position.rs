@@ -14,7 +14,7 @@ pub(super) type LanePosition<P> = Arc<(u64, P)>;
 pub(super) struct Layout {
     pub(super) count: usize,
     pub(super) rank: Rank,
-    /// Of each of this rank's lanes' fingerprints.
+    /// The digest of the fingerprint of each of this rank's lanes.
     pub(super) digests: Vec<String>,
 }
 
@@ -29,7 +29,7 @@ pub struct LanesPosition<P> {
     pub(super) layout: Arc<Layout>,
     /// The next place in the global order, which is the same on every rank.
     pub(super) place: u64,
-    pub(super) marks: Vec<LanePosition<P>>,
+    pub(super) lane_positions: Vec<LanePosition<P>>,
 }
 
 impl<P> Clone for LanesPosition<P> {
@@ -37,13 +37,13 @@ impl<P> Clone for LanesPosition<P> {
         Self {
             layout: self.layout.clone(),
             place: self.place,
-            marks: self.marks.clone(),
+            lane_positions: self.lane_positions.clone(),
         }
     }
 
     fn clone_from(&mut self, source: &Self) {
         self.place = source.place;
-        for (ours, theirs) in self.marks.iter_mut().zip(&source.marks) {
+        for (ours, theirs) in self.lane_positions.iter_mut().zip(&source.lane_positions) {
             if !Arc::ptr_eq(ours, theirs) {
                 *ours = theirs.clone();
             }
@@ -53,18 +53,18 @@ impl<P> Clone for LanesPosition<P> {
 
 impl<P: Position> Position for LanesPosition<P> {
     fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
-        for ((lane, mark), digest) in self
+        for ((lane, lane_position), digest) in self
             .layout
             .lanes()
-            .zip(&self.marks)
+            .zip(&self.lane_positions)
             .zip(&self.layout.digests)
         {
             let mut position = Record::default();
-            mark.1.encode(&mut position)?;
+            lane_position.1.encode(&mut position)?;
             record.lanes.push(LaneRecord {
                 lane,
                 of: self.layout.count,
-                pass: mark.0,
+                pass: lane_position.0,
                 digest: digest.clone(),
                 position,
             });
@@ -91,16 +91,20 @@ impl<P: Position> Position for LanesPosition<P> {
                 self.place
             ));
         }
-        for ((saved, mark), digest) in saved.into_iter().zip(&mut self.marks).zip(&layout.digests) {
+        for ((saved, lane_position), digest) in saved
+            .into_iter()
+            .zip(&mut self.lane_positions)
+            .zip(&layout.digests)
+        {
             if saved.digest != *digest {
                 return refuse(format!(
                     "the data or the stages of lane {} have changed",
                     saved.lane
                 ));
             }
-            let mut position = mark.1.clone();
+            let mut position = lane_position.1.clone();
             saved.position.restore(&mut position)?;
-            *mark = Arc::new((saved.pass, position));
+            *lane_position = Arc::new((saved.pass, position));
         }
         Ok(())
     }

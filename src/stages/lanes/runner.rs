@@ -22,7 +22,7 @@ pub(super) type Entry<S> = Result<(
 
 pub(super) struct LaneRunner<S: Stage> {
     stage: Arc<S>,
-    /// Its epoch is the lane's pass.
+    /// The lane's scope, whose `epoch` is the lane's pass.
     scope: Scope,
     /// Opened by the first worker to get here, so that starting costs the consumer little.
     run: Option<Input<S>>,
@@ -65,7 +65,8 @@ impl<S: Stage> LaneRunner<S> {
                         error.context("its share is empty, so use fewer lanes or more data")
                     })?;
                     self.scope.epoch += 1;
-                    // Sources go on by themselves. A stage such as `take` does not.
+                    // A source starts its next pass by itself, but a stage such as `take` ends for
+                    // good, so the lane must be opened again.
                     if last {
                         (self.run, self.start) = (None, self.stage.start_position());
                     }

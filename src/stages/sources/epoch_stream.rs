@@ -1,4 +1,4 @@
-//! Reads one epoch of a user's stream. The part that `from_stream` and `from_source` share.
+//! Reads one epoch of a user's stream, for both `from_stream` and `from_source`.
 
 use std::task::{Context, Poll, ready};
 
@@ -17,7 +17,7 @@ pub(super) struct EpochStream<T> {
     key: u64,
     /// The next sample's number in the epoch. Bad ones count too.
     pub(super) index: u64,
-    /// The last thing read was an error that the stream may have died of.
+    /// The message of the last thing read, if that was an error which may have ended the stream.
     suspect: Option<String>,
 }
 
@@ -45,7 +45,8 @@ impl<T> EpochStream<T> {
                 Some(Err(cause)) => {
                     self.suspect = (!cause.is::<Error>()).then(|| cause.to_string());
                     Err(match Error::from_user(cause) {
-                        // The stream is a pipeline, and has nothing more to give.
+                        // The stream is itself a pipeline, which this error has ended, so skipping
+                        // it would not help.
                         error if error.was_fatal() && error.is_skippable() => {
                             error.with_kind(ErrorKind::Source)
                         }

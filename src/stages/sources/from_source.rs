@@ -29,12 +29,12 @@ impl<S> FromSource<S> {
     }
 }
 
-/// The place just after the last good item.
+/// The position just after the last good item.
 #[derive(Serialize, Deserialize)]
 pub struct SourcePosition<C> {
     #[serde(rename = "index")]
     index: u64,
-    /// In a list of one, so that a cursor which is `null` in JSON is still a cursor.
+    /// The cursor is wrapped in a tuple, so that one which is `null` in JSON is not read as `None`.
     #[serde(rename = "cursor")]
     cursor: Option<(C,)>,
 }
@@ -116,7 +116,8 @@ pub struct FromSourceRun<S: Source> {
     scope: Scope,
     stream: Option<EpochStream<(S::Item, S::Cursor)>>,
     position: SourcePosition<S::Cursor>,
-    /// Past the position by the bad samples since, which a retry must not report twice.
+    /// How many samples were emitted, including any bad ones after `position`. A retry reads those
+    /// again, and must not report them twice.
     emitted: u64,
     retries: u32,
     backoff: Option<Timer>,
@@ -174,7 +175,7 @@ impl<S: Source> FromSourceRun<S> {
     }
 }
 
-/// Holds a source to the length that it stated. `read` counts `event` too.
+/// Checks that a source keeps to the length that it stated. `read` includes `event`.
 fn check_len<T>(name: &Name, len: Option<u64>, read: u64, event: &Option<Event<T>>) -> Result<()> {
     let message = match (len, event) {
         (Some(len), None) if read != len => {

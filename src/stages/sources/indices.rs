@@ -138,7 +138,7 @@ pub struct IndicesRun {
 
 struct Epoch {
     schedule: Schedule,
-    /// The parent of its items' keys.
+    /// The key from which the keys of the epoch's items are derived.
     key: u64,
     /// The global place at which it ends.
     end: u64,

@@ -1,4 +1,5 @@
-//! What to change after a lap. This is a pure function: it reads no clock, and knows no machine.
+//! Decides what to change after a lap, which is one window's worth of items. This is a pure
+//! function: it reads no clock, and knows no machine.
 //!
 //! Nothing grows unless the consumer had to wait. If it did, there are three remedies:
 //!
@@ -76,7 +77,7 @@ pub(super) struct Tuning {
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Trial {
     workers_before: usize,
-    /// The slots for each second that the next lap must reach.
+    /// The rate, in slots per second, that the next lap must reach.
     least_rate: f64,
 }
 
@@ -113,8 +114,8 @@ impl Tuning {
 
         self.backoff = self.backoff.saturating_sub(1);
         if let Some(failed) = self.trial.take().filter(|trial| rate < trial.least_rate) {
-            // The new workers queue for something, such as a lock or a disk. But if the consumer
-            // no longer waits, it is the limit now, and they may stay.
+            // The new workers queue for something, such as a lock or a disk. But if the consumer no
+            // longer waits, it is the bottleneck now, and they may stay.
             if are_too_few {
                 self.workers = failed.workers_before;
                 self.backoff = self.next_backoff;
