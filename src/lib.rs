@@ -24,7 +24,7 @@
 //! # Ok::<(), feedrail::Error>(())
 //! ```
 //!
-//! | To start from | use |
+//! | To start from | Use |
 //! |---|---|
 //! | a data set, with good defaults | [`Loader`] |
 //! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |

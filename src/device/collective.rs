@@ -1,4 +1,6 @@
-//! One batch over several devices, and back. Each copy is ordered by fences alone.
+//! Spreads one batch over several devices, and brings the parts back together.
+//!
+//! Fences order every copy, so no device has to be synchronized.
 
 use super::tensor::Data;
 use super::{Device, DeviceTensor, Transfer, Upload};
@@ -7,11 +9,11 @@ use crate::tensor::{Element, Shape, Tensor};
 
 pub(super) const NO_DEVICE: &str = "the list of devices is empty";
 
-/// Deals a batch's rows to `devices`, in order. Pipelines have
-/// [`scatter`](crate::Pipeline::scatter) too.
+/// Splits a batch's rows among `devices`, in order. To do so for every batch of a pipeline, use
+/// [`Pipeline::scatter`](crate::Pipeline::scatter).
 ///
-/// Parts differ by one row at most, the larger first. With fewer rows than
-/// devices, the last devices get no part.
+/// The parts differ in size by at most one row, and the larger ones come first. With fewer rows
+/// than devices, the last devices get no part.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -31,6 +33,7 @@ pub fn scatter<B: Transfer>(batch: B, devices: &[Device]) -> Result<Vec<B::OnDev
     deal(batch, devices, &mut Upload::new(first, true))
 }
 
+/// Transfers one part of `batch` to each device in turn, and stops early if the rows run out.
 pub(super) fn deal<'a, B: Transfer>(
     mut batch: B,
     devices: &'a [Device],

@@ -1,4 +1,4 @@
-//! The error of a device.
+//! Builds errors of the kind `Device`, with or without the `cuda` feature.
 
 use crate::error::{Error, ErrorKind};
 

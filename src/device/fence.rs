@@ -1,3 +1,5 @@
+//! `Fence`, with which the host or a stream waits for work on any devices.
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -10,9 +12,9 @@ use crate::sync;
 
 /// A point in the work of any number of streams, on any devices.
 ///
-/// The host awaits it, which blocks no thread and makes no synchronizing driver
-/// call. A stream waits for it with [`Device::wait`](crate::Device::wait). The
-/// default fence, like any from the host device, has been passed already.
+/// The host can await a fence, which blocks no thread and makes no synchronizing driver call. A
+/// stream waits for it with [`Device::wait`](crate::Device::wait). The default fence has been
+/// passed already, as has any fence from the host device.
 ///
 /// # Errors
 ///
@@ -44,7 +46,7 @@ impl Fence {
         self.0.iter()
     }
 
-    /// A fence that is passed once both are. To join many, `collect` them.
+    /// Returns a fence that is passed once both of these are. To join many, `collect` them.
     pub fn join(mut self, other: Self) -> Self {
         self.0.extend(other.0);
         self
@@ -70,7 +72,7 @@ impl Future for Fence {
     type Output = Result<()>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        // Each is polled, so that a fault on one device is seen while another is busy.
+        // Poll every event, so that a fault on one device is seen while another is still busy.
         let mut all = true;
         for event in self.events() {
             all &= event.poll(cx)?.is_ready();

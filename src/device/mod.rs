@@ -1,4 +1,4 @@
-//! Devices, and the way onto them. `docs/gpu.md` has the design.
+//! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
 
 mod collective;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
@@ -55,7 +55,7 @@ impl Device {
         Self { cuda: None }
     }
 
-    /// The GPU with this ordinal, and its one stream to compute on.
+    /// Opens the GPU with this ordinal. Every call for one GPU gives the same stream to compute on.
     ///
     /// # Errors
     ///
@@ -65,9 +65,9 @@ impl Device {
         Ok(Self { cuda })
     }
 
-    /// The GPU of this process's [local rank](Rank::local), or the only one visible.
+    /// Opens the GPU of this process's [local rank](Rank::local), or the only one that is visible.
     ///
-    /// It is the host only where there is no driver or no GPU.
+    /// It falls back to the host only if there is no driver or no GPU.
     ///
     /// # Errors
     ///
@@ -122,7 +122,7 @@ impl Device {
         self.cuda.as_ref().map_or(0, Cuda::pinned_bytes)
     }
 
-    /// Marks the end of the work that has been submitted to this device's stream.
+    /// Records a fence after the work submitted to this device's stream so far.
     pub fn fence(&self) -> Result<Fence> {
         Ok(Fence::at(
             self.cuda.as_ref().map(Cuda::record_event).transpose()?,
@@ -157,7 +157,7 @@ impl FromStr for Device {
     }
 }
 
-/// Lets one device stand where several may.
+/// Lets a single device be passed where a list of devices is expected.
 impl AsRef<[Device]> for Device {
     fn as_ref(&self) -> &[Device] {
         std::slice::from_ref(self)

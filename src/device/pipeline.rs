@@ -1,4 +1,4 @@
-//! The `Pipeline` methods that lead to a device.
+//! The `Pipeline` methods that send batches to a device.
 
 use super::collective::{NO_DEVICE, deal};
 use super::stage::{Route, ToDevice};
@@ -11,10 +11,11 @@ use crate::protocol::Stage;
 impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
     /// Copies each batch to `device` ahead of time, on a stream of its own.
     ///
-    /// A batch is delivered as soon as its copy is submitted, and the stream that
-    /// reads it waits on the device. This holds two batches. It waits while batches
-    /// that were dropped or handed over, but are still in use on the device, take more than eight
-    /// batches' memory and more than 64 MiB.
+    /// A batch is delivered as soon as its copy is submitted, and the stream that reads it waits on
+    /// the device. The stage holds two batches by default.
+    ///
+    /// A batch that was dropped or handed over may still be in use on the device. The stage waits
+    /// while such batches take more than eight batches' memory and more than 64 MiB.
     ///
     /// Follow it with `pin_memory`, `depth` or `max_bytes`.
     ///
@@ -35,14 +36,15 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
         self.then(|stage| ToDevice::new(stage, "to_device", device.as_ref(), route))
     }
 
-    /// Like [`to_device`](Self::to_device), but [deals](crate::scatter) each
-    /// batch's rows to several devices.
+    /// Like [`to_device`](Self::to_device), but [splits](crate::scatter) each batch's rows among
+    /// several devices.
     ///
     /// ```
     /// use feedrail::prelude::*;
     ///
     /// let devices = [Device::host(), Device::host()];
-    /// let parts = (0..5u32).pipeline().batch(5).collate().scatter(&devices).blocking_next().unwrap()?;
+    /// let parts = (0..5u32).pipeline().batch(5).collate().scatter(&devices)
+    ///     .blocking_next().unwrap()?;
     /// assert_eq!((parts[0].len(), parts[1].len()), (3, 2));
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
@@ -69,7 +71,8 @@ impl<S: Stage, Out: Send + 'static> Pipeline<ToDevice<S, Out>> {
             .adjust(|stage| stage.bounds.depth = Depth::Fixed(depth))
     }
 
-    /// Also stops while the batches held take `max` bytes or more. One is always admitted.
+    /// Also stops reading ahead while the batches held take `max` bytes or more. There is always
+    /// room for one batch.
     pub fn max_bytes(self, max: usize) -> Self {
         self.nonzero(max, "the byte bound of `to_device`")
             .adjust(|stage| stage.bounds.max_bytes = Some(max))

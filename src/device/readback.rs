@@ -1,3 +1,5 @@
+//! `Readback`, the future of a copy from a device to the host.
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -37,13 +39,14 @@ use crate::tensor::{Element, Tensor};
 /// ```
 #[must_use = "the values are lost unless this is awaited"]
 pub struct Readback<T: Element> {
-    /// Not to be read before `copied` has been passed.
+    /// The copy's destination, which must not be read before `copied` has been passed.
     values: Option<Tensor<T>>,
     copied: Fence,
 }
 
 impl<T: Element> Readback<T> {
-    /// Results up to this size leave the pinned pool, as a loop may keep all of them.
+    /// Results up to this size are copied out of the pinned pool, because a training loop may keep
+    /// all of them.
     const SMALL: usize = 64 << 10;
 
     pub(super) fn new(values: Tensor<T>, copied: Option<GpuEvent>) -> Self {

@@ -1,3 +1,5 @@
+//! `DeviceSink`, which runs training steps and bounds how many of them are unfinished.
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::future::poll_fn;
@@ -17,18 +19,18 @@ use crate::protocol::Stage;
 
 /// Runs a training step on each batch, and keeps the host a bounded way ahead of the device.
 ///
-/// The step submits work to the devices' streams and returns. The sink then
-/// records a [`Fence`] on each, and awaits those: the oldest to make room, all to
-/// flush. Work on any other stream counts once a device [waits](Device::wait) for it.
+/// The step submits work to the devices' streams and returns. The sink then records a [`Fence`] on
+/// each device. It awaits the oldest step's fences to make room for another step, and all of them
+/// to flush. Work on any other stream counts once a device [waits](Device::wait) for it.
 ///
 /// Use [`run`](Self::run) to feed it a pipeline. `forward` loses a batch if it is
 /// cancelled, and `send` flushes each time, which leaves the device idle.
 ///
 /// # Checkpoints
 ///
-/// A batch is delivered once its step is submitted. So save a model and its
-/// checkpoint only after `run` or a flush has succeeded. After a step or a device
-/// has failed, none does.
+/// A batch counts as delivered once its step is submitted, which is before the step ends. So save a
+/// model and its checkpoint only after `run` or a flush has succeeded. Once a step or a device has
+/// failed, neither succeeds again.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -51,11 +53,12 @@ pub struct DeviceSink<B, F> {
     devices: Vec<Device>,
     step: F,
     depth: usize,
-    /// One for each step that may still be running, oldest first.
+    /// A fence for each step that may still be running, oldest first.
     running: VecDeque<Fence>,
-    /// What the first failure said.
+    /// The kind and message of the first failure, which every later call repeats.
     failure: Option<(ErrorKind, String)>,
-    /// A pipeline's error, held over the flush so that cancelling `run` cannot lose it.
+    /// The pipeline's error. It is kept here during the flush, so that cancelling `run` cannot lose
+    /// it.
     unreported: Option<Error>,
     batch: PhantomData<fn(B)>,
 }
@@ -90,8 +93,8 @@ where
         self
     }
 
-    /// Runs a step for each batch of `&mut pipeline` or of a [`View`], up to its
-    /// next `None`. Then it flushes, and returns the pipeline's status, which says why.
+    /// Runs a step for each batch of `&mut pipeline` or of a [`View`], up to its next `None`. Then
+    /// it flushes, and returns the pipeline's status, which says why the batches ended.
     ///
     /// # Cancel safety
     ///
@@ -130,14 +133,14 @@ where
         match batches.poll_next_unpin(cx) {
             Poll::Ready(Some(Ok(batch))) => {
                 self.start_send_unpin(batch)?;
-                // Yield after each step, for the sake of a `select!` or a time-out around us.
+                // Yield after each step, so that a `select!` or a time-out around us gets its turn.
                 cx.waker().wake_by_ref();
             }
             Poll::Ready(end) => {
                 self.unreported = end.and_then(Result::err);
                 return Poll::Ready(Ok(()));
             }
-            // A fault must not wait for the next batch.
+            // Watch the running steps, so that a fault is reported without waiting for a batch.
             Poll::Pending => _ = self.poll_until(cx, 0)?,
         }
         Poll::Pending

@@ -10,13 +10,13 @@ use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
 use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
 use crate::stats::Role;
 
-/// Sends one batch. The upload starts out aimed at the first device.
+/// Sends one batch to its device or devices. The `Upload` starts out set to the first device.
 pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
 
 pub struct ToDevice<S: Stage, Out> {
     upstream: S,
     name: Name,
-    /// Not empty, or the pipeline would not open.
+    /// A pipeline refuses to open if this is empty.
     devices: Arc<[Device]>,
     route: Route<S::Item, Out>,
     pub(super) pin: bool,
@@ -50,7 +50,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
     }
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        // The memory is portable, so one device's pool serves them all.
+        // Our pinned memory is portable between contexts, so one device's pool serves them all.
         let pool = self
             .devices
             .iter()
@@ -86,6 +86,7 @@ impl<S: Stage, Out> fmt::Debug for ToDevice<S, Out> {
     }
 }
 
+/// Submits each batch's copy, on the thread that fills the stage's window.
 struct Uploader<In, Out> {
     name: Name,
     devices: Arc<[Device]>,

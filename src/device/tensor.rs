@@ -1,3 +1,5 @@
+//! `DeviceTensor`, an array whose values are on the host or on a GPU.
+
 use std::fmt;
 
 use super::cuda::Block;
@@ -8,9 +10,9 @@ use crate::tensor::{Element, Shape, Tensor, volume};
 
 /// A contiguous, row-major array on a [`Device`].
 ///
-/// Its copy may still be under way: whatever reads it is ordered after that. It can
-/// be dropped at any time, and its memory is used again only when every stream
-/// that was given it has caught up. Its shape and length are host values.
+/// Its copy to the device may still be under way, but whatever reads it is ordered after that copy.
+/// It can be dropped at any time, and its memory is used again only when every stream that was
+/// given it has caught up. Its shape and length are kept on the host.
 ///
 /// On a GPU, `cuda`, `cuda_mut` and `into_cuda` give it to kernels and frameworks.
 ///
@@ -81,8 +83,8 @@ impl<T: Element> DeviceTensor<T> {
         }
     }
 
-    /// Like [`host`](Self::host), to write. Memory that other parts of a
-    /// [`scatter`](crate::scatter) share is copied first.
+    /// Like [`host`](Self::host), but for writing. Memory that is shared with other parts of a
+    /// [`scatter`](crate::scatter) is copied first.
     pub fn host_mut(&mut self) -> Result<&mut [T]> {
         match &mut self.data {
             Data::Host(tensor) => Ok(tensor),
@@ -90,7 +92,7 @@ impl<T: Element> DeviceTensor<T> {
         }
     }
 
-    /// Like [`host`](Self::host), by value.
+    /// Like [`host`](Self::host), but returns the tensor by value.
     pub fn into_host(self) -> Result<Tensor<T>> {
         match self.data {
             Data::Host(tensor) => Ok(tensor),
@@ -98,7 +100,7 @@ impl<T: Element> DeviceTensor<T> {
         }
     }
 
-    /// Passed once the values are in place: the copy, and all writes submitted so far.
+    /// Returns a fence that is passed once the copy, and all writes submitted so far, have ended.
     pub fn fence(&self) -> Result<Fence> {
         match &self.data {
             Data::Host(_) => Ok(Fence::default()),
@@ -108,7 +110,7 @@ impl<T: Element> DeviceTensor<T> {
 
     /// Starts copying the values to the host, after the work submitted to the device so far.
     ///
-    /// It returns at once, unless they do not fit in what is left of the pinned pool.
+    /// It returns at once, unless the values do not fit in what is left of the pinned pool.
     pub fn readback(&self) -> Result<Readback<T>> {
         match (&self.data, &self.device.cuda) {
             (Data::Gpu(block), Some(cuda)) => {

@@ -51,10 +51,12 @@ pub trait Transfer {
 pub struct Upload<'a> {
     pub(super) device: &'a Device,
     pin: bool,
-    /// Which of how many parts, in a scatter.
+    /// In a scatter, the index of this part and the number of parts.
     pub(super) part: Option<(usize, usize)>,
-    /// The rows of the whole batch, once a field has told.
+    /// In a scatter, the whole batch's number of rows. The first field sets it, and the others must
+    /// agree.
     pub(super) rows: Option<usize>,
+    /// How many bytes of tensors have been transferred so far.
     pub(super) bytes: usize,
     pub(super) backlog: Weak<Backlog>,
 }
@@ -90,7 +92,7 @@ impl<'a> Upload<'a> {
 }
 
 impl Device {
-    /// Starts copying one batch to this device. Pipelines have
+    /// Starts copying one batch to this device. To copy every batch of a pipeline, use
     /// [`to_device`](crate::Pipeline::to_device).
     pub fn upload<B: Transfer>(&self, mut batch: B) -> Result<B::OnDevice> {
         batch.transfer(&mut Upload::new(self, true))

@@ -20,11 +20,12 @@ fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {
 pub(super) enum Decimals {
     Point,
     PointOrComma,
-    /// A point would separate thousands, or not, so it is refused.
+    /// The file has decimal commas. A point might or might not separate thousands, so it is
+    /// refused.
     Comma,
 }
 
-/// Names that differ in case, or in spaces for underscores, are the same.
+/// Compares two names, ignoring case, and treating spaces and hyphens as underscores.
 pub(super) fn is_same_name(a: &str, b: &str) -> bool {
     let fold = |c: char| if c == ' ' || c == '-' { '_' } else { c }.to_lowercase();
     a == b || a.chars().flat_map(fold).eq(b.chars().flat_map(fold))
@@ -41,7 +42,8 @@ fn field_for<'a>(name: &'a str, fields: &[&'static str]) -> &'a str {
         .map_or(name, |field| field)
 }
 
-/// Decodes `cells`, which are names with their values. `noun` is what errors call one.
+/// Decodes `cells`, each a name with its value. `noun` is what error messages call a cell, such as
+/// "column".
 pub(super) fn decode<'a, T: DeserializeOwned>(
     cells: impl Iterator<Item = (&'a str, &'a [u8])> + Clone,
     noun: &str,
@@ -66,7 +68,8 @@ pub(super) fn decode<'a, T: DeserializeOwned>(
             Ok(record) => return Ok(record),
             Err(cause) => cause.to_string(),
         };
-        // Only now is it known that `NA` stands in an optional number, and not in text.
+        // Only a failed parse shows that a word like `NA` is in an optional number, and not in
+        // text. Note that the cell means `None`, and decode the record again.
         match rules.found_null.get() {
             Some(index) => nulls.push(index),
             None if cause.starts_with("missing field") => {
@@ -185,7 +188,7 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// pandas writes a column of whole numbers as `3.0` if one is missing.
+    /// Parses an integer. It accepts `3.0`, which pandas writes if the column has a missing value.
     fn whole<T: FromStr>(self) -> Result<T, Error> {
         self.parse(|text| text.strip_suffix(".0")?.parse().ok())
     }

@@ -1,4 +1,4 @@
-//! Tells a file's format.
+//! Detects a file's format from its name and its content.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -30,7 +30,7 @@ pub enum FileFormat {
     Image,
 }
 
-/// The name in lower case, without a compression's extension.
+/// Returns the file's name in lower case without a compression extension, and whether it had one.
 fn plain_name(path: &Path) -> (String, bool) {
     let name = path
         .file_name()
@@ -129,13 +129,15 @@ impl Files {
         Self(kept.into())
     }
 
-    /// Tells binary formats by the content, and text and raw tokens by the name.
+    /// Detects the files' format: a binary one from the content, and text or raw tokens from the
+    /// name.
     ///
-    /// It looks at one file: the first of those whose kind of name is the most common.
+    /// It groups the files by the format that their names suggest, and looks only at the first file
+    /// of the largest group.
     ///
     /// # Errors
     ///
-    /// If that file cannot be read, or nothing tells.
+    /// If that file cannot be read, or neither its content nor its name shows a format.
     pub fn format(&self) -> Result<FileFormat> {
         let mut kinds = BTreeMap::new();
         for file in self.0.iter() {
@@ -144,7 +146,7 @@ impl Files {
                 .or_insert((0, file))
                 .0 += 1;
         }
-        // Of kinds that are as common, the later is less likely to be a note about the data.
+        // In a tie the later `FileFormat` wins, as it is less likely to be a note about the data.
         let (_, file) = kinds
             .into_values()
             .max_by_key(|(count, _)| *count)

@@ -1,4 +1,4 @@
-//! JSON Lines.
+//! Reads JSON Lines files.
 
 use std::marker::PhantomData;
 
@@ -11,7 +11,8 @@ use crate::error::{Error, Result, bad_sample, unreadable};
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
-/// See the [module's example](super). A file that is one JSON array is refused as such.
+/// See the [module's example](super). A file that is one JSON array is refused, with an error that
+/// says so.
 pub type JsonLines<T> = Shards<JsonFormat<T>>;
 
 #[derive(Debug)]
@@ -72,7 +73,8 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     }
 }
 
-/// serde's own message would speak of line 1.
+/// Rewords a parse error, and adds a hint. serde sees one line at a time, so its own message would
+/// always say line 1.
 #[cold]
 fn explain(cause: &serde_json::Error, line: &[u8]) -> Error {
     let message = cause.to_string();

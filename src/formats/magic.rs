@@ -2,7 +2,8 @@
 
 pub(super) const NPY: &[u8] = b"\x93NUMPY";
 
-/// Whether `head` starts with a tar header whose checksum is right. Old archives have no magic.
+/// Whether `head` starts with a tar header. It goes by the checksum, because old archives have no
+/// magic number.
 pub(super) fn is_tar_header(head: &[u8]) -> bool {
     let Some(block) = head.get(..512) else {
         return false;

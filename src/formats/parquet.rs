@@ -29,7 +29,8 @@ use crate::io::DataFile;
 /// #[derive(serde::Deserialize)]
 /// struct Document { input_ids: Vec<u32> }
 ///
-/// let documents = feedrail::formats::Parquet::<Document>::open("data/*.parquet")?.shuffle().pipeline();
+/// let documents = feedrail::formats::Parquet::<Document>::open("data/*.parquet")?
+///     .shuffle().pipeline();
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 pub type Parquet<T> = Shards<ParquetFormat<T>>;
@@ -82,7 +83,7 @@ fn fetch(file: &DataFile, ranges: &[Range<u64>], limit: usize) -> Result<Vec<byt
 fn read_footer(file: &DataFile, limit: usize) -> Result<ArrowReaderMetadata> {
     let decoder = ParquetMetaDataPushDecoder::try_new(file.size).map_err(damaged)?;
     let mut decoder = decoder.with_page_index_policy(PageIndexPolicy::Skip);
-    // Most footers are in here, which saves a remote file a round trip.
+    // Most footers fit in the last 64 KiB, so fetching those saves a remote file a round trip.
     let tail = file.size.saturating_sub(64 << 10)..file.size;
     let mut ranges = Vec::from([tail]);
     loop {
@@ -170,7 +171,7 @@ pub struct ParquetReader<T> {
     mask: ProjectionMask,
     group: Option<Group>,
     decoded: VecDeque<Record<T>>,
-    /// Just after the last row decoded.
+    /// The position just after the last row decoded.
     place: FileOffset,
     share: Share,
     limit: usize,
@@ -178,7 +179,7 @@ pub struct ParquetReader<T> {
 
 struct Group {
     batches: ParquetRecordBatchReader,
-    /// The first row after it.
+    /// The number of the first row after this group.
     end: u64,
     row_bytes: usize,
 }

@@ -1,4 +1,4 @@
-//! One file's raw bytes.
+//! Reads the raw bytes of one file, local or remote.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -16,8 +16,9 @@ use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
 #[derive(Debug)]
 pub struct DataFile {
     pub(crate) path: PathBuf,
-    /// As it was when the file was listed.
+    /// The size in bytes when the file was listed.
     pub(crate) size: u64,
+    /// Whether it was found by listing a folder, as opposed to by its name or a wildcard.
     pub(crate) is_from_folder: bool,
     pub(crate) backing: Backing,
 }
@@ -89,8 +90,9 @@ impl DataFile {
         }
     }
 
-    /// Reads from the start. A `low_memory` reader is one of thousands: it
-    /// holds no descriptor, and reads less far ahead.
+    /// Returns a reader that begins at the file's start. Set `low_memory` where there may be
+    /// thousands of readers: it then holds no file descriptor between reads, and reads less far
+    /// ahead.
     pub(crate) fn stream(self: &Arc<Self>, low_memory: bool) -> Box<dyn ByteSource> {
         match &self.backing {
             #[cfg(feature = "remote")]

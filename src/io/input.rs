@@ -1,4 +1,4 @@
-//! The one byte source under every streamed format: buffered, decompressed and counted.
+//! `Input`, which buffers and decompresses a file's bytes, and tracks the offset in them.
 
 use std::io::{self, BufRead, Read};
 
@@ -7,12 +7,13 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::{Error, Place, Result};
 use crate::error::{bad_sample, unreadable};
 
-/// How much of a file a format may look at to tell its dialect.
+/// The size of the buffer, and so the most bytes that a caller can peek at.
 pub(crate) const HEAD: usize = 64 << 10;
 
-/// Bytes in order. Errors that are not the data's fault wrap one of ours.
+/// A source of bytes that are read in order. An error that is not the data's fault, such as a
+/// failed read, is an `io::Error` that wraps this crate's [`Error`].
 pub trait ByteSource: Read + Send {
-    /// Moves to `offset`, if that needs no reading.
+    /// Moves to `offset` if that needs no reading, and returns whether it did.
     fn jump(&mut self, _offset: u64) -> bool {
         false
     }
@@ -32,7 +33,7 @@ pub(crate) struct Input {
     end: usize,
     /// The offset of `buffer[start]`.
     position: u64,
-    /// Met while peeking. It comes after the bytes before it.
+    /// An error that `peek` met. It is reported once the buffered bytes have been consumed.
     deferred: Option<io::Error>,
     is_decoded: bool,
 }
@@ -58,7 +59,7 @@ impl Input {
         }
     }
 
-    /// Whether these are other bytes than the file's own.
+    /// Whether the bytes are decompressed, and so differ from those in the file.
     pub(crate) fn is_decoded(&self) -> bool {
         self.is_decoded
     }
@@ -92,7 +93,8 @@ impl Input {
     #[cfg(feature = "zstd")]
     fn unzstd(self) -> Result<Self> {
         let mut decoder = zstd::Decoder::with_buffer(self).map_err(unreadable)?;
-        // As `zstd --long=31` writes. The window is only touched as it fills.
+        // Accept the windows that `zstd --long=31` writes. Their memory is touched only as they
+        // fill.
         decoder
             .window_log_max(if usize::BITS < 64 { 30 } else { 31 })
             .map_err(unreadable)?;
@@ -110,7 +112,8 @@ impl Input {
         self.position
     }
 
-    /// The next `len` bytes, of [`HEAD`] at most. There are fewer only before the end or an error.
+    /// Returns the next `len` bytes without consuming them. `len` must not exceed [`HEAD`]. There
+    /// are fewer bytes only if the end or an error comes first.
     pub(crate) fn peek(&mut self, len: usize) -> &[u8] {
         if self.end - self.start < len {
             self.buffer.copy_within(self.start..self.end, 0);
@@ -126,7 +129,7 @@ impl Input {
         &self.buffer[self.start..self.end.min(self.start + len)]
     }
 
-    /// The next bytes, or none at the end.
+    /// Returns the buffered bytes, and reads more if there are none. It is empty only at the end.
     #[inline]
     pub(crate) fn available(&mut self) -> Result<&[u8]> {
         if self.start == self.end
@@ -137,7 +140,7 @@ impl Input {
         Ok(&self.buffer[self.start..self.end])
     }
 
-    /// Goes on to `offset`: by seeking if it can, and else by reading.
+    /// Moves forward to `offset`, by seeking if the source can, and otherwise by reading.
     pub(crate) fn skip_to(&mut self, offset: u64) -> Result<()> {
         let buffered = self.position + (self.end - self.start) as u64;
         if offset > buffered && self.deferred.is_none() && self.source.jump(offset - 1) {
@@ -154,7 +157,8 @@ impl Input {
         Ok(())
     }
 
-    /// A cut can be skipped, as nothing follows it. Damage in the middle cannot.
+    /// Turns a read error into ours, with the offset. A truncated file is a bad sample, which can
+    /// be skipped because nothing follows it. Damage in the middle is fatal.
     #[cold]
     pub(crate) fn explain(&self, cause: io::Error) -> Error {
         let error = match cause.downcast::<Error>() {

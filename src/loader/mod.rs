@@ -14,7 +14,7 @@ use crate::pipeline::ResumablePipeline;
 use crate::rank::Rank;
 use crate::tensor::Collate;
 
-/// The batches that each worker may be ahead, by default.
+/// How many batches each worker may load ahead, by default.
 const PREFETCH: usize = 2;
 
 /// A recipe for shuffled, collated batches of a [`Dataset`]. Clones share the data.
@@ -37,7 +37,7 @@ pub struct Loader<D, Target = ()> {
     dataset: Arc<D>,
     options: LoaderOptions,
     rank: Rank,
-    /// Nothing, or the device that batches go to.
+    /// The `Device` that batches go to, or `()` to leave them on the host.
     target: Target,
 }
 
@@ -137,8 +137,8 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
     /// Loads only this rank's [share](crate::Plan::shard).
     ///
     /// With several ranks, each epoch's last global batch is dropped if it is short, whatever
-    /// `drop_last` says, so that they take equal steps and repeat no sample. Set `drop_last`
-    /// for a checkpoint that also moves between one rank and several.
+    /// `drop_last` says, so that the ranks take equal steps and repeat no sample. Set `drop_last`
+    /// if a checkpoint must also restore between a run on one rank and a run on several.
     pub fn rank(self, rank: Rank) -> Self {
         Self { rank, ..self }
     }

@@ -1,3 +1,5 @@
+//! `LoaderOptions`, and reading them from a configuration file.
+
 use std::collections::BTreeMap;
 
 use serde::de::{DeserializeOwned, Error as _};
@@ -17,10 +19,13 @@ use serde_json::Value;
 /// | `drop_last` | `dataloader_drop_last` |
 /// | `pin_memory` | `dataloader_pin_memory` |
 ///
-/// torch's `num_workers` means `workers`. `dataloader_persistent_workers`, `dataloader_in_order` and
-/// `dataloader_multiprocessing_context` are accepted and change nothing, as workers are threads that
-/// persist and keep the order. Any other key is ignored, `num_train_epochs` too, unless it starts with
-/// `dataloader` or is a letter away from an option. `null` means the default.
+/// torch's `num_workers` means `workers`, and `null` means the default.
+///
+/// `dataloader_persistent_workers`, `dataloader_in_order` and `dataloader_multiprocessing_context`
+/// are accepted and change nothing, as workers are threads that persist and keep the order.
+///
+/// Any other key is ignored, including `num_train_epochs`. But one that starts with `dataloader`,
+/// or is one letter away from an option, is refused as a likely typo.
 ///
 /// ```
 /// use feedrail::LoaderOptions;
@@ -43,8 +48,8 @@ pub struct LoaderOptions {
     pub epochs: u64,
     /// How many batches load at once. With 0, the caller's thread loads them.
     ///
-    /// The default is one a core. If `prefetch_factor` is not set either, both start at their
-    /// defaults and then tune themselves, as [`par_map`](crate::Pipeline::par_map) does.
+    /// The default is one for each core. If `prefetch_factor` is not set either, both start at
+    /// their defaults and then tune themselves, as [`par_map`](crate::Pipeline::par_map) does.
     pub workers: Option<usize>,
     /// How many batches each worker may be ahead. The default is 2.
     pub prefetch_factor: Option<usize>,
@@ -106,7 +111,7 @@ impl LoaderOptions {
     }
 }
 
-/// Whether a key that is no option looks like a misspelt one.
+/// Whether an unknown key looks like a misspelt option.
 fn is_meant_for_us(key: &str) -> bool {
     const OPTIONS: [&str; 7] = [
         "batchsize",

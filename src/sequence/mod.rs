@@ -48,7 +48,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// # Checkpoints
     ///
-    /// A restore reads again the documents of the last row delivered.
+    /// A restore reads the documents of the last delivered row again.
     pub fn pack<T: Element>(self, len: usize, pad: T) -> Pipeline<Pack<S, T>>
     where
         S: Stage<Item = Vec<T>>,
@@ -59,9 +59,9 @@ impl<S: Stage> Pipeline<S> {
 
     /// Like [`pack`](Self::pack), but keeps documents whole, and fills the gaps with `pad`.
     ///
-    /// It takes a group of 1,024 documents, puts each, longest first, in the row that it
-    /// fits best, and delivers the rows in a random order. A document that is longer
-    /// than a row is cut into full rows and a rest. It holds about one group.
+    /// It takes a group of 1,024 documents, puts each, longest first, in the row that it fits best,
+    /// and delivers the rows in a random order. A document that is longer than a row is cut into
+    /// full rows and a remainder. The stage holds about one group.
     ///
     /// # Checkpoints
     ///
@@ -71,7 +71,8 @@ impl<S: Stage> Pipeline<S> {
     /// use feedrail::prelude::*;
     ///
     /// let documents = [vec![1u32; 3], vec![2; 3], vec![3; 1]];
-    /// let rows = documents.into_iter().pipeline().pack_whole(4, 0).blocking().collect::<Result<Vec<_>, _>>()?;
+    /// let rows = documents.into_iter().pipeline().pack_whole(4, 0)
+    ///     .blocking().collect::<Result<Vec<_>, _>>()?;
     /// assert_eq!(rows.len(), 2);
     /// assert!(rows.iter().any(|row| row.lengths() == [3, 1]));
     /// # Ok::<(), feedrail::BoxError>(())
@@ -84,7 +85,8 @@ impl<S: Stage> Pipeline<S> {
             .then(|stage| Regroup::new(stage, GROUP, BestFit { len, pad }))
     }
 
-    /// Makes batches of similar lengths, whose rows times their longest is `budget` at most.
+    /// Batches items of similar lengths. A batch's number of items, times the length of its
+    /// longest, is at most `budget`.
     ///
     /// It sorts each group of 1,024 items by `len`, cuts it into batches, and delivers
     /// those in a random order. An item over the budget is a batch of its own. For
@@ -115,7 +117,7 @@ impl<S: Stage> Pipeline<S> {
     }
 }
 
-/// The arrangements whose method has no size of group among its arguments.
+/// The arrangements that take `group_size`, because their own method has no argument for it.
 pub trait Grouping {}
 
 impl<T> Grouping for BestFit<T> {}
@@ -123,7 +125,7 @@ impl<T> Grouping for TokenBudget<T> {}
 
 /// # After `pack_whole` or `batch_by_tokens`
 impl<S: Stage, A: Arrange<S::Item> + Grouping> Pipeline<Regroup<S, A>> {
-    /// Sets how many items make a group. More waste less padding, and take longer to restore.
+    /// Sets how many items make a group. Larger groups need less padding, but restore more slowly.
     pub fn group_size(self, items: usize) -> Self {
         self.nonzero(items, "a group's size")
             .adjust(|stage| stage.size = items)

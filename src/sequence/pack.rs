@@ -27,7 +27,7 @@ pub struct PackPosition {
     /// How many tokens after the upstream's position have been emitted.
     #[serde(rename = "tokens")]
     tokens: u64,
-    /// The upstream is past an epoch's end, which we have yet to emit.
+    /// Whether the upstream has passed an epoch's end that this stage has yet to emit.
     #[serde(rename = "owes_end")]
     owes_end: bool,
 }
@@ -90,10 +90,10 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
             upstream: scope.open(&self.upstream, &at.upstream)?,
             document: None,
             row: None,
-            anchor: at.upstream.clone(),
-            since_anchor: at.own.tokens,
+            start: at.upstream.clone(),
+            since_start: at.own.tokens,
             replay: at.own.tokens,
-            is_anchor_stale: at.own.tokens > 0,
+            is_start_stale: at.own.tokens > 0,
         })
     }
 }
@@ -109,12 +109,14 @@ pub struct PackRun<R: Run, T> {
     /// The document being cut, and how much of it has been used.
     document: Option<(Tag, Vec<T>, usize)>,
     row: Option<(Tag, Packed<T>)>,
-    /// A position of the upstream, taken between two documents, once for each row at most.
-    anchor: R::Position,
-    since_anchor: u64,
-    /// A row has been emitted since the anchor was taken.
-    is_anchor_stale: bool,
-    /// The tokens to pass over, as they were emitted before a restore.
+    /// The upstream position that a restore starts reading from. It is saved between two documents,
+    /// at most once for each row.
+    start: R::Position,
+    /// How many tokens have gone into rows since `start`.
+    since_start: u64,
+    /// Whether a row has been emitted since `start` was saved.
+    is_start_stale: bool,
+    /// How many tokens are still to be skipped, because they were emitted before the restore.
     replay: u64,
     /// The epoch end to emit next, and whether it is the last.
     owed: Option<bool>,
@@ -122,8 +124,8 @@ pub struct PackRun<R: Run, T> {
 
 impl<R: Run, T: Element> PackRun<R, T> {
     fn save_start(&mut self) {
-        self.upstream.save(&mut self.anchor);
-        (self.since_anchor, self.is_anchor_stale) = (0, false);
+        self.upstream.save(&mut self.start);
+        (self.since_start, self.is_start_stale) = (0, false);
     }
 
     /// Moves tokens from the document to the row. Returns the row if that fills it.
@@ -140,14 +142,14 @@ impl<R: Run, T: Element> PackRun<R, T> {
             let count = (self.len - row.tokens.len()).min(document.len() - *used);
             row.push(&document[*used..][..count]);
             *used += count;
-            self.since_anchor += count as u64;
+            self.since_start += count as u64;
             if row.tokens.len() == self.len {
-                self.is_anchor_stale = true;
+                self.is_start_stale = true;
                 return self.row.take();
             }
         }
         self.document = None;
-        if self.is_anchor_stale && self.replay == 0 {
+        if self.is_start_stale && self.replay == 0 {
             self.save_start();
         }
         None
@@ -173,7 +175,7 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
                     self.replay -= used;
                     self.document = Some((tag, document, used as usize));
                 }
-                // It was reported before the checkpoint was taken.
+                // This error was already reported before the checkpoint was taken.
                 Event::Error(error) if self.replay > 0 && error.is_skippable() => {}
                 Event::Error(error) => return Poll::Ready(Event::Error(error)),
                 Event::EpochEnd { .. } if self.replay > 0 => {
@@ -194,9 +196,9 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
 
     fn save(&self, into: &mut Self::Position) {
         into.own = PackPosition {
-            tokens: self.since_anchor,
+            tokens: self.since_start,
             owes_end: self.owed.is_some(),
         };
-        into.upstream.clone_from(&self.anchor);
+        into.upstream.clone_from(&self.start);
     }
 }

@@ -1,3 +1,5 @@
+//! A packed row of documents, and the batch that such rows collate to.
+
 use crate::device::{DeviceTensor, Transfer, Upload};
 use crate::error::Result;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
@@ -41,12 +43,12 @@ impl<T: Element> Packed<T> {
 pub struct PackedBatch<Ids, Counts = Tensor<i64>> {
     /// The token ids, of shape `[rows, len]`.
     pub tokens: Ids,
-    /// The same, with -100 at the padding and at each sequence's first token. They are
+    /// The token ids again, with -100 at the padding and at each sequence's first token. They are
     /// not shifted: as in Hugging Face's models, position `i` predicts label `i + 1`.
     pub labels: Counts,
-    /// Each token's place in its sequence, from 0. It is 0 in the padding.
+    /// Each token's index in its sequence, from 0. It is 0 in the padding.
     pub positions: Counts,
-    /// Each row's sequence lengths, filled up with zeros to the most that a row has.
+    /// Each row's sequence lengths, padded with zeros to match the row with the most sequences.
     pub lengths: Counts,
 }
 

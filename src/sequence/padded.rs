@@ -1,9 +1,12 @@
+//! `Padded`, which collates sequences of different lengths by padding them.
+
 use crate::error::Result;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
 
 /// A sequence that collates by padding at its end, to the longest in its batch.
 ///
-/// The batch is the values and a mask of ones where they are real, both `[rows, len]`.
+/// The batch is a pair: the values, and a mask that is 1 at real values and 0 at padding. Both have
+/// the shape `[rows, len]`.
 ///
 /// ```
 /// use feedrail::Padded;
@@ -45,7 +48,7 @@ impl<T: Element> Padded<T> {
         self
     }
 
-    /// The least that it is padded to.
+    /// The least length that the sequence is padded to. A longer one in its batch adds more.
     pub fn padded_len(&self) -> usize {
         self.padded_len
     }

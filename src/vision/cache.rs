@@ -1,3 +1,5 @@
+//! `ImageCache`, which keeps decoded images in memory up to a budget.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -12,17 +14,18 @@ use crate::error::{BoxError, Error};
 
 /// Decodes a data set of `(file's bytes, label)`, and keeps the images that fit in a budget.
 ///
-/// The first to be loaded stay, and the rest are decoded each time: under a shuffle,
-/// evicting would gain nothing. The order, the crops and checkpoints are those of the
-/// data set itself, and the pixels differ by rounding. Besides the budget, it takes 16
-/// bytes a sample.
+/// The first images to be loaded stay, and the rest are decoded each time, because under a shuffle
+/// eviction would gain nothing. The order, the crops and checkpoints are the same as without the
+/// cache, and the pixels differ only by rounding. Besides the budget, the cache takes 16 bytes for
+/// each sample.
 ///
 /// ```no_run
 /// use feedrail::prelude::*;
 /// use feedrail::vision::{ImageCache, ImageFolder, Transform};
 ///
 /// let photos = ImageCache::new(ImageFolder::open("train")?, 8 << 30);
-/// let images = photos.shuffle().epochs(90).pipeline().augment::<u8>(Transform::random_resized_crop(224));
+/// let images = photos.shuffle().epochs(90).pipeline()
+///     .augment::<u8>(Transform::random_resized_crop(224));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 pub struct ImageCache<D, L> {

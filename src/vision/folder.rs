@@ -1,3 +1,5 @@
+//! `ImageFolder`, a data set of image files with one folder for each class.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,11 +38,12 @@ struct Listing {
     classes: Vec<String>,
     /// Each path below the root, with its label.
     files: Vec<(Box<Path>, u32)>,
-    /// Of the paths and the sizes.
+    /// A hash of the files' paths and sizes, which identifies the data in a checkpoint.
     digest: u64,
 }
 
-/// Formats that are not decoded count too, so that they fail by name and do not vanish.
+/// Whether the name is an image's. Formats that we cannot decode count too, so that such a file
+/// gives an error and is not silently left out.
 fn is_image(path: &Path) -> bool {
     let is_other = |end: &std::ffi::OsStr| {
         ["bmp", "gif", "tif", "tiff", "ppm", "pgm", "avif", "heic"]

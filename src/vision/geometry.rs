@@ -37,7 +37,8 @@ impl Span {
         }
     }
 
-    /// `out` pixels from `start` on, of a source of `len` that is first resized to `resized`.
+    /// The span of `out` pixels from `start` on, in a source that is first resized from `len`
+    /// pixels to `resized`.
     fn cut(start: i64, out: usize, len: usize, resized: usize) -> Self {
         let [from, to] = [start, start + out as i64].map(|at| at.clamp(0, resized as i64));
         let [first, last] = [from, to].map(|at| at as f64 * len as f64 / resized as f64);

@@ -1,3 +1,5 @@
+//! `Image`, which holds decoded pixels, and the other inputs that a transform accepts.
+
 use std::fmt;
 
 use bytes::Bytes;
@@ -9,7 +11,8 @@ use crate::error::{Error, Result};
 #[derive(Clone, PartialEq, Eq)]
 pub struct Image {
     pub(super) size: [usize; 2],
-    /// Its size before a cache shrank it, in which crops are still drawn.
+    /// Its size before a cache shrank it. Crops are chosen at this size, so shrinking does not
+    /// change them.
     pub(super) full_size: [usize; 2],
     pub(super) pixels: Bytes,
     /// The decoder of the cache that it came through.
@@ -21,7 +24,7 @@ impl Image {
     ///
     /// # Errors
     ///
-    /// Unless there are three bytes for each pixel, and one pixel at least.
+    /// If there are not exactly three bytes for each pixel, or there is no pixel.
     pub fn from_rgb(height: usize, width: usize, pixels: impl Into<Bytes>) -> Result<Self> {
         let (pixels, size) = (pixels.into(), [width, height]);
         if pixels.is_empty() || crate::tensor::volume(&[width, height, 3]) != Some(pixels.len()) {

@@ -4,7 +4,8 @@
 //! use feedrail::prelude::*;
 //! use feedrail::vision::{ImageFolder, Transform};
 //!
-//! let transform = Transform::random_resized_crop(224).random_horizontal_flip().normalize_for_imagenet();
+//! let transform = Transform::random_resized_crop(224).random_horizontal_flip()
+//!     .normalize_for_imagenet();
 //! let mut train = ImageFolder::open("train")?
 //!     .shuffle().epochs(90)
 //!     .pipeline()

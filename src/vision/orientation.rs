@@ -1,4 +1,4 @@
-//! EXIF orientation.
+//! Reads an image's EXIF orientation, and turns its pixels upright.
 
 /// How to get from an upright image to the stored one: swap the axes, and then mirror each.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -8,7 +8,7 @@ pub(super) struct Orientation {
 }
 
 impl Orientation {
-    /// Whatever cannot be read counts as upright.
+    /// Reads the orientation. EXIF data that is missing or broken counts as upright.
     pub(super) fn from_exif(exif: Option<&[u8]>) -> Self {
         let code = exif.and_then(orientation_tag).unwrap_or(1);
         Self {
@@ -48,7 +48,7 @@ impl Orientation {
     }
 }
 
-/// Looks only at the first directory, so that damage elsewhere does not matter.
+/// Finds the orientation tag. It reads only the first directory, so damage elsewhere is harmless.
 fn orientation_tag(exif: &[u8]) -> Option<usize> {
     let tiff = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
     let number = |at: usize, len: usize| {

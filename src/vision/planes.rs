@@ -18,7 +18,8 @@ pub(super) fn interleave(planes: &[Vec<u8>; 3], pixels: &mut [[u8; 4]]) {
     }
 }
 
-/// Makes two samples of each, with a quarter of the neighbour on that side.
+/// Doubles a row's width. Each new sample is three quarters of the old one, and a quarter of its
+/// neighbour on that side.
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn double(row: &[u8], out: &mut [[u8; 2]]) {
     let pair = |left: u8, own: u8, right: u8| {
@@ -42,7 +43,7 @@ pub(super) fn double(row: &[u8], out: &mut [[u8; 2]]) {
     }
 }
 
-/// The first `len` bytes of a reused buffer.
+/// Returns the first `len` bytes of a reused buffer, which is replaced if it is too short.
 pub(super) fn room(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
     if buffer.len() < len {
         *buffer = vec![0; len];

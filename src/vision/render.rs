@@ -12,7 +12,8 @@ use super::geometry::{Crop, Span};
 use super::planes::{deinterleave, double, interleave, room};
 use crate::error::{Result, bad_sample};
 
-/// Decoding at a reduced size cannot stop at the crop, so it pays only from this many pixels.
+/// The fewest pixels for which a JPEG is decoded at a reduced size. Such a decode cannot stop at
+/// the crop, so it does not pay for smaller images.
 const SHRINK_FROM: usize = 1 << 21;
 /// Buffers that an unusual image has grown beyond this are not kept.
 const MAX_KEPT: usize = 64 << 20;
@@ -22,13 +23,13 @@ pub(super) struct Renderer {
     resizer: Resizer,
     decoded: Vec<u8>,
     raw: [Plane; 3],
-    /// The raw planes at the output's height: apart, and interleaved.
+    /// The raw planes, resampled to the output's height. `interleaved` has them as pixels.
     strips: [Vec<u8>; 3],
     interleaved: Vec<u8>,
     resized: Vec<u8>,
     /// The result: upright, and of the size of the spans' targets.
     pub(super) planes: [Vec<u8>; 3],
-    /// The planes are luma and chroma, and not red, green and blue.
+    /// Whether `planes` holds luma and chroma, as opposed to red, green and blue.
     pub(super) is_ycbcr: bool,
 }
 
@@ -76,8 +77,8 @@ impl Renderer {
             .find(|&shrink| is_large && shrink as f64 <= spare)
             .unwrap_or(1);
         let out = spans.each_ref().map(|span| span.target.len());
-        // Resampling and colour conversion are both linear, so only the output is converted.
-        // If the planes cannot be had, a whole decode has the last word on the file.
+        // Resampling and colour conversion are both linear, so only the output is converted. If
+        // decoding the planes fails, a whole decode decides whether the file is bad.
         if let Body::Jpeg(jpeg) = &mut body
             && shrink == 1
             && jpeg.has_plain_planes()
@@ -103,7 +104,8 @@ impl Renderer {
     fn render_raw(&mut self, [across, down]: &[Span; 2]) -> Result<()> {
         let (columns, height) = (across.reach(), down.target.len());
         for ((raw, strip), spare) in self.raw.iter().zip(&mut self.strips).zip(&mut self.planes) {
-            // Chroma at half the width is upsampled as libjpeg does it, from a sample more on each side.
+            // Chroma at half the width is upsampled as libjpeg does it, which needs one more sample
+            // on each side.
             let is_halved = raw.density[0] == 0.5;
             let (source, density) = match is_halved {
                 true => (
@@ -196,7 +198,8 @@ impl Renderer {
     }
 }
 
-/// Bilinear, and antialiased when it shrinks. `density` is the source's samples for each of the spans' pixels.
+/// Resamples with a bilinear filter, which antialiases when it shrinks. `density` is how many
+/// samples the source has for each pixel of the spans' coordinates.
 fn resample<P: PixelTrait>(
     resizer: &mut Resizer,
     source: &[u8],

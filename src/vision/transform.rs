@@ -1,3 +1,5 @@
+//! `Transform`, which crops, resizes, flips and normalises one image.
+
 use std::ops::{Range, RangeInclusive};
 
 use super::decode::contained;
@@ -12,9 +14,9 @@ use crate::tensor::Tensor;
 
 /// A crop and a resize, then perhaps a flip and normalising, as torchvision does them.
 ///
-/// Knowing all the steps lets it choose the crop from the header, and decode no more
-/// than that needs. Resizing is bilinear and antialiased. A wrong setting is an error
-/// when the transform is used.
+/// Because it knows all the steps, it can choose the crop from the header, and decode no more than
+/// the crop needs. Resizing is bilinear and antialiased. A wrong setting is an error when the
+/// transform is used.
 ///
 /// ```
 /// use feedrail::Rng;
@@ -77,7 +79,8 @@ impl Transform {
         Self::random_resized_crop_with(side, 0.08..=1.0, 0.75..=4.0 / 3.0)
     }
 
-    /// The same, with your own share of the area, and width over height.
+    /// Like [`random_resized_crop`](Self::random_resized_crop), with your own ranges. `scale` is
+    /// the share of the area, and `ratio` is the width over the height.
     pub fn random_resized_crop_with(
         side: usize,
         scale: RangeInclusive<f64>,
@@ -127,7 +130,8 @@ impl Transform {
         }
     }
 
-    /// The rows and columns of an upright image that `apply` would show, given a generator in the same state.
+    /// The rows and columns of an upright image that `apply` would show, given a generator in the
+    /// same state.
     ///
     /// # Errors
     ///

@@ -1,4 +1,5 @@
-//! The last pass: colour conversion, the flip, normalising and the layout, row by row.
+//! Writes the output row by row. This last step converts colours, flips, normalises and lays out
+//! the values.
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};

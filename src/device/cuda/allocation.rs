@@ -1,4 +1,4 @@
-//! One block of device memory.
+//! Allocates and frees device memory. Ordering the work that uses it is left to `Block`.
 
 use cudarc::driver::sys::{self, CUdeviceptr};
 
@@ -14,10 +14,11 @@ pub(super) struct Allocation {
 }
 
 impl Allocation {
-    /// Allocates for work that is ordered after what `stream` holds now.
+    /// Allocates memory for work that is ordered after everything submitted to `stream` so far.
     pub(super) fn new(stream: &Stream, wanted: usize) -> Result<Self> {
         let (gpu, mut address) = (stream.gpu, 0);
-        // Eight sizes to each power of two, so that batches of varying size reuse blocks.
+        // Round up to one of eight sizes for each power of two, so that batches of varying size can
+        // reuse blocks.
         let step = (1 << wanted.max(4096).ilog2()) / 8;
         let bytes = wanted
             .max(1)
@@ -44,7 +45,8 @@ impl Allocation {
             })
         };
         allocate().or_else(|_| {
-            // Whatever is idle, or will be once the device catches up, may be enough.
+            // The device may be full. Wait until the dropped blocks are freed, free the spare ones
+            // too, and try once more.
             gpu.heap.retiring.drain()?;
             gpu.reactor.sweep(Vec::new());
             gpu.copy_stream().record_event()?.blocking_wait()?;

@@ -1,4 +1,4 @@
-//! Memory that the host has let go of, and that a device may still be using.
+//! Counts the memory that the host has let go of, but that a device may still be using.
 
 use std::collections::VecDeque;
 
@@ -6,18 +6,20 @@ use super::event::GpuEvent;
 use crate::error::Result;
 use crate::sync::Mutex;
 
-/// Sizes in bytes, each with the event after its last use. The oldest is first.
+/// The size in bytes of each such block, with the event that follows its last use, oldest first.
 #[derive(Default)]
 pub(in crate::device) struct Backlog(Mutex<VecDeque<(GpuEvent, usize)>>);
 
 impl Backlog {
-    /// Small blocks count as this much, which bounds their number too.
+    /// A small block counts as this many bytes, so that the bound on bytes also limits the number
+    /// of blocks.
     const LEAST: usize = 64 << 10;
 
     pub(super) fn push(&self, released: GpuEvent, bytes: usize) {
         self.0.lock().push_back((released, bytes.max(Self::LEAST)));
     }
 
+    /// Forgets the oldest entries, up to the first whose event is not known to be done.
     pub(super) fn prune(&self) {
         let mut entries = self.0.lock();
         while entries
@@ -28,9 +30,10 @@ impl Backlog {
         }
     }
 
-    /// Blocks while there is more than eight batches' worth, and more than 64 MiB.
+    /// Blocks the thread while the backlog is larger than both eight batches and 64 MiB.
     ///
-    /// A consumer with no sink can run a thousand launches ahead of the device.
+    /// This is needed because a consumer with no `DeviceSink` can run a thousand kernel launches
+    /// ahead of the device.
     pub(in crate::device) fn throttle(&self, batch_bytes: usize) -> Result<()> {
         loop {
             let mut entries = self.0.lock();
@@ -45,7 +48,7 @@ impl Backlog {
         }
     }
 
-    /// Blocks until all of it has been freed.
+    /// Blocks the thread until every block in the backlog has been freed.
     pub(super) fn drain(&self) -> Result<()> {
         let entries = self.0.lock().clone();
         entries.iter().try_for_each(|(event, _)| event.settle())

@@ -1,4 +1,7 @@
 //! The memory of one device tensor, and the two fences that guard it.
+//!
+//! The first makes each stream that uses the block wait for its last write. The second keeps the
+//! memory allocated after a drop, until each of those streams has caught up.
 
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
@@ -14,22 +17,23 @@ use super::stream::Stream;
 use crate::error::Result;
 use crate::sync::Mutex;
 
+/// Device memory, with a record of the streams that use it.
 pub(in crate::device) struct Block {
     pub(super) gpu: &'static Gpu,
     pub(super) address: CUdeviceptr,
-    /// `None` once it has been handed over.
+    /// This is `None` once `disown` has handed the memory over to cudarc.
     memory: Option<Allocation>,
     uses: Mutex<Uses>,
-    /// That of the stage which made it.
+    /// The backlog of the stage that made this block, if a stage did.
     backlog: Weak<Backlog>,
 }
 
 struct Uses {
-    /// Follows the last write, unless there is a `writer`.
+    /// An event that follows the last write. It is out of date while there is a `writer`.
     ready: GpuEvent,
-    /// May have submitted writes since `ready`. It is among the `streams`.
+    /// The stream that may have submitted writes since `ready`. It is also in `streams`.
     writer: Option<Stream>,
-    /// Those that were given the block, and are ordered after its last write.
+    /// The streams that were given the block. Each is ordered after its last write.
     streams: SmallVec<[Stream; 2]>,
 }
 
@@ -75,13 +79,13 @@ impl Block {
         filled.map(|()| block)
     }
 
-    /// Has the block counted in `backlog`, once it is dropped or handed over.
+    /// Makes the block count towards `backlog` once it is dropped or handed over.
     pub(in crate::device) fn counted_in(mut self, backlog: &Weak<Backlog>) -> Self {
         self.backlog = backlog.clone();
         self
     }
 
-    /// A mark after every write so far.
+    /// Returns an event that follows every write submitted so far.
     pub(in crate::device) fn written(&self) -> Result<GpuEvent> {
         self.uses.lock().written().cloned()
     }
@@ -96,7 +100,7 @@ impl Block {
         Ok(())
     }
 
-    /// Lets `stream` write the block, after all that other streams have submitted.
+    /// Lets `stream` write the block, after all the work that its other streams have submitted.
     pub(super) fn write_on(&mut self, stream: &Stream) -> Result<()> {
         self.read_on(stream)?;
         let mut uses = self.uses.lock();
@@ -108,13 +112,14 @@ impl Block {
         Ok(())
     }
 
-    /// Leaves it to the stream that may write the block to free it.
+    /// Gives up the memory without freeing it. The stream that may write the block must free it.
     pub(super) fn disown(mut self) {
         let bytes = self
             .memory
             .take()
             .map_or(0, |memory| ManuallyDrop::new(memory).bytes);
-        // Its last use is unknown, so go by how far behind that stream is now.
+        // We will not see the block's last use, so count it until that stream has finished the work
+        // that it holds now.
         if let (Some(backlog), Ok(behind)) = (self.backlog.upgrade(), self.written()) {
             backlog.push(behind, bytes);
         }

@@ -23,12 +23,12 @@ unsafe fn send(stream: &Stream, from: &[u8], to: CUdeviceptr) -> Result<()> {
     })
 }
 
-/// Submits a copy to the host, and marks its end.
+/// Submits a copy to the host, and returns an event that follows it.
 ///
 /// # Safety
 ///
-/// `to` must stay alive and untouched until then, or for good after an error. `from`
-/// must hold as many bytes, and the stream must be allowed to read them.
+/// `to` must stay alive and untouched until that event is done, or forever after an error. `from`
+/// must hold as many bytes as `to`, and the stream must be allowed to read them.
 unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<GpuEvent> {
     if !to.is_empty() {
         // SAFETY: the caller's promise.
@@ -48,6 +48,8 @@ impl Cuda {
         })
     }
 
+    /// Starts copying `tensor` to the device. If `pin` is set and the tensor is not pinned, it goes
+    /// through a lease of pinned memory, or else through the staging buffers.
     pub(in crate::device) fn upload<T: Element>(
         &self,
         tensor: Tensor<T>,
@@ -69,6 +71,7 @@ impl Cuda {
         upload_from(&stream, staged, Pinned::bytes)
     }
 
+    /// Copies `values` in chunks, filling one staging buffer while the other is being sent.
     fn upload_through_staging(
         &self,
         stream: &Stream,
@@ -114,7 +117,8 @@ impl Cuda {
         })
     }
 
-    /// The tensor must be left alone, and alive, until the mark is done.
+    /// Starts copying `block` to the host. The caller must keep the returned tensor alive and
+    /// untouched until the returned event is done.
     pub(in crate::device) fn download<T: Element>(
         &self,
         block: &Block,
@@ -137,7 +141,7 @@ impl Cuda {
         let buffers = Buffers::new().preferring(Some(self.pool.allocator(Pool::READBACKS)));
         let mut tensor = buffers.tensor::<T>(shape)?;
         if tensor.is_pinned() || tensor.is_empty() {
-            // SAFETY: our caller keeps the tensor until the mark, and an error leaks it.
+            // SAFETY: our caller keeps the tensor until the event is done; an error leaks it.
             return match unsafe { fetch(stream, from, bytemuck::cast_slice_mut(&mut tensor)) } {
                 Ok(copied) => Ok((tensor, copied)),
                 Err(error) => {
@@ -146,7 +150,7 @@ impl Cuda {
                 }
             };
         }
-        // Uploads need the shuttle too, so do not hold it while waiting for compute.
+        // Uploads need the staging buffers too, so wait for compute before locking them.
         stream.record_event()?.blocking_wait()?;
         self.pool.with_staging(|[(buffer, busy), _]| {
             busy.iter().try_for_each(GpuEvent::blocking_wait)?;
@@ -165,7 +169,7 @@ impl Cuda {
     }
 }
 
-/// Copies the bytes that `source` points to, and keeps it until they have arrived.
+/// Uploads the bytes that `source` points to, and keeps `source` alive until they have arrived.
 fn upload_from<M: Send + 'static>(
     stream: &Stream,
     source: M,

@@ -29,7 +29,7 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    /// Runs `call` with the context bound, and then puts back the thread's own.
+    /// Runs `call` with our context bound, and then restores the context that the thread had.
     ///
     /// It runs in relaxed capture mode, so that it cannot break a graph capture.
     pub(super) fn raw(&self, call: impl FnOnce() -> CUresult) -> CUresult {
@@ -57,7 +57,8 @@ impl Caller {
         }
     }
 
-    /// Like `raw`. An error starts with `what`, such as "cannot record an event".
+    /// Like `raw`, but turns a failure into an error whose message has `what`, such as "cannot
+    /// record an event".
     pub(super) fn call(&self, what: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
         let code = self.raw(call);
         code.result()

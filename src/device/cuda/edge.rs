@@ -1,4 +1,4 @@
-//! The public methods that speak of cudarc's types.
+//! The public methods that take or return cudarc's types.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -19,10 +19,10 @@ use crate::tensor::Element;
 
 /// # With the `cuda` feature
 impl Device {
-    /// The GPU of a framework's own stream, with that stream to compute on.
+    /// Creates a device that computes on a framework's own stream, on that stream's GPU.
     ///
-    /// cudarc's `per_thread_stream`, which candle uses, is another stream on each
-    /// thread. Its fences go on the legacy stream, which is ordered with all of them.
+    /// cudarc's `per_thread_stream`, which candle uses, is a different stream on each thread.
+    /// Fences for it are recorded on the legacy stream, which is ordered with all of them.
     pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
         let cuda = Some(Cuda::on(stream)?);
         Ok(Self { cuda })
@@ -32,7 +32,7 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// On the host device.
+    /// If this is the host device.
     pub fn cuda_stream(&self) -> Result<&Arc<CudaStream>> {
         Ok(&self.gpu()?.handle)
     }
@@ -43,7 +43,7 @@ impl Device {
     pub fn readback<T: Element>(&self, slice: &impl DevicePtr<T>) -> Result<Readback<T>> {
         let (cuda, handle) = (self.gpu()?, slice.stream());
         let (address, _read) = slice.device_ptr(handle);
-        // SAFETY: the slice has that length, and is freed behind this copy, on the same stream.
+        // SAFETY: the slice has that length, and is freed after this copy, on the same stream.
         let copy = unsafe { cuda.download_from(&Stream::of(handle)?, address, &[slice.len()]) };
         copy.map(|(values, copied)| Readback::new(values, Some(copied)))
     }
@@ -57,12 +57,13 @@ impl Device {
 
 /// # With the `cuda` feature
 impl Fence {
-    /// Marks the end of the work that has been submitted to any stream.
+    /// Records a fence after the work submitted to `stream` so far. It may be any stream.
     pub fn record(stream: &Arc<CudaStream>) -> Result<Self> {
         Ok(Self::at(Some(Stream::of(stream)?.record_event()?)))
     }
 
-    /// Makes later work on any stream wait for this fence. It returns at once.
+    /// Makes later work on `stream`, which may be any stream, wait for this fence. It returns at
+    /// once.
     pub fn order(&self, stream: &Arc<CudaStream>) -> Result<()> {
         let stream = Stream::of(stream)?;
         self.events().try_for_each(|event| stream.wait(event))
@@ -79,7 +80,7 @@ impl<T: Element> DeviceTensor<T> {
     ///
     /// # Errors
     ///
-    /// Unless the tensor is on the stream's GPU. So too for `cuda_mut` and `into_cuda`.
+    /// If the tensor is not on the stream's GPU. The same goes for `cuda_mut` and `into_cuda`.
     pub fn cuda<'a>(&'a self, stream: &'a Arc<CudaStream>) -> Result<CudaRef<'a, T>> {
         match &self.data {
             Data::Gpu(block) if block.gpu.context() == stream.context().cu_ctx() => {
@@ -99,7 +100,7 @@ impl<T: Element> DeviceTensor<T> {
         }
     }
 
-    /// Like [`cuda`](Self::cuda), to write. The stream also waits for earlier readers.
+    /// Like [`cuda`](Self::cuda), but for writing. The stream also waits for earlier readers.
     pub fn cuda_mut<'a>(&'a mut self, stream: &'a Arc<CudaStream>) -> Result<CudaMut<'a, T>> {
         let CudaRef { address, len, .. } = self.cuda(stream)?;
         if let Data::Gpu(block) = &mut self.data {
@@ -130,7 +131,7 @@ impl<T: Element> DeviceTensor<T> {
         if let Data::Gpu(block) = self.data {
             block.disown();
         }
-        // Records cudarc's own event, which it has other streams wait for.
+        // This records cudarc's own write event, which cudarc makes other streams wait for.
         drop(slice.device_ptr_mut(stream));
         Ok(slice)
     }
@@ -138,7 +139,7 @@ impl<T: Element> DeviceTensor<T> {
 
 /// A tensor on loan to one stream. See [`DeviceTensor::cuda`].
 ///
-/// Pass `&it` to cudarc's copies and to a launch's `arg`, on that stream alone.
+/// Pass a reference to it to cudarc's copies or to a launch's `arg`, on that stream only.
 pub struct CudaRef<'a, T> {
     address: CUdeviceptr,
     len: usize,
@@ -148,7 +149,7 @@ pub struct CudaRef<'a, T> {
 
 /// A tensor on loan to one stream, to write. See [`DeviceTensor::cuda_mut`].
 ///
-/// Pass `&mut it` to cudarc's copies and to a launch's `arg`, on that stream alone.
+/// Pass a mutable reference to it to cudarc's copies or to a launch's `arg`, on that stream only.
 #[derive(Debug)]
 pub struct CudaMut<'a, T>(CudaRef<'a, T>);
 
@@ -165,7 +166,7 @@ impl<T> DeviceSlice<T> for CudaRef<'_, T> {
 impl<T> DevicePtr<T> for CudaRef<'_, T> {
     /// # Panics
     ///
-    /// On another stream than the tensor was lent to, which nothing would order.
+    /// If `stream` is not the one that the tensor was lent to, as nothing would order its work.
     fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
         assert!(
             *stream == **self.stream,

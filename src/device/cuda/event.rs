@@ -1,4 +1,4 @@
-//! The events that mark a point in a stream's work.
+//! GPU events, which tell when a stream has reached a given point in its work.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::reactor::{Reactor, Signal, Watched};
 use crate::error::{Error, Result};
 use crate::sync;
 
-/// The driver's event, which is destroyed with this.
+/// Owns one of the driver's events, and destroys it when dropped.
 pub(super) struct Event {
     pub(super) driver: &'static Caller,
     /// The reactor of the GPU whose stream it was recorded on.
@@ -58,7 +58,7 @@ impl GpuEvent {
         )
     }
 
-    /// Like `is_done`, from what is known already.
+    /// Like `is_done`, but answers from earlier checks, without asking the driver.
     pub(super) fn was_seen_done(&self) -> bool {
         self.0.was_seen_done()
     }
@@ -79,14 +79,14 @@ impl GpuEvent {
         sync::block_on(poll_fn(|cx| self.poll(cx)))
     }
 
-    /// Blocks until this point has been passed, and what was kept for it has been dropped.
+    /// Blocks until the event is done, and the resources given to `keep` have been dropped.
     pub(super) fn settle(&self) -> Result<()> {
         self.blocking_wait()?;
         self.reactor().sweep(Vec::new());
         Ok(())
     }
 
-    /// Drops `resource` once this point has been passed. After a fault, it leaks.
+    /// Keeps `resource` until the event is done, and then drops it. A device fault leaks it.
     pub(in crate::device) fn keep(&self, resource: Box<dyn Send>) {
         self.reactor().keep(&self.0, resource);
     }

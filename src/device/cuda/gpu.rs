@@ -18,14 +18,17 @@ pub(super) struct Gpu {
     pub(super) driver: Caller,
     pub(super) reactor: Arc<Reactor<Event>>,
     pub(super) heap: Heap,
-    /// For uploads. It never waits for another stream.
+    /// The stream for uploads. It never waits for another stream.
     pub(super) copy: Handle<CUstream>,
-    /// For copies between devices, which wait for their source.
+    /// The stream for copies between devices, which have to wait for their source.
     pub(super) peer: Handle<CUstream>,
 }
 
 impl Gpu {
-    /// Several of cudarc's objects may stand for one context, as a framework's and ours do.
+    /// Returns the `Gpu` of `context`, and creates it on first use.
+    ///
+    /// It goes by the driver's handle, because a framework and this crate may each have their own
+    /// `CudaContext` for the same context.
     pub(super) fn of(context: &Arc<CudaContext>) -> Result<&'static Self> {
         static ALL: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,4 +1,4 @@
-//! Device memory, which is allocated and freed without synchronizing.
+//! Where one GPU's memory comes from. It is allocated and freed without synchronizing.
 
 use std::ptr::null_mut;
 
@@ -10,10 +10,12 @@ use crate::error::Result;
 use crate::sync::Mutex;
 
 pub(super) struct Heap {
+    /// The driver's memory pool, or `None` if this GPU cannot have one.
     pub(super) pool: Option<Handle<CUmemoryPool>>,
-    /// With no pool, the blocks not in use: freeing one would synchronize.
+    /// If there is no pool, unused blocks are kept here for reuse, because freeing one would
+    /// synchronize. Each is an address and a size.
     pub(super) spare: Mutex<Vec<(CUdeviceptr, usize)>>,
-    /// Every dropped block, for an allocation that fails to wait for.
+    /// Every dropped block that may still be in use. A failed allocation waits for these.
     pub(super) retiring: Backlog,
 }
 
@@ -27,12 +29,13 @@ impl Heap {
     }
 }
 
-/// The default pool gives its memory back at every synchronize, and may make one
-/// stream wait for another to reuse a block. Ours does neither.
+/// Creates a memory pool of our own. The default pool gives its memory back at every synchronize,
+/// and may make one stream wait for another to reuse a block. Ours does neither.
 fn create_pool(driver: &Caller) -> Result<Handle<CUmemoryPool>> {
     const WHAT: &str = "cannot create a memory pool";
-    // `CUmemPoolProps`, whose Rust fields differ between CUDA versions while its 88 bytes
-    // do not: a pinned allocation, no handle types, on a device, and which one.
+    // This stands for `CUmemPoolProps`, whose Rust fields differ between CUDA versions while its 88
+    // bytes do not. The four numbers mean: a pinned allocation, no handle types, located on a
+    // device, and that device's id.
     #[repr(C, align(8))]
     struct Properties([i32; 4], [u8; 72]);
     const { assert!(size_of::<Properties>() >= size_of::<sys::CUmemPoolProps>()) };

@@ -1,10 +1,10 @@
-//! Finds the driver. cudarc panics if the library or a symbol is missing, so look first.
+//! Finds and checks the driver first, because cudarc panics if the library or a symbol is missing.
 
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUresult};
 
-/// What cudarc and this crate call. Every driver since CUDA 12.0 has them all.
+/// The functions that cudarc and this crate call. Every driver since CUDA 12.0 has them all.
 const SYMBOLS: &str = "cuInit cuDeviceGet cuDeviceGetCount cuDeviceGetAttribute \
     cuDevicePrimaryCtxRetain cuCtxGetCurrent cuCtxSetCurrent cuStreamCreate cuStreamWaitEvent \
     cuEventCreate cuEventRecord cuEventQuery cuEventDestroy_v2 cuMemHostAlloc cuMemFreeHost \
@@ -18,7 +18,7 @@ pub(super) struct Library {
 }
 
 pub(super) struct Unusable {
-    /// The machine just has no GPU, as opposed to a broken driver.
+    /// Whether the machine simply has no GPU, as opposed to a broken driver.
     pub(super) is_absent: bool,
     pub(super) cause: String,
 }
@@ -33,8 +33,9 @@ fn probe() -> Result<Library, Unusable> {
         is_absent,
         cause: cause.to_owned(),
     };
-    // In cudarc's order, so that both get the same library. Its own list is gone once another
-    // crate, such as candle, has it link to the driver.
+    // Try the names in cudarc's order, so that both load the same library. We cannot use cudarc's
+    // own list, which is compiled out when another crate, such as candle, makes it link to the
+    // driver.
     let mut names = ["libcuda.so", "libcuda.so.1", "nvcuda.dll"].into_iter();
     // SAFETY: the driver's initialisers are meant to run whenever it is loaded.
     let handle = names.find_map(|name| unsafe { libloading::Library::new(name) }.ok());

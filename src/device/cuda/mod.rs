@@ -1,7 +1,7 @@
 //! Every call to the CUDA driver.
 //!
-//! cudarc's convenient calls block the host or race, so these files own their
-//! memory and events, and issue raw calls. cudarc's types appear only in `edge`.
+//! cudarc's high-level calls either block the host or race, so these files own their memory and
+//! events, and make raw driver calls. Only `edge` has cudarc's types in its public API.
 
 #![allow(unsafe_code, reason = "the driver is a C library")]
 
@@ -46,7 +46,7 @@ pub(super) struct Cuda {
 }
 
 impl Cuda {
-    /// How many GPUs are visible. With no driver, or only its stub, none is.
+    /// Counts the visible GPUs. The count is zero if there is no driver, or only its stub.
     pub(super) fn count() -> Result<usize> {
         match library::load() {
             Ok(library) => Ok(library.devices),
@@ -65,7 +65,8 @@ impl Cuda {
                 "there is no such GPU; the driver shows {visible}"
             )));
         }
-        // One for each GPU: a sink must not fence another stream than its batches are used on.
+        // Each GPU has one compute stream, however often it is opened. Otherwise a sink could
+        // record its fences on a different stream from the one that uses its batches.
         static STREAMS: Mutex<BTreeMap<usize, Arc<CudaStream>>> = Mutex::new(BTreeMap::new());
         let mut streams = STREAMS.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(stream) = streams.get(&ordinal) {

@@ -1,4 +1,4 @@
-//! Loom models of the reactor.
+//! Loom models of the reactor. `.ci/loom` runs them.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -35,7 +35,7 @@ fn model(scenario: impl Fn(Arc<Reactor<Fake>>, Work) + Send + Sync + 'static) {
     builder.check(move || scenario(Arc::default(), Watched::new(Fake(AtomicU64::new(RUNNING)))));
 }
 
-/// The reactor's thread, for one round. The work ends as `outcome` once something is pending.
+/// Runs one round of the reactor's thread. Once something is pending, the work ends with `outcome`.
 fn serve_once(reactor: &Arc<Reactor<Fake>>, work: &Work, outcome: u64) -> thread::JoinHandle<()> {
     let (reactor, work) = (reactor.clone(), work.clone());
     thread::spawn(move || {

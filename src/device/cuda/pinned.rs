@@ -1,7 +1,8 @@
 //! Page-locked host memory, cut from a few large slabs.
 //!
-//! Pinning is slow and freeing may synchronize, so slabs stay until the pool is
-//! dropped. Nobody ever waits for a lease: whoever gets none takes a slower way.
+//! Pinning is slow and freeing may synchronize, so slabs stay until the pool is dropped. Nothing
+//! ever waits for a lease. A caller that gets none copies through the staging buffers, which is
+//! slower.
 
 use std::ops::Range;
 use std::ptr::null_mut;
@@ -20,7 +21,8 @@ use crate::tensor::{Pinned, PinnedAllocator};
 const DEFAULT_CAP: usize = 2 << 30;
 const ALIGN: usize = 256;
 
-/// A new slab holds 24 of the request that caused it, but from 4 to 128 MiB, or else two.
+/// The size of a new slab: 24 times the request that caused it, kept between 4 and 128 MiB, but
+/// never less than twice the request.
 fn slab_size(request: usize) -> usize {
     request
         .saturating_mul(24)
@@ -28,6 +30,7 @@ fn slab_size(request: usize) -> usize {
         .max(request.saturating_mul(2))
 }
 
+/// One allocation of pinned memory, from which leases are cut.
 struct Slab {
     gpu: &'static Gpu,
     start: Handle<*mut u8>,
@@ -53,7 +56,8 @@ impl Slab {
 }
 
 impl Drop for Slab {
-    /// Freeing may wait for the device, which neither a trainer nor the reactor may do.
+    /// Frees the slab on a thread of its own, because freeing may wait for the device, and neither
+    /// the trainer nor the reactor may be held up.
     fn drop(&mut self) {
         let (gpu, start) = (self.gpu, self.start);
         let free = move || {
@@ -76,7 +80,8 @@ impl Drop for Slab {
 pub(super) struct Lease {
     slab: Arc<Slab>,
     range: Range<usize>,
-    /// The shelf to go back to, and which of its slabs this is.
+    /// The free list to return the range to, and the index of the slab in it. A staging buffer has
+    /// none.
     home: Option<(Arc<Mutex<FreeList>>, usize)>,
 }
 
@@ -117,24 +122,26 @@ struct FreeList {
     leased: usize,
 }
 
-/// Two buffers that are never leased. What gets no lease passes through them in turns.
+/// Two buffers that are never leased out, each with the event after its last copy. Data that gets
+/// no lease passes through them in turn.
 pub(super) type StagingBuffers = [(Lease, Option<GpuEvent>); 2];
 
 pub(super) struct Pool {
     gpu: &'static Gpu,
-    /// The most that slabs may take, and the size of each half of the shuttle.
+    /// The most bytes that the slabs may take together.
     cap: usize,
+    /// The size of each of the two staging buffers.
     half: usize,
     free_list: Arc<Mutex<FreeList>>,
-    /// The smallest slab that the driver has refused. Locked while the pool grows,
-    /// which is slow, so that the shelf need not be.
+    /// The size of the smallest slab that the driver has refused. This lock is held while the pool
+    /// grows, which is slow, so that `free_list` can stay unlocked.
     refused: Mutex<usize>,
     staging: Mutex<Option<StagingBuffers>>,
 }
 
 impl Pool {
-    /// How many quarters of the pool may be on lease, for a batch and for a readback.
-    /// Batches stop early, so that they cannot keep a loss from being read back.
+    /// How many quarters of the pool may be on lease after a request for a batch, and after one for
+    /// a readback. Batches get less, so that they cannot keep a loss from being read back.
     pub(super) const BATCHES: usize = 3;
     pub(super) const READBACKS: usize = 4;
 
@@ -174,6 +181,8 @@ impl Pool {
         Ok(())
     }
 
+    /// Leases `bytes`, and grows the pool if need be. Returns `None` if it cannot grow, or if more
+    /// than `quarters` quarters of it would then be on lease.
     pub(super) fn lease(&self, bytes: usize, quarters: usize) -> Option<Lease> {
         let padded = bytes
             .checked_next_multiple_of(ALIGN)

@@ -1,8 +1,8 @@
 //! Turns events into wake-ups, and owns the memory that a device is still using.
 //!
-//! One thread polls what is pending, and sleeps when nothing is. A host function
-//! would need no polling, but it stalls its stream and is never called after a fault.
-//! This file knows nothing of the driver, so that loom can check it.
+//! One thread polls the pending events, and sleeps when there are none. A CUDA host callback would
+//! need no polling, but it stalls its stream and is never called after a fault. This file knows
+//! nothing of the driver, so that loom can check it.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::sync::{AtomicBool, Mutex, Ordering, store_waker, wake};
 const FIRST_DELAY: Duration = Duration::from_micros(50);
 const LAST_DELAY: Duration = Duration::from_micros(500);
 
-/// Something that a device does once.
+/// Something that happens once on a device: a CUDA event, or a fake one in the loom models.
 pub(super) trait Signal {
     type Fault: Copy;
 
@@ -23,6 +23,7 @@ pub(super) trait Signal {
     fn query(&self) -> Result<bool, Self::Fault>;
 }
 
+/// A signal, and whether any check has found it done.
 pub(super) struct Watched<S> {
     pub(super) signal: S,
     done: AtomicBool,
@@ -54,7 +55,8 @@ impl<S: Signal> Action<S> {
         }
     }
 
-    /// Nothing says when a failed device has stopped touching memory.
+    /// Handles the action after a fault. A resource is leaked, because nothing says when a failed
+    /// device has stopped touching memory.
     fn abandon(self, fault: S::Fault) {
         match self {
             Self::Wake(waker) => waker.wake(),
@@ -66,14 +68,16 @@ impl<S: Signal> Action<S> {
 
 pub(super) struct Reactor<S: Signal> {
     state: Mutex<State<S>>,
-    /// Held while duties are discharged, so that a sweep ends after any that began before.
+    /// Held while a sweep performs its actions, so that no sweep returns while an earlier one is
+    /// still releasing resources.
     discharging: Mutex<()>,
 }
 
 struct State<S: Signal> {
     pending: Vec<(Arc<Watched<S>>, Action<S>)>,
-    /// Once set, nothing is pending again.
+    /// The device's first fault. Once it is set, `pending` stays empty.
     fault: Option<S::Fault>,
+    /// Wakes the reactor's thread, which parks while nothing is pending.
     thread: Option<Waker>,
 }
 
@@ -92,7 +96,8 @@ impl<S: Signal> Default for Reactor<S> {
 }
 
 impl<S: Signal> Reactor<S> {
-    /// Asks the device once. Whoever sees a fault first tells every waiter.
+    /// Asks the device once whether the signal is done. The first caller to see a fault wakes every
+    /// waiter.
     pub(super) fn check(&self, watched: &Watched<S>) -> Result<bool, S::Fault> {
         if let Some(fault) = self.state.lock().fault {
             return Err(fault);
@@ -149,7 +154,7 @@ impl<S: Signal> Reactor<S> {
         }
     }
 
-    /// Returns the first fault.
+    /// Records a fault and abandons every pending action. Returns the device's first fault.
     fn fail(&self, fault: S::Fault) -> S::Fault {
         let mut state = self.state.lock();
         let first = *state.fault.get_or_insert(fault);
@@ -177,9 +182,10 @@ impl<S: Signal> Reactor<S> {
         )
     }
 
-    /// Checks each signal, outside the lock. Returns whether any duty fell due.
+    /// Checks each of `signals` outside the lock, and then performs every action whose signal is
+    /// done. Returns whether there was any.
     pub(super) fn sweep(&self, signals: Vec<Arc<Watched<S>>>) -> bool {
-        // A fault has been dealt with by the time that it is returned.
+        // The error can be ignored, because `check` has already passed the fault to every waiter.
         let _ = signals
             .into_iter()
             .try_for_each(|watched| self.check(&watched).map(drop));
@@ -195,6 +201,7 @@ impl<S: Signal> Reactor<S> {
         any
     }
 
+    /// The loop of the reactor's thread. It polls less often for as long as nothing finishes.
     pub(super) fn serve(&self) -> ! {
         let mut delay = FIRST_DELAY;
         loop {

@@ -1,4 +1,4 @@
-//! A queue of work on a GPU.
+//! A CUDA stream, which is a queue of work on a GPU.
 
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -29,8 +29,8 @@ impl Stream {
     }
 
     pub(super) fn of(stream: &Arc<CudaStream>) -> Result<Self> {
-        /// `CU_STREAM_PER_THREAD` is another stream on each thread, and tasks move
-        /// between threads. The legacy stream is ordered with all of those.
+        /// `CU_STREAM_PER_THREAD` is a different stream on each thread, and tasks move between
+        /// threads. So we use the legacy stream in its place, which is ordered with all of them.
         const PER_THREAD: usize = 2;
         let raw = Some(stream.cu_stream()).filter(|raw| raw.addr() != PER_THREAD);
         Ok(Self {
@@ -45,7 +45,8 @@ impl Stream {
         self.gpu.driver.call(what, || call(self.raw.0))
     }
 
-    /// Each event is recorded once, so that no one who watches it can be misled.
+    /// Records a new event after the work submitted so far. Events are never reused, so one that
+    /// was seen done stays done.
     pub(super) fn record_event(&self) -> Result<GpuEvent> {
         const WHAT: &str = "cannot record an event";
         let (mut raw, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING);

@@ -1,3 +1,5 @@
+//! `Array`, a data set of the rows of `.npy` or IDX files.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -14,8 +16,8 @@ use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
 ///
-/// Any byte order and memory order reads the same. Whole numbers can be read as any
-/// type, and one that does not fit is a bad sample. Floats can be read as any float.
+/// The result is the same for any byte order and memory order. Integers can be read as any type,
+/// and one that does not fit is a bad sample. Floats can be read as any float type.
 ///
 /// A plain local file is mapped, and **must not change** while this exists: if it
 /// shrinks, the process is killed. See [`unmapped`](Self::unmapped). A compressed
@@ -35,7 +37,7 @@ use crate::tensor::{Buffers, Collate, Tensor};
 pub struct Array<T> {
     /// Each file, and whether it is in Fortran order.
     parts: Arc<[(NumberFile, bool)]>,
-    /// The row after each file's last.
+    /// For each file, the number of rows in it and in all the files before it.
     ends: Arc<[usize]>,
     shape: Vec<usize>,
     identity: String,
@@ -47,8 +49,8 @@ impl<T: Number> Array<T> {
     ///
     /// # Errors
     ///
-    /// If a file is damaged, holds no plain numbers, holds floats where `T` is whole,
-    /// has rows of another shape than the first, or unpacks to over 4 GiB.
+    /// If a file is damaged, holds no plain numbers, holds floats while `T` is an integer type, has
+    /// rows of a different shape from the first file's, or unpacks to over 4 GiB.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         Self::open_within(files, MAX_UNPACKED_BYTES)
     }
@@ -148,7 +150,7 @@ impl<T: Number> Array<T> {
         if !is_fortran {
             return number_file.read(row * out.len(), out);
         }
-        // Each dimension's stride is the product of the lengths before it.
+        // In Fortran order, each dimension's stride is the product of the lengths before it.
         for (mut rest, value) in out.chunks_mut(1).enumerate() {
             let (mut stride, mut at) = (number_file.len(), row);
             for &len in self.shape[1..].iter().rev() {

@@ -66,7 +66,7 @@ impl Dtype {
     }
 }
 
-/// The loop has no exit, so that it is vectorised.
+/// Converts each stored number to `T`. The loop has no early exit, so that it is vectorised.
 #[inline]
 fn cast<const N: usize, S, T>(
     bytes: &[u8],

@@ -22,7 +22,7 @@ fn take(input: &mut Input, len: usize) -> Result<Vec<u8>> {
 }
 
 impl Header {
-    /// Leaves `input` at the first value.
+    /// Reads the header, and leaves `input` at the first value.
     pub(super) fn read(input: &mut Input) -> Result<Self> {
         match *input.peek(8) {
             [0x93, b'N', b'U', b'M', b'P', b'Y', version, _] => Self::npy(input, version),
@@ -33,7 +33,7 @@ impl Header {
         }
     }
 
-    /// The size of the values, unless that overflows.
+    /// The size of the values in bytes, or `None` if that overflows.
     pub(super) fn bytes(&self) -> Option<usize> {
         let mut lens = self.shape.iter().filter(|&&len| len > 0);
         let bytes = lens.try_fold(self.dtype.size, |bytes, &len| bytes.checked_mul(len))?;
@@ -118,7 +118,7 @@ impl Header {
     }
 }
 
-/// Reads the likes of `'<f4'` from the start of `text`.
+/// Reads a numpy type string, such as `'<f4'`, from the start of `text`.
 fn dtype(text: &str) -> Result<Dtype> {
     let descr = text
         .strip_prefix('\'')

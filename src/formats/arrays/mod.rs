@@ -15,7 +15,8 @@ use crate::tensor::{Collate, Tensor};
 /// The most that a compressed file may unpack to, unless told otherwise.
 const MAX_UNPACKED_BYTES: usize = 4 << 30;
 
-/// Rows of `T` collate to a `Tensor<T>`, but the bound on `load_batch` hides that from the compiler.
+/// Casts a batch to its own type. Rows of `T` collate to a `Tensor<T>`, but the bound on
+/// `load_batch` hides that from the compiler.
 fn as_batch<Row: Collate, T: Number>(batch: Tensor<T>) -> Row::Batch {
     let batch: &mut dyn std::any::Any = &mut Some(batch);
     batch

@@ -22,14 +22,16 @@ pub(super) struct NumberFile {
 
 #[derive(Clone)]
 enum Access {
-    /// Each of these two knows where the values start in the file.
+    /// Values are read from the file on demand. They start at this offset.
     Reads(u64),
+    /// The values are mapped. Their offset in the file is kept for `unmapped`.
     Mapped(u64, Bytes),
+    /// The file is compressed, so its values were unpacked into memory.
     Unpacked(Bytes),
 }
 
 impl NumberFile {
-    /// Takes all that follows the header, which `input` has just read.
+    /// Takes everything after the header as the values. `input` must have just read the header.
     pub(super) fn new(
         file: &Arc<DataFile>,
         input: Input,

@@ -1,4 +1,4 @@
-//! Tells a CSV file's delimiter, header and encoding from its start.
+//! Detects a CSV file's delimiter, header and encoding from its start.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,11 +8,12 @@ use crate::formats::cell::Decimals;
 use crate::formats::text::line_break;
 use crate::io::{ByteSource, Input};
 
-/// If two fit as well, the later wins: a comma is the likeliest to be part of a cell.
+/// The delimiters to try. If two fit equally well, the later one wins. The comma comes early
+/// because it is the likeliest to be part of a cell.
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
 const ROWS: usize = 100;
 
-/// What the user has set, in place of what the start of the file would tell.
+/// The user's settings, which override what is detected from the start of the file.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
     pub(super) delimiter: Option<u8>,
@@ -32,7 +33,7 @@ pub(super) struct Dialect {
 impl Dialect {
     pub(super) fn of(head: &[u8], is_unicode: bool, options: &Options) -> Self {
         let line_break = line_break(head);
-        // Excel's way to name the delimiter.
+        // Excel names the delimiter in a first line such as `sep=;`.
         let (declared, mut from) = match head {
             [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), 2),
             _ => (None, 1),
@@ -104,7 +105,8 @@ impl Table {
             Vec::new(),
         );
         let mut widths = BTreeMap::new();
-        // An error here is met again by the reader, or is only the end of the head.
+        // Errors are ignored here. Either the real reader will meet them again, or they only mean
+        // that `head` ends in the middle of a row.
         let _ = parser.skip_lines(&mut input, from.saturating_sub(1));
         while rows.len() < ROWS && parser.read(&mut input).unwrap_or(false) {
             let cells: Vec<_> = parser
@@ -126,13 +128,15 @@ impl Table {
         }
     }
 
-    /// A `|` is more often inside cells than between them, so the first line must show it.
+    /// Whether the delimiter gives several columns. A `|` is more often inside cells than between
+    /// them, so it counts only if the first row has one.
     fn is_plausible(&self) -> bool {
         self.width > 1 && (self.delimiter != b'|' || self.rows[0].1.len() > 1)
     }
 
-    /// Passes over a title only if it is much narrower than the table, and what follows
-    /// could be a header. In doubt the first row is the header, and a misfit is an error.
+    /// Finds the header's line. A title is skipped only if it is much narrower than the table, and
+    /// what follows could be a header. When in doubt, the first row is the header, and a row that
+    /// does not fit it is an error.
     fn header_line(&self) -> Option<u64> {
         let filled = |cells: &[String]| cells.iter().filter(|cell| !cell.is_empty()).count();
         let widest = self

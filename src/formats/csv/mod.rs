@@ -18,9 +18,9 @@ use rows::{Encoding, Rows};
 
 /// CSV files, as one `T` a row.
 ///
-/// The delimiter, the encoding and the header's line are told from each file's first
-/// 64 KiB. A struct's fields match columns in any order and case, and a tuple takes
-/// them in order. A cell stays text unless its field asks for a number.
+/// The delimiter, the encoding and the header's line are detected from each file's first 64 KiB. A
+/// struct's fields match columns in any order and case, and a tuple takes them in order. A cell
+/// stays text unless its field asks for a number.
 ///
 /// ```
 /// #[derive(Debug, PartialEq, serde::Deserialize)]
@@ -49,7 +49,7 @@ impl<T> Csv<T> {
         self
     }
 
-    /// Takes quotes for text, as many tab-separated files need.
+    /// Treats quotes as ordinary text, as many tab-separated files need.
     pub fn without_quoting(mut self) -> Self {
         self.format.options.is_unquoted = true;
         self
@@ -144,9 +144,9 @@ pub struct CsvReader<T> {
     input: Input,
     rows: Rows,
     columns: Vec<String>,
-    /// The columns from here on have no name, and usually no value.
+    /// The number of columns up to the last that has a name. The rest usually have no values.
     named: usize,
-    /// The header has a space after each delimiter, so that is no part of a cell.
+    /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
     is_spaced: bool,
     encoding: Encoding,
     decimals: Decimals,
@@ -237,7 +237,8 @@ impl<T: DeserializeOwned> CsvReader<T> {
     }
 }
 
-/// After a space, the parser has taken a cell's quotes for text.
+/// Strips the space after a delimiter. It also strips the cell's quotes, which the parser takes for
+/// text when they follow a space.
 fn unspace(cell: &[u8], is_spaced: bool) -> &[u8] {
     match cell {
         [b' ', b'"', text @ .., b'"'] | [b' ', text @ ..] if is_spaced => text,
@@ -245,7 +246,7 @@ fn unspace(cell: &[u8], is_spaced: bool) -> &[u8] {
     }
 }
 
-/// A column that is missing fails every row, so it is no one row's fault.
+/// Makes a missing column fatal. It would fail every row, so it is not a bad sample.
 fn fatal_if_column_is_missing(error: Error) -> Error {
     match error.get_ref().to_string().starts_with("missing field") {
         true => error.with_kind(ErrorKind::Source),

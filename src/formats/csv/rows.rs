@@ -12,7 +12,8 @@ use crate::io::Input;
 pub(super) enum Encoding {
     Utf8,
     Windows1252,
-    /// The start is ASCII. A later row is UTF-8 if it can be.
+    /// The file's start is ASCII. A later row is read as UTF-8 if it is valid, or else as
+    /// Windows-1252.
     Either,
 }
 
@@ -24,14 +25,16 @@ pub(super) struct Rows {
     raw: Vec<u8>,
     line_break: u8,
     limit: usize,
-    /// The cells of the current row, end to end, and where each ends. Both have room to spare.
+    /// The cells of the current row, end to end. `ends` has where each one ends, and `cells` how
+    /// many there are. Both buffers may be longer than the row needs.
     text: Vec<u8>,
     ends: Vec<usize>,
     cells: usize,
     /// The line breaks read so far.
     pub(super) lines: u64,
-    /// Where the current row starts, from 1.
+    /// The line on which the current row starts, counting from 1.
     pub(super) first_line: u64,
+    /// Whether the current row ran into the end of the file, with no line break.
     is_last_unended: bool,
 }
 
@@ -100,7 +103,7 @@ impl Rows {
         }
     }
 
-    /// Returns how many quotes the row has.
+    /// Parses one row, and returns how many quotes it has.
     fn parse(&mut self, input: &mut Input) -> Result<usize> {
         let (mut len, mut quotes) = (0, 0);
         self.cells = 0;
@@ -108,7 +111,7 @@ impl Rows {
         loop {
             let buffered = input.available()?;
             self.is_last_unended = buffered.is_empty();
-            // A line break ends the last row, unless that is inside quotes.
+            // If the file has no final line break, add one. It ends the row, except inside quotes.
             let bytes = if self.is_last_unended {
                 b"\n"
             } else {
@@ -144,7 +147,8 @@ impl Rows {
                 }
             }
         }
-        // A stray quote swallows the rows up to the next one. Files with tabs are often not quoted at all.
+        // A stray quote swallows the rows up to the next quote, so check a row that spans lines.
+        // Check every row of a tab-separated file, because those are often not quoted at all.
         let is_suspect = |&delimiter: &u8| {
             quotes > 0
                 && (delimiter == b'\t'

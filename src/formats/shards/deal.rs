@@ -1,4 +1,4 @@
-//! Deals files to lanes.
+//! Divides files among lanes.
 
 use crate::rank::Lane;
 
@@ -23,7 +23,7 @@ impl Share {
     }
 }
 
-/// A lane's files, by index, each with its share.
+/// Returns the index of each file that a lane reads, with the lane's share of its records.
 pub(super) fn deal(files: usize, lane: Option<Lane>) -> Vec<(usize, Share)> {
     let Lane { index, count } = lane.unwrap_or(Lane { index: 0, count: 1 });
     let left_over = files % count;
@@ -33,7 +33,8 @@ pub(super) fn deal(files: usize, lane: Option<Lane>) -> Vec<(usize, Share)> {
         .map(|file| (file, Share::ALL))
         .collect();
 
-    // Cut each of the rest into equal slices, lay them end to end, and give each lane a run.
+    // Cut each leftover file into equal slices, lay the slices end to end, and give each lane an
+    // equal run of them. `common` ends up as the greatest common divisor of the two counts.
     let (mut common, mut rest) = (count, left_over);
     while rest > 0 {
         (common, rest) = (rest, common % rest);

@@ -1,4 +1,4 @@
-//! What a streamed format implements.
+//! The traits that a streamed format implements, and the types that they use.
 
 #![allow(
     missing_debug_implementations,
@@ -24,17 +24,17 @@ pub trait Format: Default + Send + Sync + 'static {
 
     #[doc(hidden)]
     const KIND: FileFormat;
-    /// What checkpoints call it, so it never changes.
+    /// The format's name in checkpoints, which must therefore never change.
     #[doc(hidden)]
     const NAME: &str;
     #[doc(hidden)]
     const MAX_RECORD_BYTES: usize = 256 << 20;
-    /// It reads [`OpenFile::bytes`], which is therefore worth fetching ahead.
+    /// Whether the reader uses [`OpenFile::bytes`]. If so, they are worth fetching ahead.
     #[doc(hidden)]
     const IS_SEQUENTIAL: bool = true;
 
-    /// Adds the options that decide where records lie. Those at their defaults are left out,
-    /// so that a new option keeps old checkpoints valid.
+    /// Adds to the fingerprint the options that decide where records lie. Those at their defaults
+    /// are left out, so that a new option keeps old checkpoints valid.
     #[doc(hidden)]
     fn describe(&self, part: Part) -> Part {
         part
@@ -44,7 +44,7 @@ pub trait Format: Default + Send + Sync + 'static {
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader>;
 }
 
-/// Where to start reading.
+/// What a format needs to open a reader: the file, where to start, and which records to keep.
 pub struct OpenFile {
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub(in crate::formats) file: Arc<DataFile>,
@@ -55,16 +55,16 @@ pub struct OpenFile {
     pub(in crate::formats) max_record_bytes: usize,
 }
 
-/// One open file.
+/// Reads the records of one open file.
 pub trait Reader: Send + 'static {
     type Item;
 
-    /// The next record of its share. After an error here, the file is closed.
+    /// Returns the next record in the reader's share. After an error here, the file is closed.
     fn next(&mut self) -> Result<Option<Record<Self::Item>>>;
 }
 
 pub struct Record<T> {
-    /// An error here leaves the reader fit to go on.
+    /// The record, or what is wrong with it. The reader can go on after such an error.
     pub(in crate::formats) item: Result<T>,
     pub(in crate::formats) at: RecordPlace,
     /// About how much memory the item takes.
@@ -73,18 +73,18 @@ pub struct Record<T> {
     pub(in crate::formats) after: FileOffset,
 }
 
-/// A place between two records. The default is the start of a file.
+/// A position between two records of a file. The default is the start of the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FileOffset {
     pub(in crate::formats) offset: u64,
     pub(in crate::formats) lines: u64,
     pub(in crate::formats) records: u64,
-    /// The last record was refused before its end, which has yet to be passed over.
+    /// Whether the last record was refused before its end, so that its rest must still be skipped.
     pub(in crate::formats) is_partway: bool,
 }
 
 impl FileOffset {
-    /// The form in a checkpoint, after the number of files finished.
+    /// Packs this for a checkpoint, behind `done`, which is the number of files finished.
     #[inline]
     pub(super) fn pack(self, done: u64) -> [u64; 4] {
         [

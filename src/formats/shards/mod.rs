@@ -21,19 +21,18 @@ use crate::rank::Lane;
 /// Name it by its format, such as [`JsonLines`](super::JsonLines). By default it
 /// reads one epoch, file after file.
 ///
-/// Each open file is read and decoded ahead on a worker, by up to four chunks of
-/// 1,024 records or 256 KiB, whatever the controller's limit.
+/// Each open file is read and decoded ahead on a worker, by up to four chunks of 1,024 records or
+/// 256 KiB, whatever limit the controller has set.
 ///
 /// # Checkpoints
 ///
-/// A restore seeks in each open file. A compressed or UTF-16 one is read again from
-/// its own start. The files' sizes, and their names below the folder that they
-/// share, must be the same.
+/// A restore seeks in each open file, but reads a compressed or UTF-16 file again from its start.
+/// The files must still have the same sizes, and the same names below the folder that they share.
 ///
 /// # Errors
 ///
-/// A bad record, or the cut at the end of a file, is a bad sample that `skip_errors`
-/// can skip. Damage that hides the rest of a file is fatal, as is a failed read.
+/// A bad record, or a file that is cut short, is a bad sample that `skip_errors` can skip. Damage
+/// that hides the rest of a file is fatal, as is a failed read.
 #[derive(Clone)]
 #[must_use = "shards do nothing until they are made a pipeline"]
 pub struct Shards<F> {
@@ -67,15 +66,15 @@ impl<F: Format> Shards<F> {
         })
     }
 
-    /// Puts the files in a new random order for each epoch, and interleaves eight.
+    /// Puts the files in a new random order for each epoch, and by default interleaves eight.
     ///
-    /// To mix the records further, follow with [`Pipeline::shuffle`].
+    /// To mix the records further, follow with [`Pipeline::shuffle`](crate::Pipeline::shuffle).
     pub fn shuffle(mut self) -> Self {
         self.shuffle = true;
         self
     }
 
-    /// Keeps `files` open, and takes a record from each in turn.
+    /// Keeps this many files open, and takes a record from each in turn.
     ///
     /// They are decoded in parallel, so this also sets how many cores can be used.
     pub fn interleave(mut self, files: usize) -> Self {
@@ -89,22 +88,25 @@ impl<F: Format> Shards<F> {
         self
     }
 
-    /// Runs epoch after epoch without end. One that yields nothing is an error.
+    /// Runs epoch after epoch without end. An epoch that yields nothing is an error.
     pub fn repeat(self) -> Self {
         self.epochs(Remaining::ENDLESS)
     }
 
     /// Keeps only this lane's share of the records.
     ///
-    /// Lanes get the same number of whole files. Those left over, or all if they are
-    /// fewer than the lanes, are shared record by record; a lane scans two at most.
+    /// Every lane gets the same number of whole files. The files left over, which is all of them if
+    /// there are fewer files than lanes, are shared record by record. A lane scans at most two such
+    /// files.
     pub fn lane(mut self, lane: Lane) -> Self {
         self.lane = Some(lane);
         self
     }
 
-    /// Refuses a line or a CSV row over `bytes`, in place of 256 MiB; or a tar member,
-    /// or the chosen columns of a Parquet row group, in place of 2 GiB.
+    /// Sets the size above which a record is refused.
+    ///
+    /// The default is 256 MiB for a line or a CSV row. It is 2 GiB for a tar member, or for the
+    /// chosen columns of a Parquet row group.
     pub fn max_record_bytes(mut self, bytes: usize) -> Self {
         self.max_record_bytes = bytes;
         self

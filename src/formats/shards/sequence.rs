@@ -13,25 +13,27 @@ use crate::protocol::Origin;
 const CHUNK_RECORDS: usize = 1024;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// Records from one file, and then perhaps its end.
+/// Some records from one file, which may be followed by the file's end.
 pub(super) struct Chunk<T> {
     pub(super) file: Arc<DataFile>,
     pub(super) records: std::vec::IntoIter<Record<T>>,
     bytes: usize,
-    /// The file has ended, cleanly or not.
+    /// This is set if the file ends after these records, whether cleanly or with an error.
     pub(super) end: Option<Result<()>>,
 }
 
+/// Reads its files one after another. It is one branch of a `BranchScheduler`.
 pub(super) struct FileSequence<F: Format> {
     shards: Arc<Shards<F>>,
     /// The files that have not been finished, the current one last.
     files: Vec<(usize, Share)>,
-    /// Where to open the current one.
+    /// Where to start reading the current file.
     start: FileOffset,
     reader: Option<F::Reader>,
-    /// The next file, which is on its way already if it is remote.
+    /// The next file's bytes. If it is remote, they are already being fetched.
     upcoming: Option<Box<dyn ByteSource>>,
-    /// It runs on its consumer's thread, as one of many.
+    /// Whether it runs on its consumer's thread. There may be many such sequences, so each reads
+    /// one record at a time and holds little memory.
     is_inline: bool,
 }
 
@@ -72,7 +74,8 @@ impl<F: Format> FileSequence<F> {
             share,
             max_record_bytes,
         });
-        // It was read up to there before, so skipping the file now would lose samples.
+        // The file was readable up to `start` when the checkpoint was taken. To skip it now would
+        // lose samples, so make the error fatal.
         opened.map_err(
             |error| match error.is_skippable() && start != FileOffset::default() {
                 true => unreadable("the file has changed since the checkpoint was taken"),
@@ -81,7 +84,7 @@ impl<F: Format> FileSequence<F> {
         )
     }
 
-    /// Returns whether the file has ended.
+    /// Reads one chunk into `records`, and returns whether the file has ended.
     fn read(
         &mut self,
         file: &Arc<DataFile>,
@@ -113,7 +116,8 @@ impl<F: Format> Branch for FileSequence<F> {
     }
 
     fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(Self::Chunk, bool)> {
-        // A sequence with no file left is asked for nothing, but the scheduler starts them all.
+        // The scheduler starts every sequence, even one with no file left. The consumer never asks
+        // that one for a chunk, so it can stay pending.
         let Some(&(index, share)) = self.files.last() else {
             return Poll::Pending;
         };
@@ -140,7 +144,7 @@ impl<F: Format> Branch for FileSequence<F> {
     }
 }
 
-/// Turns a record's number or key into its place.
+/// Turns a record's number or key into the `Place` that an error reports.
 pub(super) struct InFile(pub(super) Arc<DataFile>, pub(super) RecordPlace);
 
 impl Origin for InFile {

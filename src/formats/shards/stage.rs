@@ -1,4 +1,7 @@
-//! The source over shards. Sequence `s` of `n` reads every `n`th file of the epoch's order.
+//! The source stage that reads shards.
+//!
+//! It interleaves `n` file sequences. Sequence `s` reads every `n`th file of the epoch's order,
+//! starting with file `s`.
 
 #![allow(
     missing_debug_implementations,
@@ -52,9 +55,10 @@ impl<F: Format> FromShards<F> {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Cursor {
-    /// How many records of the epoch are behind, bad ones too.
+    /// The place of the next record: how many came before it in this epoch, bad ones included.
     #[serde(rename = "place")]
     place: u64,
+    /// The index of the sequence that gives the next record.
     #[serde(rename = "turn")]
     turn: usize,
     /// For each sequence: how many files it has finished, and the [`FileOffset`] in the next.
@@ -144,7 +148,7 @@ struct Epoch<F: Format> {
 struct Head<T> {
     files_left: usize,
     chunk: Option<Chunk<T>>,
-    /// Shared by the current file's records, unless each has a key.
+    /// The origin that the current file's records share. Records with keys each get their own.
     origin: Option<Arc<dyn Origin>>,
 }
 
@@ -178,7 +182,8 @@ impl<F: Format> ShardsRun<F> {
                 self.scope.inline,
             ));
         }
-        // A sequence that waits for the network must not keep another from its turn.
+        // With remote files each sequence gets a worker, so that one that waits for the network
+        // cannot hold up another.
         let workers = if self.shards.files.is_local() {
             width.min(crate::exec::cores())
         } else {

@@ -1,11 +1,12 @@
-//! Tells a text file's encoding and line breaks from its start.
+//! Detects a text file's encoding and line breaks from its start.
 
 use super::utf16;
 use crate::error::{Result, unreadable};
 use crate::formats::FileFormat;
 use crate::io::{ByteSource, Input};
 
-/// Opens a text file as UTF-8, after its byte-order mark. Returns whether it is known to be Unicode.
+/// Opens a text file as UTF-8, and skips its byte-order mark. Also returns whether the file is
+/// known to be Unicode.
 pub(in crate::formats) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
     let mut input = Input::open(bytes)?;
     if let Some(format) = FileFormat::of_content(input.peek(512)) {

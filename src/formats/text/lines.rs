@@ -1,4 +1,4 @@
-//! Cuts text into lines, and keeps the place after each.
+//! Cuts text into lines, and tracks the position after each.
 
 use std::io::BufRead;
 

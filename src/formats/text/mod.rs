@@ -25,7 +25,7 @@ use crate::error::{Result, bad_sample};
 pub type TextLines = Shards<TextFormat>;
 
 impl TextLines {
-    /// Keeps lines that are empty or all white space, as where they part paragraphs.
+    /// Keeps lines that are empty or all white space, such as those between paragraphs.
     pub fn keep_blank_lines(mut self) -> Self {
         self.format.keeps_blanks = true;
         self

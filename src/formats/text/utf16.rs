@@ -1,4 +1,4 @@
-//! Reads UTF-16 as UTF-8. Unlike `encoding_rs_io`, it replaces nothing in silence.
+//! Converts UTF-16 to UTF-8. Unlike `encoding_rs_io`, it reports invalid input as an error.
 
 use std::io::{self, BufRead, Read};
 
@@ -21,7 +21,7 @@ struct Transcoder {
     /// `None` after the end.
     decoder: Option<Decoder>,
     text: io::Cursor<Vec<u8>>,
-    /// Comes after `text`.
+    /// An error to report once `text` has been read.
     fault: Option<io::ErrorKind>,
 }
 

@@ -1,7 +1,8 @@
 //! Walks a tar archive's regular files.
 //!
-//! The `tar` crate decodes the headers. Its `Archive` does not walk them, as it cannot
-//! stop and go on, takes some cuts for the end, and reads long names of any size.
+//! The `tar` crate decodes the headers, but its `Archive` is not used to walk them. It cannot stop
+//! and resume, it mistakes some truncated archives for whole ones, and it reads long names of any
+//! size.
 
 use std::fmt::Write;
 use std::io::{self, Read};
@@ -20,7 +21,7 @@ const MAX_HEADER: u64 = 16 << 20;
 pub(super) struct Member {
     pub(super) name: String,
     pub(super) size: u64,
-    /// Where its first header lies.
+    /// The offset of its first header.
     pub(super) start: u64,
     /// For a sparse file, where the stored bytes belong.
     pieces: Option<Vec<Range<u64>>>,
@@ -28,9 +29,9 @@ pub(super) struct Member {
 
 pub(super) struct Members {
     input: Input,
-    /// Where the next header lies.
+    /// The offset of the next header.
     next: u64,
-    /// An archive may end here: it has just had a block of zeros.
+    /// Whether the archive may end here, because the last block was all zeros.
     is_closed: bool,
 }
 
@@ -38,7 +39,7 @@ fn damage(cause: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause)
 }
 
-/// Keeps names apart that differ only in bytes that are not UTF-8.
+/// Decodes a name. Bytes that are not UTF-8 are escaped, so that different names stay different.
 fn name_of(bytes: &[u8]) -> String {
     let mut name = String::with_capacity(bytes.len());
     for chunk in bytes
@@ -59,7 +60,8 @@ fn name_of(bytes: &[u8]) -> String {
 impl Members {
     pub(super) fn new(input: Input) -> Self {
         let next = input.position();
-        // A restore at the very end finds nothing more, and that is no cut.
+        // A restore at the very end of the archive finds nothing more, which must not count as a
+        // truncated file.
         Self {
             input,
             next,
@@ -188,7 +190,8 @@ impl Members {
         Ok(pieces)
     }
 
-    /// Trusts `len` only as far as bytes keep coming.
+    /// Reads `len` bytes. A damaged header may claim any length, so beyond 16 MiB the buffer grows
+    /// only as bytes arrive.
     fn read_exactly(&mut self, len: u64) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; len.min(MAX_HEADER) as usize];
         self.input.read_exact(&mut bytes)?;
@@ -235,7 +238,8 @@ impl Extended {
             self.name = Some(name_of(body));
         }
         for field in PaxExtensions::new(body).take_while(|_| kind == EntryType::XHeader) {
-            // An attribute with a line break in its value reads as malformed, and is of no use here.
+            // An attribute with a line break in its value reads as malformed. We need none of
+            // those.
             let Ok(field) = field else { continue };
             match field.key_bytes() {
                 b"path" => self.name = Some(name_of(field.value_bytes())),

@@ -69,7 +69,7 @@ impl Format for TarFormat {
 )]
 pub struct TarReader {
     members: Members,
-    /// The member that ended the last sample. Its body has not been read.
+    /// The member at which the last sample ended. Its header has been read, but not its body.
     ahead: Option<Member>,
     place: FileOffset,
     share: Share,
@@ -86,7 +86,8 @@ fn split_name(name: &str) -> Option<(&str, &str)> {
 }
 
 impl TarReader {
-    /// Reads the members of one sample. A fault of that sample alone goes into `fault`.
+    /// Reads the members of one sample, and their bodies too if it `is_ours`. An error that spoils
+    /// only this sample goes into `fault`.
     fn read(
         &mut self,
         sample: &mut Option<Sample>,
@@ -115,7 +116,7 @@ impl TarReader {
                 fault.get_or_insert(bad_sample(format!(
                     "the field {field:?} has {size} bytes, over {limit}; {remedy}"
                 )));
-                // Say so now: the body may be long in coming. The next call passes over it.
+                // Report it now, as the body may take long to arrive. The next call skips it.
                 (self.place.offset, self.place.is_partway) = (member.start, true);
                 self.ahead = Some(member);
                 return Ok(());

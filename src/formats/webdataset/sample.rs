@@ -1,3 +1,5 @@
+//! `Sample`, the fields of a WebDataset shard that share one key.
+
 use std::fmt;
 
 use bytes::Bytes;
@@ -53,7 +55,8 @@ impl Sample {
 
     /// Copies the fields into a struct, each as the type that the struct asks for.
     ///
-    /// That may be `Bytes`, a `String`, a number, or a list, map or struct in JSON.
+    /// A field's type may be `Bytes`, a `String` or a number, or a list, map or struct that is
+    /// stored as JSON.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
         cell::decode(cells, "field", Decimals::Point).map_err(|error| self.annotate(error))

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 const MAX_NAMES: usize = 1_000_000;
 const MAX_DEPTH: usize = 32;
 
-/// Errors leave the pattern out, as a URL may hold credentials.
+/// Expands `pattern` into names. Errors do not quote it, because a URL may hold credentials.
 pub(crate) fn expand(pattern: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for part in split(pattern, "::", ['[', ']']) {

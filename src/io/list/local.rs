@@ -88,7 +88,7 @@ pub(super) fn add(path: &Path, files: &mut Vec<DataFile>) -> Result<()> {
     }
 }
 
-/// Adds what a name with no braces matches.
+/// Adds the files that `name` matches. Its braces have been expanded already.
 pub(super) fn find(name: &str, files: &mut Vec<DataFile>) -> Result<()> {
     let wildcard = if Path::new(name).exists() {
         None

@@ -21,12 +21,12 @@ use crate::rng::{derive, digest};
 ///
 /// | Pattern | Files |
 /// |---|---|
-/// | `data/train.jsonl.gz` | that one |
-/// | `data` | all below the folder, or those of them with the format's extensions |
-/// | `data/**/*.tar` | those that match `*`, `?`, `[0-9]` and `**` |
-/// | `part-{000..146}.tar`, `{train,extra}/*.csv` | each in turn, up to a million |
-/// | `a/*.tar::b/*.tar` | those of both patterns |
-/// | `s3://bucket/part-*.tar`, `https://host/part-{0..9}.tar` | the same, with the `remote` feature |
+/// | `data/train.gz` | that one |
+/// | `data` | all below the folder, or those of them with the extensions that the reader expects |
+/// | `data/**/part-*` | those that match `*`, `?`, `[0-9]` and `**` |
+/// | `part-{000..146}.gz`, `{train,extra}/*.gz` | each in turn, up to a million |
+/// | `a/*.gz::b/*.gz` | those of both patterns |
+/// | `s3://bucket/part-*`, `https://host/part-{0..9}` | the same, with the `remote` feature |
 ///
 /// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
 /// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables.
@@ -51,7 +51,7 @@ impl Files {
     /// If the pattern is malformed, or any part of it matches nothing.
     pub fn find(pattern: impl AsRef<Path>) -> Result<Self> {
         let path = pattern.as_ref();
-        // A name that exists is no pattern, whatever characters it has.
+        // A path that exists is never taken as a pattern, whatever characters it has.
         let Some(pattern) = path.to_str().filter(|_| !path.exists()) else {
             return Self::from_paths([path]);
         };
@@ -103,7 +103,8 @@ impl Files {
             .all(|file| matches!(file.backing, Backing::Local))
     }
 
-    /// Covers the sizes, and the names below the folder that the files share.
+    /// Identifies the list in a checkpoint. It covers the files' sizes, and their names below the
+    /// folder that they share.
     pub(crate) fn identity(&self) -> String {
         let first = self.0[0].path.parent().unwrap_or(Path::new(""));
         let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();
@@ -127,12 +128,12 @@ impl Files {
     ///
     /// ```
     /// use feedrail::formats::object_store::{ObjectStoreExt, memory::InMemory};
-    /// use feedrail::formats::{Files, TextLines};
+    /// use feedrail::formats::Files;
     ///
     /// let store = std::sync::Arc::new(InMemory::new());
     /// futures::executor::block_on(store.put(&"books/a.txt".into(), "one line".into()))?;
-    /// let mut lines = TextLines::open(Files::in_store(store, "books/*.txt")?)?.pipeline();
-    /// assert_eq!(lines.blocking_next().unwrap()?, "one line");
+    /// let files = Files::in_store(store, "books/*.txt")?;
+    /// assert_eq!(files.paths().len(), 1);
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     ///

@@ -183,7 +183,8 @@ impl Query {
         let listed = self.store.list(Some(folder)).try_collect().await;
         let mut listed: Vec<ObjectMeta> = listed.map_err(|cause| explain(&cause))?;
         listed.sort_by(|a, b| a.location.parts().cmp(b.location.parts()));
-        // A console's "new folder" is an empty object, which sorts just before its contents.
+        // A folder made in a web console is an empty object that sorts just before the folder's
+        // contents. Leave it out.
         listed.dedup_by(|next, folder| {
             let is_marker = folder.size == 0 && next.location.prefix_matches(&folder.location);
             is_marker && {

@@ -7,7 +7,7 @@ use glob::{MatchOptions, Pattern};
 use crate::error::{Error, Place, Result};
 
 pub(super) struct Wildcard<'a> {
-    /// Empty, or ends with a slash.
+    /// The folder to list. It is either empty or ends with a slash.
     pub(super) folder: &'a str,
     /// How many levels below the folder a match may lie.
     pub(super) depth: usize,

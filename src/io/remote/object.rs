@@ -21,7 +21,7 @@ pub(super) type Download = RemoteHandle<Result<Vec<Bytes>>>;
 pub(crate) struct Object {
     store: Arc<dyn ObjectStore>,
     pub(super) meta: ObjectMeta,
-    /// The server answers every request with the whole object.
+    /// Whether the server has been found to answer a range request with the whole object.
     ignores_ranges: AtomicBool,
 }
 
@@ -38,7 +38,8 @@ impl Object {
         self.ignores_ranges.load(Ordering::Relaxed)
     }
 
-    /// It runs to its end whether or not anyone waits, so a pause cannot time it out.
+    /// Starts fetching `range` in the background. The download goes on whether or not anyone polls
+    /// it, so a paused pipeline cannot make it time out.
     pub(super) fn download(self: &Arc<Self>, range: Range<u64>) -> Result<Download> {
         let (task, download) = self.clone().fetch(range).remote_handle();
         runtime::handle()?.spawn(task);
@@ -59,7 +60,8 @@ impl Object {
         Ok(all)
     }
 
-    /// Goes on after a cut, and gives up after three more tries that bring nothing.
+    /// Fetches `range`, and resumes if the reply is cut short. It gives up after three retries in a
+    /// row that bring no bytes.
     async fn fetch(self: Arc<Self>, mut range: Range<u64>) -> Result<Vec<Bytes>> {
         let (mut pieces, mut retries) = (Vec::new(), 0);
         while !range.is_empty() {
@@ -73,12 +75,12 @@ impl Object {
         Ok(pieces)
     }
 
-    /// Moves the start of `range` past what it receives.
+    /// Makes one request, adds what arrives to `pieces`, and moves the start of `range` past it.
     async fn request(&self, range: &mut Range<u64>, pieces: &mut Vec<Bytes>) -> Result<()> {
         let is_ranged = !self.ignores_ranges();
         let options = GetOptions {
             range: is_ranged.then(|| range.clone().into()),
-            // A weak tag never matches, but is still compared below.
+            // A weak ETag never satisfies `If-Match`, so it is only compared below.
             if_match: self.meta.e_tag.clone().filter(|tag| tag.starts_with('"')),
             ..GetOptions::default()
         };
@@ -116,7 +118,7 @@ impl Object {
         if !range.is_empty() {
             return Err(Error::new(ErrorKind::Io, "the reply ended early"));
         }
-        // Seeing the end lets the connection be used again.
+        // Reading to the end of the body lets the connection be reused.
         if is_ranged {
             let _ = body.try_next().await;
         }
@@ -124,7 +126,7 @@ impl Object {
     }
 }
 
-/// A store's own `Debug` may show its keys.
+/// Leaves the store out, because its own `Debug` may show its keys.
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Object").field(&self.meta.location).finish()

@@ -13,9 +13,10 @@ use crate::sync;
 
 const PART: u64 = 2 << 20;
 const PARTS_AHEAD: usize = 4;
-/// What one of thousands of readers asks for.
+/// The size of a part for a `low_memory` reader, of which there may be thousands.
 const LOW_MEMORY_PART: u64 = 256 << 10;
-/// A server that ignores ranges sends each part's prefix again, so its parts are few.
+/// The size of a part from a server that ignores ranges. It is large, because each request makes
+/// such a server send everything before the part again.
 const WHOLE_PART: u64 = 256 << 20;
 
 pub(crate) struct ReadAhead {
@@ -58,7 +59,7 @@ impl ReadAhead {
     }
 
     fn refill(&mut self) -> Result<()> {
-        // A restore reads only the head before it jumps, so ask for little until that is behind.
+        // A restore reads only the file's start before it seeks, so ask for little at first.
         let ahead = if self.position == 0 { 2 } else { PARTS_AHEAD };
         self.request(ahead)?;
         if let Some(download) = self.awaited.pop_front() {
@@ -97,7 +98,7 @@ impl ByteSource for ReadAhead {
     }
 
     fn start_fetching(&mut self) {
-        // A failure is met again by the first read.
+        // If this fails, the first read will fail the same way and report it.
         let _ = self.request(2);
     }
 }

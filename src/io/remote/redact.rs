@@ -8,7 +8,7 @@ pub(super) fn changed() -> Error {
     unreadable("the object has changed since it was listed: its ETag or its size differs")
 }
 
-/// Only an `Io` error is worth another try.
+/// Converts a store's error. Only those that are worth retrying get the kind `Io`.
 pub(crate) fn explain(cause: &StoreError) -> Error {
     match cause {
         StoreError::NotFound { .. } => unreadable("there is no such object (404)"),
@@ -24,7 +24,8 @@ pub(crate) fn explain(cause: &StoreError) -> Error {
     }
 }
 
-/// Drops each URL's user and query, and all of an XML reply but its code: S3 quotes keys there.
+/// Removes the user and query from each URL in `message`. Of an XML reply it keeps only the error
+/// code, because S3 quotes keys in the rest.
 fn redact(message: &str) -> String {
     let (text, reply) = message.split_once('<').unwrap_or((message, ""));
     let code = reply

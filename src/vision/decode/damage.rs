@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::error::{Error, Result, bad_sample, catch_panic};
 
-/// A decoder that panics on a file has found a bad sample: the same bytes would panic again.
+/// Runs `decode`, and turns a panic into a bad sample, since the same bytes would panic again.
 pub(in crate::vision) fn contained<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_panic(decode).map_err(|error| {
         if error.is_panic() {

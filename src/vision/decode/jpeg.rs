@@ -1,4 +1,4 @@
-//! JPEG: whole, shrunk, or as raw planes down to a given row.
+//! Decodes a JPEG: whole, at a reduced size, or as raw planes down to a given row.
 
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
@@ -12,24 +12,25 @@ use crate::vision::planes::room;
 pub(in crate::vision) struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
     bytes: &'a [u8],
-    /// What follows the headers.
+    /// The compressed data, which is all that follows the headers.
     scans: &'a [u8],
-    /// The decoder has begun on the planes.
+    /// Whether `decode_planes` has used the decoder, so that a whole decode needs a new one.
     is_spent: bool,
     pub(super) size: [usize; 2],
 }
 
-/// One of luma and the two chromas.
+/// One component of a JPEG: the luma, or one of the two chromas.
 #[derive(Default)]
 pub(in crate::vision) struct Plane {
     pub(in crate::vision) values: Vec<u8>,
     pub(in crate::vision) size: [usize; 2],
-    /// Its samples for each pixel, along each axis.
+    /// How many samples it has for each pixel of the image, along each axis.
     pub(in crate::vision) density: [f64; 2],
 }
 
 fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZCursor<&[u8]>>> {
-    // Our own limit is on the area. Like libjpeg, pass over stray bytes between segments.
+    // Lift the limits on the sides, as `Decoder` limits the area. Like libjpeg, skip stray bytes
+    // between segments.
     let options = DecoderOptions::default()
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX)
@@ -43,8 +44,9 @@ fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZC
 impl<'a> Jpeg<'a> {
     pub(super) fn open(bytes: &'a [u8]) -> Result<Self> {
         let mut decoder = read_headers(bytes, None)?;
-        // A decode that stops at the crop would miss a cut, and a sample must be bad for every crop
-        // or for none. The end marker cannot occur in a scan, but does in a thumbnail before it.
+        // Look for the end marker now. A decode that stops at the crop would not notice a truncated
+        // file, and a sample must be bad for every crop or for none. Search only after the headers:
+        // the marker cannot occur inside a scan, but a thumbnail before it has one.
         let scans = decoder
             .inner_reader()
             .position()
@@ -62,7 +64,8 @@ impl<'a> Jpeg<'a> {
         })
     }
 
-    /// Each block of 64 pixels takes a bit at least, so a small file cannot be a large image.
+    /// Refuses a file that is too small for its stated size. Each block of 64 pixels takes at least
+    /// one bit.
     pub(super) fn check_size(&self) -> Result<()> {
         let [width, height] = self.size;
         if width * height / 64 > 16 * self.scans.len() {
@@ -77,7 +80,8 @@ impl<'a> Jpeg<'a> {
         self.decoder.exif().map(Vec::as_slice)
     }
 
-    /// Whether it is luma and chroma, not tiny, and has no marker that stopping early would miss.
+    /// Whether `decode_planes` suits this image. It must be YCbCr, not tiny, and free of markers
+    /// that stopping early would miss.
     pub(in crate::vision) fn has_plain_planes(&self) -> bool {
         let Some(info) = self.decoder.info().filter(|info| info.components == 3) else {
             return false;
@@ -115,9 +119,9 @@ impl<'a> Jpeg<'a> {
         rows: usize,
     ) -> Result<()> {
         self.is_spent = true;
-        let mut open_run = self.decoder.raw_output();
-        open_run.set_input_complete();
-        let layout = open_run.layout().ok_or_else(cut)?;
+        let mut raw_output = self.decoder.raw_output();
+        raw_output.set_input_complete();
+        let layout = raw_output.layout().ok_or_else(cut)?;
         let factors = [0, 1, 2].map(|index| {
             [
                 layout[index].horizontal_sampling_factor,
@@ -138,7 +142,7 @@ impl<'a> Jpeg<'a> {
         let strides = planes.each_ref().map(|plane| plane.size[0]);
         let mut rest = planes.each_mut().map(|plane| &mut plane.values[..]);
         for _ in 0..rows.div_ceil(8 * most[1]) {
-            let RawImcuRowStatus::RowReady { rows_written } = open_run
+            let RawImcuRowStatus::RowReady { rows_written } = raw_output
                 .decode_next_imcu_row(&mut rest, &strides)
                 .map_err(damaged)?
             else {

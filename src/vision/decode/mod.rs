@@ -14,7 +14,7 @@ use super::planes::room;
 use crate::error::{Result, bad_sample};
 use crate::formats::magic::webp_size;
 
-/// Decodes JPEG, PNG and WebP to RGB. The content tells which it is.
+/// Decodes JPEG, PNG and WebP to RGB. The format is detected from the content.
 ///
 /// ```
 /// let error = feedrail::vision::Decoder::new().decode(b"GIF89a").unwrap_err();
@@ -143,7 +143,8 @@ pub(super) enum Body<'a> {
 }
 
 impl Body<'_> {
-    /// Decodes to RGB at the start of `pixels`, and returns the size. Only a JPEG takes a `shrink` above 1.
+    /// Decodes to RGB at the start of `pixels`, and returns the size. `shrink` divides each side,
+    /// and may be above 1 only for a JPEG.
     pub(super) fn decode(self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
         let ((width, height), channels, is_deep) = match self {
             Self::Jpeg(jpeg) => return jpeg.decode(pixels, shrink),

@@ -13,12 +13,12 @@ use crate::formats::arrays::{Number, as_batch};
 use crate::tensor::{Buffers, Collate};
 
 impl Tokens {
-    /// Consecutive windows of `len` tokens, read as `T`. What is left at the end,
-    /// short of a window, is not read.
+    /// Cuts the tokens into consecutive windows of `len`, read as `T`. Tokens at the end that do
+    /// not fill a window are left out.
     ///
     /// # Errors
     ///
-    /// If `len` is zero, or more than there are tokens.
+    /// If `len` is zero, or greater than the number of tokens.
     pub fn windows<T: Number>(&self, len: usize) -> Result<Windows<T>> {
         self.windows_every(len, len)
     }
@@ -48,7 +48,8 @@ impl Tokens {
         })
     }
 
-    /// Documents that each end with the token `end`, read as `T`. The last may lack it.
+    /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
+    /// document may lack that token.
     ///
     /// This reads every token once, and keeps 8 bytes for each document.
     pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {

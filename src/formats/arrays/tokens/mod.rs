@@ -48,7 +48,7 @@ pub enum TokenWidth {
 #[derive(Clone)]
 pub struct Tokens {
     parts: Arc<[NumberFile]>,
-    /// The token after each file's last.
+    /// For each file, the number of tokens in it and in all the files before it.
     ends: Arc<[usize]>,
     vocabulary: Option<u32>,
     identity: Arc<str>,
@@ -111,7 +111,8 @@ impl Tokens {
         Ok(self)
     }
 
-    /// Uses plain reads, which suit network file systems, and turn a file that shrinks into an error.
+    /// Uses plain reads, which suit network file systems, and turn a file that shrinks into an
+    /// error.
     #[must_use]
     pub fn unmapped(self) -> Self {
         Self {
@@ -187,7 +188,8 @@ impl Tokens {
 
 fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<NumberFile> {
     let mut input = Input::open(file.stream(true))?;
-    // Ids can spell gzip's short magic number, but hardly a whole stream.
+    // Raw ids can start with gzip's short magic number by chance, but will hardly form a valid
+    // stream. So if decoding fails, and the name does not say compressed, read the file as it is.
     if input.is_decoded() && !is_named_compressed(&file.path) && input.available().is_err() {
         input = Input::raw(file.stream(true));
     }
