@@ -70,7 +70,7 @@ pub use device::{CudaMut, CudaRef};
 pub use device::{
     Device, DeviceSink, DeviceTensor, Fence, Readback, Transfer, Upload, broadcast, scatter,
 };
-pub use error::{BoxError, Error, ErrorKind, Place, Result, ok};
+pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
 pub use exec::set_cores;
 #[cfg(feature = "half")]
 pub use half;

@@ -4,6 +4,7 @@ mod panic;
 mod place;
 mod retry;
 mod transient;
+mod warnings;
 
 use std::any::Any;
 use std::error::Error as StdError;
@@ -14,6 +15,8 @@ pub(crate) use panic::{catch_panic, drop_catching_panic};
 pub use place::Place;
 pub(crate) use retry::{backoff, retrying};
 use transient::is_transient;
+pub use warnings::{print_warnings, warnings};
+pub(crate) use warnings::{record_warning, warning};
 
 /// Any error that a closure, a data set or a source may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync + 'static>;

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use super::{Error, ErrorKind, Result};
+use super::{Error, ErrorKind, Result, warning};
 
 /// How long to wait before another try, or `None` if `error` is final.
 pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
     const DELAYS_MS: [u64; 3] = [10, 100, 1000];
     let delay = DELAYS_MS.get(retries_so_far as usize)?;
     (error.kind() == ErrorKind::Io).then(|| {
-        tracing::warn!(target: "feedrail", "trying again in {delay} ms: {error}");
+        warning!("trying again in {delay} ms: {error}");
         Duration::from_millis(*delay)
     })
 }

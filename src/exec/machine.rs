@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, warning};
 use crate::rank::Rank;
 
 static CORES: OnceLock<usize> = OnceLock::new();
@@ -49,7 +49,7 @@ fn cores_from_env() -> Option<usize> {
     let text = std::env::var("FEEDRAIL_CORES").ok()?;
     let cores = text.trim().parse().ok().filter(|&cores| cores > 0);
     if cores.is_none() {
-        tracing::warn!(target: "feedrail", "ignoring FEEDRAIL_CORES={text:?}, which is not a number above zero");
+        warning!("ignoring FEEDRAIL_CORES={text:?}, which is not a number above zero");
     }
     cores
 }

@@ -124,7 +124,11 @@ impl Files {
             .cloned()
             .partition(|file| !file.is_from_folder || Some(fitness(file)) == best);
         if let Some(first) = others.first() {
-            tracing::warn!(target: "feedrail", "leaving out {} files of other kinds, such as {}", others.len(), first.path.display());
+            warning!(
+                "leaving out {} files of other kinds, such as {}",
+                others.len(),
+                first.path.display()
+            );
         }
         Self(kept.into())
     }

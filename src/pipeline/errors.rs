@@ -11,7 +11,7 @@ use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 impl<S: Stage> Pipeline<S> {
     /// Drops up to `max` bad samples from the stages before, and fails at the next.
     ///
-    /// Each is logged as a `tracing` warning, which `log` users see too. The count
+    /// Each raises a [warning](crate::warnings). The count
     /// runs over all epochs and is kept in checkpoints. Only a
     /// [`BadSample`](crate::ErrorKind::BadSample) is dropped: never a panic, a
     /// wrong setting or a transient I/O error.

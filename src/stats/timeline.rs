@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use super::meter::Meter;
-use crate::error::{Error, ErrorKind, Place, Result};
+use crate::error::{Error, ErrorKind, Place, Result, warning};
 
 /// A timeline that is being written. It ends when this is finished or dropped.
 ///
@@ -48,7 +48,7 @@ impl Timeline {
 impl Drop for Timeline {
     fn drop(&mut self) {
         if let Err(error) = self.close() {
-            tracing::warn!(target: "feedrail", "{error}");
+            warning!("{error}");
         }
     }
 }

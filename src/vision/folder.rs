@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Place, Result};
+use crate::error::{BoxError, Error, Place, Result, warning};
 use crate::formats::FileFormat;
 use crate::io::{entries, walk};
 use crate::rng::{derive, digest};
@@ -101,7 +101,10 @@ impl ImageFolder {
             }
         }
         if strays > 0 {
-            tracing::warn!(target: "feedrail", "{strays} images in {} are in no class, and are left out", root.display());
+            warning!(
+                "{strays} images in {} are in no class, and are left out",
+                root.display()
+            );
         }
         listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")
     }

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "no binary uses all of it")]
 
+pub mod child;
 pub mod corpus;
 pub mod resume;
 

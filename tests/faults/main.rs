@@ -7,3 +7,4 @@ mod policies;
 mod settings;
 mod sources;
 mod stalls;
+mod warnings;

@@ -1,7 +1,7 @@
 //! Counts bad samples against a limit, for `skip_errors` and `replace_errors`.
 
 use crate::checkpoint::ErrorCount;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, warning};
 use crate::stats::Meter;
 
 pub(super) struct ErrorLimit {
@@ -24,7 +24,7 @@ impl ErrorLimit {
         self.count.0 += 1;
         self.meter.count_skipped();
         let count = self.count.0;
-        tracing::warn!(target: "feedrail", stage, count, max, "bad sample: {error}");
+        warning!({ stage, count, max }, "bad sample: {error}");
         Ok(())
     }
 }
