@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::magic;
-use crate::error::Result;
+use crate::error::{Result, warning};
 use crate::error::unreadable;
 use crate::io::{DataFile, Files, Input};
 
