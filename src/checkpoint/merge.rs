@@ -49,6 +49,10 @@ fn join(merged: &mut Contents, next: &Contents) -> Result<()> {
     for (ours, theirs) in merged.position.errors.iter_mut().zip(&next.position.errors) {
         *ours = *theirs.max(ours);
     }
+    let replays = &mut merged.position.replays;
+    replays.extend(&next.position.replays);
+    replays.sort_unstable();
+    replays.dedup();
     merged
         .position
         .lanes

@@ -5,6 +5,8 @@ mod fingerprint;
 mod format;
 mod merge;
 mod position;
+mod replay;
+mod table;
 
 use std::io;
 use std::path::Path;
@@ -14,6 +16,8 @@ use serde_json::error::Category;
 
 pub(crate) use fingerprint::{Fingerprint, Part};
 pub(crate) use position::{ErrorCount, LaneRecord, Layer, OwnState, Position, Record};
+pub(crate) use replay::Replaying;
+pub(crate) use table::{Table, TableWriter};
 
 use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 
@@ -82,6 +86,16 @@ impl Checkpoint {
     #[must_use]
     pub fn allow_batch_change(mut self) -> Self {
         self.any_batch = true;
+        self
+    }
+
+    /// Lets a restore go on even if a sample that failed before the save loads now, or the reverse.
+    ///
+    /// That matters only for the items that a shuffle buffer, `pack` or `flat_map` reads again. By
+    /// default the first poll then fails. With this, some of those items may be repeated or lost.
+    #[must_use]
+    pub fn allow_sample_change(mut self) -> Self {
+        self.contents.position.forget_replays();
         self
     }
 

@@ -32,6 +32,9 @@ pub struct Record {
     /// The positions of one rank's lanes or, after a merge, of all lanes, in lane order.
     #[serde(rename = "lanes", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) lanes: Vec<LaneRecord>,
+    /// For a stage that a restore replays: its index in `stages`, and a digest of what it had read.
+    #[serde(rename = "replays", default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) replays: Vec<(usize, u32)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +68,30 @@ impl Record {
             self.errors.clear();
         }
         into.decode(&mut self)
+    }
+
+    /// Gives `start` the counts of bad and of mixed samples that `end` has, as they span passes.
+    pub(crate) fn carry_counts<P: Position>(end: &P, start: &mut P) {
+        let Self { errors, mixed, .. } = Self::of(end);
+        if errors.iter().any(|&count| count > 0) || !mixed.is_empty() {
+            let mut carried = start.clone();
+            let record = Self {
+                errors,
+                mixed,
+                ..Self::of(start)
+            };
+            // A position that cannot be encoded is reported when a checkpoint is saved.
+            if record.restore(&mut carried).is_ok() {
+                *start = carried;
+            }
+        }
+    }
+
+    pub(super) fn forget_replays(&mut self) {
+        self.replays.clear();
+        self.lanes
+            .iter_mut()
+            .for_each(|lane| lane.position.forget_replays());
     }
 
     /// This record, and those of its lanes.

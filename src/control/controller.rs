@@ -38,7 +38,7 @@ impl Controller {
     /// Work under way finishes and is kept. The consumer's poll is `Pending`.
     pub fn pause(&self) {
         tracing::debug!(target: "feedrail", "pause");
-        self.0.update(|state| state.paused = true);
+        self.0.current().update(|state| state.paused = true);
     }
 
     /// Lifts a pause. If the pipeline is not paused but has reached its limit, this allows that
@@ -47,7 +47,7 @@ impl Controller {
     /// Reading ahead starts at once, without waiting for a poll.
     pub fn resume(&self) {
         tracing::debug!(target: "feedrail", "resume");
-        self.0.resume();
+        self.0.current().resume();
     }
 
     /// Delivers `items` more, counted from this call, then ends the mini-epoch.
@@ -60,13 +60,15 @@ impl Controller {
     /// ratio, such as `filter`, each may read one window more.
     pub fn limit(&self, items: u64) {
         tracing::debug!(target: "feedrail", items, "limit");
-        self.0.update(|state| state.set_limit(Some(items)));
+        self.0
+            .current()
+            .update(|state| state.set_limit(Some(items)));
     }
 
     /// Removes the limit. A pipeline that has reached it still needs a `resume`.
     pub fn clear_limit(&self) {
         tracing::debug!(target: "feedrail", "clear the limit");
-        self.0.update(|state| state.set_limit(None));
+        self.0.current().update(|state| state.set_limit(None));
     }
 
     /// Ends the stream for good, and wakes a waiting consumer.
@@ -74,7 +76,7 @@ impl Controller {
     /// A checkpoint can still be taken. Neither `reset` nor `restore` undoes a stop.
     pub fn stop(&self) {
         tracing::debug!(target: "feedrail", "stop");
-        self.0.stop();
+        self.0.current().stop();
     }
 
     /// Waits until the pipeline is paused, at its limit or over, with no work under way.
@@ -86,7 +88,7 @@ impl Controller {
     ///
     /// This only observes, so it can be cancelled at any time.
     pub async fn quiet(&self) {
-        poll_fn(|cx| self.0.poll_quiet(cx)).await;
+        poll_fn(|cx| self.0.current().poll_quiet(cx)).await;
     }
 
     /// Blocks the thread until the pipeline is [`quiet`](Self::quiet).
@@ -96,24 +98,24 @@ impl Controller {
 
     /// What the pipeline is doing.
     pub fn status(&self) -> Status {
-        self.0.read(|state| state.status())
+        self.0.current().read(|state| state.status())
     }
 
     /// How many items have been delivered, over all epochs and resets. A restore sets it.
     pub fn step(&self) -> u64 {
-        self.0.read(|state| state.step)
+        self.0.current().read(|state| state.step)
     }
 
     /// The epoch of the last item delivered, from 0. Once the consumer has seen that epoch end, it
     /// is the next one.
     pub fn epoch(&self) -> u64 {
-        self.0.read(|state| state.epoch)
+        self.0.current().read(|state| state.epoch)
     }
 
     /// See [`Pipeline::stats`](crate::Pipeline::stats). It answers while the pipeline is stuck,
     /// too.
     pub fn stats(&self) -> Stats {
-        Stats::of(&self.0.meter)
+        Stats::of(&self.0.current().meter)
     }
 
     /// Starts writing what each thread does to `path`, as a JSON trace that Perfetto opens.
@@ -140,7 +142,7 @@ impl Controller {
     ///
     /// If the file cannot be created, or this pipeline is recording already.
     pub fn record_timeline(&self, path: impl AsRef<Path>) -> Result<Timeline> {
-        Timeline::start(&self.0.meter, path.as_ref())
+        Timeline::start(&self.0.current().meter, path.as_ref())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The state that a pipeline and its controllers share.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 
 use super::gate::PauseGate;
@@ -21,6 +21,8 @@ pub(crate) struct Control {
     pub(crate) gate: Arc<PauseGate>,
     /// The trainer's meter, which is the root of the tree of all the stages' meters.
     pub(crate) meter: Meter,
+    /// The control of the mix or the lanes that this pipeline has become a part of.
+    successor: OnceLock<Arc<Control>>,
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +40,24 @@ struct Inner {
 }
 
 impl Control {
+    /// The control that commands should go to.
+    pub(super) fn current(&self) -> &Self {
+        self.successor.get().map_or(self, |next| next.current())
+    }
+
+    /// Sends all later commands to `whole`, and passes on those that are in force.
+    pub(crate) fn join(&self, whole: &Arc<Self>) {
+        let part = self.inner.lock();
+        whole.command(|whole| {
+            whole.stopped |= part.stopped;
+            whole.state.adopt_commands(&part.state);
+            false
+        });
+        self.successor.get_or_init(|| whole.clone());
+        drop(part);
+        self.gate.announce();
+    }
+
     pub(super) fn read<T>(&self, read: impl FnOnce(&State) -> T) -> T {
         read(&self.inner.lock().state)
     }

@@ -112,6 +112,15 @@ impl State {
         renews
     }
 
+    /// Takes on the pause, limit or stop of a pipeline that has not started.
+    pub(super) fn adopt_commands(&mut self, other: &Self) {
+        self.paused |= other.paused;
+        self.over = self.over.or(other.over);
+        if other.limit.is_some() {
+            self.set_limit(other.limit);
+        }
+    }
+
     pub(super) fn stop(&mut self) {
         self.over.get_or_insert(Status::Stopped);
     }

@@ -36,7 +36,7 @@ impl BusyTimer {
             timer: self,
             began,
             load,
-            _charge: charge,
+            charge,
             _span: span,
         }
     }
@@ -67,7 +67,7 @@ pub(crate) struct Busy<'a> {
     began: Instant,
     /// The share of the workers that this one is. It is zero once the work has ended.
     load: f64,
-    _charge: Option<CpuCharge<'a>>,
+    charge: Option<CpuCharge<'a>>,
     _span: Activity,
 }
 
@@ -76,9 +76,11 @@ impl Busy<'_> {
         self.began.elapsed()
     }
 
-    /// Ends the work, and returns how long it took.
-    pub(super) fn finish(mut self) -> Duration {
-        self.stop()
+    /// Ends the work, and returns how long it took, and the CPU time that was charged for it.
+    pub(super) fn finish(mut self) -> (Duration, Duration) {
+        let took = self.stop();
+        let cpu_time = self.charge.as_mut().map(CpuCharge::finish);
+        (took, cpu_time.unwrap_or_default())
     }
 
     fn stop(&mut self) -> Duration {
@@ -99,7 +101,8 @@ impl Drop for Busy<'_> {
 /// Charges this thread's CPU time to the memory budget, until it is dropped.
 pub(super) struct CpuCharge<'a> {
     budget: &'a MemoryBudget,
-    began: Duration,
+    /// The thread's CPU time when it was last charged. It is `None` after `finish`.
+    charged: Option<Duration>,
 }
 
 impl<'a> CpuCharge<'a> {
@@ -107,13 +110,30 @@ impl<'a> CpuCharge<'a> {
     pub(super) fn start(budget: &'a MemoryBudget) -> Option<Self> {
         budget.is_in_use().then(|| Self {
             budget,
-            began: thread_time(),
+            charged: Some(thread_time()),
         })
+    }
+
+    /// Charges the time so far, and returns it.
+    pub(super) fn settle(&mut self) -> Duration {
+        let Some(charged) = &mut self.charged else {
+            return Duration::ZERO;
+        };
+        let now = thread_time();
+        let used = now.saturating_sub(std::mem::replace(charged, now));
+        self.budget.charge(used);
+        used
+    }
+
+    fn finish(&mut self) -> Duration {
+        let used = self.settle();
+        self.charged = None;
+        used
     }
 }
 
 impl Drop for CpuCharge<'_> {
     fn drop(&mut self) {
-        self.budget.charge(thread_time().saturating_sub(self.began));
+        self.settle();
     }
 }

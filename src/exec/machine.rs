@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::error::{Error, Result, warning};
+use crate::protocol::Scope;
 use crate::rank::Rank;
 
 static CORES: OnceLock<usize> = OnceLock::new();
@@ -45,6 +46,11 @@ pub(crate) fn cores() -> usize {
     *CORES.get_or_init(|| cores_from_env().unwrap_or_else(share_of_cores))
 }
 
+/// The cores that one stage may count on, where lanes divide them.
+pub(crate) fn cores_for(scope: &Scope) -> usize {
+    cores().div_ceil(scope.lanes)
+}
+
 fn cores_from_env() -> Option<usize> {
     let text = std::env::var("FEEDRAIL_CORES").ok()?;
     let cores = text.trim().parse().ok().filter(|&cores| cores > 0);
@@ -78,6 +84,28 @@ pub(super) fn memory() -> usize {
             .filter_map(|text| number(&text, 0));
         limits.fold(installed.unwrap_or(8 << 30), u64::min) as usize / local_ranks()
     })
+}
+
+/// The bytes that this process holds in memory, without the files that it maps.
+#[cfg(target_os = "linux")]
+pub(crate) fn resident_bytes() -> Option<u64> {
+    use std::fs::File;
+    use std::os::unix::fs::FileExt;
+
+    use super::process::PerProcess;
+
+    static FIGURES: PerProcess<Option<File>> = PerProcess::new();
+    let file = FIGURES.get_or_init(|| File::open("/proc/self/statm").ok());
+    let mut text = [0; 128];
+    let len = file.as_ref()?.read_at(&mut text, 0).ok()?;
+    let text = str::from_utf8(&text[..len]).ok()?;
+    let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok()??;
+    Some(number(text, 1)?.checked_sub(number(text, 2)?)? * page as u64)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn resident_bytes() -> Option<u64> {
+    None
 }
 
 fn local_ranks() -> usize {

@@ -3,20 +3,27 @@
 //! - `window` reads an upstream ahead on a thread of its own, and keeps the results in order.
 //! - `workers` turn what a window has read into results, and run shards and lanes.
 //! - `tuning` sizes a window and its workers while they run.
+//! - `memory` keeps them within the budget.
 
 mod busy;
+mod coop;
 mod machine;
+mod memory;
+mod process;
 pub(crate) mod runtime;
 mod tuning;
 mod window;
 mod workers;
 
 pub(crate) use busy::BusyTimer;
-pub(crate) use machine::cores;
+pub(crate) use coop::Cooperation;
 pub use machine::set_cores;
+pub(crate) use machine::{cores, cores_for, resident_bytes};
+pub(crate) use memory::BudgetShare;
+pub(crate) use process::generation;
 pub(crate) use tuning::WorkerCount;
-pub(crate) use window::{Bounds, Depth, Done, Job, Window, Work};
+pub(crate) use window::{Bounds, Depth, Done, Job, Weigh, Window, Work};
 pub(crate) use workers::{
-    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, WorkerFn, WorkerState,
-    is_pool_thread,
+    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, SharedThreads, WorkerFn,
+    WorkerState, is_pool_thread,
 };

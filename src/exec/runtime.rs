@@ -4,7 +4,6 @@
 //! stage that blocks holds up neither the others nor the trainer.
 
 use std::pin::Pin;
-use std::sync::OnceLock;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -14,11 +13,12 @@ use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio::time::Sleep;
 
 use super::machine::cores;
+use super::process::PerProcess;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::{self, Idle};
 
 pub(crate) fn handle() -> Result<&'static Handle> {
-    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
+    static RUNTIME: PerProcess<io::Result<Runtime>> = PerProcess::new();
     let build = || {
         let mut builder = Builder::new_multi_thread();
         builder.worker_threads(cores().div_ceil(4).min(4));
@@ -97,7 +97,8 @@ impl Timer {
         self.0.as_mut().reset(deadline.into());
     }
 
+    /// It ignores the caller's cooperative budget, which has nothing to do with our runtime.
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        self.0.as_mut().poll(cx)
+        tokio::task::unconstrained(self.0.as_mut()).poll_unpin(cx)
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::magic;
-use crate::error::{Result, warning};
 use crate::error::unreadable;
+use crate::error::{Result, warning};
 use crate::io::{DataFile, Files, Input};
 
 /// A format that feedrail reads. See [`Files::format`].

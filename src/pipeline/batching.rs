@@ -64,7 +64,7 @@ impl<S: Stage> Pipeline<S> {
             })
             .named("par_fill")
             // Results take no memory of their own, so a deeper window is free.
-            .adjust(|map| map.options.per_worker = Some(16))
+            .adjust(|map| (map.options.per_worker, map.options.fills_rows) = (Some(16), true))
     }
 
     /// Stacks each batch into tensors, whose memory is used again once they are dropped.

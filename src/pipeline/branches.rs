@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use super::{EPOCHS, Pipeline};
 use crate::checkpoint::Record;
+use crate::control::Control;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::Stage;
 use crate::rank::Lane;
 use crate::rank::Rank;
 use crate::stages::{Lanes, Mix, StepsPerEpoch};
+
+const MAX_LANES: usize = 1 << 20;
 
 /// Takes each item from one of `sources`, at random, in proportion to its weight.
 ///
@@ -61,6 +64,10 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
 /// Lanes run in parallel on the cores. Together they read some 800 items ahead, or twelve
 /// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank.
 ///
+/// The lanes divide the cores, so a `par_map` in one starts with that lane's share. With a lane for
+/// each core it runs on the lane's own thread, unless it has `workers` or a `depth`. Those, and
+/// `prefetch` and `map_async`, apply to each lane, but the lanes share the threads that read ahead.
+///
 /// ```
 /// use feedrail::prelude::*;
 ///
@@ -82,7 +89,7 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
 ///
 /// # Errors
 ///
-/// If the world size does not divide `count`, or `build` fails. A lane whose pass
+/// If the world size does not divide `count`, a rank would have over a million lanes, or `build` fails. A lane whose pass
 /// yields nothing fails the pipeline.
 pub fn lanes<S: Stage, E: Into<BoxError>>(
     count: usize,
@@ -95,12 +102,18 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
             "{count} lanes cannot be shared among {world_size} ranks; the world size must divide their number"
         )));
     }
+    if count / world_size > MAX_LANES {
+        return Err(Error::config(format!(
+            "{count} lanes are too many: a rank can run {MAX_LANES} at most"
+        )));
+    }
     let mut open = |index: usize, inputs: &mut Inputs| {
         let lane = Lane { index, count };
         let built = Error::from_user_result(build(lane)).map_err(|error| error.context(lane));
         built.map(|pipeline| Arc::new(inputs.take(pipeline)))
     };
     let (mut inputs, mut others) = (Inputs::default(), Inputs::default());
+    others.control = inputs.control.clone();
     let first = open(0, &mut inputs)?;
     let ours = (rank.index()..count).step_by(world_size);
     let ours = ours.map(|index| {
@@ -118,6 +131,8 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
 /// The settings of pipelines that become part of another.
 #[derive(Default)]
 struct Inputs {
+    /// The control of the whole.
+    control: Arc<Control>,
     config_error: Option<String>,
     versions: Vec<String>,
 }
@@ -144,10 +159,12 @@ impl Inputs {
         self.versions.append(&mut input.settings.input_versions);
         self.versions
             .push(std::mem::take(&mut input.settings.version));
+        input.settings.control.join(&self.control);
         input.stage
     }
 
     fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {
+        pipeline.settings.control = self.control;
         (
             pipeline.settings.config_error,
             pipeline.settings.input_versions,

@@ -30,7 +30,8 @@ impl<S: Stage> Pipeline<S> {
 
     /// Returns a handle that pauses, limits or stops this pipeline.
     ///
-    /// It stays valid when adaptors are added.
+    /// It stays valid when adaptors are added. If this pipeline becomes a part of a
+    /// [`mix`](crate::mix) or of [`lanes`](crate::lanes), the handle steers the whole.
     pub fn controller(&self) -> Controller {
         Controller(self.settings.control.clone())
     }

@@ -33,6 +33,7 @@ pub use spawn::Task;
 pub use view::View;
 
 use crate::control::Control;
+use crate::exec::Cooperation;
 use crate::protocol::{Input, Remaining, Scope, Stage};
 
 /// A stream of samples or batches that can be steered, saved and restored.
@@ -66,6 +67,12 @@ use crate::protocol::{Input, Remaining, Scope, Stage};
 /// crate owns, so the consumer needs no runtime and may block. A socket stays with the runtime that
 /// opened it, which must keep running. Background stages and time-outs ignore a paused tokio clock.
 ///
+/// A pipeline that is always ready still yields: it takes part in tokio's cooperative budget, and
+/// under any executor a poll gives way after about half a millisecond of work on items.
+///
+/// A forked child can build pipelines of its own. One that was running at the fork has no threads
+/// in the child, and fails there.
+///
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
 #[must_use = "a pipeline does nothing until it is polled or started"]
 pub struct Pipeline<S: Stage> {
@@ -80,6 +87,7 @@ pub struct Pipeline<S: Stage> {
 /// What a pipeline keeps when an adaptor is added.
 struct Settings {
     control: Arc<Control>,
+    cooperation: Cooperation,
     seed: u64,
     version: String,
     /// The `version` of each pipeline that was mixed, or made a lane, to build this one.
@@ -114,6 +122,7 @@ impl<S: Stage> Pipeline<S> {
             open_run: None,
             settings: Settings {
                 control: Arc::default(),
+                cooperation: Cooperation::default(),
                 seed: 0,
                 version: String::new(),
                 input_versions: Vec::new(),

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::task::{Context, Poll};
 
-use crate::error::catch_panic;
+use crate::error::{Error, catch_panic};
+use crate::exec::generation;
 use crate::protocol::{EmptyPassGuard, Event, Run};
 
 /// An epoch and a position at which a pipeline can be opened.
@@ -16,6 +17,8 @@ pub(super) struct ResumePoint<P> {
 /// A pipeline's open run.
 pub(super) struct OpenRun<R: Run> {
     pub(super) run: R,
+    /// Tells whether the process has forked since the run was opened.
+    pub(super) generation: usize,
     /// An event that was read, but not delivered because a command came in first.
     pub(super) held: Option<Event<R::Item>>,
     /// Epoch ends that were read since the last delivery. They count only once
@@ -33,7 +36,11 @@ impl<R: Run> OpenRun<R> {
             return Poll::Ready(event);
         }
         let polled = catch_panic(|| Ok(self.run.poll(cx, demand)));
-        polled.unwrap_or_else(|panic| Poll::Ready(Event::Error(panic)))
+        match polled {
+            Ok(Poll::Pending) if self.generation != generation() => Poll::Ready(forked()),
+            Ok(polled) => polled,
+            Err(panic) => Poll::Ready(Event::Error(panic)),
+        }
     }
 
     /// Moves `resume_point` to just after the event that was read last.
@@ -46,4 +53,12 @@ impl<R: Run> OpenRun<R> {
         resume_point.epoch = self.epoch;
         self.run.save(&mut resume_point.position);
     }
+}
+
+#[cold]
+fn forked<T>() -> Event<T> {
+    Event::Error(Error::config(
+        "this pipeline was running when the process forked, and its threads stayed with the \
+         parent; build a new one in the child, and restore a checkpoint into that",
+    ))
 }

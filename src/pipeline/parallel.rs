@@ -28,16 +28,20 @@ impl<S: Stage> Pipeline<S> {
             .then(|stage| Prefetch::new(stage, depth))
     }
 
-    /// Bounds the memory that the parallel maps and loads of this pipeline may grow into.
+    /// Bounds the memory that the parallel maps and loads of this pipeline may hold.
+    ///
+    /// It may stand anywhere in the chain. A stage starts no work that might take it past the
+    /// budget, except on the item that is needed next, so the stages stay within about twice the
+    /// budget. Those with a set `depth` or `max_bytes` are not counted, and `par_fill` may always
+    /// hold its 16 rows a worker.
+    ///
+    /// feedrail cannot see an item's size. It assumes the most that could have been written in the
+    /// CPU time that the item took, which is 16 MB for each millisecond, unless the whole process
+    /// has grown by less than the budget since the pipeline started. Most items weigh far less. If
+    /// that leaves workers idle, a warning says so, and `max_bytes` lets you give the true size.
     ///
     /// The default is a quarter of the machine's or the container's memory, shared among the ranks
-    /// on it. It may stand anywhere in the chain. Stages with a set depth are not counted, and each
-    /// stage may always hold what it starts with.
-    ///
-    /// feedrail cannot see an item's size, so it assumes the most that could have been written in
-    /// the CPU time that the pipeline spent on it: 16 MB for each millisecond. Most items weigh far
-    /// less. A window adapts only as items are taken, so set a `depth` where a stretch of small,
-    /// quick items may be followed by large ones.
+    /// on it. Under the default, a stage may always hold the four items a worker that it starts with.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -156,7 +160,14 @@ impl<S: Stage> Pipeline<S> {
         Fut: Future<Output: Send> + Send + 'static,
     {
         let call = Arc::new(f);
-        self.with_async_fn(concurrency, AsyncFn { call, finish: Ok })
+        self.with_async_fn(
+            concurrency,
+            AsyncFn {
+                call,
+                finish: Ok,
+                weigh: None,
+            },
+        )
     }
 
     /// Like [`map_async`](Self::map_async), but an `Err` is a bad sample.
@@ -172,7 +183,14 @@ impl<S: Stage> Pipeline<S> {
         E: Into<BoxError>,
     {
         let (call, finish) = (Arc::new(f), Error::from_user_result);
-        self.with_async_fn(concurrency, AsyncFn { call, finish })
+        self.with_async_fn(
+            concurrency,
+            AsyncFn {
+                call,
+                finish,
+                weigh: None,
+            },
+        )
     }
 
     fn with_async_fn<Fut, U>(
@@ -200,7 +218,7 @@ impl<S: Stage> Pipeline<Prefetch<S>> {
         F: Fn(&S::Item) -> usize + Send + Sync + 'static,
     {
         self.nonzero(max, "the byte bound of `prefetch`")
-            .adjust(|prefetch| prefetch.budget = Some((max, Arc::new(weigh))))
+            .adjust(|prefetch| prefetch.max_bytes = Some((max, Arc::new(weigh))))
     }
 }
 
@@ -223,7 +241,33 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
             .adjust(|map| map.options.depth = Some(depth))
     }
 
+    /// Holds results that weigh `max` bytes at most, by `weigh`, and one more for each worker.
+    ///
+    /// No item is started unless there is room for one as large as the last, so the bound is passed
+    /// only where items grow. One that is larger than `max` is still delivered. Inputs are not
+    /// weighed: [`depth`](Self::depth) bounds their number. This takes the place of the
+    /// [`memory_budget`](Self::memory_budget) for this stage.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let clips = (0..8).pipeline().par_map(|len| vec![0u8; len << 20]);
+    /// assert_eq!(clips.max_bytes(10 << 20, Vec::len).blocking().count(), 8);
+    /// ```
+    pub fn max_bytes<F>(self, max: usize, weigh: F) -> Self
+    where
+        F: Fn(&U) -> usize + Send + Sync + 'static,
+    {
+        self.nonzero(max, "the byte bound of `par_map`")
+            .adjust(|map| {
+                map.options.max_bytes = Some(max);
+                map.function.weigh = Some(Arc::new(weigh));
+            })
+    }
+
     /// Calls `hook` with a worker's state and the epoch, before its first item of each epoch.
+    ///
+    /// Where memory is bounded, a worker may go back to the epoch before, and is then told again.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -252,6 +296,32 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static> Pipeline<ParMap<S, U, W>> {
 }
 
 /// # After `map_async`
+impl<S: Stage, Fut: Future + Send + 'static, U: Send + 'static, O: 'static>
+    Pipeline<MapAsync<S, Fut, U, O>>
+{
+    /// Starts no future while the outputs held weigh `max` bytes, by `weigh`.
+    ///
+    /// Each unfinished future counts as much as the last output did, so the bound is passed only
+    /// where outputs grow, and then by the futures that were running already.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let bodies = (0..8).pipeline().map_async(64, |len| async move { vec![0u8; len << 20] });
+    /// assert_eq!(bodies.max_bytes(10 << 20, Vec::len).blocking().count(), 8);
+    /// ```
+    pub fn max_bytes<F>(self, max: usize, weigh: F) -> Self
+    where
+        F: Fn(&U) -> usize + Send + Sync + 'static,
+    {
+        self.nonzero(max, "the byte bound of `map_async`")
+            .adjust(|map| {
+                map.max_bytes = Some(max);
+                map.function.weigh = Some(Arc::new(weigh));
+            })
+    }
+}
+
 impl<S: Stage, Fut: Future + Send + 'static, U: Send + 'static> Pipeline<MapAsync<S, Fut, U>> {
     /// Delivers items as they finish, each still in its own epoch.
     ///

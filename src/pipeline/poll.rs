@@ -8,8 +8,9 @@ use super::Pipeline;
 use super::open_run::OpenRun;
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
-use crate::exec::is_pool_thread;
+use crate::exec::{Cooperation, generation, is_pool_thread, resident_bytes};
 use crate::protocol::{EmptyPassGuard, Event, MemoryBudget, Remaining, Run, Stage};
+use crate::sync::time_slice;
 
 /// How far a poll may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,11 +51,13 @@ impl<S: Stage> Pipeline<S> {
         let mut scope = self.scope();
         scope.budget = Arc::new(MemoryBudget {
             bytes: self.settings.memory_budget,
+            resident_before: self.settings.memory_budget.and_then(|_| resident_bytes()),
             ..MemoryBudget::default()
         });
         scope.inline = is_pool_thread();
         self.open_run = Some(OpenRun {
             run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
+            generation: generation(),
             held: None,
             crossed: VecDeque::new(),
             epoch: self.resume_point.epoch,
@@ -77,6 +80,22 @@ impl<S: Stage> Pipeline<S> {
 
     #[inline]
     pub(super) fn poll_step(
+        &mut self,
+        cx: &mut Context<'_>,
+        epoch_scope: EpochScope,
+    ) -> Poll<Step<S::Item>> {
+        std::task::ready!(self.settings.cooperation.poll_turn(cx));
+        let (step, is_out_of_time) = time_slice::limited(|| self.poll_controlled(cx, epoch_scope));
+        if step.is_ready() {
+            Cooperation::count_item(cx);
+        } else if is_out_of_time {
+            self.settings.cooperation.yield_now(cx);
+        }
+        step
+    }
+
+    #[inline(always)]
+    fn poll_controlled(
         &mut self,
         cx: &mut Context<'_>,
         epoch_scope: EpochScope,

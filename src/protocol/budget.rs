@@ -8,6 +8,8 @@ use std::time::Duration;
 pub(crate) struct MemoryBudget {
     /// `None` for the default.
     pub(crate) bytes: Option<usize>,
+    /// What the process held when the run was opened. It is read only if `bytes` is set.
+    pub(crate) resident_before: Option<u64>,
     /// How many windows share it.
     pub(crate) windows: AtomicUsize,
     /// The CPU time of the background stages, while there are any such windows.

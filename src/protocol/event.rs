@@ -90,6 +90,14 @@ impl Tag {
         }
     }
 
+    /// Adds this item, and the samples that were batched into it, to a running digest.
+    #[inline]
+    pub(crate) fn digest(&self, digest: u64) -> u64 {
+        // Keys are well mixed already, so this only has to depend on their order.
+        let add = |digest: u64, tag: &Self| digest.rotate_left(5).wrapping_add(tag.key);
+        self.members().iter().fold(add(digest, self), add)
+    }
+
     pub(crate) fn place(&self) -> Place {
         match &self.origin {
             Some(origin) => origin.place(self.index),

@@ -28,6 +28,8 @@ pub(crate) use metered::Input;
 pub(crate) use properties::{Properties, RankSharing};
 pub(crate) use remaining::Remaining;
 pub(crate) use run_gate::RunGate;
-pub(crate) use scope::Scope;
-pub(crate) use stage::{Exact, Inexact, Request, Run, Substitutes, replay_fell_short};
+pub(crate) use scope::{Executor, LaneThreads, Scope};
+pub(crate) use stage::{
+    Exact, Inexact, Request, Run, Substitutes, replay_differs, replay_fell_short,
+};
 pub use stage::{RandomAccess, Resume, Stage};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use crate::control::PauseGate;
-use crate::sync::{AtomicBool, CachePadded, Ordering};
+use crate::sync::{AtomicBool, CachePadded, Ordering, time_slice};
 
 /// Whatever produces items checks this first, so that a halt or a drop gets
 /// through even to a stage that loops, such as a `filter` that passes nothing.
@@ -32,9 +32,10 @@ impl RunGate {
         self.cancelled.load(Ordering::Acquire)
     }
 
+    /// It is also `Pending` once the consumer's poll has used up its time.
     #[inline]
     pub(crate) fn poll_open(&self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.is_cancelled() {
+        if self.is_cancelled() || time_slice::is_over() {
             return Poll::Pending;
         }
         self.pause.poll_open(cx)

@@ -1,6 +1,9 @@
 //! What each stage is told when it is opened.
 
+use std::fmt::Debug;
 use std::sync::Arc;
+
+use futures::future::BoxFuture;
 
 use super::budget::MemoryBudget;
 use super::event::Event;
@@ -28,6 +31,11 @@ pub struct Scope {
     pub(crate) min_epochs: u64,
     /// Do the work on the polling thread, and read nothing ahead.
     pub(crate) inline: bool,
+    /// How many lanes run a copy of this stage in this process, and so divide the cores.
+    pub(crate) lanes: usize,
+    /// Set where the lanes are too many for each to have threads. Then `inline` is set too, but a
+    /// stage that the user asked to read ahead does so, on these.
+    pub(crate) lane_threads: Option<LaneThreads>,
     /// Where batches get their memory.
     pub(crate) buffers: Buffers,
     pub(crate) budget: Arc<MemoryBudget>,
@@ -41,6 +49,19 @@ pub struct Scope {
     pub(crate) faces_consumer: bool,
 }
 
+/// Runs tasks on a limited number of threads.
+pub(crate) trait Executor: Debug + Send + Sync {
+    fn spawn(self: Arc<Self>, task: BoxFuture<'static, ()>);
+}
+
+/// The threads that the windows of many lanes share.
+#[derive(Clone, Debug)]
+pub(crate) struct LaneThreads {
+    pub(crate) drivers: Arc<dyn Executor>,
+    /// These are apart, so that futures keep moving while a driver's upstream blocks.
+    pub(crate) futures: Arc<dyn Executor>,
+}
+
 impl Scope {
     pub(crate) fn new(control: &Arc<Control>, seed: u64, epoch: u64, min_epochs: u64) -> Self {
         Self {
@@ -52,6 +73,8 @@ impl Scope {
             epoch,
             min_epochs,
             inline: false,
+            lanes: 1,
+            lane_threads: None,
             buffers: Buffers::new(),
             budget: Arc::default(),
             per_step: 1,
@@ -59,6 +82,11 @@ impl Scope {
             most: UNLIMITED,
             faces_consumer: true,
         }
+    }
+
+    /// Whether a stage may read ahead because the user asked for that.
+    pub(crate) fn honours_settings(&self) -> bool {
+        !self.inline || self.lane_threads.is_some()
     }
 
     /// The scope for the input of a stage that makes one item from every `size`.

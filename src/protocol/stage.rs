@@ -145,6 +145,15 @@ pub(crate) fn replay_fell_short(stage: &Name) -> Error {
     Error::new(ErrorKind::Checkpoint, message).in_stage(stage)
 }
 
+/// The error of a stage that read its group again after a restore, and found other items in it.
+pub(crate) fn replay_differs(stage: &Name) -> Error {
+    let message = "the items that the restore read again are not those from before the checkpoint, \
+                   so going on would repeat some and lose others: a sample that failed then loads \
+                   now, or the reverse, or a closure is not pure; `Checkpoint::allow_sample_change` \
+                   accepts that";
+    Error::new(ErrorKind::Checkpoint, message).in_stage(stage)
+}
+
 /// Marks a stage whose output does not depend on timing.
 #[derive(Debug)]
 pub enum Exact {}

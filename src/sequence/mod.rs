@@ -25,11 +25,12 @@ use crate::stages::{Arrange, Regroup};
 use crate::tensor::Element;
 
 const GROUP: usize = 1024;
-const ROW_LEN: &str = "the length of a packed row";
+/// A row is padded to its full length, so a mistyped one must not reach the allocator.
+const MAX_ROW_LEN: usize = 1 << 28;
 
 /// # Sequences
 impl<S: Stage> Pipeline<S> {
-    /// Joins documents end to end, and cuts them into rows of `len` tokens.
+    /// Joins documents end to end, and cuts them into rows of `len` tokens, up to 2²⁸.
     ///
     /// It adds no separator, so end each document with one. An epoch's last row is
     /// filled with `pad`, and no token is lost. It holds one row and one document.
@@ -53,7 +54,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Stage<Item = Vec<T>>,
     {
-        self.nonzero(len, ROW_LEN)
+        self.with_row_len(len)
             .then(|stage| Pack::new(stage, len, pad))
     }
 
@@ -81,7 +82,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Stage<Item = Vec<T>>,
     {
-        self.nonzero(len, ROW_LEN)
+        self.with_row_len(len)
             .then(|stage| Regroup::new(stage, GROUP, BestFit { len, pad }))
     }
 
@@ -114,6 +115,13 @@ impl<S: Stage> Pipeline<S> {
         let len = Arc::new(len);
         self.nonzero(budget, "the token budget")
             .then(|stage| Regroup::new(stage, GROUP, TokenBudget { budget, len }))
+    }
+
+    fn with_row_len(self, len: usize) -> Self {
+        self.nonzero(len, "the length of a packed row")
+            .require(len <= MAX_ROW_LEN, || {
+                format!("a packed row can have {MAX_ROW_LEN} tokens at most, not {len}")
+            })
     }
 }
 

@@ -5,12 +5,12 @@ use std::task::{Context, Poll, ready};
 use serde::{Deserialize, Serialize};
 
 use super::Packed;
-use crate::checkpoint::{Layer, Part, Position};
+use crate::checkpoint::{Layer, Part, Position, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
     Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
-    replay_fell_short,
+    replay_differs, replay_fell_short,
 };
 use crate::rng::Purpose;
 use crate::tensor::Element;
@@ -52,7 +52,7 @@ fn upstream_scope(scope: &Scope, at: PackPosition) -> Scope {
 
 impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
     type Item = Packed<T>;
-    type Position = Layer<PackPosition, S::Position>;
+    type Position = Layer<Replaying<PackPosition>, S::Position>;
     type Run = PackRun<Input<S>, T>;
 
     adaptor!();
@@ -67,9 +67,9 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
         let remaining = self
             .upstream
-            .remaining(&upstream_scope(scope, at.own), &at.upstream)
+            .remaining(&upstream_scope(scope, at.own.state), &at.upstream)
             .unknown();
-        if at.own.owes_end {
+        if at.own.state.owes_end {
             remaining.after_epoch_end()
         } else {
             remaining
@@ -77,7 +77,7 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
-        let scope = upstream_scope(&scope, at.own);
+        let scope = upstream_scope(&scope, at.own.state);
         Ok(PackRun {
             name: self.name.clone(),
             len: self.len,
@@ -85,15 +85,18 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
             gate: scope.gate.clone(),
             owed: at
                 .own
+                .state
                 .owes_end
                 .then(|| self.upstream.remaining(&scope, &at.upstream).is_over()),
             upstream: scope.open(&self.upstream, &at.upstream)?,
+            saved: at.own.clone(),
+            digest: 0,
             document: None,
             row: None,
             start: at.upstream.clone(),
-            since_start: at.own.tokens,
-            replay: at.own.tokens,
-            is_start_stale: at.own.tokens > 0,
+            since_start: at.own.state.tokens,
+            replay: at.own.state.tokens,
+            is_start_stale: at.own.state.tokens > 0,
         })
     }
 }
@@ -114,6 +117,10 @@ pub struct PackRun<R: Run, T> {
     start: R::Position,
     /// How many tokens have gone into rows since `start`.
     since_start: u64,
+    /// The digest of the documents that have been read since `start`.
+    digest: u64,
+    /// The position that the run was opened at.
+    saved: Replaying<PackPosition>,
     /// Whether a row has been emitted since `start` was saved.
     is_start_stale: bool,
     /// How many tokens are still to be skipped, because they were emitted before the restore.
@@ -125,7 +132,7 @@ pub struct PackRun<R: Run, T> {
 impl<R: Run, T: Element> PackRun<R, T> {
     fn save_start(&mut self) {
         self.upstream.save(&mut self.start);
-        (self.since_start, self.is_start_stale) = (0, false);
+        (self.since_start, self.digest, self.is_start_stale) = (0, 0, false);
     }
 
     /// Moves tokens from the document to the row. Returns the row if that fills it.
@@ -158,7 +165,7 @@ impl<R: Run, T: Element> PackRun<R, T> {
 
 impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T> {
     type Item = Packed<T>;
-    type Position = Layer<PackPosition, R::Position>;
+    type Position = Layer<Replaying<PackPosition>, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<Packed<T>>> {
         if let Some(last) = self.owed.take() {
@@ -172,7 +179,11 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
             match ready!(self.upstream.poll(cx, UNLIMITED)) {
                 Event::Item(tag, document) => {
                     let used = self.replay.min(document.len() as u64);
-                    self.replay -= used;
+                    (self.replay, self.digest) = (self.replay - used, tag.digest(self.digest));
+                    let ends_replay = used > 0 && self.replay == 0;
+                    if ends_replay && !self.saved.accepts(self.digest) {
+                        return Poll::Ready(Event::Error(replay_differs(&self.name)));
+                    }
                     self.document = Some((tag, document, used as usize));
                 }
                 // This error was already reported before the checkpoint was taken.
@@ -195,10 +206,16 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
     }
 
     fn save(&self, into: &mut Self::Position) {
-        into.own = PackPosition {
-            tokens: self.since_start,
-            owes_end: self.owed.is_some(),
-        };
+        if self.replay > 0 {
+            into.own.clone_from(&self.saved);
+        } else {
+            into.own.state = PackPosition {
+                tokens: self.since_start,
+                owes_end: self.owed.is_some(),
+            };
+            into.own
+                .set_digest((self.since_start > 0).then_some(self.digest));
+        }
         into.upstream.clone_from(&self.start);
     }
 }

@@ -11,6 +11,8 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::time_slice;
+
 struct Signal {
     /// Set by a wake-up. The thread's park token is not enough, as a nested call could consume it.
     raised: AtomicBool,
@@ -77,7 +79,8 @@ pub(crate) fn block_on_with<F: Future>(future: F, idle: Idle) -> F::Output {
     let mut future = pin!(tokio::task::unconstrained(future));
     let mut spin = false;
     loop {
-        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+        let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
+        if let Poll::Ready(output) = time_slice::unlimited(poll) {
             SPARE.set(Some((signal, waker)));
             return output;
         }

@@ -9,8 +9,8 @@ use loom::sync as imp;
 #[cfg(not(loom))]
 use std::sync as imp;
 
-pub(crate) use imp::MutexGuard;
 pub(crate) use imp::atomic::{AtomicBool, AtomicU64, Ordering};
+pub(crate) use imp::{Condvar, MutexGuard};
 
 /// A mutex that ignores poisoning. That is safe because no user code runs in the middle of an
 /// update made under it.

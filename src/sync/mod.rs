@@ -2,8 +2,10 @@
 
 mod block_on;
 mod locks;
+pub(crate) mod time_slice;
 
 pub(crate) use block_on::{Idle, block_on, block_on_with};
 pub(crate) use locks::{
-    AtomicBool, AtomicU64, CachePadded, Mutex, MutexGuard, Ordering, Waiters, store_waker, wake,
+    AtomicBool, AtomicU64, CachePadded, Condvar, Mutex, MutexGuard, Ordering, Waiters, store_waker,
+    wake,
 };

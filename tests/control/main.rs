@@ -9,3 +9,4 @@ mod pause;
 mod sink;
 mod spawn;
 mod table;
+mod yielding;

@@ -5,6 +5,7 @@ mod common;
 mod env;
 mod lanes;
 mod mix;
+mod passes;
 mod plans;
 mod sequences;
 

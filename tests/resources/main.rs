@@ -2,12 +2,14 @@
 //! process, so these tests have a binary to themselves, and take turns.
 
 #![cfg(target_os = "linux")]
-#![allow(unsafe_code, reason = "a global allocator is an unsafe trait")]
+#![allow(unsafe_code, reason = "a global allocator and a fork are unsafe")]
 
 #[path = "../common/mod.rs"]
 mod common;
+mod memory;
 #[cfg(feature = "vision")]
 mod soak;
+mod threads;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fs;
@@ -75,6 +77,12 @@ fn every_stage<S: Stage<Item = u64>>(
         .prefetch(8)
 }
 
+fn mixed_lanes(count: usize) -> Pipeline<impl Stage<Item = u64>> {
+    let source = |len| (numbers(len).shuffle().repeat().pipeline(), 1.0);
+    let lane = |_| feedrail::ok(feedrail::mix((1000..1050).map(source)));
+    feedrail::lanes(count, Rank::default(), lane).unwrap()
+}
+
 #[test]
 fn an_item_causes_no_allocation_in_steady_state() {
     fn allocations<S: Stage>(mut pipeline: Pipeline<S>) -> usize {
@@ -90,6 +98,7 @@ fn an_item_causes_no_allocation_in_steady_state() {
         allocations(samples().pipeline().map(|n| n + 1)),
         allocations(every_stage(samples().pipeline())),
         allocations(samples().batches(4).depth(16)),
+        allocations(mixed_lanes(4).par_map(|n| n).depth(64)),
     ] {
         assert!(count < 100, "{count} allocations in 30,000 items");
     }

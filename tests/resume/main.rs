@@ -7,3 +7,4 @@ mod files;
 mod model;
 mod refusals;
 mod released;
+mod replays;

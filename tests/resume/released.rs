@@ -78,6 +78,12 @@ fn lanes_mixes_and_packing() {
     });
     let rows = lanes.unwrap().seed(5).map(|row| row.tokens().to_vec());
     assert_continues("lanes", rows.batch(1).steps_per_epoch(5));
+
+    let replayed = documents(30)
+        .shuffle(9)
+        .pack(8, 0)
+        .flat_map(|row| row.tokens().to_vec());
+    assert_continues("replays", replayed);
 }
 
 fn document(n: u64) -> Vec<u32> {

@@ -1,10 +1,8 @@
 //! Sizes a window and its workers while they run.
 //!
 //! The [`Tuner`] measures each lap, which is one window's worth of items, and `decision` says what
-//! to change. The `budget` caps the depth, and `sleep` tells workers that compute from those that
-//! wait.
+//! to change. `sleep` tells workers that compute from those that wait.
 
-mod budget;
 mod decision;
 mod sleep;
 mod tuner;

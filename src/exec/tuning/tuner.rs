@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::budget::BudgetShare;
 use super::decision::{Lap, Shortage, Tuning};
 use super::sleep::SleepSampler;
 use super::worker_count::WorkerCount;
 use crate::exec::busy::BusyTimer;
-use crate::exec::machine::cores;
+use crate::exec::machine::cores_for;
+use crate::exec::memory::BudgetShare;
 use crate::protocol::Scope;
 use crate::stats::{Meter, Role};
 use crate::tensor::Buffers;
@@ -18,7 +18,10 @@ pub(in crate::exec) struct Tuner {
     tuning: Tuning,
     workers: Arc<WorkerCount>,
     timer: BusyTimer,
-    budget: BudgetShare,
+    /// It is `None` if the user weighs the results.
+    budget: Option<Arc<BudgetShare>>,
+    cores: usize,
+    lanes: usize,
     buffers: Buffers,
     meter: Meter,
     lap_start: Totals,
@@ -33,6 +36,8 @@ struct Totals {
     busy: Duration,
     slots: u64,
     bytes: u64,
+    /// What the pipeline's CPU time could have written.
+    written: u64,
 }
 
 impl Tuner {
@@ -40,13 +45,16 @@ impl Tuner {
         workers: Arc<WorkerCount>,
         per_worker: usize,
         timer: BusyTimer,
+        budget: Option<Arc<BudgetShare>>,
         scope: &Scope,
     ) -> Self {
         let mut tuner = Self {
             tuning: Tuning::new(workers.get(), per_worker as u64),
             workers,
             timer,
-            budget: BudgetShare::new(&scope.budget),
+            budget,
+            cores: cores_for(scope),
+            lanes: scope.lanes,
             buffers: scope.buffers.clone(),
             meter: scope.meter.clone(),
             lap_start: Totals::default(),
@@ -91,19 +99,22 @@ impl Tuner {
         let took = end.time.saturating_sub(start.time);
         let (slots, bytes) = (end.slots - start.slots, end.bytes - start.bytes);
         let busy = end.busy.saturating_sub(start.busy);
+        let weight = end.written.wrapping_sub(start.written).max(bytes);
+        let budget = self.budget.as_ref();
         Lap {
             took,
             slots,
             bytes,
             load: busy.as_secs_f64() / took.as_secs_f64().max(1e-9),
             shortage: std::mem::take(&mut self.shortage),
-            affordable: self.budget.most_slots(slots, bytes),
+            affordable: budget.map_or(u64::MAX, |share| share.slots(slots, weight)),
             workers_per_core: self
                 .workers
                 .sleep
                 .as_ref()
                 .map(SleepSampler::workers_per_core),
-            cores: cores(),
+            cores: self.cores,
+            lanes: self.lanes,
         }
     }
 
@@ -114,6 +125,7 @@ impl Tuner {
             busy: self.timer.total_at(time),
             slots,
             bytes: self.buffers.bytes_made(),
+            written: self.budget.as_ref().map_or(0, |share| share.written()),
         }
     }
 }

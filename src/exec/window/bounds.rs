@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::exec::busy::BusyTimer;
+use crate::exec::memory::BudgetShare;
 use crate::exec::tuning::WorkerCount;
 
 /// How many events a window may hold.
@@ -21,8 +22,10 @@ pub(crate) enum Depth {
 #[derive(Clone, Debug)]
 pub(crate) struct Bounds {
     pub(crate) depth: Depth,
-    /// Reading stops while the items held weigh this much.
+    /// Reading stops while the items held, or expected from unfinished work, weigh this much.
     pub(crate) max_bytes: Option<usize>,
+    /// Set if the pipeline's memory budget bounds the window.
+    pub(crate) budget: Option<Arc<BudgetShare>>,
     /// Refill after every item, and not after a quarter of the window.
     pub(crate) eager: bool,
     /// If not, items leave as they finish, though never outside their epoch.
@@ -34,6 +37,7 @@ impl Bounds {
         Self {
             depth,
             max_bytes: None,
+            budget: None,
             eager: false,
             ordered: true,
         }

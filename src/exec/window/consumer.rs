@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::bounds::{Bounds, Depth};
 use super::driver::Driver;
-use super::shared::{Demand, EventCount, Report, ResultSender, Shared, Slot};
+use super::results::ResultSender;
+use super::shared::{Demand, EventCount, Report, Shared, Slot};
 use super::work::Work;
 use crate::checkpoint::Position;
 use crate::error::Result;
@@ -54,7 +55,7 @@ impl Capacity {
 }
 
 impl<T: Send + 'static, P: Position> Window<T, P> {
-    /// Opens `upstream` behind a new window, on a thread of its own.
+    /// Opens `upstream` behind a new window, on a thread of its own or one that lanes share.
     ///
     /// `work` gets the scope that the upstream is opened with, whose gate is cancelled when the
     /// window is dropped.
@@ -72,10 +73,13 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     {
         let (window, inside) = Self::new(scope, at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside)?;
-        let epoch = inside.epoch;
+        let (epoch, lane_threads) = (inside.epoch, inside.lane_threads.clone());
         let upstream = inside.open(upstream, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
-        runtime::spawn(name, W::IDLE, driver.run())?;
+        match lane_threads {
+            Some(threads) => threads.drivers.spawn(Box::pin(driver.run())),
+            None => runtime::spawn(name, W::IDLE, driver.run())?,
+        }
         Ok(window)
     }
 
@@ -87,7 +91,13 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
                 workers,
                 timer,
             } => {
-                let tuner = Tuner::new(workers.clone(), *per_worker, timer.clone(), &scope);
+                let tuner = Tuner::new(
+                    workers.clone(),
+                    *per_worker,
+                    timer.clone(),
+                    bounds.budget.clone(),
+                    &scope,
+                );
                 Capacity::Tuned(Box::new(tuner))
             }
         };

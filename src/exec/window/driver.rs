@@ -4,11 +4,12 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::shared::Shared;
+use super::shared::{Shared, Usage};
 use super::work::{Done, Job, Work};
 use crate::checkpoint::Position;
 use crate::error::{catch_panic, drop_catching_panic};
 use crate::exec::busy::CpuCharge;
+use crate::exec::memory::InputWatch;
 use crate::protocol::{Event, Name, Run};
 
 pub(super) struct Driver<R: Run, W, T> {
@@ -16,6 +17,10 @@ pub(super) struct Driver<R: Run, W, T> {
     /// Dropped after its last event, to free files and threads early.
     upstream: Option<R>,
     work: W,
+    /// Set if the memory budget bounds the window.
+    inputs: Option<InputWatch>,
+    /// It stopped for lack of memory, and must look again before it reads on.
+    is_over_budget: bool,
     /// The next event's ticket.
     ticket: u64,
     epoch: u64,
@@ -44,6 +49,8 @@ where
             name: name.clone(),
             upstream: Some(upstream),
             work,
+            inputs: shared.bounds.budget.clone().map(InputWatch::new),
+            is_over_budget: false,
             ticket: 0,
             epoch,
             epoch_ticket: 0,
@@ -69,13 +76,15 @@ where
         };
         let shared = self.shared.clone();
         let _permit = ready!(shared.gate.pause.poll_enter(cx));
-        let _charge = CpuCharge::start(&shared.budget);
-        let ended = catch_panic(|| Ok(self.read(cx, demand))).unwrap_or_else(|panic| {
-            let event = Event::Error(panic.in_stage(&self.name));
-            let done = Done::new(self.ticket, event, self.blank.clone());
-            self.shared.admit(Some(done), &mut self.spent);
-            true
-        });
+        let mut charge = CpuCharge::start(&shared.budget);
+        let ended =
+            catch_panic(|| Ok(self.read(cx, demand, &mut charge))).unwrap_or_else(|panic| {
+                let event = Event::Error(panic.in_stage(&self.name));
+                let done = Done::new(self.ticket, event, self.blank.clone());
+                self.shared.admit(Some(done), &mut self.spent);
+                true
+            });
+        self.work.flush();
         if ended {
             drop_catching_panic(self.upstream.take());
         }
@@ -83,11 +92,26 @@ where
     }
 
     /// Reads for as long as it may. Returns whether the upstream has ended.
-    fn read(&mut self, cx: &mut Context<'_>, mut demand: u64) -> bool {
+    fn read(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut demand: u64,
+        charge: &mut Option<CpuCharge<'_>>,
+    ) -> bool {
         let Some(upstream) = &mut self.upstream else {
             return true;
         };
         while self.shared.gate.poll_open(cx).is_ready() {
+            if let Some(inputs) = &mut self.inputs
+                && (self.is_over_budget || inputs.is_due(self.ticket))
+            {
+                inputs.record(self.ticket, charge);
+                let room = |usage: Usage| inputs.has_room(usage.taken, self.ticket).into();
+                self.is_over_budget = self.shared.poll_room(cx.waker(), room) == 0;
+                if self.is_over_budget {
+                    break;
+                }
+            }
             let Poll::Ready(event) = upstream.poll(cx, demand) else {
                 break;
             };
@@ -98,6 +122,7 @@ where
                 Event::Item(tag, item) => {
                     let ordered = self.shared.bounds.ordered;
                     self.work.submit(Job {
+                        number: self.ticket,
                         ticket: if ordered {
                             self.ticket
                         } else {

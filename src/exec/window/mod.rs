@@ -19,10 +19,11 @@ mod consumer;
 mod driver;
 #[cfg(all(test, loom))]
 pub(super) mod models;
+mod results;
 mod shared;
 mod work;
 
 pub(crate) use bounds::{Bounds, Depth};
 pub(crate) use consumer::Window;
-pub(crate) use shared::ResultSender;
-pub(crate) use work::{Done, Job, Work};
+pub(crate) use results::ResultSender;
+pub(crate) use work::{Done, Job, Weigh, Work};

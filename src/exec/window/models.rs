@@ -42,7 +42,7 @@ impl Work<u64, u64, At> for Finish {
         let Some(results) = self.0.take() else {
             return Some(done);
         };
-        thread::spawn(move || results.complete([done]));
+        thread::spawn(move || _ = results.complete([done]));
         None
     }
 }
@@ -60,9 +60,16 @@ impl Rig {
         depth: usize,
         work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
     ) -> Self {
+        Self::within(Bounds::new(Depth::Fixed(depth)), work)
+    }
+
+    pub(in crate::exec) fn within<W: Work<u64, u64, At>>(
+        bounds: Bounds,
+        work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
+    ) -> Self {
         let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
         let scope = Scope::new(&control, 0, 0, 0);
-        let (window, inside) = Window::new(scope, &at, Bounds::new(Depth::Fixed(depth)));
+        let (window, inside) = Window::new(scope, &at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside);
         let driver = Driver::new(
             &"".into(),

@@ -66,6 +66,13 @@ pub(super) struct Report {
     pub(super) depth: u64,
 }
 
+/// How far the consumer has got, and what the finished results that it has not taken weigh.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::exec) struct Usage {
+    pub(in crate::exec) taken: u64,
+    pub(in crate::exec) bytes: usize,
+}
+
 pub(super) struct Shared<T, P> {
     state: CachePadded<Mutex<State<T, P>>>,
     pub(super) gate: RunGate,
@@ -87,6 +94,14 @@ struct State<T, P> {
     consumer: Option<Waker>,
     driver: Option<Waker>,
     driver_needs_room: bool,
+    /// How many of the events that were read have their result.
+    finished: u64,
+    /// The weight of the last item that finished later. Until there is one, assume the worst.
+    last_weight: usize,
+    /// Those who wait for memory. They are woken when the consumer takes anything.
+    waiting_for_memory: Vec<Waker>,
+    /// Memory ran short lately, so each take up to this one is reported at once.
+    eager_until: u64,
 }
 
 impl<T, P> State<T, P> {
@@ -95,6 +110,7 @@ impl<T, P> State<T, P> {
     /// ticket, so they leave as they finish.
     #[inline(always)]
     fn fill(&mut self, done: Done<T, P>) {
+        self.finished += 1;
         let slot = Slot {
             event: done.event,
             position: done.position,
@@ -139,6 +155,18 @@ impl<T, P> State<T, P> {
         self.consumer.take_if(|_| !self.ready.is_empty())
     }
 
+    fn finished_bytes(&self) -> usize {
+        self.read.bytes.wrapping_sub(self.report.taken.bytes)
+    }
+
+    /// What the window will weigh once its work has finished, if that is like the last.
+    #[inline]
+    fn expected_bytes(&self) -> usize {
+        let unfinished = self.read.slots.saturating_sub(self.finished) as usize;
+        let expected = unfinished.saturating_mul(self.last_weight);
+        self.finished_bytes().saturating_add(expected)
+    }
+
     #[inline]
     fn free_slots(&self) -> u64 {
         // A worker may finish an item, and the consumer take it, before the driver has counted it.
@@ -163,6 +191,10 @@ impl<T, P> Shared<T, P> {
             consumer: None,
             driver: None,
             driver_needs_room: false,
+            finished: 0,
+            last_weight: usize::MAX,
+            waiting_for_memory: Vec::new(),
+            eager_until: 0,
         };
         Self {
             state: CachePadded(Mutex::new(state)),
@@ -175,22 +207,12 @@ impl<T, P> Shared<T, P> {
         }
     }
 
-    /// Slots are given back this many at a time, to spare the driver wake-ups.
-    fn stride(&self, depth: u64) -> u64 {
-        if self.bounds.eager {
-            1
-        } else {
-            (depth / 4).max(1)
-        }
-    }
-
     /// The demand to pass upstream, if the driver may read.
     #[inline]
     fn allowance(&self, state: &mut State<T, P>) -> Option<u64> {
-        let Report { taken, demand, .. } = state.report;
-        let bytes = state.read.bytes.wrapping_sub(taken.bytes);
-        let is_full =
-            state.free_slots() == 0 || self.bounds.max_bytes.is_some_and(|max| bytes >= max);
+        let demand = state.report.demand;
+        let is_heavy = |max| state.expected_bytes() >= max;
+        let is_full = state.free_slots() == 0 || self.bounds.max_bytes.is_some_and(is_heavy);
         state.driver_needs_room = is_full;
         if is_full {
             return None;
@@ -247,9 +269,18 @@ impl<T, P> Shared<T, P> {
         spent: &mut Vec<P>,
         consumer: Option<&Waker>,
     ) -> (u64, Shortage) {
-        let stride = self.stride(report.depth);
         let mut state = self.state.lock();
-        let demand_changed = std::mem::replace(&mut state.report, report).demand != report.demand;
+        let stride = match self.bounds.eager || report.taken.slots < state.eager_until {
+            true => 1,
+            // Slots are given back in bulk, to spare the driver wake-ups.
+            false => (report.depth / 4).max(1),
+        };
+        let before = std::mem::replace(&mut state.report, report);
+        let demand_changed = before.demand != report.demand;
+        let waiting_for_memory = match before.taken.slots < report.taken.slots {
+            true => std::mem::take(&mut state.waiting_for_memory),
+            false => Vec::new(),
+        };
         state.spent.append(spent);
         if ready.is_empty() {
             let drained = std::mem::take(ready).into();
@@ -267,7 +298,51 @@ impl<T, P> Shared<T, P> {
         let driver = state.driver.take_if(|_| demand_changed || has_room);
         drop(state);
         wake(driver);
+        waiting_for_memory.into_iter().for_each(Waker::wake);
         (stride, shortage)
+    }
+
+    /// Takes results that were finished away from the driver, and returns the window's depth.
+    pub(super) fn complete(&self, results: impl IntoIterator<Item = Done<T, P>>) -> u64 {
+        let mut state = self.state.lock();
+        for done in results {
+            if matches!(done.event, Event::Item(..)) {
+                state.read.bytes = state.read.bytes.wrapping_add(done.bytes);
+                state.last_weight = done.bytes;
+            }
+            state.fill(done);
+        }
+        // The results may weigh less than the driver had to assume.
+        let may_read = self.bounds.max_bytes.is_some()
+            && state.driver_needs_room
+            && self.allowance(&mut state).is_some();
+        let driver = state.driver.take_if(|_| may_read);
+        let (consumer, depth) = (state.consumer_to_wake(), state.report.depth);
+        drop(state);
+        wake(consumer);
+        wake(driver);
+        depth
+    }
+
+    /// Returns what `room` makes of the window's usage. If that is zero, `waker` is woken when the
+    /// consumer takes an event. So `room` must not be zero if everything earlier has been taken.
+    pub(super) fn poll_room(&self, waker: &Waker, room: impl FnOnce(Usage) -> u64) -> u64 {
+        let mut state = self.state.lock();
+        let room = room(Usage {
+            taken: state.report.taken.slots,
+            bytes: state.finished_bytes(),
+        });
+        if room == 0 {
+            state.eager_until = state.report.taken.slots + state.report.depth;
+            if !state
+                .waiting_for_memory
+                .iter()
+                .any(|known| known.will_wake(waker))
+            {
+                state.waiting_for_memory.push(waker.clone());
+            }
+        }
+        room
     }
 
     /// How many slots are ready here, and the bytes that have not been `taken`, if any are weighed.
@@ -294,8 +369,13 @@ impl<T, P> Shared<T, P> {
     pub(super) fn clear(&self) {
         let mut state = self.state.lock();
         let ready = std::mem::take(&mut state.ready);
+        // A driver that shares its thread is kept alive by its wakers, and holds this in turn.
+        let wakers = (
+            state.driver.take(),
+            std::mem::take(&mut state.waiting_for_memory),
+        );
         drop(state);
-        drop(ready);
+        drop((ready, wakers));
     }
 }
 
@@ -308,18 +388,5 @@ impl<T: Send, P: Send> DemandListener for Shared<T, P> {
         let driver = state.driver.take();
         drop(state);
         wake(driver);
-    }
-}
-
-/// Where work that finishes later leaves its results.
-pub(crate) struct ResultSender<T, P>(pub(super) Arc<Shared<T, P>>);
-
-impl<T, P> ResultSender<T, P> {
-    pub(crate) fn complete(&self, results: impl IntoIterator<Item = Done<T, P>>) {
-        let mut state = self.0.state.lock();
-        results.into_iter().for_each(|done| state.fill(done));
-        let consumer = state.consumer_to_wake();
-        drop(state);
-        wake(consumer);
     }
 }

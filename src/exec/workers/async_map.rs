@@ -16,7 +16,7 @@ use crate::control::Permit;
 use crate::error::{Result, catch_panic};
 use crate::exec::busy::BusyTimer;
 use crate::exec::runtime;
-use crate::exec::window::{Done, Job, ResultSender, Work};
+use crate::exec::window::{Done, Job, ResultSender, Weigh, Work};
 use crate::protocol::{Event, Name, RunGate, Scope, Tag};
 use crate::sync::Idle;
 use crate::sync::{Mutex, store_waker, wake};
@@ -25,6 +25,7 @@ use crate::sync::{Mutex, store_waker, wake};
 pub(crate) struct AsyncFn<In, F: Future, Out> {
     pub(crate) call: Arc<dyn Fn(In) -> F + Send + Sync>,
     pub(crate) finish: fn(F::Output) -> Result<Out>,
+    pub(crate) weigh: Option<Weigh<Out>>,
 }
 
 impl<In, F: Future, Out> AsyncFn<In, F, Out> {
@@ -41,6 +42,7 @@ impl<In, F: Future, Out> Clone for AsyncFn<In, F, Out> {
         Self {
             call: self.call.clone(),
             finish: self.finish,
+            weigh: self.weigh.clone(),
         }
     }
 }
@@ -122,7 +124,11 @@ impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {
             timer: BusyTimer::new(scope),
             results,
         };
-        runtime::spawn(name, Idle::Sleep, driver.run(scope.gate.clone()))?;
+        let task = driver.run(scope.gate.clone());
+        match scope.lane_threads.clone() {
+            Some(threads) => threads.futures.spawn(Box::pin(task)),
+            None => runtime::spawn(name, Idle::Sleep, task)?,
+        }
         Ok(Self(inbox))
     }
 }
@@ -198,7 +204,9 @@ impl<In, F: Future, Out, P> FutureDriver<In, F, Out, P> {
         self.set_unfinished(self.unfinished.len() + self.jobs.len());
         let finish = |(ticket, tag, position), result| {
             let event = Event::of(&self.name, tag, result);
-            self.results.complete([Done::new(ticket, event, position)]);
+            let done = Done::new(ticket, event, position);
+            self.results
+                .complete([done.weighed(&self.name, self.function.weigh.as_ref())]);
         };
         for job in self.jobs.drain(..) {
             let label = (job.ticket, job.tag, job.position);

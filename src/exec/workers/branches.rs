@@ -199,7 +199,7 @@ impl<B: Branch> Shared<B> {
 }
 
 impl<B: Branch> Task for Shared<B> {
-    fn run(&self) {
+    fn run(self: Arc<Self>) {
         let _runtime = runtime::enter();
         let mut state = self.state.lock();
         while !self.gate.is_cancelled()

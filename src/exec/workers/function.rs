@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Error, Result, catch_panic, drop_catching_panic};
+use crate::exec::window::Weigh;
 use crate::protocol::Tag;
 use crate::sync::Mutex;
 use crate::tensor::Buffers;
@@ -20,6 +21,8 @@ type Hook<W> = dyn Fn(&mut W, u64) + Send + Sync;
 pub(crate) struct WorkerFn<In, Out, W> {
     init: Arc<dyn Fn() -> W + Send + Sync>,
     pub(crate) on_epoch: Option<Arc<Hook<W>>>,
+    /// Weighs each result, for the stage's `max_bytes`.
+    pub(crate) weigh: Option<Weigh<Out>>,
     apply: Arc<Apply<In, Out, W>>,
     spare: FreeList<W>,
 }
@@ -50,6 +53,7 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
         Self {
             init: Arc::new(init),
             on_epoch: None,
+            weigh: None,
             apply: Arc::new(apply),
             spare: Arc::default(),
         }
@@ -93,6 +97,7 @@ impl<In, Out, W> Clone for WorkerFn<In, Out, W> {
         Self {
             init: self.init.clone(),
             on_epoch: self.on_epoch.clone(),
+            weigh: self.weigh.clone(),
             apply: self.apply.clone(),
             spare: self.spare.clone(),
         }

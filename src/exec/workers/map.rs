@@ -1,27 +1,26 @@
 //! Runs a closure on a window's items, on the pool.
 //!
-//! The window's driver queues each item. A worker takes a chunk of them at a time, sized by what
-//! items have cost so far, so that cheap items share one lock and one wake-up.
+//! The window's driver queues each item. A worker takes a chunk of them at a time, as far as there
+//! is memory for the results, and hands those to the window together.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, PoisonError, Weak};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use super::function::{CallContext, WorkerFn, WorkerState};
+use super::job_queue::{CHUNK_TIME, GATHER_TIME, JobQueue};
 use super::pool::Task;
-use super::running::RunningWorkers;
+use crate::error::warning;
 use crate::exec::busy::BusyTimer;
+use crate::exec::memory::{BudgetShare, ItemSize};
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::{Done, Job, ResultSender, Work};
 use crate::protocol::{Event, Name, RunGate, Scope};
-use crate::sync::{CachePadded, Mutex};
+use crate::sync::{CachePadded, Condvar, Mutex, MutexGuard};
 use crate::tensor::Buffers;
 
-/// A chunk is sized to take about this long: enough to dwarf a wake-up.
-const CHUNK_TIME: Duration = Duration::from_micros(800);
-const MAX_CHUNK: usize = 1024;
-/// Inside a chunk, the clock is read after this many items.
+/// Inside a chunk, the clock is read after this many items, unless the user has set a budget.
 const CLOCK_STRIDE: usize = 16;
 
 /// The workers of one parallel stage.
@@ -30,22 +29,15 @@ pub(crate) struct MapWorkers<In, Out, W, P> {
     function: WorkerFn<In, Out, W>,
     worker_count: Arc<WorkerCount>,
     timer: BusyTimer,
-    queue: CachePadded<Mutex<Queue<In, Out, P>>>,
+    queue: CachePadded<Mutex<JobQueue<In, P>>>,
+    /// Wakes the worker that waits for a chunk to gather.
+    gathered: Condvar,
+    spare_chunks: Mutex<Vec<WorkerChunk<In, Out, P>>>,
     gate: RunGate,
     buffers: Buffers,
-    /// Starts the workers again when a pause ends.
+    /// Starts the workers again when a pause ends, or the consumer has freed memory.
     resume_waker: Waker,
     results: ResultSender<Out, P>,
-}
-
-struct Queue<In, Out, P> {
-    jobs: VecDeque<Job<In, P>>,
-    running: RunningWorkers,
-    /// A moving average of the time that an item takes.
-    cost: Duration,
-    /// The epoch of the last job handed out.
-    epoch: u64,
-    spare_chunks: Vec<WorkerChunk<In, Out, P>>,
 }
 
 /// The jobs that one worker has taken, and their results so far.
@@ -54,6 +46,17 @@ struct WorkerChunk<In, Out, P> {
     done: Vec<Done<Out, P>>,
     /// The time that an item of it is expected to take.
     cost: Duration,
+}
+
+/// What running a chunk has shown.
+struct Measured {
+    items: usize,
+    took: Duration,
+    cpu_time: Duration,
+    /// How far the process grew meanwhile.
+    growth: u64,
+    /// The window's depth afterwards.
+    depth: u64,
 }
 
 impl<In, Out, W, P> MapWorkers<In, Out, W, P>
@@ -71,19 +74,14 @@ where
         results: ResultSender<Out, P>,
         scope: &Scope,
     ) -> Arc<Self> {
-        let queue = Queue {
-            jobs: VecDeque::new(),
-            running: RunningWorkers::default(),
-            cost: Duration::MAX,
-            epoch: scope.epoch,
-            spare_chunks: Vec::new(),
-        };
         Arc::new_cyclic(|workers| Self {
             name: name.clone(),
             function: function.clone(),
             worker_count,
             timer,
-            queue: CachePadded(Mutex::new(queue)),
+            queue: CachePadded(Mutex::new(JobQueue::new(scope.epoch))),
+            gathered: Condvar::new(),
+            spare_chunks: Mutex::default(),
             gate: scope.gate.clone(),
             buffers: scope.buffers.clone(),
             resume_waker: Arc::new(ResumeWaker(workers.clone())).into(),
@@ -91,78 +89,127 @@ where
         })
     }
 
-    /// Works until the queue is empty, the gate shuts, or there are too many workers.
-    fn work(&self) {
-        let permit = self.gate.pause.enter();
-        let mut chunk = self
-            .queue
-            .lock()
-            .spare_chunks
-            .pop()
-            .unwrap_or_else(|| WorkerChunk {
-                todo: VecDeque::new(),
-                done: Vec::new(),
-                cost: Duration::MAX,
-            });
-        if permit.is_some() {
-            let (mut worker_state, mut cost) = (self.function.lend_state(), None);
-            while self.next_chunk(&mut chunk, cost) {
-                cost = Some(self.run_chunk(&mut chunk, &mut worker_state));
-            }
-        }
-        self.queue.lock().spare_chunks.push(chunk);
+    fn budget(&self) -> Option<&BudgetShare> {
+        self.results.bounds().budget.as_deref()
     }
 
-    /// Records the last chunk's cost, and fills `chunk` with the next. Returns whether there is
-    /// one.
-    fn next_chunk(&self, chunk: &mut WorkerChunk<In, Out, P>, cost: Option<Duration>) -> bool {
-        if self.gate.is_cancelled() {
-            chunk.todo.clear();
-            return false;
-        }
+    fn is_shut(&self) -> bool {
+        self.gate.pause.is_halted() || self.gate.is_cancelled()
+    }
+
+    /// Works until the queue has nothing for this worker, or the gate shuts.
+    fn work(self: &Arc<Self>) {
+        let Some(_permit) = self.gate.pause.enter() else {
+            return;
+        };
+        let spare = self.spare_chunks.lock().pop();
+        let mut chunk = spare.unwrap_or_else(|| WorkerChunk {
+            todo: VecDeque::new(),
+            done: Vec::new(),
+            cost: Duration::MAX,
+        });
+        let mut worker_state = self.function.lend_state();
         let mut queue = self.queue.lock();
-        if let Some(cost) = cost {
-            queue.cost = match queue.cost {
-                Duration::MAX => cost,
-                average => (average * 3 + cost) / 4,
+        while self.next_chunk(queue, &mut chunk) {
+            queue = loop {
+                let measured = self.run_chunk(&mut chunk, &mut worker_state);
+                let mut queue = self.queue.lock();
+                self.record(&mut queue, &measured);
+                if !self.must_finish(&queue, &chunk) {
+                    break queue;
+                }
             };
+            queue.end_chunk(&mut chunk.todo);
         }
-        // Put the rest of an interrupted chunk back in the queue, unless that could send another
-        // worker back an epoch, and so make it run its `on_epoch` hook twice.
-        match chunk.todo.front() {
-            Some(job) if job.epoch != queue.epoch => return true,
-            _ => chunk
-                .todo
-                .drain(..)
-                .rev()
-                .for_each(|job| queue.jobs.push_front(job)),
+        self.spare_chunks.lock().push(chunk);
+    }
+
+    /// Fills `chunk`, and starts workers for what is left. Returns whether there was one to take.
+    fn next_chunk(
+        self: &Arc<Self>,
+        mut queue: MutexGuard<'_, JobQueue<In, P>>,
+        chunk: &mut WorkerChunk<In, Out, P>,
+    ) -> bool {
+        if queue.should_gather() && !self.is_shut() {
+            queue.is_gathering = true;
+            let waited = self.gathered.wait_timeout(queue, GATHER_TIME);
+            queue = waited.unwrap_or_else(PoisonError::into_inner).0;
+            queue.end_gathering();
         }
         let workers = self.worker_count.get();
-        if self.gate.pause.is_halted() || queue.running.exceed(workers) {
+        if self.is_shut() || !queue.needs_worker(workers) {
             return false;
         }
-        chunk.cost = queue.cost;
-        let by_cost = (CHUNK_TIME.as_nanos() / queue.cost.as_nanos().max(1)) as usize;
-        let len = by_cost
-            .clamp(1, MAX_CHUNK)
-            .min(queue.jobs.len().div_ceil(workers));
-        chunk.todo.extend(queue.jobs.drain(..len));
-        chunk
-            .todo
-            .back()
-            .map(|job| queue.epoch = job.epoch)
-            .is_some()
+        let room = self.room(&queue);
+        let len = queue
+            .chunk_len(CHUNK_TIME.min(self.most_time() / 2), workers)
+            .min(room);
+        if len == 0 {
+            queue.is_out_of_memory = true;
+            return false;
+        }
+        queue.start_chunk(len, &mut chunk.todo);
+        chunk.cost = queue.cost();
+        let new_workers = queue.add_workers(room - len, workers);
+        drop(queue);
+        new_workers.spawn(self);
+        true
     }
 
-    /// Maps the jobs of `chunk` until it is empty or interrupted. Returns the mean time per item.
+    /// How many of the queued jobs there is memory for. If none, `resume_waker` will be woken.
+    fn room(&self, queue: &JobQueue<In, P>) -> usize {
+        let (wanted, max_bytes) = (queue.len() as u64, self.results.bounds().max_bytes);
+        let front = queue.front().unwrap_or(0);
+        let mut held = 0;
+        let room = self.results.poll_room(&self.resume_waker, |usage| {
+            held = front.saturating_sub(usage.taken);
+            match (max_bytes, self.budget()) {
+                // An eighth is kept for results that their workers have not yet handed over.
+                (Some(max), _) if usage.bytes >= max - max / 8 => u64::from(held == 0),
+                (_, Some(share)) => share.room(wanted, held, queue.unfinished as u64, queue.size),
+                _ => wanted,
+            }
+        });
+        if room == 0
+            && max_bytes.is_none()
+            && queue.size.is_some()
+            && held < self.worker_count.get() as u64
+        {
+            warning!(
+                "the memory budget leaves some workers of `{}` idle; raise it or, if the items are \
+                 small, give their size with `max_bytes`",
+                self.name
+            );
+        }
+        room as usize
+    }
+
+    /// The time after which a chunk is cut short, as its items have proved dearer than expected.
+    fn most_time(&self) -> Duration {
+        let for_memory = self
+            .budget()
+            .map(|share| share.time_for_each(self.worker_count.get()));
+        for_memory.unwrap_or(Duration::MAX).min(CHUNK_TIME * 4)
+    }
+
+    /// Maps the jobs of `chunk` until it is empty or cut short, and hands the results over.
     fn run_chunk(
         &self,
         chunk: &mut WorkerChunk<In, Out, P>,
         worker_state: &mut WorkerState<W>,
-    ) -> Duration {
+    ) -> Measured {
+        let (workers, most_time) = (self.worker_count.get(), self.most_time());
+        let most_bytes = self
+            .results
+            .bounds()
+            .max_bytes
+            .map_or(usize::MAX, |max| max / 8 / workers);
+        let is_strict = self.budget().is_some_and(BudgetShare::is_set_by_user);
+        let growth = || self.budget().and_then(BudgetShare::growth).unwrap_or(0);
         let sampler = self.worker_count.sleep.as_ref();
+        let (growth_before, mut bytes) = (growth(), 0usize);
         let sample = sampler.and_then(|sampler| sampler.start(chunk.cost));
-        let busy = self.timer.start(self.worker_count.get());
+        let busy = self.timer.start(workers);
         while let Some(mut job) = chunk.todo.pop_front() {
             let call = CallContext {
                 tag: &mut job.tag,
@@ -170,32 +217,68 @@ where
             };
             let result = self.function.call(worker_state, job.epoch, call, job.item);
             let event = Event::of(&self.name, job.tag, result);
-            chunk.done.push(Done::new(job.ticket, event, job.position));
-            let overran = || busy.elapsed() > CHUNK_TIME * 4;
-            let is_shut = self.gate.pause.is_halted() || self.gate.is_cancelled();
-            if is_shut || (chunk.done.len().is_multiple_of(CLOCK_STRIDE) && overran()) {
+            let done = Done::new(job.ticket, event, job.position);
+            let done = done.weighed(&self.name, self.function.weigh.as_ref());
+            bytes = bytes.saturating_add(done.bytes);
+            chunk.done.push(done);
+            let reads_clock = is_strict || chunk.done.len().is_multiple_of(CLOCK_STRIDE);
+            if self.is_shut() || bytes > most_bytes || (reads_clock && busy.elapsed() > most_time) {
                 break;
             }
         }
-        let took = busy.finish();
+        let (took, cpu_time) = busy.finish();
         if let Some(sample) = sample {
             sample.finish(took);
         }
-        let cost = took / chunk.done.len() as u32;
-        self.results.complete(chunk.done.drain(..));
-        cost
+        Measured {
+            items: chunk.done.len(),
+            took,
+            cpu_time,
+            growth: growth().saturating_sub(growth_before),
+            depth: self.results.complete(chunk.done.drain(..)),
+        }
     }
 
-    /// Queues `job` and starts a worker for it. With no job, starts a worker for each queued one.
+    fn record(&self, queue: &mut JobQueue<In, P>, measured: &Measured) {
+        let &Measured {
+            items,
+            took,
+            cpu_time,
+            growth,
+            depth,
+        } = measured;
+        // A model must take the same steps each time, so there every item costs the same.
+        let cost = if cfg!(loom) {
+            GATHER_TIME / 2
+        } else {
+            took / items as u32
+        };
+        queue.record(items, cost, depth as usize / self.worker_count.get());
+        queue.size = Some(ItemSize::after(queue.size, items, cpu_time, growth));
+    }
+
+    /// Whether the rest of a chunk must stay with its worker. In the queue, it could send another
+    /// worker back an epoch, and so make that one run its `on_epoch` hook twice.
+    fn must_finish(&self, queue: &JobQueue<In, P>, chunk: &WorkerChunk<In, Out, P>) -> bool {
+        let is_bounded = self.results.bounds().max_bytes.is_some()
+            || self.budget().is_some_and(BudgetShare::is_set_by_user);
+        let is_behind = chunk
+            .todo
+            .front()
+            .is_some_and(|job| job.epoch != queue.epoch);
+        is_behind && self.function.on_epoch.is_some() && !is_bounded && !self.gate.is_cancelled()
+    }
+
+    /// Wakes as many workers as the queue has chunks for, among its next `most` jobs.
     #[inline]
-    fn spawn_workers(self: &Arc<Self>, job: Option<Job<In, P>>) {
-        let mut queue = self.queue.lock();
-        let wanted = if job.is_some() { 1 } else { queue.jobs.len() };
-        if let Some(job) = job {
-            queue.jobs.push_back(job);
-        }
-        let new_workers = queue.running.add(wanted, self.worker_count.get());
+    fn spawn_workers(self: &Arc<Self>, mut queue: MutexGuard<'_, JobQueue<In, P>>, most: usize) {
+        let ends_wait = queue.is_gathering && queue.has_gathered();
+        queue.is_gathering &= !ends_wait;
+        let new_workers = queue.add_workers(most, self.worker_count.get());
         drop(queue);
+        if ends_wait {
+            self.gathered.notify_one();
+        }
         new_workers.spawn(self);
     }
 }
@@ -207,15 +290,15 @@ where
     W: Send + 'static,
     P: Send + 'static,
 {
-    fn run(&self) {
+    fn run(self: Arc<Self>) {
         loop {
             self.work();
             // Deciding under the lock means that no new job, and no resume, can be missed.
             let mut queue = self.queue.lock();
             let mut cx = Context::from_waker(&self.resume_waker);
-            let is_needed =
-                !queue.jobs.is_empty() && !queue.running.exceed(self.worker_count.get());
-            if !is_needed || self.gate.poll_open(&mut cx).is_pending() {
+            if !queue.needs_worker(self.worker_count.get())
+                || self.gate.poll_open(&mut cx).is_pending()
+            {
                 queue.running.leave();
                 return;
             }
@@ -232,13 +315,21 @@ where
 {
     #[inline]
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
-        self.spawn_workers(Some(job));
+        let mut queue = self.queue.lock();
+        queue.push(job);
+        self.spawn_workers(queue, usize::MAX);
         None
+    }
+
+    fn flush(&mut self) {
+        let mut queue = self.queue.lock();
+        queue.is_filling = false;
+        self.spawn_workers(queue, usize::MAX);
     }
 }
 
-/// Restarts the workers after a pause. It holds them weakly, so that a gate which never opens again
-/// keeps nothing alive.
+/// Starts one worker, which starts the others. It holds them weakly, so that a gate which never
+/// opens again keeps nothing alive.
 struct ResumeWaker<In, Out, W, P>(Weak<MapWorkers<In, Out, W, P>>);
 
 impl<In, Out, W, P> Wake for ResumeWaker<In, Out, W, P>
@@ -250,7 +341,9 @@ where
 {
     fn wake(self: Arc<Self>) {
         if let Some(workers) = self.0.upgrade() {
-            workers.spawn_workers(None);
+            let mut queue = workers.queue.lock();
+            queue.is_out_of_memory = false;
+            workers.spawn_workers(queue, 1);
         }
     }
 }

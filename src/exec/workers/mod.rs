@@ -6,7 +6,9 @@
 
 mod async_map;
 mod branches;
+mod executor;
 mod function;
+mod job_queue;
 mod map;
 #[cfg(all(test, loom))]
 mod models;
@@ -15,6 +17,7 @@ mod running;
 
 pub(crate) use async_map::{AsyncFn, AsyncMap};
 pub(crate) use branches::{Branch, BranchScheduler};
+pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};
 pub(crate) use map::MapWorkers;
 pub(crate) use pool::is_pool_thread;

@@ -11,12 +11,13 @@ use loom::sync::mpsc;
 use loom::thread;
 
 use super::pool::{self, Task};
-use super::{Branch, BranchScheduler, MapWorkers, WorkerFn};
+use super::{Branch, BranchScheduler, MapWorkers, SharedThreads, WorkerFn};
 use crate::control::{Control, Controller};
 use crate::exec::busy::BusyTimer;
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::models::Rig;
-use crate::protocol::{RunGate, Scope};
+use crate::exec::window::{Bounds, Depth};
+use crate::protocol::{Executor, RunGate, Scope};
 use crate::sync::{AtomicU64, Mutex, Ordering, wake};
 
 fn model(preemptions: usize, scenario: fn()) {
@@ -30,7 +31,7 @@ fn model(preemptions: usize, scenario: fn()) {
 struct Report(mpsc::Sender<u64>, u64);
 
 impl Task for Report {
-    fn run(&self) {
+    fn run(self: Arc<Self>) {
         self.0.send(self.1).unwrap();
     }
 }
@@ -66,7 +67,7 @@ impl Calls {
 }
 
 /// A window whose items pass through `workers` map workers.
-fn mapped(workers: usize) -> (Rig, Arc<Calls>) {
+fn mapped(workers: usize, depth: usize) -> (Rig, Arc<Calls>) {
     let calls = Arc::<Calls>::default();
     let counted = calls.clone();
     let function = WorkerFn::new(
@@ -76,7 +77,7 @@ fn mapped(workers: usize) -> (Rig, Arc<Calls>) {
             Ok(item)
         },
     );
-    let rig = Rig::new(2, |results, scope| {
+    let rig = Rig::new(depth, |results, scope| {
         let count = Arc::new(WorkerCount::new(workers, false));
         MapWorkers::new(
             &"".into(),
@@ -93,7 +94,7 @@ fn mapped(workers: usize) -> (Rig, Arc<Calls>) {
 #[test]
 fn a_job_that_comes_as_the_only_worker_leaves_is_still_mapped() {
     model(2, || {
-        let (mut rig, calls) = mapped(1);
+        let (mut rig, calls) = mapped(1, 2);
         assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
         assert_eq!((rig.close(), calls.made()), (2, 2));
     });
@@ -102,7 +103,7 @@ fn a_job_that_comes_as_the_only_worker_leaves_is_still_mapped() {
 #[test]
 fn two_workers_map_each_job_once_and_keep_the_order() {
     model(1, || {
-        let (mut rig, calls) = mapped(2);
+        let (mut rig, calls) = mapped(2, 2);
         assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
         assert_eq!((rig.close(), calls.made()), (2, 2));
     });
@@ -111,7 +112,7 @@ fn two_workers_map_each_job_once_and_keep_the_order() {
 #[test]
 fn map_workers_stand_still_in_a_pause_and_come_back_after_it() {
     model(2, || {
-        let (mut rig, calls) = mapped(1);
+        let (mut rig, calls) = mapped(1, 2);
         let controller = Controller(rig.control.clone());
         controller.limit(1);
         rig.control.announce_demand();
@@ -123,6 +124,61 @@ fn map_workers_stand_still_in_a_pause_and_come_back_after_it() {
         controller.resume();
         assert_eq!(rig.next(1), 0);
         rig.close();
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_a_chunk_is_woken_when_the_driver_stops() {
+    // After the first item, a chunk is worth two. No wait times out in a model.
+    model(2, || {
+        let (mut rig, calls) = mapped(1, 4);
+        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
+        assert_eq!((rig.close(), calls.made()), (2, 2));
+    });
+}
+
+#[test]
+fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
+    model(2, || {
+        let mut function = WorkerFn::new(|| (), |(), _, item| Ok(item));
+        // The first weighs nothing, so the driver reads on. The second fills the window.
+        function.weigh = Some(Arc::new(|&item| item as usize * 100));
+        let bounds = Bounds {
+            max_bytes: Some(8),
+            eager: true,
+            ..Bounds::new(Depth::Fixed(3))
+        };
+        let mut rig = Rig::within(bounds, |results, scope| {
+            let count = Arc::new(WorkerCount::new(1, false));
+            MapWorkers::new(
+                &"".into(),
+                &function,
+                count,
+                BusyTimer::new(scope),
+                results,
+                scope,
+            )
+        });
+        assert_eq!([rig.next(3), rig.next(2), rig.next(1)], [0, 1, 2]);
+        rig.close();
+    });
+}
+
+#[test]
+fn a_task_on_shared_threads_is_polled_after_any_wake() {
+    model(3, || {
+        let (sender, reports) = mpsc::channel();
+        let world = Arc::new(World::default());
+        *world.held.lock() = Some(None);
+        let mut numbers = Numbers(7..8, world.clone());
+        SharedThreads::new(1).spawn(Box::pin(async move {
+            sender
+                .send(poll_fn(|cx| numbers.poll_chunk(cx)).await.0)
+                .unwrap();
+        }));
+        let waker = world.held.lock().take().flatten();
+        wake(waker);
+        assert_eq!(reports.recv(), Ok(7));
     });
 }
 

@@ -7,12 +7,12 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, time_slice};
 use threads::{Receiver, Sender, ThreadId};
 
 pub(super) trait Task: Send + Sync {
     /// Runs the task. It must not panic.
-    fn run(&self);
+    fn run(self: Arc<Self>);
 }
 
 thread_local! {
@@ -25,7 +25,7 @@ pub(crate) fn is_pool_thread() -> bool {
 
 /// Runs `task` on a thread of the pool.
 pub(super) fn spawn(task: Arc<dyn Task>) {
-    threads::POOL.spawn(task);
+    threads::pool().spawn(task);
 }
 
 struct Pool {
@@ -47,7 +47,7 @@ impl Pool {
         // nothing.
         match idle.or_else(|| self.start_thread()) {
             Some(sender) => sender.send(task).unwrap_or_else(|unsent| unsent.0.run()),
-            None => task.run(),
+            None => time_slice::unlimited(|| task.run()),
         }
     }
 
@@ -67,7 +67,6 @@ impl Pool {
         let mut next = tasks.recv().ok();
         while let Some(task) = next {
             task.run();
-            drop(task);
             self.idle.lock().push((id, own_sender.clone()));
             next = match threads::recv_for_a_while(tasks) {
                 None if self.retire(id) => None,
@@ -90,17 +89,21 @@ impl Pool {
 
 #[cfg(not(loom))]
 mod threads {
-    use std::sync::{Arc, LazyLock, mpsc};
+    use std::sync::{Arc, mpsc};
     pub(super) use std::thread::{Builder, ThreadId, current};
     use std::time::Duration;
 
     use super::{Pool, Task};
     use crate::exec::machine::cores;
+    use crate::exec::process::PerProcess;
 
     pub(super) type Sender = mpsc::SyncSender<Arc<dyn Task>>;
     pub(super) type Receiver = mpsc::Receiver<Arc<dyn Task>>;
 
-    pub(super) static POOL: LazyLock<Arc<Pool>> = LazyLock::new(|| Pool::new(cores()));
+    pub(super) fn pool() -> &'static Arc<Pool> {
+        static POOL: PerProcess<Arc<Pool>> = PerProcess::new();
+        POOL.get_or_init(|| Pool::new(cores()))
+    }
 
     pub(super) fn channel() -> (Sender, Receiver) {
         mpsc::sync_channel(1)
@@ -126,8 +129,11 @@ mod threads {
     pub(super) type Sender = mpsc::Sender<Arc<dyn Task>>;
     pub(super) type Receiver = mpsc::Receiver<Arc<dyn Task>>;
 
-    loom::lazy_static! {
-        pub(super) static ref POOL: Arc<Pool> = Pool::new(0);
+    pub(super) fn pool() -> &'static Arc<Pool> {
+        loom::lazy_static! {
+            static ref POOL: Arc<Pool> = Pool::new(0);
+        }
+        &POOL
     }
 
     pub(super) fn recv_for_a_while(_: &Receiver) -> Option<Arc<dyn Task>> {

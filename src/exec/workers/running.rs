@@ -20,6 +20,11 @@ impl RunningWorkers {
         NewWorkers(new)
     }
 
+    #[inline]
+    pub(super) fn count(&self) -> usize {
+        self.0
+    }
+
     /// Whether a worker should leave, because the limit has been lowered.
     pub(super) fn exceed(&self, limit: usize) -> bool {
         self.0 > limit

@@ -185,7 +185,7 @@ impl<F: Format> ShardsRun<F> {
         // With remote files each sequence gets a worker, so that one that waits for the network
         // cannot hold up another.
         let workers = if self.shards.files.is_local() {
-            width.min(crate::exec::cores())
+            width.min(crate::exec::cores_for(&self.scope))
         } else {
             width
         };

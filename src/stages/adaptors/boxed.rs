@@ -149,7 +149,10 @@ impl<P: Position> DynPosition for P {
     }
 
     fn copy_to(&self, other: &mut AnyPosition) {
-        other.get_mut::<P>().clone_from(self);
+        match (&mut *other.0 as &mut dyn Any).downcast_mut::<P>() {
+            Some(same_type) => same_type.clone_from(self),
+            None => *other = self.duplicate(),
+        }
     }
 
     fn encode_dyn(&self, record: &mut Record) -> serde_json::Result<()> {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::checkpoint::{Layer, Part, Position};
+use crate::checkpoint::{Layer, Part, Position, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
     Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
-    replay_fell_short,
+    replay_differs, replay_fell_short,
 };
 use crate::rng::Purpose;
 use crate::stats::Role;
@@ -34,7 +34,7 @@ impl<S: Stage, I> FlatMap<S, I> {
 impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I> {
     type Item = I::Item;
     /// How many children were emitted, and the upstream's position before their parent.
-    type Position = Layer<u64, S::Position>;
+    type Position = Layer<Replaying<u64>, S::Position>;
     type Run = FlatMapRun<Input<S>, I>;
 
     adaptor!();
@@ -75,14 +75,18 @@ pub struct FlatMapRun<R: Run, I> {
     family: Option<(Tag, I)>,
     /// A count above zero with no `family` means that the run was restored, and has yet to expand
     /// the parent again.
-    position: Layer<u64, R::Position>,
+    position: Layer<Replaying<u64>, R::Position>,
 }
 
 impl<R: Run, I: Iterator> FlatMapRun<R, I> {
     /// Expands a parent, and passes over the children that were emitted before a restore.
-    fn begin(&self, tag: &Tag, parent: R::Item) -> Result<I> {
+    fn begin(&mut self, tag: &Tag, parent: R::Item) -> Result<I> {
+        if !self.position.own.accepts(tag.digest(0)) {
+            return Err(replay_differs(&self.name));
+        }
+        self.position.own.set_digest(Some(tag.digest(0)));
         let mut children = tag.catch_panic(&self.name, || (self.expand)(parent))?;
-        if let Some(last) = self.position.own.checked_sub(1)
+        if let Some(last) = self.position.own.state.checked_sub(1)
             && tag
                 .catch_panic(&self.name, || children.nth(last as usize))?
                 .is_none()
@@ -95,7 +99,7 @@ impl<R: Run, I: Iterator> FlatMapRun<R, I> {
 
 impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRun<R, I> {
     type Item = I::Item;
-    type Position = Layer<u64, R::Position>;
+    type Position = Layer<Replaying<u64>, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<I::Item>> {
         loop {
@@ -103,18 +107,18 @@ impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRu
                 ready!(self.gate.poll_open(cx));
                 match tag.catch_panic(&self.name, || children.next()) {
                     Ok(Some(child)) => {
-                        let key = Purpose::Child.key(tag.key, self.position.own);
-                        self.position.own += 1;
+                        let key = Purpose::Child.key(tag.key, self.position.own.state);
+                        self.position.own.state += 1;
                         return Poll::Ready(Event::Item(tag.rekeyed(key), child));
                     }
                     Ok(None) => {
-                        (self.family, self.position.own) = (None, 0);
+                        (self.family, self.position.own) = (None, Replaying::default());
                         self.upstream.save(&mut self.position.upstream);
                     }
                     Err(panic) => return Poll::Ready(Event::Error(panic)),
                 }
             }
-            let replaying = self.position.own > 0;
+            let replaying = self.position.own.state > 0;
             match ready!(self.upstream.poll(cx, UNLIMITED)) {
                 Event::Item(tag, parent) => match self.begin(&tag, parent) {
                     Ok(children) => self.family = Some((tag, children)),

@@ -13,8 +13,9 @@ use crate::stats::Role;
 pub struct MapAsync<S: Stage, F: Future, Out, Order = Exact> {
     upstream: S,
     name: Name,
-    function: AsyncFn<S::Item, F, Out>,
+    pub(crate) function: AsyncFn<S::Item, F, Out>,
     concurrency: usize,
+    pub(crate) max_bytes: Option<usize>,
     ordered: bool,
     order: PhantomData<fn() -> Order>,
 }
@@ -26,6 +27,7 @@ impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
             name: "map_async".into(),
             function,
             concurrency,
+            max_bytes: None,
             ordered: true,
             order: PhantomData,
         }
@@ -37,6 +39,7 @@ impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
             name: self.name,
             function: self.function,
             concurrency: self.concurrency,
+            max_bytes: self.max_bytes,
             ordered: false,
             order: PhantomData,
         }
@@ -68,6 +71,7 @@ where
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         scope.meter.describe(Role::Futures, self.concurrency);
         let bounds = Bounds {
+            max_bytes: self.max_bytes,
             eager: true,
             ordered: self.ordered,
             ..Bounds::new(Depth::Fixed(self.concurrency))

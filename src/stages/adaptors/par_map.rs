@@ -9,8 +9,8 @@ use futures::future::Either;
 
 use crate::error::Result;
 use crate::exec::{
-    Bounds, BusyTimer, CallContext, Depth, MapWorkers, Window, WorkerCount, WorkerFn, WorkerState,
-    cores,
+    Bounds, BudgetShare, BusyTimer, CallContext, Depth, MapWorkers, Window, WorkerCount, WorkerFn,
+    WorkerState, cores_for,
 };
 use crate::protocol::{
     Event, Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope,
@@ -35,6 +35,9 @@ pub(crate) struct Options {
     pub(crate) is_trivial: bool,
     /// The least read-ahead for each worker, instead of `DEPTH_PER_WORKER`.
     pub(crate) per_worker: Option<usize>,
+    /// Its results are rows of batches that exist already, so they take no memory of their own.
+    pub(crate) fills_rows: bool,
+    pub(crate) max_bytes: Option<usize>,
     unordered: bool,
 }
 
@@ -106,9 +109,12 @@ where
             depth,
             is_trivial,
             per_worker,
+            fills_rows,
+            max_bytes,
             unordered,
         } = self.options;
-        if scope.inline || (is_trivial && workers.is_none() && depth.is_none()) {
+        let is_tuned = workers.is_none() && depth.is_none();
+        if !scope.honours_settings() || (is_tuned && (scope.inline || is_trivial)) {
             scope.meter.describe(Role::InlineWorker, 1);
             let map = self.inline(&scope);
             return Ok(Either::Right(InlineMapRun {
@@ -118,17 +124,22 @@ where
                 upstream: scope.open(&self.upstream, at)?,
             }));
         }
-        let is_tuned = workers.is_none() && depth.is_none();
-        let workers = workers.unwrap_or_else(cores);
+        let workers = workers.unwrap_or_else(|| cores_for(&scope));
         scope.meter.describe(Role::Workers, workers);
         let worker_count = Arc::new(WorkerCount::new(workers, is_tuned));
         let timer = BusyTimer::new(&scope);
+        let per_worker = per_worker.unwrap_or(Self::DEPTH_PER_WORKER);
+        let usual_depth = workers.saturating_mul(per_worker);
+        let share = || Arc::new(BudgetShare::new(&scope.budget, usual_depth, fills_rows));
         let tuned = Depth::Tuned {
-            per_worker: per_worker.unwrap_or(Self::DEPTH_PER_WORKER),
+            per_worker,
             workers: worker_count.clone(),
             timer: timer.clone(),
         };
         let bounds = Bounds {
+            max_bytes,
+            budget: (depth.is_none() && max_bytes.is_none()).then(share),
+            eager: max_bytes.is_some(),
             ordered: !unordered,
             ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
         };

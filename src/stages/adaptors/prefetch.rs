@@ -1,24 +1,20 @@
 //! The stage behind `prefetch`: a window that reads ahead, and leaves the items unchanged.
 
-use std::sync::Arc;
-
 use futures::future::Either;
 
 use crate::error::Result;
-use crate::exec::{Bounds, Depth, Done, Job, Window, Work};
+use crate::exec::{Bounds, Depth, Done, Job, Weigh, Window, Work};
 use crate::protocol::{
     Event, Input, Name, Properties, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
 };
 use crate::stats::Role;
 use crate::sync::Idle;
 
-type Weigh<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
-
 pub struct Prefetch<S: Stage> {
     upstream: S,
     name: Name,
     depth: usize,
-    pub(crate) budget: Option<(usize, Weigh<S::Item>)>,
+    pub(crate) max_bytes: Option<(usize, Weigh<S::Item>)>,
 }
 
 impl<S: Stage> Prefetch<S> {
@@ -27,7 +23,7 @@ impl<S: Stage> Prefetch<S> {
             upstream,
             name: "prefetch".into(),
             depth,
-            budget: None,
+            max_bytes: None,
         }
     }
 }
@@ -43,11 +39,11 @@ impl<S: Stage> Stage for Prefetch<S> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        if scope.inline {
+        if !scope.honours_settings() {
             return scope.open(&self.upstream, at).map(Either::Right);
         }
         scope.meter.describe(Role::Queue, 1);
-        let (max_bytes, weigh) = self.budget.clone().unzip();
+        let (max_bytes, weigh) = self.max_bytes.clone().unzip();
         let bounds = Bounds {
             max_bytes,
             eager: max_bytes.is_some(),
@@ -78,17 +74,8 @@ impl<T: 'static, P> Work<T, T, P> for PassThrough<T> {
 
     #[inline(always)]
     fn submit(&mut self, job: Job<T, P>) -> Option<Done<T, P>> {
-        let weighed = match &self.weigh {
-            Some(weigh) => job.tag.catch_panic(&self.name, || weigh(&job.item)),
-            None => Ok(0),
-        };
-        let (event, bytes) = match weighed {
-            Ok(bytes) => (Event::Item(job.tag, job.item), bytes),
-            Err(panic) => (Event::Error(panic), 0),
-        };
-        Some(Done {
-            bytes,
-            ..Done::new(job.ticket, event, job.position)
-        })
+        let event = Event::Item(job.tag, job.item);
+        let done = Done::new(job.ticket, event, job.position);
+        Some(done.weighed(&self.name, self.weigh.as_ref()))
     }
 }

@@ -6,12 +6,12 @@
 use std::collections::VecDeque;
 use std::task::{Context, Poll, ready};
 
-use crate::checkpoint::{Layer, Part, Position};
+use crate::checkpoint::{Layer, Part, Position, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::{
     Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag, adaptor,
-    replay_fell_short,
+    replay_differs, replay_fell_short,
 };
 use crate::rng::{Purpose, Rng};
 use crate::stats::Queue;
@@ -53,13 +53,21 @@ pub struct Regroup<S, A> {
     pub(crate) size: usize,
     /// Which of the pipeline's random stages this is.
     ordinal: u64,
+    /// It is false where a checkpoint may be restored on a rank that has other items.
+    checks_replay: bool,
     pub(crate) arrange: A,
 }
 
 impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
     pub(crate) fn new(upstream: S, size: usize, arrange: A) -> Self {
+        let Properties {
+            random_stages,
+            sharing,
+            ..
+        } = upstream.properties();
         Self {
-            ordinal: upstream.properties().random_stages,
+            ordinal: random_stages,
+            checks_replay: sharing.is_none_or(|ranks| ranks.has_lanes || ranks.world_size == 1),
             name: A::NAME.into(),
             upstream,
             size,
@@ -71,7 +79,7 @@ impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
 impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;
     /// How many items of a group were emitted, and the upstream's position before the group.
-    type Position = Layer<u64, S::Position>;
+    type Position = Layer<Replaying<u64>, S::Position>;
     type Run = RegroupRun<Input<S>, A>;
 
     adaptor!();
@@ -94,7 +102,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
         self.upstream
             .remaining(scope, &at.upstream)
-            .skip(at.own)
+            .skip(at.own.state)
             .known_if(A::KEEPS_COUNT)
     }
 
@@ -106,12 +114,13 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
             name: self.name.clone(),
             size: self.size,
             ordinal: self.ordinal,
+            checks_replay: self.checks_replay,
             arrange: self.arrange.clone(),
             draining: Vec::new(),
             drained_len: 0,
             drained_end: None,
             position: at.clone(),
-            replay: at.own as usize,
+            replay: at.own.state as usize,
             filling: Vec::new(),
             errors: VecDeque::new(),
             closed_by: None,
@@ -136,6 +145,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     name: Name,
     size: usize,
     ordinal: u64,
+    checks_replay: bool,
     arrange: A,
 
     /// The rest of the group being emitted, in reverse.
@@ -146,7 +156,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     drained_end: Option<bool>,
     /// The upstream's position after that group.
     group_end: R::Position,
-    position: Layer<u64, R::Position>,
+    position: Layer<Replaying<u64>, R::Position>,
     /// How much of the first group was emitted before a restore.
     replay: usize,
 
@@ -203,6 +213,14 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         if let GroupEnd::EpochEnd { last } = closed_by {
             self.drained_end = Some(last);
         }
+        let digest = self
+            .filling
+            .iter()
+            .fold(0, |digest, (tag, _)| tag.digest(digest));
+        let is_same_group = self.replay == 0 || self.position.own.accepts(digest);
+        self.position
+            .own
+            .set_digest(self.checks_replay.then_some(digest));
         if let Some((first, _)) = self.filling.first() {
             let mut rng = Rng::new(Purpose::Stage.key(first.key, self.ordinal));
             let arranged = catch_panic(|| {
@@ -219,6 +237,9 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
             .checked_sub(std::mem::take(&mut self.replay));
         self.draining
             .truncate(left.ok_or_else(|| replay_fell_short(&self.name))?);
+        if !is_same_group {
+            return Err(replay_differs(&self.name));
+        }
         if self.draining.is_empty() && self.drained_end.is_none() {
             self.leave_group();
         }
@@ -226,19 +247,19 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     }
 
     fn leave_group(&mut self) {
-        self.position.own = 0;
+        self.position.own = Replaying::default();
         self.position.upstream.clone_from(&self.group_end);
     }
 }
 
 impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for RegroupRun<R, A> {
     type Item = A::Out;
-    type Position = Layer<u64, R::Position>;
+    type Position = Layer<Replaying<u64>, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
         loop {
             if let Some((tag, item)) = self.draining.pop() {
-                self.position.own += 1;
+                self.position.own.state += 1;
                 // The position stays in an epoch's last group until the `EpochEnd` is emitted.
                 if self.draining.is_empty() && self.drained_end.is_none() {
                     self.leave_group();

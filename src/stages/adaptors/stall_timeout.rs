@@ -38,7 +38,7 @@ impl<S: Stage> Stage for StallTimeout<S> {
     }
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        scope.inline = false;
+        (scope.inline, scope.lane_threads) = (false, None);
         Ok(StallTimeoutRun {
             name: self.name.clone(),
             patience: self.patience,

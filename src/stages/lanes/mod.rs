@@ -9,14 +9,15 @@ mod runner;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use position::{LanesPosition, Layout};
-use runner::{Entry, LaneRunner};
+use position::{LanePosition, LanesPosition, Layout};
+use runner::{Chunk, LaneRunner, SpareChunks};
 
-use crate::checkpoint::Part;
+use crate::checkpoint::{Part, Table, TableWriter};
 use crate::error::Result;
-use crate::exec::{BranchScheduler, cores};
+use crate::exec::{BranchScheduler, SharedThreads, cores_for};
 use crate::protocol::{
-    Event, Name, Properties, RankSharing, Remaining, Resume, Run, RunGate, Scope, Stage, named,
+    Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, RunGate, Scope,
+    Stage, named,
 };
 use crate::rank::Rank;
 use crate::rng::Purpose;
@@ -71,15 +72,11 @@ impl<S: Stage> Stage for Lanes<S> {
     }
 
     fn start_position(&self) -> Self::Position {
-        let lane_positions = self
-            .ours
-            .iter()
-            .map(|lane| Arc::new((0, lane.start_position())))
-            .collect();
+        let lanes = self.ours.iter().map(|lane| lane.start_position().into());
         LanesPosition {
             layout: self.layout.clone(),
             place: 0,
-            lane_positions,
+            lanes: Table::new(lanes.collect()),
         }
     }
 
@@ -88,33 +85,57 @@ impl<S: Stage> Stage for Lanes<S> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<LanesRun<S>> {
-        let (count, gate) = (self.ours.len(), RunGate::new(&scope.gate.pause));
+        let (count, cores) = (self.ours.len(), cores_for(&scope));
+        let (inside, starts) = (self.scope_inside(&scope), at.lanes.to_vec());
         let chunk_len = (256 / count).clamp(4, 32);
+        let heads = Vec::from_iter((0..count).map(|_| (Chunk::new(), SpareChunks::default())));
         let runner = |(local_lane, index): (usize, usize)| {
-            let (stage, lane_position) = (&self.ours[local_lane], &at.lane_positions[local_lane]);
+            let LanePosition {
+                own: pass,
+                upstream: start,
+            } = starts[local_lane].clone();
             let scope = Scope {
                 min_epochs: Remaining::ENDLESS,
-                // With a lane for each core, threads inside the lanes would add nothing.
-                inline: scope.inline || count >= cores(),
-                gate: gate.clone(),
-                faces_consumer: false,
-                ..scope
-                    .branch(Purpose::Lane, index, lane_position.0)
-                    .with_unknown_ratio()
+                ..inside.branch(Purpose::Lane, index, pass)
             };
-            LaneRunner::new(stage, scope, &lane_position.1, chunk_len)
+            let spare = heads[local_lane].1.clone();
+            LaneRunner::new(&self.ours[local_lane], scope, start, chunk_len, spare)
         };
         let runners = self.layout.lanes().enumerate().map(runner).collect();
-        let workers = (!scope.inline).then(|| cores().min(count));
+        let workers = (!scope.inline).then(|| cores.min(count));
         scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
-            scheduler: BranchScheduler::new(runners, workers, gate, &scope),
+            layout: self.layout.clone(),
+            scheduler: BranchScheduler::new(runners, workers, inside.gate, &scope),
             chunk_len: chunk_len as u64,
-            heads: (0..count).map(|_| Vec::new().into_iter()).collect(),
-            position: at.clone(),
+            heads,
+            place: at.place,
+            local_lane: self.layout.local_lane(at.place),
+            positions: TableWriter::new(starts),
             gate: scope.gate,
         })
+    }
+}
+
+impl<S> Lanes<S> {
+    /// What the scopes of all the lanes have in common.
+    fn scope_inside(&self, scope: &Scope) -> Scope {
+        let (count, cores) = (self.ours.len(), cores_for(scope));
+        // With a lane for each core, threads for each lane would add nothing.
+        let is_crowded = count >= cores;
+        let share_threads = || LaneThreads {
+            drivers: SharedThreads::new(cores),
+            futures: SharedThreads::new(cores),
+        };
+        Scope {
+            inline: scope.inline || is_crowded,
+            lanes: scope.lanes * count,
+            lane_threads: (is_crowded && !scope.inline).then(share_threads),
+            gate: RunGate::new(&scope.gate.pause),
+            faces_consumer: false,
+            ..scope.clone().with_unknown_ratio()
+        }
     }
 }
 
@@ -122,11 +143,15 @@ impl<S: Resume> Resume for Lanes<S> {}
 
 pub struct LanesRun<S: Stage> {
     name: Name,
+    layout: Arc<Layout>,
     scheduler: BranchScheduler<LaneRunner<S>>,
     chunk_len: u64,
-    /// What is left of each lane's current chunk.
-    heads: Vec<std::vec::IntoIter<Entry<S>>>,
-    position: LanesPosition<S::Position>,
+    /// What is left of each lane's current chunk, and where that goes when it is empty.
+    heads: Vec<(Chunk<S>, SpareChunks<S>)>,
+    place: u64,
+    /// Which of this rank's lanes gives the next item.
+    local_lane: usize,
+    positions: TableWriter<LanePosition<S::Position>>,
     gate: RunGate,
 }
 
@@ -136,36 +161,38 @@ impl<S: Stage> Run for LanesRun<S> {
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<S::Item>> {
         ready!(self.gate.poll_open(cx));
-        let LanesPosition {
-            layout,
-            place,
-            lane_positions,
-        } = &mut self.position;
-        let world_size = layout.rank.world_size();
-        let local_lane = (*place % layout.count as u64) as usize / world_size;
-        let entry = loop {
-            match self.heads[local_lane].next() {
-                Some(entry) => break entry,
+        let (local_lane, rank) = (self.local_lane, self.layout.rank);
+        let (head, spare) = &mut self.heads[local_lane];
+        let item = loop {
+            match head.next(|position| {
+                self.positions
+                    .set(local_lane, |row| std::mem::swap(row, position))
+            }) {
+                Some(item) => break item,
                 None => match ready!(self.scheduler.poll(local_lane, cx)) {
-                    Ok(chunk) => self.heads[local_lane] = chunk.into_iter(),
+                    Ok(chunk) => spare.lock().push(std::mem::replace(head, chunk)),
                     Err(panic) => break Err(panic),
                 },
             }
         };
-        Poll::Ready(match entry {
-            Ok((tag, item, lane_position)) => {
-                (*place, lane_positions[local_lane]) = (*place + world_size as u64, lane_position);
+        Poll::Ready(match item {
+            Ok((tag, item)) => {
+                self.place += rank.world_size() as u64;
+                let is_last_lane = local_lane + 1 == self.heads.len();
+                self.local_lane = if is_last_lane { 0 } else { local_lane + 1 };
                 Event::Item(tag, item)
             }
             Err(error) => {
-                let lane = local_lane * world_size + layout.rank.index();
+                let lane = local_lane * rank.world_size() + rank.index();
                 Event::Error(error.in_stage(&self.name).context(format!("lane {lane}")))
             }
         })
     }
 
+    #[inline]
     fn save(&self, into: &mut Self::Position) {
-        into.clone_from(&self.position);
+        into.place = self.place;
+        into.lanes.clone_from(self.positions.table());
     }
 
     fn queue(&self) -> Option<Queue> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::de::Error as _;
 
-use crate::checkpoint::{LaneRecord, OwnState, Position, Record};
+use crate::checkpoint::{LaneRecord, Layer, OwnState, Position, Record, Table};
 use crate::rank::Rank;
 
 /// A lane's pass, and its position in that pass.
-pub(super) type LanePosition<P> = Arc<(u64, P)>;
+pub(super) type LanePosition<P> = Layer<u64, P>;
 
 /// What the positions of one stage have in common.
 pub(super) struct Layout {
@@ -23,13 +23,23 @@ impl Layout {
     pub(super) fn lanes(&self) -> impl Iterator<Item = usize> + use<> {
         (self.rank.index()..self.count).step_by(self.rank.world_size())
     }
+
+    /// Which of this rank's lanes has the first of its places from `place` on.
+    ///
+    /// After a restore on more ranks, `place` need not be a multiple of their number.
+    pub(super) fn local_lane(&self, place: u64) -> usize {
+        let (rank, world_size) = (self.rank.index(), self.rank.world_size());
+        let lane = (place % self.count as u64) as usize;
+        let ours = lane + (rank + world_size - lane % world_size) % world_size;
+        ours % self.count / world_size
+    }
 }
 
 pub struct LanesPosition<P> {
     pub(super) layout: Arc<Layout>,
     /// The next place in the global order, which is the same on every rank.
     pub(super) place: u64,
-    pub(super) lane_positions: Vec<LanePosition<P>>,
+    pub(super) lanes: Table<LanePosition<P>>,
 }
 
 impl<P> Clone for LanesPosition<P> {
@@ -37,17 +47,14 @@ impl<P> Clone for LanesPosition<P> {
         Self {
             layout: self.layout.clone(),
             place: self.place,
-            lane_positions: self.lane_positions.clone(),
+            lanes: self.lanes.clone(),
         }
     }
 
+    #[inline]
     fn clone_from(&mut self, source: &Self) {
         self.place = source.place;
-        for (ours, theirs) in self.lane_positions.iter_mut().zip(&source.lane_positions) {
-            if !Arc::ptr_eq(ours, theirs) {
-                *ours = theirs.clone();
-            }
-        }
+        self.lanes.clone_from(&source.lanes);
     }
 }
 
@@ -56,15 +63,15 @@ impl<P: Position> Position for LanesPosition<P> {
         for ((lane, lane_position), digest) in self
             .layout
             .lanes()
-            .zip(&self.lane_positions)
+            .zip(self.lanes.to_vec())
             .zip(&self.layout.digests)
         {
             let mut position = Record::default();
-            lane_position.1.encode(&mut position)?;
+            lane_position.upstream.encode(&mut position)?;
             record.lanes.push(LaneRecord {
                 lane,
                 of: self.layout.count,
-                pass: lane_position.0,
+                pass: lane_position.own,
                 digest: digest.clone(),
                 position,
             });
@@ -85,16 +92,9 @@ impl<P: Position> Position for LanesPosition<P> {
             ));
         }
         self.place = u64::fetch(record)?;
-        if !self.place.is_multiple_of(layout.rank.world_size() as u64) {
-            return refuse(format!(
-                "{} items were delivered, which the ranks could not have shared evenly",
-                self.place
-            ));
-        }
-        for ((saved, lane_position), digest) in saved
-            .into_iter()
-            .zip(&mut self.lane_positions)
-            .zip(&layout.digests)
+        let mut lanes = self.lanes.to_vec();
+        for ((saved, lane_position), digest) in
+            saved.into_iter().zip(&mut lanes).zip(&layout.digests)
         {
             if saved.digest != *digest {
                 return refuse(format!(
@@ -102,10 +102,10 @@ impl<P: Position> Position for LanesPosition<P> {
                     saved.lane
                 ));
             }
-            let mut position = lane_position.1.clone();
-            saved.position.restore(&mut position)?;
-            *lane_position = Arc::new((saved.pass, position));
+            lane_position.own = saved.pass;
+            saved.position.restore(&mut lane_position.upstream)?;
         }
+        self.lanes = Table::new(lanes);
         Ok(())
     }
 }

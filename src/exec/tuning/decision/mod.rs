@@ -54,7 +54,9 @@ pub(super) struct Lap {
     pub(super) affordable: u64,
     /// How many workers would keep one core busy. It is `None` if their number is fixed.
     pub(super) workers_per_core: Option<f64>,
+    /// This stage's share of the cores, and how many lanes run a copy of it.
     pub(super) cores: usize,
+    pub(super) lanes: usize,
 }
 
 /// A window's size, and what the decision remembers of earlier laps.
@@ -107,7 +109,10 @@ impl Tuning {
         };
         let affordable = (lap.affordable.min(MAX_DEPTH) / self.per_worker) as usize;
         let wanted = (lap.cores as f64 * per_core).round() as usize;
-        let wanted = wanted.min(affordable).min(MAX_WORKERS).max(lap.cores);
+        let wanted = wanted
+            .min(affordable)
+            .min(MAX_WORKERS / lap.lanes)
+            .max(lap.cores);
         let rate = lap.slots as f64 / lap.took.as_secs_f64().max(1e-9);
         let are_too_few = lap.shortage == Shortage::Results && lap.load >= BUSY;
         let are_idle = lap.shortage == Shortage::None && lap.load < IDLE;

@@ -18,6 +18,7 @@ fn lap(millis: u64, load: f64, shortage: Shortage) -> Lap {
         affordable: u64::MAX,
         workers_per_core: Some(1.0),
         cores: 4,
+        lanes: 1,
     }
 }
 
@@ -101,6 +102,7 @@ fn the_workers() {
         ("eight times as many at most", (4, 16), &[blocked(20)], (32, 128)),
         ("as many as the budget allows", (4, 16), &[blocked(20).budget(40)], (10, 40)),
         ("a trial that pays, up to the cap", (4, 16), &[blocked(160), blocked(20)], (256, 1024)),
+        ("16 lanes share that cap", (4, 16), &[Lap { lanes: 16, ..blocked(20) }], (16, 64)),
         ("a trial that does not pay", (4, 16), &[blocked(20); 2], (4, 128)),
         ("no new trial for seven laps", (4, 16), &[blocked(20); 9], (4, 128)),
         ("a new trial after eight", (4, 16), &[blocked(20); 10], (32, 128)),

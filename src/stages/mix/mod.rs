@@ -1,12 +1,13 @@
 //! Takes each item from one of several sources, by weight.
 
+mod position;
+
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use serde::de::Error as _;
-use serde::{Deserialize, Serialize};
+use position::{MixPosition, SourceState};
 
-use crate::checkpoint::{OwnState, Part, Position, Record};
+use crate::checkpoint::{Part, Record, Table, TableWriter};
 use crate::error::Result;
 use crate::protocol::{
     EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
@@ -30,83 +31,6 @@ impl<S> Mix<S> {
             sources: sources.into(),
             drains_all: false,
         }
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Progress {
-    #[serde(rename = "place")]
-    place: u64,
-    /// Each source's pass, or `None` once it is exhausted.
-    #[serde(rename = "passes")]
-    passes: Vec<Option<u64>>,
-}
-
-pub struct MixPosition<P> {
-    progress: Progress,
-    /// How many items came from each source, over all epochs.
-    counts: Vec<u64>,
-    sources: Vec<P>,
-}
-
-impl<P: Clone> Clone for MixPosition<P> {
-    fn clone(&self) -> Self {
-        Self {
-            progress: self.progress.clone(),
-            counts: self.counts.clone(),
-            sources: self.sources.clone(),
-        }
-    }
-
-    fn clone_from(&mut self, source: &Self) {
-        self.copy_own(source);
-        self.sources.clone_from(&source.sources);
-    }
-}
-
-impl<P> MixPosition<P> {
-    fn copy_own(&mut self, source: &Self) {
-        self.progress.place = source.progress.place;
-        self.progress.passes.clone_from(&source.progress.passes);
-        self.counts.clone_from(&source.counts);
-    }
-}
-
-impl<P: Position> Position for MixPosition<P> {
-    fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
-        self.sources
-            .iter()
-            .try_for_each(|source| source.encode(record))?;
-        record.mixed.push(self.counts.clone());
-        self.progress.store(record)
-    }
-
-    fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
-        self.progress = Progress::fetch(record)?;
-        self.counts = record.mixed.pop().unwrap_or_default();
-        if [self.counts.len(), self.progress.passes.len()] != [self.sources.len(); 2] {
-            return Err(serde_json::Error::custom(
-                "a mix has another number of sources",
-            ));
-        }
-        self.sources
-            .iter_mut()
-            .rev()
-            .try_for_each(|source| source.decode(record))
-    }
-}
-
-fn initial_position<S: Stage>(sources: &[(S, f64)]) -> MixPosition<S::Position> {
-    MixPosition {
-        progress: Progress {
-            place: 0,
-            passes: vec![Some(0); sources.len()],
-        },
-        counts: vec![0; sources.len()],
-        sources: sources
-            .iter()
-            .map(|(source, _)| source.start_position())
-            .collect(),
     }
 }
 
@@ -146,7 +70,11 @@ impl<S: Stage> Stage for Mix<S> {
     }
 
     fn start_position(&self) -> Self::Position {
-        initial_position(&self.sources)
+        let start = |(source, _): &(S, f64)| SourceState::new(source.start_position(), 0);
+        MixPosition {
+            place: 0,
+            sources: Table::new(self.sources.iter().map(start).collect()),
+        }
     }
 
     fn remaining(&self, scope: &Scope, _: &Self::Position) -> Remaining {
@@ -163,7 +91,9 @@ impl<S: Stage> Stage for Mix<S> {
             inputs: Vec::new(),
             key: 0,
             block: None,
-            position: at.clone(),
+            total_weight: 0.0,
+            place: at.place,
+            states: TableWriter::new(at.sources.to_vec()),
         };
         run.open_inputs()?;
         Ok(run)
@@ -182,46 +112,64 @@ pub struct MixRun<S: Stage> {
     key: u64,
     /// The current block's number, its order, and the offset within each stratum.
     block: Option<(u64, Permutation, f64)>,
-    /// The positions of `inputs` in here are stale: each run knows its own.
-    position: MixPosition<S::Position>,
+    /// The weight of `inputs` together.
+    total_weight: f64,
+    place: u64,
+    states: TableWriter<SourceState<S::Position>>,
 }
 
 struct MixInput<R> {
     index: usize,
     weight: f64,
     run: R,
+    pass: u64,
+    count: u64,
     is_endless: bool,
     passes: EmptyPassGuard,
+}
+
+impl<R: Run<Position: Clone>> MixInput<R> {
+    /// Notes where this source stands.
+    #[inline]
+    fn save(&self, states: &mut TableWriter<SourceState<R::Position>>, is_exhausted: bool) {
+        states.set(self.index, |state| {
+            (state.pass, state.count) = ((!is_exhausted).then_some(self.pass), self.count);
+            self.run.save(&mut state.position);
+        });
+    }
 }
 
 impl<S: Stage> MixRun<S> {
     fn open_inputs(&mut self) -> Result<()> {
         (self.key, self.block) = (self.scope.epoch_key(Purpose::Order), None);
-        for (index, (source, weight)) in self.sources.iter().enumerate() {
-            if let Some(pass) = self.position.progress.passes[index] {
-                let (scope, at) = (
-                    self.scope.branch(Purpose::Source, index, pass),
-                    &self.position.sources[index],
-                );
-                let is_endless = source.remaining(&scope, at).is_endless();
-                let run = scope.open_nth(index, source, at)?;
-                self.inputs.push(MixInput {
-                    index,
-                    weight: *weight,
-                    run,
-                    is_endless,
-                    passes: EmptyPassGuard::default(),
-                });
-            }
+        for (index, state) in self.states.table().to_vec().iter().enumerate() {
+            let (Some(pass), (source, weight)) = (state.pass, &self.sources[index]) else {
+                continue;
+            };
+            let scope = self.scope.branch(Purpose::Source, index, pass);
+            self.inputs.push(MixInput {
+                index,
+                weight: *weight,
+                is_endless: source.remaining(&scope, &state.position).is_endless(),
+                run: scope.open_nth(index, source, &state.position)?,
+                pass,
+                count: state.count,
+                passes: EmptyPassGuard::default(),
+            });
         }
+        self.weigh_inputs();
         Ok(())
+    }
+
+    fn weigh_inputs(&mut self) {
+        self.total_weight = self.inputs.iter().map(|input| input.weight).sum();
     }
 
     /// Picks the input for the current place. The choice holds until that input gives an item or
     /// ends.
     #[inline]
     fn pick(&mut self) -> usize {
-        let place = self.position.progress.place;
+        let place = self.place;
         self.block.take_if(|(block, ..)| *block != place / BLOCK);
         let (_, order, offset) = self.block.get_or_insert_with(|| {
             let key = derive(self.key, place / BLOCK);
@@ -232,8 +180,7 @@ impl<S: Stage> MixRun<S> {
             )
         });
         let stratum = order.get(place % BLOCK) as f64;
-        let total: f64 = self.inputs.iter().map(|input| input.weight).sum();
-        let mut left = (stratum + *offset) / BLOCK as f64 * total;
+        let mut left = (stratum + *offset) / BLOCK as f64 * self.total_weight;
         let found = self.inputs.iter().position(|input| {
             left -= input.weight;
             left < 0.0
@@ -241,55 +188,62 @@ impl<S: Stage> MixRun<S> {
         found.unwrap_or(self.inputs.len() - 1)
     }
 
+    #[inline]
     fn try_poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Result<Event<S::Item>>> {
         if self.inputs.is_empty() {
             self.open_inputs()?;
         }
         while !self.inputs.is_empty() {
             let picked = self.pick();
-            let (input, position) = (&mut self.inputs[picked], &mut self.position);
+            let input = &mut self.inputs[picked];
             match ready!(input.run.poll(cx, demand)) {
                 Event::EpochEnd { last: false } => {
-                    let pass = position.progress.passes[input.index].get_or_insert(0);
-                    let ended = input.passes.saw_end(*pass, input.is_endless);
+                    let ended = input.passes.saw_end(input.pass, input.is_endless);
                     ended.map_err(|error| {
                         error.in_stage(&self.name).context(format!(
                             "source {} is empty (in lanes, use fewer, or more data)",
                             input.index
                         ))
                     })?;
-                    *pass += 1;
-                }
-                Event::EpochEnd { last: true } if self.drains_all => {
-                    input.run.save(&mut position.sources[input.index]);
-                    position.progress.passes[input.index] = None;
-                    self.inputs.remove(picked);
+                    input.pass += 1;
+                    input.save(&mut self.states, false);
                 }
                 Event::EpochEnd { last: true } => {
-                    for input in self.inputs.drain(..) {
-                        input.run.save(&mut position.sources[input.index]);
-                    }
+                    input.save(&mut self.states, self.drains_all);
+                    self.inputs.remove(picked);
+                    self.inputs.retain(|_| self.drains_all);
+                    self.weigh_inputs();
                 }
                 Event::Error(error) => return Poll::Ready(Err(error)),
                 item => {
                     input.passes.saw_item();
-                    position.progress.place += 1;
-                    position.counts[input.index] += 1;
+                    (self.place, input.count) = (self.place + 1, input.count + 1);
+                    input.save(&mut self.states, false);
                     return Poll::Ready(Ok(item));
                 }
             }
         }
         let end = self.scope.end_epoch(1);
-        // After the last epoch the positions are not reset, so they keep their counts of bad
-        // samples.
         if !end.is_final() {
-            let counts = std::mem::take(&mut self.position.counts);
-            self.position = MixPosition {
-                counts,
-                ..initial_position(&self.sources)
-            };
+            self.rewind();
         }
         Poll::Ready(Ok(end))
+    }
+
+    /// Puts every source back at its start, but keeps the counts.
+    #[cold]
+    fn rewind(&mut self) {
+        let restart = |((source, _), ended): (&(S, f64), SourceState<S::Position>)| {
+            let mut start = source.start_position();
+            Record::carry_counts(&ended.position, &mut start);
+            SourceState::new(start, ended.count)
+        };
+        let states = self
+            .sources
+            .iter()
+            .zip(self.states.table().to_vec())
+            .map(restart);
+        (self.place, self.states) = (0, TableWriter::new(states.collect()));
     }
 }
 
@@ -297,24 +251,15 @@ impl<S: Stage> Run for MixRun<S> {
     type Item = S::Item;
     type Position = MixPosition<S::Position>;
 
+    #[inline]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<S::Item>> {
         self.try_poll(cx, demand)
             .map(|result| result.unwrap_or_else(Event::Error))
     }
 
+    #[inline]
     fn save(&self, into: &mut Self::Position) {
-        into.copy_own(&self.position);
-        let mut inputs = self.inputs.iter().peekable();
-        for (index, (into, resting)) in into
-            .sources
-            .iter_mut()
-            .zip(&self.position.sources)
-            .enumerate()
-        {
-            match inputs.next_if(|input| input.index == index) {
-                Some(input) => input.run.save(into),
-                None => into.clone_from(resting),
-            }
-        }
+        into.place = self.place;
+        into.sources.clone_from(self.states.table());
     }
 }

@@ -1,0 +1,105 @@
+//! Bounds how long one poll of a pipeline may run.
+//!
+//! A stage may loop for as long as its input is ready, as a `filter` that passes nothing does. So
+//! the consumer's poll starts a slice of time on its thread, and sources ask for each item whether
+//! it is over. They mostly just count: the clock is read less often the cheaper the items prove.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+const SLICE: Duration = Duration::from_micros(500);
+/// A poll that makes no more checks than this never reads the clock.
+const FREE_CHECKS: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// No pipeline is being polled on this thread.
+    Off,
+    /// The thread has nothing else to do, so polls may take as long as they like.
+    Unlimited,
+    Started,
+    /// `CLOCK` holds when the clock was first read.
+    Timed,
+    Over,
+}
+
+thread_local! {
+    static STATE: Cell<State> = const { Cell::new(State::Off) };
+    /// The checks that are left until the clock is read.
+    static COUNTDOWN: Cell<u32> = const { Cell::new(1) };
+    /// When the slice was first timed, and the checks between two readings.
+    static CLOCK: Cell<Option<(Instant, u32)>> = const { Cell::new(None) };
+}
+
+/// Puts back the state of an outer poll.
+struct Restore(State);
+
+impl Drop for Restore {
+    #[inline]
+    fn drop(&mut self) {
+        STATE.set(self.0);
+    }
+}
+
+/// Runs one poll of a pipeline, and returns whether its time ran out. If so, a source has returned
+/// `Pending` and woken nobody, so the caller must see to the next poll.
+#[inline]
+pub(crate) fn limited<T>(poll: impl FnOnce() -> T) -> (T, bool) {
+    let outer = Restore(STATE.get());
+    // A pipeline inside another has a slice of its own, or it might never get to run.
+    let is_nested = !matches!(outer.0, State::Off | State::Unlimited);
+    let saved = is_nested.then(|| (COUNTDOWN.get(), CLOCK.get()));
+    if outer.0 != State::Unlimited {
+        STATE.set(State::Started);
+        COUNTDOWN.set(FREE_CHECKS);
+    }
+    let polled = (poll(), STATE.get() == State::Over);
+    if let Some((countdown, clock)) = saved {
+        COUNTDOWN.set(countdown);
+        CLOCK.set(clock);
+    }
+    polled
+}
+
+/// Runs `work` with no limit on the polls inside it.
+#[inline]
+pub(crate) fn unlimited<T>(work: impl FnOnce() -> T) -> T {
+    let _outer = Restore(STATE.replace(State::Unlimited));
+    let output = work();
+    COUNTDOWN.set(1);
+    output
+}
+
+/// Whether the poll under way has used up its time.
+#[inline(always)]
+pub(crate) fn is_over() -> bool {
+    COUNTDOWN.set(COUNTDOWN.get() - 1);
+    COUNTDOWN.get() == 0 && check_clock()
+}
+
+#[cold]
+fn check_clock() -> bool {
+    let (state, checks) = match (STATE.get(), CLOCK.get()) {
+        (state @ (State::Off | State::Unlimited), _) => (state, u32::MAX),
+        (State::Over, _) => (State::Over, 1),
+        (State::Timed, Some((began, checks))) => match began.elapsed() {
+            elapsed if elapsed > SLICE => (State::Over, 1),
+            elapsed => {
+                let checks = if elapsed < SLICE / 8 {
+                    checks * 4
+                } else {
+                    checks
+                };
+                CLOCK.set(Some((began, checks)));
+                (State::Timed, checks)
+            }
+        },
+        (State::Started | State::Timed, _) => {
+            CLOCK.set(Some((Instant::now(), FREE_CHECKS)));
+            (State::Timed, FREE_CHECKS)
+        }
+    };
+    STATE.set(state);
+    COUNTDOWN.set(checks);
+    state == State::Over
+}

@@ -1,0 +1,167 @@
+//! Memory stays bounded when items turn out large. The budget's cases each get a process.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use feedrail::prelude::*;
+
+use crate::common::child::{child, child_case, passes, peak_mib};
+use crate::common::*;
+use crate::turn;
+
+const MIB: usize = 1 << 20;
+
+fn item(bytes: usize) -> Vec<u8> {
+    std::hint::black_box(vec![1; bytes])
+}
+
+/// Waits, as a stalled consumer would, until `made` has stood still for a while.
+fn stall(made: &Counter) {
+    eventually(|| {
+        let before = made.get();
+        std::thread::sleep(Duration::from_millis(300));
+        made.get() == before
+    });
+}
+
+/// Runs `case` in a child, whose memory may grow by twice the budget.
+fn stays_within(budget_mib: u64, case: impl FnOnce(Counter)) {
+    if child_case().is_none() {
+        let _turn = turn();
+        return drop(passes(&mut child("budget")));
+    }
+    let before = peak_mib();
+    case(Counter::default());
+    let growth = peak_mib() - before;
+    eprintln!("grew by {growth} MiB");
+    assert!(growth <= 2 * budget_mib, "it grew by {growth} MiB");
+}
+
+/// Takes the tiny items, and then the large ones between stalls.
+fn take_tiny_then_large(mut pipeline: Pipeline<impl Stage>, made: &Counter) {
+    for count in [99_000, 1_001, 100, 100] {
+        pipeline
+            .by_ref()
+            .take(count)
+            .blocking()
+            .for_each(|item| drop(item.unwrap()));
+        stall(made);
+    }
+}
+
+fn tiny_then_large(n: u64) -> Vec<u8> {
+    item(if n < 100_000 { 1 } else { MIB })
+}
+
+#[test]
+fn results_that_turn_large_stay_within_the_budget() {
+    stays_within(64, |made| {
+        let count = made.tap();
+        let pipeline = (0..102_000)
+            .pipeline()
+            .par_map(move |n| tiny_then_large(count(n)));
+        take_tiny_then_large(pipeline.memory_budget(64 * MIB), &made);
+    });
+}
+
+#[test]
+fn inputs_that_turn_large_stay_within_the_budget() {
+    stays_within(64, |made| {
+        let inputs = (0..102_000).pipeline().map(made.tap()).map(tiny_then_large);
+        take_tiny_then_large(inputs.par_map(|item| item).memory_budget(64 * MIB), &made);
+    });
+}
+
+#[test]
+fn whole_batches_on_many_workers_stay_within_the_budget() {
+    stays_within(128, |made| {
+        let count = made.tap();
+        let batches = (0..48 * 34).pipeline().batch(34);
+        let batches = batches.par_map(move |batch| item(count(batch.len()) * MIB));
+        let mut batches = batches.workers(8).memory_budget(128 * MIB);
+        for count in [1, 20, 1] {
+            batches
+                .by_ref()
+                .take(count)
+                .blocking()
+                .for_each(|batch| drop(batch.unwrap()));
+            stall(&made);
+        }
+    });
+}
+
+#[test]
+fn small_items_that_compute_for_long_still_get_all_their_workers() {
+    stays_within(16, |started| {
+        let work = move |n: u64| {
+            // The CPU time of each could have written many times the budget.
+            let began = Instant::now();
+            while began.elapsed() < Duration::from_millis(20) {}
+            if n >= 4 {
+                started.bump();
+                eventually(|| started.get() >= 4);
+            }
+        };
+        let pipeline = (0..8).pipeline().par_map(work).workers(4);
+        assert_eq!(all(pipeline.memory_budget(16 * MIB)).len(), 8);
+    });
+}
+
+/// An item that says how large it is, and keeps a total of those alive, and that total's peak.
+struct Weighed(usize, Arc<[AtomicUsize; 2]>);
+
+impl Weighed {
+    fn new(bytes: usize, totals: &Arc<[AtomicUsize; 2]>) -> Self {
+        totals[1].fetch_max(totals[0].fetch_add(bytes, Relaxed) + bytes, Relaxed);
+        Self(bytes, totals.clone())
+    }
+}
+
+impl Drop for Weighed {
+    fn drop(&mut self) {
+        self.1[0].fetch_sub(self.0, Relaxed);
+    }
+}
+
+#[test]
+fn the_users_weights_bound_a_parallel_stage() {
+    const MAX: usize = 100_000;
+    fn peak<S: Stage<Item = Weighed>>(
+        size: fn(u64) -> usize,
+        build: impl FnOnce(Arc<dyn Fn(u64) -> Weighed + Send + Sync>) -> Pipeline<S>,
+    ) -> usize {
+        let (totals, made) = (Arc::<[AtomicUsize; 2]>::default(), Counter::default());
+        let (shared, count) = (totals.clone(), made.tap());
+        let mut pipeline = build(Arc::new(move |n| Weighed::new(size(count(n)), &shared)));
+        pipeline
+            .by_ref()
+            .take(5000)
+            .blocking()
+            .for_each(|item| drop(item.unwrap()));
+        stall(&made);
+        assert_eq!(pipeline.blocking().flatten().count(), 3000);
+        totals[1].load(Relaxed)
+    }
+    let _turn = turn();
+    let mapped = |make: Arc<dyn Fn(u64) -> Weighed + Send + Sync>| {
+        let pipeline = (0..8000).pipeline().par_map(move |n| make(n));
+        pipeline
+            .workers(4)
+            .depth(2048)
+            .max_bytes(MAX, |item| item.0)
+    };
+    let awaited = |make: Arc<dyn Fn(u64) -> Weighed + Send + Sync>| {
+        let pipeline = (0..8000)
+            .pipeline()
+            .map_async(512, move |n| std::future::ready(make(n)));
+        pipeline.max_bytes(MAX, |item| item.0).unordered()
+    };
+    // The consumer holds one item too.
+    assert!((MAX / 2..=MAX + 10_000).contains(&peak(|_| 10_000, mapped)));
+    assert!((MAX / 2..=MAX + 10_000).contains(&peak(|_| 10_000, awaited)));
+    let growing = |n| if n < 5000 { 1 } else { 10_000 };
+    assert!(peak(growing, mapped) <= MAX + 5 * 10_000);
+    assert!(peak(growing, |make| mapped(make).unordered()) <= MAX + 5 * 10_000);
+    assert!(peak(|_| 3 * MAX, mapped) <= 2 * 3 * MAX);
+}

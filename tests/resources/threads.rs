@@ -1,0 +1,152 @@
+//! Threads and wake-ups on a large machine, and after a fork. Each case gets a process.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use feedrail::prelude::*;
+use nix::libc;
+
+use crate::common::child::{child, child_case, passes};
+use crate::common::*;
+use crate::turn;
+
+/// Runs `case` in a child that plans for `cores`.
+fn on_cores(cores: usize, case: impl FnOnce()) {
+    match child_case() {
+        Some(_) => case(),
+        None => {
+            let _turn = turn();
+            passes(child("cores").env("FEEDRAIL_CORES", cores.to_string()));
+        }
+    }
+}
+
+/// A figure of each thread, from its `status`.
+fn of_threads(field: &str) -> Vec<u64> {
+    let read = |task: fs::DirEntry| {
+        let status = fs::read_to_string(task.path().join("status")).ok()?;
+        status
+            .split_once(field)?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    };
+    fs::read_dir("/proc/self/task")
+        .unwrap()
+        .flatten()
+        .filter_map(read)
+        .collect()
+}
+
+fn in_lanes<S: Stage>(
+    count: usize,
+    build: impl Fn(InMemory<u64>) -> Pipeline<S>,
+) -> Pipeline<impl Stage<Item = S::Item>> {
+    let numbers = numbers(100);
+    feedrail::lanes(count, Rank::default(), |_| {
+        feedrail::ok(build(numbers.clone()))
+    })
+    .unwrap()
+}
+
+#[test]
+fn a_few_lanes_divide_the_cores() {
+    on_cores(128, || {
+        let (latch, count) = (Latch::default(), 8);
+        let mut lanes = in_lanes(count, |numbers| {
+            numbers.pipeline().par_map(latch.hold(|_| true))
+        });
+        assert!(poll_once(lanes.next()).is_pending());
+        eventually(|| latch.arrivals.get() >= 128);
+        lanes.controller().pause();
+        assert_eq!(lanes.stats().stage("par_map").unwrap().workers, 128);
+        assert_eq!(latch.arrivals.get(), 128);
+        latch.open();
+    });
+}
+
+#[test]
+fn many_lanes_honour_their_settings_on_shared_threads() {
+    on_cores(4, || {
+        let read = Counter::default();
+        let mut lanes = in_lanes(256, |numbers| {
+            let ahead = numbers.pipeline().map(read.tap()).prefetch(40);
+            ahead.map_async(2, std::future::ready)
+        });
+        assert_eq!(take(&mut lanes, 512), [[0; 256], [1; 256]].concat());
+        eventually(|| read.get() >= 256 * 40);
+        assert!(
+            of_threads("Pid:").len() < 64,
+            "{}",
+            of_threads("Pid:").len()
+        );
+        lanes.blocking_close();
+
+        let latch = Latch::default();
+        let mut lanes = in_lanes(8, |numbers| {
+            numbers.pipeline().par_map(latch.hold(|_| true)).workers(3)
+        });
+        assert!(poll_once(lanes.next()).is_pending());
+        eventually(|| latch.arrivals.get() == 8 * 3);
+        latch.open();
+        assert_eq!(take(&mut lanes, 16), [[0; 8], [1; 8]].concat());
+    });
+}
+
+#[test]
+fn many_workers_on_cheap_items_are_woken_for_whole_chunks() {
+    const ITEMS: u64 = 100_000;
+    on_cores(64, || {
+        let work = |n| {
+            let began = Instant::now();
+            while began.elapsed() < Duration::from_micros(10) {}
+            n
+        };
+        assert_eq!(
+            all((0..ITEMS).pipeline().par_map(work).workers(64)),
+            list(0..ITEMS)
+        );
+        let wake_ups: u64 = of_threads("\nvoluntary_ctxt_switches:").iter().sum();
+        eprintln!("{wake_ups} wake-ups");
+        assert!((1..ITEMS / 10).contains(&wake_ups), "{wake_ups} wake-ups");
+    });
+}
+
+#[test]
+fn a_forked_child_runs_new_pipelines_and_is_refused_old_ones() {
+    on_cores(2, || {
+        let build = || {
+            let nap = |n| async move {
+                tokio::time::sleep(Duration::from_micros(1)).await;
+                n
+            };
+            numbers(100)
+                .pipeline()
+                .par_map(|n| n)
+                .map_async(8, nap)
+                .prefetch(2)
+        };
+        let mut running = build();
+        assert_eq!(take(&mut running, 1), [0]);
+        running.controller().pause();
+        running.controller().blocking_quiet();
+        // SAFETY: the other threads are at rest, and the child leaves through `_exit`.
+        let forked = unsafe { libc::fork() };
+        if forked == 0 {
+            running.controller().resume();
+            let refusal = running.blocking().find_map(Result::err);
+            let is_refused = refusal.is_some_and(|error| error.to_string().contains("forked"));
+            let passed = is_refused && all(build()) == list(0..100);
+            // SAFETY: it takes no pointer.
+            unsafe { libc::_exit(i32::from(!passed)) };
+        }
+        let mut status = -1;
+        // SAFETY: the pointer is to a local.
+        eventually(|| unsafe { libc::waitpid(forked, &mut status, libc::WNOHANG) } == forked);
+        assert_eq!(status, 0);
+        running.controller().resume();
+        assert_eq!(all(running), list(1..100));
+    });
+}
