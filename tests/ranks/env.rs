@@ -3,6 +3,7 @@
 use feedrail::{Rank, Result};
 
 use crate::common::assert_mentions;
+use crate::common::child::{child, child_case, passes};
 
 fn read(vars: &str) -> Result<Rank> {
     Rank::from_vars(|name| {
@@ -64,4 +65,110 @@ fn a_half_set_or_contradictory_environment_is_an_error() {
     ] {
         assert_mentions(&read(vars).unwrap_err(), &[cause]);
     }
+}
+
+/// Task 5 of 8, which is the second of four on its machine.
+const TASK: &str =
+    "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=5 SLURM_LOCALID=1 SLURM_GTIDS=4,5,6,7";
+const SHELL: &str = "SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=8 SLURM_PROCID=0 SLURM_LOCALID=0 \
+                     SLURM_GTIDS=0,1,2,3 SLURM_PTY_PORT=40000";
+
+#[track_caller]
+fn assert_reads(vars: &str, expected: (usize, usize, Option<usize>, Option<usize>)) {
+    let rank = read(vars).unwrap();
+    let (local, local_size) = (rank.local(), rank.local_size());
+    let found = (rank.index(), rank.world_size(), local, local_size);
+    assert_eq!(found, expected, "{vars}");
+}
+
+#[test]
+fn variables_that_agree_with_slurm_lose_nothing() {
+    for more in [
+        "",
+        "PMI_RANK=5 PMI_SIZE=8",
+        "WORLD_SIZE=8",
+        "RANK=5",
+        "LOCAL_RANK=1",
+        "LOCAL_RANK=0",
+        "WORLD_SIZE=8 LOCAL_RANK=1 PMI_RANK=5 PMI_SIZE=8",
+        "RANK=5 WORLD_SIZE=8",
+    ] {
+        assert_reads(&format!("{TASK} {more}"), (5, 8, Some(1), Some(4)));
+    }
+}
+
+#[test]
+fn each_launcher_gives_the_ranks_on_the_machine() {
+    for vars in [
+        "RANK=5 WORLD_SIZE=8 LOCAL_RANK=1 LOCAL_SIZE=4",
+        "PMI_RANK=5 PMI_SIZE=8 PMI_LOCAL_RANK=1 PMI_LOCAL_SIZE=4",
+        "PMI_RANK=5 PMI_SIZE=8 PALS_LOCAL_RANKID=1 PALS_LOCAL_SIZE=4 WORLD_SIZE=8",
+        "PMI_RANK=5 PMI_SIZE=8 LOCAL_RANK=1 LOCAL_WORLD_SIZE=4",
+    ] {
+        assert_reads(vars, (5, 8, Some(1), Some(4)));
+    }
+    for unusable in [
+        format!("SLURM_GTIDS=0,1 {TASK}"),
+        format!("SLURM_GTIDS=5 {TASK}"),
+        format!("SLURM_GTIDS=4-7 {TASK}"),
+        "RANK=5 WORLD_SIZE=8 LOCAL_RANK=1 LOCAL_SIZE=10G".to_owned(),
+        "RANK=5 WORLD_SIZE=8 LOCAL_RANK=1 LOCAL_SIZE=9".to_owned(),
+    ] {
+        assert_reads(&unusable, (5, 8, Some(1), None));
+    }
+}
+
+#[test]
+fn a_launcher_inside_srun_counts() {
+    let deepspeed = "RANK=1 WORLD_SIZE=6 LOCAL_RANK=1 LOCAL_SIZE=3 CROSS_RANK=0";
+    let mpirun = "OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=6";
+    for (inner, expected) in [
+        (deepspeed, (1, 6, Some(1), Some(3))),
+        (mpirun, (1, 6, None, None)),
+        ("RANK=11 WORLD_SIZE=16", (11, 16, None, None)),
+    ] {
+        assert_reads(&format!("{TASK} {inner}"), expected);
+        assert_reads(&format!("{TASK} PMI_RANK=5 PMI_SIZE=8 {inner}"), expected);
+    }
+    assert_reads(&format!("{TASK} PMI_RANK=1 PMI_SIZE=6"), (1, 6, None, None));
+}
+
+#[test]
+fn variables_left_over_under_srun_are_an_error() {
+    for (stale, cause) in [
+        ("RANK=0 WORLD_SIZE=8", "SLURM_PROCID"),
+        ("RANK=0 WORLD_SIZE=1", "SLURM_PROCID"),
+        ("RANK=0 WORLD_SIZE=16 LOCAL_RANK=0", "SLURM_PROCID"),
+        ("RANK=0 WORLD_SIZE=8 PMI_RANK=5 PMI_SIZE=8", "SLURM_PROCID"),
+        ("RANK=0 WORLD_SIZE=8 SLURM_PTY_PORT=1", "SLURM_PROCID"),
+        ("RANK=0", "SLURM_PROCID is 5"),
+        ("WORLD_SIZE=4", "SLURM_STEP_NUM_TASKS is 8"),
+        ("LOCAL_RANK=2", "SLURM_LOCALID is 1"),
+    ] {
+        let error = read(&format!("{TASK} {stale}")).unwrap_err();
+        assert_mentions(&error, &[cause, "unset"]);
+    }
+}
+
+#[test]
+fn only_a_program_alone_in_a_shell_of_several_tasks_is_warned() {
+    if let Some(vars) = child_case() {
+        read(&vars.replace("OWN_PID", &std::process::id().to_string())).unwrap();
+        return;
+    }
+    for (more, is_warned) in [
+        ("SLURM_TASK_PID=0", true),
+        ("PMI_RANK=0 PMI_SIZE=8", true),
+        ("WORLD_SIZE=8", true),
+        ("SLURM_STEP_NUM_TASKS=1", false),
+        ("SLURM_TASK_PID=OWN_PID", false),
+        ("RANK=0 WORLD_SIZE=1", false),
+        ("RANK=0 WORLD_SIZE=8 TORCHELASTIC_RUN_ID=x", false),
+        ("PMI_RANK=0 PMI_SIZE=8 MPI_LOCALRANKID=0", false),
+    ] {
+        let printed = passes(&mut child(&format!("{more} {SHELL}")));
+        assert_eq!(printed.contains("1/8 of the data"), is_warned, "{more}");
+        assert_eq!(printed.contains("warning:"), is_warned, "{more}");
+    }
+    assert_reads(SHELL, (0, 8, Some(0), None));
 }

@@ -1,0 +1,168 @@
+//! Decides which launcher's variables count, where several have set some.
+
+use super::vars::{Found, Names, Vars};
+use super::{Rank, slurm};
+use crate::error::{Error, Result, warning};
+
+/// torchrun and DeepSpeed set these, and so do many job scripts.
+const TORCH: Names = Names {
+    index: "RANK",
+    world_size: "WORLD_SIZE",
+    local: "LOCAL_RANK",
+    local_size: Some("LOCAL_WORLD_SIZE"),
+};
+const OPEN_MPI: Names = Names {
+    index: "OMPI_COMM_WORLD_RANK",
+    world_size: "OMPI_COMM_WORLD_SIZE",
+    local: "OMPI_COMM_WORLD_LOCAL_RANK",
+    local_size: Some("OMPI_COMM_WORLD_LOCAL_SIZE"),
+};
+/// MPICH sets all of these. Cray's launchers and `srun --mpi=pmi2` set the first two.
+const PMI: Names = Names {
+    index: "PMI_RANK",
+    world_size: "PMI_SIZE",
+    local: "MPI_LOCALRANKID",
+    local_size: Some("MPI_LOCALNRANKS"),
+};
+
+impl Rank {
+    /// Reads what torchrun, DeepSpeed, Open MPI, MPICH, Cray's `mpiexec` or Slurm's `srun` has set.
+    ///
+    /// With no launcher, as in an `sbatch` script, this is rank 0 of 1. Where one
+    /// launcher has started another, the inner one counts. In the shell of `srun -n 8 --pty bash`
+    /// this is rank 0 of 8, though no other rank runs, so it raises a [warning](crate::warnings).
+    ///
+    /// # Errors
+    ///
+    /// If a launcher's variables are half set, out of range, or contradict another's, as does a
+    /// `RANK` that is left over in the environment of `srun`.
+    pub fn from_env() -> Result<Self> {
+        Self::from_vars(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    /// Like [`from_env`](Self::from_env), with the variables that `lookup` gives.
+    ///
+    /// ```
+    /// let rank = feedrail::Rank::from_vars(|name| match name {
+    ///     "RANK" => Some("5".into()),
+    ///     "WORLD_SIZE" => Some("8".into()),
+    ///     _ => None,
+    /// })?;
+    /// assert_eq!((rank.index(), rank.world_size()), (5, 8));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn from_vars(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        Ok(find(&Vars(&lookup))?.map_or_else(Self::default, |found| found.rank))
+    }
+}
+
+/// The launcher that lies outside any that sets `RANK`.
+#[derive(Clone, Copy)]
+enum Outer {
+    Mpi(Found),
+    Slurm(Found),
+}
+
+fn find(vars: &Vars<'_>) -> Result<Option<Found>> {
+    let is_whole = vars.has(TORCH.index) && vars.has(TORCH.world_size);
+    let torch = if is_whole { torch(vars)? } else { None };
+    // `mpirun` or `srun` may start torchrun or DeepSpeed on each machine. Each leaves its mark.
+    let is_deepspeed = vars.has("CROSS_RANK") && vars.has("LOCAL_SIZE");
+    if torch.is_some() && (vars.has("TORCHELASTIC_RUN_ID") || is_deepspeed) {
+        return Ok(torch);
+    }
+    let Some(outer) = outer(vars, is_whole)? else {
+        return self::torch(vars);
+    };
+    let found = match (torch, outer) {
+        (None, Outer::Mpi(mpi)) => with_lone_vars(vars, mpi)?,
+        (Some(torch), Outer::Mpi(mpi)) => torch.merge(mpi)?,
+        (None, Outer::Slurm(task)) => with_lone_vars(vars, task)?,
+        (Some(torch), Outer::Slurm(task)) => {
+            let is_inner = is_started_by(torch.rank, task.rank) || slurm::is_in_shell(vars);
+            match is_inner && !torch.agrees_with(task) {
+                true => torch,
+                false => torch.merge(task)?,
+            }
+        }
+    };
+    let Rank { world_size, .. } = found.rank;
+    let is_slurms = matches!(outer, Outer::Slurm(task) if found.agrees_with(task));
+    if is_slurms && world_size > 1 && slurm::is_in_shell(vars) {
+        warning!(
+            "Slurm makes this rank 0 of {world_size}, but the shell of `srun --pty` runs no other \
+             rank. If you started the program from that shell, its share is 1/{world_size} of the \
+             data; use `srun -n 1 --pty`, or set RANK=0 and WORLD_SIZE=1"
+        );
+    }
+    Ok(Some(found))
+}
+
+fn torch(vars: &Vars<'_>) -> Result<Option<Found>> {
+    // DeepSpeed has a name of its own for the number of ranks on the machine.
+    let found = vars.rank(TORCH)?;
+    Ok(found.map(|found| found.or_local(None, vars.hint("LOCAL_SIZE"))))
+}
+
+fn pmi(vars: &Vars<'_>) -> Result<Option<Found>> {
+    Ok(vars.rank(PMI)?.map(|found| {
+        found
+            .or_local(vars.hint("PMI_LOCAL_RANK"), vars.hint("PMI_LOCAL_SIZE"))
+            .or_local(vars.hint("PALS_LOCAL_RANKID"), vars.hint("PALS_LOCAL_SIZE"))
+    }))
+}
+
+/// Reads the ranks of MPI and Slurm. MPI's counts, as `mpirun` may run inside a job step.
+fn outer(vars: &Vars<'_>, has_torch: bool) -> Result<Option<Outer>> {
+    let (open_mpi, mut pmi) = (vars.rank(OPEN_MPI)?, pmi(vars)?);
+    let mut task = match slurm::task(vars) {
+        // Slurm's variables need not make sense if another launcher's do.
+        Err(_) if has_torch || open_mpi.or(pmi).is_some() => None,
+        task => task?,
+    };
+    // If the `PMI_*` variables only repeat Slurm's, it was `srun` that set them.
+    if let Some(task) = &mut task
+        && let Some(pmi) = pmi.take_if(|pmi| pmi.agrees_with(*task) && !vars.has(PMI.local))
+    {
+        *task = task.merge(pmi)?;
+    }
+    Ok(match (open_mpi, pmi) {
+        (Some(open_mpi), Some(pmi)) => Some(Outer::Mpi(open_mpi.merge(pmi)?)),
+        (Some(mpi), None) | (None, Some(mpi)) => Some(Outer::Mpi(mpi)),
+        (None, None) => task.map(Outer::Slurm),
+    })
+}
+
+/// Whether `task` would start `rank`, if each task started an equal run of consecutive ranks.
+fn is_started_by(rank: Rank, task: Rank) -> bool {
+    rank.world_size.is_multiple_of(task.world_size)
+        && rank.index / (rank.world_size / task.world_size) == task.index
+}
+
+/// Checks those of torch's variables that a job script has set, though they give no whole rank.
+fn with_lone_vars(vars: &Vars<'_>, found: Found) -> Result<Found> {
+    let Found { rank, names } = found;
+    // Scripts set `LOCAL_RANK=0` for all ranks where each can see only its own GPU.
+    let local = vars.number(TORCH.local)?.filter(|&local| local > 0);
+    let index = vars.number(TORCH.index)?;
+    let size = vars.number(TORCH.world_size)?;
+    for (name, value, other, expected) in [
+        (TORCH.index, index, names.index, Some(rank.index)),
+        (
+            TORCH.world_size,
+            size,
+            names.world_size,
+            Some(rank.world_size),
+        ),
+        (TORCH.local, local, names.local, rank.local),
+    ] {
+        if let Some((value, expected)) = value.zip(expected)
+            && value != expected
+        {
+            return Err(Error::config(format!(
+                "{name} is {value}, but {other} is {expected}; correct or unset {name}"
+            )));
+        }
+    }
+    Ok(found.or_local(vars.hint(TORCH.local), vars.hint("LOCAL_WORLD_SIZE")))
+}
