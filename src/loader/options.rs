@@ -6,6 +6,8 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::error::warning;
+
 /// The settings of a [`Loader`](super::Loader) that can come from a file.
 ///
 /// They deserialize from their own names, or from a Hugging Face `TrainingArguments`.
@@ -13,6 +15,7 @@ use serde_json::Value;
 /// | Field | `TrainingArguments` |
 /// |---|---|
 /// | `batch_size` | `per_device_train_batch_size` |
+/// | `shuffle` | `train_sampling_strategy`, if `shuffle` itself is not given |
 /// | `seed` | `data_seed`, or else `seed` |
 /// | `workers` | `dataloader_num_workers` |
 /// | `prefetch_factor` | `dataloader_prefetch_factor` |
@@ -20,6 +23,10 @@ use serde_json::Value;
 /// | `pin_memory` | `dataloader_pin_memory` |
 ///
 /// torch's `num_workers` means `workers`, and `null` means the default.
+///
+/// The strategy `random` shuffles, and `sequential` does not. A loader knows no lengths, so
+/// `group_by_length` and `batch_rebalance` only shuffle, and raise a [warning](crate::warnings).
+/// So does the older `"group_by_length": true`.
 ///
 /// `dataloader_persistent_workers`, `dataloader_in_order` and `dataloader_multiprocessing_context`
 /// are accepted and change nothing, as workers are threads that persist and keep the order.
@@ -81,12 +88,15 @@ impl LoaderOptions {
     }
 
     fn from_keys(mut keys: Keys) -> Result<Self, String> {
-        let default = Self::default();
+        let (default, shuffles) = (Self::default(), strategy_shuffles(&mut keys)?);
         let options = Self {
             batch_size: keys
                 .take(["per_device_train_batch_size", "batch_size"])?
                 .unwrap_or(default.batch_size),
-            shuffle: keys.take(["shuffle"])?.unwrap_or(default.shuffle),
+            shuffle: keys
+                .take(["shuffle"])?
+                .or(shuffles)
+                .unwrap_or(default.shuffle),
             seed: keys.take(["data_seed", "seed"])?.unwrap_or(default.seed),
             epochs: keys.take(["epochs"])?.unwrap_or(default.epochs),
             workers: keys.take(["dataloader_num_workers", "workers", "num_workers"])?,
@@ -111,9 +121,32 @@ impl LoaderOptions {
     }
 }
 
+/// Whether the sampling strategy of a `TrainingArguments` shuffles, if one is given.
+fn strategy_shuffles(keys: &mut Keys) -> Result<Option<bool>, String> {
+    let strategy: Option<String> = keys.take(["train_sampling_strategy"])?;
+    let is_grouped = keys.0.get("group_by_length") == Some(&Value::Bool(true));
+    let older = is_grouped.then_some("group_by_length");
+    match strategy.as_deref().or(older) {
+        None => Ok(None),
+        Some("random") => Ok(Some(true)),
+        Some("sequential") => Ok(Some(false)),
+        Some(strategy @ ("group_by_length" | "batch_rebalance")) => {
+            warning!(
+                "a `Loader` knows no lengths, so it ignores `{strategy}`; to batch samples of \
+                 similar length, build a pipeline with `batch_by_tokens`"
+            );
+            Ok(Some(true))
+        }
+        Some(other) => Err(format!(
+            "`train_sampling_strategy` must be `random`, `sequential`, `group_by_length` or \
+             `batch_rebalance`, not {other:?}"
+        )),
+    }
+}
+
 /// Whether an unknown key looks like a misspelt option.
 fn is_meant_for_us(key: &str) -> bool {
-    const OPTIONS: [&str; 7] = [
+    const OPTIONS: [&str; 8] = [
         "batchsize",
         "shuffle",
         "workers",
@@ -121,6 +154,7 @@ fn is_meant_for_us(key: &str) -> bool {
         "droplast",
         "pinmemory",
         "perdevicetrainbatchsize",
+        "trainsamplingstrategy",
     ];
     let key = key.to_lowercase();
     let (first_word, joined) = (

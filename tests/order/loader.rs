@@ -119,3 +119,33 @@ fn a_loader_that_would_drop_every_sample_says_so() {
         &["10 samples", "global batch of 16"],
     );
 }
+
+#[test]
+fn the_sampling_strategy_decides_the_order() {
+    let read = |json: &str| serde_json::from_str::<LoaderOptions>(json);
+    let is_in_order = |json: &str| {
+        let loader = Loader::new(numbers(32)).options(read(json).unwrap());
+        *all(loader.pipeline())[0] == list(0..32)
+    };
+    assert!(is_in_order(r#"{"train_sampling_strategy": "sequential"}"#));
+    assert!(!is_in_order(r#"{"train_sampling_strategy": "random"}"#));
+    assert!(is_in_order(
+        r#"{"train_sampling_strategy": "random", "shuffle": false}"#
+    ));
+    for (json, strategy) in [
+        (r#"{"group_by_length": true}"#, "group_by_length"),
+        (
+            r#"{"train_sampling_strategy": "batch_rebalance"}"#,
+            "batch_rebalance",
+        ),
+    ] {
+        assert!(!is_in_order(json));
+        assert_mentions(&feedrail::warnings().concat(), &[strategy]);
+    }
+    for (json, cause) in [
+        (r#"{"train_sampling_strategy": "sorted"}"#, "sorted"),
+        (r#"{"train_sampling_stratgy": "random"}"#, "stratgy"),
+    ] {
+        assert_mentions(&read(json).unwrap_err(), &[cause]);
+    }
+}
