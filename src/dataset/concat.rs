@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Dataset;
-use crate::error::BoxError;
+use super::{BatchOf, Dataset, load_singly, restate};
+use crate::error::{BoxError, Result};
+use crate::tensor::{Buffers, Collate};
 
 /// Two data sets, end to end. See [`Dataset::concat`].
 #[derive(Clone, Debug)]
@@ -30,6 +31,22 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
             None => self.first.load(index),
             Some(index) => self.second.load(index),
         }
+    }
+
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<A>>
+    where
+        A::Item: Collate,
+    {
+        let cut = self.first.len();
+        let batch = if indices.iter().all(|&index| index < cut) {
+            self.first.load_batch(indices, buffers)
+        } else if indices.iter().all(|&index| index >= cut) {
+            let shifted = Vec::from_iter(indices.iter().map(|index| index - cut));
+            self.second.load_batch(&shifted, buffers)
+        } else {
+            return load_singly(self, indices, buffers);
+        };
+        batch.map_err(|error| restate(error, self, indices))
     }
 
     fn is_in_memory(&self) -> bool {

@@ -3,6 +3,7 @@
 mod concat;
 mod memory;
 mod plan;
+mod recent;
 mod sharding;
 mod subset;
 mod zip;
@@ -14,6 +15,7 @@ pub use concat::Concat;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
 pub(crate) use plan::{Order, Schedule};
+pub(crate) use recent::RecentEpochs;
 pub use sharding::MarkPads;
 pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
@@ -67,14 +69,14 @@ pub trait Dataset: Send + Sync + 'static {
 
     /// Loads and stacks a whole batch, for [`Plan::batches`].
     ///
-    /// Override it where samples can be copied straight into the batch.
+    /// Override it where samples can be copied straight into the batch. Boxes, subsets, zips and
+    /// padded shares pass the call on. A [`concat`](Self::concat) does so for a batch that lies in
+    /// one of its parts, and loads any other sample by sample.
     fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
     where
-        Self: Sized,
         Self::Item: Collate,
     {
-        let samples = indices.iter().map(|&index| load(self, index));
-        Collate::collate(samples.collect::<Result<Vec<_>>>()?.iter(), buffers)
+        load_singly(self, indices, buffers)
     }
 
     /// Whether there are no samples.
@@ -243,6 +245,26 @@ pub(crate) fn load<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Result<D::
     loaded.map_err(|error| error.at(place(dataset, index)))
 }
 
+/// Loads a batch sample by sample.
+fn load_singly<D>(dataset: &D, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<D>>
+where
+    D: Dataset<Item: Collate> + ?Sized,
+{
+    let samples = indices.iter().map(|&index| load(dataset, index));
+    Collate::collate(samples.collect::<Result<Vec<_>>>()?.iter(), buffers)
+}
+
+/// Restates the error that a part of `whole` gave for a batch.
+///
+/// The part names a sample by an index of its own, so this looks for the bad one in `whole`.
+fn restate<D: Dataset>(error: Error, whole: &D, indices: &[usize]) -> Error {
+    if error.place().and_then(Place::index).is_none() || error.is_panic() {
+        return error;
+    }
+    let found = indices.iter().find_map(|&index| load(whole, index).err());
+    found.unwrap_or(error)
+}
+
 pub(crate) fn out_of_bounds(index: usize, len: usize) -> Error {
     Error::config(format!("index {index} is out of bounds for {len} samples"))
 }
@@ -288,6 +310,13 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
 
     fn load(&self, index: usize) -> Result<T, BoxError> {
         (**self).load(index)
+    }
+
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<T::Batch>
+    where
+        T: Collate,
+    {
+        (**self).load_batch(indices, buffers)
     }
 
     fn is_in_memory(&self) -> bool {

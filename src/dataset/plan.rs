@@ -134,7 +134,7 @@ impl Order {
                 let indices = catch_panic(|| Ok(choose(epoch, &mut Rng::new(key))))?;
                 match indices.iter().find(|&&index| index as u64 >= len) {
                     Some(&index) => Err(out_of_bounds(index, len as usize)),
-                    None => Ok(Schedule::Listed(indices)),
+                    None => Ok(Schedule::Listed(Arc::new(indices))),
                 }
             }
         }
@@ -146,7 +146,7 @@ impl Order {
 pub(crate) enum Schedule {
     Sequential(u64),
     Shuffled(u64, Permutation),
-    Listed(Vec<usize>),
+    Listed(Arc<Vec<usize>>),
     Weighted(Arc<[f64]>, u64),
 }
 

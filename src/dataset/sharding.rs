@@ -4,9 +4,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Dataset, Plan};
-use crate::error::BoxError;
+use super::zip::Halves;
+use super::{BatchOf, Dataset, Plan, restate};
+use crate::error::{BoxError, Result};
 use crate::rank::Rank;
+use crate::tensor::{Buffers, Collate};
 
 /// What becomes of the end of an epoch, which does not fill a global batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -143,6 +145,16 @@ impl<D: Dataset> Dataset for MarkPads<D> {
         ))
     }
 
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
+    where
+        Self::Item: Collate,
+    {
+        let unpadded = |&index: &usize| index.checked_sub(self.len()).unwrap_or(index);
+        let samples = Vec::from_iter(indices.iter().map(unpadded));
+        let halves = Halves((&self.0, &samples), (&IsPad(self.len()), indices));
+        Self::Item::collate_fields(&halves, buffers).map_err(|error| restate(error, self, indices))
+    }
+
     fn is_in_memory(&self) -> bool {
         self.0.is_in_memory()
     }
@@ -153,5 +165,20 @@ impl<D: Dataset> Dataset for MarkPads<D> {
 
     fn identity(&self) -> String {
         self.0.identity()
+    }
+}
+
+/// The second half of [`MarkPads`], over a data set of this length.
+struct IsPad(usize);
+
+impl Dataset for IsPad {
+    type Item = bool;
+
+    fn len(&self) -> usize {
+        self.0
+    }
+
+    fn load(&self, index: usize) -> Result<bool, BoxError> {
+        Ok(index >= self.0)
     }
 }

@@ -1,9 +1,11 @@
 //! Pairs the samples of two data sets by index.
 
+use std::any::Any;
 use std::path::PathBuf;
 
-use super::Dataset;
+use super::{BatchOf, Dataset, restate};
 use crate::error::{BoxError, Error, Result};
+use crate::tensor::{Buffers, Collate, Fields};
 
 /// Two data sets, side by side. See [`Dataset::zip`].
 #[derive(Clone, Debug)]
@@ -31,6 +33,14 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
         Ok((self.0.load(index)?, self.1.load(index)?))
     }
 
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
+    where
+        Self::Item: Collate,
+    {
+        let halves = Halves((&self.0, indices), (&self.1, indices));
+        Self::Item::collate_fields(&halves, buffers).map_err(|error| restate(error, self, indices))
+    }
+
     fn is_in_memory(&self) -> bool {
         self.0.is_in_memory() && self.1.is_in_memory()
     }
@@ -41,5 +51,47 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
 
     fn identity(&self) -> String {
         format!("({}) beside ({})", self.0.identity(), self.1.identity())
+    }
+}
+
+/// The halves of a batch of pairs, each as a data set and the indices to load from it.
+pub(super) struct Halves<'a, A, B>(
+    pub(super) (&'a A, &'a [usize]),
+    pub(super) (&'a B, &'a [usize]),
+);
+
+impl<A: Dataset, B: Dataset> Fields for Halves<'_, A, B> {
+    fn batch<T: Collate>(&self, field: usize, buffers: &Buffers) -> Result<T::Batch> {
+        match field {
+            0 => load_batch_of::<T, A>(self.0, buffers),
+            _ => load_batch_of::<T, B>(self.1, buffers),
+        }
+    }
+}
+
+/// Loads a batch from a data set whose samples are `T`, though the compiler cannot see that.
+fn load_batch_of<T: Collate, D: Dataset>(
+    (dataset, indices): (&D, &[usize]),
+    buffers: &Buffers,
+) -> Result<T::Batch> {
+    type Erase<D, T> = fn(&D) -> &dyn LoadBatch<T>;
+    let erase: Erase<D, D::Item> = |dataset| dataset;
+    let erase = (&erase as &dyn Any).downcast_ref::<Erase<D, T>>();
+    erase.expect("the two types are the same")(dataset).batch(indices, buffers)
+}
+
+/// [`Dataset::load_batch`], without the bounds that `Dataset` puts on its samples.
+trait LoadBatch<T> {
+    fn batch(&self, indices: &[usize], buffers: &Buffers) -> Result<T::Batch>
+    where
+        T: Collate;
+}
+
+impl<D: Dataset> LoadBatch<D::Item> for D {
+    fn batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<D>>
+    where
+        D::Item: Collate,
+    {
+        self.load_batch(indices, buffers)
     }
 }

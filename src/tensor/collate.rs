@@ -60,6 +60,20 @@ pub trait Collate: Sized + 'static {
         samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
         buffers: &Buffers,
     ) -> Result<Self::Batch>;
+
+    /// Makes a batch of tuples from a batch of each field. This is not part of the API.
+    // Code that knows only that a tuple collates cannot tell that its fields do. The tuple's own
+    // implementation can, so it makes the calls.
+    #[doc(hidden)]
+    fn collate_fields(_fields: &impl Fields, _buffers: &Buffers) -> Result<Self::Batch> {
+        Err(Error::config("only a tuple has fields to collate"))
+    }
+}
+
+/// Makes the batch of each field of a tuple.
+pub trait Fields {
+    /// The batch of the field with this number, whose type is `T`.
+    fn batch<T: Collate>(&self, field: usize, buffers: &Buffers) -> Result<T::Batch>;
 }
 
 /// A sample whose shape is not that of the first in its batch.
@@ -181,6 +195,10 @@ macro_rules! tuples {
                 buffers: &Buffers,
             ) -> Result<Self::Batch> {
                 Ok(($($type::collate(samples.clone().map(|sample| &sample.$field), buffers)?,)*))
+            }
+
+            fn collate_fields(fields: &impl Fields, buffers: &Buffers) -> Result<Self::Batch> {
+                Ok(($(fields.batch::<$type>($field, buffers)?,)*))
             }
         }
     )*};

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub use buffers::Buffers;
 pub(crate) use buffers::PinnedAllocator;
 pub use collate::Collate;
-pub(crate) use collate::{Ragged, for_each_tuple};
+pub(crate) use collate::{Fields, Ragged, for_each_tuple};
 pub use element::Element;
 pub use row::Row;
 pub(crate) use row::Rows;

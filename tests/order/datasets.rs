@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use feedrail::prelude::*;
-use feedrail::{Buffers, ErrorKind};
+use feedrail::{BoxError, Buffers, ErrorKind};
 
 use crate::common::*;
 
@@ -77,4 +77,75 @@ fn a_samplers_generator_follows_the_seed_and_the_epoch() {
     assert_eq!(run(1), run(1));
     assert_ne!(run(1)[0], run(1)[1]);
     assert_ne!(run(1), run(2));
+}
+
+#[test]
+fn a_sampler_runs_once_an_epoch_however_many_substitutes_are_drawn() {
+    let run = |depth| {
+        let calls = Counter::default();
+        let count = calls.tap();
+        let plan = numbers(100).sampler(move |epoch, _| {
+            let first = count(epoch) as usize * 10;
+            (first..first + 10).collect()
+        });
+        let checked = plan.epochs(10).pipeline().try_map(failing(|n| n % 3 == 0));
+        let items = all(checked.prefetch(depth).replace_errors(1000));
+        assert_eq!(calls.get(), 10);
+        let epochs = items.iter().map(|n| n / 10);
+        assert!(epochs.eq((0..100).map(|place| place / 10)));
+        items
+    };
+    assert_eq!(run(1), run(200));
+}
+
+/// Ten numbers, which can be loaded only as whole batches.
+struct Batched;
+
+impl Dataset for Batched {
+    type Item = u64;
+
+    fn len(&self) -> usize {
+        10
+    }
+
+    fn load(&self, _: usize) -> Result<u64, BoxError> {
+        Err("loaded on its own".into())
+    }
+
+    fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> feedrail::Result<Tensor<u64>>
+    where
+        Self: Sized,
+    {
+        numbers(10).load_batch(indices, buffers)
+    }
+}
+
+#[test]
+fn wrappers_pass_whole_batches_on() {
+    let buffers = Buffers::new();
+    let boxed: Box<dyn Dataset<Item = u64>> = Box::new(Batched);
+    let nested = Arc::new(boxed).subset([7, 8, 9]).unwrap().concat(Batched);
+    assert_eq!(*nested.load_batch(&[2, 0], &buffers).unwrap(), [9, 7]);
+    assert_eq!(*nested.load_batch(&[3, 12], &buffers).unwrap(), [0, 9]);
+
+    let zipped = Batched.zip(Batched.subset((0..10).rev()).unwrap()).unwrap();
+    let padded = zipped.in_order().shard_padded(Rank::new(1, 2).unwrap());
+    let ((left, right), is_pad) = all(padded.batches(3)).pop().unwrap();
+    assert_eq!(
+        (&*left, &*right, &*is_pad),
+        (&[7, 9, 1][..], &[2, 0, 8][..], &[0, 0, 1][..])
+    );
+}
+
+#[test]
+fn a_bad_sample_in_a_part_is_named_by_its_index_in_the_whole() {
+    let bad = || feedrail::from_fn(8, |index| failing(|n| n == 5)(index as u64));
+    let joined = numbers(4).concat(bad());
+    let zipped = numbers(2).zip(bad().subset([4, 5]).unwrap()).unwrap();
+    for (error, index) in [
+        (error_of(joined.in_order().batches(4)), 9),
+        (error_of(zipped.in_order().batches(2)), 1),
+    ] {
+        assert_eq!(error.place().unwrap().index(), Some(index));
+    }
 }

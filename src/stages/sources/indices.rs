@@ -1,18 +1,19 @@
 //! The source under every data set: a plan's indices.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
 use futures::future;
 
 use crate::checkpoint::{Layer, Part};
-use crate::dataset::{Dataset, Order, Plan, Remainder, Schedule, Sharding};
+use crate::dataset::{Dataset, Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{
     Event, Name, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope, Stage,
     Substitutes, Tag, named,
 };
 use crate::rng::{Purpose, Rng, derive};
+use crate::sync::Mutex;
 
 #[derive(Clone)]
 pub struct Indices {
@@ -22,6 +23,8 @@ pub struct Indices {
     order: Order,
     epochs: u64,
     sharding: Sharding,
+    /// What the sampler chose. The substitutes own it, so without them nothing is kept.
+    recent: Arc<Mutex<Weak<Mutex<RecentEpochs>>>>,
 }
 
 impl Indices {
@@ -33,12 +36,20 @@ impl Indices {
             order: plan.order.clone(),
             epochs: plan.epochs,
             sharding: plan.sharding,
+            recent: Arc::default(),
         }
     }
 
     fn schedule(&self, seed: u64, epoch: u64) -> Result<Schedule> {
         let key = Purpose::Order.key(seed, epoch);
+        let recent = self.recent.lock().upgrade();
+        if let Some(indices) = recent.as_ref().and_then(|recent| recent.lock().get(key)) {
+            return Ok(Schedule::Listed(indices));
+        }
         let schedule = self.order.schedule(self.len, epoch, key);
+        if let (Some(recent), Ok(Schedule::Listed(indices))) = (recent, &schedule) {
+            recent.lock().push(key, indices.clone());
+        }
         schedule.map_err(|error| error.in_stage(&self.name))
     }
 
@@ -115,7 +126,11 @@ impl Resume for Indices {}
 impl RandomAccess for Indices {
     fn substitutes(&self, scope: &Scope) -> Substitutes<usize> {
         let (plan, seed, batch) = (self.clone(), scope.seed, scope.batch);
+        let recent = Arc::default();
+        *self.recent.lock() = Arc::downgrade(&recent);
         Box::new(move |request| {
+            // The closure owns the remembered epochs, which `schedule` reaches through the plan.
+            let _owned = &recent;
             // Drawing a place keeps substitutes among the epoch's own samples.
             let drawn = plan.schedule(seed, request.epoch).map(|schedule| {
                 let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
