@@ -36,9 +36,12 @@ impl<S: Stage> Pipeline<S> {
     /// row.
     ///
     /// Follow it with `batch` and `collate`, which then copy nothing. The batches are pinned where
-    /// a GPU follows. A short batch is copied, as are those after a dropped sample or a restore
-    /// into mid-batch. The row holds old values, so write all of it. The stage starts by holding 16
+    /// a GPU follows. The row holds old values, so write all of it. The stage starts by holding 16
     /// items for each worker.
+    ///
+    /// A short batch is copied, and so is one with a substitute. After a sample that is skipped or
+    /// filtered out, or a restore into mid-batch, the next few batches are copied, with those that
+    /// were read ahead by then. Later ones are filled in place again.
     ///
     /// ```
     /// use feedrail::prelude::*;

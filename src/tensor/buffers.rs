@@ -75,6 +75,13 @@ impl Buffers {
         Ok(tensor)
     }
 
+    /// Adds to this handle's counter a tensor that was lent through another handle.
+    pub(super) fn count_as_made_here<T: Element>(&self, tensor: &Tensor<T>) {
+        if let Some(counter) = &self.counter {
+            counter.fetch_add(size_of_val::<[T]>(tensor) as u64, Ordering::Relaxed);
+        }
+    }
+
     /// The bytes of all the tensors that it has made.
     pub(crate) fn bytes_made(&self) -> u64 {
         self.total.load(Ordering::Relaxed)

@@ -6,8 +6,9 @@
 )]
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use super::{Buffers, Collate, Element, Shape, Tensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -19,6 +20,10 @@ struct Block<T> {
     start: AtomicPtr<T>,
     shape: Shape,
     width: usize,
+    /// How many rows were dealt in the epoch before this block's first.
+    dealt_before: u64,
+    /// The [`Rows::batch_end`] of the block's epoch.
+    batch_end: Arc<AtomicU64>,
 }
 
 /// One sample, already stored in its batch's memory. See
@@ -30,14 +35,35 @@ pub struct Row<T> {
     index: usize,
 }
 
-/// Hands out each row of a batch once, in order.
+/// Deals out the rows of one epoch, each once, from blocks that are meant to become its batches.
+///
+/// A sample that is dropped on its way shifts all later batches against their blocks. Collating
+/// reports where batches end now, and one block is then cut short so that they line up again.
 pub(crate) struct Rows<T> {
-    block: Arc<Block<T>>,
-    indices: std::ops::Range<usize>,
+    /// The current block, and those of its rows that are still to be dealt.
+    block: Option<(Arc<Block<T>>, Range<usize>)>,
+    dealt: u64,
+    /// How many rows had been dealt up to the end of some recent batch.
+    batch_end: Arc<AtomicU64>,
 }
 
 impl<T: Element> Rows<T> {
-    pub(crate) fn new(buffers: &Buffers, rows: usize, row_shape: &[usize]) -> Result<Self> {
+    pub(crate) fn new() -> Self {
+        Self {
+            block: None,
+            dealt: 0,
+            batch_end: Arc::default(),
+        }
+    }
+
+    /// Starts a block for a batch of `rows`, which must be above zero.
+    pub(crate) fn add_block(
+        &mut self,
+        buffers: &Buffers,
+        rows: usize,
+        row_shape: &[usize],
+    ) -> Result<()> {
+        // A block that is cut short has the full size too, so that the pool can reuse its memory.
         let shape = Shape::from_iter([rows].into_iter().chain(row_shape.iter().copied()));
         let mut tensor = buffers.tensor::<T>(&shape)?;
         let (start, width) = (
@@ -49,18 +75,21 @@ impl<T: Element> Rows<T> {
             start,
             shape,
             width,
+            dealt_before: self.dealt,
+            batch_end: self.batch_end.clone(),
         });
-        Ok(Self {
-            block,
-            indices: 0..rows,
-        })
+        let since_end = self.dealt - self.batch_end.load(Ordering::Relaxed);
+        let into_batch = (since_end % rows as u64) as usize;
+        self.block = Some((block, 0..rows - into_batch));
+        Ok(())
     }
 
+    /// Deals the current block's next row, if it has one left.
     pub(crate) fn next(&mut self) -> Option<Row<T>> {
-        Some(Row {
-            index: self.indices.next()?,
-            block: self.block.clone(),
-        })
+        let (block, indices) = self.block.as_mut()?;
+        let (index, block) = (indices.next()?, block.clone());
+        self.dealt += 1;
+        Some(Row { block, index })
     }
 }
 
@@ -70,6 +99,22 @@ impl<T> Row<T> {
             .start
             .load(Ordering::Relaxed)
             .wrapping_add(self.index * self.block.width)
+    }
+
+    /// How many rows were dealt in the epoch before this one.
+    fn number(&self) -> u64 {
+        self.block.dealt_before + self.index as u64
+    }
+
+    /// Reports that this row ended a batch of `len` rows, from `first` on, which had to be copied.
+    ///
+    /// Only a full batch with no gap counts. Where gaps are common, or rows are shuffled, lining
+    /// the blocks up would waste memory and save no copy.
+    fn report_batch_end(&self, first: &Self, len: usize) {
+        let end = self.number() + 1;
+        if len == self.block.shape[0] && first.number() + len as u64 == end {
+            self.block.batch_end.store(end, Ordering::Relaxed);
+        }
     }
 
     /// Call this only on a row that user code has not seen yet, and so cannot have collated.
@@ -88,7 +133,7 @@ impl<T: Element> Collate for Row<T> {
     ) -> Result<Tensor<T>> {
         let refusal = |cause: &str| Error::new(ErrorKind::BadBatch, cause);
         let taken = || refusal("a row was collated twice");
-        let Some(Self { block: first, .. }) = rows.clone().next() else {
+        let Some(first_row @ Self { block: first, .. }) = rows.clone().next() else {
             return buffers.tensor(&[0]);
         };
         let in_place = rows
@@ -96,7 +141,12 @@ impl<T: Element> Collate for Row<T> {
             .enumerate()
             .filter(|(at, row)| row.index == *at && Arc::ptr_eq(&row.block, first));
         if [in_place.count(), rows.len()] == [first.shape[0]; 2] {
-            return first.tensor.lock().take().ok_or_else(taken);
+            let batch = first.tensor.lock().take().ok_or_else(taken)?;
+            buffers.count_as_made_here(&batch);
+            return Ok(batch);
+        }
+        if let Some(last_row) = rows.clone().last() {
+            last_row.report_batch_end(first_row, rows.len());
         }
         let mut shape = first.shape.clone();
         shape[0] = rows.len();

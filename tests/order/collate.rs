@@ -102,3 +102,28 @@ fn a_ragged_sample_is_named_across_other_stages() {
     let error = error_of(batches.collate());
     assert_eq!(error.place().unwrap().index(), Some(7));
 }
+
+#[test]
+fn rows_are_filled_in_place_again_after_a_sample_is_dropped() {
+    let (skipped, filtered) = (|n| n == 7 || n == 301, |n| n == 150 || n == 151);
+    let rows = numbers(403)
+        .epochs(2)
+        .pipeline()
+        .par_fill(&[2], move |n, row: &mut [u64]| {
+            row.fill(n);
+            failing(skipped)(n).map(|n| (n, row.as_ptr().addr() as u64))
+        })
+        .depth(8)
+        .skip_errors(4)
+        .filter(move |(_, (n, _))| !filtered(*n));
+    let mut seen = Vec::new();
+    for (rows, (labels, addresses)) in all(rows.batch(5).collate()) {
+        assert!(rows.rows().eq(labels.iter().map(|&n| [n; 2])));
+        seen.extend_from_slice(&labels);
+        if matches!(labels[0], 50..140 | 200..290 | 350..390) {
+            assert_eq!(rows.as_ptr().addr() as u64, addresses[0], "{labels:?}");
+        }
+    }
+    let kept = (0..403).filter(|&n| !skipped(n) && !filtered(n));
+    assert!(seen.into_iter().eq(kept.clone().chain(kept)));
+}

@@ -142,7 +142,12 @@ fn a_queue_behind_a_slow_trainer_is_full_and_its_bytes_are_known() {
     }
     let samples = || std::iter::repeat([0f32; 25]).pipeline();
     let batches = || samples().batch(10).collate();
+    let filled = || {
+        let fill = |n, _: &mut [u8]| failing(|n| n == 3)(n).map(|_| 0u8);
+        numbers(1 << 16).pipeline().par_fill(&[99], fill).depth(10)
+    };
     for (fill, bytes) in [
+        held(filled().replace_errors(1).batch(10).collate().prefetch(4)),
         held(batches().prefetch(4)),
         held(samples().batch(5).collate().batch(2).prefetch(4)),
         held(batches().to_device(&Device::host()).depth(4)),

@@ -1,6 +1,7 @@
-//! Pairs each item with the row that it will have in its batch, if no item before it is dropped.
+//! Pairs each item with the row that it is expected to have in its batch.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::TryFutureExt;
@@ -36,7 +37,7 @@ struct RowAllocator<T> {
     buffers: Buffers,
     shape: Shape,
     batch: usize,
-    rows: Option<Rows<T>>,
+    rows: Rows<T>,
 }
 
 impl<T: Element> RowAllocator<T> {
@@ -46,16 +47,16 @@ impl<T: Element> RowAllocator<T> {
             buffers: buffers.clone(),
             shape: shape.clone(),
             batch,
-            rows: None,
+            rows: Rows::new(),
         }
     }
 
     fn next_row(&mut self) -> Result<Row<T>> {
         loop {
-            match self.rows.as_mut().and_then(Rows::next) {
+            match self.rows.next() {
                 Some(row) => return Ok(row),
-                None => match Rows::new(&self.buffers, self.batch, &self.shape) {
-                    Ok(rows) => self.rows = Some(rows),
+                None => match self.rows.add_block(&self.buffers, self.batch, &self.shape) {
+                    Ok(()) => {}
                     // The data may be far shorter than a batch, so try with single rows.
                     Err(_) if self.batch > 1 => self.batch = 1,
                     Err(error) => return Err(error),
@@ -90,7 +91,9 @@ impl<S: Resume, T: Element> Resume for WithRow<S, T> {}
 impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
         let upstream = self.upstream.substitutes(scope);
-        let (buffers, shape) = (scope.buffers.clone(), self.shape.clone());
+        // Statistics would take these few rows for all that `replace_errors` hands on.
+        let buffers = scope.buffers.clone().counting(&Arc::default());
+        let shape = self.shape.clone();
         Box::new(move |request| {
             let mut allocator = RowAllocator::new(&buffers, &shape, 1);
             Box::pin(upstream(request).and_then(move |(tag, item)| async move {
@@ -113,7 +116,9 @@ impl<R: Run, T: Element> Run for WithRowRun<R, T> {
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
         self.upstream.poll(cx, demand).map(|event| {
             // An epoch starts a new batch.
-            self.allocator.rows.take_if(|_| event.is_epoch_end());
+            if event.is_epoch_end() {
+                self.allocator.rows = Rows::new();
+            }
             event.and_then(|tag, item| {
                 Event::of(
                     &self.name,
