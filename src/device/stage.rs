@@ -57,7 +57,11 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             .find_map(|device| device.cuda.as_ref())
             .filter(|_| self.pin);
         scope.buffers = scope.buffers.preferring(pool.map(Cuda::allocator));
-        scope.meter.describe(Role::Upload, 1);
+        let role = match self.devices.iter().all(Device::is_host) {
+            true => Role::HostUpload,
+            false => Role::Upload,
+        };
+        scope.meter.describe(role, 1);
         let uploader = Uploader {
             name: self.name.clone(),
             devices: self.devices.clone(),

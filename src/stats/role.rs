@@ -14,7 +14,10 @@ pub(crate) enum Role {
     Queue,
     Workers,
     Futures,
+    /// It copies batches to a GPU.
     Upload,
+    /// It stands where an upload would, but its device is the host, so it copies nothing.
+    HostUpload,
     #[cfg_attr(not(feature = "formats"), allow(dead_code))]
     Readers,
     Lanes,

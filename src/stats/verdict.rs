@@ -9,7 +9,8 @@ use super::report::{StageStats, share};
 use super::role::Role;
 use super::snapshot::Snapshot;
 
-/// A trainer that waits for less of its time than this is the bottleneck itself.
+/// A trainer that waits for less of its time than this is the bottleneck itself, and a stage that
+/// works for less is idle.
 const NEGLIGIBLE: f64 = 0.1;
 /// Workers that are busy for less of their time than this are short of work.
 const SATURATED: f64 = 0.75;
@@ -68,12 +69,20 @@ pub(super) fn judge(
 fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> Cause<'a> {
     let (wait, input_wait, busy) = (stage.wait(), stage.input_wait(), stage.busy());
     let is_flat_out = !stage.role.is_inline() && share(busy.max(input_wait), elapsed) >= FLAT_OUT;
+    let is_idle = share(busy, elapsed) < NEGLIGIBLE;
+    let absorbs_bursts = match stage.role {
+        Role::Queue => true,
+        // An upload's queue is short by design.
+        Role::Upload | Role::HostUpload => false,
+        _ => !is_idle,
+    };
     let own_part = match stage.role {
         _ if stage.inputs.is_empty() => 1.0,
         role if role.is_inline() => share(busy, wait),
         Role::Lanes => 0.0,
+        Role::HostUpload if is_idle && share(input_wait, wait) >= NEGLIGIBLE => 0.0,
         // The stage and its input both keep up on average, so its queue is too short for bursts.
-        _ if share(busy.max(input_wait), elapsed) < SATURATED => 1.0,
+        _ if absorbs_bursts && share(busy.max(input_wait), elapsed) < SATURATED => 1.0,
         // The stage runs alongside its input, so only the slower of the two sets the pace.
         _ if busy.max(wait.saturating_sub(input_wait)) > input_wait => 1.0,
         _ => 0.0,
@@ -140,8 +149,67 @@ fn advice(cause: Cause<'_>, is_saturated: bool) -> &'static str {
         }
         Role::Futures => "a higher concurrency, and keeping computation out of its futures",
         Role::Upload => "a larger `depth`, pinned memory, or smaller elements such as `u8`",
+        Role::HostUpload if is_saturated => "a cheaper `Transfer`, as it runs on one thread",
+        Role::HostUpload => {
+            "larger batches or a larger `depth`, as on the host it only hands batches to another thread"
+        }
         Role::Readers => {
             "a wider `interleave` over more files, or a format that is quicker to decode"
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on a map and a stage with this role, given in percent of the time how long the
+    /// map worked, that stage worked, and the trainer waited.
+    fn verdict(role: Role, map: u64, busy: u64, waiting: u64) -> String {
+        let (time, elapsed) = (Duration::from_secs, Duration::from_secs(100));
+        let map = Snapshot {
+            name: "map".into(),
+            role: Role::Closure,
+            polling: time(map),
+            ..Snapshot::default()
+        };
+        let last = Snapshot {
+            name: "last".into(),
+            role,
+            work: time(busy),
+            pending: time(waiting),
+            inputs: vec![map],
+            ..Snapshot::default()
+        };
+        let mut rows = Vec::new();
+        last.tabulate(elapsed, 0, 1, &mut rows);
+        let trainer = Snapshot {
+            inputs: vec![last],
+            ..Snapshot::default()
+        };
+        judge(&trainer, &rows, elapsed, waiting as f64 / 100.0).1
+    }
+
+    #[test]
+    fn an_idle_stage_is_not_blamed_for_the_bursts_of_its_input() {
+        for verdict in [
+            verdict(Role::Workers, 50, 1, 70),
+            verdict(Role::Futures, 50, 1, 70),
+            verdict(Role::Upload, 50, 0, 40),
+            verdict(Role::HostUpload, 50, 0, 40),
+            verdict(Role::HostUpload, 20, 0, 90),
+        ] {
+            assert!(verdict.starts_with("Bottleneck: `map`"), "{verdict}");
+        }
+    }
+
+    #[test]
+    fn pinned_memory_is_suggested_only_for_a_gpu() {
+        // An upload is not busy while it waits for the GPU's earlier copies.
+        for busy in [0, 40, 90] {
+            assert!(verdict(Role::Upload, 1, busy, 90).contains("pinned"));
+            let verdict = verdict(Role::HostUpload, 1, busy, 90);
+            assert!(verdict.contains("`last`") && !verdict.contains("pinned"));
         }
     }
 }

@@ -78,7 +78,7 @@ fn each_stage_of_a_long_pipeline_is_found_and_so_is_the_trainer() {
         ("flat_map", "`par_map`"),
         ("map_async", "concurrency"),
         ("collate", "`prefetch`"),
-        ("to_device", "pinned"),
+        ("to_device", "a cheaper `Transfer`"),
         ("last", "the trainer's thread"),
         ("trainer", "the loader keeps up"),
     ] {
