@@ -151,6 +151,19 @@ fn main() {
             || bare(&sources, STEPS),
         );
     }
+    // The peer is the same pipeline on 8 lanes, so 1 means that lanes add nothing to an item's cost.
+    let mapped = |lanes: usize| {
+        let numbers = InMemory::new(vec![1u64; 1000]);
+        let lane = |_| feedrail::ok(numbers.clone().pipeline());
+        let items = feedrail::lanes(lanes, alone, lane).unwrap().par_map(|n| n);
+        items.take(1_000_000).into_iter().flatten().sum()
+    };
+    compare(
+        "par-map-after-1024",
+        1_000_000,
+        || mapped(1024),
+        || mapped(8),
+    );
     if is_selected("restore") {
         let mut unbroken = job(&sources, 8, alone, 1);
         for step in [1000, 1_000_000] {

@@ -11,7 +11,7 @@ use feedrail::Rng;
 use feedrail::prelude::*;
 use futures::StreamExt;
 use rayon::prelude::*;
-use support::{Burn, compare};
+use support::{Burn, compare, is_selected, wake_ups};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 
@@ -42,6 +42,8 @@ fn main() -> std::io::Result<()> {
     });
     map_async(&runtime);
     tiny();
+    count_wake_ups("wake-ups", Duration::ZERO);
+    count_wake_ups("wake-ups-slow-source", Duration::from_micros(12));
     Ok(())
 }
 
@@ -132,6 +134,23 @@ fn par_map(
         output.iter().copied().fold(0, u64::wrapping_add)
     };
     compare(case, items, ours, peer);
+}
+
+/// Counts the wake-ups of 64 workers on items of 10 µs, from a source that takes `source_time` each.
+fn count_wake_ups(case: &str, source_time: Duration) {
+    const ITEMS: u64 = 200_000;
+    if !is_selected(case) {
+        return;
+    }
+    let [read, work] = [source_time, Duration::from_micros(10)].map(Burn::lasting);
+    let source = (0..).pipeline().map(move |n| read.run(n));
+    let mut pipeline = source.par_map(move |n| work.run(n)).workers(64);
+    let before = wake_ups();
+    let taken = pipeline.by_ref().take(ITEMS).blocking().flatten().count();
+    if let Some((before, after)) = before.zip(wake_ups()) {
+        let each = after.saturating_sub(before) as f64 / taken as f64;
+        println!("# {case}: {each:.3} an item");
+    }
 }
 
 /// Peer: `buffered`, which stands still while the consumer works.

@@ -55,6 +55,17 @@ pub fn compare(
     println!("ratio {case} {:.3}", ratios[ROUNDS / 2]);
 }
 
+/// How often the threads that this process has now have slept and been woken. Only Linux tells.
+pub fn wake_ups() -> Option<u64> {
+    let of_thread = |task: std::fs::DirEntry| {
+        let status = std::fs::read_to_string(task.path().join("status")).ok()?;
+        let (_, rest) = status.split_once("\nvoluntary_ctxt_switches:")?;
+        rest.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    let tasks = std::fs::read_dir("/proc/self/task").ok()?;
+    Some(tasks.flatten().filter_map(of_thread).sum())
+}
+
 fn time(run: &mut impl FnMut() -> u64) -> f64 {
     // Lets the other side's threads stop spinning.
     std::thread::sleep(Duration::from_millis(5));

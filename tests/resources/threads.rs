@@ -104,10 +104,8 @@ fn many_workers_on_cheap_items_are_woken_for_whole_chunks() {
             while began.elapsed() < Duration::from_micros(10) {}
             n
         };
-        assert_eq!(
-            all((0..ITEMS).pipeline().par_map(work).workers(64)),
-            list(0..ITEMS)
-        );
+        let mut pipeline = (0..).pipeline().par_map(work).workers(64);
+        assert_eq!(take(&mut pipeline, ITEMS), list(0..ITEMS));
         let wake_ups: u64 = of_threads("\nvoluntary_ctxt_switches:").iter().sum();
         eprintln!("{wake_ups} wake-ups");
         assert!((1..ITEMS / 10).contains(&wake_ups), "{wake_ups} wake-ups");
