@@ -110,7 +110,7 @@ fn a_setting_is_kept() {
 #[test]
 fn none_are_added_to_workers_that_compute_even_on_a_crowded_machine() {
     let _turn = turn();
-    let crowd = (0..).pipeline().par_map(spin).workers(CORES * 3);
+    let crowd = (0..).pipeline().par_map(spin).workers(online_cores() * 3);
     let crowd = crowd.spawn(futures::sink::drain());
     assert_eq!(
         workers_seen((0..).pipeline().par_map(spin), 300),

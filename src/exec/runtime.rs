@@ -35,7 +35,7 @@ pub(crate) fn handle() -> Result<&'static Handle> {
 /// If the runtime cannot start, this does nothing, and the stage that needs it reports why.
 pub(super) fn enter() -> Option<EnterGuard<'static>> {
     // Loom runs all its threads on one real thread, where the guards would not nest.
-    if cfg!(loom) {
+    if cfg!(all(test, loom)) {
         return None;
     }
     handle().ok().map(Handle::enter)

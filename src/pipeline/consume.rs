@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use futures::stream::{Next, TryNext};
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::poll::{EpochScope, Step};
+use super::poll::{EpochLimit, Step};
 use super::{Blocking, Pipeline, View};
 use crate::error::Result;
 use crate::exec::runtime;
@@ -18,7 +18,7 @@ impl<S: Stage> Stream for Pipeline<S> {
     #[inline]
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.get_mut()
-            .poll_step(cx, EpochScope::AllEpochs)
+            .poll_step(cx, EpochLimit::AllEpochs)
             .map(Step::into_item)
     }
 
@@ -69,7 +69,7 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(numbers.remaining(), Some(6));
     /// ```
     pub fn by_ref(&mut self) -> View<'_, S> {
-        View::new(self, EpochScope::AllEpochs)
+        View::new(self, EpochLimit::AllEpochs)
     }
 
     /// Borrows the rest of the current epoch.
@@ -85,7 +85,7 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(steps, [3, 3, 3]);
     /// ```
     pub fn epoch(&mut self) -> View<'_, S> {
-        View::new(self, EpochScope::ThisEpoch)
+        View::new(self, EpochLimit::ThisEpoch)
     }
 
     /// How many items are left in all epochs, whatever the limit, if that is known.

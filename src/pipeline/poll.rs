@@ -14,7 +14,7 @@ use crate::sync::time_slice;
 
 /// How far a poll may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum EpochScope {
+pub(super) enum EpochLimit {
     AllEpochs,
     ThisEpoch,
 }
@@ -82,10 +82,10 @@ impl<S: Stage> Pipeline<S> {
     pub(super) fn poll_step(
         &mut self,
         cx: &mut Context<'_>,
-        epoch_scope: EpochScope,
+        epoch_limit: EpochLimit,
     ) -> Poll<Step<S::Item>> {
         std::task::ready!(self.settings.cooperation.poll_turn(cx));
-        let (step, is_out_of_time) = time_slice::limited(|| self.poll_controlled(cx, epoch_scope));
+        let (step, is_out_of_time) = time_slice::limited(|| self.poll_controlled(cx, epoch_limit));
         if step.is_ready() {
             Cooperation::count_item(cx);
         } else if is_out_of_time {
@@ -98,12 +98,12 @@ impl<S: Stage> Pipeline<S> {
     fn poll_controlled(
         &mut self,
         cx: &mut Context<'_>,
-        epoch_scope: EpochScope,
+        epoch_limit: EpochLimit,
     ) -> Poll<Step<S::Item>> {
         loop {
             let step = match self.settings.control.begin_poll(cx.waker()) {
                 PollDecision::Go(demand) => {
-                    std::task::ready!(self.poll_stages(cx, demand, epoch_scope))
+                    std::task::ready!(self.poll_stages(cx, demand, epoch_limit))
                 }
                 PollDecision::Wait => return Poll::Pending,
                 PollDecision::AtLimit => Some(self.halt_at_limit()),
@@ -136,13 +136,13 @@ impl<S: Stage> Pipeline<S> {
         &mut self,
         cx: &mut Context<'_>,
         demand: u64,
-        epoch_scope: EpochScope,
+        epoch_limit: EpochLimit,
     ) -> Poll<Option<Step<S::Item>>> {
         let Some(open_run) = &mut self.open_run else {
             return Poll::Ready(self.open_during_poll());
         };
         let control = &self.settings.control;
-        if epoch_scope == EpochScope::ThisEpoch
+        if epoch_limit == EpochLimit::ThisEpoch
             && let Some(next) = open_run
                 .crossed
                 .front()

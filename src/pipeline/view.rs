@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use futures::stream::{Next, TryNext};
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::poll::{EpochScope, Step};
+use super::poll::{EpochLimit, Step};
 use super::{Blocking, Pipeline};
 use crate::control::Status;
 use crate::error::Result;
@@ -20,16 +20,16 @@ use crate::protocol::Stage;
 #[must_use = "streams do nothing unless polled"]
 pub struct View<'a, S: Stage> {
     pipeline: &'a mut Pipeline<S>,
-    epoch_scope: EpochScope,
+    epoch_limit: EpochLimit,
     left: Option<u64>,
 }
 
 impl<'a, S: Stage> View<'a, S> {
-    pub(super) fn new(pipeline: &'a mut Pipeline<S>, epoch_scope: EpochScope) -> Self {
+    pub(super) fn new(pipeline: &'a mut Pipeline<S>, epoch_limit: EpochLimit) -> Self {
         let left = None;
         Self {
             pipeline,
-            epoch_scope,
+            epoch_limit,
             left,
         }
     }
@@ -72,11 +72,11 @@ impl<'a, S: Stage> View<'a, S> {
             .pipeline
             .remaining_epochs()
             .take(self.left.unwrap_or(u64::MAX));
-        match (self.left, self.epoch_scope) {
+        match (self.left, self.epoch_limit) {
             (Some(0), _) => Some(0),
-            (_, EpochScope::ThisEpoch) => remaining.in_epoch(),
-            (Some(_), EpochScope::AllEpochs) => remaining.total(),
-            (None, EpochScope::AllEpochs) => self.pipeline.remaining(),
+            (_, EpochLimit::ThisEpoch) => remaining.in_epoch(),
+            (Some(_), EpochLimit::AllEpochs) => remaining.total(),
+            (None, EpochLimit::AllEpochs) => self.pipeline.remaining(),
         }
     }
 }
@@ -95,7 +95,7 @@ impl<S: Stage> Stream for View<'_, S> {
         if this.left == Some(0) {
             return Poll::Ready(None);
         }
-        let step = ready!(this.pipeline.poll_step(cx, this.epoch_scope));
+        let step = ready!(this.pipeline.poll_step(cx, this.epoch_limit));
         match step {
             Step::Item(_) => this.left = this.left.map(|left| left - 1),
             Step::EpochEnd => this.left = Some(0),
@@ -118,7 +118,7 @@ impl<S: Stage> fmt::Debug for View<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("View")
             .field("pipeline", &self.pipeline)
-            .field("reach", &self.epoch_scope)
+            .field("epoch_limit", &self.epoch_limit)
             .field("left", &self.left)
             .finish()
     }

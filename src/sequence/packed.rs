@@ -1,5 +1,7 @@
 //! A packed row of documents, and the batch that such rows collate to.
 
+use smallvec::SmallVec;
+
 use crate::device::{DeviceTensor, Transfer, Upload};
 use crate::error::Result;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
@@ -10,14 +12,15 @@ use crate::tensor::{Buffers, Collate, Element, Tensor};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Packed<T> {
     pub(super) tokens: Vec<T>,
-    pub(super) lengths: Vec<usize>,
+    /// Most rows have few sequences, and then this needs no allocation.
+    pub(super) lengths: SmallVec<[usize; 8]>,
 }
 
 impl<T: Element> Packed<T> {
     pub(super) fn with_capacity(len: usize) -> Self {
         Self {
             tokens: Vec::with_capacity(len.min(1 << 24)),
-            lengths: Vec::new(),
+            lengths: SmallVec::new(),
         }
     }
 
@@ -86,8 +89,8 @@ impl<T: Element + Into<i64>> Collate for Packed<T> {
                 (labels[start], *stated) = (IGNORED, length as i64);
                 positions[start..][..length]
                     .iter_mut()
-                    .zip(0..)
-                    .for_each(|(position, at)| *position = at);
+                    .enumerate()
+                    .for_each(|(at, position)| *position = at as i64);
                 start += length;
             }
             labels[start..].fill(IGNORED);

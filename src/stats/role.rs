@@ -9,7 +9,7 @@ pub(crate) enum Role {
     /// It runs on the thread that polls it, and calls the user's closure.
     Closure,
     /// It runs on the thread that polls it, though it could be given workers.
-    InlineWorker,
+    WithoutWorkers,
     /// It only holds items.
     Queue,
     Workers,
@@ -28,7 +28,7 @@ impl Role {
     pub(super) fn is_inline(self) -> bool {
         matches!(
             self,
-            Self::Inline | Self::Closure | Self::InlineWorker | Self::Mix
+            Self::Inline | Self::Closure | Self::WithoutWorkers | Self::Mix
         )
     }
 }

@@ -128,7 +128,7 @@ fn advice(cause: Cause<'_>, is_saturated: bool) -> &'static str {
             "moving its work into `par_map`, or a `prefetch` after it, as it runs on the trainer's thread"
         }
         Role::Closure => "moving its work into `par_map`, as it runs on one thread",
-        Role::InlineWorker => "giving it `workers`, as it runs on one thread",
+        Role::WithoutWorkers => "giving it `workers`, as it runs on one thread",
         Role::Inline if is_source && !cause.on_trainer_thread => {
             "a faster source, or moving its work into a `par_map` or `map_async` after it"
         }

@@ -4,9 +4,9 @@ use std::ops::Deref;
 use std::sync::PoisonError;
 use std::task::Waker;
 
-#[cfg(loom)]
+#[cfg(all(test, loom))]
 use loom::sync as imp;
-#[cfg(not(loom))]
+#[cfg(not(all(test, loom)))]
 use std::sync as imp;
 
 pub(crate) use imp::atomic::{AtomicBool, AtomicU64, Ordering};

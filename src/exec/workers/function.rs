@@ -24,19 +24,19 @@ pub(crate) struct WorkerFn<In, Out, W> {
     /// Weighs each result, for the stage's `max_bytes`.
     pub(crate) weigh: Option<Weigh<Out>>,
     apply: Arc<Apply<In, Out, W>>,
-    spare: FreeList<W>,
+    spare: SpareStates<W>,
 }
 
 /// A worker's state, and the epoch that it was last prepared for.
 type State<W> = (W, Option<u64>);
 
 /// States that no worker holds just now. They outlive resets.
-type FreeList<W> = Arc<Mutex<Vec<State<W>>>>;
+type SpareStates<W> = Arc<Mutex<Vec<State<W>>>>;
 
 /// A worker's state, on loan. It is made on first use.
 pub(crate) struct WorkerState<W> {
     state: Option<State<W>>,
-    home: FreeList<W>,
+    home: SpareStates<W>,
 }
 
 impl<W> Drop for WorkerState<W> {

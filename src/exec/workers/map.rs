@@ -248,7 +248,7 @@ where
             depth,
         } = measured;
         // A model must take the same steps each time, so there every item costs the same.
-        let cost = if cfg!(loom) {
+        let cost = if cfg!(all(test, loom)) {
             GATHER_TIME / 2
         } else {
             took / items as u32

@@ -87,7 +87,7 @@ impl Pool {
     }
 }
 
-#[cfg(not(loom))]
+#[cfg(not(all(test, loom)))]
 mod threads {
     use std::sync::{Arc, mpsc};
     pub(super) use std::thread::{Builder, ThreadId, current};
@@ -116,7 +116,7 @@ mod threads {
 
 /// In a model, no thread is kept, and every wait times out at once. That is the timing in which a
 /// task could be lost.
-#[cfg(loom)]
+#[cfg(all(test, loom))]
 mod threads {
     use std::sync::Arc;
 

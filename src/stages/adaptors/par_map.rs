@@ -115,7 +115,7 @@ where
         } = self.options;
         let is_tuned = workers.is_none() && depth.is_none();
         if !scope.honours_settings() || (is_tuned && (scope.inline || is_trivial)) {
-            scope.meter.describe(Role::InlineWorker, 1);
+            scope.meter.describe(Role::WithoutWorkers, 1);
             let map = self.inline(&scope);
             return Ok(Either::Right(InlineMapRun {
                 worker_state: map.function.lend_state(),

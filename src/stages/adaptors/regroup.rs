@@ -134,7 +134,7 @@ impl<S: Resume, A: Arrange<S::Item>> Resume for Regroup<S, A> {}
 
 /// Why a group takes no more items.
 #[derive(Clone, Copy)]
-enum GroupEnd {
+enum ClosedBy {
     Full,
     EpochEnd { last: bool },
     Failed,
@@ -163,7 +163,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     filling: Vec<(Tag, R::Item)>,
     /// The errors met while filling a group. They come out just before that group's items.
     errors: VecDeque<Error>,
-    closed_by: Option<GroupEnd>,
+    closed_by: Option<ClosedBy>,
     next_end: R::Position,
 }
 
@@ -173,13 +173,13 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         match ready!(self.upstream.poll(cx, UNLIMITED)) {
             Event::Item(tag, item) => {
                 self.filling.push((tag, item));
-                self.closed_by = (self.filling.len() == self.size).then_some(GroupEnd::Full);
+                self.closed_by = (self.filling.len() == self.size).then_some(ClosedBy::Full);
             }
-            Event::EpochEnd { last } => self.closed_by = Some(GroupEnd::EpochEnd { last }),
+            Event::EpochEnd { last } => self.closed_by = Some(ClosedBy::EpochEnd { last }),
             // This error was already reported before the checkpoint was taken.
             Event::Error(error) if self.replay > 0 && error.is_skippable() => {}
             Event::Error(error) => {
-                self.closed_by = (!error.is_skippable()).then_some(GroupEnd::Failed);
+                self.closed_by = (!error.is_skippable()).then_some(ClosedBy::Failed);
                 self.errors.push_back(error);
                 return Poll::Ready(());
             }
@@ -208,9 +208,9 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     }
 
     /// Makes the group that has been filled the one to drain.
-    fn start_draining(&mut self, closed_by: GroupEnd) -> Result<()> {
+    fn start_draining(&mut self, closed_by: ClosedBy) -> Result<()> {
         std::mem::swap(&mut self.group_end, &mut self.next_end);
-        if let GroupEnd::EpochEnd { last } = closed_by {
+        if let ClosedBy::EpochEnd { last } = closed_by {
             self.drained_end = Some(last);
         }
         let digest = self
