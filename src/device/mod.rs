@@ -67,11 +67,12 @@ impl Device {
 
     /// Opens the GPU of this process's [local rank](Rank::local), or the only one that is visible.
     ///
-    /// It falls back to the host only if there is no driver or no GPU.
+    /// It falls back to the host only if there is no driver or no GPU. If it finds only the CUDA
+    /// toolkit's stub library, it does so with a [warning](crate::warnings).
     ///
     /// # Errors
     ///
-    /// If the driver is broken, or the rank has no GPU of its own.
+    /// If the driver is broken or hidden behind that stub, or the rank has no GPU of its own.
     pub fn auto() -> Result<Self> {
         match Cuda::count()? {
             0 => Ok(Self::host()),

@@ -12,10 +12,28 @@ use feedrail::prelude::*;
 use libloading::Library;
 
 use crate::cargo::succeeded;
+use crate::common::child::{child, child_case};
+use crate::common::eventually;
 
-/// The folder that holds the stand-in, as `libcuda.so`.
+/// The folder that holds the stand-in, under both of the driver's names.
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in");
+    let folder = build("lib.rs", "libcuda.so", "stand-in");
+    let linked = std::os::unix::fs::symlink("libcuda.so", folder.join("libcuda.so.1"));
+    assert!(linked.is_ok() || folder.join("libcuda.so.1").exists());
+    folder
+});
+
+/// The folder that holds a library like the toolkit's stub, as `libcuda.so`.
+pub static STUBS: LazyLock<PathBuf> =
+    LazyLock::new(|| build("toolkit_stub.rs", "libcuda.so.1", "stubs"));
+
+/// Builds a file of `tests/stand_in` as `libcuda.so`, and returns its folder.
+fn build(source: &str, soname: &str, folder: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    if child_case().is_some() {
+        // The parent has built it.
+        return folder;
+    }
     std::fs::create_dir_all(&folder).unwrap();
     // Another test process may have the last build loaded.
     let draft = tempfile::tempdir_in(&folder).unwrap();
@@ -26,17 +44,23 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         "--crate-name=cuda",
         "-Copt-level=1",
     ]);
-    rustc
-        .args(["-Clink-arg=-Wl,-soname,libcuda.so", "--out-dir"])
-        .arg(draft.path());
-    rustc.arg(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/stand_in/lib.rs"
-    ));
+    rustc.arg(format!("-Clink-arg=-Wl,-soname,{soname}"));
+    rustc.arg("--out-dir").arg(draft.path());
+    rustc.arg(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/stand_in")
+            .join(source),
+    );
     succeeded(rustc.output().unwrap());
     std::fs::rename(draft.path().join("libcuda.so"), folder.join("libcuda.so")).unwrap();
     folder
-});
+}
+
+/// Like `child`, but builds the stand-in first.
+pub fn child_on_stand_in(case: &str) -> Command {
+    LazyLock::force(&FOLDER);
+    child(case)
+}
 
 /// Once it is loaded, cudarc's search finds it by its soname.
 // SAFETY: the library is our own.
@@ -69,6 +93,12 @@ impl Gpu {
         let name = CString::new(name).unwrap();
         // SAFETY: that is the function's signature.
         unsafe { LIBRARY.get::<Control>("stand_in").unwrap()(self.0, name.as_ptr(), value) }
+    }
+
+    /// Returns once the reactor has polled many times, or after a violation. Work must be held.
+    pub fn let_the_reactor_poll(&self) {
+        let calls = self.get("calls");
+        eventually(|| self.get("calls") > calls + 200 || self.get("violations") > 0);
     }
 
     pub fn hold_compute(&self, device: &Device, held: bool) {

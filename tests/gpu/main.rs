@@ -10,11 +10,14 @@ mod common;
 #[path = "../../examples/gpu_check/contract.rs"]
 mod contract;
 mod driver;
+mod exit;
 mod faults;
 mod fences;
+mod frees;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;
 mod planted;
 mod programs;
+mod staging;
 mod steady;

@@ -77,3 +77,18 @@ fn blocking_calls_and_wrong_contexts_are_counted() {
         sys::cuMemsetD8Async(address, 0, 8, elsewhere.cuda_stream().unwrap().cu_stream());
     });
 }
+
+#[test]
+fn calls_that_have_broken_real_programs_are_violations() {
+    plant("deadlock with a collective", |gpu, _, _| unsafe {
+        gpu.set("collective", 1);
+        sys::cuMemFreeHost(result::malloc_host(64, 0).unwrap());
+    });
+    plant(
+        "pool access, which breaks peer copies",
+        |gpu, _, _| unsafe {
+            let pool = std::ptr::without_provenance_mut(gpu.0 + 1);
+            sys::cuMemPoolSetAccess(pool, std::ptr::null(), 0);
+        },
+    );
+}

@@ -1,10 +1,11 @@
 //! The GPU examples, in processes of their own.
 
+use std::path::Path;
 use std::process::Command;
 
 use crate::cargo::{example, failed, succeeded};
 use crate::common::assert_mentions;
-use crate::driver::FOLDER;
+use crate::driver::{FOLDER, STUBS};
 
 fn on_stand_in(name: &str, flags: &str) -> Command {
     let mut program = example(name);
@@ -81,6 +82,40 @@ fn auto_falls_back_only_where_there_is_no_gpu() {
         ("LOCAL_RANK", "200"),
     ]);
     assert_mentions(&failed(rank.output().unwrap()), &["cuda:200"]);
+}
+
+/// Runs `gpu_feed` on `auto`, with the toolkit's stub first on the library path.
+fn behind_the_stub(next: &Path) -> Command {
+    let mut program = example("gpu_feed");
+    let path = std::env::join_paths([&STUBS, next]).unwrap();
+    program.args(["--steps", "1"]).env("LD_LIBRARY_PATH", path);
+    program
+}
+
+#[test]
+fn a_stub_that_hides_a_driver_is_an_error_unless_no_gpu_is_visible() {
+    let error = failed(behind_the_stub(&FOLDER).output().unwrap());
+    assert_mentions(&error, &["hides the installed driver", "LD_LIBRARY_PATH"]);
+
+    let hidden = behind_the_stub(&FOLDER)
+        .env("STAND_IN_INIT", "100")
+        .output()
+        .unwrap();
+    assert!(hidden.stderr.is_empty(), "{hidden:?}");
+    assert_eq!(succeeded(hidden), "verified 1\n");
+}
+
+#[test]
+fn a_stub_under_both_names_gives_the_host_with_a_warning() {
+    let links = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(STUBS.join("libcuda.so"), links.path().join("libcuda.so.1"))
+        .unwrap();
+    let output = behind_the_stub(links.path()).output().unwrap();
+    assert_mentions(
+        &String::from_utf8_lossy(&output.stderr),
+        &["warning: using the host", "stub"],
+    );
+    assert_eq!(succeeded(output), "verified 1\n");
 }
 
 /// With a real driver installed, the error is about the ordinal.

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::kernels;
-use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize};
+use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize, wait_out};
+use crate::{exit, kernels};
 
 const INVALID_VALUE: i32 = 1;
 const OUT_OF_MEMORY: i32 = 2;
@@ -77,6 +77,9 @@ fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
 fn free(address: usize, counter: &str) -> Outcome {
     let (device, mut world) = (current()?, lock());
     world.devices[device].add("synchronizing calls", 1);
+    if world.devices[device].get("collective") != 0 {
+        return Err(world.violation(device, "deadlock with a collective"));
+    }
     let region = world.memory.remove(address).ok_or(INVALID_VALUE)?;
     world.devices[region.device].add(counter, -(region.bytes.len() as i64));
     match region.is_in_use(&world.observed) && world.health(device).is_ok() {
@@ -147,6 +150,7 @@ macro_rules! entry_points {
         #[unsafe(no_mangle)]
         #[allow(unused_unsafe, clippy::redundant_closure_call)]
         unsafe extern "C" fn $name($($argument: $type),*) -> i32 {
+            let _call = exit::Call::begin(stringify!($name));
             (|| -> Outcome { unsafe { $body }; Ok(()) })().err().unwrap_or(0)
         }
     )*};
@@ -154,6 +158,7 @@ macro_rules! entry_points {
 
 entry_points! {
     fn cuInit(_flags: u32) {
+        exit::register_teardown();
         std::env::var("STAND_IN_INIT").map_or(Ok(()), |code| Err(code.parse::<i32>().unwrap()))?
     }
     fn cuGetErrorString(_code: i32, out: *mut *const c_char) { *out = c"see the name".as_ptr() }
@@ -205,6 +210,9 @@ entry_points! {
         if recorded(event)?.0 != device {
             return Err(lock().violation(device, "wrong context"));
         }
+        if lock().devices[device].count_down("fail record") {
+            return Err(OUT_OF_MEMORY);
+        }
         let point = submit(stream, Operation::default(), None)?;
         lock().events.insert(event, (device, Some(point)))
     }
@@ -230,6 +238,9 @@ entry_points! {
         *out = CONTEXT.get()
     }
     fn cuMemPoolSetAttribute(_pool: usize, _attribute: u32, _value: usize) {}
+    fn cuMemPoolSetAccess(pool: usize, _map: usize, _count: usize) {
+        Err(lock().violation(pool - 1, "pool access, which breaks peer copies"))?
+    }
     fn cuMemAlloc_v2(out: *mut usize, len: usize) { *out = allocate(len, None)? }
     fn cuMemAllocAsync(out: *mut usize, len: usize, stream: usize) { *out = allocate(len, Some(stream))? }
     fn cuMemAllocFromPoolAsync(out: *mut usize, len: usize, _pool: usize, stream: usize) {
@@ -239,6 +250,10 @@ entry_points! {
     fn cuMemFreeAsync(address: usize, stream: usize) {
         let (device, len) = (current()?, lock().memory.live(address).map(|region| region.bytes.len()));
         let len = len.ok_or_else(|| lock().violation(device, "use after free"))?;
+        match lock().devices[device].get("pool free error") {
+            0 => {}
+            code => return Err(code as i32),
+        }
         let action = Box::new(move |world: &mut World| {
             world.memory.remove(address);
             world.devices[device].add("device bytes", -(len as i64));
@@ -248,7 +263,9 @@ entry_points! {
         lock().memory.live(address).into_iter().for_each(|region| region.is_freed = true)
     }
     fn cuMemHostAlloc(out: *mut usize, len: usize, _flags: u32) {
-        let (device, mut world) = (current()?, lock());
+        let device = current()?;
+        count(device, "attempts to pin");
+        let mut world = wait_out(device, "hold pinning");
         if world.devices[device].get("no pinning") != 0 {
             return Err(OUT_OF_MEMORY);
         }

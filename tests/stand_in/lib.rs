@@ -14,6 +14,7 @@
 )]
 
 mod api;
+mod exit;
 mod kernels;
 mod memory;
 mod world;
@@ -22,8 +23,16 @@ use std::ffi::{CStr, c_char};
 
 /// Reads a counter of one device, or changes a setting if `value` is not negative.
 ///
-/// The settings are `hold uploads`, `hold peers`, `hold STREAM`, `fault`, `no pools`,
-/// `capacity` and `no pinning`.
+/// | Setting | Effect |
+/// |---|---|
+/// | `hold uploads`, `hold downloads`, `hold peers`, `hold STREAM` | That work does not run. |
+/// | `hold pinning` | `cuMemHostAlloc` does not return. |
+/// | `hold exit`, on device 0 | The teardown at exit does not end. |
+/// | `fault` | The device has failed with this code. |
+/// | `fail record` | The `cuEventRecord` of this number from now fails, and the device carries on. |
+/// | `pool free error` | `cuMemFreeAsync` returns this code, cut to 32 bits. A plain free works. |
+/// | `collective` | An NCCL collective is running, so a free that waits is a deadlock. |
+/// | `no pools`, `no pinning`, `capacity` | The device lacks these, or has this many bytes. |
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stand_in(device: usize, name: *const c_char, value: i64) -> i64 {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();

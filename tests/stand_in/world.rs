@@ -46,6 +46,13 @@ impl Device {
     pub fn add(&mut self, name: &str, amount: i64) {
         *self.0.entry(name.to_owned()).or_default() += amount;
     }
+
+    /// Takes one off a setting that is above zero, and returns whether that was its last.
+    pub fn count_down(&mut self, name: &str) -> bool {
+        let left = self.get(name);
+        self.add(name, -left.min(1));
+        left == 1
+    }
 }
 
 #[derive(Default)]
@@ -104,6 +111,12 @@ pub fn lock() -> MutexGuard<'static, World> {
         })
     });
     WORLD.lock().unwrap()
+}
+
+/// Blocks for as long as a setting is not zero.
+pub fn wait_out(device: usize, setting: &str) -> MutexGuard<'static, World> {
+    let is_set = |world: &mut World| world.devices[device].get(setting) != 0;
+    CHANGED.wait_while(lock(), is_set).unwrap()
 }
 
 fn run() {

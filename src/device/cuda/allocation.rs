@@ -1,10 +1,10 @@
 //! Allocates and frees device memory. Ordering the work that uses it is left to `Block`.
 
-use cudarc::driver::sys::{self, CUdeviceptr};
+use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 
 use super::gpu::Gpu;
 use super::stream::Stream;
-use crate::error::Result;
+use crate::error::{Result, warning};
 
 /// A block of device memory. Drop it only once no stream uses it.
 pub(super) struct Allocation {
@@ -51,7 +51,7 @@ impl Allocation {
             gpu.reactor.sweep(Vec::new());
             gpu.copy_stream().record_event()?.blocking_wait()?;
             for (idle, _) in std::mem::take(&mut *gpu.heap.spare.lock()) {
-                // SAFETY: the block came from `cuMemAlloc`, and nothing uses it.
+                // SAFETY: nothing uses the block, and a plain free takes a pool's blocks too.
                 gpu.driver.raw(|| unsafe { sys::cuMemFree_v2(idle) });
             }
             allocate()
@@ -62,18 +62,38 @@ impl Allocation {
             bytes,
         })
     }
+
+    /// Returns whether the pool took the block. It may refuse on a healthy device, as under
+    /// `ulimit -v` or a layer that shares the GPU.
+    fn return_to_pool(&self) -> bool {
+        let (gpu, stream) = (self.gpu, self.gpu.copy.0);
+        // SAFETY: all work on the block has ended, so any stream may free it. On
+        // the copy stream, the next upload can have it at once.
+        let free = || unsafe { sys::cuMemFreeAsync(self.address, stream) };
+        // The code is never printed, because sharing layers return some that `CUresult` lacks.
+        if gpu.driver.raw(free) == CUresult::CUDA_SUCCESS {
+            return true;
+        }
+        // A failed device needs no warning, since every other call reports it.
+        if !gpu.heap.refusal.is_completed() && gpu.copy_stream().record_event().is_ok() {
+            gpu.heap.refusal.call_once(|| {
+                warning!(
+                    "cuda:{}: the driver cannot free memory from a pool, as under `ulimit -v` or \
+                     GPU sharing; feedrail keeps such blocks for reuse, but slices from \
+                     `into_cuda` may leak",
+                    gpu.ordinal()
+                );
+            });
+        }
+        false
+    }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.gpu.heap.retiring.prune();
-        if self.gpu.heap.pool.is_none() {
-            return self.gpu.heap.spare.lock().push((self.address, self.bytes));
+        if self.gpu.heap.pool.is_none() || !self.return_to_pool() {
+            self.gpu.heap.spare.lock().push((self.address, self.bytes));
         }
-        // SAFETY: all work on the block has ended, so any stream may free it. On
-        // the copy stream, the next upload can have it at once.
-        let free = |stream| unsafe { sys::cuMemFreeAsync(self.address, stream) };
-        // This fails only on a failed device, which every other call reports.
-        let _ = self.gpu.copy_stream().submit("cannot free memory", free);
     }
 }

@@ -23,20 +23,20 @@ unsafe fn send(stream: &Stream, from: &[u8], to: CUdeviceptr) -> Result<()> {
     })
 }
 
-/// Submits a copy to the host, and returns an event that follows it.
+/// Submits a copy to the host.
 ///
 /// # Safety
 ///
-/// `to` must stay alive and untouched until that event is done, or forever after an error. `from`
-/// must hold as many bytes as `to`, and the stream must be allowed to read them.
-unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<GpuEvent> {
-    if !to.is_empty() {
-        // SAFETY: the caller's promise.
-        stream.submit("cannot copy from the device", |stream| unsafe {
-            sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream)
-        })?;
+/// `to` must stay alive and untouched until the copy ends. `from` must hold as many bytes as `to`,
+/// and the stream must be allowed to read them.
+unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<()> {
+    if to.is_empty() {
+        return Ok(());
     }
-    stream.record_event()
+    // SAFETY: the caller's promise.
+    stream.submit("cannot copy from the device", |stream| unsafe {
+        sys::cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream)
+    })
 }
 
 impl Cuda {
@@ -81,14 +81,13 @@ impl Cuda {
         self.pool.with_staging(|staging| {
             while !values.is_empty() {
                 staging.swap(0, 1);
-                let (buffer, busy) = &mut staging[0];
-                busy.iter().try_for_each(GpuEvent::blocking_wait)?;
-                let (chunk, rest) = values.split_at(values.len().min(buffer.bytes().len()));
-                let staged = &mut buffer.bytes_mut()[..chunk.len()];
-                staged.copy_from_slice(chunk);
-                // SAFETY: the buffer is neither written nor freed before `busy` is done.
-                unsafe { send(stream, staged, to) }?;
-                *busy = Some(stream.record_event()?);
+                let (chunk, rest) = values.split_at(values.len().min(staging[0].len()));
+                staging[0].copy(stream, |buffer| {
+                    let staged = &mut buffer[..chunk.len()];
+                    staged.copy_from_slice(chunk);
+                    // SAFETY: the block has room, and the buffer guards itself until the copy ends.
+                    unsafe { send(stream, staged, to) }
+                })?;
                 (values, to) = (rest, to + chunk.len() as u64);
             }
             Ok(())
@@ -142,7 +141,8 @@ impl Cuda {
         let mut tensor = buffers.tensor::<T>(shape)?;
         if tensor.is_pinned() || tensor.is_empty() {
             // SAFETY: our caller keeps the tensor until the event is done; an error leaks it.
-            return match unsafe { fetch(stream, from, bytemuck::cast_slice_mut(&mut tensor)) } {
+            let fetched = unsafe { fetch(stream, from, bytemuck::cast_slice_mut(&mut tensor)) };
+            return match fetched.and_then(|()| stream.record_event()) {
                 Ok(copied) => Ok((tensor, copied)),
                 Err(error) => {
                     std::mem::forget(tensor);
@@ -152,15 +152,14 @@ impl Cuda {
         }
         // Uploads need the staging buffers too, so wait for compute before locking them.
         stream.record_event()?.blocking_wait()?;
-        self.pool.with_staging(|[(buffer, busy), _]| {
-            busy.iter().try_for_each(GpuEvent::blocking_wait)?;
+        self.pool.with_staging(|[buffer, _]| {
             let values: &mut [u8] = bytemuck::cast_slice_mut(&mut tensor);
-            for chunk in values.chunks_mut(buffer.bytes().len()) {
-                let staged = &mut buffer.bytes_mut()[..chunk.len()];
-                // SAFETY: the buffer is neither read nor freed before `busy` is done.
-                busy.insert(unsafe { fetch(stream, from, staged) }?)
-                    .blocking_wait()?;
-                chunk.copy_from_slice(staged);
+            for chunk in values.chunks_mut(buffer.len()) {
+                // SAFETY: the chunk is inside `from`, and the buffer guards itself until the copy ends.
+                buffer.copy(stream, |staged| unsafe {
+                    fetch(stream, from, &mut staged[..chunk.len()])
+                })?;
+                chunk.copy_from_slice(&buffer.wait()?[..chunk.len()]);
                 from += chunk.len() as u64;
             }
             Ok(())

@@ -6,11 +6,17 @@ use std::sync::Arc;
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUcontext, CUresult, CUstream, CUstreamCaptureMode};
 
+use super::exit::Permit;
 use crate::device::failure::failure;
 use crate::error::{Error, Result};
 
 pub(super) fn fault(ordinal: usize, what: &str, code: CUresult) -> Error {
     failure(format!("cuda:{ordinal}: {what}: {code:?}"))
+}
+
+/// Holds back the exit of the process, for calls that cudarc makes on our behalf.
+pub(super) fn permit(ordinal: usize) -> Result<Permit> {
+    Permit::new().map_err(|code| fault(ordinal, "the process is exiting", code))
 }
 
 /// A pointer that the driver gave out, and that any thread may pass back to it.
@@ -31,8 +37,13 @@ pub(super) struct Caller {
 impl Caller {
     /// Runs `call` with our context bound, and then restores the context that the thread had.
     ///
-    /// It runs in relaxed capture mode, so that it cannot break a graph capture.
+    /// It runs in relaxed capture mode, so that it cannot break a graph capture. It does not run
+    /// at all once the process is exiting.
     pub(super) fn raw(&self, call: impl FnOnce() -> CUresult) -> CUresult {
+        let _permit = match Permit::new() {
+            Ok(permit) => permit,
+            Err(code) => return code,
+        };
         let (ours, mut theirs): (CUcontext, CUcontext) = (self.context.cu_ctx(), null_mut());
         let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: `self.context` keeps the context alive, and the pointers are to locals.

@@ -10,7 +10,7 @@ use cudarc::driver::{
     SyncOnDrop,
 };
 
-use super::driver::fault;
+use super::driver::{fault, permit};
 use super::{Cuda, Stream};
 use crate::device::tensor::Data;
 use crate::device::{Device, DeviceTensor, Fence, Readback};
@@ -42,6 +42,7 @@ impl Device {
     /// The copy goes on the slice's own stream, and the result has one dimension.
     pub fn readback<T: Element>(&self, slice: &impl DevicePtr<T>) -> Result<Readback<T>> {
         let (cuda, handle) = (self.gpu()?, slice.stream());
+        let _permit = permit(cuda.ordinal())?;
         let (address, _read) = slice.device_ptr(handle);
         // SAFETY: the slice has that length, and is freed after this copy, on the same stream.
         let copy = unsafe { cuda.download_from(&Stream::of(handle)?, address, &[slice.len()]) };
@@ -121,6 +122,7 @@ impl<T: Element> DeviceTensor<T> {
     pub fn into_cuda(mut self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>> {
         let CudaRef { address, len, .. } = self.cuda_mut(stream)?.0;
         let context = stream.context();
+        let _permit = permit(context.ordinal())?;
         // This also reports an error that cudarc has stored, which it would unwrap below.
         let bound = context.bind_to_thread();
         bound.map_err(|cause| fault(context.ordinal(), "cannot hand a tensor over", cause.0))?;

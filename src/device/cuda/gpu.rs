@@ -9,15 +9,18 @@ use cudarc::driver::sys::{CUcontext, CUstream};
 use super::driver::{Caller, Handle};
 use super::event::Event;
 use super::heap::Heap;
-use super::library;
 use super::reactor::Reactor;
+use super::{exit, library};
 use crate::device::failure::failure;
 use crate::error::Result;
+use crate::sync;
 
 pub(super) struct Gpu {
     pub(super) driver: Caller,
     pub(super) reactor: Arc<Reactor<Event>>,
     pub(super) heap: Heap,
+    /// Pinned memory that no pool uses and that could not be freed, as addresses and sizes.
+    pub(super) spare_slabs: sync::Mutex<Vec<(Handle<*mut u8>, usize)>>,
     /// The stream for uploads. It never waits for another stream.
     pub(super) copy: Handle<CUstream>,
     /// The stream for copies between devices, which have to wait for their source.
@@ -49,10 +52,12 @@ impl Gpu {
         let gpu = Self {
             reactor: Arc::default(),
             heap: Heap::new(&driver, library.has_pools && context.has_async_alloc()),
+            spare_slabs: sync::Mutex::default(),
             copy: driver.new_stream()?,
             peer: driver.new_stream()?,
             driver,
         };
+        exit::register_handler();
         let reactor = gpu.reactor.clone();
         thread::Builder::new()
             .name(format!("feedrail-cuda{}", gpu.ordinal()))

@@ -1,6 +1,7 @@
 //! Where one GPU's memory comes from. It is allocated and freed without synchronizing.
 
 use std::ptr::null_mut;
+use std::sync::Once;
 
 use cudarc::driver::sys::{self, CUdeviceptr, CUmemPool_attribute, CUmemoryPool};
 
@@ -12,9 +13,11 @@ use crate::sync::Mutex;
 pub(super) struct Heap {
     /// The driver's memory pool, or `None` if this GPU cannot have one.
     pub(super) pool: Option<Handle<CUmemoryPool>>,
-    /// If there is no pool, unused blocks are kept here for reuse, because freeing one would
-    /// synchronize. Each is an address and a size.
+    /// If there is no pool, or it refuses to take a block back, unused blocks are kept here for
+    /// reuse, because a plain free would synchronize. Each is an address and a size.
     pub(super) spare: Mutex<Vec<(CUdeviceptr, usize)>>,
+    /// Guards the warning that the pool has refused a block.
+    pub(super) refusal: Once,
     /// Every dropped block that may still be in use. A failed allocation waits for these.
     pub(super) retiring: Backlog,
 }
@@ -24,6 +27,7 @@ impl Heap {
         Self {
             pool: has_pools.then(|| create_pool(driver).ok()).flatten(),
             spare: Mutex::default(),
+            refusal: Once::new(),
             retiring: Backlog::default(),
         }
     }
@@ -31,6 +35,8 @@ impl Heap {
 
 /// Creates a memory pool of our own. The default pool gives its memory back at every synchronize,
 /// and may make one stream wait for another to reuse a block. Ours does neither.
+///
+/// Copies between devices need no `cuMemPoolSetAccess`, and it has broken them on real drivers.
 fn create_pool(driver: &Caller) -> Result<Handle<CUmemoryPool>> {
     const WHAT: &str = "cannot create a memory pool";
     // This stands for `CUmemPoolProps`, whose Rust fields differ between CUDA versions while its 88

@@ -12,6 +12,7 @@ mod copy;
 mod driver;
 mod edge;
 mod event;
+mod exit;
 mod gpu;
 mod heap;
 mod library;
@@ -19,6 +20,8 @@ mod library;
 mod models;
 mod pinned;
 mod reactor;
+mod slab;
+mod staging;
 mod stream;
 
 use std::collections::BTreeMap;
@@ -30,17 +33,18 @@ use cudarc::driver::{CudaContext, CudaStream};
 pub use edge::{CudaMut, CudaRef};
 pub(super) use event::GpuEvent;
 use gpu::Gpu;
+use library::Reason;
 use pinned::Pool;
-use stream::Stream;
+use stream::{SharedStream, Stream};
 
 use super::failure::failure;
-use crate::error::Result;
+use crate::error::{Result, warning};
 use crate::tensor::PinnedAllocator;
 
 /// A GPU, the stream that the user computes on, and a pool of pinned memory.
 #[derive(Clone)]
 pub(super) struct Cuda {
-    handle: Arc<CudaStream>,
+    handle: SharedStream,
     compute: Stream,
     pool: Arc<Pool>,
 }
@@ -50,8 +54,14 @@ impl Cuda {
     pub(super) fn count() -> Result<usize> {
         match library::load() {
             Ok(library) => Ok(library.devices),
-            Err(unusable) if unusable.is_absent => Ok(0),
-            Err(unusable) => Err(failure(unusable.cause.clone())),
+            Err(unusable) => match unusable.reason {
+                Reason::NoGpu => Ok(0),
+                Reason::OnlyStub => {
+                    warning!("using the host and no GPU, because {}", unusable.cause);
+                    Ok(0)
+                }
+                Reason::Broken => Err(failure(unusable.cause.clone())),
+            },
         }
     }
 
@@ -72,6 +82,7 @@ impl Cuda {
         if let Some(stream) = streams.get(&ordinal) {
             return Self::on(stream);
         }
+        let _permit = driver::permit(ordinal)?;
         // Unlike `new_stream`, `fork` does not synchronize the context.
         let stream = CudaContext::new(ordinal).and_then(|context| context.default_stream().fork());
         let stream =
@@ -82,7 +93,7 @@ impl Cuda {
     fn on(handle: &Arc<CudaStream>) -> Result<Self> {
         let compute = Stream::of(handle)?;
         Ok(Self {
-            handle: handle.clone(),
+            handle: SharedStream::new(handle),
             pool: Pool::growing(compute.gpu),
             compute,
         })
@@ -97,6 +108,7 @@ impl Cuda {
     }
 
     pub(super) fn name(&self) -> Result<String> {
+        let _permit = driver::permit(self.ordinal())?;
         let name = self.handle.context().name();
         name.map_err(|cause| driver::fault(self.ordinal(), "cannot read the name", cause.0))
     }

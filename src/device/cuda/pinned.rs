@@ -5,15 +5,13 @@
 //! slower.
 
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
 use range_alloc::RangeAllocator;
 
-use super::driver::Handle;
-use super::event::GpuEvent;
 use super::gpu::Gpu;
+use super::slab::Slab;
+use super::staging::StagingBuffer;
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::tensor::{Pinned, PinnedAllocator};
@@ -30,64 +28,19 @@ fn slab_size(request: usize) -> usize {
         .max(request.saturating_mul(2))
 }
 
-/// One allocation of pinned memory, from which leases are cut.
-struct Slab {
-    gpu: &'static Gpu,
-    start: Handle<*mut u8>,
-}
-
-impl Slab {
-    fn new(gpu: &'static Gpu, bytes: usize) -> Result<Arc<Self>> {
-        let mut start = null_mut();
-        // Not write-combined, which would make reading it back slow.
-        let flags = sys::CU_MEMHOSTALLOC_PORTABLE;
-        let what = format!("cannot pin {bytes} bytes of host memory");
-        // SAFETY: the pointer is to a local.
-        gpu.driver.call(&what, || unsafe {
-            sys::cuMemHostAlloc(&mut start, bytes, flags)
-        })?;
-        // SAFETY: the driver has just allocated these bytes. Slices need them initialised.
-        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Arc::new(Self {
-            gpu,
-            start: Handle(start.cast()),
-        }))
-    }
-}
-
-impl Drop for Slab {
-    /// Frees the slab on a thread of its own, because freeing may wait for the device, and neither
-    /// the trainer nor the reactor may be held up.
-    fn drop(&mut self) {
-        let (gpu, start) = (self.gpu, self.start);
-        let free = move || {
-            let start: Handle<*mut u8> = start;
-            // SAFETY: every lease has ended, and leases outlive their copies.
-            gpu.driver
-                .raw(|| unsafe { sys::cuMemFreeHost(start.0.cast()) });
-        };
-        if std::thread::Builder::new()
-            .name("feedrail-unpin".into())
-            .spawn(free)
-            .is_err()
-        {
-            free();
-        }
-    }
-}
-
 /// A range of a slab, which nothing else uses.
 pub(super) struct Lease {
     slab: Arc<Slab>,
     range: Range<usize>,
-    /// The free list to return the range to, and the index of the slab in it. A staging buffer has
-    /// none.
-    home: Option<(Arc<Mutex<FreeList>>, usize)>,
+    /// The free list to return the range to.
+    home: Arc<Mutex<FreeList>>,
+    /// The index of the slab in that list.
+    index: usize,
 }
 
 impl Lease {
-    pub(super) fn start(&self) -> *mut u8 {
-        self.slab.start.0.wrapping_add(self.range.start)
+    fn start(&self) -> *mut u8 {
+        self.slab.at(self.range.start)
     }
 }
 
@@ -105,13 +58,11 @@ impl Pinned for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some((home, slab)) = &self.home {
-            let (mut free_list, padded) = (home.lock(), self.range.len().next_multiple_of(ALIGN));
-            free_list.slabs[*slab]
-                .1
-                .free_range(self.range.start..self.range.start + padded);
-            free_list.leased -= padded;
-        }
+        let (mut free_list, padded) = (self.home.lock(), self.range.len().next_multiple_of(ALIGN));
+        free_list.slabs[self.index]
+            .1
+            .free_range(self.range.start..self.range.start + padded);
+        free_list.leased -= padded;
     }
 }
 
@@ -122,9 +73,8 @@ struct FreeList {
     leased: usize,
 }
 
-/// Two buffers that are never leased out, each with the event after its last copy. Data that gets
-/// no lease passes through them in turn.
-pub(super) type StagingBuffers = [(Lease, Option<GpuEvent>); 2];
+/// Two buffers that are never leased out. Data that gets no lease passes through them in turn.
+type StagingBuffers = [StagingBuffer; 2];
 
 pub(super) struct Pool {
     gpu: &'static Gpu,
@@ -202,11 +152,11 @@ impl Pool {
                 });
             if let Some((index, start, slab)) = found {
                 free_list.leased += padded;
-                let home = Some((self.free_list.clone(), index));
                 return Some(Lease {
                     slab,
                     range: start..start + bytes,
-                    home,
+                    home: self.free_list.clone(),
+                    index,
                 });
             }
             let held: usize = free_list
@@ -245,26 +195,6 @@ impl Pool {
         }
         let slab = Slab::new(self.gpu, 2 * self.half)?;
         self.free_list.lock().pinned += 2 * self.half;
-        work(staging.insert([0, self.half].map(|start| {
-            let (slab, range) = (slab.clone(), start..start + self.half);
-            (
-                Lease {
-                    slab,
-                    range,
-                    home: None,
-                },
-                None,
-            )
-        })))
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        for (buffer, busy) in self.staging.lock().take().into_iter().flatten() {
-            if let Some(busy) = busy {
-                busy.keep(Box::new(buffer));
-            }
-        }
+        work(staging.insert(StagingBuffer::pair(&slab, self.half)))
     }
 }

@@ -1,5 +1,7 @@
 //! A CUDA stream, which is a queue of work on a GPU.
 
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -8,15 +10,44 @@ use cudarc::driver::sys::{self, CUresult, CUstream};
 
 use super::driver::Handle;
 use super::event::{Event, GpuEvent};
+use super::exit::Permit;
 use super::gpu::Gpu;
 use super::reactor::Watched;
 use crate::error::Result;
+
+/// Keeps one of cudarc's streams alive. Dropping the last reference calls the driver, which may
+/// happen on any of our threads, so the reference is leaked once the process is exiting.
+#[derive(Clone)]
+pub(super) struct SharedStream(ManuallyDrop<Arc<CudaStream>>);
+
+impl SharedStream {
+    pub(super) fn new(stream: &Arc<CudaStream>) -> Self {
+        Self(ManuallyDrop::new(stream.clone()))
+    }
+}
+
+impl Deref for SharedStream {
+    type Target = Arc<CudaStream>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for SharedStream {
+    fn drop(&mut self) {
+        if let Ok(_permit) = Permit::new() {
+            // SAFETY: the field is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.0) };
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Stream {
     pub(super) gpu: &'static Gpu,
     raw: Handle<CUstream>,
-    _owner: Option<Arc<CudaStream>>,
+    _owner: Option<SharedStream>,
 }
 
 impl Stream {
@@ -36,7 +67,7 @@ impl Stream {
         Ok(Self {
             gpu: Gpu::of(stream.context())?,
             raw: Handle(raw.unwrap_or(null_mut())),
-            _owner: Some(stream.clone()),
+            _owner: Some(SharedStream::new(stream)),
         })
     }
 
