@@ -18,6 +18,10 @@ struct Flags {
     /// The GPUs to use, with commas. Name two to check copies between them
     #[arg(long, value_delimiter = ',', default_value = "cuda:0")]
     device: Vec<String>,
+
+    /// Only open the GPUs, and print their names
+    #[arg(long)]
+    list: bool,
 }
 
 fn main() -> ExitCode {
@@ -30,6 +34,9 @@ fn check(flags: Flags) -> Result {
     first.cuda_stream()?;
     for device in &devices {
         say(format!("{device}: {}", device.name()?))?;
+    }
+    if flags.list {
+        return Ok(());
     }
     let is_real = first.name()? != "stand-in";
     let mut failures = 0;

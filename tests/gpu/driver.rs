@@ -16,16 +16,23 @@ use crate::common::child::{child, child_case};
 use crate::common::eventually;
 
 /// The folder that holds the stand-in, under both of the driver's names.
-pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = build("lib.rs", "libcuda.so", "stand-in");
-    let linked = std::os::unix::fs::symlink("libcuda.so", folder.join("libcuda.so.1"));
-    assert!(linked.is_ok() || folder.join("libcuda.so.1").exists());
-    folder
-});
+pub static FOLDER: LazyLock<PathBuf> =
+    LazyLock::new(|| with_both_names(build("lib.rs", "libcuda.so", "stand-in")));
+
+/// Another stand-in, which calls itself `libcuda.so.1` as a real driver does. Loading it therefore
+/// does not satisfy a later search for `libcuda.so`.
+pub static INSTALLED: LazyLock<PathBuf> =
+    LazyLock::new(|| with_both_names(build("lib.rs", "libcuda.so.1", "installed")));
 
 /// The folder that holds a library like the toolkit's stub, as `libcuda.so`.
 pub static STUBS: LazyLock<PathBuf> =
     LazyLock::new(|| build("toolkit_stub.rs", "libcuda.so.1", "stubs"));
+
+fn with_both_names(folder: PathBuf) -> PathBuf {
+    let linked = std::os::unix::fs::symlink("libcuda.so", folder.join("libcuda.so.1"));
+    assert!(linked.is_ok() || folder.join("libcuda.so.1").exists());
+    folder
+}
 
 /// Builds a file of `tests/stand_in` as `libcuda.so`, and returns its folder.
 fn build(source: &str, soname: &str, folder: &str) -> PathBuf {

@@ -14,6 +14,7 @@ mod exit;
 mod faults;
 mod fences;
 mod frees;
+mod hardware;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;

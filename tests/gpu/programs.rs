@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::cargo::{example, failed, succeeded};
 use crate::common::assert_mentions;
-use crate::driver::{FOLDER, STUBS};
+use crate::driver::{FOLDER, INSTALLED, STUBS};
 
 fn on_stand_in(name: &str, flags: &str) -> Command {
     let mut program = example(name);
@@ -94,10 +94,10 @@ fn behind_the_stub(next: &Path) -> Command {
 
 #[test]
 fn a_stub_that_hides_a_driver_is_an_error_unless_no_gpu_is_visible() {
-    let error = failed(behind_the_stub(&FOLDER).output().unwrap());
+    let error = failed(behind_the_stub(&INSTALLED).output().unwrap());
     assert_mentions(&error, &["hides the installed driver", "LD_LIBRARY_PATH"]);
 
-    let hidden = behind_the_stub(&FOLDER)
+    let hidden = behind_the_stub(&INSTALLED)
         .env("STAND_IN_INIT", "100")
         .output()
         .unwrap();

@@ -1,0 +1,3 @@
+# The contract tests, what the design assumes of the driver, and the speed targets.
+
+check "gpu_check" 120 gpu_check --device "$devices"

@@ -1,0 +1,5 @@
+# A short run exits while feedrail's threads are still freeing memory. A crash then shows as a code
+# above 128, and a hang as 124.
+
+runs=$(sized 200 20)
+check "$runs one-step runs" 180 "$here/repeat" "$runs" gpu_feed --device "$device" --steps 1
