@@ -11,6 +11,7 @@ use bytes::Bytes;
 use super::input::ByteSource;
 #[cfg(feature = "remote")]
 use super::remote::{Object, ReadAhead};
+use super::version::Version;
 use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
 
 #[derive(Debug)]
@@ -25,7 +26,7 @@ pub struct DataFile {
 
 #[derive(Debug)]
 pub(crate) enum Backing {
-    Local,
+    Local(Version),
     #[cfg(feature = "remote")]
     Remote(Arc<Object>),
 }
@@ -35,24 +36,35 @@ impl DataFile {
         error.at(Place::file(&self.path))
     }
 
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.backing, Backing::Local(_))
+    }
+
+    /// Opens a local file, which must not have changed since it was listed.
     pub(crate) fn open_local(&self) -> Result<File> {
-        let file = File::open(&self.path).map_err(failed(&self.path))?;
-        match file.metadata().map_err(failed(&self.path))?.len() {
-            size if size == self.size => Ok(file),
-            size => Err(self.annotate(unreadable(format!(
-                "the file had {} bytes, and now has {size}",
-                self.size
-            )))),
+        let mut file = File::open(&self.path).map_err(failed(&self.path))?;
+        self.check_version(&mut file).map(|()| file)
+    }
+
+    fn check_version(&self, file: &mut File) -> Result<()> {
+        match &self.backing {
+            Backing::Local(version) => version.check(file).map_err(|error| self.annotate(error)),
+            #[cfg(feature = "remote")]
+            Backing::Remote(_) => Ok(()),
         }
     }
 
-    /// Fills `out` from `offset` on. `handle` is opened if need be.
+    /// Fills `out` from `offset` on, and fails if the file has changed since it was listed.
+    /// `handle` is opened if need be.
     fn read_local(&self, handle: &mut Option<File>, offset: u64, out: &mut [u8]) -> Result<()> {
         retrying(|| {
-            let mut file = handle.take().map_or_else(|| self.open_local(), Ok)?;
+            let file = handle.take().map_or_else(|| File::open(&self.path), Ok);
+            let mut file = file.map_err(failed(&self.path))?;
             let read = file
                 .seek(SeekFrom::Start(offset))
                 .and_then(|_| file.read_exact(out));
+            // A change also explains a failed read, so it is reported first.
+            self.check_version(&mut file)?;
             *handle = read.is_ok().then_some(file);
             read.map_err(|cause| match cause.kind() {
                 io::ErrorKind::UnexpectedEof => {
@@ -63,22 +75,25 @@ impl DataFile {
         })
     }
 
+    pub(super) fn check_ranges(&self, ranges: &[Range<u64>]) -> Result<()> {
+        let is_outside = |range: &&Range<u64>| range.start > range.end || range.end > self.size;
+        match ranges.iter().find(is_outside) {
+            Some(range) => Err(self.annotate(unreadable(format!(
+                "the bytes {range:?} lie outside the file"
+            )))),
+            None => Ok(()),
+        }
+    }
+
     /// Reads parts of the file. Remote ones are fetched at the same time.
     pub(crate) fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        if let Some(range) = ranges
-            .iter()
-            .find(|range| range.start > range.end || range.end > self.size)
-        {
-            return Err(self.annotate(unreadable(format!(
-                "the bytes {range:?} lie outside the file"
-            ))));
-        }
+        self.check_ranges(ranges)?;
         match &self.backing {
             #[cfg(feature = "remote")]
             Backing::Remote(object) => object
                 .read_ranges(ranges)
                 .map_err(|error| self.annotate(error)),
-            Backing::Local => {
+            Backing::Local(_) => {
                 let mut handle = None;
                 let read = |range: &Range<u64>| {
                     let mut bytes = vec![0; (range.end - range.start) as usize];
@@ -97,7 +112,7 @@ impl DataFile {
         match &self.backing {
             #[cfg(feature = "remote")]
             Backing::Remote(object) => Box::new(ReadAhead::new(object, low_memory)),
-            Backing::Local => Box::new(LocalStream {
+            Backing::Local(_) => Box::new(LocalStream {
                 file: self.clone(),
                 handle: None,
                 offset: 0,

@@ -129,6 +129,20 @@ impl Input {
         &self.buffer[self.start..self.end.min(self.start + len)]
     }
 
+    /// Returns the error that cut a `peek` short, if one did.
+    pub(crate) fn check_deferred(&mut self) -> Result<()> {
+        match self.deferred.take() {
+            Some(cause) => Err(self.explain(cause)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a `peek` was cut short because the file could not be read, and not by its content.
+    pub(crate) fn has_failed_read(&self) -> bool {
+        let cause = self.deferred.as_ref().and_then(io::Error::get_ref);
+        cause.is_some_and(|cause| cause.is::<Error>())
+    }
+
     /// Returns the buffered bytes, and reads more if there are none. It is empty only at the end.
     #[inline]
     pub(crate) fn available(&mut self) -> Result<&[u8]> {

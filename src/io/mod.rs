@@ -7,9 +7,16 @@ mod input;
 mod list;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(feature = "parquet")]
+mod section;
+mod version;
 
-pub(crate) use file::{Backing, DataFile};
+pub(crate) use file::DataFile;
 pub(crate) use input::{ByteSource, HEAD, Input};
 pub use list::{Files, IntoFiles};
 #[cfg(feature = "vision")]
 pub(crate) use list::{entries, walk};
+#[cfg(feature = "parquet")]
+pub(crate) use section::Section;
+#[cfg(feature = "vision")]
+pub(crate) use version::Version;

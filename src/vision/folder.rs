@@ -1,21 +1,26 @@
 //! `ImageFolder`, a data set of image files with one folder for each class.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Place, Result, warning};
+use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
 use crate::formats::FileFormat;
-use crate::io::{entries, walk};
+use crate::io::{Version, entries, walk};
 use crate::rng::{derive, digest};
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
 /// Labels number the subfolders in sorted order. Hidden files, and those not named as
 /// images, are left out.
+///
+/// A file that has been removed or changed since it was listed, or that cannot be read, is a fatal
+/// error. It is not a bad sample, because the fault is not in its bytes.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -36,10 +41,36 @@ pub struct ImageFolder(Arc<Listing>);
 struct Listing {
     root: PathBuf,
     classes: Vec<String>,
-    /// Each path below the root, with its label.
-    files: Vec<(Box<Path>, u32)>,
+    files: Vec<ImageFile>,
     /// A hash of the files' paths and sizes, which identifies the data in a checkpoint.
     digest: u64,
+}
+
+struct ImageFile {
+    /// The path below the root.
+    name: Box<Path>,
+    label: u32,
+    /// This is `None` if the file could not be examined, as when it is a broken link.
+    version: Option<Version>,
+}
+
+impl ImageFile {
+    fn read(&self, root: &Path) -> Result<Bytes> {
+        // Only an error that may pass keeps the kind `Io`, which is retried.
+        let fatal = |cause: io::Error| match Error::from(cause) {
+            error if error.is_skippable() => error.with_kind(ErrorKind::Source),
+            error => error,
+        };
+        let (mut file, mut bytes) = (
+            File::open(root.join(&self.name)).map_err(fatal)?,
+            Vec::new(),
+        );
+        file.read_to_end(&mut bytes).map_err(fatal)?;
+        if let Some(version) = &self.version {
+            version.check(&mut file)?;
+        }
+        Ok(bytes.into())
+    }
 }
 
 /// Whether the name is an image's. Formats that we cannot decode count too, so that such a file
@@ -57,12 +88,17 @@ impl Listing {
     fn add(&mut self, path: &Path, label: usize) -> Result<()> {
         if is_image(path) {
             let name = path.strip_prefix(&self.root).unwrap_or(path);
-            // A broken link is a bad sample, once it is loaded.
-            let sized = derive(self.digest, path.metadata().map_or(0, |file| file.len()));
+            // A broken link fails once it is loaded.
+            let metadata = path.metadata().ok();
+            let sized = derive(self.digest, metadata.as_ref().map_or(0, |file| file.len()));
             self.digest = name
                 .iter()
                 .fold(sized, |hash, part| digest(hash, part.as_encoded_bytes()));
-            self.files.push((name.into(), label as u32));
+            self.files.push(ImageFile {
+                name: name.into(),
+                label: label as u32,
+                version: metadata.as_ref().map(Version::of),
+            });
         }
         Ok(())
     }
@@ -130,7 +166,7 @@ impl ImageFolder {
 
     /// Each sample's label, without reading its file, as [`Dataset::weighted`] needs.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = u32> {
-        self.0.files.iter().map(|(_, label)| *label)
+        self.0.files.iter().map(|file| file.label)
     }
 }
 
@@ -142,16 +178,16 @@ impl Dataset for ImageFolder {
     }
 
     fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
-        let (name, label) = self
+        let file = self
             .0
             .files
             .get(index)
             .ok_or_else(|| out_of_bounds(index, self.len()))?;
-        Ok((std::fs::read(self.0.root.join(name))?.into(), *label))
+        Ok((file.read(&self.0.root)?, file.label))
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.0.root.join(&self.0.files.get(index)?.0))
+        Some(self.0.root.join(&self.0.files.get(index)?.name))
     }
 
     fn identity(&self) -> String {

@@ -4,11 +4,14 @@ mod arrays;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
+mod changes;
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;
 mod damage;
 mod files;
+mod limits;
+mod pages;
 mod parquet;
 mod proxy;
 mod s3;

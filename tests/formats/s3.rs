@@ -101,6 +101,43 @@ fn every_kind_of_file_reads_and_restores() {
 }
 
 #[test]
+fn parquet_is_fetched_in_parts_of_many_pages() {
+    use crate::pages::{blobs, number};
+    let Some(bucket) = Bucket::new() else { return };
+    // One row group of 48 MiB, in 1,536 pages.
+    bucket.put([("pages.parquet", blobs(12_288))]);
+    let files = bucket.find("pages.parquet");
+    let open = || Parquet::open(files.clone()).unwrap().pipeline().map(number);
+    let requested = || {
+        let len = |head: &String| {
+            let range = head.split("bytes=").nth(1)?.lines().next()?;
+            let (first, last) = range.split_once('-')?;
+            Some(last.parse::<u64>().ok()? + 1 - first.parse::<u64>().ok()?)
+        };
+        Vec::from_iter(bucket.proxy.requests().iter().filter_map(len))
+    };
+    let mut first = open();
+    assert_eq!(take(&mut first, 12_000), list(0..12_000));
+    let saved = first.checkpoint();
+    assert_eq!(all(first), list(12_000..12_288));
+    let lens = requested();
+    assert!(
+        lens.len() < 10 && lens.iter().all(|&len| len <= 8 << 20),
+        "{lens:?}"
+    );
+
+    bucket.proxy.set(|_| Fault::None);
+    let mut second = open();
+    second.restore(&saved).unwrap();
+    assert_eq!(all(second), list(12_000..12_288));
+    assert!(
+        requested().iter().sum::<u64>() < 20 << 20,
+        "{:?}",
+        requested()
+    );
+}
+
+#[test]
 fn a_listing_is_paged() {
     let Some(bucket) = Bucket::new() else { return };
     bucket.put((0..1100).map(|n| (format!("paged/{n:04}.jsonl"), n.to_string())));

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use parquet::arrow::ArrowWriter;
-use parquet::file::properties::WriterProperties;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
 pub struct Folder(tempfile::TempDir);
 
@@ -77,12 +78,26 @@ pub fn column(array: impl arrow_array::Array + 'static) -> ArrayRef {
 }
 
 pub fn parquet(columns: Vec<(&str, ArrayRef)>, rows_in_group: usize) -> Vec<u8> {
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(rows_in_group))
         .set_compression(parquet::basic::Compression::SNAPPY);
+    let options = ArrowWriterOptions::new().with_properties(properties.build());
+    write_parquet(columns, options)
+}
+
+/// Stores no Arrow types, so a dictionary array is read back as plain values.
+pub fn parquet_with(
+    columns: Vec<(&str, ArrayRef)>,
+    properties: WriterPropertiesBuilder,
+) -> Vec<u8> {
+    let options = ArrowWriterOptions::new().with_properties(properties.build());
+    write_parquet(columns, options.with_skip_arrow_metadata(true))
+}
+
+fn write_parquet(columns: Vec<(&str, ArrayRef)>, options: ArrowWriterOptions) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
     let mut writer =
-        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+        ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
 }

@@ -67,6 +67,39 @@ fn three_bad_files_of_a_hundred_are_named_skipped_or_replaced() {
 }
 
 #[test]
+fn a_file_that_is_gone_unreadable_or_changed_is_no_bad_sample() {
+    use std::fs;
+    let faults: [fn(&std::path::Path); 4] = [
+        |file| fs::remove_dir_all(file.parent().unwrap()).unwrap(),
+        |file| {
+            fs::remove_file(file)
+                .and_then(|()| fs::create_dir(file))
+                .unwrap()
+        },
+        |file| fs::write(file, "").unwrap(),
+        |file| {
+            let file = fs::File::options().write(true).open(file).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        },
+    ];
+    for fault in faults {
+        let root = folder((0..6).map(photo));
+        let images = ImageFolder::open(root.path()).unwrap();
+        fault(&root.path().join("1/01.jpg"));
+        let open = || images.clone().pipeline().augment::<u8>(crop());
+        let cached = ImageCache::new(images.clone(), 1 << 20).pipeline();
+        for error in [
+            error_of(open().skip_errors(9)),
+            error_of(open().replace_errors(9)),
+            error_of(cached.skip_errors(9)),
+        ] {
+            assert_mentions(&error, &["1/01.jpg"]);
+            assert_eq!(error.kind(), feedrail::ErrorKind::Source, "{error}");
+        }
+    }
+}
+
+#[test]
 fn batches_resume_everywhere_and_equal_single_images() {
     let root = folder((0..7).map(photo));
     let samples = || {

@@ -20,8 +20,9 @@ use crate::tensor::{Buffers, Collate, Tensor};
 /// and one that does not fit is a bad sample. Floats can be read as any float type.
 ///
 /// A plain local file is mapped, and **must not change** while this exists: if it
-/// shrinks, the process is killed. See [`unmapped`](Self::unmapped). A compressed
-/// file is unpacked into memory.
+/// shrinks, the process is killed. See [`unmapped`](Self::unmapped). Of many thousands of
+/// files only the largest are mapped, and the rest take plain reads. A compressed file is
+/// unpacked into memory.
 ///
 /// ```no_run
 /// use feedrail::formats::Array;
@@ -80,6 +81,7 @@ impl<T: Number> Array<T> {
                 header.is_fortran && row.iter().any(|&len| len > 1),
             ));
         }
+        NumberFile::map_largest(parts.iter_mut().map(|(number_file, _)| number_file))?;
         Ok(Self {
             parts: parts.into(),
             ends: ends.into(),
@@ -119,8 +121,8 @@ impl<T: Number> Array<T> {
         Ok((number_file, header))
     }
 
-    /// Uses plain reads, which suit network file systems, and turn a file that shrinks
-    /// into an error. An array in Fortran order then takes a read for each value.
+    /// Uses plain reads, which suit network file systems, and turn a file that changes
+    /// into an error. A large array in Fortran order then takes a read for each value.
     #[must_use]
     pub fn unmapped(self) -> Self {
         let parts = self
@@ -150,6 +152,8 @@ impl<T: Number> Array<T> {
         if !is_fortran {
             return number_file.read(row * out.len(), out);
         }
+        let loaded = number_file.loaded_for(out.len())?;
+        let number_file = loaded.as_ref().unwrap_or(number_file);
         // In Fortran order, each dimension's stride is the product of the lengths before it.
         for (mut rest, value) in out.chunks_mut(1).enumerate() {
             let (mut stride, mut at) = (number_file.len(), row);

@@ -3,6 +3,7 @@
 mod array;
 mod dtype;
 mod header;
+mod mapping;
 mod number_file;
 mod tokens;
 

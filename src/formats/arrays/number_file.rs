@@ -1,15 +1,15 @@
 //! The values of one file, with random access.
 
-#![allow(unsafe_code, reason = "mapping a file is unsafe")]
-
+use std::cmp::Reverse;
 use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::dtype::{Dtype, Number};
+use super::mapping;
 use crate::error::{Result, unreadable};
-use crate::io::{Backing, DataFile, Input};
+use crate::io::{DataFile, Input};
 
 #[derive(Clone)]
 pub(super) struct NumberFile {
@@ -26,15 +26,16 @@ enum Access {
     Reads(u64),
     /// The values are mapped. Their offset in the file is kept for `unmapped`.
     Mapped(u64, Bytes),
-    /// The file is compressed, so its values were unpacked into memory.
+    /// The values are in memory, as those of a compressed file always are.
     Unpacked(Bytes),
 }
 
 impl NumberFile {
     /// Takes everything after the header as the values. `input` must have just read the header.
+    /// A plain file is not mapped until `map_largest`.
     pub(super) fn new(
         file: &Arc<DataFile>,
-        input: Input,
+        mut input: Input,
         dtype: Dtype,
         max_unpacked: usize,
     ) -> Result<Self> {
@@ -43,12 +44,9 @@ impl NumberFile {
             let bytes = unpack(input, max_unpacked)?;
             (bytes.len(), Access::Unpacked(bytes))
         } else {
-            // Some file systems cannot map, and a process may hold only so many maps.
-            let mapped = map(file)?.map(|map| Access::Mapped(start, map.slice(start as usize..)));
-            (
-                (file.size - start) as usize,
-                mapped.unwrap_or(Access::Reads(start)),
-            )
+            // A failed look at the header must not pass for a file that has none.
+            input.check_deferred()?;
+            ((file.size - start) as usize, Access::Reads(start))
         };
         Ok(Self {
             file: file.clone(),
@@ -56,6 +54,41 @@ impl NumberFile {
             bytes,
             access,
         })
+    }
+
+    /// Maps as many of a data set's plain local files as it may, the largest first.
+    pub(super) fn map_largest<'a>(files: impl Iterator<Item = &'a mut Self>) -> Result<()> {
+        let files = files.filter_map(|numbers| match numbers.access {
+            Access::Reads(start) if numbers.file.is_local() => Some((start, numbers)),
+            _ => None,
+        });
+        let mut files = Vec::from_iter(files);
+        files.sort_by_key(|(_, numbers)| Reverse(numbers.bytes));
+        for (start, numbers) in files.into_iter().take(mapping::allowance()) {
+            if let Some(map) = mapping::map(&numbers.file)? {
+                numbers.access = Access::Mapped(start, map.slice(start as usize..));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a copy with all the values in memory, if this file is read on demand and loading it
+    /// costs less than `reads` small reads.
+    pub(super) fn loaded_for(&self, reads: usize) -> Result<Option<Self>> {
+        const BYTES_PER_READ: usize = 16 << 10;
+        const MAX_LOADED_BYTES: usize = 64 << 20;
+        let most = reads.saturating_mul(BYTES_PER_READ).min(MAX_LOADED_BYTES);
+        match self.access {
+            Access::Reads(start) if self.bytes <= most => {
+                let values = start..self.file.size;
+                let access = Access::Unpacked(self.file.read_ranges(&[values])?.remove(0));
+                Ok(Some(Self {
+                    access,
+                    ..self.clone()
+                }))
+            }
+            _ => Ok(None),
+        }
     }
 
     pub(super) fn unmapped(&self) -> Self {
@@ -95,20 +128,6 @@ impl NumberFile {
         };
         converted.map_err(|error| self.file.annotate(error))
     }
-}
-
-fn map(file: &DataFile) -> Result<Option<Bytes>> {
-    if !matches!(file.backing, Backing::Local) {
-        return Ok(None);
-    }
-    let handle = file.open_local()?;
-    // SAFETY: the readers' docs require that a mapped file does not change, and offer `unmapped`.
-    let map = unsafe {
-        memmap2::MmapOptions::new()
-            .len(file.size as usize)
-            .map(&handle)
-    };
-    Ok(map.ok().map(Bytes::from_owner))
 }
 
 fn unpack(mut input: Input, limit: usize) -> Result<Bytes> {

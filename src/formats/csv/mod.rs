@@ -265,7 +265,7 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
                 return Ok(Some(Record {
                     item,
                     at,
-                    bytes: self.rows.len(),
+                    bytes: self.rows.bytes(),
                     after: self.place,
                 }));
             }

@@ -8,6 +8,9 @@ use crate::error::{Error, Result, bad_sample, unreadable};
 use crate::formats::shards::RecordPlace;
 use crate::io::Input;
 
+/// An empty cell is one byte in the file and dozens in memory, so bytes alone do not bound a row.
+const MAX_CELLS: usize = 1_000_000;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Encoding {
     Utf8,
@@ -60,7 +63,12 @@ impl Rows {
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    /// About how much memory the current row takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.len() + self.cells * size_of::<usize>()
+    }
+
+    fn len(&self) -> usize {
         self.ends[..self.cells].last().copied().unwrap_or(0)
     }
 
@@ -133,6 +141,11 @@ impl Rows {
             }
             match outcome {
                 _ if len + self.cells > self.limit => return Err(self.too_long()),
+                _ if self.cells > MAX_CELLS => {
+                    return Err(unreadable(format!(
+                        "the row is over the limit of {MAX_CELLS} cells"
+                    )));
+                }
                 ReadRecordResult::Record | ReadRecordResult::End => break,
                 ReadRecordResult::OutputFull => self.text.resize(self.text.len() * 2, 0),
                 ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),

@@ -53,6 +53,9 @@ pub struct OpenFile {
     pub(in crate::formats) start: FileOffset,
     pub(in crate::formats) share: Share,
     pub(in crate::formats) max_record_bytes: usize,
+    /// Whether there may be thousands of readers, so that each should read less far ahead.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub(in crate::formats) low_memory: bool,
 }
 
 /// Reads the records of one open file.

@@ -32,7 +32,8 @@ use crate::rank::Lane;
 /// # Errors
 ///
 /// A bad record, or a file that is cut short, is a bad sample that `skip_errors` can skip. Damage
-/// that hides the rest of a file is fatal, as is a failed read.
+/// that hides the rest of a file is fatal, as is a failed read, and a file that has been removed,
+/// replaced or written to since it was listed.
 #[derive(Clone)]
 #[must_use = "shards do nothing until they are made a pipeline"]
 pub struct Shards<F> {
@@ -105,8 +106,8 @@ impl<F: Format> Shards<F> {
 
     /// Sets the size above which a record is refused.
     ///
-    /// The default is 256 MiB for a line or a CSV row. It is 2 GiB for a tar member, or for the
-    /// chosen columns of a Parquet row group.
+    /// The default is 256 MiB for a line or a CSV row. It is 2 GiB for a tar sample with all its
+    /// members, and for a Parquet page, footer or average row.
     pub fn max_record_bytes(mut self, bytes: usize) -> Self {
         self.max_record_bytes = bytes;
         self

@@ -73,6 +73,7 @@ impl<F: Format> FileSequence<F> {
             start,
             share,
             max_record_bytes,
+            low_memory: self.is_inline,
         });
         // The file was readable up to `start` when the checkpoint was taken. To skip it now would
         // lose samples, so make the error fatal.

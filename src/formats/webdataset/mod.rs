@@ -1,16 +1,16 @@
 //! WebDataset: tar shards in which a run of members with one key is a sample.
 
+mod draft;
 mod members;
 mod sample;
 
-use bytes::Bytes;
-
+use draft::Draft;
 use members::{Member, Members};
 pub use sample::Sample;
 
 use super::FileFormat;
 use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
-use crate::error::{Error, Result, bad_sample};
+use crate::error::Result;
 use crate::io::Input;
 
 /// Tar shards, as one [`Sample`] for each run of members that share a key.
@@ -86,14 +86,8 @@ fn split_name(name: &str) -> Option<(&str, &str)> {
 }
 
 impl TarReader {
-    /// Reads the members of one sample, and their bodies too if it `is_ours`. An error that spoils
-    /// only this sample goes into `fault`.
-    fn read(
-        &mut self,
-        sample: &mut Option<Sample>,
-        is_ours: bool,
-        fault: &mut Option<Error>,
-    ) -> Result<()> {
+    /// Reads the members of one sample into `draft`, and their bodies too if it `is_ours`.
+    fn read(&mut self, draft: &mut Option<Draft>, is_ours: bool) -> Result<()> {
         while let Some(member) = self
             .ahead
             .take()
@@ -102,29 +96,26 @@ impl TarReader {
             let Some((key, field)) = split_name(&member.name) else {
                 continue;
             };
-            let sample = sample.get_or_insert_with(|| Sample::new(key));
-            if sample.key() != key {
+            let draft = draft.get_or_insert_with(|| Draft::new(key));
+            if draft.key() != key {
                 self.place.offset = member.start;
                 self.ahead = Some(member);
                 return Ok(());
             }
-            let (field, size, limit) = (field.to_lowercase(), member.size, self.limit);
-            if sample.get(&field).is_some() {
-                fault.get_or_insert(bad_sample(format!("the field {field:?} appears twice")));
-            } else if is_ours && size > limit as u64 {
-                let remedy = "see `max_record_bytes`";
-                fault.get_or_insert(bad_sample(format!(
-                    "the field {field:?} has {size} bytes, over {limit}; {remedy}"
-                )));
+            if !is_ours {
+                continue;
+            }
+            let field = field.to_lowercase();
+            if draft.refuse_repeat(&field) {
+                continue;
+            }
+            if !draft.reserve(&field, member.size, self.limit) {
                 // Report it now, as the body may take long to arrive. The next call skips it.
                 (self.place.offset, self.place.is_partway) = (member.start, true);
                 self.ahead = Some(member);
                 return Ok(());
-            } else if is_ours {
-                sample
-                    .fields
-                    .push((field, Bytes::from(self.members.body(&member)?)));
             }
+            draft.push(field, self.members.body(&member)?.into());
         }
         self.place.offset = self.members.position();
         Ok(())
@@ -136,21 +127,21 @@ impl Reader for TarReader {
 
     fn next(&mut self) -> Result<Option<Record<Sample>>> {
         if std::mem::take(&mut self.place.is_partway) {
-            self.read(&mut None, false, &mut None)?;
+            self.read(&mut None, false)?;
         }
         loop {
-            let (mut sample, mut fault) = (None, None);
+            let mut draft = None;
             let is_ours = self.place.claim(self.share);
-            let read = self.read(&mut sample, is_ours, &mut fault);
-            let Some(sample) = sample else {
+            let read = self.read(&mut draft, is_ours);
+            let Some(draft) = draft else {
                 return read.map(|()| None);
             };
-            let at = RecordPlace::Key(sample.key().to_owned());
+            let at = RecordPlace::Key(draft.key().to_owned());
             read.map_err(|error| at.annotate(error))?;
             if is_ours {
-                let bytes = sample.fields().map(|(_, bytes)| bytes.len()).sum();
+                let bytes = draft.bytes();
                 return Ok(Some(Record {
-                    item: fault.map_or(Ok(sample), Err),
+                    item: draft.finish(),
                     at,
                     bytes,
                     after: self.place,

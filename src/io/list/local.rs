@@ -7,6 +7,7 @@ use std::{fs, io};
 use super::wildcard::{Wildcard, no_match};
 use crate::error::{Error, Place, Result};
 use crate::io::file::{Backing, DataFile, failed};
+use crate::io::version::Version;
 
 /// What `folder` holds, sorted by name, without the hidden names.
 pub(crate) fn entries(folder: &Path) -> Result<Vec<(OsString, fs::FileType)>> {
@@ -68,7 +69,7 @@ fn describe(path: &Path, is_from_folder: bool) -> Result<DataFile> {
         path: path.into(),
         size: metadata.len(),
         is_from_folder,
-        backing: Backing::Local,
+        backing: Backing::Local(Version::of(&metadata)),
     })
 }
 

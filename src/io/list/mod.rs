@@ -13,7 +13,7 @@ use std::sync::Arc;
 #[cfg(feature = "vision")]
 pub(crate) use local::{entries, walk};
 
-use super::file::{Backing, DataFile};
+use super::file::DataFile;
 use crate::error::{Error, Result};
 use crate::rng::{derive, digest};
 
@@ -98,9 +98,7 @@ impl Files {
     }
 
     pub(crate) fn is_local(&self) -> bool {
-        self.0
-            .iter()
-            .all(|file| matches!(file.backing, Backing::Local))
+        self.0.iter().all(|file| file.is_local())
     }
 
     /// Identifies the list in a checkpoint. It covers the files' sizes, and their names below the

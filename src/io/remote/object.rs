@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
-use futures::future::RemoteHandle;
+use futures::future::{OptionFuture, RemoteHandle};
 use futures::{FutureExt, TryStreamExt};
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
+use tokio::sync::Semaphore;
 
 use super::redact::{changed, explain};
 use crate::error::{Error, ErrorKind, Result, backoff};
@@ -40,8 +41,19 @@ impl Object {
 
     /// Starts fetching `range` in the background. The download goes on whether or not anyone polls
     /// it, so a paused pipeline cannot make it time out.
-    pub(super) fn download(self: &Arc<Self>, range: Range<u64>) -> Result<Download> {
-        let (task, download) = self.clone().fetch(range).remote_handle();
+    ///
+    /// With `turns`, it first waits for a permit from there.
+    pub(super) fn download(
+        self: &Arc<Self>,
+        range: Range<u64>,
+        turns: Option<Arc<Semaphore>>,
+    ) -> Result<Download> {
+        let object = self.clone();
+        let fetch = async move {
+            let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
+            object.fetch(range).await
+        };
+        let (task, download) = fetch.remote_handle();
         runtime::handle()?.spawn(task);
         Ok(download)
     }
@@ -51,7 +63,7 @@ impl Object {
         for some in ranges.chunks(16) {
             let downloads: Vec<_> = some
                 .iter()
-                .map(|range| self.download(range.clone()))
+                .map(|range| self.download(range.clone(), None))
                 .collect::<Result<_>>()?;
             for download in downloads {
                 all.push(sync::block_on(download)?.concat().into());

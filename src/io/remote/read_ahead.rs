@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use tokio::sync::Semaphore;
 
 use super::object::{Download, Object};
 use crate::error::Result;
@@ -21,7 +23,12 @@ const WHOLE_PART: u64 = 256 << 20;
 
 pub(crate) struct ReadAhead {
     object: Arc<Object>,
-    low_memory: bool,
+    /// The offset at which reading stops.
+    end: u64,
+    /// The size of each request, and how many may be on their way.
+    part: u64,
+    parts_ahead: usize,
+    turns: Option<Arc<Semaphore>>,
     arrived: VecDeque<Bytes>,
     /// The offset of the first byte that has arrived or is awaited.
     position: u64,
@@ -32,27 +39,52 @@ pub(crate) struct ReadAhead {
 
 impl ReadAhead {
     pub(crate) fn new(object: &Arc<Object>, low_memory: bool) -> Self {
+        let (part, parts_ahead) = match low_memory {
+            true => (LOW_MEMORY_PART, 1),
+            false => (PART, PARTS_AHEAD),
+        };
+        Self::within(object, 0..object.meta.size, part, parts_ahead)
+    }
+
+    /// Reads only `range`, in requests of `part` bytes.
+    pub(crate) fn within(
+        object: &Arc<Object>,
+        range: Range<u64>,
+        part: u64,
+        parts_ahead: usize,
+    ) -> Self {
         let (arrived, awaited) = Default::default();
         Self {
             object: object.clone(),
-            low_memory,
+            end: range.end,
+            part,
+            parts_ahead,
+            turns: None,
             arrived,
-            position: 0,
+            position: range.start,
             awaited,
-            requested: 0,
+            requested: range.start,
         }
     }
 
+    /// Makes each request wait for a permit, which bounds those of several readers together.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn sharing(self, turns: &Arc<Semaphore>) -> Self {
+        let turns = Some(turns.clone());
+        Self { turns, ..self }
+    }
+
     fn request(&mut self, ahead: usize) -> Result<()> {
-        let (part, most) = match (self.object.ignores_ranges(), self.low_memory) {
-            (true, _) => (WHOLE_PART, 1),
-            (_, true) => (LOW_MEMORY_PART, 1),
-            _ => (PART, PARTS_AHEAD),
+        let (part, most) = match self.object.ignores_ranges() {
+            true => (WHOLE_PART, 1),
+            false => (self.part, self.parts_ahead),
         };
-        while self.awaited.len() < ahead.min(most) && self.requested < self.object.meta.size {
-            let end = self.object.meta.size.min(self.requested + part);
-            self.awaited
-                .push_back(self.object.download(self.requested..end)?);
+        while self.awaited.len() < ahead.min(most) && self.requested < self.end {
+            let end = self.end.min(self.requested + part);
+            let download = self
+                .object
+                .download(self.requested..end, self.turns.clone());
+            self.awaited.push_back(download?);
             self.requested = end;
         }
         Ok(())

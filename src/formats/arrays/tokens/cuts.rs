@@ -102,6 +102,23 @@ impl<T> Windows<T> {
     }
 }
 
+impl<T: Number> Windows<T> {
+    /// Reads windows that lie end to end in one go, which spares an unmapped file a read for each.
+    /// Returns `false` if they do not, or if one is a bad sample that must be found and named.
+    fn read_as_one(&self, indices: &[usize], out: &mut [T]) -> Result<bool> {
+        let (&[first, .., last], true) = (indices, self.stride == self.window) else {
+            return Ok(false);
+        };
+        if last >= self.count || !indices.iter().copied().eq(first..=last) {
+            return Ok(false);
+        }
+        match self.tokens.read(first * self.stride, out) {
+            Err(error) if error.is_skippable() => Ok(false),
+            read => read.map(|()| true),
+        }
+    }
+}
+
 impl<T: Number> Dataset for Windows<T> {
     type Item = Vec<T>;
 
@@ -119,6 +136,9 @@ impl<T: Number> Dataset for Windows<T> {
         Self::Item: Collate,
     {
         let mut batch = buffers.tensor(&[indices.len(), self.window])?;
+        if self.read_as_one(indices, &mut batch)? {
+            return Ok(as_batch::<Self::Item, T>(batch));
+        }
         for (&index, row) in indices.iter().zip(batch.chunks_mut(self.window)) {
             let read = self.tokens.read(self.start(index)?, row);
             read.map_err(|error| error.at(crate::dataset::place(self, index)))?;

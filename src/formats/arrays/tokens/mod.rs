@@ -73,7 +73,8 @@ impl Tokens {
         let open = |file| {
             open_file(file, size, max_bytes).map_err(|error| DataFile::annotate(file, error))
         };
-        let parts: Arc<[NumberFile]> = files.0.iter().map(open).collect::<Result<_>>()?;
+        let mut parts: Vec<_> = files.0.iter().map(open).collect::<Result<_>>()?;
+        NumberFile::map_largest(parts.iter_mut())?;
         let ends = parts.iter().scan(0, |end, part| {
             *end += part.len();
             Some(*end)
@@ -81,7 +82,7 @@ impl Tokens {
         let identity = format!("{size}-byte ids in {}", files.identity()).into();
         Ok(Self {
             ends: ends.collect(),
-            parts,
+            parts: parts.into(),
             vocabulary: None,
             identity,
         })
@@ -111,7 +112,7 @@ impl Tokens {
         Ok(self)
     }
 
-    /// Uses plain reads, which suit network file systems, and turn a file that shrinks into an
+    /// Uses plain reads, which suit network file systems, and turn a file that changes into an
     /// error.
     #[must_use]
     pub fn unmapped(self) -> Self {
@@ -190,7 +191,12 @@ fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<Numb
     let mut input = Input::open(file.stream(true))?;
     // Raw ids can start with gzip's short magic number by chance, but will hardly form a valid
     // stream. So if decoding fails, and the name does not say compressed, read the file as it is.
-    if input.is_decoded() && !is_named_compressed(&file.path) && input.available().is_err() {
+    if input.is_decoded()
+        && !is_named_compressed(&file.path)
+        && input.peek(1).is_empty()
+        && !input.has_failed_read()
+        && input.check_deferred().is_err()
+    {
         input = Input::raw(file.stream(true));
     }
     let (mut dtype, mut declared) = (

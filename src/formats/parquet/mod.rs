@@ -1,29 +1,31 @@
-//! Parquet, one row group at a time.
+//! Parquet, with one page of each column in memory at a time.
+
+mod batches;
+mod columns;
+mod faults;
+mod footer;
+mod guard;
+mod pages;
+mod thrift;
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::ops::Range;
-use std::sync::Arc;
 
-use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-};
-use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
 use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor, value};
 
 use super::FileFormat;
 use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
-use crate::error::{Error, Result, bad_sample, unreadable};
-use crate::io::DataFile;
+use crate::error::{Result, bad_sample, unreadable};
+use batches::Batches;
+use columns::Columns;
+use footer::read_footer;
 
 /// Parquet files, as one `T` a row.
 ///
 /// Columns are found by name in each file. If `T` is a struct, only those that it
 /// names are read. Take a binary column as [`Bytes`](crate::Bytes), and a list as a
-/// `Vec`. Each open file holds the chosen columns of one row group.
+/// `Vec`. Each open file holds one page and the dictionary of each chosen column,
+/// however large its row groups are.
 ///
 /// ```no_run
 /// #[derive(serde::Deserialize)]
@@ -58,48 +60,6 @@ impl<T> Clone for ParquetFormat<T> {
     }
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    unreadable(format!("the file is damaged, or is not Parquet: {cause}"))
-}
-
-fn check_size(what: &str, bytes: u64, limit: usize) -> Result<()> {
-    if bytes > limit as u64 {
-        return Err(unreadable(format!(
-            "{what} has {bytes} bytes, over {limit}; see `max_record_bytes`"
-        )));
-    }
-    Ok(())
-}
-
-fn fetch(file: &DataFile, ranges: &[Range<u64>], limit: usize) -> Result<Vec<bytes::Bytes>> {
-    let bytes = ranges
-        .iter()
-        .map(|range| range.end.saturating_sub(range.start))
-        .fold(0, u64::saturating_add);
-    check_size("a row group or the footer", bytes, limit)?;
-    file.read_ranges(ranges)
-}
-
-fn read_footer(file: &DataFile, limit: usize) -> Result<ArrowReaderMetadata> {
-    let decoder = ParquetMetaDataPushDecoder::try_new(file.size).map_err(damaged)?;
-    let mut decoder = decoder.with_page_index_policy(PageIndexPolicy::Skip);
-    // Most footers fit in the last 64 KiB, so fetching those saves a remote file a round trip.
-    let tail = file.size.saturating_sub(64 << 10)..file.size;
-    let mut ranges = Vec::from([tail]);
-    loop {
-        let bytes = fetch(file, &ranges, limit.max(64 << 10))?;
-        decoder.push_ranges(ranges, bytes).map_err(damaged)?;
-        ranges = match decoder.try_decode().map_err(damaged)? {
-            DecodeResult::NeedsData(ranges) => ranges,
-            DecodeResult::Data(footer) => {
-                return ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())
-                    .map_err(damaged);
-            }
-            DecodeResult::Finished => return Err(damaged("it has no footer")),
-        };
-    }
-}
-
 impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     type Item = T;
     type Reader = ParquetReader<T>;
@@ -115,6 +75,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
             start,
             share,
             max_record_bytes: limit,
+            low_memory,
             ..
         } = open_file;
         let footer = read_footer(&file, limit)?;
@@ -146,16 +107,13 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
                 "missing field `{missing}`; the columns are {names:?}"
             )));
         }
+        let columns = Columns::new(file, &footer, chosen, limit, low_memory)?;
         Ok(ParquetReader {
-            mask: ProjectionMask::roots(footer.parquet_schema(), chosen),
-            group: None,
+            batches: Batches::new(columns, start.records),
             decoded: VecDeque::new(),
-            file,
-            footer,
             names,
             place: start,
             share,
-            limit,
         })
     }
 }
@@ -165,85 +123,21 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     reason = "it cannot be named outside the crate"
 )]
 pub struct ParquetReader<T> {
-    file: Arc<DataFile>,
-    footer: ArrowReaderMetadata,
+    batches: Batches,
     names: Vec<String>,
-    mask: ProjectionMask,
-    group: Option<Group>,
     decoded: VecDeque<Record<T>>,
     /// The position just after the last row decoded.
     place: FileOffset,
     share: Share,
-    limit: usize,
-}
-
-struct Group {
-    batches: ParquetRecordBatchReader,
-    /// The number of the first row after this group.
-    end: u64,
-    row_bytes: usize,
 }
 
 impl<T: DeserializeOwned> ParquetReader<T> {
-    /// Fetches the row group that holds the next row.
-    fn open_group(&self) -> Result<Option<Group>> {
-        let mut end = 0u64;
-        let mut groups = self.footer.metadata().row_groups().iter().enumerate();
-        let Some((index, group)) = groups.find(|(_, group)| {
-            end = end.saturating_add(group.num_rows().max(0) as u64);
-            end > self.place.records
-        }) else {
-            return Ok(None);
-        };
-        let columns = group
-            .columns()
-            .iter()
-            .enumerate()
-            .filter(|&(leaf, _)| self.mask.leaf_included(leaf));
-        let bytes = columns
-            .map(|(_, column)| column.uncompressed_size() as u64)
-            .fold(0, u64::saturating_add);
-        check_size("a row group", bytes, self.limit)?;
-        let rows = group.num_rows() as u64;
-        let row_bytes = (bytes / rows).max(1) as usize;
-        let mut decoder = ParquetPushDecoderBuilder::new_with_metadata(self.footer.clone())
-            .with_projection(self.mask.clone())
-            .with_row_groups(vec![index])
-            .with_offset(rows.saturating_sub(end - self.place.records) as usize)
-            .with_batch_size(((256 << 10) / row_bytes).clamp(1, 1024))
-            .build()
-            .map_err(damaged)?;
-        loop {
-            match decoder.try_next_reader().map_err(damaged)? {
-                DecodeResult::Data(batches) => {
-                    return Ok(Some(Group {
-                        batches,
-                        end,
-                        row_bytes,
-                    }));
-                }
-                DecodeResult::Finished => return Err(damaged("a row group has no rows")),
-                DecodeResult::NeedsData(ranges) => {
-                    let bytes = fetch(&self.file, &ranges, self.limit)?;
-                    decoder.push_ranges(ranges, bytes).map_err(damaged)?;
-                }
-            }
-        }
-    }
-
     /// Decodes some more rows. Returns `false` at the end of the file.
     fn decode_batch(&mut self) -> Result<bool> {
-        if self.group.is_none() {
-            self.group = self.open_group()?;
-        }
-        let Some(group) = &mut self.group else {
+        let Some(batch) = self.batches.next()? else {
             return Ok(false);
         };
-        let batch = group
-            .batches
-            .next()
-            .ok_or_else(|| damaged("a row group is shorter than it says"))?;
-        let batch = batch.map_err(damaged)?;
+        let bytes = batch.get_array_memory_size() / batch.num_rows();
         for row in &serde_arrow::Deserializer::from_record_batch(&batch).map_err(unreadable)? {
             let at = RecordPlace::Row(self.place.records);
             if self.place.claim(self.share) {
@@ -256,12 +150,11 @@ impl<T: DeserializeOwned> ParquetReader<T> {
                 self.decoded.push_back(Record {
                     item,
                     at,
-                    bytes: group.row_bytes,
+                    bytes,
                     after: self.place,
                 });
             }
         }
-        self.group.take_if(|group| self.place.records >= group.end);
         Ok(true)
     }
 }

@@ -1,0 +1,91 @@
+//! Decodes a file's rows in batches of bounded size, from any row on.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+
+use super::columns::Columns;
+use super::faults::damaged;
+use super::guard::{BatchGuard, Stop};
+use crate::error::Result;
+
+const BATCH_ROWS: u64 = 1024;
+const BATCH_BYTES: u64 = 256 << 10;
+/// How many batches stay small, at the least, after one was too large.
+const SMALL_BATCHES: u64 = 4096;
+
+pub(super) struct Batches {
+    columns: Columns,
+    /// The next row's group, and its number in that group.
+    group: usize,
+    row: u64,
+    decoder: Option<Decoder>,
+}
+
+struct Decoder {
+    batches: ParquetRecordBatchReader,
+    guard: Arc<BatchGuard>,
+    /// If its batches were made smaller, the row from which to try the usual size again.
+    until: Option<u64>,
+}
+
+impl Batches {
+    /// Starts at the file's row number `row`.
+    pub(super) fn new(columns: Columns, row: u64) -> Self {
+        Self {
+            columns,
+            group: 0,
+            row,
+            decoder: None,
+        }
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let Some(group) = self.columns.footer.row_groups().get(self.group) else {
+                return Ok(None);
+            };
+            let rows = group.num_rows() as u64;
+            let Some(decoder) = &mut self.decoder else {
+                match self.row.checked_sub(rows) {
+                    Some(row) => (self.group, self.row) = (self.group + 1, row),
+                    None => self.open(None)?,
+                }
+                continue;
+            };
+            decoder.guard.begin_batch();
+            match decoder.batches.next() {
+                Some(Ok(batch)) if self.row + batch.num_rows() as u64 <= rows => {
+                    self.row += batch.num_rows() as u64;
+                    let is_due = |until| self.row >= until && self.row < rows;
+                    self.decoder
+                        .take_if(|decoder| decoder.until.is_some_and(is_due));
+                    return Ok(Some(batch));
+                }
+                None if self.row == rows => self.decoder = None,
+                Some(Ok(_)) => return Err(damaged("a row group has more rows than it says")),
+                None => return Err(damaged("a row group has fewer rows than it says")),
+                Some(Err(cause)) => match decoder.guard.take_stop() {
+                    Some(Stop::Shrink(fewer)) => self.open(Some(fewer))?,
+                    Some(Stop::Failed(error)) => return Err(error),
+                    None => return Err(damaged(cause)),
+                },
+            }
+        }
+    }
+
+    /// Opens a decoder at the next row. Its batches have the usual size, or else `fewer` rows.
+    fn open(&mut self, fewer: Option<usize>) -> Result<()> {
+        self.decoder = None;
+        let usual = (BATCH_BYTES / self.columns.row_bytes(self.group)?).clamp(1, BATCH_ROWS);
+        let guard = Arc::new(BatchGuard::new(fewer.unwrap_or(usual as usize)));
+        self.decoder = Some(Decoder {
+            batches: self.columns.decoder(self.group, self.row, &guard)?,
+            guard,
+            // Opening costs more the further it skips, so it gets rarer in proportion.
+            until: fewer.map(|rows| self.row + self.row.max(rows as u64 * SMALL_BATCHES)),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Gathers the fields of one sample, within the limits on its size.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+
+use super::sample::Sample;
+use crate::error::{Error, Result, bad_sample};
+
+const MAX_FIELDS: usize = 100_000;
+/// How many fields are searched one by one for a repeated name. The rest are hashed.
+const FEW_FIELDS: usize = 16;
+/// The longest name that file systems allow. What a name has beyond it counts as content.
+const FREE_NAME_BYTES: usize = 255;
+
+pub(super) struct Draft {
+    sample: Sample,
+    /// The names of the fields after the first few.
+    later_names: HashSet<String>,
+    /// The size that is held against the limit.
+    size: u64,
+    /// The first thing that is wrong with the sample.
+    fault: Option<Error>,
+}
+
+impl Draft {
+    pub(super) fn new(key: &str) -> Self {
+        Self {
+            sample: Sample::new(key),
+            later_names: HashSet::new(),
+            size: 0,
+            fault: None,
+        }
+    }
+
+    pub(super) fn key(&self) -> &str {
+        self.sample.key()
+    }
+
+    /// Spoils the sample if it has `field` already, and returns whether it has.
+    pub(super) fn refuse_repeat(&mut self, field: &str) -> bool {
+        let is_repeat = self.later_names.contains(field)
+            || (self.sample.fields().take(FEW_FIELDS)).any(|(name, _)| name == field);
+        if is_repeat {
+            self.spoil(format!("the field {field:?} appears twice"));
+        }
+        is_repeat
+    }
+
+    /// Counts a field of `size` bytes before it is read, and returns whether it fits. If it does
+    /// not, the sample is spoiled.
+    pub(super) fn reserve(&mut self, field: &str, size: u64, limit: usize) -> bool {
+        let name = field.len().saturating_sub(FREE_NAME_BYTES) as u64;
+        self.size = self.size.saturating_add(size).saturating_add(name);
+        let remedy = "see `max_record_bytes`";
+        let cause = if size > limit as u64 {
+            format!("the field {field:?} has {size} bytes, over {limit}; {remedy}")
+        } else if self.size > limit as u64 {
+            format!("the sample's fields together have over {limit} bytes; {remedy}")
+        } else if self.sample.fields.len() == MAX_FIELDS {
+            format!("the sample is over the limit of {MAX_FIELDS} fields")
+        } else {
+            return true;
+        };
+        self.spoil(cause);
+        false
+    }
+
+    pub(super) fn push(&mut self, field: String, body: Bytes) {
+        if self.sample.fields.len() >= FEW_FIELDS {
+            self.later_names.insert(field.clone());
+        }
+        self.sample.fields.push((field, body));
+    }
+
+    fn spoil(&mut self, cause: String) {
+        self.fault.get_or_insert_with(|| bad_sample(cause));
+    }
+
+    /// About how much memory the sample takes.
+    pub(super) fn bytes(&self) -> usize {
+        let fields = self.sample.fields.iter();
+        let fields = fields.map(|field| size_of_val(field) + field.0.len() + field.1.len());
+        self.key().len() + fields.sum::<usize>()
+    }
+
+    pub(super) fn finish(self) -> Result<Sample> {
+        self.fault.map_or(Ok(self.sample), Err)
+    }
+}

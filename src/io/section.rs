@@ -1,0 +1,146 @@
+//! Reads several ranges of one file side by side, each from front to back and a part at a time.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::file::{Backing, DataFile};
+use super::input::ByteSource;
+#[cfg(feature = "remote")]
+use super::remote::ReadAhead;
+use crate::error::{Error, ErrorKind, Result, unreadable};
+
+/// How far each read goes past what was asked for. A short header that follows a large body then
+/// costs no read of its own.
+const OVERREAD: u64 = 1 << 10;
+const SMALLEST_LOCAL_PART: u64 = 16 << 10;
+
+/// A range of a file, of which only the part that is being read is in memory. It holds no file
+/// descriptor between reads.
+pub(crate) struct Section {
+    file: Arc<DataFile>,
+    range: Range<u64>,
+    /// The least that a read of a local file takes.
+    part: u64,
+    /// The bytes that were read last, and the offset just after them.
+    held: Bytes,
+    held_end: u64,
+    /// For a remote file, the bytes from `held_end` on, which are downloaded ahead.
+    downloads: Option<Box<dyn ByteSource>>,
+}
+
+impl Section {
+    /// Opens a section for each range. They share one allowance of memory in proportion to their
+    /// lengths, which is smaller with `low_memory`. Remote ones start to download at once.
+    pub(crate) fn open_all(
+        file: &Arc<DataFile>,
+        ranges: &[Range<u64>],
+        low_memory: bool,
+    ) -> Result<Vec<Self>> {
+        file.check_ranges(ranges)?;
+        let len = |range: &Range<u64>| u128::from(range.end - range.start);
+        let total = ranges.iter().map(len).sum::<u128>().max(1);
+        let share = |range: &Range<u64>, allowance: u128| (len(range) * allowance / total) as u64;
+        #[cfg(feature = "remote")]
+        let requests = Arc::new(tokio::sync::Semaphore::new(16));
+        let open = |range: &Range<u64>| {
+            let (part, downloads) = match &file.backing {
+                Backing::Local(_) => (share(range, 256 << 10).max(SMALLEST_LOCAL_PART), None),
+                #[cfg(feature = "remote")]
+                Backing::Remote(object) => {
+                    let (part, ahead) = match low_memory {
+                        true => (share(range, 1 << 20).max(64 << 10), 1),
+                        false => (share(range, 8 << 20).max(256 << 10), 2),
+                    };
+                    let mut downloads =
+                        ReadAhead::within(object, range.clone(), part, ahead).sharing(&requests);
+                    downloads.start_fetching();
+                    (0, Some(Box::new(downloads) as Box<dyn ByteSource>))
+                }
+            };
+            Self {
+                file: file.clone(),
+                range: range.clone(),
+                part,
+                held: Bytes::new(),
+                held_end: range.start,
+                downloads,
+            }
+        };
+        #[cfg(not(feature = "remote"))]
+        let _ = low_memory;
+        Ok(ranges.iter().map(open).collect())
+    }
+
+    /// Returns at least `len` bytes from `offset` on, and as many more as are at hand. A later call
+    /// must not ask for an earlier offset.
+    pub(crate) fn peek(&mut self, offset: u64, len: usize) -> Result<Bytes> {
+        let (held_start, end) = (
+            self.held_end - self.held.len() as u64,
+            offset.saturating_add(len as u64),
+        );
+        if offset < held_start || end > self.range.end {
+            return Err(unreadable(format!(
+                "the file is damaged: the bytes {offset}..{end} lie outside {held_start}..{}",
+                self.range.end
+            )));
+        }
+        let kept = self
+            .held
+            .slice((offset.min(self.held_end) - held_start) as usize..);
+        if end <= self.held_end {
+            return Ok(kept);
+        }
+        // A caller that has jumped may jump again, so read little.
+        let part = match offset > self.held_end {
+            true => self.part.min(SMALLEST_LOCAL_PART),
+            false => self.part,
+        };
+        let range = offset..(end + OVERREAD).max(offset + part).min(self.range.end);
+        self.held = match &mut self.downloads {
+            None => (self.file.read_ranges(std::slice::from_ref(&range))?).remove(0),
+            Some(downloads) => {
+                receive(&mut **downloads, self.held_end, &kept, &range).map_err(|cause| {
+                    cause
+                        .downcast()
+                        .unwrap_or_else(|cause| Error::new(ErrorKind::Io, cause))
+                })?
+            }
+        };
+        self.held_end = range.end;
+        Ok(self.held.clone())
+    }
+
+    /// Returns `len` bytes from `offset` on. A later call must ask only for what follows them.
+    pub(crate) fn take(&mut self, offset: u64, len: usize) -> Result<Bytes> {
+        let mut rest = self.peek(offset, len)?;
+        let taken = rest.split_to(len);
+        // A short rest is copied, so that it does not keep a large buffer alive.
+        self.held = match rest.len() as u64 <= OVERREAD {
+            true => Bytes::copy_from_slice(&rest),
+            false => rest,
+        };
+        Ok(taken)
+    }
+}
+
+/// Assembles `range` from `kept`, which is its start, and `downloads`, which stands at `position`.
+fn receive(
+    downloads: &mut dyn ByteSource,
+    position: u64,
+    kept: &[u8],
+    range: &Range<u64>,
+) -> io::Result<Bytes> {
+    if range.start > position && !downloads.jump(range.start) {
+        io::copy(
+            &mut (&mut *downloads).take(range.start - position),
+            &mut io::sink(),
+        )?;
+    }
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    bytes[..kept.len()].copy_from_slice(kept);
+    downloads.read_exact(&mut bytes[kept.len()..])?;
+    Ok(bytes.into())
+}
