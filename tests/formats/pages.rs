@@ -87,17 +87,19 @@ fn rows_far_larger_than_the_footer_suggests_take_little_memory() {
         let repeated = pages_of(4096)
             .set_dictionary_enabled(true)
             .set_dictionary_page_size_limit(2 * LONG);
-        folder.put("repeated", parquet_with(blob(keys(300, 3000)), repeated));
+        folder.put("repeated", parquet_with(blob(keys(200, 3000)), repeated));
         // The long rows come first, and the short ones bring the average down.
-        let uneven = pages_of(64).set_compression(Compression::SNAPPY);
-        folder.put("uneven", parquet_with(blob(keys(300, 300_000)), uneven));
+        let uneven = pages_of(4096)
+            .set_write_batch_size(4)
+            .set_compression(Compression::SNAPPY);
+        folder.put("uneven", parquet_with(blob(keys(200, 200_000)), uneven));
         return drop(passes(&mut child(folder.path().to_str().unwrap())));
     };
-    for (name, short) in [("repeated", 3000), ("uneven", 300_000)] {
+    for (name, short) in [("repeated", 3000), ("uneven", 200_000)] {
         let rows = Parquet::<Blob>::open(Path::new(&folder).join(name)).unwrap();
         let lens = all(rows.pipeline().map(|row| row.blob.len()));
-        assert!(lens == [vec![LONG; 300], vec![1; short]].concat(), "{name}");
-        assert!(peak_mib() < 250, "{name}: {} MiB", peak_mib());
+        assert!(lens == [vec![LONG; 200], vec![1; short]].concat(), "{name}");
+        assert!(peak_mib() < 200, "{name}: {} MiB", peak_mib());
     }
 }
 
