@@ -18,9 +18,10 @@ pub(crate) fn generation() -> usize {
             FORKS.fetch_add(1, Relaxed);
         }
         static HANDLER: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler only adds to an atomic, which is allowed straight after a fork.
-        HANDLER
-            .call_once(|| _ = unsafe { nix::libc::pthread_atfork(None, None, Some(count_fork)) });
+        HANDLER.call_once(|| {
+            // SAFETY: the handler only adds to an atomic, which is allowed straight after a fork.
+            unsafe { nix::libc::pthread_atfork(None, None, Some(count_fork)) };
+        });
     }
     FORKS.load(Relaxed)
 }

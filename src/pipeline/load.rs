@@ -27,17 +27,17 @@ impl<D: Dataset> Plan<D> {
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, is_trivial) = (self.indices(), self.dataset.is_in_memory());
         let has_files = AtomicBool::new(false);
-        let dataset = Arc::new(Located(self.dataset));
+        let (located, dataset) = (Arc::new(Located(self.dataset.clone())), self.dataset);
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
             // Cloning the `Arc` for each sample has a cost, so skip it until one turns out to have
             // a file.
-            if !has_files.load(Relaxed) && D::path(&dataset.0, index).is_some() {
+            if !has_files.load(Relaxed) && D::path(&dataset, index).is_some() {
                 has_files.store(true, Relaxed);
             }
             if has_files.load(Relaxed) {
-                call.tag.origin = Some(dataset.clone());
+                call.tag.origin = Some(located.clone());
             }
-            retrying(|| dataset::load(&*dataset.0, index))
+            retrying(|| dataset::load(&*dataset, index))
         };
         let loaded =
             indices.then(|indices| ParMap::new(indices, "load", WorkerFn::new(|| (), load)));

@@ -17,6 +17,7 @@ mod properties;
 mod remaining;
 mod run_gate;
 mod scope;
+mod shared_state;
 mod stage;
 
 pub(crate) use batch_tags::BatchTags;

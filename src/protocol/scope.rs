@@ -9,6 +9,7 @@ use super::budget::MemoryBudget;
 use super::event::Event;
 use super::remaining::Remaining;
 use super::run_gate::RunGate;
+use super::shared_state::SharedState;
 use crate::control::{Control, UNLIMITED};
 use crate::rng::{Purpose, derive};
 use crate::stats::Meter;
@@ -38,6 +39,7 @@ pub struct Scope {
     pub(crate) lane_threads: Option<LaneThreads>,
     /// Where batches get their memory.
     pub(crate) buffers: Buffers,
+    pub(crate) shared: SharedState,
     pub(crate) budget: Arc<MemoryBudget>,
     /// How many of this stage's items are needed for each item that the pipeline delivers.
     pub(crate) per_step: u64,
@@ -76,6 +78,7 @@ impl Scope {
             lanes: 1,
             lane_threads: None,
             buffers: Buffers::new(),
+            shared: SharedState::default(),
             budget: Arc::default(),
             per_step: 1,
             batch: 1,

@@ -1,10 +1,11 @@
 //! Joins documents, and cuts them into rows.
 
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
-use super::Packed;
+use super::packed::{Packed, RowPool};
 use crate::checkpoint::{Layer, Part, Position, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::Result;
@@ -78,6 +79,7 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         let scope = upstream_scope(&scope, at.own.state);
+        let pool = scope.shared.get();
         Ok(PackRun {
             name: self.name.clone(),
             len: self.len,
@@ -92,6 +94,7 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
             saved: at.own.clone(),
             digest: 0,
             document: None,
+            pool,
             row: None,
             start: at.upstream.clone(),
             since_start: at.own.state.tokens,
@@ -112,6 +115,7 @@ pub struct PackRun<R: Run, T> {
     /// The document being cut, and how much of it has been used.
     document: Option<(Tag, Vec<T>, usize)>,
     row: Option<(Tag, Packed<T>)>,
+    pool: Arc<RowPool<T>>,
     /// The upstream position that a restore starts reading from. It is saved between two documents,
     /// at most once for each row.
     start: R::Position,
@@ -142,7 +146,7 @@ impl<R: Run, T: Element> PackRun<R, T> {
             let begin = || {
                 (
                     tag.rekeyed(Purpose::Group.key(tag.key, *used as u64)),
-                    Packed::with_capacity(self.len),
+                    Packed::from_pool(&self.pool, self.len),
                 )
             };
             let (_, row) = self.row.get_or_insert_with(begin);

@@ -1,19 +1,64 @@
 //! A packed row of documents, and the batch that such rows collate to.
 
+use std::fmt;
+use std::sync::{Arc, Weak};
+
 use smallvec::SmallVec;
 
 use crate::device::{DeviceTensor, Transfer, Upload};
 use crate::error::Result;
+use crate::sync::Mutex;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
 
 /// One row of documents. See [`Pipeline::pack`](crate::Pipeline::pack).
 ///
 /// It collates to a [`PackedBatch`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Packed<T> {
     pub(super) tokens: Vec<T>,
     /// Most rows have few sequences, and then this needs no allocation.
     pub(super) lengths: SmallVec<[usize; 8]>,
+    /// Where the memory of `tokens` goes when the row is dropped.
+    home: Weak<RowPool<T>>,
+}
+
+/// The memory of dropped rows. Rows are made on one thread and dropped on another, which is slow
+/// in most allocators.
+pub(super) struct RowPool<T>(Mutex<Vec<Vec<T>>>);
+
+impl<T> Default for RowPool<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Drop for Packed<T> {
+    fn drop(&mut self) {
+        /// What is kept after a consumer lets go of many rows at once.
+        const MAX_SPARE_BYTES: usize = 16 << 20;
+        if let Some(home) = self.home.upgrade() {
+            self.tokens.clear();
+            let mut spare = home.0.lock();
+            if spare.len() * self.tokens.capacity() * size_of::<T>() < MAX_SPARE_BYTES {
+                spare.push(std::mem::take(&mut self.tokens));
+            }
+        }
+    }
+}
+
+impl<T: PartialEq> PartialEq for Packed<T> {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.tokens, &self.lengths) == (&other.tokens, &other.lengths)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Packed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Packed")
+            .field("tokens", &self.tokens)
+            .field("lengths", &self.lengths)
+            .finish()
+    }
 }
 
 impl<T: Element> Packed<T> {
@@ -21,7 +66,19 @@ impl<T: Element> Packed<T> {
         Self {
             tokens: Vec::with_capacity(len.min(1 << 24)),
             lengths: SmallVec::new(),
+            home: Weak::new(),
         }
+    }
+
+    /// An empty row, in the memory of the one that was dropped last, if there is any.
+    pub(super) fn from_pool(pool: &Arc<RowPool<T>>, len: usize) -> Self {
+        let spare = pool.0.lock().pop();
+        let mut row = Self::with_capacity(if spare.is_some() { 0 } else { len });
+        if let Some(tokens) = spare {
+            row.tokens = tokens;
+        }
+        row.home = Arc::downgrade(pool);
+        row
     }
 
     pub(super) fn push(&mut self, sequence: &[T]) {

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::shared::{Shared, Usage};
+use super::shared::{Allowance, Shared, Usage};
 use super::work::{Done, Job, Work};
 use crate::checkpoint::Position;
 use crate::error::{catch_panic, drop_catching_panic};
@@ -23,6 +23,8 @@ pub(super) struct Driver<R: Run, W, T> {
     is_over_budget: bool,
     /// The next event's ticket.
     ticket: u64,
+    /// The jobs that have been submitted since the window was last told.
+    uncounted: u64,
     epoch: u64,
     epoch_ticket: u64,
     /// A position to clone when `spent` has none to reuse.
@@ -52,6 +54,7 @@ where
             inputs: shared.bounds.budget.clone().map(InputWatch::new),
             is_over_budget: false,
             ticket: 0,
+            uncounted: 0,
             epoch,
             epoch_ticket: 0,
             blank: at.clone(),
@@ -71,19 +74,23 @@ where
         if self.shared.gate.is_cancelled() {
             return Poll::Ready(());
         }
-        let Some(demand) = allowance.filter(|_| self.upstream.is_some()) else {
+        let Some(allowance) = allowance.filter(|_| self.upstream.is_some()) else {
             return Poll::Pending;
         };
         let shared = self.shared.clone();
         let _permit = ready!(shared.gate.pause.poll_enter(cx));
         let mut charge = CpuCharge::start(&shared.budget);
         let ended =
-            catch_panic(|| Ok(self.read(cx, demand, &mut charge))).unwrap_or_else(|panic| {
+            catch_panic(|| Ok(self.read(cx, allowance, &mut charge))).unwrap_or_else(|panic| {
                 let event = Event::Error(panic.in_stage(&self.name));
                 let done = Done::new(self.ticket, event, self.blank.clone());
-                self.shared.admit(Some(done), &mut self.spent);
+                self.shared.admit(0, Some(done), &mut self.spent);
                 true
             });
+        if self.uncounted > 0 {
+            let jobs = std::mem::take(&mut self.uncounted);
+            self.shared.admit(jobs, None, &mut self.spent);
+        }
         self.work.flush();
         if ended {
             drop_catching_panic(self.upstream.take());
@@ -95,7 +102,7 @@ where
     fn read(
         &mut self,
         cx: &mut Context<'_>,
-        mut demand: u64,
+        mut allowance: Allowance,
         charge: &mut Option<CpuCharge<'_>>,
     ) -> bool {
         let Some(upstream) = &mut self.upstream else {
@@ -112,7 +119,7 @@ where
                     break;
                 }
             }
-            let Poll::Ready(event) = upstream.poll(cx, demand) else {
+            let Poll::Ready(event) = upstream.poll(cx, allowance.demand) else {
                 break;
             };
             let is_final = event.is_final();
@@ -142,8 +149,14 @@ where
                 }
             };
             self.ticket += 1;
-            match self.shared.admit(done, &mut self.spent) {
-                Some(more) if !is_final => demand = more,
+            self.uncounted += u64::from(done.is_none());
+            let needs_positions = std::mem::needs_drop::<R::Position>() && self.spent.is_empty();
+            if done.is_none() && self.uncounted < allowance.jobs && !needs_positions {
+                continue;
+            }
+            let jobs = std::mem::take(&mut self.uncounted);
+            match self.shared.admit(jobs, done, &mut self.spent) {
+                Some(more) if !is_final => allowance = more,
                 _ => return is_final,
             }
         }

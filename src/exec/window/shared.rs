@@ -66,6 +66,15 @@ pub(super) struct Report {
     pub(super) depth: u64,
 }
 
+/// What the driver may do before it has to take the lock again.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Allowance {
+    /// The demand to pass upstream.
+    pub(super) demand: u64,
+    /// How many jobs it may submit.
+    pub(super) jobs: u64,
+}
+
 /// How far the consumer has got, and what the finished results that it has not taken weigh.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::exec) struct Usage {
@@ -207,9 +216,9 @@ impl<T, P> Shared<T, P> {
         }
     }
 
-    /// The demand to pass upstream, if the driver may read.
+    /// What the driver may read, if anything.
     #[inline]
-    fn allowance(&self, state: &mut State<T, P>) -> Option<u64> {
+    fn allowance(&self, state: &mut State<T, P>) -> Option<Allowance> {
         let demand = state.report.demand;
         let is_heavy = |max| state.expected_bytes() >= max;
         let is_full = state.free_slots() == 0 || self.bounds.max_bytes.is_some_and(is_heavy);
@@ -218,7 +227,15 @@ impl<T, P> Shared<T, P> {
             return None;
         }
         if demand.items == UNLIMITED {
-            return Some(UNLIMITED);
+            let is_weighed = self.bounds.max_bytes.is_some();
+            return Some(Allowance {
+                demand: UNLIMITED,
+                jobs: if is_weighed {
+                    1
+                } else {
+                    state.free_slots().min(32)
+                },
+            });
         }
         // An epoch's last batch may be short, and then fewer items are needed than
         // were asked for. Assume the worst until the consumer has seen that end.
@@ -228,27 +245,33 @@ impl<T, P> Shared<T, P> {
             .items
             .saturating_sub(state.read.items())
             .saturating_sub(doubtful);
-        (owed > 0).then_some(owed)
+        (owed > 0).then_some(Allowance {
+            demand: owed,
+            jobs: 1,
+        })
     }
 
     /// The driver's first call in each poll. It is woken when the answer may change.
-    pub(super) fn check_in(&self, driver: &Waker) -> Option<u64> {
+    pub(super) fn check_in(&self, driver: &Waker) -> Option<Allowance> {
         let mut state = self.state.lock();
         store_waker(&mut state.driver, driver);
         self.allowance(&mut state)
     }
 
-    /// Counts an event that was read, with its result if there is one yet. Returns the next
-    /// allowance, and refills `spent` if it has run out.
+    /// Counts `jobs` items whose results will come later, and then `done`, if there is one. Returns
+    /// the next allowance, and refills `spent` if it has run out.
     #[inline(always)]
-    pub(super) fn admit(&self, done: Option<Done<T, P>>, spent: &mut Vec<P>) -> Option<u64> {
+    pub(super) fn admit(
+        &self,
+        jobs: u64,
+        done: Option<Done<T, P>>,
+        spent: &mut Vec<P>,
+    ) -> Option<Allowance> {
         let mut state = self.state.lock();
-        match done {
-            Some(done) => {
-                state.read.add(done.event.is_epoch_end(), done.bytes);
-                state.fill(done);
-            }
-            None => state.read.add(false, 0),
+        state.read.slots += jobs;
+        if let Some(done) = done {
+            state.read.add(done.event.is_epoch_end(), done.bytes);
+            state.fill(done);
         }
         if std::mem::needs_drop::<P>() && spent.is_empty() {
             std::mem::swap(spent, &mut state.spent);

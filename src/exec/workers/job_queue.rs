@@ -140,12 +140,11 @@ impl<T, P> JobQueue<T, P> {
         self.gather_backoff = self.gather_backoff.saturating_sub(1);
     }
 
-    /// Notes that `done` jobs have finished, at `cost` each.
-    ///
-    /// `depth_per_worker` caps what a worker waits for, or a shallow window would feed only a few.
-    pub(super) fn record(&mut self, done: usize, cost: Duration, depth_per_worker: usize) {
+    /// Notes that `done` jobs have finished, at `cost` each, in a window of `depth`.
+    pub(super) fn record(&mut self, done: usize, cost: Duration, depth: usize) {
         self.cost = Some(self.cost.map_or(cost, |average| (average * 3 + cost) / 4));
-        self.least = self.jobs_in(GATHER_TIME).min(depth_per_worker / 2).max(1);
+        // Leave jobs for twice the workers that are busy, or a shallow window would feed only a few.
+        self.least = self.jobs_in(GATHER_TIME).min(depth / self.busy / 2).max(1);
         self.unfinished -= done;
         self.is_out_of_memory = false;
     }

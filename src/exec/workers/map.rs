@@ -253,7 +253,7 @@ where
         } else {
             took / items as u32
         };
-        queue.record(items, cost, depth as usize / self.worker_count.get());
+        queue.record(items, cost, depth as usize);
         queue.size = Some(ItemSize::after(queue.size, items, cpu_time, growth));
     }
 

@@ -122,7 +122,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             is_spaced: false,
             encoding: dialect.encoding,
             decimals: dialect.decimals,
-            place: open_file.start,
+            cursor: open_file.start,
             share: open_file.share,
             record: PhantomData,
         };
@@ -150,7 +150,7 @@ pub struct CsvReader<T> {
     is_spaced: bool,
     encoding: Encoding,
     decimals: Decimals,
-    place: FileOffset,
+    cursor: FileOffset,
     share: Share,
     record: PhantomData<fn() -> T>,
 }
@@ -259,14 +259,14 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 
     fn next(&mut self) -> Result<Option<Record<T>>> {
         while self.rows.read(&mut self.input)? {
-            if self.place.claim(self.share) {
-                (self.place.offset, self.place.lines) = (self.input.position(), self.rows.lines);
+            if self.cursor.claim(self.share) {
+                (self.cursor.offset, self.cursor.lines) = (self.input.position(), self.rows.lines);
                 let (item, at) = (self.decode(), RecordPlace::Line(self.rows.first_line));
                 return Ok(Some(Record {
                     item,
                     at,
                     bytes: self.rows.bytes(),
-                    after: self.place,
+                    after: self.cursor,
                 }));
             }
         }

@@ -112,7 +112,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
             batches: Batches::new(columns, start.records),
             decoded: VecDeque::new(),
             names,
-            place: start,
+            cursor: start,
             share,
         })
     }
@@ -127,7 +127,7 @@ pub struct ParquetReader<T> {
     names: Vec<String>,
     decoded: VecDeque<Record<T>>,
     /// The position just after the last row decoded.
-    place: FileOffset,
+    cursor: FileOffset,
     share: Share,
 }
 
@@ -139,8 +139,8 @@ impl<T: DeserializeOwned> ParquetReader<T> {
         };
         let bytes = batch.get_array_memory_size() / batch.num_rows();
         for row in &serde_arrow::Deserializer::from_record_batch(&batch).map_err(unreadable)? {
-            let at = RecordPlace::Row(self.place.records);
-            if self.place.claim(self.share) {
+            let at = RecordPlace::Row(self.cursor.records);
+            if self.cursor.claim(self.share) {
                 let item = T::deserialize(row).map_err(|cause| match cause.to_string() {
                     cause if cause.contains("missing field") => {
                         unreadable(format!("{cause}; the columns are {:?}", self.names))
@@ -151,7 +151,7 @@ impl<T: DeserializeOwned> ParquetReader<T> {
                     item,
                     at,
                     bytes,
-                    after: self.place,
+                    after: self.cursor,
                 });
             }
         }
@@ -166,7 +166,7 @@ impl<T: DeserializeOwned + Send + 'static> Reader for ParquetReader<T> {
         while self.decoded.is_empty() {
             if !self
                 .decode_batch()
-                .map_err(|error| RecordPlace::Row(self.place.records).annotate(error))?
+                .map_err(|error| RecordPlace::Row(self.cursor.records).annotate(error))?
             {
                 break;
             }

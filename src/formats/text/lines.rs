@@ -14,7 +14,7 @@ use crate::io::{HEAD, Input};
 pub struct Lines {
     input: Input,
     line_break: u8,
-    place: FileOffset,
+    cursor: FileOffset,
     share: Share,
     limit: usize,
     keeps_blanks: bool,
@@ -42,7 +42,7 @@ impl Lines {
         Ok(Self {
             input,
             line_break,
-            place: start,
+            cursor: start,
             share,
             limit,
             keeps_blanks,
@@ -62,7 +62,7 @@ impl Lines {
         mut decode: impl FnMut(Line<'_>) -> Result<T>,
     ) -> Result<Option<Record<T>>> {
         loop {
-            let at = RecordPlace::Line(self.place.lines + 1);
+            let at = RecordPlace::Line(self.cursor.lines + 1);
             let buffered = self.input.available().map_err(|error| at.annotate(error))?;
             let (found, is_at_end) = (
                 memchr::memchr(self.line_break, buffered),
@@ -74,10 +74,10 @@ impl Lines {
             let piece = &buffered[..found.unwrap_or(buffered.len())];
             let used = piece.len() + usize::from(found.is_some());
             let is_long = self.spill.len() + piece.len() > self.limit;
-            if self.place.is_partway || (found.is_none() && !is_at_end && !is_long) {
+            if self.cursor.is_partway || (found.is_none() && !is_at_end && !is_long) {
                 self.spill
-                    .extend_from_slice(if self.place.is_partway { &[] } else { piece });
-                self.place.is_partway &= found.is_none();
+                    .extend_from_slice(if self.cursor.is_partway { &[] } else { piece });
+                self.cursor.is_partway &= found.is_none();
                 self.input.consume(used);
                 continue;
             }
@@ -89,9 +89,9 @@ impl Lines {
             // Files that were joined with `cat` have a byte-order mark at each seam.
             line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             line = line.strip_suffix(b"\r").unwrap_or(line);
-            let (is_first, bytes) = (self.place.records == 0, line.len());
+            let (is_first, bytes) = (self.cursor.records == 0, line.len());
             let item = ((is_long || self.keeps_blanks || !line.trim_ascii_start().is_empty())
-                && self.place.claim(self.share))
+                && self.cursor.claim(self.share))
             .then(|| match is_long {
                 true => Err(bad_sample(format!(
                     "the line is over {} bytes; see `max_record_bytes`",
@@ -103,16 +103,17 @@ impl Lines {
                 }),
             });
             self.input.consume(used);
-            self.place.is_partway = is_long && found.is_none();
+            self.cursor.is_partway = is_long && found.is_none();
             self.spill.clear();
             self.spill.shrink_to(HEAD);
-            (self.place.offset, self.place.lines) = (self.input.position(), self.place.lines + 1);
+            (self.cursor.offset, self.cursor.lines) =
+                (self.input.position(), self.cursor.lines + 1);
             if let Some(item) = item {
                 return Ok(Some(Record {
                     item,
                     at,
                     bytes,
-                    after: self.place,
+                    after: self.cursor,
                 }));
             }
         }

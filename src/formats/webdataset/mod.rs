@@ -56,7 +56,7 @@ impl Format for TarFormat {
         Ok(TarReader {
             members: Members::new(input),
             ahead: None,
-            place: start,
+            cursor: start,
             share,
             limit,
         })
@@ -71,7 +71,7 @@ pub struct TarReader {
     members: Members,
     /// The member at which the last sample ended. Its header has been read, but not its body.
     ahead: Option<Member>,
-    place: FileOffset,
+    cursor: FileOffset,
     share: Share,
     limit: usize,
 }
@@ -98,7 +98,7 @@ impl TarReader {
             };
             let draft = draft.get_or_insert_with(|| Draft::new(key));
             if draft.key() != key {
-                self.place.offset = member.start;
+                self.cursor.offset = member.start;
                 self.ahead = Some(member);
                 return Ok(());
             }
@@ -111,13 +111,13 @@ impl TarReader {
             }
             if !draft.reserve(&field, member.size, self.limit) {
                 // Report it now, as the body may take long to arrive. The next call skips it.
-                (self.place.offset, self.place.is_partway) = (member.start, true);
+                (self.cursor.offset, self.cursor.is_partway) = (member.start, true);
                 self.ahead = Some(member);
                 return Ok(());
             }
             draft.push(field, self.members.body(&member)?.into());
         }
-        self.place.offset = self.members.position();
+        self.cursor.offset = self.members.position();
         Ok(())
     }
 }
@@ -126,12 +126,12 @@ impl Reader for TarReader {
     type Item = Sample;
 
     fn next(&mut self) -> Result<Option<Record<Sample>>> {
-        if std::mem::take(&mut self.place.is_partway) {
+        if std::mem::take(&mut self.cursor.is_partway) {
             self.read(&mut None, false)?;
         }
         loop {
             let mut draft = None;
-            let is_ours = self.place.claim(self.share);
+            let is_ours = self.cursor.claim(self.share);
             let read = self.read(&mut draft, is_ours);
             let Some(draft) = draft else {
                 return read.map(|()| None);
@@ -144,7 +144,7 @@ impl Reader for TarReader {
                     item: draft.finish(),
                     at,
                     bytes,
-                    after: self.place,
+                    after: self.cursor,
                 }));
             }
         }
