@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::machine::thread_time;
+use super::charge::{Charge, Cost};
 use crate::protocol::{MemoryBudget, Scope};
 use crate::stats::{Activity, BusyTime, Meter};
 
@@ -44,8 +44,8 @@ impl BusyTimer {
     /// Traces and charges this thread's work, but counts no worker as busy.
     ///
     /// Futures are busy while they wait too, so their stage calls `add_load` itself.
-    pub(super) fn trace(&self) -> (Activity, Option<CpuCharge<'_>>) {
-        (Activity::work(&self.meter), CpuCharge::start(&self.budget))
+    pub(super) fn trace(&self) -> (Activity, Option<Charge<'_>>) {
+        (Activity::work(&self.meter), Charge::start(&self.budget))
     }
 
     /// Notes that this share of the workers has begun to work or, if it is negative, has stopped.
@@ -67,7 +67,7 @@ pub(crate) struct Busy<'a> {
     began: Instant,
     /// The share of the workers that this one is. It is zero once the work has ended.
     load: f64,
-    charge: Option<CpuCharge<'a>>,
+    charge: Option<Charge<'a>>,
     _span: Activity,
 }
 
@@ -76,11 +76,11 @@ impl Busy<'_> {
         self.began.elapsed()
     }
 
-    /// Ends the work, and returns how long it took, and the CPU time that was charged for it.
-    pub(super) fn finish(mut self) -> (Duration, Duration) {
+    /// Ends the work, and returns how long it took, and what was charged for it.
+    pub(super) fn finish(mut self) -> (Duration, Cost) {
         let took = self.stop();
-        let cpu_time = self.charge.as_mut().map(CpuCharge::finish);
-        (took, cpu_time.unwrap_or_default())
+        let cost = self.charge.as_mut().map(Charge::finish);
+        (took, cost.unwrap_or_default())
     }
 
     fn stop(&mut self) -> Duration {
@@ -95,45 +95,5 @@ impl Drop for Busy<'_> {
         if self.load != 0.0 {
             self.stop();
         }
-    }
-}
-
-/// Charges this thread's CPU time to the memory budget, until it is dropped.
-pub(super) struct CpuCharge<'a> {
-    budget: &'a MemoryBudget,
-    /// The thread's CPU time when it was last charged. It is `None` after `finish`.
-    charged: Option<Duration>,
-}
-
-impl<'a> CpuCharge<'a> {
-    /// Reading the CPU time is a system call, so this is `None` unless a window tunes itself.
-    pub(super) fn start(budget: &'a MemoryBudget) -> Option<Self> {
-        budget.is_in_use().then(|| Self {
-            budget,
-            charged: Some(thread_time()),
-        })
-    }
-
-    /// Charges the time so far, and returns it.
-    pub(super) fn settle(&mut self) -> Duration {
-        let Some(charged) = &mut self.charged else {
-            return Duration::ZERO;
-        };
-        let now = thread_time();
-        let used = now.saturating_sub(std::mem::replace(charged, now));
-        self.budget.charge(used);
-        used
-    }
-
-    fn finish(&mut self) -> Duration {
-        let used = self.settle();
-        self.charged = None;
-        used
-    }
-}
-
-impl Drop for CpuCharge<'_> {
-    fn drop(&mut self) {
-        self.settle();
     }
 }

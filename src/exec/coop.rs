@@ -3,12 +3,14 @@
 //! Each item takes one unit of tokio's cooperative budget, and a poll that runs out of time takes
 //! the rest. The task then yields as tokio's own resources do, so timers and sockets are served.
 
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use tokio::task::coop::{has_budget_remaining, poll_proceed};
 
 use super::runtime::Timer;
+use crate::sync::{Mutex, wake};
 
 /// The size of tokio's budget.
 const BUDGET: u32 = 128;
@@ -20,7 +22,19 @@ const BUDGET: u32 = 128;
 pub(crate) struct Cooperation {
     /// The polls since a yield after which the budget has not been seen renewed.
     since_yield: Option<u32>,
-    backstop: Option<Timer>,
+    backstop: Option<(Timer, Arc<Relay>)>,
+}
+
+/// Passes the timer's wake-up on, unless the task has been polled since. Waking a task that is
+/// running would keep tokio's queue from ever emptying, and tokio would then serve timers late.
+#[derive(Debug, Default)]
+struct Relay(Mutex<Option<Waker>>);
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        let waker = self.0.lock().take();
+        wake(waker);
+    }
 }
 
 impl Cooperation {
@@ -28,7 +42,9 @@ impl Cooperation {
     #[inline(always)]
     pub(crate) fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if has_budget_remaining() {
-            self.since_yield = None;
+            if self.since_yield.take().is_some() {
+                self.cancel_backstop();
+            }
             return Poll::Ready(());
         }
         self.poll_without_budget(cx)
@@ -74,10 +90,21 @@ impl Cooperation {
 
     /// Returns whether the timer will wake the task.
     fn set_backstop(&mut self, cx: &mut Context<'_>) -> bool {
-        self.backstop = self.backstop.take().or_else(|| Timer::new().ok());
-        self.backstop.as_mut().is_some_and(|timer| {
+        let create = || Some((Timer::new().ok()?, Arc::default()));
+        self.backstop = self.backstop.take().or_else(create);
+        self.backstop.as_mut().is_some_and(|(timer, relay)| {
+            *relay.0.lock() = Some(cx.waker().clone());
             timer.set(Duration::from_millis(10));
-            timer.poll(cx).is_pending()
+            timer
+                .poll(&mut Context::from_waker(&relay.clone().into()))
+                .is_pending()
         })
+    }
+
+    #[cold]
+    fn cancel_backstop(&mut self) {
+        if let Some((_, relay)) = &self.backstop {
+            *relay.0.lock() = None;
+        }
     }
 }

@@ -181,6 +181,11 @@ mod usage {
         now.map_or(Duration::ZERO, Duration::from)
     }
 
+    /// How often this thread has touched a page that was not yet in memory.
+    pub(crate) fn thread_faults() -> Option<u64> {
+        Some(getrusage(UsageWho::RUSAGE_THREAD).ok()?.minor_page_faults() as u64)
+    }
+
     pub(crate) fn thread_usage() -> Option<ThreadUsage> {
         let queued = read_to_string("/proc/thread-self/schedstat").ok();
         let queued = queued.and_then(|text| number(&text, 1));
@@ -201,9 +206,13 @@ mod usage {
         std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
     }
 
+    pub(crate) fn thread_faults() -> Option<u64> {
+        None
+    }
+
     pub(crate) fn thread_usage() -> Option<super::ThreadUsage> {
         None
     }
 }
 
-pub(super) use usage::{thread_time, thread_usage};
+pub(super) use usage::{thread_faults, thread_time, thread_usage};

@@ -4,18 +4,18 @@
 //!
 //! - Memory has to be written, so an item weighs no more than its CPU time could write. That bound
 //!   is always at hand, but it is far too high for an item that is mostly computation.
-//! - All the items together weigh no more than the process has grown by. That bound is tight, but
-//!   the trainer's own memory counts towards it too.
+//! - All the items together weigh no more than the pipeline's threads have made the process grow.
+//!   That bound is tighter, but it counts all else that they keep too, such as a shuffle buffer.
 //!
 //! So work may start if either bound leaves room for it. The second is used only for a budget that
 //! the user has set. The default one is large, and lets a window hold what it starts with.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::busy::CpuCharge;
+use super::charge::{Charge, Cost};
 use super::machine::{memory, resident_bytes};
 use crate::protocol::MemoryBudget;
 
@@ -28,6 +28,8 @@ pub(crate) struct BudgetShare {
     budget: Arc<MemoryBudget>,
     /// The window may always hold this many items.
     least: u64,
+    /// The part of the budget's CPU time that this window's own workers took.
+    workers_nanos: AtomicU64,
 }
 
 /// Upper bounds on the bytes of one result.
@@ -40,12 +42,12 @@ pub(super) struct ItemSize {
 }
 
 impl ItemSize {
-    /// The size after `items` more were made, in `cpu` time and while the process grew by `growth`.
-    pub(super) fn after(before: Option<Self>, items: usize, cpu: Duration, growth: u64) -> Self {
+    /// The size after `items` more were made, at `cost` in all.
+    pub(super) fn after(before: Option<Self>, items: usize, cost: Cost) -> Self {
         let remembered = before.map_or(0, |size| size.by_growth - size.by_growth / 64);
         Self {
-            by_cpu: (cpu.as_nanos() as u64 * BYTES_PER_CPU_NANO / items as u64).max(1),
-            by_growth: remembered.max(growth / items as u64).max(1),
+            by_cpu: (cost.cpu_time.as_nanos() as u64 * BYTES_PER_CPU_NANO / items as u64).max(1),
+            by_growth: remembered.max(cost.growth / items as u64).max(1),
         }
     }
 }
@@ -57,6 +59,7 @@ impl BudgetShare {
         let is_strict = budget.bytes.is_some() && !fills_rows;
         Self {
             budget: budget.clone(),
+            workers_nanos: 0.into(),
             least: if is_strict { 1 } else { usual as u64 },
         }
     }
@@ -75,13 +78,27 @@ impl BudgetShare {
         self.budget
             .cpu_nanos
             .load(Relaxed)
-            .wrapping_mul(BYTES_PER_CPU_NANO)
+            .saturating_mul(BYTES_PER_CPU_NANO)
     }
 
-    /// How far the process has grown since the run was opened, if that is being watched.
-    pub(super) fn growth(&self) -> Option<u64> {
-        let before = self.budget.resident_before?;
-        Some(resident_bytes()?.saturating_sub(before))
+    /// Notes work of this window's own workers, which makes results and not inputs.
+    pub(super) fn add_workers_cost(&self, cost: Cost) {
+        self.workers_nanos
+            .fetch_add(cost.cpu_time.as_nanos() as u64, Relaxed);
+    }
+
+    /// What the rest of the pipeline could have written.
+    fn written_by_others(&self) -> u64 {
+        let own = self
+            .workers_nanos
+            .load(Relaxed)
+            .saturating_mul(BYTES_PER_CPU_NANO);
+        self.written().saturating_sub(own)
+    }
+
+    /// How far the pipeline has made the process grow, if that is being watched.
+    fn growth(&self) -> Option<u64> {
+        Some(self.budget.growth.as_ref()?.at(resident_bytes()?))
     }
 
     /// How many slots the share pays for, if `slots` of them weigh `bytes`.
@@ -137,7 +154,7 @@ impl InputWatch {
 
     pub(super) fn new(share: Arc<BudgetShare>) -> Self {
         Self {
-            history: VecDeque::from([(0, share.written())]),
+            history: VecDeque::from([(0, share.written_by_others())]),
             share,
             last_check: Instant::now(),
         }
@@ -151,7 +168,7 @@ impl InputWatch {
     }
 
     /// Adds the driver's own work so far to what has been written.
-    pub(super) fn record(&mut self, ticket: u64, charge: &mut Option<CpuCharge<'_>>) {
+    pub(super) fn record(&mut self, ticket: u64, charge: &mut Option<Charge<'_>>) {
         self.last_check = Instant::now();
         if let Some(charge) = charge {
             charge.settle();
@@ -159,7 +176,8 @@ impl InputWatch {
         if self.history.back().is_some_and(|&(last, _)| last == ticket) {
             self.history.pop_back();
         }
-        self.history.push_back((ticket, self.share.written()));
+        self.history
+            .push_back((ticket, self.share.written_by_others()));
     }
 
     /// Whether one more may be read, beside those from ticket `taken` up to `next`.
@@ -175,7 +193,7 @@ impl InputWatch {
         // Inputs get half of the growth, so that workers still have room for their results.
         let has_grown_little = || Some(share.growth()? < share.budget.bytes? as u64 / 2);
         next.saturating_sub(taken) < share.least
-            || share.written().wrapping_sub(self.history[0].1) <= share.bytes()
+            || share.written_by_others().saturating_sub(self.history[0].1) <= share.bytes()
             || has_grown_little().unwrap_or(false)
     }
 }

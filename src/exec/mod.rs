@@ -6,6 +6,7 @@
 //! - `memory` keeps them within the budget.
 
 mod busy;
+mod charge;
 mod coop;
 mod machine;
 mod memory;

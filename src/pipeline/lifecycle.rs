@@ -6,6 +6,7 @@ use super::Pipeline;
 use super::open_run::ResumePoint;
 use crate::control::{Controller, Status};
 use crate::error::{Error, Result};
+use crate::exec::generation;
 use crate::protocol::Stage;
 use crate::stats::Stats;
 use crate::sync;
@@ -131,8 +132,15 @@ impl<S: Stage> Pipeline<S> {
     /// source, closures and items. A closure that is running is waited for.
     pub async fn close(self) {
         let gate = self.settings.control.gate.clone();
+        let has_forked = self
+            .settings
+            .generation
+            .is_some_and(|then| then != generation());
         drop(self);
-        poll_fn(|cx| gate.poll_closed(cx)).await;
+        // In a forked child, the threads to wait for do not exist.
+        if !has_forked {
+            poll_fn(|cx| gate.poll_closed(cx)).await;
+        }
     }
 
     /// Blocks the thread until the pipeline is [closed](Self::close).

@@ -34,7 +34,7 @@ pub use view::View;
 
 use crate::control::Control;
 use crate::exec::Cooperation;
-use crate::protocol::{Input, Remaining, Scope, Stage};
+use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 
 /// A stream of samples or batches that can be steered, saved and restored.
 ///
@@ -94,6 +94,10 @@ struct Settings {
     input_versions: Vec<String>,
     min_epochs: u64,
     memory_budget: Option<usize>,
+    /// Set when a pipeline with a memory budget is first opened.
+    growth: Option<Arc<Growth>>,
+    /// Tells whether the process has forked since the pipeline was first opened.
+    generation: Option<usize>,
     /// Whether the pipeline has been opened or restored.
     begun: bool,
     /// The stages have been checked for wrong settings, since the last was added.
@@ -128,6 +132,8 @@ impl<S: Stage> Pipeline<S> {
                 input_versions: Vec::new(),
                 min_epochs: 0,
                 memory_budget: None,
+                growth: None,
+                generation: None,
                 begun: false,
                 is_checked: false,
                 config_error: None,

@@ -31,14 +31,16 @@ impl<S: Stage> Pipeline<S> {
     /// Bounds the memory that the parallel maps and loads of this pipeline may hold.
     ///
     /// It may stand anywhere in the chain. A stage starts no work that might take it past the
-    /// budget, except on the item that is needed next, so the stages stay within about twice the
-    /// budget. Those with a set `depth` or `max_bytes` are not counted, and `par_fill` may always
-    /// hold its 16 rows a worker.
+    /// budget, except on the item that is needed next. So the stages stay within about twice the
+    /// budget, and one item for each worker if items suddenly grow.
     ///
-    /// feedrail cannot see an item's size. It assumes the most that could have been written in the
-    /// CPU time that the item took, which is 16 MB for each millisecond, unless the whole process
-    /// has grown by less than the budget since the pipeline started. Most items weigh far less. If
-    /// that leaves workers idle, a warning says so, and `max_bytes` lets you give the true size.
+    /// Stages with a set `depth` or `max_bytes` are not counted, and `par_fill` may always hold its
+    /// 16 rows a worker. Nor are the items that lanes, open files and shuffle buffers hold.
+    ///
+    /// feedrail cannot see an item's size. Once the pipeline has made the process grow by the
+    /// budget, it assumes the most that could have been written in an item's CPU time, which is
+    /// 16 MB for each millisecond. Most items weigh far less. If that leaves workers idle, a warning
+    /// says so, and `max_bytes` lets you give the true size.
     ///
     /// The default is a quarter of the machine's or the container's memory, shared among the ranks
     /// on it. Under the default, a stage may always hold the four items a worker that it starts with.

@@ -9,7 +9,7 @@ use super::open_run::OpenRun;
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Cooperation, generation, is_pool_thread, resident_bytes};
-use crate::protocol::{EmptyPassGuard, Event, MemoryBudget, Remaining, Run, Stage};
+use crate::protocol::{EmptyPassGuard, Event, Growth, MemoryBudget, Remaining, Run, Stage};
 use crate::sync::time_slice;
 
 /// How far a poll may go.
@@ -48,10 +48,14 @@ impl<S: Stage> Pipeline<S> {
         self.settings.begun = true;
         self.settings.control.open();
         tracing::debug!(target: "feedrail", epoch = self.resume_point.epoch, "open");
+        self.settings.generation.get_or_insert_with(generation);
+        if self.settings.memory_budget.is_some() && self.settings.growth.is_none() {
+            self.settings.growth = resident_bytes().map(|resident| Growth::new(resident).into());
+        }
         let mut scope = self.scope();
         scope.budget = Arc::new(MemoryBudget {
             bytes: self.settings.memory_budget,
-            resident_before: self.settings.memory_budget.and_then(|_| resident_bytes()),
+            growth: self.settings.growth.clone(),
             ..MemoryBudget::default()
         });
         scope.inline = is_pool_thread();

@@ -21,7 +21,7 @@ mod shared_state;
 mod stage;
 
 pub(crate) use batch_tags::BatchTags;
-pub(crate) use budget::MemoryBudget;
+pub(crate) use budget::{Growth, MemoryBudget};
 pub(crate) use empty_pass::EmptyPassGuard;
 pub(crate) use event::{Event, Name, Origin, Tag};
 pub(crate) use macros::{adaptor, named};

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 const SLICE: Duration = Duration::from_micros(500);
 /// A poll that makes no more checks than this never reads the clock.
 const FREE_CHECKS: u32 = 4;
+/// The clock is read at least this often, in case cheap items are followed by slow ones.
+const MOST_CHECKS: u32 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -77,6 +79,11 @@ pub(crate) fn is_over() -> bool {
     COUNTDOWN.get() == 0 && check_clock()
 }
 
+/// Whether `is_over` has said so already, which means that a `Pending` may only be a yield.
+pub(crate) fn has_ended() -> bool {
+    STATE.get() == State::Over
+}
+
 #[cold]
 fn check_clock() -> bool {
     let (state, checks) = match (STATE.get(), CLOCK.get()) {
@@ -86,7 +93,7 @@ fn check_clock() -> bool {
             elapsed if elapsed > SLICE => (State::Over, 1),
             elapsed => {
                 let checks = if elapsed < SLICE / 8 {
-                    checks * 4
+                    (checks * 2).min(MOST_CHECKS)
                 } else {
                     checks
                 };

@@ -67,3 +67,43 @@ async fn another_executor_inside_a_tokio_task_does_not_hang() {
     let inner = move |_| futures::executor::block_on(count(sparse()));
     assert_eq!(count((0..2).pipeline().map(inner)).await, 2);
 }
+
+#[tokio::test]
+async fn slow_items_in_a_spawned_task_delay_a_timer_by_about_one_budget() {
+    let pipeline = long().map(|_| std::thread::sleep(Duration::from_micros(200)));
+    let control = pipeline.controller();
+    assert!(
+        tokio::spawn(timeout(MOMENT, count(pipeline)))
+            .await
+            .unwrap()
+            .is_err()
+    );
+    assert!(control.step() <= 4 * 128, "{}", control.step());
+}
+
+#[tokio::test]
+async fn a_shuffle_buffer_that_drains_yields_too() {
+    let seen = Counter::default();
+    let reject = |_: &u64| {
+        std::thread::sleep(MOMENT);
+        false
+    };
+    let mut pipeline = (0..2000)
+        .pipeline()
+        .shuffle(2000)
+        .map(seen.tap())
+        .filter(reject);
+    while seen.get() == 0 {
+        assert!(timeout(MOMENT, pipeline.next()).await.is_err());
+    }
+    assert!(seen.get() < 200, "{}", seen.get());
+}
+
+#[tokio::test]
+async fn a_yield_is_no_stall() {
+    let watched = (0..600)
+        .pipeline()
+        .stall_timeout(Duration::from_millis(500));
+    let slow = watched.shuffle(300).map(|_| std::thread::sleep(MOMENT / 2));
+    assert_eq!(count(slow.batch(300)).await, 2);
+}

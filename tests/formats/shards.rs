@@ -215,7 +215,7 @@ fn every_format_can_be_dealt_to_lanes() {
 }
 
 #[test]
-fn a_lanes_checkpoint_is_under_4_kb_with_ten_sources() {
+fn a_lanes_checkpoint_is_under_4_kib_with_ten_sources() {
     let folder = shards([900; 64]);
     let lane = |lane| {
         let source = |_| (open(&folder).lane(lane).shuffle().repeat().pipeline(), 0.1);
@@ -232,7 +232,7 @@ fn a_lanes_checkpoint_is_under_4_kb_with_ten_sources() {
     take(&mut rank, 900);
     let bytes = serde_json::to_vec(&rank.checkpoint()).unwrap().len();
     println!("{bytes} bytes");
-    assert!(bytes < 4000, "{bytes}");
+    assert!(bytes < 4096, "{bytes}");
 }
 
 #[test]

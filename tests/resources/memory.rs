@@ -66,6 +66,31 @@ fn results_that_turn_large_stay_within_the_budget() {
 }
 
 #[test]
+fn resets_and_memory_that_the_trainer_frees_do_not_loosen_the_budget() {
+    stays_within(64 + 100, |made| {
+        let (weights, alive, count) = (item(200 * MIB), Arc::new(()), made.tap());
+        let token = alive.clone();
+        let load = move |n| (tiny_then_large(count(n) + 80_000), token.clone());
+        let mut pipeline = numbers(22_000)
+            .pipeline()
+            .par_map(load)
+            .memory_budget(64 * MIB);
+        take(&mut pipeline, 1);
+        drop(weights);
+        for _ in 0..5 {
+            pipeline.reset(0).unwrap();
+            assert_eq!(pipeline.by_ref().take(20_001).blocking().count(), 20_001);
+            stall(&made);
+            assert!(
+                Arc::strong_count(&alive) <= 128,
+                "{}",
+                Arc::strong_count(&alive)
+            );
+        }
+    });
+}
+
+#[test]
 fn inputs_that_turn_large_stay_within_the_budget() {
     stays_within(64, |made| {
         let inputs = (0..102_000).pipeline().map(made.tap()).map(tiny_then_large);
@@ -92,19 +117,29 @@ fn whole_batches_on_many_workers_stay_within_the_budget() {
 }
 
 #[test]
-fn small_items_that_compute_for_long_still_get_all_their_workers() {
-    stays_within(16, |started| {
+fn small_items_that_compute_for_long_keep_their_workers_when_the_trainer_grows() {
+    stays_within(16 + 32, |started| {
         let work = move |n: u64| {
             // The CPU time of each could have written many times the budget.
             let began = Instant::now();
             while began.elapsed() < Duration::from_millis(20) {}
-            if n >= 4 {
+            if n >= 32 {
                 started.bump();
                 eventually(|| started.get() >= 4);
             }
         };
-        let pipeline = (0..8).pipeline().par_map(work).workers(4);
-        assert_eq!(all(pipeline.memory_budget(16 * MIB)).len(), 8);
+        let mut pipeline = (0..36)
+            .pipeline()
+            .par_map(work)
+            .workers(4)
+            .memory_budget(16 * MIB);
+        pipeline.controller().limit(8);
+        assert_eq!(drain(&mut pipeline).len(), 8);
+        pipeline.controller().blocking_quiet();
+        let _activations = item(64 * MIB);
+        pipeline.controller().clear_limit();
+        pipeline.controller().resume();
+        assert_eq!(drain(&mut pipeline).len(), 28);
     });
 }
 

@@ -136,6 +136,7 @@ fn a_forked_child_runs_new_pipelines_and_is_refused_old_ones() {
             running.controller().resume();
             let refusal = running.blocking().find_map(Result::err);
             let is_refused = refusal.is_some_and(|error| error.to_string().contains("forked"));
+            running.blocking_close();
             let passed = is_refused && all(build()) == list(0..100);
             // SAFETY: it takes no pointer.
             unsafe { libc::_exit(i32::from(!passed)) };

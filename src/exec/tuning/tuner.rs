@@ -99,7 +99,7 @@ impl Tuner {
         let took = end.time.saturating_sub(start.time);
         let (slots, bytes) = (end.slots - start.slots, end.bytes - start.bytes);
         let busy = end.busy.saturating_sub(start.busy);
-        let weight = end.written.wrapping_sub(start.written).max(bytes);
+        let weight = end.written.saturating_sub(start.written).max(bytes);
         let budget = self.budget.as_ref();
         Lap {
             took,

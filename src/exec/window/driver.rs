@@ -8,7 +8,7 @@ use super::shared::{Allowance, Shared, Usage};
 use super::work::{Done, Job, Work};
 use crate::checkpoint::Position;
 use crate::error::{catch_panic, drop_catching_panic};
-use crate::exec::busy::CpuCharge;
+use crate::exec::charge::Charge;
 use crate::exec::memory::InputWatch;
 use crate::protocol::{Event, Name, Run};
 
@@ -79,7 +79,7 @@ where
         };
         let shared = self.shared.clone();
         let _permit = ready!(shared.gate.pause.poll_enter(cx));
-        let mut charge = CpuCharge::start(&shared.budget);
+        let mut charge = Charge::start(&shared.budget);
         let ended =
             catch_panic(|| Ok(self.read(cx, allowance, &mut charge))).unwrap_or_else(|panic| {
                 let event = Event::Error(panic.in_stage(&self.name));
@@ -103,7 +103,7 @@ where
         &mut self,
         cx: &mut Context<'_>,
         mut allowance: Allowance,
-        charge: &mut Option<CpuCharge<'_>>,
+        charge: &mut Option<Charge<'_>>,
     ) -> bool {
         let Some(upstream) = &mut self.upstream else {
             return true;

@@ -13,6 +13,7 @@ use super::job_queue::{CHUNK_TIME, GATHER_TIME, JobQueue};
 use super::pool::Task;
 use crate::error::warning;
 use crate::exec::busy::BusyTimer;
+use crate::exec::charge::Cost;
 use crate::exec::memory::{BudgetShare, ItemSize};
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::{Done, Job, ResultSender, Work};
@@ -52,9 +53,7 @@ struct WorkerChunk<In, Out, P> {
 struct Measured {
     items: usize,
     took: Duration,
-    cpu_time: Duration,
-    /// How far the process grew meanwhile.
-    growth: u64,
+    cost: Cost,
     /// The window's depth afterwards.
     depth: u64,
 }
@@ -205,9 +204,8 @@ where
             .max_bytes
             .map_or(usize::MAX, |max| max / 8 / workers);
         let is_strict = self.budget().is_some_and(BudgetShare::is_set_by_user);
-        let growth = || self.budget().and_then(BudgetShare::growth).unwrap_or(0);
         let sampler = self.worker_count.sleep.as_ref();
-        let (growth_before, mut bytes) = (growth(), 0usize);
+        let mut bytes = 0usize;
         let sample = sampler.and_then(|sampler| sampler.start(chunk.cost));
         let busy = self.timer.start(workers);
         while let Some(mut job) = chunk.todo.pop_front() {
@@ -226,15 +224,17 @@ where
                 break;
             }
         }
-        let (took, cpu_time) = busy.finish();
+        let (took, cost) = busy.finish();
+        if let Some(share) = self.budget() {
+            share.add_workers_cost(cost);
+        }
         if let Some(sample) = sample {
             sample.finish(took);
         }
         Measured {
             items: chunk.done.len(),
             took,
-            cpu_time,
-            growth: growth().saturating_sub(growth_before),
+            cost,
             depth: self.results.complete(chunk.done.drain(..)),
         }
     }
@@ -243,18 +243,17 @@ where
         let &Measured {
             items,
             took,
-            cpu_time,
-            growth,
+            cost,
             depth,
         } = measured;
         // A model must take the same steps each time, so there every item costs the same.
-        let cost = if cfg!(all(test, loom)) {
+        let each = if cfg!(all(test, loom)) {
             GATHER_TIME / 2
         } else {
             took / items as u32
         };
-        queue.record(items, cost, depth as usize);
-        queue.size = Some(ItemSize::after(queue.size, items, cpu_time, growth));
+        queue.record(items, each, depth as usize);
+        queue.size = Some(ItemSize::after(queue.size, items, cost));
     }
 
     /// Whether the rest of a chunk must stay with its worker. In the queue, it could send another

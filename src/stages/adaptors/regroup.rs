@@ -10,7 +10,7 @@ use crate::checkpoint::{Layer, Part, Position, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag, adaptor,
+    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
     replay_differs, replay_fell_short,
 };
 use crate::rng::{Purpose, Rng};
@@ -108,6 +108,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         Ok(RegroupRun {
+            gate: scope.gate.clone(),
             upstream: scope
                 .with_unknown_ratio()
                 .open(&self.upstream, &at.upstream)?,
@@ -142,6 +143,7 @@ enum ClosedBy {
 
 pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     upstream: R,
+    gate: RunGate,
     name: Name,
     size: usize,
     ordinal: u64,
@@ -257,6 +259,7 @@ impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for Regrou
     type Position = Layer<Replaying<u64>, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
+        ready!(self.gate.poll_open(cx));
         loop {
             if let Some((tag, item)) = self.draining.pop() {
                 self.position.own.state += 1;

@@ -8,6 +8,7 @@ use crate::control::PauseGate;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::runtime::Timer;
 use crate::protocol::{Event, Input, Name, Properties, Resume, Run, Scope, Stage, adaptor};
+use crate::sync::time_slice;
 
 /// Its upstream must be a read-ahead stage, or a closure that hangs would hang it too.
 pub struct StallTimeout<S> {
@@ -71,6 +72,9 @@ impl<R: Run> Run for StallTimeoutRun<R> {
         if let Poll::Ready(event) = self.upstream.poll(cx, demand) {
             self.waiting_since = None;
             return Poll::Ready(event);
+        }
+        if time_slice::has_ended() {
+            return Poll::Pending;
         }
         ready!(self.gate.poll_open(cx));
         let openings = self.gate.openings();
