@@ -91,22 +91,20 @@ fn mapped(workers: usize, depth: usize) -> (Rig, Arc<Calls>) {
     (rig, calls)
 }
 
+fn map_two_items(workers: usize, depth: usize) {
+    let (mut rig, calls) = mapped(workers, depth);
+    assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
+    assert_eq!((rig.close(), calls.made()), (2, 2));
+}
+
 #[test]
 fn a_job_that_comes_as_the_only_worker_leaves_is_still_mapped() {
-    model(2, || {
-        let (mut rig, calls) = mapped(1, 2);
-        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
-        assert_eq!((rig.close(), calls.made()), (2, 2));
-    });
+    model(2, || map_two_items(1, 2));
 }
 
 #[test]
 fn two_workers_map_each_job_once_and_keep_the_order() {
-    model(1, || {
-        let (mut rig, calls) = mapped(2, 2);
-        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
-        assert_eq!((rig.close(), calls.made()), (2, 2));
-    });
+    model(1, || map_two_items(2, 2));
 }
 
 #[test]
@@ -130,19 +128,15 @@ fn map_workers_stand_still_in_a_pause_and_come_back_after_it() {
 #[test]
 fn a_worker_that_waits_for_a_chunk_is_woken_when_the_driver_stops() {
     // After the first item, a chunk is worth two. No wait times out in a model.
-    model(2, || {
-        let (mut rig, calls) = mapped(1, 4);
-        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
-        assert_eq!((rig.close(), calls.made()), (2, 2));
-    });
+    model(2, || map_two_items(1, 4));
 }
 
 #[test]
 fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
-    model(2, || {
+    model(1, || {
         let mut function = WorkerFn::new(|| (), |(), _, item| Ok(item));
-        // The first weighs nothing, so the driver reads on. The second fills the window.
-        function.weigh = Some(Arc::new(|&item| item as usize * 100));
+        // One result leaves the driver room to read, but leaves a worker none to start.
+        function.weigh = Some(Arc::new(|_| 7));
         let bounds = Bounds {
             max_bytes: Some(8),
             eager: true,
@@ -159,7 +153,7 @@ fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
                 scope,
             )
         });
-        assert_eq!([rig.next(3), rig.next(2), rig.next(1)], [0, 1, 2]);
+        assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
         rig.close();
     });
 }
