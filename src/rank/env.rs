@@ -35,7 +35,8 @@ impl Rank {
     /// # Errors
     ///
     /// If a launcher's variables are half set, out of range, or contradict another's, as does a
-    /// `RANK` that is left over in the environment of `srun`.
+    /// `RANK=0` that is left over in the environment of `srun`. Any other `RANK` that comes with a
+    /// `WORLD_SIZE` counts there, with a warning if Slurm's rank does not explain it.
     pub fn from_env() -> Result<Self> {
         Self::from_vars(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
     }
@@ -78,13 +79,7 @@ fn find(vars: &Vars<'_>) -> Result<Option<Found>> {
         (None, Outer::Mpi(mpi)) => with_lone_vars(vars, mpi)?,
         (Some(torch), Outer::Mpi(mpi)) => torch.merge(mpi)?,
         (None, Outer::Slurm(task)) => with_lone_vars(vars, task)?,
-        (Some(torch), Outer::Slurm(task)) => {
-            let is_inner = is_started_by(torch.rank, task.rank) || slurm::is_in_shell(vars);
-            match is_inner && !torch.agrees_with(task) {
-                true => torch,
-                false => torch.merge(task)?,
-            }
-        }
+        (Some(torch), Outer::Slurm(task)) => under_srun(vars, torch, task)?,
     };
     let Rank { world_size, .. } = found.rank;
     let is_slurms = matches!(outer, Outer::Slurm(task) if found.agrees_with(task));
@@ -133,6 +128,28 @@ fn outer(vars: &Vars<'_>, has_torch: bool) -> Result<Option<Outer>> {
     })
 }
 
+/// Decides between Slurm's rank and a `RANK` and `WORLD_SIZE` that no known launcher has set.
+fn under_srun(vars: &Vars<'_>, torch: Found, task: Found) -> Result<Found> {
+    if torch.agrees_with(task) {
+        return torch.merge(task);
+    }
+    if is_started_by(torch.rank, task.rank) || slurm::is_in_shell(vars) {
+        return Ok(torch);
+    }
+    // A leftover `RANK=0` would give every task the same share, so the merge refuses it.
+    if torch.rank.index == 0 {
+        return torch.merge(task);
+    }
+    // A script may join several job steps into one job, or deal its ranks out in turns.
+    warning!(
+        "RANK and WORLD_SIZE say {}, and they count, though Slurm says {}; unset them if they \
+         are left over from another job",
+        torch.rank,
+        task.rank
+    );
+    Ok(torch)
+}
+
 /// Whether `task` would start `rank`, if each task started an equal run of consecutive ranks.
 fn is_started_by(rank: Rank, task: Rank) -> bool {
     rank.world_size.is_multiple_of(task.world_size)
@@ -142,8 +159,9 @@ fn is_started_by(rank: Rank, task: Rank) -> bool {
 /// Checks those of torch's variables that a job script has set, though they give no whole rank.
 fn with_lone_vars(vars: &Vars<'_>, found: Found) -> Result<Found> {
     let Found { rank, names } = found;
-    // Scripts set `LOCAL_RANK=0` for all ranks where each can see only its own GPU.
-    let local = vars.number(TORCH.local)?.filter(|&local| local > 0);
+    // Scripts set `LOCAL_RANK=0` for all ranks where each can see only its own GPU, and
+    // `LOCAL_RANK=-1` to say that there is none.
+    let local = vars.hint(TORCH.local).filter(|&local| local > 0);
     let index = vars.number(TORCH.index)?;
     let size = vars.number(TORCH.world_size)?;
     for (name, value, other, expected) in [

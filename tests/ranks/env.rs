@@ -35,6 +35,7 @@ fn each_launcher_is_understood() {
         ),
         (&format!("{srun} {torchrun}"), (5, 8, Some(1))),
         (&format!("{mpirun} {torchrun}"), (5, 8, Some(1))),
+        (&format!("{mpirun} LOCAL_RANK=-1"), (1, 2, Some(1))),
         (&format!("{mpirun} RANK=1 WORLD_SIZE=2"), (1, 2, Some(1))),
     ] {
         let rank = read(vars).unwrap();
@@ -90,6 +91,7 @@ fn variables_that_agree_with_slurm_lose_nothing() {
         "RANK=5",
         "LOCAL_RANK=1",
         "LOCAL_RANK=0",
+        "LOCAL_RANK=-1",
         "WORLD_SIZE=8 LOCAL_RANK=1 PMI_RANK=5 PMI_SIZE=8",
         "RANK=5 WORLD_SIZE=8",
     ] {
@@ -171,4 +173,27 @@ fn only_a_program_alone_in_a_shell_of_several_tasks_is_warned() {
         assert_eq!(printed.contains("warning:"), is_warned, "{more}");
     }
     assert_reads(SHELL, (0, 8, Some(0), None));
+}
+
+#[test]
+fn a_script_may_number_the_tasks_in_its_own_way() {
+    let task = |index| format!("SLURM_STEP_ID=1 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID={index}");
+    if let Some(vars) = child_case() {
+        return eprintln!("found {}.", read(&vars).unwrap());
+    }
+    for (index, rank, size, is_warned) in [
+        // These are the second of two steps, and ranks that are dealt out in turns.
+        (0, 4, 8, true),
+        (1, 5, 8, true),
+        (2, 1, 4, true),
+        (1, 3, 8, false),
+        (0, 0, 8, false),
+        (0, 0, 4, false),
+    ] {
+        let vars = format!("{} RANK={rank} WORLD_SIZE={size}", task(index));
+        let printed = passes(&mut child(&vars));
+        assert_mentions(&printed, &[&format!("found rank {rank} of {size}.")]);
+        assert_eq!(printed.contains("warning:"), is_warned, "{vars}");
+    }
+    assert!(read(&format!("{} RANK=0 WORLD_SIZE=1", task(0))).is_err());
 }
