@@ -26,7 +26,10 @@ use crate::error::warning;
 ///
 /// The strategy `random` shuffles, and `sequential` does not. A loader knows no lengths, so
 /// `group_by_length` and `batch_rebalance` only shuffle, and raise a [warning](crate::warnings).
-/// So does the older `"group_by_length": true`.
+/// So does the older `"group_by_length": true`. An unknown strategy is ignored, with a warning.
+///
+/// Earlier versions shuffled even with `sequential`. To go on from a checkpoint that one of them
+/// saved with such a file, add `"shuffle": true`.
 ///
 /// `dataloader_persistent_workers`, `dataloader_in_order` and `dataloader_multiprocessing_context`
 /// are accepted and change nothing, as workers are threads that persist and keep the order.
@@ -123,7 +126,11 @@ impl LoaderOptions {
 
 /// Whether the sampling strategy of a `TrainingArguments` shuffles, if one is given.
 fn strategy_shuffles(keys: &mut Keys) -> Result<Option<bool>, String> {
-    let strategy: Option<String> = keys.take(["train_sampling_strategy"])?;
+    let strategy: Option<Value> = keys.take(["train_sampling_strategy"])?;
+    let strategy = strategy.map(|value| match value {
+        Value::String(name) => name,
+        other => other.to_string(),
+    });
     let is_grouped = keys.0.get("group_by_length") == Some(&Value::Bool(true));
     let older = is_grouped.then_some("group_by_length");
     match strategy.as_deref().or(older) {
@@ -137,10 +144,13 @@ fn strategy_shuffles(keys: &mut Keys) -> Result<Option<bool>, String> {
             );
             Ok(Some(true))
         }
-        Some(other) => Err(format!(
-            "`train_sampling_strategy` must be `random`, `sequential`, `group_by_length` or \
-             `batch_rebalance`, not {other:?}"
-        )),
+        Some(other) => {
+            warning!(
+                "a `Loader` ignores the `train_sampling_strategy` {other:?}; it knows `random`, \
+                 `sequential`, `group_by_length` and `batch_rebalance`"
+            );
+            Ok(None)
+        }
     }
 }
 

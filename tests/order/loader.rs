@@ -134,6 +134,8 @@ fn the_sampling_strategy_decides_the_order() {
     ));
     for (json, strategy) in [
         (r#"{"group_by_length": true}"#, "group_by_length"),
+        (r#"{"train_sampling_strategy": "sorted"}"#, "sorted"),
+        (r#"{"train_sampling_strategy": 4711}"#, "4711"),
         (
             r#"{"train_sampling_strategy": "batch_rebalance"}"#,
             "batch_rebalance",
@@ -142,10 +144,23 @@ fn the_sampling_strategy_decides_the_order() {
         assert!(!is_in_order(json));
         assert_mentions(&feedrail::warnings().concat(), &[strategy]);
     }
-    for (json, cause) in [
-        (r#"{"train_sampling_strategy": "sorted"}"#, "sorted"),
-        (r#"{"train_sampling_stratgy": "random"}"#, "stratgy"),
-    ] {
-        assert_mentions(&read(json).unwrap_err(), &[cause]);
-    }
+    let misspelt = read(r#"{"train_sampling_stratgy": "random"}"#);
+    assert_mentions(&misspelt.unwrap_err(), &["stratgy"]);
+}
+
+#[test]
+fn a_shuffled_checkpoint_goes_on_under_the_sequential_strategy_with_shuffle_set() {
+    let open = |json: &str| {
+        let options: LoaderOptions = serde_json::from_str(json).unwrap();
+        let loader = Loader::new(numbers(96)).options(options);
+        loader.pipeline().map(|batch| batch.to_vec())
+    };
+    let mut first = open("{}");
+    take(&mut first, 1);
+    let saved = first.checkpoint();
+    let mut in_order = open(r#"{"train_sampling_strategy": "sequential"}"#);
+    assert!(in_order.restore(&saved).is_err());
+    let mut second = open(r#"{"train_sampling_strategy": "sequential", "shuffle": true}"#);
+    second.restore(&saved).unwrap();
+    assert_eq!(all(second), all(first));
 }
