@@ -1,7 +1,7 @@
 //! Reads the raw bytes of one file, local or remote.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -43,12 +43,18 @@ impl DataFile {
     /// Opens a local file, which must not have changed since it was listed.
     pub(crate) fn open_local(&self) -> Result<File> {
         let mut file = File::open(&self.path).map_err(failed(&self.path))?;
-        self.check_version(&mut file).map(|()| file)
+        self.read_checked(&mut file, 0, &mut []).map(|()| file)
     }
 
-    fn check_version(&self, file: &mut File) -> Result<()> {
+    fn read_checked(&self, file: &mut File, offset: u64, out: &mut [u8]) -> Result<()> {
+        let failed = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => unreadable("the file shrank while it was read"),
+            _ => Error::new(ErrorKind::Io, cause),
+        };
         match &self.backing {
-            Backing::Local(version) => version.check(file).map_err(|error| self.annotate(error)),
+            Backing::Local(version) => version
+                .read_at(file, &self.path, offset, out, failed)
+                .map_err(|error| self.annotate(error)),
             #[cfg(feature = "remote")]
             Backing::Remote(_) => Ok(()),
         }
@@ -60,18 +66,9 @@ impl DataFile {
         retrying(|| {
             let file = handle.take().map_or_else(|| File::open(&self.path), Ok);
             let mut file = file.map_err(failed(&self.path))?;
-            let read = file
-                .seek(SeekFrom::Start(offset))
-                .and_then(|_| file.read_exact(out));
-            // A change also explains a failed read, so it is reported first.
-            self.check_version(&mut file)?;
-            *handle = read.is_ok().then_some(file);
-            read.map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => {
-                    self.annotate(unreadable("the file shrank while it was read"))
-                }
-                _ => self.annotate(Error::new(ErrorKind::Io, cause)),
-            })
+            self.read_checked(&mut file, offset, out)?;
+            *handle = Some(file);
+            Ok(())
         })
     }
 

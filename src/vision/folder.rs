@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,7 +20,8 @@ use crate::rng::{derive, digest};
 /// images, are left out.
 ///
 /// A file that has been removed or changed since it was listed, or that cannot be read, is a fatal
-/// error. It is not a bad sample, because the fault is not in its bytes.
+/// error. It is not a bad sample, because the fault is not in its bytes. A link that was already
+/// broken when it was listed is a bad sample.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -52,23 +53,25 @@ struct ImageFile {
     label: u32,
     /// This is `None` if the file could not be examined, as when it is a broken link.
     version: Option<Version>,
+    was_broken_link: bool,
 }
 
 impl ImageFile {
     fn read(&self, root: &Path) -> Result<Bytes> {
         // Only an error that may pass keeps the kind `Io`, which is retried.
-        let fatal = |cause: io::Error| match Error::from(cause) {
-            error if error.is_skippable() => error.with_kind(ErrorKind::Source),
+        let failed = |cause: io::Error| match Error::from(cause) {
+            error if error.is_skippable() && !self.was_broken_link => {
+                error.with_kind(ErrorKind::Source)
+            }
             error => error,
         };
-        let (mut file, mut bytes) = (
-            File::open(root.join(&self.name)).map_err(fatal)?,
-            Vec::new(),
-        );
-        file.read_to_end(&mut bytes).map_err(fatal)?;
-        if let Some(version) = &self.version {
-            version.check(&mut file)?;
-        }
+        let path = root.join(&self.name);
+        let bytes = match &self.version {
+            Some(version) => {
+                version.read_all(&mut File::open(&path).map_err(failed)?, &path, failed)?
+            }
+            None => std::fs::read(&path).map_err(failed)?,
+        };
         Ok(bytes.into())
     }
 }
@@ -98,6 +101,7 @@ impl Listing {
                 name: name.into(),
                 label: label as u32,
                 version: metadata.as_ref().map(Version::of),
+                was_broken_link: metadata.is_none() && path.is_symlink(),
             });
         }
         Ok(())

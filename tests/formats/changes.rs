@@ -11,6 +11,7 @@ use feedrail::formats::{
 use feedrail::prelude::*;
 use feedrail::{BoxPipeline, ErrorKind, Rank};
 
+use crate::common::child::{child, child_case, passes};
 use crate::common::*;
 use crate::samples::*;
 
@@ -151,7 +152,7 @@ fn a_reader_in_the_middle_of_a_file_never_delivers_the_new_bytes() {
             false => text(&path).pipeline().boxed(),
         };
         take(&mut items, 4);
-        // The two ends stay as they were, so only the metadata can tell.
+        // The two ends stay as they were, so only the blocks between them can tell.
         let mut other = lines("2");
         other[..5000].copy_from_slice(&lines("1")[..5000]);
         other[7_995_000..].copy_from_slice(&lines("1")[..5000]);
@@ -171,7 +172,7 @@ fn parquet_notices_a_change_between_two_pages() {
         .unwrap()
         .pipeline();
     take(&mut rows, 1);
-    overwrite(&path, &bytes);
+    overwrite(&path, &Vec::from_iter(bytes.iter().map(|byte| !byte)));
     let error = error_of(rows);
     assert_mentions(&error, &["a.parquet, row", "replaced or written to"]);
     assert!(!error.to_string().contains("damaged"), "{error}");
@@ -196,4 +197,51 @@ fn a_new_link_or_mode_is_no_change_and_a_checkpoint_outlives_a_copy() {
     let mut second = open();
     second.restore(&saved).unwrap();
     assert_eq!(all(second), rest);
+}
+
+fn touch(path: &Path, _: &[u8]) {
+    let file = File::options().write(true).open(path).unwrap();
+    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(2000);
+    file.set_modified(time).unwrap();
+}
+
+#[test]
+fn every_reader_goes_on_after_a_touch_or_an_identical_copy_with_one_warning() {
+    if child_case().is_none() {
+        let printed = passes(&mut child("touch"));
+        assert_eq!(printed.matches("warning:").count(), 1, "{printed}");
+        return assert_mentions(&printed, &["data was touched", "is unchanged"]);
+    }
+    let mut readers = readers();
+    // This file is too large to be its own sample.
+    readers.push((
+        format!("{}\n", "1".repeat(999)).repeat(300).into(),
+        readers[0].1,
+    ));
+    for (bytes, open) in readers {
+        for change in [touch, replace] {
+            let folder = Folder::new();
+            let path = folder.put("data", &bytes);
+            backdate(&path);
+            let mut items = open(&path);
+            take(&mut items, 5);
+            change(&path, &bytes);
+            assert_eq!(take(&mut items, 2000).len(), 2000);
+        }
+    }
+}
+
+#[test]
+fn a_file_counts_as_it_is_when_first_read_and_a_small_one_is_compared_whole() {
+    let (folder, mut bytes) = (Folder::new(), b"1\n".repeat(30_000));
+    let path = folder.put("a.txt", &bytes);
+    backdate(&path);
+    let lines = TextLines::open(&path).unwrap();
+    bytes[0] = b'2';
+    replace(&path, &bytes);
+    assert_eq!(all(lines.clone().pipeline())[0], "2");
+    assert_mentions(&feedrail::warnings().concat(), &["had not been read yet"]);
+    bytes[12_346] = b'2';
+    replace(&path, &bytes);
+    assert_mentions(&error_of(lines.pipeline()), &["replaced or written to"]);
 }

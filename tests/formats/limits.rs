@@ -18,7 +18,10 @@ fn a_row_of_too_many_cells_is_refused_in_little_memory() {
     for header in ["", "a,b\n"] {
         let path = folder.put("a.csv.zst", [zstd(header), commas.clone()].concat());
         let rows = Csv::<Vec<String>>::open(path).unwrap().pipeline();
-        assert_mentions(&error_of(rows), &["a.csv.zst", "1000000 cells"]);
+        assert_mentions(
+            &error_of(rows),
+            &["a.csv.zst", "1000000 cells", "max_record_bytes"],
+        );
     }
     assert!(peak_mib() < 100, "{} MiB", peak_mib());
 }
@@ -57,7 +60,10 @@ fn empty_members_are_counted_and_a_late_repeat_is_found() {
         let path = folder.put("a.tar", tar(fields.iter().map(|n| (format!("a.{n}"), ""))));
         error_of(WebDataset::open(path).unwrap().pipeline())
     };
-    assert_mentions(&error((0..=100_000).collect()), &["100000 fields"]);
+    assert_mentions(
+        &error((0..=100_000).collect()),
+        &["100000 fields", "max_record_bytes"],
+    );
     for repeated in [15, 16] {
         assert_mentions(&error((0..40).chain([repeated]).collect()), &["twice"]);
     }
@@ -100,4 +106,20 @@ fn more_files_than_the_kernel_can_map_leave_room_for_other_mappings() {
     eventually(|| mapped("ids.bin") == 0);
     let _again = open_array();
     assert!(mapped("small.npy") > arrays_mapped * 9 / 10);
+}
+
+#[test]
+fn a_higher_limit_on_bytes_allows_more_cells_and_members() {
+    let folder = Folder::new();
+    let path = folder.put("a.csv", format!("{}1\n", ",".repeat(1_000_000)).repeat(2));
+    let rows = |limit| {
+        let rows = Csv::<Vec<String>>::open(&path).unwrap();
+        rows.max_record_bytes(limit).pipeline().map(|row| row.len())
+    };
+    assert_mentions(&error_of(rows(256 << 20)), &["1000000 cells"]);
+    assert_eq!(all(rows(257 << 20)).last(), Some(&1_000_001));
+
+    let path = folder.put("a.tar", tar((0..=100_000).map(|n| (format!("a.{n}"), ""))));
+    let samples = WebDataset::open(path).unwrap().max_record_bytes(3 << 30);
+    assert_eq!(all(samples.pipeline())[0].fields().count(), 100_001);
 }

@@ -219,3 +219,28 @@ fn nesting_is_read_up_to_the_limit_and_refused_beyond_it() {
         assert_mentions(&error_of(open(depth)), &["nesting limit of 64"]);
     }
 }
+
+#[test]
+fn each_copy_of_a_dictionary_value_counts_against_the_read_ahead() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    static DECODED: AtomicUsize = AtomicUsize::new(0);
+    #[derive(serde::Deserialize)]
+    #[serde(from = "Blob")]
+    struct Counted;
+    impl From<Blob> for Counted {
+        fn from(_: Blob) -> Self {
+            DECODED.fetch_add(1, Relaxed);
+            Self
+        }
+    }
+
+    let value = column(BinaryArray::from_iter_values([vec![7; 64 << 10]]));
+    let blobs = DictionaryArray::new(Int32Array::from(vec![0; 4096]), value);
+    let layout = pages_of(4096).set_dictionary_enabled(true);
+    let folder = Folder::new();
+    let path = folder.put("a", parquet_with(vec![("blob", column(blobs))], layout));
+    take(&mut Parquet::<Counted>::open(path).unwrap().pipeline(), 1);
+    // One batch, which is 32 MiB of copies, fills the read-ahead many times over.
+    assert!(DECODED.load(Relaxed) <= 512, "{DECODED:?}");
+}

@@ -69,7 +69,7 @@ fn three_bad_files_of_a_hundred_are_named_skipped_or_replaced() {
 #[test]
 fn a_file_that_is_gone_unreadable_or_changed_is_no_bad_sample() {
     use std::fs;
-    let faults: [fn(&std::path::Path); 4] = [
+    let faults: [fn(&std::path::Path); 3] = [
         |file| fs::remove_dir_all(file.parent().unwrap()).unwrap(),
         |file| {
             fs::remove_file(file)
@@ -77,10 +77,6 @@ fn a_file_that_is_gone_unreadable_or_changed_is_no_bad_sample() {
                 .unwrap()
         },
         |file| fs::write(file, "").unwrap(),
-        |file| {
-            let file = fs::File::options().write(true).open(file).unwrap();
-            file.set_modified(std::time::UNIX_EPOCH).unwrap();
-        },
     ];
     for fault in faults {
         let root = folder((0..6).map(photo));
@@ -212,4 +208,43 @@ fn a_decoder_that_the_cache_would_bypass_is_an_error() {
         &error_of(cache.pipeline().augment::<u8>(transform)),
         &["ImageCache::decoder"],
     );
+}
+
+#[test]
+fn a_touched_image_loads_and_one_with_other_bytes_does_not() {
+    let mut bytes = vec![7; 200_000];
+    let root = folder([("0/a.jpg".into(), bytes.clone())]);
+    let (path, images) = (
+        root.path().join("0/a.jpg"),
+        ImageFolder::open(&root).unwrap(),
+    );
+    let touch = |seconds| {
+        let file = std::fs::File::options().write(true).open(&path).unwrap();
+        let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
+        file.set_modified(time).unwrap();
+    };
+    for seconds in [1, 2] {
+        touch(seconds);
+        assert_eq!(images.load(0).unwrap().0, bytes);
+    }
+    bytes[12_345] = 8;
+    std::fs::write(&path, bytes).unwrap();
+    touch(3);
+    let error = error_of(images.pipeline().skip_errors(9));
+    assert_mentions(&error, &["0/a.jpg", "replaced or written to"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_is_a_bad_sample_only_if_it_was_broken_when_listed() {
+    let root = folder((0..4).map(photo));
+    let link = |target, name| std::os::unix::fs::symlink(target, root.path().join(name)).unwrap();
+    link("nowhere", "0/broken.jpg");
+    link("../1/01.jpg", "0/whole.jpg");
+    let images = ImageFolder::open(root.path()).unwrap();
+    let mut skipping = images.clone().pipeline().skip_errors(9);
+    assert_eq!((drain(&mut skipping).len(), skipping.bad_samples()), (5, 1));
+    std::fs::remove_file(root.path().join("1/01.jpg")).unwrap();
+    let error = error_of(images.pipeline().skip_errors(9));
+    assert_mentions(&error, &["0/whole.jpg"]);
 }

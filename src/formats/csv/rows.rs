@@ -5,10 +5,11 @@ use std::io::BufRead;
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
 use crate::error::{Error, Result, bad_sample, unreadable};
-use crate::formats::shards::RecordPlace;
+use crate::formats::shards::{RecordPlace, USUAL_RECORD_BYTES, most_parts};
 use crate::io::Input;
 
 /// An empty cell is one byte in the file and dozens in memory, so bytes alone do not bound a row.
+/// This many are allowed unless `max_record_bytes` is raised.
 const MAX_CELLS: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +29,7 @@ pub(super) struct Rows {
     raw: Vec<u8>,
     line_break: u8,
     limit: usize,
+    most_cells: usize,
     /// The cells of the current row, end to end. `ends` has where each one ends, and `cells` how
     /// many there are. Both buffers may be longer than the row needs.
     text: Vec<u8>,
@@ -54,6 +56,7 @@ impl Rows {
             raw: Vec::new(),
             line_break,
             limit,
+            most_cells: most_parts(MAX_CELLS, USUAL_RECORD_BYTES, limit),
             text,
             ends,
             cells: 0,
@@ -141,9 +144,10 @@ impl Rows {
             }
             match outcome {
                 _ if len + self.cells > self.limit => return Err(self.too_long()),
-                _ if self.cells > MAX_CELLS => {
+                _ if self.cells > self.most_cells => {
                     return Err(unreadable(format!(
-                        "the row is over the limit of {MAX_CELLS} cells"
+                        "the row is over the limit of {} cells, which grows with `max_record_bytes`",
+                        self.most_cells
                     )));
                 }
                 ReadRecordResult::Record | ReadRecordResult::End => break,

@@ -41,7 +41,8 @@ impl Batches {
         }
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<RecordBatch>> {
+    /// Returns the next batch, and about how much memory one of its rows takes as an item.
+    pub(super) fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
         loop {
             let Some(group) = self.columns.footer.row_groups().get(self.group) else {
                 return Ok(None);
@@ -58,10 +59,14 @@ impl Batches {
             match decoder.batches.next() {
                 Some(Ok(batch)) if self.row + batch.num_rows() as u64 <= rows => {
                     self.row += batch.num_rows() as u64;
+                    // A batch may hold a dictionary's value once, but each item gets a copy.
+                    let longest =
+                        usize::try_from(decoder.guard.longest_row()).unwrap_or(usize::MAX);
+                    let row_bytes = longest.max(batch.get_array_memory_size() / batch.num_rows());
                     let is_due = |until| self.row >= until && self.row < rows;
                     self.decoder
                         .take_if(|decoder| decoder.until.is_some_and(is_due));
-                    return Ok(Some(batch));
+                    return Ok(Some((batch, row_bytes)));
                 }
                 None if self.row == rows => self.decoder = None,
                 Some(Ok(_)) => return Err(damaged("a row group has more rows than it says")),

@@ -86,6 +86,11 @@ impl BatchGuard {
         self.allow_rows(most)
     }
 
+    /// The size of a row that has the longest value of each dictionary met so far.
+    pub(super) fn longest_row(&self) -> u64 {
+        self.state().longest_row
+    }
+
     /// Stops the decoder if batches have over `most` rows. A single row is always allowed.
     pub(super) fn allow_rows(&self, most: u64) -> Result<(), ParquetError> {
         if self.rows as u64 <= most.max(1) {

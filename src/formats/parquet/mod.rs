@@ -134,10 +134,9 @@ pub struct ParquetReader<T> {
 impl<T: DeserializeOwned> ParquetReader<T> {
     /// Decodes some more rows. Returns `false` at the end of the file.
     fn decode_batch(&mut self) -> Result<bool> {
-        let Some(batch) = self.batches.next()? else {
+        let Some((batch, bytes)) = self.batches.next()? else {
             return Ok(false);
         };
-        let bytes = batch.get_array_memory_size() / batch.num_rows();
         for row in &serde_arrow::Deserializer::from_record_batch(&batch).map_err(unreadable)? {
             let at = RecordPlace::Row(self.cursor.records);
             if self.cursor.claim(self.share) {

@@ -28,7 +28,7 @@ pub trait Format: Default + Send + Sync + 'static {
     #[doc(hidden)]
     const NAME: &str;
     #[doc(hidden)]
-    const MAX_RECORD_BYTES: usize = 256 << 20;
+    const MAX_RECORD_BYTES: usize = USUAL_RECORD_BYTES;
     /// Whether the reader uses [`OpenFile::bytes`]. If so, they are worth fetching ahead.
     #[doc(hidden)]
     const IS_SEQUENTIAL: bool = true;
@@ -140,4 +140,13 @@ impl RecordPlace {
     pub(in crate::formats) fn annotate(&self, error: Error) -> Error {
         error.at(self.place())
     }
+}
+
+/// The default of `max_record_bytes`, unless a format has its own.
+pub(in crate::formats) const USUAL_RECORD_BYTES: usize = 256 << 20;
+
+/// How many parts, such as cells, a record may have. It is `parts` up to the `default` of
+/// `max_record_bytes`, and grows in proportion as `limit` goes beyond that.
+pub(in crate::formats) fn most_parts(parts: usize, default: usize, limit: usize) -> usize {
+    parts.max((parts as u128 * limit as u128 / default as u128) as usize)
 }

@@ -10,6 +10,7 @@ use std::fmt;
 pub(super) use deal::Share;
 pub use format::Format;
 pub(super) use format::{FileOffset, OpenFile, Reader, Record, RecordPlace};
+pub(super) use format::{USUAL_RECORD_BYTES, most_parts};
 
 use crate::error::Result;
 use crate::io::{Files, IntoFiles};
@@ -108,6 +109,9 @@ impl<F: Format> Shards<F> {
     ///
     /// The default is 256 MiB for a line or a CSV row. It is 2 GiB for a tar sample with all its
     /// members, and for a Parquet page, footer or average row.
+    ///
+    /// Raising it also raises, in proportion, the limits of 1,000,000 cells in a CSV row and of
+    /// 100,000 members in a tar sample.
     pub fn max_record_bytes(mut self, bytes: usize) -> Self {
         self.max_record_bytes = bytes;
         self

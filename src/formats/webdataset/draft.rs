@@ -6,7 +6,11 @@ use bytes::Bytes;
 
 use super::sample::Sample;
 use crate::error::{Error, Result, bad_sample};
+use crate::formats::shards::most_parts;
 
+/// The default of `max_record_bytes`.
+pub(super) const MAX_SAMPLE_BYTES: usize = 2 << 30;
+/// How many fields a sample may have, unless `max_record_bytes` is raised.
 const MAX_FIELDS: usize = 100_000;
 /// How many fields are searched one by one for a repeated name. The rest are hashed.
 const FEW_FIELDS: usize = 16;
@@ -52,13 +56,16 @@ impl Draft {
     pub(super) fn reserve(&mut self, field: &str, size: u64, limit: usize) -> bool {
         let name = field.len().saturating_sub(FREE_NAME_BYTES) as u64;
         self.size = self.size.saturating_add(size).saturating_add(name);
+        let count = self.sample.fields.len();
         let remedy = "see `max_record_bytes`";
         let cause = if size > limit as u64 {
             format!("the field {field:?} has {size} bytes, over {limit}; {remedy}")
         } else if self.size > limit as u64 {
             format!("the sample's fields together have over {limit} bytes; {remedy}")
-        } else if self.sample.fields.len() == MAX_FIELDS {
-            format!("the sample is over the limit of {MAX_FIELDS} fields")
+        } else if count >= MAX_FIELDS && count >= most_parts(MAX_FIELDS, MAX_SAMPLE_BYTES, limit) {
+            format!(
+                "the sample is over the limit of {count} fields, which grows with `max_record_bytes`"
+            )
         } else {
             return true;
         };

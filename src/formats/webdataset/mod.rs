@@ -41,7 +41,7 @@ impl Format for TarFormat {
 
     const KIND: FileFormat = FileFormat::WebDataset;
     const NAME: &str = "WebDataset";
-    const MAX_RECORD_BYTES: usize = 2 << 30;
+    const MAX_RECORD_BYTES: usize = draft::MAX_SAMPLE_BYTES;
 
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
         let OpenFile {
