@@ -4,7 +4,16 @@
 
 use std::time::{Duration, Instant};
 
-const ROUNDS: usize = 9;
+/// How often each side is timed: nine times, or as `FEEDRAIL_BENCH_ROUNDS` says.
+fn round_count() -> usize {
+    let Some(text) = std::env::var_os("FEEDRAIL_BENCH_ROUNDS") else {
+        return 9;
+    };
+    let count = text.to_str().and_then(|text| text.parse().ok());
+    count
+        .filter(|&count| count > 0)
+        .expect("FEEDRAIL_BENCH_ROUNDS must be a whole number above 0")
+}
 
 /// Whether the command line asks for `case`: it names a part of it, or no case at all.
 pub fn is_selected(case: &str) -> bool {
@@ -27,8 +36,9 @@ pub fn compare(
     if !is_selected(case) {
         return;
     }
+    let count = round_count();
     assert_eq!(ours(), peer(), "{case}: the two sides did different work");
-    let rounds: Vec<(f64, f64)> = (0..ROUNDS)
+    let rounds: Vec<(f64, f64)> = (0..count)
         .map(|round| {
             if round % 2 == 0 {
                 (time(&mut ours), time(&mut peer))
@@ -43,16 +53,16 @@ pub fn compare(
         values.sort_by(f64::total_cmp);
         values
     };
-    let each = |times: Vec<f64>| times[ROUNDS / 2] * 1e9 / items as f64;
+    let each = |times: Vec<f64>| times[count / 2] * 1e9 / items as f64;
     let ratios = sorted(|(ours, peer)| peer / ours);
     println!(
         "# {case}: {:.1} ns an item, peer {:.1} ns; ratios from {:.2} to {:.2}",
         each(sorted(|round| round.0)),
         each(sorted(|round| round.1)),
         ratios[0],
-        ratios[ROUNDS - 1],
+        ratios[count - 1],
     );
-    println!("ratio {case} {:.3}", ratios[ROUNDS / 2]);
+    println!("ratio {case} {:.3}", ratios[count / 2]);
 }
 
 /// How often the threads that this process has now have slept and been woken. Only Linux tells.

@@ -110,3 +110,30 @@ fn a_call_that_never_returns_neither_hangs_the_exit_nor_changes_its_code() {
     get_stuck_in_a_call(&gpu, &device);
     std::process::exit(3);
 }
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn the_driver_is_not_torn_down_while_it_starts_or_counts_its_devices() {
+    let Some(call) = child_case() else {
+        let children = ["start", "count"].map(|call| {
+            let mut child = child_on_stand_in(call);
+            thread::spawn(move || child.output().unwrap())
+        });
+        for output in children.map(|child| child.join().unwrap()) {
+            assert_eq!(output.status.code(), Some(3), "{output:?}");
+        }
+        return;
+    };
+    let (gpu, driver) = (Gpu::new(), Gpu(0));
+    if call == "start" {
+        // Another library has started the driver, which therefore has its exit handler.
+        cudarc::driver::result::init().unwrap();
+    }
+    let attempts = || driver.get(&format!("attempts to {call}"));
+    let before = attempts();
+    driver.set(&format!("hold {call}"), 1);
+    let ordinal = gpu.0;
+    thread::spawn(move || Device::cuda(ordinal));
+    eventually(|| attempts() > before);
+    std::process::exit(3);
+}

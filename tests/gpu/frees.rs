@@ -9,8 +9,9 @@ use crate::common::*;
 use crate::contract::{filled, read_all};
 use crate::driver::{Gpu, STUBS, child_on_stand_in};
 
-/// Under `ulimit -v` the driver is out of memory. A sharing layer returns -1, which is no code.
-const POOL_FREE_ERRORS: [i64; 2] = [2, u32::MAX as i64];
+/// Under `ulimit -v` the driver is out of memory. A sharing layer returns -1, which is no code,
+/// and a newer driver may return a code that cudarc lacks.
+const POOL_FREE_ERRORS: [i64; 3] = [2, u32::MAX as i64, 12_345];
 
 #[test]
 fn blocks_that_the_pool_refuses_are_used_again_with_one_warning() {

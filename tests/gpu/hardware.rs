@@ -9,7 +9,11 @@ use tempfile::TempDir;
 
 use crate::cargo::{artifact, failed, succeeded};
 use crate::common::assert_mentions;
+use crate::common::child::{child, child_case, passes};
 use crate::driver::FOLDER;
+
+#[path = "../../benches/support/mod.rs"]
+mod support;
 
 /// A folder with `my photos` in it, and room for `staged`.
 struct Workspace(TempDir);
@@ -168,4 +172,47 @@ fn staging_takes_30_mb_of_photos_at_most_and_replaces_only_its_own_folder() {
     fs::remove_file(workspace.path("staged/STAGED")).unwrap();
     assert_mentions(&failed(workspace.stage()), &["neither empty nor staged"]);
     assert!(workspace.path("staged/run").exists());
+}
+
+#[test]
+fn only_the_parallel_stream_benchmarks_run_on_each_core_count() {
+    use std::os::unix::fs::PermissionsExt;
+    let workspace = Workspace::staged();
+    let mock = workspace.path("mock");
+    fs::write(
+        &mock,
+        "#!/bin/sh\necho \"rounds $FEEDRAIL_BENCH_ROUNDS: $*\"\n",
+    )
+    .unwrap();
+    fs::set_permissions(&mock, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::rename(mock, workspace.path("staged/bin/streams")).unwrap();
+    let mut helpers = fs::read_to_string(workspace.path("staged/helpers.sh")).unwrap();
+    // This makes one core stand for sixteen.
+    helpers += "for n in {1..15}; do cpus[n]=${cpus[0]}; done\n";
+    fs::write(workspace.path("staged/helpers.sh"), helpers).unwrap();
+
+    let mut run = Command::new(workspace.path("staged/run"));
+    run.arg("streams").env("LD_LIBRARY_PATH", &*FOLDER);
+    succeeded(run.output().unwrap());
+    let report = fs::read_to_string(workspace.path("staged/report.txt")).unwrap();
+    let count = |cases: &str| report.matches(&format!("rounds 3: {cases}\n")).count();
+    assert_eq!(count("par-map wake-ups"), 5, "{report}");
+    assert_eq!(count("prefetch overlap map-async tiny"), 1, "{report}");
+    assert_mentions(&report, &["other stream benchmarks, cores: 16"]);
+}
+
+#[test]
+fn a_variable_sets_the_rounds_of_a_benchmark() {
+    if child_case().is_none() {
+        return drop(passes(child("rounds").env("FEEDRAIL_BENCH_ROUNDS", "3")));
+    }
+    let mut runs = 0;
+    let ours = || {
+        runs += 1;
+        0
+    };
+    // The command line names this test, and so selects a case of that name.
+    support::compare(std::thread::current().name().unwrap(), 1, ours, || 0);
+    // One more run compares the two sides' results.
+    assert_eq!(runs, 4);
 }

@@ -159,10 +159,16 @@ macro_rules! entry_points {
 entry_points! {
     fn cuInit(_flags: u32) {
         exit::register_teardown();
+        count(0, "attempts to start");
+        drop(wait_out(0, "hold start"));
         std::env::var("STAND_IN_INIT").map_or(Ok(()), |code| Err(code.parse::<i32>().unwrap()))?
     }
     fn cuGetErrorString(_code: i32, out: *mut *const c_char) { *out = c"see the name".as_ptr() }
-    fn cuDeviceGetCount(out: *mut i32) { *out = DEVICES as i32 }
+    fn cuDeviceGetCount(out: *mut i32) {
+        count(0, "attempts to count");
+        drop(wait_out(0, "hold count"));
+        *out = DEVICES as i32
+    }
     fn cuDeviceGet(out: *mut i32, ordinal: i32) {
         *out = Some(ordinal).filter(|&n| (n as usize) < DEVICES).ok_or(INVALID_DEVICE)?
     }

@@ -39,7 +39,9 @@ impl Allocation {
             // SAFETY: the pointer is to a local, and the pool is of this device.
             stream.submit(&what, |stream| unsafe {
                 match gpu.heap.pool {
-                    Some(pool) => sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool.0, stream),
+                    Some(pool) => {
+                        sys::cuMemAllocFromPoolAsync(&mut address, bytes, pool.handle.0, stream)
+                    }
                     None => sys::cuMemAlloc_v2(&mut address, bytes),
                 }
             })
@@ -63,14 +65,16 @@ impl Allocation {
         })
     }
 
-    /// Returns whether the pool took the block. It may refuse on a healthy device, as under
+    /// Returns whether a pool took the block. It may refuse on a healthy device, as under
     /// `ulimit -v` or a layer that shares the GPU.
     fn return_to_pool(&self) -> bool {
         let (gpu, stream) = (self.gpu, self.gpu.copy.0);
+        let Some(pool) = gpu.heap.pool else {
+            return false;
+        };
         // SAFETY: all work on the block has ended, so any stream may free it. On
         // the copy stream, the next upload can have it at once.
-        let free = || unsafe { sys::cuMemFreeAsync(self.address, stream) };
-        // The code is never printed, because sharing layers return some that `CUresult` lacks.
+        let free = || unsafe { pool.free.call(self.address, stream) };
         if gpu.driver.raw(free) == CUresult::CUDA_SUCCESS {
             return true;
         }
@@ -92,7 +96,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.gpu.heap.retiring.prune();
-        if self.gpu.heap.pool.is_none() || !self.return_to_pool() {
+        if !self.return_to_pool() {
             self.gpu.heap.spare.lock().push((self.address, self.bytes));
         }
     }

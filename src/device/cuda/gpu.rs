@@ -51,7 +51,10 @@ impl Gpu {
         };
         let gpu = Self {
             reactor: Arc::default(),
-            heap: Heap::new(&driver, library.has_pools && context.has_async_alloc()),
+            heap: Heap::new(
+                &driver,
+                library.free_async.filter(|_| context.has_async_alloc()),
+            ),
             spare_slabs: sync::Mutex::default(),
             copy: driver.new_stream()?,
             peer: driver.new_stream()?,

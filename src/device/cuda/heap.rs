@@ -7,12 +7,20 @@ use cudarc::driver::sys::{self, CUdeviceptr, CUmemPool_attribute, CUmemoryPool};
 
 use super::Backlog;
 use super::driver::{Caller, Handle};
+use super::library::FreeAsync;
 use crate::error::Result;
 use crate::sync::Mutex;
 
+/// A memory pool of the driver's, and the function that gives blocks back to it.
+#[derive(Clone, Copy)]
+pub(super) struct DevicePool {
+    pub(super) handle: Handle<CUmemoryPool>,
+    pub(super) free: FreeAsync,
+}
+
 pub(super) struct Heap {
     /// The driver's memory pool, or `None` if this GPU cannot have one.
-    pub(super) pool: Option<Handle<CUmemoryPool>>,
+    pub(super) pool: Option<DevicePool>,
     /// If there is no pool, or it refuses to take a block back, unused blocks are kept here for
     /// reuse, because a plain free would synchronize. Each is an address and a size.
     pub(super) spare: Mutex<Vec<(CUdeviceptr, usize)>>,
@@ -23,9 +31,12 @@ pub(super) struct Heap {
 }
 
 impl Heap {
-    pub(super) fn new(driver: &Caller, has_pools: bool) -> Self {
+    pub(super) fn new(driver: &Caller, free_async: Option<FreeAsync>) -> Self {
         Self {
-            pool: has_pools.then(|| create_pool(driver).ok()).flatten(),
+            pool: free_async.and_then(|free| {
+                let handle = create_pool(driver).ok()?;
+                Some(DevicePool { handle, free })
+            }),
             spare: Mutex::default(),
             refusal: Once::new(),
             retiring: Backlog::default(),

@@ -1,8 +1,9 @@
 //! Finds and checks the driver first, because cudarc panics if the library or a symbol is missing.
 
+use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::{self, CUdeviceptr, CUresult, CUstream};
 
 use super::exit;
 
@@ -14,9 +15,30 @@ const SYMBOLS: &str = "cuInit cuDeviceGet cuDeviceGetCount cuDeviceGetAttribute 
 
 const NO_DEVICE: &str = "no GPU is visible (CUDA_ERROR_NO_DEVICE)";
 
+/// `cuMemFreeAsync`. Layers that share a GPU make it return codes such as -1, and to receive one of
+/// those as a `CUresult`, as cudarc does, is undefined behaviour.
+#[derive(Clone, Copy)]
+pub(super) struct FreeAsync(unsafe extern "C" fn(CUdeviceptr, CUstream) -> c_int);
+
+impl FreeAsync {
+    /// Every failure comes back as `CUDA_ERROR_UNKNOWN`, since no caller tells them apart.
+    ///
+    /// # Safety
+    ///
+    /// No work that is ordered after this call on `stream`, or not ordered with it, may use the block.
+    pub(super) unsafe fn call(self, address: CUdeviceptr, stream: CUstream) -> CUresult {
+        // SAFETY: the library stays loaded, and the caller vouches for the block.
+        match unsafe { self.0(address, stream) } {
+            0 => CUresult::CUDA_SUCCESS,
+            _ => CUresult::CUDA_ERROR_UNKNOWN,
+        }
+    }
+}
+
 pub(super) struct Library {
     pub(super) devices: usize,
-    pub(super) has_pools: bool,
+    /// This is `None` if the driver has no memory pools.
+    pub(super) free_async: Option<FreeAsync>,
     pub(super) has_capture_modes: bool,
     _handle: libloading::Library,
 }
@@ -46,6 +68,10 @@ pub(super) fn load() -> Result<&'static Library, &'static Unusable> {
 }
 
 fn probe() -> Result<Library, Unusable> {
+    // Each step below may make the driver add an exit handler, so ours is registered again after it.
+    exit::register_handler();
+    let _permit =
+        exit::Permit::new().map_err(|_| unusable(Reason::Broken, "the process is exiting"))?;
     // The stub calls itself `libcuda.so.1` too, so once it is loaded, that name finds only the stub.
     // The library is never unloaded, since it may have started threads.
     let installed = open("libcuda.so.1").map(|library| &*Box::leak(Box::new(library)));
@@ -57,6 +83,7 @@ fn probe() -> Result<Library, Unusable> {
         .find_map(open);
     let handle =
         handle.ok_or_else(|| unusable(Reason::NoGpu, "no CUDA driver (libcuda) was found"))?;
+    exit::register_handler();
     // SAFETY: the symbol is never used, so its type does not matter.
     let has = |symbol: &str| unsafe { handle.get::<*const ()>(symbol) }.is_ok();
     let too_old = |symbol: &str| {
@@ -77,17 +104,20 @@ fn probe() -> Result<Library, Unusable> {
         ),
     };
     // SAFETY: the symbol exists, and the flags must be zero.
-    unsafe { sys::cuInit(0) }
-        .result()
-        .map_err(|cause| failed(cause.0))?;
+    let started = unsafe { sys::cuInit(0) };
+    exit::register_handler();
+    started.result().map_err(|cause| failed(cause.0))?;
     if let Some(symbol) = SYMBOLS.split_whitespace().find(|symbol| !has(symbol)) {
         return Err(too_old(symbol));
     }
     let devices = cudarc::driver::result::device::get_count().map_err(|cause| failed(cause.0))?;
     exit::register_handler();
+    // SAFETY: the type in `FreeAsync` is the function's signature.
+    let free_async = unsafe { handle.get("cuMemFreeAsync") };
+    let free_async = free_async.ok().map(|function| FreeAsync(*function));
     Ok(Library {
         devices: devices as usize,
-        has_pools: has("cuMemPoolCreate"),
+        free_async: free_async.filter(|_| has("cuMemPoolCreate")),
         has_capture_modes: has("cuThreadExchangeStreamCaptureMode"),
         _handle: handle,
     })
