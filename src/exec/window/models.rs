@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures::future::BoxFuture;
 use loom::future::block_on;
 use loom::thread::{self, JoinHandle};
 
@@ -52,7 +53,9 @@ pub(in crate::exec) struct Rig {
     window: Window<u64, At>,
     pub(in crate::exec) control: Arc<Control>,
     reads: Arc<AtomicU64>,
-    driver: JoinHandle<()>,
+    /// One of these two has the driver.
+    thread: Option<JoinHandle<()>>,
+    inline: Option<BoxFuture<'static, ()>>,
 }
 
 impl Rig {
@@ -60,10 +63,14 @@ impl Rig {
         depth: usize,
         work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
     ) -> Self {
-        Self::within(Bounds::new(Depth::Fixed(depth)), work)
+        let mut rig = Self::without_thread(Bounds::new(Depth::Fixed(depth)), work);
+        let driver = rig.inline.take().unwrap();
+        rig.thread = Some(thread::spawn(move || block_on(driver)));
+        rig
     }
 
-    pub(in crate::exec) fn within<W: Work<u64, u64, At>>(
+    /// The consumer's thread runs the driver too, which leaves far fewer schedules to try.
+    pub(in crate::exec) fn without_thread<W: Work<u64, u64, At>>(
         bounds: Bounds,
         work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
     ) -> Self {
@@ -83,13 +90,20 @@ impl Rig {
             window,
             control,
             reads,
-            driver: thread::spawn(move || block_on(driver.run())),
+            thread: None,
+            inline: Some(Box::pin(driver.run())),
         }
     }
 
     /// Takes the next item, and checks that the window's position is the one saved with it.
     pub(in crate::exec) fn next(&mut self, demand: u64) -> u64 {
-        let Event::Item(_, item) = block_on(poll_fn(|cx| self.window.poll(cx, demand))) else {
+        let event = block_on(poll_fn(|cx| {
+            if let Some(driver) = &mut self.inline {
+                assert!(driver.as_mut().poll(cx).is_pending());
+            }
+            self.window.poll(cx, demand)
+        }));
+        let Event::Item(_, item) = event else {
             panic!("the source has only items");
         };
         let mut position = At::default();
@@ -101,7 +115,10 @@ impl Rig {
     /// Drops the window, and returns how many items were read.
     pub(in crate::exec) fn close(self) -> u64 {
         drop(self.window);
-        self.driver.join().unwrap();
+        match self.thread {
+            Some(thread) => thread.join().unwrap(),
+            None => block_on(self.inline.unwrap()),
+        }
         block_on(poll_fn(|cx| self.control.gate.poll_closed(cx)));
         self.reads.load(Ordering::Relaxed)
     }

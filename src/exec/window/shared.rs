@@ -216,12 +216,17 @@ impl<T, P> Shared<T, P> {
         }
     }
 
+    #[inline]
+    fn is_heavy(&self, state: &State<T, P>) -> bool {
+        let max_bytes = self.bounds.max_bytes;
+        max_bytes.is_some_and(|max| state.expected_bytes() >= max)
+    }
+
     /// What the driver may read, if anything.
     #[inline]
     fn allowance(&self, state: &mut State<T, P>) -> Option<Allowance> {
         let demand = state.report.demand;
-        let is_heavy = |max| state.expected_bytes() >= max;
-        let is_full = state.free_slots() == 0 || self.bounds.max_bytes.is_some_and(is_heavy);
+        let is_full = state.free_slots() == 0 || self.is_heavy(state);
         state.driver_needs_room = is_full;
         if is_full {
             return None;
@@ -312,7 +317,8 @@ impl<T, P> Shared<T, P> {
         if let Some(consumer) = consumer.filter(|_| ready.is_empty()) {
             store_waker(&mut state.consumer, consumer);
         }
-        let has_room = state.driver_needs_room && state.free_slots() >= stride;
+        let has_room =
+            state.driver_needs_room && state.free_slots() >= stride && !self.is_heavy(&state);
         let shortage = match (ready.is_empty(), state.driver_needs_room) {
             (false, _) => Shortage::None,
             (true, false) => Shortage::Input,

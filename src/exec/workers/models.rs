@@ -133,7 +133,7 @@ fn a_worker_that_waits_for_a_chunk_is_woken_when_the_driver_stops() {
 
 #[test]
 fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
-    model(1, || {
+    model(2, || {
         let mut function = WorkerFn::new(|| (), |(), _, item| Ok(item));
         // One result leaves the driver room to read, but leaves a worker none to start.
         function.weigh = Some(Arc::new(|_| 7));
@@ -142,7 +142,7 @@ fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
             eager: true,
             ..Bounds::new(Depth::Fixed(3))
         };
-        let mut rig = Rig::within(bounds, |results, scope| {
+        let mut rig = Rig::without_thread(bounds, |results, scope| {
             let count = Arc::new(WorkerCount::new(1, false));
             MapWorkers::new(
                 &"".into(),
