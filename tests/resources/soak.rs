@@ -224,10 +224,12 @@ fn memory_threads_and_descriptors_stay_flat() {
     );
     assert!(repeats > 0);
 
-    // Windows and the pool of workers may still be growing to their bounds in a short soak.
+    // Windows and the pool of workers may still be growing to their bounds in a short soak. The
+    // allocator's bound follows the machine's cores, and the pool's those that feedrail plans for.
     let cores = std::thread::available_parallelism().unwrap().get();
+    let planned = std::env::var("FEEDRAIL_CORES").map_or(cores, |text| text.parse().unwrap());
     for (half, heap) in periods.chunks(PERIODS / 2).zip([2 << 20, 8 << 20]) {
-        let slack = [heap, (32 + 8 * cores) << 20, 8 * cores, 8];
+        let slack = [heap, (32 + 8 * cores) << 20, 8 * planned.max(cores), 8];
         let allowed = combine(half[1], slack, |usage, slack| usage + slack);
         assert_eq!(
             combine(half[3], allowed, usize::min),
