@@ -246,9 +246,10 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     /// Holds results that weigh `max` bytes at most, by `weigh`, and one more for each worker.
     ///
     /// No item is started unless there is room for one as large as the last, so the bound is passed
-    /// only where items grow. One that is larger than `max` is still delivered. Inputs are not
-    /// weighed: [`depth`](Self::depth) bounds their number. This takes the place of the
-    /// [`memory_budget`](Self::memory_budget) for this stage.
+    /// only where items grow. The item that the consumer needs next is always made, so one that is
+    /// larger than `max` is still delivered. Inputs are not weighed: [`depth`](Self::depth) bounds
+    /// their number. This takes the place of the [`memory_budget`](Self::memory_budget) for this
+    /// stage.
     ///
     /// ```
     /// use feedrail::prelude::*;

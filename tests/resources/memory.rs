@@ -200,3 +200,60 @@ fn the_users_weights_bound_a_parallel_stage() {
     assert!(peak(growing, |make| mapped(make).unordered()) <= MAX + 5 * 10_000);
     assert!(peak(|_| 3 * MAX, mapped) <= 2 * 3 * MAX);
 }
+
+/// Holds three workers in mid-chunk until `released`, and says whether an item is made after that.
+fn hold_three_workers(n: u64, released: &Counter) -> bool {
+    if [1000, 2100, 3200].contains(&n) {
+        // Their chunks may fill the whole window, so they must give up in the end.
+        let began = Instant::now();
+        while released.get() == 0 && began.elapsed() < Duration::from_secs(2) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    released.get() > 0
+}
+
+#[test]
+fn jobs_that_were_overtaken_stay_within_the_users_weights() {
+    let _turn = turn();
+    for _ in 0..3 {
+        let totals = Arc::<[AtomicUsize; 2]>::default();
+        let (made, released) = (Counter::default(), Counter::default());
+        let (shared, count, signal) = (totals.clone(), made.tap(), released.clone());
+        let make = move |n| match hold_three_workers(count(n), &signal) {
+            false => Weighed::new(1, &shared),
+            true => Weighed::new(10_000, &shared),
+        };
+        let mapped = (0..12_000).pipeline().par_map(make).workers(4).depth(4096);
+        let mut mapped = mapped.max_bytes(100_000, |item| item.0).unordered();
+        assert_eq!(
+            mapped.by_ref().take(6000).blocking().flatten().count(),
+            6000
+        );
+        released.bump();
+        stall(&made);
+        assert_eq!(mapped.blocking().flatten().count(), 6000);
+        let peak = totals[1].load(Relaxed);
+        assert!(peak <= 100_000 + 5 * 10_000, "it held {peak}");
+    }
+}
+
+#[test]
+fn jobs_that_were_overtaken_stay_within_the_budget() {
+    stays_within(32, |made| {
+        let released = Counter::default();
+        let (count, signal) = (made.tap(), released.clone());
+        let make = move |n| match hold_three_workers(count(n), &signal) {
+            false => item(1),
+            true => item(MIB),
+        };
+        let mapped = (0..100_000).pipeline().par_map(make).workers(4);
+        let mut mapped = mapped.unordered().memory_budget(32 * MIB);
+        assert_eq!(
+            mapped.by_ref().take(6000).blocking().flatten().count(),
+            6000
+        );
+        released.bump();
+        stall(&made);
+    });
+}

@@ -79,6 +79,8 @@ pub(super) struct Allowance {
 #[derive(Clone, Copy, Debug)]
 pub(in crate::exec) struct Usage {
     pub(in crate::exec) taken: u64,
+    /// How many events the consumer has taken, or could take without waiting.
+    pub(in crate::exec) published: u64,
     pub(in crate::exec) bytes: usize,
 }
 
@@ -354,11 +356,12 @@ impl<T, P> Shared<T, P> {
     }
 
     /// Returns what `room` makes of the window's usage. If that is zero, `waker` is woken when the
-    /// consumer takes an event. So `room` must not be zero if everything earlier has been taken.
+    /// consumer takes an event. So `room` must not be zero if no event is ready or under way.
     pub(super) fn poll_room(&self, waker: &Waker, room: impl FnOnce(Usage) -> u64) -> u64 {
         let mut state = self.state.lock();
         let room = room(Usage {
             taken: state.report.taken.slots,
+            published: state.next,
             bytes: state.finished_bytes(),
         });
         if room == 0 {

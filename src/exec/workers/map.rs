@@ -161,7 +161,12 @@ where
         let front = queue.front().unwrap_or(0);
         let mut held = 0;
         let room = self.results.poll_room(&self.resume_waker, |usage| {
-            held = front.saturating_sub(usage.taken);
+            let leave_first = match self.results.bounds().ordered {
+                true => front,
+                // Later jobs may have overtaken this one, so its number can say too little.
+                false => front.max(usage.published + queue.unfinished as u64),
+            };
+            held = leave_first.saturating_sub(usage.taken);
             match (max_bytes, self.budget()) {
                 // An eighth is kept for results that their workers have not yet handed over.
                 (Some(max), _) if usage.bytes >= max - max / 8 => u64::from(held == 0),
