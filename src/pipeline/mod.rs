@@ -71,7 +71,8 @@ use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 /// under any executor a poll gives way after about half a millisecond of work on items.
 ///
 /// A forked child can build pipelines of its own. One that was running at the fork has no threads
-/// in the child, and fails there.
+/// in the child, and fails there. If one of those threads held a lock at that instant, using or
+/// dropping it can hang instead, so the child should [`forget`](std::mem::forget) it.
 ///
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
 #[must_use = "a pipeline does nothing until it is polled or started"]

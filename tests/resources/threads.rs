@@ -1,6 +1,7 @@
 //! Threads and wake-ups on a large machine, and after a fork. Each case gets a process.
 
 use std::fs;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use feedrail::prelude::*;
@@ -21,8 +22,8 @@ fn on_cores(cores: usize, case: impl FnOnce()) {
     }
 }
 
-/// A figure of each thread, from its `status`.
-fn of_threads(field: &str) -> Vec<u64> {
+/// A field of each thread's `status`.
+fn of_threads<T: FromStr>(field: &str) -> Vec<T> {
     let read = |task: fs::DirEntry| {
         let status = fs::read_to_string(task.path().join("status")).ok()?;
         status
@@ -38,6 +39,21 @@ fn of_threads(field: &str) -> Vec<u64> {
         .flatten()
         .filter_map(read)
         .collect()
+}
+
+fn thread_count() -> usize {
+    of_threads::<u64>("Pid:").len()
+}
+
+/// How often each thread has gone to sleep.
+fn sleeps() -> Vec<u64> {
+    of_threads("\nvoluntary_ctxt_switches:")
+}
+
+/// Whether all the other threads were asleep at one moment, and so held no lock.
+fn others_are_asleep() -> bool {
+    let (before, states) = (sleeps(), of_threads::<char>("State:"));
+    states.iter().filter(|&&state| state != 'S').count() == 1 && sleeps() == before
 }
 
 fn in_lanes<S: Stage>(
@@ -77,11 +93,7 @@ fn many_lanes_honour_their_settings_on_shared_threads() {
         });
         assert_eq!(take(&mut lanes, 512), [[0; 256], [1; 256]].concat());
         eventually(|| read.get() >= 256 * 40);
-        assert!(
-            of_threads("Pid:").len() < 64,
-            "{}",
-            of_threads("Pid:").len()
-        );
+        assert!(thread_count() < 64, "{}", thread_count());
         lanes.blocking_close();
 
         let latch = Latch::default();
@@ -106,7 +118,7 @@ fn many_workers_on_cheap_items_are_woken_for_whole_chunks() {
         };
         let mut pipeline = (0..).pipeline().par_map(work).workers(64);
         assert_eq!(take(&mut pipeline, ITEMS), list(0..ITEMS));
-        let wake_ups: u64 = of_threads("\nvoluntary_ctxt_switches:").iter().sum();
+        let wake_ups: u64 = sleeps().iter().sum();
         eprintln!("{wake_ups} wake-ups");
         assert!((1..ITEMS / 10).contains(&wake_ups), "{wake_ups} wake-ups");
     });
@@ -130,9 +142,12 @@ fn a_forked_child_runs_new_pipelines_and_is_refused_old_ones() {
         assert_eq!(take(&mut running, 1), [0]);
         running.controller().pause();
         running.controller().blocking_quiet();
+        eventually(others_are_asleep);
         // SAFETY: the other threads are at rest, and the child leaves through `_exit`.
         let forked = unsafe { libc::fork() };
         if forked == 0 {
+            // SAFETY: it takes no pointer. A child that hangs must not outlive the test.
+            unsafe { libc::alarm(PATIENCE.as_secs() as u32) };
             running.controller().resume();
             let refusal = running.blocking().find_map(Result::err);
             let is_refused = refusal.is_some_and(|error| error.to_string().contains("forked"));
