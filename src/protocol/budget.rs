@@ -1,4 +1,4 @@
-//! The memory that a pipeline's windows may grow into. `exec/tuning/budget.rs` shares it out.
+//! The memory that a pipeline's windows may grow into. `exec/memory.rs` shares it out.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};

@@ -61,10 +61,15 @@ impl<T: fmt::Debug> fmt::Debug for Packed<T> {
     }
 }
 
+/// Room for a row of `len` tokens. A huge row grows as it is filled, as it may never be.
+fn new_tokens<T>(len: usize) -> Vec<T> {
+    Vec::with_capacity(len.min(1 << 24))
+}
+
 impl<T: Element> Packed<T> {
     pub(super) fn with_capacity(len: usize) -> Self {
         Self {
-            tokens: Vec::with_capacity(len.min(1 << 24)),
+            tokens: new_tokens(len),
             lengths: SmallVec::new(),
             home: Weak::new(),
         }
@@ -73,12 +78,11 @@ impl<T: Element> Packed<T> {
     /// An empty row, in the memory of the one that was dropped last, if there is any.
     pub(super) fn from_pool(pool: &Arc<RowPool<T>>, len: usize) -> Self {
         let spare = pool.0.lock().pop();
-        let mut row = Self::with_capacity(if spare.is_some() { 0 } else { len });
-        if let Some(tokens) = spare {
-            row.tokens = tokens;
+        Self {
+            tokens: spare.unwrap_or_else(|| new_tokens(len)),
+            lengths: SmallVec::new(),
+            home: Arc::downgrade(pool),
         }
-        row.home = Arc::downgrade(pool);
-        row
     }
 
     pub(super) fn push(&mut self, sequence: &[T]) {

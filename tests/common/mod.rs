@@ -6,11 +6,13 @@ pub mod child;
 pub mod corpus;
 pub mod resume;
 
+use std::fs::File;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use feedrail::prelude::*;
 use feedrail::{Error, Result, Rng, SourceStream};
@@ -95,6 +97,13 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "the condition never came true");
         std::thread::yield_now();
     }
+}
+
+/// Sets a file's time of modification, in seconds since 1970.
+pub fn set_modified(path: &Path, seconds: u64) {
+    let file = File::options().write(true).open(path).unwrap();
+    let time = UNIX_EPOCH + Duration::from_secs(seconds);
+    file.set_modified(time).unwrap();
 }
 
 /// Takes a time that depends on `n`, to shake up the order in which workers finish.

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use feedrail::formats::{
     Array, Csv, JsonLines, Parquet, TextLines, TokenWidth, Tokens, WebDataset,
@@ -17,9 +16,7 @@ use crate::samples::*;
 
 /// Gives a file a time long past, so that any later write changes it, however coarse the clock.
 fn backdate(path: &Path) {
-    let file = File::options().write(true).open(path).unwrap();
-    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(1000);
-    file.set_modified(time).unwrap();
+    set_modified(path, 1000);
     outlast_change_time(path);
 }
 
@@ -200,9 +197,7 @@ fn a_new_link_or_mode_is_no_change_and_a_checkpoint_outlives_a_copy() {
 }
 
 fn touch(path: &Path, _: &[u8]) {
-    let file = File::options().write(true).open(path).unwrap();
-    let time = SystemTime::UNIX_EPOCH + Duration::from_secs(2000);
-    file.set_modified(time).unwrap();
+    set_modified(path, 2000);
 }
 
 #[test]

@@ -218,18 +218,13 @@ fn a_touched_image_loads_and_one_with_other_bytes_does_not() {
         root.path().join("0/a.jpg"),
         ImageFolder::open(&root).unwrap(),
     );
-    let touch = |seconds| {
-        let file = std::fs::File::options().write(true).open(&path).unwrap();
-        let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(seconds);
-        file.set_modified(time).unwrap();
-    };
     for seconds in [1, 2] {
-        touch(seconds);
+        set_modified(&path, seconds);
         assert_eq!(images.load(0).unwrap().0, bytes);
     }
     bytes[12_345] = 8;
     std::fs::write(&path, bytes).unwrap();
-    touch(3);
+    set_modified(&path, 3);
     let error = error_of(images.pipeline().skip_errors(9));
     assert_mentions(&error, &["0/a.jpg", "replaced or written to"]);
 }
