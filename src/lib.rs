@@ -28,10 +28,13 @@
 //! |---|---|
 //! | a data set, with good defaults | [`Loader`] |
 //! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
+//! | a request for each sample | [`AsyncDataset`] |
 //! | sequential data that can seek | [`Source`] |
 //! | shards, tables, arrays and token files | the `formats` module |
 //! | images | the `vision` module, with its feature |
 //! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
+//! | a tokio channel | `Pipeline::from(receiver)` |
+//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`lanes`] |
 
 mod checkpoint;
 mod control;
@@ -59,31 +62,34 @@ pub mod vision;
 
 pub use bytes::Bytes;
 pub use checkpoint::Checkpoint;
-pub use control::{Controller, Status};
+pub use control::{Controller, ControllerGroup, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use dataset::{
-    BatchOf, Concat, Dataset, FromFn, InMemory, MarkPads, Plan, Subset, Zip, from_fn,
+    AsyncDataset, BatchOf, Cache, Concat, Dataset, FromFn, InMemory, Mapped, MarkPads, Plan,
+    Subset, Zip, from_fn,
+};
+pub use device::{
+    Batched, Device, DeviceSink, DeviceTensor, Fence, OnDevice, Readback, Transfer, Upload,
+    broadcast, scatter,
 };
 #[cfg(feature = "cuda")]
 pub use device::{CudaMut, CudaRef};
-pub use device::{
-    Device, DeviceSink, DeviceTensor, Fence, Readback, Transfer, Upload, broadcast, scatter,
-};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
-pub use exec::set_cores;
+pub use exec::{Retry, set_cores};
 #[cfg(feature = "half")]
 pub use half;
 pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
-    Blocking, BoxPipeline, IteratorPipelineExt, Pipeline, ResumablePipeline, StreamPipelineExt,
-    Task, View, lanes, mix,
+    Blocking, BoxPipeline, ChannelSink, IteratorPipelineExt, Pipeline, ResumablePipeline,
+    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, zip,
 };
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
+pub use stages::ReplayBuffer;
 pub use stats::{StageStats, Stats, Timeline};
 pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 

@@ -161,7 +161,7 @@ impl Checkpoint {
     fn contents(&self) -> Result<&Contents> {
         match &self.defect {
             Some(cause) => Err(refusal(format!(
-                "a cursor cannot be written as JSON: {cause}"
+                "a state or a cursor cannot be written as JSON: {cause}"
             ))),
             None => Ok(&self.contents),
         }

@@ -110,6 +110,18 @@ impl Position for () {
     }
 }
 
+/// The positions of several inputs, in their order.
+impl<P: Position> Position for Vec<P> {
+    fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
+        self.iter().try_for_each(|input| input.encode(record))
+    }
+
+    fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
+        let mut inputs = self.iter_mut().rev();
+        inputs.try_for_each(|input| input.decode(record))
+    }
+}
+
 /// A stage's own state on top of its upstream's.
 #[derive(Debug, Default)]
 pub struct Layer<O, P = ()> {
@@ -132,6 +144,7 @@ impl<O: Clone, P: Clone> Clone for Layer<O, P> {
         }
     }
 
+    #[inline]
     fn clone_from(&mut self, source: &Self) {
         self.own.clone_from(&source.own);
         self.upstream.clone_from(&source.upstream);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::path::Path;
 use std::sync::Arc;
+use std::task::Poll;
 
 use super::shared::Control;
 use super::state::Status;
@@ -12,7 +13,7 @@ use crate::stats::{Stats, Timeline};
 
 /// Steers one pipeline, from any thread or task.
 ///
-/// No command changes which items are delivered, or their order.
+/// No command changes the order of the items, or makes one go missing from the middle.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -71,8 +72,39 @@ impl Controller {
         self.0.current().update(|state| state.set_limit(None));
     }
 
+    /// Takes no more from the sources, delivers what was read, and then ends the stream with
+    /// [`Status::Drained`].
+    ///
+    /// In a pipeline that cannot be resumed, such as one over a socket, it is as if each source had
+    /// ended: a short batch and a shuffle buffer come out too. A tokio channel is closed first, and
+    /// gives all that was sent to it.
+    ///
+    /// A pipeline that can be resumed keeps its order, so it cuts no batch or group short. What it
+    /// has read towards one lies after the checkpoint, and a restore delivers it.
+    ///
+    /// A pause or a limit still holds the rest back. `reset` and `restore` undo a drain.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let (sender, receiver) = tokio::sync::mpsc::unbounded_channel();
+    /// let mut pairs = Pipeline::from(receiver).batch(2);
+    /// (0..3).try_for_each(|n| sender.send(n))?;
+    ///
+    /// pairs.controller().drain();
+    /// assert_eq!(pairs.blocking().collect::<Result<Vec<_>, _>>()?, [vec![0, 1], vec![2]]);
+    /// assert_eq!(pairs.status(), Status::Drained);
+    /// assert!(sender.send(3).is_err());
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn drain(&self) {
+        tracing::debug!(target: "feedrail", "drain");
+        self.0.current().drain();
+    }
+
     /// Ends the stream for good, and wakes a waiting consumer.
     ///
+    /// What was read ahead is dropped; [`drain`](Self::drain) delivers it first.
     /// A checkpoint can still be taken. Neither `reset` nor `restore` undoes a stop.
     pub fn stop(&self) {
         tracing::debug!(target: "feedrail", "stop");
@@ -99,6 +131,72 @@ impl Controller {
     /// What the pipeline is doing.
     pub fn status(&self) -> Status {
         self.0.current().read(|state| state.status())
+    }
+
+    /// Waits until the status is one that `is_wanted` accepts, and returns it.
+    ///
+    /// It returns at once if the status is such already. As on a `watch` channel, a status that
+    /// comes and goes before the task is polled is not seen.
+    ///
+    /// # Cancel safety
+    ///
+    /// This only observes, so it can be cancelled at any time.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let task = (0..1000).pipeline().spawn(futures::sink::drain());
+    /// assert_eq!(task.controller().wait_for(Status::is_over).await, Status::Finished);
+    /// # }
+    /// ```
+    pub async fn wait_for(&self, mut is_wanted: impl FnMut(Status) -> bool) -> Status {
+        poll_fn(|cx| match self.0.current().watch_status(cx) {
+            status if is_wanted(status) => Poll::Ready(status),
+            _ => Poll::Pending,
+        })
+        .await
+    }
+
+    /// [Waits](Self::wait_for) until the status is another than `seen`, and returns it.
+    ///
+    /// Pass the last result, so that a change between two calls is not missed.
+    pub async fn changed(&self, seen: Status) -> Status {
+        self.wait_for(|status| status != seen).await
+    }
+
+    /// [Waits](Self::wait_for) until the pipeline is neither paused nor at its limit, and returns
+    /// its status.
+    ///
+    /// That follows a [`resume`](Self::resume), or the pipeline's end. A consumer awaits it after
+    /// the `None` of a limit.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// # #[tokio::main] async fn main() -> feedrail::Result<()> {
+    /// let mut numbers = (0..10).pipeline();
+    /// let control = numbers.controller();
+    /// control.limit(4);
+    ///
+    /// let evaluator = control.clone();
+    /// tokio::spawn(async move {
+    ///     while !evaluator.wait_for(|status| status != Status::Running).await.is_over() {
+    ///         evaluator.resume();
+    ///     }
+    /// });
+    /// let mut sum = 0;
+    /// while !control.resumed().await.is_over() {
+    ///     while let Some(n) = numbers.try_next().await? {
+    ///         sum += n;
+    ///     }
+    /// }
+    /// assert_eq!(sum, 45);
+    /// # Ok(()) }
+    /// ```
+    pub async fn resumed(&self) -> Status {
+        self.wait_for(|status| !matches!(status, Status::Paused | Status::LimitReached))
+            .await
     }
 
     /// How many items have been delivered, over all epochs and resets. A restore sets it.

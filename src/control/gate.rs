@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use super::drain::DrainSignal;
 use crate::sync::{AtomicU64, CachePadded, Ordering, Waiters};
 
 const HALTED: u64 = 1;
@@ -21,8 +22,10 @@ pub(crate) struct PauseGate {
     close_guards: AtomicU64,
     /// Woken when the gate opens.
     halted: Waiters,
-    /// Woken when the pipeline may have become quiet, been stopped, or lost its last `CloseGuard`.
+    /// Woken when the pipeline may have changed its status, become quiet, or lost its last
+    /// `CloseGuard`.
     pub(super) watchers: Waiters,
+    pub(crate) drain: DrainSignal,
 }
 
 impl PauseGate {

@@ -95,3 +95,16 @@ fn a_stop_wakes_a_paused_consumer() {
         assert_eq!(controller.status(), Status::Stopped);
     });
 }
+
+#[test]
+fn a_consumer_that_awaits_a_resume_is_woken() {
+    model(|control, controller| {
+        controller.limit(0);
+        assert!(!next(&control, || ()));
+        let waiting = controller.clone();
+        let consumer = thread::spawn(move || block_on(waiting.resumed()));
+        controller.clear_limit();
+        controller.resume();
+        assert_eq!(consumer.join().unwrap(), Status::Running);
+    });
+}

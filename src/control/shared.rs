@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 
 use super::gate::PauseGate;
-use super::state::{Delivery, PollDecision, State};
+use super::state::{Delivery, PollDecision, State, Status};
 use crate::stats::Meter;
 use crate::sync::{CachePadded, Mutex, store_waker, wake};
 
@@ -21,7 +21,7 @@ pub(crate) struct Control {
     pub(crate) gate: Arc<PauseGate>,
     /// The trainer's meter, which is the root of the tree of all the stages' meters.
     pub(crate) meter: Meter,
-    /// The control of the mix or the lanes that this pipeline has become a part of.
+    /// The control of the pipeline that this one has become a part of.
     successor: OnceLock<Arc<Control>>,
 }
 
@@ -48,6 +48,9 @@ impl Control {
     /// Sends all later commands to `whole`, and passes on those that are in force.
     pub(crate) fn join(&self, whole: &Arc<Self>) {
         let part = self.inner.lock();
+        if self.gate.drain.is_set() {
+            whole.drain();
+        }
         whole.command(|whole| {
             whole.stopped |= part.stopped;
             whole.state.adopt_commands(&part.state);
@@ -120,8 +123,14 @@ impl Control {
         });
     }
 
+    pub(super) fn drain(&self) {
+        self.update(|_| self.gate.drain.set(true));
+        self.gate.drain.wake_sources();
+    }
+
     pub(crate) fn restart(&self, step: u64, epoch: u64) {
         self.command(|inner| {
+            self.gate.drain.set(false);
             inner.is_open = false;
             inner.state.restart(step, epoch, inner.stopped);
             false
@@ -151,10 +160,12 @@ impl Control {
         store_waker(&mut inner.consumer, waker);
         let was_at_epoch_end = inner.state.at_epoch_end;
         let decision = inner.state.decide();
+        inner.polling = matches!(decision, PollDecision::Go(_));
         if was_at_epoch_end {
             self.publish(&inner);
+            drop(inner);
+            self.gate.watchers.wake_all();
         }
-        inner.polling = matches!(decision, PollDecision::Go(_));
         decision
     }
 
@@ -182,14 +193,10 @@ impl Control {
         result
     }
 
-    /// Resolves when a command has let the pipeline leave its limit.
-    pub(crate) fn poll_resumed(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let mut inner = self.inner.lock();
-        store_waker(&mut inner.consumer, cx.waker());
-        match inner.state.status() {
-            super::Status::LimitReached => Poll::Pending,
-            _ => Poll::Ready(()),
-        }
+    /// The status now. `cx` is woken when it may have changed.
+    pub(super) fn watch_status(&self, cx: &mut Context<'_>) -> Status {
+        self.gate.watchers.register(cx.waker());
+        self.read(State::status)
     }
 
     pub(crate) fn poll_stopped(&self, cx: &mut Context<'_>) -> Poll<()> {

@@ -21,12 +21,17 @@ pub enum Status {
     Stopped,
     /// Ended by an error.
     Failed,
+    /// Ended by [`drain`](crate::Controller::drain).
+    Drained,
 }
 
 impl Status {
-    /// Whether the pipeline has finished, stopped or failed.
+    /// Whether the pipeline has finished, stopped, failed or been drained.
     pub fn is_over(self) -> bool {
-        matches!(self, Self::Finished | Self::Stopped | Self::Failed)
+        matches!(
+            self,
+            Self::Finished | Self::Stopped | Self::Failed | Self::Drained
+        )
     }
 }
 
@@ -47,6 +52,7 @@ pub(crate) enum Delivery {
     EpochEnd { next: u64 },
     Finish { epochs: u64 },
     Failure,
+    Drained,
 }
 
 #[derive(Debug, Default)]
@@ -167,6 +173,7 @@ impl State {
             }
             Delivery::Finish { epochs } => self.finish(epochs),
             Delivery::Failure => self.over = Some(Status::Failed),
+            Delivery::Drained => self.over = Some(Status::Drained),
         }
         true
     }

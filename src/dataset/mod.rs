@@ -1,6 +1,9 @@
 //! Data with random access, and the order in which to read it.
 
+mod asynchronous;
+mod cache;
 mod concat;
+mod mapped;
 mod memory;
 mod plan;
 mod recent;
@@ -11,7 +14,10 @@ mod zip;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use asynchronous::AsyncDataset;
+pub use cache::Cache;
 pub use concat::Concat;
+pub use mapped::Mapped;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
 pub(crate) use plan::{Order, Schedule};
@@ -156,6 +162,37 @@ pub trait Dataset: Send + Sync + 'static {
         Zip::new(self, other)
     }
 
+    /// Transforms each sample as it is loaded, on the loading workers.
+    ///
+    /// The result is still a data set, to split, shuffle or [cache](crate::Cache), and errors still
+    /// name the sample's path. `f` must be pure: for augmentation, use
+    /// [`with_rng`](Pipeline::with_rng) in the pipeline.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let lengths = InMemory::new(vec!["a", "abc"]).map(str::len);
+    /// assert_eq!(lengths.load(1)?, 3);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    fn map<T, F>(self, f: F) -> Mapped<Self, T>
+    where
+        Self: Sized,
+        F: Fn(Self::Item) -> T + Send + Sync + 'static,
+    {
+        Mapped::new(self, move |sample| Ok(f(sample)))
+    }
+
+    /// Like [`map`](Self::map), but an `Err` is treated as one from [`load`](Self::load).
+    fn try_map<T, E, F>(self, f: F) -> Mapped<Self, T>
+    where
+        Self: Sized,
+        F: Fn(Self::Item) -> Result<T, E> + Send + Sync + 'static,
+        E: Into<BoxError>,
+    {
+        Mapped::new(self, move |sample| f(sample).map_err(Into::into))
+    }
+
     /// Plans one epoch, in index order.
     fn in_order(self) -> Plan<Self>
     where
@@ -235,8 +272,7 @@ pub trait Dataset: Send + Sync + 'static {
 
 /// Where the sample at `index` can be found.
 pub(crate) fn place<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Place {
-    let file = dataset.path(index).map(Place::file);
-    Place::sample(index as u64).or(file.unwrap_or_default())
+    Place::sample_in(index as u64, dataset.path(index))
 }
 
 /// Loads one sample, and names it if that fails.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Dataset, Sharding, out_of_bounds};
+use super::{Sharding, out_of_bounds};
 use crate::checkpoint::Part;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::Remaining;
@@ -11,9 +11,10 @@ use crate::rng::{Permutation, Rng, derive};
 
 /// The order in which to read a data set, and for how many epochs.
 ///
-/// A plan is not itself a [`Dataset`], so a shuffled one can never be split,
+/// A plan is not itself a [`Dataset`](super::Dataset), so a shuffled one can never be split,
 /// which would let samples wander between the parts from epoch to epoch.
-/// Turn it into a pipeline with [`pipeline`](Self::pipeline) or [`batches`](Self::batches).
+/// Turn it into a pipeline with [`pipeline`](Self::pipeline) or [`batches`](Self::batches), or
+/// with [`pipeline_async`](Self::pipeline_async) for an [`AsyncDataset`](super::AsyncDataset).
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -30,7 +31,7 @@ pub struct Plan<D> {
     pub(crate) sharding: Sharding,
 }
 
-impl<D: Dataset> Plan<D> {
+impl<D> Plan<D> {
     pub(super) fn new(dataset: D, order: Order) -> Self {
         Self {
             dataset: Arc::new(dataset),

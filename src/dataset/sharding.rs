@@ -53,7 +53,7 @@ impl Sharding {
 }
 
 /// # Ranks
-impl<D: Dataset> Plan<D> {
+impl<D> Plan<D> {
     /// Keeps this rank's share: of `W` ranks, rank `r` takes every `W`th place from `r` on.
     ///
     /// The end of each epoch that does not fill a global batch, which is `W` times the pipeline's
@@ -128,7 +128,7 @@ impl<D: Dataset> Plan<D> {
 /// The data set of [`Plan::shard_padded`], which pairs each sample with whether it is a pad.
 // A plan asks for a pad by adding the length to its index.
 #[derive(Debug)]
-pub struct MarkPads<D>(Arc<D>);
+pub struct MarkPads<D>(pub(super) Arc<D>);
 
 impl<D: Dataset> Dataset for MarkPads<D> {
     type Item = (D::Item, bool);

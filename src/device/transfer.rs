@@ -17,7 +17,8 @@ use crate::tensor::{Element, Shape, Tensor, select_rows};
 /// | a `Vec`, such as of names | a `Vec`, still on the host |
 /// | a tuple | a tuple |
 ///
-/// For a struct of your own, transfer each field:
+/// The batch of a [`sample!`](crate::sample) has this already. For another struct, transfer each
+/// field:
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -38,6 +39,12 @@ use crate::tensor::{Element, Shape, Tensor, select_rows};
 /// assert_eq!(halves[1].pixels.shape(), [2]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a batch that can be sent to a device",
+    label = "needs `Transfer`",
+    note = "put `batch(n).collate()` before `to_device`",
+    note = "for a struct of your own, define the sample inside `feedrail::sample! {{ ... }}`, or implement `Transfer`"
+)]
 pub trait Transfer {
     /// The batch, or some of its rows, on a device.
     type OnDevice;

@@ -1,9 +1,10 @@
-//! The sample, or the part of a file, that an error is about.
+//! The sample, or the part of a file, that an error or an item comes from.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-/// Where an [`Error`](crate::Error) happened: a sample, a file, or a part of a file.
+/// Where an [`Error`](crate::Error) happened, or an item
+/// [came from](crate::Pipeline::with_place): a sample, a file, or a part of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub(crate) index: Option<u64>,
@@ -47,10 +48,18 @@ impl Place {
         self.offset
     }
 
+    #[inline]
     pub(crate) fn sample(index: u64) -> Self {
         Self {
             index: Some(index),
             ..Self::default()
+        }
+    }
+
+    pub(crate) fn sample_in(index: u64, path: Option<PathBuf>) -> Self {
+        Self {
+            path,
+            ..Self::sample(index)
         }
     }
 

@@ -23,6 +23,8 @@ pub(crate) struct Cooperation {
     /// The polls since a yield after which the budget has not been seen renewed.
     since_yield: Option<u32>,
     backstop: Option<(Timer, Arc<Relay>)>,
+    /// The timer needs a thread. Without it, the task wakes itself at once.
+    pub(crate) is_threadless: bool,
 }
 
 /// Passes the timer's wake-up on, unless the task has been polled since. Waking a task that is
@@ -90,6 +92,9 @@ impl Cooperation {
 
     /// Returns whether the timer will wake the task.
     fn set_backstop(&mut self, cx: &mut Context<'_>) -> bool {
+        if self.is_threadless {
+            return false;
+        }
         let create = || Some((Timer::new().ok()?, Arc::default()));
         self.backstop = self.backstop.take().or_else(create);
         self.backstop.as_mut().is_some_and(|(timer, relay)| {

@@ -4,27 +4,33 @@
 //! - `workers` turn what a window has read into results, and run shards and lanes.
 //! - `tuning` sizes a window and its workers while they run.
 //! - `memory` keeps them within the budget.
+//! - `caller` runs a window in the consumer's poll, where threads are not wanted.
 
 mod busy;
+mod caller;
 mod charge;
 mod coop;
 mod machine;
 mod memory;
 mod process;
+mod retry;
 pub(crate) mod runtime;
 mod tuning;
 mod window;
 mod workers;
 
 pub(crate) use busy::BusyTimer;
+pub(crate) use caller::CallerTasks;
 pub(crate) use coop::Cooperation;
 pub use machine::set_cores;
 pub(crate) use machine::{cores, cores_for, resident_bytes};
 pub(crate) use memory::BudgetShare;
 pub(crate) use process::generation;
+pub use retry::Retry;
+pub(crate) use retry::Retrying;
 pub(crate) use tuning::WorkerCount;
 pub(crate) use window::{Bounds, Depth, Done, Job, Weigh, Window, Work};
 pub(crate) use workers::{
-    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, SharedThreads, WorkerFn,
-    WorkerState, is_pool_thread,
+    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, Retried, SharedThreads,
+    WorkerFn, WorkerState, is_pool_thread,
 };

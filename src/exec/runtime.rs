@@ -3,6 +3,7 @@
 //! No stage runs *on* it. Each has a thread of its own, which enters the runtime's context, so a
 //! stage that blocks holds up neither the others nor the trainer.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use tokio::time::Sleep;
 use super::machine::cores;
 use super::process::PerProcess;
 use crate::error::{Error, ErrorKind, Result};
+use crate::protocol::Scope;
 use crate::sync::{self, Idle};
 
 pub(crate) fn handle() -> Result<&'static Handle> {
@@ -79,26 +81,69 @@ pub(crate) fn block_on<F: Future>(task: F) -> F::Output {
     sync::block_on(task)
 }
 
-/// A reusable timer on the real clock, whatever runtime polls it.
+/// A reusable timer.
 #[derive(Debug)]
-pub(crate) struct Timer(Pin<Box<Sleep>>);
+pub(crate) struct Timer {
+    sleep: Pin<Box<Sleep>>,
+    /// It is on the clock of the runtime that polls it, which a test may have paused.
+    is_ambient: bool,
+}
 
 impl Timer {
     /// Longer waits are cut to this, so that no deadline overflows.
     const FOREVER: Duration = Duration::from_secs(30 * 365 * 86_400);
 
+    /// A timer on the real clock, whatever runtime polls it.
     pub(crate) fn new() -> Result<Self> {
         let _runtime = handle()?.enter();
-        Ok(Self(Box::pin(tokio::time::sleep(Duration::ZERO))))
+        Ok(Self::on_current_runtime(false))
+    }
+
+    /// A timer of the runtime that this thread is in or, if there is none, on the real clock.
+    pub(crate) fn ambient() -> Result<Self> {
+        match Handle::try_current() {
+            Ok(_) => Ok(Self::on_current_runtime(true)),
+            Err(_) => Self::new(),
+        }
+    }
+
+    /// A timer for a stage.
+    pub(crate) fn of(scope: &Scope) -> Result<Self> {
+        Self::maker(scope)()
+    }
+
+    /// Makes a stage's timers. Only a pipeline without threads follows its caller's clock.
+    pub(crate) fn maker(scope: &Scope) -> fn() -> Result<Self> {
+        match scope.caller {
+            Some(_) => Self::ambient,
+            None => Self::new,
+        }
+    }
+
+    fn on_current_runtime(is_ambient: bool) -> Self {
+        let sleep = Box::pin(tokio::time::sleep(Duration::ZERO));
+        Self { sleep, is_ambient }
+    }
+
+    pub(crate) fn now(&self) -> Instant {
+        match self.is_ambient {
+            true => tokio::time::Instant::now().into_std(),
+            false => Instant::now(),
+        }
     }
 
     pub(crate) fn set(&mut self, delay: Duration) {
-        let deadline = Instant::now() + delay.min(Self::FOREVER);
-        self.0.as_mut().reset(deadline.into());
+        let deadline = self.now() + delay.min(Self::FOREVER);
+        self.sleep.as_mut().reset(deadline.into());
     }
 
-    /// It ignores the caller's cooperative budget, which has nothing to do with our runtime.
+    pub(crate) async fn sleep(mut self, delay: Duration) {
+        self.set(delay);
+        poll_fn(|cx| self.poll(cx)).await;
+    }
+
+    /// It ignores the caller's cooperative budget, which the pipeline as a whole looks after.
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        tokio::task::unconstrained(self.0.as_mut()).poll_unpin(cx)
+        tokio::task::unconstrained(self.sleep.as_mut()).poll_unpin(cx)
     }
 }

@@ -41,9 +41,13 @@ pub struct Loader<D, Target = ()> {
     target: Target,
 }
 
-impl<D: Dataset<Item: Collate>> Loader<D> {
+impl<D: Dataset> Loader<D> {
     /// Starts from the default [options](LoaderOptions).
-    pub fn new(dataset: D) -> Self {
+    // With this bound on the `impl`, the compiler would not print the advice of `Collate`.
+    pub fn new(dataset: D) -> Self
+    where
+        D::Item: Collate,
+    {
         Self {
             dataset: Arc::new(dataset),
             options: LoaderOptions::default(),
@@ -51,7 +55,9 @@ impl<D: Dataset<Item: Collate>> Loader<D> {
             target: (),
         }
     }
+}
 
+impl<D: Dataset<Item: Collate>> Loader<D> {
     /// Delivers the batches on `device`, as [`to_device`](crate::Pipeline::to_device) does.
     ///
     /// That stage has a thread, which also does the loading if there are no workers.

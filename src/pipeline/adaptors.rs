@@ -1,9 +1,13 @@
 //! Adaptors that run on the polling thread.
 
+use std::time::Duration;
+
 use super::Pipeline;
 use crate::error::{BoxError, Error};
 use crate::protocol::Stage;
-use crate::stages::{Filter, FlatMap, Map, Regroup, Take, Unchanged, WithRng};
+use crate::stages::{
+    Filter, FlatMap, Map, RateLimit, Regroup, SkipFirst, Take, Unchanged, WithPlace, WithRng,
+};
 
 /// # Adaptors
 ///
@@ -30,7 +34,7 @@ impl<S: Stage> Pipeline<S> {
     /// Like [`map`](Self::map), but an `Err` is a bad sample.
     ///
     /// A transient I/O error is fatal at once, here and in the other fallible
-    /// maps: the closure has consumed the item, so only it can try again.
+    /// maps, unless a [`retry`](crate::Retry) follows.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -118,6 +122,63 @@ impl<S: Stage> Pipeline<S> {
     /// ```
     pub fn take(self, count: u64) -> Pipeline<Take<S>> {
         self.then(|stage| Take::new(stage, count))
+    }
+
+    /// Leaves out the first `count` items, counted over all epochs.
+    ///
+    /// Over a data set, through maps, `with_rng`, `batch` and `prefetch`, it is arithmetic: nothing
+    /// is loaded for those items. Behind any other stage they are read and dropped. Either way a
+    /// bad sample among them counts as one, and is not reported. An epoch that is skipped whole is
+    /// not counted, so the first item is in epoch 0.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let endless = InMemory::from_iter(0..10).in_order().repeat().pipeline();
+    /// let mut late = endless.batch(2).skip_first(1_000_000_000_003);
+    /// assert_eq!(late.blocking_next().unwrap()?, [6, 7]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn skip_first(self, count: u64) -> Pipeline<SkipFirst<S>> {
+        self.then(|stage| SkipFirst::new(stage, count))
+    }
+
+    /// Lets `items` pass in each period of `per`, evenly spaced. It holds one item.
+    ///
+    /// Before a `map_async`, it limits the requests that are started. A wait for the source or the
+    /// consumer is not made up for. Timers tick each millisecond, so at higher rates items pass in
+    /// bursts, of up to 4 ms' worth. Each lane and each rank has the whole rate to itself.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let began = Instant::now();
+    /// let mut paced = (0..3).pipeline().rate_limit(100, Duration::from_secs(1));
+    /// assert_eq!(paced.blocking().count(), 3);
+    /// assert!(began.elapsed() >= Duration::from_millis(20));
+    /// ```
+    pub fn rate_limit(self, items: u64, per: Duration) -> Pipeline<RateLimit<S>> {
+        self.nonzero(items, "the number of items in a rate limit")
+            .nonzero(per, "the period of a rate limit")
+            .then(|stage| RateLimit::new(stage, items, per))
+    }
+
+    /// Pairs each item with where it came from, as an error about it would say.
+    ///
+    /// That is a data set's index and path, or a record's file and its line, row or key. An item
+    /// that is made of several, such as a batch or a pair, has the place of the first.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut tens = InMemory::new(vec![0, 10, 20]).shuffle().pipeline().with_place();
+    /// let (value, place) = tens.blocking_next().unwrap()?;
+    /// assert_eq!(place.index(), Some(value / 10));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn with_place(self) -> Pipeline<WithPlace<S>> {
+        self.then(WithPlace::new)
     }
 
     /// Pairs each item with a generator of its own.

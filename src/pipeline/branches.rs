@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::inputs::Inputs;
 use super::{EPOCHS, Pipeline};
 use crate::checkpoint::Record;
-use crate::control::Control;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::Stage;
 use crate::rank::Lane;
@@ -112,65 +112,21 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
         let built = Error::from_user_result(build(lane)).map_err(|error| error.context(lane));
         built.map(|pipeline| Arc::new(inputs.take(pipeline)))
     };
-    let (mut inputs, mut others) = (Inputs::default(), Inputs::default());
-    others.control = inputs.control.clone();
+    let mut inputs = Inputs::default();
     let first = open(0, &mut inputs)?;
+    let first_versions = inputs.versions.len();
     let ours = (rank.index()..count).step_by(world_size);
     let ours = ours.map(|index| {
         if index == 0 {
             Ok(first.clone())
         } else {
-            open(index, &mut others)
+            open(index, &mut inputs)
         }
     });
     let ours = ours.collect::<Result<_>>()?;
-    inputs.config_error = inputs.config_error.or(others.config_error);
+    // Lane 0 stands for all in the fingerprint, which must be the same on every rank.
+    inputs.versions.truncate(first_versions);
     Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, first, ours))))
-}
-
-/// The settings of pipelines that become part of another.
-#[derive(Default)]
-struct Inputs {
-    /// The control of the whole.
-    control: Arc<Control>,
-    config_error: Option<String>,
-    versions: Vec<String>,
-}
-
-impl Inputs {
-    fn take<S: Stage>(&mut self, input: Pipeline<S>) -> S {
-        let (has_seed, has_begun) = (input.settings.seed != 0, input.settings.begun);
-        let has_budget = input.settings.memory_budget.is_some();
-        let mut input = input
-            .require(!has_seed, || {
-                "one seed covers the whole pipeline; set it after `mix` or `lanes`".to_owned()
-            })
-            .require(!has_budget, || {
-                "one memory budget covers the whole pipeline; set it after `mix` or `lanes`"
-                    .to_owned()
-            })
-            .require(!has_begun, || {
-                "a part of a mix or a lane cannot be started or restored on its own".to_owned()
-            });
-        self.config_error = self
-            .config_error
-            .take()
-            .or(input.settings.config_error.take());
-        self.versions.append(&mut input.settings.input_versions);
-        self.versions
-            .push(std::mem::take(&mut input.settings.version));
-        input.settings.control.join(&self.control);
-        input.stage
-    }
-
-    fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {
-        pipeline.settings.control = self.control;
-        (
-            pipeline.settings.config_error,
-            pipeline.settings.input_versions,
-        ) = (self.config_error, self.versions);
-        pipeline
-    }
 }
 
 /// # After `mix`

@@ -24,6 +24,40 @@ impl<S: Stage> Pipeline<S> {
         })
     }
 
+    /// Runs every stage on the task that polls the pipeline, and on that task's clock.
+    ///
+    /// It is for tests: under `#[tokio::test(start_paused = true)]`, deadlines, time-outs, rate
+    /// limits and retries take no real time. It may stand anywhere in the chain, and the output is
+    /// the same as with threads.
+    ///
+    /// `par_map`, `prefetch`, lanes and file readers do their work when an item is asked for. The
+    /// futures of `map_async` still overlap, but move only while the pipeline is polled, and
+    /// [`quiet`](Controller::quiet) does not wait for them. `stall_timeout` cannot catch a closure
+    /// that hangs. Statistics read the real clock in each poll, which slows very cheap stages.
+    ///
+    /// The blocking calls, remote files and GPUs still use the crate's helper threads.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use std::time::Duration;
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() -> feedrail::Result<()> {
+    /// let (sender, receiver) = tokio::sync::mpsc::channel(8);
+    /// let hour = Duration::from_secs(3600);
+    /// let mut batches = Pipeline::from(receiver).batch(64).deadline(hour).without_threads();
+    ///
+    /// let began = tokio::time::Instant::now();
+    /// sender.send(7).await.unwrap();
+    /// assert_eq!(batches.try_next().await?, Some(vec![7]));
+    /// assert_eq!(began.elapsed(), hour);
+    /// # Ok(()) }
+    /// ```
+    pub fn without_threads(mut self) -> Self {
+        self.settings.is_threadless = true;
+        self.adjust(|_| ())
+    }
+
     /// Names the stage before this call, for errors, [`stats`](Self::stats) and its thread.
     pub fn named(self, name: &str) -> Self {
         self.adjust(|stage| stage.rename(name.into()))
@@ -31,8 +65,8 @@ impl<S: Stage> Pipeline<S> {
 
     /// Returns a handle that pauses, limits or stops this pipeline.
     ///
-    /// It stays valid when adaptors are added. If this pipeline becomes a part of a
-    /// [`mix`](crate::mix) or of [`lanes`](crate::lanes), the handle steers the whole.
+    /// It stays valid when adaptors are added. If this pipeline becomes a part of another,
+    /// as in a [`mix`](crate::mix) or a [`zip`](crate::zip), the handle steers the whole.
     pub fn controller(&self) -> Controller {
         Controller(self.settings.control.clone())
     }
@@ -80,8 +114,9 @@ impl<S: Stage> Pipeline<S> {
 
     /// Goes to the start of `epoch`, and runs at least that epoch.
     ///
-    /// This drops what was read ahead, and clears any pause, limit or failure,
-    /// the count of bad samples, and the count of a `take`. The step counter goes on.
+    /// This drops what was read ahead, and clears any pause, limit, drain or failure. The count of
+    /// bad samples, the counts of `take`, `skip_first` and `with_index`, and the state of a map or
+    /// a filter start afresh. The step counter goes on.
     ///
     /// # Errors
     ///

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Pipeline;
 use super::entry::EPOCHS;
-use crate::dataset::{self, BatchOf, Dataset, Plan};
+use crate::dataset::{self, Dataset, Plan};
 use crate::error::{Place, retrying};
 use crate::exec::{CallContext, WorkerFn};
 use crate::protocol::Origin;
@@ -58,9 +58,10 @@ impl<D: Dataset> Plan<D> {
     /// assert_eq!((x.shape(), y.shape()), (&[32, 8][..], &[32][..]));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn batches(self, size: usize) -> Pipeline<LoadedBatches<BatchOf<D>>>
+    // With `BatchOf<D>` in place of `B`, the compiler would not print the advice of `Collate`.
+    pub fn batches<B: Send + 'static>(self, size: usize) -> Pipeline<LoadedBatches<B>>
     where
-        D::Item: Collate,
+        D::Item: Collate<Batch = B>,
     {
         let batches = self.indices().batch(size).then(Collated::of_indices);
         let dataset = self.dataset;
@@ -77,7 +78,8 @@ impl<D: Dataset> Plan<D> {
     }
 
     fn indices(&self) -> Pipeline<Indices> {
-        Pipeline::new(Indices::new(self)).nonzero(self.epochs, EPOCHS)
+        let indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
+        Pipeline::new(indices).nonzero(self.epochs, EPOCHS)
     }
 }
 

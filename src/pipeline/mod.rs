@@ -5,16 +5,24 @@ mod batching;
 mod blocking;
 mod boxed;
 mod branches;
+mod channel_sink;
+mod channel_source;
 mod consume;
 mod entry;
 mod errors;
+mod inputs;
+mod joins;
 mod lifecycle;
 mod load;
+mod load_async;
 mod open_run;
 mod parallel;
 mod poll;
+mod replay;
 mod resume;
+mod retry;
 mod spawn;
+mod stateful;
 mod view;
 
 use std::fmt;
@@ -25,8 +33,10 @@ pub(crate) use batching::Filled;
 pub use blocking::Blocking;
 pub use boxed::{BoxPipeline, ResumablePipeline};
 pub use branches::{lanes, mix};
+pub use channel_sink::ChannelSink;
 pub(crate) use entry::EPOCHS;
 pub use entry::{IteratorPipelineExt, StreamPipelineExt};
+pub use joins::{chain, interleave, merge, zip};
 pub(crate) use load::Loaded;
 use open_run::{OpenRun, ResumePoint};
 pub use spawn::Task;
@@ -50,7 +60,7 @@ use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 ///
 /// # The end of the stream
 ///
-/// `None` means a [limit](crate::Controller::limit), a stop or the end, and
+/// `None` means a [limit](crate::Controller::limit), a stop, a drain or the end, and
 /// [`status`](Self::status) tells which. After a limit the stream can go on, so
 /// it is not a `FusedStream`, and foreign adaptors such as `forward` take a
 /// limit for the end. The first error is yielded once, and ends the pipeline.
@@ -65,7 +75,8 @@ use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 ///
 /// Each stage that reads ahead has a thread of its own, in the context of a tokio runtime that the
 /// crate owns, so the consumer needs no runtime and may block. A socket stays with the runtime that
-/// opened it, which must keep running. Background stages and time-outs ignore a paused tokio clock.
+/// opened it, which must keep running. Background stages and time-outs ignore a paused tokio clock,
+/// unless the pipeline runs [`without_threads`](Self::without_threads).
 ///
 /// A pipeline that is always ready still yields: it takes part in tokio's cooperative budget, and
 /// under any executor a poll gives way after about half a millisecond of work on items.
@@ -91,7 +102,7 @@ struct Settings {
     cooperation: Cooperation,
     seed: u64,
     version: String,
-    /// The `version` of each pipeline that was mixed, or made a lane, to build this one.
+    /// The `version` of each pipeline that has become a part of this one.
     input_versions: Vec<String>,
     min_epochs: u64,
     memory_budget: Option<usize>,
@@ -103,6 +114,10 @@ struct Settings {
     begun: bool,
     /// The stages have been checked for wrong settings, since the last was added.
     is_checked: bool,
+    /// Whether the stages can be resumed exactly, as of that check.
+    is_exact: bool,
+    /// Whether all the work is done in the consumer's polls.
+    is_threadless: bool,
     /// The first wrong setting, which is reported when the pipeline is opened.
     config_error: Option<String>,
 }
@@ -137,6 +152,8 @@ impl<S: Stage> Pipeline<S> {
                 generation: None,
                 begun: false,
                 is_checked: false,
+                is_exact: false,
+                is_threadless: false,
                 config_error: None,
             },
         }

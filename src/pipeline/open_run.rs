@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::task::{Context, Poll};
 
 use crate::error::{Error, catch_panic};
-use crate::exec::generation;
+use crate::exec::{CallerTasks, generation};
 use crate::protocol::{EmptyPassGuard, Event, Run};
 
 /// An epoch and a position at which a pipeline can be opened.
@@ -17,6 +17,8 @@ pub(super) struct ResumePoint<P> {
 /// A pipeline's open run.
 pub(super) struct OpenRun<R: Run> {
     pub(super) run: R,
+    /// Set if the pipeline has no threads.
+    pub(super) tasks: Option<CallerTasks>,
     /// Tells whether the process has forked since the run was opened.
     pub(super) generation: usize,
     /// An event that was read, but not delivered because a command came in first.
@@ -35,7 +37,14 @@ impl<R: Run> OpenRun<R> {
         if let Some(event) = self.held.take() {
             return Poll::Ready(event);
         }
-        let polled = catch_panic(|| Ok(self.run.poll(cx, demand)));
+        let polled = catch_panic(|| {
+            let polled = self.run.poll(cx, demand);
+            // A task that finishes an item wakes the consumer, whose next poll finds it.
+            if let Some(tasks) = &mut self.tasks {
+                tasks.poll(cx);
+            }
+            Ok(polled)
+        });
         match polled {
             Ok(Poll::Pending) if self.generation != generation() => Poll::Ready(forked()),
             Ok(polled) => polled,

@@ -8,8 +8,10 @@ use super::Pipeline;
 use super::open_run::OpenRun;
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
-use crate::exec::{Cooperation, generation, is_pool_thread, resident_bytes};
-use crate::protocol::{EmptyPassGuard, Event, Growth, MemoryBudget, Remaining, Run, Stage};
+use crate::exec::{CallerTasks, Cooperation, generation, is_pool_thread, resident_bytes};
+use crate::protocol::{
+    EmptyPassGuard, Event, Growth, MemoryBudget, Remaining, Run, Stage, is_drain_marker,
+};
 use crate::sync::time_slice;
 
 /// How far a poll may go.
@@ -58,9 +60,18 @@ impl<S: Stage> Pipeline<S> {
             growth: self.settings.growth.clone(),
             ..MemoryBudget::default()
         });
-        scope.inline = is_pool_thread();
+        scope.is_exact = self.settings.is_exact;
+        scope.inline = self.settings.is_threadless || is_pool_thread();
+        self.settings.cooperation.is_threadless = self.settings.is_threadless;
+        let tasks = self.settings.is_threadless.then(|| {
+            let (tasks, executor) = CallerTasks::new();
+            scope.caller = Some(executor);
+            scope.meter.forbid_threads();
+            tasks
+        });
         self.open_run = Some(OpenRun {
             run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
+            tasks,
             generation: generation(),
             held: None,
             crossed: VecDeque::new(),
@@ -75,8 +86,9 @@ impl<S: Stage> Pipeline<S> {
         // The properties include every source's identity, so they are too costly to build each
         // time.
         if !settings.is_checked && settings.config_error.is_none() {
-            settings.config_error = self.stage.properties().config_error;
-            settings.is_checked = true;
+            let properties = self.stage.properties();
+            settings.config_error = properties.config_error;
+            (settings.is_exact, settings.is_checked) = (properties.exact, true);
         }
         let message = settings.config_error.clone();
         message.map_or(Ok(()), |message| Err(Error::config(message)))
@@ -164,11 +176,17 @@ impl<S: Stage> Pipeline<S> {
             control.end_empty_poll();
             return Poll::Pending;
         };
-        let delivery = match event {
+        let delivery = match &event {
             Event::Item(..) => Delivery::Item {
                 epoch: open_run.epoch,
             },
+            Event::Error(error) if is_drain_marker(error) => Delivery::Drained,
             Event::Error(_) => Delivery::Failure,
+            Event::EpochEnd { last: true }
+                if !self.settings.is_exact && control.gate.drain.is_set() =>
+            {
+                Delivery::Drained
+            }
             Event::EpochEnd { last: true } => Delivery::Finish {
                 epochs: open_run.epoch + 1,
             },
@@ -185,6 +203,10 @@ impl<S: Stage> Pipeline<S> {
             Event::Item(_, item) => {
                 open_run.commit(&mut self.resume_point);
                 Step::Item(Ok(item))
+            }
+            _ if matches!(delivery, Delivery::Drained) => {
+                self.open_run = None;
+                Step::Halt
             }
             Event::Error(error) => {
                 self.open_run = None;

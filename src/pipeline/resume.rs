@@ -31,7 +31,7 @@ impl<S: Stage> Pipeline<S> {
     /// Goes on from `checkpoint`, with exactly the items that had not been delivered.
     ///
     /// Like [`reset`](Self::reset), it drops what was read ahead and clears any
-    /// pause, limit or failure. It sets the step and epoch counters.
+    /// pause, limit, drain or failure. It sets the step and epoch counters.
     ///
     /// The pipelines may differ in maps, `collate`, `prefetch`, `stall_timeout`, devices, workers,
     /// depths, the number of epochs, and mostly in their error policy. `docs/checkpoints.md` has

@@ -24,7 +24,8 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// An item is pulled only when the sink is ready for it. The sink is flushed
     /// whenever the pipeline keeps it waiting, and closed when the pipeline
-    /// finishes or is stopped. A limit holds the task until it is resumed.
+    /// finishes, is drained or is stopped. A limit holds the task until it is resumed.
+    /// For a tokio channel, use [`ChannelSink`](crate::ChannelSink).
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -102,7 +103,7 @@ impl<S: Stage> Pipeline<S> {
                 None if self.status().is_over() => return sink.close().await,
                 None => {
                     poll_fn(|cx| or_stopped(sink.as_mut().poll_flush(cx), cx)).await?;
-                    poll_fn(|cx| control.poll_resumed(cx)).await;
+                    self.controller().resumed().await;
                 }
             }
         }

@@ -98,6 +98,7 @@ impl Tag {
         self.members().iter().fold(add(digest, self), add)
     }
 
+    #[inline]
     pub(crate) fn place(&self) -> Place {
         match &self.origin {
             Some(origin) => origin.place(self.index),

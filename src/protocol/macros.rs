@@ -15,8 +15,8 @@ macro_rules! named {
 pub(crate) use named;
 
 /// Implements the common items of `Stage` for a type with the fields `upstream` and `name`, whose
-/// position is made from the upstream's. With `one_to_one`, the position and `remaining` are the
-/// upstream's own.
+/// position is made from the upstream's. With `one_to_one`, the position, `remaining` and
+/// `advance` are the upstream's own.
 macro_rules! adaptor {
     () => {
         $crate::protocol::named!();
@@ -36,6 +36,15 @@ macro_rules! adaptor {
             at: &Self::Position,
         ) -> $crate::protocol::Remaining {
             self.upstream.remaining(scope, at)
+        }
+
+        fn advance(
+            &self,
+            scope: &$crate::protocol::Scope,
+            at: &mut Self::Position,
+            items: u64,
+        ) -> bool {
+            self.upstream.advance(scope, at, items)
         }
     };
 }

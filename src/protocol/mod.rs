@@ -9,6 +9,7 @@
 
 mod batch_tags;
 mod budget;
+mod drain;
 mod empty_pass;
 mod event;
 mod macros;
@@ -22,6 +23,7 @@ mod stage;
 
 pub(crate) use batch_tags::BatchTags;
 pub(crate) use budget::{Growth, MemoryBudget};
+pub(crate) use drain::{drain_marker, is_drain_marker};
 pub(crate) use empty_pass::EmptyPassGuard;
 pub(crate) use event::{Event, Name, Origin, Tag};
 pub(crate) use macros::{adaptor, named};

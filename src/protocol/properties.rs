@@ -22,6 +22,7 @@ pub struct Properties {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct RankSharing {
+    pub(crate) rank: usize,
     pub(crate) world_size: usize,
     /// Each item is a rank's part of a global batch, so counts of them hold at any world size.
     pub(crate) is_batched: bool,
@@ -90,14 +91,34 @@ impl Properties {
         }
     }
 
-    /// Merges in the properties of one of several inputs.
-    pub(crate) fn absorb(&mut self, input: Self) {
-        self.fingerprint.append(input.fingerprint);
-        self.rewinds &= input.rewinds;
-        self.exact &= input.exact;
-        self.substitutes |= input.substitutes;
-        self.random_stages = self.random_stages.max(input.random_stages);
-        self.config_error = self.config_error.take().or(input.config_error);
+    /// Adds a stage whose position depends on which items this rank got.
+    pub(crate) fn then_private(self, part: Part) -> Self {
+        let rank = self.sharing.map(|sharing| sharing.rank);
+        let part = self.tie_to_world(part.with_some("rank", rank));
+        self.then(part)
+    }
+
+    /// The properties of several inputs together, before the stage that joins them.
+    pub(crate) fn joined(stage: &str, inputs: impl IntoIterator<Item = Self>) -> Self {
+        let (mut all, mut sharings) = (Self::empty(), Vec::new());
+        for input in inputs {
+            sharings.push(input.sharing);
+            all.fingerprint.append(input.fingerprint);
+            all.rewinds &= input.rewinds;
+            all.exact &= input.exact;
+            all.substitutes |= input.substitutes;
+            all.random_stages = all.random_stages.max(input.random_stages);
+            all.config_error = all.config_error.or(input.config_error);
+        }
+        all.sharing = sharings.first().copied().flatten();
+        let is_alike = sharings.iter().all(|&sharing| sharing == all.sharing);
+        let has_lanes = sharings.iter().flatten().any(|sharing| sharing.has_lanes);
+        all.config_error_if(has_lanes, || {
+            format!("lanes cannot be mixed or otherwise joined; {stage} inside each lane")
+        })
+        .config_error_if(!is_alike, || {
+            format!("shard every source of the {stage} alike, or {stage} inside `feedrail::lanes`")
+        })
     }
 
     pub(crate) fn config_error_if(

@@ -17,6 +17,20 @@ struct Span {
     items: Option<u64>,
 }
 
+impl Span {
+    /// What is left after `epochs` of its epochs.
+    fn after(self, epochs: u64) -> Option<Self> {
+        let left = match self.epochs {
+            Remaining::ENDLESS if epochs != Remaining::ENDLESS => Remaining::ENDLESS,
+            all => all - epochs,
+        };
+        (left > 0).then_some(Self {
+            epochs: left,
+            ..self
+        })
+    }
+}
+
 impl Remaining {
     /// A number of epochs that is never reached.
     pub(crate) const ENDLESS: u64 = u64::MAX;
@@ -111,6 +125,70 @@ impl Remaining {
         let (epochs, items) = (1, Some(0));
         self.spans.insert(0, Span { epochs, items });
         self
+    }
+
+    /// These epochs, where something else may end them at any item.
+    pub(crate) fn cut_short(self) -> Self {
+        Self::new(self.epochs().min(Self::ENDLESS - 1), None, 0)
+    }
+
+    /// Adds the items of each of `other`'s epochs to those of the same epoch here.
+    pub(crate) fn plus(self, other: Self) -> Self {
+        if self.is_unending || other.is_unending {
+            return Self::unending();
+        }
+        let mut sum = Self::default();
+        let (mut ours, mut theirs) = (self.spans.into_iter(), other.spans.into_iter());
+        let (mut our_span, mut their_span) = (ours.next(), theirs.next());
+        while let (Some(a), Some(b)) = (our_span, their_span) {
+            let epochs = a.epochs.min(b.epochs);
+            let items = a.items.zip(b.items).and_then(|(a, b)| a.checked_add(b));
+            sum.push(epochs, items);
+            our_span = a.after(epochs).or_else(|| ours.next());
+            their_span = b.after(epochs).or_else(|| theirs.next());
+        }
+        let rest = our_span.into_iter().chain(ours);
+        sum.spans.extend(rest.chain(their_span).chain(theirs));
+        sum
+    }
+
+    /// Where the item after the next `items` lies: how many epochs on, and after how many items of
+    /// that one. If there is no such item, it is the end of the last epoch.
+    pub(crate) fn locate(&self, mut items: u64) -> Option<(u64, u64)> {
+        let (mut passed, mut end) = (0u64, (0, 0));
+        for span in &self.spans {
+            let len = span.items?;
+            match items.checked_div(len) {
+                Some(whole) if whole < span.epochs => {
+                    return Some((passed.checked_add(whole)?, items % len));
+                }
+                _ if span.epochs == Self::ENDLESS => return None,
+                _ => {
+                    (passed, items) = (passed.checked_add(span.epochs)?, items - span.epochs * len)
+                }
+            }
+            end = (passed - 1, len);
+        }
+        Some(end)
+    }
+
+    /// Leaves out the first `epochs` epochs.
+    pub(crate) fn skip_epochs(self, mut epochs: u64) -> Self {
+        let mut later = Self::default();
+        for span in &self.spans {
+            let skipped = epochs.min(span.epochs);
+            epochs -= skipped;
+            if let Some(rest) = span.after(skipped) {
+                // The first span must be one epoch, as that is the one in progress.
+                let first = u64::from(later.is_over());
+                later.push(first, rest.items);
+                later.spans.extend(rest.after(first));
+            }
+        }
+        Self {
+            spans: later.spans,
+            ..self
+        }
     }
 
     /// Ends after `limit` items at most.

@@ -25,6 +25,8 @@ pub struct Scope {
     /// Whether this is still the trainer's own scope. `new` sets it, and opening the last stage
     /// clears it.
     pub(crate) is_trainer: bool,
+    /// Whether the whole pipeline can be resumed exactly.
+    pub(crate) is_exact: bool,
     pub(crate) seed: u64,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
@@ -37,6 +39,9 @@ pub struct Scope {
     /// Set where the lanes are too many for each to have threads. Then `inline` is set too, but a
     /// stage that the user asked to read ahead does so, on these.
     pub(crate) lane_threads: Option<LaneThreads>,
+    /// Set if the pipeline must start no thread. Then `inline` is set too, and the consumer's poll
+    /// runs the tasks of the stages that cannot do without any.
+    pub(crate) caller: Option<Arc<dyn Executor>>,
     /// Where batches get their memory.
     pub(crate) buffers: Buffers,
     pub(crate) shared: SharedState,
@@ -45,6 +50,9 @@ pub struct Scope {
     pub(crate) per_step: u64,
     /// The product of the sizes of the batches that are made after this stage.
     pub(crate) batch: u64,
+    /// A later stage drops, adds or reads again a number of items that is no multiple of `batch`.
+    /// So this stage's position need not lie between two batches, even if the consumer's does.
+    pub(crate) is_shifted: bool,
     /// The most items that will ever be needed from this stage.
     pub(crate) most: u64,
     /// No read-ahead stage lies between here and the consumer.
@@ -71,17 +79,20 @@ impl Scope {
             gate: RunGate::new(&control.gate),
             meter: control.meter.clone(),
             is_trainer: true,
+            is_exact: true,
             seed,
             epoch,
             min_epochs,
             inline: false,
             lanes: 1,
             lane_threads: None,
+            caller: None,
             buffers: Buffers::new(),
             shared: SharedState::default(),
             budget: Arc::default(),
             per_step: 1,
             batch: 1,
+            is_shifted: false,
             most: UNLIMITED,
             faces_consumer: true,
         }
@@ -90,6 +101,15 @@ impl Scope {
     /// Whether a stage may read ahead because the user asked for that.
     pub(crate) fn honours_settings(&self) -> bool {
         !self.inline || self.lane_threads.is_some()
+    }
+
+    /// Where a task runs, if it gets no thread of its own.
+    pub(crate) fn executor(
+        &self,
+        in_lanes: impl FnOnce(&LaneThreads) -> &Arc<dyn Executor>,
+    ) -> Option<Arc<dyn Executor>> {
+        let shared = self.lane_threads.as_ref().map(in_lanes);
+        self.caller.as_ref().or(shared).cloned()
     }
 
     /// The scope for the input of a stage that makes one item from every `size`.
@@ -101,7 +121,13 @@ impl Scope {
 
     /// The scope for the input of a stage that may need any number of items to make one.
     pub(crate) fn with_unknown_ratio(self) -> Self {
-        self.grouped(UNLIMITED)
+        self.shifted().grouped(UNLIMITED)
+    }
+
+    /// The scope for the input of a stage that leaves items out.
+    pub(crate) fn shifted(mut self) -> Self {
+        self.is_shifted = true;
+        self
     }
 
     /// The scope of one of several inputs, which has a seed and epochs of its own.
@@ -112,6 +138,14 @@ impl Scope {
             epoch,
             min_epochs: 0,
             batch: 1,
+            ..self.clone()
+        }
+    }
+
+    /// The scope of one of several inputs, which has a seed of its own, but this stage's epochs.
+    pub(crate) fn input(&self, index: usize) -> Self {
+        Self {
+            seed: Purpose::Input.key(self.seed, index as u64),
             ..self.clone()
         }
     }

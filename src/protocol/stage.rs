@@ -14,7 +14,9 @@ use crate::stats::Queue;
 
 /// A chain of adaptors: the `S` in [`Pipeline<S>`](crate::Pipeline).
 ///
-/// Use it to name a pipeline in a signature, as `Pipeline<impl Stage<Item = T>>`.
+/// Use it to name a pipeline in a signature, as `Pipeline<impl Stage<Item = T>>`. That hides
+/// its checkpoints, so write [`Resume`] there for a pipeline that is to be saved.
+///
 /// This trait is sealed, and its hidden items are not part of the API. To bring
 /// your own data, implement [`Dataset`](crate::Dataset) or [`Source`](crate::Source).
 pub trait Stage: Send + Sync + 'static {
@@ -44,6 +46,15 @@ pub trait Stage: Send + Sync + 'static {
     #[doc(hidden)]
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining;
 
+    /// Moves `at` on by `items` within its epoch, or to that epoch's last item, by arithmetic.
+    ///
+    /// A stage that cannot returns `false`. One that can must start every epoch at its
+    /// `start_position`.
+    #[doc(hidden)]
+    fn advance(&self, _scope: &Scope, _at: &mut Self::Position, _items: u64) -> bool {
+        false
+    }
+
     /// Sets a run up. It reads nothing until there is demand. Call it through `Scope::open`.
     #[doc(hidden)]
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run>;
@@ -56,8 +67,10 @@ pub trait Stage: Send + Sync + 'static {
 #[diagnostic::on_unimplemented(
     message = "this pipeline cannot be checkpointed, because it could not be resumed exactly",
     label = "needs a pipeline that can seek, and whose order does not depend on timing",
+    note = "if its type is written `Pipeline<impl Stage<Item = T>>`, or bound by `S: Stage`, write `Resume` in place of `Stage`",
     note = "a plain stream or iterator cannot seek: start from a `Dataset` or a `Source`",
-    note = "`unordered()` and `deadline()` depend on timing: leave them out",
+    note = "`unordered()`, `deadline()` and `merge` depend on timing: leave them out",
+    note = "`replay` holds items: save its `ReplayBuffer` instead",
     note = "`boxed()` forgets that a pipeline can resume: use `boxed_resumable()`"
 )]
 pub trait Resume: Stage {}

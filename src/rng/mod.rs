@@ -48,6 +48,8 @@ pub(crate) enum Purpose {
     Substitute = 7,
     Source = 8,
     Lane = 9,
+    Input = 10,
+    Replay = 11,
 }
 
 impl Purpose {

@@ -1,4 +1,4 @@
-//! The implementations of `Stage`: sources, adaptors, and the two that join several pipelines.
+//! The implementations of `Stage`: sources, adaptors, and those that join several pipelines.
 
 // These types cannot be named outside the crate, and `Pipeline` prints its own summary.
 #![allow(missing_debug_implementations)]
@@ -6,13 +6,20 @@
 mod adaptors;
 mod lanes;
 mod mix;
+mod replay;
 mod sources;
+mod turns;
+mod zip;
 
 pub(crate) use adaptors::{
     AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Map, MapAsync, ParMap, Prefetch,
-    Regroup, ReplaceErrors, SkipErrors, StallTimeout, StepsPerEpoch, Take, Unchanged, WithRng,
-    WithRow,
+    RateLimit, Regroup, ReplaceErrors, SkipErrors, SkipFirst, StallTimeout, StateKind,
+    StepsPerEpoch, Take, Unchanged, WithPlace, WithRng, WithRow, WithState,
 };
 pub(crate) use lanes::Lanes;
 pub(crate) use mix::Mix;
+pub(crate) use replay::Replay;
+pub use replay::ReplayBuffer;
 pub(crate) use sources::{FromSource, FromStream, Indices};
+pub(crate) use turns::{Rule, Turns};
+pub(crate) use zip::Zipped;

@@ -1,7 +1,7 @@
 //! One stage's running totals. They outlast its runs, and lanes share them.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,8 @@ struct Common {
     clock: Clock,
     recorder: Recorder,
     runs: AtomicUsize,
+    /// The coarse clock must not be started, as it is a thread.
+    is_threadless: AtomicBool,
 }
 
 #[derive(Default)]
@@ -93,6 +95,14 @@ impl Meter {
     pub(crate) fn clear(&self) {
         lock(&self.0.totals).inputs.clear();
         self.0.common.clock.clear();
+    }
+
+    pub(crate) fn forbid_threads(&self) {
+        self.0.common.is_threadless.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn may_start_threads(&self) -> bool {
+        !self.0.common.is_threadless.load(Ordering::Relaxed)
     }
 
     pub(crate) fn describe(&self, role: Role, workers: usize) {

@@ -174,7 +174,7 @@ impl Probe {
         // The stride is odd, so that it does not fall in step with the batches.
         self.stride = (stride as u32).min(MAX_STRIDE).saturating_sub(1) | 1;
         self.countdown = self.stride;
-        if self.stride > 1 {
+        if self.stride > 1 && self.meter.may_start_threads() {
             coarse_clock::keep_running();
         }
     }

@@ -21,14 +21,17 @@ pub(crate) enum Role {
     #[cfg_attr(not(feature = "formats"), allow(dead_code))]
     Readers,
     Lanes,
-    Mix,
+    /// It runs on the thread that polls it, and has several inputs.
+    Join,
+    /// It runs on the thread that polls it, and holds items back to keep to a rate.
+    Paced,
 }
 
 impl Role {
     pub(super) fn is_inline(self) -> bool {
         matches!(
             self,
-            Self::Inline | Self::Closure | Self::WithoutWorkers | Self::Mix
+            Self::Inline | Self::Closure | Self::WithoutWorkers | Self::Join | Self::Paced
         )
     }
 }

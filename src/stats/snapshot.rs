@@ -57,6 +57,7 @@ impl Snapshot {
 
     fn starved(&self) -> Duration {
         match self.role {
+            Role::Paced => self.input_wait(),
             role if role.is_inline() => self.wait().saturating_sub(self.busy()),
             // This stage's workers run the lanes, and a lane with nothing to give holds the rest
             // up.
@@ -86,7 +87,7 @@ impl Snapshot {
     ) {
         let inner = match self.role {
             Role::Lanes => (nesting + 1, threads * self.workers),
-            Role::Mix => (nesting + 1, threads),
+            Role::Join => (nesting + 1, threads),
             _ => (nesting, threads),
         };
         for input in &self.inputs {

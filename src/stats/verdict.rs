@@ -78,6 +78,7 @@ fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> C
     };
     let own_part = match stage.role {
         _ if stage.inputs.is_empty() => 1.0,
+        Role::Paced => 1.0 - share(input_wait, wait),
         role if role.is_inline() => share(busy, wait),
         Role::Lanes => 0.0,
         Role::HostUpload if is_idle && share(input_wait, wait) >= NEGLIGIBLE => 0.0,
@@ -121,6 +122,7 @@ fn find_cause<'a>(stage: &'a Snapshot, elapsed: Duration, rows: &mut usize) -> C
 fn advice(cause: Cause<'_>, is_saturated: bool) -> &'static str {
     let is_source = cause.stage.inputs.is_empty();
     match cause.stage.role {
+        Role::Paced => "a higher rate, as it is holding items back",
         role if role.is_inline() && cause.in_lanes => {
             "making it cheaper, or more cores and lanes, as it runs in the lanes"
         }
@@ -132,10 +134,10 @@ fn advice(cause: Cause<'_>, is_saturated: bool) -> &'static str {
         Role::Inline if is_source && !cause.on_trainer_thread => {
             "a faster source, or moving its work into a `par_map` or `map_async` after it"
         }
-        Role::Inline | Role::Mix if cause.on_trainer_thread => {
+        Role::Inline | Role::Join if cause.on_trainer_thread => {
             "a `prefetch` after it, as it runs on the trainer's thread"
         }
-        Role::Inline | Role::Mix => {
+        Role::Inline | Role::Join => {
             "a `prefetch` before and after it, to give it a thread of its own"
         }
         Role::Queue | Role::Lanes => {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::dense::Dense;
 use super::{Buffers, Shape, Tensor};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Place, Result};
 
 /// Stacks samples into a batch.
 ///
@@ -15,10 +15,10 @@ use crate::error::{Error, ErrorKind, Result};
 /// | a number | a [`Tensor`] of shape `[n]` |
 /// | `bool` | a `Tensor<u8>` of zeros and ones |
 /// | an array, a `Vec` or a `Tensor` of those, nested to any depth | a `Tensor` of shape `[n, ..]` |
-/// | `String`, [`Bytes`] | a `Vec` of them |
+/// | `String`, [`Bytes`], [`Place`] | a `Vec` of them |
 /// | a tuple | a tuple of batches |
 ///
-/// For a struct of your own, collate each field:
+/// For a struct of your own, use [`sample!`](crate::sample). Or collate each field by hand:
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -47,6 +47,12 @@ use crate::error::{Error, ErrorKind, Result};
 /// assert_eq!(*batch.labels, [0, 1, 2, 3]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "samples of the type `{Self}` cannot be stacked into a batch",
+    label = "needs `Collate`",
+    note = "for a struct of your own, put its definition inside `feedrail::sample! {{ ... }}`",
+    note = "otherwise `map` each sample to a number, an array, a `Vec`, a `String` or a tuple of those, or implement `Collate`"
+)]
 pub trait Collate: Sized + 'static {
     /// Many samples, stacked.
     type Batch: Send + 'static;
@@ -146,7 +152,8 @@ fn stack<'a, T: Dense + 'a>(
 /// Implements `Collate` for each listed type. The docs would not show the types if there were one
 /// implementation for every `Dense`.
 macro_rules! stacked {
-    ($({$($generics:tt)*} $sample:ty => $element:ty,)*) => {$(
+    ($($(#[$attribute:meta])* {$($generics:tt)*} $sample:ty => $element:ty,)*) => {$(
+        $(#[$attribute])*
         impl<$($generics)*> Collate for $sample {
             type Batch = Tensor<$element>;
 
@@ -161,6 +168,8 @@ macro_rules! stacked {
 }
 
 stacked! {
+    // Otherwise the compiler would tell the author of a struct that it is no `Element`.
+    #[diagnostic::do_not_recommend]
     {T: super::Element} T => T,
     {} bool => u8,
     {T: Dense + 'static, const N: usize} [T; N] => T::Element,
@@ -183,7 +192,7 @@ macro_rules! listed {
     )*};
 }
 
-listed!(String Bytes);
+listed!(String Bytes Place);
 
 macro_rules! tuples {
     ($(($($field:tt $type:ident),*))*) => {$(

@@ -202,3 +202,21 @@ impl Source for Counting {
         Some(self.0)
     }
 }
+
+/// The numbers `0..len`, each from a future that is `Pending` at first.
+pub struct Remote(pub u64);
+
+impl feedrail::AsyncDataset for Remote {
+    type Item = u64;
+
+    fn len(&self) -> usize {
+        self.0 as usize
+    }
+
+    async fn load(&self, index: usize) -> Result<u64, feedrail::BoxError> {
+        for _ in 0..=index % 3 {
+            tokio::task::yield_now().await;
+        }
+        Ok(index as u64)
+    }
+}

@@ -1,9 +1,15 @@
 //! The table in `docs/controller.md`, on the items `0..10`, through each kind of stage.
 
-use feedrail::BoxPipeline;
+use std::time::Duration;
+
 use feedrail::prelude::*;
+use feedrail::{AsyncDataset, BoxPipeline};
 
 use crate::common::*;
+
+fn part(items: impl IntoIterator<Item = u64>) -> Pipeline<impl Stage<Item = u64>> {
+    InMemory::from_iter(items).pipeline()
+}
 
 fn shapes() -> Vec<BoxPipeline<u64>> {
     let ten = || numbers(10).pipeline();
@@ -26,6 +32,24 @@ fn shapes() -> Vec<BoxPipeline<u64>> {
         .take(10)
         .boxed(),
         Counting(10).pipeline().prefetch(3).boxed(),
+        feedrail::zip(ten(), ten().prefetch(2))
+            .map(|(_, n)| n)
+            .boxed(),
+        feedrail::chain([0..4, 4..10].map(part)).boxed(),
+        feedrail::interleave([vec![0, 2, 4], vec![1, 3, 5, 6, 7, 8, 9]].map(part)).boxed(),
+        feedrail::merge([0..0, 0..10].map(part)).boxed(),
+        ten()
+            .with_index()
+            .map_with_state((), |(), (_, index)| index)
+            .boxed(),
+        numbers(12).pipeline().skip_first(2).map(|n| n - 2).boxed(),
+        ten().rate_limit(5, Duration::from_millis(1)).boxed(),
+        Remote(10).in_order().pipeline_async(4).boxed(),
+        Remote(10)
+            .in_order()
+            .pipeline_async(4)
+            .without_threads()
+            .boxed(),
     ]
 }
 

@@ -4,6 +4,7 @@
 mod common;
 mod panics;
 mod policies;
+mod retries;
 mod settings;
 mod sources;
 mod stalls;

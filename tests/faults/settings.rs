@@ -40,6 +40,14 @@ fn zero_is_refused_by_name() {
             "time-out",
             samples().stall_timeout(Duration::ZERO).map(drop).boxed(),
         ),
+        (
+            "rate limit",
+            samples().rate_limit(0, Duration::MAX).map(drop).boxed(),
+        ),
+        (
+            "rate limit",
+            samples().rate_limit(1, Duration::ZERO).map(drop).boxed(),
+        ),
         ("epochs", numbers(9).epochs(0).pipeline().map(drop).boxed()),
         ("epochs", Counting(9).pipeline().epochs(0).map(drop).boxed()),
     ];

@@ -4,7 +4,10 @@ mod collate;
 #[path = "../common/mod.rs"]
 mod common;
 mod datasets;
+mod fetching;
 mod loader;
 mod randomness;
+mod samples;
 mod vectors;
 mod workers;
+mod wrappers;

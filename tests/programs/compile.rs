@@ -55,6 +55,9 @@ fn a_checkpoint_that_could_not_be_exact_does_not_compile_and_says_why() {
         format!("{data}.map_async(2, |n| async move {{ n }}).unordered()"),
         format!("{data}.batch(2).deadline(std::time::Duration::MAX)"),
         format!("{data}.boxed()"),
+        format!("feedrail::merge([{data}])"),
+        format!("feedrail::zip({data}, (0..9).pipeline())"),
+        format!("{data}.replay(&feedrail::ReplayBuffer::new(1))"),
     ] {
         let message = failed(check(&format!("{pipeline}.checkpoint();")));
         assert_mentions(
@@ -70,4 +73,65 @@ fn other_misuses_do_not_compile() {
     assert_mentions(&replaced, &["cannot draw a substitute"]);
     let split = failed(check("InMemory::new(vec![1]).shuffle().split(0.5, 0);"));
     assert_mentions(&split, &["no method named `split`"]);
+}
+
+#[test]
+fn a_type_that_hides_checkpoints_says_what_to_write() {
+    let program = |bound: &str| {
+        let build = "InMemory::new(vec![1u8]).pipeline()";
+        check(&format!(
+            "fn data() -> Pipeline<impl {bound}<Item = u8>> {{ {build} }} data().batch(2).checkpoint();"
+        ))
+    };
+    succeeded(program("Resume"));
+    assert_mentions(
+        &failed(program("Stage")),
+        &["write `Resume` in place of `Stage`"],
+    );
+}
+
+#[test]
+fn a_struct_that_cannot_be_batched_says_what_to_do() {
+    let (photo, data) = (
+        "#[derive(Clone)] struct Photo { x: f32 }",
+        "InMemory::new(vec![Photo { x: 0.0 }])",
+    );
+    for batches in [
+        "pipeline().batch(2).collate()",
+        "shuffle().batches(2)",
+        "pipeline().map(|photo| (photo, 1u8)).batch(2).collate()",
+    ] {
+        let message = failed(check(&format!("{photo} let _ = {data}.{batches};")));
+        assert_mentions(
+            &message,
+            &["cannot be stacked", "feedrail::sample! { ... }"],
+        );
+        let to_device = "to_device(&Device::host())";
+        succeeded(check(&format!(
+            "feedrail::sample! {{ {photo} }} let _ = {data}.{batches}.{to_device};"
+        )));
+    }
+    let loader = failed(check(&format!(
+        "{photo} let _ = Loader::new({data}).pipeline();"
+    )));
+    assert_mentions(&loader, &["feedrail::sample! { ... }"]);
+    let unbatched = failed(check(&format!(
+        "{photo} let _ = {data}.pipeline().to_device(&Device::host());"
+    )));
+    assert_mentions(&unbatched, &["`batch(n).collate()` before `to_device`"]);
+}
+
+#[tokio::test]
+async fn the_adaptors_of_futures_are_not_shadowed() {
+    use futures::StreamExt;
+
+    let skipped = (0..3).pipeline().skip(1).chain((3..4).pipeline());
+    let pairs = skipped
+        .map(Result::unwrap)
+        .zip(futures::stream::repeat('a'))
+        .enumerate();
+    assert_eq!(
+        pairs.collect::<Vec<_>>().await,
+        [(0, (1, 'a')), (1, (2, 'a')), (2, (3, 'a'))]
+    );
 }

@@ -164,6 +164,7 @@ fn only_released_trait_methods_make_cycles() {
         [
             "dataset",
             "dataset/concat",
+            "dataset/mapped",
             "dataset/plan",
             "dataset/sharding",
             "dataset/subset",

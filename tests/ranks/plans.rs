@@ -107,6 +107,32 @@ fn each_way_to_end_an_epoch_gives_its_steps() {
 }
 
 #[test]
+fn a_restore_does_not_move_the_end_of_a_share() {
+    let share = |rank| numbers(26).epochs(2).shard(rank).pipeline();
+    for rank in ranks(2) {
+        let shuffled = assert_resumes_everywhere(|| share(rank).shuffle(5).batch(4));
+        assert_eq!(shuffled.concat().len(), 24);
+        let padded = || numbers(26).in_order().shard_padded(rank).pipeline();
+        assert_eq!(
+            assert_resumes_everywhere(|| padded().shuffle(5).batch(4))
+                .concat()
+                .len(),
+            16
+        );
+    }
+    // One rank may drop and add items after `shard`.
+    let alone = || share(Rank::default());
+    let without_3 = [list(0..3), list(4..24)].concat().repeat(2);
+    let filtered = assert_resumes_everywhere(|| alone().filter(|&n| n != 3).batch(4));
+    assert_eq!(filtered.concat(), without_3);
+    let skipped =
+        assert_resumes_everywhere(|| alone().try_map(failing(|n| n == 3)).skip_errors(9).batch(4));
+    assert_eq!(skipped.concat(), without_3);
+    let doubled = assert_resumes_everywhere(|| alone().flat_map(|n| [n, n]).batch(4));
+    assert_eq!(doubled.concat().len(), 96);
+}
+
+#[test]
 fn a_substitute_for_a_pad_is_a_pad() {
     let plan = numbers(3).in_order().shard_padded(Rank::new(1, 2).unwrap());
     let marks = plan

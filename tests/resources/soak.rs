@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use feedrail::formats::JsonLines;
 use feedrail::prelude::*;
 use feedrail::vision::{Image, Transform};
-use feedrail::{Lane, ResumablePipeline, Rng};
+use feedrail::{AsyncDataset, Cache, Lane, ReplayBuffer, ResumablePipeline, Retry, Rng};
 
 use crate::common::resume::through_json;
 use crate::common::*;
@@ -19,6 +19,27 @@ use crate::{HEAP, threads, turn};
 
 /// The first half have restores. The second half are one run, to show what would grow inside it.
 const PERIODS: usize = 8;
+
+/// The joins, the stages with a state, and those that wait.
+fn joined() -> ResumablePipeline<u64> {
+    let cached = Cache::new(numbers(70).map(|n| n + 1), 256, |_| 8).shuffle();
+    let fetched = Remote(30).shuffle().repeat().pipeline_async(4);
+    let turns = feedrail::interleave([
+        cached.repeat().pipeline().boxed_resumable(),
+        fetched.retry(Retry::when(|_| true)).boxed_resumable(),
+    ]);
+    let chained = feedrail::chain([20, 50].map(|len| Counting(len).pipeline().repeat()));
+    let pairs = feedrail::zip(chained, turns).skip_first(99).with_index();
+    pairs
+        .filter_with_state(0, |last, ((n, _), _)| std::mem::replace(last, *n) != *n)
+        .map_with_state(0, |last, ((a, b), index)| {
+            std::mem::replace(last, a + b + index % 9)
+        })
+        .rate_limit(1000, Duration::from_millis(1))
+        .with_place()
+        .map(|(n, _)| n)
+        .boxed_resumable()
+}
 
 fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32>>> {
     let shards = JsonLines::<u64>::open(folder)?
@@ -31,7 +52,7 @@ fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32
         plan.try_par_map(failing(|n| n % 97 == 0))
             .replace_errors(u64::MAX)
             .boxed_resumable(),
-        Counting(50).pipeline().repeat().boxed_resumable(),
+        joined(),
     ];
     let documents = feedrail::mix(sources.into_iter().zip([3.0, 2.0, 1.0]))
         .filter(|n| n % 5 > 0)
@@ -88,7 +109,8 @@ fn resumable(folder: &Path) -> Pipeline<impl Resume<Item = u64> + use<>> {
 
 /// The stages that have no checkpoints, in a pipeline that is dropped in mid-run.
 fn drop_a_live_feed(rng: &mut Rng) {
-    let feed = (0..).pipeline().par_map(jitter).unordered().take(10_000);
+    let feed = || (0..).pipeline().par_map(jitter).unordered().take(5000);
+    let feed = feedrail::merge([feed(), feed()]).replay(&ReplayBuffer::new(64));
     let mut feed = feed.batch(8).deadline(Duration::from_millis(1));
     let count = rng.range(0..20);
     assert_eq!(take(&mut feed, count).len() as u64, count);
@@ -152,7 +174,7 @@ impl<S: Resume<Item = u64>> Soak<S> {
                 assert_eq!(self.take(count), count);
             }),
             2 => drop_a_live_feed(&mut self.rng),
-            _ => assert!(control.stats().stages.len() < 40 && self.take(count) == count),
+            _ => assert!(control.stats().stages.len() < 60 && self.take(count) == count),
         }
         self.saved
             .push_back(through_json(&self.pipeline.checkpoint()));

@@ -164,3 +164,34 @@ fn a_forked_child_runs_new_pipelines_and_is_refused_old_ones() {
         assert_eq!(all(running), list(1..100));
     });
 }
+
+#[test]
+fn a_pipeline_without_threads_starts_none() {
+    on_cores(16, || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build();
+        let lane = |lane| {
+            let share = numbers(999).lane(lane).shuffle().pipeline().workers(4);
+            let replies = share.try_map_async(4, |n| std::future::ready(failing(|n| n == 7)(n)));
+            feedrail::ok(replies.replace_errors(u64::MAX).prefetch(4))
+        };
+        let samples = feedrail::lanes(2, Rank::default(), lane).unwrap();
+        let batches = samples
+            .par_map(|n| n)
+            .rate_limit(1000, Duration::from_millis(1))
+            .batch(8);
+        let batches = batches
+            .deadline(PATIENCE)
+            .collate()
+            .to_device(&Device::host());
+        let mut batches = batches.stall_timeout(PATIENCE).without_threads();
+        let before = thread_count();
+        runtime.unwrap().block_on(async {
+            for _ in 0..1000 {
+                assert!(batches.try_next().await.unwrap().is_some());
+            }
+            assert_eq!(thread_count(), before);
+        });
+    });
+}

@@ -152,3 +152,23 @@ fn files() {
         images.shuffle().repeat().pipeline().map(|(_, label)| label),
     );
 }
+
+#[test]
+fn joins_states_and_skips() {
+    let plan = |len: u64| numbers(len).shuffle().epochs(9).pipeline();
+    assert_continues("chain", feedrail::chain([plan(5), plan(4)]).seed(2));
+    assert_continues(
+        "interleave",
+        feedrail::interleave([plan(2), plan(9), plan(4)]),
+    );
+    let flawed = plan(3).try_map(failing(|n| n == 1));
+    assert_continues("zip", feedrail::zip(plan(6), flawed).skip_errors(99));
+
+    let counted = plan(6).skip_first(8).with_index();
+    let rising = counted.filter_with_state(0, |last, (n, _)| std::mem::replace(last, *n) < *n + 3);
+    let totals = rising.map_with_state((0, String::new()), |(sum, _), (n, index)| {
+        *sum += n * index;
+        *sum
+    });
+    assert_continues("states", totals);
+}

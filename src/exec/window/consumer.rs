@@ -55,7 +55,7 @@ impl Capacity {
 }
 
 impl<T: Send + 'static, P: Position> Window<T, P> {
-    /// Opens `upstream` behind a new window, on a thread of its own or one that lanes share.
+    /// Opens `upstream` behind a new window, on a thread of its own unless the scope has an executor.
     ///
     /// `work` gets the scope that the upstream is opened with, whose gate is cancelled when the
     /// window is dropped.
@@ -73,11 +73,11 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     {
         let (window, inside) = Self::new(scope, at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside)?;
-        let (epoch, lane_threads) = (inside.epoch, inside.lane_threads.clone());
+        let (epoch, executor) = (inside.epoch, inside.executor(|threads| &threads.drivers));
         let upstream = inside.open(upstream, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
-        match lane_threads {
-            Some(threads) => threads.drivers.spawn(Box::pin(driver.run())),
+        match executor {
+            Some(executor) => executor.spawn(Box::pin(driver.run())),
             None => runtime::spawn(name, W::IDLE, driver.run())?,
         }
         Ok(window)

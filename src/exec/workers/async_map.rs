@@ -9,13 +9,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures_buffered::FuturesUnordered;
 use pin_project::pin_project;
 
 use crate::control::Permit;
 use crate::error::{Result, catch_panic};
 use crate::exec::busy::BusyTimer;
-use crate::exec::runtime;
+use crate::exec::retry::Retry;
+use crate::exec::runtime::{self, Timer};
 use crate::exec::window::{Done, Job, ResultSender, Weigh, Work};
 use crate::protocol::{Event, Name, RunGate, Scope, Tag};
 use crate::sync::Idle;
@@ -36,6 +38,37 @@ impl<In, F: Future, Out> AsyncFn<In, F, Out> {
         Ok(CatchPanic { future, finish })
     }
 }
+
+impl<In, F, Out> AsyncFn<In, F, Out>
+where
+    In: Clone + Send + 'static,
+    F: Future + Send + 'static,
+    Out: Send + 'static,
+{
+    pub(crate) fn retrying(self, policy: Retry) -> AsyncFn<In, Retried<Out>, Out> {
+        let (weigh, shared) = (self.weigh.clone(), Arc::new((self, policy)));
+        let call = move |item: In| {
+            let shared = shared.clone();
+            let attempts = async move {
+                let (function, policy) = &*shared;
+                let attempt = move || {
+                    let item = item.clone();
+                    async move { function.start(item)?.await }
+                };
+                policy.run(Timer::ambient, attempt).await
+            };
+            Box::pin(attempts) as Retried<Out>
+        };
+        AsyncFn {
+            call: Arc::new(call),
+            finish: std::convert::identity,
+            weigh,
+        }
+    }
+}
+
+/// All the attempts at one item.
+pub(crate) type Retried<Out> = BoxFuture<'static, Result<Out>>;
 
 impl<In, F: Future, Out> Clone for AsyncFn<In, F, Out> {
     fn clone(&self) -> Self {
@@ -121,12 +154,13 @@ impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {
             unfinished: FuturesUnordered::new(),
             concurrency,
             busy: 0,
+            moves_by_itself: scope.caller.is_none(),
             timer: BusyTimer::new(scope),
             results,
         };
         let task = driver.run(scope.gate.clone());
-        match scope.lane_threads.clone() {
-            Some(threads) => threads.futures.spawn(Box::pin(task)),
+        match scope.executor(|threads| &threads.futures) {
+            Some(executor) => executor.spawn(Box::pin(task)),
             None => runtime::spawn(name, Idle::Sleep, task)?,
         }
         Ok(Self(inbox))
@@ -161,6 +195,8 @@ struct FutureDriver<In, F: Future, Out, P> {
     concurrency: usize,
     /// How many futures `timer` counts as busy.
     busy: usize,
+    /// If not, futures stand still between the consumer's polls, and `quiet` cannot wait for them.
+    moves_by_itself: bool,
     timer: BusyTimer,
     results: ResultSender<Out, P>,
 }
@@ -222,7 +258,7 @@ impl<In, F: Future, Out, P> FutureDriver<In, F, Out, P> {
             finish(label, result);
         }
         self.set_unfinished(self.unfinished.len());
-        if self.unfinished.is_empty() {
+        if self.unfinished.is_empty() || !self.moves_by_itself {
             *permit = None;
         }
         Poll::Pending

@@ -1,11 +1,16 @@
 //! A user's closure, as workers run it.
 
+use std::future::{poll_fn, ready};
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 
-use crate::error::{Error, Result, catch_panic, drop_catching_panic};
+use crate::error::{Error, ErrorKind, Result, catch_panic, drop_catching_panic};
+use crate::exec::retry::Retrying;
+use crate::exec::runtime::Timer;
 use crate::exec::window::Weigh;
-use crate::protocol::Tag;
-use crate::sync::Mutex;
+use crate::protocol::{Scope, Tag};
+use crate::sync::{Mutex, block_on};
 use crate::tensor::Buffers;
 
 /// What a `WorkerFn` may use besides the item.
@@ -89,6 +94,32 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
             drop_catching_panic(worker_state.state.take());
         }
         result
+    }
+}
+
+impl<In: 'static, Out: 'static, W: 'static> WorkerFn<In, Out, W> {
+    /// This function, for workers that sleep between attempts until `scope`'s run has ended.
+    pub(crate) fn retrying(&self, (policy, copy): Retrying<In>, scope: &Scope) -> Self {
+        let (apply, control, gate) = (
+            self.apply.clone(),
+            scope.control.clone(),
+            scope.gate.clone(),
+        );
+        let apply = move |state: &mut W, call: CallContext<'_>, item: In| {
+            let CallContext { tag, buffers } = call;
+            let attempt = || ready(apply(state, CallContext { tag, buffers }, copy(&item)));
+            let mut attempts = pin!(policy.run(Timer::new, attempt));
+            block_on(poll_fn(|cx| match attempts.as_mut().poll(cx) {
+                Poll::Pending if control.poll_stopped(cx).is_ready() || gate.is_cancelled() => {
+                    Poll::Ready(Err(Error::new(ErrorKind::Aborted, "the run has ended")))
+                }
+                polled => polled,
+            }))
+        };
+        Self {
+            apply: Arc::new(apply),
+            ..self.clone()
+        }
     }
 }
 

@@ -15,7 +15,7 @@ mod models;
 mod pool;
 mod running;
 
-pub(crate) use async_map::{AsyncFn, AsyncMap};
+pub(crate) use async_map::{AsyncFn, AsyncMap, Retried};
 pub(crate) use branches::{Branch, BranchScheduler};
 pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};

@@ -214,6 +214,9 @@ impl<F: Format> Run for ShardsRun<F> {
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<F::Item>> {
         loop {
             ready!(self.scope.gate.poll_open(cx));
+            if self.scope.is_draining() {
+                return Poll::Ready(self.scope.drained());
+            }
             let Some(epoch) = &mut self.epoch else {
                 self.epoch = Some(self.begin_epoch());
                 continue;

@@ -100,6 +100,12 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
         }
     }
 
+    fn advance(&self, scope: &Scope, at: &mut Self::Position, items: u64) -> bool {
+        let scope = self.upstream_scope(scope.clone(), at.own);
+        let samples = items.saturating_mul(self.size as u64);
+        !at.own && self.upstream.advance(&scope, &mut at.upstream, samples)
+    }
+
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.meter.set_group(self.size);
         let scope = self.upstream_scope(scope, at.own);
@@ -107,13 +113,13 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
             .own
             .then(|| self.upstream.remaining(&scope, &at.upstream).is_over());
         Ok(BatchRun {
-            upstream: scope.open(&self.upstream, &at.upstream)?,
             size: self.size,
             drop_last: self.drop_last,
             deadline: match self.deadline {
-                Some(wait) => Some((wait, Timer::new()?)),
+                Some(wait) => Some((wait, Timer::of(&scope)?)),
                 None => None,
             },
+            upstream: scope.open(&self.upstream, &at.upstream)?,
             items: Vec::new(),
             tags: BatchTags::default(),
             owed,

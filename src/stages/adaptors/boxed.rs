@@ -50,6 +50,10 @@ impl<T: Send + 'static, Timing: 'static> Stage for Boxed<T, Timing> {
         self.inner.remaining(scope, at)
     }
 
+    fn advance(&self, scope: &Scope, at: &mut AnyPosition, items: u64) -> bool {
+        self.inner.advance(scope, at, items)
+    }
+
     fn open(&self, scope: Scope, at: &AnyPosition) -> Result<BoxRun<T>> {
         self.inner.open(scope, at)
     }
@@ -83,6 +87,10 @@ impl<S: Stage> Stage for Erased<S> {
 
     fn remaining(&self, scope: &Scope, at: &AnyPosition) -> Remaining {
         self.0.remaining(scope, at.get())
+    }
+
+    fn advance(&self, scope: &Scope, at: &mut AnyPosition, items: u64) -> bool {
+        self.0.advance(scope, at.get_mut(), items)
     }
 
     fn open(&self, scope: Scope, at: &AnyPosition) -> Result<Self::Run> {

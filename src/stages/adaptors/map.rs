@@ -5,7 +5,9 @@ use std::task::{Context, Poll};
 
 use futures::TryFutureExt;
 
+use super::par_map::ParMap;
 use crate::error::{Result, catch_panic};
+use crate::exec::WorkerFn;
 use crate::protocol::{
     Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag,
     adaptor,
@@ -39,6 +41,17 @@ impl<S, In, Out> Map<S, In, Out> {
     #[inline]
     fn apply(&self, tag: Tag, item: In) -> Result<(Tag, Out)> {
         tag.attach(&self.name, catch_panic(|| (self.f)(item)))
+    }
+}
+
+impl<S: Stage, Out: 'static> Map<S, S::Item, Out> {
+    /// The same closure in a `par_map` that has no workers, which is able to retry it.
+    pub(crate) fn into_par_map(self) -> ParMap<S, Out> {
+        let f = self.f;
+        let function = WorkerFn::new(|| (), move |(), _, item| f(item));
+        let mut map = ParMap::new(self.upstream, &self.name, function);
+        map.options.is_trivial = true;
+        map
     }
 }
 

@@ -33,14 +33,24 @@ impl<S: Stage, F: Future, Out> MapAsync<S, F, Out> {
         }
     }
 
-    pub(crate) fn unordered(self) -> MapAsync<S, F, Out, Inexact> {
+    pub(crate) fn unordered(mut self) -> MapAsync<S, F, Out, Inexact> {
+        self.ordered = false;
+        self.with_function(|function| function)
+    }
+}
+
+impl<S: Stage, F: Future, Out, Order> MapAsync<S, F, Out, Order> {
+    pub(crate) fn with_function<G: Future, NewOrder>(
+        self,
+        change: impl FnOnce(AsyncFn<S::Item, F, Out>) -> AsyncFn<S::Item, G, Out>,
+    ) -> MapAsync<S, G, Out, NewOrder> {
         MapAsync {
             upstream: self.upstream,
             name: self.name,
-            function: self.function,
+            function: change(self.function),
             concurrency: self.concurrency,
             max_bytes: self.max_bytes,
-            ordered: false,
+            ordered: self.ordered,
             order: PhantomData,
         }
     }
@@ -62,6 +72,10 @@ where
     /// If items are unordered, a position does not tell how many have been emitted.
     fn remaining(&self, scope: &Scope, at: &S::Position) -> Remaining {
         self.upstream.remaining(scope, at).known_if(self.ordered)
+    }
+
+    fn advance(&self, scope: &Scope, at: &mut S::Position, items: u64) -> bool {
+        self.upstream.advance(scope, at, items)
     }
 
     fn properties(&self) -> Properties {
@@ -107,12 +121,17 @@ where
     fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
         let upstream = self.upstream.substitutes(scope);
         let (name, function) = (self.name.clone(), self.function.clone());
+        let has_threads = scope.caller.is_none();
         Box::new(move |request| {
             let (drawn, name, function) = (upstream(request), name.clone(), function.clone());
             Box::pin(async move {
                 let (tag, item) = drawn.await?;
-                // Like the other futures, it keeps moving while nobody polls the stage.
-                let result = runtime::detach(async move { function.start(item)?.await }).await;
+                let future = async move { function.start(item)?.await };
+                let result = match has_threads {
+                    // Like the other futures, it keeps moving while nobody polls the stage.
+                    true => runtime::detach(future).await,
+                    false => future.await,
+                };
                 tag.attach(&name, result)
             })
         })

@@ -2,27 +2,27 @@
 
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use futures::TryFutureExt;
 use futures::future::Either;
 
+use super::inline_map::{InlineMap, InlineMapRun};
 use crate::error::Result;
 use crate::exec::{
-    Bounds, BudgetShare, BusyTimer, CallContext, Depth, MapWorkers, Window, WorkerCount, WorkerFn,
-    WorkerState, cores_for,
+    Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Window, WorkerCount, WorkerFn,
+    cores_for,
 };
 use crate::protocol::{
-    Event, Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope,
-    Stage, Substitutes, Tag, adaptor,
+    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Stage,
+    Substitutes, adaptor,
 };
 use crate::stats::Role;
-use crate::tensor::Buffers;
 
 pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
     pub(crate) upstream: S,
     name: Name,
     pub(crate) function: WorkerFn<S::Item, Out, W>,
+    pub(crate) retrying: Option<Retrying<S::Item>>,
     pub(crate) options: Options,
     order: PhantomData<fn() -> Order>,
 }
@@ -47,6 +47,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             upstream,
             name: name.into(),
             function,
+            retrying: None,
             options: Options::default(),
             order: PhantomData,
         }
@@ -57,6 +58,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             upstream: self.upstream,
             name: self.name,
             function: self.function,
+            retrying: self.retrying,
             options: Options {
                 unordered: true,
                 ..self.options
@@ -71,11 +73,7 @@ impl<S: Stage, Out, W, Order> ParMap<S, Out, W, Order> {
     const DEPTH_PER_WORKER: usize = 4;
 
     fn inline(&self, scope: &Scope) -> InlineMap<S::Item, Out, W> {
-        InlineMap {
-            name: self.name.clone(),
-            function: self.function.clone(),
-            buffers: scope.buffers.clone(),
-        }
+        InlineMap::new(&self.name, &self.function, self.retrying.clone(), scope)
     }
 }
 
@@ -99,6 +97,10 @@ where
             .known_if(!self.options.unordered)
     }
 
+    fn advance(&self, scope: &Scope, at: &mut S::Position, items: u64) -> bool {
+        self.upstream.advance(scope, at, items)
+    }
+
     fn properties(&self) -> Properties {
         self.upstream.properties().exact_if(!self.options.unordered)
     }
@@ -116,13 +118,8 @@ where
         let is_tuned = workers.is_none() && depth.is_none();
         if !scope.honours_settings() || (is_tuned && (scope.inline || is_trivial)) {
             scope.meter.describe(Role::WithoutWorkers, 1);
-            let map = self.inline(&scope);
-            return Ok(Either::Right(InlineMapRun {
-                worker_state: map.function.lend_state(),
-                map,
-                epoch: scope.epoch,
-                upstream: scope.open(&self.upstream, at)?,
-            }));
+            let run = self.inline(&scope).open(&self.upstream, scope, at);
+            return run.map(Either::Right);
         }
         let workers = workers.unwrap_or_else(|| cores_for(&scope));
         scope.meter.describe(Role::Workers, workers);
@@ -144,9 +141,13 @@ where
             ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
         };
         let map_workers = |results, inside: &Scope| {
+            let function = match self.retrying.clone() {
+                Some(retrying) => self.function.retrying(retrying, inside),
+                None => self.function.clone(),
+            };
             Ok(MapWorkers::new(
                 &self.name,
-                &self.function,
+                &function,
                 worker_count,
                 timer,
                 results,
@@ -168,66 +169,11 @@ where
 {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
         let upstream = self.upstream.substitutes(scope);
-        let map = Arc::new(self.inline(scope));
+        let map = self.inline(scope);
         Box::new(move |request| {
             let map = map.clone();
-            Box::pin(upstream(request).and_then(move |(tag, item)| async move {
-                map.apply(&mut map.function.lend_state(), request.epoch, tag, item)
-            }))
+            let apply = move |(tag, item)| map.apply_apart(request.epoch, tag, item, None);
+            Box::pin(upstream(request).and_then(apply))
         })
-    }
-}
-
-/// Runs the function on the calling thread.
-struct InlineMap<In, Out, W> {
-    name: Name,
-    function: WorkerFn<In, Out, W>,
-    buffers: Buffers,
-}
-
-impl<In, Out, W> InlineMap<In, Out, W> {
-    #[inline]
-    fn apply(
-        &self,
-        worker_state: &mut WorkerState<W>,
-        epoch: u64,
-        mut tag: Tag,
-        item: In,
-    ) -> Result<(Tag, Out)> {
-        let call = CallContext {
-            tag: &mut tag,
-            buffers: &self.buffers,
-        };
-        let result = self.function.call(worker_state, epoch, call, item);
-        tag.attach(&self.name, result)
-    }
-}
-
-pub struct InlineMapRun<R: Run, Out, W> {
-    upstream: R,
-    map: InlineMap<R::Item, Out, W>,
-    worker_state: WorkerState<W>,
-    epoch: u64,
-}
-
-impl<R: Run, Out: 'static, W: Send + 'static> Run for InlineMapRun<R, Out, W> {
-    type Item = Out;
-    type Position = R::Position;
-
-    #[inline]
-    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Out>> {
-        self.upstream.poll(cx, demand).map(|event| {
-            self.epoch += u64::from(event.is_epoch_end());
-            event.and_then(|tag, item| {
-                self.map
-                    .apply(&mut self.worker_state, self.epoch, tag, item)
-                    .into()
-            })
-        })
-    }
-
-    #[inline]
-    fn save(&self, into: &mut R::Position) {
-        self.upstream.save(into);
     }
 }

@@ -101,7 +101,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
         self.upstream
-            .remaining(scope, &at.upstream)
+            .remaining(&scope.clone().shifted(), &at.upstream)
             .skip(at.own.state)
             .known_if(A::KEEPS_COUNT)
     }

@@ -47,6 +47,10 @@ impl<S: RandomAccess> Stage for ReplaceErrors<S> {
         self.upstream.remaining(scope, &at.upstream)
     }
 
+    fn advance(&self, scope: &Scope, at: &mut Self::Position, items: u64) -> bool {
+        self.upstream.advance(scope, &mut at.upstream, items)
+    }
+
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         Ok(ReplaceErrorsRun {
             substitutes: self.upstream.substitutes(&scope),

@@ -48,7 +48,7 @@ impl<S: Stage> Stage for SkipErrors<S> {
                 max: self.max,
                 count: at.own,
             },
-            upstream: scope.open(&self.upstream, &at.upstream)?,
+            upstream: scope.shifted().open(&self.upstream, &at.upstream)?,
         })
     }
 }

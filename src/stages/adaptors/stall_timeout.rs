@@ -39,12 +39,12 @@ impl<S: Stage> Stage for StallTimeout<S> {
     }
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        (scope.inline, scope.lane_threads) = (false, None);
+        (scope.inline, scope.lane_threads) = (scope.caller.is_some(), None);
         Ok(StallTimeoutRun {
             name: self.name.clone(),
             patience: self.patience,
             gate: scope.gate.pause.clone(),
-            timer: Timer::new()?,
+            timer: Timer::of(&scope)?,
             waiting_since: None,
             upstream: scope.open(&self.upstream, at)?,
         })

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::exec::{BranchScheduler, SharedThreads, cores_for};
 use crate::protocol::{
     Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, RunGate, Scope,
-    Stage, named,
+    Stage, Tag, is_drain_marker, named,
 };
 use crate::rank::Rank;
 use crate::rng::Purpose;
@@ -61,6 +61,7 @@ impl<S: Stage> Stage for Lanes<S> {
             .properties()
             .then(Part::new("lanes").with("count", self.layout.count));
         let sharing = RankSharing {
+            rank: self.layout.rank.index(),
             world_size: self.layout.rank.world_size(),
             is_batched: false,
             has_lanes: true,
@@ -113,7 +114,8 @@ impl<S: Stage> Stage for Lanes<S> {
             place: at.place,
             local_lane: self.layout.local_lane(at.place),
             positions: TableWriter::new(starts),
-            gate: scope.gate,
+            drained: Vec::new(),
+            scope,
         })
     }
 }
@@ -152,7 +154,46 @@ pub struct LanesRun<S: Stage> {
     /// Which of this rank's lanes gives the next item.
     local_lane: usize,
     positions: TableWriter<LanePosition<S::Position>>,
-    gate: RunGate,
+    /// For each lane, whether a drain has ended it. It is empty until one has ended.
+    drained: Vec<bool>,
+    scope: Scope,
+}
+
+impl<S: Stage> LanesRun<S> {
+    #[inline]
+    fn next_lane(&mut self) {
+        let is_last_lane = self.local_lane + 1 == self.heads.len();
+        self.local_lane = if is_last_lane { 0 } else { self.local_lane + 1 };
+    }
+
+    /// Notes that the current lane is drained. Returns whether another still has items to give.
+    #[cold]
+    fn leave_drained_lane(&mut self) -> bool {
+        self.drained.resize(self.heads.len(), false);
+        self.drained[self.local_lane] = true;
+        // Where the order must be kept, it ends with the first lane that has nothing.
+        !self.scope.is_exact && self.drained.contains(&false)
+    }
+
+    #[inline]
+    fn poll_lane(&mut self, cx: &mut Context<'_>) -> Poll<Result<(Tag, S::Item)>> {
+        while self.drained.get(self.local_lane) == Some(&true) {
+            self.next_lane();
+        }
+        let local_lane = self.local_lane;
+        let (head, spare) = &mut self.heads[local_lane];
+        loop {
+            let note = |position: &mut _| {
+                self.positions
+                    .set(local_lane, |row| std::mem::swap(row, position))
+            };
+            if let Some(item) = head.next(note) {
+                return Poll::Ready(item);
+            }
+            let chunk = ready!(self.scheduler.poll(local_lane, cx))?;
+            spare.lock().push(std::mem::replace(head, chunk));
+        }
+    }
 }
 
 impl<S: Stage> Run for LanesRun<S> {
@@ -160,33 +201,25 @@ impl<S: Stage> Run for LanesRun<S> {
     type Position = LanesPosition<S::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<S::Item>> {
-        ready!(self.gate.poll_open(cx));
-        let (local_lane, rank) = (self.local_lane, self.layout.rank);
-        let (head, spare) = &mut self.heads[local_lane];
-        let item = loop {
-            match head.next(|position| {
-                self.positions
-                    .set(local_lane, |row| std::mem::swap(row, position))
-            }) {
-                Some(item) => break item,
-                None => match ready!(self.scheduler.poll(local_lane, cx)) {
-                    Ok(chunk) => spare.lock().push(std::mem::replace(head, chunk)),
-                    Err(panic) => break Err(panic),
+        ready!(self.scope.gate.poll_open(cx));
+        let rank = self.layout.rank;
+        loop {
+            return Poll::Ready(match ready!(self.poll_lane(cx)) {
+                Ok((tag, item)) => {
+                    self.place += rank.world_size() as u64;
+                    self.next_lane();
+                    Event::Item(tag, item)
+                }
+                Err(error) if is_drain_marker(&error) => match self.leave_drained_lane() {
+                    true => continue,
+                    false => self.scope.drained(),
                 },
-            }
-        };
-        Poll::Ready(match item {
-            Ok((tag, item)) => {
-                self.place += rank.world_size() as u64;
-                let is_last_lane = local_lane + 1 == self.heads.len();
-                self.local_lane = if is_last_lane { 0 } else { local_lane + 1 };
-                Event::Item(tag, item)
-            }
-            Err(error) => {
-                let lane = local_lane * rank.world_size() + rank.index();
-                Event::Error(error.in_stage(&self.name).context(format!("lane {lane}")))
-            }
-        })
+                Err(error) => {
+                    let lane = self.local_lane * rank.world_size() + rank.index();
+                    Event::Error(error.in_stage(&self.name).context(format!("lane {lane}")))
+                }
+            });
+        }
     }
 
     #[inline]

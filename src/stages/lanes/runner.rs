@@ -10,7 +10,7 @@ use crate::checkpoint::Record;
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::Branch;
-use crate::protocol::{EmptyPassGuard, Event, Input, Run, Scope, Stage, Tag};
+use crate::protocol::{EmptyPassGuard, Event, Input, Run, Scope, Stage, Tag, drain_marker};
 use crate::sync::Mutex;
 
 /// A chunk is handed over after this long, however few items it has.
@@ -115,6 +115,9 @@ impl<S: Stage> LaneRunner<S> {
                     return Poll::Ready(Ok((tag, item)));
                 }
                 Event::Error(error) => return Poll::Ready(Err(error)),
+                Event::EpochEnd { last: true } if self.scope.is_flushing() => {
+                    return Poll::Ready(Err(drain_marker()));
+                }
                 Event::EpochEnd { last } => self.end_pass(last)?,
             }
         }

@@ -42,31 +42,15 @@ impl<S: Stage> Stage for Mix<S> {
     named!();
 
     fn properties(&self) -> Properties {
-        let (mut properties, mut sharings) = (Properties::empty(), Vec::new());
-        for (source, _) in self.sources.iter() {
-            let source = source.properties();
-            sharings.push(source.sharing);
-            properties.absorb(source);
-        }
-        properties.sharing = sharings.first().copied().flatten();
-        let is_alike = sharings
-            .iter()
-            .all(|&sharing| sharing == properties.sharing);
-        let has_lanes = sharings.iter().flatten().any(|sharing| sharing.has_lanes);
+        let sources = self.sources.iter().map(|(source, _)| source.properties());
+        let properties = Properties::joined("mix", sources);
         let weights = Vec::from_iter(self.sources.iter().map(|(_, weight)| weight.to_string()));
         let part = Part::new("mix")
             .with("weighting", weights.join(":"))
             .with("algorithm", 1);
         let part = properties
             .tie_to_world(part.with("end", if self.drains_all { "last" } else { "first" }));
-        properties
-            .then(part)
-            .config_error_if(has_lanes, || {
-                "lanes cannot be mixed; mix inside each lane".to_owned()
-            })
-            .config_error_if(!is_alike, || {
-                "shard every source of a mix alike, or mix inside `feedrail::lanes`".to_owned()
-            })
+        properties.then(part)
     }
 
     fn start_position(&self) -> Self::Position {
@@ -82,7 +66,7 @@ impl<S: Stage> Stage for Mix<S> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<MixRun<S>> {
-        scope.meter.describe(Role::Mix, 1);
+        scope.meter.describe(Role::Join, 1);
         let mut run = MixRun {
             name: self.name.clone(),
             sources: self.sources.clone(),
@@ -211,7 +195,8 @@ impl<S: Stage> MixRun<S> {
                 Event::EpochEnd { last: true } => {
                     input.save(&mut self.states, self.drains_all);
                     self.inputs.remove(picked);
-                    self.inputs.retain(|_| self.drains_all);
+                    let goes_on = self.drains_all || self.scope.is_flushing();
+                    self.inputs.retain(|_| goes_on);
                     self.weigh_inputs();
                 }
                 Event::Error(error) => return Poll::Ready(Err(error)),
@@ -222,6 +207,9 @@ impl<S: Stage> MixRun<S> {
                     return Poll::Ready(Ok(item));
                 }
             }
+        }
+        if self.scope.is_flushing() {
+            return Poll::Ready(Ok(self.scope.drained()));
         }
         let end = self.scope.end_epoch(1);
         if !end.is_final() {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::epoch_stream::EpochStream;
 use crate::checkpoint::{Layer, Part};
+use crate::control::DrainWaker;
 use crate::error::{Error, ErrorKind, Result, backoff, catch_panic};
 use crate::exec::runtime::Timer;
 use crate::protocol::{Event, Name, Properties, Remaining, Resume, Run, Scope, Stage, named};
@@ -102,6 +103,7 @@ impl<S: Source> Stage for FromSource<S> {
             emitted: at.own.index,
             retries: 0,
             backoff: None,
+            drain_waker: DrainWaker::default(),
         })
     }
 }
@@ -121,6 +123,7 @@ pub struct FromSourceRun<S: Source> {
     emitted: u64,
     retries: u32,
     backoff: Option<Timer>,
+    drain_waker: DrainWaker,
 }
 
 impl<S: Source> FromSourceRun<S> {
@@ -140,6 +143,9 @@ impl<S: Source> FromSourceRun<S> {
     fn try_poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event<S::Item>>> {
         loop {
             ready!(self.scope.gate.poll_open(cx));
+            if self.scope.is_draining() {
+                return Poll::Ready(Ok(self.scope.drained()));
+            }
             if let Some(timer) = &mut self.backoff {
                 ready!(timer.poll(cx));
                 self.backoff = None;
@@ -166,7 +172,7 @@ impl<S: Source> FromSourceRun<S> {
             };
             if let Some(delay) = backoff(&error, self.retries) {
                 (self.stream, self.retries) = (None, self.retries + 1);
-                self.backoff.insert(Timer::new()?).set(delay);
+                self.backoff.insert(Timer::of(&self.scope)?).set(delay);
             } else if !error.is_skippable() || stream.index > self.emitted {
                 self.emitted = stream.index;
                 return Poll::Ready(Err(error));
@@ -194,8 +200,13 @@ impl<S: Source> Run for FromSourceRun<S> {
     type Position = Layer<SourcePosition<S::Cursor>>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<S::Item>> {
-        self.try_poll(cx)
-            .map(|result| result.unwrap_or_else(Event::Error))
+        let was_draining = self.scope.is_draining();
+        let polled = self.try_poll(cx);
+        if polled.is_pending() && !was_draining {
+            let signal = &self.scope.gate.pause.drain;
+            self.drain_waker.register(signal, cx.waker());
+        }
+        polled.map(|result| result.unwrap_or_else(Event::Error))
     }
 
     fn save(&self, into: &mut Self::Position) {

@@ -1,17 +1,22 @@
 //! The source over any stream or iterator. It can be read once.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use super::epoch_stream::{EpochStream, Items};
 use crate::checkpoint::{Layer, Part};
+use crate::control::DrainWaker;
 use crate::error::{Error, Result};
-use crate::protocol::{Event, Name, Properties, Remaining, Run, RunGate, Scope, Stage, named};
+use crate::protocol::{Event, Name, Properties, Remaining, Run, Scope, Stage, named};
 use crate::sync::Mutex;
 
 pub struct FromStream<T> {
     name: Name,
     stream: Mutex<Option<Items<T>>>,
     len: Option<u64>,
+    /// Set for a channel. A drain raises it, and the stream then ends after what it holds.
+    close: Option<Arc<AtomicBool>>,
 }
 
 impl<T> FromStream<T> {
@@ -21,6 +26,16 @@ impl<T> FromStream<T> {
             name: "stream".into(),
             stream: Mutex::new(Some(stream)),
             len: (most == Some(fewest)).then_some(fewest as u64),
+            close: None,
+        }
+    }
+
+    /// The source over a channel, which must close itself once it finds `close` raised.
+    pub(crate) fn of_channel(stream: Items<T>, close: Arc<AtomicBool>) -> Self {
+        Self {
+            name: "channel".into(),
+            close: Some(close),
+            ..Self::new(stream)
         }
     }
 }
@@ -53,14 +68,18 @@ impl<T: Send + 'static> Stage for FromStream<T> {
         let stream = stream.ok_or_else(|| Error::config("a stream can be read only once"))?;
         Ok(FromStreamRun {
             stream: EpochStream::new(&self.name, stream, &scope, 0),
-            gate: scope.gate,
+            close: self.close.clone(),
+            drain_waker: DrainWaker::default(),
+            scope,
         })
     }
 }
 
 pub struct FromStreamRun<T> {
     stream: EpochStream<T>,
-    gate: RunGate,
+    close: Option<Arc<AtomicBool>>,
+    drain_waker: DrainWaker,
+    scope: Scope,
 }
 
 impl<T: Send + 'static> Run for FromStreamRun<T> {
@@ -69,8 +88,21 @@ impl<T: Send + 'static> Run for FromStreamRun<T> {
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<T>> {
-        ready!(self.gate.poll_open(cx));
-        let event = ready!(self.stream.poll(cx));
+        ready!(self.scope.gate.poll_open(cx));
+        let is_draining = self.scope.is_draining();
+        if is_draining {
+            match &self.close {
+                Some(close) => close.store(true, Relaxed),
+                None => return Poll::Ready(self.scope.drained()),
+            }
+        }
+        let Poll::Ready(event) = self.stream.poll(cx) else {
+            if !is_draining {
+                let signal = &self.scope.gate.pause.drain;
+                self.drain_waker.register(signal, cx.waker());
+            }
+            return Poll::Pending;
+        };
         Poll::Ready(event.unwrap_or(Event::EpochEnd { last: true }))
     }
 

@@ -1,16 +1,17 @@
 //! The source under every data set: a plan's indices.
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
 use futures::future;
 
 use crate::checkpoint::{Layer, Part};
-use crate::dataset::{Dataset, Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
+use crate::dataset::{Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{
-    Event, Name, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope, Stage,
-    Substitutes, Tag, named,
+    Event, Name, Origin, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope,
+    Stage, Substitutes, Tag, named,
 };
 use crate::rng::{Purpose, Rng, derive};
 use crate::sync::Mutex;
@@ -20,6 +21,8 @@ pub struct Indices {
     name: Name,
     len: u64,
     identity: Arc<str>,
+    /// Set where the stage that loads the samples cannot say where they are from.
+    pub(crate) origin: Option<Arc<dyn Origin>>,
     order: Order,
     epochs: u64,
     sharding: Sharding,
@@ -28,11 +31,12 @@ pub struct Indices {
 }
 
 impl Indices {
-    pub(crate) fn new<D: Dataset>(plan: &Plan<D>) -> Self {
+    pub(crate) fn new<D>(plan: &Plan<D>, len: usize, identity: String) -> Self {
         Self {
             name: "plan".into(),
-            len: plan.dataset.len() as u64,
-            identity: plan.dataset.identity().into(),
+            len: len as u64,
+            identity: identity.into(),
+            origin: None,
             order: plan.order.clone(),
             epochs: plan.epochs,
             sharding: plan.sharding,
@@ -53,13 +57,23 @@ impl Indices {
         schedule.map_err(|error| error.in_stage(&self.name))
     }
 
+    /// The places that are left at `from`, in an epoch of `len` samples.
+    ///
+    /// The end is rounded to whole batches from there, as a restore may have changed their size. If
+    /// `from` need not lie between two batches, that would move the end at each restore.
+    fn places(&self, scope: &Scope, from: u64, len: u64) -> Range<u64> {
+        let start = if scope.is_shifted { 0 } else { from };
+        from..self.sharding.places(start, len, scope.batch).end.max(from)
+    }
+
     /// The item that asks for the sample at `index`, or for that sample as a pad.
     #[inline]
     fn ask(&self, key: u64, index: u64, is_pad: bool) -> (Tag, usize) {
-        (
-            Tag::new(key, index),
-            (index + if is_pad { self.len } else { 0 }) as usize,
-        )
+        let (origin, asked) = (
+            self.origin.clone(),
+            index + if is_pad { self.len } else { 0 },
+        );
+        (Tag { key, index, origin }, asked as usize)
     }
 }
 
@@ -86,6 +100,7 @@ impl Stage for Indices {
             Remainder::Padded => part.with("sharding", "padding"),
         };
         let sharing = RankSharing {
+            rank: rank.index(),
             world_size: rank.world_size(),
             is_batched: false,
             has_lanes: false,
@@ -102,13 +117,18 @@ impl Stage for Indices {
 
     fn remaining(&self, scope: &Scope, at: &Layer<u64>) -> Remaining {
         let len = self.order.epoch_len(self.len);
-        let count = |from| {
-            len.map(|len| {
-                self.sharding
-                    .count(self.sharding.places(from, len, scope.batch))
-            })
-        };
+        let count = |from| len.map(|len| self.sharding.count(self.places(scope, from, len)));
         Remaining::new(scope.epochs_left(self.epochs), count(0), 0).with_first(count(at.own))
+    }
+
+    fn advance(&self, scope: &Scope, at: &mut Layer<u64>, items: u64) -> bool {
+        let Some(len) = self.order.epoch_len(self.len) else {
+            return false;
+        };
+        let places = items.saturating_mul(self.sharding.rank.world_size() as u64);
+        let end = self.places(scope, at.own, len).end;
+        at.own = at.own.saturating_add(places).min(end);
+        true
     }
 
     fn open(&self, scope: Scope, at: &Layer<u64>) -> Result<IndicesRun> {
@@ -171,7 +191,7 @@ impl IndicesRun {
                 format!("the checkpoint is at place {place}, but the epoch now has {len}");
             return Err(Error::new(ErrorKind::Checkpoint, message).in_stage(&self.plan.name));
         }
-        let end = sharding.places(place, len, self.scope.batch).end;
+        let end = self.plan.places(&self.scope, place, len).end;
         Ok(Epoch {
             schedule,
             key: self.scope.epoch_key(Purpose::Items),
@@ -187,6 +207,9 @@ impl Run for IndicesRun {
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
         ready!(self.scope.gate.poll_open(cx));
+        if self.scope.is_draining() {
+            return Poll::Ready(self.scope.drained());
+        }
         let Epoch { schedule, key, end } = match &self.epoch {
             Some(epoch) => epoch,
             None => match self.begin_epoch() {

@@ -1,0 +1,125 @@
+//! `Retry`, the user's policy for transient errors, and the loop that follows it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::runtime::Timer;
+use crate::error::{Error, ErrorKind, Result, catch_panic, warning};
+
+/// Which errors of a fallible map are worth another attempt, how often, and after how long.
+///
+/// Give it to `retry`, straight after [`try_map`](crate::Pipeline::try_map),
+/// [`try_par_map`](crate::Pipeline::try_par_map),
+/// [`try_map_async`](crate::Pipeline::try_map_async) or the loading of a data set. Each attempt
+/// gets a clone of the item, and each retry raises a [warning](crate::warnings). The order of the
+/// items and the checkpoints do not change.
+///
+/// When the attempts are used up, the error has the kind [`Io`](ErrorKind::Io) and ends the
+/// pipeline. It cannot be skipped, as the sample is not at fault. Panics are never retried.
+///
+/// An item that waits on a worker or in `map_async` is work under way, so
+/// [`quiet`](crate::Controller::quiet) waits for it. Dropping the pipeline ends the wait.
+///
+/// ```
+/// use feedrail::Retry;
+/// use feedrail::prelude::*;
+/// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+/// use std::time::Duration;
+///
+/// #[derive(Debug)]
+/// struct HttpStatus(u16);
+/// # impl std::fmt::Display for HttpStatus {
+/// #     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result { self.0.fmt(f) }
+/// # }
+/// # impl std::error::Error for HttpStatus {}
+///
+/// static REQUESTS: AtomicU32 = AtomicU32::new(0);
+/// async fn fetch(id: u32) -> Result<u32, HttpStatus> {
+///     if REQUESTS.fetch_add(1, Relaxed) == 1 { Err(HttpStatus(503)) } else { Ok(id) }
+/// }
+///
+/// let busy = Retry::when(|error| matches!(error.get_ref().downcast_ref(), Some(HttpStatus(503))))
+///     .attempts(10)
+///     .backoff(Duration::from_millis(5), Duration::from_secs(30));
+/// let mut replies = (0..3).pipeline().try_map_async(8, fetch).retry(busy);
+/// assert_eq!(replies.blocking().collect::<Result<Vec<_>, _>>()?, [0, 1, 2]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "a policy does nothing until it is given to `retry`"]
+pub struct Retry {
+    is_transient: Arc<dyn Fn(&Error) -> bool + Send + Sync>,
+    pub(crate) attempts: u32,
+    first_delay: Duration,
+    longest_delay: Duration,
+}
+
+impl Retry {
+    /// Retries the errors for which `is_transient` is true.
+    ///
+    /// [`Error::get_ref`] gives the closure's own error. Time-outs and lost connections have the
+    /// [kind](Error::kind) `Io`. By default there are 6 attempts, with waits of 0.1 s, 0.2 s and so
+    /// on, up to 10 s.
+    pub fn when(is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
+        Self {
+            is_transient: Arc::new(is_transient),
+            attempts: 6,
+            first_delay: Duration::from_millis(100),
+            longest_delay: Duration::from_secs(10),
+        }
+    }
+
+    /// Sets how often an item is tried in all, the first time included.
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    /// Waits for `first` before the first retry, and twice as long each time, up to `longest`.
+    pub fn backoff(self, first: Duration, longest: Duration) -> Self {
+        Self {
+            first_delay: first,
+            longest_delay: longest,
+            ..self
+        }
+    }
+
+    /// Calls `attempt` until it succeeds, or the policy gives up. `timer` chooses the clock.
+    pub(crate) async fn run<T, F: Future<Output = Result<T>>>(
+        &self,
+        timer: fn() -> Result<Timer>,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T> {
+        let (mut made, mut delay) = (0, self.first_delay.min(self.longest_delay));
+        loop {
+            let error = match attempt().await {
+                Ok(output) => return Ok(output),
+                Err(error) => error,
+            };
+            made += 1;
+            if error.is_panic() || !catch_panic(|| Ok((self.is_transient)(&error)))? {
+                return Err(error);
+            }
+            if made >= self.attempts {
+                let context = format!("gave up after attempt {made}");
+                return Err(error.with_kind(ErrorKind::Io).context(context));
+            }
+            warning!("trying again in {delay:?}: {error}");
+            timer()?.sleep(delay).await;
+            delay = delay.saturating_mul(2).min(self.longest_delay);
+        }
+    }
+}
+
+impl fmt::Debug for Retry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retry")
+            .field("attempts", &self.attempts)
+            .field("first_delay", &self.first_delay)
+            .field("longest_delay", &self.longest_delay)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A policy, and the way to clone an item for each attempt.
+pub(crate) type Retrying<In> = (Retry, fn(&In) -> In);

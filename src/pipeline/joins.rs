@@ -1,0 +1,109 @@
+//! Joining pipelines side by side, end to end or in turns.
+
+use super::Pipeline;
+use super::inputs::Inputs;
+use crate::protocol::{Inexact, Stage};
+use crate::stages::{Rule, Turns, Zipped};
+
+/// Pairs each item of `first` with the next of `second`, until either runs out.
+///
+/// The epochs are those of `first`. The second is read straight through its own, so a small data
+/// set that [repeats](crate::Plan::repeat) can go beside a large one. It holds one item of either.
+///
+/// The new pipeline's seed and controller cover both, but each shuffles in its own way. To keep
+/// samples with their labels, use [`Dataset::zip`](crate::Dataset::zip) before the shuffle.
+///
+/// # Errors
+///
+/// A bad sample on either side makes its pair a bad sample, so the rest stay in step if it is
+/// skipped.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let letters = InMemory::from_iter("ab".chars()).in_order().repeat().pipeline();
+/// let mut pairs = feedrail::zip(InMemory::from_iter(0..3).pipeline(), letters);
+/// assert_eq!(pairs.remaining(), Some(3));
+/// assert_eq!(pairs.blocking().collect::<Result<Vec<_>, _>>()?, [(0, 'a'), (1, 'b'), (2, 'a')]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub fn zip<A: Stage, B: Stage>(first: Pipeline<A>, second: Pipeline<B>) -> Pipeline<Zipped<A, B>> {
+    let mut inputs = Inputs::default();
+    let stage = Zipped::new(inputs.take(first), inputs.take(second));
+    inputs.apply(Pipeline::new(stage))
+}
+
+/// Gives the items of one pipeline after those of another.
+///
+/// It goes epoch by epoch: the first epoch of each pipeline, then the second of each that has one,
+/// and so on. A pipeline is opened when it is first reached. The new pipeline's seed and controller
+/// cover them all.
+///
+/// For pipelines of different types, use [`boxed_resumable`](Pipeline::boxed_resumable). Each
+/// one's position is copied for every item, so give hundreds of files to one reader instead.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let twice = |numbers| InMemory::from_iter(numbers).epochs(2).pipeline();
+/// let mut both = feedrail::chain([twice(0..2), twice(7..8)]);
+/// assert_eq!(both.remaining(), Some(6));
+/// assert_eq!(both.epoch().blocking().collect::<Result<Vec<_>, _>>()?, [0, 1, 7]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub fn chain<S: Stage>(pipelines: impl IntoIterator<Item = Pipeline<S>>) -> Pipeline<Turns<S>> {
+    in_turns(Rule::Chain, pipelines)
+}
+
+/// Takes one item from each pipeline in turn, and leaves out those that have run out.
+///
+/// It waits for the one whose turn it is, so the order never depends on timing. Epochs, seeds and
+/// types are as in [`chain`]. For a random order, by weight, use [`mix`](crate::mix).
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let mut turns = feedrail::interleave([(0..4).pipeline(), (10..12).pipeline()]);
+/// assert_eq!(turns.blocking().collect::<Result<Vec<_>, _>>()?, [0, 10, 1, 11, 2, 3]);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub fn interleave<S: Stage>(
+    pipelines: impl IntoIterator<Item = Pipeline<S>>,
+) -> Pipeline<Turns<S>> {
+    in_turns(Rule::Interleave, pipelines)
+}
+
+/// Takes each item from whichever pipeline has one, until all have ended. It suits live feeds.
+///
+/// Those that are ready take turns, and each keeps its own order. The order of the whole depends
+/// on timing, so it has no checkpoints. Epochs, seeds and types are as in [`chain`]. Put a
+/// `prefetch` after a pipeline that blocks, or it holds up the others.
+///
+/// ```
+/// use feedrail::prelude::*;
+///
+/// let silent = futures::stream::pending().pipeline();
+/// let mut feeds = feedrail::merge([silent, (0..3).pipeline()]);
+/// assert_eq!(feeds.blocking_next().unwrap()?, 0);
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub fn merge<S: Stage>(
+    pipelines: impl IntoIterator<Item = Pipeline<S>>,
+) -> Pipeline<Turns<S, Inexact>> {
+    in_turns(Rule::Merge, pipelines)
+}
+
+fn in_turns<S: Stage, Timing: 'static>(
+    rule: Rule,
+    pipelines: impl IntoIterator<Item = Pipeline<S>>,
+) -> Pipeline<Turns<S, Timing>> {
+    let mut inputs = Inputs::default();
+    let stages = Vec::from_iter(pipelines.into_iter().map(|input| inputs.take(input)));
+    let (count, what) = (
+        stages.len(),
+        format!("the number of pipelines to {}", rule.name()),
+    );
+    inputs
+        .apply(Pipeline::new(Turns::new(rule, stages)))
+        .nonzero(count, &what)
+}

@@ -1,0 +1,246 @@
+//! The stage behind `zip`, which pairs the items of two inputs.
+//!
+//! The epochs are those of the first input. The second is read straight through its own.
+
+mod position;
+
+use std::task::{Context, Poll, ready};
+
+use position::{Pairing, ZipPosition};
+
+use crate::checkpoint::{Part, Position};
+use crate::error::Result;
+use crate::protocol::{
+    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag,
+    named,
+};
+use crate::stats::Role;
+
+pub struct Zipped<A, B> {
+    name: Name,
+    first: A,
+    second: B,
+}
+
+impl<A, B> Zipped<A, B> {
+    pub(crate) fn new(first: A, second: B) -> Self {
+        Self {
+            name: "zip".into(),
+            first,
+            second,
+        }
+    }
+}
+
+fn second_scope(scope: &Scope, at: Pairing) -> Scope {
+    Scope {
+        epoch: at.pass.unwrap_or(scope.epoch),
+        ..scope.input(1)
+    }
+}
+
+impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
+    type Item = (A::Item, B::Item);
+    type Position = ZipPosition<A::Position, B::Position>;
+    type Run = ZipRun<Input<A>, Input<B>>;
+
+    named!();
+
+    fn properties(&self) -> Properties {
+        let inputs = [self.first.properties(), self.second.properties()];
+        Properties::joined("zip", inputs).then(Part::new("zip"))
+    }
+
+    fn start_position(&self) -> Self::Position {
+        ZipPosition {
+            pairing: Pairing::default(),
+            first: self.first.start_position(),
+            second: self.second.start_position(),
+        }
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        if at.pairing.ended {
+            return Remaining::default();
+        }
+        let first = self.first.remaining(&scope.input(0), &at.first);
+        let second = self
+            .second
+            .remaining(&second_scope(scope, at.pairing), &at.second);
+        match second.total() {
+            Some(left) => first.take(left.saturating_sub(at.pairing.spent)),
+            None if second.is_endless() => first,
+            None => first.cut_short(),
+        }
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.meter.describe(Role::Join, 1);
+        let (first_scope, second_scope) = (scope.input(0), second_scope(&scope, at.pairing));
+        let first_left = self.first.remaining(&first_scope, &at.first);
+        let second_left = self.second.remaining(&second_scope, &at.second);
+        Ok(ZipRun {
+            name: self.name.clone(),
+            keeps_order: scope.is_exact,
+            epoch: scope.epoch,
+            is_endless: first_left.is_endless(),
+            passes: EmptyPassGuard::default(),
+            held: None,
+            pairing: Pairing {
+                pass: Some(second_scope.epoch),
+                ..at.pairing
+            },
+            second_position: at.second.clone(),
+            first: first_scope.open_nth(0, &self.first, &at.first)?,
+            second: Partner {
+                pass: second_scope.epoch,
+                is_endless: second_left.is_endless(),
+                passes: EmptyPassGuard::default(),
+                replay: at.pairing.spent,
+                next: second_left.is_over().then_some(None),
+                run: second_scope.open_nth(1, &self.second, &at.second)?,
+            },
+        })
+    }
+}
+
+impl<A: Resume, B: Resume> Resume for Zipped<A, B> {}
+
+/// The second input, as a stream of results.
+struct Partner<R: Run> {
+    run: R,
+    pass: u64,
+    is_endless: bool,
+    passes: EmptyPassGuard,
+    /// How many results are still to be passed over, because they were paired before a restore.
+    replay: u64,
+    /// What it gave while the first input had nothing. The inner `None` is its end.
+    next: Option<Option<Result<R::Item>>>,
+}
+
+impl<R: Run> Partner<R> {
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Result<R::Item>>> {
+        if self.next.is_some() {
+            return Poll::Ready(self.next.take().flatten());
+        }
+        loop {
+            let result = match ready!(self.run.poll(cx, demand)) {
+                Event::Item(_, item) => {
+                    self.passes.saw_item();
+                    Ok(item)
+                }
+                Event::Error(error) if error.is_skippable() => Err(error),
+                Event::Error(fatal) => return Poll::Ready(Some(Err(fatal))),
+                Event::EpochEnd { last: true } => return Poll::Ready(None),
+                Event::EpochEnd { last: false } => {
+                    if let Err(empty) = self.passes.saw_end(self.pass, self.is_endless) {
+                        return Poll::Ready(Some(Err(empty)));
+                    }
+                    self.pass += 1;
+                    continue;
+                }
+            };
+            match self.replay.checked_sub(1) {
+                Some(left) => self.replay = left,
+                None => return Poll::Ready(Some(result)),
+            }
+        }
+    }
+}
+
+pub struct ZipRun<A: Run, B: Run> {
+    name: Name,
+    /// If so, what the first input gives next decides, even when the second has ended already.
+    keeps_order: bool,
+    first: A,
+    epoch: u64,
+    is_endless: bool,
+    passes: EmptyPassGuard,
+    /// What the first input gave while the second had nothing.
+    held: Option<Result<(Tag, A::Item)>>,
+    second: Partner<B>,
+    pairing: Pairing,
+    /// The second input may be an item ahead, so this is its position after the last one paired.
+    second_position: B::Position,
+}
+
+impl<A: Run, B: Run> ZipRun<A, B> {
+    /// Lets the second input work while the first has nothing. It is `Ready` only if that has
+    /// ended the zip.
+    #[cold]
+    fn look_ahead(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<(A::Item, B::Item)>> {
+        match ready!(self.second.poll(cx, demand)) {
+            None if !self.keeps_order => return Poll::Ready(self.end()),
+            Some(Err(fatal)) if !self.keeps_order && !fatal.is_skippable() => {
+                return Poll::Ready(Event::Error(fatal.in_stage(&self.name)));
+            }
+            next => self.second.next = Some(next),
+        }
+        Poll::Pending
+    }
+
+    fn end<T>(&mut self) -> Event<T> {
+        self.pairing.ended = true;
+        Event::EpochEnd { last: true }
+    }
+
+    #[cold]
+    fn end_epoch<T>(&mut self, last: bool) -> Event<T> {
+        let ended = self.passes.saw_end(self.epoch, self.is_endless && !last);
+        self.epoch += 1;
+        match ended {
+            Ok(()) => Event::EpochEnd { last },
+            Err(empty) => Event::Error(empty.in_stage(&self.name)),
+        }
+    }
+}
+
+impl<A, B> Run for ZipRun<A, B>
+where
+    A: Run<Item: Send>,
+    B: Run<Item: Send, Position: Position>,
+{
+    type Item = (A::Item, B::Item);
+    type Position = ZipPosition<A::Position, B::Position>;
+
+    #[inline]
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
+        let first = match self.held.take() {
+            Some(first) => first,
+            None => match self.first.poll(cx, demand) {
+                Poll::Ready(Event::Item(tag, item)) => Ok((tag, item)),
+                Poll::Ready(Event::Error(error)) if error.is_skippable() => Err(error),
+                Poll::Ready(Event::Error(fatal)) => return Poll::Ready(Event::Error(fatal)),
+                Poll::Ready(Event::EpochEnd { last }) => return Poll::Ready(self.end_epoch(last)),
+                Poll::Pending => return self.look_ahead(cx, demand),
+            },
+        };
+        self.passes.saw_item();
+        // A bad sample takes its partner with it, so that skipping it leaves the rest in step.
+        Poll::Ready(match self.second.poll(cx, demand) {
+            Poll::Ready(Some(Ok(second))) => {
+                self.second.run.save(&mut self.second_position);
+                (self.pairing.pass, self.pairing.spent) = (Some(self.second.pass), 0);
+                first.map(|(tag, first)| (tag, (first, second))).into()
+            }
+            Poll::Ready(Some(Err(error))) if error.is_skippable() => {
+                self.pairing.spent += 1;
+                Event::Error(first.err().unwrap_or(error))
+            }
+            Poll::Ready(Some(Err(fatal))) => Event::Error(fatal.in_stage(&self.name)),
+            Poll::Ready(None) => self.end(),
+            Poll::Pending => {
+                self.held = Some(first);
+                return Poll::Pending;
+            }
+        })
+    }
+
+    #[inline]
+    fn save(&self, into: &mut Self::Position) {
+        into.pairing = self.pairing;
+        self.first.save(&mut into.first);
+        into.second.clone_from(&self.second_position);
+    }
+}

@@ -1,0 +1,370 @@
+//! Random pipelines, and what a plain sequential model says that they give.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use feedrail::prelude::*;
+use feedrail::{AsyncDataset, Cache, ResumablePipeline, Retry, Rng};
+
+use crate::common::*;
+
+#[derive(Debug)]
+enum Op {
+    Map,
+    ParMap,
+    MapAsync,
+    Prefetch,
+    Random,
+    Filter(u64),
+    Fail(u64),
+    FlatMap(u64),
+    Batch(usize, bool),
+    Shuffle(usize),
+    Take(u64),
+    Index,
+    RunningTotal,
+    NewParity,
+    Skip(u64),
+    RateLimit,
+    Place,
+    Retry,
+    Zip(Recipe),
+    Chain(Recipe),
+    Interleave(Recipe),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Start {
+    Source,
+    InMemory,
+    Cached,
+    Remote,
+}
+
+#[derive(Debug)]
+pub struct Recipe {
+    len: u64,
+    epochs: u64,
+    start: Start,
+    ops: Vec<Op>,
+}
+
+#[derive(Clone, Copy)]
+struct Item {
+    key: u64,
+    /// The number of the sample that it was first made from.
+    index: u64,
+    value: u64,
+}
+
+/// The items of each epoch, and how many random stages they have been through.
+struct Model {
+    epochs: Vec<Vec<Item>>,
+    random_stages: u64,
+}
+
+fn stir(n: u64) -> u64 {
+    n.wrapping_mul(31).wrapping_add(7) % 100_003
+}
+
+fn fold(batch: Vec<u64>) -> u64 {
+    batch.into_iter().fold(0, |sum, n| stir(sum + n))
+}
+
+fn add_to_total(total: &mut u64, n: u64) -> u64 {
+    *total = stir(*total + n);
+    *total
+}
+
+fn has_new_parity(last: &mut u64, n: &u64) -> bool {
+    std::mem::replace(last, n % 2) != n % 2
+}
+
+impl Op {
+    fn random(rng: &mut Rng, nesting: u32) -> Self {
+        let mut other = || Recipe::random_at(&mut Rng::new(rng.next_u64()), nesting + 1);
+        let other = (nesting < 2).then(&mut other);
+        match (rng.range(0..21), other) {
+            (0, _) => Self::Map,
+            (1, _) => Self::ParMap,
+            (2, _) => Self::MapAsync,
+            (3, _) => Self::Prefetch,
+            (4, _) => Self::Random,
+            (5, _) => Self::Filter(rng.range(2..5)),
+            (6, _) => Self::Fail(rng.range(2..9)),
+            (7, _) => Self::FlatMap(rng.range(2..5)),
+            (8, _) => Self::Batch(rng.range(1..5), rng.chance(0.3)),
+            (9, _) => Self::Shuffle(rng.range(1..12)),
+            (10, _) => Self::Index,
+            (11, _) => Self::RunningTotal,
+            (12, _) => Self::NewParity,
+            (13, _) => Self::Skip(rng.range(0..30)),
+            (14, _) => Self::RateLimit,
+            (15, _) => Self::Place,
+            (16, _) => Self::Retry,
+            (17, Some(other)) => Self::Zip(other),
+            (18, Some(other)) => Self::Chain(other),
+            (19, Some(other)) => Self::Interleave(other),
+            _ => Self::Take(rng.range(0..120)),
+        }
+    }
+
+    fn can_fail(&self) -> bool {
+        match self {
+            Self::Chain(other) | Self::Interleave(other) => other.ops.iter().any(Self::can_fail),
+            _ => matches!(self, Self::Fail(_)),
+        }
+    }
+
+    fn add_to(&self, p: ResumablePipeline<u64>, rng: &mut Rng) -> ResumablePipeline<u64> {
+        match *self {
+            Self::Map => p.map(stir).boxed_resumable(),
+            Self::ParMap => p
+                .par_map(|n| stir(jitter(n)))
+                .workers(rng.range(1..6))
+                .boxed_resumable(),
+            Self::MapAsync => p
+                .map_async(rng.range(1..6), |n| async move { stir(n) })
+                .boxed_resumable(),
+            Self::Prefetch => p.prefetch(rng.range(1..20)).boxed_resumable(),
+            Self::Random => p
+                .with_rng()
+                .map(|(n, mut rng)| n + rng.range(0..999))
+                .boxed_resumable(),
+            Self::Filter(k) => p.filter(move |n| n % k != 0).boxed_resumable(),
+            Self::Fail(k) => p.try_map(failing(move |n| n % k == 0)).boxed_resumable(),
+            Self::FlatMap(k) => p.flat_map(move |n| n..n + n % k).boxed_resumable(),
+            Self::Batch(size, false) => p.batch(size).map(fold).boxed_resumable(),
+            Self::Batch(size, true) => p.batch(size).drop_last().map(fold).boxed_resumable(),
+            Self::Shuffle(size) => p.shuffle(size).boxed_resumable(),
+            Self::Take(count) => p.take(count).boxed_resumable(),
+            Self::Index => p.with_index().map(|(n, at)| n + at).boxed_resumable(),
+            Self::RunningTotal => p.map_with_state(1, add_to_total).boxed_resumable(),
+            Self::NewParity => p.filter_with_state(0, has_new_parity).boxed_resumable(),
+            Self::Skip(count) => p.skip_first(count).boxed_resumable(),
+            Self::RateLimit => p
+                .rate_limit(1000, Duration::from_millis(1))
+                .boxed_resumable(),
+            Self::Place => p
+                .with_place()
+                .map(|(n, place)| n + place.index().unwrap())
+                .boxed_resumable(),
+            Self::Retry => {
+                let has_failed = AtomicBool::new(false);
+                let flaky = move |n: u64| match n % 7 == 3 && !has_failed.swap(true, Relaxed) {
+                    true => Err("busy"),
+                    false => Ok(stir(n)),
+                };
+                let policy = Retry::when(|_| true).backoff(Duration::ZERO, Duration::ZERO);
+                match rng.range(0..3) {
+                    0 => p.try_map(flaky).retry(policy).boxed_resumable(),
+                    1 => p.try_par_map(flaky).retry(policy).boxed_resumable(),
+                    _ => p
+                        .try_map_async(3, move |n| std::future::ready(flaky(n)))
+                        .retry(policy)
+                        .boxed_resumable(),
+                }
+            }
+            Self::Zip(ref other) => feedrail::zip(p, other.build(rng).skip_errors(u64::MAX))
+                .map(|(a, b)| stir(a) + b)
+                .boxed_resumable(),
+            Self::Chain(ref other) => feedrail::chain([p, other.build(rng)]).boxed_resumable(),
+            Self::Interleave(ref other) => {
+                feedrail::interleave([p, other.build(rng)]).boxed_resumable()
+            }
+        }
+    }
+}
+
+impl Recipe {
+    pub fn random(rng: &mut Rng) -> Self {
+        Self::random_at(rng, 0)
+    }
+
+    fn random_at(rng: &mut Rng, nesting: u32) -> Self {
+        use Start::*;
+        let ops = if nesting == 0 { 1..8 } else { 0..4 };
+        Self {
+            len: rng.range(0..40),
+            epochs: rng.range(1..4),
+            start: [Source, Source, InMemory, InMemory, Cached, Remote][rng.range(0..6usize)],
+            ops: Vec::from_iter((0..rng.range(ops)).map(|_| Op::random(rng, nesting))),
+        }
+    }
+
+    /// `rng` picks only what must not matter: workers and depths.
+    pub fn build(&self, rng: &mut Rng) -> ResumablePipeline<u64> {
+        let (len, epochs) = (self.len, self.epochs);
+        let mut pipeline = match self.start {
+            Start::Source => Counting(len).pipeline().epochs(epochs).boxed_resumable(),
+            Start::InMemory => numbers(len).epochs(epochs).pipeline().boxed_resumable(),
+            Start::Cached => {
+                let doubled = numbers(len).map(|n| n * 2);
+                let cache = Cache::new(doubled, rng.range(0..400), |_| 8);
+                cache.epochs(epochs).pipeline().boxed_resumable()
+            }
+            Start::Remote => {
+                let plan = Remote(len).in_order().epochs(epochs);
+                plan.pipeline_async(rng.range(1..6)).boxed_resumable()
+            }
+        };
+        for (index, op) in self.ops.iter().enumerate() {
+            // These two count a bad sample as an item, and the model has dropped those.
+            if matches!(op, Op::Skip(_) | Op::Zip(_)) && self.ops[..index].iter().any(Op::can_fail)
+            {
+                pipeline = pipeline.skip_errors(u64::MAX).boxed_resumable();
+            }
+            pipeline = op.add_to(pipeline, rng);
+        }
+        pipeline
+    }
+
+    /// The (epoch, item) pairs.
+    pub fn expected(&self, seed: u64) -> Vec<(u64, u64)> {
+        let epochs = (0..).zip(self.model(&self.ops, seed).epochs);
+        let pairs = |(epoch, items): (u64, Vec<Item>)| {
+            items.into_iter().map(move |item| (epoch, item.value))
+        };
+        epochs.flat_map(pairs).collect()
+    }
+
+    fn model(&self, ops: &[Op], seed: u64) -> Model {
+        let Some((op, before)) = ops.split_last() else {
+            let sample = |epoch: u64, index: u64| Item {
+                key: derive(key(seed, ITEMS, epoch), index),
+                index,
+                value: match self.start {
+                    Start::Source => 100 * epoch + index,
+                    Start::Cached => index * 2,
+                    Start::InMemory | Start::Remote => index,
+                },
+            };
+            let epoch = |epoch| (0..self.len).map(|index| sample(epoch, index)).collect();
+            return Model {
+                epochs: (0..self.epochs).map(epoch).collect(),
+                random_stages: 0,
+            };
+        };
+        if let Op::Zip(other) | Op::Chain(other) | Op::Interleave(other) = op {
+            let first = self.model(before, key(seed, INPUT, 0));
+            return first.join(op, other.model(&other.ops, key(seed, INPUT, 1)));
+        }
+        let mut model = self.model(before, seed);
+        model.apply(op);
+        model
+    }
+}
+
+// The rules for keys, as `docs/architecture.md` gives them.
+const ITEMS: u64 = 1;
+const STAGE: u64 = 4;
+const CHILD: u64 = 5;
+const GROUP: u64 = 6;
+const INPUT: u64 = 10;
+
+fn derive(parent: u64, part: u64) -> u64 {
+    const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = Rng::new(parent).next_u64() ^ part.wrapping_mul(GAMMA);
+    Rng::new(mixed.wrapping_sub(GAMMA)).next_u64()
+}
+
+fn key(parent: u64, purpose: u64, part: u64) -> u64 {
+    derive(derive(parent, purpose), part)
+}
+
+impl Model {
+    fn join(mut self, op: &Op, other: Self) -> Self {
+        self.random_stages = self.random_stages.max(other.random_stages);
+        if let Op::Zip(_) = op {
+            let mut partners = other.epochs.into_iter().flatten();
+            self.retain(|item| {
+                let partner = partners.next();
+                item.value = stir(item.value) + partner.map_or(0, |partner| partner.value);
+                partner.is_some()
+            });
+            return self;
+        }
+        let epochs = self.epochs.len().max(other.epochs.len());
+        self.epochs.resize(epochs, Vec::new());
+        for (ours, theirs) in self.epochs.iter_mut().zip(other.epochs) {
+            for (turn, item) in theirs.into_iter().enumerate() {
+                match op {
+                    Op::Chain(_) => ours.push(item),
+                    _ => ours.insert((2 * turn + 1).min(ours.len()), item),
+                }
+            }
+        }
+        self
+    }
+
+    fn retain(&mut self, mut keep: impl FnMut(&mut Item) -> bool) {
+        for items in &mut self.epochs {
+            items.retain_mut(&mut keep);
+        }
+    }
+
+    fn set(&mut self, mut value: impl FnMut(Item) -> u64) {
+        for item in self.epochs.iter_mut().flatten() {
+            item.value = value(*item);
+        }
+    }
+
+    fn apply(&mut self, op: &Op) {
+        let (ordinal, mut count, mut state) = (self.random_stages, 0.., 0);
+        self.random_stages += u64::from(matches!(op, Op::Random | Op::Shuffle(_)));
+        match *op {
+            Op::Prefetch | Op::RateLimit | Op::Zip(_) | Op::Chain(_) | Op::Interleave(_) => {}
+            Op::Map | Op::ParMap | Op::MapAsync | Op::Retry => self.set(|item| stir(item.value)),
+            Op::Filter(k) | Op::Fail(k) => self.retain(|item| item.value % k != 0),
+            Op::Random => {
+                self.set(|item| item.value + Rng::new(key(item.key, STAGE, ordinal)).range(0..999));
+            }
+            Op::Index => self.set(|item| item.value + count.next().unwrap()),
+            Op::Place => self.set(|item| item.value + item.index),
+            Op::RunningTotal => {
+                state = 1;
+                self.set(|item| add_to_total(&mut state, item.value));
+            }
+            Op::NewParity => self.retain(|item| has_new_parity(&mut state, &item.value)),
+            Op::Take(limit) => self.retain(|_| count.next().unwrap() < limit),
+            Op::Skip(skipped) => {
+                self.retain(|_| count.next().unwrap() >= skipped);
+                let hidden = self.epochs.iter().take_while(|items| items.is_empty());
+                self.epochs.drain(..hidden.count());
+            }
+            Op::FlatMap(k) => {
+                let children = |&parent: &Item| {
+                    (0..parent.value % k).map(move |i| Item {
+                        key: key(parent.key, CHILD, i),
+                        value: parent.value + i,
+                        ..parent
+                    })
+                };
+                for items in &mut self.epochs {
+                    *items = items.iter().flat_map(children).collect();
+                }
+            }
+            Op::Batch(size, drop_last) => {
+                let is_kept = |batch: &&[Item]| batch.len() == size || !drop_last;
+                let collapse = |batch: &[Item]| Item {
+                    key: key(batch[0].key, GROUP, 0),
+                    value: fold(batch.iter().map(|member| member.value).collect()),
+                    ..batch[0]
+                };
+                for items in &mut self.epochs {
+                    *items = items.chunks(size).filter(is_kept).map(collapse).collect();
+                }
+            }
+            Op::Shuffle(size) => {
+                for group in self
+                    .epochs
+                    .iter_mut()
+                    .flat_map(|items| items.chunks_mut(size))
+                {
+                    Rng::new(key(group[0].key, STAGE, ordinal)).shuffle(group);
+                    group.reverse();
+                }
+            }
+        }
+    }
+}
