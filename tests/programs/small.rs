@@ -33,6 +33,14 @@ fn background_receives_every_batch_that_its_checkpoint_counts() {
     );
 }
 
+#[test]
+fn replay_learns_to_balance_the_pole() {
+    let output = succeeded(example("replay").output().unwrap());
+    assert_mentions(&output, &["step 250: trial", "paused at"]);
+    let score = output.lines().last().unwrap().strip_prefix("return ");
+    assert!(score.unwrap().parse::<u32>().unwrap() >= 195, "{output}");
+}
+
 /// Runs itself as a child, which returns with a worker blocked for good.
 #[test]
 fn the_process_exits_with_a_worker_blocked() {
