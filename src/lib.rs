@@ -120,6 +120,10 @@ struct PyTorchPage;
 #[doc = include_str!("../docs/stats.md")]
 struct StatsPage;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tokio.md")]
+struct TokioPage;
+
 #[cfg(all(doctest, feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct ImagesPage;

@@ -65,6 +65,20 @@ pub fn compare(
     println!("ratio {case} {:.3}", ratios[count / 2]);
 }
 
+/// The median, over rounds in turns, of the nanoseconds an item that `with` takes beyond `without`.
+///
+/// A small difference needs many short rounds, as the machine's speed drifts.
+pub fn added_nanos(
+    items: u64,
+    mut with: impl FnMut() -> u64,
+    mut without: impl FnMut() -> u64,
+) -> f64 {
+    let mut added =
+        Vec::from_iter((0..5 * round_count()).map(|_| time(&mut with) - time(&mut without)));
+    added.sort_by(f64::total_cmp);
+    added[added.len() / 2] * 1e9 / items as f64
+}
+
 /// How often the threads that this process has now have slept and been woken. Only Linux tells.
 pub fn wake_ups() -> Option<u64> {
     let of_thread = |task: std::fs::DirEntry| {

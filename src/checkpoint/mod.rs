@@ -7,6 +7,7 @@ mod merge;
 mod position;
 mod replay;
 mod table;
+mod user_state;
 
 use std::io;
 use std::path::Path;
@@ -18,6 +19,7 @@ pub(crate) use fingerprint::{Fingerprint, Part};
 pub(crate) use position::{ErrorCount, LaneRecord, Layer, OwnState, Position, Record};
 pub(crate) use replay::Replaying;
 pub(crate) use table::{Table, TableWriter};
+pub(crate) use user_state::UserState;
 
 use crate::error::{BoxError, Error, ErrorKind, Place, Result};
 

@@ -1,10 +1,8 @@
 //! The public handle on a pipeline's `Control`.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::path::Path;
 use std::sync::Arc;
-use std::task::Poll;
 
 use super::shared::Control;
 use super::state::Status;
@@ -13,7 +11,7 @@ use crate::stats::{Stats, Timeline};
 
 /// Steers one pipeline, from any thread or task.
 ///
-/// No command changes the order of the items, or makes one go missing from the middle.
+/// No command changes the order of the items. Only a drain or a stop changes which are delivered.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -76,8 +74,8 @@ impl Controller {
     /// [`Status::Drained`].
     ///
     /// In a pipeline that cannot be resumed, such as one over a socket, it is as if each source had
-    /// ended: a short batch and a shuffle buffer come out too. A tokio channel is closed first, and
-    /// gives all that was sent to it.
+    /// ended: a short batch and a shuffle buffer come out too. A tokio channel is closed when it is
+    /// next read, and gives all that was sent to it. [`zip`](crate::zip) says what becomes of pairs.
     ///
     /// A pipeline that can be resumed keeps its order, so it cuts no batch or group short. What it
     /// has read towards one lies after the checkpoint, and a restore delivers it.
@@ -120,7 +118,9 @@ impl Controller {
     ///
     /// This only observes, so it can be cancelled at any time.
     pub async fn quiet(&self) {
-        poll_fn(|cx| self.0.current().poll_quiet(cx)).await;
+        self.0
+            .watch(|control| control.is_quiet().then_some(()))
+            .await;
     }
 
     /// Blocks the thread until the pipeline is [`quiet`](Self::quiet).
@@ -151,11 +151,10 @@ impl Controller {
     /// # }
     /// ```
     pub async fn wait_for(&self, mut is_wanted: impl FnMut(Status) -> bool) -> Status {
-        poll_fn(|cx| match self.0.current().watch_status(cx) {
-            status if is_wanted(status) => Poll::Ready(status),
-            _ => Poll::Pending,
-        })
-        .await
+        let status = |control: &Control| control.read(|state| state.status());
+        self.0
+            .watch(|control| Some(status(control)).filter(|&status| is_wanted(status)))
+            .await
     }
 
     /// [Waits](Self::wait_for) until the status is another than `seen`, and returns it.

@@ -1,10 +1,11 @@
 //! The state that a pipeline and its controllers share.
 
+use std::future::poll_fn;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 
 use super::gate::PauseGate;
-use super::state::{Delivery, PollDecision, State, Status};
+use super::state::{Delivery, PollDecision, State};
 use crate::stats::Meter;
 use crate::sync::{CachePadded, Mutex, store_waker, wake};
 
@@ -193,12 +194,6 @@ impl Control {
         result
     }
 
-    /// The status now. `cx` is woken when it may have changed.
-    pub(super) fn watch_status(&self, cx: &mut Context<'_>) -> Status {
-        self.gate.watchers.register(cx.waker());
-        self.read(State::status)
-    }
-
     pub(crate) fn poll_stopped(&self, cx: &mut Context<'_>) -> Poll<()> {
         self.gate.watchers.register(cx.waker());
         if self.inner.lock().stopped {
@@ -208,13 +203,35 @@ impl Control {
         }
     }
 
-    pub(super) fn poll_quiet(&self, cx: &mut Context<'_>) -> Poll<()> {
-        self.gate.watchers.register(cx.waker());
+    pub(super) fn is_quiet(&self) -> bool {
         let inner = self.inner.lock();
-        if !inner.polling && self.gate.is_still() {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
+        !inner.polling && self.gate.is_still()
+    }
+
+    /// Waits until `check` gives a value. It is called whenever the gate wakes its watchers.
+    pub(super) async fn watch<T>(&self, mut check: impl FnMut(&Self) -> Option<T>) -> T {
+        let mut watching = Watching(self, None);
+        poll_fn(|cx| {
+            let control = self.current();
+            // A wait that ends at once registers nothing.
+            if let Some(found) = check(control) {
+                return Poll::Ready(found);
+            }
+            store_waker(&mut watching.1, cx.waker());
+            control.gate.watchers.register(cx.waker());
+            check(self.current()).map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+/// Removes a wait's waker. Otherwise tasks that give up waiting would pile up until a command.
+struct Watching<'a>(&'a Control, Option<Waker>);
+
+impl Drop for Watching<'_> {
+    fn drop(&mut self) {
+        if let Some(waker) = &self.1 {
+            self.0.current().gate.watchers.release(waker);
         }
     }
 }

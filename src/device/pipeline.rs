@@ -8,7 +8,8 @@ use crate::pipeline::Pipeline;
 use crate::protocol::Stage;
 
 /// # Devices
-impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
+// With the bounds on the `impl`, the compiler would not print the advice of `Transfer`.
+impl<S: Stage> Pipeline<S> {
     /// Copies each batch to `device` ahead of time, on a stream of its own.
     ///
     /// A batch is delivered as soon as its copy is submitted, and the stream that reads it waits on
@@ -31,8 +32,11 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
     /// assert_eq!(**batches.blocking_next().unwrap()?.host()?, [0, 1]);
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
-    pub fn to_device(self, device: &Device) -> Pipeline<ToDevice<S, B::OnDevice>> {
-        let route: Route<B, B::OnDevice> = |mut batch, _, upload| batch.transfer(upload);
+    pub fn to_device<Out: Send + 'static>(self, device: &Device) -> Pipeline<ToDevice<S, Out>>
+    where
+        S::Item: Transfer<OnDevice = Out>,
+    {
+        let route: Route<S::Item, Out> = |mut batch, _, upload| batch.transfer(upload);
         self.then(|stage| ToDevice::new(stage, "to_device", device.as_ref(), route))
     }
 
@@ -48,7 +52,10 @@ impl<S: Stage<Item = B>, B: Transfer<OnDevice: Send> + 'static> Pipeline<S> {
     /// assert_eq!((parts[0].len(), parts[1].len()), (3, 2));
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
-    pub fn scatter(self, devices: &[Device]) -> Pipeline<ToDevice<S, Vec<B::OnDevice>>> {
+    pub fn scatter<Out: Send + 'static>(self, devices: &[Device]) -> Pipeline<ToDevice<S, Vec<Out>>>
+    where
+        S::Item: Transfer<OnDevice = Out>,
+    {
         self.require(!devices.is_empty(), || NO_DEVICE.to_owned())
             .then(|stage| ToDevice::new(stage, "scatter", devices, deal))
     }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub(crate) use panic::{catch_panic, drop_catching_panic};
+#[cfg(feature = "formats")]
+pub(crate) use place::FilePlace;
 pub use place::Place;
 pub(crate) use retry::{backoff, retrying};
 use transient::is_transient;

@@ -7,7 +7,7 @@ use super::{Error, Result};
 /// Runs user code, and turns a panic into an error.
 ///
 /// A panic ends the pipeline, so nothing observes what it left half done.
-#[inline]
+#[inline(always)]
 pub(crate) fn catch_panic<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(panic)))
 }

@@ -7,12 +7,28 @@ use std::path::{Path, PathBuf};
 /// [came from](crate::Pipeline::with_place): a sample, a file, or a part of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
-    pub(crate) index: Option<u64>,
+    index: Option<u64>,
+    /// It is boxed, so that a place without it is cheap to move with each item.
+    in_file: Option<Box<FilePlace>>,
+}
+
+/// A file, or a part of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct FilePlace {
     pub(crate) path: Option<PathBuf>,
     pub(crate) line: Option<u64>,
     pub(crate) row: Option<u64>,
     pub(crate) key: Option<String>,
     pub(crate) offset: Option<u64>,
+}
+
+impl From<FilePlace> for Place {
+    fn from(place: FilePlace) -> Self {
+        Self {
+            index: None,
+            in_file: Some(Box::new(place)),
+        }
+    }
 }
 
 impl Place {
@@ -25,27 +41,27 @@ impl Place {
 
     /// The file, or the URL without its credentials.
     pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
+        self.in_file.as_ref()?.path.as_deref()
     }
 
     /// The line of a text file on which the record starts, from 1.
     pub fn line(&self) -> Option<u64> {
-        self.line
+        self.in_file.as_ref()?.line
     }
 
     /// The row of a Parquet file, from 0.
     pub fn row(&self) -> Option<u64> {
-        self.row
+        self.in_file.as_ref()?.row
     }
 
     /// The key of a WebDataset sample.
     pub fn key(&self) -> Option<&str> {
-        self.key.as_deref()
+        self.in_file.as_ref()?.key.as_deref()
     }
 
     /// The offset in the file, in bytes after decompression.
     pub fn offset(&self) -> Option<u64> {
-        self.offset
+        self.in_file.as_ref()?.offset
     }
 
     #[inline]
@@ -58,28 +74,33 @@ impl Place {
 
     pub(crate) fn sample_in(index: u64, path: Option<PathBuf>) -> Self {
         Self {
-            path,
-            ..Self::sample(index)
+            index: Some(index),
+            ..path.map(Self::file).unwrap_or_default()
         }
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>) -> Self {
-        Self {
-            path: Some(path.into()),
-            ..Self::default()
-        }
+        let path = Some(path.into());
+        Self::from(FilePlace {
+            path,
+            ..FilePlace::default()
+        })
     }
 
     /// Fills what `self` lacks from `other`.
     pub(crate) fn or(self, other: Self) -> Self {
-        Self {
-            index: self.index.or(other.index),
-            path: self.path.or(other.path),
-            line: self.line.or(other.line),
-            row: self.row.or(other.row),
-            key: self.key.or(other.key),
-            offset: self.offset.or(other.offset),
-        }
+        let in_file = match (self.in_file, other.in_file) {
+            (Some(ours), Some(theirs)) => Some(Box::new(FilePlace {
+                path: ours.path.or(theirs.path),
+                line: ours.line.or(theirs.line),
+                row: ours.row.or(theirs.row),
+                key: ours.key.or(theirs.key),
+                offset: ours.offset.or(theirs.offset),
+            })),
+            (ours, theirs) => ours.or(theirs),
+        };
+        let index = self.index.or(other.index);
+        Self { index, in_file }
     }
 }
 
@@ -88,10 +109,10 @@ impl fmt::Display for Place {
         let parts = [
             self.index.map(|index| format!("sample {index}")),
             self.path().map(|path| path.display().to_string()),
-            self.line.map(|line| format!("line {line}")),
-            self.row.map(|row| format!("row {row}")),
+            self.line().map(|line| format!("line {line}")),
+            self.row().map(|row| format!("row {row}")),
             self.key().map(|key| format!("key {key:?}")),
-            self.offset.map(|offset| format!("offset {offset}")),
+            self.offset().map(|offset| format!("offset {offset}")),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         f.write_str(&parts.join(", "))

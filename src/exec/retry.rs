@@ -71,6 +71,9 @@ impl Retry {
     }
 
     /// Sets how often an item is tried in all, the first time included.
+    ///
+    /// The loading of a data set already tries three more times after an I/O error. It does that
+    /// within each of these attempts.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
@@ -104,7 +107,7 @@ impl Retry {
                 let context = format!("gave up after attempt {made}");
                 return Err(error.with_kind(ErrorKind::Io).context(context));
             }
-            warning!("trying again in {delay:?}: {error}");
+            warning!("trying again in {} ms: {error}", delay.as_millis());
             timer()?.sleep(delay).await;
             delay = delay.saturating_mul(2).min(self.longest_delay);
         }

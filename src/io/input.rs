@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use flate2::bufread::MultiGzDecoder;
 
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, FilePlace, Place, Result};
 use crate::error::{bad_sample, unreadable};
 
 /// The size of the buffer, and so the most bytes that a caller can peek at.
@@ -182,10 +182,10 @@ impl Input {
             }
             Err(cause) => unreadable(format!("the file is damaged: {cause}")),
         };
-        error.at(Place {
+        error.at(Place::from(FilePlace {
             offset: Some(self.position),
-            ..Place::default()
-        })
+            ..FilePlace::default()
+        }))
     }
 }
 

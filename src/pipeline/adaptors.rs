@@ -29,6 +29,7 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
     {
         self.then(|stage| Map::new(stage, move |item| Ok(f(item))))
+            .refusing_retry()
     }
 
     /// Like [`map`](Self::map), but an `Err` is a bad sample.
@@ -127,9 +128,12 @@ impl<S: Stage> Pipeline<S> {
     /// Leaves out the first `count` items, counted over all epochs.
     ///
     /// Over a data set, through maps, `with_rng`, `batch` and `prefetch`, it is arithmetic: nothing
-    /// is loaded for those items. Behind any other stage they are read and dropped. Either way a
-    /// bad sample among them counts as one, and is not reported. An epoch that is skipped whole is
-    /// not counted, so the first item is in epoch 0.
+    /// is loaded for those items. Behind any other stage they are read and dropped. An epoch that
+    /// is skipped whole is not counted, so the first item is in epoch 0.
+    ///
+    /// A bad sample among them counts as an item, and is not reported. Arithmetic cannot know of
+    /// one that a `batch` would have left out. So to pass exactly the steps of an earlier run,
+    /// put this after its `skip_errors`.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -1,7 +1,7 @@
 //! Joining pipelines side by side, end to end or in turns.
 
-use super::Pipeline;
 use super::inputs::Inputs;
+use super::{EPOCHS, Pipeline};
 use crate::protocol::{Inexact, Stage};
 use crate::stages::{Rule, Turns, Zipped};
 
@@ -9,6 +9,12 @@ use crate::stages::{Rule, Turns, Zipped};
 ///
 /// The epochs are those of `first`. The second is read straight through its own, so a small data
 /// set that [repeats](crate::Plan::repeat) can go beside a large one. It holds one item of either.
+/// A [`reset`](Pipeline::reset) takes each to the start of its own epoch of that number, so only
+/// [`epoch`](Pipeline::epoch) views go on through the second.
+///
+/// In a [drain](crate::Controller::drain), an input that can be read again goes on for as long as
+/// a live one has items, and so does any input beside a tokio channel. Between two of a kind, the
+/// items that are left without a partner are dropped.
 ///
 /// The new pipeline's seed and controller cover both, but each shuffles in its own way. To keep
 /// samples with their labels, use [`Dataset::zip`](crate::Dataset::zip) before the shuffle.
@@ -35,9 +41,9 @@ pub fn zip<A: Stage, B: Stage>(first: Pipeline<A>, second: Pipeline<B>) -> Pipel
 
 /// Gives the items of one pipeline after those of another.
 ///
-/// It goes epoch by epoch: the first epoch of each pipeline, then the second of each that has one,
-/// and so on. A pipeline is opened when it is first reached. The new pipeline's seed and controller
-/// cover them all.
+/// Each is read straight through its own epochs, and the whole is one, unless
+/// [`epochs`](Pipeline::epochs) follows. A pipeline is opened when it is reached. The new pipeline's
+/// seed and controller cover them all.
 ///
 /// For pipelines of different types, use [`boxed_resumable`](Pipeline::boxed_resumable). Each
 /// one's position is copied for every item, so give hundreds of files to one reader instead.
@@ -45,8 +51,8 @@ pub fn zip<A: Stage, B: Stage>(first: Pipeline<A>, second: Pipeline<B>) -> Pipel
 /// ```
 /// use feedrail::prelude::*;
 ///
-/// let twice = |numbers| InMemory::from_iter(numbers).epochs(2).pipeline();
-/// let mut both = feedrail::chain([twice(0..2), twice(7..8)]);
+/// let numbers = |range| InMemory::from_iter(range).pipeline();
+/// let mut both = feedrail::chain([numbers(0..2), numbers(7..8)]).epochs(2);
 /// assert_eq!(both.remaining(), Some(6));
 /// assert_eq!(both.epoch().blocking().collect::<Result<Vec<_>, _>>()?, [0, 1, 7]);
 /// # Ok::<(), feedrail::Error>(())
@@ -91,6 +97,16 @@ pub fn merge<S: Stage>(
     pipelines: impl IntoIterator<Item = Pipeline<S>>,
 ) -> Pipeline<Turns<S, Inexact>> {
     in_turns(Rule::Merge, pipelines)
+}
+
+/// # After `chain`, `interleave` or `merge`
+impl<S: Stage, Timing: 'static> Pipeline<Turns<S, Timing>> {
+    /// Reads all the pipelines `epochs` times, with new shuffles each time. A restored run may have
+    /// more than the saved one.
+    pub fn epochs(self, epochs: u64) -> Self {
+        self.nonzero(epochs, EPOCHS)
+            .adjust(|turns| turns.epochs = epochs)
+    }
 }
 
 fn in_turns<S: Stage, Timing: 'static>(

@@ -27,15 +27,16 @@ impl<S: Stage> Pipeline<S> {
     /// Runs every stage on the task that polls the pipeline, and on that task's clock.
     ///
     /// It is for tests: under `#[tokio::test(start_paused = true)]`, deadlines, time-outs, rate
-    /// limits and retries take no real time. It may stand anywhere in the chain, and the output is
-    /// the same as with threads.
+    /// limits and retries take no real time. It may stand anywhere in the chain, and changes no
+    /// output that does not depend on timing.
     ///
     /// `par_map`, `prefetch`, lanes and file readers do their work when an item is asked for. The
     /// futures of `map_async` still overlap, but move only while the pipeline is polled, and
     /// [`quiet`](Controller::quiet) does not wait for them. `stall_timeout` cannot catch a closure
     /// that hangs. Statistics read the real clock in each poll, which slows very cheap stages.
     ///
-    /// The blocking calls, remote files and GPUs still use the crate's helper threads.
+    /// The blocking calls, [`spawn`](Self::spawn), remote files and GPUs still use threads, and
+    /// the real clock. So do a `Dataset`'s own waits after an I/O error.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -35,7 +35,7 @@ impl<D: Dataset> Plan<D> {
                 has_files.store(true, Relaxed);
             }
             if has_files.load(Relaxed) {
-                call.tag.origin = Some(located.clone());
+                call.tag.origin.0 = Some(located.clone());
             }
             retrying(|| dataset::load(&*dataset, index))
         };

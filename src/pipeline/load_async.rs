@@ -23,7 +23,7 @@ impl<D: AsyncDataset> Plan<D> {
     /// modifiers.
     pub fn pipeline_async(self, concurrency: usize) -> Pipeline<Fetched<D::Item>> {
         let mut indices = Indices::new(&self, self.dataset.len(), self.dataset.identity());
-        indices.origin = Some(Arc::new(Located(self.dataset.clone())));
+        indices.origin.0 = Some(Arc::new(Located(self.dataset.clone())));
         let dataset = self.dataset;
         Pipeline::new(indices)
             .nonzero(self.epochs, EPOCHS)

@@ -56,7 +56,7 @@ use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 ///
 /// The output depends on the seed, the data and the adaptors alone. Workers,
 /// depths, timing, pauses, limits and restores never change it, provided that
-/// closures are pure. Only `unordered`, `deadline` and live sources opt out.
+/// closures are pure. Only `unordered`, `deadline`, `merge` and live sources opt out.
 ///
 /// # The end of the stream
 ///
@@ -118,6 +118,8 @@ struct Settings {
     is_exact: bool,
     /// Whether all the work is done in the consumer's polls.
     is_threadless: bool,
+    /// The last stage is a map that cannot fail, or that has a `retry` already.
+    refuses_retry: bool,
     /// The first wrong setting, which is reported when the pipeline is opened.
     config_error: Option<String>,
 }
@@ -154,6 +156,7 @@ impl<S: Stage> Pipeline<S> {
                 is_checked: false,
                 is_exact: false,
                 is_threadless: false,
+                refuses_retry: false,
                 config_error: None,
             },
         }
@@ -169,10 +172,13 @@ impl<S: Stage> Pipeline<S> {
 
     /// Changes the last stage.
     pub(crate) fn adjust(self, change: impl FnOnce(&mut S)) -> Self {
-        self.then(|mut stage| {
+        let refuses_retry = self.settings.refuses_retry;
+        let mut changed = self.then(|mut stage| {
             change(&mut stage);
             stage
-        })
+        });
+        changed.settings.refuses_retry = refuses_retry;
+        changed
     }
 
     /// Replaces the stage with one built from it. A pipeline that has begun goes on from its last
@@ -189,7 +195,7 @@ impl<S: Stage> Pipeline<S> {
                 .to_owned()
         });
         this.settings.control.clear_stats();
-        this.settings.is_checked = false;
+        (this.settings.is_checked, this.settings.refuses_retry) = (false, false);
         Pipeline {
             stage: build(this.stage),
             open_run: None,

@@ -14,6 +14,12 @@ pub(super) struct ResumePoint<P> {
     pub(super) position: P,
 }
 
+/// An event of the last stage that is not an item.
+pub(super) enum Interruption {
+    Error(Error),
+    EpochEnd { last: bool },
+}
+
 /// A pipeline's open run.
 pub(super) struct OpenRun<R: Run> {
     pub(super) run: R,
@@ -21,8 +27,11 @@ pub(super) struct OpenRun<R: Run> {
     pub(super) tasks: Option<CallerTasks>,
     /// Tells whether the process has forked since the run was opened.
     pub(super) generation: usize,
-    /// An event that was read, but not delivered because a command came in first.
-    pub(super) held: Option<Event<R::Item>>,
+    /// What was read last, if it is no item, until it is delivered. A command may come in first.
+    pub(super) interruption: Option<Interruption>,
+    /// The same for an item. Returning it through each call would copy it, and those copies stall
+    /// the processor for longer than a cheap stage takes.
+    pub(super) item: Option<R::Item>,
     /// Epoch ends that were read since the last delivery. They count only once
     /// something is delivered, so that a cancelled poll changes nothing.
     pub(super) crossed: VecDeque<ResumePoint<R::Position>>,
@@ -32,23 +41,35 @@ pub(super) struct OpenRun<R: Run> {
 }
 
 impl<R: Run> OpenRun<R> {
+    /// Reads the next event, unless one is still to be delivered.
     #[inline(always)]
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
-        if let Some(event) = self.held.take() {
-            return Poll::Ready(event);
-        }
-        let polled = catch_panic(|| {
-            let polled = self.run.poll(cx, demand);
-            // A task that finishes an item wakes the consumer, whose next poll finds it.
-            if let Some(tasks) = &mut self.tasks {
-                tasks.poll(cx);
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>, demand: u64) {
+        if self.item.is_none() && self.interruption.is_none() {
+            let polled = catch_panic(|| {
+                match self.run.poll(cx, demand) {
+                    Poll::Ready(Event::Item(_, item)) => {
+                        self.item = Some(item);
+                    }
+                    Poll::Ready(Event::Error(error)) => {
+                        self.interruption = Some(Interruption::Error(error))
+                    }
+                    Poll::Ready(Event::EpochEnd { last }) => {
+                        self.interruption = Some(Interruption::EpochEnd { last })
+                    }
+                    Poll::Pending if self.generation != generation() => {
+                        self.interruption = Some(forked())
+                    }
+                    Poll::Pending => {}
+                }
+                // A task that finishes an item wakes the consumer, whose next poll finds it.
+                if let Some(tasks) = &mut self.tasks {
+                    tasks.poll(cx);
+                }
+                Ok(())
+            });
+            if let Err(panic) = polled {
+                self.interruption = Some(Interruption::Error(panic));
             }
-            Ok(polled)
-        });
-        match polled {
-            Ok(Poll::Pending) if self.generation != generation() => Poll::Ready(forked()),
-            Ok(polled) => polled,
-            Err(panic) => Poll::Ready(Event::Error(panic)),
         }
     }
 
@@ -65,8 +86,8 @@ impl<R: Run> OpenRun<R> {
 }
 
 #[cold]
-fn forked<T>() -> Event<T> {
-    Event::Error(Error::config(
+fn forked() -> Interruption {
+    Interruption::Error(Error::config(
         "this pipeline was running when the process forked, and its threads stayed with the \
          parent; build a new one in the child, and restore a checkpoint into that",
     ))

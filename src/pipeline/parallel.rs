@@ -119,6 +119,7 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
     {
         self.try_par_map_with(init, move |state, item| Ok::<U, Infallible>(f(state, item)))
+            .refusing_retry()
     }
 
     /// Like [`par_map_with`](Self::par_map_with), but an `Err` is a bad sample.
@@ -170,6 +171,7 @@ impl<S: Stage> Pipeline<S> {
                 weigh: None,
             },
         )
+        .refusing_retry()
     }
 
     /// Like [`map_async`](Self::map_async), but an `Err` is a bad sample.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::Pipeline;
-use super::open_run::OpenRun;
+use super::open_run::{Interruption, OpenRun};
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{CallerTasks, Cooperation, generation, is_pool_thread, resident_bytes};
 use crate::protocol::{
-    EmptyPassGuard, Event, Growth, MemoryBudget, Remaining, Run, Stage, is_drain_marker,
+    EmptyPassGuard, Growth, MemoryBudget, Remaining, Run, Stage, is_drain_marker,
 };
 use crate::sync::time_slice;
 
@@ -73,7 +73,8 @@ impl<S: Stage> Pipeline<S> {
             run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
             tasks,
             generation: generation(),
-            held: None,
+            interruption: None,
+            item: None,
             crossed: VecDeque::new(),
             epoch: self.resume_point.epoch,
             passes: EmptyPassGuard::default(),
@@ -88,7 +89,8 @@ impl<S: Stage> Pipeline<S> {
         if !settings.is_checked && settings.config_error.is_none() {
             let properties = self.stage.properties();
             settings.config_error = properties.config_error;
-            (settings.is_exact, settings.is_checked) = (properties.exact, true);
+            settings.is_exact = properties.exact && !properties.is_unsaved;
+            settings.is_checked = true;
         }
         let message = settings.config_error.clone();
         message.map_or(Ok(()), |message| Err(Error::config(message)))
@@ -107,15 +109,21 @@ impl<S: Stage> Pipeline<S> {
         } else if is_out_of_time {
             self.settings.cooperation.yield_now(cx);
         }
-        step
+        Poll::Ready(match std::task::ready!(step) {
+            Step::Item(Ok(())) => {
+                let item = self.open_run.as_mut().and_then(|run| run.item.take());
+                Step::Item(Ok(
+                    item.expect("the run keeps an item until it is delivered")
+                ))
+            }
+            Step::Item(Err(error)) => Step::Item(Err(error)),
+            Step::EpochEnd => Step::EpochEnd,
+            Step::Halt => Step::Halt,
+        })
     }
 
     #[inline(always)]
-    fn poll_controlled(
-        &mut self,
-        cx: &mut Context<'_>,
-        epoch_limit: EpochLimit,
-    ) -> Poll<Step<S::Item>> {
+    fn poll_controlled(&mut self, cx: &mut Context<'_>, epoch_limit: EpochLimit) -> Poll<Step<()>> {
         loop {
             let step = match self.settings.control.begin_poll(cx.waker()) {
                 PollDecision::Go(demand) => {
@@ -135,7 +143,7 @@ impl<S: Stage> Pipeline<S> {
     }
 
     #[cold]
-    fn halt_at_limit(&mut self) -> Step<S::Item> {
+    fn halt_at_limit(&mut self) -> Step<()> {
         let remaining = self.remaining_epochs();
         if remaining.total() == Some(0) && self.check_settings().is_ok() {
             self.settings
@@ -147,13 +155,13 @@ impl<S: Stage> Pipeline<S> {
     }
 
     /// Always ends the poll that the controller has begun. Returns `None` if another is needed.
-    #[inline]
+    #[inline(always)]
     fn poll_stages(
         &mut self,
         cx: &mut Context<'_>,
         demand: u64,
         epoch_limit: EpochLimit,
-    ) -> Poll<Option<Step<S::Item>>> {
+    ) -> Poll<Option<Step<()>>> {
         let Some(open_run) = &mut self.open_run else {
             return Poll::Ready(self.open_during_poll());
         };
@@ -172,57 +180,61 @@ impl<S: Stage> Pipeline<S> {
                 Step::EpochEnd
             }));
         }
-        let Poll::Ready(event) = open_run.poll(cx, demand) else {
-            control.end_empty_poll();
-            return Poll::Pending;
-        };
-        let delivery = match &event {
-            Event::Item(..) => Delivery::Item {
-                epoch: open_run.epoch,
-            },
-            Event::Error(error) if is_drain_marker(error) => Delivery::Drained,
-            Event::Error(_) => Delivery::Failure,
-            Event::EpochEnd { last: true }
+        open_run.poll(cx, demand);
+        if open_run.item.is_some() {
+            let epoch = open_run.epoch;
+            if !control.deliver(Delivery::Item { epoch }) {
+                return Poll::Ready(None);
+            }
+            open_run.commit(&mut self.resume_point);
+            return Poll::Ready(Some(Step::Item(Ok(()))));
+        }
+        match open_run.interruption.take() {
+            Some(interruption) => Poll::Ready(self.interrupt(interruption)),
+            None => {
+                control.end_empty_poll();
+                Poll::Pending
+            }
+        }
+    }
+
+    /// Ends the poll that met `interruption`. Returns `None` if another is needed.
+    #[cold]
+    fn interrupt(&mut self, interruption: Interruption) -> Option<Step<()>> {
+        let (control, open_run) = (&self.settings.control, self.open_run.as_mut()?);
+        let delivery = match &interruption {
+            Interruption::Error(error) if is_drain_marker(error) => Delivery::Drained,
+            Interruption::Error(_) => Delivery::Failure,
+            Interruption::EpochEnd { last: false } => {
+                self.cross_epoch_end();
+                return None;
+            }
+            Interruption::EpochEnd { .. }
                 if !self.settings.is_exact && control.gate.drain.is_set() =>
             {
                 Delivery::Drained
             }
-            Event::EpochEnd { last: true } => Delivery::Finish {
+            Interruption::EpochEnd { .. } => Delivery::Finish {
                 epochs: open_run.epoch + 1,
             },
-            Event::EpochEnd { last: false } => {
-                self.cross_epoch_end();
-                return Poll::Ready(None);
-            }
         };
         if !control.deliver(delivery) {
-            open_run.held = Some(event);
-            return Poll::Ready(None);
+            open_run.interruption = Some(interruption);
+            return None;
         }
-        Poll::Ready(Some(match event {
-            Event::Item(_, item) => {
-                open_run.commit(&mut self.resume_point);
-                Step::Item(Ok(item))
-            }
-            _ if matches!(delivery, Delivery::Drained) => {
-                self.open_run = None;
-                Step::Halt
-            }
-            Event::Error(error) => {
-                self.open_run = None;
-                Step::Item(Err(error.fatal()))
-            }
-            Event::EpochEnd { .. } => {
-                open_run.epoch += 1;
-                open_run.commit(&mut self.resume_point);
-                self.open_run = None;
-                Step::Halt
-            }
-        }))
+        if let Delivery::Finish { epochs } = delivery {
+            open_run.epoch = epochs;
+            open_run.commit(&mut self.resume_point);
+        }
+        self.open_run = None;
+        Some(match (interruption, delivery) {
+            (Interruption::Error(error), Delivery::Failure) => Step::Item(Err(error.fatal())),
+            _ => Step::Halt,
+        })
     }
 
     #[cold]
-    fn open_during_poll(&mut self) -> Option<Step<S::Item>> {
+    fn open_during_poll(&mut self) -> Option<Step<()>> {
         let opened = self.open();
         let control = &self.settings.control;
         match opened {
@@ -247,7 +259,7 @@ impl<S: Stage> Pipeline<S> {
         let is_endless = self.remaining_epochs().epochs() == Remaining::ENDLESS;
         if let Some(open_run) = &mut self.open_run {
             if let Err(error) = open_run.passes.saw_end(open_run.epoch, is_endless) {
-                open_run.held = Some(Event::Error(error));
+                open_run.interruption = Some(Interruption::Error(error));
             }
             tracing::debug!(target: "feedrail", epoch = open_run.epoch, "end of an epoch");
             open_run.epoch += 1;

@@ -5,7 +5,22 @@ use crate::exec::{Retried, Retry};
 use crate::protocol::Stage;
 use crate::stages::{Map, MapAsync, ParMap};
 
-const ATTEMPTS: &str = "the number of attempts";
+impl<S: Stage> Pipeline<S> {
+    pub(super) fn refusing_retry(mut self) -> Self {
+        self.settings.refuses_retry = true;
+        self
+    }
+
+    fn check_retry(self, policy: &Retry) -> Self {
+        let is_allowed = !self.settings.refuses_retry;
+        self.nonzero(policy.attempts, "the number of attempts")
+            .require(is_allowed, || {
+                "`retry` covers only the stage before it, which must be a map that can fail, such as \
+                 `try_map`, and have no other `retry`"
+                    .to_owned()
+            })
+    }
+}
 
 /// # After `try_map`
 impl<S: Stage<Item: Clone>, U: Send + 'static> Pipeline<Map<S, S::Item, U>> {
@@ -22,7 +37,9 @@ impl<S: Stage<Item: Clone>, U: Send + 'static> Pipeline<Map<S, S::Item, U>> {
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     pub fn retry(self, policy: Retry) -> Pipeline<ParMap<S, U>> {
-        self.then(Map::into_par_map).retry(policy)
+        self.check_retry(&policy)
+            .then(Map::into_par_map)
+            .retry(policy)
     }
 }
 
@@ -36,8 +53,9 @@ where
 {
     /// Tries an item again, as `policy` says. Its worker sleeps meanwhile, and the others go on.
     pub fn retry(self, policy: Retry) -> Self {
-        self.nonzero(policy.attempts, ATTEMPTS)
+        self.check_retry(&policy)
             .adjust(|map| map.retrying = Some((policy, Clone::clone)))
+            .refusing_retry()
     }
 }
 
@@ -51,7 +69,8 @@ where
 {
     /// Tries an item again, as `policy` says. It keeps its slot of the concurrency meanwhile.
     pub fn retry(self, policy: Retry) -> Pipeline<MapAsync<S, Retried<U>, U, O>> {
-        self.nonzero(policy.attempts, ATTEMPTS)
+        self.check_retry(&policy)
             .then(|map| map.with_function(|function| function.retrying(policy)))
+            .refusing_retry()
     }
 }

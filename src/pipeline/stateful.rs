@@ -4,12 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Pipeline;
-use crate::checkpoint::{Layer, OwnState};
+use crate::checkpoint::{Layer, UserState};
 use crate::protocol::Stage;
-use crate::stages::{StateKind, WithState};
+use crate::stages::{StateKind, WithIndex, WithState};
 
 /// A pipeline whose last stage has a state, and gives items of the type `Out`.
-type Stateful<S, State, Out> = Pipeline<WithState<S, State, <S as Stage>::Item, Out>>;
+type Stateful<S, State, Out> = Pipeline<WithState<S, UserState<State>, <S as Stage>::Item, Out>>;
 
 /// # Adaptors with a state
 impl<S: Stage> Pipeline<S> {
@@ -24,18 +24,15 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(letters.blocking().collect::<Result<Vec<_>, _>>()?, [('a', 0), ('b', 1)]);
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn with_index(self) -> Stateful<S, u64, (S::Item, u64)> {
-        self.with_state(StateKind::Index, 0, |next, item| {
-            *next += 1;
-            Some((item, *next - 1))
-        })
+    pub fn with_index(self) -> Pipeline<WithIndex<S>> {
+        self.then(WithIndex::new)
     }
 
     /// Like [`map`](Self::map), with a state that goes from each item to the next, over all epochs.
     ///
     /// # Checkpoints
     ///
-    /// The state is saved, as JSON, as it was after the last item delivered. For that it is copied
+    /// The state is saved as it was after the last item delivered. For that it is copied
     /// with `clone_from` for every item, so keep it small. It must not be shared, as through an
     /// `Arc<Mutex>`.
     ///
@@ -86,15 +83,22 @@ impl<S: Stage> Pipeline<S> {
         })
     }
 
-    fn with_state<State: OwnState, U: Send + 'static>(
+    fn with_state<State, U: Send + 'static>(
         self,
         kind: StateKind,
         state: State,
         apply: impl Fn(&mut State, S::Item) -> Option<U> + Send + Sync + 'static,
-    ) -> Stateful<S, State, U> {
-        let own = state.clone();
+    ) -> Stateful<S, State, U>
+    where
+        State: Clone + Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        let (first, own) = (UserState(state.clone()), UserState(state));
         self.rebuild(
-            |stage| WithState::new(stage, kind, state, apply),
+            |stage| {
+                WithState::new(stage, kind, first, move |state, item| {
+                    apply(&mut state.0, item)
+                })
+            },
             |upstream| Layer { own, upstream },
         )
     }

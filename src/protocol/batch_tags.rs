@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Origin, Tag};
+use super::{Origin, SharedOrigin, Tag};
 use crate::error::Place;
 use crate::rng::Purpose;
 
@@ -55,7 +55,7 @@ impl BatchTags {
         Tag {
             key: Purpose::Group.key(first.key, 0),
             index: first.index,
-            origin: Some(members.clone()),
+            origin: SharedOrigin(Some(members.clone())),
         }
     }
 }

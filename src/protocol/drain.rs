@@ -6,9 +6,11 @@
 //! which flushes everything.
 
 use std::fmt;
+use std::task::Context;
 
 use super::event::Event;
 use super::scope::Scope;
+use crate::control::DrainWaker;
 use crate::error::{Error, ErrorKind};
 
 #[derive(Debug)]
@@ -35,7 +37,14 @@ impl Scope {
     /// Whether sources must give no more.
     #[inline]
     pub(crate) fn is_draining(&self) -> bool {
-        self.gate.pause.drain.is_set()
+        self.gate.pause.drain.is_set() && !self.ignores_drain
+    }
+
+    /// Has a drain wake a source that is waiting for its data, and had not seen one before.
+    pub(crate) fn watch_drain(&self, waker: &mut DrainWaker, cx: &Context<'_>) {
+        if !self.ignores_drain {
+            waker.register(&self.gate.pause.drain, cx.waker());
+        }
     }
 
     /// Whether an input's end may be due to a drain. Then a stage with several inputs must read

@@ -65,19 +65,39 @@ pub(crate) trait Origin: Send + Sync {
     }
 }
 
+/// Where an item is from, if its number alone does not say.
+///
+/// Dropping an `Arc` passes its address to a function. That would keep every tag in memory, where
+/// each move stalls the processor for longer than a cheap stage takes. So this drops it by value.
+#[derive(Clone, Default)]
+pub(crate) struct SharedOrigin(pub(crate) Option<Arc<dyn Origin>>);
+
+impl Drop for SharedOrigin {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn release(origin: Arc<dyn Origin>) {
+            drop(origin);
+        }
+        if let Some(origin) = self.0.take() {
+            release(origin);
+        }
+    }
+}
+
 /// The identity of an item, which travels with it from stage to stage.
 #[derive(Clone)]
 pub struct Tag {
     /// Seeds all randomness that touches the item.
     pub(crate) key: u64,
     pub(crate) index: u64,
-    pub(crate) origin: Option<Arc<dyn Origin>>,
+    pub(crate) origin: SharedOrigin,
 }
 
 impl Tag {
     #[inline]
     pub(crate) fn new(key: u64, index: u64) -> Self {
-        let origin = None;
+        let origin = SharedOrigin(None);
         Self { key, index, origin }
     }
 
@@ -98,9 +118,9 @@ impl Tag {
         self.members().iter().fold(add(digest, self), add)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place(&self) -> Place {
-        match &self.origin {
+        match &self.origin.0 {
             Some(origin) => origin.place(self.index),
             None => Place::sample(self.index),
         }
@@ -108,17 +128,25 @@ impl Tag {
 
     /// The tags of the samples that were batched into this item, if any.
     pub(crate) fn members(&self) -> &[Tag] {
-        self.origin.as_ref().map_or(&[], |origin| origin.members())
+        self.origin
+            .0
+            .as_ref()
+            .map_or(&[], |origin| origin.members())
     }
 
     /// Names this item, and the stage, in an error.
-    #[cold]
+    // It passes the fields on one by one, so that the tag's address is not taken.
+    #[inline(always)]
     pub(crate) fn annotate(&self, stage: &Name, error: Error) -> Error {
-        error.in_stage(stage).at(self.place()).with_key(self.key)
+        #[cold]
+        fn named(error: Error, stage: &Name, place: Place, key: u64) -> Error {
+            error.in_stage(stage).at(place).with_key(key)
+        }
+        named(error, stage, self.place(), self.key)
     }
 
     /// Pairs a stage's result with this tag, or names this item in its error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn attach<T>(self, stage: &Name, result: Result<T>) -> Result<(Self, T)> {
         match result {
             Ok(item) => Ok((self, item)),
@@ -127,7 +155,7 @@ impl Tag {
     }
 
     /// Runs user code on this item's behalf.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn catch_panic<T>(&self, stage: &Name, call: impl FnOnce() -> T) -> Result<T> {
         catch_panic(|| Ok(call())).map_err(|error| self.annotate(stage, error))
     }

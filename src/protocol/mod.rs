@@ -25,7 +25,7 @@ pub(crate) use batch_tags::BatchTags;
 pub(crate) use budget::{Growth, MemoryBudget};
 pub(crate) use drain::{drain_marker, is_drain_marker};
 pub(crate) use empty_pass::EmptyPassGuard;
-pub(crate) use event::{Event, Name, Origin, Tag};
+pub(crate) use event::{Event, Name, Origin, SharedOrigin, Tag};
 pub(crate) use macros::{adaptor, named};
 pub(crate) use metered::Input;
 pub(crate) use properties::{Properties, RankSharing};

@@ -10,6 +10,10 @@ pub struct Properties {
     pub(crate) rewinds: bool,
     /// A run opened at a saved position goes on exactly. This is `Resume` as a run-time value.
     pub(crate) exact: bool,
+    /// `boxed` has taken the checkpoints away, though the run may be exact.
+    pub(crate) is_unsaved: bool,
+    /// A source is a channel, which still has items to give when it is drained.
+    pub(crate) has_channel: bool,
     /// A bad sample leaves a substitute, and not a gap.
     pub(crate) substitutes: bool,
     /// How many stages so far draw random numbers.
@@ -39,6 +43,8 @@ impl Properties {
             fingerprint: Fingerprint::default(),
             rewinds: true,
             exact: true,
+            is_unsaved: false,
+            has_channel: false,
             substitutes: false,
             random_stages: 0,
             sharing: None,
@@ -106,6 +112,8 @@ impl Properties {
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;
             all.exact &= input.exact;
+            all.is_unsaved |= input.is_unsaved;
+            all.has_channel |= input.has_channel;
             all.substitutes |= input.substitutes;
             all.random_stages = all.random_stages.max(input.random_stages);
             all.config_error = all.config_error.or(input.config_error);
@@ -117,7 +125,7 @@ impl Properties {
             format!("lanes cannot be mixed or otherwise joined; {stage} inside each lane")
         })
         .config_error_if(!is_alike, || {
-            format!("shard every source of the {stage} alike, or {stage} inside `feedrail::lanes`")
+            format!("shard every source of the {stage} alike, and batch all or none, or {stage} inside `feedrail::lanes`")
         })
     }
 

@@ -132,26 +132,6 @@ impl Remaining {
         Self::new(self.epochs().min(Self::ENDLESS - 1), None, 0)
     }
 
-    /// Adds the items of each of `other`'s epochs to those of the same epoch here.
-    pub(crate) fn plus(self, other: Self) -> Self {
-        if self.is_unending || other.is_unending {
-            return Self::unending();
-        }
-        let mut sum = Self::default();
-        let (mut ours, mut theirs) = (self.spans.into_iter(), other.spans.into_iter());
-        let (mut our_span, mut their_span) = (ours.next(), theirs.next());
-        while let (Some(a), Some(b)) = (our_span, their_span) {
-            let epochs = a.epochs.min(b.epochs);
-            let items = a.items.zip(b.items).and_then(|(a, b)| a.checked_add(b));
-            sum.push(epochs, items);
-            our_span = a.after(epochs).or_else(|| ours.next());
-            their_span = b.after(epochs).or_else(|| theirs.next());
-        }
-        let rest = our_span.into_iter().chain(ours);
-        sum.spans.extend(rest.chain(their_span).chain(theirs));
-        sum
-    }
-
     /// Where the item after the next `items` lies: how many epochs on, and after how many items of
     /// that one. If there is no such item, it is the end of the last epoch.
     pub(crate) fn locate(&self, mut items: u64) -> Option<(u64, u64)> {

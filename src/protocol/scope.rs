@@ -27,6 +27,8 @@ pub struct Scope {
     pub(crate) is_trainer: bool,
     /// Whether the whole pipeline can be resumed exactly.
     pub(crate) is_exact: bool,
+    /// Whether the sources go on in a drain, as the partners of a zip's other input.
+    pub(crate) ignores_drain: bool,
     pub(crate) seed: u64,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
@@ -80,6 +82,7 @@ impl Scope {
             meter: control.meter.clone(),
             is_trainer: true,
             is_exact: true,
+            ignores_drain: false,
             seed,
             epoch,
             min_epochs,

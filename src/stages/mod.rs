@@ -14,7 +14,7 @@ mod zip;
 pub(crate) use adaptors::{
     AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Map, MapAsync, ParMap, Prefetch,
     RateLimit, Regroup, ReplaceErrors, SkipErrors, SkipFirst, StallTimeout, StateKind,
-    StepsPerEpoch, Take, Unchanged, WithPlace, WithRng, WithRow, WithState,
+    StepsPerEpoch, Take, Unchanged, WithIndex, WithPlace, WithRng, WithRow, WithState,
 };
 pub(crate) use lanes::Lanes;
 pub(crate) use mix::Mix;

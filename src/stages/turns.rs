@@ -1,7 +1,7 @@
 //! The stage behind `chain`, `interleave` and `merge`, whose inputs take turns.
 //!
-//! An epoch of the whole is made of the same epoch of each input. An input that reaches the end of
-//! it waits for the others, and one that has no epochs left is passed over.
+//! An epoch of the whole reads each input straight through all of its own, as a mix does. If the
+//! inputs waited for each other at their epochs' ends, one that repeats would hold up the rest.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -10,11 +10,13 @@ use std::task::{Context, Poll};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::protocol::{
-    Event, Exact, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
+    EmptyPassGuard, Event, Exact, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage,
+    named,
 };
+use crate::rng::Purpose;
 use crate::stats::Role;
 
-/// When the turn passes on, besides at the end of an input's epoch.
+/// When the turn passes on, besides at the end of an input.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rule {
     /// At no other time.
@@ -33,15 +35,30 @@ impl Rule {
             Self::Merge => "merge",
         }
     }
+
+    fn input_scope(self, scope: &Scope, index: usize, pass: u64) -> Scope {
+        let mut input = scope.branch(Purpose::Input, index, pass);
+        // A later batch holds whole batches of a chain's inputs, but not of the others'.
+        if self == Self::Chain {
+            input.batch = scope.batch;
+        }
+        input
+    }
 }
 
-/// For each input, whether it has ended the current epoch, and its position.
-type InputPositions<P> = Vec<Layer<bool, P>>;
+/// Whose turn it is, and for each input its pass and its position.
+type TurnsPosition<P> = Layer<usize, Vec<Layer<u64, P>>>;
+
+fn start_of<S: Stage>(inputs: &[S]) -> TurnsPosition<S::Position> {
+    let starts = inputs.iter().map(|input| input.start_position().into());
+    Vec::from_iter(starts).into()
+}
 
 pub struct Turns<S, Timing = Exact> {
     name: Name,
     rule: Rule,
     inputs: Arc<[S]>,
+    pub(crate) epochs: u64,
     timing: PhantomData<fn() -> Timing>,
 }
 
@@ -51,46 +68,27 @@ impl<S: Stage, Timing> Turns<S, Timing> {
             name: rule.name().into(),
             rule,
             inputs: inputs.into(),
+            epochs: 1,
             timing: PhantomData,
         }
     }
 
-    /// What the scopes of all the inputs have in common.
-    fn scope_inside(&self, scope: &Scope) -> Scope {
-        let mut inside = Scope {
-            min_epochs: 0,
-            // A later batch holds whole batches of a chain's inputs, but not of the others'.
-            batch: match self.rule {
-                Rule::Chain => scope.batch,
-                Rule::Interleave | Rule::Merge => 1,
-            },
-            ..scope.clone()
-        };
-        // A `reset` must not bring an input back for an epoch that it would have had no part in.
-        if scope.min_epochs > 0 {
-            let start = Scope {
-                epoch: 0,
-                ..inside.clone()
-            };
-            let epochs = |input: &S| input.remaining(&start, &input.start_position()).epochs();
-            if self.inputs.iter().map(epochs).max() < Some(scope.min_epochs) {
-                inside.min_epochs = scope.min_epochs;
-            }
-        }
-        inside
+    fn remaining_of_inputs(
+        &self,
+        scope: &Scope,
+        at: &TurnsPosition<S::Position>,
+    ) -> Vec<Remaining> {
+        let inputs = self.inputs.iter().zip(&at.upstream).enumerate();
+        let remaining = inputs.map(|(index, (input, at))| {
+            input.remaining(&self.rule.input_scope(scope, index, at.own), &at.upstream)
+        });
+        remaining.collect()
     }
-}
-
-fn input_scope(inside: &Scope, index: usize, is_ahead: bool) -> Scope {
-    let mut scope = inside.input(index);
-    scope.epoch += u64::from(is_ahead);
-    scope
 }
 
 impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
     type Item = S::Item;
-    /// Whose turn it is, and where the inputs stand.
-    type Position = Layer<usize, InputPositions<S::Position>>;
+    type Position = TurnsPosition<S::Position>;
     type Run = TurnsRun<S>;
 
     named!();
@@ -98,6 +96,10 @@ impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
     fn properties(&self) -> Properties {
         let name = self.rule.name();
         let properties = Properties::joined(name, self.inputs.iter().map(S::properties));
+        let is_read_again = self.epochs > 1 && !properties.rewinds;
+        let properties = properties.config_error_if(is_read_again, || {
+            format!("a stream can be read only once, so this {name} cannot have several epochs")
+        });
         let part = Part::new(name).with("number of inputs", self.inputs.len());
         match self.rule {
             Rule::Chain => properties.then(part),
@@ -107,53 +109,36 @@ impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
     }
 
     fn start_position(&self) -> Self::Position {
-        let starts = self
-            .inputs
-            .iter()
-            .map(|input| input.start_position().into());
-        Layer {
-            own: 0,
-            upstream: starts.collect(),
-        }
+        start_of(&self.inputs)
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
-        let inside = self.scope_inside(scope);
-        let of_input = |(index, at): (usize, &Layer<bool, S::Position>)| {
-            let scope = input_scope(&inside, index, at.own);
-            let remaining = self.inputs[index].remaining(&scope, &at.upstream);
-            match at.own {
-                true => remaining.after_epoch_end(),
-                false => remaining,
-            }
+        let total = |inputs: &[Remaining]| {
+            let add = |sum: u64, input: &Remaining| sum.checked_add(input.total()?);
+            inputs.iter().try_fold(0, add)
         };
-        let inputs = at.upstream.iter().enumerate().map(of_input);
-        inputs.fold(Remaining::default(), Remaining::plus)
+        let (epochs, now) = (
+            scope.epochs_left(self.epochs),
+            self.remaining_of_inputs(scope, at),
+        );
+        if epochs > 0 && now.iter().any(Remaining::is_endless) {
+            return Remaining::unending();
+        }
+        let whole = self.remaining_of_inputs(scope, &self.start_position());
+        Remaining::new(epochs, total(&whole), 0).with_first(total(&now))
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<TurnsRun<S>> {
         scope.meter.describe(Role::Join, 1);
-        let scope = self.scope_inside(&scope);
-        let member = |(index, at): (usize, &Layer<bool, S::Position>)| {
-            let scope = input_scope(&scope, index, at.own);
-            match self.inputs[index].remaining(&scope, &at.upstream).is_over() {
-                true => Member::Ended,
-                false => Member::Unopened,
-            }
-        };
         let mut run = TurnsRun {
             rule: self.rule,
             inputs: self.inputs.clone(),
-            members: at.upstream.iter().enumerate().map(member).collect(),
+            epochs: self.epochs,
+            members: self.inputs.iter().map(|_| Member::Unopened).collect(),
             position: at.clone(),
             scope,
         };
-        // A long chain would start threads for inputs that it does not reach for hours.
-        let at_once = match self.rule {
-            Rule::Chain => at.own..at.own + 1,
-            Rule::Interleave | Rule::Merge => 0..self.inputs.len(),
-        };
-        at_once.into_iter().try_for_each(|index| run.open(index))?;
+        run.open_due()?;
         Ok(run)
     }
 }
@@ -162,47 +147,62 @@ impl<S: Resume> Resume for Turns<S> {}
 
 enum Member<R> {
     Unopened,
-    Open(R),
+    Open {
+        run: R,
+        is_endless: bool,
+        passes: EmptyPassGuard,
+    },
     Ended,
 }
 
 pub struct TurnsRun<S: Stage> {
     rule: Rule,
     inputs: Arc<[S]>,
+    epochs: u64,
     members: Vec<Member<Input<S>>>,
-    position: Layer<usize, InputPositions<S::Position>>,
+    position: TurnsPosition<S::Position>,
     scope: Scope,
 }
 
 impl<S: Stage> TurnsRun<S> {
+    /// Opens the inputs. A chain opens only the one whose turn it is, or a long one would start
+    /// threads for inputs that it does not reach for hours.
     #[cold]
-    fn open(&mut self, index: usize) -> Result<()> {
-        if let Some(member @ Member::Unopened) = self.members.get_mut(index) {
-            let at = &self.position.upstream[index];
-            let scope = input_scope(&self.scope, index, at.own);
-            *member = Member::Open(scope.open_nth(index, &self.inputs[index], &at.upstream)?);
+    fn open_due(&mut self) -> Result<()> {
+        for (index, member) in self.members.iter_mut().enumerate() {
+            let is_due = self.rule != Rule::Chain || index == self.position.own;
+            if is_due && let Member::Unopened = member {
+                let (input, at) = (&self.inputs[index], &self.position.upstream[index]);
+                let scope = self.rule.input_scope(&self.scope, index, at.own);
+                let remaining = input.remaining(&scope, &at.upstream);
+                *member = match remaining.is_over() {
+                    true => Member::Ended,
+                    false => Member::Open {
+                        run: scope.open_nth(index, input, &at.upstream)?,
+                        is_endless: remaining.is_endless(),
+                        passes: EmptyPassGuard::default(),
+                    },
+                };
+            }
         }
         Ok(())
     }
 
+    /// Returns whether that epoch was the last.
     #[cold]
-    fn end_epoch(&mut self) -> Event<S::Item> {
+    fn end_epoch(&mut self) -> bool {
+        self.position = start_of(&self.inputs);
+        self.members.fill_with(|| Member::Unopened);
         self.scope.epoch += 1;
-        self.position.own = 0;
-        for input in &mut self.position.upstream {
-            input.own = false;
-        }
-        let has_ended = |member: &Member<_>| matches!(member, Member::Ended);
-        let last = self.members.iter().all(has_ended);
-        Event::EpochEnd { last }
+        self.scope.epochs_left(self.epochs) == 0 || self.scope.is_flushing()
     }
 }
 
 impl<S: Stage> Run for TurnsRun<S> {
     type Item = S::Item;
-    type Position = Layer<usize, InputPositions<S::Position>>;
+    type Position = TurnsPosition<S::Position>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<S::Item>> {
         let (count, mut visited, mut is_waiting) = (self.members.len(), 0, false);
         while visited < count {
@@ -211,13 +211,17 @@ impl<S: Stage> Run for TurnsRun<S> {
             let at = &mut self.position.upstream[turn];
             match &mut self.members[turn] {
                 Member::Ended => {}
-                _ if at.own => {}
-                Member::Unopened => match self.open(turn) {
+                Member::Unopened => match self.open_due() {
                     Ok(()) => continue,
                     Err(error) => return Poll::Ready(Event::Error(error)),
                 },
-                Member::Open(run) => match run.poll(cx, demand) {
+                Member::Open {
+                    run,
+                    is_endless,
+                    passes,
+                } => match run.poll(cx, demand) {
                     Poll::Ready(Event::Item(tag, item)) => {
+                        passes.saw_item();
                         run.save(&mut at.upstream);
                         if self.rule != Rule::Chain {
                             self.position.own = next_turn;
@@ -231,11 +235,15 @@ impl<S: Stage> Run for TurnsRun<S> {
                         return Poll::Ready(Event::Error(error));
                     }
                     Poll::Ready(Event::EpochEnd { last }) => {
-                        at.own = true;
-                        run.save(&mut at.upstream);
-                        if last {
-                            self.members[turn] = Member::Ended;
+                        if let Err(empty) = passes.saw_end(at.own, *is_endless && !last) {
+                            return Poll::Ready(Event::Error(empty));
                         }
+                        at.own += 1;
+                        run.save(&mut at.upstream);
+                        if !last {
+                            continue;
+                        }
+                        self.members[turn] = Member::Ended;
                     }
                     Poll::Pending if self.rule == Rule::Merge => is_waiting = true,
                     Poll::Pending => return Poll::Pending,
@@ -245,12 +253,15 @@ impl<S: Stage> Run for TurnsRun<S> {
         }
         match is_waiting {
             true => Poll::Pending,
-            false => Poll::Ready(self.end_epoch()),
+            false => Poll::Ready(Event::EpochEnd {
+                last: self.end_epoch(),
+            }),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn save(&self, into: &mut Self::Position) {
-        into.clone_from(&self.position);
+        into.own = self.position.own;
+        into.upstream.clone_from_slice(&self.position.upstream);
     }
 }

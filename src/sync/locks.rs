@@ -54,6 +54,16 @@ impl Waiters {
         }
     }
 
+    /// Forgets `waker`, for a wait that was given up. It is woken, in case its task has another
+    /// wait, which then registers it again.
+    pub(crate) fn release(&self, waker: &Waker) {
+        let mut wakers = self.0.lock();
+        let known = wakers.iter().position(|known| known.will_wake(waker));
+        let released = known.map(|index| wakers.swap_remove(index));
+        drop(wakers);
+        wake(released);
+    }
+
     pub(crate) fn wake_all(&self) {
         let wakers = std::mem::take(&mut *self.0.lock());
         wakers.into_iter().for_each(Waker::wake);

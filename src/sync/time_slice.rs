@@ -25,6 +25,7 @@ enum State {
     Over,
 }
 
+// Where it runs for each item, a write goes through `with`, as `LocalKey::set` is often not inlined.
 thread_local! {
     static STATE: Cell<State> = const { Cell::new(State::Off) };
     /// The checks that are left until the clock is read.
@@ -39,7 +40,7 @@ struct Restore(State);
 impl Drop for Restore {
     #[inline]
     fn drop(&mut self) {
-        STATE.set(self.0);
+        STATE.with(|state| state.set(self.0));
     }
 }
 
@@ -52,8 +53,8 @@ pub(crate) fn limited<T>(poll: impl FnOnce() -> T) -> (T, bool) {
     let is_nested = !matches!(outer.0, State::Off | State::Unlimited);
     let saved = is_nested.then(|| (COUNTDOWN.get(), CLOCK.get()));
     if outer.0 != State::Unlimited {
-        STATE.set(State::Started);
-        COUNTDOWN.set(FREE_CHECKS);
+        STATE.with(|state| state.set(State::Started));
+        COUNTDOWN.with(|left| left.set(FREE_CHECKS));
     }
     let polled = (poll(), STATE.get() == State::Over);
     if let Some((countdown, clock)) = saved {
@@ -75,8 +76,7 @@ pub(crate) fn unlimited<T>(work: impl FnOnce() -> T) -> T {
 /// Whether the poll under way has used up its time.
 #[inline(always)]
 pub(crate) fn is_over() -> bool {
-    COUNTDOWN.set(COUNTDOWN.get() - 1);
-    COUNTDOWN.get() == 0 && check_clock()
+    COUNTDOWN.with(|left| left.replace(left.get() - 1)) == 1 && check_clock()
 }
 
 /// Whether `is_over` has said so already, which means that a `Pending` may only be a yield.

@@ -6,6 +6,11 @@ use std::fmt::Debug;
 /// and with the `half` feature `f16` or `bf16`.
 ///
 /// This trait is sealed.
+// For a field of a `sample!` that is not `Collate`, the compiler reports this trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stacked into a tensor, as it is not a number",
+    note = "a sample, or a field of one, must be `Collate`: a number, an array, a `Vec` of numbers, a `String`, a tuple of those, or a struct inside `feedrail::sample! {{ ... }}`"
+)]
 pub trait Element: Copy + Debug + PartialEq + Send + Sync + 'static + sealed::Plain {}
 
 mod sealed {

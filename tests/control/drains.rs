@@ -131,6 +131,50 @@ fn a_join_delivers_what_each_of_its_inputs_had_read() {
 }
 
 #[test]
+fn a_channel_keeps_its_partners_in_a_zip() {
+    let partners: [fn() -> BoxPipeline<u64>; 2] = [
+        || {
+            numbers(3)
+                .in_order()
+                .repeat()
+                .pipeline()
+                .prefetch(2)
+                .boxed()
+        },
+        || (0..).map(|n| n % 3).pipeline().boxed(),
+    ];
+    for (partner, is_first) in partners.into_iter().flat_map(|p| [(p, true), (p, false)]) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (0..10).for_each(|n| sender.send(n).unwrap());
+        let channel = Pipeline::from(receiver);
+        let mut pairs = match is_first {
+            true => feedrail::zip(channel, partner()).boxed(),
+            false => feedrail::zip(partner(), channel)
+                .map(|(a, b)| (b, a))
+                .boxed(),
+        };
+        take(&mut pairs, 1);
+        pairs.controller().drain();
+        assert_eq!(
+            drain(&mut pairs),
+            Vec::from_iter((1..10).map(|n| (n, n % 3)))
+        );
+        assert_eq!(pairs.status(), Status::Drained);
+    }
+}
+
+#[test]
+fn a_boxed_pipeline_has_no_checkpoint_to_leave_items_to() {
+    let reads = Counter::default();
+    let samples = numbers(1000).pipeline().map(reads.tap());
+    let mut batches = samples.prefetch(10).batch(7).boxed();
+    take(&mut batches, 1);
+    eventually(|| reads.get() > 14);
+    batches.controller().drain();
+    assert_eq!(drain(&mut batches).concat(), list(7..reads.get()));
+}
+
+#[test]
 fn a_pipeline_that_can_resume_keeps_its_order_through_a_drain() {
     let reads = Counter::default();
     let samples = || numbers(200).shuffle().epochs(2).pipeline().map(reads.tap());

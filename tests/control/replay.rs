@@ -81,7 +81,7 @@ fn a_buffer_that_is_put_back_goes_on_with_the_same_draws() {
 
 #[test]
 fn the_stored_form_is_pinned_and_checked() {
-    let text = r#"{"capacity":2,"drawn":5,"credit":1,"items":[7,8]}"#;
+    let text = r#"{"capacity":2,"drawn":5,"credit":1,"price":2,"items":[7,8]}"#;
     let buffer: ReplayBuffer<u64> = serde_json::from_str(text).unwrap();
     assert_eq!(serde_json::to_string(&buffer).unwrap(), text);
     let overfull = serde_json::from_str::<ReplayBuffer<u64>>(&text.replace("8]", "8,9]"));
@@ -100,4 +100,14 @@ fn wrong_settings_are_refused_by_name() {
         &error_of(replay(4).ratio(1, 0)),
         &["ratio", "more than zero"],
     );
+}
+
+#[test]
+fn the_draws_that_are_owed_keep_their_worth_under_another_ratio() {
+    let buffer = ReplayBuffer::new(9);
+    assert_eq!(
+        all((0..5).pipeline().replay(&buffer).ratio(100, 1000)).len(),
+        0
+    );
+    assert_eq!(all((5..6).pipeline().replay(&buffer).ratio(1, 2)).len(), 1);
 }

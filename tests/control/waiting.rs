@@ -125,3 +125,21 @@ fn a_pipeline_that_is_in_a_group_twice_is_resumed_once() {
     group.resume();
     assert_eq!(pairs.status(), Status::LimitReached);
 }
+
+#[test]
+fn a_wait_that_is_given_up_keeps_no_waker() {
+    struct Idle;
+    impl std::task::Wake for Idle {
+        fn wake(self: std::sync::Arc<Self>) {}
+    }
+    let (pipeline, task) = (numbers(3).pipeline(), std::sync::Arc::new(Idle));
+    let (control, waker) = (pipeline.controller(), task.clone().into());
+    let mut wait = Box::pin(control.wait_for(Status::is_over));
+    assert!(
+        wait.as_mut()
+            .poll(&mut std::task::Context::from_waker(&waker))
+            .is_pending()
+    );
+    drop((wait, waker));
+    assert_eq!(std::sync::Arc::strong_count(&task), 1);
+}

@@ -62,7 +62,7 @@ fn a_transient_error_loses_no_sample() {
         assert_eq!(build().remaining(), Some(6));
         assert_eq!(assert_resumes_everywhere(build), list(0..6));
     }
-    assert!(feedrail::warnings().contains(&"trying again in 0ns: 503".to_owned()));
+    assert!(feedrail::warnings().contains(&"trying again in 0 ms: 503".to_owned()));
 }
 
 #[test]
@@ -133,4 +133,17 @@ fn a_substitute_is_retried_too() {
         .try_map(second_is_busy)
         .retry(when_busy());
     assert_eq!(all(map.replace_errors(1)).len(), 50);
+}
+
+#[test]
+fn a_retry_that_would_do_nothing_is_refused() {
+    let flaky = || numbers(3).pipeline().try_map(failing(|n| n == 1));
+    for error in [
+        error_of(flaky().map(|n| n).retry(when_busy())),
+        error_of(flaky().par_map(|n| n).workers(2).retry(when_busy())),
+        error_of(flaky().map_async(2, std::future::ready).retry(when_busy())),
+        error_of(flaky().retry(when_busy()).retry(when_busy())),
+    ] {
+        assert_mentions(&error, &["`retry` covers only the stage before it"]);
+    }
 }

@@ -68,42 +68,53 @@ fn a_zip_ends_with_a_live_second_input_while_the_first_is_silent() {
 }
 
 #[test]
-fn a_chain_and_an_interleave_go_epoch_by_epoch() {
+fn a_chain_and_an_interleave_read_through_their_inputs_epochs() {
     let inputs = || [run(0, 3, 2), run(10, 0, 1), run(20, 1, 3), run(30, 2, 1)];
-    let chained = [vec![0, 1, 2, 20, 30, 31], vec![0, 1, 2, 20], vec![20]];
-    assert_eq!(by_epoch(&mut chain(inputs())), chained);
-    assert_eq!(
-        assert_resumes_everywhere(|| chain(inputs())),
-        chained.concat()
-    );
-    let turns = [vec![0, 20, 30, 1, 31, 2], vec![0, 20, 1, 2], vec![20]];
-    assert_eq!(by_epoch(&mut interleave(inputs())), turns);
-    assert_eq!(
-        assert_resumes_everywhere(|| interleave(inputs())),
-        turns.concat()
-    );
-
-    for mut whole in [chain(inputs()), interleave(inputs())] {
+    let chained = [0, 1, 2, 0, 1, 2, 20, 20, 20, 30, 31];
+    let turns = [0, 20, 30, 1, 20, 31, 2, 20, 0, 1, 2];
+    for (join, epoch) in [(chain as fn(_) -> _, chained), (interleave, turns)] {
+        let build = || join(inputs()).epochs(2);
+        let mut whole = build();
         assert_eq!(
             (whole.remaining(), whole.remaining_in_epoch()),
-            (Some(11), Some(6))
+            (Some(22), Some(11))
         );
-        whole.reset(2).unwrap();
-        assert_eq!(drain(&mut whole), [20]);
-        whole.reset(7).unwrap();
-        assert_eq!(drain(&mut whole).len(), 6, "past the end, every input runs");
+        assert_eq!(by_epoch(&mut whole), [epoch; 2]);
+        assert_eq!(assert_resumes_everywhere(build), epoch.repeat(2));
     }
-    assert_resumes_everywhere(|| chain(inputs()).batch(4).shuffle(2));
+    assert_resumes_everywhere(|| chain(inputs()).epochs(2).batch(4).shuffle(2));
 }
 
 #[test]
-fn an_input_that_repeats_outlasts_the_others() {
-    let mut whole = chain([run(0, 9, 1).take(2).boxed_resumable(), run(10, 2, u64::MAX)]);
+fn each_epoch_of_a_join_is_shuffled_anew_and_can_be_reset_to() {
+    let shuffled = || numbers(9).shuffle().pipeline();
+    let mut whole = interleave([shuffled(), shuffled()]).epochs(2);
+    let epochs = by_epoch(&mut whole);
+    assert_ne!(epochs[0], epochs[1]);
+    whole.reset(1).unwrap();
+    assert_eq!(drain(&mut whole), epochs[1]);
+    whole.reset(7).unwrap();
+    assert_eq!(drain(&mut whole).len(), 18);
+}
+
+#[test]
+fn an_input_that_repeats_holds_up_no_other() {
+    let endless = |first| run(first, 2, u64::MAX);
+    let warm_up = endless(0).take(5).boxed_resumable();
+    let mut whole = chain([warm_up, endless(10)]);
+    assert_eq!(whole.remaining(), None);
+    assert_eq!(take(&mut whole, 8), [0, 1, 0, 1, 0, 10, 11, 10]);
+
+    let turns = || interleave([run(100, 4, 1), endless(0)]).take(9);
+    assert_eq!(turns().remaining(), Some(9));
     assert_eq!(
-        (whole.remaining(), whole.remaining_in_epoch()),
-        (None, Some(4))
+        assert_resumes_everywhere(turns),
+        [100, 0, 101, 1, 102, 0, 103, 1, 0]
     );
-    assert_eq!(take(&mut whole, 7), [0, 1, 10, 11, 10, 11, 10]);
+
+    let (_sender, silent) = tokio::sync::mpsc::unbounded_channel();
+    let mut feeds = merge([Pipeline::from(silent).boxed(), endless(0).boxed()]);
+    assert_eq!(take(&mut feeds, 5), [0, 1, 0, 1, 0]);
 }
 
 #[test]
@@ -138,7 +149,7 @@ fn a_chain_opens_an_input_when_it_gets_there() {
 fn sharded_joins_restore_at_another_world_size() {
     let build = |rank: Rank| {
         let share = |len| numbers(len).shuffle().epochs(2).shard(rank).pipeline();
-        zip(chain([share(21), share(14)]), share(50)).batch(4 / rank.world_size())
+        zip(chain([share(21), share(14)]), share(60)).batch(4 / rank.world_size())
     };
     let mut alone = build(Rank::default());
     take(&mut alone, 3);
@@ -214,6 +225,11 @@ fn wrong_joins_are_refused_by_name() {
         let endless = zip(run(0, first, u64::MAX), run(0, second, u64::MAX));
         assert_mentions(&error_of(endless), &["gave no item"]);
     }
+    assert_mentions(&error_of(chain([run(0, 0, u64::MAX)])), &["gave no item"]);
+    assert_mentions(
+        &error_of(chain([(0..3).pipeline()]).epochs(2)),
+        &["only once"],
+    );
     let saved = chain([run(0, 2, 1), run(0, 2, 1)]).checkpoint();
     let refusal = interleave([run(0, 2, 1), run(0, 2, 1)]).restore(&saved);
     assert_mentions(&refusal.unwrap_err(), &["chain", "interleave"]);

@@ -9,7 +9,7 @@ use feedrail::{ResumablePipeline, Rng};
 
 use crate::common::resume::through_json;
 use crate::common::*;
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, input_seed};
 
 /// `rng` picks only what must not matter.
 fn build(recipe: &Recipe, seed: u64, rng: &mut Rng) -> ResumablePipeline<u64> {
@@ -74,11 +74,14 @@ fn drive(recipe: &Recipe, seed: u64, rng: &mut Rng) -> (Vec<(u64, u64)>, u64) {
     (seen, pipeline.bad_samples())
 }
 
+fn cases() -> u64 {
+    std::env::var("FEEDRAIL_TEST_CASES").map_or(1500, |cases| cases.parse().unwrap())
+}
+
 #[test]
 fn disturbances_never_change_the_output() {
-    let cases = std::env::var("FEEDRAIL_TEST_CASES").map_or(1500, |cases| cases.parse().unwrap());
     feedrail::print_warnings(false);
-    for case in 0..cases {
+    for case in 0..cases() {
         let mut rng = Rng::new(case);
         let recipe = Recipe::random(&mut rng);
         let (seen, bad_samples) = drive(&recipe, case, &mut rng);
@@ -91,5 +94,38 @@ fn disturbances_never_change_the_output() {
             undisturbed.bad_samples(),
             "case {case}: {recipe:?}"
         );
+    }
+}
+
+/// A merge has no checkpoints and no order of its own, but it must keep each input's.
+#[test]
+fn a_merge_gives_all_of_each_input_in_order() {
+    feedrail::print_warnings(false);
+    for case in 0..cases() / 10 {
+        let mut rng = Rng::new(case);
+        let recipes = [(); 3].map(|()| Recipe::random(&mut rng));
+        let inputs = recipes
+            .iter()
+            .enumerate()
+            .map(|(input, recipe)| recipe.build(&mut rng).map(move |item| (input, item)));
+        let mut merged = feedrail::merge(inputs).skip_errors(u64::MAX).seed(case);
+        let (control, mut seen) = (merged.controller(), [const { Vec::new() }; 3]);
+        while !merged.status().is_over() {
+            control.pause();
+            control.blocking_quiet();
+            control.resume();
+            control.limit(rng.range(1..30));
+            control.resume();
+            drain(&mut merged)
+                .into_iter()
+                .for_each(|(input, item)| seen[input].push(item));
+        }
+        for (input, (recipe, seen)) in (0..).zip(recipes.iter().zip(seen)) {
+            let expected = recipe.expected(input_seed(case, 0, input)).into_iter();
+            assert!(
+                expected.map(|(_, item)| item).eq(seen),
+                "case {case}: {recipe:?}"
+            );
+        }
     }
 }

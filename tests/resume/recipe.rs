@@ -29,8 +29,9 @@ enum Op {
     Place,
     Retry,
     Zip(Recipe),
-    Chain(Recipe),
-    Interleave(Recipe),
+    /// The other input, and the number of epochs.
+    Chain(Recipe, u64),
+    Interleave(Recipe, u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,15 +104,17 @@ impl Op {
             (15, _) => Self::Place,
             (16, _) => Self::Retry,
             (17, Some(other)) => Self::Zip(other),
-            (18, Some(other)) => Self::Chain(other),
-            (19, Some(other)) => Self::Interleave(other),
+            (18, Some(other)) => Self::Chain(other, rng.range(1..3)),
+            (19, Some(other)) => Self::Interleave(other, rng.range(1..3)),
             _ => Self::Take(rng.range(0..120)),
         }
     }
 
     fn can_fail(&self) -> bool {
         match self {
-            Self::Chain(other) | Self::Interleave(other) => other.ops.iter().any(Self::can_fail),
+            Self::Chain(other, _) | Self::Interleave(other, _) => {
+                other.ops.iter().any(Self::can_fail)
+            }
             _ => matches!(self, Self::Fail(_)),
         }
     }
@@ -168,10 +171,12 @@ impl Op {
             Self::Zip(ref other) => feedrail::zip(p, other.build(rng).skip_errors(u64::MAX))
                 .map(|(a, b)| stir(a) + b)
                 .boxed_resumable(),
-            Self::Chain(ref other) => feedrail::chain([p, other.build(rng)]).boxed_resumable(),
-            Self::Interleave(ref other) => {
-                feedrail::interleave([p, other.build(rng)]).boxed_resumable()
-            }
+            Self::Chain(ref other, epochs) => feedrail::chain([p, other.build(rng)])
+                .epochs(epochs)
+                .boxed_resumable(),
+            Self::Interleave(ref other, epochs) => feedrail::interleave([p, other.build(rng)])
+                .epochs(epochs)
+                .boxed_resumable(),
         }
     }
 }
@@ -245,9 +250,21 @@ impl Recipe {
                 random_stages: 0,
             };
         };
-        if let Op::Zip(other) | Op::Chain(other) | Op::Interleave(other) = op {
+        if let Op::Zip(other) = op {
             let first = self.model(before, key(seed, INPUT, 0));
-            return first.join(op, other.model(&other.ops, key(seed, INPUT, 1)));
+            return first.zip(other.model(&other.ops, key(seed, INPUT, 1)));
+        }
+        if let Op::Chain(other, epochs) | Op::Interleave(other, epochs) = op {
+            let epoch = |epoch| {
+                let seed = |input| input_seed(seed, epoch, input);
+                self.model(before, seed(0))
+                    .in_turns(op, other.model(&other.ops, seed(1)))
+            };
+            let mut whole = epoch(0);
+            whole
+                .epochs
+                .extend((1..*epochs).flat_map(|later| epoch(later).epochs));
+            return whole;
         }
         let mut model = self.model(before, seed);
         model.apply(op);
@@ -272,29 +289,36 @@ fn key(parent: u64, purpose: u64, part: u64) -> u64 {
     derive(derive(parent, purpose), part)
 }
 
+/// The seed of an input of a chain, an interleave or a merge.
+pub fn input_seed(seed: u64, epoch: u64, input: u64) -> u64 {
+    derive(key(seed, INPUT, epoch), input)
+}
+
 impl Model {
-    fn join(mut self, op: &Op, other: Self) -> Self {
+    fn zip(mut self, other: Self) -> Self {
         self.random_stages = self.random_stages.max(other.random_stages);
-        if let Op::Zip(_) = op {
-            let mut partners = other.epochs.into_iter().flatten();
-            self.retain(|item| {
-                let partner = partners.next();
-                item.value = stir(item.value) + partner.map_or(0, |partner| partner.value);
-                partner.is_some()
-            });
-            return self;
-        }
-        let epochs = self.epochs.len().max(other.epochs.len());
-        self.epochs.resize(epochs, Vec::new());
-        for (ours, theirs) in self.epochs.iter_mut().zip(other.epochs) {
-            for (turn, item) in theirs.into_iter().enumerate() {
-                match op {
-                    Op::Chain(_) => ours.push(item),
-                    _ => ours.insert((2 * turn + 1).min(ours.len()), item),
-                }
+        let mut partners = other.epochs.into_iter().flatten();
+        self.retain(|item| {
+            let partner = partners.next();
+            item.value = stir(item.value) + partner.map_or(0, |partner| partner.value);
+            partner.is_some()
+        });
+        self
+    }
+
+    /// One epoch of a chain or an interleave.
+    fn in_turns(self, op: &Op, other: Self) -> Self {
+        let mut items = self.epochs.concat();
+        for (turn, item) in other.epochs.into_iter().flatten().enumerate() {
+            match op {
+                Op::Chain(..) => items.push(item),
+                _ => items.insert((2 * turn + 1).min(items.len()), item),
             }
         }
-        self
+        Self {
+            epochs: vec![items],
+            random_stages: self.random_stages.max(other.random_stages),
+        }
     }
 
     fn retain(&mut self, mut keep: impl FnMut(&mut Item) -> bool) {
@@ -313,7 +337,7 @@ impl Model {
         let (ordinal, mut count, mut state) = (self.random_stages, 0.., 0);
         self.random_stages += u64::from(matches!(op, Op::Random | Op::Shuffle(_)));
         match *op {
-            Op::Prefetch | Op::RateLimit | Op::Zip(_) | Op::Chain(_) | Op::Interleave(_) => {}
+            Op::Prefetch | Op::RateLimit | Op::Zip(_) | Op::Chain(..) | Op::Interleave(..) => {}
             Op::Map | Op::ParMap | Op::MapAsync | Op::Retry => self.set(|item| stir(item.value)),
             Op::Filter(k) | Op::Fail(k) => self.retain(|item| item.value % k != 0),
             Op::Random => {

@@ -156,7 +156,10 @@ fn files() {
 #[test]
 fn joins_states_and_skips() {
     let plan = |len: u64| numbers(len).shuffle().epochs(9).pipeline();
-    assert_continues("chain", feedrail::chain([plan(5), plan(4)]).seed(2));
+    assert_continues(
+        "chain",
+        feedrail::chain([plan(1), plan(4)]).epochs(3).seed(2),
+    );
     assert_continues(
         "interleave",
         feedrail::interleave([plan(2), plan(9), plan(4)]),

@@ -46,14 +46,17 @@ fn a_state_is_saved_as_of_the_last_delivery_whatever_was_read_ahead() {
 #[test]
 fn a_state_that_does_not_fit_is_a_clear_error() {
     let with = |state: f64| numbers(3).pipeline().map_with_state(state, |_, n| n);
-    let unsaveable = serde_json::to_string(&with(f64::INFINITY).checkpoint());
-    assert_mentions(&unsaveable.unwrap_err(), &["a state", "JSON"]);
-
     let mut other = numbers(3)
         .pipeline()
         .map_with_state(String::new(), |_, n| n);
     let refusal = other.restore(&with(0.5).checkpoint()).unwrap_err();
-    assert_mentions(&refusal, &["does not fit", "expected a string"]);
+    assert_mentions(
+        &refusal,
+        &[
+            "the state of a map or a filter does not fit",
+            "Expected string",
+        ],
+    );
 
     let panicking = numbers(3)
         .pipeline()
@@ -62,6 +65,25 @@ fn a_state_that_does_not_fit_is_a_clear_error() {
     assert_eq!(
         (error.kind(), error.place().unwrap().index()),
         (ErrorKind::Panic, Some(2))
+    );
+}
+
+#[test]
+fn a_state_that_json_cannot_hold_comes_back_as_it_was() {
+    let first = (f32::INFINITY, None, std::collections::BTreeMap::new());
+    let build = || {
+        numbers(4)
+            .pipeline()
+            .map_with_state(first.clone(), |state, n| {
+                let before = format!("{state:?}");
+                state.1 = Some([Some(f64::NAN), None, Some(-f64::INFINITY), Some(0.1)][n as usize]);
+                state.2.insert((n, n), u128::MAX);
+                before
+            })
+    };
+    assert_mentions(
+        &assert_resumes_everywhere(build)[1],
+        &["(inf, Some(Some(NaN)), {(0, 0): 34"],
     );
 }
 

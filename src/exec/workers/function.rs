@@ -71,7 +71,7 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(
         &self,
         worker_state: &mut WorkerState<W>,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::deal::Share;
 use crate::checkpoint::Part;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, FilePlace, Place, Result};
 use crate::formats::FileFormat;
 use crate::io::{ByteSource, DataFile};
 
@@ -128,13 +128,13 @@ pub(in crate::formats) enum RecordPlace {
 
 impl RecordPlace {
     pub(in crate::formats) fn place(&self) -> Place {
-        let mut place = Place::default();
+        let mut place = FilePlace::default();
         match self {
             Self::Line(line) => place.line = Some(*line),
             Self::Row(row) => place.row = Some(*row),
             Self::Key(key) => place.key = Some(key.clone()),
         }
-        place
+        place.into()
     }
 
     pub(in crate::formats) fn annotate(&self, error: Error) -> Error {

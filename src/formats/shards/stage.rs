@@ -257,7 +257,7 @@ impl<F: Format> Run for ShardsRun<F> {
                     tag.index = number;
                 }
                 let origin = || Arc::new(InFile(chunk.file.clone(), at)) as Arc<dyn Origin>;
-                tag.origin = Some(if is_shared {
+                tag.origin.0 = Some(if is_shared {
                     head.origin.get_or_insert_with(origin).clone()
                 } else {
                     origin()

@@ -1,6 +1,7 @@
 //! Erases the type of a chain of stages.
 
 use std::any::Any;
+use std::any::TypeId;
 use std::marker::PhantomData;
 use std::task::{Context, Poll};
 
@@ -39,7 +40,9 @@ impl<T: Send + 'static, Timing: 'static> Stage for Boxed<T, Timing> {
     }
 
     fn properties(&self) -> Properties {
-        self.inner.properties()
+        let mut properties = self.inner.properties();
+        properties.is_unsaved |= TypeId::of::<Timing>() != TypeId::of::<Exact>();
+        properties
     }
 
     fn start_position(&self) -> AnyPosition {

@@ -51,7 +51,7 @@ impl<In, Out, W> InlineMap<In, Out, W> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(&self, state: &mut WorkerState<W>, epoch: u64, tag: &mut Tag, item: In) -> Result<Out> {
         let buffers = &self.buffers;
         self.function
@@ -117,7 +117,7 @@ impl<R: Run<Item: Send>, Out: Send + 'static, W: Send + 'static> Run for InlineM
     type Item = Out;
     type Position = R::Position;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Out>> {
         if self.retries.is_some() {
             return self.poll_retries(cx);
@@ -138,7 +138,11 @@ impl<R: Run<Item: Send>, Out: Send + 'static, W: Send + 'static> Run for InlineM
                 self.retries = Some(Box::pin(retries));
                 self.poll_retries(cx)
             }
-            (result, _) => Poll::Ready(Event::of(&map.name, tag, result)),
+            (result, _) => {
+                // The call has put the tag in memory. Moving it from there whole would stall.
+                let Tag { key, index, origin } = tag;
+                Poll::Ready(Event::of(&map.name, Tag { key, index, origin }, result))
+            }
         }
     }
 

@@ -104,7 +104,7 @@ impl<R: Run<Item: Send>> Run for RateLimitRun<R> {
     type Position = R::Position;
 
     /// An item is read before the wait, or a source that is slow once would let two pass together.
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
         let (tag, item) = match self.held.take() {
             Some(held) => held,

@@ -110,30 +110,41 @@ pub struct SkipFirstRun<R> {
     passes: EmptyPassGuard,
 }
 
+impl<R> SkipFirstRun<R> {
+    /// Counts an item or a bad sample, and tells whether to leave it out.
+    #[inline(always)]
+    fn skips(&mut self) -> bool {
+        self.to_read = self.to_read.and_then(|left| left.checked_sub(1));
+        self.passes.saw_item();
+        self.to_read.is_some()
+    }
+}
+
 impl<R: Run> Run for SkipFirstRun<R> {
     type Item = R::Item;
     type Position = Layer<Option<u64>, R::Position>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<R::Item>> {
         loop {
             let demand = demand.saturating_add(self.to_read.unwrap_or(0));
-            let event = ready!(self.upstream.poll(cx, demand));
-            let Some(left) = &mut self.to_read else {
-                return Poll::Ready(event);
-            };
-            if let Event::EpochEnd { last: false } = event {
-                if let Err(empty) = self.passes.saw_end(self.hidden_epochs, self.is_endless) {
-                    return Poll::Ready(Event::Error(empty));
+            return Poll::Ready(match ready!(self.upstream.poll(cx, demand)) {
+                Event::Item(..) if self.skips() => continue,
+                Event::Item(tag, item) => Event::Item(tag, item),
+                Event::Error(error) if error.is_skippable() && self.skips() => continue,
+                Event::Error(error) => Event::Error(error),
+                Event::EpochEnd { last: false } if self.to_read.is_some() => {
+                    if let Err(empty) = self.passes.saw_end(self.hidden_epochs, self.is_endless) {
+                        return Poll::Ready(Event::Error(empty));
+                    }
+                    self.hidden_epochs += 1;
+                    continue;
                 }
-                self.hidden_epochs += 1;
-            } else if *left == 0 || event.is_final() {
-                self.to_read = None;
-                return Poll::Ready(event);
-            } else {
-                self.passes.saw_item();
-                *left -= 1;
-            }
+                Event::EpochEnd { last } => {
+                    self.to_read = None;
+                    Event::EpochEnd { last }
+                }
+            });
         }
     }
 

@@ -58,7 +58,7 @@ impl<R: Run> Run for WithPlaceRun<R> {
     type Item = (R::Item, Place);
     type Position = R::Position;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
         let polled = self.0.poll(cx, demand);
         polled.map(|event| event.and_then(|tag, item| Ok(pair(tag, item)).into()))

@@ -1,12 +1,12 @@
-//! The stage behind `map_with_state`, `filter_with_state` and `with_index`: a closure whose state
-//! is a part of the position.
+//! The stage behind `map_with_state` and `filter_with_state`: a closure whose state is a part of
+//! the position.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use crate::checkpoint::{Layer, OwnState, Part};
 use crate::control::UNLIMITED;
-use crate::error::Result;
+use crate::error::{Result, catch_panic};
 use crate::protocol::{
     Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
 };
@@ -14,8 +14,6 @@ use crate::stats::Role;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum StateKind {
-    /// The state is a count, which is the same on every rank.
-    Index,
     Map,
     /// The closure may give `None`.
     Filter,
@@ -24,7 +22,6 @@ pub(crate) enum StateKind {
 impl StateKind {
     fn name(self) -> &'static str {
         match self {
-            Self::Index => "with_index",
             Self::Map => "map_with_state",
             Self::Filter => "filter_with_state",
         }
@@ -70,7 +67,6 @@ impl<S: Stage, State: OwnState, Out: Send + 'static> Stage for WithState<S, Stat
     fn properties(&self) -> Properties {
         let (properties, name) = (self.upstream.properties(), self.kind.name());
         match self.kind {
-            StateKind::Index => properties.then_counting(Part::new(name)),
             StateKind::Map => properties.then_private(Part::new(name)),
             StateKind::Filter => properties.uneven(name).then_private(Part::new(name)),
         }
@@ -110,18 +106,21 @@ impl<R: Run, State: OwnState, Out: 'static> Run for WithState<R, State, R::Item,
     type Item = Out;
     type Position = Layer<State, R::Position>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Out>> {
         let demand = match self.kind {
             StateKind::Filter => UNLIMITED,
-            StateKind::Index | StateKind::Map => demand,
+            StateKind::Map => demand,
         };
         loop {
             return Poll::Ready(match ready!(self.upstream.poll(cx, demand)) {
                 Event::Item(tag, item) => {
-                    match tag.catch_panic(&self.name, || (self.apply)(&mut self.state, item)) {
-                        Ok(Some(item)) => Event::Item(tag, item),
-                        Ok(None) => continue,
+                    match tag.attach(
+                        &self.name,
+                        catch_panic(|| Ok((self.apply)(&mut self.state, item))),
+                    ) {
+                        Ok((tag, Some(item))) => Event::Item(tag, item),
+                        Ok((_, None)) => continue,
                         Err(panic) => Event::Error(panic),
                     }
                 }

@@ -41,6 +41,9 @@ pub(super) struct Contents<T> {
     /// At a ratio of `s` samples to `i` inserts, an insert adds `s` to this, and a draw takes `i`.
     #[serde(rename = "credit")]
     pub(super) credit: u64,
+    /// That `i`, so that the credit keeps its worth under another ratio.
+    #[serde(rename = "price")]
+    pub(super) price: u64,
     /// The oldest is first.
     #[serde(rename = "items")]
     pub(super) items: VecDeque<T>,
@@ -53,6 +56,7 @@ impl<T> ReplayBuffer<T> {
             capacity,
             drawn: 0,
             credit: 0,
+            price: 1,
             items: VecDeque::new(),
         })
     }

@@ -75,11 +75,16 @@ impl<S: Stage<Item: Clone>> Stage for Replay<S> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        let mut contents = self.buffer.lock();
+        let price = std::mem::replace(&mut contents.price, self.pacing.inserts);
+        contents.credit = contents.credit.saturating_mul(contents.price) / price.max(1);
+        drop(contents);
         Ok(ReplayRun {
             name: self.name.clone(),
             buffer: self.buffer.clone(),
             pacing: self.pacing,
             key: Purpose::Replay.key(scope.seed, 0),
+            may_owe: true,
             gate: scope.gate.clone(),
             upstream: scope.with_unknown_ratio().open(&self.upstream, at)?,
         })
@@ -93,13 +98,18 @@ pub struct ReplayRun<R: Run> {
     pacing: Pacing,
     /// The key from which the keys of the draws are derived.
     key: u64,
+    /// Whether a draw may be owed. If not, the buffer need not be locked to find out.
+    may_owe: bool,
     gate: RunGate,
 }
 
 impl<R: Run<Item: Clone>> ReplayRun<R> {
     /// Inserts `new`, if there is one, and then draws, if a draw is owed.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, new: Option<R::Item>) -> Option<Event<R::Item>> {
+        if !std::mem::take(&mut self.may_owe) && new.is_none() {
+            return None;
+        }
         let contents = &mut *self.buffer.lock();
         if let Some(item) = new {
             if contents.items.len() == contents.capacity {
@@ -116,6 +126,7 @@ impl<R: Run<Item: Clone>> ReplayRun<R> {
         let tag = Tag::new(derive(self.key, contents.drawn), contents.drawn);
         contents.credit -= self.pacing.inserts;
         contents.drawn += 1;
+        self.may_owe = contents.credit >= self.pacing.inserts;
         let index = Rng::new(tag.key).below(contents.items.len() as u64);
         let item = catch_panic(|| Ok(contents.items[index as usize].clone()));
         Some(Event::of(&self.name, tag, item))
@@ -126,7 +137,7 @@ impl<R: Run<Item: Clone + Send>> Run for ReplayRun<R> {
     type Item = R::Item;
     type Position = R::Position;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<R::Item>> {
         ready!(self.gate.poll_open(cx));
         let mut new = None;

@@ -35,37 +35,55 @@ impl<T> EpochStream<T> {
     /// Returns `None` at the end of the stream.
     #[inline(always)]
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event<T>>> {
-        let polled = catch_panic(|| Ok(self.stream.poll_next_unpin(cx)));
-        let result =
-            match ready!(polled.unwrap_or_else(|panic| Poll::Ready(Some(Err(panic.into()))))) {
-                Some(Ok(item)) => {
-                    self.suspect = None;
-                    Ok(item)
-                }
-                Some(Err(cause)) => {
-                    self.suspect = (!cause.is::<Error>()).then(|| cause.to_string());
-                    Err(match Error::from_user(cause) {
-                        // The stream is itself a pipeline, which this error has ended, so skipping
-                        // it would not help.
-                        error if error.was_fatal() && error.is_skippable() => {
-                            error.with_kind(ErrorKind::Source)
-                        }
-                        error => error,
-                    })
-                }
-                None => return Poll::Ready(self.suspect.take().map(|cause| self.died(&cause))),
-            };
-        let tag = Tag::new(derive(self.key, self.index), self.index);
+        // A result that is returned through `catch_panic` is copied, at a cost to a cheap stream.
+        let mut polled = Poll::Pending;
+        let caught = catch_panic(|| {
+            polled = self.stream.poll_next_unpin(cx);
+            Ok(())
+        });
+        if let Err(panic) = caught {
+            return Poll::Ready(Some(Event::Error(self.failed(panic.into()))));
+        }
+        Poll::Ready(match ready!(polled) {
+            Some(Ok(item)) => {
+                self.suspect = None;
+                Some(Event::Item(self.next_tag(), item))
+            }
+            Some(Err(cause)) => Some(Event::Error(self.failed(cause))),
+            None => self
+                .suspect
+                .take()
+                .map(|cause| Event::Error(self.died(&cause))),
+        })
+    }
+
+    #[inline(always)]
+    fn next_tag(&mut self) -> Tag {
+        let index = self.index;
         self.index += 1;
-        Poll::Ready(Some(Event::of(&self.name, tag, result)))
+        Tag::new(derive(self.key, index), index)
     }
 
     #[cold]
-    fn died(&self, cause: &str) -> Event<T> {
+    fn failed(&mut self, cause: BoxError) -> Error {
+        self.suspect = (!cause.is::<Error>()).then(|| cause.to_string());
+        let error = match Error::from_user(cause) {
+            // The stream is itself a pipeline, which this error has ended, so skipping it would
+            // not help.
+            error if error.was_fatal() && error.is_skippable() => {
+                error.with_kind(ErrorKind::Source)
+            }
+            error => error,
+        };
+        self.next_tag().annotate(&self.name, error)
+    }
+
+    #[cold]
+    fn died(&self, cause: &str) -> Error {
         let message = format!(
             "the stream ended straight after an error ({cause}), so data may be missing; if it \
              was only a bad last sample, yield it as `Error::new(ErrorKind::BadSample, ..)`"
         );
-        Event::Error(Error::new(ErrorKind::Source, message).in_stage(&self.name))
+        Error::new(ErrorKind::Source, message).in_stage(&self.name)
     }
 }

@@ -203,8 +203,7 @@ impl<S: Source> Run for FromSourceRun<S> {
         let was_draining = self.scope.is_draining();
         let polled = self.try_poll(cx);
         if polled.is_pending() && !was_draining {
-            let signal = &self.scope.gate.pause.drain;
-            self.drain_waker.register(signal, cx.waker());
+            self.scope.watch_drain(&mut self.drain_waker, cx);
         }
         polled.map(|result| result.unwrap_or_else(Event::Error))
     }

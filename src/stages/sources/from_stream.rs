@@ -51,6 +51,7 @@ impl<T: Send + 'static> Stage for FromStream<T> {
     fn properties(&self) -> Properties {
         Properties {
             rewinds: false,
+            has_channel: self.close.is_some(),
             ..Properties::source(Part::new("stream")).exact_if(false)
         }
     }
@@ -96,14 +97,15 @@ impl<T: Send + 'static> Run for FromStreamRun<T> {
                 None => return Poll::Ready(self.scope.drained()),
             }
         }
-        let Poll::Ready(event) = self.stream.poll(cx) else {
-            if !is_draining {
-                let signal = &self.scope.gate.pause.drain;
-                self.drain_waker.register(signal, cx.waker());
+        match self.stream.poll(cx) {
+            Poll::Ready(Some(event)) => Poll::Ready(event),
+            Poll::Ready(None) => Poll::Ready(Event::EpochEnd { last: true }),
+            Poll::Pending if is_draining => Poll::Pending,
+            Poll::Pending => {
+                self.scope.watch_drain(&mut self.drain_waker, cx);
+                Poll::Pending
             }
-            return Poll::Pending;
-        };
-        Poll::Ready(event.unwrap_or(Event::EpochEnd { last: true }))
+        }
     }
 
     #[inline]

@@ -10,8 +10,8 @@ use crate::checkpoint::{Layer, Part};
 use crate::dataset::{Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{
-    Event, Name, Origin, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope,
-    Stage, Substitutes, Tag, named,
+    Event, Name, Properties, RandomAccess, RankSharing, Remaining, Resume, Run, Scope,
+    SharedOrigin, Stage, Substitutes, Tag, named,
 };
 use crate::rng::{Purpose, Rng, derive};
 use crate::sync::Mutex;
@@ -22,7 +22,7 @@ pub struct Indices {
     len: u64,
     identity: Arc<str>,
     /// Set where the stage that loads the samples cannot say where they are from.
-    pub(crate) origin: Option<Arc<dyn Origin>>,
+    pub(crate) origin: SharedOrigin,
     order: Order,
     epochs: u64,
     sharding: Sharding,
@@ -36,7 +36,7 @@ impl Indices {
             name: "plan".into(),
             len: len as u64,
             identity: identity.into(),
-            origin: None,
+            origin: SharedOrigin::default(),
             order: plan.order.clone(),
             epochs: plan.epochs,
             sharding: plan.sharding,

@@ -39,6 +39,12 @@ fn second_scope(scope: &Scope, at: Pairing) -> Scope {
     }
 }
 
+/// Ranks inputs by what a drain would lose if their partner ended first.
+fn liveness(input: &impl Stage) -> (bool, bool) {
+    let properties = input.properties();
+    (properties.has_channel, !properties.exact)
+}
+
 impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
     type Item = (A::Item, B::Item);
     type Position = ZipPosition<A::Position, B::Position>;
@@ -76,7 +82,13 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.meter.describe(Role::Join, 1);
-        let (first_scope, second_scope) = (scope.input(0), second_scope(&scope, at.pairing));
+        let (mut first_scope, mut second_scope) =
+            (scope.input(0), second_scope(&scope, at.pairing));
+        if !scope.is_exact {
+            let (first, second) = (liveness(&self.first), liveness(&self.second));
+            first_scope.ignores_drain |= first < second;
+            second_scope.ignores_drain |= second < first;
+        }
         let first_left = self.first.remaining(&first_scope, &at.first);
         let second_left = self.second.remaining(&second_scope, &at.second);
         Ok(ZipRun {
@@ -169,30 +181,28 @@ impl<A: Run, B: Run> ZipRun<A, B> {
     /// Lets the second input work while the first has nothing. It is `Ready` only if that has
     /// ended the zip.
     #[cold]
-    fn look_ahead(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<(A::Item, B::Item)>> {
+    fn look_ahead(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Result<()>> {
         match ready!(self.second.poll(cx, demand)) {
-            None if !self.keeps_order => return Poll::Ready(self.end()),
+            None if !self.keeps_order => return Poll::Ready(Ok(())),
             Some(Err(fatal)) if !self.keeps_order && !fatal.is_skippable() => {
-                return Poll::Ready(Event::Error(fatal.in_stage(&self.name)));
+                return Poll::Ready(Err(fatal.in_stage(&self.name)));
             }
             next => self.second.next = Some(next),
         }
         Poll::Pending
     }
 
+    #[inline(always)]
     fn end<T>(&mut self) -> Event<T> {
         self.pairing.ended = true;
         Event::EpochEnd { last: true }
     }
 
     #[cold]
-    fn end_epoch<T>(&mut self, last: bool) -> Event<T> {
+    fn end_epoch(&mut self, last: bool) -> Result<()> {
         let ended = self.passes.saw_end(self.epoch, self.is_endless && !last);
         self.epoch += 1;
-        match ended {
-            Ok(()) => Event::EpochEnd { last },
-            Err(empty) => Event::Error(empty.in_stage(&self.name)),
-        }
+        ended.map_err(|empty| empty.in_stage(&self.name))
     }
 }
 
@@ -204,7 +214,7 @@ where
     type Item = (A::Item, B::Item);
     type Position = ZipPosition<A::Position, B::Position>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
         let first = match self.held.take() {
             Some(first) => first,
@@ -212,8 +222,18 @@ where
                 Poll::Ready(Event::Item(tag, item)) => Ok((tag, item)),
                 Poll::Ready(Event::Error(error)) if error.is_skippable() => Err(error),
                 Poll::Ready(Event::Error(fatal)) => return Poll::Ready(Event::Error(fatal)),
-                Poll::Ready(Event::EpochEnd { last }) => return Poll::Ready(self.end_epoch(last)),
-                Poll::Pending => return self.look_ahead(cx, demand),
+                Poll::Ready(Event::EpochEnd { last }) => {
+                    return Poll::Ready(match self.end_epoch(last) {
+                        Ok(()) => Event::EpochEnd { last },
+                        Err(empty) => Event::Error(empty),
+                    });
+                }
+                Poll::Pending => {
+                    return Poll::Ready(match ready!(self.look_ahead(cx, demand)) {
+                        Ok(()) => self.end(),
+                        Err(fatal) => Event::Error(fatal),
+                    });
+                }
             },
         };
         self.passes.saw_item();
@@ -222,7 +242,10 @@ where
             Poll::Ready(Some(Ok(second))) => {
                 self.second.run.save(&mut self.second_position);
                 (self.pairing.pass, self.pairing.spent) = (Some(self.second.pass), 0);
-                first.map(|(tag, first)| (tag, (first, second))).into()
+                match first {
+                    Ok((tag, first)) => Event::Item(tag, (first, second)),
+                    Err(error) => Event::Error(error),
+                }
             }
             Poll::Ready(Some(Err(error))) if error.is_skippable() => {
                 self.pairing.spent += 1;

@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench streams [-- CASE]`. `docs/performance.md` describes the cases.
 
+mod inline;
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::hint::black_box;
@@ -42,6 +44,7 @@ fn main() -> std::io::Result<()> {
     });
     map_async(&runtime);
     tiny();
+    inline::run(&runtime);
     count_wake_ups("wake-ups", Duration::ZERO);
     count_wake_ups("wake-ups-slow-source", Duration::from_micros(12));
     Ok(())
