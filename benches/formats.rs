@@ -157,6 +157,8 @@ fn streams() {
             Review::checksum,
         )
     };
+    let in_order = |files| sum(JsonLines::open(files).unwrap().pipeline(), Review::checksum);
+    case("jsonl-in-order", ROWS, lines, in_order, bare_json);
     let gunzip =
         |file| BufReader::with_capacity(64 << 10, flate2::bufread::MultiGzDecoder::new(file));
     case("jsonl", ROWS, lines, json, bare_json);
@@ -203,13 +205,16 @@ fn streams() {
             Review::checksum,
         )
     };
-    case("csv", ROWS, table, csv, |file| {
+    let bare_csv = |file| {
         csv::Reader::from_reader(file)
             .deserialize()
             .map(Result::unwrap)
             .map(Review::checksum)
             .sum()
-    });
+    };
+    case("csv", ROWS, table, csv, bare_csv);
+    let in_order = |files| sum(Csv::open(files).unwrap().pipeline(), Review::checksum);
+    case("csv-in-order", ROWS, table, in_order, bare_csv);
 
     let columns = || {
         let rows = reviews();
@@ -303,6 +308,17 @@ fn opening() {
         println!("# opening {} {what}: {:.1?}", open(), began.elapsed());
     };
     time("rows", &|| Array::<u8>::open(&array).unwrap().len());
+    let lines = folder.put(
+        "a.jsonl",
+        format!("\"{}\"\n", "x".repeat(397)).repeat(1_000_000),
+    );
+    time("lines of 400 bytes, to index them", &|| {
+        JsonLines::<String>::open(&lines)
+            .unwrap()
+            .indexed()
+            .unwrap()
+            .len()
+    });
     time("documents of 200 tokens", &|| {
         Tokens::open(&tokens, TokenWidth::U16)
             .unwrap()

@@ -87,7 +87,7 @@ pub use pipeline::{
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
-pub use sequence::{Packed, PackedBatch, Padded};
+pub use sequence::{Jagged, Packed, PackedBatch, Padded};
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;
 pub use stats::{StageStats, Stats, Timeline};
@@ -123,6 +123,10 @@ struct StatsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/tokio.md")]
 struct TokioPage;
+
+#[cfg(all(doctest, feature = "parquet"))]
+#[doc = include_str!("../docs/tables.md")]
+struct TablesPage;
 
 #[cfg(all(doctest, feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import psutil
@@ -16,6 +16,7 @@ import psutil
 import data
 
 CORES = len(os.sched_getaffinity(0))
+TABLES = {"table": "parquet", "tsv": "tsv"}
 
 
 def measure(command: list, watch_memory: bool = False) -> dict:
@@ -34,12 +35,19 @@ def measure(command: list, watch_memory: bool = False) -> dict:
 
 def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
     def peer(name: str, settings: list, batches: int) -> tuple:
-        script = [sys.executable, Path(__file__).with_name("loaders.py"), name]
+        script = [sys.executable, Path(__file__).with_name("tables.py" if case in TABLES else "loaders.py"), name]
         commands = {n: [*script, n, case, path, batches] for n in settings}
         best = max(settings, key=lambda n: measure(commands[n])["per_second"]) if len(settings) > 1 else settings[0]
         return f"{name} ({best})", commands[best]
 
-    if case == "tokens":
+    if case in TABLES:
+        batches = 2048 if case == "table" else 384
+        command = [args.feedrail, "table", path, "--batches", batches]
+        ours = {"feedrail": command, "feedrail, shuffled": [*command, "--shuffle"]}
+        ways = {"polars": ["groups", "files", 8192, 131072], "pyarrow": ["groups", 8192, 131072]}
+        ways = ways if case == "table" else {"pyarrow": ["files", 1 << 20, 8 << 20]}
+        peers = [(name, [f"{way}/{n}" for way in each for n in {1, CORES}], batches) for name, each in ways.items()]
+    elif case == "tokens":
         ours = {"feedrail": [args.feedrail, "tokens", path, "--batches", 40000]}
         peers = [("torch", [0, CORES], 3000), ("grain", [0, CORES], 1000), ("spdl", [1, CORES], 200), ("numpy", [1], 20000)]
     else:
@@ -56,7 +64,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
-    parser.add_argument("--cases", default="u8,f32,tokens")
+    parser.add_argument("--cases", default="u8,f32,tokens,table,tsv")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
     parser.add_argument("--cache", type=int, default=4096, help="MiB for the cached run, or 0 for none")
@@ -64,16 +72,20 @@ def main() -> None:
     if args.batches < 8 * CORES:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
-    print(f"{CORES} cores;", ", ".join(f"{name} {version(name)}" for name in ("torch", "torchvision", "grain", "spdl", "numpy")))
-    print("\n| Case | Loader (workers) | Items/s | Of torch | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
+    peers = ("torch", "torchvision", "grain", "spdl", "numpy", "polars", "pyarrow")
+    print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers))
+    print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):
-        path = data.tokens(args.work) if case == "tokens" else args.photos or data.photos(args.work)
+        if case in TABLES:
+            path = data.table(args.work, TABLES[case])
+        else:
+            path = data.tokens(args.work) if case == "tokens" else args.photos or data.photos(args.work)
         commands = contenders(case, path, args)
         rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(args.rounds)]
-        torch = next(iter(commands))
+        reference = next(iter(commands))
         for name, command in commands.items():
             rate, first = (statistics.median(each[name][key] for each in rounds) for key in ("per_second", "first_batch_ms"))
-            ratio = statistics.median(each[name]["per_second"] / each[torch]["per_second"] for each in rounds)
+            ratio = statistics.median(each[name]["per_second"] / each[reference]["per_second"] for each in rounds)
             mib = measure(command, watch_memory=True)["mib"]
             print(f"| {case} | {name} | {rate:,.0f} | {ratio:.2f} | {mib:.0f} | {first:.0f} |", flush=True)
 

@@ -35,3 +35,33 @@ def photos(work: Path) -> Path:
             Image.fromarray(grainy.astype(np.uint8)).save(draft / f"{index}.jpg", quality=96, subsampling=2 * (index % 8 == 0))
         draft.rename(folder)
     return folder
+
+
+def table(work: Path, suffix: str) -> Path:
+    """Two files of 4 x 131,072 rows of clicks: Parquet as pyarrow writes it by default, or headerless TSV."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    folder, group = work / suffix, 131_072
+    if not folder.exists():
+        draft, rng, rows = Path(tempfile.mkdtemp(dir=work)), np.random.default_rng(0), 4 * group
+        for index in range(2):
+            columns = {"label": pa.array(rng.integers(0, 2, rows, dtype=np.int32))}
+            for n in range(1, 14):
+                columns[f"I{n}"] = pa.array(rng.standard_normal(rows, dtype=np.float32), mask=rng.random(rows) < 0.2)
+            for n in range(1, 27):
+                columns[f"C{n}"] = pa.array(rng.zipf(1.2, rows) % 10_000_000)
+            for name in ("hist", "tags"):
+                offsets = np.concatenate([[0], rng.integers(0, 12, rows).cumsum()])
+                lists = pa.ListArray.from_arrays(offsets, rng.integers(0, 1_000_000, offsets[-1]))
+                columns[name] = lists if suffix == "parquet" else pc.binary_join(lists.cast(pa.list_(pa.string())), ",")
+            if suffix == "parquet":
+                pa.parquet.write_table(pa.table(columns), draft / f"{index}.parquet", row_group_size=group)
+            else:
+                options = pa.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+                pa.csv.write_csv(pa.table(columns), draft / f"{index}.tsv", options)
+        draft.rename(folder)
+    return folder

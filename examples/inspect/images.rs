@@ -8,8 +8,9 @@ use feedrail::vision::{Decoder, ImageFolder};
 use serde_json::json;
 
 use crate::common::{Result, about};
+use crate::order::Order;
 
-pub fn describe(root: &Path, files: &Files) -> Result<crate::Lines> {
+pub fn describe(root: &Path, files: &Files, order: Order) -> Result<crate::Lines> {
     let listed = |folder: &ImageFolder| {
         Vec::from_iter((0..folder.len()).filter_map(|index| folder.path(index)))
     };
@@ -24,7 +25,7 @@ pub fn describe(root: &Path, files: &Files) -> Result<crate::Lines> {
             .collect(),
         Err(_) => files.paths().map(|path| (path.into(), None)).collect(),
     };
-    let lines = images.into_iter().pipeline().try_par_map(|(path, label)| {
+    let lines = order.of_dataset(InMemory::from_iter(images)).try_par_map(|(path, label)| {
         let image = Decoder::new()
             .decode(&std::fs::read(&path).map_err(about(&path))?)
             .map_err(about(&path))?;

@@ -6,6 +6,7 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use serde::ser::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+#[derive(Clone)]
 pub enum Json {
     Plain(Value),
     List(Vec<Json>),

@@ -7,6 +7,7 @@ mod common;
 #[cfg(feature = "vision")]
 mod images;
 mod json;
+mod order;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ use serde_json::json;
 
 use common::Result;
 use json::Json;
+use order::Order;
 
 /// Prints each sample as a line of JSON.
 #[derive(clap::Parser)]
@@ -34,6 +36,14 @@ struct Flags {
     /// Stop after this many samples
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+
+    /// Shuffle the samples, as well as their format allows
+    #[arg(long, value_name = "SEED")]
+    shuffle: Option<u64>,
+
+    /// Print only the share of the rank that the environment names; each sample is in one share
+    #[arg(long)]
+    share: bool,
 
     /// The format, if the content and the name do not tell
     #[arg(long, value_name = "F", ignore_case = true)]
@@ -105,17 +115,21 @@ fn open(flags: &Flags) -> Result<Lines> {
             _ => Format::Text,
         },
     };
+    let (seed, rank) = (flags.shuffle, flags.share.then(Rank::from_env).transpose()?);
+    let (order, all) = (Order { seed, rank }, &files.clone());
     Ok(match format {
-        Format::Webdataset => lines(WebDataset::open(files)?.pipeline().map(summary)),
-        Format::Jsonl => lines(JsonLines::<Json>::open(files)?.pipeline()),
-        Format::Text => lines(TextLines::open(files)?.pipeline()),
-        Format::Csv => lines(Csv::<Json>::open(files)?.pipeline()),
-        Format::Npy => array(files)?,
-        Format::Tokens => tokens(files, flags)?,
+        Format::Webdataset => lines(order.of_stream(WebDataset::open(files)?, all).map(summary)),
+        Format::Jsonl => lines(order.of_stream(JsonLines::<Json>::open(files)?, all)),
+        Format::Text => lines(order.of_stream(TextLines::open(files)?, all)),
+        Format::Csv => lines(order.of_stream(Csv::<Json>::open(files)?, all)),
+        Format::Npy => array(files, order)?,
+        Format::Tokens => tokens(files, flags, order)?,
         #[cfg(feature = "parquet")]
-        Format::Parquet => lines(feedrail::formats::Parquet::<Json>::open(files)?.pipeline()),
+        Format::Parquet => {
+            lines(order.of_stream(feedrail::formats::Parquet::<Json>::open(files)?, all))
+        }
         #[cfg(feature = "vision")]
-        Format::Image => images::describe(&flags.files, &files)?,
+        Format::Image => images::describe(&flags.files, &files, order)?,
         #[allow(unreachable_patterns)]
         _ => return Err("this format needs a feature that is off; run with --all-features".into()),
     })
@@ -139,22 +153,24 @@ fn summary(sample: Sample) -> Json {
 }
 
 /// Whole numbers are shown whole, and the rest as floats.
-fn array(files: Files) -> Result<Lines> {
-    fn rows<T: Number + Serialize>(array: Array<T>) -> Lines {
+fn array(files: Files, order: Order) -> Result<Lines> {
+    fn rows<T: Number + Serialize>(array: Array<T>, order: Order) -> Lines {
         lines(
-            array
-                .pipeline()
+            order
+                .of_dataset(array)
                 .map(|row| json!({ "shape": row.shape(), "values": *row })),
         )
     }
     match Array::<i64>::open(files.clone()) {
-        Err(error) if error.kind() == ErrorKind::Config => Ok(rows(Array::<f64>::open(files)?)),
-        Ok(array) if array.dtype() == "u64" => Ok(rows(Array::<u64>::open(files)?)),
-        opened => Ok(rows(opened?)),
+        Err(error) if error.kind() == ErrorKind::Config => {
+            Ok(rows(Array::<f64>::open(files)?, order))
+        }
+        Ok(array) if array.dtype() == "u64" => Ok(rows(Array::<u64>::open(files)?, order)),
+        opened => Ok(rows(opened?, order)),
     }
 }
 
-fn tokens(files: Files, flags: &Flags) -> Result<Lines> {
+fn tokens(files: Files, flags: &Flags, order: Order) -> Result<Lines> {
     let width = match flags
         .dtype
         .ok_or("raw token ids need their width: --dtype u16 or --dtype u32")?
@@ -166,8 +182,12 @@ fn tokens(files: Files, flags: &Flags) -> Result<Lines> {
     if tokens.is_empty() {
         return Ok(lines(std::iter::empty::<()>().pipeline()));
     }
-    let ids = tokens.windows::<u32>(1)?.in_order().batches(flags.window);
-    Ok(lines(ids.map(
-        |ids| json!({ "shape": [ids.len()], "values": *ids }),
-    )))
+    let whole = tokens.windows::<u32>(flags.window.min(tokens.len()))?;
+    let rest = tokens.len().saturating_sub(whole.len() * flags.window);
+    let rest = (rest > 0).then(|| tokens.windows_every(rest, tokens.len() - rest)?.load(1));
+    let rest: InMemory<Vec<u32>> = rest.into_iter().collect::<Result<_>>()?;
+    let ids = order.of_dataset(whole.concat(rest));
+    Ok(lines(
+        ids.map(|ids| json!({ "shape": [ids.len()], "values": ids })),
+    ))
 }

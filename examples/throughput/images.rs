@@ -53,6 +53,7 @@ pub fn from_folder(began: Instant, folder: &Path, cache: Option<usize>, flags: &
 
 pub fn from_shards(began: Instant, pattern: &Path, flags: &Flags) -> Result {
     let samples = WebDataset::open(pattern)?
+        .blocks()
         .shuffle()
         .interleave(2)
         .repeat()

@@ -4,6 +4,7 @@
 mod common;
 #[cfg(feature = "vision")]
 mod images;
+mod table;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,7 +16,7 @@ use serde_json::json;
 
 use common::Result;
 
-/// Measures how fast batches arrive. The image cases need `--features vision`.
+/// Measures how fast batches arrive. Images need `--features vision`, and Parquet `parquet`.
 #[derive(clap::Parser)]
 enum Case {
     /// Shuffled windows of 2,048 raw u16 tokens, in batches of 32, as i64. It counts tokens
@@ -24,6 +25,21 @@ enum Case {
 
         /// Batches to take, the first included
         #[arg(long, value_name = "N", default_value_t = 20_000)]
+        batches: u64,
+    },
+
+    /// Batches of 8,192 rows of the Parquet or headerless TSV files in a folder. It counts rows
+    ///
+    /// The columns are `label`, `I1` to `I13`, `C1` to `C26`, and the lists `hist` and `tags`
+    Table {
+        folder: PathBuf,
+
+        /// Shuffle the blocks, and the rows within a window
+        #[arg(long)]
+        shuffle: bool,
+
+        /// Batches to take, the first included. The files are repeated as needed
+        #[arg(long, value_name = "N", default_value_t = 1024)]
         batches: u64,
     },
 
@@ -65,6 +81,11 @@ fn run(case: Case) -> Result {
         } => images::from_folder(began, &folder, cache, &flags),
         #[cfg(feature = "vision")]
         Case::Shards { pattern, flags } => images::from_shards(began, &pattern, &flags),
+        Case::Table {
+            folder,
+            shuffle,
+            batches,
+        } => table::run(began, &folder, shuffle, batches),
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
             measure(

@@ -14,6 +14,7 @@ use crate::tensor::{Element, Shape, Tensor, select_rows};
 /// | Batch | On a device |
 /// |---|---|
 /// | a [`Tensor`] or a [`DeviceTensor`] | a `DeviceTensor` |
+/// | a [`Jagged`](crate::Jagged) | the same, of `DeviceTensor`s |
 /// | a `Vec`, such as of names | a `Vec`, still on the host |
 /// | a tuple | a tuple |
 ///
@@ -81,7 +82,7 @@ impl<'a> Upload<'a> {
     }
 
     /// The rows to send of a field that has `rows`, or `None` for the whole field.
-    fn share_of(&mut self, rows: Option<usize>) -> Result<Option<Range<usize>>> {
+    pub(crate) fn share_of(&mut self, rows: Option<usize>) -> Result<Option<Range<usize>>> {
         let Some((part, parts)) = self.part else {
             return Ok(None);
         };
@@ -95,6 +96,17 @@ impl<'a> Upload<'a> {
         }
         let start = |part: usize| part * (rows / parts) + part.min(rows % parts);
         Ok(Some(start(part)..start(part + 1)))
+    }
+
+    /// Sends all of `part`.
+    pub(crate) fn send<T: Element>(&mut self, part: Tensor<T>) -> Result<DeviceTensor<T>> {
+        self.bytes += size_of_val(&*part);
+        let Some(cuda) = &self.device.cuda else {
+            return Ok(DeviceTensor::on_host(part));
+        };
+        let shape = Shape::from_slice(part.shape());
+        let block = cuda.upload(part, self.pin)?.counted_in(&self.backlog);
+        Ok(DeviceTensor::on_gpu(self.device, block, &shape))
     }
 }
 
@@ -111,16 +123,7 @@ impl<T: Element> Transfer for Tensor<T> {
 
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<DeviceTensor<T>> {
         let part = self.share(to.share_of(self.shape().first().copied())?);
-        to.bytes += size_of_val(&*part);
-        let Some(cuda) = &to.device.cuda else {
-            return Ok(DeviceTensor::on_host(part));
-        };
-        let shape = Shape::from_slice(part.shape());
-        Ok(DeviceTensor::on_gpu(
-            to.device,
-            cuda.upload(part, to.pin)?.counted_in(&to.backlog),
-            &shape,
-        ))
+        to.send(part)
     }
 }
 

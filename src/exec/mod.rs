@@ -30,6 +30,8 @@ pub use retry::Retry;
 pub(crate) use retry::Retrying;
 pub(crate) use tuning::WorkerCount;
 pub(crate) use window::{Bounds, Depth, Done, Job, Weigh, Window, Work};
+#[cfg(feature = "parquet")]
+pub(crate) use workers::Relay;
 pub(crate) use workers::{
     AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, Retried, SharedThreads,
     WorkerFn, WorkerState, is_pool_thread,

@@ -15,6 +15,9 @@ fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {
     simdutf8::basic::from_utf8(bytes)
 }
 
+/// What stands for a missing number, in any case.
+pub(super) const NULL_WORDS: [&str; 7] = ["", "na", "n/a", "#n/a", "null", "none", "nan"];
+
 /// How numbers are spelt.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Decimals {
@@ -161,7 +164,7 @@ impl<'a> Value<'a> {
     fn parse<T: FromStr>(self, respell: impl Fn(&str) -> Option<T>) -> Result<T, Error> {
         let text = self.text()?.trim();
         let is_null = || {
-            ["", "na", "n/a", "#n/a", "null", "none", "nan"]
+            NULL_WORDS
                 .iter()
                 .any(|word| text.eq_ignore_ascii_case(word))
         };

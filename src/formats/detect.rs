@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::magic;
 use crate::error::unreadable;
 use crate::error::{Result, warning};
-use crate::io::{DataFile, Files, Input};
+use crate::io::{ByteSource, DataFile, Files, Input};
 
 /// A format that feedrail reads. See [`Files::format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,26 @@ pub(super) fn is_named_compressed(path: &Path) -> bool {
     plain_name(path).1
 }
 
+/// Opens a file whose own bytes can start with gzip's short magic number by chance. They will hardly
+/// form a valid stream. So if decoding fails, and the name does not say compressed, it is read as
+/// it is.
+pub(super) fn open_binary(
+    file: &Arc<DataFile>,
+    bytes: Box<dyn ByteSource>,
+    low_memory: bool,
+) -> Result<Input> {
+    let mut input = Input::open(bytes)?;
+    let is_mistaken = input.is_decoded()
+        && !is_named_compressed(&file.path)
+        && input.peek(1).is_empty()
+        && !input.has_failed_read()
+        && input.check_deferred().is_err();
+    Ok(match is_mistaken {
+        true => Input::raw(file.stream(low_memory)),
+        false => input,
+    })
+}
+
 /// Whether the name is of a kind that often lies beside the data, to describe it.
 fn is_named_as_note(path: &Path) -> bool {
     let (name, _) = plain_name(path);
@@ -83,7 +104,7 @@ impl FileFormat {
         })
     }
 
-    fn of_file(file: &std::sync::Arc<DataFile>) -> Result<Self> {
+    fn of_file(file: &Arc<DataFile>) -> Result<Self> {
         let named = Self::of_name(&file.path);
         let mut input = match Input::open(file.stream(true)) {
             // Token ids can be any bytes.
@@ -108,9 +129,14 @@ impl FileFormat {
 impl Files {
     /// Leaves out a folder's other files, such as a README, if it has any of `formats`.
     pub(super) fn keep_formats(self, formats: &[FileFormat]) -> Self {
-        let fitness = |file: &DataFile| match FileFormat::of_name(&file.path) {
-            Some(found) if formats.contains(&found) => 2 - u8::from(is_named_as_note(&file.path)),
-            _ => 0,
+        self.keep_named(|path| FileFormat::of_name(path).is_some_and(|of| formats.contains(&of)))
+    }
+
+    /// Leaves out a folder's other files, if it has any whose name fits.
+    pub(super) fn keep_named(self, fits: impl Fn(&Path) -> bool) -> Self {
+        let fitness = |file: &DataFile| match fits(&file.path) {
+            true => 2 - u8::from(is_named_as_note(&file.path)),
+            false => 0,
         };
         let best = self
             .0

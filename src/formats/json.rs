@@ -1,12 +1,14 @@
 //! Reads JSON Lines files.
 
 use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+use std::path::Path;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::FileFormat;
-use super::shards::{Format, OpenFile, Reader, Record, Shards};
-use super::text::{Line, Lines, utf8};
+use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
+use super::text::{BLOCK_SIZES, Lines, utf8};
 use crate::error::{Error, Result, bad_sample, unreadable};
 
 /// JSON Lines files, as one `T` for each line that is not blank.
@@ -34,43 +36,83 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     type Item = T;
     type Reader = JsonReader<T>;
 
-    const KIND: FileFormat = FileFormat::JsonLines;
     const NAME: &str = "JSONL";
 
+    fn fits_name(path: &Path) -> bool {
+        FileFormat::of_name(path) == Some(FileFormat::JsonLines)
+    }
+
+    fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
+        Some(BLOCK_SIZES)
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<JsonReader<T>> {
-        Ok(JsonReader(Lines::open(open_file, false)?, PhantomData))
+        // A block that is not the file's first sees only this much of an array.
+        let lines = Lines::open(open_file, false, |head| {
+            let first = head.trim_ascii_start().split(|&byte| byte == b'\n').next();
+            match first.map(<[u8]>::trim_ascii) {
+                Some(b"[") => Err(one_array()),
+                _ => Ok(()),
+            }
+        });
+        Ok(JsonReader(lines?, PhantomData))
     }
 }
 
-#[allow(
-    missing_debug_implementations,
-    reason = "it cannot be named outside the crate"
-)]
+impl<T: DeserializeOwned + 'static> Decode for JsonFormat<T> {
+    type Item = T;
+
+    #[inline]
+    fn decode(&mut self, line: &[u8]) -> Result<T> {
+        serde_json::from_str(utf8(line)?).map_err(|cause| explain(&cause, line))
+    }
+}
+
 pub struct JsonReader<T>(Lines, PhantomData<fn() -> T>);
 
 impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     type Item = T;
+    type Frames = ByteFrames<JsonFormat<T>>;
 
-    fn next(&mut self) -> Result<Option<Record<T>>> {
-        let mut opens_array = None;
-        let record = self.0.decode(|Line { bytes, is_first }| {
-            if is_first && let [b'[', rest @ ..] = bytes.trim_ascii() {
-                let is_open =
-                    serde_json::from_slice::<IgnoredAny>(bytes).is_err_and(|cause| cause.is_eof());
-                let holds_objects = matches!(rest.trim_ascii_start(), [] | [b'{', ..]);
-                opens_array = holds_objects.then_some(is_open);
-            }
-            serde_json::from_str(utf8(bytes)?).map_err(|cause| explain(&cause, bytes))
-        })?;
-        // A list of objects on the first of several lines is a record, such as a conversation.
-        if opens_array.is_some_and(|is_open| is_open || self.0.is_at_end()) {
-            let remedy = "`jq -c '.[]'` converts it";
-            return Err(unreadable(format!(
-                "the file is one JSON array, and not JSON Lines; {remedy}"
-            )));
-        }
-        Ok(record)
+    fn frames(&self, bytes: usize) -> Self::Frames {
+        ByteFrames::new(JsonFormat::default(), bytes)
     }
+
+    #[inline]
+    fn frame(&mut self, into: &mut Self::Frames) -> Result<bool> {
+        let start = into.bytes.len();
+        let line = self.0.next(&mut into.bytes)?;
+        if line.is_some() && self.0.has_given_first() && is_array(&into.bytes[start..], &mut self.0)
+        {
+            return Err(one_array());
+        }
+        Ok(into.push(line))
+    }
+
+    fn cursor(&self) -> FileOffset {
+        self.0.cursor
+    }
+
+    fn reopener(&self) -> Option<Reopener<Self>> {
+        let reopen = self.0.reopener()?;
+        Some(Box::new(move |bytes, at| {
+            Self(reopen(bytes, at), PhantomData)
+        }))
+    }
+}
+
+/// Whether a file with this first line is one array of objects. A list of objects on the first of
+/// several lines is a record, such as a conversation.
+#[cold]
+fn is_array(first: &[u8], rest: &mut Lines) -> bool {
+    let holds_objects = (first.trim_ascii().strip_prefix(b"["))
+        .is_some_and(|inside| matches!(inside.trim_ascii_start(), [] | [b'{', ..]));
+    let is_open = || serde_json::from_slice::<IgnoredAny>(first).is_err_and(|cause| cause.is_eof());
+    holds_objects && (is_open() || rest.is_at_end())
+}
+
+fn one_array() -> Error {
+    unreadable("the file is one JSON array, and not JSON Lines; `jq -c '.[]'` converts it")
 }
 
 /// Rewords a parse error, and adds a hint. serde sees one line at a time, so its own message would

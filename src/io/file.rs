@@ -106,13 +106,23 @@ impl DataFile {
     /// thousands of readers: it then holds no file descriptor between reads, and reads less far
     /// ahead.
     pub(crate) fn stream(self: &Arc<Self>, low_memory: bool) -> Box<dyn ByteSource> {
+        self.stream_of(0..self.size, low_memory)
+    }
+
+    /// Like [`stream`](Self::stream), for only a part of the file.
+    pub(super) fn stream_of(
+        self: &Arc<Self>,
+        range: Range<u64>,
+        low_memory: bool,
+    ) -> Box<dyn ByteSource> {
         match &self.backing {
             #[cfg(feature = "remote")]
-            Backing::Remote(object) => Box::new(ReadAhead::new(object, low_memory)),
+            Backing::Remote(object) => Box::new(ReadAhead::new(object, range, low_memory)),
             Backing::Local(_) => Box::new(LocalStream {
                 file: self.clone(),
                 handle: None,
-                offset: 0,
+                offset: range.start,
+                end: range.end,
                 low_memory,
             }),
         }
@@ -123,16 +133,13 @@ struct LocalStream {
     file: Arc<DataFile>,
     handle: Option<File>,
     offset: u64,
+    end: u64,
     low_memory: bool,
 }
 
 impl Read for LocalStream {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = self
-            .file
-            .size
-            .saturating_sub(self.offset)
-            .min(out.len() as u64);
+        let len = self.end.saturating_sub(self.offset).min(out.len() as u64);
         if len > 0 {
             let read =
                 self.file

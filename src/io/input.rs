@@ -22,6 +22,7 @@ pub trait ByteSource: Read + Send {
     fn start_fetching(&mut self) {}
 }
 
+impl ByteSource for io::Empty {}
 impl ByteSource for MultiGzDecoder<Input> {}
 #[cfg(feature = "zstd")]
 impl ByteSource for zstd::Decoder<'static, Input> {}
@@ -52,14 +53,27 @@ impl Input {
         }
     }
 
-    fn decoded(decoder: impl ByteSource + 'static) -> Self {
+    /// The bytes that a file has from `position` on, which are in memory already.
+    pub(crate) fn of(bytes: Vec<u8>, position: u64) -> Self {
+        Self {
+            source: Box::new(io::empty()),
+            start: 0,
+            end: bytes.len(),
+            buffer: bytes.into(),
+            position,
+            deferred: None,
+            is_decoded: false,
+        }
+    }
+
+    pub(crate) fn decoded(decoder: impl ByteSource + 'static) -> Self {
         Self {
             is_decoded: true,
             ..Self::raw(Box::new(decoder))
         }
     }
 
-    /// Whether the bytes are decompressed, and so differ from those in the file.
+    /// Whether the bytes are decompressed or transcoded, and so differ from those in the file.
     pub(crate) fn is_decoded(&self) -> bool {
         self.is_decoded
     }
@@ -175,17 +189,21 @@ impl Input {
     /// be skipped because nothing follows it. Damage in the middle is fatal.
     #[cold]
     pub(crate) fn explain(&self, cause: io::Error) -> Error {
-        let error = match cause.downcast::<Error>() {
+        Self::explain_cause(cause).at(Place::from(FilePlace {
+            offset: Some(self.position),
+            ..FilePlace::default()
+        }))
+    }
+
+    /// The same, without the offset.
+    pub(crate) fn explain_cause(cause: io::Error) -> Error {
+        match cause.downcast::<Error>() {
             Ok(ours) => ours,
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 bad_sample("the file is cut short")
             }
             Err(cause) => unreadable(format!("the file is damaged: {cause}")),
-        };
-        error.at(Place::from(FilePlace {
-            offset: Some(self.position),
-            ..FilePlace::default()
-        }))
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows what the bytes mean. That is the job of `formats`.
 
+mod around;
 mod file;
 mod input;
 mod list;
@@ -11,6 +12,7 @@ mod remote;
 mod section;
 mod version;
 
+pub(crate) use around::Around;
 pub(crate) use file::DataFile;
 pub(crate) use input::{ByteSource, HEAD, Input};
 pub use list::{Files, IntoFiles};

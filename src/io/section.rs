@@ -34,9 +34,12 @@ pub(crate) struct Section {
 impl Section {
     /// Opens a section for each range. They share one allowance of memory in proportion to their
     /// lengths, which is smaller with `low_memory`. Remote ones start to download at once.
+    ///
+    /// `tail` is the end of the file, which has been read already.
     pub(crate) fn open_all(
         file: &Arc<DataFile>,
         ranges: &[Range<u64>],
+        tail: &Bytes,
         low_memory: bool,
     ) -> Result<Vec<Self>> {
         file.check_ranges(ranges)?;
@@ -46,7 +49,12 @@ impl Section {
         #[cfg(feature = "remote")]
         let requests = Arc::new(tokio::sync::Semaphore::new(16));
         let open = |range: &Range<u64>| {
+            let in_tail = range.start.checked_sub(file.size - tail.len() as u64);
+            let held = in_tail.map_or_else(Bytes::new, |start| {
+                tail.slice(start as usize..(start + (range.end - range.start)) as usize)
+            });
             let (part, downloads) = match &file.backing {
+                _ if in_tail.is_some() => (0, None),
                 Backing::Local(_) => (share(range, 256 << 10).max(SMALLEST_LOCAL_PART), None),
                 #[cfg(feature = "remote")]
                 Backing::Remote(object) => {
@@ -64,8 +72,8 @@ impl Section {
                 file: file.clone(),
                 range: range.clone(),
                 part,
-                held: Bytes::new(),
-                held_end: range.start,
+                held_end: range.start + held.len() as u64,
+                held,
                 downloads,
             }
         };
@@ -95,7 +103,7 @@ impl Section {
         }
         // A caller that has jumped may jump again, so read little.
         let part = match offset > self.held_end {
-            true => self.part.min(SMALLEST_LOCAL_PART),
+            true => 0,
             false => self.part,
         };
         let range = offset..(end + OVERREAD).max(offset + part).min(self.range.end);

@@ -6,6 +6,7 @@
 )]
 
 mod best_fit;
+mod jagged;
 mod pack;
 mod packed;
 mod padded;
@@ -14,6 +15,7 @@ mod token_budget;
 use std::sync::Arc;
 
 use best_fit::BestFit;
+pub use jagged::Jagged;
 use pack::Pack;
 pub use packed::{Packed, PackedBatch};
 pub use padded::Padded;

@@ -5,8 +5,12 @@ mod collate;
 mod dense;
 mod element;
 mod lease;
+#[cfg(feature = "formats")]
+pub(crate) mod prefetch;
 mod row;
 mod storage;
+#[cfg(feature = "formats")]
+pub(crate) mod uncached;
 
 use std::fmt;
 use std::ops::{Deref, DerefMut, Range};

@@ -1,14 +1,18 @@
 //! Every reader, on generated files. `corpus` and `s3` need more, and say so if they are skipped.
 
 mod arrays;
+mod blocks;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
 mod changes;
+mod columns;
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;
+mod custom;
 mod damage;
+mod datasets;
 mod files;
 mod limits;
 mod pages;
@@ -18,5 +22,6 @@ mod s3;
 mod samples;
 mod shards;
 mod tables;
+mod tensors;
 mod text;
 mod webdataset;

@@ -106,3 +106,21 @@ fn write_parquet(columns: Vec<(&str, ArrayRef)>, options: ArrowWriterOptions) ->
 pub fn numbered(numbers: std::ops::Range<u64>) -> String {
     numbers.map(|n| format!("{n}\n")).collect()
 }
+
+/// A file that another program wrote. See `fixtures/make.py`.
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/formats/fixtures")
+        .join(name)
+}
+
+/// Each of `count` lanes.
+pub fn lanes_of(count: usize) -> Vec<feedrail::Lane> {
+    use feedrail::prelude::*;
+    let found = std::sync::Mutex::new(Vec::new());
+    let _ = feedrail::lanes(count, Rank::default(), |lane| {
+        found.lock().unwrap().push(lane);
+        feedrail::ok((0..1).pipeline())
+    });
+    found.into_inner().unwrap()
+}

@@ -199,3 +199,44 @@ fn no_row_is_taken_for_a_title_or_swallowed_by_a_quote() {
         assert_eq!(all(open(text).without_quoting().pipeline()).len(), 3);
     }
 }
+
+#[test]
+fn cells_are_split_as_the_csv_crate_splits_them() {
+    let (folder, mut rng) = (Folder::new(), feedrail::Rng::new(0));
+    let pieces = [
+        "a",
+        "long enough to span words ",
+        "é",
+        ",",
+        "\"",
+        "\"\"",
+        "\n",
+        "\r\n",
+        " ",
+    ];
+    let mut cell =
+        || String::from_iter((0..rng.range(0..6)).map(|_| pieces[rng.range(0..pieces.len())]));
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    (0..3000).for_each(|_| {
+        writer
+            .write_record([cell(), "x".to_owned(), cell()])
+            .unwrap()
+    });
+    let text = [
+        writer.into_inner().unwrap(),
+        b"a\"b,\"c\"d\"e,\"\"\r\"f\",g,".to_vec(),
+    ]
+    .concat();
+    let mut oracle = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(&text[..]);
+    let expected: Vec<Vec<String>> = oracle.deserialize().map(Result::unwrap).collect();
+    let rows = Csv::<Vec<String>>::open(folder.put("a.csv", &text)).unwrap();
+    assert_eq!(
+        all(rows
+            .delimiter(b',')
+            .without_header(["a", "b", "c"])
+            .pipeline()),
+        expected
+    );
+}

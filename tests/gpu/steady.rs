@@ -116,3 +116,35 @@ fn device_0_is_never_touched() {
     read_all(&device, &mut filled(9, |_| 4).to_device(&device)).unwrap();
     assert_eq!([Gpu(0).get("contexts"), Gpu(0).get("calls")], [0, 0]);
 }
+
+#[cfg(feature = "formats")]
+#[test]
+fn a_table_is_written_into_pinned_memory_and_its_lists_arrive() {
+    use feedrail::formats::{Csv, Select};
+
+    let ((gpu, device), folder) = (Gpu::open(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("a.csv");
+    std::fs::write(&path, "n,seen\n1,4 5\n2,\n3,6\n").unwrap();
+    let columns = (Select::<f32>::matrix(["n"]), Select::<i64>::lists("seen"));
+    let batches = Csv::open(path)
+        .unwrap()
+        .tensors(3, columns)
+        .unwrap()
+        .map(|batch| {
+            assert!(
+                batch.0.is_pinned() && batch.1.values.is_pinned() && batch.1.offsets.is_pinned()
+            );
+            batch
+        });
+    let (_, lists) = all(batches.to_device(&device)).remove(0);
+    let read = |tensor: DeviceTensor<i64>| {
+        futures::executor::block_on(tensor.readback().unwrap())
+            .unwrap()
+            .into_vec()
+    };
+    assert_eq!(
+        (read(lists.values), read(lists.offsets)),
+        (vec![4, 5, 6], vec![0, 2, 2, 3])
+    );
+    assert_eq!(gpu.get("pageable copies"), 0);
+}

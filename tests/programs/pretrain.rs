@@ -106,3 +106,31 @@ fn text_goes_through_gpt2s_tokenizer() {
         [[15496, 995, 50256, 15496]]
     );
 }
+
+/// `by-files` was saved when the example dealt whole files to its lanes.
+#[test]
+fn it_restores_a_run_without_blocks_and_takes_data_too_uneven_for_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let lines = String::from_iter((0..99).map(|n| format!("{{\"text\":\"line {n}\"}}\n")));
+    std::fs::write(folder.join("b.jsonl"), lines).unwrap();
+    std::fs::create_dir(folder.join("old")).unwrap();
+    std::fs::write(
+        folder.join("old/rank-0.ckpt"),
+        include_bytes!("by-files/rank-0.ckpt"),
+    )
+    .unwrap();
+    let flags = "--source b.jsonl:1 --lanes 2 --length 8 --global-batch 2 --steps 4";
+    let restored = steps(folder, 1, &format!("{flags} --restore old"));
+    assert_eq!(
+        restored[&4],
+        [
+            [108, 105, 110, 101, 32, 49, 57, 256],
+            [108, 105, 110, 101, 32, 50, 256, 108]
+        ]
+    );
+
+    let uneven = format!("{{\"text\":\"a\"}}\n{{\"text\":\"{}\"}}\n", "b".repeat(99));
+    std::fs::write(folder.join("b.jsonl"), uneven).unwrap();
+    assert_eq!(steps(folder, 1, flags).len(), 4);
+}

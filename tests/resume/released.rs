@@ -133,6 +133,19 @@ fn files() {
             .pipeline(),
     );
 
+    assert_continues("blocks", jsonl().block_bytes(40).interleave(3).pipeline());
+    let table = || {
+        Parquet::open(data("table.parquet"))
+            .unwrap()
+            .shuffle()
+            .repeat()
+    };
+    let lanes = feedrail::lanes(2, Rank::default(), |lane| {
+        let batches = table().lane(lane).tensors(2, Select::<u32>::column("n"))?;
+        feedrail::ok(batches.window(6).map(Tensor::into_vec))
+    });
+    assert_continues("tensors", lanes.unwrap());
+
     let array = Array::<u8>::open(data("labels-idx1-ubyte")).unwrap();
     assert_continues("array", array.shuffle().pipeline().map(|label| label[0]));
     let tokens = Tokens::open(data("tokens.bin"), TokenWidth::U16).unwrap();

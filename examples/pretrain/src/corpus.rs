@@ -52,7 +52,26 @@ impl Corpus {
         ))
     }
 
-    pub fn documents(&self, lane: Lane, encoder: &Arc<Encoder>) -> ResumablePipeline<Vec<u32>> {
+    /// Whether equal bytes give every lane a document, which a few uneven ones may not.
+    pub fn suits_blocks(&self, lanes: usize) -> bool {
+        let Self::Text(shards) = self else {
+            return true;
+        };
+        let share = |lane| feedrail::ok(shards.clone().blocks().lane(lane).pipeline());
+        feedrail::lanes(lanes, Rank::default(), share).is_ok_and(|records| {
+            records
+                .take(lanes as u64)
+                .into_iter()
+                .all(|record| record.is_ok())
+        })
+    }
+
+    pub fn documents(
+        &self,
+        lane: Lane,
+        in_blocks: bool,
+        encoder: &Arc<Encoder>,
+    ) -> ResumablePipeline<Vec<u32>> {
         fn endless<D: Dataset>(all: D, lane: Lane) -> ResumablePipeline<D::Item> {
             all.lane(lane)
                 .shuffle()
@@ -68,8 +87,12 @@ impl Corpus {
                 .try_par_map(move |text| encoder.encode(text))
                 .boxed_resumable(),
             Self::Text(shards) => {
+                let shards = if in_blocks {
+                    shards.clone().blocks()
+                } else {
+                    shards.clone()
+                };
                 let records = shards
-                    .clone()
                     .lane(lane)
                     .shuffle()
                     .interleave(2)

@@ -46,18 +46,25 @@ async fn pretrain(flags: Flags) -> Result {
         sources.push((Corpus::built_in(), 1.0));
     }
 
-    let rows = feedrail::lanes(flags.lanes, rank, |lane| {
-        let documents = sources
+    let build = |in_blocks: bool| {
+        let rows = feedrail::lanes(flags.lanes, rank, |lane| {
+            let documents = sources
+                .iter()
+                .map(|(corpus, weight)| (corpus.documents(lane, in_blocks, &encoder), *weight));
+            feedrail::ok(feedrail::mix(documents).pack(flags.length, 0))
+        })?;
+        let batches = rows
+            .seed(flags.seed)
+            .version(&encoder.version())
+            .batch(flags.global_batch / rank.world_size())
+            .collate();
+        feedrail::ok(batches.prefetch(2))
+    };
+    let mut batches = build(
+        sources
             .iter()
-            .map(|(corpus, weight)| (corpus.documents(lane, &encoder), *weight));
-        feedrail::ok(feedrail::mix(documents).pack(flags.length, 0))
-    })?;
-    let mut batches = rows
-        .seed(flags.seed)
-        .version(&encoder.version())
-        .batch(flags.global_batch / rank.world_size())
-        .collate()
-        .prefetch(2);
+            .all(|(corpus, _)| corpus.suits_blocks(flags.lanes)),
+    )?;
     if let Some(folder) = &flags.restore {
         let saved = Files::from_paths([folder])?;
         let saved = saved
@@ -66,7 +73,12 @@ async fn pretrain(flags: Flags) -> Result {
         let saved: Vec<Checkpoint> = saved
             .map(Checkpoint::load)
             .collect::<feedrail::Result<_>>()?;
-        batches.restore(&Checkpoint::merge(saved).map_err(common::about(folder))?)?;
+        let saved = Checkpoint::merge(saved).map_err(common::about(folder))?;
+        if let Err(refusal) = batches.restore(&saved) {
+            // A run that was begun with whole files dealt to its lanes must go on that way.
+            batches = build(false)?;
+            batches.restore(&saved).map_err(|_| refusal)?;
+        }
     }
 
     let control = batches.controller();

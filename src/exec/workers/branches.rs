@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Wake, Waker, ready};
+use std::task::{Context, Poll, Wake, Waker};
 
 use super::pool::Task;
 use super::running::RunningWorkers;
@@ -19,10 +19,16 @@ use crate::sync::{Mutex, MutexGuard, store_waker, wake};
 
 /// How many chunks of each branch may be ready.
 const DEPTH: usize = 2;
+/// Branches whose chunks are finished apart may have more, while all chunks together take less than
+/// this for each worker.
+const SPARE_BYTES: usize = 32 << 20;
 
 /// Makes chunks of items, one after another. It may block.
 pub(crate) trait Branch: Send + 'static {
     type Chunk: Send + 'static;
+
+    /// Whether its chunks need [`finish`](Self::finish).
+    const FINISHES_APART: bool = false;
 
     /// Returns the next chunk, and whether another may follow.
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Self::Chunk, bool)>;
@@ -31,6 +37,10 @@ pub(crate) trait Branch: Send + 'static {
     fn bytes(_chunk: &Self::Chunk) -> usize {
         0
     }
+
+    /// Does the part of a chunk's work that needs no branch, while another worker makes the next
+    /// chunk. The worker that made the chunk calls this at once. An inline branch never does.
+    fn finish(_chunk: &mut Self::Chunk) {}
 }
 
 /// The consumer's handle on a set of branches, which run either inline or on the pool.
@@ -55,6 +65,9 @@ struct State<B: Branch> {
     /// The chunks that are ready in all the branches, and their size.
     chunks: usize,
     bytes: usize,
+    /// How many chunks a branch may have, while `bytes` is below `spare_bytes`.
+    depth: usize,
+    spare_bytes: usize,
     is_started: bool,
     /// The branch that the consumer waits for.
     awaited: usize,
@@ -67,7 +80,16 @@ struct BranchState<B: Branch> {
     idle: Option<B>,
     /// It has not returned `Pending` since it was last woken.
     is_awake: bool,
-    ready: VecDeque<Result<B::Chunk>>,
+    /// Its chunks with their sizes, in order. One that is being finished is `None`.
+    ready: VecDeque<(Option<Result<B::Chunk>>, usize)>,
+    /// How many chunks the consumer has taken.
+    taken: u64,
+}
+
+impl<B: Branch> BranchState<B> {
+    fn has_next(&self) -> bool {
+        matches!(self.ready.front(), Some((Some(_), _)))
+    }
 }
 
 impl<B: Branch> BranchScheduler<B> {
@@ -86,6 +108,12 @@ impl<B: Branch> BranchScheduler<B> {
             idle: Some(branch),
             is_awake: true,
             ready: VecDeque::new(),
+            taken: 0,
+        };
+        // Few branches keep many workers busy only if each has many chunks under way.
+        let depth = match B::FINISHES_APART {
+            true => DEPTH.max((DEPTH * workers).div_ceil(branches.len().max(1))),
+            false => DEPTH,
         };
         Self::Background(Arc::new_cyclic(|shared| Shared {
             wakers: (0..branches.len())
@@ -97,6 +125,8 @@ impl<B: Branch> BranchScheduler<B> {
                 running: RunningWorkers::default(),
                 chunks: 0,
                 bytes: 0,
+                depth,
+                spare_bytes: SPARE_BYTES.saturating_mul(workers),
                 is_started: false,
                 awaited: 0,
                 consumer: None,
@@ -117,11 +147,8 @@ impl<B: Branch> BranchScheduler<B> {
             Self::Background(shared) => shared,
         };
         let mut state = shared.state.lock();
-        let chunk = state.branches[index].ready.pop_front();
-        if let Some(chunk) = &chunk {
-            state.chunks -= 1;
-            state.bytes -= chunk.as_ref().map_or(0, B::bytes);
-        } else {
+        let chunk = state.take_chunk(index);
+        if chunk.is_none() {
             state.awaited = index;
             store_waker(&mut state.consumer, cx.waker());
         }
@@ -144,7 +171,7 @@ impl<B: Branch> BranchScheduler<B> {
         let state = shared.state.lock();
         Some(Queue {
             len: state.chunks as u64,
-            depth: (state.branches.len() * DEPTH) as u64,
+            depth: (state.branches.len() * state.depth) as u64,
             bytes: Some(state.bytes as u64),
         })
     }
@@ -163,16 +190,37 @@ impl<B: Branch> Drop for BranchScheduler<B> {
 }
 
 impl<B: Branch> State<B> {
-    fn store_chunk(&mut self, index: usize, chunk: Result<B::Chunk>) {
+    /// Keeps a place for a branch's next chunk, and returns that chunk's number.
+    fn reserve(&mut self, index: usize, bytes: usize) -> u64 {
+        let state = &mut self.branches[index];
+        self.bytes += bytes;
+        state.is_awake = true;
+        state.ready.push_back((None, bytes));
+        state.taken + state.ready.len() as u64 - 1
+    }
+
+    fn store_chunk(&mut self, index: usize, number: u64, chunk: Result<B::Chunk>) {
+        let state = &mut self.branches[index];
         self.chunks += 1;
-        self.bytes += chunk.as_ref().map_or(0, B::bytes);
-        self.branches[index].is_awake = true;
-        self.branches[index].ready.push_back(chunk);
+        state.ready[(number - state.taken) as usize].0 = Some(chunk);
+    }
+
+    fn take_chunk(&mut self, index: usize) -> Option<Result<B::Chunk>> {
+        let state = &mut self.branches[index];
+        let (chunk, bytes) = state.has_next().then(|| state.ready.pop_front())??;
+        (self.chunks, self.bytes) = (self.chunks - 1, self.bytes - bytes);
+        state.taken += 1;
+        chunk
     }
 
     fn enqueue(&mut self, index: usize) {
         let state = &mut self.branches[index];
-        let can_run = state.is_awake && state.ready.len() < DEPTH;
+        let depth = if self.bytes < self.spare_bytes {
+            self.depth
+        } else {
+            DEPTH
+        };
+        let can_run = state.is_awake && state.ready.len() < depth;
         self.runnable.extend(
             state
                 .idle
@@ -190,11 +238,49 @@ impl<B: Branch> Shared<B> {
         new_workers.spawn(self);
     }
 
-    fn step(&self, index: usize, branch: &mut B) -> Poll<Result<(B::Chunk, bool)>> {
+    /// Has `branch` make a chunk, and puts both in their places.
+    fn step(self: &Arc<Self>, index: usize, mut branch: B) -> MutexGuard<'_, State<B>> {
         let mut cx = Context::from_waker(&self.wakers[index]);
-        let _permit = ready!(self.gate.pause.poll_enter(&mut cx));
-        let _busy = self.timer.start(self.workers);
-        catch_panic(|| Ok(branch.poll_chunk(&mut cx)))?.map(Ok)
+        let Poll::Ready(permit) = self.gate.pause.poll_enter(&mut cx) else {
+            return self.put_back(index, Some(branch));
+        };
+        let at_work = (self.timer.start(self.workers), permit);
+        let polled = catch_panic(|| Ok(branch.poll_chunk(&mut cx)));
+        let (mut chunk, goes_on) = match polled {
+            Ok(Poll::Ready((chunk, goes_on))) => (Ok(chunk), goes_on),
+            Err(panic) => (Err(panic), false),
+            Ok(Poll::Pending) => {
+                drop(at_work);
+                return self.put_back(index, Some(branch));
+            }
+        };
+        let mut branch = Some(branch);
+        drop_catching_panic(branch.take_if(|_| !goes_on));
+        let at_work = B::FINISHES_APART.then_some(at_work);
+
+        let bytes = chunk.as_ref().map_or(0, B::bytes);
+        let mut state = self.put_back(index, branch);
+        let number = state.reserve(index, bytes);
+        if B::FINISHES_APART {
+            state.enqueue(index);
+            self.spawn_workers(state);
+            chunk = catch_panic(|| {
+                chunk.map(|mut chunk| {
+                    B::finish(&mut chunk);
+                    chunk
+                })
+            });
+            drop(at_work);
+            state = self.state.lock();
+        }
+        state.store_chunk(index, number, chunk);
+        state
+    }
+
+    fn put_back(&self, index: usize, branch: Option<B>) -> MutexGuard<'_, State<B>> {
+        let mut state = self.state.lock();
+        state.branches[index].idle = branch;
+        state
     }
 }
 
@@ -203,21 +289,12 @@ impl<B: Branch> Task for Shared<B> {
         let _runtime = runtime::enter();
         let mut state = self.state.lock();
         while !self.gate.is_cancelled()
-            && let Some((index, mut branch)) = state.runnable.pop_front()
+            && let Some((index, branch)) = state.runnable.pop_front()
         {
             state.branches[index].is_awake = false;
             drop(state);
-            let stepped = self.step(index, &mut branch);
-            let goes_on = matches!(stepped, Poll::Pending | Poll::Ready(Ok((_, true))));
-            let mut branch = Some(branch);
-            drop_catching_panic(branch.take_if(|_| !goes_on));
-
-            state = self.state.lock();
-            state.branches[index].idle = branch;
-            if let Poll::Ready(made) = stepped {
-                state.store_chunk(index, made.map(|(chunk, _)| chunk));
-            }
-            let is_awaited = !state.branches[index].ready.is_empty() && state.awaited == index;
+            state = self.step(index, branch);
+            let is_awaited = state.branches[index].has_next() && state.awaited == index;
             state.enqueue(index);
             if let Some(consumer) = state.consumer.take_if(|_| is_awaited) {
                 drop(state);

@@ -13,6 +13,8 @@ mod map;
 #[cfg(all(test, loom))]
 mod models;
 mod pool;
+#[cfg(any(feature = "parquet", all(test, loom)))]
+mod relay;
 mod running;
 
 pub(crate) use async_map::{AsyncFn, AsyncMap, Retried};
@@ -21,3 +23,5 @@ pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};
 pub(crate) use map::MapWorkers;
 pub(crate) use pool::is_pool_thread;
+#[cfg(feature = "parquet")]
+pub(crate) use relay::Relay;

@@ -11,6 +11,7 @@ use loom::sync::mpsc;
 use loom::thread;
 
 use super::pool::{self, Task};
+use super::relay::Relay;
 use super::{Branch, BranchScheduler, MapWorkers, SharedThreads, WorkerFn};
 use crate::control::{Control, Controller};
 use crate::exec::busy::BusyTimer;
@@ -265,5 +266,60 @@ fn a_branch_that_is_woken_while_it_is_polled_runs_again() {
         assert_eq!(branches.next(0), 0);
         release.join().unwrap();
         assert_eq!(branches.close(), 1);
+    });
+}
+
+/// A branch whose chunks are numbers, which are doubled apart from it.
+struct Doubled(std::ops::Range<u64>);
+
+impl Branch for Doubled {
+    type Chunk = u64;
+
+    const FINISHES_APART: bool = true;
+
+    fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(u64, bool)> {
+        Poll::Ready((self.0.next().unwrap(), !self.0.is_empty()))
+    }
+
+    fn finish(chunk: &mut u64) {
+        *chunk *= 2;
+    }
+}
+
+#[test]
+fn chunks_that_two_workers_finish_arrive_in_order() {
+    model(1, || {
+        let control = Arc::<Control>::default();
+        let (gate, scope) = (RunGate::new(&control.gate), Scope::new(&control, 0, 0, 0));
+        let mut scheduler = BranchScheduler::new(vec![Doubled(1..3)], Some(2), gate, &scope);
+        let mut next = || block_on(poll_fn(|cx| scheduler.poll(0, cx))).unwrap();
+        assert_eq!([next(), next()], [2, 4]);
+        drop(scheduler);
+        block_on(poll_fn(|cx| control.gate.poll_closed(cx)));
+    });
+}
+
+#[test]
+fn a_relay_hands_each_column_on_in_order_and_a_failure_ends_the_wait() {
+    model(3, || {
+        for fails in [false, true] {
+            let relay = Arc::new(Relay::new([0, 0].into_iter()));
+            let run = move |relay: &Relay<u64, (u64, usize)>, slice: u64| {
+                let jobs = [(slice, 0), (slice, 1)].into_iter();
+                relay.run(slice, jobs, |column, &mut (slice, index)| {
+                    assert_eq!(std::mem::replace(column, slice + 1), slice);
+                    match fails && index == 1 {
+                        true => Err(crate::error::Error::config("damaged")),
+                        false => Ok(()),
+                    }
+                })
+            };
+            let shared = relay.clone();
+            let second = thread::spawn(move || run(&shared, 1).is_err());
+            assert_eq!(
+                (run(&relay, 0).is_err(), second.join().unwrap()),
+                (fails, fails)
+            );
+        }
     });
 }

@@ -46,7 +46,26 @@ impl Dtype {
         self.kind == b'f' && <T as NumCast>::from(0.5).and_then(|half| half.to_f64()) != Some(0.5)
     }
 
+    /// Converts stored numbers, with the widest vectors that pay on this processor.
+    #[inline]
     pub(super) fn convert<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            #[allow(unsafe_code, reason = "the instructions are chosen at run time")]
+            // SAFETY: the processor has AVX2.
+            return unsafe { self.convert_with_avx2(bytes, out) };
+        }
+        self.convert_portably(bytes, out)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2")]
+    fn convert_with_avx2<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
+        self.convert_portably(bytes, out)
+    }
+
+    #[inline(always)]
+    fn convert_portably<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
         macro_rules! dispatch {
             ($($kind:literal $size:literal $stored:ty,)*) => {
                 match (self.kind, self.size, self.is_big_endian) {
@@ -67,7 +86,7 @@ impl Dtype {
 }
 
 /// Converts each stored number to `T`. The loop has no early exit, so that it is vectorised.
-#[inline]
+#[inline(always)]
 fn cast<const N: usize, S, T>(
     bytes: &[u8],
     out: &mut [T],

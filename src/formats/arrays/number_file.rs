@@ -10,6 +10,7 @@ use super::dtype::{Dtype, Number};
 use super::mapping;
 use crate::error::{Result, unreadable};
 use crate::io::{DataFile, Input};
+use crate::tensor::prefetch::prefetch_all;
 
 #[derive(Clone)]
 pub(super) struct NumberFile {
@@ -107,6 +108,16 @@ impl NumberFile {
 
     pub(super) fn len(&self) -> usize {
         self.bytes / self.dtype.size
+    }
+
+    /// Starts loading the values from `first` on, if they are in memory. It asks only for the first
+    /// of them, as the processor then follows by itself.
+    #[inline]
+    pub(super) fn prefetch(&self, first: usize) {
+        if let Access::Mapped(_, bytes) | Access::Unpacked(bytes) = &self.access {
+            let bytes = &bytes[first * self.dtype.size..];
+            prefetch_all(&bytes[..bytes.len().min(768)]);
+        }
     }
 
     /// Fills `out` with the values from `first` on.

@@ -1,12 +1,13 @@
 //! Detects a CSV file's delimiter, header and encoding from its start.
 
 use std::collections::BTreeMap;
-use std::io;
 
-use super::rows::{Encoding, Rows};
+use super::cells::{Cells, Encoding};
+use super::rows::{Rows, Syntax};
 use crate::formats::cell::Decimals;
+use crate::formats::shards::RecordPlace;
 use crate::formats::text::line_break;
-use crate::io::{ByteSource, Input};
+use crate::io::Input;
 
 /// The delimiters to try. If two fit equally well, the later one wins. The comma comes early
 /// because it is the likeliest to be part of a cell.
@@ -81,8 +82,6 @@ fn encoding_of(head: &[u8]) -> Encoding {
     }
 }
 
-impl ByteSource for io::Cursor<Vec<u8>> {}
-
 /// The first rows, as one delimiter would cut them.
 struct Table {
     delimiter: u8,
@@ -99,22 +98,30 @@ fn is_number(cell: &str) -> bool {
 
 impl Table {
     fn parse(head: &[u8], delimiter: u8, line_break: u8, from: u64, options: &Options) -> Self {
-        let mut input = Input::raw(Box::new(io::Cursor::new(head.to_vec())));
-        let (mut parser, mut rows) = (
-            Rows::new(delimiter, line_break, usize::MAX, !options.is_unquoted),
-            Vec::new(),
-        );
+        let mut input = Input::of(head.to_vec(), 0);
+        let (is_quoted, limit) = (!options.is_unquoted, usize::MAX);
+        let syntax = Syntax {
+            delimiter,
+            line_break,
+            is_quoted,
+            limit,
+        };
+        let (mut parser, mut rows) = (Rows::new(syntax), Vec::new());
+        let (mut row, mut cells) = (Vec::new(), Cells::default());
         let mut widths = BTreeMap::new();
         // Errors are ignored here. Either the real reader will meet them again, or they only mean
         // that `head` ends in the middle of a row.
         let _ = parser.skip_lines(&mut input, from.saturating_sub(1));
-        while rows.len() < ROWS && parser.read(&mut input).unwrap_or(false) {
-            let cells: Vec<_> = parser
-                .cells()
+        while rows.len() < ROWS
+            && let Ok(Some(RecordPlace::Line(line))) = parser.read(&mut input, &mut row)
+            && cells.split(&std::mem::take(&mut row), &syntax).is_ok()
+        {
+            let cells: Vec<_> = cells
+                .iter()
                 .map(|cell| String::from_utf8_lossy(cell).trim().to_owned())
                 .collect();
             *widths.entry(cells.len()).or_insert(0) += 1;
-            rows.push((parser.first_line, cells));
+            rows.push((line, cells));
         }
         let (width, regular_rows) = widths
             .into_iter()

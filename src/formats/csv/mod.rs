@@ -1,20 +1,28 @@
 //! CSV, as people and spreadsheets save it.
 
+mod cells;
 mod dialect;
+mod header;
+mod numbers;
 mod rows;
+mod slices;
+mod table;
 
 use std::marker::PhantomData;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::cell::{self, Decimals};
-use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
-use super::{FileFormat, text};
+use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
+use super::{FileFormat, cell};
 use crate::checkpoint::Part;
-use crate::error::{Error, ErrorKind, Result, bad_sample, unreadable};
-use crate::io::{HEAD, Input};
-use dialect::{Dialect, Options};
-use rows::{Encoding, Rows};
+use crate::error::{Error, ErrorKind, Result};
+use cells::Cells;
+use dialect::Options;
+use header::Header;
+use table::Table;
 
 /// CSV files, as one `T` a row.
 ///
@@ -49,7 +57,8 @@ impl<T> Csv<T> {
         self
     }
 
-    /// Treats quotes as ordinary text, as many tab-separated files need.
+    /// Treats quotes as ordinary text, as many tab-separated files need. Every line is then a row,
+    /// so a file can be cut into [`blocks`](Shards::blocks).
     pub fn without_quoting(mut self) -> Self {
         self.format.options.is_unquoted = true;
         self
@@ -90,8 +99,17 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     type Item = T;
     type Reader = CsvReader<T>;
 
-    const KIND: FileFormat = FileFormat::Csv;
     const NAME: &str = "CSV";
+
+    fn fits_name(path: &Path) -> bool {
+        FileFormat::of_name(path) == Some(FileFormat::Csv)
+    }
+
+    /// A line break inside quotes looks like any other, so only files without quoting can be cut.
+    /// Each block reads the file's first 64 KiB too.
+    fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
+        self.options.is_unquoted.then_some(1 << 20..=4 << 20)
+    }
 
     fn describe(&self, part: Part) -> Part {
         let Options {
@@ -107,142 +125,58 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
-        let (mut input, is_unicode) = text::open(open_file.bytes)?;
-        let dialect = Dialect::of(input.peek(HEAD), is_unicode, &self.options);
-        let mut reader = CsvReader {
-            input,
-            rows: Rows::new(
-                dialect.delimiter,
-                dialect.line_break,
-                open_file.max_record_bytes,
-                !self.options.is_unquoted,
-            ),
-            columns: self.options.columns.clone().unwrap_or_default(),
-            named: 0,
-            is_spaced: false,
-            encoding: dialect.encoding,
-            decimals: dialect.decimals,
-            cursor: open_file.start,
-            share: open_file.share,
-            record: PhantomData,
-        };
-        if self.options.columns.is_none() {
-            reader.read_header(dialect.header_line)?;
-        }
-        reader.name_columns()?;
-        reader.input.skip_to(open_file.start.offset)?;
-        reader.rows.lines = reader.rows.lines.max(open_file.start.lines);
-        Ok(reader)
+        Ok(CsvReader(
+            Table::open(open_file, &self.options)?,
+            PhantomData,
+        ))
     }
 }
 
-#[allow(
-    missing_debug_implementations,
-    reason = "it cannot be named outside the crate"
-)]
-pub struct CsvReader<T> {
-    input: Input,
-    rows: Rows,
-    columns: Vec<String>,
-    /// The number of columns up to the last that has a name. The rest usually have no values.
-    named: usize,
-    /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
-    is_spaced: bool,
-    encoding: Encoding,
-    decimals: Decimals,
-    cursor: FileOffset,
-    share: Share,
+pub struct CsvReader<T>(Table, PhantomData<fn() -> T>);
+
+impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
+    type Item = T;
+    type Frames = ByteFrames<RowDecoder<T>>;
+
+    fn frames(&self, bytes: usize) -> Self::Frames {
+        let decoder = RowDecoder {
+            header: self.0.header.clone(),
+            cells: Cells::default(),
+            record: PhantomData,
+        };
+        ByteFrames::new(decoder, bytes)
+    }
+
+    #[inline]
+    fn frame(&mut self, into: &mut Self::Frames) -> Result<bool> {
+        self.0.next(&mut into.bytes).map(|row| into.push(row))
+    }
+
+    fn cursor(&self) -> FileOffset {
+        self.0.cursor
+    }
+
+    fn reopener(&self) -> Option<Reopener<Self>> {
+        let reopen = self.0.reopener()?;
+        Some(Box::new(move |bytes, at| {
+            Self(reopen(bytes, at), PhantomData)
+        }))
+    }
+}
+
+pub struct RowDecoder<T> {
+    header: Arc<Header>,
+    cells: Cells,
     record: PhantomData<fn() -> T>,
 }
 
-impl<T: DeserializeOwned> CsvReader<T> {
-    fn read_header(&mut self, line: u64) -> Result<()> {
-        self.rows
-            .skip_lines(&mut self.input, line.saturating_sub(1))?;
-        if self.rows.read(&mut self.input)? {
-            let decoded = self.rows.decode(self.encoding);
-            decoded.map_err(|error| {
-                RecordPlace::Line(self.rows.first_line).annotate(error.with_kind(ErrorKind::Source))
-            })?;
-            self.is_spaced = self
-                .rows
-                .cells()
-                .enumerate()
-                .all(|(index, name)| name.starts_with(b" ") == (index > 0))
-                && self.rows.cells().len() > 1;
-            self.columns = self
-                .rows
-                .cells()
-                .map(|name| {
-                    String::from_utf8_lossy(unspace(name, self.is_spaced))
-                        .trim()
-                        .to_owned()
-                })
-                .collect();
-        }
-        Ok(())
-    }
+impl<T: DeserializeOwned + 'static> Decode for RowDecoder<T> {
+    type Item = T;
 
-    fn name_columns(&mut self) -> Result<()> {
-        self.named = self
-            .columns
-            .iter()
-            .rposition(|name| !name.is_empty())
-            .map_or(0, |last| last + 1);
-        for (index, name) in self
-            .columns
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, name)| name.is_empty())
-        {
-            *name = format!("column {}", index + 1);
-        }
-        let mut seen = std::collections::HashSet::new();
-        match self.columns.iter().find(|&name| !seen.insert(name)) {
-            Some(name) => Err(unreadable(format!(
-                "two columns are named {name:?}; with no header, use `without_header`"
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    fn decode(&mut self) -> Result<T> {
-        self.rows.decode(self.encoding)?;
-        let found = self.rows.cells().count();
-        let filled = self
-            .rows
-            .cells()
-            .rposition(|cell| !cell.is_empty())
-            .map_or(0, |last| last + 1);
-        if found < self.named || filled > self.columns.len() {
-            return Err(bad_sample(format!(
-                "the row has {found} cells, and the header has {}",
-                self.named
-            )));
-        }
-        let cells = self
-            .columns
-            .iter()
-            .map(String::as_str)
-            .zip(self.rows.cells().map(|cell| unspace(cell, self.is_spaced)))
-            .take(self.named.max(filled));
-        if self.named > 1
-            && cells
-                .clone()
-                .all(|(name, cell)| name.as_bytes() == cell.trim_ascii())
-        {
-            return Err(bad_sample("the row repeats the header"));
-        }
-        cell::decode(cells, "column", self.decimals).map_err(fatal_if_column_is_missing)
-    }
-}
-
-/// Strips the space after a delimiter. It also strips the cell's quotes, which the parser takes for
-/// text when they follow a space.
-fn unspace(cell: &[u8], is_spaced: bool) -> &[u8] {
-    match cell {
-        [b' ', b'"', text @ .., b'"'] | [b' ', text @ ..] if is_spaced => text,
-        _ => cell,
+    fn decode(&mut self, row: &[u8]) -> Result<T> {
+        let count = self.header.split(row, &mut self.cells)?;
+        let cells = self.header.named_cells(&self.cells).take(count);
+        cell::decode(cells, "column", self.header.decimals).map_err(fatal_if_column_is_missing)
     }
 }
 
@@ -251,25 +185,5 @@ fn fatal_if_column_is_missing(error: Error) -> Error {
     match error.get_ref().to_string().starts_with("missing field") {
         true => error.with_kind(ErrorKind::Source),
         false => error,
-    }
-}
-
-impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
-    type Item = T;
-
-    fn next(&mut self) -> Result<Option<Record<T>>> {
-        while self.rows.read(&mut self.input)? {
-            if self.cursor.claim(self.share) {
-                (self.cursor.offset, self.cursor.lines) = (self.input.position(), self.rows.lines);
-                let (item, at) = (self.decode(), RecordPlace::Line(self.rows.first_line));
-                return Ok(Some(Record {
-                    item,
-                    at,
-                    bytes: self.rows.bytes(),
-                    after: self.cursor,
-                }));
-            }
-        }
-        Ok(None)
     }
 }

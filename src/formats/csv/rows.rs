@@ -1,250 +1,229 @@
-//! Cuts text into rows of cells with `csv_core`, and finds the damage that it lets pass.
+//! Finds where each row of a CSV file ends, and the damage that would run rows together.
+//!
+//! This is the serial part of reading, so it looks only at line breaks and quotes. `csv_core`
+//! cannot do that without also copying out every cell, which is several times slower.
 
 use std::io::BufRead;
 
-use csv_core::{ReadRecordResult, ReaderBuilder};
-
-use crate::error::{Error, Result, bad_sample, unreadable};
+use crate::error::{Result, bad_sample, unreadable};
 use crate::formats::shards::{RecordPlace, USUAL_RECORD_BYTES, most_parts};
 use crate::io::Input;
 
 /// An empty cell is one byte in the file and dozens in memory, so bytes alone do not bound a row.
 /// This many are allowed unless `max_record_bytes` is raised.
-const MAX_CELLS: usize = 1_000_000;
+pub(super) const MAX_CELLS: usize = 1_000_000;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Encoding {
-    Utf8,
-    Windows1252,
-    /// The file's start is ASCII. A later row is read as UTF-8 if it is valid, or else as
-    /// Windows-1252.
-    Either,
+/// How a file separates its rows and cells.
+#[derive(Clone, Copy)]
+pub(super) struct Syntax {
+    pub(super) delimiter: u8,
+    /// The byte that counts lines. A row ends at either kind of line break.
+    pub(super) line_break: u8,
+    pub(super) is_quoted: bool,
+    /// The most bytes in a row.
+    pub(super) limit: usize,
 }
 
+impl Syntax {
+    #[cold]
+    pub(super) fn check_cells(&self, cells: usize) -> Result<()> {
+        match most_parts(MAX_CELLS, USUAL_RECORD_BYTES, self.limit) {
+            most if cells > most => Err(unreadable(format!(
+                "the row is over the limit of {most} cells, which grows with `max_record_bytes`"
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Rows {
-    parser: csv_core::Reader,
-    /// The delimiter, if quotes have a meaning.
-    quoted_by: Option<u8>,
-    /// The current row as it was written, if it has a quote.
-    raw: Vec<u8>,
-    line_break: u8,
-    limit: usize,
-    most_cells: usize,
-    /// The cells of the current row, end to end. `ends` has where each one ends, and `cells` how
-    /// many there are. Both buffers may be longer than the row needs.
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    cells: usize,
-    /// The line breaks read so far.
-    pub(super) lines: u64,
-    /// The line on which the current row starts, counting from 1.
-    pub(super) first_line: u64,
-    /// Whether the current row ran into the end of the file, with no line break.
-    is_last_unended: bool,
+    syntax: Syntax,
+    /// The line breaks read so far, unless reading began in the middle of the file.
+    pub(super) lines: Option<u64>,
+    /// The offset from which no row is read.
+    pub(super) end: u64,
+    /// Whether a row of only delimiters counts. Spreadsheets leave such rows below a table.
+    pub(super) keeps_empty_cells: bool,
+}
+
+/// What the quotes of a row have shown so far.
+#[derive(Default)]
+struct Quotes {
+    is_open: bool,
+    /// The index just after the last quote that closed a cell.
+    closed_at: Option<usize>,
+    /// Whether text follows such a quote.
+    has_stray: bool,
+}
+
+impl Quotes {
+    /// Takes in `row[from..]`, which ends at a line break. A quote opens a cell only at its start.
+    #[inline]
+    fn scan(&mut self, row: &[u8], from: usize, delimiter: u8) {
+        for at in memchr::memchr_iter(b'"', &row[from..]).map(|at| from + at) {
+            if std::mem::take(&mut self.is_open) {
+                self.closed_at = Some(at + 1);
+                let is_text = |next: &u8| ![b'"', b'\r', b'\n', delimiter].contains(next);
+                self.has_stray |= row.get(at + 1).is_some_and(is_text);
+            } else {
+                self.is_open = at == 0 || self.closed_at == Some(at) || row[at - 1] == delimiter;
+            }
+        }
+    }
+}
+
+/// Whether a row's first line leaves a quote open. Most lines show that by their last quote, so this
+/// goes backwards.
+///
+/// An even run of quotes changes nothing. An odd one at a cell's start opens a cell, or closes one
+/// that is open. After any other odd run no cell is open, whether it closed one or was mere text.
+#[inline]
+fn ends_inside_quotes(mut line: &[u8], delimiter: u8) -> bool {
+    let mut is_inside = false;
+    while let Some(last) = memchr::memrchr(b'"', line) {
+        let before = line[..last].iter().rposition(|&byte| byte != b'"');
+        line = &line[..before.map_or(0, |at| at + 1)];
+        if (last - line.len()).is_multiple_of(2) {
+            if line.last().is_some_and(|&byte| byte != delimiter) {
+                break;
+            }
+            is_inside = !is_inside;
+        }
+    }
+    is_inside
 }
 
 impl Rows {
-    pub(super) fn new(delimiter: u8, line_break: u8, limit: usize, is_quoted: bool) -> Self {
-        let parser = ReaderBuilder::new()
-            .delimiter(delimiter)
-            .quoting(is_quoted)
-            .build();
-        let (text, ends) = (vec![0; 256], vec![0; 16]);
+    pub(super) fn new(syntax: Syntax) -> Self {
+        let (lines, end) = (Some(0), u64::MAX);
         Self {
-            parser,
-            quoted_by: is_quoted.then_some(delimiter),
-            raw: Vec::new(),
-            line_break,
-            limit,
-            most_cells: most_parts(MAX_CELLS, USUAL_RECORD_BYTES, limit),
-            text,
-            ends,
-            cells: 0,
-            lines: 0,
-            first_line: 0,
-            is_last_unended: false,
+            syntax,
+            lines,
+            end,
+            keeps_empty_cells: false,
         }
     }
 
-    /// About how much memory the current row takes.
-    pub(super) fn bytes(&self) -> usize {
-        self.len() + self.cells * size_of::<usize>()
-    }
-
-    fn len(&self) -> usize {
-        self.ends[..self.cells].last().copied().unwrap_or(0)
-    }
-
-    pub(super) fn cells(
-        &self,
-    ) -> impl ExactSizeIterator<Item = &[u8]> + DoubleEndedIterator + Clone {
-        let start = |cell: usize| cell.checked_sub(1).map_or(0, |before| self.ends[before]);
-        (0..self.cells).map(move |cell| &self.text[start(cell)..self.ends[cell]])
-    }
-
-    pub(super) fn skip_lines(&mut self, input: &mut Input, lines: u64) -> Result<()> {
-        while self.lines < lines
-            && input
-                .skip_until(self.line_break)
-                .map_err(|cause| input.explain(cause))?
-                > 0
-        {
-            self.lines += 1;
+    pub(super) fn skip_lines(&mut self, input: &mut Input, count: u64) -> Result<()> {
+        while let Some(lines) = self.lines.as_mut().filter(|lines| **lines < count) {
+            let skipped = input.skip_until(self.syntax.line_break);
+            match skipped.map_err(|cause| input.explain(cause))? {
+                0 => break,
+                _ => *lines += 1,
+            }
         }
         Ok(())
     }
 
-    /// Reads the next row that is not blank. Returns `false` at the end.
-    pub(super) fn read(&mut self, input: &mut Input) -> Result<bool> {
-        loop {
-            while let Some(&byte @ (b'\r' | b'\n')) = input.available()?.first() {
-                self.lines += u64::from(byte == self.line_break);
-                input.consume(1);
+    /// Appends the next row that is not blank to `out`, with its line break if it has one. Returns
+    /// the row's place, or `None` at the end.
+    #[inline]
+    pub(super) fn read(
+        &mut self,
+        input: &mut Input,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<RecordPlace>> {
+        let start = out.len();
+        while input.position() < self.end && !input.available()?.is_empty() {
+            let at = match self.lines {
+                Some(lines) => RecordPlace::Line(lines + 1),
+                None => RecordPlace::Offset(input.position()),
+            };
+            self.append_row(input, out)
+                .map_err(|error| at.annotate(error))?;
+            let is_blank = |&byte: &u8| match byte == self.syntax.delimiter {
+                true => !self.keeps_empty_cells,
+                false => byte.is_ascii_whitespace(),
+            };
+            if out.len() - start > MAX_CELLS || !out[start..].iter().all(is_blank) {
+                return Ok(Some(at));
             }
-            if input.available()?.is_empty() {
-                return Ok(false);
-            }
-            self.first_line = self.lines + 1;
-            let quotes = self
-                .parse(input)
-                .map_err(|error| RecordPlace::Line(self.first_line).annotate(error))?;
-            if quotes > 0 || !self.text[..self.len()].trim_ascii().is_empty() {
-                return Ok(true);
-            }
+            out.truncate(start);
         }
+        Ok(None)
     }
 
-    /// Parses one row, and returns how many quotes it has.
-    fn parse(&mut self, input: &mut Input) -> Result<usize> {
-        let (mut len, mut quotes) = (0, 0);
-        self.cells = 0;
-        self.raw.clear();
+    #[inline]
+    fn append_row(&mut self, input: &mut Input, out: &mut Vec<u8>) -> Result<()> {
+        let (start, mut quotes, mut spans_lines) = (out.len(), Quotes::default(), false);
         loop {
-            let buffered = input.available()?;
-            self.is_last_unended = buffered.is_empty();
-            // If the file has no final line break, add one. It ends the row, except inside quotes.
-            let bytes = if self.is_last_unended {
-                b"\n"
-            } else {
-                buffered
-            };
-            let (outcome, read, written, cells) =
-                self.parser
-                    .read_record(bytes, &mut self.text[len..], &mut self.ends[self.cells..]);
-            (len, self.cells) = (len + written, self.cells + cells);
-            if !self.is_last_unended {
-                let count = |byte: u8| bytecount::count(&bytes[..read], byte);
-                quotes += count(b'"');
-                self.lines += count(self.line_break) as u64;
-                // A row that ends here with no quote cannot have a stray one, and needs no copy.
-                if quotes > 0 || outcome != ReadRecordResult::Record {
-                    self.raw.extend_from_slice(&bytes[..read]);
-                }
-                input.consume(read);
+            let scanned = out.len() - start;
+            let line_break = self.append_line(input, out, start)?;
+            let (
+                row,
+                Syntax {
+                    delimiter,
+                    is_quoted,
+                    ..
+                },
+            ) = (&out[start..], self.syntax);
+            // Only the rows that are checked below need a look at each of their quotes.
+            if is_quoted
+                && (scanned > 0 || delimiter == b'\t' || ends_inside_quotes(row, delimiter))
+            {
+                quotes.scan(row, scanned, delimiter);
             }
-            match outcome {
-                _ if len + self.cells > self.limit => return Err(self.too_long()),
-                _ if self.cells > self.most_cells => {
-                    return Err(unreadable(format!(
-                        "the row is over the limit of {} cells, which grows with `max_record_bytes`",
-                        self.most_cells
-                    )));
-                }
-                ReadRecordResult::Record | ReadRecordResult::End => break,
-                ReadRecordResult::OutputFull => self.text.resize(self.text.len() * 2, 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
-                ReadRecordResult::InputEmpty if !self.is_last_unended => {}
-                ReadRecordResult::InputEmpty if self.lines < self.first_line => {
-                    return Err(bad_sample("the file is cut short, inside a quoted cell"));
-                }
-                ReadRecordResult::InputEmpty => {
+            match (quotes.is_open, line_break) {
+                (false, _) => break,
+                (true, Some(byte)) => spans_lines |= byte == self.syntax.line_break,
+                (true, None) if spans_lines => {
                     return Err(unreadable(
                         "a quote here is never closed; if quotes are text, use `without_quoting`",
                     ));
+                }
+                (true, None) => {
+                    return Err(bad_sample("the file is cut short, inside a quoted cell"));
                 }
             }
         }
         // A stray quote swallows the rows up to the next quote, so check a row that spans lines.
         // Check every row of a tab-separated file, because those are often not quoted at all.
-        let is_suspect = |&delimiter: &u8| {
-            quotes > 0
-                && (delimiter == b'\t'
-                    || self.lines > self.first_line
-                    || (self.lines == self.first_line && !self.raw.ends_with(&[self.line_break])))
-        };
-        if self
-            .quoted_by
-            .filter(is_suspect)
-            .is_some_and(|delimiter| self.has_stray_quote(delimiter))
-        {
+        if quotes.has_stray && (spans_lines || self.syntax.delimiter == b'\t') {
             return Err(unreadable(
                 "text follows a closing quote, so rows may have run together; if quotes are text, use `without_quoting`",
             ));
         }
-        Ok(quotes)
-    }
-
-    /// Whether text follows a quote that closes a cell.
-    fn has_stray_quote(&self, delimiter: u8) -> bool {
-        let (mut is_inside, mut closed_at) = (false, None);
-        memchr::memchr_iter(b'"', &self.raw).any(|at| {
-            if !std::mem::take(&mut is_inside) {
-                is_inside = at == 0 || self.raw[at - 1] == delimiter || closed_at == Some(at - 1);
-                return false;
-            }
-            closed_at = Some(at);
-            self.raw
-                .get(at + 1)
-                .is_some_and(|next| ![b'"', b'\r', b'\n', delimiter].contains(next))
-        })
-    }
-
-    fn too_long(&self) -> Error {
-        unreadable(format!(
-            "the row is over {} bytes, or a quote is not closed; see `max_record_bytes`",
-            self.limit
-        ))
-    }
-
-    /// Makes the current row UTF-8.
-    pub(super) fn decode(&mut self, encoding: Encoding) -> Result<()> {
-        let text = &self.text[..self.len()];
-        let is_fine = match encoding {
-            Encoding::Windows1252 => text.is_ascii(),
-            _ => simdutf8::basic::from_utf8(text).is_ok_and(|text| {
-                self.ends[..self.cells]
-                    .iter()
-                    .all(|&end| text.is_char_boundary(end))
-            }),
-        };
-        if is_fine {
-            return Ok(());
-        }
-        let fault = self.cells().find_map(|cell| str::from_utf8(cell).err());
-        let is_cut = self.is_last_unended && fault.is_some_and(|fault| fault.error_len().is_none());
-        match encoding {
-            Encoding::Utf8 => {
-                return Err(bad_sample(
-                    "the row is not UTF-8, as the rest of the file is",
-                ));
-            }
-            Encoding::Either if is_cut => {
-                return Err(bad_sample("the file is cut short, inside a character"));
-            }
-            _ => {}
-        }
-        let mut text = Vec::new();
-        let ends = self.cells().map(|cell| {
-            text.extend(
-                encoding_rs::WINDOWS_1252
-                    .decode_without_bom_handling(cell)
-                    .0
-                    .bytes(),
-            );
-            text.len()
-        });
-        self.ends = ends.collect();
-        self.text = text;
         Ok(())
+    }
+
+    /// Appends bytes up to and with the next line break, and returns that unless the file ends
+    /// first. The row began at `start`.
+    #[inline]
+    pub(super) fn append_line(
+        &mut self,
+        input: &mut Input,
+        out: &mut Vec<u8>,
+        start: usize,
+    ) -> Result<Option<u8>> {
+        // The delimiters of a very long row, for as long as it has had no quote.
+        let mut delimiters = (out.len() == start).then_some(0);
+        loop {
+            let buffered = input.available()?;
+            let found = memchr::memchr2(b'\n', b'\r', buffered);
+            if out.len() - start + found.unwrap_or(buffered.len()) > self.syntax.limit {
+                return Err(unreadable(format!(
+                    "the row is over {} bytes, or a quote is not closed; see `max_record_bytes`",
+                    self.syntax.limit
+                )));
+            }
+            if found.is_none() {
+                let count = |byte: u8| memchr::memchr_iter(byte, buffered).count();
+                delimiters = delimiters
+                    .filter(|_| count(b'"') == 0)
+                    .map(|sum| sum + count(self.syntax.delimiter));
+                self.syntax.check_cells(delimiters.unwrap_or(0))?;
+            }
+            let line_break = found.map(|at| buffered[at]);
+            let used = found.map_or(buffered.len(), |at| at + 1);
+            out.extend_from_slice(&buffered[..used]);
+            input.consume(used);
+            if let Some(lines) = &mut self.lines {
+                *lines += u64::from(line_break == Some(self.syntax.line_break));
+            }
+            if found.is_some() || used == 0 {
+                return Ok(line_break);
+            }
+        }
     }
 }

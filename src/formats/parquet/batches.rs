@@ -44,7 +44,7 @@ impl Batches {
     /// Returns the next batch, and about how much memory one of its rows takes as an item.
     pub(super) fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
         loop {
-            let Some(group) = self.columns.footer.row_groups().get(self.group) else {
+            let Some(group) = self.columns.leaves.footer.row_groups().get(self.group) else {
                 return Ok(None);
             };
             let rows = group.num_rows() as u64;
@@ -83,7 +83,7 @@ impl Batches {
     /// Opens a decoder at the next row. Its batches have the usual size, or else `fewer` rows.
     fn open(&mut self, fewer: Option<usize>) -> Result<()> {
         self.decoder = None;
-        let usual = (BATCH_BYTES / self.columns.row_bytes(self.group)?).clamp(1, BATCH_ROWS);
+        let usual = (BATCH_BYTES / self.columns.leaves.row_bytes(self.group)?).clamp(1, BATCH_ROWS);
         let guard = Arc::new(BatchGuard::new(fewer.unwrap_or(usual as usize)));
         self.decoder = Some(Decoder {
             batches: self.columns.decoder(self.group, self.row, &guard)?,

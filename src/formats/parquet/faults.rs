@@ -16,3 +16,7 @@ pub(super) fn check_size(what: &str, bytes: u64, limit: usize) -> Result<()> {
     }
     Ok(())
 }
+
+pub(super) fn too_few_values() -> Error {
+    damaged("a page has fewer values than it says")
+}

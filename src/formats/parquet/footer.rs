@@ -1,7 +1,8 @@
 //! Reads and checks a Parquet file's footer.
 
+use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -14,15 +15,100 @@ use parquet::file::metadata::{
 use super::faults::{check_size, damaged};
 use super::thrift::schema_depth;
 use crate::error::{Result, unreadable};
+use crate::formats::shards::{Cut, OpenFile, scale};
 use crate::io::DataFile;
 
 /// The decoders recurse, and an unoptimized build overflows a thread's stack at twice this depth.
 const MAX_DEPTH: usize = 64;
 /// Most footers fit in this many bytes, so fetching them saves a remote file a round trip.
 const TAIL: usize = 64 << 10;
+/// A file up to this size is read in one go, with its footer.
+const SMALL_FILE: u64 = 512 << 10;
+/// How many footers are kept for the other blocks of their files.
+pub(super) const KEPT_FOOTERS: usize = 4;
 
-pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<ArrowReaderMetadata> {
-    let bytes = fetch(file, limit)?;
+#[derive(Clone)]
+pub(super) struct Footer {
+    pub(super) arrow: ArrowReaderMetadata,
+    /// The last bytes of the file, which were read to find the footer.
+    pub(super) tail: Bytes,
+}
+
+impl Footer {
+    /// The rows of a block.
+    ///
+    /// The file's bytes are taken to lie evenly on the row groups' bytes, and those of a group on
+    /// its rows. A lane's first and last row follow from that. Between its blocks, cuts move on to
+    /// the next row group, as a cut inside one has some pages read twice.
+    pub(super) fn rows_of(&self, cut: Option<&Cut>, size: u64) -> Range<u64> {
+        let groups = self.arrow.metadata().row_groups().iter().map(|group| {
+            let sizes = group
+                .columns()
+                .iter()
+                .map(|column| column.compressed_size().max(0) as u64);
+            (
+                sizes.fold(0, u64::saturating_add).clamp(1, size),
+                group.num_rows() as u64,
+            )
+        });
+        let groups = Vec::from_iter(groups);
+        let total = groups
+            .iter()
+            .fold(0, |total: u64, group| total.saturating_add(group.0));
+        // The row at `offset`, and the first row of the next group that starts there or later.
+        let row_at = |offset: u64| {
+            let (mut left, mut first) = (scale(total, offset, size), 0);
+            for &(bytes, rows) in &groups {
+                if left < bytes {
+                    return (
+                        first + scale(rows, left, bytes),
+                        first + if left > 0 { rows } else { 0 },
+                    );
+                }
+                (left, first) = (left - bytes, first + rows);
+            }
+            (first, first)
+        };
+        let Some(Cut { bytes, piece, .. }) = cut else {
+            return 0..row_at(size).0;
+        };
+        let edge = |offset: u64| match offset == piece.start {
+            true => row_at(offset).0,
+            false => row_at(offset).1.min(row_at(piece.end).0),
+        };
+        edge(bytes.start)..edge(bytes.end)
+    }
+}
+
+/// The footers that were read last. Clones of a reader, as in lanes, share them.
+#[derive(Default)]
+pub(super) struct Footers(Mutex<VecDeque<(Arc<DataFile>, Footer)>>);
+
+impl Footers {
+    /// Returns the footer for a block. It is kept only if the file is read in blocks.
+    pub(super) fn get(&self, open_file: &OpenFile) -> Result<Footer> {
+        let OpenFile {
+            file,
+            cut,
+            max_record_bytes: limit,
+            ..
+        } = open_file;
+        let kept = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, footer)) = kept().iter().find(|(other, _)| Arc::ptr_eq(other, file)) {
+            return Ok(footer.clone());
+        }
+        let footer = read_footer(file, *limit)?;
+        let mut kept = kept();
+        if cut.is_some() && !kept.iter().any(|(other, _)| Arc::ptr_eq(other, file)) {
+            kept.truncate(KEPT_FOOTERS - 1);
+            kept.push_front((file.clone(), footer.clone()));
+        }
+        Ok(footer)
+    }
+}
+
+fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
+    let (bytes, tail) = fetch(file, limit)?;
     let depth = schema_depth(&bytes).ok_or_else(|| damaged("its schema is malformed"))?;
     if depth > MAX_DEPTH {
         return Err(unreadable(format!(
@@ -36,12 +122,22 @@ pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<ArrowReaderMe
     let footer = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))
         .map_err(damaged)?;
     check_row_count(&footer)?;
-    ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new()).map_err(damaged)
+    let arrow = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new());
+    Ok(Footer {
+        arrow: arrow.map_err(damaged)?,
+        tail,
+    })
 }
 
-fn fetch(file: &DataFile, limit: usize) -> Result<Bytes> {
+/// Returns the footer's bytes, and all that was read of the file's end.
+fn fetch(file: &DataFile, limit: usize) -> Result<(Bytes, Bytes)> {
     let read = |range: Range<u64>| file.read_ranges(&[range]).map(|mut all| all.remove(0));
-    let tail = read(file.size.saturating_sub(TAIL as u64)..file.size)?;
+    let from = if file.size <= SMALL_FILE {
+        0
+    } else {
+        file.size - TAIL as u64
+    };
+    let tail = read(from..file.size)?;
     let (before, last) = tail
         .split_last_chunk::<FOOTER_SIZE>()
         .ok_or_else(|| damaged("it has no footer"))?;
@@ -54,10 +150,11 @@ fn fetch(file: &DataFile, limit: usize) -> Result<Bytes> {
         .checked_sub(len as u64)
         .ok_or_else(|| damaged("its footer is longer than the file"))?;
     check_size("the footer", len as u64, limit.max(TAIL))?;
-    match before.len().checked_sub(len) {
-        Some(from) => Ok(tail.slice(from..before.len())),
-        None => read(start..end),
-    }
+    let footer = match before.len().checked_sub(len) {
+        Some(from) => tail.slice(from..before.len()),
+        None => read(start..end)?,
+    };
+    Ok((footer, tail))
 }
 
 fn check_row_count(footer: &ParquetMetaData) -> Result<()> {

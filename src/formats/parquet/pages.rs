@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::{Buf, Bytes};
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::errors::Result as ParquetResult;
+use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::offset_index::PageLocation;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::faults::check_size;
+use super::faults::{check_size, damaged};
 use super::guard::{BatchGuard, OpenPage, Stop};
 use super::thrift::page_bytes;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::Section;
 
 /// The most that a batch may take if each of its prefix-coded values is as long as its whole page.
@@ -72,6 +72,14 @@ impl Pages {
             longest_value: None,
             open_page: None,
         })
+    }
+
+    /// Turns an error of the `parquet` crate into ours, which it may stand for.
+    pub(super) fn explain(&self, cause: ParquetError) -> Error {
+        match self.guard.take_stop() {
+            Some(Stop::Failed(error)) => error,
+            _ => damaged(cause),
+        }
     }
 
     fn report(&mut self, page: &Page) -> ParquetResult<()> {

@@ -1,29 +1,41 @@
 //! Streams records from many files, in an order that timing cannot change.
 
+mod block;
 mod deal;
 mod format;
+mod frames;
+mod indexed;
+mod layout;
+mod loaded;
+mod record;
 mod sequence;
 mod stage;
 
 use std::fmt;
 
-pub(super) use deal::Share;
+pub(super) use block::Share;
+#[cfg(feature = "parquet")]
+pub(super) use block::{Block, Cut, scale};
 pub use format::Format;
-pub(super) use format::{FileOffset, OpenFile, Reader, Record, RecordPlace};
-pub(super) use format::{USUAL_RECORD_BYTES, most_parts};
+pub(super) use format::{OpenFile, Reader, Reopener, USUAL_RECORD_BYTES, most_parts};
+pub(super) use frames::{ByteFrames, Decode, Finished, Frames};
+pub(super) use record::{FileOffset, Record, RecordPlace};
+pub(super) use stage::FromShards;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::{Files, IntoFiles};
 use crate::protocol::Remaining;
-use crate::rank::Lane;
+use crate::rank::{Lane, Rank};
 
 /// Files of one streamed format, and the order in which to read them.
 ///
 /// Name it by its format, such as [`JsonLines`](super::JsonLines). By default it
-/// reads one epoch, file after file.
+/// reads one epoch, file after file. To shuffle it or share it out, start with
+/// [`blocks`](Self::blocks).
 ///
-/// Each open file is read and decoded ahead on a worker, by up to four chunks of 1,024 records or
-/// 256 KiB, whatever limit the controller has set.
+/// Workers read ahead and decode on every core, in chunks of 1,024 records or 256 KiB, whatever
+/// limit the controller has set. They hold three chunks for each open file or, if that is more,
+/// two for each core, within 32 MiB a core.
 ///
 /// # Checkpoints
 ///
@@ -39,13 +51,16 @@ use crate::rank::Lane;
 #[must_use = "shards do nothing until they are made a pipeline"]
 pub struct Shards<F> {
     pub(super) format: F,
-    files: Files,
+    pub(super) files: Files,
     identity: String,
-    shuffle: bool,
+    pub(super) shuffle: bool,
+    is_in_blocks: bool,
+    block_bytes: Option<u64>,
     interleave: Option<usize>,
     epochs: u64,
-    lane: Option<Lane>,
-    max_record_bytes: usize,
+    pub(super) lane: Option<Lane>,
+    rank: Option<Rank>,
+    pub(super) max_record_bytes: usize,
 }
 
 impl<F: Format> Shards<F> {
@@ -55,20 +70,57 @@ impl<F: Format> Shards<F> {
     ///
     /// If there is no such file.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
-        let files = files.into_files()?.keep_formats(&[F::KIND]);
+        let files = files.into_files()?.keep_named(F::fits_name);
         Ok(Self {
             format: F::default(),
             identity: files.identity(),
             files,
             shuffle: false,
+            is_in_blocks: false,
+            block_bytes: None,
             interleave: None,
             epochs: 1,
             lane: None,
+            rank: None,
             max_record_bytes: F::MAX_RECORD_BYTES,
         })
     }
 
-    /// Puts the files in a new random order for each epoch, and by default interleaves eight.
+    /// Shuffles and deals blocks in place of files, so that one file serves as well as many.
+    ///
+    /// A block is a range of bytes in plain JSON Lines, text or unquoted CSV, and some row groups
+    /// in Parquet. Any other file is one block. Lanes get equal bytes, and read little besides
+    /// their own. The blocks follow from the files' names and sizes, so nothing is read to find
+    /// them. In a block that is not at its file's start, a record's place is its offset, and not
+    /// its line.
+    ///
+    /// ```
+    /// use feedrail::formats::JsonLines;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("sorted.jsonl");
+    /// std::fs::write(&path, String::from_iter((0..200_000).map(|n| format!("{n}\n"))))?;
+    /// let mut numbers = JsonLines::<u32>::open(&path)?.blocks().shuffle().pipeline().take(16);
+    /// let first = numbers.blocking().collect::<Result<Vec<_>, _>>()?;
+    /// assert!(first.iter().any(|&n| n < 70_000) && first.iter().any(|&n| n > 130_000));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn blocks(mut self) -> Self {
+        self.is_in_blocks = true;
+        self
+    }
+
+    /// Reads [`blocks`](Self::blocks), and sets the size of those that are shuffled.
+    ///
+    /// The default is 1/128 of the lane's share, but from 64 KiB to 4 MiB for lines. Smaller blocks
+    /// mix better, and take more reads.
+    pub fn block_bytes(mut self, bytes: u64) -> Self {
+        self.block_bytes = Some(bytes);
+        self.blocks()
+    }
+
+    /// Puts the blocks, or else the files, in a new random order for each epoch, and interleaves
+    /// several.
     ///
     /// To mix the records further, follow with [`Pipeline::shuffle`](crate::Pipeline::shuffle).
     pub fn shuffle(mut self) -> Self {
@@ -76,9 +128,10 @@ impl<F: Format> Shards<F> {
         self
     }
 
-    /// Keeps this many files open, and takes a record from each in turn.
+    /// Keeps this many blocks or files open, and takes a record from each in turn.
     ///
-    /// They are decoded in parallel, so this also sets how many cores can be used.
+    /// They are read and unpacked in parallel. The default is 1, or 8 for shuffled files. For
+    /// shuffled blocks it is 16, or 8 in Parquet, divided by the number of lanes.
     pub fn interleave(mut self, files: usize) -> Self {
         self.interleave = Some(files);
         self
@@ -97,12 +150,32 @@ impl<F: Format> Shards<F> {
 
     /// Keeps only this lane's share of the records.
     ///
-    /// Every lane gets the same number of whole files. The files left over, which is all of them if
-    /// there are fewer files than lanes, are shared record by record. A lane scans at most two such
-    /// files.
+    /// With [`blocks`](Self::blocks), every lane gets the same number of bytes. Without, it gets
+    /// the same number of whole files. The files left over, which is all of them if there are fewer
+    /// files than lanes, are then shared record by record, and a lane scans at most two of those.
     pub fn lane(mut self, lane: Lane) -> Self {
         self.lane = Some(lane);
         self
+    }
+
+    /// Keeps only this rank's share, for evaluation. Every record is in exactly one rank's.
+    ///
+    /// It reads [`blocks`](Self::blocks), and ranks get equal bytes. Their numbers of records
+    /// differ, so they must not wait for each other at each step. A checkpoint restores only on the
+    /// same rank and world size.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.txt");
+    /// std::fs::write(&path, "a\nb\nc\nd\n")?;
+    /// let rank = feedrail::Rank::new(1, 2)?;
+    /// let mut share = feedrail::formats::TextLines::open(&path)?.shard_exactly_once(rank).pipeline();
+    /// assert_eq!(share.blocking().collect::<Result<Vec<_>, _>>()?, ["c", "d"]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
+        self.rank = Some(rank);
+        self.blocks()
     }
 
     /// Sets the size above which a record is refused.
@@ -117,15 +190,44 @@ impl<F: Format> Shards<F> {
         self
     }
 
-    fn width(&self) -> usize {
-        self.interleave.unwrap_or(if self.shuffle { 8 } else { 1 })
+    /// The same files and settings, read in another format.
+    pub(super) fn map_format<G>(self, change: impl FnOnce(F) -> G) -> Shards<G> {
+        Shards {
+            format: change(self.format),
+            files: self.files,
+            identity: self.identity,
+            shuffle: self.shuffle,
+            is_in_blocks: self.is_in_blocks,
+            block_bytes: self.block_bytes,
+            interleave: self.interleave,
+            epochs: self.epochs,
+            lane: self.lane,
+            rank: self.rank,
+            max_record_bytes: self.max_record_bytes,
+        }
+    }
+
+    /// It is the same whether the records are indexed or loaded.
+    fn dataset_identity(&self) -> String {
+        format!("{} records of {}", F::NAME, self.identity)
+    }
+
+    /// Fails if the order or the share has been set, which a data set's own methods do.
+    fn check_is_whole(&self, method: &str) -> Result<()> {
+        let is_ordered = self.shuffle || self.epochs != 1 || self.interleave.is_some();
+        match is_ordered || self.lane.is_some() || self.rank.is_some() {
+            true => Err(Error::config(format!(
+                "call `{method}` first, and then shuffle, repeat or share the data set"
+            ))),
+            false => Ok(()),
+        }
     }
 }
 
 impl<F: Format> fmt::Debug for Shards<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Shards")
-            .field("format", &F::KIND)
+            .field("format", &F::NAME)
             .field("files", &self.files)
             .field("shuffle", &self.shuffle)
             .field("interleave", &self.width())

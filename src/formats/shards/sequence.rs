@@ -1,53 +1,109 @@
-//! One of the interleaved sequences of files, read chunk by chunk.
+//! One of the interleaved sequences of blocks, read chunk by chunk.
 
+use std::collections::VecDeque;
+use std::iter::StepBy;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::deal::Share;
-use super::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards};
+use super::block::{Block, Blocks, Order};
+use super::{FileOffset, Format, Frames, OpenFile, Reader, Record, RecordPlace, Shards};
 use crate::error::{Place, Result, catch_panic, unreadable};
 use crate::exec::Branch;
-use crate::io::{ByteSource, DataFile};
+use crate::io::{Around, ByteSource, DataFile};
 use crate::protocol::Origin;
 
-const CHUNK_RECORDS: usize = 1024;
-const CHUNK_BYTES: usize = 256 << 10;
+/// A chunk ends at this many records or bytes. Sequences divide the bytes, down to a quarter, so
+/// that their records are still in the cache when the consumer takes them.
+const CHUNK: (usize, usize) = (1024, 256 << 10);
+/// The same, for a sequence on its consumer's thread. There may be thousands of those.
+const INLINE_CHUNK: (usize, usize) = (32, 8 << 10);
 
-/// Some records from one file, which may be followed by the file's end.
-pub(super) struct Chunk<T> {
+type FramesOf<F> = <<F as Format>::Reader as Reader>::Frames;
+
+/// Some records from one block, which may be followed by the block's end.
+pub(super) struct Chunk<F: Format> {
     pub(super) file: Arc<DataFile>,
-    pub(super) records: std::vec::IntoIter<Record<T>>,
-    bytes: usize,
-    /// This is set if the file ends after these records, whether cleanly or with an error.
+    frames: Option<FramesOf<F>>,
+    decoded: VecDeque<Record<F::Item>>,
+    /// This is set if the block ends after these records, whether cleanly or with an error.
     pub(super) end: Option<Result<()>>,
 }
 
-/// Reads its files one after another. It is one branch of a `BranchScheduler`.
-pub(super) struct FileSequence<F: Format> {
+impl<F: Format> Chunk<F> {
+    /// Takes the next record, and decodes it if no worker has.
+    #[inline]
+    pub(super) fn next(&mut self) -> Option<Record<F::Item>> {
+        if self.decoded.is_empty() {
+            self.decode(|decoded| decoded.is_empty());
+        }
+        self.decoded.pop_front()
+    }
+
+    /// Decodes frames for as long as `wants_more` says. A panic ends the block after the records
+    /// before it.
+    fn decode(&mut self, wants_more: impl Fn(&VecDeque<Record<F::Item>>) -> bool) {
+        let Some(frames) = &mut self.frames else {
+            return;
+        };
+        let decoded = catch_panic(|| {
+            while wants_more(&self.decoded) {
+                if !frames.decode_next(&mut self.decoded) {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        });
+        match decoded {
+            Ok(true) => {}
+            Ok(false) => self.frames = None,
+            Err(panic) => (self.frames, self.end) = (None, Some(Err(panic))),
+        }
+    }
+}
+
+/// The blocks that one sequence has yet to open.
+#[derive(Clone)]
+pub(super) struct Unopened {
+    pub(super) blocks: Arc<Blocks>,
+    pub(super) order: Order,
+    /// Their places in the epoch's order.
+    pub(super) places: StepBy<Range<u64>>,
+}
+
+impl Iterator for Unopened {
+    type Item = Block;
+
+    fn next(&mut self) -> Option<Block> {
+        Some(self.blocks.get(self.order.get(self.places.next()?)))
+    }
+}
+
+/// Reads its blocks one after another. It is one branch of a `BranchScheduler`.
+pub(super) struct BlockSequence<F: Format> {
     shards: Arc<Shards<F>>,
-    /// The files that have not been finished, the current one last.
-    files: Vec<(usize, Share)>,
-    /// Where to start reading the current file.
+    current: Option<Block>,
+    later: Unopened,
+    /// Where to start reading the current block.
     start: FileOffset,
     reader: Option<F::Reader>,
-    /// The next file's bytes. If it is remote, they are already being fetched.
+    /// The next block's bytes. If it is remote, they are already being fetched.
     upcoming: Option<Box<dyn ByteSource>>,
-    /// Whether it runs on its consumer's thread. There may be many such sequences, so each reads
-    /// one record at a time and holds little memory.
+    /// Whether it runs on its consumer's thread, and so must hold little memory.
     is_inline: bool,
 }
 
-impl<F: Format> FileSequence<F> {
+impl<F: Format> BlockSequence<F> {
     pub(super) fn new(
         shards: &Arc<Shards<F>>,
-        mut files: Vec<(usize, Share)>,
+        mut blocks: Unopened,
         start: FileOffset,
         is_inline: bool,
     ) -> Self {
-        files.reverse();
         Self {
             shards: shards.clone(),
-            files,
+            current: blocks.next(),
+            later: blocks,
             start,
             reader: None,
             upcoming: None,
@@ -55,24 +111,32 @@ impl<F: Format> FileSequence<F> {
         }
     }
 
-    fn open(&mut self, file: &Arc<DataFile>, share: Share) -> Result<F::Reader> {
-        let bytes = self
-            .upcoming
-            .take()
-            .unwrap_or_else(|| file.stream(self.is_inline));
-        if let (true, [.., (next, _), _]) = (F::IS_SEQUENTIAL && !self.is_inline, &self.files[..]) {
-            self.upcoming
-                .insert(self.shards.files.0[*next].stream(false))
-                .start_fetching();
+    fn bytes_of(&self, block: &Block) -> Box<dyn ByteSource> {
+        let file = &self.shards.files.0[block.file];
+        match &block.cut {
+            Some(cut) if cut.bytes.end - cut.bytes.start < file.size => {
+                Box::new(Around::new(file, &cut.bytes, self.is_inline))
+            }
+            _ => file.stream(self.is_inline),
         }
-        let (file, start) = (file.clone(), std::mem::take(&mut self.start));
-        let max_record_bytes = self.shards.max_record_bytes;
+    }
+
+    fn open(&mut self, block: &Block) -> Result<F::Reader> {
+        let bytes = self.upcoming.take().unwrap_or_else(|| self.bytes_of(block));
+        if F::IS_SEQUENTIAL
+            && !self.is_inline
+            && let Some(next) = self.later.clone().next()
+        {
+            self.upcoming.insert(self.bytes_of(&next)).start_fetching();
+        }
+        let start = std::mem::take(&mut self.start);
         let opened = self.shards.format.open(OpenFile {
-            file,
+            file: self.shards.files.0[block.file].clone(),
             bytes,
             start,
-            share,
-            max_record_bytes,
+            share: block.share,
+            cut: block.cut.clone(),
+            max_record_bytes: self.shards.max_record_bytes,
             low_memory: self.is_inline,
         });
         // The file was readable up to `start` when the checkpoint was taken. To skip it now would
@@ -85,63 +149,65 @@ impl<F: Format> FileSequence<F> {
         )
     }
 
-    /// Reads one chunk into `records`, and returns whether the file has ended.
-    fn read(
-        &mut self,
-        file: &Arc<DataFile>,
-        share: Share,
-        records: &mut Vec<Record<F::Item>>,
-    ) -> Result<bool> {
+    /// Finds the records of one chunk, and returns whether the block has ended.
+    fn frame(&mut self, block: &Block, frames: &mut Option<FramesOf<F>>) -> Result<bool> {
         let reader = match self.reader.take() {
             Some(reader) => reader,
-            None => self.open(file, share)?,
+            None => self.open(block)?,
         };
-        let (reader, mut bytes) = (self.reader.insert(reader), 0);
-        let most = if self.is_inline { 1 } else { CHUNK_RECORDS };
-        while records.len() < most && bytes < CHUNK_BYTES {
-            let Some(record) = reader.next()? else {
-                return Ok(true);
-            };
-            bytes += record.bytes;
-            records.push(record);
+        let (most_records, most_bytes) = match self.is_inline {
+            true => INLINE_CHUNK,
+            false => (CHUNK.0, CHUNK.1 / self.shards.width().min(4)),
+        };
+        let reader = self.reader.insert(reader);
+        let frames = frames.insert(reader.frames(most_bytes + most_bytes / 8));
+        while reader.frame(frames)? {
+            let (records, bytes) = frames.size();
+            if FramesOf::<F>::HOLD_ONE || records >= most_records || bytes >= most_bytes {
+                return Ok(false);
+            }
         }
-        Ok(false)
+        Ok(true)
     }
 }
 
-impl<F: Format> Branch for FileSequence<F> {
-    type Chunk = Chunk<F::Item>;
+impl<F: Format> Branch for BlockSequence<F> {
+    type Chunk = Chunk<F>;
 
-    fn bytes(chunk: &Self::Chunk) -> usize {
-        chunk.bytes
+    const FINISHES_APART: bool = FramesOf::<F>::NEED_DECODING;
+
+    fn bytes(chunk: &Chunk<F>) -> usize {
+        chunk.frames.as_ref().map_or(0, |frames| frames.size().1)
     }
 
-    fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(Self::Chunk, bool)> {
-        // The scheduler starts every sequence, even one with no file left. The consumer never asks
+    fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(Chunk<F>, bool)> {
+        // The scheduler starts every sequence, even one with no block left. The consumer never asks
         // that one for a chunk, so it can stay pending.
-        let Some(&(index, share)) = self.files.last() else {
+        let Some(block) = self.current.clone() else {
             return Poll::Pending;
         };
-        let (file, mut records) = (self.shards.files.0[index].clone(), Vec::new());
-        let end = match catch_panic(|| self.read(&file, share, &mut records)) {
+        let mut frames = None;
+        let end = match catch_panic(|| self.frame(&block, &mut frames)) {
             Ok(false) => None,
             ended => {
-                (self.reader, _) = (None, self.files.pop());
+                (self.reader, self.current) = (None, self.later.next());
                 Some(ended.map(drop))
             }
         };
         let is_fatal = matches!(&end, Some(Err(error)) if !error.is_skippable());
-        let bytes = records.iter().map(|record| record.bytes).sum();
-        let records = records.into_iter();
-        Poll::Ready((
-            Chunk {
-                file,
-                records,
-                bytes,
-                end,
-            },
-            !is_fatal && !self.files.is_empty(),
-        ))
+        let chunk = Chunk {
+            file: self.shards.files.0[block.file].clone(),
+            frames,
+            decoded: VecDeque::new(),
+            end,
+        };
+        Poll::Ready((chunk, !is_fatal && self.current.is_some()))
+    }
+
+    fn finish(chunk: &mut Chunk<F>) {
+        let records = chunk.frames.as_ref().map_or(0, |frames| frames.size().0);
+        chunk.decoded.reserve_exact(records);
+        chunk.decode(|_| true);
     }
 }
 
@@ -150,11 +216,9 @@ pub(super) struct InFile(pub(super) Arc<DataFile>, pub(super) RecordPlace);
 
 impl Origin for InFile {
     fn place(&self, index: u64) -> Place {
-        let place = match &self.1 {
-            RecordPlace::Line(_) => RecordPlace::Line(index).place(),
-            RecordPlace::Row(_) => RecordPlace::Row(index).place(),
-            key @ RecordPlace::Key(_) => key.place(),
-        };
-        place.or(Place::file(&self.0.path))
+        self.1
+            .with_number(index)
+            .place()
+            .or(Place::file(&self.0.path))
     }
 }

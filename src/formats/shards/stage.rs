@@ -1,36 +1,36 @@
 //! The source stage that reads shards.
 //!
-//! It interleaves `n` file sequences. Sequence `s` reads every `n`th file of the epoch's order,
-//! starting with file `s`.
-
-#![allow(
-    missing_debug_implementations,
-    reason = "these types cannot be named outside the crate"
-)]
+//! It interleaves `n` sequences of blocks. Sequence `s` reads every `n`th block of the epoch's
+//! order, starting with block `s`. Without `blocks()`, each file is one block.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
-use super::deal::{Share, deal};
-use super::sequence::{Chunk, FileSequence, InFile};
-use super::{FileOffset, Format, Record, RecordPlace, Shards};
+use super::block::{Blocks, Order};
+use super::sequence::{BlockSequence, Chunk, InFile, Unopened};
+use super::{FileOffset, Format, Record, Shards};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
-use crate::exec::BranchScheduler;
+use crate::exec::{Branch, BranchScheduler, cores_for};
 use crate::pipeline::{EPOCHS, Pipeline};
 use crate::protocol::{
     Event, Name, Origin, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, named,
 };
-use crate::rng::{Purpose, Rng, derive};
+use crate::rng::{Permutation, Purpose, derive};
 use crate::stats::{Queue, Role};
 
 impl<F: Format> Shards<F> {
     /// Streams the records.
     pub fn pipeline(self) -> Pipeline<FromShards<F>> {
         let (epochs, width, limit) = (self.epochs, self.width(), self.max_record_bytes);
+        let (block, is_shared_twice) = (self.block_bytes, self.lane.and(self.rank).is_some());
         Pipeline::new(FromShards::new(self))
+            .require(!is_shared_twice, || {
+                "a lane is a share already; leave out `shard_exactly_once`".to_owned()
+            })
+            .nonzero(block.unwrap_or(1), "`block_bytes`")
             .nonzero(epochs, EPOCHS)
             .nonzero(width, "the number of files to interleave")
             .nonzero(limit, "`max_record_bytes`")
@@ -40,14 +40,14 @@ impl<F: Format> Shards<F> {
 pub struct FromShards<F> {
     name: Name,
     shards: Arc<Shards<F>>,
-    dealt: Arc<[(usize, Share)]>,
+    blocks: Arc<Blocks>,
 }
 
 impl<F: Format> FromShards<F> {
     fn new(shards: Shards<F>) -> Self {
         Self {
             name: "read".into(),
-            dealt: deal(shards.files.0.len(), shards.lane).into(),
+            blocks: Arc::new(shards.cut()),
             shards: Arc::new(shards),
         }
     }
@@ -61,7 +61,7 @@ pub struct Cursor {
     /// The index of the sequence that gives the next record.
     #[serde(rename = "turn")]
     turn: usize,
-    /// For each sequence: how many files it has finished, and the [`FileOffset`] in the next.
+    /// For each sequence: how many blocks it has finished, and the [`FileOffset`] in the next.
     #[serde(rename = "strands")]
     sequences: Vec<[u64; 4]>,
 }
@@ -101,7 +101,18 @@ impl<F: Format> Stage for FromShards<F> {
                     "sequential"
                 },
             )
-            .with("interleave", self.shards.width());
+            .with("interleave", self.shards.width())
+            .with_some(
+                "dealing",
+                self.shards.is_in_blocks.then_some("by bytes (1)"),
+            )
+            .with_some("block size", self.shards.block_size())
+            .with_some(
+                "share",
+                self.shards
+                    .rank
+                    .map(|rank| format!("exactly once, as {rank}")),
+            );
         Properties::source(self.shards.format.describe(part))
     }
 
@@ -117,7 +128,7 @@ impl<F: Format> Stage for FromShards<F> {
         Ok(ShardsRun {
             name: self.name.clone(),
             shards: self.shards.clone(),
-            dealt: self.dealt.clone(),
+            blocks: self.blocks.clone(),
             scope,
             cursor: at.own.clone(),
             epoch: None,
@@ -130,7 +141,7 @@ impl<F: Format> Resume for FromShards<F> {}
 pub struct ShardsRun<F: Format> {
     name: Name,
     shards: Arc<Shards<F>>,
-    dealt: Arc<[(usize, Share)]>,
+    blocks: Arc<Blocks>,
     scope: Scope,
     cursor: Cursor,
     epoch: Option<Epoch<F>>,
@@ -138,56 +149,64 @@ pub struct ShardsRun<F: Format> {
 
 struct Epoch<F: Format> {
     key: u64,
-    scheduler: BranchScheduler<FileSequence<F>>,
-    heads: Vec<Head<F::Item>>,
-    /// How many sequences have files left.
+    scheduler: BranchScheduler<BlockSequence<F>>,
+    heads: Vec<Head<F>>,
+    /// How many sequences have blocks left.
     live: usize,
 }
 
 /// The consumer's end of a sequence.
-struct Head<T> {
-    files_left: usize,
-    chunk: Option<Chunk<T>>,
-    /// The origin that the current file's records share. Records with keys each get their own.
+struct Head<F: Format> {
+    blocks_left: u64,
+    chunk: Option<Chunk<F>>,
+    /// The origin that the current block's records share. Records with keys each get their own.
     origin: Option<Arc<dyn Origin>>,
 }
 
 impl<F: Format> ShardsRun<F> {
     fn begin_epoch(&mut self) -> Epoch<F> {
-        let mut order = self.dealt.to_vec();
-        if self.shards.shuffle {
-            Rng::new(self.scope.epoch_key(Purpose::Order)).shuffle(&mut order);
-        }
-        let width = self.shards.width().min(order.len());
+        let (len, key) = (self.blocks.len(), self.scope.epoch_key(Purpose::Order));
+        let order = match (self.shards.shuffle, self.shards.is_in_blocks) {
+            (false, _) => Order::Sequential,
+            (true, false) => Order::listed(len, key),
+            (true, true) => Order::Computed(Permutation::new(len, key)),
+        };
+        let width = len.min(self.shards.width() as u64) as usize;
         self.cursor.sequences.resize(width, [0; 4]);
         let (mut sequences, mut heads) = (Vec::new(), Vec::new());
         for (first, &saved) in self.cursor.sequences.iter().enumerate() {
             let (done, start) = FileOffset::unpack(saved);
-            let files = Vec::from_iter(
-                order[first..]
-                    .iter()
-                    .step_by(width)
-                    .skip(done as usize)
-                    .copied(),
-            );
+            let next = done
+                .saturating_mul(width as u64)
+                .saturating_add(first as u64);
+            let blocks = Unopened {
+                blocks: self.blocks.clone(),
+                order: order.clone(),
+                places: (next..len).step_by(width),
+            };
             heads.push(Head {
-                files_left: files.len(),
+                blocks_left: len.saturating_sub(next).div_ceil(width as u64),
                 chunk: None,
                 origin: None,
             });
-            sequences.push(FileSequence::new(
+            sequences.push(BlockSequence::new(
                 &self.shards,
-                files,
+                blocks,
                 start,
                 self.scope.inline,
             ));
         }
+        let cores = cores_for(&self.scope);
+        let busy = match BlockSequence::<F>::FINISHES_APART {
+            true => cores,
+            false => cores.min(width),
+        };
         // With remote files each sequence gets a worker, so that one that waits for the network
         // cannot hold up another.
         let workers = if self.shards.files.is_local() {
-            width.min(crate::exec::cores_for(&self.scope))
+            busy
         } else {
-            width
+            busy.max(width)
         };
         if !self.scope.inline {
             self.scope.meter.describe(Role::Readers, workers);
@@ -200,7 +219,7 @@ impl<F: Format> ShardsRun<F> {
                 RunGate::new(&self.scope.gate.pause),
                 &self.scope,
             ),
-            live: heads.iter().filter(|head| head.files_left > 0).count(),
+            live: heads.iter().filter(|head| head.blocks_left > 0).count(),
             heads,
         }
     }
@@ -236,7 +255,7 @@ impl<F: Format> Run for ShardsRun<F> {
                 0
             };
             let (head, saved) = (&mut epoch.heads[*turn], &mut sequences[*turn]);
-            if head.files_left == 0 {
+            if head.blocks_left == 0 {
                 *turn = next_turn;
                 continue;
             }
@@ -247,15 +266,9 @@ impl<F: Format> Run for ShardsRun<F> {
                 }
                 continue;
             };
-            if let Some(Record {
-                item, at, after, ..
-            }) = chunk.records.next()
-            {
-                let mut tag = Tag::new(derive(epoch.key, *place), *place);
-                let is_shared = matches!(at, RecordPlace::Line(_) | RecordPlace::Row(_));
-                if let RecordPlace::Line(number) | RecordPlace::Row(number) = at {
-                    tag.index = number;
-                }
+            if let Some(Record { item, at, after }) = chunk.next() {
+                let mut tag = Tag::new(derive(epoch.key, *place), at.number().unwrap_or(*place));
+                let is_shared = at.number().is_some();
                 let origin = || Arc::new(InFile(chunk.file.clone(), at)) as Arc<dyn Origin>;
                 tag.origin.0 = Some(if is_shared {
                     head.origin.get_or_insert_with(origin).clone()
@@ -272,8 +285,8 @@ impl<F: Format> Run for ShardsRun<F> {
                 ..
             }) = head.chunk.take()
             {
-                (head.files_left, head.origin) = (head.files_left - 1, None);
-                epoch.live -= usize::from(head.files_left == 0);
+                (head.blocks_left, head.origin) = (head.blocks_left - 1, None);
+                epoch.live -= usize::from(head.blocks_left == 0);
                 *saved = [saved[0] + 1, 0, 0, 0];
                 if let Err(error) = end {
                     return Poll::Ready(Event::Error(file.annotate(error).in_stage(&self.name)));

@@ -3,11 +3,11 @@
 use super::utf16;
 use crate::error::{Result, unreadable};
 use crate::formats::FileFormat;
-use crate::io::{ByteSource, Input};
+use crate::io::{ByteSource, HEAD, Input};
 
 /// Opens a text file as UTF-8, and skips its byte-order mark. Also returns whether the file is
 /// known to be Unicode.
-pub(in crate::formats) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
+pub(super) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
     let mut input = Input::open(bytes)?;
     if let Some(format) = FileFormat::of_content(input.peek(512)) {
         return Err(unreadable(format!(
@@ -28,6 +28,15 @@ pub(in crate::formats) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, boo
     let has_mark = input.peek(3) == "\u{feff}".as_bytes();
     input.skip_to(if has_mark { 3 } else { 0 })?;
     Ok((input, has_mark))
+}
+
+/// Returns the file's first bytes, up to some way past the first line feed.
+pub(super) fn first_line(input: &mut Input) -> &[u8] {
+    let mut len = 512;
+    while len < HEAD && !input.peek(len).contains(&b'\n') {
+        len *= 2;
+    }
+    input.peek(len)
 }
 
 /// The byte that ends lines: a carriage return only in a file that has no other kind.

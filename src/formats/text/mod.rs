@@ -2,13 +2,18 @@
 
 mod encoding;
 mod lines;
+mod span;
 mod utf16;
 
-pub(super) use encoding::{line_break, open};
-pub(super) use lines::{Line, Lines};
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+pub(super) use encoding::line_break;
+pub(super) use lines::{BLOCK_SIZES, Lines};
+pub(super) use span::Span;
 
 use super::FileFormat;
-use super::shards::{Format, OpenFile, Reader, Record, Shards};
+use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::Part;
 use crate::error::{Result, bad_sample};
 
@@ -39,10 +44,17 @@ pub struct TextFormat {
 
 impl Format for TextFormat {
     type Item = String;
-    type Reader = Lines;
+    type Reader = TextReader;
 
-    const KIND: FileFormat = FileFormat::Text;
     const NAME: &str = "text";
+
+    fn fits_name(path: &Path) -> bool {
+        FileFormat::of_name(path) == Some(FileFormat::Text)
+    }
+
+    fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
+        Some(BLOCK_SIZES)
+    }
 
     fn describe(&self, part: Part) -> Part {
         part.with_some(
@@ -51,16 +63,46 @@ impl Format for TextFormat {
         )
     }
 
-    fn open(&self, open_file: OpenFile) -> Result<Lines> {
-        Lines::open(open_file, self.keeps_blanks)
+    fn open(&self, open_file: OpenFile) -> Result<TextReader> {
+        Lines::open(open_file, self.keeps_blanks, |_| Ok(())).map(TextReader)
     }
 }
 
-impl Reader for Lines {
+pub struct TextReader(Lines);
+
+impl Reader for TextReader {
+    type Item = String;
+    type Frames = ByteFrames<Utf8>;
+
+    fn frames(&self, bytes: usize) -> Self::Frames {
+        ByteFrames::new(Utf8, bytes)
+    }
+
+    #[inline]
+    fn frame(&mut self, into: &mut Self::Frames) -> Result<bool> {
+        self.0.next(&mut into.bytes).map(|line| into.push(line))
+    }
+
+    fn cursor(&self) -> FileOffset {
+        self.0.cursor
+    }
+
+    fn reopener(&self) -> Option<Reopener<Self>> {
+        let reopen = self.0.reopener()?;
+        Some(Box::new(move |bytes, at| Self(reopen(bytes, at))))
+    }
+}
+
+pub struct Utf8;
+
+impl Decode for Utf8 {
     type Item = String;
 
-    fn next(&mut self) -> Result<Option<Record<String>>> {
-        self.decode(|Line { bytes, .. }| utf8(bytes).map(str::to_owned))
+    const IS_TRIVIAL: bool = true;
+
+    #[inline]
+    fn decode(&mut self, line: &[u8]) -> Result<String> {
+        utf8(line).map(str::to_owned)
     }
 }
 

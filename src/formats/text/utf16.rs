@@ -8,12 +8,12 @@ use crate::io::{ByteSource, Input};
 
 pub(super) fn transcode(input: Input, encoding: &'static Encoding) -> Input {
     let decoder = Some(encoding.new_decoder_with_bom_removal());
-    Input::raw(Box::new(Transcoder {
+    Input::decoded(Transcoder {
         input,
         decoder,
         text: io::Cursor::default(),
         fault: None,
-    }))
+    })
 }
 
 struct Transcoder {

@@ -73,6 +73,10 @@ impl Members {
         self.input.position()
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        !self.input.is_decoded()
+    }
+
     pub(super) fn next(&mut self) -> Result<Option<Member>> {
         let mut extended = Extended::default();
         loop {

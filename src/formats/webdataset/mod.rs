@@ -4,12 +4,16 @@ mod draft;
 mod members;
 mod sample;
 
+use std::path::Path;
+
 use draft::Draft;
 use members::{Member, Members};
 pub use sample::Sample;
 
 use super::FileFormat;
-use super::shards::{FileOffset, Format, OpenFile, Reader, Record, RecordPlace, Shards, Share};
+use super::shards::{
+    FileOffset, Finished, Format, OpenFile, Reader, Record, RecordPlace, Reopener, Shards, Share,
+};
 use crate::error::Result;
 use crate::io::Input;
 
@@ -25,7 +29,7 @@ use crate::io::Input;
 /// struct Photo { jpg: feedrail::Bytes, cls: u32 }
 ///
 /// let photos = WebDataset::open("s3://photos/train-{000..146}.tar")?
-///     .shuffle().epochs(90)
+///     .blocks().shuffle().epochs(90)
 ///     .pipeline().shuffle(2000)
 ///     .try_par_map(|sample| sample.decode::<Photo>());
 /// # Ok::<(), feedrail::Error>(())
@@ -39,9 +43,12 @@ impl Format for TarFormat {
     type Item = Sample;
     type Reader = TarReader;
 
-    const KIND: FileFormat = FileFormat::WebDataset;
     const NAME: &str = "WebDataset";
     const MAX_RECORD_BYTES: usize = draft::MAX_SAMPLE_BYTES;
+
+    fn fits_name(path: &Path) -> bool {
+        FileFormat::of_name(path) == Some(FileFormat::WebDataset)
+    }
 
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
         let OpenFile {
@@ -63,10 +70,6 @@ impl Format for TarFormat {
     }
 }
 
-#[allow(
-    missing_debug_implementations,
-    reason = "it cannot be named outside the crate"
-)]
 pub struct TarReader {
     members: Members,
     /// The member at which the last sample ended. Its header has been read, but not its body.
@@ -124,8 +127,14 @@ impl TarReader {
 
 impl Reader for TarReader {
     type Item = Sample;
+    type Frames = Finished<Sample>;
 
-    fn next(&mut self) -> Result<Option<Record<Sample>>> {
+    fn frames(&self, _: usize) -> Self::Frames {
+        let (records, bytes) = Default::default();
+        Finished { records, bytes }
+    }
+
+    fn frame(&mut self, into: &mut Self::Frames) -> Result<bool> {
         if std::mem::take(&mut self.cursor.is_partway) {
             self.read(&mut None, false)?;
         }
@@ -134,19 +143,38 @@ impl Reader for TarReader {
             let is_ours = self.cursor.claim(self.share);
             let read = self.read(&mut draft, is_ours);
             let Some(draft) = draft else {
-                return read.map(|()| None);
+                return read.map(|()| false);
             };
             let at = RecordPlace::Key(draft.key().to_owned());
             read.map_err(|error| at.annotate(error))?;
             if is_ours {
-                let bytes = draft.bytes();
-                return Ok(Some(Record {
-                    item: draft.finish(),
-                    at,
-                    bytes,
-                    after: self.cursor,
-                }));
+                into.bytes += draft.bytes();
+                let (item, after) = (draft.finish(), self.cursor);
+                into.records.push_back(Record { item, at, after });
+                return Ok(true);
             }
         }
+    }
+
+    fn cursor(&self) -> FileOffset {
+        self.cursor
+    }
+
+    fn reopener(&self) -> Option<Reopener<Self>> {
+        let limit = self.limit;
+        let reopen = move |mut bytes: Vec<u8>, cursor: FileOffset| {
+            // A block of zeros closes the archive.
+            bytes.reserve_exact(512);
+            bytes.extend([0; 512]);
+            let members = Members::new(Input::of(bytes, cursor.offset));
+            Self {
+                members,
+                ahead: None,
+                cursor,
+                share: Share::All,
+                limit,
+            }
+        };
+        self.members.is_plain().then(|| Box::new(reopen) as _)
     }
 }

@@ -38,12 +38,12 @@ pub(crate) struct ReadAhead {
 }
 
 impl ReadAhead {
-    pub(crate) fn new(object: &Arc<Object>, low_memory: bool) -> Self {
+    pub(crate) fn new(object: &Arc<Object>, range: Range<u64>, low_memory: bool) -> Self {
         let (part, parts_ahead) = match low_memory {
             true => (LOW_MEMORY_PART, 1),
             false => (PART, PARTS_AHEAD),
         };
-        Self::within(object, 0..object.meta.size, part, parts_ahead)
+        Self::within(object, range, part, parts_ahead)
     }
 
     /// Reads only `range`, in requests of `part` bytes.

@@ -35,6 +35,9 @@ pub(crate) struct Options {
     pub(crate) is_trivial: bool,
     /// The least read-ahead for each worker, instead of `DEPTH_PER_WORKER`.
     pub(crate) per_worker: Option<usize>,
+    /// Its inputs hold memory that the tuner cannot see. So unless a depth was asked for, it is
+    /// this, or the least for its workers.
+    pub(crate) steady_depth: Option<usize>,
     /// Its results are rows of batches that exist already, so they take no memory of their own.
     pub(crate) fills_rows: bool,
     pub(crate) max_bytes: Option<usize>,
@@ -111,6 +114,7 @@ where
             depth,
             is_trivial,
             per_worker,
+            steady_depth,
             fills_rows,
             max_bytes,
             unordered,
@@ -127,6 +131,7 @@ where
         let timer = BusyTimer::new(&scope);
         let per_worker = per_worker.unwrap_or(Self::DEPTH_PER_WORKER);
         let usual_depth = workers.saturating_mul(per_worker);
+        let depth = depth.or(steady_depth.map(|steady| steady.max(usual_depth)));
         let share = || Arc::new(BudgetShare::new(&scope.budget, usual_depth, fills_rows));
         let tuned = Depth::Tuned {
             per_worker,

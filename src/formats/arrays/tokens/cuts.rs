@@ -139,7 +139,14 @@ impl<T: Number> Dataset for Windows<T> {
         if self.read_as_one(indices, &mut batch)? {
             return Ok(as_batch::<Self::Item, T>(batch));
         }
-        for (&index, row) in indices.iter().zip(batch.chunks_mut(self.window)) {
+        for (at, (&index, row)) in indices
+            .iter()
+            .zip(batch.chunks_mut(self.window))
+            .enumerate()
+        {
+            if let Some(&next) = indices.get(at + 1) {
+                self.tokens.prefetch(self.start(next)?);
+            }
             let read = self.tokens.read(self.start(index)?, row);
             read.map_err(|error| error.at(crate::dataset::place(self, index)))?;
         }

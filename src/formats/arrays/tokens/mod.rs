@@ -14,9 +14,9 @@ use super::header::Header;
 use super::number_file::{NumberFile, locate};
 use super::{MAX_UNPACKED_BYTES, Number};
 use crate::error::{BoxError, Result, bad_sample, unreadable};
-use crate::formats::detect::is_named_compressed;
+use crate::formats::detect::open_binary;
 use crate::formats::{FileFormat, magic};
-use crate::io::{DataFile, Input, IntoFiles};
+use crate::io::{DataFile, IntoFiles};
 
 /// How wide each id in a token file is. They are little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +170,12 @@ impl Tokens {
         self.for_each_piece(start, out, |part, ids| self.check(part, ids))
     }
 
+    #[inline]
+    fn prefetch(&self, start: usize) {
+        let (part, first) = locate(&self.ends, start);
+        self.parts[part].prefetch(first);
+    }
+
     fn load<T: Number>(&self, range: Range<usize>) -> Result<Vec<T>, BoxError> {
         let mut ids = bytemuck::zeroed_vec(range.len());
         self.read(range.start, &mut ids)?;
@@ -188,17 +194,7 @@ impl Tokens {
 }
 
 fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<NumberFile> {
-    let mut input = Input::open(file.stream(true))?;
-    // Raw ids can start with gzip's short magic number by chance, but will hardly form a valid
-    // stream. So if decoding fails, and the name does not say compressed, read the file as it is.
-    if input.is_decoded()
-        && !is_named_compressed(&file.path)
-        && input.peek(1).is_empty()
-        && !input.has_failed_read()
-        && input.check_deferred().is_err()
-    {
-        input = Input::raw(file.stream(true));
-    }
+    let mut input = open_binary(file, file.stream(true), true)?;
     let (mut dtype, mut declared) = (
         Dtype {
             kind: b'u',

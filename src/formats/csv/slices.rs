@@ -1,0 +1,209 @@
+//! Reads a block of a CSV file as slices of columns.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::CsvFormat;
+use super::cells::Cells;
+use super::header::Header;
+use super::numbers::{is_ambiguous_list, is_null, list_items, number, word};
+use super::table::Table;
+use crate::error::Result;
+use crate::formats::cell::Decimals;
+use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record};
+use crate::formats::tensors::{Cast, Column, Kind, Output, Shape, Slice, Slicer, Tabular, Words};
+
+/// How many rows are looked at, to see what the columns hold.
+const SAMPLED_ROWS: usize = 100;
+
+impl Tabular for CsvFormat<()> {
+    type SliceReader = CsvSlices;
+
+    fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
+        let mut table = Table::open(open_file, &self.options)?;
+        let (header, mut row, mut cells) = (table.header.clone(), Vec::new(), Cells::default());
+        // For each column, its values, and those of them that are numbers and that are words.
+        let (mut counts, mut rows) = (vec![(0, 0, 0); header.columns.len()], 0);
+        while rows < SAMPLED_ROWS {
+            row.clear();
+            match table.next(&mut row) {
+                Ok(None) => break,
+                // Reading meets the error again, in its place among the rows.
+                Err(_) => rows = SAMPLED_ROWS,
+                Ok(Some(_)) => rows += 1,
+            }
+            if header.split(&row, &mut cells).is_err() {
+                continue;
+            }
+            for ((values, numbers, words), (_, cell)) in
+                counts.iter_mut().zip(header.named_cells(&cells))
+            {
+                let is_number = |text| number(text, Decimals::PointOrComma).is_some();
+                let has_numbers = is_number(cell) || list_items(cell).all(is_number);
+                *values += list_items(cell).count();
+                *numbers += usize::from(has_numbers && !is_null(cell));
+                *words += usize::from(!has_numbers && !is_null(cell));
+            }
+        }
+        let columns = untyped(&header).into_iter().zip(counts);
+        let columns = columns.map(|(column, (values, numbers, words))| Column {
+            kind: if numbers == 0 && words > 0 {
+                Kind::Text
+            } else {
+                Kind::Any
+            },
+            values_per_row: values.div_ceil(rows.max(1)).max(1) as u64,
+            ..column
+        });
+        Ok((rows > 0).then(|| columns.collect()))
+    }
+
+    fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<CsvSlices> {
+        let mut table = Table::open(open_file, &self.options)?;
+        let takes_null =
+            |(_, output): (_, &Output)| output.cast.null.is_some() || output.shape == Shape::Lists;
+        table.rows.keeps_empty_cells = slicer.plan.columns().all(takes_null);
+        // An empty file has no header.
+        let indices = match table.header.columns.is_empty() {
+            true => Vec::new(),
+            false => slicer.plan.locate(&untyped(&table.header))?,
+        };
+        let outputs = slicer
+            .plan
+            .columns()
+            .map(|(_, output)| (output.cast, output.shape));
+        let decoder = Arc::new(SliceDecoder {
+            header: table.header.clone(),
+            slicer: slicer.clone(),
+            columns: indices.into_iter().zip(outputs).collect(),
+        });
+        Ok(CsvSlices { table, decoder })
+    }
+}
+
+fn untyped(header: &Header) -> Vec<Column> {
+    let column = |name: &String| Column {
+        name: name.clone(),
+        kind: Kind::Any,
+        is_list: None,
+        values_per_row: 1,
+    };
+    header.columns.iter().map(column).collect()
+}
+
+pub struct CsvSlices {
+    table: Table,
+    decoder: Arc<SliceDecoder>,
+}
+
+impl Reader for CsvSlices {
+    type Item = Slice;
+    type Frames = SliceFrame;
+
+    fn frames(&self, _: usize) -> SliceFrame {
+        SliceFrame {
+            decoder: self.decoder.clone(),
+            text: Vec::new(),
+            rows: Vec::new(),
+        }
+    }
+
+    fn frame(&mut self, into: &mut SliceFrame) -> Result<bool> {
+        let SliceDecoder {
+            slicer, columns, ..
+        } = &*self.decoder;
+        // Text takes about a quarter of the memory of its words, at the least.
+        let most_bytes = slicer.plan.slice_bytes as usize / 4;
+        let most_rows = slicer.rows_for(columns.len() as u64) as usize;
+        into.text.reserve(most_bytes + most_bytes / 8);
+        while into.rows.len() < most_rows && into.text.len() < most_bytes {
+            match self.table.next(&mut into.text)? {
+                Some(row) => into.rows.push(row),
+                None => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn cursor(&self) -> FileOffset {
+        self.table.cursor
+    }
+}
+
+/// The text of one slice.
+pub struct SliceFrame {
+    decoder: Arc<SliceDecoder>,
+    text: Vec<u8>,
+    rows: Vec<Record<usize>>,
+}
+
+impl Frames for SliceFrame {
+    type Item = Slice;
+
+    const HOLD_ONE: bool = true;
+
+    fn size(&self) -> (usize, usize) {
+        (1, self.text.len())
+    }
+
+    fn decode_next(&mut self, into: &mut VecDeque<Record<Slice>>) -> bool {
+        let rows = std::mem::take(&mut self.rows);
+        let Some((first, last)) = rows.first().zip(rows.last()) else {
+            return false;
+        };
+        let (item, at, after) = (
+            self.decoder.decode(&self.text, &rows),
+            first.at.clone(),
+            last.after,
+        );
+        into.push_back(Record { item, at, after });
+        true
+    }
+}
+
+struct SliceDecoder {
+    header: Arc<Header>,
+    slicer: Arc<Slicer>,
+    /// For each of the plan's columns, its index in a row, and what it becomes.
+    columns: Vec<(usize, (Cast, Shape))>,
+}
+
+impl SliceDecoder {
+    fn decode(&self, mut text: &[u8], rows: &[Record<usize>]) -> Result<Slice> {
+        let (mut columns, mut cells, mut faults) =
+            (self.slicer.columns(), Cells::default(), Vec::new());
+        columns.iter_mut().for_each(Words::clear);
+        for (row, record) in rows.iter().enumerate() {
+            let len = *record.item.as_ref().unwrap_or(&0);
+            let split = self
+                .header
+                .split(text.split_off(..len).unwrap_or_default(), &mut cells);
+            faults.extend(split.err().map(|error| (row, error)));
+            for ((index, (cast, shape)), column) in self.columns.iter().zip(&mut columns) {
+                let cell = self.header.unspace(cells.get(*index));
+                if *shape == Shape::Lists {
+                    column.starts.push(column.words.len());
+                    if is_ambiguous_list(cell, cast, self.header.decimals) {
+                        let cause = "a comma in this list could be a decimal comma; put a space after each that is not";
+                        column.faults.push((row, cause.to_owned()));
+                    }
+                    let items = list_items(cell).filter(|_| cast.hash.is_some() || !is_null(cell));
+                    items.for_each(|item| self.push(item, cast, row, column));
+                } else {
+                    self.push(cell, cast, row, column);
+                }
+            }
+        }
+        self.slicer
+            .assemble(columns, rows.len(), faults, |row| rows[row].at.clone())
+    }
+
+    #[inline(always)]
+    fn push(&self, text: &[u8], cast: &Cast, row: usize, column: &mut Words) {
+        let word = word(text, cast, self.header.decimals).unwrap_or_else(|cause| {
+            column.faults.push((row, cause));
+            0
+        });
+        column.words.push(word);
+    }
+}

@@ -1,0 +1,258 @@
+//! Reads a block of a Parquet file as slices of columns.
+
+mod column;
+mod dictionary;
+mod page;
+mod runs;
+mod values;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parquet::file::metadata::ParquetMetaData;
+
+use super::ParquetFormat;
+use super::guard::BatchGuard;
+use super::leaves::Leaves;
+use crate::error::Result;
+use crate::exec::Relay;
+use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
+use crate::formats::tensors::{Column, Kind, Slice, Slicer, Tabular, Words};
+use column::{ColumnDecoder, Scratch};
+
+impl Tabular for ParquetFormat<()> {
+    type SliceReader = ParquetSlices;
+
+    /// Each slice has to bring every column's dictionary back into the cache.
+    const ORDERED_SLICE_BYTES: Option<u64> = Some(32 << 20);
+
+    fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
+        // As a block, it leaves its footer for the reader and for the other lanes.
+        let (bytes, is_only_piece) = (0..open_file.file.size, false);
+        let cut = Some(Cut {
+            piece: bytes.clone(),
+            bytes,
+            is_only_piece,
+        });
+        let footer = self.footers.get(&OpenFile { cut, ..open_file })?;
+        let footer = footer.arrow.metadata();
+        let has_rows = footer.row_groups().iter().any(|group| group.num_rows() > 0);
+        Ok(has_rows.then(|| schema_of(footer)))
+    }
+
+    fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<ParquetSlices> {
+        let footer = self.footers.get(&open_file)?;
+        let rows = footer.rows_of(open_file.cut.as_ref(), open_file.file.size);
+        let indices = match rows.is_empty() {
+            true => Vec::new(),
+            false => slicer.plan.locate(&schema_of(footer.arrow.metadata()))?,
+        };
+        Ok(ParquetSlices {
+            leaves: Leaves::new(&open_file, &footer, indices),
+            slicer: slicer.clone(),
+            rows: rows.start.max(open_file.start.records)..rows.end,
+            group: None,
+        })
+    }
+}
+
+/// Describes each leaf. A list goes by its column's name, and a field of a struct by its path.
+fn schema_of(footer: &ParquetMetaData) -> Vec<Column> {
+    let schema = footer.file_metadata().schema_descr();
+    let group = footer
+        .row_groups()
+        .iter()
+        .find(|group| group.num_rows() > 0);
+    let describe = |leaf: usize| {
+        let column = &schema.columns()[leaf];
+        let (path, is_list) = (column.path().parts(), column.max_rep_level() > 0);
+        let root =
+            |leaf: usize| (leaf < schema.num_columns()).then(|| schema.get_column_root_idx(leaf));
+        let is_alone = root(leaf.wrapping_sub(1)) != root(leaf) && root(leaf + 1) != root(leaf);
+        let name = match path {
+            [name @ .., list, _] if is_list && list == "list" && !name.is_empty() => name.join("."),
+            [name, ..] if is_list && is_alone => name.clone(),
+            _ => path.join("."),
+        };
+        let kind = match column.max_rep_level() {
+            0 | 1 => values::kind_of(column),
+            _ => Kind::Other("list of lists".to_owned()),
+        };
+        let values_per_row = group.map_or(1, |group| {
+            (group.column(leaf).num_values().max(1) as u64).div_ceil(group.num_rows() as u64)
+        });
+        Column {
+            name,
+            kind,
+            is_list: Some(is_list),
+            values_per_row,
+        }
+    };
+    (0..schema.num_columns()).map(describe).collect()
+}
+
+pub struct ParquetSlices {
+    leaves: Leaves,
+    slicer: Arc<Slicer>,
+    /// The block's rows that are in no slice yet.
+    rows: Range<u64>,
+    group: Option<OpenGroup>,
+}
+
+/// One column of a slice: its words, its number of rows, and whether it ends the row group.
+type Job = (Words, usize, bool);
+
+struct OpenGroup {
+    columns: Arc<Relay<ColumnDecoder, Job>>,
+    /// The row after its last, in the file.
+    end: u64,
+    rows_in_slice: u64,
+    /// How many slices it has given.
+    slices: u64,
+}
+
+impl ParquetSlices {
+    /// Opens the row group that has the next row. It reads no page yet.
+    fn open_group(&self) -> Result<OpenGroup> {
+        let (leaves, mut end) = (&self.leaves, 0);
+        let index = leaves.footer.row_groups().iter().take_while(|group| {
+            end += group.num_rows() as u64;
+            end <= self.rows.start
+        });
+        let index = index.count();
+        let rows = leaves.footer.row_group(index).num_rows() as u64;
+        let skip = (self.rows.start - (end - rows)) as usize;
+        leaves.row_bytes(index)?;
+        let values = leaves
+            .chunks(index)
+            .map(|column| column.num_values().max(0) as u64);
+        let values_per_row = values.fold(0, u64::saturating_add).div_ceil(rows);
+        // Values are decoded a step at a time, so a guard of one row never has to stop a batch.
+        let pages = leaves.pages(index, skip > 0, || Arc::new(BatchGuard::new(1)))?;
+        let columns = pages
+            .into_iter()
+            .zip(leaves.chunks(index))
+            .zip(self.slicer.plan.columns());
+        let columns = columns.map(|((pages, chunk), (_, output))| {
+            ColumnDecoder::new(
+                pages,
+                chunk.column_descr_ptr(),
+                output.cast,
+                skip,
+                leaves.limit,
+            )
+        });
+        Ok(OpenGroup {
+            columns: Arc::new(Relay::new(columns)),
+            end,
+            rows_in_slice: rows.div_ceil(rows.div_ceil(self.slicer.rows_for(values_per_row))),
+            slices: 0,
+        })
+    }
+}
+
+impl Reader for ParquetSlices {
+    type Item = Slice;
+    type Frames = SliceFrame;
+
+    fn frames(&self, _: usize) -> SliceFrame {
+        SliceFrame {
+            slicer: self.slicer.clone(),
+            turn: None,
+        }
+    }
+
+    fn frame(&mut self, into: &mut SliceFrame) -> Result<bool> {
+        if self.rows.is_empty() {
+            return Ok(false);
+        }
+        let mut group = match self.group.take() {
+            Some(group) => group,
+            None => self
+                .open_group()
+                .map_err(|error| RecordPlace::Row(self.rows.start).annotate(error))?,
+        };
+        let end = (self.rows.start + group.rows_in_slice)
+            .min(group.end)
+            .min(self.rows.end);
+        into.turn = Some(Turn {
+            columns: group.columns.clone(),
+            number: group.slices,
+            rows: self.rows.start..end,
+            is_last: end == group.end,
+        });
+        (self.rows.start, group.slices) = (end, group.slices + 1);
+        self.group = (end < group.end).then_some(group);
+        Ok(true)
+    }
+
+    fn cursor(&self) -> FileOffset {
+        FileOffset {
+            records: self.rows.start,
+            ..FileOffset::default()
+        }
+    }
+}
+
+/// The right to decode one slice.
+pub struct SliceFrame {
+    slicer: Arc<Slicer>,
+    turn: Option<Turn>,
+}
+
+struct Turn {
+    columns: Arc<Relay<ColumnDecoder, Job>>,
+    /// The slice's number in its row group, its rows in the file, and whether it ends the group.
+    number: u64,
+    rows: Range<u64>,
+    is_last: bool,
+}
+
+impl Frames for SliceFrame {
+    type Item = Slice;
+
+    const HOLD_ONE: bool = true;
+
+    fn size(&self) -> (usize, usize) {
+        (
+            1,
+            self.turn
+                .as_ref()
+                .map_or(0, |_| self.slicer.plan.slice_bytes as usize),
+        )
+    }
+
+    fn decode_next(&mut self, into: &mut VecDeque<Record<Slice>>) -> bool {
+        let Some(Turn {
+            columns,
+            number,
+            rows,
+            is_last,
+        }) = self.turn.take()
+        else {
+            return false;
+        };
+        let (len, mut scratch) = ((rows.end - rows.start) as usize, Scratch::new());
+        let jobs = self
+            .slicer
+            .columns()
+            .into_iter()
+            .map(|words| (words, len, is_last));
+        let decoded = columns.run(number, jobs, |column, (words, len, is_last)| {
+            column.read(*len, words, &mut scratch)?;
+            if *is_last { column.check_end() } else { Ok(()) }
+        });
+        let decoded = decoded.map(|jobs| Vec::from_iter(jobs.into_iter().map(|job| job.0)));
+        let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
+        into.push_back(Record {
+            item: decoded.and_then(|words| self.slicer.assemble(words, len, Vec::new(), place)),
+            at: place(0),
+            after: FileOffset {
+                records: rows.end,
+                ..FileOffset::default()
+            },
+        });
+        true
+    }
+}

@@ -1,0 +1,228 @@
+//! Decodes the values of one page that are not null, and casts them.
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use half::f16;
+use parquet::basic::{ConvertedType, Encoding, LogicalType, Type};
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::DataType;
+use parquet::errors::Result as ParquetResult;
+use parquet::schema::types::ColumnDescriptor;
+
+use crate::error::Result;
+use crate::formats::parquet::faults::{damaged, too_few_values};
+use crate::formats::tensors::{Cast, Kind, Target, Value};
+
+/// How many values are decoded at a time. They stay in the nearest cache between the steps.
+pub(super) const STEP: usize = 1024;
+
+/// For each value that has no word, its index and the reason.
+pub(super) type Faults = Vec<(usize, String)>;
+
+pub(super) fn kind_of(column: &ColumnDescriptor) -> Kind {
+    match (
+        column.physical_type(),
+        column.converted_type(),
+        column.logical_type_ref(),
+    ) {
+        (_, kind @ (ConvertedType::DECIMAL | ConvertedType::INTERVAL), _) => {
+            Kind::Other(kind.to_string())
+        }
+        (kind @ Type::INT96, ..) => Kind::Other(kind.to_string()),
+        (Type::FLOAT | Type::DOUBLE, ..) | (_, _, Some(LogicalType::Float16)) => Kind::Float,
+        (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => Kind::Text,
+        (Type::BOOLEAN | Type::INT32 | Type::INT64, ..) => Kind::Any,
+    }
+}
+
+/// Values in any encoding but a dictionary's.
+pub(super) enum Stored {
+    /// Plain values of 4 or 8 bytes, which are words as they are once their sign is extended.
+    Narrow(Bytes),
+    Wide(Bytes),
+    Other(Decoded),
+}
+
+impl Stored {
+    pub(super) fn new(
+        column: &ColumnDescriptor,
+        bytes: Bytes,
+        count: usize,
+        encoding: Encoding,
+        cast: &Cast,
+    ) -> Self {
+        let is_plain = encoding == Encoding::PLAIN && cast.hash.is_none();
+        let holds = |least: i64| {
+            !is_unsigned(column) && matches!(cast.target, Target::Whole { min, .. } if min <= least)
+        };
+        match (column.physical_type(), cast.target) {
+            (Type::FLOAT, Target::F32) if is_plain => Self::Narrow(bytes),
+            (Type::DOUBLE, Target::F64) if is_plain => Self::Wide(bytes),
+            (Type::INT32, _) if is_plain && holds(i32::MIN.into()) => Self::Narrow(bytes),
+            (Type::INT64, _) if is_plain && holds(i64::MIN) => Self::Wide(bytes),
+            _ => Self::Other(Decoded::new(column, bytes, count, encoding)),
+        }
+    }
+
+    pub(super) fn read(&mut self, cast: &Cast, out: &mut [u64], faults: &mut Faults) -> Result<()> {
+        match self {
+            Self::Narrow(bytes) => copy(bytes, out, widen),
+            Self::Wide(bytes) => copy(bytes, out, u64::from_le_bytes),
+            Self::Other(decoded) => decoded.read(cast, out, faults),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn widen(value: [u8; 4]) -> u64 {
+    i32::from_le_bytes(value) as u64
+}
+
+fn copy<const N: usize>(
+    bytes: &mut Bytes,
+    out: &mut [u64],
+    word: impl Fn([u8; N]) -> u64,
+) -> Result<()> {
+    let values = bytes
+        .as_chunks()
+        .0
+        .get(..out.len())
+        .ok_or_else(too_few_values)?;
+    out.iter_mut()
+        .zip(values)
+        .for_each(|(out, &value)| *out = word(value));
+    bytes.advance(N * out.len());
+    Ok(())
+}
+
+fn is_unsigned(column: &ColumnDescriptor) -> bool {
+    matches!(
+        column.converted_type(),
+        ConvertedType::UINT_32 | ConvertedType::UINT_64
+    )
+}
+
+/// Values that the `parquet` crate decodes, and that are then cast one by one.
+pub(super) struct Decoded {
+    reader: Box<ColumnReader>,
+    is_unsigned: bool,
+    is_float: bool,
+}
+
+impl Decoded {
+    fn new(column: &ColumnDescriptor, bytes: Bytes, count: usize, encoding: Encoding) -> Self {
+        // The levels have been taken off, so the crate is shown a page of a column that has none.
+        let flat = ColumnDescriptor::new(column.self_type_ptr(), 0, 0, column.path().clone());
+        let page = OnePage(Some(Page::DataPage {
+            buf: bytes,
+            num_values: count as u32,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        }));
+        Self {
+            reader: Box::new(get_column_reader(Arc::new(flat), Box::new(page))),
+            is_unsigned: is_unsigned(column),
+            is_float: matches!(kind_of(column), Kind::Float),
+        }
+    }
+
+    fn read(&mut self, cast: &Cast, out: &mut [u64], faults: &mut Faults) -> Result<()> {
+        let to = (cast, out, faults);
+        match &mut *self.reader {
+            ColumnReader::BoolColumnReader(from) => {
+                convert(from, to, |&value| Value::Signed(value.into()))
+            }
+            ColumnReader::Int32ColumnReader(from) if self.is_unsigned => {
+                convert(from, to, |&value| {
+                    Value::Unsigned(value.cast_unsigned().into())
+                })
+            }
+            ColumnReader::Int64ColumnReader(from) if self.is_unsigned => {
+                convert(from, to, |&value| Value::Unsigned(value.cast_unsigned()))
+            }
+            ColumnReader::Int32ColumnReader(from) => {
+                convert(from, to, |&value| Value::Signed(value.into()))
+            }
+            ColumnReader::Int64ColumnReader(from) => {
+                convert(from, to, |&value| Value::Signed(value))
+            }
+            ColumnReader::FloatColumnReader(from) => {
+                convert(from, to, |&value| Value::Float(value.into()))
+            }
+            ColumnReader::DoubleColumnReader(from) => {
+                convert(from, to, |&value| Value::Float(value))
+            }
+            ColumnReader::ByteArrayColumnReader(from) => {
+                convert(from, to, |value| Value::Text(value.data()))
+            }
+            ColumnReader::FixedLenByteArrayColumnReader(from) => {
+                convert(from, to, |value| match (self.is_float, value.data()) {
+                    (true, &[low, high]) => Value::Float(f16::from_le_bytes([low, high]).into()),
+                    (_, text) => Value::Text(text),
+                })
+            }
+            ColumnReader::Int96ColumnReader(_) => Err(damaged("a column has changed its type")),
+        }
+    }
+}
+
+fn convert<T: DataType>(
+    reader: &mut ColumnReaderImpl<T>,
+    (cast, out, faults): (&Cast, &mut [u64], &mut Faults),
+    value: impl Fn(&T::T) -> Value<'_>,
+) -> Result<()> {
+    let mut stored = Vec::with_capacity(out.len());
+    reader
+        .read_records(out.len(), None, None, &mut stored)
+        .map_err(damaged)?;
+    if stored.len() != out.len() {
+        return Err(too_few_values());
+    }
+    let (cast, mut all_fit) = (*cast, true);
+    for (out, stored) in out.iter_mut().zip(&stored) {
+        let word = cast.word(value(stored));
+        (*out, all_fit) = (word.unwrap_or(0), all_fit & word.is_some());
+    }
+    if !all_fit {
+        let misfits = stored
+            .iter()
+            .map(value)
+            .enumerate()
+            .filter(|&(_, value)| cast.word(value).is_none());
+        faults.extend(misfits.map(|(index, value)| (index, cast.explain(value))));
+    }
+    Ok(())
+}
+
+struct OnePage(Option<Page>);
+
+impl Iterator for OnePage {
+    type Item = ParquetResult<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageReader for OnePage {
+    fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
+        Ok(self.0.take())
+    }
+
+    fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
+        Ok(self.0.as_ref().map(|page| PageMetadata {
+            num_rows: None,
+            num_levels: Some(page.num_values() as usize),
+            is_dict: false,
+        }))
+    }
+
+    fn skip_next_page(&mut self) -> ParquetResult<()> {
+        self.0 = None;
+        Ok(())
+    }
+}

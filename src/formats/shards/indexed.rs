@@ -1,0 +1,185 @@
+//! Random access to the records of plain files, through an index of their offsets.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Debug};
+use std::path::PathBuf;
+
+use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
+use crate::dataset::{Dataset, out_of_bounds};
+use crate::error::{BoxError, Result, unreadable};
+use crate::io::DataFile;
+
+impl<F: Format> Shards<F> {
+    /// Finds every record, and returns them as a [`Dataset`], which can be shuffled as a whole.
+    ///
+    /// It reads all the files once, without decoding, and blocks meanwhile. It keeps 12 bytes for
+    /// each record. Loading a record then takes one read or request. A bad record keeps its index,
+    /// and is a bad sample when it is loaded.
+    ///
+    /// ```
+    /// use feedrail::formats::JsonLines;
+    /// use feedrail::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.jsonl");
+    /// std::fs::write(&path, "[1]\n[2, 3]\n\n[4]\n")?;
+    /// let documents = JsonLines::<Vec<u32>>::open(&path)?.indexed()?;
+    /// assert_eq!((documents.len(), documents.load(1)?), (3, vec![2, 3]));
+    /// assert_eq!(documents.shuffle().epochs(2).pipeline().blocking().count(), 6);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read, or is compressed, UTF-16 or Parquet: [`loaded`](Self::loaded)
+    /// takes those. If an order or a share has been set, which the data set's own methods do.
+    pub fn indexed(self) -> Result<impl Dataset<Item = F::Item> + Debug + use<F>> {
+        self.check_is_whole("indexed")?;
+        let (mut ends, mut files) = (Vec::new(), Vec::new());
+        for file in self.files.0.iter() {
+            let reopener = self.scan(file, &mut ends);
+            files.push((ends.len(), reopener.map_err(|error| file.annotate(error))?));
+        }
+        ends.shrink_to_fit();
+        Ok(Indexed {
+            shards: self,
+            ends,
+            files,
+        })
+    }
+
+    /// Notes where each record of `file` ends.
+    fn scan(
+        &self,
+        file: &std::sync::Arc<DataFile>,
+        ends: &mut Vec<End>,
+    ) -> Result<Reopener<F::Reader>> {
+        let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
+        let mut reader = self.format.open(whole)?;
+        let reopener = reader.reopener().ok_or_else(|| {
+            unreadable(
+                "a compressed, UTF-16 or Parquet file cannot be indexed; use `loaded`, or \
+                 `blocks().shuffle()`",
+            )
+        })?;
+        let mut frames = reader.frames(0);
+        loop {
+            match reader.frame(&mut frames) {
+                Ok(true) => ends.push(End::new(reader.cursor())),
+                Ok(false) => return Ok(reopener),
+                // The file is cut short, which counts as one more bad record.
+                Err(error) if error.is_skippable() => {
+                    let is_partway = true;
+                    ends.push(End::new(FileOffset {
+                        is_partway,
+                        ..reader.cursor()
+                    }));
+                    return Ok(reopener);
+                }
+                Err(error) => return Err(error),
+            }
+            if frames.size().0 > 256 || frames.size().1 > 64 << 10 {
+                frames = reader.frames(80 << 10);
+            }
+        }
+    }
+}
+
+/// The position after a record: 56 bits of offset, 39 of lines, and whether it is partway.
+#[derive(Clone, Copy)]
+struct End([u8; 12]);
+
+impl End {
+    fn new(at: FileOffset) -> Self {
+        let bits =
+            u128::from(at.offset) | u128::from(at.lines << 1 | u64::from(at.is_partway)) << 56;
+        Self(std::array::from_fn(|byte| bits.to_le_bytes()[byte]))
+    }
+
+    fn offset(self, records: u64) -> FileOffset {
+        let mut bytes = [0; 16];
+        bytes[..12].copy_from_slice(&self.0);
+        let bits = u128::from_le_bytes(bytes);
+        FileOffset {
+            offset: bits as u64 & ((1 << 56) - 1),
+            lines: (bits >> 57) as u64,
+            records,
+            is_partway: bits >> 56 & 1 == 1,
+        }
+    }
+}
+
+struct Indexed<F: Format> {
+    shards: Shards<F>,
+    ends: Vec<End>,
+    /// For each file, the number of records in it and in those before it, and how to read one.
+    files: Vec<(usize, Reopener<F::Reader>)>,
+}
+
+impl<F: Format> Indexed<F> {
+    fn file_of(&self, index: usize) -> usize {
+        self.files.partition_point(|&(end, _)| end <= index)
+    }
+
+    fn read(&self, part: usize, index: usize) -> Result<F::Item> {
+        let (file, shards) = (&self.shards.files.0[part], &self.shards);
+        let number = index - part.checked_sub(1).map_or(0, |before| self.files[before].0);
+        let start = match number {
+            0 => FileOffset::default(),
+            _ => self.ends[index - 1].offset(number as u64),
+        };
+        let end = self.ends[index].offset(0);
+        // A file's first record follows a header, and the bytes of a refused one have no clear end.
+        let mut reader = match number == 0 || start.is_partway || end.is_partway {
+            true => shards
+                .format
+                .open(OpenFile::whole(file, start, shards.max_record_bytes))?,
+            false => {
+                let span = start.offset..end.offset;
+                self.files[part].1(file.read_ranges(&[span])?.remove(0).into(), start)
+            }
+        };
+        let (mut frames, mut decoded) = (reader.frames(0), VecDeque::new());
+        reader.frame(&mut frames)?;
+        frames.decode_next(&mut decoded);
+        let changed = || unreadable("the file has changed since it was indexed");
+        let record = decoded.pop_front().ok_or_else(changed)?;
+        record.item.map_err(|error| record.at.annotate(error))
+    }
+}
+
+impl<F: Format> Dataset for Indexed<F> {
+    type Item = F::Item;
+
+    fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    fn load(&self, index: usize) -> Result<F::Item, BoxError> {
+        let part = self.file_of(index);
+        let file = self.shards.files.0.get(part);
+        let file = file.ok_or_else(|| out_of_bounds(index, self.len()))?;
+        Ok(self
+            .read(part, index)
+            .map_err(|error| file.annotate(error))?)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(self.shards.files.0.get(self.file_of(index))?.path.clone())
+    }
+
+    fn identity(&self) -> String {
+        self.shards.dataset_identity()
+    }
+}
+
+impl<F: Format> Debug for Indexed<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} indexed records of {:?}",
+            self.len(),
+            self.shards.files
+        )
+    }
+}

@@ -1,0 +1,177 @@
+//! Turns a column's values into those of a tensor, and refuses to lose any of them.
+//!
+//! The result is a *word*: the bits of the tensor's element, in the low end of a `u64`. So the
+//! decoders are compiled once, and not for each type of element.
+
+use std::any::{TypeId, type_name};
+use std::fmt::{self, Display};
+use std::io::Write;
+
+use half::{bf16, f16};
+use num_traits::NumCast;
+use twox_hash::XxHash3_64;
+
+use crate::formats::Number;
+
+/// A value as a file has it.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::formats) enum Value<'a> {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+    Text(&'a [u8]),
+}
+
+impl Display for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Signed(number) => number.fmt(f),
+            Self::Unsigned(number) => number.fmt(f),
+            Self::Float(number) => write!(f, "{number:?}"),
+            Self::Text(text) => write!(
+                f,
+                "{:?}",
+                String::from_utf8_lossy(&text[..text.len().min(40)])
+            ),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::formats) enum Target {
+    Whole { min: i64, max: u64 },
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::formats) struct Cast {
+    pub(in crate::formats) target: Target,
+    /// The element's size in bytes, and its name.
+    pub(super) size: usize,
+    pub(super) name: &'static str,
+    /// The word that stands for a null.
+    pub(in crate::formats) null: Option<u64>,
+    pub(in crate::formats) is_rounded: bool,
+    /// The seed and the number of buckets.
+    pub(in crate::formats) hash: Option<(u64, u64)>,
+}
+
+pub(in crate::formats) const NULL: &str = "the value is null; give `nulls` one to stand for it";
+
+impl Cast {
+    pub(super) fn to<T: Number>() -> Self {
+        let floats = [
+            (TypeId::of::<f16>(), Target::F16),
+            (TypeId::of::<bf16>(), Target::Bf16),
+            (TypeId::of::<f32>(), Target::F32),
+            (TypeId::of::<f64>(), Target::F64),
+        ];
+        let max = u64::MAX >> (64 - 8 * size_of::<T>());
+        let whole = match <T as NumCast>::from(-1) {
+            Some(_) => Target::Whole {
+                min: !(max / 2) as i64,
+                max: max / 2,
+            },
+            None => Target::Whole { min: 0, max },
+        };
+        let float = floats.into_iter().find(|&(id, _)| id == TypeId::of::<T>());
+        Self {
+            target: float.map_or(whole, |(_, target)| target),
+            size: size_of::<T>(),
+            name: type_name::<T>().rsplit("::").next().unwrap_or_default(),
+            null: None,
+            is_rounded: false,
+            hash: None,
+        }
+    }
+
+    pub(super) fn word_of<T: Number>(element: T) -> u64 {
+        match size_of::<T>() {
+            1 => bytemuck::cast::<T, u8>(element).into(),
+            2 => bytemuck::cast::<T, u16>(element).into(),
+            4 => bytemuck::cast::<T, u32>(element).into(),
+            _ => bytemuck::cast(element),
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::formats) fn word(&self, value: Value<'_>) -> Option<u64> {
+        if let Some((seed, buckets)) = self.hash {
+            return Some(hash(seed, value) % buckets);
+        }
+        match (value, self.target) {
+            (Value::Signed(number), Target::Whole { min, max }) => {
+                (number >= min && (number < 0 || number as u64 <= max)).then_some(number as u64)
+            }
+            (Value::Unsigned(number), Target::Whole { max, .. }) => {
+                (number <= max).then_some(number)
+            }
+            (Value::Float(number), Target::Whole { min, max }) => {
+                let whole = number as i128;
+                let fits = whole as f64 == number && (min.into()..=max.into()).contains(&whole);
+                fits.then_some(whole as u64)
+            }
+            (Value::Signed(number), _) => self.whole_as_float(number as f64, number.into()),
+            (Value::Unsigned(number), _) => self.whole_as_float(number as f64, number.into()),
+            (Value::Float(number), _) => self.float(number, self.is_rounded),
+            (Value::Text(_), _) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn whole_as_float(&self, float: f64, whole: i128) -> Option<u64> {
+        let is_exact = || whole.unsigned_abs() < 1 << 53 || float as i128 == whole;
+        self.float(float, self.is_rounded)
+            .filter(|_| self.is_rounded || is_exact())
+    }
+
+    /// Casts to a float. Even if it `may_round`, a finite number must stay finite.
+    #[inline(always)]
+    pub(in crate::formats) fn float(&self, number: f64, may_round: bool) -> Option<u64> {
+        let (word, cast) = match self.target {
+            Target::F16 => (
+                f16::from_f64(number).to_bits().into(),
+                f16::from_f64(number).into(),
+            ),
+            Target::Bf16 => (
+                bf16::from_f64(number).to_bits().into(),
+                bf16::from_f64(number).into(),
+            ),
+            Target::F32 => ((number as f32).to_bits().into(), (number as f32).into()),
+            Target::F64 | Target::Whole { .. } => (number.to_bits(), number),
+        };
+        (cast == number || number.is_nan() || (may_round && cast.is_finite())).then_some(word)
+    }
+
+    /// Says why `value` has no word.
+    #[cold]
+    pub(in crate::formats) fn explain(&self, value: Value<'_>) -> String {
+        let (name, is_rounded) = (self.name, true);
+        match value {
+            Value::Text(_) => format!("{value} is not a valid {name}"),
+            _ if (Self {
+                is_rounded,
+                ..*self
+            })
+            .word(value)
+            .is_some() =>
+            {
+                format!("{value} is not exactly any {name}; `rounded()` takes the nearest")
+            }
+            _ => format!("{value} does not fit in {name}"),
+        }
+    }
+}
+
+/// A number is hashed as its decimal text, so that CSV and Parquet give the same ids.
+fn hash(seed: u64, value: Value<'_>) -> u64 {
+    if let Value::Text(text) = value {
+        return XxHash3_64::oneshot_with_seed(seed, text);
+    }
+    let mut text = std::io::Cursor::new([0; 32]);
+    let _ = write!(text, "{value}");
+    XxHash3_64::oneshot_with_seed(seed, &text.get_ref()[..text.position() as usize])
+}

@@ -1,0 +1,140 @@
+//! Copies the rows of one batch out of a window of slices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::plan::{Plan, Shape};
+use super::slice::{Part, Slice};
+use super::transpose::{copy, transpose};
+use crate::error::Result;
+use crate::sequence::Jagged;
+use crate::tensor::prefetch::{prefetch, prefetch_all};
+use crate::tensor::{Buffers, Element, Tensor};
+
+/// Consecutive rows of one of a window's slices.
+#[derive(Clone, Copy)]
+pub(super) struct RowRun {
+    pub(super) slice: u32,
+    pub(super) first: u32,
+    pub(super) len: u32,
+}
+
+impl RowRun {
+    #[inline]
+    pub(super) fn rows(self) -> Range<usize> {
+        let first = self.first as usize;
+        first..first + self.len as usize
+    }
+}
+
+/// Rows that are shuffled together, in the order in which batches take them.
+#[derive(Default)]
+pub(super) struct Window {
+    pub(super) slices: Vec<Arc<Slice>>,
+    pub(super) runs: Vec<RowRun>,
+    pub(super) rows: usize,
+}
+
+/// The rows of one batch.
+pub struct Pick {
+    pub(super) window: Arc<Window>,
+    pub(super) runs: Range<usize>,
+    pub(super) rows: usize,
+}
+
+/// Makes a batch's tensors, one output after another.
+pub struct Gather<'a> {
+    pub(super) pick: &'a Pick,
+    pub(super) plan: &'a Plan,
+    pub(super) buffers: &'a Buffers,
+    pub(super) output: usize,
+}
+
+impl<'a> Gather<'a> {
+    /// Moves on to the next output. Returns each slice's part of it, and the batch's runs.
+    fn next(&mut self) -> (Vec<&'a Part>, &'a [RowRun]) {
+        let Pick { window, runs, .. } = self.pick;
+        let parts = window
+            .slices
+            .iter()
+            .map(|slice| &slice.parts[self.output])
+            .collect();
+        self.output += 1;
+        (parts, &window.runs[runs.clone()])
+    }
+
+    pub(super) fn dense<T: Element>(&mut self) -> Result<Tensor<T>> {
+        let output = &self.plan.outputs[self.output];
+        let (shape, width) = ([self.pick.rows, output.names.len()], output.names.len());
+        let mut tensor = self
+            .buffers
+            .tensor(&shape[..1 + usize::from(output.shape == Shape::Matrix)])?;
+        let ((parts, runs), size) = (self.next(), width * size_of::<T>());
+        let fetch = |run: &RowRun| match parts[run.slice as usize] {
+            Part::Rows(bytes) => prefetch_all(&bytes[run.rows().start * size..][..size]),
+            Part::Columns(columns) => prefetch(&columns[0].words[run.rows().start]),
+        };
+        let mut rest = &mut tensor[..];
+        for run in fetching(runs, fetch) {
+            let (rows, out) = (
+                run.rows(),
+                rest.split_off_mut(..run.rows().len() * width)
+                    .unwrap_or_default(),
+            );
+            match parts[run.slice as usize] {
+                Part::Rows(bytes) => {
+                    bytemuck::cast_slice_mut(out)
+                        .copy_from_slice(&bytes[rows.start * size..rows.end * size]);
+                }
+                Part::Columns(columns) if width == 1 => copy(&columns[0].words[rows], out),
+                Part::Columns(columns) => transpose(columns, rows.start, out),
+            }
+        }
+        Ok(tensor)
+    }
+
+    pub(super) fn lists<T: Element>(&mut self) -> Result<Jagged<Tensor<T>>> {
+        let mut offsets = self.buffers.tensor(&[self.pick.rows + 1])?;
+        let (parts, runs) = self.next();
+        let lists = find_lists(&parts, runs, &mut offsets);
+        let mut values = self.buffers.tensor(&[offsets[self.pick.rows] as usize])?;
+        let mut rest = &mut values[..];
+        for words in fetching(&lists, |words| prefetch_all(&words[..words.len().min(16)])) {
+            copy(words, rest.split_off_mut(..words.len()).unwrap_or_default());
+        }
+        Ok(Jagged { values, offsets })
+    }
+}
+
+/// Iterates over `items`, and shows each to `fetch` some turns earlier. Shuffled rows lie all over
+/// a window, which no cache holds.
+#[inline(always)]
+fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
+    const AHEAD: usize = 16;
+    items.iter().enumerate().map(move |(index, item)| {
+        items.get(index + AHEAD).inspect(|later| fetch(later));
+        item
+    })
+}
+
+/// Fills `offsets`, and returns the words of each run's lists.
+fn find_lists<'a>(parts: &[&'a Part], runs: &[RowRun], offsets: &mut [i64]) -> Vec<&'a [u64]> {
+    let columns = parts.iter().filter_map(|part| match part {
+        Part::Columns(columns) => columns.first(),
+        Part::Rows(_) => None,
+    });
+    let (columns, mut row, mut len) = (Vec::from_iter(columns), 0, 0);
+    offsets[0] = 0;
+    let fetch = |run: &RowRun| prefetch(&columns[run.slice as usize].starts[run.rows().start]);
+    let lists = fetching(runs, fetch).map(|run| {
+        let column = columns[run.slice as usize];
+        let starts = &column.starts[run.rows().start..=run.rows().end];
+        let (first, last) = (starts[0], starts[starts.len() - 1]);
+        for (offset, end) in offsets[row + 1..].iter_mut().zip(&starts[1..]) {
+            *offset = (len + end - first) as i64;
+        }
+        (row, len) = (row + run.rows().len(), len + last - first);
+        &column.words[first..last]
+    });
+    lists.collect()
+}

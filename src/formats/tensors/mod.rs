@@ -1,0 +1,187 @@
+//! Reads tables straight into tensors.
+//!
+//! A format decodes a block into *slices* of a few thousand rows, column by column. Slices are the
+//! records of a `Shards` stage, which gives them blocks, lanes and positions. `windows` regroups
+//! their rows into batches, and workers then `gather` each batch's rows into its tensors.
+
+mod cast;
+mod gather;
+mod plan;
+mod select;
+mod slice;
+mod slices;
+mod transpose;
+mod windows;
+mod words;
+
+use std::sync::Arc;
+
+pub(super) use cast::{Cast, NULL, Target, Value};
+pub(super) use plan::{Column, Kind, Output, Shape};
+pub use select::{Select, Selection};
+pub(super) use slice::{Slice, Slicer};
+pub(super) use slices::Tabular;
+pub(super) use words::Words;
+
+use super::shards::{FileOffset, FromShards, OpenFile, Shards};
+use crate::error::{Result, unreadable};
+use crate::exec::{CallContext, WorkerFn};
+use crate::pipeline::Pipeline;
+use crate::stages::ParMap;
+use gather::{Gather, Pick};
+use plan::Plan;
+use slices::Slices;
+use windows::{Options, Windows};
+
+/// The usual size of a window. Lanes divide it, as they do the size of a slice.
+const WINDOW_BYTES: u64 = 32 << 20;
+/// How much of batches is made ahead, unless two for each core are more.
+const GATHERED_BYTES: u64 = 8 << 20;
+const SLICE_BYTES: u64 = 2 << 20;
+const LEAST_SLICE_BYTES: u64 = 64 << 10;
+/// How many files have their columns checked at the start, besides the first.
+const CHECKED_FILES: usize = 16;
+
+type Tensors<F, Batch> = ParMap<Windows<FromShards<Slices<F>>>, Batch>;
+
+impl<F: Tabular> Shards<F> {
+    /// Reads columns of Parquet or CSV files straight into batches of `size` rows.
+    ///
+    /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). It reads
+    /// [`blocks`](Self::blocks). After `shuffle()`, it also shuffles the rows within a
+    /// [window](Pipeline::window). Only an epoch's last batch may be short, unless that is
+    /// [dropped](Pipeline::drop_last).
+    ///
+    /// It holds up to three windows, 8 MiB of batches or two for each core, and two or three slices
+    /// for each open block or core. A slice has 2 MiB, or up to 32 MiB in Parquet that is not
+    /// shuffled. Lanes divide these sizes. A restore reads the current window again.
+    ///
+    /// ```
+    /// use feedrail::formats::{Csv, Select};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("clicks.csv");
+    /// std::fs::write(&path, "label,I1,I2,site,seen\n1,0.5,,a.org,4 7\n0,2,3,b.org,\n")?;
+    /// let columns = (
+    ///     Select::<f32>::column("label"),
+    ///     Select::<f32>::matrix(["I*"]).nulls(0.0),
+    ///     Select::<i64>::column("site").hashed(7, 1_000_000),
+    ///     Select::<i64>::lists("seen"),
+    /// );
+    /// let mut batches = Csv::open(&path)?.tensors(8192, columns)?;
+    /// let (labels, dense, sites, seen) = batches.blocking_next().unwrap()?;
+    /// assert_eq!((&*labels, dense.row(0)), (&[1.0, 0.0][..], &[0.5, 0.0][..]));
+    /// assert_eq!((sites.shape(), &*seen.offsets), (&[2][..], &[0, 2, 2][..]));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a column is missing or has an unfit type. It blocks to check that, in the first file that
+    /// has rows and in up to 16 more. Any other file is checked when it is opened.
+    ///
+    /// Later, a row with a value that does not fit is a bad sample. `skip_errors` leaves out that
+    /// row alone, and its batch is still full.
+    pub fn tensors<S: Selection>(
+        self,
+        size: usize,
+        columns: S,
+    ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
+        let mut outputs = Vec::new();
+        columns.list(&mut outputs);
+        let (plan, row_bytes) = self.plan(outputs)?;
+        let lanes = self.lanes();
+        let window = (WINDOW_BYTES / lanes / row_bytes.max(8)) as usize;
+        let options = Options {
+            batch: size,
+            shuffled: self.shuffle.then_some(window),
+            drop_last: false,
+            mixes_blocks: self.shuffle && self.lane.is_none(),
+        };
+        let slicer = Arc::new(Slicer::new(plan, self.shuffle));
+        let slices = self.blocks().map_format(|format| Slices {
+            format,
+            slicer: slicer.clone(),
+        });
+        let shared = slicer.clone();
+        let gather = move |(): &mut (), call: CallContext<'_>, pick: Pick| {
+            let (pick, plan, buffers) = (&pick, &shared.plan, call.buffers);
+            S::gather(&mut Gather {
+                pick,
+                plan,
+                buffers,
+                output: 0,
+            })
+        };
+        let name = "tensors".into();
+        let picks = slices.pipeline().then(|upstream| Windows {
+            upstream,
+            name,
+            options,
+            slicer,
+        });
+        let batches =
+            picks.then(|picks| ParMap::new(picks, "gather", WorkerFn::new(|| (), gather)));
+        // A batch that waits to be gathered keeps its whole window alive.
+        let depth = (GATHERED_BYTES / lanes / row_bytes / size.max(1) as u64).min(1024) as usize;
+        let batches = batches.adjust(|gather| {
+            (gather.options.per_worker, gather.options.steady_depth) = (Some(2), Some(depth));
+        });
+        Ok(batches.nonzero(size, "the batch size"))
+    }
+
+    /// Finds the columns in the first file that has rows. Also returns the size of a row there.
+    fn plan(&self, outputs: Vec<Output>) -> Result<(Plan, u64)> {
+        let schema_of = |file| {
+            let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
+            let schema = self.format.schema(OpenFile {
+                bytes: file.stream(true),
+                ..whole
+            });
+            schema.map_err(|error| file.annotate(error))
+        };
+        let mut files = self.files.0.iter();
+        let first = files.find_map(|file| Some((file, schema_of(file).transpose()?)));
+        let (file, schema) =
+            first.ok_or_else(|| unreadable(format!("there is no row in {:?}", self.files)))?;
+        let usual = if self.shuffle {
+            SLICE_BYTES
+        } else {
+            F::ORDERED_SLICE_BYTES.unwrap_or(SLICE_BYTES)
+        };
+        let (schema, slice_bytes) = (schema?, (usual / self.lanes()).max(LEAST_SLICE_BYTES));
+        let planned = Plan::new(outputs, &schema, slice_bytes).and_then(|plan| {
+            let row_bytes = plan.row_bytes(&schema)?;
+            Ok((plan, row_bytes))
+        });
+        let (plan, row_bytes) = planned.map_err(|error| file.annotate(error))?;
+        // Every rank builds lane 0, so the other lanes need not check.
+        if self.lane.is_none_or(|lane| lane.index() == 0) {
+            let step = files.len().div_ceil(CHECKED_FILES).max(1);
+            for file in files.rev().step_by(step) {
+                let located = schema_of(file)?.map(|schema| plan.locate(&schema));
+                located.transpose().map_err(|error| file.annotate(error))?;
+            }
+        }
+        Ok((plan, row_bytes))
+    }
+
+    fn lanes(&self) -> u64 {
+        self.lane.map_or(1, |lane| lane.count() as u64)
+    }
+}
+
+impl<F: Tabular, Batch: Send + 'static> Pipeline<Tensors<F, Batch>> {
+    /// Drops each epoch's last batch of [`tensors`](Shards::tensors) if it is short.
+    pub fn drop_last(self) -> Self {
+        self.adjust(|gather| gather.upstream.options.drop_last = true)
+    }
+
+    /// Shuffles the rows of [`tensors`](Shards::tensors) in windows of `rows`, rounded down to a
+    /// whole number of batches, but at least one.
+    ///
+    /// After `shuffle()`, the default is as many rows as take 32 MiB, which lanes divide.
+    pub fn window(self, rows: usize) -> Self {
+        self.adjust(|gather| gather.upstream.options.shuffled = Some(rows))
+    }
+}

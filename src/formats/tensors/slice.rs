@@ -1,0 +1,145 @@
+//! Some consecutive rows of a table, decoded.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use super::plan::{Plan, Shape};
+use super::transpose::transpose;
+use super::words::Words;
+use crate::error::{Error, Result, bad_sample};
+use crate::formats::shards::RecordPlace;
+use crate::tensor::{Buffers, Tensor};
+
+/// The most rows in a slice.
+const MAX_ROWS: u64 = 64 << 10;
+
+pub struct Slice {
+    pub(super) rows: usize,
+    /// One for each output.
+    pub(super) parts: Vec<Part>,
+    /// The bad rows, the last first. Their values mean nothing.
+    pub(super) faults: Vec<(usize, Error)>,
+    home: Weak<Slicer>,
+}
+
+pub(super) enum Part {
+    /// The columns as they were decoded. The `starts` of lists go on to where the last one ends.
+    Columns(Vec<Words>),
+    /// A matrix whose rows will be shuffled, as the bytes of one row after another.
+    Rows(Tensor<u8>),
+}
+
+impl Drop for Slice {
+    fn drop(&mut self) {
+        if let Some(home) = self.home.upgrade() {
+            for (part, spare) in self.parts.drain(..).zip(&mut *home.spare()) {
+                if let Part::Columns(columns) = part {
+                    spare.push(columns);
+                }
+            }
+        }
+    }
+}
+
+/// Makes slices, and reuses their memory.
+#[derive(Default)]
+pub struct Slicer {
+    pub(in crate::formats) plan: Plan,
+    is_shuffled: bool,
+    /// The rows in a shuffled window, or 0. It is set before any slice is made.
+    pub(super) window: AtomicU64,
+    buffers: Buffers,
+    /// For each output, the columns of slices that have been dropped.
+    spare: Mutex<Vec<Vec<Vec<Words>>>>,
+}
+
+impl Slicer {
+    pub(super) fn new(plan: Plan, is_shuffled: bool) -> Self {
+        let spare = Mutex::new(plan.outputs.iter().map(|_| Vec::new()).collect());
+        let buffers = Buffers::new();
+        Self {
+            plan,
+            is_shuffled,
+            window: AtomicU64::new(0),
+            buffers,
+            spare,
+        }
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Vec<Vec<Vec<Words>>>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How many rows a slice has, if each has so many values.
+    pub(in crate::formats) fn rows_for(&self, values_per_row: u64) -> u64 {
+        // A window mixes blocks only if it holds several slices of each.
+        let most = match self.window.load(Relaxed) {
+            0 => MAX_ROWS,
+            window => (window / 16).clamp(256, MAX_ROWS),
+        };
+        (self.plan.slice_bytes / 8 / values_per_row.max(1)).clamp(1, most)
+    }
+
+    /// Words for each of the plan's columns. They may hold those of an earlier slice.
+    pub(in crate::formats) fn columns(&self) -> Vec<Words> {
+        let mut columns = Vec::new();
+        for (output, spare) in self.plan.outputs.iter().zip(&mut *self.spare()) {
+            let len = columns.len() + output.names.len();
+            columns.extend(spare.pop().unwrap_or_default());
+            columns.resize_with(len, Words::default);
+        }
+        columns
+    }
+
+    /// Makes a slice of `columns`. `faults` has the rows that are bad as a whole.
+    pub(in crate::formats) fn assemble(
+        self: &Arc<Self>,
+        mut columns: Vec<Words>,
+        rows: usize,
+        mut faults: Vec<(usize, Error)>,
+        place: impl Fn(usize) -> RecordPlace,
+    ) -> Result<Slice> {
+        for (column, (name, _)) in columns.iter_mut().zip(self.plan.columns()) {
+            let named = |(row, cause)| (row, bad_sample(format!("column {name:?}: {cause}")));
+            faults.extend(column.faults.drain(..).map(named));
+        }
+        faults.sort_by_key(|&(row, _)| row);
+        faults.dedup_by_key(|&mut (row, _)| row);
+        let faults = faults
+            .into_iter()
+            .rev()
+            .map(|(row, error)| (row, place(row).annotate(error)));
+
+        let (mut parts, mut columns) = (Vec::new(), columns.into_iter());
+        for (index, output) in self.plan.outputs.iter().enumerate() {
+            let mut ours = Vec::from_iter(columns.by_ref().take(output.names.len()));
+            if let (Shape::Lists, [Words { words, starts, .. }]) = (output.shape, &mut ours[..]) {
+                starts.push(words.len());
+            }
+            parts.push(if self.is_shuffled && ours.len() > 1 {
+                let bytes = self.by_rows(&ours, rows, output.cast.size)?;
+                self.spare()[index].push(ours);
+                Part::Rows(bytes)
+            } else {
+                Part::Columns(ours)
+            });
+        }
+        Ok(Slice {
+            rows,
+            parts,
+            faults: faults.collect(),
+            home: Arc::downgrade(self),
+        })
+    }
+
+    fn by_rows(&self, columns: &[Words], rows: usize, size: usize) -> Result<Tensor<u8>> {
+        let mut bytes = self.buffers.tensor(&[rows * columns.len() * size])?;
+        match size {
+            1 => transpose::<u8>(columns, 0, &mut bytes),
+            2 => transpose::<u16>(columns, 0, bytemuck::cast_slice_mut(&mut bytes)),
+            4 => transpose::<u32>(columns, 0, bytemuck::cast_slice_mut(&mut bytes)),
+            _ => transpose::<u64>(columns, 0, bytemuck::cast_slice_mut(&mut bytes)),
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,62 @@
+//! The format whose records are slices of a table.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::plan::Column;
+use super::slice::{Slice, Slicer};
+use crate::checkpoint::Part;
+use crate::error::Result;
+use crate::formats::shards::{Format, OpenFile, Reader};
+
+/// A format that can be read by columns.
+#[diagnostic::on_unimplemented(
+    message = "these files cannot be read as tensors",
+    note = "`tensors` needs `Parquet::open(..)` or `Csv::open(..)`, with no type for the rows"
+)]
+pub trait Tabular: Format {
+    type SliceReader: Reader<Item = Slice>;
+
+    /// The size of a slice that is not shuffled, if it should be larger than usual.
+    const ORDERED_SLICE_BYTES: Option<u64> = None;
+
+    /// Describes a file's columns, unless it has no rows.
+    fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>>;
+
+    fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<Self::SliceReader>;
+}
+
+#[derive(Default)]
+pub struct Slices<F> {
+    pub(super) format: F,
+    pub(super) slicer: Arc<Slicer>,
+}
+
+impl<F: Tabular> Format for Slices<F> {
+    type Item = Slice;
+    type Reader = F::SliceReader;
+
+    const NAME: &str = F::NAME;
+    const IS_SEQUENTIAL: bool = F::IS_SEQUENTIAL;
+    const OPEN_BLOCKS: usize = 8;
+    const SHUFFLES_ROWS: bool = true;
+
+    fn fits_name(path: &Path) -> bool {
+        F::fits_name(path)
+    }
+
+    fn block_sizes(&self, files: usize) -> Option<RangeInclusive<u64>> {
+        self.format.block_sizes(files)
+    }
+
+    fn describe(&self, part: Part) -> Part {
+        self.format
+            .describe(part)
+            .with("selection of columns", self.slicer.plan.identity())
+    }
+
+    fn open(&self, open_file: OpenFile) -> Result<F::SliceReader> {
+        self.format.open_slices(open_file, &self.slicer)
+    }
+}

@@ -1,0 +1,66 @@
+//! Opens a block of a text file, and says which records belong to it.
+
+use std::ops::Range;
+
+use super::encoding::open;
+use crate::error::{Result, warning};
+use crate::formats::shards::{OpenFile, Share};
+use crate::io::Input;
+
+/// The records of a block: those in `share` whose first byte is in `bytes`.
+#[derive(Clone)]
+pub(in crate::formats) struct Span {
+    pub(in crate::formats) bytes: Range<u64>,
+    pub(in crate::formats) share: Share,
+}
+
+impl Span {
+    pub(in crate::formats) const ALL: Self = Self::whole(Share::All);
+
+    const fn whole(share: Share) -> Self {
+        Self {
+            bytes: 0..u64::MAX,
+            share,
+        }
+    }
+
+    /// Opens a text file at its start. Also returns whether it is known to be Unicode.
+    pub(in crate::formats) fn open(open_file: OpenFile) -> Result<(Input, bool, Self)> {
+        let OpenFile {
+            file,
+            bytes,
+            share,
+            cut,
+            low_memory,
+            ..
+        } = open_file;
+        let (input, is_unicode) = open(bytes)?;
+        let Some(cut) = cut.filter(|cut| cut.bytes.end - cut.bytes.start < file.size) else {
+            return Ok((input, is_unicode, Self::whole(share)));
+        };
+        if !input.is_decoded() {
+            return Ok((
+                input,
+                is_unicode,
+                Self {
+                    bytes: cut.bytes,
+                    share,
+                },
+            ));
+        }
+        // The name did not show that this file cannot be cut. So the lane's first block in it takes
+        // the lane's share of the records, and its other blocks are empty.
+        if cut.bytes.start > cut.piece.start {
+            return Ok((input, is_unicode, Self { bytes: 0..0, share }));
+        }
+        if cut.bytes.start == 0 {
+            warning!(
+                "{} is compressed or UTF-16, so it cannot be cut into blocks, and each lane that \
+                 shares it reads all of it; save it as plain UTF-8",
+                file.path.display()
+            );
+        }
+        let span = Self::whole(Share::spread(&cut.piece, file.size));
+        Ok((open(file.stream(low_memory))?.0, is_unicode, span))
+    }
+}
