@@ -27,8 +27,16 @@ pub enum FileFormat {
     Parquet,
     /// A tar shard.
     WebDataset,
-    /// A JPEG, PNG or WebP image.
+    /// An image.
     Image,
+    /// An Arrow IPC stream or file, named `.arrow`, `.arrows`, `.feather` or `.ipc`.
+    Arrow,
+    /// Named arrays in a `.safetensors` file.
+    Safetensors,
+    /// Named arrays in a `.npz` file.
+    Npz,
+    /// Megatron's index, a `.idx`, or the `.bin` that it describes.
+    Megatron,
 }
 
 /// Returns the file's name in lower case without a compression extension, and whether it had one.
@@ -87,6 +95,9 @@ impl FileFormat {
             "parquet" | "pq" => Self::Parquet,
             "tar" | "tgz" | "tzst" => Self::WebDataset,
             "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "png" | "webp" => Self::Image,
+            "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
+            "safetensors" => Self::Safetensors,
+            "npz" => Self::Npz,
             _ => return None,
         })
     }
@@ -141,14 +152,14 @@ impl Files {
         let best = self
             .0
             .iter()
-            .filter(|file| file.is_from_folder)
+            .filter(|file| file.is_from_folder())
             .map(|file| fitness(file))
             .max();
         let (kept, others): (Vec<_>, Vec<_>) = self
             .0
             .iter()
             .cloned()
-            .partition(|file| !file.is_from_folder || Some(fitness(file)) == best);
+            .partition(|file| !file.is_from_folder() || Some(fitness(file)) == best);
         if let Some(first) = others.first() {
             warning!(
                 "leaving out {} files of other kinds, such as {}",

@@ -45,6 +45,7 @@ pub(crate) mod magic;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod shards;
+pub(crate) mod splits;
 mod tensors;
 mod text;
 mod webdataset;

@@ -19,9 +19,17 @@ pub struct DataFile {
     pub(crate) path: PathBuf,
     /// The size in bytes when the file was listed.
     pub(crate) size: u64,
-    /// Whether it was found by listing a folder, as opposed to by its name or a wildcard.
-    pub(crate) is_from_folder: bool,
+    pub(crate) found: Found,
     pub(crate) backing: Backing,
+}
+
+/// How a file came to be in a list. The number says how many of the last parts of its path were
+/// listed, and so were not spelled out by the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Found {
+    ByName,
+    ByWildcard(usize),
+    InFolder(usize),
 }
 
 #[derive(Debug)]
@@ -34,6 +42,36 @@ pub(crate) enum Backing {
 impl DataFile {
     pub(crate) fn annotate(&self, error: Error) -> Error {
         error.at(Place::file(&self.path))
+    }
+
+    pub(crate) fn is_from_folder(&self) -> bool {
+        matches!(self.found, Found::InFolder(_))
+    }
+
+    /// The file of this name in the same folder, if there is one. It blocks.
+    pub(crate) fn sibling(&self, name: &str) -> Result<Option<Arc<Self>>> {
+        let path = self.path.with_file_name(name);
+        let (size, backing) = match &self.backing {
+            Backing::Local(_) => match path.metadata() {
+                Ok(metadata) => (metadata.len(), Backing::Local(Version::of(&metadata))),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+                Err(cause) => return Err(failed(&path)(cause)),
+            },
+            #[cfg(feature = "remote")]
+            Backing::Remote(object) => {
+                let found = object.sibling(name);
+                match found.map_err(|error| error.at(Place::file(&path)))? {
+                    Some(object) => (object.meta.size, Backing::Remote(Arc::new(object))),
+                    None => return Ok(None),
+                }
+            }
+        };
+        Ok(Some(Arc::new(Self {
+            path,
+            size,
+            found: self.found,
+            backing,
+        })))
     }
 
     pub(crate) fn is_local(&self) -> bool {

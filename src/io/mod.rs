@@ -13,7 +13,7 @@ mod section;
 mod version;
 
 pub(crate) use around::Around;
-pub(crate) use file::DataFile;
+pub(crate) use file::{DataFile, Found};
 pub(crate) use input::{ByteSource, HEAD, Input};
 pub use list::{Files, IntoFiles};
 #[cfg(feature = "vision")]

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::wildcard::{Wildcard, no_match};
 use crate::error::{Error, Place, Result};
-use crate::io::file::{Backing, DataFile, failed};
+use crate::io::file::{Backing, DataFile, Found, failed};
 use crate::io::version::Version;
 
 /// What `folder` holds, sorted by name, without the hidden names.
@@ -57,7 +57,7 @@ pub(crate) fn walk(
     Ok(())
 }
 
-fn describe(path: &Path, is_from_folder: bool) -> Result<DataFile> {
+fn describe(path: &Path, found: Found) -> Result<DataFile> {
     let metadata = fs::metadata(path).map_err(failed(path))?;
     if !metadata.is_file() {
         return Err(
@@ -68,7 +68,7 @@ fn describe(path: &Path, is_from_folder: bool) -> Result<DataFile> {
     Ok(DataFile {
         path: path.into(),
         size: metadata.len(),
-        is_from_folder,
+        found,
         backing: Backing::Local(Version::of(&metadata)),
     })
 }
@@ -78,9 +78,10 @@ pub(super) fn add(path: &Path, files: &mut Vec<DataFile>) -> Result<()> {
     let before = files.len();
     match path.is_dir() {
         true => walk(path, usize::MAX, &mut |file| {
-            describe(file, true).map(|file| files.push(file))
+            let depth = file.iter().count() - path.iter().count();
+            describe(file, Found::InFolder(depth)).map(|file| files.push(file))
         })?,
-        false => files.push(describe(path, false)?),
+        false => files.push(describe(path, Found::ByName)?),
     }
     if files.len() == before {
         Err(no_match(path))
@@ -103,7 +104,7 @@ pub(super) fn find(name: &str, files: &mut Vec<DataFile>) -> Result<()> {
     walk(wildcard.folder.as_ref(), wildcard.depth, &mut |path| {
         let below = path.strip_prefix(wildcard.folder).unwrap_or(path);
         if wildcard.matches(&below.to_string_lossy()) {
-            files.push(describe(path, false)?);
+            files.push(describe(path, Found::ByWildcard(below.iter().count()))?);
         }
         Ok(())
     })?;

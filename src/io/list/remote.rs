@@ -18,7 +18,7 @@ use super::braces::expand;
 use super::wildcard::{Wildcard, no_match};
 use crate::error::{Error, Place, Result};
 use crate::exec::runtime;
-use crate::io::file::{Backing, DataFile};
+use crate::io::file::{Backing, DataFile, Found};
 use crate::io::remote::{Object, explain};
 
 /// The store retries a request five times, and [`Object`] tries again on top of that.
@@ -166,12 +166,12 @@ impl Query {
                 Ok(meta) if meta.size == 0 && self.can_list => {
                     let below = self.list(&path, None).await?;
                     return Ok(if below.is_empty() {
-                        vec![self.describe(meta, false)]
+                        vec![self.describe(meta, Found::ByName)]
                     } else {
                         below
                     });
                 }
-                Ok(meta) => return Ok(vec![self.describe(meta, false)]),
+                Ok(meta) => return Ok(vec![self.describe(meta, Found::ByName)]),
                 Err(object_store::Error::NotFound { .. }) if self.can_list => {}
                 Err(cause) => return Err(explain(&cause)),
             }
@@ -201,15 +201,19 @@ impl Query {
         });
         Ok(listed
             .into_iter()
-            .map(|meta| self.describe(meta, wildcard.is_none()))
+            .map(|meta| {
+                let depth = meta.location.parts().count() - folder.parts().count();
+                let found = wildcard.map_or(Found::InFolder(depth), |_| Found::ByWildcard(depth));
+                self.describe(meta, found)
+            })
             .collect())
     }
 
-    fn describe(&self, meta: ObjectMeta, is_from_folder: bool) -> DataFile {
+    fn describe(&self, meta: ObjectMeta, found: Found) -> DataFile {
         DataFile {
             path: format!("{}{}", self.root, meta.location).into(),
             size: meta.size,
-            is_from_folder,
+            found,
             backing: Backing::Remote(Arc::new(Object::new(self.store.clone(), meta))),
         }
     }

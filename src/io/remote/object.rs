@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bytes::Bytes;
 use futures::future::{OptionFuture, RemoteHandle};
 use futures::{FutureExt, TryStreamExt};
-use object_store::{GetOptions, ObjectMeta, ObjectStore};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::sync::Semaphore;
 
 use super::redact::{changed, explain};
@@ -21,7 +21,7 @@ pub(super) type Download = RemoteHandle<Result<Vec<Bytes>>>;
 
 pub(crate) struct Object {
     store: Arc<dyn ObjectStore>,
-    pub(super) meta: ObjectMeta,
+    pub(crate) meta: ObjectMeta,
     /// Whether the server has been found to answer a range request with the whole object.
     ignores_ranges: AtomicBool,
 }
@@ -32,6 +32,17 @@ impl Object {
             store,
             meta,
             ignores_ranges: AtomicBool::new(false),
+        }
+    }
+
+    /// The object of this name in the same folder, if there is one. It blocks.
+    pub(crate) fn sibling(&self, name: &str) -> Result<Option<Self>> {
+        let location = self.meta.location.parent().unwrap_or_default().join(name);
+        let _runtime = runtime::handle()?.enter();
+        match sync::block_on(self.store.head(&location)) {
+            Ok(meta) => Ok(Some(Self::new(self.store.clone(), meta))),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(cause) => Err(explain(&cause)),
         }
     }
 
