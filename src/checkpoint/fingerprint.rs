@@ -23,6 +23,8 @@ pub struct Part {
 impl Part {
     /// The setting that [`Checkpoint::allow_batch_change`](super::Checkpoint) waives.
     pub(crate) const GLOBAL_BATCH: &str = "global batch";
+    /// What every description of a list of files has in it.
+    const FILE_LIST: &str = " bytes (";
     /// Set by a stage that restores by reading a group again and skipping into it.
     const REPLAYS: &str = "replays";
 
@@ -97,6 +99,11 @@ impl Fingerprint {
                     (true, false) if any_batch => continue,
                     (true, false) => " (`Checkpoint::allow_batch_change` accepts that)",
                     (true, true) => " (a later stage counts its place in batches)",
+                    (false, _) if saved.get(setting).contains(Part::FILE_LIST) => {
+                        " (to go on over the old list, name each of its files, in its order, in \
+                         `Files::from_paths`; it may have had markers or notes that a folder no \
+                         longer gives)"
+                    }
                     (false, _) => "",
                 };
                 let (stage, was, is) = (&ours.stage, saved.get(setting), ours.get(setting));

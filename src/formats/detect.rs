@@ -5,8 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::magic;
-use crate::error::unreadable;
-use crate::error::{Result, warning};
+use crate::error::{Result, unreadable};
 use crate::io::{ByteSource, DataFile, Files, Input};
 
 /// A format that feedrail reads. See [`Files::format`].
@@ -40,7 +39,7 @@ pub enum FileFormat {
 }
 
 /// Returns the file's name in lower case without a compression extension, and whether it had one.
-fn plain_name(path: &Path) -> (String, bool) {
+pub(super) fn plain_name(path: &Path) -> (String, bool) {
     let name = path
         .file_name()
         .unwrap_or_default()
@@ -76,14 +75,6 @@ pub(super) fn open_binary(
     })
 }
 
-/// Whether the name is of a kind that often lies beside the data, to describe it.
-fn is_named_as_note(path: &Path) -> bool {
-    let (name, _) = plain_name(path);
-    [".md", ".log", ".json"]
-        .iter()
-        .any(|end| name.ends_with(end))
-}
-
 impl FileFormat {
     pub(crate) fn of_name(path: &Path) -> Option<Self> {
         Some(match plain_name(path).0.rsplit(['.', '-']).next()? {
@@ -95,6 +86,7 @@ impl FileFormat {
             "parquet" | "pq" => Self::Parquet,
             "tar" | "tgz" | "tzst" => Self::WebDataset,
             "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "png" | "webp" => Self::Image,
+            "bmp" | "gif" | "tif" | "tiff" | "pbm" | "pgm" | "ppm" | "pnm" => Self::Image,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
             "safetensors" => Self::Safetensors,
             "npz" => Self::Npz,
@@ -109,6 +101,7 @@ impl FileFormat {
             // IDX: two zeros, the element type, and the number of dimensions.
             [0, 0, 8 | 9 | 11..=14, 1..=8, 0, ..] => Self::Array,
             [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::Parquet,
+            _ if magic::is_arrow(head) => Self::Arrow,
             [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => Self::Image,
             _ if magic::webp_size(head).is_some() => Self::Image,
             _ => return None,
@@ -138,38 +131,6 @@ impl FileFormat {
 }
 
 impl Files {
-    /// Leaves out a folder's other files, such as a README, if it has any of `formats`.
-    pub(super) fn keep_formats(self, formats: &[FileFormat]) -> Self {
-        self.keep_named(|path| FileFormat::of_name(path).is_some_and(|of| formats.contains(&of)))
-    }
-
-    /// Leaves out a folder's other files, if it has any whose name fits.
-    pub(super) fn keep_named(self, fits: impl Fn(&Path) -> bool) -> Self {
-        let fitness = |file: &DataFile| match fits(&file.path) {
-            true => 2 - u8::from(is_named_as_note(&file.path)),
-            false => 0,
-        };
-        let best = self
-            .0
-            .iter()
-            .filter(|file| file.is_from_folder())
-            .map(|file| fitness(file))
-            .max();
-        let (kept, others): (Vec<_>, Vec<_>) = self
-            .0
-            .iter()
-            .cloned()
-            .partition(|file| !file.is_from_folder() || Some(fitness(file)) == best);
-        if let Some(first) = others.first() {
-            warning!(
-                "leaving out {} files of other kinds, such as {}",
-                others.len(),
-                first.path.display()
-            );
-        }
-        Self(kept.into())
-    }
-
     /// Detects the files' format: a binary one from the content, and text or raw tokens from the
     /// name.
     ///
@@ -180,8 +141,9 @@ impl Files {
     ///
     /// If that file cannot be read, or neither its content nor its name shows a format.
     pub fn format(&self) -> Result<FileFormat> {
+        let [files, _] = self.sort_out(|path| FileFormat::of_name(path).is_some())?;
         let mut kinds = BTreeMap::new();
-        for file in self.0.iter() {
+        for file in &files {
             kinds
                 .entry(FileFormat::of_name(&file.path).map(|format| format as u8))
                 .or_insert((0, file))

@@ -25,3 +25,8 @@ pub(crate) fn webp_size(head: &[u8]) -> Option<u64> {
     rest.starts_with(b"WEBP")
         .then(|| 8 + u64::from(u32::from_le_bytes(*size)))
 }
+
+/// Whether `head` is the start of an Arrow file or stream.
+pub(super) fn is_arrow(head: &[u8]) -> bool {
+    head.starts_with(b"ARROW1\0\0") || head.starts_with(&[0xff; 4])
+}

@@ -5,6 +5,7 @@
 //! | tar shards | [`WebDataset`] | [`Shards`] |
 //! | JSON Lines, text, CSV | [`JsonLines`], [`TextLines`], [`Csv`] | `Shards` |
 //! | Parquet | `Parquet`, with the `parquet` feature | `Shards` |
+//! | Arrow IPC, `save_to_disk` folders | `Arrow`, with the `arrow` feature | `Shards` |
 //! | a format of your own | [`Custom`], with a [`RecordFormat`] | `Shards` |
 //! | `.npy`, IDX (MNIST) | [`Array`] | [`Dataset`](crate::Dataset) |
 //! | token ids | [`Tokens`] | `Dataset`, of windows or documents |
@@ -36,21 +37,28 @@
 )]
 
 mod arrays;
+#[cfg(feature = "arrow")]
+mod arrow;
 mod cell;
+#[cfg(feature = "arrow")]
+mod columnar;
 mod csv;
 mod custom;
 mod detect;
+pub(crate) mod folder;
 mod json;
 pub(crate) mod magic;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod row;
 mod shards;
-pub(crate) mod splits;
 mod tensors;
 mod text;
 mod webdataset;
 
 pub use arrays::{Array, Documents, Number, TokenWidth, Tokens, Windows};
+#[cfg(feature = "arrow")]
+pub use arrow::Arrow;
 pub use csv::Csv;
 pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;

@@ -148,7 +148,7 @@ impl DataFile {
     }
 
     /// Like [`stream`](Self::stream), for only a part of the file.
-    pub(super) fn stream_of(
+    pub(crate) fn stream_of(
         self: &Arc<Self>,
         range: Range<u64>,
         low_memory: bool,

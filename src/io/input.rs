@@ -23,6 +23,7 @@ pub trait ByteSource: Read + Send {
 }
 
 impl ByteSource for io::Empty {}
+impl ByteSource for Input {}
 impl ByteSource for MultiGzDecoder<Input> {}
 #[cfg(feature = "zstd")]
 impl ByteSource for zstd::Decoder<'static, Input> {}

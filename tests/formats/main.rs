@@ -1,6 +1,7 @@
 //! Every reader, on generated files. `corpus` and `s3` need more, and say so if they are skipped.
 
 mod arrays;
+mod arrow;
 mod blocks;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
@@ -14,6 +15,8 @@ mod custom;
 mod damage;
 mod datasets;
 mod files;
+mod folders;
+mod kinds;
 mod limits;
 mod pages;
 mod parquet;

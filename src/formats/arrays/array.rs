@@ -58,7 +58,7 @@ impl<T: Number> Array<T> {
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, max_bytes: usize) -> Result<Self> {
-        let files = files.into_files()?.keep_formats(&[FileFormat::Array]);
+        let files = files.into_files()?.keep_formats(&[FileFormat::Array])?;
         let (mut parts, mut ends, mut shape) = (Vec::new(), Vec::new(), Vec::new());
         for file in files.0.iter() {
             let (number_file, header) =

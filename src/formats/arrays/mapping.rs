@@ -23,12 +23,12 @@ static SPARE: LazyLock<AtomicUsize> = LazyLock::new(|| {
 });
 
 /// How many files one data set may map: half of what is spare, so that later ones get some too.
-pub(super) fn allowance() -> usize {
+pub(in crate::formats) fn allowance() -> usize {
     SPARE.load(Relaxed).div_ceil(2)
 }
 
 /// Maps a local file. Returns `None` if no mapping is spare, or the file system cannot map.
-pub(super) fn map(file: &DataFile) -> Result<Option<Bytes>> {
+pub(in crate::formats) fn map(file: &DataFile) -> Result<Option<Bytes>> {
     let Some(permit) = Permit::take() else {
         return Ok(None);
     };

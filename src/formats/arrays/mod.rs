@@ -3,12 +3,14 @@
 mod array;
 mod dtype;
 mod header;
-mod mapping;
+pub(super) mod mapping;
 mod number_file;
 mod tokens;
 
 pub use array::Array;
 pub use dtype::Number;
+#[cfg(feature = "arrow")]
+pub(super) use number_file::locate;
 pub use tokens::{Documents, TokenWidth, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};

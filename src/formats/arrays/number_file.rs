@@ -161,7 +161,7 @@ pub(super) fn too_large(limit: usize) -> crate::Error {
 
 /// The part that holds `index`, and the index in it, given where each part ends.
 #[inline]
-pub(super) fn locate(ends: &[usize], index: usize) -> (usize, usize) {
+pub(in crate::formats) fn locate(ends: &[usize], index: usize) -> (usize, usize) {
     let part = ends.partition_point(|&end| end <= index);
     (
         part,

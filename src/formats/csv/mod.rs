@@ -22,6 +22,7 @@ use crate::error::{Error, ErrorKind, Result};
 use cells::Cells;
 use dialect::Options;
 use header::Header;
+pub(super) use numbers::word;
 use table::Table;
 
 /// CSV files, as one `T` a row.

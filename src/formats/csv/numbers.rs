@@ -91,7 +91,11 @@ pub(super) fn number(text: &[u8], decimals: Decimals) -> Option<Value<'static>> 
 
 /// Casts one cell, or says what is wrong with it.
 #[inline(always)]
-pub(super) fn word(text: &[u8], cast: &Cast, decimals: Decimals) -> Result<u64, String> {
+pub(in crate::formats) fn word(
+    text: &[u8],
+    cast: &Cast,
+    decimals: Decimals,
+) -> Result<u64, String> {
     let quick = match (text.is_empty(), cast.hash) {
         (true, _) => cast.null,
         (false, Some(_)) => {

@@ -11,7 +11,9 @@ use super::table::Table;
 use crate::error::Result;
 use crate::formats::cell::Decimals;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record};
-use crate::formats::tensors::{Cast, Column, Kind, Output, Shape, Slice, Slicer, Tabular, Words};
+use crate::formats::tensors::{
+    Cast, Column, FileSlicer, Kind, Shape, Slice, Slicer, Stored, Tabular, Words,
+};
 
 /// How many rows are looked at, to see what the columns hold.
 const SAMPLED_ROWS: usize = 100;
@@ -59,23 +61,16 @@ impl Tabular for CsvFormat<()> {
     }
 
     fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<CsvSlices> {
+        let file = open_file.file.clone();
         let mut table = Table::open(open_file, &self.options)?;
-        let takes_null =
-            |(_, output): (_, &Output)| output.cast.null.is_some() || output.shape == Shape::Lists;
-        table.rows.keeps_empty_cells = slicer.plan.columns().all(takes_null);
         // An empty file has no header.
-        let indices = match table.header.columns.is_empty() {
-            true => Vec::new(),
-            false => slicer.plan.locate(&untyped(&table.header))?,
-        };
-        let outputs = slicer
-            .plan
-            .columns()
-            .map(|(_, output)| (output.cast, output.shape));
+        let schema = Some(untyped(&table.header)).filter(|columns| !columns.is_empty());
+        let slicer = slicer.for_file(&file, schema.as_deref())?;
+        table.rows.keeps_empty_cells = (slicer.stored.iter())
+            .all(|column| column.cast.null.is_some() || column.shape == Shape::Lists);
         let decoder = Arc::new(SliceDecoder {
             header: table.header.clone(),
-            slicer: slicer.clone(),
-            columns: indices.into_iter().zip(outputs).collect(),
+            slicer,
         });
         Ok(CsvSlices { table, decoder })
     }
@@ -109,12 +104,10 @@ impl Reader for CsvSlices {
     }
 
     fn frame(&mut self, into: &mut SliceFrame) -> Result<bool> {
-        let SliceDecoder {
-            slicer, columns, ..
-        } = &*self.decoder;
+        let slicer = &self.decoder.slicer;
         // Text takes about a quarter of the memory of its words, at the least.
-        let most_bytes = slicer.plan.slice_bytes as usize / 4;
-        let most_rows = slicer.rows_for(columns.len() as u64) as usize;
+        let most_bytes = slicer.slice_bytes() / 4;
+        let most_rows = slicer.rows_for(slicer.stored.len() as u64) as usize;
         into.text.reserve(most_bytes + most_bytes / 8);
         while into.rows.len() < most_rows && into.text.len() < most_bytes {
             match self.table.next(&mut into.text)? {
@@ -163,9 +156,7 @@ impl Frames for SliceFrame {
 
 struct SliceDecoder {
     header: Arc<Header>,
-    slicer: Arc<Slicer>,
-    /// For each of the plan's columns, its index in a row, and what it becomes.
-    columns: Vec<(usize, (Cast, Shape))>,
+    slicer: FileSlicer,
 }
 
 impl SliceDecoder {
@@ -179,7 +170,9 @@ impl SliceDecoder {
                 .header
                 .split(text.split_off(..len).unwrap_or_default(), &mut cells);
             faults.extend(split.err().map(|error| (row, error)));
-            for ((index, (cast, shape)), column) in self.columns.iter().zip(&mut columns) {
+            for (Stored { index, cast, shape }, column) in
+                self.slicer.stored.iter().zip(&mut columns)
+            {
                 let cell = self.header.unspace(cells.get(*index));
                 if *shape == Shape::Lists {
                     column.starts.push(column.words.len());

@@ -9,13 +9,14 @@ use super::columns::Columns;
 use super::faults::damaged;
 use super::guard::{BatchGuard, Stop};
 use crate::error::Result;
+use crate::formats::columnar::Batches;
 
 const BATCH_ROWS: u64 = 1024;
 const BATCH_BYTES: u64 = 256 << 10;
 /// How many batches stay small, at the least, after one was too large.
 const SMALL_BATCHES: u64 = 4096;
 
-pub(super) struct Batches {
+pub struct ParquetBatches {
     columns: Columns,
     /// The next row's group, and its number in that group.
     group: usize,
@@ -30,7 +31,7 @@ struct Decoder {
     until: Option<u64>,
 }
 
-impl Batches {
+impl ParquetBatches {
     /// Starts at the file's row number `row`.
     pub(super) fn new(columns: Columns, row: u64) -> Self {
         Self {
@@ -41,8 +42,23 @@ impl Batches {
         }
     }
 
-    /// Returns the next batch, and about how much memory one of its rows takes as an item.
-    pub(super) fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
+    /// Opens a decoder at the next row. Its batches have the usual size, or else `fewer` rows.
+    fn open(&mut self, fewer: Option<usize>) -> Result<()> {
+        self.decoder = None;
+        let usual = (BATCH_BYTES / self.columns.leaves.row_bytes(self.group)?).clamp(1, BATCH_ROWS);
+        let guard = Arc::new(BatchGuard::new(fewer.unwrap_or(usual as usize)));
+        self.decoder = Some(Decoder {
+            batches: self.columns.decoder(self.group, self.row, &guard)?,
+            guard,
+            // Opening costs more the further it skips, so it gets rarer in proportion.
+            until: fewer.map(|rows| self.row + self.row.max(rows as u64 * SMALL_BATCHES)),
+        });
+        Ok(())
+    }
+}
+
+impl Batches for ParquetBatches {
+    fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
         loop {
             let Some(group) = self.columns.leaves.footer.row_groups().get(self.group) else {
                 return Ok(None);
@@ -78,19 +94,5 @@ impl Batches {
                 },
             }
         }
-    }
-
-    /// Opens a decoder at the next row. Its batches have the usual size, or else `fewer` rows.
-    fn open(&mut self, fewer: Option<usize>) -> Result<()> {
-        self.decoder = None;
-        let usual = (BATCH_BYTES / self.columns.leaves.row_bytes(self.group)?).clamp(1, BATCH_ROWS);
-        let guard = Arc::new(BatchGuard::new(fewer.unwrap_or(usual as usize)));
-        self.decoder = Some(Decoder {
-            batches: self.columns.decoder(self.group, self.row, &guard)?,
-            guard,
-            // Opening costs more the further it skips, so it gets rarer in proportion.
-            until: fewer.map(|rows| self.row + self.row.max(rows as u64 * SMALL_BATCHES)),
-        });
-        Ok(())
     }
 }

@@ -2,19 +2,11 @@
 
 use std::fmt::Display;
 
-use crate::error::{Error, Result, unreadable};
+use crate::error::{Error, unreadable};
+pub(super) use crate::formats::columnar::check_size;
 
 pub(super) fn damaged(cause: impl Display) -> Error {
     unreadable(format!("the file is damaged, or is not Parquet: {cause}"))
-}
-
-pub(super) fn check_size(what: &str, bytes: u64, limit: usize) -> Result<()> {
-    if bytes > limit as u64 {
-        return Err(unreadable(format!(
-            "{what} has {bytes} bytes, over {limit}; see `max_record_bytes`"
-        )));
-    }
-    Ok(())
 }
 
 pub(super) fn too_few_values() -> Error {

@@ -38,8 +38,7 @@ impl Footer {
     /// The rows of a block.
     ///
     /// The file's bytes are taken to lie evenly on the row groups' bytes, and those of a group on
-    /// its rows. A lane's first and last row follow from that. Between its blocks, cuts move on to
-    /// the next row group, as a cut inside one has some pages read twice.
+    /// its rows.
     pub(super) fn rows_of(&self, cut: Option<&Cut>, size: u64) -> Range<u64> {
         let groups = self.arrow.metadata().row_groups().iter().map(|group| {
             let sizes = group
@@ -69,14 +68,7 @@ impl Footer {
             }
             (first, first)
         };
-        let Some(Cut { bytes, piece, .. }) = cut else {
-            return 0..row_at(size).0;
-        };
-        let edge = |offset: u64| match offset == piece.start {
-            true => row_at(offset).0,
-            false => row_at(offset).1.min(row_at(piece.end).0),
-        };
-        edge(bytes.start)..edge(bytes.end)
+        cut.map_or_else(|| 0..row_at(size).0, |cut| cut.rows(row_at))
     }
 }
 

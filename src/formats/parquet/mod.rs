@@ -3,12 +3,11 @@
 mod batches;
 mod columns;
 mod faults;
-mod fields;
 mod footer;
 mod guard;
+mod int96;
 mod leaves;
 mod pages;
-mod rows;
 mod slices;
 mod thrift;
 
@@ -21,10 +20,12 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
-use super::shards::{FileOffset, Format, OpenFile, Shards, Share};
-use crate::error::Result;
+use super::columnar::{Fields, RowReader};
+use super::shards::{Cut, FileOffset, Format, OpenFile, Shards, Share};
+use crate::error::{Result, warning};
+use batches::ParquetBatches;
+use columns::Columns;
 use footer::{Footers, KEPT_FOOTERS};
-use rows::ParquetReader;
 
 /// Parquet files, as one `T` a row.
 ///
@@ -111,7 +112,7 @@ impl<T> fmt::Debug for ParquetFormat<T> {
 
 impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     type Item = T;
-    type Reader = ParquetReader<T>;
+    type Reader = RowReader<T, ParquetBatches>;
 
     const NAME: &str = "Parquet";
     const MAX_RECORD_BYTES: usize = 2 << 30;
@@ -132,8 +133,29 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
         Some(least..=32 << 20)
     }
 
-    fn open(&self, open_file: OpenFile) -> Result<ParquetReader<T>> {
-        let footer = self.footers.get(&open_file)?;
-        ParquetReader::open(&open_file, &footer, self.columns.as_deref())
+    fn open(&self, open_file: OpenFile) -> Result<Self::Reader> {
+        let (OpenFile { file, cut, .. }, footer) = (&open_file, self.footers.get(&open_file)?);
+        let rows = footer.rows_of(cut.as_ref(), file.size);
+        let all = footer.rows_of(None, file.size);
+        if cut.as_ref().is_some_and(Cut::is_one_of_several) && rows == all && !all.is_empty() {
+            warning!(
+                "{} has one row group, so its blocks cannot be shuffled; follow it with a shuffle \
+                 buffer, or use `loaded`",
+                file.path.display()
+            );
+        }
+        let (schema, listed) = (footer.arrow.schema(), self.columns.as_deref());
+        let fields = Fields::new::<T>(file, schema, listed, !all.is_empty())?;
+        let columns = Columns::new(&open_file, &footer, fields.indices())?;
+        let first = open_file.start.records.max(rows.start);
+        // The last block reads on, to see that the file has no more rows than it says.
+        let is_last = rows.end == all.end && !rows.is_empty();
+        let rows = first..if is_last { u64::MAX } else { rows.end };
+        Ok(RowReader::new(
+            &open_file,
+            ParquetBatches::new(columns, first),
+            fields,
+            rows,
+        ))
     }
 }

@@ -11,9 +11,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::offset_index::PageLocation;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
 
 use super::faults::{check_size, damaged};
 use super::guard::{BatchGuard, OpenPage, Stop};
+use super::int96;
 use super::thrift::page_bytes;
 use crate::error::{Error, Result};
 use crate::io::Section;
@@ -35,6 +37,7 @@ pub(super) fn value_bytes(column: &ColumnChunkMetaData) -> u64 {
 /// Passes a column's pages on to the decoder, and reports their sizes to the guard.
 pub(super) struct Pages {
     pages: SerializedPageReader<ColumnBytes>,
+    column: ColumnDescPtr,
     guard: Arc<BatchGuard>,
     value_bytes: u64,
     values_per_row: u64,
@@ -64,6 +67,7 @@ impl Pages {
         };
         Ok(Self {
             pages: SerializedPageReader::new(Arc::new(bytes), column, rows as usize, locations)?,
+            column: column.column_descr_ptr(),
             guard: guard.clone(),
             value_bytes: value_bytes(column),
             values_per_row: (column.num_values().max(0) as u64).div_ceil(rows),
@@ -83,6 +87,10 @@ impl Pages {
     }
 
     fn report(&mut self, page: &Page) -> ParquetResult<()> {
+        if self.column.physical_type() == Type::INT96 {
+            int96::check(page, &self.column)
+                .map_err(|error| self.guard.stop(Stop::Failed(error)))?;
+        }
         if page.is_dictionary_page() {
             self.longest_value = self.has_text.then(|| longest_value(page.buffer()));
             return Ok(());

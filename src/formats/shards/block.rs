@@ -80,8 +80,29 @@ pub(in crate::formats) struct Cut {
     /// The bytes of all the blocks that the lane has in this file.
     pub(in crate::formats) piece: Range<u64>,
     /// Whether the lane has no other file.
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
     pub(in crate::formats) is_only_piece: bool,
+}
+
+#[cfg(feature = "arrow")]
+impl Cut {
+    /// Whether the lane has other blocks, and all of them in this file.
+    pub(in crate::formats) fn is_one_of_several(&self) -> bool {
+        self.is_only_piece && self.bytes != self.piece
+    }
+
+    /// The block's rows. `row_at` gives the row at an offset, and the first row of the next group
+    /// of rows that starts there or later.
+    ///
+    /// A lane may start and end inside a group. Between its blocks, cuts move on to the next group,
+    /// as a cut inside one has some of it read twice.
+    pub(in crate::formats) fn rows(&self, row_at: impl Fn(u64) -> (u64, u64)) -> Range<u64> {
+        let edge = |offset: u64| match offset == self.piece.start {
+            true => row_at(offset).0,
+            false => row_at(offset).1.min(row_at(self.piece.end).0),
+        };
+        edge(self.bytes.start)..edge(self.bytes.end)
+    }
 }
 
 /// A lane's blocks. They are worked out on request, so their number costs no memory.

@@ -58,8 +58,8 @@ impl<F: Format> Shards<F> {
         let mut reader = self.format.open(whole)?;
         let reopener = reader.reopener().ok_or_else(|| {
             unreadable(
-                "a compressed, UTF-16 or Parquet file cannot be indexed; use `loaded`, or \
-                 `blocks().shuffle()`",
+                "a compressed, UTF-16, Parquet or Arrow file cannot be indexed; use `loaded`, \
+                 `blocks().shuffle()` or, for Arrow, `mapped`",
             )
         })?;
         let mut frames = reader.frames(0);

@@ -13,9 +13,11 @@ mod stage;
 
 use std::fmt;
 
-pub(super) use block::Share;
 #[cfg(feature = "parquet")]
-pub(super) use block::{Block, Cut, scale};
+pub(super) use block::Block;
+pub(super) use block::Share;
+#[cfg(feature = "arrow")]
+pub(super) use block::{Cut, scale};
 pub use format::Format;
 pub(super) use format::{OpenFile, Reader, Reopener, USUAL_RECORD_BYTES, most_parts};
 pub(super) use frames::{ByteFrames, Decode, Finished, Frames};
@@ -70,7 +72,7 @@ impl<F: Format> Shards<F> {
     ///
     /// If there is no such file.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
-        let files = files.into_files()?.keep_named(F::fits_name);
+        let files = files.into_files()?.keep_named(F::fits_name)?;
         Ok(Self {
             format: F::default(),
             identity: files.identity(),
@@ -208,12 +210,12 @@ impl<F: Format> Shards<F> {
     }
 
     /// It is the same whether the records are indexed or loaded.
-    fn dataset_identity(&self) -> String {
+    pub(super) fn dataset_identity(&self) -> String {
         format!("{} records of {}", F::NAME, self.identity)
     }
 
     /// Fails if the order or the share has been set, which a data set's own methods do.
-    fn check_is_whole(&self, method: &str) -> Result<()> {
+    pub(super) fn check_is_whole(&self, method: &str) -> Result<()> {
         let is_ordered = self.shuffle || self.epochs != 1 || self.interleave.is_some();
         match is_ordered || self.lane.is_some() || self.rank.is_some() {
             true => Err(Error::config(format!(

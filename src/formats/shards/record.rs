@@ -22,6 +22,15 @@ pub struct FileOffset {
 }
 
 impl FileOffset {
+    /// The position before a row of a file of columns.
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn at_row(records: u64) -> Self {
+        Self {
+            records,
+            ..Self::default()
+        }
+    }
+
     /// Packs this for a checkpoint, behind `done`, which is the number of files finished.
     #[inline]
     pub(super) fn pack(self, done: u64) -> [u64; 4] {
@@ -57,7 +66,7 @@ impl FileOffset {
 #[derive(Clone)]
 pub(in crate::formats) enum RecordPlace {
     Line(u64),
-    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
     Row(u64),
     /// The first byte of a record in a block that does not know its lines' numbers.
     Offset(u64),

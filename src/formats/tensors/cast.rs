@@ -19,7 +19,27 @@ pub(in crate::formats) enum Value<'a> {
     Signed(i64),
     Unsigned(u64),
     Float(f64),
+    /// The nearest float to a decimal fraction, which may be rounded again.
+    Decimal(f64),
     Text(&'a [u8]),
+}
+
+#[cfg(feature = "arrow")]
+impl Value<'_> {
+    /// The number `digits / 10^scale`.
+    pub(in crate::formats) fn decimal(digits: i128, scale: i32) -> Self {
+        let unit = u32::try_from(scale)
+            .ok()
+            .and_then(|scale| 10i128.checked_pow(scale));
+        let whole = unit
+            .filter(|unit| digits % unit == 0)
+            .map(|unit| digits / unit);
+        match whole.map(|whole| (i64::try_from(whole), u64::try_from(whole))) {
+            Some((Ok(whole), _)) => Self::Signed(whole),
+            Some((_, Ok(whole))) => Self::Unsigned(whole),
+            _ => Self::Decimal(digits as f64 / 10f64.powi(scale)),
+        }
+    }
 }
 
 impl Display for Value<'_> {
@@ -27,7 +47,7 @@ impl Display for Value<'_> {
         match *self {
             Self::Signed(number) => number.fmt(f),
             Self::Unsigned(number) => number.fmt(f),
-            Self::Float(number) => write!(f, "{number:?}"),
+            Self::Float(number) | Self::Decimal(number) => write!(f, "{number:?}"),
             Self::Text(text) => write!(
                 f,
                 "{:?}",
@@ -114,6 +134,8 @@ impl Cast {
                 let fits = whole as f64 == number && (min.into()..=max.into()).contains(&whole);
                 fits.then_some(whole as u64)
             }
+            (Value::Decimal(_), Target::Whole { .. }) => None,
+            (Value::Decimal(number), _) => self.float(number, true),
             (Value::Signed(number), _) => self.whole_as_float(number as f64, number.into()),
             (Value::Unsigned(number), _) => self.whole_as_float(number as f64, number.into()),
             (Value::Float(number), _) => self.float(number, self.is_rounded),

@@ -5,6 +5,7 @@
 //! their rows into batches, and workers then `gather` each batch's rows into its tensors.
 
 mod cast;
+mod file;
 mod gather;
 mod plan;
 mod select;
@@ -17,19 +18,21 @@ mod words;
 use std::sync::Arc;
 
 pub(super) use cast::{Cast, NULL, Target, Value};
-pub(super) use plan::{Column, Kind, Output, Shape};
+pub(super) use file::{FileSlicer, Stored};
+pub(super) use plan::{Column, Kind, Shape};
 pub use select::{Select, Selection};
 pub(super) use slice::{Slice, Slicer};
 pub(super) use slices::Tabular;
 pub(super) use words::Words;
 
+use super::folder::Partitions;
 use super::shards::{FileOffset, FromShards, OpenFile, Shards};
 use crate::error::{Result, unreadable};
 use crate::exec::{CallContext, WorkerFn};
 use crate::pipeline::Pipeline;
 use crate::stages::ParMap;
 use gather::{Gather, Pick};
-use plan::Plan;
+use plan::{Output, Plan};
 use slices::Slices;
 use windows::{Options, Windows};
 
@@ -45,7 +48,7 @@ const CHECKED_FILES: usize = 16;
 type Tensors<F, Batch> = ParMap<Windows<FromShards<Slices<F>>>, Batch>;
 
 impl<F: Tabular> Shards<F> {
-    /// Reads columns of Parquet or CSV files straight into batches of `size` rows.
+    /// Reads columns of Parquet, Arrow or CSV files straight into batches of `size` rows.
     ///
     /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). It reads
     /// [`blocks`](Self::blocks). After `shuffle()`, it also shuffles the rows within a
@@ -150,8 +153,9 @@ impl<F: Tabular> Shards<F> {
             F::ORDERED_SLICE_BYTES.unwrap_or(SLICE_BYTES)
         };
         let (schema, slice_bytes) = (schema?, (usual / self.lanes()).max(LEAST_SLICE_BYTES));
-        let planned = Plan::new(outputs, &schema, slice_bytes).and_then(|plan| {
-            let row_bytes = plan.row_bytes(&schema)?;
+        let partitions = Partitions::of(file);
+        let planned = Plan::new(outputs, &schema, &partitions, slice_bytes).and_then(|plan| {
+            let row_bytes = plan.row_bytes(&schema, &partitions)?;
             Ok((plan, row_bytes))
         });
         let (plan, row_bytes) = planned.map_err(|error| file.annotate(error))?;
@@ -159,7 +163,8 @@ impl<F: Tabular> Shards<F> {
         if self.lane.is_none_or(|lane| lane.index() == 0) {
             let step = files.len().div_ceil(CHECKED_FILES).max(1);
             for file in files.rev().step_by(step) {
-                let located = schema_of(file)?.map(|schema| plan.locate(&schema));
+                let partitions = Partitions::of(file);
+                let located = schema_of(file)?.map(|schema| plan.locate(&schema, &partitions));
                 located.transpose().map_err(|error| file.annotate(error))?;
             }
         }

@@ -7,6 +7,7 @@ use glob::{MatchOptions, Pattern};
 use super::cast::{Cast, Target};
 use crate::error::{Error, Result, unreadable};
 use crate::formats::cell::is_same_name;
+use crate::formats::folder::Partitions;
 use crate::rng::digest;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +36,7 @@ pub struct Column {
     pub(in crate::formats) values_per_row: u64,
 }
 
-#[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+#[cfg_attr(not(feature = "arrow"), allow(dead_code))]
 pub(in crate::formats) enum Kind {
     /// Whole numbers, or cells that may be anything.
     Any,
@@ -45,12 +46,31 @@ pub(in crate::formats) enum Kind {
     Other(String),
 }
 
+#[cfg(feature = "arrow")]
+impl Kind {
+    pub(in crate::formats) fn of_decimal(digits: i32, scale: i32) -> Self {
+        match (digits, scale) {
+            (39.., _) => Self::Other(format!("decimal of {digits} digits")),
+            (_, 0) => Self::Any,
+            _ => Self::Float,
+        }
+    }
+}
+
+/// Where a file has one of the plan's columns.
+pub(super) enum Source<'a> {
+    /// At this index of its schema.
+    Stored(usize),
+    /// In its path, with this value.
+    Partition(Option<&'a str>),
+}
+
 /// The outputs, with their columns named in full.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub(super) outputs: Vec<Output>,
     /// About how many bytes of words a slice should have.
-    pub(in crate::formats) slice_bytes: u64,
+    pub(super) slice_bytes: u64,
 }
 
 impl Plan {
@@ -58,6 +78,7 @@ impl Plan {
     pub(super) fn new(
         mut outputs: Vec<Output>,
         schema: &[Column],
+        partitions: &Partitions,
         slice_bytes: u64,
     ) -> Result<Self> {
         for output in &mut outputs {
@@ -66,6 +87,7 @@ impl Plan {
             for name in &output.names {
                 let found = match find(schema, name) {
                     Some(index) => vec![schema[index].name.clone()],
+                    None if partitions.get(name).is_some() => vec![name.clone()],
                     None if output.shape == Shape::Matrix => matching(schema, name),
                     None => Vec::new(),
                 };
@@ -83,34 +105,50 @@ impl Plan {
     }
 
     /// Each selected column's name, and the output that it goes into.
-    pub(in crate::formats) fn columns(&self) -> impl Iterator<Item = (&str, &Output)> {
+    pub(super) fn columns(&self) -> impl Iterator<Item = (&str, &Output)> {
         let outputs = self.outputs.iter();
         outputs.flat_map(|output| output.names.iter().map(move |name| (&**name, output)))
     }
 
-    /// Returns the index in `schema` of each of `columns()`, if all are there and have fitting types.
-    pub(in crate::formats) fn locate(&self, schema: &[Column]) -> Result<Vec<usize>> {
-        let locate = |(name, output)| {
-            let index = find(schema, name).ok_or_else(|| missing(schema, name))?;
+    /// Finds each of `columns()` in a file, if all are there and have fitting types.
+    pub(super) fn locate<'a>(
+        &self,
+        schema: &[Column],
+        partitions: &'a Partitions,
+    ) -> Result<Vec<Source<'a>>> {
+        let locate = |(name, output): (&str, &Output)| {
+            let Some(index) = find(schema, name) else {
+                let partition = partitions
+                    .get(name)
+                    .filter(|_| output.shape != Shape::Lists);
+                let source =
+                    partition.map(|partition| Source::Partition(partition.value.as_deref()));
+                return source.ok_or_else(|| missing(schema, name));
+            };
             match misfit(&schema[index], output) {
                 Some(cause) => Err(unreadable(format!("the column {name:?} {cause}"))),
-                None => Ok(index),
+                None => Ok(Source::Stored(index)),
             }
         };
         self.columns().map(locate).collect()
     }
 
     /// About how much memory a row takes in a window, where only matrices have their own type.
-    pub(super) fn row_bytes(&self, schema: &[Column]) -> Result<u64> {
-        let columns = self.locate(schema)?.into_iter().zip(self.columns());
-        let bytes = columns.map(|(index, (_, output))| {
-            schema[index]
-                .values_per_row
-                .saturating_mul(if output.names.len() > 1 {
-                    output.cast.size as u64
-                } else {
-                    8
-                })
+    pub(super) fn row_bytes(&self, schema: &[Column], partitions: &Partitions) -> Result<u64> {
+        let columns = self
+            .locate(schema, partitions)?
+            .into_iter()
+            .zip(self.columns());
+        let bytes = columns.map(|(source, (_, output))| {
+            let values = match source {
+                Source::Stored(index) => schema[index].values_per_row,
+                Source::Partition(_) => 1,
+            };
+            values.saturating_mul(if output.names.len() > 1 {
+                output.cast.size as u64
+            } else {
+                8
+            })
         });
         Ok(bytes.fold(0, u64::saturating_add).max(1))
     }

@@ -44,7 +44,7 @@ impl Drop for Slice {
 /// Makes slices, and reuses their memory.
 #[derive(Default)]
 pub struct Slicer {
-    pub(in crate::formats) plan: Plan,
+    pub(super) plan: Plan,
     is_shuffled: bool,
     /// The rows in a shuffled window, or 0. It is set before any slice is made.
     pub(super) window: AtomicU64,
@@ -71,7 +71,7 @@ impl Slicer {
     }
 
     /// How many rows a slice has, if each has so many values.
-    pub(in crate::formats) fn rows_for(&self, values_per_row: u64) -> u64 {
+    pub(super) fn rows_for(&self, values_per_row: u64) -> u64 {
         // A window mixes blocks only if it holds several slices of each.
         let most = match self.window.load(Relaxed) {
             0 => MAX_ROWS,
@@ -81,7 +81,7 @@ impl Slicer {
     }
 
     /// Words for each of the plan's columns. They may hold those of an earlier slice.
-    pub(in crate::formats) fn columns(&self) -> Vec<Words> {
+    pub(super) fn columns(&self) -> Vec<Words> {
         let mut columns = Vec::new();
         for (output, spare) in self.plan.outputs.iter().zip(&mut *self.spare()) {
             let len = columns.len() + output.names.len();
@@ -92,7 +92,7 @@ impl Slicer {
     }
 
     /// Makes a slice of `columns`. `faults` has the rows that are bad as a whole.
-    pub(in crate::formats) fn assemble(
+    pub(super) fn assemble(
         self: &Arc<Self>,
         mut columns: Vec<Words>,
         rows: usize,

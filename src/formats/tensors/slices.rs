@@ -13,7 +13,7 @@ use crate::formats::shards::{Format, OpenFile, Reader};
 /// A format that can be read by columns.
 #[diagnostic::on_unimplemented(
     message = "these files cannot be read as tensors",
-    note = "`tensors` needs `Parquet::open(..)` or `Csv::open(..)`, with no type for the rows"
+    note = "`tensors` needs `Parquet::open(..)`, `Arrow::open(..)` or `Csv::open(..)`, with no type for the rows"
 )]
 pub trait Tabular: Format {
     type SliceReader: Reader<Item = Slice>;

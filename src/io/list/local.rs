@@ -92,11 +92,10 @@ pub(super) fn add(path: &Path, files: &mut Vec<DataFile>) -> Result<()> {
 
 /// Adds the files that `name` matches. Its braces have been expanded already.
 pub(super) fn find(name: &str, files: &mut Vec<DataFile>) -> Result<()> {
-    let wildcard = if Path::new(name).exists() {
-        None
-    } else {
-        Wildcard::parse(name)?
-    };
+    // The longest start of the pattern that exists is taken as it is, whatever characters it has.
+    let existing = Path::new(name).ancestors().find(|start| start.exists());
+    let wildcard =
+        Wildcard::parse_after(name, existing.map_or(0, |start| start.as_os_str().len()))?;
     let Some(wildcard) = wildcard else {
         return add(name.as_ref(), files);
     };

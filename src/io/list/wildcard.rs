@@ -16,11 +16,17 @@ pub(super) struct Wildcard<'a> {
 
 impl<'a> Wildcard<'a> {
     /// Returns `None` for a plain name.
+    #[cfg(feature = "remote")]
     pub(super) fn parse(pattern: &'a str) -> Result<Option<Self>> {
-        let Some(first) = pattern.find(['*', '?', '[']) else {
+        Self::parse_after(pattern, 0)
+    }
+
+    /// The same, for a pattern whose first `literal` bytes hold no wildcard.
+    pub(super) fn parse_after(pattern: &'a str, literal: usize) -> Result<Option<Self>> {
+        let Some(first) = pattern[literal..].find(['*', '?', '[']) else {
             return Ok(None);
         };
-        let slash = pattern[..first].rfind(std::path::is_separator);
+        let slash = pattern[..literal + first].rfind(std::path::is_separator);
         let (folder, rest) = pattern.split_at(slash.map_or(0, |slash| slash + 1));
         Ok(Some(Self {
             folder,

@@ -68,7 +68,7 @@ impl Tokens {
     pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
         let files = files
             .into_files()?
-            .keep_formats(&[FileFormat::Tokens, FileFormat::Array]);
+            .keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
         let size = if width == TokenWidth::U16 { 2 } else { 4 };
         let open = |file| {
             open_file(file, size, max_bytes).map_err(|error| DataFile::annotate(file, error))

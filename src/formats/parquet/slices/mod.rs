@@ -18,7 +18,7 @@ use super::leaves::Leaves;
 use crate::error::Result;
 use crate::exec::Relay;
 use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
-use crate::formats::tensors::{Column, Kind, Slice, Slicer, Tabular, Words};
+use crate::formats::tensors::{Column, FileSlicer, Kind, Slice, Slicer, Tabular, Words};
 use column::{ColumnDecoder, Scratch};
 
 impl Tabular for ParquetFormat<()> {
@@ -44,13 +44,12 @@ impl Tabular for ParquetFormat<()> {
     fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<ParquetSlices> {
         let footer = self.footers.get(&open_file)?;
         let rows = footer.rows_of(open_file.cut.as_ref(), open_file.file.size);
-        let indices = match rows.is_empty() {
-            true => Vec::new(),
-            false => slicer.plan.locate(&schema_of(footer.arrow.metadata()))?,
-        };
+        let schema = (!rows.is_empty()).then(|| schema_of(footer.arrow.metadata()));
+        let slicer = slicer.for_file(&open_file.file, schema.as_deref())?;
+        let indices = slicer.stored.iter().map(|column| column.index).collect();
         Ok(ParquetSlices {
             leaves: Leaves::new(&open_file, &footer, indices),
-            slicer: slicer.clone(),
+            slicer: Arc::new(slicer),
             rows: rows.start.max(open_file.start.records)..rows.end,
             group: None,
         })
@@ -94,7 +93,7 @@ fn schema_of(footer: &ParquetMetaData) -> Vec<Column> {
 
 pub struct ParquetSlices {
     leaves: Leaves,
-    slicer: Arc<Slicer>,
+    slicer: Arc<FileSlicer>,
     /// The block's rows that are in no slice yet.
     rows: Range<u64>,
     group: Option<OpenGroup>,
@@ -133,12 +132,12 @@ impl ParquetSlices {
         let columns = pages
             .into_iter()
             .zip(leaves.chunks(index))
-            .zip(self.slicer.plan.columns());
-        let columns = columns.map(|((pages, chunk), (_, output))| {
+            .zip(&self.slicer.stored);
+        let columns = columns.map(|((pages, chunk), stored)| {
             ColumnDecoder::new(
                 pages,
                 chunk.column_descr_ptr(),
-                output.cast,
+                stored.cast,
                 skip,
                 leaves.limit,
             )
@@ -188,16 +187,13 @@ impl Reader for ParquetSlices {
     }
 
     fn cursor(&self) -> FileOffset {
-        FileOffset {
-            records: self.rows.start,
-            ..FileOffset::default()
-        }
+        FileOffset::at_row(self.rows.start)
     }
 }
 
 /// The right to decode one slice.
 pub struct SliceFrame {
-    slicer: Arc<Slicer>,
+    slicer: Arc<FileSlicer>,
     turn: Option<Turn>,
 }
 
@@ -217,9 +213,7 @@ impl Frames for SliceFrame {
     fn size(&self) -> (usize, usize) {
         (
             1,
-            self.turn
-                .as_ref()
-                .map_or(0, |_| self.slicer.plan.slice_bytes as usize),
+            self.turn.as_ref().map_or(0, |_| self.slicer.slice_bytes()),
         )
     }
 
@@ -248,10 +242,7 @@ impl Frames for SliceFrame {
         into.push_back(Record {
             item: decoded.and_then(|words| self.slicer.assemble(words, len, Vec::new(), place)),
             at: place(0),
-            after: FileOffset {
-                records: rows.end,
-                ..FileOffset::default()
-            },
+            after: FileOffset::at_row(rows.end),
         });
         true
     }

@@ -27,9 +27,10 @@ pub(super) fn kind_of(column: &ColumnDescriptor) -> Kind {
         column.converted_type(),
         column.logical_type_ref(),
     ) {
-        (_, kind @ (ConvertedType::DECIMAL | ConvertedType::INTERVAL), _) => {
-            Kind::Other(kind.to_string())
+        (_, ConvertedType::DECIMAL, _) => {
+            Kind::of_decimal(column.type_precision(), column.type_scale())
         }
+        (_, kind @ ConvertedType::INTERVAL, _) => Kind::Other(kind.to_string()),
         (kind @ Type::INT96, ..) => Kind::Other(kind.to_string()),
         (Type::FLOAT | Type::DOUBLE, ..) | (_, _, Some(LogicalType::Float16)) => Kind::Float,
         (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => Kind::Text,
@@ -53,7 +54,8 @@ impl Stored {
         encoding: Encoding,
         cast: &Cast,
     ) -> Self {
-        let is_plain = encoding == Encoding::PLAIN && cast.hash.is_none();
+        let is_plain =
+            encoding == Encoding::PLAIN && cast.hash.is_none() && scale_of(column).is_none();
         let holds = |least: i64| {
             !is_unsigned(column) && matches!(cast.target, Target::Whole { min, .. } if min <= least)
         };
@@ -97,6 +99,21 @@ fn copy<const N: usize>(
     Ok(())
 }
 
+fn scale_of(column: &ColumnDescriptor) -> Option<i32> {
+    (column.converted_type() == ConvertedType::DECIMAL).then(|| column.type_scale())
+}
+
+/// A decimal's digits are a signed number, with its highest byte first.
+fn decimal(bytes: &[u8], scale: i32) -> Value<'static> {
+    let sign = bytes
+        .first()
+        .map_or(0, |&first| i128::from(first.cast_signed() >> 7));
+    let digits = bytes
+        .iter()
+        .fold(sign, |digits, &byte| digits << 8 | i128::from(byte));
+    Value::decimal(digits, scale)
+}
+
 fn is_unsigned(column: &ColumnDescriptor) -> bool {
     matches!(
         column.converted_type(),
@@ -109,6 +126,8 @@ pub(super) struct Decoded {
     reader: Box<ColumnReader>,
     is_unsigned: bool,
     is_float: bool,
+    /// For decimals, the number of digits after the point.
+    scale: Option<i32>,
 }
 
 impl Decoded {
@@ -127,12 +146,26 @@ impl Decoded {
             reader: Box::new(get_column_reader(Arc::new(flat), Box::new(page))),
             is_unsigned: is_unsigned(column),
             is_float: matches!(kind_of(column), Kind::Float),
+            scale: scale_of(column),
         }
     }
 
     fn read(&mut self, cast: &Cast, out: &mut [u64], faults: &mut Faults) -> Result<()> {
         let to = (cast, out, faults);
+        let (is_decimal, scale) = (self.scale.is_some(), self.scale.unwrap_or(0));
         match &mut *self.reader {
+            ColumnReader::Int32ColumnReader(from) if is_decimal => {
+                convert(from, to, |&digits| Value::decimal(digits.into(), scale))
+            }
+            ColumnReader::Int64ColumnReader(from) if is_decimal => {
+                convert(from, to, |&digits| Value::decimal(digits.into(), scale))
+            }
+            ColumnReader::ByteArrayColumnReader(from) if is_decimal => {
+                convert(from, to, |digits| decimal(digits.data(), scale))
+            }
+            ColumnReader::FixedLenByteArrayColumnReader(from) if is_decimal => {
+                convert(from, to, |digits| decimal(digits.data(), scale))
+            }
             ColumnReader::BoolColumnReader(from) => {
                 convert(from, to, |&value| Value::Signed(value.into()))
             }

@@ -1,24 +1,30 @@
-//! Reads a block of a Parquet file as rows of a serde type.
+//! Reads a block of a file of columns as rows of a serde type.
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use serde::de::DeserializeOwned;
 
-use super::batches::Batches;
-use super::columns::Columns;
-use super::fields::Fields;
-use super::footer::Footer;
-use crate::error::{Result, bad_sample, unreadable, warning};
+use super::Fields;
+use crate::error::Result;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace, Share};
 
-/// About how much memory the rows of one frame take as items.
+/// About how much memory the rows of one frame take as items, and the most rows in one.
 const FRAME_BYTES: usize = 256 << 10;
+const FRAME_ROWS: usize = 1024;
 
-pub struct ParquetReader<T> {
-    batches: Batches,
+/// The chosen columns of a file, from some row on.
+pub trait Batches: Send + 'static {
+    /// Returns the next batch, which is not empty, and about how much memory one of its rows takes
+    /// as an item.
+    fn next(&mut self) -> Result<Option<(RecordBatch, usize)>>;
+}
+
+pub struct RowReader<T, B> {
+    batches: B,
     /// What is left of the last batch, and about how much memory each of its rows takes.
     rest: Option<(RecordBatch, usize)>,
     fields: Arc<Fields>,
@@ -29,60 +35,26 @@ pub struct ParquetReader<T> {
     row: PhantomData<fn() -> T>,
 }
 
-impl<T: DeserializeOwned> ParquetReader<T> {
-    pub(super) fn open(
+impl<T, B: Batches> RowReader<T, B> {
+    /// Reads the file's `rows`. `batches` must stand at the first of them.
+    pub(in crate::formats) fn new(
         open_file: &OpenFile,
-        footer: &Footer,
-        listed: Option<&[String]>,
-    ) -> Result<Self> {
-        let OpenFile {
-            file,
-            cut,
-            start,
-            share,
-            ..
-        } = open_file;
-        let (rows, all) = (
-            footer.rows_of(cut.as_ref(), file.size),
-            footer.rows_of(None, file.size),
-        );
-        let is_shuffled = cut
-            .as_ref()
-            .is_some_and(|cut| cut.is_only_piece && cut.bytes != cut.piece);
-        if is_shuffled && rows == all && !all.is_empty() {
-            warning!(
-                "{} has one row group, so its blocks cannot be shuffled; follow it with a shuffle \
-                 buffer, or use `loaded`",
-                file.path.display()
-            );
-        }
-        let names = footer
-            .arrow
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| field.name().clone());
-        let fields = Fields::new::<T>(names.collect(), listed, !all.is_empty())?;
-        let columns = Columns::new(
-            open_file,
-            footer,
-            fields.chosen.iter().map(|chosen| chosen.0),
-        )?;
-        let records = start.records.max(rows.start);
-        Ok(Self {
-            batches: Batches::new(columns, records),
+        batches: B,
+        fields: Fields,
+        rows: Range<u64>,
+    ) -> Self {
+        Self {
+            batches,
             rest: None,
             fields: Arc::new(fields),
-            cursor: FileOffset { records, ..*start },
-            // The last block reads on, to see that the file has no more rows than it says.
-            end: if rows.end == all.end && !rows.is_empty() {
-                u64::MAX
-            } else {
-                rows.end
+            cursor: FileOffset {
+                records: rows.start,
+                ..open_file.start
             },
-            share: *share,
+            end: rows.end,
+            share: open_file.share,
             row: PhantomData,
-        })
+        }
     }
 
     fn next_batch(&mut self) -> Result<Option<(RecordBatch, usize)>> {
@@ -93,7 +65,7 @@ impl<T: DeserializeOwned> ParquetReader<T> {
     }
 }
 
-impl<T: DeserializeOwned + 'static> Reader for ParquetReader<T> {
+impl<T: DeserializeOwned + 'static, B: Batches> Reader for RowReader<T, B> {
     type Item = T;
     type Frames = RowFrames<T>;
 
@@ -120,7 +92,7 @@ impl<T: DeserializeOwned + 'static> Reader for ParquetReader<T> {
         let len = batch.num_rows();
         // A batch is cut only if it is much larger than usual, as each frame costs a decoder.
         let rows = (2 * FRAME_BYTES / row_bytes.max(1))
-            .max(1)
+            .clamp(1, FRAME_ROWS)
             .min(len)
             .min(left);
         self.rest = (rows < len).then(|| (batch.slice(rows, len - rows), row_bytes));
@@ -159,21 +131,18 @@ impl<T: DeserializeOwned + 'static> Frames for RowFrames<T> {
         let Some((mut after, batch)) = self.batches.pop_front() else {
             return false;
         };
-        let rows = match serde_arrow::Deserializer::from_record_batch(&batch) {
+        let mut row_at = match self.fields.rows(&batch) {
             Ok(rows) => rows,
-            Err(cause) => {
-                let (item, at) = (Err(unreadable(cause)), RecordPlace::Row(after.records));
+            Err(error) => {
+                let (item, at) = (Err(error), RecordPlace::Row(after.records));
                 into.push_back(Record { item, at, after });
                 return true;
             }
         };
-        for row in &rows {
+        for index in 0..batch.num_rows() {
             let at = RecordPlace::Row(after.records);
             if after.claim(self.share) {
-                let item = T::deserialize(row).map_err(|cause| match cause.to_string() {
-                    cause if cause.contains("missing field") => self.fields.lack(&cause),
-                    cause => bad_sample(cause),
-                });
+                let item = row_at(index);
                 into.push_back(Record { item, at, after });
             }
         }

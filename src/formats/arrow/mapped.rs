@@ -1,0 +1,236 @@
+//! Random access to the rows of Arrow files, which are used where they lie.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Debug};
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use arrow_array::RecordBatch;
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use super::Arrow;
+use super::head::{Head, Scattered};
+use super::index::{Index, read_dictionaries};
+use super::message::{ReadAt, damaged};
+use crate::dataset::{Dataset, out_of_bounds};
+use crate::error::{BoxError, Result, warning};
+use crate::formats::arrays::{locate, mapping};
+use crate::formats::columnar::Fields;
+use crate::formats::shards::RecordPlace;
+use crate::io::DataFile;
+
+/// How much is kept of the batches that had to be read or unpacked. The last one always is.
+const COPIED_BYTES: u64 = 256 << 20;
+
+impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
+    /// Maps the files, and returns their rows as a [`Dataset`], which can be shuffled as a whole.
+    ///
+    /// It reads each batch's header, and blocks meanwhile. A batch is checked when its first row is
+    /// loaded. The files **must not change during a run**: if one shrinks, the process is killed.
+    ///
+    /// A file that is remote or compressed cannot be used where it lies. A row of such a file takes
+    /// its whole batch, unless that is among the last 256 MiB, and so a larger one warns.
+    ///
+    /// ```
+    /// use feedrail::formats::{Arrow, Files};
+    /// use feedrail::prelude::*;
+    ///
+    /// # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/fixtures/saved");
+    /// let files = Files::find(folder)?.split("train")?;
+    /// let reviews = Arrow::<(String,)>::open(files)?.columns(["text"]).mapped()?;
+    /// assert_eq!((reviews.len(), &*reviews.load(17)?.0), (30, "review 17"));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a file is cut short, has a damaged header or lacks a column. If an order or a share has
+    /// been set, which the data set's own methods do.
+    pub fn mapped(self) -> Result<impl Dataset<Item = T> + Debug + use<T>> {
+        self.check_is_whole("mapped")?;
+        let (mut files, mut ends, mut spare) = (Vec::new(), Vec::new(), mapping::allowance());
+        for file in self.files.0.iter() {
+            let is_mapped = file.is_local() && spare > 0;
+            spare -= usize::from(is_mapped);
+            let opened = MappedFile::open::<T>(file, is_mapped, self.format.columns.as_deref());
+            let opened = opened.map_err(|error| file.annotate(error))?;
+            ends.push(ends.last().unwrap_or(&0) + opened.index.rows() as usize);
+            files.push(opened);
+        }
+        let mut copied = files.iter().filter(|file| file.in_place.is_empty());
+        if copied.clone().map(|file| file.file.size).sum::<u64>() > COPIED_BYTES
+            && let Some(first) = copied.next()
+        {
+            warning!(
+                "{} is remote, compressed or not mapped, so a row in random order takes its whole \
+                 batch; `blocks().shuffle()` is much faster",
+                first.file.path.display()
+            );
+        }
+        Ok(Mapped {
+            files,
+            ends,
+            copies: Mutex::default(),
+            limit: self.max_record_bytes,
+            identity: self.dataset_identity(),
+            row: PhantomData,
+        })
+    }
+}
+
+struct MappedFile {
+    file: Arc<DataFile>,
+    map: Option<Bytes>,
+    head: Head,
+    index: Index,
+    fields: Fields,
+    /// Each batch once it has been checked. It is empty if batches take memory of their own.
+    in_place: Vec<OnceLock<RecordBatch>>,
+}
+
+impl ReadAt for Bytes {
+    fn read_at(&mut self, offset: u64, len: usize) -> Result<Bytes> {
+        Ok(self.slice(offset as usize..offset as usize + len))
+    }
+}
+
+impl MappedFile {
+    fn open<T: DeserializeOwned>(
+        file: &Arc<DataFile>,
+        is_mapped: bool,
+        listed: Option<&[String]>,
+    ) -> Result<Self> {
+        let (head, mut index, mut bytes) =
+            (Head::read(file)?, Index::default(), Scattered::new(file));
+        index.extend(&head, &mut bytes, |_| false)?;
+        head.message(&mut bytes, index.next)?;
+        let map = if is_mapped { mapping::map(file)? } else { None };
+        let is_in_place = map.is_some() && !index.needs_copies;
+        Ok(Self {
+            file: file.clone(),
+            fields: Fields::new::<T>(file, &head.schema, listed, index.rows() > 0)?,
+            in_place: vec![OnceLock::new(); if is_in_place { index.batches.len() } else { 0 }],
+            map,
+            head,
+            index,
+        })
+    }
+
+    /// Decodes the batch at `place`, and returns its size too.
+    fn decode(&self, place: usize, limit: usize) -> Result<(RecordBatch, u64)> {
+        let (head, offset) = (&self.head, self.index.batches[place].bytes.start);
+        let bytes: &mut dyn ReadAt = match &self.map {
+            Some(map) => &mut map.clone(),
+            None => &mut Scattered::new(&self.file),
+        };
+        let needed = self.index.dictionaries_at(head, offset);
+        let dictionaries = read_dictionaries(head, (bytes, self.file.size), &needed, limit)?;
+        let message = head
+            .message(bytes, offset)?
+            .ok_or_else(|| damaged("a batch is missing"))?;
+        let chosen = (&head.schema, &self.fields.indices()[..]);
+        let (batch, size) = message.batch(bytes, chosen, &dictionaries, limit)?;
+        Ok((self.fields.arrange(batch)?, size))
+    }
+}
+
+/// A batch that takes memory of its own, behind its file and its place there.
+struct Copied {
+    key: (usize, usize),
+    batch: RecordBatch,
+    size: u64,
+}
+
+struct Mapped<T> {
+    files: Vec<MappedFile>,
+    /// For each file, the number of rows in it and in those before it.
+    ends: Vec<usize>,
+    /// The newest comes first.
+    copies: Mutex<VecDeque<Copied>>,
+    limit: usize,
+    identity: String,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned> Mapped<T> {
+    fn read(&self, part: usize, row: u64) -> Result<T> {
+        let file = &self.files[part];
+        let place = file.index.place_of(row);
+        let batch = match file.in_place.get(place).map(|slot| (slot, slot.get())) {
+            Some((_, Some(batch))) => batch,
+            Some((slot, None)) => {
+                let (batch, _) = file.decode(place, self.limit)?;
+                slot.get_or_init(|| batch)
+            }
+            None => &self.copy(part, place)?,
+        };
+        let within = row - file.index.batches[place].rows.start;
+        file.fields.rows(&batch.slice(within as usize, 1))?(0)
+    }
+
+    fn copies(&self) -> MutexGuard<'_, VecDeque<Copied>> {
+        self.copies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn copy(&self, part: usize, place: usize) -> Result<RecordBatch> {
+        let key = (part, place);
+        if let Some(copy) = self.copies().iter().find(|copy| copy.key == key) {
+            return Ok(copy.batch.clone());
+        }
+        let (batch, size) = self.files[part].decode(place, self.limit)?;
+        let (mut copies, mut total) = (self.copies(), size);
+        copies.retain(|copy| {
+            total += copy.size;
+            total <= COPIED_BYTES
+        });
+        copies.push_front(Copied {
+            key,
+            batch: batch.clone(),
+            size,
+        });
+        Ok(batch)
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
+    type Item = T;
+
+    fn len(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    fn load(&self, index: usize) -> Result<T, BoxError> {
+        let (part, row) = locate(&self.ends, index);
+        let file = self
+            .files
+            .get(part)
+            .ok_or_else(|| out_of_bounds(index, self.len()))?;
+        let annotate = |error| {
+            file.file
+                .annotate(RecordPlace::Row(row as u64).annotate(error))
+        };
+        Ok(self.read(part, row as u64).map_err(annotate)?)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        Some(
+            self.files
+                .get(locate(&self.ends, index).0)?
+                .file
+                .path
+                .clone(),
+        )
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<T> Debug for Mapped<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.identity)
+    }
+}

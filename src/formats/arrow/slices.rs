@@ -1,0 +1,238 @@
+//! Reads a block of an Arrow file as slices of columns.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_schema::{DataType, Fields};
+
+use super::ArrowFormat;
+use super::batches::ArrowBatches;
+use super::words::{entries, leaf, to_words};
+use crate::error::Result;
+use crate::formats::columnar::plain_batch;
+use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
+use crate::formats::tensors::{Column, FileSlicer, Kind, Slice, Slicer, Tabular};
+
+impl Tabular for ArrowFormat<()> {
+    type SliceReader = ArrowSlices;
+
+    fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
+        let (mut batches, _) = ArrowBatches::open(&open_file, &self.indexes)?;
+        let (mut columns, paths) = leaves_of(batches.schema().fields());
+        batches.choose((0..batches.schema().fields().len()).collect());
+        let Some((batch, ..)) = batches.next_whole()? else {
+            return Ok(None);
+        };
+        for (column, path) in columns.iter_mut().zip(paths) {
+            column.values_per_row = values_per_row(&leaf(&batch, &path)?);
+        }
+        Ok(Some(columns))
+    }
+
+    fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<ArrowSlices> {
+        let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes)?;
+        let (columns, paths) = leaves_of(batches.schema().fields());
+        let slicer = slicer.for_file(
+            &open_file.file,
+            Some(&columns[..]).filter(|all| !all.is_empty()),
+        )?;
+        let mut paths = Vec::from_iter(
+            slicer
+                .stored
+                .iter()
+                .map(|column| paths[column.index].clone()),
+        );
+        // Each path then starts at its own column of the decoded batch.
+        let tops = paths.iter_mut().enumerate();
+        batches.choose(
+            tops.map(|(place, path)| std::mem::replace(&mut path[0], place))
+                .collect(),
+        );
+        Ok(ArrowSlices {
+            batches,
+            paths,
+            slicer: Arc::new(slicer),
+            rows,
+            batch: None,
+        })
+    }
+}
+
+/// Describes each column and each field of a struct, and gives the indices that lead to it.
+fn leaves_of(fields: &Fields) -> (Vec<Column>, Vec<Vec<usize>>) {
+    let (mut columns, mut paths) = (Vec::new(), Vec::new());
+    for (index, field) in fields.iter().enumerate() {
+        let (kind, is_list) = match field.data_type() {
+            DataType::Struct(inner) => {
+                let (inner, below) = leaves_of(inner);
+                let nest = |inner: Column| Column {
+                    name: format!("{}.{}", field.name(), inner.name),
+                    ..inner
+                };
+                columns.extend(inner.into_iter().map(nest));
+                paths.extend(
+                    below
+                        .into_iter()
+                        .map(|below| [&[index], &below[..]].concat()),
+                );
+                continue;
+            }
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+                (item.data_type(), true)
+            }
+            kind => (kind, false),
+        };
+        columns.push(Column {
+            name: field.name().clone(),
+            kind: kind_of(kind),
+            is_list: Some(is_list),
+            values_per_row: 1,
+        });
+        paths.push(vec![index]);
+    }
+    (columns, paths)
+}
+
+fn kind_of(kind: &DataType) -> Kind {
+    use DataType::*;
+    match kind {
+        Dictionary(_, values) => kind_of(values),
+        RunEndEncoded(_, values) => kind_of(values.data_type()),
+        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) => {
+            Kind::of_decimal((*digits).into(), (*scale).into())
+        }
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
+            Kind::Text
+        }
+        Null | Boolean | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => {
+            Kind::Any
+        }
+        _ if kind.is_integer() => Kind::Any,
+        _ if kind.is_floating() => Kind::Float,
+        other => Kind::Other(other.to_string()),
+    }
+}
+
+fn values_per_row(column: &ArrayRef) -> u64 {
+    let values = entries(column).map_or(1, |(values, _)| values.len().div_ceil(column.len()));
+    values.max(1) as u64
+}
+
+pub struct ArrowSlices {
+    batches: ArrowBatches,
+    /// For each stored column of the plan, the indices that lead to it in a batch.
+    paths: Vec<Vec<usize>>,
+    slicer: Arc<FileSlicer>,
+    /// The block's rows that are in no slice yet.
+    rows: Range<u64>,
+    batch: Option<OpenBatch>,
+}
+
+struct OpenBatch {
+    columns: Vec<ArrayRef>,
+    /// Its rows that are in no slice yet.
+    left: Range<usize>,
+    rows_in_slice: usize,
+}
+
+impl ArrowSlices {
+    fn open_batch(&mut self) -> Result<Option<OpenBatch>> {
+        let Some((batch, _, skip)) = self.batches.next_whole()? else {
+            return Ok(None);
+        };
+        let batch: RecordBatch = plain_batch(batch)?;
+        let columns = self.paths.iter().map(|path| leaf(&batch, path));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let most = self
+            .slicer
+            .rows_for(columns.iter().map(values_per_row).sum()) as usize;
+        let rows = batch.num_rows();
+        Ok(Some(OpenBatch {
+            columns,
+            left: skip..rows,
+            rows_in_slice: rows.div_ceil(rows.div_ceil(most)),
+        }))
+    }
+}
+
+impl Reader for ArrowSlices {
+    type Item = Slice;
+    type Frames = SliceFrame;
+
+    fn frames(&self, _: usize) -> SliceFrame {
+        SliceFrame {
+            slicer: self.slicer.clone(),
+            columns: Vec::new(),
+            rows: 0..0,
+        }
+    }
+
+    fn frame(&mut self, into: &mut SliceFrame) -> Result<bool> {
+        let first = self.rows.start;
+        if self.batch.is_none() && !self.rows.is_empty() {
+            self.batch = self
+                .open_batch()
+                .map_err(|error| RecordPlace::Row(first).annotate(error))?;
+        }
+        let Some(mut batch) = self.batch.take().filter(|_| !self.rows.is_empty()) else {
+            return Ok(false);
+        };
+        let len = (batch.rows_in_slice.min(batch.left.len()) as u64).min(self.rows.end - first);
+        let columns = batch.columns.iter();
+        into.columns = columns
+            .map(|column| column.slice(batch.left.start, len as usize))
+            .collect();
+        into.rows = first..first + len;
+        (self.rows.start, batch.left.start) = (first + len, batch.left.start + len as usize);
+        self.batch = Some(batch).filter(|batch| !batch.left.is_empty());
+        Ok(true)
+    }
+
+    fn cursor(&self) -> FileOffset {
+        FileOffset::at_row(self.rows.start)
+    }
+}
+
+/// The columns of one slice, as Arrow has them.
+pub struct SliceFrame {
+    slicer: Arc<FileSlicer>,
+    columns: Vec<ArrayRef>,
+    rows: Range<u64>,
+}
+
+impl Frames for SliceFrame {
+    type Item = Slice;
+
+    const HOLD_ONE: bool = true;
+
+    fn size(&self) -> (usize, usize) {
+        (1, self.slicer.slice_bytes())
+    }
+
+    fn decode_next(&mut self, into: &mut VecDeque<Record<Slice>>) -> bool {
+        let rows = std::mem::take(&mut self.rows);
+        if rows.is_empty() {
+            return false;
+        }
+        let mut words = self.slicer.columns();
+        for ((column, stored), words) in self
+            .columns
+            .drain(..)
+            .zip(&self.slicer.stored)
+            .zip(&mut words)
+        {
+            to_words(&column, &stored.cast, words);
+        }
+        let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
+        into.push_back(Record {
+            item: self
+                .slicer
+                .assemble(words, (rows.end - rows.start) as usize, Vec::new(), place),
+            at: place(0),
+            after: FileOffset::at_row(rows.end),
+        });
+        true
+    }
+}

@@ -1,0 +1,304 @@
+//! Adds a file's partitions to each of its rows, unless the row has those columns itself.
+
+use std::convert::identity;
+
+use serde::de::value::{self, StrDeserializer};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+use super::Lenient;
+use crate::formats::cell::is_same_name;
+use crate::formats::folder::{Partition, Partitions};
+
+impl Partitions {
+    /// Deserializes a row with its partitions. A struct gets those that it names, a map those below
+    /// the folder that was listed, and a tuple none.
+    #[inline]
+    pub(in crate::formats) fn fill<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        &self,
+        row: D,
+    ) -> Result<T, D::Error> {
+        self.fill_listed(row, None)
+    }
+
+    /// The same, but if the user has listed the `columns`, any type gets the partitions among them.
+    #[inline]
+    pub(in crate::formats) fn fill_listed<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+        &self,
+        row: D,
+        columns: Option<&[String]>,
+    ) -> Result<T, D::Error> {
+        match self.0.is_empty() {
+            true => T::deserialize(row),
+            false => T::deserialize(Row {
+                inner: row,
+                partitions: self,
+                columns,
+            }),
+        }
+    }
+}
+
+struct Row<'a, D> {
+    inner: D,
+    partitions: &'a Partitions,
+    columns: Option<&'a [String]>,
+}
+
+impl<'a, D> Row<'a, D> {
+    /// Wraps `inner`, which is the visitor of a type with these `fields`.
+    fn adding<V>(&self, inner: V, fields: Option<&'static [&'static str]>) -> Adding<'a, V> {
+        let named = |(place, name)| {
+            Some(Extra {
+                name,
+                place,
+                partition: self.partitions.get(name)?,
+            })
+        };
+        let unasked = |partition: &'a Partition| Extra {
+            name: &partition.name,
+            place: usize::MAX,
+            partition,
+        };
+        let extras = match (fields, self.columns) {
+            (Some(fields), _) => fields
+                .iter()
+                .copied()
+                .enumerate()
+                .filter_map(named)
+                .collect(),
+            (None, Some(columns)) => columns
+                .iter()
+                .map(String::as_str)
+                .enumerate()
+                .filter_map(named)
+                .collect(),
+            (None, None) => self
+                .partitions
+                .0
+                .iter()
+                .filter(|partition| partition.is_listed)
+                .map(unasked)
+                .collect(),
+        };
+        Adding {
+            inner,
+            extras,
+            has_places: fields.is_none() && self.columns.is_some(),
+        }
+    }
+}
+
+macro_rules! adding {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, D::Error> {
+            let visitor = self.adding(visitor, None);
+            self.inner.$method($($argument,)* visitor)
+        }
+    )*};
+}
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Row<'_, D> {
+    type Error = D::Error;
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        let visitor = self.adding(visitor, Some(fields));
+        self.inner.deserialize_struct(name, fields, visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, D::Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    adding! {
+        deserialize_any() deserialize_map() deserialize_seq() deserialize_tuple(len: usize)
+        deserialize_tuple_struct(name: &'static str, len: usize)
+    }
+    forward_requests! { identity;
+        deserialize_bool() deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64()
+        deserialize_i128() deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64()
+        deserialize_u128() deserialize_f32() deserialize_f64() deserialize_char() deserialize_str()
+        deserialize_string() deserialize_bytes() deserialize_byte_buf() deserialize_option()
+        deserialize_unit() deserialize_identifier() deserialize_ignored_any()
+        deserialize_unit_struct(name: &'static str)
+        deserialize_enum(name: &'static str, variants: &'static [&'static str])
+    }
+}
+
+/// A partition that a row may get, with its name and its place there.
+struct Extra<'a> {
+    name: &'a str,
+    place: usize,
+    partition: &'a Partition,
+}
+
+impl Extra<'_> {
+    fn give<'de, S: DeserializeSeed<'de>, E: Error>(&self, seed: S) -> Result<S::Value, E> {
+        let value = seed.deserialize(Lenient::new(Text(self.partition.value.as_deref())));
+        value.map_err(|cause| E::custom(format!("the partition {:?}: {cause}", self.name)))
+    }
+}
+
+struct Adding<'a, V> {
+    inner: V,
+    extras: Vec<Extra<'a>>,
+    /// Whether the extras have places in a sequence too.
+    has_places: bool,
+}
+
+impl<'de, V: Visitor<'de>> Visitor<'de> for Adding<'_, V> {
+    type Value = V::Value;
+
+    forward_plain_visits!();
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
+        match self.has_places {
+            true => self.inner.visit_seq(Items {
+                items,
+                extras: self.extras,
+                place: 0,
+            }),
+            false => self.inner.visit_seq(items),
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
+        self.inner.visit_map(Entries {
+            entries: Some(entries),
+            extras: self.extras,
+        })
+    }
+}
+
+/// A row's own values, with the extras in their places among them.
+struct Items<'a, A> {
+    items: A,
+    extras: Vec<Extra<'a>>,
+    place: usize,
+}
+
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Items<'_, A> {
+    type Error = A::Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        self.place += 1;
+        match self
+            .extras
+            .iter()
+            .find(|extra| extra.place + 1 == self.place)
+        {
+            Some(extra) => extra.give(seed).map(Some),
+            None => self.items.next_element_seed(seed),
+        }
+    }
+}
+
+/// A row's own entries, and then the extras that were not among them.
+struct Entries<'a, A> {
+    entries: Option<A>,
+    extras: Vec<Extra<'a>>,
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, A> {
+    type Error = A::Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, A::Error> {
+        if let Some(entries) = &mut self.entries {
+            match entries.next_key::<String>()? {
+                Some(key) => {
+                    self.extras.retain(|extra| !is_same_name(extra.name, &key));
+                    return seed.deserialize(StrDeserializer::new(&key)).map(Some);
+                }
+                None => self.entries = None,
+            }
+        }
+        let key = self
+            .extras
+            .first()
+            .map(|extra| StrDeserializer::new(extra.name));
+        key.map(|key| seed.deserialize(key)).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
+        match &mut self.entries {
+            Some(entries) => entries.next_value_seed(seed),
+            None => self.extras.remove(0).give(seed),
+        }
+    }
+}
+
+/// A partition's value. It has no type of its own, so it is a number only if it is spelled as one.
+struct Text<'a>(Option<&'a str>);
+
+impl<'de> Deserializer<'de> for Text<'_> {
+    type Error = value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
+        match self.0.map(|text| (text, text.parse::<i64>())) {
+            Some((text, Ok(number))) if number.to_string() == text => visitor.visit_i64(number),
+            _ => self.deserialize_str(visitor),
+        }
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
+        match self.0 {
+            Some(text) => visitor.visit_str(text),
+            None => visitor.visit_none(),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
+        match self.0.map(str::to_ascii_lowercase).as_deref() {
+            Some("true" | "1") => visitor.visit_bool(true),
+            Some("false" | "0") => visitor.visit_bool(false),
+            _ => self.deserialize_str(visitor),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
+        match self.0 {
+            Some(_) => visitor.visit_some(self),
+            None => visitor.visit_none(),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, value::Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, value::Error> {
+        visitor.visit_enum(StrDeserializer::new(self.0.unwrap_or_default()))
+    }
+
+    serde::forward_to_deserialize_any! {
+        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct seq tuple
+        tuple_struct map struct identifier ignored_any
+    }
+}
