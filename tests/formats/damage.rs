@@ -56,6 +56,8 @@ fn formats() -> Vec<(Vec<u8>, Cut, Open)> {
             .boxed())
     };
     let lines = "{\"a\":\"é\"}\n{\"a\":[1,2]}\n";
+    let pretty = "[\n {\"a\": \"é\\\"]\"},\n {\"a\": [1, NaN]},\n 12\n]\n";
+    let one_line = pretty.replace('\n', "");
     vec![
         (gzip(&shard), Cut::All, tar),
         (zstd(&shard), Cut::All, tar),
@@ -63,6 +65,10 @@ fn formats() -> Vec<(Vec<u8>, Cut, Open)> {
         (lines.into(), Cut::Records, json),
         (utf16(lines), Cut::Records, json),
         (gzip(lines), Cut::All, json),
+        (pretty.into(), Cut::All, json),
+        (zstd(pretty), Cut::All, json),
+        (gzip(&one_line), Cut::All, json),
+        (one_line.into(), Cut::All, json),
         ("one\r\ntwé\n".into(), Cut::Prefix, |path| {
             Ok(TextLines::open(path)?.pipeline().boxed())
         }),

@@ -1,6 +1,6 @@
 //! Records of very many parts, and data sets of very many files.
 
-use feedrail::formats::{Array, Csv, Files, TokenWidth, Tokens, WebDataset};
+use feedrail::formats::{Array, Csv, Files, JsonLines, Select, TokenWidth, Tokens, WebDataset};
 use feedrail::prelude::*;
 
 use crate::common::child::{child, child_case, passes, peak_mib};
@@ -14,14 +14,41 @@ fn a_row_of_too_many_cells_is_refused_in_little_memory() {
         return drop(passes(&mut child("cells")));
     }
     let folder = Folder::new();
-    let commas = zstd(",".repeat(1 << 20)).repeat(200);
-    for header in ["", "a,b\n"] {
-        let path = folder.put("a.csv.zst", [zstd(header), commas.clone()].concat());
-        let rows = Csv::<Vec<String>>::open(path).unwrap().pipeline();
+    let rows = format!("a,b\n{}", "1,2\n".repeat(30_000));
+    for (start, cell) in [
+        ("", ","),
+        ("a,b\n", "\"\","),
+        (&rows, ","),
+        (&rows, "\"\n\","),
+        ("a::b\n1::2\n", "::"),
+    ] {
+        let cells = zstd(cell.repeat((1 << 20) / cell.len())).repeat(200);
+        let path = folder.put("a.csv.zst", [zstd(start), cells].concat());
+        let parts = ["a.csv.zst", "1000000 cells", "max_record_bytes"];
         assert_mentions(
-            &error_of(rows),
-            &["a.csv.zst", "1000000 cells", "max_record_bytes"],
+            &error_of(Csv::<Vec<String>>::open(&path).unwrap().pipeline()),
+            &parts,
         );
+        let batches = Csv::open(&path)
+            .unwrap()
+            .tensors(99, Select::<u8>::column("a"));
+        assert_mentions(&batches.map_or_else(|error| error, error_of), &parts);
+    }
+    assert!(peak_mib() < 100, "{} MiB", peak_mib());
+}
+
+#[test]
+fn a_json_array_is_read_in_little_memory() {
+    if child_case().is_none() {
+        return drop(passes(&mut child("array")));
+    }
+    let folder = Folder::new();
+    let element = format!("{{\"text\":\"{}\"}},", "x".repeat(1 << 16));
+    for start in ["[", "[\n"] {
+        let elements = zstd(element.repeat(16)).repeat(150);
+        let path = folder.put("a.json.zst", [zstd(start), elements, zstd("{}]")].concat());
+        let array = JsonLines::<serde::de::IgnoredAny>::open(path).unwrap();
+        assert_eq!(all(array.pipeline()).len(), 16 * 150 + 1);
     }
     assert!(peak_mib() < 100, "{} MiB", peak_mib());
 }

@@ -1,7 +1,7 @@
 //! Text lines and JSON Lines.
 
+use feedrail::Rng;
 use feedrail::formats::{JsonLines, TextLines};
-use feedrail::{ErrorKind, Rng};
 use serde_json::{Value, json};
 
 use crate::common::resume::assert_resumes_everywhere;
@@ -82,26 +82,4 @@ fn a_bad_line_is_named_and_can_be_skipped() {
         (later.place().unwrap().path(), later.place().unwrap().line()),
         (Some(&*path), Some(8))
     );
-}
-
-#[test]
-fn one_json_array_is_named_as_such() {
-    let folder = Folder::new();
-    let open = |text| {
-        JsonLines::<Value>::open(folder.put("a.json", text))
-            .unwrap()
-            .pipeline()
-            .skip_errors(9)
-    };
-    for text in [
-        "[{\"a\":1},{\"a\":2}]\n",
-        "[\n  {\"a\": 1}\n]",
-        "[{\"a\":1},\n{\"a\":2}]",
-    ] {
-        let error = error_of(open(text));
-        assert_eq!(error.kind(), ErrorKind::Source);
-        assert_mentions(&error, &["one JSON array"]);
-    }
-    assert_eq!(all(open("[{\"a\":1}]\n[{\"a\":2}]\n")).len(), 2);
-    assert_eq!(all(open("[1,2]")), [json!([1, 2])]);
 }

@@ -60,6 +60,9 @@ impl Cells {
         self.text.clear();
         self.text.extend_from_slice(row);
         self.spans.clear();
+        if let Some(long) = syntax.long_delimiter {
+            return self.split_at_long(long, syntax);
+        }
         let mut start = 0;
         while start <= row.len() {
             let (span, end) = match syntax.is_quoted && row.get(start) == Some(&b'"') {
@@ -74,6 +77,18 @@ impl Cells {
                 syntax.check_cells(self.spans.len())?;
             }
             start = end + 1;
+        }
+        Ok(())
+    }
+
+    fn split_at_long(&mut self, delimiter: &str, syntax: &Syntax) -> Result<()> {
+        let mut start = 0;
+        for end in memchr::memmem::find_iter(&self.text, delimiter).chain([self.text.len()]) {
+            self.spans.push(start..end);
+            if self.spans.len() > MAX_CELLS {
+                syntax.check_cells(self.spans.len())?;
+            }
+            start = end + delimiter.len();
         }
         Ok(())
     }

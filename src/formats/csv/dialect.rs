@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cells::{Cells, Encoding};
+use super::doubts;
 use super::rows::{Rows, Syntax};
 use crate::formats::cell::Decimals;
 use crate::formats::shards::RecordPlace;
@@ -12,6 +13,8 @@ use crate::io::Input;
 /// The delimiters to try. If two fit equally well, the later one wins. The comma comes early
 /// because it is the likeliest to be part of a cell.
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
+/// These are tried only if none of those fits.
+const LONG_DELIMITERS: [&str; 3] = ["::", "|||", "||"];
 const ROWS: usize = 100;
 
 /// The user's settings, which override what is detected from the start of the file.
@@ -24,11 +27,12 @@ pub(super) struct Options {
 }
 
 pub(super) struct Dialect {
-    pub(super) delimiter: u8,
-    pub(super) line_break: u8,
+    pub(super) syntax: Syntax,
     pub(super) header_line: u64,
     pub(super) encoding: Encoding,
     pub(super) decimals: Decimals,
+    /// What suggests that the file's start has been misread, with the option that settles it.
+    pub(super) doubt: Option<String>,
 }
 
 impl Dialect {
@@ -40,7 +44,14 @@ impl Dialect {
             _ => (None, 1),
         };
         from = options.header_line.unwrap_or(from);
-        let table = |delimiter| Table::parse(head, delimiter, line_break, from, options);
+        let syntax = |delimiter| Syntax {
+            delimiter,
+            long_delimiter: None,
+            line_break,
+            is_quoted: !options.is_unquoted,
+            limit: usize::MAX,
+        };
+        let table = |delimiter| Table::parse(head, syntax(delimiter), from);
         let table = match options.delimiter.or(declared) {
             Some(delimiter) => table(delimiter),
             None => {
@@ -53,13 +64,26 @@ impl Dialect {
                     .unwrap_or_else(|| table(b','))
             }
         };
+        let long_table = |long: &'static str| {
+            let syntax = Syntax {
+                long_delimiter: Some(long),
+                is_quoted: false,
+                ..syntax(long.as_bytes()[0])
+            };
+            Table::parse(head, syntax, from)
+        };
+        let table = (LONG_DELIMITERS.into_iter())
+            .filter(|long| memchr::memmem::find(head, long.as_bytes()).is_some())
+            .map(long_table)
+            .find(|long| long.fits_better_than(&table, options))
+            .unwrap_or(table);
+        let header_line = (options.header_line)
+            .or_else(|| table.header_line())
+            .unwrap_or(from);
         Self {
-            delimiter: table.delimiter,
-            line_break,
-            header_line: options
-                .header_line
-                .or_else(|| table.header_line())
-                .unwrap_or(from),
+            syntax: table.syntax,
+            header_line,
+            doubt: table.doubt(header_line, options),
             encoding: if is_unicode {
                 Encoding::Utf8
             } else {
@@ -84,7 +108,7 @@ fn encoding_of(head: &[u8]) -> Encoding {
 
 /// The first rows, as one delimiter would cut them.
 struct Table {
-    delimiter: u8,
+    syntax: Syntax,
     /// Each row's line and cells.
     rows: Vec<(u64, Vec<String>)>,
     /// The most common number of cells, and how many rows have it.
@@ -92,20 +116,13 @@ struct Table {
     regular_rows: usize,
 }
 
-fn is_number(cell: &str) -> bool {
+pub(super) fn is_number(cell: &str) -> bool {
     cell.contains(|c: char| c.is_ascii_digit()) && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
 }
 
 impl Table {
-    fn parse(head: &[u8], delimiter: u8, line_break: u8, from: u64, options: &Options) -> Self {
+    fn parse(head: &[u8], syntax: Syntax, from: u64) -> Self {
         let mut input = Input::of(head.to_vec(), 0);
-        let (is_quoted, limit) = (!options.is_unquoted, usize::MAX);
-        let syntax = Syntax {
-            delimiter,
-            line_break,
-            is_quoted,
-            limit,
-        };
         let (mut parser, mut rows) = (Rows::new(syntax), Vec::new());
         let (mut row, mut cells) = (Vec::new(), Cells::default());
         let mut widths = BTreeMap::new();
@@ -128,7 +145,7 @@ impl Table {
             .max_by_key(|&(_, rows)| rows)
             .unwrap_or((0, 0));
         Self {
-            delimiter,
+            syntax,
             rows,
             width,
             regular_rows,
@@ -138,7 +155,43 @@ impl Table {
     /// Whether the delimiter gives several columns. A `|` is more often inside cells than between
     /// them, so it counts only if the first row has one.
     fn is_plausible(&self) -> bool {
-        self.width > 1 && (self.delimiter != b'|' || self.rows[0].1.len() > 1)
+        self.width > 1 && (self.syntax.delimiter != b'|' || self.rows[0].1.len() > 1)
+    }
+
+    /// Whether this table, which has a long delimiter, is right where the `usual` one is not.
+    fn fits_better_than(&self, usual: &Self, options: &Options) -> bool {
+        let is_better = match &options.columns {
+            Some(columns) => self.width == columns.len() && usual.width != columns.len(),
+            None if options.delimiter.is_some() => false,
+            None => usual.width == 1 || self.regular_rows > usual.regular_rows,
+        };
+        is_better
+            && self.width > 1
+            && self.rows[0].1.len() == self.width
+            && (options.delimiter).is_none_or(|given| given == self.syntax.delimiter)
+    }
+
+    fn doubt(&self, header_line: u64, options: &Options) -> Option<String> {
+        let rows = self.rows.iter().filter(|(line, _)| *line >= header_line);
+        let rows = Vec::from_iter(rows.map(|(_, cells)| &cells[..]));
+        let is_one_column = options.columns.as_ref().is_some_and(|all| all.len() == 1);
+        if self.width == 1
+            && options.delimiter.is_none()
+            && !is_one_column
+            && let Some(separator) = doubts::unknown_delimiter(&rows)
+        {
+            return Some(format!(
+                "it is read as one column, but each row has {separator:?}; if that separates cells, \
+                 pass it to `delimiter`, which takes one byte"
+            ));
+        }
+        let is_settled = options.columns.is_some() || options.header_line.is_some();
+        (!is_settled && doubts::starts_with_data(&rows)).then(|| {
+            format!(
+                "line {header_line} is taken as the header, but it looks like data; name the \
+                 columns with `without_header`, or confirm it with `header_line({header_line})`"
+            )
+        })
     }
 
     /// Finds the header's line. A title is skipped only if it is much narrower than the table, and
@@ -172,7 +225,7 @@ impl Table {
 
     fn decimals(&self) -> Decimals {
         let mut cells = self.rows.iter().flat_map(|(_, cells)| cells);
-        match self.delimiter {
+        match self.syntax.delimiter {
             b';' if cells.any(|cell| cell.contains(',') && is_number(cell)) => Decimals::Comma,
             b';' => Decimals::PointOrComma,
             _ => Decimals::Point,

@@ -16,6 +16,8 @@ pub(super) struct Header {
     named: usize,
     /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
     is_spaced: bool,
+    /// A warning about the file's start.
+    pub(super) doubt: Option<String>,
 }
 
 impl Header {
@@ -29,16 +31,15 @@ impl Header {
         let dialect = Dialect::of(input.peek(HEAD), is_unicode, options);
         let mut header = Self {
             syntax: Syntax {
-                delimiter: dialect.delimiter,
-                line_break: dialect.line_break,
-                is_quoted: !options.is_unquoted,
                 limit,
+                ..dialect.syntax
             },
             encoding: dialect.encoding,
             decimals: dialect.decimals,
             columns: options.columns.clone().unwrap_or_default(),
             named: 0,
             is_spaced: false,
+            doubt: dialect.doubt,
         };
         let mut rows = Rows::new(header.syntax);
         if options.columns.is_none() {
@@ -93,9 +94,10 @@ impl Header {
             .map_or(0, |last| last + 1);
         if cells.len() < self.named || filled > self.columns.len() {
             return Err(bad_sample(format!(
-                "the row has {} cells, and the header has {}",
+                "the row has {} cells, and the header has {}, with {} as the `delimiter`",
                 cells.len(),
-                self.named
+                self.named,
+                self.syntax.shown_delimiter()
             )));
         }
         let count = self.named.max(filled);

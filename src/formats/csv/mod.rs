@@ -2,6 +2,7 @@
 
 mod cells;
 mod dialect;
+mod doubts;
 mod header;
 mod numbers;
 mod rows;
@@ -45,7 +46,7 @@ use table::Table;
 pub type Csv<T> = Shards<CsvFormat<T>>;
 
 impl<T> Csv<T> {
-    /// Sets the delimiter, in place of choosing among comma, semicolon, tab and `|`.
+    /// Sets the delimiter, in place of choosing among comma, semicolon, tab, `|` and `::`.
     pub fn delimiter(mut self, delimiter: u8) -> Self {
         self.format.options.delimiter = Some(delimiter);
         self

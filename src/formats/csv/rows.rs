@@ -17,6 +17,9 @@ pub(super) const MAX_CELLS: usize = 1_000_000;
 #[derive(Clone, Copy)]
 pub(super) struct Syntax {
     pub(super) delimiter: u8,
+    /// A delimiter of several bytes, such as `::`, which starts with `delimiter`. A file that has
+    /// one has no quoting.
+    pub(super) long_delimiter: Option<&'static str>,
     /// The byte that counts lines. A row ends at either kind of line break.
     pub(super) line_break: u8,
     pub(super) is_quoted: bool,
@@ -25,6 +28,32 @@ pub(super) struct Syntax {
 }
 
 impl Syntax {
+    /// The delimiter, for a message.
+    pub(super) fn shown_delimiter(&self) -> String {
+        let delimiter = self.long_delimiter.map(str::as_bytes);
+        format!(
+            "\"{}\"",
+            delimiter.unwrap_or(&[self.delimiter]).escape_ascii()
+        )
+    }
+
+    /// Counts the cells in the start of a row, without keeping them.
+    #[cold]
+    fn count_cells(&self, row: &[u8]) -> usize {
+        if let Some(long) = self.long_delimiter {
+            return 1 + memchr::memmem::find_iter(row, long).count();
+        }
+        let mut quotes = Quotes::default();
+        let is_between_cells = |&at: &usize| {
+            if self.is_quoted && row[at] == b'"' {
+                quotes.take(row, at, self.delimiter);
+            }
+            row[at] == self.delimiter && !quotes.is_open
+        };
+        let marks = memchr::memchr2_iter(self.delimiter, b'"', row);
+        1 + marks.filter(is_between_cells).count()
+    }
+
     #[cold]
     pub(super) fn check_cells(&self, cells: usize) -> Result<()> {
         match most_parts(MAX_CELLS, USUAL_RECORD_BYTES, self.limit) {
@@ -45,6 +74,8 @@ pub(super) struct Rows {
     pub(super) end: u64,
     /// Whether a row of only delimiters counts. Spreadsheets leave such rows below a table.
     pub(super) keeps_empty_cells: bool,
+    /// Whether the last row has a line break inside quotes.
+    pub(super) spans_lines: bool,
 }
 
 /// What the quotes of a row have shown so far.
@@ -58,17 +89,21 @@ struct Quotes {
 }
 
 impl Quotes {
-    /// Takes in `row[from..]`, which ends at a line break. A quote opens a cell only at its start.
+    /// Takes in `row[from..]`, which ends at a line break.
     #[inline]
     fn scan(&mut self, row: &[u8], from: usize, delimiter: u8) {
-        for at in memchr::memchr_iter(b'"', &row[from..]).map(|at| from + at) {
-            if std::mem::take(&mut self.is_open) {
-                self.closed_at = Some(at + 1);
-                let is_text = |next: &u8| ![b'"', b'\r', b'\n', delimiter].contains(next);
-                self.has_stray |= row.get(at + 1).is_some_and(is_text);
-            } else {
-                self.is_open = at == 0 || self.closed_at == Some(at) || row[at - 1] == delimiter;
-            }
+        memchr::memchr_iter(b'"', &row[from..]).for_each(|at| self.take(row, from + at, delimiter));
+    }
+
+    /// Takes in the quote at `at`. A quote opens a cell only at its start.
+    #[inline]
+    fn take(&mut self, row: &[u8], at: usize, delimiter: u8) {
+        if std::mem::take(&mut self.is_open) {
+            self.closed_at = Some(at + 1);
+            let is_text = |next: &u8| ![b'"', b'\r', b'\n', delimiter].contains(next);
+            self.has_stray |= row.get(at + 1).is_some_and(is_text);
+        } else {
+            self.is_open = at == 0 || self.closed_at == Some(at) || row[at - 1] == delimiter;
         }
     }
 }
@@ -102,6 +137,7 @@ impl Rows {
             lines,
             end,
             keeps_empty_cells: false,
+            spans_lines: false,
         }
     }
 
@@ -177,6 +213,7 @@ impl Rows {
                 }
             }
         }
+        self.spans_lines = spans_lines;
         // A stray quote swallows the rows up to the next quote, so check a row that spans lines.
         // Check every row of a tab-separated file, because those are often not quoted at all.
         if quotes.has_stray && (spans_lines || self.syntax.delimiter == b'\t') {
@@ -196,8 +233,6 @@ impl Rows {
         out: &mut Vec<u8>,
         start: usize,
     ) -> Result<Option<u8>> {
-        // The delimiters of a very long row, for as long as it has had no quote.
-        let mut delimiters = (out.len() == start).then_some(0);
         loop {
             let buffered = input.available()?;
             let found = memchr::memchr2(b'\n', b'\r', buffered);
@@ -207,17 +242,15 @@ impl Rows {
                     self.syntax.limit
                 )));
             }
-            if found.is_none() {
-                let count = |byte: u8| memchr::memchr_iter(byte, buffered).count();
-                delimiters = delimiters
-                    .filter(|_| count(b'"') == 0)
-                    .map(|sum| sum + count(self.syntax.delimiter));
-                self.syntax.check_cells(delimiters.unwrap_or(0))?;
-            }
             let line_break = found.map(|at| buffered[at]);
             let used = found.map_or(buffered.len(), |at| at + 1);
             out.extend_from_slice(&buffered[..used]);
             input.consume(used);
+            // A very long row's cells are counted each time that its length has doubled.
+            let len = out.len() - start;
+            if len > MAX_CELLS && len.leading_zeros() < (len - used).leading_zeros() {
+                (self.syntax).check_cells(self.syntax.count_cells(&out[start..]))?;
+            }
             if let Some(lines) = &mut self.lines {
                 *lines += u64::from(line_break == Some(self.syntax.line_break));
             }

@@ -7,7 +7,7 @@ use crate::io::{ByteSource, HEAD, Input};
 
 /// Opens a text file as UTF-8, and skips its byte-order mark. Also returns whether the file is
 /// known to be Unicode.
-pub(super) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
+pub(in crate::formats) fn open_text(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
     let mut input = Input::open(bytes)?;
     if let Some(format) = FileFormat::of_content(input.peek(512)) {
         return Err(unreadable(format!(
@@ -31,7 +31,7 @@ pub(super) fn open(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
 }
 
 /// Returns the file's first bytes, up to some way past the first line feed.
-pub(super) fn first_line(input: &mut Input) -> &[u8] {
+pub(in crate::formats) fn first_line(input: &mut Input) -> &[u8] {
     let mut len = 512;
     while len < HEAD && !input.peek(len).contains(&b'\n') {
         len *= 2;

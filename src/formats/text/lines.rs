@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use super::Span;
 use super::encoding::{first_line, line_break};
 use crate::error::{Result, bad_sample};
-use crate::formats::shards::{FileOffset, OpenFile, Record, RecordPlace};
-use crate::io::{HEAD, Input};
+use crate::formats::shards::{FileOffset, Record, RecordPlace};
+use crate::io::Input;
 
 /// The sizes of blocks of lines. Opening one reads some 3 KiB and a line besides its own bytes.
 pub(in crate::formats) const BLOCK_SIZES: RangeInclusive<u64> = 64 << 10..=4 << 20;
@@ -29,18 +29,16 @@ struct Rules {
 }
 
 impl Lines {
-    /// `check` is shown the start of the file.
-    pub(in crate::formats) fn open(
-        open_file: OpenFile,
+    /// `input` stands at the file's start, and `cursor` is where to go on.
+    pub(in crate::formats) fn new(
+        mut input: Input,
+        span: Span,
+        mut cursor: FileOffset,
+        limit: usize,
         keeps_blanks: bool,
-        check: impl FnOnce(&[u8]) -> Result<()>,
     ) -> Result<Self> {
-        let (mut cursor, limit) = (open_file.start, open_file.max_record_bytes);
-        let (mut input, _, span) = Span::open(open_file)?;
         let is_numbered = span.bytes.start <= input.position();
-        let head = first_line(&mut input);
-        let line_break = line_break(head);
-        check(head)?;
+        let line_break = line_break(first_line(&mut input));
         if !is_numbered && cursor == FileOffset::default() {
             // The line that has the byte before the block belongs to an earlier one.
             (cursor.offset, cursor.is_partway) = (span.bytes.start - 1, true);
@@ -71,17 +69,6 @@ impl Lines {
             span: Span::ALL,
             rules,
         })
-    }
-
-    /// Whether the last record was the file's first.
-    #[inline]
-    pub(in crate::formats) fn has_given_first(&self) -> bool {
-        self.cursor.records == 1 && self.rules.is_numbered
-    }
-
-    /// Whether nothing but white space is left.
-    pub(in crate::formats) fn is_at_end(&mut self) -> bool {
-        self.input.peek(HEAD).trim_ascii().is_empty()
     }
 
     /// Appends the next line of our share to `out`, and returns its length.

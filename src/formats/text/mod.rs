@@ -8,7 +8,7 @@ mod utf16;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-pub(super) use encoding::line_break;
+pub(super) use encoding::{first_line, line_break, open_text};
 pub(super) use lines::{BLOCK_SIZES, Lines};
 pub(super) use span::Span;
 
@@ -64,7 +64,9 @@ impl Format for TextFormat {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<TextReader> {
-        Lines::open(open_file, self.keeps_blanks, |_| Ok(())).map(TextReader)
+        let (start, limit) = (open_file.start, open_file.max_record_bytes);
+        let (input, _, span) = Span::open(open_file)?;
+        Lines::new(input, span, start, limit, self.keeps_blanks).map(TextReader)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::encoding::open;
+use super::encoding::open_text;
 use crate::error::{Result, warning};
 use crate::formats::shards::{OpenFile, Share};
 use crate::io::Input;
@@ -26,6 +26,14 @@ impl Span {
 
     /// Opens a text file at its start. Also returns whether it is known to be Unicode.
     pub(in crate::formats) fn open(open_file: OpenFile) -> Result<(Input, bool, Self)> {
+        Self::open_unless_array(open_file, |_| Ok(false))
+    }
+
+    /// The same, but the file is not cut by bytes if `is_array` finds it to be one JSON array.
+    pub(in crate::formats) fn open_unless_array(
+        open_file: OpenFile,
+        is_array: impl FnOnce(&mut Input) -> Result<bool>,
+    ) -> Result<(Input, bool, Self)> {
         let OpenFile {
             file,
             bytes,
@@ -34,11 +42,12 @@ impl Span {
             low_memory,
             ..
         } = open_file;
-        let (input, is_unicode) = open(bytes)?;
+        let (mut input, is_unicode) = open_text(bytes)?;
+        let is_array = is_array(&mut input)?;
         let Some(cut) = cut.filter(|cut| cut.bytes.end - cut.bytes.start < file.size) else {
             return Ok((input, is_unicode, Self::whole(share)));
         };
-        if !input.is_decoded() {
+        if !input.is_decoded() && !is_array {
             return Ok((
                 input,
                 is_unicode,
@@ -54,13 +63,17 @@ impl Span {
             return Ok((input, is_unicode, Self { bytes: 0..0, share }));
         }
         if cut.bytes.start == 0 {
+            let (what, better) = match is_array {
+                true => ("one JSON array", "JSON Lines"),
+                false => ("compressed or UTF-16", "plain UTF-8"),
+            };
             warning!(
-                "{} is compressed or UTF-16, so it cannot be cut into blocks, and each lane that \
-                 shares it reads all of it; save it as plain UTF-8",
+                "{} is {what}, so it cannot be cut into blocks, and each lane that shares it reads \
+                 all of it; save it as {better}",
                 file.path.display()
             );
         }
         let span = Self::whole(Share::spread(&cut.piece, file.size));
-        Ok((open(file.stream(low_memory))?.0, is_unicode, span))
+        Ok((open_text(file.stream(low_memory))?.0, is_unicode, span))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
+use super::members::Member;
 use super::sample::Sample;
 use crate::error::{Error, Result, bad_sample};
 use crate::formats::shards::most_parts;
@@ -16,6 +17,29 @@ const MAX_FIELDS: usize = 100_000;
 const FEW_FIELDS: usize = 16;
 /// The longest name that file systems allow. What a name has beyond it counts as content.
 const FREE_NAME_BYTES: usize = 255;
+
+/// A member that is a link. Its content lies elsewhere, so it gives no field.
+pub(super) struct Link {
+    pub(super) key: String,
+    /// The offset of its first header.
+    pub(super) start: u64,
+    pub(super) description: Box<str>,
+}
+
+impl Link {
+    pub(super) fn new(key: &str, member: &Member, target: &str) -> Self {
+        let description = format!(
+            "\"{:.FREE_NAME_BYTES$}\" is a link to \"{target:.FREE_NAME_BYTES$}\", and links are \
+             not read: pack the shard with `tar --dereference --hard-dereference`",
+            member.name
+        );
+        Self {
+            key: key.to_owned(),
+            start: member.start,
+            description: description.into(),
+        }
+    }
+}
 
 pub(super) struct Draft {
     sample: Sample,
@@ -78,6 +102,11 @@ impl Draft {
             self.later_names.insert(field.clone());
         }
         self.sample.fields.push((field, body));
+    }
+
+    /// Notes a link, so that the error for a missing field can name it.
+    pub(super) fn note_link(&mut self, link: Link) {
+        self.sample.link.get_or_insert(link.description);
     }
 
     fn spoil(&mut self, cause: String) {

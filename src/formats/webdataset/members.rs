@@ -1,4 +1,4 @@
-//! Walks a tar archive's regular files.
+//! Walks a tar archive's regular files and links.
 //!
 //! The `tar` crate decodes the headers, but its `Archive` is not used to walk them. It cannot stop
 //! and resume, it mistakes some truncated archives for whole ones, and it reads long names of any
@@ -23,6 +23,8 @@ pub(super) struct Member {
     pub(super) size: u64,
     /// The offset of its first header.
     pub(super) start: u64,
+    /// For a hard or symbolic link, which has no content, the name that it points to.
+    pub(super) link: Option<String>,
     /// For a sparse file, where the stored bytes belong.
     pieces: Option<Vec<Range<u64>>>,
 }
@@ -142,9 +144,11 @@ impl Members {
                 .absorb(kind, &self.read_exactly(stored)?)
                 .map(|()| None);
         }
-        let name = std::mem::take(extended)
-            .name
-            .unwrap_or_else(|| name_of(&header.path_bytes()));
+        let Extended { name, link, .. } = std::mem::take(extended);
+        let name = name.unwrap_or_else(|| name_of(&header.path_bytes()));
+        let link = matches!(kind, EntryType::Link | EntryType::Symlink).then(|| {
+            link.unwrap_or_else(|| name_of(&header.link_name_bytes().unwrap_or_default()))
+        });
         let size = if pieces.is_some() {
             header.size()?
         } else {
@@ -154,10 +158,12 @@ impl Members {
             kind,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse
         );
-        Ok((is_file && !name.ends_with('/')).then_some(Member {
+        let counts = (is_file || link.is_some()) && !name.ends_with('/');
+        Ok(counts.then_some(Member {
             name,
             size,
             start,
+            link,
             pieces,
         }))
     }
@@ -233,13 +239,16 @@ impl Members {
 struct Extended {
     start: Option<u64>,
     name: Option<String>,
+    link: Option<String>,
     size: Option<u64>,
 }
 
 impl Extended {
     fn absorb(&mut self, kind: EntryType, body: &[u8]) -> io::Result<()> {
-        if kind == EntryType::GNULongName {
-            self.name = Some(name_of(body));
+        match kind {
+            EntryType::GNULongName => self.name = Some(name_of(body)),
+            EntryType::GNULongLink => self.link = Some(name_of(body)),
+            _ => {}
         }
         for field in PaxExtensions::new(body).take_while(|_| kind == EntryType::XHeader) {
             // An attribute with a line break in its value reads as malformed. We need none of
@@ -247,6 +256,7 @@ impl Extended {
             let Ok(field) = field else { continue };
             match field.key_bytes() {
                 b"path" => self.name = Some(name_of(field.value_bytes())),
+                b"linkpath" => self.link = Some(name_of(field.value_bytes())),
                 b"size" => {
                     let size = field.value().ok().and_then(|size| size.parse().ok());
                     self.size = Some(size.ok_or_else(|| damage("a pax size is not a number"))?);

@@ -3,12 +3,14 @@
 mod draft;
 mod members;
 mod sample;
+mod watch;
 
 use std::path::Path;
 
-use draft::Draft;
+use draft::{Draft, Link};
 use members::{Member, Members};
 pub use sample::Sample;
+use watch::Watch;
 
 use super::FileFormat;
 use super::shards::{
@@ -52,6 +54,7 @@ impl Format for TarFormat {
 
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
         let OpenFile {
+            file,
             bytes,
             start,
             share,
@@ -63,6 +66,8 @@ impl Format for TarFormat {
         Ok(TarReader {
             members: Members::new(input),
             ahead: None,
+            early_link: None,
+            watch: Some(Watch::new(file)),
             cursor: start,
             share,
             limit,
@@ -74,6 +79,10 @@ pub struct TarReader {
     members: Members,
     /// The member at which the last sample ended. Its header has been read, but not its body.
     ahead: Option<Member>,
+    /// A link that the next sample may start with. A link alone neither starts nor ends a sample.
+    early_link: Option<Link>,
+    /// This is `None` in a reader of a single sample.
+    watch: Option<Watch>,
     cursor: FileOffset,
     share: Share,
     limit: usize,
@@ -99,11 +108,20 @@ impl TarReader {
             let Some((key, field)) = split_name(&member.name) else {
                 continue;
             };
+            if let Some(target) = &member.link {
+                self.note_link(Link::new(key, &member, target), draft);
+                continue;
+            }
+            self.early_link.take_if(|link| link.key != key);
             let draft = draft.get_or_insert_with(|| Draft::new(key));
             if draft.key() != key {
-                self.cursor.offset = member.start;
+                let early_start = self.early_link.as_ref().map(|link| link.start);
+                self.cursor.offset = early_start.unwrap_or(member.start);
                 self.ahead = Some(member);
                 return Ok(());
+            }
+            if let Some(link) = self.early_link.take() {
+                draft.note_link(link);
             }
             if !is_ours {
                 continue;
@@ -123,6 +141,22 @@ impl TarReader {
         self.cursor.offset = self.members.position();
         Ok(())
     }
+
+    fn note_link(&mut self, link: Link, draft: &mut Option<Draft>) {
+        if let Some(watch) = &mut self.watch {
+            watch.see_link(&link);
+        }
+        match draft.as_mut().filter(|draft| draft.key() == link.key) {
+            Some(draft) => {
+                self.early_link = None;
+                draft.note_link(link);
+            }
+            None => {
+                self.early_link.take_if(|early| early.key != link.key);
+                self.early_link.get_or_insert(link);
+            }
+        }
+    }
 }
 
 impl Reader for TarReader {
@@ -140,11 +174,19 @@ impl Reader for TarReader {
         }
         loop {
             let mut draft = None;
+            let is_first = self.cursor.records == 0;
             let is_ours = self.cursor.claim(self.share);
             let read = self.read(&mut draft, is_ours);
             let Some(draft) = draft else {
-                return read.map(|()| false);
+                read?;
+                if let Some(watch) = self.watch.as_ref().filter(|_| is_first) {
+                    watch.warn_of_no_sample();
+                }
+                return Ok(false);
             };
+            if let Some(watch) = &mut self.watch {
+                watch.see_key(draft.key());
+            }
             let at = RecordPlace::Key(draft.key().to_owned());
             read.map_err(|error| at.annotate(error))?;
             if is_ours {
@@ -170,6 +212,8 @@ impl Reader for TarReader {
             Self {
                 members,
                 ahead: None,
+                early_link: None,
+                watch: None,
                 cursor,
                 share: Share::All,
                 limit,

@@ -1,0 +1,383 @@
+//! Files that are one JSON array, and JSON as Python writes it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use feedrail::formats::object_store::{ObjectStoreExt, memory::InMemory};
+use feedrail::formats::{Csv, Files, JsonLines, WebDataset};
+use feedrail::prelude::*;
+use feedrail::{ErrorKind, Rng};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::common::child::{child, child_case, passes};
+use crate::common::resume::assert_resumes_everywhere;
+use crate::common::*;
+use crate::samples::*;
+
+fn open<T: DeserializeOwned + Send + 'static>(path: impl AsRef<Path>) -> JsonLines<T> {
+    JsonLines::open(path).unwrap()
+}
+
+#[track_caller]
+fn read<T: DeserializeOwned + Send + 'static>(text: &str) -> Vec<T> {
+    all(open(Folder::new().put("a.json", text)).pipeline())
+}
+
+#[track_caller]
+fn error<T: DeserializeOwned + Send + 'static>(text: &str) -> feedrail::Error {
+    error_of(open::<T>(Folder::new().put("a.json", text)).pipeline())
+}
+
+fn rows(count: u64) -> Vec<Value> {
+    Vec::from_iter((0..count).map(|n| json!({ "n": n, "text": "é \"],[{\\", "list": [[n], {}] })))
+}
+
+/// The same array, saved in many ways.
+fn spellings(rows: &[Value]) -> Vec<Vec<u8>> {
+    let (line, pretty) = (json!(rows).to_string(), format!("{:#}", json!(rows)));
+    let each = Vec::from_iter(rows.iter().map(Value::to_string));
+    let texts = [
+        format!("{line}\n"),
+        format!("\u{feff}{}", pretty.replace('\n', "\r\n")),
+        pretty.replace('\n', "\r"),
+        format!("{}{pretty}\n\n", "\n".repeat(600)),
+        format!("[{}]", each.join(",\n")),
+        format!("[{}\n]", each.join("\n,")),
+        format!("[\n{},\n]", each.join(",\n")),
+    ];
+    let packed = [gzip(&line), zstd(&pretty), utf16(&line)];
+    texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain(packed)
+        .collect()
+}
+
+#[test]
+fn an_array_gives_its_elements_however_it_was_saved() {
+    let folder = Folder::new();
+    for bytes in spellings(&rows(3)) {
+        let path = folder.put("a.json", bytes);
+        assert_eq!(
+            assert_resumes_everywhere(|| open::<Value>(&path).pipeline()),
+            rows(3)
+        );
+        let loaded = open::<Value>(&path).loaded(1 << 20).unwrap();
+        assert_eq!(all(loaded.pipeline()), rows(3));
+    }
+}
+
+#[test]
+fn each_element_is_in_one_block_and_one_lane() {
+    // Other tests could use up the 20 warnings of this kind that a process keeps.
+    if child_case().is_none() {
+        return drop(passes(&mut child("blocks")));
+    }
+    let folder = Folder::new();
+    let sorted = |mut rows: Vec<Value>| {
+        rows.sort_by_key(|row| row["n"].as_u64());
+        rows
+    };
+    for bytes in spellings(&rows(20)) {
+        let array = open::<Value>(folder.put("a.json", bytes));
+        for (count, bytes) in [(1, 7), (2, 100), (7, 1 << 20), (50, 9)] {
+            let cut = array.clone().block_bytes(bytes).shuffle();
+            for shards in [cut, array.clone()] {
+                let lanes = lanes_of(count).into_iter();
+                let shares = lanes.flat_map(|lane| all(shards.clone().lane(lane).pipeline()));
+                assert_eq!(sorted(shares.collect()), rows(20), "{count} lanes");
+            }
+        }
+        let share = array
+            .shard_exactly_once(Rank::new(1, 2).unwrap())
+            .block_bytes(200)
+            .shuffle();
+        assert_eq!(
+            assert_resumes_everywhere(|| share.clone().pipeline()).len(),
+            10
+        );
+    }
+    assert_mentions(
+        &feedrail::warnings().concat(),
+        &["is one JSON array, so it cannot be cut"],
+    );
+}
+
+#[test]
+fn an_array_in_an_object_store_is_streamed_and_indexed() {
+    let (store, rows) = (Arc::new(InMemory::new()), rows(3000));
+    for text in [json!(rows).to_string(), format!("{:#}", json!(rows))] {
+        futures::executor::block_on(store.put(&"a.json".into(), text.into())).unwrap();
+        let array =
+            JsonLines::<Value>::open(Files::in_store(store.clone(), "a.json").unwrap()).unwrap();
+        assert!(all(array.clone().blocks().shuffle().pipeline()) == rows);
+        assert!(all(array.indexed().unwrap().pipeline()) == rows);
+    }
+}
+
+fn random_value(rng: &mut Rng, depth: u32) -> Value {
+    let text = |rng: &mut Rng| {
+        let pieces = [
+            "\"", "\\", ",", "[", "]", "{", "}", "\n", "é😀", "NaN", "1.0",
+        ];
+        let text =
+            String::from_iter((0..rng.range(0..6)).map(|_| pieces[rng.range(0..pieces.len())]));
+        // Some cross the end of the reader's buffer.
+        text.repeat(if rng.range(0..150) == 0 { 9000 } else { 1 })
+    };
+    match rng.range(0..if depth == 0 { 5 } else { 7 }) {
+        0 => [json!(null), json!(true), json!(u64::MAX)][rng.range(0..3)].clone(),
+        1 => json!(rng.range(-99..99)),
+        2 => json!(f64::from(rng.range(-99..99)) / 8.0),
+        3 | 4 => json!(text(rng)),
+        5 => (0..rng.range(0..4))
+            .map(|_| random_value(rng, depth - 1))
+            .collect(),
+        _ => (0..rng.range(0..4))
+            .map(|_| (text(rng), random_value(rng, depth - 1)))
+            .collect(),
+    }
+}
+
+#[test]
+fn any_array_that_serde_json_writes_comes_back() {
+    let (folder, mut rng) = (Folder::new(), Rng::new(5));
+    for case in 0..300 {
+        let mut values = vec![json!({})];
+        values.extend((0..rng.range(0..12)).map(|_| random_value(&mut rng, 3)));
+        let text = match case % 2 {
+            0 => json!(values).to_string(),
+            _ => format!("{:#}", json!(values)),
+        };
+        let array = open::<Value>(folder.put(format!("{case}.json"), text));
+        assert!(all(array.clone().pipeline()) == values, "case {case}");
+        assert!(
+            all(array.indexed().unwrap().pipeline()) == values,
+            "case {case}"
+        );
+    }
+}
+
+#[test]
+fn changed_json_is_taken_or_refused_as_serde_json_does() {
+    let (folder, mut rng, mut taken) = (Folder::new(), Rng::new(6), 0);
+    for case in 0..1500 {
+        let mut text = random_value(&mut rng, 3).to_string().into_bytes();
+        let at = rng.range(0..text.len());
+        text[at] = b"\"\\,:[]{} 1e"[rng.range(0..11)];
+        // `NaN` makes the whole record go through the lenient parser. A `Value` has it as null.
+        let within = |first: &str| [b"[\n[", first.as_bytes(), b",", &text, b"],\n1]"].concat();
+        let expected = serde_json::from_slice::<Vec<Value>>(&within("null")).ok();
+        taken += usize::from(expected.is_some());
+        for first in ["null", "NaN"] {
+            let records = open::<Value>(folder.put("a.json", within(first))).pipeline();
+            let found = records.into_iter().collect::<Result<Vec<_>, _>>().ok();
+            assert!(found == expected, "case {case}: {}", text.escape_ascii());
+        }
+    }
+    assert!((200..1300).contains(&taken), "{taken}");
+}
+
+#[test]
+fn lines_of_arrays_stay_records() {
+    let (folder, long) = (Folder::new(), json!(rows(3000)));
+    for first in [json!(rows(1)), json!([]), json!([1, 2]), long.clone()] {
+        let lines = open::<Value>(folder.put("a.json", format!("{first}\n\n[3]\n")));
+        assert!(all(lines.clone().pipeline()) == [first.clone(), json!([3])]);
+        assert_eq!(all(lines.block_bytes(999).shuffle().pipeline()).len(), 2);
+    }
+    for bad in ["[1, 2", "[{\"a\": \"x,", &long.to_string()] {
+        let lines = open::<Value>(folder.put("b.json", format!("{bad}\n[3]\n")));
+        assert_eq!(
+            all(lines.max_record_bytes(99).pipeline().skip_errors(1)),
+            [json!([3])]
+        );
+    }
+}
+
+#[test]
+fn the_record_type_decides_what_a_list_on_the_only_line_is() {
+    type Object = BTreeMap<String, u8>;
+    assert_eq!(read::<u8>("[1, 2]"), [1, 2]);
+    assert_eq!(read::<Vec<u8>>("[1, 2.0]"), [[1, 2]]);
+    assert_eq!(read::<Vec<u8>>("[[1], [2]]"), [[1], [2]]);
+    assert_eq!(read::<Vec<Object>>("[{\"a\": 1}, {}]\n").len(), 1);
+    assert_eq!(read::<Object>("[{\"a\": 1}, {}]\n").len(), 2);
+    assert_eq!(
+        read::<Object>("[]").len() + read::<Value>("[\n]\n").len(),
+        0
+    );
+    assert_eq!(read::<Value>("[1, 2]"), [json!([1, 2])]);
+    assert_mentions(&feedrail::warnings().concat(), &["is read as one record"]);
+}
+
+#[test]
+fn a_bad_element_is_named_and_only_damage_that_hides_others_is_fatal() {
+    let folder = Folder::new();
+    let path = folder.put("a.json", "[\n [1],\n [\n  2,\n  \"x\"\n ],\n [3],\n [4");
+    let lists = || open::<Vec<u8>>(&path).pipeline();
+    let place = ["a.json, line 3", "column 5 of the record's line 3"];
+    assert_mentions(&error_of(lists()), &place);
+    assert_mentions(&error_of(lists().skip_errors(1)), &["line 8", "cut short"]);
+    assert_eq!(
+        assert_resumes_everywhere(|| lists().skip_errors(2)),
+        [[1], [3]]
+    );
+    let indexed = open::<Vec<u8>>(&path).indexed().unwrap();
+    assert_mentions(&indexed.load(1).unwrap_err(), &place);
+    assert_mentions(&indexed.load(3).unwrap_err(), &["cut short"]);
+    assert_eq!(error::<u8>("[1, 300]").place().unwrap().offset(), Some(4));
+
+    for (text, cause) in [
+        ("[\n{\"a\": 1,\n{\"a\": 2}\n]", "do not match"),
+        ("[\n{\"a\": 1}},\n{\"a\": 2}\n]", "do not match"),
+        ("[\n{\"a\": \"x},\n{\"a\": 2}\n]", "do not match"),
+        ("[\n1\n]\n[\n2\n]", "follows the end"),
+    ] {
+        let error = error::<Value>(text);
+        assert_mentions(&error, &[cause]);
+        assert_eq!(error.kind(), ErrorKind::Source);
+    }
+    let limited = open::<Vec<u8>>(&path).max_record_bytes(5).pipeline();
+    assert_mentions(&error_of(limited), &["line 3", "max_record_bytes"]);
+}
+
+#[test]
+fn nan_and_infinity_are_read_as_python_reads_them() {
+    #[derive(Debug, Deserialize)]
+    #[allow(dead_code)]
+    struct Row {
+        text: Option<String>,
+        label: Option<u8>,
+        score: Option<f32>,
+    }
+    let lines = r#"{"text": "NaN", "label": 0, "score": NaN, "other": [-Infinity, "\ud83d"]}
+        {"text": NaN, "label": NaN, "score": NaN}
+        {"text": "b", "label": 1.0, "score": -Infinity}
+        {"score": Infinity}"#;
+    for text in [lines, &format!("[{}]", lines.replace('\n', ","))] {
+        let shown = read::<Row>(text).into_iter().map(|row| format!("{row:?}"));
+        assert_eq!(
+            Vec::from_iter(shown),
+            [
+                "Row { text: Some(\"NaN\"), label: Some(0), score: Some(NaN) }",
+                "Row { text: None, label: None, score: Some(NaN) }",
+                "Row { text: Some(\"b\"), label: Some(1), score: Some(-inf) }",
+                "Row { text: None, label: None, score: Some(inf) }",
+            ]
+        );
+    }
+    assert_mentions(
+        &error::<(f32, u8)>("[NaN, NaN]\n[1, 1]"),
+        &["line 1", "`NaN`", "u8", "column 9"],
+    );
+    assert_mentions(
+        &error::<Value>("{\"a\": NaN, \"b\""),
+        &["the record is cut"],
+    );
+    assert_mentions(&error::<Value>("{\"a\": NaNa}"), &["column 10"]);
+    assert_mentions(
+        &error::<Value>(&format!("{{\"a\":NaN,\"b\":{}", "[".repeat(9999))),
+        &["recursion"],
+    );
+}
+
+#[test]
+fn a_record_with_pythons_spellings_takes_every_kind_of_type() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Shape {
+        Dot,
+        Line(u8),
+        Pair(u8, f32),
+        Square { side: i8 },
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Id(u128);
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Flat {
+        #[serde(flatten)]
+        scores: BTreeMap<String, f64>,
+    }
+    type Record = (u8, Vec<Shape>, BTreeMap<i8, char>, Id, Flat, ());
+    let text = r#"[1.0, ["Dot", {"Line": 2e0}, {"Pair": [3, 0.1]}, {"Square": {"side": -4.0}}], {"-5": "\u00e9"}, 18446744073709551616, {"a": Infinity}, null]"#;
+    let shapes = vec![
+        Shape::Dot,
+        Shape::Line(2),
+        Shape::Pair(3, 0.1),
+        Shape::Square { side: -4 },
+    ];
+    let flat = Flat {
+        scores: [("a".to_owned(), f64::INFINITY)].into(),
+    };
+    assert_eq!(
+        read::<Record>(text),
+        [(1, shapes, [(-5, 'é')].into(), Id(1 << 64), flat, ())]
+    );
+}
+
+#[test]
+fn a_whole_float_fits_an_integer_in_every_format() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Row {
+        label: Option<i64>,
+    }
+    let folder = Folder::new();
+    let table = |cell| {
+        Csv::<(u8, Option<i64>)>::open(folder.put("a.csv", format!("n;label\n0;{cell}\n")))
+            .unwrap()
+            .pipeline()
+    };
+    for (text, label) in [
+        ("1.0", Some(1)),
+        ("null", None),
+        ("NaN", None),
+        ("0.0", Some(0)),
+        ("-2.00", Some(-2)),
+        ("1e+15", Some(10i64.pow(15))),
+        ("3.000000000000000000e+00", Some(3)),
+        ("9007199254740993.0", Some((1 << 53) + 1)),
+    ] {
+        assert_eq!(
+            read::<Row>(&format!("{{\"label\":{text}}}")),
+            [Row { label }]
+        );
+        assert_eq!(all(table(text)), [(0, label)]);
+    }
+    assert_eq!(all(table("2,0")), [(0, Some(2))]);
+    for text in ["1.5", "1e30", "Infinity"] {
+        assert_mentions(&error::<Row>(&format!("{{\"label\":{text}}}")), &["i64"]);
+        assert_mentions(&error_of(table(text)), &["i64"]);
+    }
+    assert_mentions(&error::<u8>("256.0"), &["256", "u8"]);
+    for text in ["1.000", "1,000"] {
+        assert_mentions(&error_of(table(text)), &["thousands"]);
+    }
+
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Member {
+        json: (Vec<Option<u8>>, f32),
+    }
+    let shard = WebDataset::open(folder.put("a.tar", tar([("a.json", "[[1.0, NaN], Infinity]")])));
+    let member: Member = all(shard.unwrap().pipeline())[0].decode().unwrap();
+    assert_eq!(member.json, (vec![Some(1), None], f32::INFINITY));
+}
+
+#[test]
+fn a_lone_surrogate_is_a_bad_sample_that_says_so() {
+    for text in [
+        r#""cut \ud83d""#,
+        r#""\udcb2 x""#,
+        r#""\ud83d\n""#,
+        r#""\ud83d\u0041""#,
+    ] {
+        for first in ["0", "NaN"] {
+            let error = error::<Value>(&format!("1\n[{first}, {text}]\n"));
+            assert_mentions(&error, &["line 2", "lone surrogate"]);
+            assert_eq!(error.kind(), ErrorKind::BadSample);
+        }
+    }
+    assert_eq!(read::<String>(r#""\ud83d\ude00""#), ["😀"]);
+}
