@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::classes::{GivenClasses, are_splits};
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
 use crate::formats::FileFormat;
@@ -16,8 +17,8 @@ use crate::rng::{derive, digest};
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
-/// Labels number the subfolders in sorted order. Hidden files, and those not named as
-/// images, are left out.
+/// Labels number the subfolders in sorted order, unless you call
+/// [`with_classes`](Self::with_classes). Hidden files, and those not named as images, are left out.
 ///
 /// A file that has been removed or changed since it was listed, or that cannot be read, is a fatal
 /// error. It is not a bad sample, because the fault is not in its bytes. A link that was already
@@ -36,12 +37,16 @@ use crate::rng::{derive, digest};
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 #[derive(Clone)]
-pub struct ImageFolder(Arc<Listing>);
+pub struct ImageFolder {
+    listing: Arc<Listing>,
+    /// The classes that the program gave, if they are not the subfolders.
+    given: Option<Arc<GivenClasses>>,
+}
 
 #[derive(Default)]
 struct Listing {
     root: PathBuf,
-    classes: Vec<String>,
+    subfolders: Vec<String>,
     files: Vec<ImageFile>,
     /// A hash of the files' paths and sizes, which identifies the data in a checkpoint.
     digest: u64,
@@ -50,7 +55,8 @@ struct Listing {
 struct ImageFile {
     /// The path below the root.
     name: Box<Path>,
-    label: u32,
+    /// The index of its subfolder.
+    subfolder: u32,
     /// This is `None` if the file could not be examined, as when it is a broken link.
     version: Option<Version>,
     was_broken_link: bool,
@@ -88,7 +94,7 @@ fn is_image(path: &Path) -> bool {
 }
 
 impl Listing {
-    fn add(&mut self, path: &Path, label: usize) -> Result<()> {
+    fn add(&mut self, path: &Path, subfolder: usize) -> Result<()> {
         if is_image(path) {
             let name = path.strip_prefix(&self.root).unwrap_or(path);
             // A broken link fails once it is loaded.
@@ -99,7 +105,7 @@ impl Listing {
                 .fold(sized, |hash, part| digest(hash, part.as_encoded_bytes()));
             self.files.push(ImageFile {
                 name: name.into(),
-                label: label as u32,
+                subfolder: subfolder as u32,
                 version: metadata.as_ref().map(Version::of),
                 was_broken_link: metadata.is_none() && path.is_symlink(),
             });
@@ -112,7 +118,10 @@ impl Listing {
             return Err(Error::config(otherwise).at(Place::file(self.root)));
         }
         self.files.shrink_to_fit();
-        Ok(ImageFolder(Arc::new(self)))
+        Ok(ImageFolder {
+            listing: Arc::new(self),
+            given: None,
+        })
     }
 }
 
@@ -132,10 +141,10 @@ impl ImageFolder {
             0,
         );
         for (name, _) in entries(root)? {
-            let (path, label) = (root.join(&name), listing.classes.len());
+            let (path, index) = (root.join(&name), listing.subfolders.len());
             if path.is_dir() {
-                listing.classes.push(name.to_string_lossy().into_owned());
-                walk(&path, usize::MAX, &mut |file| listing.add(file, label))?;
+                listing.subfolders.push(name.to_string_lossy().into_owned());
+                walk(&path, usize::MAX, &mut |file| listing.add(file, index))?;
             } else {
                 strays += usize::from(is_image(&path));
             }
@@ -144,6 +153,13 @@ impl ImageFolder {
             warning!(
                 "{strays} images in {} are in no class, and are left out",
                 root.display()
+            );
+        }
+        if are_splits(&listing.subfolders) {
+            warning!(
+                "the classes of {} are {:?}, which look like splits; open one of those folders instead",
+                root.display(),
+                listing.subfolders
             );
         }
         listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")
@@ -163,14 +179,53 @@ impl ImageFolder {
         listing.finish("there is no image below this folder")
     }
 
+    /// Labels the images by the place of their subfolder's name in `classes`.
+    ///
+    /// Give each split the classes of the training set. Otherwise, one that lacks a class numbers
+    /// the rest differently.
+    ///
+    /// ```
+    /// use feedrail::vision::ImageFolder;
+    ///
+    /// # let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/resume/fixtures/data/images");
+    /// let images = ImageFolder::open(root)?.with_classes(["absent", "a", "b"])?;
+    /// assert_eq!(images.labels().max(), Some(2));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a class is listed twice, a subfolder with images is not listed, or the images are
+    /// [`unlabelled`](Self::unlabelled).
+    pub fn with_classes(mut self, classes: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        let Listing {
+            root,
+            subfolders,
+            files,
+            ..
+        } = &*self.listing;
+        let names = Vec::from_iter(classes.into_iter().map(|name| name.as_ref().to_owned()));
+        let filled = files.iter().map(|file| file.subfolder);
+        let given = GivenClasses::new(names, subfolders, filled);
+        let given = given.map_err(|error| error.at(Place::file(root)))?;
+        self.given = (given.names != *subfolders).then(|| Arc::new(given));
+        Ok(self)
+    }
+
     /// The name of each label.
     pub fn classes(&self) -> &[String] {
-        &self.0.classes
+        (self.given.as_ref()).map_or(&self.listing.subfolders, |given| &given.names)
     }
 
     /// Each sample's label, without reading its file, as [`Dataset::weighted`] needs.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = u32> {
-        self.0.files.iter().map(|file| file.label)
+        self.listing.files.iter().map(|file| self.label_of(file))
+    }
+
+    fn label_of(&self, file: &ImageFile) -> u32 {
+        (self.given.as_ref()).map_or(file.subfolder, |given| {
+            given.labels[file.subfolder as usize]
+        })
     }
 }
 
@@ -178,33 +233,33 @@ impl Dataset for ImageFolder {
     type Item = (Bytes, u32);
 
     fn len(&self) -> usize {
-        self.0.files.len()
+        self.listing.files.len()
     }
 
     fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
         let file = self
-            .0
+            .listing
             .files
             .get(index)
             .ok_or_else(|| out_of_bounds(index, self.len()))?;
-        Ok((file.read(&self.0.root)?, file.label))
+        Ok((file.read(&self.listing.root)?, self.label_of(file)))
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.0.root.join(&self.0.files.get(index)?.name))
+        Some(self.listing.root.join(&self.listing.files.get(index)?.name))
     }
 
     fn identity(&self) -> String {
-        format!(
-            "images {:016x} in {} classes",
-            self.0.digest,
-            self.0.classes.len()
-        )
+        let given = self.given.iter().flat_map(|given| &given.names);
+        let digest = given.fold(self.listing.digest, |hash, name| {
+            digest(hash, name.as_bytes())
+        });
+        format!("images {digest:016x} in {} classes", self.classes().len())
     }
 }
 
 impl fmt::Debug for ImageFolder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} images in {:?}", self.len(), self.0.root)
+        write!(f, "{} images in {:?}", self.len(), self.listing.root)
     }
 }

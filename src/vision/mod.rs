@@ -1,4 +1,5 @@
-//! Decodes and augments images: JPEG, PNG and WebP. `docs/images.md` has the rules.
+//! Decodes and augments images: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM. `docs/images.md` has the
+//! rules.
 //!
 //! ```no_run
 //! use feedrail::prelude::*;
@@ -18,6 +19,7 @@
 //! ```
 
 mod cache;
+mod classes;
 mod decode;
 mod folder;
 mod geometry;
@@ -25,6 +27,7 @@ mod image;
 mod orientation;
 mod planes;
 mod render;
+mod tags;
 mod transform;
 mod write;
 

@@ -1,5 +1,7 @@
 //! Reads an image's EXIF orientation, and turns its pixels upright.
 
+use super::tags::tag_value;
+
 /// How to get from an upright image to the stored one: swap the axes, and then mirror each.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Orientation {
@@ -48,22 +50,6 @@ impl Orientation {
     }
 }
 
-/// Finds the orientation tag. It reads only the first directory, so damage elsewhere is harmless.
 fn orientation_tag(exif: &[u8]) -> Option<usize> {
-    let tiff = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
-    let number = |at: usize, len: usize| {
-        let (bytes, append) = (
-            tiff.get(at..)?.get(..len)?.iter(),
-            |number: usize, &byte: &u8| number << 8 | usize::from(byte),
-        );
-        Some(if tiff.starts_with(b"II") {
-            bytes.rfold(0, append)
-        } else {
-            bytes.fold(0, append)
-        })
-    };
-    let directory = number(4, 4)?;
-    let mut entries = (0..number(directory, 2)?).map(|entry| directory + 2 + 12 * entry);
-    let entry = entries.find(|&entry| number(entry, 2) == Some(0x0112))?;
-    number(entry + 8, if number(entry + 2, 2)? == 4 { 4 } else { 2 })
+    tag_value(exif.strip_prefix(b"Exif\0\0").unwrap_or(exif), 0x0112)
 }

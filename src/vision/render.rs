@@ -70,8 +70,8 @@ impl Renderer {
         });
         // Leave the filter a little to do, so that it still antialiases.
         let spare = spans[0].reduction().min(spans[1].reduction()) / 1.25;
-        let is_large =
-            matches!(body, Body::Jpeg(_)) && header.size[0] * header.size[1] >= SHRINK_FROM;
+        let is_large = matches!(&body, Body::Jpeg(jpeg) if jpeg.can_shrink())
+            && header.size[0] * header.size[1] >= SHRINK_FROM;
         let shrink = [8, 4, 2]
             .into_iter()
             .find(|&shrink| is_large && shrink as f64 <= spare)

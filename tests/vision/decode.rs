@@ -188,12 +188,15 @@ fn a_cut_is_a_bad_sample_whatever_the_crop_and_damage_never_panics() {
         Transform::center_crop(2).decoder(Decoder::new().max_pixels(1 << 16)),
         &mut Rng::new(0),
     );
-    for bytes in [
-        photo,
-        webp(&slope(9, 7)),
-        png(png::ColorType::Rgb, png::BitDepth::Eight, &[1, 2, 3]),
+    for (bytes, optional_end) in [
+        (photo, 0),
+        (webp(&slope(9, 7)), 0),
+        (
+            png(png::ColorType::Rgb, png::BitDepth::Eight, &[1, 2, 3]),
+            12,
+        ),
     ] {
-        for len in 0..bytes.len() {
+        for len in 0..bytes.len() - optional_end {
             assert_eq!(
                 transform
                     .apply::<u8>(&bytes[..len], rng)

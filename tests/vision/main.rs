@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod decode;
+mod kinds;
 mod pipelines;
 mod transforms;
 

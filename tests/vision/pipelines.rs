@@ -33,7 +33,7 @@ fn crop() -> Transform {
 #[test]
 fn classes_are_sorted_subfolders() {
     let names = "dog/a.JPEG dog/deep/b.png dog/._a.jpg dog/notes.txt Zebra/c.webp .git/d.jpg cat/e.gif cover.jpg";
-    let root = folder(names.split(' ').map(|name| (name.into(), Vec::new())));
+    let root = empty_files(names);
     let images = ImageFolder::open(root.path()).unwrap();
     assert_eq!(images.classes(), ["Zebra", "cat", "dog"]);
     assert!(images.labels().eq([0, 1, 2, 2]));
@@ -42,6 +42,57 @@ fn classes_are_sorted_subfolders() {
         &ImageFolder::open(root.path().join("cat")).unwrap_err(),
         &["unlabelled"],
     );
+}
+
+fn empty_files(names: &str) -> tempfile::TempDir {
+    folder(names.split(' ').map(|name| (name.into(), Vec::new())))
+}
+
+#[test]
+fn a_split_that_lacks_a_class_takes_the_labels_of_another() {
+    let root = empty_files(
+        "train/a/0.png train/b/0.png train/c/0.png val/a/0.png val/c/0.png val/logs/x.txt",
+    );
+    let open = |split| ImageFolder::open(root.path().join(split)).unwrap();
+    let (train, val) = (open("train"), open("val"));
+    let matched = val.clone().with_classes(train.classes()).unwrap();
+    assert_eq!(matched.classes(), ["a", "b", "c"]);
+    assert!(matched.labels().eq([0, 2]) && val.labels().eq([0, 1]));
+    let labels = assert_resumes_everywhere(|| matched.clone().pipeline().map(|(_, label)| label));
+    assert_eq!(labels, [0, 2]);
+
+    let identity = |classes: [&str; 3]| train.clone().with_classes(classes).unwrap().identity();
+    assert_eq!(identity(["a", "b", "c"]), train.identity());
+    assert_ne!(identity(["a", "c", "b"]), train.identity());
+
+    let refusal = |images: &ImageFolder, classes| images.clone().with_classes(classes).unwrap_err();
+    assert_mentions(&refusal(&train, ["a", "c"]), &["train", "\"b\" has images"]);
+    assert_mentions(&refusal(&val, ["a", "a"]), &["\"a\" is listed twice"]);
+    let unlabelled = ImageFolder::unlabelled(root.path()).unwrap();
+    assert_mentions(&refusal(&unlabelled, ["a", "c"]), &["unlabelled"]);
+}
+
+#[test]
+fn splits_that_are_taken_for_classes_raise_a_warning() {
+    for (names, is_suspect) in [
+        ("train/cat/0.png train/dog/0.png val/cat/0.png", true),
+        ("Train2017/0.png annotations/a.json test_set/0.png", true),
+        ("train/cat/0.png", true),
+        ("bus/0.png train/0.png", false),
+        (
+            "a/0.png b/0.png bullet_train/0.png c/0.png d/0.png e/0.png test_tube/0.png",
+            false,
+        ),
+    ] {
+        let root = empty_files(names);
+        ImageFolder::open(root.path()).unwrap();
+        let warning = format!("the classes of {} are", root.path().display());
+        assert_eq!(
+            feedrail::warnings().concat().contains(&warning),
+            is_suspect,
+            "{names}"
+        );
+    }
 }
 
 #[test]

@@ -22,6 +22,11 @@ pub(super) fn damaged(cause: impl Display) -> Error {
     ))
 }
 
+/// The error for a valid image that cannot be decoded.
+pub(super) fn unsupported(kind: impl Display) -> Error {
+    bad_sample(format!("this kind of image is not supported: {kind}"))
+}
+
 pub(super) fn cut() -> Error {
     bad_sample("the image is cut short")
 }

@@ -6,6 +6,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
 
 use super::damage::{cut, damaged};
+use super::jpeg_kinds;
 use crate::error::Result;
 use crate::vision::planes::room;
 
@@ -76,6 +77,13 @@ impl<'a> Jpeg<'a> {
         Ok(())
     }
 
+    /// Whether `decode` can reduce its size, which a lossless JPEG does not allow.
+    pub(in crate::vision) fn can_shrink(&self) -> bool {
+        self.decoder
+            .info()
+            .is_some_and(|info| !info.sof.is_lossless())
+    }
+
     pub(super) fn exif(&self) -> Option<&[u8]> {
         self.decoder.exif().map(Vec::as_slice)
     }
@@ -108,7 +116,7 @@ impl<'a> Jpeg<'a> {
         let (width, height) = self.decoder.output_dimensions().ok_or_else(cut)?;
         self.decoder
             .decode_into(room(pixels, width * height * 3))
-            .map_err(damaged)?;
+            .map_err(|cause| jpeg_kinds::explain(self.bytes, cause))?;
         Ok([width, height])
     }
 

@@ -1,24 +1,34 @@
 //! Reads an image's header, and then as many of its pixels as are needed.
 
+mod common_formats;
 mod damage;
 mod jpeg;
+mod jpeg_kinds;
+mod mapped_tiff;
+mod png_end;
 
+use std::borrow::Cow;
 use std::io::Cursor;
 
+use common_formats::Common;
 pub(super) use damage::contained;
-use damage::{cut, damaged};
+use damage::{cut, damaged, unsupported};
+use image::ImageFormat;
 pub(super) use jpeg::{Jpeg, Plane};
+use mapped_tiff::MappedTiff;
+use png_end::with_end_marker;
 
 use super::orientation::Orientation;
 use super::planes::room;
-use crate::error::{Result, bad_sample};
+use crate::error::{Error, Result, bad_sample};
 use crate::formats::magic::webp_size;
 
-/// Decodes JPEG, PNG and WebP to RGB. The format is detected from the content.
+/// Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PPM to RGB. The format is detected from the content.
 ///
 /// ```
-/// let error = feedrail::vision::Decoder::new().decode(b"GIF89a").unwrap_err();
-/// assert!(error.to_string().contains("GIF"));
+/// let image = feedrail::vision::Decoder::new().decode(b"P3 1 1 255 250 128 0\n")?;
+/// assert_eq!(image.pixels(), [[250, 128, 0]]);
+/// # Ok::<(), feedrail::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoder {
@@ -60,23 +70,19 @@ impl Decoder {
     }
 
     pub(super) fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Header, Body<'a>)> {
-        let refuse = |name: &str| {
-            Err(bad_sample(format!(
-                "it is {name}, and not a JPEG, PNG or WebP image"
-            )))
-        };
         let header = |size, exif: Option<&[u8]>| Header {
             size,
             orientation: Orientation::from_exif(exif.filter(|_| self.orients)),
         };
         let (header, body) = match bytes {
             [0xff, 0xd8, ..] => {
+                jpeg_kinds::check(bytes)?;
                 let jpeg = Jpeg::open(bytes)?;
                 self.check(jpeg.size).and_then(|()| jpeg.check_size())?;
                 (header(jpeg.size, jpeg.exif()), Body::Jpeg(Box::new(jpeg)))
             }
             [0x89, b'P', b'N', b'G', ..] => {
-                let mut decoder = png::Decoder::new(Cursor::new(bytes));
+                let mut decoder = png::Decoder::new(Cursor::new(with_end_marker(bytes)));
                 decoder.set_transformations(png::Transformations::EXPAND);
                 decoder.set_ignore_text_chunk(true);
                 decoder.set_ignore_iccp_chunk(true);
@@ -106,14 +112,22 @@ impl Decoder {
                     Body::WebP(Box::new(decoder)),
                 )
             }
-            [] => return Err(bad_sample("the file is empty")),
-            [b'G', b'I', b'F', b'8', ..] => return refuse("a GIF"),
-            [b'B', b'M', ..] => return refuse("a BMP"),
-            [b'I', b'I', 42, 0, ..] | [b'M', b'M', 0, 42, ..] => return refuse("a TIFF"),
-            [_, _, _, _, b'f', b't', b'y', b'p', ..] => {
-                return refuse("an AVIF, a HEIC or a video");
-            }
-            _ => return refuse("something unknown"),
+            _ => match common_formats::format_of(bytes) {
+                Some(format) => {
+                    let tiff = (format == ImageFormat::Tiff).then_some(bytes);
+                    match tiff.map(MappedTiff::open).transpose()?.flatten() {
+                        Some(mapped) => (
+                            header(mapped.size, tiff),
+                            Body::MappedTiff(Box::new(mapped)),
+                        ),
+                        None => {
+                            let common = Common::open(bytes, format)?;
+                            (header(common.size(), tiff), Body::Common(common))
+                        }
+                    }
+                }
+                None => return Err(refuse(bytes)),
+            },
         };
         self.check(header.size).map(|()| (header, body))
     }
@@ -130,6 +144,22 @@ impl Decoder {
     }
 }
 
+/// Says what a file is that has none of the formats.
+fn refuse(bytes: &[u8]) -> Error {
+    match bytes {
+        [] => bad_sample("the file is empty"),
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => unsupported("an AVIF, a HEIC or a video"),
+        [_, _, _, _, b'j', b'P', b' ', b' ', ..] | [0xff, 0x4f, 0xff, 0x51, ..] => {
+            unsupported("JPEG 2000")
+        }
+        [_, _, _, _, b'J', b'X', b'L', b' ', ..] | [0xff, 0x0a, ..] => unsupported("JPEG XL"),
+        [b'I', b'I', 0xbc, ..] => unsupported("JPEG XR"),
+        _ => bad_sample(
+            "it is something unknown, and not a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image",
+        ),
+    }
+}
+
 pub(super) struct Header {
     /// The width and height, as stored.
     pub(super) size: [usize; 2],
@@ -138,8 +168,10 @@ pub(super) struct Header {
 
 pub(super) enum Body<'a> {
     Jpeg(Box<Jpeg<'a>>),
-    Png(Box<png::Reader<Cursor<&'a [u8]>>>),
+    Png(Box<png::Reader<Cursor<Cow<'a, [u8]>>>>),
     WebP(Box<image_webp::WebPDecoder<Cursor<&'a [u8]>>>),
+    Common(Common<'a>),
+    MappedTiff(Box<MappedTiff>),
 }
 
 impl Body<'_> {
@@ -148,6 +180,16 @@ impl Body<'_> {
     pub(super) fn decode(self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
         let ((width, height), channels, is_deep) = match self {
             Self::Jpeg(jpeg) => return jpeg.decode(pixels, shrink),
+            Self::Common(common) => {
+                let size = common.size();
+                *pixels = common.decode()?;
+                return Ok(size);
+            }
+            Self::MappedTiff(tiff) => {
+                let size = tiff.size;
+                *pixels = tiff.decode()?;
+                return Ok(size);
+            }
             Self::Png(mut reader) => {
                 let len = reader
                     .output_buffer_size()
