@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
-use crate::formats::splits::split_of;
+use crate::formats::folder::split_of;
 
 /// The classes that a program has listed.
 pub(super) struct GivenClasses {

@@ -5,9 +5,10 @@ mod value;
 use std::cell::{Cell, RefCell};
 
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
-use serde::de::{DeserializeOwned, Deserializer, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::folder::Partitions;
 use super::json::Leniency;
 use crate::error::bad_sample;
 use value::Value;
@@ -58,6 +59,7 @@ pub(super) fn decode<'a, T: DeserializeOwned>(
     cells: impl Iterator<Item = (&'a str, &'a [u8])> + Clone,
     noun: &str,
     decimals: Decimals,
+    partitions: &Partitions,
 ) -> crate::Result<T> {
     let (mut nulls, json) = (Vec::new(), RefCell::default());
     loop {
@@ -75,7 +77,8 @@ pub(super) fn decode<'a, T: DeserializeOwned>(
             rules: &rules,
             is_optional: false,
         };
-        let cause = match T::deserialize(Row(cells.clone().enumerate().map(cell))) {
+        let row = Row(cells.clone().enumerate().map(cell));
+        let cause = match partitions.fill(None).deserialize(row) {
             Ok(record) => return Ok(record),
             Err(cause) => cause.to_string(),
         };

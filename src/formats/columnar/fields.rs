@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-use serde::de::{DeserializeOwned, Deserializer, Error as _, Visitor, value};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor, value};
 
 use super::plain_batch;
 use crate::error::{Error, Result, bad_sample, unreadable};
@@ -114,26 +114,16 @@ impl Fields {
     ) -> Result<impl FnMut(usize) -> Result<T> + 'a> {
         let rows = serde_arrow::Deserializer::from_record_batch(batch);
         let rows = rows.map_err(|cause| unsupported(batch, cause))?;
-        let (listed, mut is_lenient) = (self.listed.as_deref(), false);
+        let (seed, mut is_lenient) = (|| self.partitions.fill(self.listed.as_deref()), false);
         Ok(move |index| {
             // Asking for each number by its own type is faster, so that is tried until it fails.
-            if !is_lenient
-                && let Some(Ok(row)) = rows
-                    .get(index)
-                    .map(|row| self.partitions.fill_listed(row, listed))
-            {
+            if !is_lenient && let Some(Ok(row)) = rows.get(index).map(|row| seed().deserialize(row)) {
                 return Ok(row);
             }
             is_lenient = true;
             let row = match rows.get(index) {
-                Some(row) => self
-                    .partitions
-                    .fill_listed(Lenient::new(row), listed)
-                    .map_err(|cause| cause.to_string()),
-                None => self
-                    .partitions
-                    .fill_listed(NoColumns, listed)
-                    .map_err(|cause| cause.to_string()),
+                Some(row) => seed().deserialize(Lenient::new(row)).map_err(|cause| cause.to_string()),
+                None => seed().deserialize(NoColumns).map_err(|cause| cause.to_string()),
             };
             row.map_err(|cause| match cause.contains("missing field") {
                 true => self.lack(&cause),

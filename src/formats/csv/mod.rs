@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use super::{FileFormat, cell};
 use crate::checkpoint::Part;
@@ -127,14 +128,19 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
-        Ok(CsvReader(
-            Table::open(open_file, &self.options)?,
-            PhantomData,
-        ))
+        Ok(CsvReader {
+            partitions: Arc::new(Partitions::of(&open_file.file)),
+            table: Table::open(open_file, &self.options)?,
+            record: PhantomData,
+        })
     }
 }
 
-pub struct CsvReader<T>(Table, PhantomData<fn() -> T>);
+pub struct CsvReader<T> {
+ table: Table,
+ partitions: Arc<Partitions>,
+ record: PhantomData<fn() -> T>,
+}
 
 impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
     type Item = T;
@@ -142,7 +148,8 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 
     fn frames(&self, bytes: usize) -> Self::Frames {
         let decoder = RowDecoder {
-            header: self.0.header.clone(),
+            header: self.table.header.clone(),
+ partitions: self.partitions.clone(),
             cells: Cells::default(),
             record: PhantomData,
         };
@@ -151,23 +158,24 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 
     #[inline]
     fn frame(&mut self, into: &mut Self::Frames) -> Result<bool> {
-        self.0.next(&mut into.bytes).map(|row| into.push(row))
+        self.table.next(&mut into.bytes).map(|row| into.push(row))
     }
 
     fn cursor(&self) -> FileOffset {
-        self.0.cursor
+        self.table.cursor
     }
 
     fn reopener(&self) -> Option<Reopener<Self>> {
-        let reopen = self.0.reopener()?;
+        let (reopen, partitions) = (self.table.reopener()?, self.partitions.clone());
         Some(Box::new(move |bytes, at| {
-            Self(reopen(bytes, at), PhantomData)
+            Self { table: reopen(bytes, at), partitions: partitions.clone(), record: PhantomData }
         }))
     }
 }
 
 pub struct RowDecoder<T> {
     header: Arc<Header>,
+    partitions: Arc<Partitions>,
     cells: Cells,
     record: PhantomData<fn() -> T>,
 }
@@ -178,7 +186,7 @@ impl<T: DeserializeOwned + 'static> Decode for RowDecoder<T> {
     fn decode(&mut self, row: &[u8]) -> Result<T> {
         let count = self.header.split(row, &mut self.cells)?;
         let cells = self.header.named_cells(&self.cells).take(count);
-        cell::decode(cells, "column", self.header.decimals).map_err(fatal_if_column_is_missing)
+        cell::decode(cells, "column", self.header.decimals, &self.partitions).map_err(fatal_if_column_is_missing)
     }
 }
 

@@ -9,10 +9,12 @@ mod parse;
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use super::FileFormat;
+use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use super::text::{BLOCK_SIZES, Lines, Span, utf8};
 use crate::error::{Result, bad_sample};
@@ -89,11 +91,11 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
             Layout::Lines => Records::Lines(Lines::new(input, span, start, limit, false)?),
             _ => Records::Array(Elements::new(input, span, start, limit, layout)?),
         };
-        Ok(JsonReader(records, PhantomData))
+        Ok(JsonReader(records, JsonDecoder::new(Arc::new(Partitions::of(&file)))))
     }
 }
 
-pub struct JsonReader<T>(Records, PhantomData<fn() -> T>);
+pub struct JsonReader<T>(Records, JsonDecoder<T>);
 
 enum Records {
     Lines(Lines),
@@ -105,7 +107,7 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     type Frames = ByteFrames<JsonDecoder<T>>;
 
     fn frames(&self, bytes: usize) -> Self::Frames {
-        ByteFrames::new(JsonDecoder(PhantomData), bytes)
+        ByteFrames::new(JsonDecoder::new(self.1.partitions.clone()), bytes)
     }
 
     #[inline]
@@ -125,7 +127,8 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     }
 
     fn reopener(&self) -> Option<Reopener<Self>> {
-        let reader = |records| Self(records, PhantomData);
+        let partitions = self.1.partitions.clone();
+        let reader = move |records| Self(records, JsonDecoder::new(partitions.clone()));
         Some(match &self.0 {
             Records::Lines(lines) => {
                 let reopen = lines.reopener()?;
@@ -139,15 +142,27 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     }
 }
 
-pub struct JsonDecoder<T>(PhantomData<fn() -> T>);
+pub struct JsonDecoder<T> {
+    partitions: Arc<Partitions>,
+    record: PhantomData<fn() -> T>,
+}
+
+impl<T> JsonDecoder<T> {
+    fn new(partitions: Arc<Partitions>) -> Self {
+        let record = PhantomData;
+        Self { partitions, record }
+    }
+}
 
 impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
     type Item = T;
 
     #[inline]
     fn decode(&mut self, record: &[u8]) -> Result<T> {
-        serde_json::from_str(utf8(record)?).or_else(|cause| {
-            parse::retry(record, &cause).map_err(|fault| bad_sample(fault.explain(record)))
+        let mut strict = serde_json::Deserializer::from_str(utf8(record)?);
+        let read = self.partitions.fill(None).deserialize(&mut strict);
+        read.and_then(|item| strict.end().map(|()| item)).or_else(|cause| {
+            parse::retry(record, &cause, &self.partitions).map_err(|fault| bad_sample(fault.explain(record)))
         })
     }
 }

@@ -1,10 +1,9 @@
 //! What follows a failed parse: another that takes Python's spellings, or an explanation.
 
-use std::marker::PhantomData;
-
 use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use super::lenient::Lenient;
+use crate::formats::folder::Partitions;
 
 /// Why a text does not parse, and where.
 pub(in crate::formats) struct Fault {
@@ -104,17 +103,18 @@ impl Leniency {
 pub(super) fn retry<T: DeserializeOwned>(
     text: &[u8],
     cause: &serde_json::Error,
+    partitions: &Partitions,
 ) -> Result<T, Fault> {
     let mut leniency = Leniency::default();
     let mut read = Err(leniency.note_strict_failure(cause, text));
     while read.is_err() && leniency.should_retry() {
-        read = leniency.read(text, PhantomData);
+        read = leniency.read(text, partitions.fill(None));
     }
     read
 }
 
 /// Whether `text` is a `T`, or the start of one.
 pub(super) fn fits<T: DeserializeOwned>(text: &[u8]) -> bool {
-    let read = serde_json::from_slice::<T>(text).or_else(|cause| retry(text, &cause));
+    let read = serde_json::from_slice::<T>(text).or_else(|cause| retry(text, &cause, &Partitions::default()));
     read.err().is_none_or(|fault| fault.is_cut)
 }

@@ -1,6 +1,7 @@
 //! Adds a file's partitions to each of its rows, unless the row has those columns itself.
 
 use std::convert::identity;
+use std::marker::PhantomData;
 
 use serde::de::value::{self, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
@@ -11,29 +12,29 @@ use crate::formats::folder::{Partition, Partitions};
 
 impl Partitions {
     /// Deserializes a row with its partitions. A struct gets those that it names, a map those below
-    /// the folder that was listed, and a tuple none.
+    /// the folder that was listed, and a tuple none. But if the user has listed the `columns`, any
+    /// type gets the partitions among them.
     #[inline]
-    pub(in crate::formats) fn fill<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-        &self,
-        row: D,
-    ) -> Result<T, D::Error> {
-        self.fill_listed(row, None)
+    pub(in crate::formats) fn fill<'a, T>(&'a self, columns: Option<&'a [String]>) -> Filled<'a, T> {
+        Filled { partitions: self, columns, row: PhantomData }
     }
+}
 
-    /// The same, but if the user has listed the `columns`, any type gets the partitions among them.
+pub(in crate::formats) struct Filled<'a, T> {
+    partitions: &'a Partitions,
+    columns: Option<&'a [String]>,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Filled<'_, T> {
+    type Value = T;
+
     #[inline]
-    pub(in crate::formats) fn fill_listed<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-        &self,
-        row: D,
-        columns: Option<&[String]>,
-    ) -> Result<T, D::Error> {
-        match self.0.is_empty() {
-            true => T::deserialize(row),
-            false => T::deserialize(Row {
-                inner: row,
-                partitions: self,
-                columns,
-            }),
+    fn deserialize<D: Deserializer<'de>>(self, inner: D) -> Result<T, D::Error> {
+        let Self { partitions, columns, .. } = self;
+        match partitions.0.is_empty() {
+            true => T::deserialize(inner),
+            false => T::deserialize(Row { inner, partitions, columns }),
         }
     }
 }

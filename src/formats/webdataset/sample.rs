@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result, bad_sample};
 use crate::formats::cell::{self, Decimals};
+use crate::formats::folder::Partitions;
 use crate::formats::shards::RecordPlace;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
@@ -59,7 +60,7 @@ impl Sample {
     /// stored as JSON.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
-        cell::decode(cells, "field", Decimals::Point).map_err(|error| self.annotate(error))
+        cell::decode(cells, "field", Decimals::Point, &Partitions::default()).map_err(|error| self.annotate(error))
     }
 
     fn annotate(&self, mut error: Error) -> Error {
