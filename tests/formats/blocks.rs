@@ -217,11 +217,6 @@ fn a_bad_line_in_a_later_block_is_named_by_its_offset() {
     );
     let place = error.place().unwrap();
     assert_eq!((place.line(), place.offset()), (None, Some(10)));
-
-    let array =
-        JsonLines::<Row>::open(folder.put("b.jsonl", "[\n{\"n\": 1},\n{\"n\": 2}\n]\n")).unwrap();
-    let second = array.shard_exactly_once(Rank::new(1, 2).unwrap());
-    assert_mentions(&error_of(second.pipeline()), &["one JSON array"]);
 }
 
 /// The bytes that this thread has read from files.

@@ -210,6 +210,8 @@ fn the_record_type_decides_what_a_list_on_the_only_line_is() {
         read::<Object>("[]").len() + read::<Value>("[\n]\n").len(),
         0
     );
+    assert_eq!(read::<Value>("[]").len(), 0);
+    assert_eq!(read::<Vec<u8>>("[]").len(), 1);
     assert_eq!(read::<Value>("[1, 2]"), [json!([1, 2])]);
     assert_mentions(&feedrail::warnings().concat(), &["is read as one record"]);
 }
@@ -243,6 +245,26 @@ fn a_bad_element_is_named_and_only_damage_that_hides_others_is_fatal() {
     }
     let limited = open::<Vec<u8>>(&path).max_record_bytes(5).pipeline();
     assert_mentions(&error_of(limited), &["line 3", "max_record_bytes"]);
+}
+
+#[test]
+fn an_array_that_is_cut_anywhere_ends_with_a_bad_sample() {
+    let element = r#"{"a": [-1.5e+3, true, "é\u00e9\\"], "b": [NaN, -Infinity, -2.5E-1, null]}"#;
+    for line_break in ["", "\n"] {
+        let text = format!("[{line_break}{element},{line_break}{element}]");
+        let folder = Folder::new();
+        for len in 1..text.len() {
+            let path = folder.put("a.json", &text.as_bytes()[..len]);
+            let (records, error) = until_error(&mut open::<Value>(path).pipeline());
+            let whole = usize::from(len > element.len() + line_break.len() + 1);
+            assert_mentions(&error, &["cut short"]);
+            assert_eq!(
+                (records.len(), error.kind()),
+                (whole, ErrorKind::BadSample),
+                "{len}"
+            );
+        }
+    }
 }
 
 #[test]

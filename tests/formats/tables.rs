@@ -121,6 +121,11 @@ fn what_is_wrong_or_ambiguous_is_named() {
             &["line 2", "run together"],
         ),
         ("a,c\nx,1\n", ErrorKind::Source, &["`b`", "[\"a\", \"c\"]"]),
+        (
+            "a,b\nx,1\n```\n",
+            ErrorKind::BadSample,
+            &["line 3", "fence"],
+        ),
         ("a,b,a\n1,2,3\n", ErrorKind::Source, &["two columns"]),
     ] {
         let error = error_of(

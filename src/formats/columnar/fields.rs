@@ -117,13 +117,18 @@ impl Fields {
         let (seed, mut is_lenient) = (|| self.partitions.fill(self.listed.as_deref()), false);
         Ok(move |index| {
             // Asking for each number by its own type is faster, so that is tried until it fails.
-            if !is_lenient && let Some(Ok(row)) = rows.get(index).map(|row| seed().deserialize(row)) {
+            if !is_lenient && let Some(Ok(row)) = rows.get(index).map(|row| seed().deserialize(row))
+            {
                 return Ok(row);
             }
             is_lenient = true;
             let row = match rows.get(index) {
-                Some(row) => seed().deserialize(Lenient::new(row)).map_err(|cause| cause.to_string()),
-                None => seed().deserialize(NoColumns).map_err(|cause| cause.to_string()),
+                Some(row) => seed()
+                    .deserialize(Lenient::new(row))
+                    .map_err(|cause| cause.to_string()),
+                None => seed()
+                    .deserialize(NoColumns)
+                    .map_err(|cause| cause.to_string()),
             };
             row.map_err(|cause| match cause.contains("missing field") {
                 true => self.lack(&cause),

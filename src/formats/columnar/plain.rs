@@ -82,13 +82,16 @@ fn plain(array: ArrayRef) -> Result<ArrayRef, ArrowError> {
             let dictionary = array.as_any_dictionary();
             look_up(dictionary.values(), dictionary.keys())
         }
-        DataType::RunEndEncoded(..) => { let coded = &*array; downcast_run_array!(
-            coded => {
-                let runs = (0..coded.len()).map(|row| coded.get_physical_index(row) as u64);
-                look_up(coded.values(), &UInt64Array::from_iter_values(runs))
-            },
-            _ => Ok(array)
-        )}
+        DataType::RunEndEncoded(..) => {
+            let coded = &*array;
+            downcast_run_array!(
+                coded => {
+                    let runs = (0..coded.len()).map(|row| coded.get_physical_index(row) as u64);
+                    look_up(coded.values(), &UInt64Array::from_iter_values(runs))
+                },
+                _ => Ok(array)
+            )
+        }
         _ => with_plain_children(&array),
     }
 }

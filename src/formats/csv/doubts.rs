@@ -15,11 +15,11 @@ pub(super) fn starts_with_data(rows: &[&[String]]) -> bool {
     let Some((names, rest)) = rows.split_first() else {
         return false;
     };
+    let others = Vec::from_iter(rest.iter().filter(|row| *row != names));
     let is_word = |cell: &String| !is_figure(cell) && !is_null(cell.as_bytes());
     let (mut figures, mut recurs) = (Vec::new(), false);
     for (index, name) in names.iter().enumerate() {
-        let others = rest.iter().filter(|row| row != &names);
-        let column = Vec::from_iter(others.filter_map(|row| row.get(index)));
+        let column = Vec::from_iter(others.iter().filter_map(|row| row.get(index)));
         let has_words = column.iter().any(|cell| is_word(cell));
         if is_word(name) && !has_words && column.iter().any(|cell| is_figure(cell)) {
             return false;

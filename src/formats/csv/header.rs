@@ -93,6 +93,11 @@ impl Header {
             .rposition(|cell| !cell.is_empty())
             .map_or(0, |last| last + 1);
         if cells.len() < self.named || filled > self.columns.len() {
+            if row.starts_with(b"```") {
+                return Err(bad_sample(
+                    "the row is a Markdown fence, which CSV does not have",
+                ));
+            }
             return Err(bad_sample(format!(
                 "the row has {} cells, and the header has {}, with {} as the `delimiter`",
                 cells.len(),

@@ -137,9 +137,9 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
 }
 
 pub struct CsvReader<T> {
- table: Table,
- partitions: Arc<Partitions>,
- record: PhantomData<fn() -> T>,
+    table: Table,
+    partitions: Arc<Partitions>,
+    record: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
@@ -149,7 +149,7 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
     fn frames(&self, bytes: usize) -> Self::Frames {
         let decoder = RowDecoder {
             header: self.table.header.clone(),
- partitions: self.partitions.clone(),
+            partitions: self.partitions.clone(),
             cells: Cells::default(),
             record: PhantomData,
         };
@@ -167,8 +167,10 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 
     fn reopener(&self) -> Option<Reopener<Self>> {
         let (reopen, partitions) = (self.table.reopener()?, self.partitions.clone());
-        Some(Box::new(move |bytes, at| {
-            Self { table: reopen(bytes, at), partitions: partitions.clone(), record: PhantomData }
+        Some(Box::new(move |bytes, at| Self {
+            table: reopen(bytes, at),
+            partitions: partitions.clone(),
+            record: PhantomData,
         }))
     }
 }
@@ -186,7 +188,8 @@ impl<T: DeserializeOwned + 'static> Decode for RowDecoder<T> {
     fn decode(&mut self, row: &[u8]) -> Result<T> {
         let count = self.header.split(row, &mut self.cells)?;
         let cells = self.header.named_cells(&self.cells).take(count);
-        cell::decode(cells, "column", self.header.decimals, &self.partitions).map_err(fatal_if_column_is_missing)
+        cell::decode(cells, "column", self.header.decimals, &self.partitions)
+            .map_err(fatal_if_column_is_missing)
     }
 }
 

@@ -109,6 +109,7 @@ fn of_only_line(head: &[u8], fits: Fits, path: &Path) -> Layout {
     let first = &inside[..Nesting::default().find_end(inside).unwrap_or(inside.len())];
     match (fits(head), fits(first), first) {
         (false, _, _) | (true, true, [b'{', ..]) => Layout::ArrayOnOneLine,
+        (true, true, []) if fits(b"{}") => Layout::ArrayOnOneLine,
         (true, false, _) | (true, true, []) => Layout::Lines,
         (true, true, _) => {
             warning!(

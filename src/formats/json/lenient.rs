@@ -99,8 +99,9 @@ impl<'de, 'a> Lenient<'de, 'a> {
             }
             Some(Err(cause)) => {
                 let is_part = |(word, _): &(&str, f64)| word.as_bytes().starts_with(rest);
-                self.is_cut = cause.is_eof() || WORDS.iter().any(is_part);
-                self.rest = &rest[Fault::new(&cause, rest).end..];
+                let fault = Fault::new(&cause, rest);
+                self.is_cut = fault.is_cut || WORDS.iter().any(is_part);
+                self.rest = &rest[fault.end..];
                 Err(cause)
             }
             None => Err(self.expected("a value")),

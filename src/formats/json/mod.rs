@@ -91,7 +91,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
             Layout::Lines => Records::Lines(Lines::new(input, span, start, limit, false)?),
             _ => Records::Array(Elements::new(input, span, start, limit, layout)?),
         };
-        Ok(JsonReader(records, JsonDecoder::new(Arc::new(Partitions::of(&file)))))
+        Ok(JsonReader(
+            records,
+            JsonDecoder::new(Arc::new(Partitions::of(&file))),
+        ))
     }
 }
 
@@ -161,8 +164,10 @@ impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
     fn decode(&mut self, record: &[u8]) -> Result<T> {
         let mut strict = serde_json::Deserializer::from_str(utf8(record)?);
         let read = self.partitions.fill(None).deserialize(&mut strict);
-        read.and_then(|item| strict.end().map(|()| item)).or_else(|cause| {
-            parse::retry(record, &cause, &self.partitions).map_err(|fault| bad_sample(fault.explain(record)))
-        })
+        read.and_then(|item| strict.end().map(|()| item))
+            .or_else(|cause| {
+                parse::retry(record, &cause, &self.partitions)
+                    .map_err(|fault| bad_sample(fault.explain(record)))
+            })
     }
 }

@@ -27,10 +27,17 @@ impl Fault {
         }
         let lines = text.split_inclusive(|&byte| byte == b'\n');
         let before = lines.take(cause.line().saturating_sub(1)).map(<[u8]>::len);
+        let end = text.len().min(before.sum::<usize>() + cause.column());
+        // serde_json does not see the end of the text as such if it is in a number that it skips.
+        let is_in_number = message == "invalid number"
+            && matches!(
+                text[end.saturating_sub(1)..],
+                [b'.' | b'e' | b'E' | b'+' | b'-']
+            );
         Self {
             cause: message,
-            end: text.len().min(before.sum::<usize>() + cause.column()),
-            is_cut: cause.is_eof(),
+            end,
+            is_cut: cause.is_eof() || is_in_number,
         }
     }
 
@@ -115,6 +122,7 @@ pub(super) fn retry<T: DeserializeOwned>(
 
 /// Whether `text` is a `T`, or the start of one.
 pub(super) fn fits<T: DeserializeOwned>(text: &[u8]) -> bool {
-    let read = serde_json::from_slice::<T>(text).or_else(|cause| retry(text, &cause, &Partitions::default()));
+    let read = serde_json::from_slice::<T>(text)
+        .or_else(|cause| retry(text, &cause, &Partitions::default()));
     read.err().is_none_or(|fault| fault.is_cut)
 }

@@ -15,8 +15,15 @@ impl Partitions {
     /// the folder that was listed, and a tuple none. But if the user has listed the `columns`, any
     /// type gets the partitions among them.
     #[inline]
-    pub(in crate::formats) fn fill<'a, T>(&'a self, columns: Option<&'a [String]>) -> Filled<'a, T> {
-        Filled { partitions: self, columns, row: PhantomData }
+    pub(in crate::formats) fn fill<'a, T>(
+        &'a self,
+        columns: Option<&'a [String]>,
+    ) -> Filled<'a, T> {
+        Filled {
+            partitions: self,
+            columns,
+            row: PhantomData,
+        }
     }
 }
 
@@ -31,10 +38,18 @@ impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Filled<'_, T> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, inner: D) -> Result<T, D::Error> {
-        let Self { partitions, columns, .. } = self;
+        let Self {
+            partitions,
+            columns,
+            ..
+        } = self;
         match partitions.0.is_empty() {
             true => T::deserialize(inner),
-            false => T::deserialize(Row { inner, partitions, columns }),
+            false => T::deserialize(Row {
+                inner,
+                partitions,
+                columns,
+            }),
         }
     }
 }

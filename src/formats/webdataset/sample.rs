@@ -15,6 +15,8 @@ use crate::formats::shards::RecordPlace;
 pub struct Sample {
     key: String,
     pub(super) fields: Vec<(String, Bytes)>,
+    /// What to say of its first member that is a link, if a field is missing.
+    pub(super) link: Option<Box<str>>,
 }
 
 impl Sample {
@@ -22,6 +24,7 @@ impl Sample {
         Self {
             key: key.to_owned(),
             fields: Vec::new(),
+            link: None,
         }
     }
 
@@ -60,15 +63,16 @@ impl Sample {
     /// stored as JSON.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
-        cell::decode(cells, "field", Decimals::Point, &Partitions::default()).map_err(|error| self.annotate(error))
+        cell::decode(cells, "field", Decimals::Point, &Partitions::default())
+            .map_err(|error| self.annotate(error))
     }
 
     fn annotate(&self, mut error: Error) -> Error {
         let cause = error.get_ref().to_string();
         if cause.starts_with("missing field") {
-            error = bad_sample(format!(
-                "{cause} (a sample's files must be adjacent: try `tar --sort=name`)"
-            ));
+            let unsorted = "a sample's files must be adjacent: try `tar --sort=name`";
+            let hint = self.link.as_deref().unwrap_or(unsorted);
+            error = bad_sample(format!("{cause} ({hint})"));
         }
         RecordPlace::Key(self.key.clone()).annotate(error)
     }
