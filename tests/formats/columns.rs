@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow_array::types::Int32Type;
-use arrow_array::{Decimal128Array, Float64Array, Int64Array, ListArray, StringArray};
+use arrow_array::{Float64Array, Int64Array, ListArray, StringArray};
 use feedrail::Rng;
 use feedrail::formats::{Csv, Number, Parquet, Select, Selection};
 use feedrail::half::{bf16, f16};
@@ -284,9 +284,7 @@ fn a_missing_or_mistyped_column_is_one_error_at_the_start() {
         &["257 buckets"],
     );
 
-    let price = Decimal128Array::from(vec![150])
-        .with_precision_and_scale(5, 2)
-        .unwrap();
+    let price = StringArray::from(vec!["dear"]);
     folder.put(
         "0.parquet",
         parquet(vec![("price", column(Int64Array::from(vec![1])))], 9),
@@ -294,7 +292,7 @@ fn a_missing_or_mistyped_column_is_one_error_at_the_start() {
     folder.put("1.parquet", parquet(vec![("price", column(price))], 9));
     assert_mentions(
         &refusal(folder.path().into(), Select::<f32>::column("price")),
-        &["1.parquet", "DECIMAL"],
+        &["1.parquet", "holds text"],
     );
     folder.put("a.csv", "n,site\n1,a.org\n2,NA\n");
     assert_mentions(
