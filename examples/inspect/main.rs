@@ -2,6 +2,7 @@
 //!
 //! Parquet, URLs and images need their features, as in `--all-features`.
 
+mod arrays;
 #[path = "../common/mod.rs"]
 mod common;
 #[cfg(feature = "vision")]
@@ -14,15 +15,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use feedrail::formats::{
-    Array, Csv, FileFormat, Files, JsonLines, Number, Sample, TextLines, TokenWidth, Tokens,
-    WebDataset,
-};
+use feedrail::BoxPipeline;
+use feedrail::formats::{Csv, FileFormat, Files, JsonLines, Sample, TextLines, WebDataset};
 use feedrail::prelude::*;
-use feedrail::{BoxPipeline, ErrorKind};
 use serde::Serialize;
-use serde_json::json;
 
+use arrays::Dtype;
 use common::Result;
 use json::Json;
 use order::Order;
@@ -30,7 +28,7 @@ use order::Order;
 /// Prints each sample as a line of JSON.
 #[derive(clap::Parser)]
 struct Flags {
-    /// A file, a folder, a pattern or a URL
+    /// A file, a folder, a pattern, a URL, or the prefix of Megatron's two files
     files: PathBuf,
 
     /// Stop after this many samples
@@ -49,7 +47,11 @@ struct Flags {
     #[arg(long, value_name = "F", ignore_case = true)]
     format: Option<Format>,
 
-    /// The width of raw token ids
+    /// The array to read from safetensors or .npz files
+    #[arg(long, value_name = "NAME", conflicts_with = "dtype")]
+    array: Option<String>,
+
+    /// The width of token ids, which are then printed in windows
     #[arg(long)]
     dtype: Option<Dtype>,
 
@@ -69,17 +71,12 @@ enum Format {
     #[value(alias = "tsv")]
     Csv,
     Parquet,
-    #[value(alias = "idx")]
+    #[value(alias = "idx", alias = "npz", alias = "safetensors")]
     Npy,
     Tokens,
+    Megatron,
     #[value(alias = "images")]
     Image,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Dtype {
-    U16,
-    U32,
 }
 
 type Lines = BoxPipeline<String>;
@@ -97,10 +94,12 @@ fn inspect(flags: Flags) -> Result {
 }
 
 fn open(flags: &Flags) -> Result<Lines> {
-    let files = Files::find(&flags.files)?;
+    let files =
+        Files::find(&flags.files).or_else(|error| arrays::index_at(&flags.files).ok_or(error))?;
     let format = match (flags.format, flags.dtype) {
         (Some(format), _) => format,
         (None, Some(_)) => Format::Tokens,
+        (None, None) if flags.array.is_some() => Format::Npy,
         (None, None) => match files
             .format()
             .map_err(|error| format!("{error}; try --format"))?
@@ -109,7 +108,8 @@ fn open(flags: &Flags) -> Result<Lines> {
             FileFormat::JsonLines => Format::Jsonl,
             FileFormat::Csv => Format::Csv,
             FileFormat::Parquet => Format::Parquet,
-            FileFormat::Array => Format::Npy,
+            FileFormat::Array | FileFormat::Safetensors | FileFormat::Npz => Format::Npy,
+            FileFormat::Megatron => Format::Megatron,
             FileFormat::Tokens => Format::Tokens,
             FileFormat::Image => Format::Image,
             _ => Format::Text,
@@ -122,8 +122,14 @@ fn open(flags: &Flags) -> Result<Lines> {
         Format::Jsonl => lines(order.of_stream(JsonLines::<Json>::open(files)?, all)),
         Format::Text => lines(order.of_stream(TextLines::open(files)?, all)),
         Format::Csv => lines(order.of_stream(Csv::<Json>::open(files)?, all)),
-        Format::Npy => array(files, order)?,
-        Format::Tokens => tokens(files, flags, order)?,
+        Format::Npy => arrays::rows(&files, flags.array.as_deref(), order)?,
+        Format::Tokens => match flags.dtype {
+            Some(dtype) => arrays::windows(files, dtype, flags.window, order)?,
+            None => arrays::documents(files, order).map_err(|error| {
+                format!("{error}\nRaw token ids need their width, such as --dtype u16")
+            })?,
+        },
+        Format::Megatron => arrays::documents(files, order)?,
         #[cfg(feature = "parquet")]
         Format::Parquet => {
             lines(order.of_stream(feedrail::formats::Parquet::<Json>::open(files)?, all))
@@ -150,44 +156,4 @@ fn summary(sample: Sample) -> Json {
         key,
         ("fields".to_owned(), Json::Object(fields.collect())),
     ])
-}
-
-/// Whole numbers are shown whole, and the rest as floats.
-fn array(files: Files, order: Order) -> Result<Lines> {
-    fn rows<T: Number + Serialize>(array: Array<T>, order: Order) -> Lines {
-        lines(
-            order
-                .of_dataset(array)
-                .map(|row| json!({ "shape": row.shape(), "values": *row })),
-        )
-    }
-    match Array::<i64>::open(files.clone()) {
-        Err(error) if error.kind() == ErrorKind::Config => {
-            Ok(rows(Array::<f64>::open(files)?, order))
-        }
-        Ok(array) if array.dtype() == "u64" => Ok(rows(Array::<u64>::open(files)?, order)),
-        opened => Ok(rows(opened?, order)),
-    }
-}
-
-fn tokens(files: Files, flags: &Flags, order: Order) -> Result<Lines> {
-    let width = match flags
-        .dtype
-        .ok_or("raw token ids need their width: --dtype u16 or --dtype u32")?
-    {
-        Dtype::U16 => TokenWidth::U16,
-        Dtype::U32 => TokenWidth::U32,
-    };
-    let tokens = Tokens::open(files, width)?;
-    if tokens.is_empty() {
-        return Ok(lines(std::iter::empty::<()>().pipeline()));
-    }
-    let whole = tokens.windows::<u32>(flags.window.min(tokens.len()))?;
-    let rest = tokens.len().saturating_sub(whole.len() * flags.window);
-    let rest = (rest > 0).then(|| tokens.windows_every(rest, tokens.len() - rest)?.load(1));
-    let rest: InMemory<Vec<u32>> = rest.into_iter().collect::<Result<_>>()?;
-    let ids = order.of_dataset(whole.concat(rest));
-    Ok(lines(
-        ids.map(|ids| json!({ "shape": [ids.len()], "values": ids })),
-    ))
 }

@@ -1,20 +1,23 @@
-//! `Array`, a data set of the rows of `.npy` or IDX files.
+//! `Array`, a data set of the rows of `.npy`, IDX, safetensors or `.npz` files.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::header::Header;
-use super::number_file::{NumberFile, locate, too_large};
-use super::{MAX_UNPACKED_BYTES, Number, as_batch};
+use super::header::{Header, fortran_position};
+use super::number_file::{NumberFile, locate};
+use super::{MAX_UNPACKED_BYTES, Number, as_batch, stored};
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Result, unreadable};
+use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
-use crate::io::{DataFile, Input, IntoFiles};
+use crate::io::{Files, IntoFiles};
 use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
+///
+/// It also opens safetensors and `.npz` files that hold one array. To choose among several, use
+/// [`Arrays`](super::Arrays).
 ///
 /// The result is the same for any byte order and memory order. Integers can be read as any type,
 /// and one that does not fit is a bad sample. Floats can be read as any float type.
@@ -51,18 +54,40 @@ impl<T: Number> Array<T> {
     /// # Errors
     ///
     /// If a file is damaged, holds no plain numbers, holds floats while `T` is an integer type, has
-    /// rows of a different shape from the first file's, or unpacks to over 4 GiB.
+    /// rows of a different shape from the first file's, holds several arrays, or unpacks to over
+    /// 4 GiB.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         Self::open_within(files, MAX_UNPACKED_BYTES)
     }
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, max_bytes: usize) -> Result<Self> {
-        let files = files.into_files()?.keep_formats(&[FileFormat::Array]);
+        let files = files.into_files()?;
+        let is_plain = |path| FileFormat::of_name(path) == Some(FileFormat::Array);
+        let formats = match files.paths().any(is_plain) {
+            true => &[FileFormat::Array],
+            false => stored::CONTAINERS,
+        };
+        Self::of_files(&files.keep_formats(formats), None, max_bytes)
+    }
+
+    /// Joins the array called `name` in each file, or else each file's only one.
+    pub(super) fn of_files(files: &Files, name: Option<&str>, max_bytes: usize) -> Result<Self> {
+        let arrays = files.0.iter().map(|file| {
+            stored::open::<T>(file, name, max_bytes).map_err(|error| file.annotate(error))
+        });
+        let identity = match name {
+            Some(name) => format!("the array {name:?} in {}", files.identity()),
+            None => files.identity(),
+        };
+        let mut arrays: Vec<_> = arrays.collect::<Result<_>>()?;
+        NumberFile::map_largest(arrays.iter_mut().map(|(number_file, _)| number_file))?;
+        Self::join(arrays, identity)
+    }
+
+    pub(super) fn join(arrays: Vec<(NumberFile, Header)>, identity: String) -> Result<Self> {
         let (mut parts, mut ends, mut shape) = (Vec::new(), Vec::new(), Vec::new());
-        for file in files.0.iter() {
-            let (number_file, header) =
-                Self::open_file(file, max_bytes).map_err(|error| file.annotate(error))?;
+        for (number_file, header) in arrays {
             // An array with no dimensions counts as one row.
             let (rows, row) = header.shape.split_first().unwrap_or((&1, &[]));
             if shape.is_empty() {
@@ -72,7 +97,7 @@ impl<T: Number> Array<T> {
                     "its rows have the shape {row:?}, and the first file's {:?}",
                     &shape[1..]
                 );
-                return Err(file.annotate(unreadable(cause)));
+                return Err(number_file.file.annotate(unreadable(cause)));
             }
             shape[0] = rows.saturating_add(shape[0]);
             ends.push(shape[0]);
@@ -81,44 +106,13 @@ impl<T: Number> Array<T> {
                 header.is_fortran && row.iter().any(|&len| len > 1),
             ));
         }
-        NumberFile::map_largest(parts.iter_mut().map(|(number_file, _)| number_file))?;
         Ok(Self {
             parts: parts.into(),
             ends: ends.into(),
             shape,
-            identity: files.identity(),
+            identity,
             element: PhantomData,
         })
-    }
-
-    fn open_file(file: &Arc<DataFile>, max_bytes: usize) -> Result<(NumberFile, Header)> {
-        let mut input = Input::open(file.stream(true))?;
-        let header = Header::read(&mut input)?;
-        if header.dtype.is_truncated_by::<T>() {
-            let (stored, asked) = (header.dtype.name(), std::any::type_name::<T>());
-            return Err(Error::config(format!(
-                "it holds {stored}, which cannot be read as {asked}; open it as an `Array` of a type that holds those"
-            )));
-        }
-        let bytes = header
-            .bytes()
-            .ok_or_else(|| unreadable(format!("the shape {:?} overflows", header.shape)))?;
-        if input.is_decoded() && bytes > max_bytes {
-            return Err(too_large(max_bytes));
-        }
-        let number_file = NumberFile::new(file, input, header.dtype, max_bytes)?;
-        if number_file.bytes != bytes {
-            let (shape, found) = (&header.shape, number_file.bytes);
-            let verdict = if found < bytes {
-                "is cut short"
-            } else {
-                "has more after the array"
-            };
-            return Err(unreadable(format!(
-                "the file {verdict}: the shape {shape:?} takes {bytes} bytes, and it has {found}"
-            )));
-        }
-        Ok((number_file, header))
     }
 
     /// Uses plain reads, which suit network file systems, and turn a file that changes
@@ -154,15 +148,9 @@ impl<T: Number> Array<T> {
         }
         let loaded = number_file.loaded_for(out.len())?;
         let number_file = loaded.as_ref().unwrap_or(number_file);
-        // In Fortran order, each dimension's stride is the product of the lengths before it.
-        for (mut rest, value) in out.chunks_mut(1).enumerate() {
-            let (mut stride, mut at) = (number_file.len(), row);
-            for &len in self.shape[1..].iter().rev() {
-                stride /= len;
-                at += rest % len * stride;
-                rest /= len;
-            }
-            number_file.read(at, value)?;
+        for (index, value) in out.chunks_mut(1).enumerate() {
+            let position = fortran_position(index, &self.shape[1..], number_file.len());
+            number_file.read(row + position, value)?;
         }
         Ok(())
     }

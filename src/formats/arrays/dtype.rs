@@ -1,9 +1,9 @@
 //! How a file stores numbers, and converting them.
 
-use half::f16;
+use half::{bf16, f16};
 use num_traits::{NumCast, ToPrimitive};
 
-use crate::error::{Result, bad_sample};
+use crate::error::{Error, Result, bad_sample};
 use crate::tensor::Element;
 
 /// A type that an array or a token file can be read as: any [`Element`].
@@ -18,13 +18,24 @@ mod sealed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Dtype {
-    /// numpy's letter: `u`, `i` or `f`.
+    /// numpy's letter: `u`, `i` or `f`. It has none for bfloat16, which is `b` here.
     pub(super) kind: u8,
     pub(super) size: usize,
     pub(super) is_big_endian: bool,
 }
 
 impl Dtype {
+    pub(super) const BYTE: Self = Self::little(b'u', 1);
+
+    /// A little-endian type, which must exist.
+    pub(super) const fn little(kind: u8, size: usize) -> Self {
+        Self {
+            kind,
+            size,
+            is_big_endian: false,
+        }
+    }
+
     pub(super) fn new(kind: u8, size: usize, is_big_endian: bool) -> Option<Self> {
         let exists = matches!(
             (kind, size),
@@ -38,12 +49,26 @@ impl Dtype {
     }
 
     pub(super) fn name(self) -> String {
-        format!("{}{}", self.kind as char, self.size * 8)
+        match self.kind {
+            b'b' => "bf16".to_owned(),
+            kind => format!("{}{}", kind as char, self.size * 8),
+        }
     }
 
-    /// Whether reading as `T` would drop fractions.
-    pub(super) fn is_truncated_by<T: Number>(self) -> bool {
-        self.kind == b'f' && <T as NumCast>::from(0.5).and_then(|half| half.to_f64()) != Some(0.5)
+    pub(super) fn is_float(self) -> bool {
+        matches!(self.kind, b'f' | b'b')
+    }
+
+    /// Fails if reading as `T` would drop fractions.
+    pub(super) fn check_readable_as<T: Number>(self) -> Result<()> {
+        let half = <T as NumCast>::from(0.5).and_then(|half| half.to_f64());
+        if self.is_float() && half != Some(0.5) {
+            let (stored, asked) = (self.name(), std::any::type_name::<T>());
+            return Err(Error::config(format!(
+                "it holds {stored}, which cannot be read as {asked}; ask for a float type"
+            )));
+        }
+        Ok(())
     }
 
     /// Converts stored numbers, with the widest vectors that pay on this processor.
@@ -80,7 +105,7 @@ impl Dtype {
         dispatch! {
             b'u' 1 u8, b'u' 2 u16, b'u' 4 u32, b'u' 8 u64,
             b'i' 1 i8, b'i' 2 i16, b'i' 4 i32, b'i' 8 i64,
-            b'f' 2 f16, b'f' 4 f32, b'f' 8 f64,
+            b'f' 2 f16, b'f' 4 f32, b'f' 8 f64, b'b' 2 bf16,
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The headers of `.npy` and IDX files.
 
+use std::cmp::Ordering;
 use std::io::Read;
 
 use super::dtype::Dtype;
 use crate::error::{Result, unreadable};
+use crate::formats::magic;
 use crate::io::Input;
 
 const MAX_NPY_HEADER: usize = 16 << 20;
+
 pub(super) struct Header {
     pub(super) dtype: Dtype,
     pub(super) shape: Vec<usize>,
@@ -27,17 +30,47 @@ impl Header {
         match *input.peek(8) {
             [0x93, b'N', b'U', b'M', b'P', b'Y', version, _] => Self::npy(input, version),
             [0, 0, code @ (8 | 9 | 11..=14), dimensions, ..] => Self::idx(input, code, dimensions),
-            _ => input.available().and(Err(unreadable(
-                "it has no .npy or IDX header; raw token ids need `Tokens`",
-            ))),
+            _ => {
+                input.available()?;
+                Err(unreadable(match magic::name_of(input.peek(magic::HEAD)) {
+                    Some(name) => format!("this is {name}, and has no .npy or IDX header"),
+                    None => "it has no .npy or IDX header; raw token ids need `Tokens`".to_owned(),
+                }))
+            }
         }
     }
 
-    /// The size of the values in bytes, or `None` if that overflows.
-    pub(super) fn bytes(&self) -> Option<usize> {
+    /// Splits a `.npy` file that is in memory into its header and its values.
+    pub(super) fn split_npy(bytes: &[u8]) -> Result<(Self, &[u8])> {
+        let len = match bytes.strip_prefix(magic::NPY) {
+            Some(&[1, _, a, b, ..]) => 10 + u64::from(u16::from_le_bytes([a, b])),
+            Some(&[_, _, a, b, c, d, ..]) => 12 + u64::from(u32::from_le_bytes([a, b, c, d])),
+            _ => return Err(unreadable("it has no .npy header")),
+        };
+        let (head, values) = bytes.split_at(len.min(bytes.len() as u64) as usize);
+        Ok((Self::read(&mut Input::of(head.to_vec(), 0))?, values))
+    }
+
+    /// Fails unless the values take exactly `found` bytes.
+    pub(super) fn check_bytes(&self, found: u64) -> Result<()> {
+        let (shape, bytes) = (&self.shape, self.bytes()? as u64);
+        let verdict = match found.cmp(&bytes) {
+            Ordering::Equal => return Ok(()),
+            Ordering::Less => "is cut short",
+            Ordering::Greater => "has more after the array",
+        };
+        Err(unreadable(format!(
+            "the file {verdict}: the shape {shape:?} takes {bytes} bytes, and it has {found}"
+        )))
+    }
+
+    /// The size of the values in bytes.
+    pub(super) fn bytes(&self) -> Result<usize> {
         let mut lens = self.shape.iter().filter(|&&len| len > 0);
-        let bytes = lens.try_fold(self.dtype.size, |bytes, &len| bytes.checked_mul(len))?;
-        Some(if self.shape.contains(&0) { 0 } else { bytes })
+        let bytes = lens
+            .try_fold(self.dtype.size, |bytes, &len| bytes.checked_mul(len))
+            .ok_or_else(|| unreadable(format!("the shape {:?} overflows", self.shape)))?;
+        Ok(if self.shape.contains(&0) { 0 } else { bytes })
     }
 
     fn idx(input: &mut Input, code: u8, dimensions: u8) -> Result<Self> {
@@ -116,6 +149,19 @@ impl Header {
             is_fortran,
         })
     }
+}
+
+/// Where Fortran order puts the value that C order has at `index`, for `len` values that end in the
+/// dimensions `shape`.
+pub(super) fn fortran_position(mut index: usize, shape: &[usize], len: usize) -> usize {
+    // Each dimension's stride is the product of the lengths before it.
+    let (mut stride, mut position) = (len, 0);
+    for &len in shape.iter().rev() {
+        stride /= len;
+        position += index % len * stride;
+        index /= len;
+    }
+    position
 }
 
 /// Reads a numpy type string, such as `'<f4'`, from the start of `text`.

@@ -4,12 +4,17 @@ mod array;
 mod dtype;
 mod header;
 mod mapping;
+mod member;
+mod named;
 mod number_file;
+mod stored;
 mod tokens;
 
 pub use array::Array;
 pub use dtype::Number;
-pub use tokens::{Documents, TokenWidth, Tokens, Windows};
+pub(super) use member::tensor_of_npy;
+pub use named::Arrays;
+pub use tokens::{Documents, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};
 

@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::dtype::{Dtype, Number};
 use super::mapping;
-use crate::error::{Result, unreadable};
+use crate::error::{Error, FilePlace, Result, unreadable};
 use crate::io::{DataFile, Input};
 use crate::tensor::prefetch::prefetch_all;
 
@@ -18,15 +19,16 @@ pub(super) struct NumberFile {
     pub(super) dtype: Dtype,
     /// The size of the values, in bytes.
     pub(super) bytes: usize,
+    /// The offset of the first value, after any unpacking.
+    start: u64,
     access: Access,
 }
 
 #[derive(Clone)]
 enum Access {
-    /// Values are read from the file on demand. They start at this offset.
-    Reads(u64),
-    /// The values are mapped. Their offset in the file is kept for `unmapped`.
-    Mapped(u64, Bytes),
+    /// Values are read from the file on demand.
+    Reads,
+    Mapped(Bytes),
     /// The values are in memory, as those of a compressed file always are.
     Unpacked(Bytes),
 }
@@ -47,27 +49,54 @@ impl NumberFile {
         } else {
             // A failed look at the header must not pass for a file that has none.
             input.check_deferred()?;
-            ((file.size - start) as usize, Access::Reads(start))
+            ((file.size - start) as usize, Access::Reads)
         };
         Ok(Self {
             file: file.clone(),
             dtype,
             bytes,
+            start,
             access,
         })
     }
 
+    /// Takes all of a plain file as the values, and reads nothing.
+    pub(super) fn whole(file: &Arc<DataFile>, dtype: Dtype) -> Self {
+        Self {
+            file: file.clone(),
+            dtype,
+            bytes: file.size as usize,
+            start: 0,
+            access: Access::Reads,
+        }
+    }
+
+    /// Takes a range of these bytes, which must lie within them, as values of another type.
+    pub(super) fn part(&self, range: Range<usize>, dtype: Dtype) -> Self {
+        Self {
+            file: self.file.clone(),
+            dtype,
+            bytes: range.len(),
+            start: self.start + range.start as u64,
+            access: match &self.access {
+                Access::Reads => Access::Reads,
+                Access::Mapped(bytes) => Access::Mapped(bytes.slice(range)),
+                Access::Unpacked(bytes) => Access::Unpacked(bytes.slice(range)),
+            },
+        }
+    }
+
     /// Maps as many of a data set's plain local files as it may, the largest first.
     pub(super) fn map_largest<'a>(files: impl Iterator<Item = &'a mut Self>) -> Result<()> {
-        let files = files.filter_map(|numbers| match numbers.access {
-            Access::Reads(start) if numbers.file.is_local() => Some((start, numbers)),
-            _ => None,
-        });
-        let mut files = Vec::from_iter(files);
-        files.sort_by_key(|(_, numbers)| Reverse(numbers.bytes));
-        for (start, numbers) in files.into_iter().take(mapping::allowance()) {
+        let is_mappable = |numbers: &&mut Self| {
+            matches!(numbers.access, Access::Reads) && numbers.file.is_local()
+        };
+        let mut files = Vec::from_iter(files.filter(is_mappable));
+        files.sort_by_key(|numbers| Reverse(numbers.bytes));
+        for numbers in files.into_iter().take(mapping::allowance()) {
             if let Some(map) = mapping::map(&numbers.file)? {
-                numbers.access = Access::Mapped(start, map.slice(start as usize..));
+                let start = numbers.start as usize;
+                numbers.access = Access::Mapped(map.slice(start..start + numbers.bytes));
             }
         }
         Ok(())
@@ -79,27 +108,55 @@ impl NumberFile {
         const BYTES_PER_READ: usize = 16 << 10;
         const MAX_LOADED_BYTES: usize = 64 << 20;
         let most = reads.saturating_mul(BYTES_PER_READ).min(MAX_LOADED_BYTES);
-        match self.access {
-            Access::Reads(start) if self.bytes <= most => {
-                let values = start..self.file.size;
-                let access = Access::Unpacked(self.file.read_ranges(&[values])?.remove(0));
-                Ok(Some(Self {
-                    access,
-                    ..self.clone()
-                }))
-            }
-            _ => Ok(None),
-        }
+        let is_worth_it = matches!(self.access, Access::Reads) && self.bytes <= most;
+        is_worth_it.then(|| self.loaded()).transpose()
+    }
+
+    /// Returns a copy with all the values in memory.
+    pub(super) fn loaded(&self) -> Result<Self> {
+        let [bytes] = self.read_bytes([0..self.bytes])?;
+        Ok(Self {
+            access: Access::Unpacked(bytes),
+            ..self.clone()
+        })
     }
 
     pub(super) fn unmapped(&self) -> Self {
         match self.access {
-            Access::Mapped(start, _) => Self {
-                access: Access::Reads(start),
+            Access::Mapped(_) => Self {
+                access: Access::Reads,
                 ..self.clone()
             },
             _ => self.clone(),
         }
+    }
+
+    /// Names the file in `error`, and the offset of the value at `index`.
+    pub(super) fn annotate(&self, index: usize, error: Error) -> Error {
+        let place = FilePlace {
+            offset: Some(self.start + (index * self.dtype.size) as u64),
+            ..FilePlace::default()
+        };
+        self.file.annotate(error.at(place.into()))
+    }
+
+    /// Reads ranges of the values' bytes. Remote ones are fetched at the same time.
+    pub(super) fn read_bytes<const N: usize>(
+        &self,
+        ranges: [Range<usize>; N],
+    ) -> Result<[Bytes; N]> {
+        if let Access::Mapped(bytes) | Access::Unpacked(bytes) = &self.access {
+            return Ok(ranges.map(|range| bytes.slice(range)));
+        }
+        let ranges =
+            ranges.map(|part| self.start + part.start as u64..self.start + part.end as u64);
+        // A store refuses an empty range.
+        let wanted = Vec::from_iter(ranges.iter().filter(|range| !range.is_empty()).cloned());
+        let mut read = self.file.read_ranges(&wanted)?.into_iter();
+        Ok(ranges.map(|range| match range.is_empty() {
+            true => Bytes::new(),
+            false => read.next().unwrap_or_default(),
+        }))
     }
 
     pub(super) fn is_unpacked(&self) -> bool {
@@ -114,7 +171,7 @@ impl NumberFile {
     /// of them, as the processor then follows by itself.
     #[inline]
     pub(super) fn prefetch(&self, first: usize) {
-        if let Access::Mapped(_, bytes) | Access::Unpacked(bytes) = &self.access {
+        if let Access::Mapped(bytes) | Access::Unpacked(bytes) = &self.access {
             let bytes = &bytes[first * self.dtype.size..];
             prefetch_all(&bytes[..bytes.len().min(768)]);
         }
@@ -128,14 +185,10 @@ impl NumberFile {
             (first + out.len()) * self.dtype.size,
         );
         let converted = match &self.access {
-            Access::Mapped(_, bytes) | Access::Unpacked(bytes) => {
+            Access::Mapped(bytes) | Access::Unpacked(bytes) => {
                 self.dtype.convert(&bytes[from..to], out)
             }
-            Access::Reads(start) => {
-                let range = start + from as u64..start + to as u64;
-                self.dtype
-                    .convert(&self.file.read_ranges(&[range])?[0], out)
-            }
+            Access::Reads => self.dtype.convert(&self.read_bytes([from..to])?[0], out),
         };
         converted.map_err(|error| self.file.annotate(error))
     }
@@ -153,9 +206,9 @@ fn unpack(mut input: Input, limit: usize) -> Result<Bytes> {
     Ok(bytes.into())
 }
 
-pub(super) fn too_large(limit: usize) -> crate::Error {
+pub(super) fn too_large(limit: usize) -> Error {
     unreadable(format!(
-        "it unpacks to over {limit} bytes; unpack it on disk, or use `open_within`"
+        "it unpacks to over {limit} bytes; unpack it on disk, or use `open_within` or `max_unpacked_bytes`"
     ))
 }
 
@@ -163,8 +216,19 @@ pub(super) fn too_large(limit: usize) -> crate::Error {
 #[inline]
 pub(super) fn locate(ends: &[usize], index: usize) -> (usize, usize) {
     let part = ends.partition_point(|&end| end <= index);
-    (
-        part,
-        index - part.checked_sub(1).map_or(0, |before| ends[before]),
-    )
+    (part, index - start_of(ends, part))
+}
+
+#[inline]
+pub(super) fn start_of(ends: &[usize], part: usize) -> usize {
+    part.checked_sub(1).map_or(0, |before| ends[before])
+}
+
+/// Where each part ends, given their lengths.
+pub(super) fn ends_of(lens: impl Iterator<Item = usize>) -> Arc<[usize]> {
+    let ends = lens.scan(0, |end, len| {
+        *end += len;
+        Some(*end)
+    });
+    ends.collect()
 }

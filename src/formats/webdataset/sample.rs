@@ -5,9 +5,11 @@ use std::fmt;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Result, bad_sample};
+use crate::error::{Error, ErrorKind, Result, bad_sample};
+use crate::formats::arrays::{Number, tensor_of_npy};
 use crate::formats::cell::{self, Decimals};
 use crate::formats::shards::RecordPlace;
+use crate::tensor::Tensor;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
 #[derive(Clone, PartialEq, Eq)]
@@ -50,6 +52,31 @@ impl Sample {
             self.annotate(bad_sample(format!(
                 "missing field `{field}`; the fields are {names:?}"
             )))
+        })
+    }
+
+    /// Reads a field that is a `.npy` file, as a tensor of its whole shape. The numbers are
+    /// converted as an [`Array`](crate::formats::Array)'s are.
+    ///
+    /// ```no_run
+    /// use feedrail::formats::WebDataset;
+    ///
+    /// let samples = WebDataset::open("latents-*.tar")?.pipeline();
+    /// let latents = samples.try_map(|sample| sample.array::<f32>("latent.npy"));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A field that is missing or damaged, or has a number that does not fit in `T`, is a bad
+    /// sample. Asking for integers from floats is a [`Config`](ErrorKind::Config) error.
+    pub fn array<T: Number>(&self, field: &str) -> Result<Tensor<T>> {
+        tensor_of_npy(self.field(field)?).map_err(|error| {
+            let cause = format!("field `{field}`: {}", error.get_ref());
+            self.annotate(match error.kind() {
+                ErrorKind::Config => Error::config(cause),
+                _ => bad_sample(cause),
+            })
         })
     }
 

@@ -1,36 +1,41 @@
 //! Files of token ids.
 
-mod cuts;
+mod documents;
+mod draft;
+mod file;
+mod ids;
+mod index;
+mod megatron;
+mod pairs;
+mod width;
+mod windows;
+mod writer;
 
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use cuts::{Documents, Windows};
+pub use documents::Documents;
+pub use megatron::Megatron;
+pub use width::TokenWidth;
+pub use windows::Windows;
+pub use writer::TokenWriter;
 
-use super::dtype::Dtype;
-use super::header::Header;
-use super::number_file::{NumberFile, locate};
+use super::number_file::{NumberFile, ends_of, locate};
 use super::{MAX_UNPACKED_BYTES, Number};
-use crate::error::{BoxError, Result, bad_sample, unreadable};
-use crate::formats::detect::open_binary;
-use crate::formats::{FileFormat, magic};
-use crate::io::{DataFile, IntoFiles};
-
-/// How wide each id in a token file is. They are little-endian.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TokenWidth {
-    /// Two bytes.
-    U16,
-    /// Four bytes.
-    U32,
-}
+use crate::error::{BoxError, ErrorKind, Result, unreadable};
+use crate::io::{Files, IntoFiles};
+use file::Opener;
+use ids::ValidIds;
+use pairs::Need;
 
 /// Files of token ids, as one long sequence. Cut it into windows or documents.
 ///
-/// A file may be raw, or have a `.npy` or llm.c header. As with an [`Array`](super::Array),
+/// A file may be raw, have a `.npy` or llm.c header, or have a Megatron index beside it, which is
+/// never read as tokens. For that index's documents, use [`Megatron`].
+///
+/// As with an [`Array`](super::Array),
 /// a plain local file is mapped and **must not change**, unless this is `unmapped`.
 ///
 /// ```
@@ -50,7 +55,7 @@ pub struct Tokens {
     parts: Arc<[NumberFile]>,
     /// For each file, the number of tokens in it and in all the files before it.
     ends: Arc<[usize]>,
-    vocabulary: Option<u32>,
+    valid: ValidIds,
     identity: Arc<str>,
 }
 
@@ -59,33 +64,34 @@ impl Tokens {
     ///
     /// # Errors
     ///
-    /// If a file's length or header does not fit `width`, or it unpacks to over 4 GiB.
+    /// If a file's length, header or index does not fit `width`, it is of another known format,
+    /// such as safetensors or Parquet, or it unpacks to over 4 GiB.
     pub fn open(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
         Self::open_within(files, width, MAX_UNPACKED_BYTES)
     }
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
-        let files = files
-            .into_files()?
-            .keep_formats(&[FileFormat::Tokens, FileFormat::Array]);
-        let size = if width == TokenWidth::U16 { 2 } else { 4 };
-        let open = |file| {
-            open_file(file, size, max_bytes).map_err(|error| DataFile::annotate(file, error))
-        };
-        let mut parts: Vec<_> = files.0.iter().map(open).collect::<Result<_>>()?;
+        let mut opener = Opener::new(width, max_bytes);
+        let (mut parts, mut stated) = (Vec::new(), vec![width.dtype()]);
+        for pair in pairs::find(files, Need::TokensOnly)? {
+            let part = opener.open(&pair);
+            parts.push(part.map_err(|error| pair.tokens.annotate(error))?);
+            stated.extend(pair.index.map(|index| index.dtype));
+        }
         NumberFile::map_largest(parts.iter_mut())?;
-        let ends = parts.iter().scan(0, |end, part| {
-            *end += part.len();
-            Some(*end)
-        });
-        let identity = format!("{size}-byte ids in {}", files.identity()).into();
-        Ok(Self {
-            ends: ends.collect(),
+        Ok(Self::join(parts, ValidIds::of(stated.into_iter())))
+    }
+
+    fn join(parts: Vec<NumberFile>, valid: ValidIds) -> Self {
+        let files = Files(parts.iter().map(|part| part.file.clone()).collect());
+        let size = parts[0].dtype.size;
+        Self {
+            ends: ends_of(parts.iter().map(NumberFile::len)),
             parts: parts.into(),
-            vocabulary: None,
-            identity,
-        })
+            valid,
+            identity: format!("{size}-byte ids in {}", files.identity()).into(),
+        }
     }
 
     /// Makes any id from `size` up a bad sample.
@@ -94,12 +100,14 @@ impl Tokens {
     ///
     /// If the start of a file has such an id, or looks like wider ids read in halves.
     pub fn vocabulary(mut self, size: u32) -> Result<Self> {
-        self.vocabulary = Some(size);
+        self.valid.vocabulary = Some(size);
         for part in self.parts.iter() {
             let mut start = vec![0u32; part.len().min(4096)];
-            part.read(0, &mut start)?;
-            self.check(part, &start)
-                .map_err(|error| error.with_kind(crate::ErrorKind::Source))?;
+            let read = self.valid.read(part, 0, &mut start);
+            read.map_err(|error| match error.is_skippable() {
+                true => error.with_kind(ErrorKind::Source),
+                false => error,
+            })?;
             let (pairs, high) = (start.as_chunks().0, (size.saturating_sub(1) >> 16));
             let are_halves = pairs.iter().all(|&[_, odd]| odd <= high)
                 && pairs.iter().any(|&[even, _]| even > high);
@@ -132,42 +140,20 @@ impl Tokens {
         self.len() == 0
     }
 
-    fn check<T: Number>(&self, part: &NumberFile, ids: &[T]) -> Result<()> {
-        let Some(size) = self.vocabulary else {
-            return Ok(());
-        };
-        match ids
-            .iter()
-            .find(|id| id.to_u32().is_none_or(|id| id >= size))
-        {
-            Some(id) => Err(part.file.annotate(bad_sample(format!(
-                "the id {id:?} is outside the vocabulary of {size}; is the width {} right?",
-                part.dtype.name()
-            )))),
-            None => Ok(()),
-        }
+    /// Fills `out` from token `start` on.
+    fn read<T: Number>(&self, start: usize, out: &mut [T]) -> Result<()> {
+        self.read_as(self.valid, start, out)
     }
 
-    /// Fills `out` from token `start` on, and shows `visit` what came from each file.
-    fn for_each_piece<T: Number>(
-        &self,
-        start: usize,
-        mut out: &mut [T],
-        visit: impl Fn(&NumberFile, &[T]) -> Result<()>,
-    ) -> Result<()> {
+    fn read_as<T: Number>(&self, valid: ValidIds, start: usize, mut out: &mut [T]) -> Result<()> {
         let (mut part, mut first) = locate(&self.ends, start);
         while !out.is_empty() {
             let numbers = &self.parts[part];
             let (piece, rest) = out.split_at_mut(out.len().min(numbers.len() - first));
-            numbers.read(first, piece)?;
-            visit(numbers, piece)?;
+            valid.read(numbers, first, piece)?;
             (out, part, first) = (rest, part + 1, 0);
         }
         Ok(())
-    }
-
-    fn read<T: Number>(&self, start: usize, out: &mut [T]) -> Result<()> {
-        self.for_each_piece(start, out, |part, ids| self.check(part, ids))
     }
 
     #[inline]
@@ -190,53 +176,6 @@ impl Tokens {
                 .path
                 .clone(),
         )
-    }
-}
-
-fn open_file(file: &Arc<DataFile>, size: usize, max_bytes: usize) -> Result<NumberFile> {
-    let mut input = open_binary(file, file.stream(true), true)?;
-    let (mut dtype, mut declared) = (
-        Dtype {
-            kind: b'u',
-            size,
-            is_big_endian: false,
-        },
-        None,
-    );
-    let words: Vec<u32> = input
-        .peek(16)
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&word| u32::from_le_bytes(word))
-        .collect();
-    if input.peek(magic::NPY.len()) == magic::NPY {
-        let header = Header::read(&mut input)?;
-        if header.is_fortran && header.shape.len() > 1 {
-            return Err(unreadable("token ids in Fortran order are not supported"));
-        }
-        (dtype, declared) = (header.dtype, Some(header.bytes().unwrap_or(usize::MAX)));
-    } else if let [magic @ (20_240_520 | 20_240_801), _version, count, 0] = words[..] {
-        dtype.size = if magic == 20_240_520 { 2 } else { 4 };
-        declared = Some(count as usize * dtype.size);
-        input.skip_to(1024)?;
-    }
-    if dtype.size != size || dtype.kind == b'f' {
-        return Err(unreadable(format!(
-            "its header says {}, and not u{}; pass the `TokenWidth` that matches, or read it as an `Array`",
-            dtype.name(),
-            size * 8
-        )));
-    }
-    let numbers = NumberFile::new(file, input, dtype, max_bytes)?;
-    match (numbers.bytes, declared) {
-        (bytes, Some(declared)) if bytes != declared => Err(unreadable(format!(
-            "its header says {declared} bytes of tokens, and it has {bytes}"
-        ))),
-        (bytes, _) if bytes % size != 0 => Err(unreadable(format!(
-            "its {bytes} bytes are no multiple of {size}: it is cut, or the width is wrong"
-        ))),
-        _ => Ok(numbers),
     }
 }
 

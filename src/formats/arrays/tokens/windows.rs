@@ -1,10 +1,7 @@
-//! The data sets that tokens are cut into.
+//! `Windows`, a data set of equal runs of tokens.
 
-use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::Tokens;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
@@ -44,39 +41,6 @@ impl Tokens {
             window: len,
             stride,
             count,
-            element: PhantomData,
-        })
-    }
-
-    /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
-    /// document may lack that token.
-    ///
-    /// This reads every token once, and keeps 8 bytes for each document.
-    pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
-        let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
-        for start in (0..self.len()).step_by(block.len()) {
-            block.truncate(self.len() - start);
-            self.for_each_piece(start, &mut block, |_, _| Ok(()))?;
-            for (group, ids) in block.chunks(16).enumerate() {
-                // Testing a whole group without a branch lets it be vectorised.
-                if ids.iter().fold(false, |any, &id| any | (id == end)) {
-                    let found = ids.iter().enumerate().filter(|&(_, &id)| id == end);
-                    ends.extend(found.map(|(at, _)| start + group * 16 + at + 1));
-                }
-            }
-        }
-        if ends.is_empty() {
-            return Err(Error::config(format!(
-                "the id {end} never occurs, so it cannot end documents"
-            )));
-        }
-        if ends.last().copied().unwrap_or(0) < self.len() {
-            ends.push(self.len());
-        }
-        Ok(Documents {
-            tokens: self.clone(),
-            ends: ends.into(),
-            end,
             element: PhantomData,
         })
     }
@@ -162,53 +126,5 @@ impl<T: Number> Dataset for Windows<T> {
             "windows of {} every {}, {}",
             self.window, self.stride, self.tokens.identity
         )
-    }
-}
-
-/// A data set of documents. See [`Tokens::documents`].
-#[derive(Clone)]
-pub struct Documents<T> {
-    tokens: Tokens,
-    ends: Arc<[usize]>,
-    end: u32,
-    element: PhantomData<T>,
-}
-
-impl<T> Documents<T> {
-    fn range(&self, index: usize) -> Result<Range<usize>> {
-        let end = self
-            .ends
-            .get(index)
-            .ok_or_else(|| out_of_bounds(index, self.ends.len()))?;
-        Ok(index.checked_sub(1).map_or(0, |before| self.ends[before])..*end)
-    }
-}
-
-impl<T: Number> Dataset for Documents<T> {
-    type Item = Vec<T>;
-
-    fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    fn load(&self, index: usize) -> Result<Vec<T>, BoxError> {
-        self.tokens.load(self.range(index)?)
-    }
-
-    fn path(&self, index: usize) -> Option<PathBuf> {
-        self.tokens.path(self.range(index).ok()?.start)
-    }
-
-    fn identity(&self) -> String {
-        format!(
-            "documents that end with {}, {}",
-            self.end, self.tokens.identity
-        )
-    }
-}
-
-impl<T> fmt::Debug for Documents<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} documents of {:?}", self.ends.len(), self.tokens)
     }
 }

@@ -1,0 +1,57 @@
+//! `Arrays`, the named arrays of safetensors and `.npz` files.
+
+use super::{Array, MAX_UNPACKED_BYTES, Number, stored};
+use crate::error::Result;
+use crate::io::{Files, IntoFiles};
+
+/// The named arrays of safetensors or `.npz` files. Each is read as an [`Array`], which joins the
+/// rows that the files have under that name.
+///
+/// Safetensors files and those of `numpy.savez` are mapped, and **must not change**, as for any
+/// `Array`. From those of `numpy.savez_compressed`, the chosen array is unpacked into memory.
+///
+/// ```no_run
+/// use feedrail::formats::Arrays;
+/// use feedrail::prelude::*;
+///
+/// let mnist = Arrays::open("mnist.npz")?;
+/// let samples = mnist.get::<f32>("x_train")?.zip(mnist.get::<i64>("y_train")?)?;
+/// let (x, y) = samples.shuffle().batches(64).blocking_next().unwrap()?;
+/// assert_eq!((x.shape(), y.shape()), (&[64, 28, 28][..], &[64][..]));
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Arrays {
+    files: Files,
+    max_bytes: usize,
+}
+
+impl Arrays {
+    /// Lists the files, and reads none of them.
+    ///
+    /// # Errors
+    ///
+    /// If no file matches.
+    pub fn open(files: impl IntoFiles) -> Result<Self> {
+        Ok(Self {
+            files: files.into_files()?.keep_formats(stored::CONTAINERS),
+            max_bytes: MAX_UNPACKED_BYTES,
+        })
+    }
+
+    /// Sets the most that one compressed array or file may unpack to. The default is 4 GiB.
+    #[must_use]
+    pub fn max_unpacked_bytes(self, max_bytes: usize) -> Self {
+        Self { max_bytes, ..self }
+    }
+
+    /// Opens the array called `name` in each file, to be read as `T`.
+    ///
+    /// # Errors
+    ///
+    /// If a file lacks the name, in which case the error lists those that it has, and wherever
+    /// [`Array::open`] fails.
+    pub fn get<T: Number>(&self, name: &str) -> Result<Array<T>> {
+        Array::of_files(&self.files, Some(name), self.max_bytes)
+    }
+}

@@ -1,0 +1,92 @@
+//! `.npz`, a zip archive with a `.npy` member for each array.
+
+use std::io::{self, Read, Take};
+use std::sync::Arc;
+
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, ReaderAt, ZipArchiveEntryWayfinder, ZipLocator, ZipVerifier};
+
+use super::choice::choose;
+use crate::error::{Error, Result, unreadable};
+use crate::io::{ByteSource, DataFile, Input};
+
+impl ByteSource for ZipVerifier<DeflateDecoder<Take<Input>>> {}
+
+struct Archive<'a>(&'a DataFile);
+
+impl ReaderAt for Archive<'_> {
+    fn read_at(&self, out: &mut [u8], offset: u64) -> io::Result<usize> {
+        let end = self.0.size.min(offset.saturating_add(out.len() as u64));
+        if offset >= end {
+            return Ok(0);
+        }
+        let bytes = self.0.read_ranges(&[offset..end]);
+        (&bytes.map_err(io::Error::other)?[0][..]).read(out)
+    }
+}
+
+struct Member {
+    place: ZipArchiveEntryWayfinder,
+    method: CompressionMethod,
+    is_encrypted: bool,
+}
+
+/// Returns an input that stands at the start of the chosen member, and that member's length.
+///
+/// The checksum of a deflated member is verified at its end. A stored one is never read through.
+pub(super) fn open(file: &Arc<DataFile>, name: Option<&str>) -> Result<(Input, u64)> {
+    let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
+    // The directory's last record is followed by a comment of up to 64 KiB.
+    let archive = ZipLocator::new()
+        .max_search_space(buffer.len() as u64)
+        .locate_in_reader(Archive(file), &mut buffer, file.size)
+        .map_err(|(_, cause)| explain(cause))?;
+    let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
+    while let Some(entry) = entries.next_entry().map_err(explain)? {
+        let path = String::from_utf8_lossy(entry.file_path().as_bytes());
+        let is_finders = path.starts_with("__MACOSX/");
+        if let Some(name) = path.strip_suffix(".npy").filter(|_| !is_finders) {
+            let member = Member {
+                place: entry.wayfinder(),
+                method: entry.compression_method(),
+                is_encrypted: entry.flags().is_encrypted(),
+            };
+            members.push((name.to_owned(), member));
+        }
+    }
+    if members.is_empty() {
+        return Err(unreadable(
+            "this is a zip archive with no .npy member, as a file of `torch.save` is",
+        ));
+    }
+    let (name, member) = choose(&members, name)?;
+    let entry = archive.get_entry(member.place).map_err(explain)?;
+    let (start, end) = entry.compressed_data_range();
+    let mut input = Input::raw(file.stream(true));
+    if end > archive.directory_offset().min(file.size) {
+        return Err(unreadable(format!(
+            "the zip archive is damaged: the array {name:?} runs past the last member's end"
+        )));
+    }
+    input.skip_to(start)?;
+    match member.method {
+        _ if member.is_encrypted => Err(unreadable(format!("the array {name:?} is encrypted"))),
+        CompressionMethod::STORE => Ok((input, end - start)),
+        CompressionMethod::DEFLATE => {
+            let unpacked = entry.verifying_reader(DeflateDecoder::new(input.take(end - start)));
+            let len = member.place.uncompressed_size_hint();
+            Ok((Input::decoded(unpacked), len))
+        }
+        method => Err(unreadable(format!(
+            "the array {name:?} is packed with {method}, and only deflate is supported"
+        ))),
+    }
+}
+
+fn explain(cause: rawzip::Error) -> Error {
+    let damage = unreadable(format!("the zip archive is cut short or damaged: {cause}"));
+    match cause.into_kind() {
+        rawzip::ErrorKind::IO(cause) => cause.downcast().unwrap_or(damage),
+        _ => damage,
+    }
+}

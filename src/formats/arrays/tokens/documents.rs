@@ -1,0 +1,147 @@
+//! `Documents`, a data set of runs of tokens that end at a token, or where an index says.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Tokens;
+use super::index::{Index, Unit};
+use crate::dataset::{Dataset, out_of_bounds};
+use crate::error::{BoxError, Error, Result};
+use crate::formats::arrays::Number;
+use crate::formats::arrays::number_file::{ends_of, locate, start_of};
+
+impl Tokens {
+    /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
+    /// document may lack that token.
+    ///
+    /// This reads every token once, and keeps 8 bytes for each document.
+    pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
+        let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
+        for start in (0..self.len()).step_by(block.len()) {
+            block.truncate(self.len() - start);
+            self.read_as(self.valid.at_any_vocabulary(), start, &mut block)?;
+            for (group, ids) in block.chunks(16).enumerate() {
+                // Testing a whole group without a branch lets it be vectorised.
+                if ids.iter().fold(false, |any, &id| any | (id == end)) {
+                    let found = ids.iter().enumerate().filter(|&(_, &id)| id == end);
+                    ends.extend(found.map(|(at, _)| start + group * 16 + at + 1));
+                }
+            }
+        }
+        if ends.is_empty() {
+            return Err(Error::config(format!(
+                "the id {end} never occurs, so it cannot end documents"
+            )));
+        }
+        if ends.last().copied().unwrap_or(0) < self.len() {
+            ends.push(self.len());
+        }
+        let ends = ends.into();
+        Ok(Documents::new(self, Bounds::Scanned { ends, end }))
+    }
+}
+
+/// A data set of documents. See [`Tokens::documents`] and
+/// [`Megatron::documents`](super::Megatron::documents).
+#[derive(Clone)]
+pub struct Documents<T> {
+    tokens: Tokens,
+    bounds: Bounds,
+    element: PhantomData<T>,
+}
+
+#[derive(Clone)]
+enum Bounds {
+    /// `ends` has the position after each occurrence of the token `end`.
+    Scanned { ends: Arc<[usize]>, end: u32 },
+    /// Each file has an index. `ends` counts the items in it and in all the files before it.
+    Indexed {
+        indices: Arc<[Index]>,
+        ends: Arc<[usize]>,
+        unit: Unit,
+    },
+}
+
+impl<T> Documents<T> {
+    fn new(tokens: &Tokens, bounds: Bounds) -> Self {
+        Self {
+            tokens: tokens.clone(),
+            bounds,
+            element: PhantomData,
+        }
+    }
+
+    /// `indices` has one for each file of `tokens`.
+    pub(super) fn indexed(tokens: &Tokens, indices: Arc<[Index]>, unit: Unit) -> Self {
+        let ends = ends_of(indices.iter().map(|index| index.count(unit)));
+        let bounds = Bounds::Indexed {
+            indices,
+            ends,
+            unit,
+        };
+        Self::new(tokens, bounds)
+    }
+
+    fn count(&self) -> usize {
+        match &self.bounds {
+            Bounds::Scanned { ends, .. } => ends.len(),
+            Bounds::Indexed { ends, .. } => start_of(ends, ends.len()),
+        }
+    }
+
+    fn range(&self, index: usize) -> Result<Range<usize>> {
+        match &self.bounds {
+            _ if index >= self.count() => Err(out_of_bounds(index, self.count())),
+            Bounds::Scanned { ends, .. } => Ok(start_of(ends, index)..ends[index]),
+            Bounds::Indexed {
+                indices,
+                ends,
+                unit,
+            } => {
+                let (part, item) = locate(ends, index);
+                let range = indices[part].tokens_of(*unit, item)?;
+                let before = start_of(&self.tokens.ends, part);
+                Ok(before + range.start..before + range.end)
+            }
+        }
+    }
+}
+
+impl<T: Number> Dataset for Documents<T> {
+    type Item = Vec<T>;
+
+    fn len(&self) -> usize {
+        self.count()
+    }
+
+    fn load(&self, index: usize) -> Result<Vec<T>, BoxError> {
+        self.tokens.load(self.range(index)?)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        match &self.bounds {
+            Bounds::Scanned { .. } => self.tokens.path(self.range(index).ok()?.start),
+            Bounds::Indexed { ends, .. } => {
+                let part = self.tokens.parts.get(locate(ends, index).0)?;
+                Some(part.file.path.clone())
+            }
+        }
+    }
+
+    fn identity(&self) -> String {
+        let tokens = &self.tokens.identity;
+        match &self.bounds {
+            Bounds::Scanned { end, .. } => format!("documents that end with {end}, {tokens}"),
+            Bounds::Indexed { unit, .. } => format!("indexed {}s, {tokens}", unit.name()),
+        }
+    }
+}
+
+impl<T> fmt::Debug for Documents<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} documents of {:?}", self.count(), self.tokens)
+    }
+}

@@ -1,0 +1,175 @@
+//! `Megatron`, token files with an index of their documents.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Tokens;
+use super::documents::Documents;
+use super::ids::ValidIds;
+use super::index::{Index, Unit};
+use super::pairs::{self, Need, Pair};
+use crate::error::{Error, Result, unreadable, warning};
+use crate::formats::arrays::header::Header;
+use crate::formats::arrays::number_file::NumberFile;
+use crate::formats::arrays::{Array, Number};
+use crate::io::{DataFile, IntoFiles};
+
+/// The most that a data set downloads of its remote indices. The rest are read entry by entry.
+const MAX_DOWNLOADED_BYTES: usize = 256 << 20;
+
+/// Megatron's token files: each `.bin` with the `.idx` that gives its width and its documents.
+///
+/// It takes either file's name, the prefix that they share, a folder or a pattern. Several pairs
+/// are joined, and their widths may differ. Local files are mapped and **must not change**, unless
+/// this is [`unmapped`](Self::unmapped).
+///
+/// ```
+/// use feedrail::formats::{Megatron, TokenWidth, TokenWriter};
+/// use feedrail::prelude::*;
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// # let mut writer = TokenWriter::create(folder.join("web"), TokenWidth::U16)?;
+/// # writer.write(&[1, 2, 3])?;
+/// # writer.write(&[4, 5])?;
+/// # writer.finish()?;
+/// let corpus = Megatron::open(folder)?;
+/// assert_eq!(corpus.documents::<u32>()?.load(1)?, [4, 5]);
+/// assert_eq!(corpus.tokens().windows::<i64>(2)?.load(1)?, [3, 4]);
+/// # Ok::<(), feedrail::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct Megatron {
+    tokens: Tokens,
+    /// One for each file of `tokens`.
+    indices: Arc<[Index]>,
+}
+
+impl Megatron {
+    /// Reads the header and the last entry of each index, and no tokens.
+    ///
+    /// # Errors
+    ///
+    /// If one file of a pair is missing, or its size is not what the index says. A `.bin` that lies
+    /// in a folder of pairs without an index is left out, with a warning.
+    pub fn open(files: impl IntoFiles) -> Result<Self> {
+        let (mut parts, mut indices, mut strays) = (Vec::new(), Vec::new(), Vec::new());
+        for Pair { tokens, index } in pairs::find(files, Need::Index)? {
+            match index {
+                Some(index) => {
+                    parts.push(NumberFile::whole(&tokens, index.dtype));
+                    indices.push(index);
+                }
+                None => strays.push(tokens),
+            }
+        }
+        let is_fatal = |file: &&Arc<_>| parts.is_empty() || !DataFile::is_from_folder(file);
+        if let Some(file) = strays.iter().find(is_fatal) {
+            return Err(file.annotate(unreadable(
+                "this is not a .bin with a Megatron .idx beside it; raw token ids need `Tokens`",
+            )));
+        }
+        if let Some(first) = strays.first() {
+            let (count, path) = (strays.len(), first.path.display());
+            warning!("leaving out {count} files that have no Megatron index, such as {path}");
+        }
+        let stored = indices.iter_mut().map(|index| &mut index.stored);
+        NumberFile::map_largest(parts.iter_mut().chain(stored))?;
+        let valid = ValidIds::of(indices.iter().map(|index| index.dtype));
+        Ok(Self {
+            tokens: Tokens::join(parts, valid),
+            indices: indices.into(),
+        })
+    }
+
+    /// Makes any id from `size` up a bad sample.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Tokens::vocabulary`].
+    pub fn vocabulary(self, size: u32) -> Result<Self> {
+        let tokens = self.tokens.vocabulary(size)?;
+        Ok(Self { tokens, ..self })
+    }
+
+    /// Uses plain reads for both files, as [`Tokens::unmapped`] does.
+    #[must_use]
+    pub fn unmapped(self) -> Self {
+        let mut indices = self.indices.to_vec();
+        for index in &mut indices {
+            index.stored = index.stored.unmapped();
+        }
+        Self {
+            tokens: self.tokens.unmapped(),
+            indices: indices.into(),
+        }
+    }
+
+    /// All the tokens as one sequence, to cut into windows.
+    pub fn tokens(&self) -> Tokens {
+        self.tokens.clone()
+    }
+
+    /// The documents, read as `T`. Each is its sequences joined, whatever their modes.
+    ///
+    /// Nothing is scanned, and no token is added or removed. Up to 256 MiB of remote indices are
+    /// downloaded, so that a document then takes one request and not four.
+    ///
+    /// # Errors
+    ///
+    /// If an index cannot be read, or has sequences that are in no document.
+    pub fn documents<T: Number>(&self) -> Result<Documents<T>> {
+        let indices = self.downloaded()?;
+        indices.iter().try_for_each(Index::check_documents)?;
+        Ok(Documents::indexed(&self.tokens, indices, Unit::Document))
+    }
+
+    /// The sequences, which are the items of Megatron's `IndexedDataset`. They differ from the
+    /// [`documents`](Self::documents) where those were split into sentences or modes.
+    ///
+    /// # Errors
+    ///
+    /// If an index cannot be read.
+    pub fn sequences<T: Number>(&self) -> Result<Documents<T>> {
+        let indices = self.downloaded()?;
+        Ok(Documents::indexed(&self.tokens, indices, Unit::Sequence))
+    }
+
+    /// The mode of each sequence, to `zip` with the [`sequences`](Self::sequences).
+    ///
+    /// # Errors
+    ///
+    /// If an index is not multimodal.
+    pub fn modes(&self) -> Result<Array<i8>> {
+        let array = |index: &Index| {
+            let cause = "the index is not multimodal, so it has no modes";
+            let missing = || index.stored.file.annotate(Error::config(cause));
+            let modes = index.modes().ok_or_else(missing)?;
+            let header = Header {
+                dtype: modes.dtype,
+                shape: vec![modes.len()],
+                is_fortran: false,
+            };
+            Ok((modes, header))
+        };
+        let arrays = self.indices.iter().map(array).collect::<Result<_>>()?;
+        Array::join(arrays, format!("modes of {}", self.tokens.identity))
+    }
+
+    fn downloaded(&self) -> Result<Arc<[Index]>> {
+        let (mut indices, mut spare) = (self.indices.to_vec(), MAX_DOWNLOADED_BYTES);
+        for Index { stored, .. } in &mut indices {
+            if !stored.file.is_local() && stored.bytes <= spare {
+                spare -= stored.bytes;
+                *stored = stored.loaded()?;
+            }
+        }
+        Ok(indices.into())
+    }
+}
+
+impl fmt::Debug for Megatron {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Megatron, with {:?}", self.tokens)
+    }
+}

@@ -1,0 +1,103 @@
+//! Finds token files, and the Megatron index of each that has one.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::index::Index;
+use crate::error::{Result, unreadable, warning};
+use crate::formats::FileFormat;
+use crate::io::{DataFile, Files, Found, IntoFiles};
+
+pub(super) struct Pair {
+    pub(super) tokens: Arc<DataFile>,
+    pub(super) index: Option<Index>,
+}
+
+/// What a `.bin` that is listed without its `.idx` needs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    Index,
+    /// It is readable as raw ids, so an index that cannot be fetched or parsed is passed over.
+    TokensOnly,
+}
+
+/// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
+pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
+    let files = list(files)?.keep_formats(&[FileFormat::Tokens, FileFormat::Array]);
+    let listed: HashMap<&Path, &Arc<DataFile>> = files.paths().zip(files.0.iter()).collect();
+    let partner = |file: &DataFile, extension| listed.get(&*file.path.with_extension(extension));
+    let mut pairs = Vec::new();
+    for file in files.0.iter() {
+        let (tokens, index) = match file.path.extension().and_then(|end| end.to_str()) {
+            Some("idx") if partner(file, "bin").is_some() => continue,
+            Some("idx") => match sibling(file, "bin")? {
+                Some(tokens) => (tokens.clone(), Some(Index::open(file, &tokens)?)),
+                None if Index::is_one(file)? => {
+                    let missing = file.path.with_extension("bin");
+                    return Err(file.annotate(unreadable(format!(
+                        "this is a Megatron index, and its tokens, {}, are missing",
+                        missing.display()
+                    ))));
+                }
+                None => (file.clone(), None),
+            },
+            Some("bin") => (file.clone(), index_of(file, partner(file, "idx"), need)?),
+            _ => (file.clone(), None),
+        };
+        pairs.push(Pair { tokens, index });
+    }
+    if pairs.iter().any(|pair| pair.index.is_some()) {
+        pairs.retain(|pair| !is_cached_order(&pair.tokens));
+    }
+    Ok(pairs)
+}
+
+/// Whether this is one of the arrays in which a Megatron run keeps its order, beside the data.
+fn is_cached_order(file: &DataFile) -> bool {
+    let name = file.path.to_string_lossy();
+    file.found != Found::ByName && (name.ends_with("_idx.npy") || name.ends_with("_index.npy"))
+}
+
+/// A pattern that names no file may be a prefix, as Megatron's own settings give it.
+fn list(files: impl IntoFiles) -> Result<Files> {
+    let prefix = files.as_pattern().map(|path| path.as_os_str().to_owned());
+    files.into_files().or_else(|error| {
+        let indices = prefix.and_then(|mut pattern| {
+            pattern.push(".idx");
+            Files::find(pattern).ok()
+        });
+        indices.ok_or(error)
+    })
+}
+
+fn index_of(
+    tokens: &Arc<DataFile>,
+    listed: Option<&&Arc<DataFile>>,
+    need: Need,
+) -> Result<Option<Index>> {
+    let open = |index: Arc<DataFile>| Index::open(&index, tokens);
+    match (listed, need) {
+        (Some(&index), Need::Index) => open(index.clone()).map(Some),
+        (Some(index), Need::TokensOnly) if Index::is_one(index)? => {
+            Index::open(index, tokens).map(Some)
+        }
+        (Some(index), Need::TokensOnly) => {
+            let path = index.path.display();
+            warning!("leaving out {path}, which is an index of an unknown kind");
+            Ok(None)
+        }
+        (None, Need::Index) => sibling(tokens, "idx")?.map(open).transpose(),
+        (None, Need::TokensOnly) if tokens.is_from_folder() => Ok(None),
+        (None, Need::TokensOnly) => {
+            let index = sibling(tokens, "idx").ok().flatten();
+            let index = index.and_then(|index| Index::read_header(&index).ok());
+            index.map(|index| index.describing(tokens)).transpose()
+        }
+    }
+}
+
+fn sibling(file: &DataFile, extension: &str) -> Result<Option<Arc<DataFile>>> {
+    let path = file.path.with_extension(extension);
+    file.sibling(&path.file_name().unwrap_or_default().to_string_lossy())
+}
