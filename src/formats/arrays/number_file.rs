@@ -114,7 +114,7 @@ impl NumberFile {
 
     /// Returns a copy with all the values in memory.
     pub(super) fn loaded(&self) -> Result<Self> {
-        let [bytes] = self.read_bytes([0..self.bytes])?;
+        let bytes = self.read_range(0..self.bytes)?;
         Ok(Self {
             access: Access::Unpacked(bytes),
             ..self.clone()
@@ -140,8 +140,12 @@ impl NumberFile {
         self.file.annotate(error.at(place.into()))
     }
 
+    pub(super) fn read_range(&self, range: Range<usize>) -> Result<Bytes> {
+        self.read_ranges([range]).map(|[bytes]| bytes)
+    }
+
     /// Reads ranges of the values' bytes. Remote ones are fetched at the same time.
-    pub(super) fn read_bytes<const N: usize>(
+    pub(super) fn read_ranges<const N: usize>(
         &self,
         ranges: [Range<usize>; N],
     ) -> Result<[Bytes; N]> {
@@ -188,7 +192,7 @@ impl NumberFile {
             Access::Mapped(bytes) | Access::Unpacked(bytes) => {
                 self.dtype.convert(&bytes[from..to], out)
             }
-            Access::Reads => self.dtype.convert(&self.read_bytes([from..to])?[0], out),
+            Access::Reads => self.dtype.convert(&self.read_range(from..to)?, out),
         };
         converted.map_err(|error| self.file.annotate(error))
     }

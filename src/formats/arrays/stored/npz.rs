@@ -20,7 +20,8 @@ impl ReaderAt for Archive<'_> {
         if offset >= end {
             return Ok(0);
         }
-        let bytes = self.0.read_ranges(&[offset..end]);
+        let range = offset..end;
+        let bytes = self.0.read_ranges(&[range]);
         (&bytes.map_err(io::Error::other)?[0][..]).read(out)
     }
 }

@@ -70,7 +70,7 @@ impl Opener {
         let numbers = NumberFile::new(file, input, dtype, self.max_bytes)?;
         let (bytes, size) = (numbers.bytes, dtype.size);
         if let Some((name, end)) = magic::suspect(&head, bytes as u64)
-            && numbers.read_bytes([bytes.saturating_sub(end.len())..bytes])?[0] == end
+            && numbers.read_range(bytes.saturating_sub(end.len())..bytes)? == end
         {
             return Err(foreign(name));
         }

@@ -79,7 +79,7 @@ impl Index {
     /// Whether the file starts as an index does.
     pub(super) fn is_one(file: &Arc<DataFile>) -> Result<bool> {
         let stored = NumberFile::whole(file, Dtype::BYTE);
-        let [head] = stored.read_bytes([0..stored.bytes.min(magic::MEGATRON.len())])?;
+        let head = stored.read_range(0..stored.bytes.min(magic::MEGATRON.len()))?;
         Ok(magic::MEGATRON.starts_with(&head))
     }
 
@@ -90,7 +90,7 @@ impl Index {
     /// Reads the header, and checks the counts in it against the file's size.
     pub(super) fn read_header(file: &Arc<DataFile>) -> Result<Self> {
         let stored = NumberFile::whole(file, Dtype::BYTE);
-        let [head] = stored.read_bytes([0..stored.bytes.min(magic::HEAD)])?;
+        let head = stored.read_range(0..stored.bytes.min(magic::HEAD))?;
         let refuse = |cause: String| Err(file.annotate(unreadable(cause)));
         if !head.iter().zip(magic::MEGATRON).all(|(a, b)| a == b) {
             return refuse(match magic::name_of(&head) {
@@ -130,7 +130,7 @@ impl Index {
         let end = match self.sequences.checked_sub(1) {
             Some(last) => {
                 let ranges = [self.lengths(last..last + 1), self.pointers(last..last + 1)];
-                let [mut length, mut pointer] = self.stored.read_bytes(ranges)?;
+                let [mut length, mut pointer] = self.stored.read_ranges(ranges)?;
                 self.end_of(pointer.get_i64_le(), length.get_i32_le())
             }
             None => 0,
@@ -153,7 +153,7 @@ impl Index {
         let (mut first, mut last) = (0, 0);
         if self.bounds > 0 {
             let ranges = [self.bounds(0..1), self.bounds(self.bounds - 1..self.bounds)];
-            let bounds = self.stored.read_bytes(ranges)?;
+            let bounds = self.stored.read_ranges(ranges)?;
             [first, last] = bounds.map(|mut bound| bound.get_i64_le());
         }
         if (first, last) == (0, self.sequences as i64) {
@@ -187,7 +187,7 @@ impl Index {
         // The pointer after the item's own confirms its last length.
         let pointers = self.pointers(start..self.sequences.min(end + 1));
         let ranges = [self.lengths(start..end), pointers];
-        let [mut lengths, mut pointers] = self.stored.read_bytes(ranges)?;
+        let [mut lengths, mut pointers] = self.stored.read_ranges(ranges)?;
         let mut next = || match pointers.is_empty() {
             true => self.token_bytes as i64,
             false => pointers.get_i64_le(),
@@ -214,7 +214,7 @@ impl Index {
 
     fn sequences_of(&self, document: usize) -> Result<Range<usize>> {
         let range = self.bounds(document..document + 2);
-        let [mut bounds] = self.stored.read_bytes([range.clone()])?;
+        let mut bounds = self.stored.read_range(range.clone())?;
         let (start, end) = (bounds.get_i64_le(), bounds.get_i64_le());
         if 0 <= start && start <= end && end <= self.sequences as i64 {
             return Ok(start as usize..end as usize);
