@@ -4,14 +4,19 @@ mod array;
 mod dtype;
 mod header;
 pub(super) mod mapping;
+mod member;
+mod named;
 mod number_file;
+mod stored;
 mod tokens;
 
 pub use array::Array;
 pub use dtype::Number;
+pub(super) use member::tensor_of_npy;
 #[cfg(feature = "arrow")]
 pub(super) use number_file::locate;
-pub use tokens::{Documents, TokenWidth, Tokens, Windows};
+pub use named::Arrays;
+pub use tokens::{Documents, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};
 
