@@ -10,20 +10,29 @@ use serde_json::json;
 use crate::common::{Result, about};
 use crate::order::Order;
 
+/// The subfolder of `root` that holds all the files of a split. If there is none, it is empty, and
+/// the files count as they are listed.
+pub fn split_folder(root: &Path, files: &Files) -> PathBuf {
+    let first = files.paths().next().into_iter().flat_map(Path::ancestors);
+    let mut below = first.filter(|folder| folder.parent() == Some(root));
+    let shared = below.find(|folder| files.paths().all(|path| path.starts_with(folder)));
+    shared.unwrap_or(Path::new("")).into()
+}
+
 pub fn describe(root: &Path, files: &Files, order: Order) -> Result<crate::Lines> {
     let listed = |folder: &ImageFolder| {
         Vec::from_iter((0..folder.len()).filter_map(|index| folder.path(index)))
     };
-    let images: Vec<(PathBuf, Option<u32>)> = match ImageFolder::open(root) {
-        Ok(folder) => listed(&folder)
+    let images: Vec<(PathBuf, Option<u32>)> = match root.is_dir().then(|| ImageFolder::open(root)) {
+        Some(Ok(folder)) => listed(&folder)
             .into_iter()
             .zip(folder.labels().map(Some))
             .collect(),
-        Err(_) if root.is_dir() => listed(&ImageFolder::unlabelled(root)?)
+        Some(Err(_)) => listed(&ImageFolder::unlabelled(root)?)
             .into_iter()
             .map(|path| (path, None))
             .collect(),
-        Err(_) => files.paths().map(|path| (path.into(), None)).collect(),
+        None => files.paths().map(|path| (path.into(), None)).collect(),
     };
     let lines = order.of_dataset(InMemory::from_iter(images)).try_par_map(|(path, label)| {
         let image = Decoder::new()

@@ -1,6 +1,6 @@
 //! Shows what feedrail reads from a file, a folder, a pattern or a URL: a JSON line a sample.
 //!
-//! Parquet, URLs and images need their features, as in `--all-features`.
+//! Parquet, Arrow, URLs and images need their features, as in `--all-features`.
 
 mod arrays;
 #[path = "../common/mod.rs"]
@@ -30,6 +30,10 @@ use order::Order;
 struct Flags {
     /// A file, a folder, a pattern, a URL, or the prefix of Megatron's two files
     files: PathBuf,
+
+    /// Read only this split, such as train or val
+    #[arg(long, value_name = "NAME")]
+    split: Option<String>,
 
     /// Stop after this many samples
     #[arg(long, value_name = "N")]
@@ -71,6 +75,8 @@ enum Format {
     #[value(alias = "tsv")]
     Csv,
     Parquet,
+    #[value(alias = "feather")]
+    Arrow,
     #[value(alias = "idx", alias = "npz", alias = "safetensors")]
     Npy,
     Tokens,
@@ -94,8 +100,11 @@ fn inspect(flags: Flags) -> Result {
 }
 
 fn open(flags: &Flags) -> Result<Lines> {
-    let files =
+    let mut files =
         Files::find(&flags.files).or_else(|error| arrays::index_at(&flags.files).ok_or(error))?;
+    if let Some(split) = &flags.split {
+        files = files.split(split)?;
+    }
     let format = match (flags.format, flags.dtype) {
         (Some(format), _) => format,
         (None, Some(_)) => Format::Tokens,
@@ -108,6 +117,7 @@ fn open(flags: &Flags) -> Result<Lines> {
             FileFormat::JsonLines => Format::Jsonl,
             FileFormat::Csv => Format::Csv,
             FileFormat::Parquet => Format::Parquet,
+            FileFormat::Arrow => Format::Arrow,
             FileFormat::Array | FileFormat::Safetensors | FileFormat::Npz => Format::Npy,
             FileFormat::Megatron => Format::Megatron,
             FileFormat::Tokens => Format::Tokens,
@@ -134,8 +144,17 @@ fn open(flags: &Flags) -> Result<Lines> {
         Format::Parquet => {
             lines(order.of_stream(feedrail::formats::Parquet::<Json>::open(files)?, all))
         }
+        #[cfg(feature = "arrow")]
+        Format::Arrow => {
+            lines(order.of_stream(feedrail::formats::Arrow::<Json>::open(files)?, all))
+        }
         #[cfg(feature = "vision")]
-        Format::Image => images::describe(&flags.files, &files, order)?,
+        Format::Image => match flags.split {
+            Some(_) => {
+                images::describe(&images::split_folder(&flags.files, &files), &files, order)?
+            }
+            None => images::describe(&flags.files, &files, order)?,
+        },
         #[allow(unreachable_patterns)]
         _ => return Err("this format needs a feature that is off; run with --all-features".into()),
     })

@@ -101,8 +101,8 @@ impl Fingerprint {
                     (true, true) => " (a later stage counts its place in batches)",
                     (false, _) if saved.get(setting).contains(Part::FILE_LIST) => {
                         " (to go on over the old list, name each of its files, in its order, in \
-                         `Files::from_paths`; it may have had markers or notes that a folder no \
-                         longer gives)"
+                         `Files::from_paths`, and open tokens with `Tokens::open_as_listed`; a \
+                         folder no longer gives markers, notes or indexes)"
                     }
                     (false, _) => "",
                 };

@@ -34,7 +34,7 @@ pub enum FileFormat {
     Safetensors,
     /// Named arrays in a `.npz` file.
     Npz,
-    /// Megatron's index, a `.idx`, or the `.bin` that it describes.
+    /// Megatron's index, a `.idx`. The `.bin` that it describes is [`Tokens`](Self::Tokens).
     Megatron,
 }
 
@@ -98,6 +98,8 @@ impl FileFormat {
         Some(match head {
             _ if magic::is_tar_header(head) => Self::WebDataset,
             _ if head.starts_with(magic::NPY) => Self::Array,
+            _ if head.starts_with(magic::MEGATRON) => Self::Megatron,
+            _ if magic::is_safetensors(head) => Self::Safetensors,
             // IDX: two zeros, the element type, and the number of dimensions.
             [0, 0, 8 | 9 | 11..=14, 1..=8, 0, ..] => Self::Array,
             [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::Parquet,
@@ -111,6 +113,9 @@ impl FileFormat {
     fn of_file(file: &Arc<DataFile>) -> Result<Self> {
         let named = Self::of_name(&file.path);
         let mut input = match Input::open(file.stream(true)) {
+            Err(_) if magic::is_npz(Input::raw(file.stream(true)).peek(magic::HEAD)) => {
+                return Ok(Self::Npz);
+            }
             // Token ids can be any bytes.
             Err(_) if named == Some(Self::Tokens) => return Ok(Self::Tokens),
             opened => opened?,
@@ -135,13 +140,19 @@ impl Files {
     /// name.
     ///
     /// It groups the files by the format that their names suggest, and looks only at the first file
-    /// of the largest group.
+    /// of the largest group. A Megatron index outweighs any group.
     ///
     /// # Errors
     ///
     /// If that file cannot be read, or neither its content nor its name shows a format.
     pub fn format(&self) -> Result<FileFormat> {
         let [files, _] = self.sort_out(|path| FileFormat::of_name(path).is_some())?;
+        let is_index = |file: &&Arc<DataFile>| file.path.extension() == Some("idx".as_ref());
+        if let Some(index) = files.iter().find(is_index)
+            && let Ok(FileFormat::Megatron) = FileFormat::of_file(index)
+        {
+            return Ok(FileFormat::Megatron);
+        }
         let mut kinds = BTreeMap::new();
         for file in &files {
             kinds

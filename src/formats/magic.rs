@@ -205,5 +205,5 @@ pub(crate) fn webp_size(head: &[u8]) -> Option<u64> {
 
 /// Whether `head` is the start of an Arrow file or stream.
 pub(super) fn is_arrow(head: &[u8]) -> bool {
-    head.starts_with(b"ARROW1\0\0") || head.starts_with(&[0xff; 4])
+    head.starts_with(b"ARROW1\0\0") || is_arrow_stream(head)
 }

@@ -8,7 +8,9 @@
 //! | Arrow IPC, `save_to_disk` folders | `Arrow`, with the `arrow` feature | `Shards` |
 //! | a format of your own | [`Custom`], with a [`RecordFormat`] | `Shards` |
 //! | `.npy`, IDX (MNIST) | [`Array`] | [`Dataset`](crate::Dataset) |
+//! | safetensors, `.npz` | [`Arrays`] | `Array` for each name |
 //! | token ids | [`Tokens`] | `Dataset`, of windows or documents |
+//! | Megatron's `.bin` and `.idx` | [`Megatron`]; [`TokenWriter`] writes them | `Dataset`, of documents or windows |
 //!
 //! `Shards` also make a `Dataset`, with [`Shards::indexed`], and tables make batches directly, with
 //! [`Shards::tensors`].
@@ -56,7 +58,9 @@ mod tensors;
 mod text;
 mod webdataset;
 
-pub use arrays::{Array, Documents, Number, TokenWidth, Tokens, Windows};
+pub use arrays::{
+    Array, Arrays, Documents, Megatron, Number, TokenWidth, TokenWriter, Tokens, Windows,
+};
 #[cfg(feature = "arrow")]
 pub use arrow::Arrow;
 pub use csv::Csv;

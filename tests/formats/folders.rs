@@ -2,7 +2,7 @@
 
 use arrow_array::{Float64Array, Int64Array};
 use feedrail::formats::{
-    Csv, FileFormat, Files, JsonLines, Parquet, Select, TextLines, TokenWidth, Tokens,
+    Csv, FileFormat, Files, JsonLines, Parquet, Select, TextLines, TokenWidth, TokenWriter, Tokens,
 };
 use serde_json::{Value, json};
 
@@ -89,6 +89,20 @@ fn a_checkpoint_goes_on_over_a_list_that_had_a_scratch_file() {
     let mut second = open(old());
     second.restore(&first.checkpoint()).unwrap();
     assert_eq!(all(second), ["b.jsonl"]);
+}
+
+#[test]
+fn an_index_counts_as_tokens_only_in_a_list_that_is_taken_as_it_is() {
+    let folder = Folder::new();
+    let mut writer = TokenWriter::create(folder.path().join("a"), TokenWidth::U16).unwrap();
+    writer.write(&[1, 2, 3]).unwrap();
+    let index = writer.finish().unwrap().remove(0);
+    let listed = Tokens::open_as_listed(folder.path(), TokenWidth::U16).unwrap();
+    assert_eq!(listed.len() as u64, 3 + index.metadata().unwrap().len() / 2);
+    assert_eq!(
+        Tokens::open(folder.path(), TokenWidth::U16).unwrap().len(),
+        3
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Every reader, on generated files. `corpus` and `s3` need more, and say so if they are skipped.
 
+mod array_damage;
 mod arrays;
 mod arrow;
 mod blocks;
@@ -20,6 +21,8 @@ mod folders;
 mod json;
 mod kinds;
 mod limits;
+mod megatron;
+mod named_arrays;
 mod pages;
 mod parquet;
 mod proxy;
@@ -29,4 +32,6 @@ mod shards;
 mod tables;
 mod tensors;
 mod text;
+mod token_files;
+mod token_writer;
 mod webdataset;

@@ -33,7 +33,7 @@ impl Corpus {
         match files.format() {
             Ok(FileFormat::JsonLines) => return Ok(Self::Text(JsonLines::open(files)?)),
             // A file of no known kind is taken for tokens. Opening it refuses an archive.
-            Ok(FileFormat::Tokens | FileFormat::Array) | Err(_) => {}
+            Ok(FileFormat::Tokens | FileFormat::Array | FileFormat::Megatron) | Err(_) => {}
             Ok(other) => {
                 return Err(
                     format!("{path}: this is {other:?}, and not u16 tokens or JSON Lines").into(),

@@ -13,9 +13,9 @@ mod tokens;
 pub use array::Array;
 pub use dtype::Number;
 pub(super) use member::tensor_of_npy;
+pub use named::Arrays;
 #[cfg(feature = "arrow")]
 pub(super) use number_file::locate;
-pub use named::Arrays;
 pub use tokens::{Documents, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};

@@ -34,7 +34,7 @@ impl Arrays {
     /// If no file matches.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         Ok(Self {
-            files: files.into_files()?.keep_formats(stored::CONTAINERS),
+            files: files.into_files()?.keep_formats(stored::CONTAINERS)?,
             max_bytes: MAX_UNPACKED_BYTES,
         })
     }

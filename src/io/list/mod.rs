@@ -168,6 +168,12 @@ impl fmt::Debug for Files {
 pub trait IntoFiles {
     /// Lists the files.
     fn into_files(self) -> Result<Files>;
+
+    /// The path or pattern, for a format whose files are also named by their shared prefix.
+    #[doc(hidden)]
+    fn as_pattern(&self) -> Option<&Path> {
+        None
+    }
 }
 
 impl IntoFiles for Files {
@@ -179,5 +185,9 @@ impl IntoFiles for Files {
 impl<P: AsRef<Path>> IntoFiles for P {
     fn into_files(self) -> Result<Files> {
         Files::find(self)
+    }
+
+    fn as_pattern(&self) -> Option<&Path> {
+        Some(self.as_ref())
     }
 }

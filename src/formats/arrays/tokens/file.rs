@@ -18,6 +18,7 @@ pub(super) struct Opener {
     max_bytes: usize,
     /// One warning of a wrong width stands for all the files.
     has_warned: bool,
+    refuses_other_formats: bool,
 }
 
 impl Opener {
@@ -26,6 +27,15 @@ impl Opener {
             width,
             max_bytes,
             has_warned: false,
+            refuses_other_formats: true,
+        }
+    }
+
+    /// Takes a file with no header for raw ids, whatever it looks like.
+    pub(super) fn trusting(self) -> Self {
+        Self {
+            refuses_other_formats: false,
+            ..self
         }
     }
 
@@ -64,12 +74,13 @@ impl Opener {
 
     fn open_raw(&mut self, file: &Arc<DataFile>, mut input: Input) -> Result<NumberFile> {
         let (head, dtype) = (input.peek(magic::HEAD).to_vec(), self.width.dtype());
-        if let Some(name) = magic::name_of(&head) {
+        if let Some(name) = magic::name_of(&head).filter(|_| self.refuses_other_formats) {
             return Err(foreign(name));
         }
         let numbers = NumberFile::new(file, input, dtype, self.max_bytes)?;
         let (bytes, size) = (numbers.bytes, dtype.size);
         if let Some((name, end)) = magic::suspect(&head, bytes as u64)
+            && self.refuses_other_formats
             && numbers.read_range(bytes.saturating_sub(end.len())..bytes)? == end
         {
             return Err(foreign(name));

@@ -25,10 +25,10 @@ pub use writer::TokenWriter;
 use super::number_file::{NumberFile, ends_of, locate};
 use super::{MAX_UNPACKED_BYTES, Number};
 use crate::error::{BoxError, ErrorKind, Result, unreadable};
-use crate::io::{Files, IntoFiles};
+use crate::io::{DataFile, Files, IntoFiles};
 use file::Opener;
 use ids::ValidIds;
-use pairs::Need;
+use pairs::{Need, Pair};
 
 /// Files of token ids, as one long sequence. Cut it into windows or documents.
 ///
@@ -72,9 +72,28 @@ impl Tokens {
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
-        let mut opener = Opener::new(width, max_bytes);
+        let pairs = pairs::find(files, Need::TokensOnly)?;
+        Self::of_pairs(pairs, width, Opener::new(width, max_bytes))
+    }
+
+    /// Like [`open`](Self::open), but it takes every listed file for ids, even one that looks like
+    /// another format or is a Megatron index. An old checkpoint can so go on over such a list.
+    pub fn open_as_listed(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
+        let pair = |file: &Arc<DataFile>| Pair {
+            tokens: file.clone(),
+            index: None,
+        };
+        let pairs = files.into_files()?.0.iter().map(pair).collect();
+        Self::of_pairs(
+            pairs,
+            width,
+            Opener::new(width, MAX_UNPACKED_BYTES).trusting(),
+        )
+    }
+
+    fn of_pairs(pairs: Vec<Pair>, width: TokenWidth, mut opener: Opener) -> Result<Self> {
         let (mut parts, mut stated) = (Vec::new(), vec![width.dtype()]);
-        for pair in pairs::find(files, Need::TokensOnly)? {
+        for pair in pairs {
             let part = opener.open(&pair);
             parts.push(part.map_err(|error| pair.tokens.annotate(error))?);
             stated.extend(pair.index.map(|index| index.dtype));

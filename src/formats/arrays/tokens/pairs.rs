@@ -24,7 +24,7 @@ pub(super) enum Need {
 
 /// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
 pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
-    let files = list(files)?.keep_formats(&[FileFormat::Tokens, FileFormat::Array]);
+    let files = list(files)?.keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
     let listed: HashMap<&Path, &Arc<DataFile>> = files.paths().zip(files.0.iter()).collect();
     let partner = |file: &DataFile, extension| listed.get(&*file.path.with_extension(extension));
     let mut pairs = Vec::new();
