@@ -1,10 +1,13 @@
 //! Folders as other tools leave them: markers, descriptions, splits and partitions.
 
+use std::collections::BTreeMap;
+
 use arrow_array::{Float64Array, Int64Array};
 use feedrail::formats::{
-    Csv, FileFormat, Files, JsonLines, Parquet, Select, TextLines, TokenWidth, TokenWriter, Tokens,
+    Arrow, Csv, FileFormat, Files, JsonLines, Parquet, Select, TextLines, TokenWidth, TokenWriter,
+    Tokens,
 };
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::common::*;
 use crate::samples::*;
@@ -158,6 +161,37 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
             "unsupervised-00000-of-00001.jsonl",
             "train-00000-of-00001.jsonl",
         ),
+        (
+            "train",
+            "train_test_split/train.jsonl",
+            "train_test_split/test.jsonl",
+        ),
+        (
+            "val",
+            "training/web_val_0.jsonl",
+            "training/web_train_0.jsonl training/prepare.py",
+        ),
+        ("train", "training/train/0.jsonl", "training/val/0.jsonl"),
+        (
+            "train",
+            "train/train-00000-of-00001.jsonl",
+            "test/train-00000-of-00001.jsonl",
+        ),
+        (
+            "train",
+            "dev/train-00000-of-00001.jsonl",
+            "dev/test-00000-of-00001.jsonl",
+        ),
+        (
+            "val",
+            "val/test_tube/0.jsonl val/train/0.jsonl",
+            "train/test_tube/0.jsonl train/train/0.jsonl",
+        ),
+        (
+            "train",
+            "train_sft-00000-of-00001.jsonl",
+            "train_stats.json",
+        ),
         ("test", "split=test/0.jsonl", "split=train/0.jsonl"),
         ("extra", "extra/0.jsonl", "train/0.jsonl extra/_SUCCESS"),
     ] {
@@ -174,6 +208,53 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
     );
     read(files);
     assert!(has_warned(&folder, "Files::split"));
+}
+
+#[test]
+fn the_splits_of_saved_data_sets_go_by_their_shards() {
+    for (split, chosen, others) in [
+        ("test", "test_ood", "train extra"),
+        ("train", "train/a train/b", "test/a"),
+        ("train", "train/a", "extra"),
+        ("train", "en/train", "en/train_small en/test"),
+    ] {
+        let shard = |folder: &str| format!("{folder}/data-00000-of-00001.arrow");
+        let saved = chosen.split(' ').chain(others.split(' '));
+        let names = saved.map(|folder| format!("{} {folder}/state.json", shard(folder)));
+        let folder = folder_of(&Vec::from_iter(names).join(" "));
+        let files = Files::find(folder.path()).unwrap().split(split).unwrap();
+        let expected = chosen
+            .split(' ')
+            .map(|name| folder.path().join(shard(name)));
+        assert_eq!(Vec::from_iter(files.paths()), Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn the_shards_of_an_earlier_save_are_left_out_or_warned_of() {
+    let saved = |name: &str| std::fs::read(fixture("saved").join(name)).unwrap();
+    let folder = Folder::new();
+    folder.put(
+        "data-00000-of-00001.arrow",
+        saved("test/data-00000-of-00001.arrow"),
+    );
+    for name in ["data-00000-of-00002.arrow", "data-00001-of-00002.arrow"] {
+        folder.put(name, saved(&format!("train/{name}")));
+    }
+    let count = || all(Arrow::<Value>::open(folder.path()).unwrap().pipeline()).len();
+    for (split, rows) in [("train", 30), ("test", 5)] {
+        folder.put("state.json", saved(&format!("{split}/state.json")));
+        assert_eq!(count(), rows);
+    }
+    assert!(!has_warned(&folder, "repeated"));
+    std::fs::remove_file(folder.path().join("state.json")).unwrap();
+    assert_eq!(count(), 35);
+    assert!(has_warned(&folder, "repeated"));
+
+    let names = "a-00000-of-00001.jsonl b-00000-of-00002.jsonl c/a-00000-of-00003.jsonl";
+    let folder = folder_of(names);
+    assert_eq!(read(folder.path()), names);
+    assert!(!has_warned(&folder, "repeated"));
 }
 
 #[test]
@@ -283,6 +364,18 @@ fn partitions_fill_their_columns_in_every_format() {
         .unwrap()
         .tensors(2, Select::<u8>::column("month"));
     assert_eq!(*all(months.unwrap())[0], [7, 12]);
+}
+
+#[test]
+fn a_row_that_takes_no_partition_is_read_as_it_is() {
+    let folder = Folder::new();
+    let path = folder.put("seed=3/a.jsonl", "{\"1\": 2}\n");
+    let maps = all(JsonLines::<BTreeMap<u8, u8>>::open(&path)
+        .unwrap()
+        .pipeline());
+    assert_eq!(maps, [BTreeMap::from([(1, 2)])]);
+    let raw = all(JsonLines::<Box<RawValue>>::open(&path).unwrap().pipeline());
+    assert_eq!(raw[0].get(), "{\"1\": 2}");
 }
 
 #[test]

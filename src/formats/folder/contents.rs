@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{listed_folders, name_of, splits};
+use super::{listed_folders, name_of, numbered, splits};
 use crate::error::{Error, Result, unreadable, warning};
 use crate::formats::FileFormat;
 use crate::formats::detect::plain_name;
@@ -100,10 +100,15 @@ fn is_note(path: &Path) -> bool {
 fn describes(path: &Path) -> bool {
     let (name, is_compressed) = plain_name(path);
     let stem = name.strip_suffix(".json").filter(|_| !is_compressed);
-    let is_description = |stem: &str| {
+    let is_known = |stem: &str| {
         DESCRIPTIONS.contains(&stem) || stem.ends_with("_stats") || stem.ends_with(".metadata")
     };
-    is_note(path) || stem.is_some_and(is_description)
+    is_note(path) || stem.is_some_and(is_known)
+}
+
+/// Whether a folder has given this file, which describes its data.
+pub(super) fn is_description(file: &DataFile) -> bool {
+    file.is_from_folder() && describes(&file.path)
 }
 
 fn fitness(path: &Path, fits: impl Fn(&Path) -> bool) -> Fitness {
@@ -216,7 +221,8 @@ impl Files {
 
     /// Keeps the data. Of a folder, that is the files whose names fit, if there are any.
     pub(in crate::formats) fn keep_named(self, fits: impl Fn(&Path) -> bool) -> Result<Self> {
-        let [kept, mut others] = self.sort_out(&fits)?;
+        let [mut kept, mut others] = self.sort_out(&fits)?;
+        numbered::drop_stale(&mut kept)?;
         others.retain(|file| !is_note(&file.path) && (fits(&file.path) || !describes(&file.path)));
         if let Some(first) = others.first() {
             warning!(

@@ -1,8 +1,11 @@
 //! Tells the splits of a data set apart by their names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::contents::is_description;
+use super::numbered::{is_saved, shard_of};
 use super::{listed_folders, name_of};
 use crate::error::{Error, Result, warning};
 use crate::io::{DataFile, Files, Found};
@@ -22,30 +25,70 @@ fn split_in(name: &str) -> Option<&'static str> {
     name.split(|c: char| !c.is_alphabetic()).find_map(split_of)
 }
 
-/// What comes before the numbers in a name like `train_sft-00000-of-00010.parquet`, in which the
-/// hub takes that for the split.
 fn shard_prefix(name: &str) -> Option<&str> {
-    let (prefix, rest) = name.split_once('-')?;
-    let (number, _) = rest.split_once("-of-")?;
-    let is_number = number.len() == 5 && number.bytes().all(|digit| digit.is_ascii_digit());
-    is_number.then_some(prefix)
+    shard_of(name).map(|(prefix, _)| prefix)
 }
 
-/// The split that a file's path puts it in. A folder's name counts before the file's own.
-fn label(file: &DataFile) -> Option<String> {
-    let name = name_of(file);
-    let prefix = shard_prefix(&name).filter(|prefix| !["data", "part", "shard"].contains(prefix));
-    // `save_to_disk` gives each split a folder of its name, and all their files one name.
-    let is_saved = shard_prefix(&name) == Some("data") && name.ends_with(".arrow");
-    if let Some(folder) = listed_folders(file).last().filter(|_| is_saved) {
-        return Some(folder.into_owned());
+/// For the file and then each of its listed folders, the folder that holds it and the split that
+/// its name has a word for.
+fn levels(file: &DataFile) -> impl Iterator<Item = (&Path, Option<&'static str>)> {
+    let paths = file.path.ancestors().take(listed_folders(file).count() + 1);
+    paths.filter_map(|path| {
+        Some((
+            path.parent()?,
+            split_in(&path.file_name()?.to_string_lossy()),
+        ))
+    })
+}
+
+/// The split of each file. Descriptions have none.
+fn labels(files: &[Arc<DataFile>]) -> Vec<Option<String>> {
+    let mut held = HashMap::<_, BTreeSet<_>>::new();
+    for file in files.iter().filter(|file| !is_description(file)) {
+        for (folder, split) in levels(file) {
+            held.entry((folder, file.path.extension()))
+                .or_default()
+                .insert(split);
+        }
     }
-    let usual = listed_folders(file)
-        .find_map(|folder| split_of(&folder))
-        .or_else(|| listed_folders(file).find_map(|folder| split_in(&folder)));
-    match prefix {
-        Some(prefix) if split_in(prefix).is_some() => Some(prefix),
-        _ => usual.or(split_in(&name)).or(prefix),
+    // Names that divide all of a folder's files of one kind into splits are no accident. So they
+    // count before others, as in `training_data/{train,val}.bin`.
+    held.retain(|_, splits| splits.len() > 1 && !splits.contains(&None));
+    let label = |file: &Arc<DataFile>| {
+        let divides = |folder| held.contains_key(&(folder, file.path.extension()));
+        let dividing = levels(file)
+            .enumerate()
+            .filter(|(_, (folder, _))| divides(*folder));
+        label(file, dividing.last().map(|(height, _)| height))
+    };
+    files
+        .iter()
+        .map(|file| label(file).filter(|_| !is_description(file)))
+        .collect()
+}
+
+/// The split that a file's path puts it in. If `height` is given, only the name that lies so many
+/// levels above the file's own counts.
+fn label(file: &DataFile, height: Option<usize>) -> Option<String> {
+    let (name, folders) = (name_of(file), Vec::from_iter(listed_folders(file)));
+    let prefix = shard_prefix(&name).filter(|prefix| !["data", "part", "shard"].contains(prefix));
+    let of_shard = prefix.filter(|prefix| split_in(prefix).is_some());
+    // `save_to_disk` gives each split a folder of its name, and all their files one name.
+    let saved = folders
+        .last()
+        .filter(|_| is_saved(&name))
+        .map(|folder| &**folder);
+    match height {
+        Some(0) => of_shard.or(split_in(&name)),
+        Some(1) if saved.is_some() => saved,
+        Some(height) => split_in(&folders[folders.len() - height]),
+        None => (saved.filter(|folder| split_in(folder).is_some()))
+            .or(of_shard)
+            .or_else(|| folders.iter().find_map(|folder| split_of(folder)))
+            .or(saved)
+            .or_else(|| folders.iter().find_map(|folder| split_in(folder)))
+            .or_else(|| split_in(&name))
+            .or(prefix),
     }
     .map(str::to_owned)
 }
@@ -60,7 +103,8 @@ fn is_named(file: &DataFile, wanted: &str) -> bool {
 /// Warns if a folder or a wildcard has given files of several splits.
 pub(super) fn warn_if_mixed(files: &[Arc<DataFile>]) {
     let listed = files.iter().filter(|file| file.found != Found::ByName);
-    let splits = BTreeSet::from_iter(listed.filter_map(|file| label(file)));
+    let splits = labels(&Vec::from_iter(listed.cloned()));
+    let splits = BTreeSet::from_iter(splits.into_iter().flatten());
     if splits.len() > 1 && splits.iter().any(|split| split_in(split).is_some()) {
         warning!(
             "the files from {} on mix the splits {splits:?}; choose one with `Files::split`",
@@ -100,7 +144,7 @@ impl Files {
     /// If no file is in that split. The error lists those that there are.
     pub fn split(&self, name: &str) -> Result<Self> {
         let files = self.without_scratch()?;
-        let labels = Vec::from_iter(files.iter().map(|file| label(file)));
+        let labels = labels(&files);
         let splits = BTreeSet::from_iter(labels.iter().flatten().map(String::as_str));
         let usual = split_of(name);
         let mut alike =
@@ -112,7 +156,7 @@ impl Files {
         };
         let kept = files.iter().zip(&labels).filter(|(file, label)| {
             (chosen.is_some() && label.as_deref() == chosen)
-                || (usual.is_none() && is_named(file, name))
+                || (usual.is_none() && is_named(file, name) && !is_description(file))
         });
         let kept = Arc::<[_]>::from_iter(kept.map(|(file, _)| file.clone()));
         match kept.is_empty() {

@@ -128,10 +128,14 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Row<'_, D> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, D::Error> {
-        visitor.visit_newtype_struct(self)
+        // A name that no struct can have is a request to the format, as serde_json's `RawValue` makes.
+        match name.starts_with('$') {
+            true => self.inner.deserialize_newtype_struct(name, visitor),
+            false => visitor.visit_newtype_struct(self),
+        }
     }
 
     adding! {
@@ -187,6 +191,10 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Adding<'_, V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
+        // Only the format itself can give keys that are not text.
+        if self.extras.is_empty() {
+            return self.inner.visit_map(entries);
+        }
         self.inner.visit_map(Entries {
             entries: Some(entries),
             extras: self.extras,
