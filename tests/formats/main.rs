@@ -19,6 +19,7 @@ mod doubts;
 mod files;
 mod folders;
 mod json;
+mod json_python;
 mod kinds;
 mod limits;
 mod megatron;

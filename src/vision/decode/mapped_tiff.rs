@@ -27,9 +27,19 @@ pub(in crate::vision) struct MappedTiff {
 }
 
 impl MappedTiff {
-    /// Reads only the header. Returns `None` for another kind of TIFF.
+    /// Reads only the header. Returns `None` for another kind of TIFF, but refuses the two kinds
+    /// for which the error of `image` would not say what they are.
     pub(super) fn open(bytes: &[u8]) -> Result<Option<Self>> {
         let value = |tag| tag_value(bytes, tag).unwrap_or(1);
+        match (value(PHOTOMETRIC), value(BITS_PER_SAMPLE)) {
+            (6, _) => return Err(unsupported("a TIFF in YCbCr")),
+            (0 | 1, bits @ 17..) if value(SAMPLES_PER_PIXEL) == 1 => {
+                return Err(unsupported(format_args!(
+                    "a grey TIFF with {bits}-bit samples"
+                )));
+            }
+            _ => {}
+        }
         let has_palette = value(PHOTOMETRIC) == 3;
         let is_odd_grey = value(PHOTOMETRIC) <= 1
             && matches!(
