@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::input::ByteSource;
 #[cfg(feature = "remote")]
-use super::remote::{Object, ReadAhead};
+use super::remote::{Object, Pace, ReadAhead};
 use super::version::Version;
 use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
 
@@ -61,7 +61,7 @@ impl DataFile {
             Backing::Remote(object) => {
                 let found = object.sibling(name);
                 match found.map_err(|error| error.at(Place::file(&path)))? {
-                    Some(object) => (object.meta.size, Backing::Remote(Arc::new(object))),
+                    Some(object) => (object.size, Backing::Remote(Arc::new(object))),
                     None => return Ok(None),
                 }
             }
@@ -120,7 +120,7 @@ impl DataFile {
         }
     }
 
-    /// Reads parts of the file. Remote ones are fetched at the same time.
+    /// Reads parts of the file. Remote ones are fetched at the same time, and near ones together.
     pub(crate) fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         self.check_ranges(ranges)?;
         match &self.backing {
@@ -155,7 +155,9 @@ impl DataFile {
     ) -> Box<dyn ByteSource> {
         match &self.backing {
             #[cfg(feature = "remote")]
-            Backing::Remote(object) => Box::new(ReadAhead::new(object, range, low_memory)),
+            Backing::Remote(object) => {
+                Box::new(ReadAhead::new(object, range, Pace::of_stream(low_memory)))
+            }
             Backing::Local(_) => Box::new(LocalStream {
                 file: self.clone(),
                 handle: None,

@@ -11,6 +11,8 @@ mod remote;
 #[cfg(feature = "parquet")]
 mod section;
 mod version;
+#[cfg(feature = "remote")]
+mod wait;
 
 pub(crate) use around::Around;
 pub(crate) use file::{DataFile, Found};
@@ -18,6 +20,8 @@ pub(crate) use input::{ByteSource, HEAD, Input};
 pub use list::{Files, IntoFiles};
 #[cfg(feature = "vision")]
 pub(crate) use list::{entries, walk};
+#[cfg(feature = "remote")]
+pub use remote::RemoteOptions;
 #[cfg(feature = "parquet")]
 pub(crate) use section::Section;
 #[cfg(feature = "vision")]

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::file::{Backing, DataFile};
 use super::input::ByteSource;
 #[cfg(feature = "remote")]
-use super::remote::ReadAhead;
+use super::remote::{Pace, ReadAhead};
 use crate::error::{Error, ErrorKind, Result, unreadable};
 
 /// How far each read goes past what was asked for. A short header that follows a large body then
@@ -27,13 +27,14 @@ pub(crate) struct Section {
     /// The bytes that were read last, and the offset just after them.
     held: Bytes,
     held_end: u64,
-    /// For a remote file, the bytes from `held_end` on, which are downloaded ahead.
+    /// For a long range of a remote file, the bytes from `held_end` on, which are downloaded ahead.
     downloads: Option<Box<dyn ByteSource>>,
 }
 
 impl Section {
     /// Opens a section for each range. They share one allowance of memory in proportion to their
-    /// lengths, which is smaller with `low_memory`. Remote ones start to download at once.
+    /// lengths, which is smaller with `low_memory`. Remote ones start to download at once, and
+    /// the short ones among them are waited for.
     ///
     /// `tail` is the end of the file, which has been read already.
     pub(crate) fn open_all(
@@ -58,14 +59,23 @@ impl Section {
                 Backing::Local(_) => (share(range, 256 << 10).max(SMALLEST_LOCAL_PART), None),
                 #[cfg(feature = "remote")]
                 Backing::Remote(object) => {
-                    let (part, ahead) = match low_memory {
-                        true => (share(range, 1 << 20).max(64 << 10), 1),
-                        false => (share(range, 8 << 20).max(256 << 10), 2),
+                    // A lane may end in the middle of a range, so its parts grow slowly.
+                    let (first_part, parts_ahead, caution) = match low_memory {
+                        true => (share(range, 1 << 20).max(64 << 10), 1, 8),
+                        false => (share(range, 8 << 20).max(256 << 10), 2, 2),
                     };
-                    let mut downloads =
-                        ReadAhead::within(object, range.clone(), part, ahead).sharing(&requests);
-                    downloads.start_fetching();
-                    (0, Some(Box::new(downloads) as Box<dyn ByteSource>))
+                    let pace = Pace {
+                        first_part,
+                        parts_ahead,
+                        caution,
+                    };
+                    let downloads = (range.end - range.start > 3 * first_part).then(|| {
+                        let mut downloads =
+                            ReadAhead::new(object, range.clone(), pace).sharing(&requests);
+                        downloads.start_fetching();
+                        Box::new(downloads) as Box<dyn ByteSource>
+                    });
+                    (0, downloads)
                 }
             };
             Self {
@@ -79,7 +89,22 @@ impl Section {
         };
         #[cfg(not(feature = "remote"))]
         let _ = low_memory;
-        Ok(ranges.iter().map(open).collect())
+        let mut sections = Vec::from_iter(ranges.iter().map(open));
+        if !file.is_local() {
+            Self::fetch_short_ones(file, &mut sections)?;
+        }
+        Ok(sections)
+    }
+
+    /// Reads the sections that have no download of their own, so that neighbours share a request.
+    fn fetch_short_ones(file: &DataFile, sections: &mut [Self]) -> Result<()> {
+        let is_short = |section: &&mut Self| section.downloads.is_none() && section.held.is_empty();
+        let short = Vec::from_iter(sections.iter_mut().filter(is_short));
+        let ranges = Vec::from_iter(short.iter().map(|section| section.range.clone()));
+        for (section, bytes) in short.into_iter().zip(file.read_ranges(&ranges)?) {
+            (section.held, section.held_end) = (bytes, section.range.end);
+        }
+        Ok(())
     }
 
     /// Returns at least `len` bytes from `offset` on, and as many more as are at hand. A later call

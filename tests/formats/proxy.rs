@@ -48,6 +48,8 @@ pub enum Fault {
     /// Hang up after this many bytes of the body.
     Cut(usize),
     Status(u16),
+    /// Answer 503, with a `Retry-After` of this many seconds.
+    Busy(u64),
 }
 
 type Rule = Box<dyn FnMut(&str) -> Fault + Send>;
@@ -114,6 +116,12 @@ fn relay(
         Fault::None => {}
         Fault::Delay(delay) => std::thread::sleep(delay),
         Fault::Cut(bytes) => most = bytes as u64,
+        Fault::Busy(seconds) => {
+            return write!(
+                client,
+                "HTTP/1.1 503 No\r\nretry-after: {seconds}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+            );
+        }
         Fault::Status(code) => {
             return write!(
                 client,

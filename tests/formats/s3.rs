@@ -2,28 +2,30 @@
 
 use std::io::{BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
+use std::process::Command;
 use std::time::Duration;
 
 use feedrail::ErrorKind;
 use feedrail::formats::object_store::ObjectStoreExt;
-use feedrail::formats::{Array, Files, JsonLines, Parquet};
+use feedrail::formats::{Array, Files, JsonLines, Parquet, RemoteOptions};
 use feedrail::prelude::*;
 use futures::{StreamExt, stream};
 
 use crate::cargo::{example, failed, succeeded};
+use crate::common::child::child;
 use crate::common::corpus::needs;
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::proxy::*;
 use crate::samples::*;
 
-struct Bucket {
+pub struct Bucket {
     server: SocketAddr,
-    proxy: Proxy,
+    pub proxy: Proxy,
 }
 
 impl Bucket {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let server = needs("FEEDRAIL_S3")?.parse().unwrap();
         Some(Self {
             server,
@@ -31,7 +33,7 @@ impl Bucket {
         })
     }
 
-    fn put(&self, objects: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Vec<u8>>)>) {
+    pub fn put(&self, objects: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Vec<u8>>)>) {
         let store = &store(self.server, KEYS[1], PATIENCE);
         let put = async |(key, bytes): (_, _)| {
             _ = store
@@ -47,17 +49,45 @@ impl Bucket {
             .block_on(stream::iter(objects).for_each_concurrent(8, put));
     }
 
-    fn find(&self, pattern: &str) -> Files {
-        Files::in_store(store(self.proxy.address, KEYS[1], PATIENCE), pattern).unwrap()
+    pub fn find(&self, pattern: &str) -> Files {
+        self.find_with(&RemoteOptions::new(), pattern)
+    }
+
+    pub fn find_with(&self, options: &RemoteOptions, pattern: &str) -> Files {
+        let store = store(self.proxy.address, KEYS[1], PATIENCE);
+        options.in_store(store, pattern).unwrap()
+    }
+
+    /// A child of the calling test, whose `s3://` URLs lead to the proxy.
+    pub fn child(&self, case: &str) -> Command {
+        let mut command = child_without_variables(case);
+        command.env("AWS_ENDPOINT", format!("http://{}", self.proxy.address));
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", KEYS[0]),
+            ("AWS_SECRET_ACCESS_KEY", KEYS[1]),
+        ]);
+        command
     }
 }
 
-fn numbers_in(files: &Files) -> Pipeline<impl Resume<Item = u64> + use<>> {
+/// A child of the calling test that has no keys, token or proxy of the user's.
+pub fn child_without_variables(case: &str) -> Command {
+    let mut command = child(case);
+    let own = Vec::from_iter(
+        command
+            .get_envs()
+            .map(|(name, value)| (name.to_owned(), value.unwrap().to_owned())),
+    );
+    command.env_clear().envs(own);
+    command
+}
+
+pub fn numbers_in(files: &Files) -> Pipeline<impl Resume<Item = u64> + use<>> {
     JsonLines::open(files.clone()).unwrap().pipeline()
 }
 
 /// Lines of 1,000 bytes.
-fn padded(lines: u64) -> String {
+pub fn padded(lines: u64) -> String {
     (0..lines).map(|n| format!("{n:<999}\n")).collect()
 }
 
@@ -122,7 +152,7 @@ fn parquet_is_fetched_in_parts_of_many_pages() {
     assert_eq!(all(first), list(12_000..12_288));
     let lens = requested();
     assert!(
-        lens.len() < 10 && lens.iter().all(|&len| len <= 8 << 20),
+        lens.len() < 10 && lens.iter().all(|&len| len <= 16 << 20),
         "{lens:?}"
     );
 
@@ -173,17 +203,23 @@ fn a_body_cut_at_any_byte_goes_on_with_a_range_and_the_etag() {
 }
 
 #[test]
-fn retries_are_bounded_and_running_out_is_no_end_of_file() {
+fn retries_end_at_the_deadline_and_that_is_no_end_of_file() {
     let Some(bucket) = Bucket::new() else { return };
     bucket.put([("retried.jsonl", "1")]);
     let files = bucket.find("retried.jsonl");
-    let mut faults = [503, 500, 429].into_iter();
+    let mut faults = [503, 500, 429].repeat(4).into_iter();
     bucket
         .proxy
         .set(move |_| faults.next().map_or(Fault::None, Fault::Status));
     assert_eq!(all(numbers_in(&files)), [1]);
+    let files = bucket.find_with(
+        &RemoteOptions::new().retry_for(Duration::ZERO),
+        "retried.jsonl",
+    );
+    // The store itself makes two requests for a 503.
     for (code, kind, requests) in [
-        (503, ErrorKind::Io, 8),
+        (503, ErrorKind::Io, 2),
+        (400, ErrorKind::Source, 1),
         (403, ErrorKind::Source, 1),
         (404, ErrorKind::Source, 1),
     ] {

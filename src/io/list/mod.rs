@@ -4,6 +4,8 @@ mod braces;
 mod local;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(feature = "remote")]
+mod tree;
 mod wildcard;
 
 use std::fmt;
@@ -14,6 +16,8 @@ use std::sync::Arc;
 pub(crate) use local::{entries, walk};
 
 use super::file::DataFile;
+#[cfg(feature = "remote")]
+use super::remote::RemoteOptions;
 use crate::error::{Error, Result};
 use crate::rng::{derive, digest};
 
@@ -27,9 +31,11 @@ use crate::rng::{derive, digest};
 /// | `part-{000..146}.gz`, `{train,extra}/*.gz` | each in turn, up to a million |
 /// | `a/*.gz::b/*.gz` | those of both patterns |
 /// | `s3://bucket/part-*`, `https://host/part-{0..9}` | the same, with the `remote` feature |
+/// | `hf://datasets/owner/name@revision/data/*` | the same, on the Hugging Face hub; `@revision` may be left out |
 ///
 /// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
-/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables.
+/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables, and the hub
+/// `HF_TOKEN` and `HF_ENDPOINT`. `RemoteOptions` finds files that are read through a disk cache.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -50,7 +56,20 @@ impl Files {
     ///
     /// If the pattern is malformed, or any part of it matches nothing.
     pub fn find(pattern: impl AsRef<Path>) -> Result<Self> {
-        let path = pattern.as_ref();
+        #[cfg(feature = "remote")]
+        return RemoteOptions::new().find(pattern);
+        #[cfg(not(feature = "remote"))]
+        Self::find_with(pattern.as_ref(), |_| {
+            Err(Error::config(
+                "reading a URL needs feedrail's `remote` feature",
+            ))
+        })
+    }
+
+    fn find_with(
+        path: &Path,
+        mut find_remote: impl FnMut(&[String]) -> Result<Vec<DataFile>>,
+    ) -> Result<Self> {
         // A path that exists is never taken as a pattern, whatever characters it has.
         let Some(pattern) = path.to_str().filter(|_| !path.exists()) else {
             return Self::from_paths([path]);
@@ -139,23 +158,39 @@ impl Files {
     ///
     /// If the store fails, or any part of the pattern matches nothing.
     pub fn in_store(store: Arc<dyn object_store::ObjectStore>, pattern: &str) -> Result<Self> {
-        Self::new(remote::find_in_store(&store, pattern)?)
+        RemoteOptions::new().in_store(store, pattern)
+    }
+}
+
+#[cfg(feature = "remote")]
+impl RemoteOptions {
+    /// Lists files as [`Files::find`] does. The options do not affect local ones.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is malformed, a server fails, or any part of the pattern matches nothing.
+    pub fn find(&self, pattern: impl AsRef<Path>) -> Result<Files> {
+        let mut finder = remote::Finder::new(self);
+        Files::find_with(pattern.as_ref(), |urls| finder.find(urls))
+    }
+
+    /// Lists the objects in a store of your own, as [`Files::in_store`] does.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails, or any part of the pattern matches nothing.
+    pub fn in_store(
+        &self,
+        store: Arc<dyn object_store::ObjectStore>,
+        pattern: &str,
+    ) -> Result<Files> {
+        Files::new(remote::Finder::new(self).find_in_store(store, pattern)?)
     }
 }
 
 fn is_url(name: &str) -> bool {
     let scheme = name.split_once("://").map(|(scheme, _)| scheme);
     scheme.is_some_and(|scheme| scheme.chars().all(|c| c.is_ascii_alphanumeric()))
-}
-
-#[cfg(feature = "remote")]
-use remote::find as find_remote;
-
-#[cfg(not(feature = "remote"))]
-fn find_remote(_: &[String]) -> Result<Vec<DataFile>> {
-    Err(Error::config(
-        "reading a URL needs feedrail's `remote` feature",
-    ))
 }
 
 impl fmt::Debug for Files {

@@ -1,220 +1,166 @@
-//! Finds objects in a store.
+//! Finds the files that URLs name.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::http::HttpBuilder;
-use object_store::path::Path;
-use object_store::{
-    BackoffConfig, ClientConfigKey, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt,
-    RetryConfig,
-};
+use object_store::ObjectStore;
 use url::Url;
 
 use super::braces::expand;
-use super::wildcard::{Wildcard, no_match};
+use super::tree::search;
+use super::wildcard::no_match;
 use crate::error::{Error, Place, Result};
-use crate::exec::runtime;
 use crate::io::file::{Backing, DataFile, Found};
-use crate::io::remote::{Object, explain};
+use crate::io::remote::{
+    Client, Hub, HubUrl, Object, RemoteOptions, Shared, Store, Tree, WebServer, open_bucket,
+};
+use crate::io::wait::wait;
 
-/// The store retries a request five times, and [`Object`] tries again on top of that.
-fn retries() -> RetryConfig {
-    let backoff = BackoffConfig {
-        max_backoff: Duration::from_secs(5),
-        ..BackoffConfig::default()
-    };
-    RetryConfig {
-        backoff,
-        max_retries: 5,
-        ..RetryConfig::default()
-    }
+/// Finds the remote files of one pattern. It opens each server once, so that all the names in one
+/// hub data set get the same commit.
+pub(super) struct Finder<'a> {
+    options: &'a RemoteOptions,
+    /// These are made when they are first needed, as the pattern may be local.
+    shared: Option<Arc<Shared>>,
+    client: Option<Client>,
+    /// The servers that are open, by their roots.
+    trees: HashMap<String, Arc<dyn Tree>>,
+    web_servers: HashMap<String, Arc<WebServer>>,
 }
 
-fn s3(bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
-    let mut builder = AmazonS3Builder::from_env()
-        .with_bucket_name(bucket)
-        .with_retry(retries());
-    let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
-    if endpoints
-        .iter()
-        .filter_map(|key| builder.get_config_value(key))
-        .any(|url| url.starts_with("http://"))
-    {
-        builder = builder.with_config(
-            AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp),
-            "true",
-        );
-    }
-    Ok(Arc::new(builder.build()?))
-}
-
-fn http(site: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
-    let options = ClientOptions::new()
-        .with_allow_http(true)
-        .with_timeout_disabled();
-    let builder = HttpBuilder::new().with_url(site).with_retry(retries());
-    Ok(Arc::new(
-        builder
-            .with_client_options(options.with_read_timeout(Duration::from_secs(30)))
-            .build()?,
-    ))
-}
-
-pub(super) fn find(urls: &[String]) -> Result<Vec<DataFile>> {
-    let (mut stores, mut queries) = (HashMap::<String, Arc<dyn ObjectStore>>::new(), Vec::new());
-    for url in urls {
-        let (scheme, rest) = url.split_once("://").unwrap_or_default();
-        let is_s3 = matches!(scheme, "s3" | "s3a");
-        let (site, root, key) = if is_s3 {
-            let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-            if bucket.contains([':', '@']) {
-                return Err(Error::config(
-                    "an S3 URL takes no credentials; set the AWS_* variables",
-                ));
-            }
-            (bucket.to_owned(), format!("s3://{bucket}/"), key.to_owned())
-        } else if matches!(scheme, "http" | "https") {
-            let mut url = Url::parse(url)
-                .map_err(|cause| Error::config(format!("the URL is malformed: {cause}")))?;
-            let key = Path::from_url_path(url.path()).map_err(Error::config)?;
-            url.set_path("");
-            (
-                url.to_string(),
-                format!("{}/", url.origin().ascii_serialization()),
-                key.into(),
-            )
-        } else {
-            return Err(Error::config(format!(
-                "for {scheme}:// pass a store to `Files::in_store`"
-            )));
-        };
-        let store = match stores.get(&site) {
-            Some(store) => store.clone(),
-            None => if is_s3 { s3(&site) } else { http(&site) }.map_err(|cause| explain(&cause))?,
-        };
-        stores.insert(site, store.clone());
-        queries.push(Query {
-            store,
-            root,
-            key,
-            can_list: is_s3,
-        });
-    }
-    run_all(queries)
-}
-
-/// Lists what `pattern` names in a store that the user has set up.
-pub(super) fn find_in_store(store: &Arc<dyn ObjectStore>, pattern: &str) -> Result<Vec<DataFile>> {
-    let query = |key| Query {
-        store: store.clone(),
-        root: String::new(),
-        key,
-        can_list: true,
-    };
-    run_all(expand(pattern)?.into_iter().map(query).collect())
-}
-
-/// A name with no braces, in one store.
+/// A name with no braces, on one server.
 struct Query {
-    store: Arc<dyn ObjectStore>,
     /// What comes before a key in messages.
     root: String,
     key: String,
-    can_list: bool,
+    target: Target,
 }
 
-fn run_all(queries: Vec<Query>) -> Result<Vec<DataFile>> {
-    let _runtime = runtime::handle()?.enter();
-    let found = stream::iter(queries).map(Query::run).buffered(32);
-    crate::sync::block_on(found.try_concat())
+enum Target {
+    Tree(Arc<dyn Tree>),
+    Web(Arc<WebServer>, Url),
+}
+
+impl<'a> Finder<'a> {
+    pub(super) fn new(options: &'a RemoteOptions) -> Self {
+        Self {
+            options,
+            shared: None,
+            client: None,
+            trees: HashMap::new(),
+            web_servers: HashMap::new(),
+        }
+    }
+
+    pub(super) fn find(&mut self, urls: &[String]) -> Result<Vec<DataFile>> {
+        let queries = urls.iter().map(|url| self.query(url));
+        let queries = queries.collect::<Result<_>>()?;
+        self.run_all(queries)
+    }
+
+    /// Lists what `pattern` names in a store that the user has set up.
+    pub(super) fn find_in_store(
+        &mut self,
+        store: Arc<dyn ObjectStore>,
+        pattern: &str,
+    ) -> Result<Vec<DataFile>> {
+        let store = Arc::new(Store::of_user(store, self.options.deadline));
+        let query = |key| Query {
+            root: String::new(),
+            key,
+            target: Target::Tree(store.clone()),
+        };
+        self.run_all(expand(pattern)?.into_iter().map(query).collect())
+    }
+
+    fn query(&mut self, url: &str) -> Result<Query> {
+        let options = self.options;
+        match url.split_once("://").unwrap_or_default() {
+            ("s3" | "s3a", rest) => {
+                let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+                if bucket.contains([':', '@']) {
+                    return Err(Error::config(
+                        "an S3 URL takes no credentials; set the AWS_* variables",
+                    ));
+                }
+                let open = open_bucket(bucket, options.deadline);
+                self.in_tree(&format!("s3://{bucket}"), key, open)
+            }
+            ("hf", _) => {
+                let url = HubUrl::parse(url)?;
+                let open = Hub::open(&url, self.client()?, options);
+                self.in_tree(url.root, url.pattern, open)
+            }
+            ("http" | "https", _) => self.on_web(url),
+            (scheme, _) => Err(Error::config(format!(
+                "for {scheme}:// pass a store to `Files::in_store`"
+            ))),
+        }
+    }
+
+    fn client(&mut self) -> Result<Client> {
+        let client = self.client.take().map_or_else(Client::new, Ok)?;
+        Ok(self.client.insert(client).clone())
+    }
+
+    fn in_tree(
+        &mut self,
+        root: &str,
+        key: &str,
+        open: impl Future<Output = Result<impl Tree + 'static>>,
+    ) -> Result<Query> {
+        if !self.trees.contains_key(root) {
+            let tree = wait(open).map_err(|error| error.at(Place::file(root)))?;
+            self.trees.insert(root.to_owned(), Arc::new(tree));
+        }
+        Ok(Query {
+            root: format!("{root}/"),
+            key: key.to_owned(),
+            target: Target::Tree(self.trees[root].clone()),
+        })
+    }
+
+    fn on_web(&mut self, url: &str) -> Result<Query> {
+        let url = Url::parse(url)
+            .map_err(|cause| Error::config(format!("the URL is malformed: {cause}")))?;
+        let (root, client) = (url.origin().ascii_serialization(), self.client()?);
+        let server = (self.web_servers.entry(root.clone()))
+            .or_insert_with(|| Arc::new(WebServer::new(&root, client, self.options.deadline)));
+        Ok(Query {
+            root: format!("{root}/"),
+            key: WebServer::key(&url),
+            target: Target::Web(server.clone(), url),
+        })
+    }
+
+    fn run_all(&mut self, queries: Vec<Query>) -> Result<Vec<DataFile>> {
+        let shared = &*self.shared.get_or_insert_with(|| Shared::new(self.options));
+        let found = stream::iter(queries).map(|query| query.run(shared));
+        wait(found.buffered(32).try_concat())
+    }
 }
 
 impl Query {
-    async fn run(self) -> Result<Vec<DataFile>> {
+    async fn run(self, shared: &Arc<Shared>) -> Result<Vec<DataFile>> {
         let name = format!("{}{}", self.root, self.key);
-        let found = self
-            .search()
-            .await
-            .map_err(|error| error.at(Place::file(&name)))?;
-        if found.is_empty() {
-            Err(no_match(name))
-        } else {
-            Ok(found)
-        }
-    }
-
-    async fn search(&self) -> Result<Vec<DataFile>> {
-        let wildcard = if self.can_list {
-            Wildcard::parse(&self.key)?
-        } else {
-            None
+        let found = match self.target {
+            Target::Tree(tree) => search(&tree, &self.key).await,
+            Target::Web(server, url) => match server.file(url).await {
+                Ok(entry) => Ok(vec![(entry, Found::ByName)]),
+                Err(fault) => Err(fault.into()),
+            },
         };
-        let path = Path::parse(
-            wildcard
-                .as_ref()
-                .map_or(&*self.key, |wildcard| wildcard.folder),
-        )
-        .map_err(Error::config)?;
-        let is_folder = self.can_list && (self.key.is_empty() || self.key.ends_with('/'));
-        if wildcard.is_none() && !is_folder {
-            match self.store.head(&path).await {
-                // Some servers answer for a folder as for an empty object.
-                Ok(meta) if meta.size == 0 && self.can_list => {
-                    let below = self.list(&path, None).await?;
-                    return Ok(if below.is_empty() {
-                        vec![self.describe(meta, Found::ByName)]
-                    } else {
-                        below
-                    });
-                }
-                Ok(meta) => return Ok(vec![self.describe(meta, Found::ByName)]),
-                Err(object_store::Error::NotFound { .. }) if self.can_list => {}
-                Err(cause) => return Err(explain(&cause)),
-            }
+        let found = found.map_err(|error| error.at(Place::file(&name)))?;
+        if found.is_empty() {
+            return Err(no_match(name));
         }
-        self.list(&path, wildcard.as_ref()).await
-    }
-
-    async fn list(&self, folder: &Path, wildcard: Option<&Wildcard<'_>>) -> Result<Vec<DataFile>> {
-        let listed = self.store.list(Some(folder)).try_collect().await;
-        let mut listed: Vec<ObjectMeta> = listed.map_err(|cause| explain(&cause))?;
-        listed.sort_by(|a, b| a.location.parts().cmp(b.location.parts()));
-        // A folder made in a web console is an empty object that sorts just before the folder's
-        // contents. Leave it out.
-        listed.dedup_by(|next, folder| {
-            let is_marker = folder.size == 0 && next.location.prefix_matches(&folder.location);
-            is_marker && {
-                std::mem::swap(next, folder);
-                true
-            }
-        });
-        listed.retain(|meta| {
-            let below = meta.location.as_ref()[folder.as_ref().len()..].trim_start_matches('/');
-            let is_hidden = below
-                .split('/')
-                .any(|part| part.is_empty() || part.starts_with('.'));
-            !is_hidden && wildcard.is_none_or(|wildcard| wildcard.matches(below))
-        });
-        Ok(listed
-            .into_iter()
-            .map(|meta| {
-                let depth = meta.location.parts().count() - folder.parts().count();
-                let found = wildcard.map_or(Found::InFolder(depth), |_| Found::ByWildcard(depth));
-                self.describe(meta, found)
-            })
-            .collect())
-    }
-
-    fn describe(&self, meta: ObjectMeta, found: Found) -> DataFile {
-        DataFile {
-            path: format!("{}{}", self.root, meta.location).into(),
-            size: meta.size,
+        let files = found.into_iter().map(|(entry, found)| DataFile {
+            path: format!("{}{}", self.root, entry.key).into(),
+            size: entry.size,
             found,
-            backing: Backing::Remote(Arc::new(Object::new(self.store.clone(), meta))),
-        }
+            backing: Backing::Remote(Arc::new(Object::new(entry, shared))),
+        });
+        Ok(files.collect())
     }
 }

@@ -1,9 +1,32 @@
-//! Reads the bytes of objects in a store, such as S3 or an HTTP server.
+//! Reads the bytes of remote files.
+//!
+//! - `source` says what a kind of server must offer, and `store`, `web` and `hub` offer it.
+//! - `site` repeats the requests that fail, and `fault` says which of them are worth it.
+//! - `object` reads ranges of one file, through the `cache` if there is one.
+//! - `read_ahead` and `runs` make the requests grow while a file is read in order.
 
+mod cache;
+mod fault;
+mod hub;
+mod link;
 mod object;
+mod options;
 mod read_ahead;
-mod redact;
+mod runs;
+mod s3;
+mod site;
+mod source;
+mod store;
+#[cfg(test)]
+mod tests;
+mod web;
 
-pub(super) use object::Object;
-pub(super) use read_ahead::ReadAhead;
-pub(super) use redact::explain;
+pub(super) use hub::{Hub, HubUrl};
+pub(super) use link::Client;
+pub(super) use object::{Object, Shared};
+pub use options::RemoteOptions;
+pub(super) use read_ahead::{Pace, ReadAhead};
+pub(super) use s3::open_bucket;
+pub(super) use source::{Entry, Tree, below, join};
+pub(super) use store::Store;
+pub(super) use web::WebServer;

@@ -1,53 +1,93 @@
-//! Fetches ranges of one version of one object.
+//! Fetches ranges of one version of one remote file.
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use futures::future::{OptionFuture, RemoteHandle};
-use futures::{FutureExt, TryStreamExt};
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
-use super::redact::{changed, explain};
-use crate::error::{Error, ErrorKind, Result, backoff};
+use super::cache::{CHUNK, Cache, CachedFile};
+use super::fault::{Fault, FaultKind, Outcome};
+use super::options::RemoteOptions;
+use super::runs::Runs;
+use super::site::Attempts;
+use super::source::{Entry, Source};
+use crate::error::{Result, warning};
 use crate::exec::runtime;
-use crate::sync;
+use crate::io::wait::wait;
+
+/// Ranges that are asked for together share a request, if no more than this lies between them.
+const LARGEST_GAP: u64 = 32 << 10;
 
 /// The pieces of a range, as they arrived. Dropping it cancels the request.
 pub(super) type Download = RemoteHandle<Result<Vec<Bytes>>>;
 
+/// What the files that were found together have in common.
+pub(in crate::io) struct Shared {
+    cache: Option<Arc<Cache>>,
+    runs: Runs,
+    objects: AtomicU64,
+}
+
+impl Shared {
+    pub(in crate::io) fn new(options: &RemoteOptions) -> Arc<Self> {
+        let cache = options.cache.as_ref();
+        Arc::new(Self {
+            cache: cache.map(|(folder, max_bytes)| Arc::new(Cache::open(folder, *max_bytes))),
+            runs: Runs::default(),
+            objects: AtomicU64::new(0),
+        })
+    }
+}
+
 pub(crate) struct Object {
-    store: Arc<dyn ObjectStore>,
-    pub(crate) meta: ObjectMeta,
-    /// Whether the server has been found to answer a range request with the whole object.
+    pub(in crate::io) size: u64,
+    source: Box<dyn Source>,
+    shared: Arc<Shared>,
+    /// Its number among those that have the same `shared`.
+    number: u64,
+    cached: Option<CachedFile>,
+    /// Whether the server last answered a range request with the whole object.
     ignores_ranges: AtomicBool,
 }
 
 impl Object {
-    pub(crate) fn new(store: Arc<dyn ObjectStore>, meta: ObjectMeta) -> Self {
+    pub(in crate::io) fn new(entry: Entry, shared: &Arc<Shared>) -> Self {
+        let Entry { size, source, .. } = entry;
+        let cached = (shared.cache.as_ref().filter(|_| size > 0)).and_then(|cache| {
+            let identity = source.identity();
+            if identity.is_none() {
+                warning!("files with no strong ETag are not cached, as a change would not show");
+            }
+            Some(CachedFile::new(cache, &identity?, size))
+        });
         Self {
-            store,
-            meta,
+            size,
+            source,
+            shared: shared.clone(),
+            number: shared.objects.fetch_add(1, Relaxed),
+            cached,
             ignores_ranges: AtomicBool::new(false),
         }
     }
 
     /// The object of this name in the same folder, if there is one. It blocks.
     pub(crate) fn sibling(&self, name: &str) -> Result<Option<Self>> {
-        let location = self.meta.location.parent().unwrap_or_default().join(name);
-        let _runtime = runtime::handle()?.enter();
-        match sync::block_on(self.store.head(&location)) {
-            Ok(meta) => Ok(Some(Self::new(self.store.clone(), meta))),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(cause) => Err(explain(&cause)),
-        }
+        let entry = wait(self.source.sibling(name).err_into())?;
+        Ok(entry.map(|entry| Self::new(entry, &self.shared)))
     }
 
     pub(super) fn ignores_ranges(&self) -> bool {
-        self.ignores_ranges.load(Ordering::Relaxed)
+        self.ignores_ranges.load(Relaxed)
+    }
+
+    /// Consecutive requests should meet at a multiple of this, or both fetch the bytes around it.
+    pub(super) fn alignment(&self) -> u64 {
+        if self.cached.is_some() { CHUNK } else { 1 }
     }
 
     /// Starts fetching `range` in the background. The download goes on whether or not anyone polls
@@ -62,96 +102,141 @@ impl Object {
         let object = self.clone();
         let fetch = async move {
             let _turn = OptionFuture::from(turns.map(Semaphore::acquire_owned)).await;
-            object.fetch(range).await
+            Ok(object.fetch(range).await?)
         };
         let (task, download) = fetch.remote_handle();
         runtime::handle()?.spawn(task);
         Ok(download)
     }
 
-    pub(crate) fn read_ranges(self: &Arc<Self>, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let mut all = Vec::new();
-        for some in ranges.chunks(16) {
-            let downloads: Vec<_> = some
-                .iter()
-                .map(|range| self.download(range.clone(), None))
-                .collect::<Result<_>>()?;
-            for download in downloads {
-                all.push(sync::block_on(download)?.concat().into());
+    pub(crate) fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let spans = merge(ranges);
+        let reads = stream::iter(&spans).map(|span| self.read(span));
+        let read: Vec<Bytes> = wait(reads.buffered(16).try_collect().err_into())?;
+        let cut = |range: &Range<u64>| match range.is_empty() {
+            true => Bytes::new(),
+            false => {
+                let index = spans.partition_point(|span| span.end < range.end);
+                overlap(&read[index], spans[index].start, range)
             }
-        }
-        Ok(all)
+        };
+        Ok(ranges.iter().map(cut).collect())
     }
 
-    /// Fetches `range`, and resumes if the reply is cut short. It gives up after three retries in a
-    /// row that bring no bytes.
-    async fn fetch(self: Arc<Self>, mut range: Range<u64>) -> Result<Vec<Bytes>> {
-        let (mut pieces, mut retries) = (Vec::new(), 0);
-        while !range.is_empty() {
-            let before = range.start;
-            if let Err(error) = self.request(&mut range, &mut pieces).await {
-                retries = if range.start > before { 0 } else { retries };
-                tokio::time::sleep(backoff(&error, retries).ok_or(error)?).await;
-                retries += 1;
+    /// Reads `range` as a part of a run, if it goes on with one.
+    async fn read(&self, range: &Range<u64>) -> Outcome<Bytes> {
+        let windows = self.shared.runs.plan(self.number, self.size, range);
+        // A window may reach into bytes that nobody wants, and that the cache therefore lacks.
+        if let Some(cached) = &self.cached
+            && windows.iter().any(|window| !window.bytes.initialized())
+            && let Some(bytes) = cached.read_all(range.clone()).await
+        {
+            return Ok(bytes);
+        }
+        let mut pieces = Vec::new();
+        for window in &windows {
+            let fetch = || async { Ok(self.fetch(window.range.clone()).await?.concat().into()) };
+            let bytes = window.bytes.get_or_init(fetch).await.clone()?;
+            if window.range == *range {
+                return Ok(bytes);
+            }
+            pieces.push(overlap(&bytes, window.range.start, range));
+        }
+        // This copies, so that a short range does not keep a long window alive.
+        Ok(pieces.concat().into())
+    }
+
+    /// Takes what it can of `range` from the cache, and downloads the rest.
+    async fn fetch(&self, range: Range<u64>) -> Outcome<Vec<Bytes>> {
+        let Some(cached) = &self.cached else {
+            return self.transfer(range).await;
+        };
+        let (parts, mut pieces) = (cached.read(range).await, Vec::new());
+        for alike in parts.chunk_by(|a, b| a.bytes.is_some() == b.bytes.is_some()) {
+            let range = alike[0].range.start..alike[alike.len() - 1].range.end;
+            if alike[0].bytes.is_some() {
+                pieces.extend(alike.iter().filter_map(|part| part.bytes.clone()));
+            } else if let Some(chunks) = cached.chunks_to_store(&range) {
+                let bytes = Bytes::from(self.transfer(chunks.clone()).await?.concat());
+                cached.write(chunks.start, bytes.clone()).await;
+                pieces.push(overlap(&bytes, chunks.start, &range));
+            } else {
+                pieces.extend(self.transfer(range).await?);
             }
         }
         Ok(pieces)
     }
 
+    /// Downloads `range`, and resumes if the reply is cut short.
+    async fn transfer(&self, mut range: Range<u64>) -> Outcome<Vec<Bytes>> {
+        let (mut pieces, mut attempts) = (Vec::new(), Attempts::begin(self.source.site()).await);
+        while let Err(fault) = self.request(&mut range, &mut pieces, &mut attempts).await {
+            attempts.failed(fault).await?;
+        }
+        Ok(pieces)
+    }
+
     /// Makes one request, adds what arrives to `pieces`, and moves the start of `range` past it.
-    async fn request(&self, range: &mut Range<u64>, pieces: &mut Vec<Bytes>) -> Result<()> {
-        let is_ranged = !self.ignores_ranges();
-        let options = GetOptions {
-            range: is_ranged.then(|| range.clone().into()),
-            // A weak ETag never satisfies `If-Match`, so it is only compared below.
-            if_match: self.meta.e_tag.clone().filter(|tag| tag.starts_with('"')),
-            ..GetOptions::default()
-        };
-        let reply = match self.store.get_opts(&self.meta.location, options).await {
-            Err(object_store::Error::NotSupported { .. }) if is_ranged => {
-                self.ignores_ranges.store(true, Ordering::Relaxed);
-                return Ok(());
-            }
-            reply => reply.map_err(|cause| explain(&cause))?,
-        };
-        let tag = |meta: &ObjectMeta| {
-            Some(
-                meta.e_tag
-                    .as_ref()?
-                    .trim_start_matches("W/")
-                    .trim_matches('"')
-                    .to_owned(),
-            )
-        };
-        let tags = tag(&reply.meta).zip(tag(&self.meta));
-        if reply.meta.size != self.meta.size || tags.is_some_and(|(now, then)| now != then) {
-            return Err(changed());
+    async fn request(
+        &self,
+        range: &mut Range<u64>,
+        pieces: &mut Vec<Bytes>,
+        attempts: &mut Attempts<'_>,
+    ) -> Outcome<()> {
+        let site = self.source.site();
+        let mut reply = site.hear(self.source.get(range.clone())).await?;
+        if reply.size.is_some_and(|size| size != self.size) {
+            return Err(Fault::changed());
         }
-        let (mut offset, mut body) = (reply.range.start, reply.into_stream());
-        while offset <= range.start && !range.is_empty() {
-            let Some(piece) = body.try_next().await.map_err(|cause| explain(&cause))? else {
-                break;
+        if reply.offset > range.start {
+            return Err(Fault::unusable(
+                "the reply has another range than was asked for",
+            ));
+        }
+        self.ignores_ranges.store(reply.is_whole, Relaxed);
+        while !range.is_empty() {
+            let Some(piece) = site.hear(reply.body.try_next()).await? else {
+                return Err(Fault::new(FaultKind::Passing, "the reply ended early"));
             };
-            let within = |at: u64| (at - offset).min(piece.len() as u64) as usize;
-            let wanted = piece.slice(within(range.start)..within(range.end));
-            offset += piece.len() as u64;
-            range.start += wanted.len() as u64;
-            pieces.extend(Some(wanted).filter(|wanted| !wanted.is_empty()));
-        }
-        if !range.is_empty() {
-            return Err(Error::new(ErrorKind::Io, "the reply ended early"));
+            let wanted = overlap(&piece, reply.offset, range);
+            reply.offset += piece.len() as u64;
+            if !wanted.is_empty() {
+                range.start += wanted.len() as u64;
+                pieces.push(wanted);
+                attempts.progressed();
+            }
         }
         // Reading to the end of the body lets the connection be reused.
-        if is_ranged {
-            let _ = body.try_next().await;
+        if !reply.is_whole {
+            let _ = site.hear(reply.body.try_next()).await;
         }
         Ok(())
     }
 }
 
-/// Leaves the store out, because its own `Debug` may show its keys.
+/// Leaves the source out, because it may hold keys.
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Object").field(&self.meta.location).finish()
+        f.debug_struct("Object").finish_non_exhaustive()
     }
+}
+
+/// Those of `bytes`, which the file has at `offset`, that lie in `range`.
+fn overlap(bytes: &Bytes, offset: u64, range: &Range<u64>) -> Bytes {
+    let within = |at: u64| at.saturating_sub(offset).min(bytes.len() as u64) as usize;
+    bytes.slice(within(range.start)..within(range.end))
+}
+
+/// Covers `ranges` with spans that are sorted and lie apart.
+fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
+    let mut spans = Vec::from_iter(ranges.iter().filter(|range| !range.is_empty()).cloned());
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, span| {
+        let is_near = next.start.saturating_sub(span.end) <= LARGEST_GAP;
+        if is_near {
+            span.end = span.end.max(next.end);
+        }
+        is_near
+    });
+    spans
 }

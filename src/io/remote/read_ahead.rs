@@ -1,9 +1,9 @@
-//! Reads an object in order, with several ranges on their way at once.
+//! Reads an object in order, with several ranges on their way at once. The ranges grow as it goes.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::{Buf, Bytes};
 use tokio::sync::Semaphore;
@@ -11,23 +11,49 @@ use tokio::sync::Semaphore;
 use super::object::{Download, Object};
 use crate::error::Result;
 use crate::io::ByteSource;
-use crate::sync;
+use crate::io::wait::wait;
 
-const PART: u64 = 2 << 20;
-const PARTS_AHEAD: usize = 4;
-/// The size of a part for a `low_memory` reader, of which there may be thousands.
-const LOW_MEMORY_PART: u64 = 256 << 10;
+const LARGEST_PART: u64 = 32 << 20;
+/// What all the readers of a process may hold together, by growing their parts.
+const GROWTH_BYTES: u64 = 512 << 20;
 /// The size of a part from a server that ignores ranges. It is large, because each request makes
 /// such a server send everything before the part again.
 const WHOLE_PART: u64 = 256 << 20;
 
-pub(crate) struct ReadAhead {
+/// Each reader whose parts have grown holds a clone, so the count of references is their number.
+static GROWN: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
+/// The size of a reader's requests, and how many may be on their way.
+#[derive(Clone, Copy)]
+pub(in crate::io) struct Pace {
+    pub(in crate::io) first_part: u64,
+    pub(in crate::io) parts_ahead: u64,
+    /// A part grows to the bytes that have been read in order, divided by this. The larger it is,
+    /// the less is wasted by a reader that stops early.
+    pub(in crate::io) caution: u64,
+}
+
+impl Pace {
+    /// The pace for a stream. There may be thousands of those with `low_memory`.
+    pub(in crate::io) fn of_stream(low_memory: bool) -> Self {
+        let (first_part, parts_ahead) = match low_memory {
+            true => (256 << 10, 1),
+            false => (2 << 20, 4),
+        };
+        Self {
+            first_part,
+            parts_ahead,
+            caution: 1,
+        }
+    }
+}
+
+pub(in crate::io) struct ReadAhead {
     object: Arc<Object>,
-    /// The offset at which reading stops.
-    end: u64,
-    /// The size of each request, and how many may be on their way.
-    part: u64,
-    parts_ahead: usize,
+    /// From where it began or last jumped to, to where it stops.
+    range: Range<u64>,
+    pace: Pace,
+    grown: Option<Arc<()>>,
     turns: Option<Arc<Semaphore>>,
     arrived: VecDeque<Bytes>,
     /// The offset of the first byte that has arrived or is awaited.
@@ -38,66 +64,77 @@ pub(crate) struct ReadAhead {
 }
 
 impl ReadAhead {
-    pub(crate) fn new(object: &Arc<Object>, range: Range<u64>, low_memory: bool) -> Self {
-        let (part, parts_ahead) = match low_memory {
-            true => (LOW_MEMORY_PART, 1),
-            false => (PART, PARTS_AHEAD),
-        };
-        Self::within(object, range, part, parts_ahead)
-    }
-
-    /// Reads only `range`, in requests of `part` bytes.
-    pub(crate) fn within(
-        object: &Arc<Object>,
-        range: Range<u64>,
-        part: u64,
-        parts_ahead: usize,
-    ) -> Self {
+    pub(in crate::io) fn new(object: &Arc<Object>, range: Range<u64>, pace: Pace) -> Self {
         let (arrived, awaited) = Default::default();
         Self {
             object: object.clone(),
-            end: range.end,
-            part,
-            parts_ahead,
+            pace,
+            grown: None,
             turns: None,
             arrived,
             position: range.start,
             awaited,
             requested: range.start,
+            range,
         }
     }
 
     /// Makes each request wait for a permit, which bounds those of several readers together.
     #[cfg(feature = "parquet")]
-    pub(crate) fn sharing(self, turns: &Arc<Semaphore>) -> Self {
+    pub(in crate::io) fn sharing(self, turns: &Arc<Semaphore>) -> Self {
         let turns = Some(turns.clone());
         Self { turns, ..self }
     }
 
-    fn request(&mut self, ahead: usize) -> Result<()> {
+    /// The size of the next request.
+    fn part(&mut self) -> u64 {
+        let earned = (self.position - self.range.start) / self.pace.caution;
+        if earned <= self.pace.first_part {
+            return self.pace.first_part;
+        }
+        let others = Arc::strong_count(self.grown.get_or_insert_with(|| GROWN.clone())) - 2;
+        let share = GROWTH_BYTES / (others as u64 + 1) / (self.pace.parts_ahead + 1);
+        earned
+            .min(share)
+            .min(LARGEST_PART)
+            .max(self.pace.first_part)
+    }
+
+    fn request(&mut self, ahead: u64) -> Result<()> {
         let (part, most) = match self.object.ignores_ranges() {
             true => (WHOLE_PART, 1),
-            false => (self.part, self.parts_ahead),
+            false => (self.part(), self.pace.parts_ahead),
         };
-        while self.awaited.len() < ahead.min(most) && self.requested < self.end {
-            let end = self.end.min(self.requested + part);
-            let download = self
-                .object
-                .download(self.requested..end, self.turns.clone());
-            self.awaited.push_back(download?);
-            self.requested = end;
+        while (self.awaited.len() as u64) < ahead.min(most) && self.requested < self.range.end {
+            // A short rest is not worth a request of its own.
+            let end = match self.range.end - self.requested <= part + part / 8 {
+                true => self.range.end,
+                false => (self.requested + part).next_multiple_of(self.object.alignment()),
+            };
+            let range = self.requested..end.min(self.range.end);
+            self.requested = range.end;
+            let download = self.object.download(range, self.turns.clone())?;
+            self.awaited.push_back(download);
         }
         Ok(())
     }
 
     fn refill(&mut self) -> Result<()> {
         // A restore reads only the file's start before it seeks, so ask for little at first.
-        let ahead = if self.position == 0 { 2 } else { PARTS_AHEAD };
+        let ahead = if self.position == 0 { 2 } else { u64::MAX };
         self.request(ahead)?;
         if let Some(download) = self.awaited.pop_front() {
-            self.arrived = sync::block_on(download)?.into();
+            // After a failure, a later read must not go on with the bytes that follow the gap.
+            self.arrived = wait(download)
+                .inspect_err(|_| self.restart(self.position))?
+                .into();
         }
         self.request(ahead)
+    }
+
+    fn restart(&mut self, offset: u64) {
+        (self.arrived, self.awaited) = Default::default();
+        (self.range.start, self.position, self.requested) = (offset, offset, offset);
     }
 }
 
@@ -123,8 +160,7 @@ impl ByteSource for ReadAhead {
     fn jump(&mut self, offset: u64) -> bool {
         let is_far = offset >= self.requested;
         if is_far {
-            (self.arrived, self.awaited) = Default::default();
-            (self.position, self.requested) = (offset, offset);
+            self.restart(offset);
         }
         is_far
     }

@@ -1,0 +1,304 @@
+//! The files of one commit of a data set on the Hugging Face hub.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::TryFutureExt;
+use percent_encoding::percent_decode_str;
+use reqwest::Response;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Mutex;
+use url::Url;
+
+use super::fault::{Fault, Outcome, header};
+use super::link::{Client, Link, Request, escape, range_reply, successful};
+use super::options::RemoteOptions;
+use super::site::Site;
+use super::source::{ETag, Entry, Level, Reply, Source, Tree, join, parent};
+use crate::error::{Error, Result};
+
+const ENDPOINT: &str = "https://huggingface.co";
+const MOST_JSON_BYTES: usize = 256 << 20;
+
+/// The parts of `hf://datasets/OWNER/NAME[@REVISION]/PATTERN`.
+pub(in crate::io) struct HubUrl<'a> {
+    /// All that comes before the pattern, as it was written, without the slash.
+    pub(in crate::io) root: &'a str,
+    pub(in crate::io) pattern: &'a str,
+    /// The owner and the name, escaped.
+    repository: String,
+    revision: String,
+}
+
+impl<'a> HubUrl<'a> {
+    pub(in crate::io) fn parse(url: &'a str) -> Result<Self> {
+        Self::split(url).ok_or_else(|| {
+            Error::config("a hub URL has the form hf://datasets/OWNER/NAME[@REVISION]/PATTERN")
+        })
+    }
+
+    fn split(url: &'a str) -> Option<Self> {
+        let (owner, rest) = url.strip_prefix("hf://datasets/")?.split_once('/')?;
+        let (name, rest) = rest.split_at(rest.find(['@', '/']).unwrap_or(rest.len()));
+        // These revisions are written with their slashes. Any other has `%2F` for each.
+        let is_special = rest.starts_with("@refs/convert/") || rest.starts_with("@refs/pr/");
+        let slash = rest.match_indices('/').nth(if is_special { 2 } else { 0 });
+        let (revision, pattern) = rest.split_at(slash.map_or(rest.len(), |(at, _)| at));
+        let revision = percent_decode_str(revision.strip_prefix('@').unwrap_or("main"));
+        let revision = revision.decode_utf8().ok()?;
+        let is_name = |name: &str| !name.trim_matches('.').is_empty() && escape(name) == name;
+        (is_name(owner) && is_name(name) && !revision.trim_matches('.').is_empty()).then(|| Self {
+            root: &url[..url.len() - pattern.len()],
+            pattern: pattern.trim_start_matches('/'),
+            repository: format!("{owner}/{name}"),
+            revision: revision.into_owned(),
+        })
+    }
+}
+
+pub(in crate::io) struct Hub {
+    client: Client,
+    site: Site,
+    /// The hub's address, with no slash at its end.
+    endpoint: String,
+    repository: String,
+    commit: String,
+    /// Each folder that has been listed, sorted. So a thousand names in it cost no more requests.
+    levels: Mutex<HashMap<String, Arc<[Listed]>>>,
+}
+
+#[derive(Deserialize)]
+struct Revision {
+    sha: String,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    #[serde(rename = "type")]
+    kind: String,
+    path: String,
+    size: Option<u64>,
+    /// Git's hash of the content.
+    #[serde(default)]
+    oid: String,
+}
+
+impl Hub {
+    /// Asks which commit the URL's revision stands for. All later requests name that commit.
+    pub(in crate::io) async fn open(
+        url: &HubUrl<'_>,
+        client: Client,
+        options: &RemoteOptions,
+    ) -> Result<Self> {
+        let setting = |given: &Option<String>, variable: &str| {
+            let value = given.clone().or_else(|| std::env::var(variable).ok())?;
+            Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+        };
+        let endpoint = setting(&options.hub_endpoint, "HF_ENDPOINT");
+        let endpoint = (Url::parse(endpoint.as_deref().unwrap_or(ENDPOINT)).ok())
+            .filter(|endpoint| matches!(endpoint.scheme(), "http" | "https"))
+            .ok_or_else(|| Error::config("the hub's address (HF_ENDPOINT) is no http(s) URL"))?;
+        let mut hub = Self {
+            client: client.with_token(endpoint.origin(), setting(&options.hub_token, "HF_TOKEN")),
+            site: Site::new(url.root, options.deadline),
+            endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
+            repository: url.repository.clone(),
+            commit: String::new(),
+            levels: Mutex::default(),
+        };
+        let revision = hub.api(&format!("revision/{}", escape(&url.revision)))?;
+        let (Revision { sha }, _) = hub.site.persist(|| hub.page(&revision)).await?;
+        if !is_hash(&sha) {
+            return Err(Fault::unusable("the hub's reply names no commit").into());
+        }
+        tracing::info!(target: "feedrail", commit = sha, "opened {}", url.root);
+        hub.commit = sha;
+        Ok(hub)
+    }
+
+    fn url(&self, path: &str) -> Outcome<Url> {
+        Url::parse(&format!("{}/{path}", self.endpoint))
+            .map_err(|cause| Fault::unusable(format!("the URL is malformed: {cause}")))
+    }
+
+    fn api(&self, path: &str) -> Outcome<Url> {
+        self.url(&format!("api/datasets/{}/{path}", self.repository))
+    }
+
+    /// Makes one attempt at a page of JSON. It also returns the address of the next page.
+    async fn page<T: DeserializeOwned>(&self, url: &Url) -> Outcome<(T, Option<Url>)> {
+        let request = Request::default();
+        let reply = self.site.hear(self.client.send(url, &request)).await?;
+        let (mut reply, mut body) = (successful(explain_refusal(reply)?)?, Vec::new());
+        let next = next_page(&reply)?;
+        while let Some(piece) = self.site.hear(reply.chunk().err_into()).await? {
+            if body.len() + piece.len() > MOST_JSON_BYTES {
+                return Err(Fault::unusable("the hub's reply is longer than 256 MiB"));
+            }
+            body.extend_from_slice(&piece);
+        }
+        let page = serde_json::from_slice(&body).map_err(|cause| {
+            Fault::unusable(format!(
+                "this is no hub's reply; check HF_ENDPOINT: {cause}"
+            ))
+        })?;
+        Ok((page, next))
+    }
+
+    async fn list(&self, folder: &str, is_recursive: bool) -> Outcome<Vec<Listed>> {
+        let path = join(&format!("tree/{}", self.commit), &escape(folder));
+        let path = path.trim_end_matches('/');
+        let mut next = Some(self.api(&format!("{path}?recursive={is_recursive}&expand=false"))?);
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(url) = next {
+            if !seen.insert(url.clone()) {
+                return Err(Fault::unusable("the pages of the listing go in a circle"));
+            }
+            let page: Vec<Listed>;
+            (page, next) = match self.site.persist(|| self.page(&url)).await {
+                Err(fault) if fault.is_missing() && seen.len() == 1 => break,
+                page => page?,
+            };
+            all.extend(page);
+        }
+        all.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(all)
+    }
+
+    async fn listed_in(&self, folder: &str) -> Outcome<Arc<[Listed]>> {
+        let mut levels = self.levels.lock().await;
+        if !levels.contains_key(folder) {
+            levels.insert(folder.to_owned(), self.list(folder, false).await?.into());
+        }
+        Ok(levels[folder].clone())
+    }
+
+    fn entries<'a>(
+        self: &Arc<Self>,
+        listed: impl IntoIterator<Item = &'a Listed>,
+    ) -> Outcome<Vec<Entry>> {
+        let entry = |Listed {
+                         path, size, oid, ..
+                     }: &Listed| {
+            let escaped = Vec::from_iter(path.split('/').map(escape)).join("/");
+            let (repository, commit) = (&self.repository, &self.commit);
+            let url = self.url(&format!("datasets/{repository}/resolve/{commit}/{escaped}"))?;
+            Ok(Entry {
+                key: path.clone(),
+                size: size.ok_or_else(|| Fault::unusable(format!("{path} has no size")))?,
+                source: Box::new(HubFile {
+                    hub: self.clone(),
+                    key: path.clone(),
+                    version: if is_hash(oid) { oid } else { commit }.clone(),
+                    link: Link::new(url),
+                }),
+            })
+        };
+        let files = listed.into_iter().filter(|listed| listed.kind == "file");
+        files.map(entry).collect()
+    }
+}
+
+#[async_trait]
+impl Tree for Hub {
+    /// The hub counts requests, and one page holds a thousand names from any number of folders.
+    fn is_cheap_to_walk(&self) -> bool {
+        false
+    }
+
+    async fn file(self: Arc<Self>, key: &str) -> Outcome<Option<Entry>> {
+        let listed = self.listed_in(parent(key)).await?;
+        let index = listed.binary_search_by(|listed| (*listed.path).cmp(key));
+        Ok(self.entries(index.map(|index| &listed[index]))?.pop())
+    }
+
+    async fn level(self: Arc<Self>, folder: &str, stem: &str) -> Outcome<Level> {
+        let (listed, start) = (self.listed_in(folder).await?, join(folder, stem));
+        let named = listed
+            .iter()
+            .filter(|listed| listed.path.starts_with(&start));
+        let folders = named.clone().filter(|listed| listed.kind == "directory");
+        Ok(Level {
+            folders: folders.map(|folder| folder.path.clone()).collect(),
+            files: self.entries(named)?,
+        })
+    }
+
+    async fn all(self: Arc<Self>, folder: &str, _: &str) -> Outcome<Vec<Entry>> {
+        self.entries(&self.list(folder, true).await?)
+    }
+}
+
+struct HubFile {
+    hub: Arc<Hub>,
+    key: String,
+    version: String,
+    link: Link,
+}
+
+#[async_trait]
+impl Source for HubFile {
+    fn site(&self) -> &Site {
+        &self.hub.site
+    }
+
+    fn identity(&self) -> Option<String> {
+        let (endpoint, repository) = (&self.hub.endpoint, &self.hub.repository);
+        Some(format!(
+            "{endpoint} {repository} {} {}",
+            self.version, self.key
+        ))
+    }
+
+    async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
+        let request = Request {
+            range: Some(range),
+            ..Request::default()
+        };
+        let reply = self.link.send(&self.hub.client, &request).await?;
+        // The commit in the URL fixes the content, so no ETag is needed.
+        range_reply(explain_refusal(reply)?, &ETag(None))
+    }
+
+    async fn sibling(&self, name: &str) -> Outcome<Option<Entry>> {
+        self.hub.clone().file(&join(parent(&self.key), name)).await
+    }
+}
+
+fn is_hash(text: &str) -> bool {
+    text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Fails with advice, if the hub has refused for one of its own reasons.
+fn explain_refusal(reply: Response) -> Outcome<Response> {
+    let status = reply.status();
+    let advice = match (header(reply.headers(), "x-error-code"), status.as_u16()) {
+        (Some("RevisionNotFound"), _) => "the data set has no such revision",
+        (Some("GatedRepo"), _) => "the data set is gated: accept its terms, and set HF_TOKEN",
+        (Some("RepoNotFound"), _) | (_, 401) => {
+            "there is no such data set, or it is private and HF_TOKEN is missing or wrong"
+        }
+        _ => return Ok(reply),
+    };
+    Err(Fault {
+        message: format!("{advice} ({})", status.as_u16()),
+        ..Fault::of_status(status)
+    })
+}
+
+/// Reads `Link: <URL>; rel="next"`.
+fn next_page(reply: &Response) -> Outcome<Option<Url>> {
+    let values = reply.headers().get_all("link").iter();
+    let mut links = (values.filter_map(|value| value.to_str().ok()))
+        .flat_map(|value| value.split('<'))
+        .filter_map(|link| link.split_once('>'));
+    let next = links.find(|(_, fields)| {
+        let mut fields = fields.split([';', ',']).map(str::trim);
+        fields.any(|field| matches!(field, "rel=\"next\"" | "rel=next"))
+    });
+    let next = next.map(|(url, _)| reply.url().join(url)).transpose();
+    next.map_err(|cause| Fault::unusable(format!("the next page's URL is malformed: {cause}")))
+}

@@ -1,0 +1,134 @@
+//! What no public call gives by itself: siblings, reads of any range, and the parts of a URL.
+
+#[path = "../../../tests/formats/hub_server.rs"]
+mod hub_server;
+#[path = "../../../tests/formats/server.rs"]
+mod server;
+
+use std::sync::Arc;
+
+use hub_server::Hub;
+use object_store::ObjectStoreExt;
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use server::{Reply, Server};
+
+use super::{HubUrl, RemoteOptions};
+use crate::Rng;
+use crate::io::{Files, Found};
+
+/// The path and the content of the sibling of the first file.
+fn sibling(files: &Files, name: &str) -> Option<(String, Vec<u8>)> {
+    let file = files.0[0].sibling(name).unwrap()?;
+    assert_eq!(file.found, files.0[0].found);
+    let whole = 0..file.size;
+    let bytes = file.read_ranges(&[whole]).unwrap().concat();
+    Some((file.path.to_str().unwrap().to_owned(), bytes))
+}
+
+#[test]
+fn a_sibling_in_a_store_may_have_any_name() {
+    let store = Arc::new(InMemory::new());
+    for key in ["d/e/a[1].idx", "d/e/a[1].bin"] {
+        let path = Path::parse(key).unwrap();
+        crate::sync::block_on(store.put(&path, key.into())).unwrap();
+    }
+    for (pattern, found) in [
+        ("d/*/*.idx", Found::ByWildcard(2)),
+        ("d/e", Found::InFolder(1)),
+        ("d/e/a[1].idx", Found::ByName),
+    ] {
+        let files = Files::in_store(store.clone(), pattern).unwrap();
+        assert_eq!(files.0[0].found, found);
+        let expected = ("d/e/a[1].bin".to_owned(), b"d/e/a[1].bin".to_vec());
+        assert_eq!(sibling(&files, "a[1].bin"), Some(expected));
+        assert_eq!(sibling(&files, "b.bin"), None);
+    }
+}
+
+#[test]
+fn a_sibling_on_the_web_keeps_the_query_and_the_escapes() {
+    let server = Server::start(|request| match &*request.target {
+        "/o/d%2Fa%2Bb.idx?k=1" => Reply::file(request, b"index"),
+        "/o/d%2Fa%2Bb.bin?k=1" => Reply::file(request, b"tokens"),
+        _ => Reply::status(403),
+    });
+    let files = Files::find(format!("{}/o/d%2Fa%2Bb.idx?k=1", server.url)).unwrap();
+    let expected = (format!("{}/o/d/a+b.bin", server.url), b"tokens".to_vec());
+    assert_eq!(sibling(&files, "a+b.bin"), Some(expected));
+    assert_eq!(sibling(&files, "c.bin"), None);
+}
+
+#[test]
+fn a_sibling_on_the_hub_has_the_same_commit_and_cache() {
+    let (hub, cache) = (Hub::start(), tempfile::tempdir().unwrap());
+    hub.commit("main", [("d/a.idx", "index"), ("d/a.bin", "old")]);
+    let options = RemoteOptions::new()
+        .hub_endpoint(&hub.api.url)
+        .hub_token("dummy");
+    let options = options.cache(cache.path(), 1 << 20);
+    let files = options.find("hf://datasets/me/set/**/*.idx").unwrap();
+    assert_eq!(files.0[0].found, Found::ByWildcard(2));
+    hub.commit("main", [("d/a.bin", "new"), ("d/b.bin", "new")]);
+    let expected = Some(("hf://datasets/me/set/d/a.bin".to_owned(), b"old".to_vec()));
+    assert_eq!(sibling(&files, "a.bin"), expected);
+    assert_eq!(sibling(&files, "b.bin"), None);
+    hub.take_requests();
+    assert_eq!(sibling(&files, "a.bin"), expected);
+    assert!(hub.take_requests().is_empty());
+}
+
+#[test]
+fn any_reads_give_the_files_bytes_with_a_cache_of_any_size() {
+    let (store, mut rng) = (Arc::new(InMemory::new()), Rng::new(1));
+    let size = (3 << 20) + 77;
+    let bytes = Vec::from_iter((0..size).map(|_| rng.range(0..=u8::MAX)));
+    crate::sync::block_on(store.put(&"a".into(), bytes.clone().into())).unwrap();
+    for max_bytes in [None, Some(0), Some(2 << 20), Some(9 << 20)] {
+        let (folder, options) = (tempfile::tempdir().unwrap(), RemoteOptions::new());
+        let options =
+            max_bytes.map_or(options.clone(), |bytes| options.cache(folder.path(), bytes));
+        let (files, mut at) = (options.in_store(store.clone(), "a").unwrap(), 0u64);
+        for _ in 0..300 {
+            // Most ranges go on from the last, or overlap it, or leave a gap.
+            let ranges = Vec::from_iter((0..rng.range(0..4)).map(|_| {
+                let start = match rng.range(0..30) {
+                    0 => rng.range(0..=size),
+                    1 => 0,
+                    2..10 => (at + rng.range(0..90_000)).saturating_sub(45_000).min(size),
+                    _ => at,
+                };
+                at = size.min(start + (rng.range(0..1 << 20) >> rng.range(0..21)));
+                start..at
+            }));
+            let expected = ranges
+                .iter()
+                .map(|range| &bytes[range.start as usize..range.end as usize]);
+            let read = files.0[0].read_ranges(&ranges).unwrap();
+            assert!(read.iter().eq(expected), "{ranges:?}");
+        }
+    }
+}
+
+#[test]
+fn any_hub_url_is_refused_or_splits_into_its_parts() {
+    let words = [
+        "/", "/", "/", "me", "set", "@", "refs/pr/", "%2F", "%ff", "..", "é", "*", "?",
+    ];
+    let (mut rng, mut accepted) = (Rng::new(2), 0);
+    for _ in 0..50_000 {
+        let rest = (0..rng.range(0..9)).map(|_| words[rng.range(0..words.len())]);
+        let url = format!("hf://datasets/{}", String::from_iter(rest));
+        if let Ok(HubUrl { root, pattern, .. }) = HubUrl::parse(&url) {
+            let between = url
+                .strip_prefix(root)
+                .unwrap()
+                .strip_suffix(pattern)
+                .unwrap();
+            assert!(between.trim_matches('/').is_empty(), "{url}");
+            assert_eq!(HubUrl::parse(root).unwrap().root, root);
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 100);
+}

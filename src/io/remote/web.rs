@@ -1,0 +1,118 @@
+//! The files on a plain HTTP server.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+use super::fault::{Fault, Outcome, header};
+use super::link::{Client, Link, Request, escape, file_size, range_reply, successful};
+use super::site::Site;
+use super::source::{ETag, Entry, Reply, Source};
+
+pub(in crate::io) struct WebServer {
+    client: Client,
+    site: Site,
+}
+
+impl WebServer {
+    pub(in crate::io) fn new(name: &str, client: Client, deadline: Duration) -> Self {
+        let site = Site::new(name, deadline);
+        Self { client, site }
+    }
+
+    /// The path of `url` as messages and checkpoints have it. Requests keep the URL's own escapes.
+    pub(in crate::io) fn key(url: &Url) -> String {
+        let path = percent_decode_str(url.path()).decode_utf8_lossy();
+        path.trim_matches('/').to_owned()
+    }
+
+    pub(in crate::io) async fn file(self: Arc<Self>, url: Url) -> Outcome<Entry> {
+        let link = Link::new(url);
+        let (size, tag) = self.site.ask(|| self.probe(&link)).await?;
+        Ok(Entry {
+            key: Self::key(&link.url),
+            size,
+            source: Box::new(WebFile {
+                server: self,
+                link,
+                tag,
+            }),
+        })
+    }
+
+    /// Learns a file's size and ETag by asking for its first byte, as a URL may be signed for GET
+    /// alone.
+    async fn probe(&self, link: &Link) -> Outcome<(u64, ETag)> {
+        let first_byte = Request {
+            range: Some(0..1),
+            ..Request::default()
+        };
+        let mut reply = link.send(&self.client, &first_byte).await?;
+        if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+            return Ok((0, ETag(None)));
+        }
+        reply = successful(reply)?;
+        // A server that sends the body in chunks may give the length only for HEAD.
+        if file_size(&reply).is_none() {
+            let head = Request {
+                method: Method::HEAD,
+                ..Request::default()
+            };
+            reply = successful(link.send(&self.client, &head).await?)?;
+        }
+        let size = file_size(&reply)
+            .ok_or_else(|| Fault::unusable("the server does not say how long the file is"))?;
+        let tag = ETag(header(reply.headers(), "etag").map(str::to_owned));
+        // Taking the byte lets the connection be reused.
+        if reply.status() == StatusCode::PARTIAL_CONTENT {
+            let _ = reply.chunk().await;
+        }
+        Ok((size, tag))
+    }
+}
+
+struct WebFile {
+    server: Arc<WebServer>,
+    link: Link,
+    tag: ETag,
+}
+
+#[async_trait]
+impl Source for WebFile {
+    fn site(&self) -> &Site {
+        &self.server.site
+    }
+
+    /// The query counts, as it may be all that tells two files apart.
+    fn identity(&self) -> Option<String> {
+        Some(format!("{} {}", self.link.url, self.tag.strong()?))
+    }
+
+    async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
+        let request = Request {
+            range: Some(range),
+            if_match: self.tag.condition(),
+            ..Request::default()
+        };
+        let reply = self.link.send(&self.server.client, &request).await?;
+        range_reply(reply, &self.tag)
+    }
+
+    async fn sibling(&self, name: &str) -> Outcome<Option<Entry>> {
+        let (mut url, path) = (self.link.url.clone(), self.link.url.path());
+        let after_slash = path.rfind('/').map(|at| at + 1);
+        let after_escaped = path.to_ascii_uppercase().rfind("%2F").map(|at| at + 3);
+        let folder = &path[..after_slash.max(after_escaped).unwrap_or(0)];
+        url.set_path(&format!("{folder}{}", escape(name)));
+        match self.server.clone().file(url).await {
+            // A URL that is signed for one file is refused for any other, whether or not it exists.
+            Err(fault) if fault.is_refusal() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+}
