@@ -22,6 +22,8 @@ use crate::io::wait::wait;
 
 /// Ranges that are asked for together share a request, if no more than this lies between them.
 const LARGEST_GAP: u64 = 32 << 10;
+/// A request that is this long takes no more neighbours.
+const FULL_SPAN: u64 = 16 << 20;
 
 /// The pieces of a range, as they arrived. Dropping it cancels the request.
 pub(super) type Download = RemoteHandle<Result<Vec<Bytes>>>;
@@ -227,12 +229,13 @@ fn overlap(bytes: &Bytes, offset: u64, range: &Range<u64>) -> Bytes {
     bytes.slice(within(range.start)..within(range.end))
 }
 
-/// Covers `ranges` with spans that are sorted and lie apart.
+/// Covers `ranges` with spans that are sorted and do not overlap.
 fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
     let mut spans = Vec::from_iter(ranges.iter().filter(|range| !range.is_empty()).cloned());
     spans.sort_unstable_by_key(|span| span.start);
     spans.dedup_by(|next, span| {
-        let is_near = next.start.saturating_sub(span.end) <= LARGEST_GAP;
+        let gap = next.start.checked_sub(span.end);
+        let is_near = gap.is_none_or(|gap| gap <= LARGEST_GAP && span.end - span.start < FULL_SPAN);
         if is_near {
             span.end = span.end.max(next.end);
         }

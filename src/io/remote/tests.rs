@@ -111,6 +111,18 @@ fn any_reads_give_the_files_bytes_with_a_cache_of_any_size() {
 }
 
 #[test]
+fn neighbours_share_requests_of_a_bounded_length() {
+    let bytes: Arc<[u8]> = (0..=250).collect::<Vec<u8>>().repeat(200_000).into();
+    let served = bytes.clone();
+    let server = Server::start(move |request| Reply::range(request, &served));
+    let files = Files::find(format!("{}/a", server.url)).unwrap();
+    let ranges = Vec::from_iter((0..80).map(|n| n * 500_000..(n + 1) * 500_000));
+    server.take_requests();
+    assert!(files.0[0].read_ranges(&ranges).unwrap().concat() == bytes[..40_000_000]);
+    assert_eq!(server.take_requests().len(), 3);
+}
+
+#[test]
 fn any_hub_url_is_refused_or_splits_into_its_parts() {
     let words = [
         "/", "/", "/", "me", "set", "@", "refs/pr/", "%2F", "%ff", "..", "é", "*", "?",
