@@ -15,6 +15,8 @@ pub(crate) use panic::{catch_panic, drop_catching_panic};
 #[cfg(feature = "formats")]
 pub(crate) use place::FilePlace;
 pub use place::Place;
+#[cfg(feature = "remote")]
+pub(crate) use retry::given_up;
 pub(crate) use retry::{backoff, retrying};
 use transient::is_transient;
 pub use warnings::{print_warnings, warnings};

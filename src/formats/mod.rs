@@ -64,4 +64,6 @@ pub use tensors::{Select, Selection};
 pub use text::TextLines;
 pub use webdataset::{Sample, WebDataset};
 
+#[cfg(feature = "remote")]
+pub use crate::io::RemoteOptions;
 pub use crate::io::{Files, IntoFiles};

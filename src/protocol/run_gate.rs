@@ -1,17 +1,34 @@
 //! Stops the stages of one run, when the pipeline is paused or the run is dropped.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use crate::control::PauseGate;
 use crate::sync::{AtomicBool, CachePadded, Ordering, time_slice};
 
+type Cancelled = Arc<CachePadded<AtomicBool>>;
+
+thread_local! {
+    /// The flag of the run that this thread works for, if it is a background thread.
+    static OF_THREAD: Cell<Option<Cancelled>> = const { Cell::new(None) };
+}
+
+/// Gives the thread back to the run that it worked for before, when it is dropped.
+pub(crate) struct WorkingFor(Option<Cancelled>);
+
+impl Drop for WorkingFor {
+    fn drop(&mut self) {
+        OF_THREAD.set(self.0.take());
+    }
+}
+
 /// Whatever produces items checks this first, so that a halt or a drop gets
 /// through even to a stage that loops, such as a `filter` that passes nothing.
 #[derive(Clone, Debug)]
 pub(crate) struct RunGate {
     pub(crate) pause: Arc<PauseGate>,
-    cancelled: Arc<CachePadded<AtomicBool>>,
+    cancelled: Cancelled,
 }
 
 impl RunGate {
@@ -30,6 +47,20 @@ impl RunGate {
     #[inline]
     pub(crate) fn is_cancelled(&self) -> bool {
         self.cancelled.load(Ordering::Acquire)
+    }
+
+    /// Says that this thread works for the run, so that a read which blocks can tell when to stop.
+    pub(crate) fn claim_thread(&self) -> Option<WorkingFor> {
+        // Loom runs all its threads on one real thread, where the guards would not nest.
+        let is_needed = cfg!(all(feature = "remote", not(all(test, loom))));
+        is_needed.then(|| WorkingFor(OF_THREAD.replace(Some(self.cancelled.clone()))))
+    }
+
+    /// Whether the run that this thread works for has been dropped.
+    #[cfg(feature = "remote")]
+    pub(crate) fn is_thread_cancelled() -> bool {
+        let current = WorkingFor(OF_THREAD.take());
+        (current.0.as_ref()).is_some_and(|cancelled| cancelled.load(Ordering::Acquire))
     }
 
     /// It is also `Pending` once the consumer's poll has used up its time.

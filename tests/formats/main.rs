@@ -2,6 +2,7 @@
 
 mod arrays;
 mod blocks;
+mod cache;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
@@ -14,14 +15,21 @@ mod custom;
 mod damage;
 mod datasets;
 mod files;
+mod hub;
+mod hub_server;
 mod limits;
+mod outages;
 mod pages;
 mod parquet;
 mod proxy;
+mod requests;
 mod s3;
+mod s3_urls;
 mod samples;
+mod server;
 mod shards;
 mod tables;
 mod tensors;
 mod text;
+mod web;
 mod webdataset;

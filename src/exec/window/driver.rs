@@ -79,6 +79,7 @@ where
         };
         let shared = self.shared.clone();
         let _permit = ready!(shared.gate.pause.poll_enter(cx));
+        let _run = shared.gate.claim_thread();
         let mut charge = Charge::start(&shared.budget);
         let ended =
             catch_panic(|| Ok(self.read(cx, allowance, &mut charge))).unwrap_or_else(|panic| {

@@ -287,6 +287,7 @@ impl<B: Branch> Shared<B> {
 impl<B: Branch> Task for Shared<B> {
     fn run(self: Arc<Self>) {
         let _runtime = runtime::enter();
+        let _run = self.gate.claim_thread();
         let mut state = self.state.lock();
         while !self.gate.is_cancelled()
             && let Some((index, branch)) = state.runnable.pop_front()

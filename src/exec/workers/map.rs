@@ -295,6 +295,7 @@ where
     P: Send + 'static,
 {
     fn run(self: Arc<Self>) {
+        let _run = self.gate.claim_thread();
         loop {
             self.work();
             // Deciding under the lock means that no new job, and no resume, can be missed.
