@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use feedrail::formats::WebDataset;
+use feedrail::formats::{Sample, WebDataset};
 use feedrail::prelude::*;
-use feedrail::vision::{Channel, ImageCache, ImageFolder, ImageSource, Transform};
+use feedrail::vision::{Channel, ImageCache, ImageFolder, ImageSource, JpegIndex, Transform};
 
 use crate::common::Result;
 
@@ -15,6 +15,10 @@ pub struct Flags {
     /// Normalise to f32, in place of delivering u8
     #[arg(long)]
     f32: bool,
+
+    /// Fill an index of up to this size, and measure from the second epoch on
+    #[arg(long, value_name = "MIB")]
+    index: Option<u64>,
 
     /// Batches to take, the first included
     #[arg(long, value_name = "N", default_value_t = 60)]
@@ -40,37 +44,76 @@ pub fn from_folder(began: Instant, folder: &Path, cache: Option<usize>, flags: &
         return Err(format!("{}: there is no JPEG below this folder", folder.display()).into());
     }
     let Some(mib) = cache else {
-        return measure(began, photos.shuffle().repeat().pipeline(), flags);
+        let (transform, began) = warm_up(began, photos.clone().pipeline(), flags)?;
+        return measure(
+            began,
+            photos.shuffle().repeat().pipeline(),
+            transform,
+            flags,
+        );
     };
+    if flags.index.is_some() {
+        return Err("a cache decodes whole images, so it has no use for --index".into());
+    }
     let cache = Arc::new(ImageCache::new(photos, mib.saturating_mul(1 << 20)));
     cache
         .clone()
         .pipeline()
         .into_iter()
         .try_for_each(|sample| sample.map(drop))?;
-    measure(Instant::now(), cache.shuffle().repeat().pipeline(), flags)
+    measure(
+        Instant::now(),
+        cache.shuffle().repeat().pipeline(),
+        crop(),
+        flags,
+    )
 }
 
 pub fn from_shards(began: Instant, pattern: &Path, flags: &Flags) -> Result {
-    let samples = WebDataset::open(pattern)?
-        .blocks()
-        .shuffle()
-        .interleave(2)
-        .repeat()
-        .pipeline();
-    let photos = samples.try_map(|sample| {
+    let shards = WebDataset::open(pattern)?.blocks().shuffle().interleave(2);
+    let photo = |sample: Sample| {
         let field = sample
             .fields()
             .find(|(name, _)| is_jpeg(name))
             .map_or("jpg", |(name, _)| name);
         sample.field(field).map(|bytes| (bytes.clone(), 0))
-    });
-    measure(began, photos, flags)
+    };
+    let (transform, began) = warm_up(began, shards.clone().pipeline().try_map(photo), flags)?;
+    measure(
+        began,
+        shards.repeat().pipeline().try_map(photo),
+        transform,
+        flags,
+    )
+}
+
+fn crop() -> Transform {
+    Transform::random_resized_crop(224).random_horizontal_flip()
+}
+
+/// Fills an index from one epoch, if the flags ask for one. It returns the transform to measure, and
+/// the time to measure from.
+fn warm_up<I: ImageSource + Send + 'static>(
+    began: Instant,
+    epoch: Pipeline<impl Stage<Item = (I, u32)>>,
+    flags: &Flags,
+) -> Result<(Transform, Instant)> {
+    let Some(mib) = flags.index else {
+        return Ok((crop(), began));
+    };
+    let index = JpegIndex::new(mib.saturating_mul(1 << 20));
+    let transform = crop().index(index.clone());
+    for image in epoch.augment::<u8>(transform.clone()) {
+        image?;
+    }
+    eprintln!("the index takes {} bytes", index.used_bytes());
+    Ok((transform, Instant::now()))
 }
 
 fn measure<I: ImageSource + Send + 'static>(
     began: Instant,
     photos: Pipeline<impl Stage<Item = (I, u32)>>,
+    transform: Transform,
     flags: &Flags,
 ) -> Result {
     fn sizes<T: Channel>(
@@ -81,10 +124,7 @@ fn measure<I: ImageSource + Send + 'static>(
             .map(|(images, _)| images.shape()[0])
     }
     // One long epoch, so that every batch is full however few the photos are.
-    let (photos, transform) = (
-        photos.steps_per_epoch(u64::MAX),
-        Transform::random_resized_crop(224).random_horizontal_flip(),
-    );
+    let photos = photos.steps_per_epoch(u64::MAX);
     match flags.f32 {
         true => crate::measure(
             began,

@@ -97,7 +97,7 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
                 return Err(Error::config("`max_side` must be more than zero").into());
             }
             let size = image.size.map(|side| (side * most).div_ceil(longer));
-            image = Renderer::with(|renderer| renderer.shrink(&image, size))?;
+            image = Renderer::with(|renderer| renderer.shrink(&image, size));
         }
         image.cached_with = Some(self.decoder);
         let (size, sample) = (image.pixels.len(), (image, label));

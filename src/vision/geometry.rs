@@ -37,6 +37,10 @@ impl Span {
         }
     }
 
+    pub(super) fn whole(len: usize, out: usize) -> Self {
+        Self::stretched(0.0..len as f64, out)
+    }
+
     /// The span of `out` pixels from `start` on, in a source that is first resized from `len`
     /// pixels to `resized`.
     fn cut(start: i64, out: usize, len: usize, resized: usize) -> Self {
@@ -88,16 +92,6 @@ impl Span {
     pub(super) fn unscaled(pixels: Range<usize>) -> Self {
         Self::stretched(pixels.start as f64..pixels.end as f64, pixels.len())
     }
-
-    /// The same crop, of a source that has been cut down to `pixels`.
-    pub(super) fn within(&self, pixels: &Range<usize>) -> Self {
-        let window = self.window.start - pixels.start as f64..self.window.end - pixels.start as f64;
-        Self {
-            window,
-            visible: 0.0..pixels.len() as f64,
-            target: self.target.clone(),
-        }
-    }
 }
 
 impl Crop {
@@ -105,7 +99,7 @@ impl Crop {
     pub(super) fn draw(&self, size: [usize; 2], out: [usize; 2], rng: &mut Rng) -> [Span; 2] {
         let axes = [0, 1];
         match *self {
-            Self::Whole => axes.map(|axis| Span::stretched(0.0..size[axis] as f64, out[axis])),
+            Self::Whole => axes.map(|axis| Span::whole(size[axis], out[axis])),
             Self::Center => axes.map(|axis| Span::centered(out[axis], size[axis], size[axis])),
             Self::ResizedCenter(short) => axes.map(|axis| {
                 Span::centered(

@@ -18,15 +18,20 @@
 //! # Ok::<(), feedrail::Error>(())
 //! ```
 
+mod baseline;
 mod cache;
 mod classes;
+mod colour;
 mod decode;
 mod folder;
 mod geometry;
 mod image;
+mod index;
 mod orientation;
 mod planes;
 mod render;
+mod resample;
+mod simd;
 mod tags;
 mod transform;
 mod write;
@@ -35,6 +40,7 @@ pub use cache::ImageCache;
 pub use decode::Decoder;
 pub use folder::ImageFolder;
 pub use image::{Image, ImageSource};
+pub use index::JpegIndex;
 pub use transform::Transform;
 pub use write::{Channel, Layout};
 

@@ -1,32 +1,30 @@
-//! Resamples a crop into three small planes, in buffers that each thread reuses.
+//! Decodes and resamples a crop into three small planes, in buffers that each thread reuses.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
-use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x3, U8x4};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use super::baseline::CropDecoder;
+use super::colour::convert_planes;
+use super::decode::{Body, Header, Jpeg};
+use super::geometry::Span;
+use super::planes::Plane;
+use super::resample::Resampler;
+use super::simd::Isa;
+use super::{Image, JpegIndex};
+use crate::error::Result;
 
-use super::Image;
-use super::decode::{Body, Header, Plane};
-use super::geometry::{Crop, Span};
-use super::planes::{deinterleave, double, interleave, room};
-use crate::error::{Result, bad_sample};
-
-/// The fewest pixels for which a JPEG is decoded at a reduced size. Such a decode cannot stop at
-/// the crop, so it does not pay for smaller images.
+/// The fewest pixels for which a JPEG is decoded at a reduced size.
 const SHRINK_FROM: usize = 1 << 21;
 /// Buffers that an unusual image has grown beyond this are not kept.
 const MAX_KEPT: usize = 64 << 20;
 
-#[derive(Default)]
 pub(super) struct Renderer {
-    resizer: Resizer,
+    pub(super) isa: Isa,
+    /// This is made for the first JPEG, as other images do not need its tables.
+    decoder: Option<CropDecoder>,
+    resampler: Resampler,
     decoded: Vec<u8>,
     raw: [Plane; 3],
-    /// The raw planes, resampled to the output's height. `interleaved` has them as pixels.
-    strips: [Vec<u8>; 3],
-    interleaved: Vec<u8>,
-    resized: Vec<u8>,
     /// The result: upright, and of the size of the spans' targets.
     pub(super) planes: [Vec<u8>; 3],
     /// Whether `planes` holds luma and chroma, as opposed to red, green and blue.
@@ -34,21 +32,43 @@ pub(super) struct Renderer {
 }
 
 impl Renderer {
+    pub(super) fn new(isa: Isa) -> Self {
+        Self {
+            isa,
+            decoder: None,
+            resampler: Resampler::new(isa),
+            decoded: Vec::new(),
+            raw: Default::default(),
+            planes: Default::default(),
+            is_ycbcr: false,
+        }
+    }
+
     pub(super) fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static RENDERER: RefCell<Renderer> = RefCell::default());
+        thread_local!(static RENDERER: RefCell<Renderer> = RefCell::new(Renderer::new(Isa::best())));
         RENDERER.with_borrow_mut(|renderer| {
             let result = work(renderer);
-            let small = renderer.interleaved.len() + renderer.resized.len();
-            if renderer.decoded.len() + 3 * renderer.raw[0].values.len() + 2 * small > MAX_KEPT {
-                *renderer = Self::default();
+            if renderer.capacity() > MAX_KEPT {
+                *renderer = Self::new(renderer.isa);
             }
             result
         })
     }
 
-    pub(super) fn render_decoded(&mut self, image: &Image, spans: &[Span; 2]) -> Result<()> {
+    fn capacity(&self) -> usize {
+        let buffers = self
+            .raw
+            .iter()
+            .map(|plane| &plane.values)
+            .chain(&self.planes);
+        let buffers: usize = buffers.chain([&self.decoded]).map(Vec::capacity).sum();
+        buffers + self.resampler.capacity() + self.decoder.as_ref().map_or(0, CropDecoder::capacity)
+    }
+
+    pub(super) fn render_decoded(&mut self, image: &Image, spans: &[Span; 2]) {
         let density = [0, 1].map(|axis| image.size[axis] as f64 / image.full_size[axis] as f64);
-        self.render_rgb(&image.pixels, image.size, density, spans)
+        (self.resampler).pixels(&image.pixels, image.size, density, spans, &mut self.planes);
+        self.is_ycbcr = false;
     }
 
     pub(super) fn render_encoded(
@@ -56,6 +76,7 @@ impl Renderer {
         header: &Header,
         mut body: Body<'_>,
         upright: &[Span; 2],
+        index: Option<&JpegIndex>,
     ) -> Result<()> {
         let (mirrors, spans) = (
             header.orientation.mirrors(),
@@ -76,181 +97,98 @@ impl Renderer {
             .into_iter()
             .find(|&shrink| is_large && shrink as f64 <= spare)
             .unwrap_or(1);
-        let out = spans.each_ref().map(|span| span.target.len());
-        // Resampling and colour conversion are both linear, so only the output is converted. If
-        // decoding the planes fails, a whole decode decides whether the file is bad.
-        if let Body::Jpeg(jpeg) = &mut body
-            && shrink == 1
-            && jpeg.has_plain_planes()
-            && jpeg
-                .decode_planes(&mut self.raw, spans[1].reach().end)
-                .is_ok()
-        {
-            self.render_raw(&spans)?;
-        } else {
-            let mut decoded = std::mem::take(&mut self.decoded);
-            let size = body.decode(&mut decoded, shrink)?;
-            self.render_rgb(&decoded, size, [1.0 / shrink as f64; 2], &spans)?;
-            self.decoded = decoded;
+        // Each way leaves a file that it cannot take to the next, and only the last calls it bad.
+        let is_done = match &mut body {
+            Body::Jpeg(jpeg) => {
+                self.render_crop(jpeg, &spans, shrink, index).is_some()
+                    || (shrink == 1 && self.render_planes(jpeg, &spans))
+            }
+            _ => false,
+        };
+        if !is_done {
+            let (size, density) = (
+                body.decode(&mut self.decoded, shrink)?,
+                [1.0 / shrink as f64; 2],
+            );
+            (self.resampler).pixels(&self.decoded, size, density, &spans, &mut self.planes);
+            self.is_ycbcr = false;
         }
+        let out = spans.each_ref().map(|span| span.target.len());
         self.planes
             .iter_mut()
             .for_each(|plane| header.orientation.turn(plane, out));
         Ok(())
     }
 
-    /// Resamples each plane down its columns, and then all three at once along the rows,
-    /// which is three times as fast as one by one.
-    fn render_raw(&mut self, [across, down]: &[Span; 2]) -> Result<()> {
-        let (columns, height) = (across.reach(), down.target.len());
-        for ((raw, strip), spare) in self.raw.iter().zip(&mut self.strips).zip(&mut self.planes) {
-            // Chroma at half the width is upsampled as libjpeg does it, which needs one more sample
-            // on each side.
-            let is_halved = raw.density[0] == 0.5;
-            let (source, density) = match is_halved {
-                true => (
-                    (columns.start / 2).saturating_sub(1)..(columns.end / 2 + 1).min(raw.size[0]),
-                    [1.0, raw.density[1]],
-                ),
-                false => (columns.clone(), raw.density),
-            };
-            let spans = [Span::unscaled(source.clone()), down.clone()];
-            let out = if is_halved { &mut *spare } else { &mut *strip };
-            out.resize(source.len() * height, 0);
-            resample::<U8>(
-                &mut self.resizer,
-                &raw.values,
-                raw.size,
-                density,
-                &spans,
-                out,
-            )?;
-            if is_halved {
-                strip.clear();
-                let doubled = room(&mut self.interleaved, 2 * source.len());
-                for row in spare.chunks(source.len()) {
-                    double(row, doubled.as_chunks_mut().0);
-                    strip.extend_from_slice(
-                        &doubled[columns.start - 2 * source.start..][..columns.len()],
-                    );
-                }
-            }
+    /// Decodes only the crop, if this is a flawless baseline JPEG.
+    fn render_crop(
+        &mut self,
+        jpeg: &Jpeg<'_>,
+        spans: &[Span; 2],
+        shrink: usize,
+        index: Option<&JpegIndex>,
+    ) -> Option<()> {
+        let frame = jpeg.baseline_frame()?;
+        let subsampling = frame.subsampling();
+        if shrink > 1 && subsampling[0] > 2 {
+            return None;
         }
-        let interleaved = room(&mut self.interleaved, 4 * columns.len() * height);
-        interleave(&self.strips, interleaved.as_chunks_mut().0);
-        let (spans, len) = (
-            [across.within(&columns), Span::unscaled(0..height)],
-            across.target.len() * height,
-        );
-        let resized = room(&mut self.resized, 4 * len);
-        resample::<U8x4>(
-            &mut self.resizer,
-            interleaved,
-            [columns.len(), height],
-            [1.0; 2],
-            &spans,
-            resized,
-        )?;
-        self.planes
-            .iter_mut()
-            .for_each(|plane| plane.resize(len, 0));
-        deinterleave::<4>(resized.as_chunks().0, &mut self.planes);
-        self.is_ycbcr = true;
-        Ok(())
+        // Chroma that is upsampled needs one more of its samples on each side.
+        let pixels: [Range<usize>; 2] = [0, 1].map(|axis| {
+            let (reach, margin) = (spans[axis].reach(), 2 * shrink * (subsampling[axis] - 1));
+            reach.start.saturating_sub(margin)..(reach.end + margin).min(frame.size[axis])
+        });
+        let decoder = self
+            .decoder
+            .get_or_insert_with(|| CropDecoder::new(self.isa));
+        let count = decoder
+            .decode(&frame, &pixels, shrink, index, &mut self.raw)?
+            .len();
+        // Resampling and colour conversion are both linear, so as a rule only the output is
+        // converted. A shrunk crop is hardly larger than that, and is converted first.
+        self.is_ycbcr = count == 3 && shrink == 1;
+        if count == 3 && shrink > 1 {
+            let rows = pixels[1].end.div_ceil(shrink) - self.raw[0].origin[1];
+            self.isa.run(
+                #[inline(always)]
+                || convert_planes(&mut self.raw, rows, shrink < 8, &mut self.decoded),
+            );
+        }
+        self.resampler
+            .planes(&self.raw[..count], spans, &mut self.planes);
+        if let (1, [grey, others @ ..]) = (count, &mut self.planes) {
+            others.iter_mut().for_each(|other| other.clone_from(grey));
+        }
+        Some(())
     }
 
-    fn render_rgb(
-        &mut self,
-        pixels: &[u8],
-        size: [usize; 2],
-        density: [f64; 2],
-        spans: &[Span; 2],
-    ) -> Result<()> {
-        let len = spans[0].target.len() * spans[1].target.len();
-        let resized = room(&mut self.resized, 3 * len);
-        resample::<U8x3>(&mut self.resizer, pixels, size, density, spans, resized)?;
-        self.planes
-            .iter_mut()
-            .for_each(|plane| plane.resize(len, 0));
-        deinterleave::<3>(resized.as_chunks().0, &mut self.planes);
-        self.is_ycbcr = false;
-        Ok(())
+    /// Decodes the whole planes of another JPEG, and returns whether that worked.
+    fn render_planes(&mut self, jpeg: &mut Jpeg<'_>, spans: &[Span; 2]) -> bool {
+        self.is_ycbcr = jpeg.has_plain_planes() && jpeg.decode_planes(&mut self.raw).is_ok();
+        if self.is_ycbcr {
+            self.resampler.planes(&self.raw, spans, &mut self.planes);
+        }
+        self.is_ycbcr
     }
 
     /// Shrinks a whole image to `out`.
-    pub(super) fn shrink(&mut self, image: &Image, out: [usize; 2]) -> Result<Image> {
-        let spans = Crop::Whole.draw(image.size, out, &mut crate::Rng::new(0));
-        let mut pixels = vec![0; 3 * out[0] * out[1]];
-        resample::<U8x3>(
-            &mut self.resizer,
+    pub(super) fn shrink(&mut self, image: &Image, out: [usize; 2]) -> Image {
+        let spans = [0, 1].map(|axis| Span::whole(image.size[axis], out[axis]));
+        (self.resampler).pixels(
             &image.pixels,
             image.size,
             [1.0; 2],
             &spans,
-            &mut pixels,
-        )?;
-        Ok(Image {
+            &mut self.planes,
+        );
+        let [red, green, blue] = &self.planes;
+        let pixels = red.iter().zip(green).zip(blue);
+        let pixels = Vec::from_iter(pixels.map(|((&red, &green), &blue)| [red, green, blue]));
+        Image {
             size: out,
             full_size: image.full_size,
-            pixels: pixels.into(),
+            pixels: pixels.into_flattened().into(),
             cached_with: image.cached_with,
-        })
+        }
     }
-}
-
-/// Resamples with a bilinear filter, which antialiases when it shrinks. `density` is how many
-/// samples the source has for each pixel of the spans' coordinates.
-fn resample<P: PixelTrait>(
-    resizer: &mut Resizer,
-    source: &[u8],
-    size: [usize; 2],
-    density: [f64; 2],
-    spans: &[Span; 2],
-    out: &mut [u8],
-) -> Result<()> {
-    let failed =
-        |cause: &dyn std::error::Error| bad_sample(format!("cannot resize the image: {cause}"));
-    // The visible part, in whole samples, and the window within that.
-    let [(left, width, x, across), (top, height, y, down)] = [0, 1].map(|axis| {
-        let (
-            Span {
-                window, visible, ..
-            },
-            density,
-        ) = (&spans[axis], density[axis]);
-        let start = (visible.start * density)
-            .floor()
-            .clamp(0.0, size[axis] as f64 - 1.0);
-        let len = (visible.end * density)
-            .ceil()
-            .clamp(start + 1.0, size[axis] as f64)
-            - start;
-        let from = (window.start * density - start).clamp(0.0, len.next_down());
-        let extent = (window.end * density - start).min(len) - from;
-        (
-            start as u32,
-            len as u32,
-            from,
-            if from + extent > len {
-                extent.next_down()
-            } else {
-                extent
-            },
-        )
-    });
-    let source = &source[..size[0] * size[1] * size_of::<P>()];
-    let source = TypedImageRef::<P>::from_buffer(size[0] as u32, size[1] as u32, source)
-        .map_err(|cause| failed(&cause))?;
-    let source = TypedCroppedImage::from_ref(&source, left, top, width, height)
-        .map_err(|cause| failed(&cause))?;
-    let [columns, rows] = spans.each_ref().map(|span| span.target.len() as u32);
-    let mut out =
-        TypedImage::<P>::from_buffer(columns, rows, out).map_err(|cause| failed(&cause))?;
-    let options = ResizeOptions::new()
-        .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
-        .use_alpha(false)
-        .crop(x, y, across, down);
-    resizer
-        .resize_typed(&source, &mut out, &options)
-        .map_err(|cause| failed(&cause))
 }

@@ -7,7 +7,7 @@ use super::geometry::{Crop, Span};
 use super::image::Content;
 use super::render::Renderer;
 use super::write::{Layout, Output};
-use super::{Channel, Decoder, ImageSource};
+use super::{Channel, Decoder, ImageSource, JpegIndex};
 use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
@@ -38,6 +38,7 @@ pub struct Transform {
     normal: Option<[[f32; 3]; 2]>,
     layout: Layout,
     decoder: Decoder,
+    index: Option<JpegIndex>,
 }
 
 impl Transform {
@@ -51,6 +52,7 @@ impl Transform {
             normal: None,
             layout: Layout::Chw,
             decoder: Decoder::new(),
+            index: None,
         }
     }
 
@@ -120,6 +122,12 @@ impl Transform {
         Self { decoder, ..self }
     }
 
+    /// Keeps the marks of JPEGs in `index`, which makes each later crop of a file faster.
+    pub fn index(self, index: JpegIndex) -> Self {
+        let index = Some(index);
+        Self { index, ..self }
+    }
+
     /// The shape of one image.
     pub fn shape(&self) -> [usize; 3] {
         let [width, height] = self.size;
@@ -177,21 +185,29 @@ impl Transform {
                 self.shape()
             )));
         }
-        Renderer::with(|renderer| {
-            let spans = contained(|| self.render(renderer, image.content(), rng))?;
-            let [mean, std] = self.normal.unwrap_or([[0.0; 3], [1.0; 3]]);
-            let affines = [0, 1, 2]
-                .map(|channel| [1.0 / 255.0 / std[channel], -mean[channel] / std[channel]]);
-            let is_flipped = self.flips && rng.chance(0.5);
-            Output {
-                size: self.size,
-                layout: self.layout,
-                is_flipped,
-                affines,
-            }
-            .write(renderer, &spans, out);
-            Ok(())
-        })
+        Renderer::with(|renderer| self.apply_with(renderer, image.content(), rng, out))
+    }
+
+    pub(super) fn apply_with<T: Channel>(
+        &self,
+        renderer: &mut Renderer,
+        content: Content<'_>,
+        rng: &mut Rng,
+        out: &mut [T],
+    ) -> Result<()> {
+        let spans = contained(|| self.render(renderer, content, rng))?;
+        let [mean, std] = self.normal.unwrap_or([[0.0; 3], [1.0; 3]]);
+        let affines =
+            [0, 1, 2].map(|channel| [1.0 / 255.0 / std[channel], -mean[channel] / std[channel]]);
+        let is_flipped = self.flips && rng.chance(0.5);
+        Output {
+            size: self.size,
+            layout: self.layout,
+            is_flipped,
+            affines,
+        }
+        .write(renderer, &spans, out);
+        Ok(())
     }
 
     fn render(
@@ -211,20 +227,21 @@ impl Transform {
                     ));
                 }
                 let spans = self.crop.draw(image.full_size, self.size, rng);
-                shows(&spans)
-                    .then(|| renderer.render_decoded(image, &spans))
-                    .transpose()
-                    .map(|_| spans)
+                if shows(&spans) {
+                    renderer.render_decoded(image, &spans);
+                }
+                Ok(spans)
             }
             Content::Encoded(bytes) => {
                 let (header, body) = self.decoder.open(bytes)?;
                 let spans = self
                     .crop
                     .draw(header.orientation.axes(header.size), self.size, rng);
-                shows(&spans)
-                    .then(|| renderer.render_encoded(&header, body, &spans))
-                    .transpose()
-                    .map(|_| spans)
+                // A crop that is all padding still decodes a pixel, to find out if the file is bad.
+                let corner = [0..1, 0..1].map(Span::unscaled);
+                let decoded = if shows(&spans) { &spans } else { &corner };
+                renderer.render_encoded(&header, body, decoded, self.index.as_ref())?;
+                Ok(spans)
             }
         }
     }

@@ -3,8 +3,8 @@
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
-use multiversion::multiversion;
 
+use super::colour::rgb;
 use super::geometry::Span;
 use super::render::Renderer;
 use crate::tensor::Element;
@@ -36,6 +36,7 @@ impl Channel for u8 {}
 impl sealed::Convert for u8 {
     const IS_FLOAT: bool = false;
 
+    #[inline(always)]
     fn convert(bytes: &[u8], _: [f32; 2], out: &mut [u8]) {
         out.copy_from_slice(bytes);
     }
@@ -43,6 +44,7 @@ impl sealed::Convert for u8 {
 
 impl Channel for f32 {}
 impl sealed::Convert for f32 {
+    #[inline(always)]
     fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
         scale(bytes, affine, out);
     }
@@ -52,6 +54,7 @@ macro_rules! halves {
     ($($half:ty)*) => {$(
         impl Channel for $half {}
         impl sealed::Convert for $half {
+            #[inline(always)]
             fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [Self]) {
                 let mut floats = [0.0; 256];
                 for (bytes, out) in bytes.chunks(256).zip(out.chunks_mut(256)) {
@@ -65,41 +68,27 @@ macro_rules! halves {
 
 halves!(f16 bf16);
 
-#[multiversion(targets("x86_64+avx2"))]
+#[inline(always)]
 fn scale(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
     for (out, &byte) in out.iter_mut().zip(bytes) {
         *out = affine[0] * f32::from(byte) + affine[1];
     }
 }
 
-/// Fills `rgb` from one row of the planes. The factors are JFIF's, in 16-bit fixed point.
-#[multiversion(targets("x86_64+avx2"))]
-fn colour(row: [&[u8]; 3], is_ycbcr: bool, rgb: [&mut [u8]; 3]) {
+/// Fills `rgb` from one row of the planes.
+#[inline(always)]
+fn colour(row: [&[u8]; 3], is_ycbcr: bool, [red, green, blue]: [&mut [u8]; 3]) {
     if !is_ycbcr {
-        return rgb
-            .into_iter()
-            .zip(row)
-            .for_each(|(out, plane)| out.copy_from_slice(plane));
+        for (out, plane) in [red, green, blue].into_iter().zip(row) {
+            out.copy_from_slice(plane);
+        }
+        return;
     }
-    let ([luma, blueness, redness], [red, green, blue]) = (row, rgb);
-    let outs = red.iter_mut().zip(green).zip(blue);
+    let (outs, [luma, blueness, redness]) = (red.iter_mut().zip(green).zip(blue), row);
     for (((red, green), blue), ((&y, &cb), &cr)) in outs.zip(luma.iter().zip(blueness).zip(redness))
     {
-        let (y, cb, cr) = (
-            (i32::from(y) << 16) + (1 << 15),
-            i32::from(cb) - 128,
-            i32::from(cr) - 128,
-        );
-        let byte = |value: i32| (value >> 16).clamp(0, 255) as u8;
-        *red = byte(y + 91_881 * cr);
-        *green = byte(y - 22_554 * cb - 46_802 * cr);
-        *blue = byte(y + 116_130 * cb);
+        [*red, *green, *blue] = rgb([y, cb, cr]);
     }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn mirror(row: &mut [u8]) {
-    row.reverse();
 }
 
 pub(super) struct Output {
@@ -110,7 +99,15 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn write<T: Channel>(
+    pub(super) fn write<T: Channel>(&self, rendered: &Renderer, spans: &[Span; 2], out: &mut [T]) {
+        rendered.isa.run(
+            #[inline(always)]
+            || self.write_rows(rendered, spans, out),
+        );
+    }
+
+    #[inline(always)]
+    fn write_rows<T: Channel>(
         &self,
         rendered: &Renderer,
         [columns, rows]: &[Span; 2],
@@ -136,7 +133,7 @@ impl Output {
             }
             for (channel, (row, affine)) in rgb.iter_mut().zip(self.affines).enumerate() {
                 if self.is_flipped {
-                    mirror(row);
+                    row.reverse();
                 }
                 match self.layout {
                     Layout::Chw => T::convert(

@@ -20,6 +20,7 @@ pub(in crate::formats) enum Value<'a> {
     Unsigned(u64),
     Float(f64),
     /// The nearest float to a decimal fraction, which may be rounded again.
+    #[cfg_attr(not(feature = "arrow"), expect(dead_code))]
     Decimal(f64),
     Text(&'a [u8]),
 }

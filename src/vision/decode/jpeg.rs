@@ -1,4 +1,4 @@
-//! Decodes a JPEG: whole, at a reduced size, or as raw planes down to a given row.
+//! Decodes any JPEG with zune-jpeg: whole, at a reduced size, or as raw planes.
 
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
@@ -8,7 +8,8 @@ use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
 use super::damage::{cut, damaged};
 use super::jpeg_kinds;
 use crate::error::Result;
-use crate::vision::planes::room;
+use crate::vision::baseline::Frame;
+use crate::vision::planes::{Plane, room};
 
 pub(in crate::vision) struct Jpeg<'a> {
     decoder: JpegDecoder<ZCursor<&'a [u8]>>,
@@ -18,15 +19,6 @@ pub(in crate::vision) struct Jpeg<'a> {
     /// Whether `decode_planes` has used the decoder, so that a whole decode needs a new one.
     is_spent: bool,
     pub(super) size: [usize; 2],
-}
-
-/// One component of a JPEG: the luma, or one of the two chromas.
-#[derive(Default)]
-pub(in crate::vision) struct Plane {
-    pub(in crate::vision) values: Vec<u8>,
-    pub(in crate::vision) size: [usize; 2],
-    /// How many samples it has for each pixel of the image, along each axis.
-    pub(in crate::vision) density: [f64; 2],
 }
 
 fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZCursor<&[u8]>>> {
@@ -45,9 +37,8 @@ fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZC
 impl<'a> Jpeg<'a> {
     pub(super) fn open(bytes: &'a [u8]) -> Result<Self> {
         let mut decoder = read_headers(bytes, None)?;
-        // Look for the end marker now. A decode that stops at the crop would not notice a truncated
-        // file, and a sample must be bad for every crop or for none. Search only after the headers:
-        // the marker cannot occur inside a scan, but a thumbnail before it has one.
+        // Look for the end marker now, as the decoder fills in what a truncated file lacks. Search
+        // only after the headers: the marker cannot occur inside a scan, but a thumbnail has one.
         let scans = decoder
             .inner_reader()
             .position()
@@ -88,8 +79,23 @@ impl<'a> Jpeg<'a> {
         self.decoder.exif().map(Vec::as_slice)
     }
 
+    /// The headers for the crop decoder, if it takes this kind of JPEG.
+    pub(in crate::vision) fn baseline_frame(&self) -> Option<Frame<'a>> {
+        let model = self.decoder.input_colorspace()?;
+        let is_plain = matches!(model, ColorSpace::YCbCr | ColorSpace::Luma) && !self.is_tiny();
+        // The two readers of the headers must have come to the same scan.
+        let agrees =
+            |frame: &Frame<'_>| frame.size == self.size && frame.scan.len() == self.scans.len();
+        Frame::parse(self.bytes).filter(|frame| is_plain && agrees(frame))
+    }
+
+    /// The chroma of such an image is too coarse to resample by itself.
+    fn is_tiny(&self) -> bool {
+        self.size.iter().any(|&side| side < 16)
+    }
+
     /// Whether `decode_planes` suits this image. It must be YCbCr, not tiny, and free of markers
-    /// that stopping early would miss.
+    /// that only a whole decode would look at.
     pub(in crate::vision) fn has_plain_planes(&self) -> bool {
         let Some(info) = self.decoder.info().filter(|info| info.components == 3) else {
             return false;
@@ -98,7 +104,7 @@ impl<'a> Jpeg<'a> {
             memchr::memchr_iter(0xff, self.scans).filter_map(|at| self.scans.get(at + 1));
         let is_in_scan = |marker: &&u8| matches!(marker, 0 | 0xd0..=0xd7 | 0xff);
         self.decoder.input_colorspace() == Some(ColorSpace::YCbCr)
-            && self.size.iter().all(|&side| side >= 16)
+            && !self.is_tiny()
             && (info.sof.is_progressive()
                 || markers.find(|marker| !is_in_scan(marker)) == Some(&0xd9))
     }
@@ -120,12 +126,8 @@ impl<'a> Jpeg<'a> {
         Ok([width, height])
     }
 
-    /// Decodes the first `rows` rows at least, with no upsampling and no colour conversion.
-    pub(in crate::vision) fn decode_planes(
-        &mut self,
-        planes: &mut [Plane; 3],
-        rows: usize,
-    ) -> Result<()> {
+    /// Decodes with no upsampling and no colour conversion.
+    pub(in crate::vision) fn decode_planes(&mut self, planes: &mut [Plane; 3]) -> Result<()> {
         self.is_spent = true;
         let mut raw_output = self.decoder.raw_output();
         raw_output.set_input_complete();
@@ -143,13 +145,14 @@ impl<'a> Jpeg<'a> {
                 .fold(1, usize::max)
         });
         for ((plane, layout), factor) in planes.iter_mut().zip(layout).zip(factors) {
-            plane.size = [layout.width, layout.height];
+            (plane.size, plane.origin) = ([layout.width, layout.height], [0; 2]);
+            plane.stride = layout.width;
             plane.density = [0, 1].map(|axis| factor[axis] as f64 / most[axis] as f64);
             room(&mut plane.values, layout.width * layout.height);
         }
-        let strides = planes.each_ref().map(|plane| plane.size[0]);
+        let strides = planes.each_ref().map(|plane| plane.stride);
         let mut rest = planes.each_mut().map(|plane| &mut plane.values[..]);
-        for _ in 0..rows.div_ceil(8 * most[1]) {
+        for _ in 0..self.size[1].div_ceil(8 * most[1]) {
             let RawImcuRowStatus::RowReady { rows_written } = raw_output
                 .decode_next_imcu_row(&mut rest, &strides)
                 .map_err(damaged)?

@@ -14,7 +14,7 @@ use common_formats::Common;
 pub(super) use damage::contained;
 use damage::{cut, damaged, unsupported};
 use image::ImageFormat;
-pub(super) use jpeg::{Jpeg, Plane};
+pub(super) use jpeg::Jpeg;
 use mapped_tiff::MappedTiff;
 use png_end::with_end_marker;
 

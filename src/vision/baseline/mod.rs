@@ -1,0 +1,119 @@
+//! Decodes a crop of a baseline JPEG, and as little else as it can.
+//!
+//! 1. `frame` reads the headers, and `scan` takes the markers out of the compressed data.
+//! 2. `skim` finds where each block starts, which gives the `marks`. An index may have them already.
+//! 3. `runs` picks the marks that the crop needs, and `streams` decodes from several at once.
+//! 4. `canvas` transforms the crop's blocks.
+//!
+//! Only the first two steps can refuse a file. They read all of it, so the crop has no say in that.
+//! An index holds only files that have passed them.
+
+mod canvas;
+mod frame;
+mod huffman;
+mod marks;
+mod runs;
+mod scan;
+mod skim;
+mod skips;
+mod states;
+mod streams;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use canvas::Canvas;
+pub(super) use frame::Frame;
+use marks::{Mark, Marks, Spacing};
+use runs::Run;
+use scan::Scan;
+use skim::Skimmer;
+use streams::Streams;
+
+use super::index::{ENTRY_OVERHEAD, JpegIndex, Key};
+use super::planes::Plane;
+use super::simd::Isa;
+
+/// The tables and buffers of the decoder, which a thread keeps from one image to the next.
+pub(super) struct CropDecoder {
+    isa: Isa,
+    scan: Scan,
+    skimmer: Skimmer,
+    marks: Marks,
+    runs: Vec<Run>,
+    streams: Box<Streams>,
+}
+
+impl CropDecoder {
+    pub(super) fn new(isa: Isa) -> Self {
+        Self {
+            isa,
+            scan: Scan::default(),
+            skimmer: Skimmer::default(),
+            marks: Marks::default(),
+            runs: Vec::new(),
+            streams: bytemuck::zeroed_box(),
+        }
+    }
+
+    /// Decodes at least these columns and rows of pixels, with each side divided by `shrink`, which
+    /// is 1, 2, 4 or 8. It returns a plane for each component, or `None` if the scan has any flaw.
+    pub(super) fn decode<'p>(
+        &mut self,
+        frame: &Frame<'_>,
+        pixels: &[Range<usize>; 2],
+        shrink: usize,
+        index: Option<&JpegIndex>,
+        planes: &'p mut [Plane; 3],
+    ) -> Option<&'p mut [Plane]> {
+        self.scan.read(frame)?;
+        self.streams.prepare(frame);
+        match index {
+            Some(index) => self.find_marks(frame, index)?,
+            None => self.make_marks(frame)?,
+        }
+        let planes = &mut planes[..frame.components.len()];
+        let mut canvas = Canvas::new(self.isa, frame, pixels, shrink, planes);
+        runs::plan(
+            &mut self.runs,
+            frame,
+            &self.scan,
+            &self.marks,
+            &canvas.units,
+        );
+        (self.streams).decode(self.isa, frame, self.scan.bits(), &self.runs, &mut canvas);
+        Some(planes)
+    }
+
+    fn find_marks(&mut self, frame: &Frame<'_>, index: &JpegIndex) -> Option<()> {
+        let (key, spacing) = (Key::of(frame.file), Spacing::of(frame, ENTRY_OVERHEAD));
+        match index.get(key, spacing.bytes) {
+            Some(entry) => self.marks.read_entry(&entry, spacing),
+            None => {
+                self.make_marks(frame)?;
+                index.insert(key, self.marks.to_entry(spacing));
+            }
+        }
+        Some(())
+    }
+
+    fn make_marks(&mut self, frame: &Frame<'_>) -> Option<()> {
+        let starts = self.skimmer.skim(self.isa, frame, &self.scan)?;
+        self.isa.run(
+            #[inline(always)]
+            || {
+                self.streams
+                    .mark(frame, self.scan.bits(), starts, &mut self.marks)
+            },
+        );
+        Some(())
+    }
+
+    /// The bytes of the buffers that grow with an image.
+    pub(super) fn capacity(&self) -> usize {
+        let marks = size_of::<Mark>() * self.marks.marks.capacity();
+        let runs = size_of::<Run>() * self.runs.capacity();
+        self.scan.capacity() + self.skimmer.capacity() + marks + runs
+    }
+}

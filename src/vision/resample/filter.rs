@@ -1,0 +1,113 @@
+//! The weights of a resize along one axis.
+
+use std::ops::Range;
+
+use crate::vision::geometry::Span;
+use crate::vision::simd::Blend;
+
+#[derive(Default)]
+pub(super) struct Filter {
+    /// The samples that it reads. The blend counts from the first of them.
+    pub(super) source: Range<usize>,
+    pub(super) blend: Blend,
+    /// The weights before they are rounded, with the same room for each sum.
+    exact: Vec<f64>,
+}
+
+impl Filter {
+    /// Makes this a bilinear filter, which antialiases when it shrinks. The source has `len`
+    /// samples, and `density` of them for each pixel of the span.
+    #[inline(always)]
+    pub(super) fn fit(&mut self, span: &Span, density: f64, len: usize) {
+        // The filter sees whole samples, and positions count from the first of those.
+        let first = (span.visible.start * density)
+            .floor()
+            .clamp(0.0, len as f64 - 1.0);
+        let seen = (span.visible.end * density)
+            .ceil()
+            .clamp(first + 1.0, len as f64)
+            - first;
+        let from = (span.window.start * density - first).clamp(0.0, seen.next_down());
+        let scale =
+            ((span.window.end * density - first).min(seen) - from) / span.target.len() as f64;
+        let (radius, starts) = (scale.max(1.0), &mut self.blend.starts);
+        let (slope, taps) = (1.0 / radius, (2.0 * radius).ceil().min(seen) as usize);
+        let taps = taps.next_multiple_of(2);
+
+        starts.clear();
+        self.exact.resize(taps * span.target.len(), 0.0);
+        let mut largest = 0.0;
+        for (weights, out) in self.exact.chunks_exact_mut(taps).zip(0..) {
+            let centre = from + (f64::from(out) + 0.5) * scale - 0.5;
+            let start = ((centre - radius).floor() + 1.0).max(0.0).min(seen - 1.0);
+            let (mut at, mut sum) = (start, 0.0);
+            for weight in &mut *weights {
+                let height = 1.0 - ((at - centre) * slope).abs();
+                *weight = if at < seen && height > 0.0 {
+                    height
+                } else {
+                    0.0
+                };
+                (at, sum) = (at + 1.0, sum + *weight);
+            }
+            for weight in weights {
+                *weight /= sum;
+                largest = if *weight > largest { *weight } else { largest };
+            }
+            starts.push(start as usize);
+        }
+
+        let reach = (from + span.target.len() as f64 * scale - 0.5 * scale - 0.5 + radius).ceil();
+        let (lowest, highest) = (starts[0], starts[starts.len() - 1]);
+        let end = (reach.min(seen) as usize).max(highest + 1);
+        starts.iter_mut().for_each(|start| *start -= lowest);
+        self.source = first as usize + lowest..first as usize + end;
+        self.round(taps / 2, largest);
+    }
+
+    /// Gives the weights as many bits as the largest leaves room for.
+    #[inline(always)]
+    fn round(&mut self, pairs: usize, largest: f64) {
+        let fits = |shift: &u32| (largest * f64::from(1 << shift)).round() <= f64::from(i16::MAX);
+        let shift = (14..=21).rfind(fits).unwrap_or(14);
+        let unit = f64::from(1 << shift);
+        (self.blend.pairs, self.blend.shift) = (pairs, shift);
+        self.blend.weights.resize(self.exact.len() / 2, [0; 2]);
+        for (weight, exact) in self
+            .blend
+            .weights
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(&self.exact)
+        {
+            // Adding 2^52 leaves a whole number in the low bits, which vectorises where a cast does not.
+            *weight = ((exact * unit).round() + (1u64 << 52) as f64).to_bits() as i16;
+        }
+    }
+
+    /// Makes this give `columns` of a source of `len` samples whose width is doubled, as libjpeg
+    /// does it: each is three quarters of its own sample, and a quarter of the neighbour on its side.
+    pub(super) fn double(&mut self, columns: &Range<usize>, len: usize) {
+        self.source = columns.start.saturating_sub(1) / 2..(columns.end / 2 + 1).min(len);
+        let Blend {
+            starts, weights, ..
+        } = &mut self.blend;
+        starts.clear();
+        starts.extend(
+            columns
+                .clone()
+                .map(|x| x.saturating_sub(1) / 2 - self.source.start),
+        );
+        weights.clear();
+        weights.extend(columns.clone().map(|x| match x {
+            0 => [4, 0],
+            _ if x % 2 == 0 => [1, 3],
+            _ => [3, 1],
+        }));
+        (self.blend.pairs, self.blend.shift) = (1, 2);
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        size_of::<f64>() * self.exact.capacity()
+    }
+}

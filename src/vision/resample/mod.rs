@@ -1,0 +1,175 @@
+//! Resizes a crop into planes.
+//!
+//! Summing whole rows is what vectors do best. So after the pass down the columns, a plane is turned
+//! on its side, and the pass along the rows is the same kernel again. Each pass rounds to bytes.
+
+mod filter;
+
+use filter::Filter;
+
+use super::geometry::Span;
+use super::planes::{Plane, room};
+use super::simd::{Isa, Rows};
+
+/// The filters and buffers of a resize, which a thread keeps from one image to the next.
+pub(super) struct Resampler {
+    isa: Isa,
+    across: Filter,
+    down: Filter,
+    /// Brings chroma to the width of luma.
+    widen: Filter,
+    /// The result of the latest pass.
+    blended: Vec<u8>,
+    /// The first pass's result, on its side, and that with its chroma widened.
+    turned: Vec<u8>,
+    widened: Vec<u8>,
+}
+
+impl Resampler {
+    pub(super) fn new(isa: Isa) -> Self {
+        Self {
+            isa,
+            across: Filter::default(),
+            down: Filter::default(),
+            widen: Filter::default(),
+            blended: Vec::new(),
+            turned: Vec::new(),
+            widened: Vec::new(),
+        }
+    }
+
+    /// Resizes each of `planes` into one of `out`. They must hold all that the spans reach.
+    pub(super) fn planes(
+        &mut self,
+        planes: &[Plane],
+        [across, down]: &[Span; 2],
+        out: &mut [Vec<u8>],
+    ) {
+        let widest = planes.iter().fold(&planes[0], |widest, plane| {
+            if plane.density[0] > widest.density[0] {
+                plane
+            } else {
+                widest
+            }
+        });
+        fit(
+            self.isa,
+            &mut self.across,
+            across,
+            widest.density[0],
+            widest.size[0],
+        );
+        let (height, mut fitted) = (down.target.len(), [0.0; 2]);
+        for (plane, out) in planes.iter().zip(out) {
+            if plane.density[1] != fitted[1] {
+                fit(
+                    self.isa,
+                    &mut self.down,
+                    down,
+                    plane.density[1],
+                    plane.size[1],
+                );
+            }
+            if plane.density[0] == widest.density[0] {
+                self.resize_down(plane.part(&self.across.source, &self.down.source));
+                self.resize_across(Source::Turned { channel: 0, of: 1 }, height, out);
+            } else {
+                let columns = across.reach();
+                match plane.density[0] {
+                    density if density == fitted[0] => {}
+                    0.5 => self.widen.double(&columns, plane.size[0]),
+                    density => {
+                        let span = Span::unscaled(columns.clone());
+                        fit(self.isa, &mut self.widen, &span, density, plane.size[0]);
+                    }
+                }
+                self.resize_down(plane.part(&self.widen.source, &self.down.source));
+                let narrow = Rows::packed(&self.turned[..self.widen.source.len() * height], height);
+                let widened = room(&mut self.widened, columns.len() * height);
+                self.isa.blend(narrow, &self.widen.blend, widened);
+                self.resize_across(
+                    Source::Widened {
+                        first: columns.start,
+                    },
+                    height,
+                    out,
+                );
+            }
+            fitted = plane.density;
+        }
+    }
+
+    /// Resizes RGB pixels of this width and height, of which there are `density` for each pixel of
+    /// the spans.
+    pub(super) fn pixels(
+        &mut self,
+        pixels: &[u8],
+        size: [usize; 2],
+        density: [f64; 2],
+        [across, down]: &[Span; 2],
+        out: &mut [Vec<u8>; 3],
+    ) {
+        fit(self.isa, &mut self.across, across, density[0], size[0]);
+        fit(self.isa, &mut self.down, down, density[1], size[1]);
+        let (columns, rows) = (&self.across.source, &self.down.source);
+        self.resize_down(Rows {
+            bytes: &pixels[3 * (rows.start * size[0] + columns.start)..],
+            stride: 3 * size[0],
+            width: 3 * columns.len(),
+            height: rows.len(),
+        });
+        for (channel, out) in out.iter_mut().enumerate() {
+            self.resize_across(Source::Turned { channel, of: 3 }, down.target.len(), out);
+        }
+    }
+
+    /// Leaves the result in `turned`.
+    fn resize_down(&mut self, source: Rows<'_>) {
+        let len = source.width * self.down.blend.starts.len();
+        let blended = room(&mut self.blended, len);
+        self.isa.blend(source, &self.down.blend, blended);
+        (self.isa).transpose(
+            Rows::packed(blended, source.width),
+            room(&mut self.turned, len),
+        );
+    }
+
+    fn resize_across(&mut self, source: Source, height: usize, out: &mut Vec<u8>) {
+        let (bytes, skipped, step) = match source {
+            Source::Turned { channel, of } => (&self.turned, channel, of),
+            Source::Widened { first } => (&self.widened, self.across.source.start - first, 1),
+        };
+        let columns = Rows {
+            bytes: &bytes[skipped * height..],
+            stride: step * height,
+            width: height,
+            height: self.across.source.len(),
+        };
+        out.resize(self.across.blend.starts.len() * height, 0);
+        let blended = room(&mut self.blended, out.len());
+        self.isa.blend(columns, &self.across.blend, blended);
+        self.isa.transpose(Rows::packed(blended, height), out);
+    }
+
+    /// The bytes of the buffers that grow with an image.
+    pub(super) fn capacity(&self) -> usize {
+        let filters = [&self.across, &self.down, &self.widen].map(Filter::capacity);
+        let buffers = [&self.blended, &self.turned, &self.widened].map(Vec::capacity);
+        filters.into_iter().chain(buffers).sum()
+    }
+}
+
+/// Where the pass along the rows finds its columns.
+enum Source {
+    /// In `turned`, whose rows take turns among so many channels.
+    Turned { channel: usize, of: usize },
+    /// In `widened`, which starts with this column.
+    Widened { first: usize },
+}
+
+fn fit(isa: Isa, filter: &mut Filter, span: &Span, density: f64, len: usize) {
+    isa.run(
+        #[inline(always)]
+        || filter.fit(span, density, len),
+    );
+}
