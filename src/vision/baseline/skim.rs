@@ -13,7 +13,7 @@ use super::frame::Frame;
 use super::huffman::{LOOKUP_BITS, TABLE_LEN};
 use super::scan::{Bits, Scan};
 use super::skips::{self, Skip};
-use super::states::{self, State, UNCHECKED, before_block};
+use super::states::{self, State, UNCHECKED, before_block, each};
 use crate::vision::simd::Isa;
 
 const WALKERS: usize = 4;
@@ -224,44 +224,35 @@ impl Tables {
 
     /// Takes about `steps` steps with each walker.
     fn step<const N: usize>(&mut self, input: Input<'_>, walkers: [&mut Walker; N], steps: usize) {
-        let (Input { isa, frame, bits }, mut walkers) = (input, walkers);
+        let Input { isa, frame, bits } = input;
         let first_note = |walker: usize| walker * (MOST_STEPS + 80);
         isa.run(
             #[inline(always)]
-            || {
-                let mut cursors: [_; N] = std::array::from_fn(|index| {
-                    (
-                        walkers[index].bit,
-                        walkers[index].state,
-                        first_note(index) as u16,
-                    )
-                });
+            move || {
+                let mut bit = walkers.each_ref().map(|walker| walker.bit);
+                let mut state = walkers.each_ref().map(|walker| usize::from(walker.state));
+                let mut note: [u16; N] = std::array::from_fn(|n| first_note(n) as u16);
                 for _ in 0..steps / 2 {
-                    for (index, (bit, state, note)) in cursors.iter_mut().enumerate() {
-                        let mut window = bits.window(*bit);
-                        for _ in 0..2 {
-                            let State { table, next, .. } = self.states[usize::from(*state)];
-                            let ahead = (window >> (64 - LOOKUP_BITS)) as usize;
-                            let mut skip = self.skips[usize::from(table) + ahead];
-                            if skip.bits == 0 {
-                                skip = walkers[index].search(frame, table, *bit, window);
-                            }
-                            window = window.wrapping_shl(skip.bits.into());
-                            *bit += u32::from(skip.bits);
-                            *state = next + u16::from(skip.run);
-                            self.notes[usize::from(*note)] = *bit;
-                            *note += self.states[usize::from(*state)].advance;
+                    let mut window = [0; N];
+                    each!(n in N => window[n] = bits.window(bit[n]));
+                    each!(_half in 2 => each!(n in N => {
+                        let State { table, next, .. } = self.states[state[n]];
+                        let ahead = (window[n] >> (64 - LOOKUP_BITS)) as usize;
+                        let mut skip = self.skips[usize::from(table) + ahead];
+                        if skip.bits == 0 {
+                            skip = walkers[n].search(frame, table, bit[n], window[n]);
                         }
-                    }
+                        window[n] = window[n].wrapping_shl(skip.bits.into());
+                        bit[n] += u32::from(skip.bits);
+                        state[n] = usize::from(next) + usize::from(skip.run);
+                        self.notes[usize::from(note[n])] = bit[n];
+                        note[n] += self.states[state[n]].advance;
+                    }));
                 }
-                for (index, (walker, (bit, state, note))) in
-                    walkers.iter_mut().zip(cursors).enumerate()
-                {
-                    (walker.bit, walker.state) = (bit, state);
-                    walker
-                        .ends
-                        .extend_from_slice(&self.notes[first_note(index)..note.into()]);
-                }
+                each!(n in N => {
+                    (walkers[n].bit, walkers[n].state) = (bit[n], state[n] as u16);
+                    walkers[n].ends.extend_from_slice(&self.notes[first_note(n)..note[n].into()]);
+                });
             },
         );
     }

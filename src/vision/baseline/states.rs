@@ -76,3 +76,17 @@ pub(super) fn fill(
         });
     }
 }
+
+/// Repeats code for each number below a count of up to four. The compiler would not unroll a loop
+/// around a step, and so would keep the streams in memory and not in registers.
+macro_rules! each {
+    ($n:ident in $count:expr => $body:expr) => {
+        each!($n in $count => $body; 0 1 2 3)
+    };
+    ($n:ident in $count:expr => $body:expr; $($value:literal)*) => {{$(
+        if let Some($n) = (0..$count).nth($value) {
+            $body;
+        }
+    )*}};
+}
+pub(super) use each;

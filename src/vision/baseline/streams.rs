@@ -11,7 +11,7 @@ use super::huffman::{Entry, LOOKUP_BITS, TABLE_LEN};
 use super::marks::{Mark, Marks};
 use super::runs::Run;
 use super::scan::Bits;
-use super::states::{self, State, UNCHECKED, before_block};
+use super::states::{self, State, UNCHECKED, before_block, each};
 use crate::vision::simd::{Block, Isa};
 
 const STREAMS: usize = 4;
@@ -68,7 +68,7 @@ impl Streams {
                 marks.marks.push(Mark { bit: unit[0], dc });
                 for (&bit, &(component, _)) in unit.iter().zip(&frame.blocks) {
                     let table = frame.components[component].tables[0] * TABLE_LEN;
-                    let (_, change) = self.read(frame, table as u16, bits.window(bit));
+                    let (_, change) = self.read(frame, table as u16, &mut bits.window(bit));
                     dc[component] = dc[component].wrapping_add(change);
                 }
             }
@@ -123,12 +123,13 @@ impl Streams {
 
     /// Reads the symbol in the high bits of `window`, and the coefficient that it brings.
     #[inline(always)]
-    fn read(&self, frame: &Frame<'_>, table: u16, window: u64) -> (Entry, i16) {
-        let mut entry = self.entries[usize::from(table) + (window >> (64 - LOOKUP_BITS)) as usize];
+    fn read(&self, frame: &Frame<'_>, table: u16, window: &mut u64) -> (Entry, i16) {
+        let mut entry = self.entries[usize::from(table) + (*window >> (64 - LOOKUP_BITS)) as usize];
         if entry.bits == 0 {
-            entry = search(frame, table, window);
+            entry = search(frame, table, *window);
         }
-        let raw = window.wrapping_shr(u32::from(entry.bits).wrapping_neg());
+        *window = window.rotate_left(entry.bits.into());
+        let raw = *window & !u64::MAX.wrapping_shl(entry.bits.into());
         (entry, (raw as u16).wrapping_add(entry.bias) as i16)
     }
 
@@ -142,28 +143,27 @@ impl Streams {
     ) {
         isa.run(
             #[inline(always)]
-            || {
-                let mut cursors = (streams.each_ref())
-                    .map(|stream| (stream.run.mark.bit, stream.state, stream.block));
+            move || {
+                let mut bit = streams.each_ref().map(|stream| stream.run.mark.bit);
+                let mut state = streams.each_ref().map(|stream| usize::from(stream.state));
+                let mut block = streams.each_ref().map(|stream| stream.block);
                 for _ in 0..steps / 2 {
-                    for (bit, state, block) in &mut cursors {
-                        let mut window = bits.window(*bit);
-                        for _ in 0..2 {
-                            let State { table, next, .. } = self.states[usize::from(*state)];
-                            let (entry, coefficient) = self.read(frame, table, window);
-                            window = window.wrapping_shl(entry.bits.into());
-                            *bit = bit.wrapping_add(entry.bits.into());
-                            *state = next + u16::from(entry.run);
-                            let State { place, advance, .. } = self.states[usize::from(*state)];
-                            self.coefficients[usize::from(*block) + usize::from(place)] =
-                                coefficient;
-                            *block += advance;
-                        }
-                    }
+                    let mut window = [0; N];
+                    each!(n in N => window[n] = bits.window(bit[n]));
+                    each!(_half in 2 => each!(n in N => {
+                        let State { table, next, .. } = self.states[state[n]];
+                        let (entry, coefficient) = self.read(frame, table, &mut window[n]);
+                        bit[n] = bit[n].wrapping_add(entry.bits.into());
+                        state[n] = usize::from(next) + usize::from(entry.run);
+                        let State { place, advance, .. } = self.states[state[n]];
+                        self.coefficients[usize::from(block[n]) + usize::from(place)] = coefficient;
+                        block[n] += advance;
+                    }));
                 }
-                for (stream, cursor) in streams.into_iter().zip(cursors) {
-                    (stream.run.mark.bit, stream.state, stream.block) = cursor;
-                }
+                each!(n in N => {
+                    let stream = &mut *streams[n];
+                    (stream.run.mark.bit, stream.state, stream.block) = (bit[n], state[n] as u16, block[n]);
+                });
             },
         );
     }
