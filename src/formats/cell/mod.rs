@@ -1,5 +1,6 @@
 //! Deserializes a record of named, untyped cells: a CSV row, or a tar sample's fields.
 
+mod spelling;
 mod value;
 
 use std::cell::{Cell, RefCell};
@@ -9,38 +10,9 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
 use super::folder::Partitions;
-use super::json::Leniency;
 use crate::error::bad_sample;
-use value::Value;
-
-/// What stands for a missing number, in any case.
-pub(super) const NULL_WORDS: [&str; 7] = ["", "na", "n/a", "#n/a", "null", "none", "nan"];
-
-/// How numbers are spelt.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Decimals {
-    Point,
-    PointOrComma,
-    /// The file has decimal commas. A point might or might not separate thousands, so it is
-    /// refused.
-    Comma,
-}
-
-/// The value of a whole number in any spelling, such as `3`, `3.00` or `3e+00`.
-pub(super) fn whole_number(text: &str) -> Option<i64> {
-    let digits = text.strip_suffix(".0").unwrap_or(text);
-    digits.parse().ok().or_else(|| {
-        let float: f64 = text.parse().ok()?;
-        // Beyond 2^53, the float may not be the number that was written.
-        (float.fract() == 0.0 && float.abs() < (1u64 << 53) as f64).then_some(float as i64)
-    })
-}
-
-/// Compares two names, ignoring case, and treating spaces and hyphens as underscores.
-pub(super) fn is_same_name(a: &str, b: &str) -> bool {
-    let fold = |c: char| if c == ' ' || c == '-' { '_' } else { c }.to_lowercase();
-    a == b || a.chars().flat_map(fold).eq(b.chars().flat_map(fold))
-}
+pub(super) use spelling::{Decimals, NULL_WORDS, is_same_name, whole_number};
+use value::{Rules, Value};
 
 /// The field of a struct that a column stands for, or else the column's own name.
 fn field_for<'a>(name: &'a str, fields: &[&'static str]) -> &'a str {
@@ -94,16 +66,6 @@ pub(super) fn decode<'a, T: DeserializeOwned>(
             None => return Err(bad_sample(cause)),
         }
     }
-}
-
-struct Rules<'a> {
-    noun: &'a str,
-    decimals: Decimals,
-    /// The cells that count as `None`, though they are not empty.
-    nulls: &'a [usize],
-    found_null: Cell<Option<usize>>,
-    /// How the cells that hold JSON are parsed.
-    json: &'a RefCell<Leniency>,
 }
 
 struct Row<I>(I);

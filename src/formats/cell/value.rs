@@ -1,5 +1,6 @@
 //! Deserializes one cell, as the type that its field asks for.
 
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -7,11 +8,22 @@ use serde::de::value::Error;
 use serde::de::{DeserializeSeed, Deserializer, Error as _, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
-use super::{Decimals, NULL_WORDS, Rules, whole_number};
+use super::spelling::{Decimals, NULL_WORDS, whole_number};
+use crate::formats::json::Leniency;
 
 #[inline]
 fn utf8(bytes: &[u8]) -> Result<&str, simdutf8::basic::Utf8Error> {
     simdutf8::basic::from_utf8(bytes)
+}
+
+pub(super) struct Rules<'a> {
+    pub(super) noun: &'a str,
+    pub(super) decimals: Decimals,
+    /// The cells that count as `None`, though they are not empty.
+    pub(super) nulls: &'a [usize],
+    pub(super) found_null: Cell<Option<usize>>,
+    /// How the cells that hold JSON are parsed.
+    pub(super) json: &'a RefCell<Leniency>,
 }
 
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::cells::{Cells, Encoding};
 use super::doubts;
+use super::numbers::is_number;
 use super::rows::{Rows, Syntax};
 use crate::formats::cell::Decimals;
 use crate::formats::shards::RecordPlace;
@@ -114,10 +115,6 @@ struct Table {
     /// The most common number of cells, and how many rows have it.
     width: usize,
     regular_rows: usize,
-}
-
-pub(super) fn is_number(cell: &str) -> bool {
-    cell.contains(|c: char| c.is_ascii_digit()) && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
 }
 
 impl Table {

@@ -1,8 +1,7 @@
 //! Signs that a valid file is not read as its writer meant. Each gives a warning.
 
-use super::dialect::is_number;
-use super::header::Header;
-use super::numbers::is_null;
+use super::numbers::{is_null, is_number};
+use super::rows::Syntax;
 
 /// Whether a cell is a number, a date or a time.
 fn is_figure(cell: &str) -> bool {
@@ -54,8 +53,7 @@ pub(super) fn unknown_delimiter<'a>(rows: &[&'a [String]]) -> Option<&'a str> {
 }
 
 /// Whether each line of a row that spans lines would be a whole row if quotes were text.
-pub(super) fn is_several_rows(row: &[u8], header: &Header) -> bool {
-    let (syntax, width) = (header.syntax, header.columns.len());
+pub(super) fn is_several_rows(row: &[u8], syntax: &Syntax, width: usize) -> bool {
     let lines = (row.split(|&byte| byte == syntax.line_break))
         .filter(|line| !line.trim_ascii().is_empty())
         .map(|line| line.split(|&byte| byte == syntax.delimiter));

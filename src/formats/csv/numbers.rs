@@ -153,3 +153,7 @@ fn unusual_word(text: &[u8], cast: &Cast, decimals: Decimals) -> Result<u64, Str
         },
     )
 }
+
+pub(super) fn is_number(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit()) && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
+}

@@ -92,7 +92,8 @@ impl Table {
     }
 
     fn warn_if_merged(&mut self, row: &[u8], at: &RecordPlace) {
-        let is_merged = |_: &mut PathBuf| is_several_rows(row, &self.header);
+        let is_merged =
+            |_: &mut PathBuf| is_several_rows(row, &self.header.syntax, self.header.columns.len());
         if let RecordPlace::Line(line) = at
             && let Some(path) = self.watched.take_if(is_merged)
         {

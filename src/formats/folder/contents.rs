@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::descriptions::{describes, is_note};
 use super::{listed_folders, name_of, numbered, splits};
 use crate::error::{Error, Result, unreadable, warning};
 use crate::formats::FileFormat;
@@ -38,34 +39,6 @@ const SCRATCH_STARTS: [&str; 8] = [
 ];
 const SCRATCH_ENDS: [&str; 3] = ["_$folder$", "._COPYING_", ".crc"];
 
-/// Files that always describe a data set, whatever their extension.
-const NOTES: [&str; 6] = [
-    "readme",
-    "license",
-    "licence",
-    "dataset_dict",
-    "dataset_info",
-    "dataset_infos",
-];
-/// JSON files that nearly always do.
-const DESCRIPTIONS: [&str; 15] = [
-    "config",
-    "croissant",
-    "datapackage",
-    "dataset-metadata",
-    "index",
-    "info",
-    "manifest",
-    "meta",
-    "metadata",
-    "schema",
-    "special_tokens_map",
-    "state",
-    "stats",
-    "tokenizer",
-    "tokenizer_config",
-];
-
 /// How likely a file in a folder is to be a reader's data, by its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fitness {
@@ -89,26 +62,6 @@ fn is_scratch(file: &DataFile) -> bool {
         && hash.is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()));
     file.found != Found::ByName
         && (is_cached || is_scratch(&name) || listed_folders(file).any(|name| is_scratch(&name)))
-}
-
-fn is_note(path: &Path) -> bool {
-    let (name, _) = plain_name(path);
-    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
-    NOTES.contains(&stem) && ["", "json", "md", "rst", "txt"].contains(&extension)
-}
-
-fn describes(path: &Path) -> bool {
-    let (name, is_compressed) = plain_name(path);
-    let stem = name.strip_suffix(".json").filter(|_| !is_compressed);
-    let is_known = |stem: &str| {
-        DESCRIPTIONS.contains(&stem) || stem.ends_with("_stats") || stem.ends_with(".metadata")
-    };
-    is_note(path) || stem.is_some_and(is_known)
-}
-
-/// Whether a folder has given this file, which describes its data.
-pub(super) fn is_description(file: &DataFile) -> bool {
-    file.is_from_folder() && describes(&file.path)
 }
 
 fn fitness(path: &Path, fits: impl Fn(&Path) -> bool) -> Fitness {

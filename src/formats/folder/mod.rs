@@ -1,6 +1,7 @@
 //! What the names in a folder say: which files are data, their splits, and their partitions.
 
 mod contents;
+mod descriptions;
 mod numbered;
 mod partitions;
 mod splits;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::contents::is_description;
+use super::descriptions::is_description;
 use super::numbered::{is_saved, shard_of};
 use super::{listed_folders, name_of};
 use crate::error::{Error, Result, warning};

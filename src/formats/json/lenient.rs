@@ -11,7 +11,7 @@ use serde::de::{
 };
 use serde_json::Error;
 
-use super::parse::Fault;
+use super::fault::Fault;
 use crate::formats::cell::whole_number;
 
 type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,6 +1,7 @@
 //! Reads JSON Lines files, and files that are one JSON array.
 
 mod array;
+mod fault;
 mod layout;
 mod lenient;
 mod nesting;

@@ -1,0 +1,54 @@
+//! The names of files that describe a data set, and hold none of it.
+
+use std::path::Path;
+
+use crate::formats::detect::plain_name;
+use crate::io::DataFile;
+
+/// Files that always describe a data set, whatever their extension.
+const NOTES: [&str; 6] = [
+    "readme",
+    "license",
+    "licence",
+    "dataset_dict",
+    "dataset_info",
+    "dataset_infos",
+];
+/// JSON files that nearly always do.
+const DESCRIPTIONS: [&str; 15] = [
+    "config",
+    "croissant",
+    "datapackage",
+    "dataset-metadata",
+    "index",
+    "info",
+    "manifest",
+    "meta",
+    "metadata",
+    "schema",
+    "special_tokens_map",
+    "state",
+    "stats",
+    "tokenizer",
+    "tokenizer_config",
+];
+
+pub(super) fn is_note(path: &Path) -> bool {
+    let (name, _) = plain_name(path);
+    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    NOTES.contains(&stem) && ["", "json", "md", "rst", "txt"].contains(&extension)
+}
+
+pub(super) fn describes(path: &Path) -> bool {
+    let (name, is_compressed) = plain_name(path);
+    let stem = name.strip_suffix(".json").filter(|_| !is_compressed);
+    let is_known = |stem: &str| {
+        DESCRIPTIONS.contains(&stem) || stem.ends_with("_stats") || stem.ends_with(".metadata")
+    };
+    is_note(path) || stem.is_some_and(is_known)
+}
+
+/// Whether a folder has given this file, which describes its data.
+pub(super) fn is_description(file: &DataFile) -> bool {
+    file.is_from_folder() && describes(&file.path)
+}
