@@ -17,6 +17,8 @@ pub(crate) use place::FilePlace;
 pub use place::Place;
 #[cfg(feature = "remote")]
 pub(crate) use retry::given_up;
+#[cfg(feature = "formats")]
+pub(crate) use retry::is_given_up;
 pub(crate) use retry::{backoff, retrying};
 use transient::is_transient;
 pub use warnings::{print_warnings, warnings};

@@ -24,11 +24,16 @@ pub(crate) fn given_up(message: String) -> Error {
     Error::new(ErrorKind::Io, GivenUp(message))
 }
 
+/// Whether `error` has had all its retries.
+pub(crate) fn is_given_up(error: &Error) -> bool {
+    error.get_ref().is::<GivenUp>()
+}
+
 /// How long to wait before another try, or `None` if `error` is final.
 pub(crate) fn backoff(error: &Error, retries_so_far: u32) -> Option<Duration> {
     const DELAYS_MS: [u64; 3] = [10, 100, 1000];
     let delay = DELAYS_MS.get(retries_so_far as usize)?;
-    (error.kind() == ErrorKind::Io && !error.get_ref().is::<GivenUp>()).then(|| {
+    (error.kind() == ErrorKind::Io && !is_given_up(error)).then(|| {
         warning!("trying again in {delay} ms: {error}");
         Duration::from_millis(*delay)
     })

@@ -198,8 +198,11 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
         let folder = folder_of(&format!("{chosen} {others}"));
         let files = Files::find(folder.path()).unwrap();
         assert_eq!(read(files.split(split).unwrap()), chosen);
-        assert!(!has_warned(&folder, "mix the splits"));
+        assert!(!has_warned(&folder, "mix the splits"), "{chosen}");
     }
+    let folder = folder_of("en/train.jsonl en/test.jsonl de/train.jsonl");
+    read(Files::find(folder.path()).unwrap().split("en").unwrap());
+    assert!(has_warned(&folder, "mix the splits"));
     let folder = folder_of("test/train.jsonl test/val.jsonl");
     let files = Files::find(folder.path().join("test")).unwrap();
     assert_mentions(

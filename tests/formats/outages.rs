@@ -5,7 +5,10 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use feedrail::formats::{Array, Files, JsonLines, RemoteOptions};
+use feedrail::formats::{
+    Array, Arrow, Csv, Files, JsonLines, Megatron, Parquet, RemoteOptions, TextLines, TokenWidth,
+    Tokens, WebDataset,
+};
 use feedrail::prelude::*;
 use feedrail::{ErrorKind, Rank};
 use tokio::net::TcpSocket;
@@ -105,21 +108,23 @@ fn faults_are_outlasted_when_a_file_is_found_and_when_it_is_read() {
 
 #[test]
 fn a_silent_server_is_asked_again_and_at_last_is_an_error() {
+    let deadline = Duration::from_secs(4);
+    // The two cases mostly wait, so they run side by side.
+    let never_answers = std::thread::spawn(move || {
+        let flaky = Flaky::start("1\n2\n");
+        let files = flaky.find(deadline);
+        flaky.fail(&[(|_| Reply::silence()) as Fault; 9]);
+        error_of(numbers_in(&files).skip_errors(9))
+    });
     let flaky = Flaky::start("1\n2\n");
-    let files = flaky.find(Duration::from_secs(4));
+    let files = flaky.find(deadline);
     // Together these outlast the deadline, which starts again with each byte.
     flaky.fail(&[(|reply| reply.silent_after(1)) as Fault; 3]);
     assert_eq!(all(numbers_in(&files)), [1, 2]);
-    let ranges = Vec::from_iter(
-        flaky
-            .server
-            .take_requests()
-            .iter()
-            .filter_map(Request::range),
-    );
+    let requests = flaky.server.take_requests();
+    let ranges = Vec::from_iter(requests.iter().filter_map(Request::range));
     assert_eq!(ranges, [0..4, 1..4, 2..4, 3..4]);
-    flaky.fail(&[(|_| Reply::silence()) as Fault; 9]);
-    let error = error_of(numbers_in(&files).skip_errors(9));
+    let error = never_answers.join().unwrap();
     assert_mentions(
         &error,
         &["/a", "sent nothing for 2s", "gave up after the 4s"],
@@ -160,6 +165,58 @@ fn a_data_set_does_not_wait_out_the_deadline_again() {
     flaky.fail(&[BUSY]);
     assert_eq!(error_of(array.pipeline()).kind(), ErrorKind::Io);
     assert_eq!(flaky.server.take_requests().len(), 1);
+}
+
+#[test]
+fn no_reader_waits_out_the_deadline_twice() {
+    fn read<S: Stage>(opened: feedrail::Result<Pipeline<S>>) -> feedrail::Error {
+        opened.map_or_else(|error| error, error_of)
+    }
+    type Read = fn(Files) -> feedrail::Error;
+    let readers: [(&str, Read); 9] = [
+        ("JSON", |files| {
+            read(JsonLines::<u8>::open(files).map(|all| all.pipeline()))
+        }),
+        ("text", |files| {
+            read(TextLines::open(files).map(|all| all.pipeline()))
+        }),
+        ("CSV", |files| {
+            read(Csv::<(u8,)>::open(files).map(|all| all.pipeline()))
+        }),
+        ("tar", |files| {
+            read(WebDataset::open(files).map(|all| all.pipeline()))
+        }),
+        ("Parquet", |files| {
+            read(Parquet::<(u8,)>::open(files).map(|all| all.pipeline()))
+        }),
+        ("Arrow", |files| {
+            read(Arrow::<(u8,)>::open(files).map(|all| all.pipeline()))
+        }),
+        ("array", |files| Array::<u8>::open(files).unwrap_err()),
+        ("tokens", |files| {
+            Tokens::open(files, TokenWidth::U16).unwrap_err()
+        }),
+        ("format", |files| files.format().unwrap_err()),
+    ];
+    let mut wrong = Vec::new();
+    for (name, read) in readers {
+        let flaky = Flaky::start([b'1'; 2048]);
+        let files = flaky.find(Duration::ZERO);
+        flaky.fail(&[BUSY; 9]);
+        let (error, requests) = (read(files), flaky.server.take_requests().len());
+        if (error.kind(), requests) != (ErrorKind::Io, 1) {
+            wrong.push(format!("{name} made {requests} requests: {error}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn an_outage_does_not_make_a_name_a_megatron_prefix() {
+    let server = Server::start(|_| Reply::status(503).header("retry-after", 3600));
+    let error = Megatron::open(format!("{}/a.bin", server.url)).unwrap_err();
+    assert_mentions(&error, &["a.bin", "503"]);
+    assert_eq!(server.take_requests().len(), 1);
 }
 
 #[test]

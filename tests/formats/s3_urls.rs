@@ -1,8 +1,9 @@
 //! `s3://` URLs. Each is read in a child process, whose variables lead only to loopback servers.
 
 use std::path::Path;
+use std::process::Command;
 
-use feedrail::formats::Files;
+use feedrail::formats::{Files, RemoteOptions};
 
 use crate::common::child::{child_case, passes};
 use crate::common::*;
@@ -112,29 +113,71 @@ fn a_wildcard_lists_no_deeper_than_it_must() {
     }
 }
 
+/// A child whose `s3://` URLs lead to `server`, with dummy keys.
+fn child_of(server: &Server, case: &str) -> Command {
+    let mut child = child_without_variables(case);
+    child.envs([
+        ("AWS_ENDPOINT", &*server.url),
+        ("AWS_ACCESS_KEY_ID", "dummy"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+    ]);
+    child
+}
+
 #[test]
-fn without_credentials_the_error_says_how_to_read_a_public_bucket() {
-    let find = || Files::find("s3://public/a.jsonl");
-    match child_case().as_deref() {
-        Some("unsigned") => return assert_eq!(all(numbers_in(&find().unwrap())), [7]),
-        Some(_) => {
-            let advice = ["AWS_SKIP_SIGNATURE=true", "AWS profiles", "are not read"];
-            return assert_mentions(&find().unwrap_err(), &advice);
-        }
-        None => {}
+fn a_public_bucket_is_read_with_no_signature() {
+    if child_case().is_some() {
+        let files = Files::find("s3://public/a.jsonl").unwrap();
+        return assert_eq!(all(numbers_in(&files)), [7]);
     }
-    let no_role = Server::start(|_| Reply::status(404));
-    let public = Server::start(|request| {
-        Reply::file(request, b"7").header("last-modified", "Sun, 06 Nov 1994 08:49:37 GMT")
+    let public = Server::start(|request| match request.header("authorization") {
+        Some(_) => Reply::status(403),
+        None => Reply::file(request, b"7"),
     });
-    let run = |case: &str, skips_signature: &str| {
-        let mut child = child_without_variables(case);
-        child.env("AWS_METADATA_ENDPOINT", &no_role.url);
-        child.env("AWS_ENDPOINT", &public.url);
-        passes(child.env("AWS_SKIP_SIGNATURE", skips_signature));
-    };
-    run("unsigned", "true");
-    assert!(no_role.take_requests().is_empty() && !public.take_requests().is_empty());
-    run("signed", "false");
-    assert!(!no_role.take_requests().is_empty() && public.take_requests().is_empty());
+    passes(child_of(&public, "").env("AWS_SKIP_SIGNATURE", "true"));
+}
+
+#[test]
+fn a_malformed_setting_or_a_server_that_is_no_store_fails_at_once() {
+    if let Some(case) = child_case() {
+        let (url, cause) = case.split_once(" gives ").unwrap();
+        let found = RemoteOptions::new().retry_for(PATIENCE).find(url);
+        let error = found.map_or_else(|error| error, |files| error_of(numbers_in(&files)));
+        return assert_mentions(&error, &[cause]);
+    }
+    let server = Server::start(|request| match (&*request.method, request.path()) {
+        (_, "/moved/a") => Reply::status(301).header("x-amz-bucket-region", "eu-west-1"),
+        ("HEAD", "/console/folder") => Reply::status(404),
+        _ => Reply::new(200, "<html><p>Sign in</html>"),
+    });
+    let (bare, with_return) = (server.address.to_string(), format!("{}\r", server.url));
+    for (case, variable) in [
+        (
+            "s3://b/a gives no http(s) URL",
+            Some(("AWS_ENDPOINT", &*bare)),
+        ),
+        (
+            "s3://b/a gives no http(s) URL",
+            Some(("AWS_ENDPOINT", &with_return)),
+        ),
+        (
+            "s3://b/a gives AWS_REGION",
+            Some(("AWS_REGION", "eu-west-1\r")),
+        ),
+        (
+            "s3://b/a gives line break",
+            Some(("AWS_ACCESS_KEY_ID", "dummy\n")),
+        ),
+        (
+            "s3://b/a gives line break",
+            Some(("AWS_SESSION_TOKEN", "dummy\r")),
+        ),
+        ("s3://my bucket/a gives the bucket's name", None),
+        ("s3://moved/a gives AWS_REGION=eu-west-1", None),
+        ("s3://console/a gives check that the endpoint", None),
+        ("s3://console/folder gives check that the endpoint", None),
+    ] {
+        let warnings = passes(child_of(&server, case).envs(variable));
+        assert!(!warnings.contains("trying again"), "{warnings}");
+    }
 }

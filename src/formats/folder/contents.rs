@@ -184,7 +184,10 @@ impl Files {
                 first.path.display()
             );
         }
-        splits::warn_if_mixed(&kept);
-        Ok(Self(kept.into()))
+        let Self(_, is_one_split) = self;
+        if !is_one_split {
+            splits::warn_if_mixed(&kept);
+        }
+        Ok(Self(kept.into(), is_one_split))
     }
 }

@@ -158,12 +158,15 @@ impl Files {
             (chosen.is_some() && label.as_deref() == chosen)
                 || (usual.is_none() && is_named(file, name) && !is_description(file))
         });
+        // A name such as `en` may choose a folder that has several splits.
+        let is_one_split =
+            chosen.is_some() && kept.clone().all(|(_, label)| label.as_deref() == chosen);
         let kept = Arc::<[_]>::from_iter(kept.map(|(file, _)| file.clone()));
         match kept.is_empty() {
             true => Err(Error::config(format!(
                 "no file is in the split {name:?}; the names of {self:?} show the splits {splits:?}"
             ))),
-            false => Ok(Self(kept)),
+            false => Ok(Self(kept, is_one_split)),
         }
     }
 }

@@ -42,6 +42,10 @@ impl Layouts {
         if let Some(layout) = scan(&mut Input::of(first_line(input).to_vec(), 0), limit)? {
             return Ok(layout);
         }
+        // The read has had its retries, and another would wait out the same outage again.
+        if input.has_failed_read() {
+            input.check_deferred()?;
+        }
         let verdict = {
             let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             verdicts.entry(file.path.clone()).or_default().clone()

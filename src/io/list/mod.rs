@@ -47,7 +47,11 @@ use crate::rng::{derive, digest};
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 #[derive(Clone)]
-pub struct Files(pub(crate) Arc<[Arc<DataFile>]>);
+pub struct Files(
+    pub(crate) Arc<[Arc<DataFile>]>,
+    /// Whether `split` has found these to be one split. Their own names may not show that.
+    pub(crate) bool,
+);
 
 impl Files {
     /// Lists the files that `pattern` names. It blocks.
@@ -108,7 +112,7 @@ impl Files {
         if files.is_empty() {
             return Err(Error::config("the list of files is empty"));
         }
-        Ok(Self(files.into_iter().map(Arc::new).collect()))
+        Ok(Self(files.into_iter().map(Arc::new).collect(), false))
     }
 
     /// Each file's path, or its URL without credentials.

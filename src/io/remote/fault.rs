@@ -11,6 +11,9 @@ use reqwest::header::HeaderMap;
 
 use crate::error::{Error, given_up, unreadable};
 
+/// What a store says of a server that answers but is no store, such as a web console.
+const FOREIGN_REPLIES: [&str; 2] = ["invalid list response", "non-partial response"];
+
 pub(super) type Outcome<T> = Result<T, Fault>;
 
 #[derive(Clone, Debug)]
@@ -116,6 +119,9 @@ impl Fault {
         match (status.map(Self::of_status), error_code(&text)) {
             (Some(fault), Some(code)) => fault.with(format_args!("the store says {code}")),
             (Some(fault), None) => fault,
+            (None, _) if FOREIGN_REPLIES.iter().any(|words| text.contains(words)) => {
+                Self::unusable(redact(&text)).with("check that the endpoint is the store's own")
+            }
             (None, _) => Self::new(FaultKind::Unreachable, redact(&text)),
         }
     }

@@ -89,8 +89,12 @@ impl Site {
     }
 
     async fn respect_wait(&self) {
-        let not_before = *self.not_before();
-        if not_before > Instant::now() {
+        // The reply to another request may lengthen the wait meanwhile.
+        loop {
+            let not_before = *self.not_before();
+            if not_before <= Instant::now() {
+                return;
+            }
             sleep_until(not_before).await;
         }
     }

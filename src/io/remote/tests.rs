@@ -1,4 +1,5 @@
-//! What no public call gives by itself: siblings, reads of any range, and the parts of a URL.
+//! What no public call gives by itself: siblings, reads of any range, and the parts of a URL,
+//! and a machine with no credentials.
 
 #[path = "../../../tests/formats/hub_server.rs"]
 mod hub_server;
@@ -6,13 +7,17 @@ mod hub_server;
 mod server;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hub_server::Hub;
-use object_store::ObjectStoreExt;
+use object_store::aws::{AmazonS3Builder, AwsCredential};
 use object_store::memory::InMemory;
 use object_store::path::Path;
+use object_store::{CredentialProvider, ObjectStoreExt};
 use server::{Reply, Server};
 
+use super::fault::Fault;
+use super::site::{Attempts, Site};
 use super::{HubUrl, RemoteOptions};
 use crate::Rng;
 use crate::io::{Files, Found};
@@ -143,4 +148,55 @@ fn any_hub_url_is_refused_or_splits_into_its_parts() {
         }
     }
     assert!(accepted > 100);
+}
+
+/// Stands for a machine that has no credentials, so that none are looked for.
+#[derive(Debug)]
+struct NoCredentials;
+
+#[async_trait::async_trait]
+impl CredentialProvider for NoCredentials {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let (store, source) = ("S3", "there is no role".into());
+        Err(object_store::Error::Generic { store, source })
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_credentials_the_error_says_how_to_read_a_public_bucket() {
+    let server = Server::start(|_| Reply::status(500));
+    let open = |is_public| {
+        let settings = AmazonS3Builder::new()
+            .with_endpoint(&server.url)
+            .with_credentials(Arc::new(NoCredentials))
+            .with_skip_signature(is_public);
+        super::s3::open_with(settings, "public", Duration::MAX)
+    };
+    let error = open(false).await.err().unwrap().to_string();
+    for advice in ["AWS_SKIP_SIGNATURE=true", "AWS profiles", "are not read"] {
+        assert!(error.contains(advice), "{error}");
+    }
+    assert!(open(true).await.is_ok() && server.take_requests().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_longer_wait_also_holds_back_the_requests_that_are_waiting_already() {
+    let (site, began) = (
+        Site::new("site", Duration::MAX),
+        tokio::time::Instant::now(),
+    );
+    let told_to_wait = async |mut attempts: Attempts<'_>, after, seconds| {
+        tokio::time::sleep(Duration::from_secs(after)).await;
+        let fault = Fault {
+            wait: Some(Duration::from_secs(seconds)),
+            ..Fault::of_status(http::StatusCode::TOO_MANY_REQUESTS)
+        };
+        attempts.failed(fault).await.unwrap();
+        began.elapsed().as_secs()
+    };
+    let (first, second) = (Attempts::begin(&site).await, Attempts::begin(&site).await);
+    let resumed = tokio::join!(told_to_wait(first, 0, 5), told_to_wait(second, 1, 60));
+    assert_eq!(resumed, (61, 61));
 }

@@ -103,7 +103,7 @@ impl Tokens {
     }
 
     fn join(parts: Vec<NumberFile>, valid: ValidIds) -> Self {
-        let files = Files(parts.iter().map(|part| part.file.clone()).collect());
+        let files = Files(parts.iter().map(|part| part.file.clone()).collect(), false);
         let size = parts[0].dtype.size;
         Self {
             ends: ends_of(parts.iter().map(NumberFile::len)),

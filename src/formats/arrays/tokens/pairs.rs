@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::index::Index;
-use crate::error::{Result, unreadable, warning};
+use crate::error::{Result, is_given_up, unreadable, warning};
 use crate::formats::FileFormat;
 use crate::io::{DataFile, Files, Found, IntoFiles};
 
@@ -63,6 +63,8 @@ fn is_cached_order(file: &DataFile) -> bool {
 fn list(files: impl IntoFiles) -> Result<Files> {
     let prefix = files.as_pattern().map(|path| path.as_os_str().to_owned());
     files.into_files().or_else(|error| {
+        // An outage says nothing of the name, and would be waited out again.
+        let prefix = prefix.filter(|_| !is_given_up(&error));
         let indices = prefix.and_then(|mut pattern| {
             pattern.push(".idx");
             Files::find(pattern).ok()
