@@ -1,17 +1,12 @@
-//! The Images case, beside a bare loop on every core over the same decoder and resizer.
+//! The Images case, beside a bare loop on every core over the same transform.
 //!
 //! `FEEDRAIL_PHOTOS` names a folder of JPEGs.
 
 mod support;
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8x3;
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use feedrail::Rng;
 use feedrail::prelude::*;
 use feedrail::vision::{Channel, ImageFolder, Transform};
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
 const SIDE: usize = 224;
 const IMAGE: usize = 3 * SIDE * SIDE;
@@ -36,59 +31,18 @@ fn ours<T: Channel>(photos: &ImageFolder, transform: &Transform) -> u64 {
         .sum()
 }
 
-/// It stops decoding at the crop's last row, and reuses every buffer.
-fn bare<T: Copy + Default>(
+/// It reads, transforms and writes into one batch, which it reuses.
+fn bare<T: Channel>(
     photos: &ImageFolder,
+    transform: &Transform,
     mut rng: Rng,
     batches: usize,
-    convert: impl Fn(u8, usize) -> T,
 ) -> u64 {
-    let (crop, mut resizer) = (Transform::random_resized_crop(SIDE), Resizer::new());
-    let (mut pixels, mut resized) = (
-        Vec::new(),
-        TypedImage::<U8x3>::new(SIDE as u32, SIDE as u32),
-    );
-    let mut batch = vec![T::default(); BATCH * IMAGE];
+    let mut batch = vec![T::zeroed(); BATCH * IMAGE];
     for _ in 0..batches {
         for out in batch.chunks_mut(IMAGE) {
             let (bytes, _) = photos.load(rng.range(0..photos.len())).unwrap();
-            let mut decoder = JpegDecoder::new(ZCursor::new(&*bytes));
-            decoder.decode_headers().unwrap();
-            let (width, height) = decoder.dimensions().unwrap();
-            let [y, x] = crop.region(height, width, &mut rng).unwrap();
-            let (stride, len) = (3 * width, 3 * width * y.end as usize);
-            pixels.resize(pixels.len().max(len), 0);
-            let (mut session, mut done) = (decoder.scanline_output(), 0);
-            while let Ok(ScanlineReadStatus::RowsProcessed { rows: rows @ 1.. }) =
-                session.read_scanlines(&mut pixels[done..len], stride)
-            {
-                done += rows * stride;
-            }
-            assert_eq!(done, len);
-            let source =
-                TypedImageRef::<U8x3>::from_buffer(width as u32, y.end as u32, &pixels[..len])
-                    .unwrap();
-            let options =
-                ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-            resizer
-                .resize_typed(
-                    &source,
-                    &mut resized,
-                    &options.crop(x.start, y.start, x.end - x.start, y.end - y.start),
-                )
-                .unwrap();
-            if rng.chance(0.5) {
-                resized
-                    .pixels_mut()
-                    .chunks_mut(SIDE)
-                    .for_each(<[_]>::reverse);
-            }
-            for (channel, plane) in out.chunks_mut(SIDE * SIDE).enumerate() {
-                plane
-                    .iter_mut()
-                    .zip(resized.pixels())
-                    .for_each(|(out, pixel)| *out = convert(pixel.0[channel], channel));
-            }
+            transform.apply_into(&bytes, &mut rng, out).unwrap();
         }
         std::hint::black_box(&batch);
     }
@@ -114,22 +68,22 @@ fn on_every_core(work: impl Fn(Rng, usize) -> u64 + Sync) -> u64 {
     })
 }
 
+fn compare<T: Channel>(case: &str, photos: &ImageFolder, transform: &Transform) {
+    let peer = || on_every_core(|rng, batches| bare::<T>(photos, transform, rng, batches));
+    support::compare(
+        case,
+        (BATCH * BATCHES) as u64,
+        || ours::<T>(photos, transform),
+        peer,
+    );
+}
+
 fn main() {
     let Some(folder) = std::env::var_os("FEEDRAIL_PHOTOS") else {
         return println!("# skipped: FEEDRAIL_PHOTOS is not set");
     };
-    let (photos, items) = (
-        &ImageFolder::unlabelled(folder).unwrap(),
-        (BATCH * BATCHES) as u64,
-    );
+    let photos = ImageFolder::unlabelled(folder).unwrap();
     let plain = Transform::random_resized_crop(SIDE).random_horizontal_flip();
-    let bytes = || on_every_core(|rng, batches| bare(photos, rng, batches, |byte, _| byte));
-    support::compare("images-u8", items, || ours::<u8>(photos, &plain), bytes);
-
-    let normal = plain.normalize_for_imagenet();
-    let normalize = |byte: u8, channel: usize| {
-        f32::from(byte) * [0.0171, 0.0175, 0.0174][channel] - [2.118, 2.036, 1.804][channel]
-    };
-    let floats = || on_every_core(|rng, batches| bare(photos, rng, batches, normalize));
-    support::compare("images-f32", items, || ours::<f32>(photos, &normal), floats);
+    compare::<u8>("images-u8", &photos, &plain);
+    compare::<f32>("images-f32", &photos, &plain.normalize_for_imagenet());
 }

@@ -13,8 +13,13 @@ use super::simd::Isa;
 use super::{Image, JpegIndex};
 use crate::error::Result;
 
-/// The fewest pixels for which a JPEG is decoded at a reduced size.
-const SHRINK_FROM: usize = 1 << 21;
+/// The fewest pixels for which a JPEG is decoded at a reduced size. Unit tests and the fuzzer reach
+/// that code with small files.
+const SHRINK_FROM: usize = if cfg!(any(test, fuzzing)) {
+    1 << 8
+} else {
+    1 << 21
+};
 /// Buffers that an unusual image has grown beyond this are not kept.
 const MAX_KEPT: usize = 64 << 20;
 
@@ -138,12 +143,11 @@ impl Renderer {
             let (reach, margin) = (spans[axis].reach(), 2 * shrink * (subsampling[axis] - 1));
             reach.start.saturating_sub(margin)..(reach.end + margin).min(frame.size[axis])
         });
-        let decoder = self
-            .decoder
-            .get_or_insert_with(|| CropDecoder::new(self.isa));
-        let count = decoder
-            .decode(&frame, &pixels, shrink, index, &mut self.raw)?
-            .len();
+        // It is taken out, so that a panic cannot leave its coefficients for the next image.
+        let mut decoder = (self.decoder.take()).unwrap_or_else(|| CropDecoder::new(self.isa));
+        let planes = decoder.decode(&frame, &pixels, shrink, index, &mut self.raw);
+        self.decoder = Some(decoder);
+        let count = planes?.len();
         // Resampling and colour conversion are both linear, so as a rule only the output is
         // converted. A shrunk crop is hardly larger than that, and is converted first.
         self.is_ycbcr = count == 3 && shrink == 1;

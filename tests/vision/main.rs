@@ -3,8 +3,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod decode;
+mod index;
 mod kinds;
 mod pipelines;
+mod released;
 mod transforms;
 
 use feedrail::vision::Image;

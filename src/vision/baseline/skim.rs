@@ -242,8 +242,7 @@ impl Tables {
                         if skip.bits == 0 {
                             skip = walkers[n].search(frame, table, bit[n], window[n]);
                         }
-                        window[n] = window[n].wrapping_shl(skip.bits.into());
-                        bit[n] += u32::from(skip.bits);
+                        skip.pass(&mut window[n], &mut bit[n]);
                         state[n] = usize::from(next) + usize::from(skip.run);
                         self.notes[usize::from(note[n])] = bit[n];
                         note[n] += self.states[state[n]].advance;

@@ -27,6 +27,13 @@ impl Skip {
         Self { bits, run }
     }
 
+    /// Moves a stream on, and its window with it.
+    #[inline(always)]
+    pub(super) fn pass(self, window: &mut u64, bit: &mut u32) {
+        *window = window.wrapping_shl(self.bits.into());
+        *bit += u32::from(self.bits);
+    }
+
     fn of(symbol: Symbol) -> Self {
         Self {
             bits: (symbol.len + symbol.size) as u8,

@@ -1,0 +1,225 @@
+//! The crop decoder against zune-jpeg, on each instruction set, with and without an index.
+
+#[path = "../../../../tests/common/corpus.rs"]
+mod corpus;
+mod writer;
+
+use std::ops::Range;
+
+use corpus::{corpus, files_in, needs};
+use writer::random_jpeg;
+
+use super::*;
+use crate::rng::Rng;
+use crate::vision::decode::Body;
+use crate::vision::render::Renderer;
+use crate::vision::{Decoder, ImageSource, Transform};
+
+fn decoders() -> Vec<CropDecoder> {
+    Isa::all().map(CropDecoder::new).collect()
+}
+
+fn random_crop(size: [usize; 2], rng: &mut Rng) -> [Range<usize>; 2] {
+    size.map(|side| {
+        let start = rng.range(0..side);
+        start..rng.range(start + 1..=side)
+    })
+}
+
+/// The file's planes from zune-jpeg, or `None` if the crop decoder does not take its kind.
+fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
+    let (_, Body::Jpeg(mut jpeg)) = Decoder::new().open(file).ok()? else {
+        return None;
+    };
+    let (frame, mut planes) = (jpeg.baseline_frame()?, <[Plane; 3]>::default());
+    if frame.components.len() == 3 {
+        jpeg.decode_planes(&mut planes).unwrap();
+    } else {
+        let mut rgb = Vec::new();
+        let size = Body::Jpeg(jpeg).decode(&mut rgb, 1).unwrap();
+        planes[0] = Plane {
+            values: rgb.into_iter().step_by(3).collect(),
+            stride: size[0],
+            origin: [0; 2],
+            size,
+            density: [1.0; 2],
+        };
+    }
+    Some((frame, planes))
+}
+
+/// Compares the whole image and some crops, and returns whether the crop decoder takes the file.
+fn equals_oracle(decoders: &mut [CropDecoder], file: &[u8], rng: &mut Rng, case: &str) -> bool {
+    let Some((frame, expected)) = oracle(file) else {
+        return false;
+    };
+    let (index, mut planes) = (JpegIndex::new(u64::MAX), Default::default());
+    if decoders[0]
+        .decode(&frame, &[0..1, 0..1], 1, None, &mut planes)
+        .is_none()
+    {
+        return false;
+    }
+    for decoder in decoders {
+        let whole = frame.size.map(|side| 0..side);
+        let [a, b] = [(); 2].map(|()| random_crop(frame.size, rng));
+        for (crop, index) in [(whole, Some(&index)), (a, None), (b, Some(&index))] {
+            let found = decoder.decode(&frame, &crop, 1, index, &mut planes);
+            for (found, expected) in found.expect(case).iter().zip(&expected) {
+                assert_eq!(
+                    (found.size, found.density),
+                    (expected.size, expected.density)
+                );
+                let [columns, rows] = [0, 1].map(|axis| {
+                    let at = |pixel: usize| pixel as f64 * found.density[axis];
+                    at(crop[axis].start) as usize..at(crop[axis].end).ceil() as usize
+                });
+                for y in rows {
+                    let [found, expected] = [found, expected]
+                        .map(|plane| &plane.part(&columns, &(y..y + 1)).bytes[..columns.len()]);
+                    assert_eq!(found, expected, "{case}, {:?}, {crop:?}", decoder.isa);
+                }
+            }
+        }
+    }
+    true
+}
+
+#[test]
+fn random_files_give_the_planes_of_zune_jpeg() {
+    let mut decoders = decoders();
+    for seed in 0..120 {
+        let rng = &mut Rng::new(seed);
+        let file = random_jpeg(rng, if seed % 20 == 0 { 300 } else { 70 });
+        assert!(equals_oracle(
+            &mut decoders,
+            &file,
+            rng,
+            &format!("seed {seed}")
+        ));
+    }
+}
+
+/// Returns how many of the JPEGs in these folders the crop decoder takes.
+fn count_equal(folders: &[std::path::PathBuf]) -> usize {
+    let (mut decoders, rng) = (decoders(), &mut Rng::new(0));
+    let paths = folders.iter().flat_map(|folder| files_in(folder, "jpg"));
+    let is_taken = |path: &std::path::PathBuf| {
+        let file = std::fs::read(path).unwrap();
+        equals_oracle(&mut decoders, &file, rng, &path.to_string_lossy())
+    };
+    paths.filter(is_taken).count()
+}
+
+#[test]
+fn the_public_files_give_the_planes_of_zune_jpeg() {
+    let Some(root) = corpus() else { return };
+    let taken = count_equal(&["images", "jpeg", "jpeg/mozilla"].map(|name| root.join(name)));
+    assert!(taken >= 15, "{taken}");
+}
+
+#[test]
+fn real_photos_give_the_planes_of_zune_jpeg() {
+    let Some(folder) = needs("FEEDRAIL_PHOTOS") else {
+        return;
+    };
+    assert!(count_equal(&[folder.into()]) > 0);
+}
+
+/// The pixels of a random crop, or `None` for a bad sample. A caught panic fails the test.
+fn render(
+    renderer: &mut Renderer,
+    transform: &Transform,
+    file: &[u8],
+    seed: u64,
+) -> Option<Vec<u8>> {
+    let mut out = vec![0; transform.shape().iter().product()];
+    match transform.apply_with(renderer, file.content(), &mut Rng::new(seed), &mut out) {
+        Ok(()) => Some(out),
+        Err(error) => {
+            assert!(!error.to_string().contains("panic"), "seed {seed}: {error}");
+            None
+        }
+    }
+}
+
+/// Some of these decode at a reduced size, and the last is mostly all padding.
+fn transforms() -> [Transform; 5] {
+    [
+        Transform::random_resized_crop(70),
+        Transform::random_resized_crop(9),
+        Transform::resize(3, 2),
+        Transform::center_crop(5),
+        Transform::padded_random_crop(4, 100),
+    ]
+    .map(|transform| transform.decoder(Decoder::new().max_pixels(1 << 16)))
+}
+
+#[test]
+fn a_crop_has_the_pixels_that_the_general_decoder_gives() {
+    let mut renderer = Renderer::new(Isa::best());
+    for seed in 0..60 {
+        let file = random_jpeg(&mut Rng::new(seed), 120);
+        // A byte of padding before a marker is valid, and the crop decoder does not take it.
+        let padded = [&file[..2], &[0xff], &file[2..]].concat();
+        assert!(Frame::parse(&padded).is_none());
+        for transform in transforms() {
+            let [ours, general] =
+                [&file, &padded].map(|file| render(&mut renderer, &transform, file, seed).unwrap());
+            let most = ours.iter().zip(general).map(|(a, b)| a.abs_diff(b)).max();
+            assert!(most <= Some(1), "seed {seed}, {transform:?}: {most:?}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
+    let (mut renderers, mut verdicts) = (Vec::from_iter(Isa::all().map(Renderer::new)), [0; 2]);
+    for seed in 0..300 {
+        let rng = &mut Rng::new(seed);
+        let mut file = random_jpeg(rng, 48);
+        for _ in 0..rng.range(1..3) {
+            // Half of the damage is in the frame's header, or near it.
+            let end = if rng.chance(0.5) { 120 } else { file.len() };
+            let at = rng.range(2..end);
+            match rng.range(0..6) {
+                0 => drop(file.remove(at)),
+                1 => file.insert(at, 0xff),
+                2 => file[at] = rng.range(0..=255),
+                _ => file[at] ^= 1 << rng.range(0..8),
+            }
+        }
+        let index = JpegIndex::new(u64::MAX);
+        let is_good = transforms().map(|transform| {
+            let plain = render(&mut renderers[0], &transform, &file, seed);
+            let indexed = transform.index(index.clone());
+            let renderer = rng.range(0..renderers.len());
+            assert!(
+                plain == render(&mut renderers[renderer], &indexed, &file, seed),
+                "seed {seed}"
+            );
+            plain.is_some()
+        });
+        assert_eq!(is_good, [is_good[0]; 5], "seed {seed}");
+        verdicts[usize::from(is_good[0])] += 1;
+    }
+    assert!(verdicts.iter().all(|&count| count > 30), "{verdicts:?}");
+}
+
+#[test]
+fn false_marks_are_followed_but_do_no_harm() {
+    let (mut renderer, transform) = (Renderer::new(Isa::best()), Transform::center_crop(16));
+    let mut spoilt = 0;
+    for seed in 0..40 {
+        let rng = &mut Rng::new(seed);
+        let (file, index) = (random_jpeg(rng, 100), JpegIndex::new(u64::MAX));
+        let len = Spacing::of(&Frame::parse(&file).unwrap(), ENTRY_OVERHEAD).bytes;
+        let byte = |_| [0, 0xff, rng.range(0..=255)][rng.range(0..3usize)];
+        index.insert(Key::of(&file), Vec::from_iter((0..len).map(byte)));
+        let before = render(&mut renderer, &transform, &file, 0);
+        let misled = render(&mut renderer, &transform.clone().index(index), &file, 0);
+        assert!(misled.is_some() && before == render(&mut renderer, &transform, &file, 0));
+        spoilt += usize::from(misled != before);
+    }
+    assert!(spoilt > 5, "{spoilt}");
+}
