@@ -34,7 +34,8 @@ def measure(command: list, watch_memory: bool = False) -> dict:
 
 
 def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
-    def peer(name: str, settings: list, batches: int) -> tuple:
+    def peer(name: str, ways: list, workers: list[int], batches: int) -> tuple:
+        settings = [f"{way}/{n}" for way in ways for n in sorted(set(workers))]
         script = [sys.executable, Path(__file__).with_name("tables.py" if case in TABLES else "loaders.py"), name]
         commands = {n: [*script, n, case, path, batches] for n in settings}
         best = max(settings, key=lambda n: measure(commands[n])["per_second"]) if len(settings) > 1 else settings[0]
@@ -46,17 +47,24 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         ours = {"feedrail": command, "feedrail, shuffled": [*command, "--shuffle"]}
         ways = {"polars": ["groups", "files", 8192, 131072], "pyarrow": ["groups", 8192, 131072]}
         ways = ways if case == "table" else {"pyarrow": ["files", 1 << 20, 8 << 20]}
-        peers = [(name, [f"{way}/{n}" for way in each for n in {1, CORES}], batches) for name, each in ways.items()]
+        peers = [(name, each, [1, CORES], batches) for name, each in ways.items()]
     elif case == "tokens":
         ours = {"feedrail": [args.feedrail, "tokens", path, "--batches", 40000]}
-        peers = [("torch", [0, CORES], 3000), ("grain", [0, CORES], 1000), ("spdl", [1, CORES], 200), ("numpy", [1], 20000)]
+        peers = [
+            ("torch", [2], [0, CORES], 3000),
+            ("grain", ["threads"], [0, CORES], 1000),
+            ("spdl", ["threads"], [1, CORES], 200),
+            ("numpy", ["indexing"], [1], 20000),
+        ]
     else:
         command = [args.feedrail, "images", path, *["--f32"] * (case == "f32")]
         ours = {"feedrail": [*command, "--batches", args.batches]}
+        ours["feedrail, indexed"] = [*ours["feedrail"], "--index", 4096]
         if args.cache:
             ours["feedrail, cached"] = [*command, "--batches", 4 * args.batches, "--cache", args.cache]
-        peers = [(name, [CORES, CORES + 1, 2 * CORES], args.batches) for name in ("torch", "grain", "spdl")]
-    return dict(peer(*each) for each in peers) | ours
+        ways = {"torch": [2, 4], "dali": [2, 4], "grain": ["threads", "processes"], "spdl": ["opencv", "ffmpeg"]}
+        peers = [(name, each, [CORES, CORES + 1, 2 * CORES], args.batches) for name, each in ways.items()]
+    return dict(peer(*each) for each in peers if not args.peers or each[0] in args.peers.split(",")) | ours
 
 
 def main() -> None:
@@ -65,6 +73,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
     parser.add_argument("--cases", default="u8,f32,tokens,table,tsv")
+    parser.add_argument("--peers", help="only these, with commas between them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
     parser.add_argument("--cache", type=int, default=4096, help="MiB for the cached run, or 0 for none")
@@ -72,7 +81,7 @@ def main() -> None:
     if args.batches < 8 * CORES:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
-    peers = ("torch", "torchvision", "grain", "spdl", "numpy", "polars", "pyarrow")
+    peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow")
     print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers))
     print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):

@@ -1,4 +1,4 @@
-"""Runs one peer once: loaders.py PEER SETTING CASE PATH BATCHES. It prints what `throughput` prints."""
+"""Runs one peer once: loaders.py PEER WAY/WORKERS CASE PATH BATCHES. It prints what `throughput` prints."""
 
 import itertools
 import json
@@ -6,12 +6,14 @@ import math
 import random
 import sys
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 SIDE, IMAGES, WINDOW, WINDOWS = 224, 64, 2048, 32
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+GAIN, BIAS = (1 / 255 / STD)[:, None, None], (MEAN / STD)[:, None, None]
 
 
 def crop_box(width: int, height: int) -> tuple[slice, slice]:
@@ -22,15 +24,21 @@ def crop_box(width: int, height: int) -> tuple[slice, slice]:
         if 0 < across <= width and 0 < down <= height:
             left, top = random.randint(0, width - across), random.randint(0, height - down)
             return slice(top, top + down), slice(left, left + across)
-    return slice(None), slice(None)
+    return slice(0, height), slice(0, width)
+
+
+def normalized(planes: np.ndarray) -> np.ndarray:
+    scaled = planes * GAIN
+    scaled -= BIAS
+    return scaled
 
 
 class Photos:
-    """Decodes with torchvision, or with OpenCV, which is spared the antialiasing."""
+    """Decodes with torchvision, with SPDL's FFmpeg, or with OpenCV, which is spared the antialiasing."""
 
     def __init__(self, folder: str, is_float: bool, library: str):
         self.paths = sorted(str(p) for p in Path(folder).rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
-        self.load = {"torchvision": self.torchvision, "opencv": self.opencv}[library](is_float)
+        self.is_float, self.load = is_float, getattr(self, library)(is_float)
 
     @staticmethod
     def torchvision(is_float: bool):
@@ -48,18 +56,32 @@ class Photos:
     def opencv(is_float: bool):
         import cv2
 
-        cv2.setNumThreads(0)
-        gain, bias = (1 / 255 / STD)[:, None, None], (MEAN / STD)[:, None, None]
-
-        def load(path: str):
+        def load(path: str) -> np.ndarray:
+            cv2.setNumThreads(0)
             image = cv2.imread(path, cv2.IMREAD_COLOR_RGB)
             image = cv2.resize(image[crop_box(image.shape[1], image.shape[0])], (SIDE, SIDE))
             if random.random() < 0.5:
                 image = cv2.flip(image, 1)
-            if is_float:
-                image = np.stack(cv2.split(image)) * gain
-                image -= bias
-            return image
+            return normalized(np.stack(cv2.split(image))) if is_float else image
+
+        return load
+
+    @staticmethod
+    def ffmpeg(is_float: bool) -> Callable[[str], np.ndarray]:
+        import spdl.io
+
+        def load(path: str) -> np.ndarray:
+            packets = spdl.io.demux_image(path)
+            rows, columns = crop_box(packets.width, packets.height)
+            steps = [
+                f"crop={columns.stop - columns.start}:{rows.stop - rows.start}:{columns.start}:{rows.start}",
+                f"scale={SIDE}:{SIDE}:flags=bilinear",
+                *["hflip"] * (random.random() < 0.5),
+                "format=rgb24",
+            ]
+            frames = spdl.io.decode_packets(packets, filter_desc=",".join(steps))
+            image = spdl.io.to_numpy(spdl.io.convert_frames(frames))
+            return normalized(image.transpose(2, 0, 1).copy()) if is_float else image
 
         return load
 
@@ -87,42 +109,68 @@ def shuffled(count: int):
         yield from np.random.permutation(count).tolist()
 
 
-def torch_loader(data, batch: int, workers: int):
+def torch_loader(data: Photos | Windows, batch: int, way: str, workers: int) -> Iterator:
+    """The way is the number of batches that each worker prefetches."""
     import torch
 
     torch.set_num_threads(1)
-    return torch.utils.data.DataLoader(data, batch, sampler=shuffled(len(data)), num_workers=workers)
+    options = {"num_workers": workers, "prefetch_factor": int(way) if workers else None}
+    return iter(torch.utils.data.DataLoader(data, batch, sampler=shuffled(len(data)), **options))
 
 
-def grain_loader(data, batch: int, threads: int):
+def grain_loader(data: Photos | Windows, batch: int, way: str, workers: int) -> Iterator:
     import grain
+    from absl import flags
 
+    flags.FLAGS.mark_as_parsed()
+    threads = workers if way == "threads" else 0
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * batch if threads else 0)
-    return grain.MapDataset.source(data).shuffle(seed=0).repeat().to_iter_dataset(options).batch(batch)
+    batches = grain.MapDataset.source(data).shuffle(seed=0).repeat().to_iter_dataset(options).batch(batch)
+    return iter(batches if way == "threads" else batches.mp_prefetch(grain.MultiprocessingOptions(workers, 2)))
 
 
-def spdl_loader(data, batch: int, threads: int):
+def spdl_loader(data: Photos | Windows, batch: int, _: str, threads: int) -> Iterator:
     from spdl.pipeline import PipelineBuilder
 
+    data[0]  # SPDL drops the samples that fail, so a broken decoder would run for ever.
     source = PipelineBuilder().add_source(shuffled(len(data))).pipe(data.__getitem__, concurrency=threads)
     pipeline = source.aggregate(batch).pipe(np.stack).add_sink(2).build(num_threads=threads + 1)
     with pipeline.auto_stop():
         yield from pipeline
 
 
-def numpy_loader(data, batch: int, _: int):
+def dali_loader(data: Photos, batch: int, way: str, threads: int) -> Iterator:
+    """DALI's CPU pipeline, which decodes only the crop's rows. The way is the depth of its queue."""
+    from nvidia.dali import Pipeline, fn, types
+
+    with Pipeline(batch, threads, device_id=None, prefetch_queue_depth=int(way)) as pipeline:
+        files, _ = fn.readers.file(files=data.paths, shuffle_after_epoch=True)
+        crops = fn.decoders.image_random_crop(files, random_area=[0.08, 1], random_aspect_ratio=[3 / 4, 4 / 3])
+        images, flips = fn.resize(crops, size=[SIDE, SIDE]), fn.random.coin_flip()
+        if data.is_float:
+            normal = {"mean": (255 * MEAN).tolist(), "std": (255 * STD).tolist(), "dtype": types.FLOAT}
+            pipeline.set_outputs(fn.crop_mirror_normalize(images, mirror=flips, **normal))
+        else:
+            pipeline.set_outputs(fn.flip(images, horizontal=flips))
+    return (pipeline.run()[0] for _ in itertools.count())
+
+
+def numpy_loader(data: Windows, batch: int, *_: object) -> Iterator:
     order = shuffled(len(data))
     return (data[list(itertools.islice(order, batch))] for _ in itertools.count())
 
 
 def main(peer: str, setting: str, case: str, path: str, batches: str) -> None:
-    __import__({"spdl": "spdl.pipeline"}.get(peer, peer))  # Importing is not counted in the first batch.
+    # Importing is not counted in the first batch.
+    __import__({"spdl": "spdl.pipeline", "dali": "nvidia.dali"}.get(peer, peer))
+    way, workers = setting.split("/")
     if case == "tokens":
         data, batch, each = Windows(path), WINDOWS, WINDOW
     else:
-        data, batch, each = Photos(path, case == "f32", "torchvision" if peer == "torch" else "opencv"), IMAGES, 1
+        library = {"torch": "torchvision", "spdl": way}.get(peer, "opencv")
+        data, batch, each = Photos(path, case == "f32", library), IMAGES, 1
     began = time.perf_counter()
-    loader = iter(globals()[f"{peer}_loader"](data, batch, int(setting)))
+    loader = globals()[f"{peer}_loader"](data, batch, way, int(workers))
     next(loader)
     first = time.perf_counter()
     total = each * sum(len(rows) for rows in itertools.islice(loader, int(batches) - 1))
