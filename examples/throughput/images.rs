@@ -102,12 +102,12 @@ fn warm_up<I: ImageSource + Send + 'static>(
         return Ok((crop(), began));
     };
     let index = JpegIndex::new(mib.saturating_mul(1 << 20));
-    let transform = crop().index(index.clone());
-    for image in epoch.augment::<u8>(transform.clone()) {
+    // Any crop marks the whole file.
+    for image in epoch.augment::<u8>(Transform::center_crop(1).index(index.clone())) {
         image?;
     }
     eprintln!("the index takes {} bytes", index.used_bytes());
-    Ok((transform, Instant::now()))
+    Ok((crop().index(index), Instant::now()))
 }
 
 fn measure<I: ImageSource + Send + 'static>(
