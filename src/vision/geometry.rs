@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use crate::error::{Result, bad_sample};
 use crate::rng::Rng;
 
 #[derive(Clone, Debug)]
@@ -95,6 +96,22 @@ impl Span {
 }
 
 impl Crop {
+    /// Refuses to resize an image that is so long that the pass between its size and the output's
+    /// would take gigabytes. No JPEG is that long.
+    pub(super) fn check(&self, size: [usize; 2], out: [usize; 2]) -> Result<()> {
+        let (longest, resizes) = (
+            size[0].max(size[1]),
+            !matches!(self, Self::Center | Self::Padded(_)),
+        );
+        let most = ((1 << 27) / out[0].max(out[1]).max(16)).max(1 << 16);
+        if resizes && longest > most {
+            return Err(bad_sample(format!(
+                "the image has a side of {longest} pixels, and one of over {most} cannot be resized to this size"
+            )));
+        }
+        Ok(())
+    }
+
     /// `size` and `out` are each a width and a height.
     pub(super) fn draw(&self, size: [usize; 2], out: [usize; 2], rng: &mut Rng) -> [Span; 2] {
         let axes = [0, 1];

@@ -123,6 +123,7 @@ impl Transform {
     }
 
     /// Keeps the marks of JPEGs in `index`, which makes each later crop of a file faster.
+    /// Behind an [`ImageCache`](super::ImageCache), which decodes whole images, it has no effect.
     pub fn index(self, index: JpegIndex) -> Self {
         let index = Some(index);
         Self { index, ..self }
@@ -226,6 +227,7 @@ impl Transform {
                         "the cache has decoded this image; give the decoder to `ImageCache::decoder`",
                     ));
                 }
+                self.crop.check(image.full_size, self.size)?;
                 let spans = self.crop.draw(image.full_size, self.size, rng);
                 if shows(&spans) {
                     renderer.render_decoded(image, &spans);
@@ -234,6 +236,7 @@ impl Transform {
             }
             Content::Encoded(bytes) => {
                 let (header, body) = self.decoder.open(bytes)?;
+                self.crop.check(header.size, self.size)?;
                 let spans = self
                     .crop
                     .draw(header.orientation.axes(header.size), self.size, rng);

@@ -244,6 +244,19 @@ fn a_claimed_size_is_refused_from_the_header() {
 }
 
 #[test]
+fn an_image_that_is_too_long_to_resize_is_a_bad_sample() {
+    let (line, rng) = (
+        [&b"P4 4000000 1\n"[..], &[0; 500_000]].concat(),
+        &mut Rng::new(0),
+    );
+    let error = Transform::resize(224, 224)
+        .apply::<u8>(&line, rng)
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::BadSample);
+    assert_mentions(&error, &["a side of 4000000 pixels"]);
+}
+
+#[test]
 fn the_public_files_match_their_answers() {
     let Some(root) = corpus() else { return };
     let read = |path: &std::path::Path| std::fs::read(path).unwrap();

@@ -60,6 +60,13 @@ fn an_index_takes_three_in_a_hundred_bytes_and_keeps_to_its_budget() {
 }
 
 #[test]
+fn a_file_that_is_too_small_for_its_share_gets_no_entry() {
+    let index = JpegIndex::new(u64::MAX);
+    assert_changes_no_pixel(&index, &[jpeg(&crate::slope(32, 32), |_| {})]);
+    assert_eq!(index.used_bytes(), 0);
+}
+
+#[test]
 fn a_folder_and_its_shard_share_their_entries() {
     let (folder, index) = (tempfile::tempdir().unwrap(), JpegIndex::new(1 << 20));
     let mut shard = tar::Builder::new(Vec::new());

@@ -13,11 +13,11 @@ mod stage;
 
 use std::fmt;
 
-#[cfg(feature = "parquet")]
-pub(super) use block::Block;
 pub(super) use block::Share;
 #[cfg(feature = "arrow")]
-pub(super) use block::{Cut, scale};
+pub(super) use block::scale;
+#[cfg(feature = "parquet")]
+pub(super) use block::{Block, Cut};
 pub use format::Format;
 pub(super) use format::{OpenFile, Reader, Reopener, USUAL_RECORD_BYTES, most_parts};
 pub(super) use frames::{ByteFrames, Decode, Finished, Frames};

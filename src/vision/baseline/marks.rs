@@ -29,14 +29,16 @@ pub(super) struct Spacing {
 
 impl Spacing {
     /// Spends 3% of the file's size, of which the index itself needs `overhead`. It spends less on
-    /// a large image, as more than 16 marks a row would save almost nothing.
-    pub(super) fn of(frame: &Frame<'_>, overhead: usize) -> Self {
-        let count = (frame.file.len() / 100 * 3).saturating_sub(overhead) / MARK_BYTES;
-        let stride = (frame.units().div_ceil(count.max(1))).max(frame.grid()[0] / 16);
-        Self {
+    /// a large image, as more than 16 marks a row would save almost nothing. It returns `None` for a
+    /// file that is too small to pay for one mark.
+    pub(super) fn of(frame: &Frame<'_>, overhead: usize) -> Option<Self> {
+        let count =
+            (frame.file.len() / 100 * 3).checked_sub(overhead + MARK_BYTES)? / MARK_BYTES + 1;
+        let stride = frame.units().div_ceil(count).max(frame.grid()[0] / 16);
+        Some(Self {
             stride,
             bytes: MARK_BYTES * frame.units().div_ceil(stride),
-        }
+        })
     }
 }
 

@@ -69,8 +69,8 @@ impl CropDecoder {
     ) -> Option<&'p mut [Plane]> {
         self.scan.read(frame)?;
         self.streams.prepare(frame);
-        match index {
-            Some(index) => self.find_marks(frame, index)?,
+        match index.zip(Spacing::of(frame, ENTRY_OVERHEAD)) {
+            Some((index, spacing)) => self.find_marks(frame, index, spacing)?,
             None => self.make_marks(frame)?,
         }
         let planes = &mut planes[..frame.components.len()];
@@ -86,8 +86,8 @@ impl CropDecoder {
         Some(planes)
     }
 
-    fn find_marks(&mut self, frame: &Frame<'_>, index: &JpegIndex) -> Option<()> {
-        let (key, spacing) = (Key::of(frame.file), Spacing::of(frame, ENTRY_OVERHEAD));
+    fn find_marks(&mut self, frame: &Frame<'_>, index: &JpegIndex, spacing: Spacing) -> Option<()> {
+        let key = Key::of(frame.file);
         match index.get(key, spacing.bytes) {
             Some(entry) => self.marks.read_entry(&entry, spacing),
             None => {

@@ -7,7 +7,7 @@ use bytemuck::Zeroable;
 
 use super::canvas::Canvas;
 use super::frame::{Frame, MOST_BLOCKS};
-use super::huffman::{Entry, LOOKUP_BITS, TABLE_LEN};
+use super::huffman::{END_OF_BLOCK, Entry, LOOKUP_BITS, TABLE_LEN};
 use super::marks::{Mark, Marks};
 use super::runs::Run;
 use super::scan::Bits;
@@ -172,6 +172,7 @@ impl Streams {
     /// its room.
     #[inline(always)]
     fn hand_over(&mut self, frame: &Frame<'_>, stream: &mut Stream, canvas: &mut Canvas<'_>) {
+        debug_assert!(usize::from(stream.block - stream.room) < ROOM);
         let used = &mut self.coefficients[stream.room.into()..usize::from(stream.block) + 64];
         let (blocks, len): (&mut [Block], _) = (used.as_chunks_mut().0, frame.blocks.len());
         let units = stream.run.units.len().min((blocks.len() - 1) / len);
@@ -199,8 +200,11 @@ impl Streams {
 #[cold]
 #[inline(never)]
 fn search(frame: &Frame<'_>, table: u16, window: u64) -> Entry {
-    let codes = frame.codes[usize::from(table) / TABLE_LEN];
-    codes
-        .and_then(|codes| codes.search(window))
-        .unwrap_or(Entry::INVALID)
+    let number = usize::from(table) / TABLE_LEN;
+    // `ROOM` counts on two steps for each block, so a DC coefficient must never end one.
+    let run = if number < 4 { 0 } else { END_OF_BLOCK };
+    (frame.codes[number].and_then(|codes| codes.search(window))).unwrap_or(Entry {
+        run,
+        ..Entry::INVALID
+    })
 }

@@ -73,9 +73,10 @@ impl JpegIndex {
 
     /// Opens or creates an index of up to `max_bytes` in `folder`, on a local disk.
     ///
-    /// Processes may share it, and each sees what the others add. Each also keeps about 50 bytes
-    /// of memory for an entry. An entry that is damaged is ignored, and made again. If the folder
-    /// cannot be written, or the disk is full, there is a warning and no new entries.
+    /// Processes may share it, and each sees what the others add. Give them all the same budget, as
+    /// it also bounds what each reads. Each keeps about 50 bytes of memory for an entry. An entry
+    /// that is damaged is ignored, and made again if the budget has room. If the folder cannot be
+    /// written, or the disk is full, there is a warning and no new entries.
     ///
     /// # Errors
     ///

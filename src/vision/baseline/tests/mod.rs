@@ -7,7 +7,7 @@ mod writer;
 use std::ops::Range;
 
 use corpus::{corpus, files_in, needs};
-use writer::random_jpeg;
+use writer::{jpeg_with_a_false_code, random_jpeg};
 
 use super::*;
 use crate::rng::Rng;
@@ -98,6 +98,12 @@ fn random_files_give_the_planes_of_zune_jpeg() {
             &format!("seed {seed}")
         ));
     }
+}
+
+#[test]
+fn a_stream_that_reads_past_the_scan_spoils_no_other() {
+    let (file, rng) = (jpeg_with_a_false_code(), &mut Rng::new(0));
+    assert!(equals_oracle(&mut decoders(), &file, rng, "a false code"));
 }
 
 /// Returns how many of the JPEGs in these folders the crop decoder takes.
@@ -213,7 +219,8 @@ fn false_marks_are_followed_but_do_no_harm() {
     for seed in 0..40 {
         let rng = &mut Rng::new(seed);
         let (file, index) = (random_jpeg(rng, 100), JpegIndex::new(u64::MAX));
-        let len = Spacing::of(&Frame::parse(&file).unwrap(), ENTRY_OVERHEAD).bytes;
+        let spacing = Spacing::of(&Frame::parse(&file).unwrap(), ENTRY_OVERHEAD);
+        let len = spacing.map_or(0, |spacing| spacing.bytes);
         let byte = |_| [0, 0xff, rng.range(0..=255)][rng.range(0..3usize)];
         index.insert(Key::of(&file), Vec::from_iter((0..len).map(byte)));
         let before = render(&mut renderer, &transform, &file, 0);

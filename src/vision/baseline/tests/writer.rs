@@ -87,6 +87,33 @@ pub(super) fn random_jpeg(rng: &mut Rng, longest: usize) -> Vec<u8> {
     out.bytes
 }
 
+/// A valid JPEG in which bits that are all zero, as past the scan, are a DC code that is not valid.
+/// Its first and last rows are flat, so that their streams end long before the others.
+pub(super) fn jpeg_with_a_false_code() -> Vec<u8> {
+    let mut out = Writer::default();
+    out.bytes.extend([0xff, 0xd8]);
+    out.segment(0xdb, &[&[0], &[4; 64][..]].concat());
+    out.segment(0xc0, &[8, 0, 40, 1, 0, 1, 1, 0x11, 0]);
+    let tables = [(0, [12, 0]), (0x10, [0, 3])].map(|(name, symbols)| {
+        out.segment(0xc4, &[&[name, 0, 2], &[0; 14][..], &symbols].concat());
+        Table::from([(symbols[0], (0, 2)), (symbols[1], (1, 2))])
+    });
+    out.segment(0xda, &[1, 1, 0, 0, 63, 0]);
+    for unit in 0..5 * 32 {
+        let is_flat = !(32..4 * 32).contains(&unit);
+        let value = |at: usize| {
+            if is_flat || at == 0 {
+                0
+            } else {
+                [4, -5, 7][(at + unit) % 3]
+            }
+        };
+        out.block(&std::array::from_fn(value), &tables);
+    }
+    out.marker(0xd9);
+    out.bytes
+}
+
 /// The quantised coefficients, in the file's order, of a slope with noise on it.
 fn random_block(rng: &mut Rng, noise: f64, steps: &[u8; 64]) -> [i32; 64] {
     let mut around_zero = |width: f64| (rng.f64() - 0.5) * width;
