@@ -1,7 +1,7 @@
 //! Reads the headers of a baseline JPEG. It takes only files that follow the standard exactly.
 
 use super::huffman::Codes;
-use super::states::PLACES;
+use super::zigzag::PLACES;
 use crate::vision::simd::Block;
 
 /// The standard's limit on the blocks in one unit.

@@ -20,6 +20,7 @@ mod states;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod zigzag;
 
 use std::ops::Range;
 

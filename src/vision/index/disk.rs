@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use twox_hash::XxHash3_64;
 
-use super::Key;
+use super::key::Key;
 use crate::error::warning;
 use crate::sync::Mutex;
 

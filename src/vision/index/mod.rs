@@ -1,6 +1,7 @@
 //! `JpegIndex`, which keeps the marks of each JPEG so that it is skimmed only once.
 
 mod disk;
+mod key;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -8,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use disk::Disk;
-use twox_hash::XxHash3_128;
+pub(super) use key::Key;
 
 use crate::error::{Place, Result, unreadable};
 use crate::sync::Mutex;
@@ -48,16 +49,6 @@ struct Memory {
     entries: HashMap<Key, Arc<[u8]>>,
     bytes: u64,
     max_bytes: u64,
-}
-
-/// The hash of a file.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key([u8; 16]);
-
-impl Key {
-    pub(super) fn of(file: &[u8]) -> Self {
-        Self(XxHash3_128::oneshot(file).to_le_bytes())
-    }
 }
 
 impl JpegIndex {
