@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
-use crate::formats::folder::split_of;
+use crate::formats::folder::split_in;
 
 /// The classes that a program has listed.
 pub(super) struct GivenClasses {
@@ -47,8 +47,7 @@ impl GivenClasses {
 /// Whether subfolders are named as the splits of a data set, like `val` or `train2017`. A class may
 /// well be called `train` too, so one such name counts only if it is the only name.
 pub(super) fn are_splits(subfolders: &[String]) -> bool {
-    let split_in = |name: &String| name.split(|c: char| !c.is_alphabetic()).find_map(split_of);
-    let splits = Vec::from_iter(subfolders.iter().filter_map(split_in));
+    let splits = Vec::from_iter(subfolders.iter().filter_map(|name| split_in(name)));
     match HashSet::<&str>::from_iter(splits.iter().copied()).len() {
         0 => false,
         1 => splits.len() == subfolders.len(),

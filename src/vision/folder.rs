@@ -86,7 +86,7 @@ impl ImageFile {
 /// gives an error and is not silently left out.
 fn is_image(path: &Path) -> bool {
     let is_other = |end: &std::ffi::OsStr| {
-        ["bmp", "gif", "tif", "tiff", "ppm", "pgm", "avif", "heic"]
+        ["avif", "heic"]
             .iter()
             .any(|known| end.eq_ignore_ascii_case(known))
     };

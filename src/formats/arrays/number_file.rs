@@ -229,7 +229,7 @@ pub(super) fn start_of(ends: &[usize], part: usize) -> usize {
 }
 
 /// Where each part ends, given their lengths.
-pub(super) fn ends_of(lens: impl Iterator<Item = usize>) -> Arc<[usize]> {
+pub(in crate::formats) fn ends_of(lens: impl Iterator<Item = usize>) -> Arc<[usize]> {
     let ends = lens.scan(0, |end, len| {
         *end += len;
         Some(*end)

@@ -16,7 +16,7 @@ use super::index::{Index, read_dictionaries};
 use super::message::{ReadAt, damaged};
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, warning};
-use crate::formats::arrays::{locate, mapping};
+use crate::formats::arrays::{ends_of, locate, mapping};
 use crate::formats::columnar::Fields;
 use crate::formats::shards::RecordPlace;
 use crate::io::DataFile;
@@ -50,14 +50,12 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
     /// been set, which the data set's own methods do.
     pub fn mapped(self) -> Result<impl Dataset<Item = T> + Debug + use<T>> {
         self.check_is_whole("mapped")?;
-        let (mut files, mut ends, mut spare) = (Vec::new(), Vec::new(), mapping::allowance());
+        let (mut files, mut spare) = (Vec::new(), mapping::allowance());
         for file in self.files.0.iter() {
             let is_mapped = file.is_local() && spare > 0;
             spare -= usize::from(is_mapped);
             let opened = MappedFile::open::<T>(file, is_mapped, self.format.columns.as_deref());
-            let opened = opened.map_err(|error| file.annotate(error))?;
-            ends.push(ends.last().unwrap_or(&0) + opened.index.rows() as usize);
-            files.push(opened);
+            files.push(opened.map_err(|error| file.annotate(error))?);
         }
         let mut copied = files.iter().filter(|file| file.in_place.is_empty());
         if copied.clone().map(|file| file.file.size).sum::<u64>() > COPIED_BYTES
@@ -70,8 +68,8 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
             );
         }
         Ok(Mapped {
+            ends: ends_of(files.iter().map(|file| file.index.rows() as usize)),
             files,
-            ends,
             copies: Mutex::default(),
             limit: self.max_record_bytes,
             identity: self.dataset_identity(),
@@ -146,7 +144,7 @@ struct Copied {
 struct Mapped<T> {
     files: Vec<MappedFile>,
     /// For each file, the number of rows in it and in those before it.
-    ends: Vec<usize>,
+    ends: Arc<[usize]>,
     /// The newest comes first.
     copies: Mutex<VecDeque<Copied>>,
     limit: usize,

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 pub(super) use partitions::{Partition, Partitions};
 #[cfg(feature = "vision")]
-pub(crate) use splits::split_of;
+pub(crate) use splits::split_in;
 
 use crate::io::{DataFile, Found};
 

@@ -11,7 +11,7 @@ use crate::error::{Error, Result, warning};
 use crate::io::{DataFile, Files, Found};
 
 /// The usual name of the split that `word` stands for, if it stands for one.
-pub(crate) fn split_of(word: &str) -> Option<&'static str> {
+fn split_of(word: &str) -> Option<&'static str> {
     match &*word.to_ascii_lowercase() {
         "train" | "training" => Some("train"),
         "validation" | "valid" | "val" | "dev" => Some("validation"),
@@ -21,7 +21,7 @@ pub(crate) fn split_of(word: &str) -> Option<&'static str> {
 }
 
 /// The usual split that one of the words in `name` stands for.
-fn split_in(name: &str) -> Option<&'static str> {
+pub(crate) fn split_in(name: &str) -> Option<&'static str> {
     name.split(|c: char| !c.is_alphabetic()).find_map(split_of)
 }
 

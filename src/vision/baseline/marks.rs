@@ -32,8 +32,10 @@ impl Spacing {
     /// a large image, as more than 16 marks a row would save almost nothing. It returns `None` for a
     /// file that is too small to pay for one mark.
     pub(super) fn of(frame: &Frame<'_>, overhead: usize) -> Option<Self> {
-        let count =
-            (frame.file.len() / 100 * 3).checked_sub(overhead + MARK_BYTES)? / MARK_BYTES + 1;
+        let count = (frame.file.len() / 100 * 3).saturating_sub(overhead) / MARK_BYTES;
+        if count == 0 {
+            return None;
+        }
         let stride = frame.units().div_ceil(count).max(frame.grid()[0] / 16);
         Some(Self {
             stride,
