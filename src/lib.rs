@@ -87,7 +87,7 @@ pub use pipeline::{
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
-pub use sequence::{Jagged, Packed, PackedBatch, Padded};
+pub use sequence::{Jagged, Packed, PackedBatch, Padded, PaddedRows};
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;
 pub use stats::{StageStats, Stats, Timeline};

@@ -56,6 +56,9 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
             ("spdl", ["threads"], [1, CORES], 200),
             ("numpy", ["indexing"], [1], 20000),
         ]
+    elif case == "recipe":
+        ours = {"feedrail": [args.feedrail, "images", path, "--recipe", "--batches", args.batches]}
+        peers = [("torch", [2, 4], [CORES, CORES + 1, 2 * CORES], args.batches)]
     else:
         command = [args.feedrail, "images", path, *["--f32"] * (case == "f32")]
         ours = {"feedrail": [*command, "--batches", args.batches]}
@@ -72,7 +75,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
-    parser.add_argument("--cases", default="u8,f32,tokens,table,tsv")
+    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv")
     parser.add_argument("--peers", help="only these, with commas between them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")

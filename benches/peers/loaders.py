@@ -53,6 +53,23 @@ class Photos:
         return lambda path: transform(decode_image(path, mode="RGB"))
 
     @staticmethod
+    def recipe(_: bool) -> Callable[[str], tuple]:
+        """The full recipe, but for the mixing of batches. It adds a label."""
+        import torch
+        from torchvision.io import decode_image
+        from torchvision.transforms import InterpolationMode, v2
+
+        transform = v2.Compose([
+            v2.RandomResizedCrop(SIDE, interpolation=InterpolationMode.BICUBIC, antialias=True),
+            v2.RandomHorizontalFlip(),
+            v2.RandAugment(2, 9, interpolation=InterpolationMode.BILINEAR),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize(MEAN.tolist(), STD.tolist(), inplace=True),
+            v2.RandomErasing(0.25, inplace=True),
+        ])
+        return lambda path: (transform(decode_image(path, mode="RGB")), 0)
+
+    @staticmethod
     def opencv(is_float: bool):
         import cv2
 
@@ -109,13 +126,23 @@ def shuffled(count: int):
         yield from np.random.permutation(count).tolist()
 
 
-def torch_loader(data: Photos | Windows, batch: int, way: str, workers: int) -> Iterator:
+def torch_loader(data: Photos | Windows, batch: int, way: str, workers: int, collate: Callable | None = None) -> Iterator:
     """The way is the number of batches that each worker prefetches."""
     import torch
 
     torch.set_num_threads(1)
-    options = {"num_workers": workers, "prefetch_factor": int(way) if workers else None}
+    options = {"num_workers": workers, "prefetch_factor": int(way) if workers else None, "collate_fn": collate}
     return iter(torch.utils.data.DataLoader(data, batch, sampler=shuffled(len(data)), **options))
+
+
+def mixing_loader(data: Photos, batch: int, way: str, workers: int) -> Iterator:
+    """torch's loader, whose workers also apply MixUp or CutMix."""
+    import torch
+    from torchvision.transforms import v2
+
+    mix = v2.RandomChoice([v2.MixUp(alpha=0.8, num_classes=1000), v2.CutMix(alpha=1.0, num_classes=1000)])
+    batches = torch_loader(data, batch, way, workers, lambda samples: mix(*torch.utils.data.default_collate(samples)))
+    return (images for images, _ in batches)
 
 
 def grain_loader(data: Photos | Windows, batch: int, way: str, workers: int) -> Iterator:
@@ -166,6 +193,8 @@ def main(peer: str, setting: str, case: str, path: str, batches: str) -> None:
     way, workers = setting.split("/")
     if case == "tokens":
         data, batch, each = Windows(path), WINDOWS, WINDOW
+    elif case == "recipe":
+        peer, data, batch, each = "mixing", Photos(path, True, "recipe"), IMAGES, 1
     else:
         library = {"torch": "torchvision", "spdl": way}.get(peer, "opencv")
         data, batch, each = Photos(path, case == "f32", library), IMAGES, 1

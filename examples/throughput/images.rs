@@ -6,7 +6,10 @@ use std::time::Instant;
 
 use feedrail::formats::{Sample, WebDataset};
 use feedrail::prelude::*;
-use feedrail::vision::{Channel, ImageCache, ImageFolder, ImageSource, JpegIndex, Transform};
+use feedrail::vision::{
+    BatchMix, Channel, Erasing, ImageCache, ImageFolder, ImageSource, Interpolation, JpegIndex,
+    Step, Transform,
+};
 
 use crate::common::Result;
 
@@ -19,6 +22,11 @@ pub struct Flags {
     /// Fill an index of up to this size, and measure from the second epoch on
     #[arg(long, value_name = "MIB")]
     index: Option<u64>,
+
+    /// Run the full recipe: a bicubic crop, a flip, RandAugment, normalising to f32, erasing, and
+    /// MixUp or CutMix
+    #[arg(long)]
+    recipe: bool,
 
     /// Batches to take, the first included
     #[arg(long, value_name = "N", default_value_t = 60)]
@@ -125,6 +133,20 @@ fn measure<I: ImageSource + Send + 'static>(
     }
     // One long epoch, so that every batch is full however few the photos are.
     let photos = photos.steps_per_epoch(u64::MAX);
+    if flags.recipe {
+        let transform = transform
+            .interpolation(Interpolation::Bicubic)
+            .step(Step::rand_augment(2, 9).interpolation(Interpolation::Bilinear))
+            .normalize_for_imagenet()
+            .random_erasing(Erasing::new(0.25));
+        let batches = photos.augment::<f32>(transform).batch(64).collate();
+        let mixed = batches.mix_batch(BatchMix::new(1000).mixup(0.8).cutmix(1.0));
+        return crate::measure(
+            began,
+            mixed.map(|(images, _)| images.shape()[0]),
+            flags.batches,
+        );
+    }
     match flags.f32 {
         true => crate::measure(
             began,

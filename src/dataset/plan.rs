@@ -51,6 +51,26 @@ impl<D> Plan<D> {
     pub fn repeat(self) -> Self {
         self.epochs(Remaining::ENDLESS)
     }
+
+    /// Gives each sample `times` places in a row, each with random numbers of its own. This is
+    /// repeated augmentation, and needs a plan that is shuffled or weighted.
+    ///
+    /// An epoch keeps its length, and so shows that fraction of the samples, which differs from epoch
+    /// to epoch. Under [`shard`](Self::shard), the copies go to different ranks.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut thrice = InMemory::from_iter(0..9).shuffle().repeat_samples(3).pipeline().batch(3);
+    /// assert_eq!(thrice.remaining(), Some(3));
+    /// assert!(thrice.blocking().flatten().all(|batch| batch == [batch[0]; 3]));
+    /// ```
+    pub fn repeat_samples(mut self, times: u64) -> Self {
+        if times != 1 {
+            self.order = Order::Repeated(Box::new(self.order), times);
+        }
+        self
+    }
 }
 
 impl<D> Clone for Plan<D> {
@@ -82,6 +102,8 @@ pub(crate) enum Order {
     Sampler(Arc<Sampler>),
     /// The running total of the weights, and a digest of them.
     Weighted(Arc<[f64]>, u64),
+    /// The start of another order, with each place taken so many times.
+    Repeated(Box<Order>, u64),
 }
 
 impl Order {
@@ -109,12 +131,14 @@ impl Order {
             Self::Shuffled => "shuffled (1)",
             Self::Sampler(_) => "sampler",
             Self::Weighted(..) => "weighted (1)",
+            Self::Repeated(order, _) => order.name(),
         }
     }
 
     pub(crate) fn describe(&self, part: Part) -> Part {
         match self {
             Self::Weighted(_, digest) => part.with("weighting", format!("{digest:016x}")),
+            Self::Repeated(order, times) => return order.describe(part).with("repeats", times),
             _ => part,
         }
         .with("order", self.name())
@@ -131,6 +155,18 @@ impl Order {
             Self::Sequential => Ok(Schedule::Sequential(len)),
             Self::Shuffled => Ok(Schedule::Shuffled(len, Permutation::new(len, key))),
             Self::Weighted(totals, _) => Ok(Schedule::Weighted(totals.clone(), key)),
+            Self::Repeated(_, 0) => {
+                Err(Error::config("`repeat_samples` needs more than zero times"))
+            }
+            Self::Repeated(order, times) => match **order {
+                Self::Shuffled | Self::Weighted(..) => Ok(Schedule::Repeated(
+                    Box::new(order.schedule(len, epoch, key)?),
+                    *times,
+                )),
+                _ => Err(Error::config(
+                    "`repeat_samples` must come once, after `shuffle` or `weighted`; otherwise most samples would never be seen",
+                )),
+            },
             Self::Sampler(choose) => {
                 let indices = catch_panic(|| Ok(choose(epoch, &mut Rng::new(key))))?;
                 match indices.iter().find(|&&index| index as u64 >= len) {
@@ -149,6 +185,7 @@ pub(crate) enum Schedule {
     Shuffled(u64, Permutation),
     Listed(Arc<Vec<usize>>),
     Weighted(Arc<[f64]>, u64),
+    Repeated(Box<Schedule>, u64),
 }
 
 impl Schedule {
@@ -158,6 +195,7 @@ impl Schedule {
             Self::Sequential(len) | Self::Shuffled(len, _) => *len,
             Self::Listed(indices) => indices.len() as u64,
             Self::Weighted(totals, _) => totals.len() as u64,
+            Self::Repeated(schedule, _) => schedule.len(),
         }
     }
 
@@ -167,6 +205,7 @@ impl Schedule {
             Self::Sequential(_) => place,
             Self::Shuffled(_, order) => order.get(place),
             Self::Listed(indices) => indices[place as usize] as u64,
+            Self::Repeated(schedule, times) => schedule.index(place / times),
             Self::Weighted(totals, key) => {
                 let all = totals[totals.len() - 1];
                 let drawn = (Rng::new(derive(*key, place)).f64() * all).min(all.next_down());

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::Pipeline;
 use crate::error::BoxError;
 use crate::protocol::{Inexact, Stage};
-use crate::stages::{Batch, Collated, ParMap, Prefetch, WithRow};
-use crate::tensor::{Collate, Element, Row};
+use crate::stages::{Batch, Collated, ParMap, Prefetch, SampleRows, WithRow};
+use crate::tensor::{Collate, Element, Row, Shape};
 
-/// The stages of `par_fill`.
-pub(crate) type Filled<S, T, L> = ParMap<WithRow<S, T>, (Row<T>, L)>;
+/// The stages of `par_fill`, in which each sample has the rows `R`.
+pub(crate) type Filled<S, R, L> = ParMap<WithRow<S, R>, (R, L)>;
 
 /// # Batches
 impl<S: Stage> Pipeline<S> {
@@ -54,17 +54,26 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!((&*x, &*labels), (&[0.0, 0.0, 0.0, 1.0, 1.0, 1.0][..], &[0, 1][..]));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn par_fill<T, L, E, F>(self, shape: &[usize], fill: F) -> Pipeline<Filled<S, T, L>>
+    pub fn par_fill<T, L, E, F>(self, shape: &[usize], fill: F) -> Pipeline<Filled<S, Row<T>, L>>
     where
         F: Fn(S::Item, &mut [T]) -> Result<L, E> + Send + Sync + 'static,
         T: Element,
         L: Send + 'static,
         E: Into<BoxError>,
     {
-        self.then(|stage| WithRow::new(stage, shape))
-            .try_par_map(move |(item, mut row)| {
-                fill(item, row.values_mut()).map(|label| (row, label))
-            })
+        self.par_fill_rows(vec![shape.into()], move |item, row: &mut Row<T>| {
+            fill(item, row.values_mut())
+        })
+    }
+
+    /// Like `par_fill`, with a row of each shape for every sample.
+    pub(crate) fn par_fill_rows<R: SampleRows, L: Send + 'static, E: Into<BoxError>>(
+        self,
+        shapes: Vec<Shape>,
+        fill: impl Fn(S::Item, &mut R) -> Result<L, E> + Send + Sync + 'static,
+    ) -> Pipeline<Filled<S, R, L>> {
+        self.then(|stage| WithRow::new(stage, shapes))
+            .try_par_map(move |(item, mut rows)| fill(item, &mut rows).map(|label| (rows, label)))
             .named("par_fill")
             // Results take no memory of their own, so a deeper window is free.
             .adjust(|map| (map.options.per_worker, map.options.fills_rows) = (Some(16), true))

@@ -10,6 +10,7 @@ mod jagged;
 mod pack;
 mod packed;
 mod padded;
+mod padded_rows;
 mod token_budget;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub use jagged::Jagged;
 use pack::Pack;
 pub use packed::{Packed, PackedBatch};
 pub use padded::Padded;
+pub use padded_rows::PaddedRows;
 use token_budget::TokenBudget;
 
 use crate::pipeline::Pipeline;

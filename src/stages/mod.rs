@@ -11,9 +11,11 @@ mod sources;
 mod turns;
 mod zip;
 
+#[cfg(feature = "vision")]
+pub(crate) use adaptors::RowAllocator;
 pub(crate) use adaptors::{
     AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Map, MapAsync, ParMap, Prefetch,
-    RateLimit, Regroup, ReplaceErrors, SkipErrors, SkipFirst, StallTimeout, StateKind,
+    RateLimit, Regroup, ReplaceErrors, SampleRows, SkipErrors, SkipFirst, StallTimeout, StateKind,
     StepsPerEpoch, Take, Unchanged, WithIndex, WithPlace, WithRng, WithRow, WithState,
 };
 pub(crate) use lanes::Lanes;

@@ -91,6 +91,17 @@ pub(crate) struct Ragged {
 }
 
 impl Ragged {
+    pub(crate) fn error(row: usize, found: Shape, expected: Shape) -> Error {
+        Error::new(
+            ErrorKind::BadBatch,
+            Self {
+                row,
+                found,
+                expected,
+            },
+        )
+    }
+
     /// The row at fault, if that is what `error` is about.
     pub(crate) fn row_of(error: &Error) -> Option<usize> {
         error
@@ -136,14 +147,7 @@ fn stack<'a, T: Dense + 'a>(
         if !sample.write(&shape[1..], &mut values[row * width..][..width]) {
             let (mut found, expected) = (Shape::new(), Shape::from_slice(&shape[1..]));
             sample.shape(&mut found);
-            return Err(Error::new(
-                ErrorKind::BadBatch,
-                Ragged {
-                    row,
-                    found,
-                    expected,
-                },
-            ));
+            return Err(Ragged::error(row, found, expected));
         }
     }
     Ok(batch)

@@ -1,13 +1,40 @@
-//! Turns luma and chroma into red, green and blue.
+//! Converts between luma and chroma, grey, and red, green and blue.
 
 use super::planes::{Plane, room};
+
+/// Adding this to a small float leaves the nearest whole number in its low bits. That vectorises,
+/// where a cast does not.
+pub(super) const ROUNDER: f32 = (3 << 22) as f32;
+
+/// The nearest byte, with ties to even.
+#[inline(always)]
+pub(super) fn round(value: f32) -> u8 {
+    (value.clamp(0.0, 255.0) + ROUNDER).to_bits() as u8
+}
+
+/// The whole number that is next below `value` or equal to it, for values within 2²².
+#[inline(always)]
+pub(super) fn floor(value: f32) -> f32 {
+    let nearest = value + ROUNDER - ROUNDER;
+    if nearest > value {
+        nearest - 1.0
+    } else {
+        nearest
+    }
+}
+
+/// A JPEG's luma. Written this way, it leaves a grey pixel exactly as it is.
+#[inline(always)]
+pub(super) fn luma([red, green, blue]: [f32; 3]) -> f32 {
+    green + 0.299 * (red - green) + 0.114 * (blue - green)
+}
 
 /// The factors are JFIF's, in 16-bit fixed point. Each is split into a whole part and a rest that
 /// fits in 16 bits, so that vectors need no wider lanes than they must.
 #[inline(always)]
-pub(super) fn rgb([luma, blueness, redness]: [u8; 3]) -> [u8; 3] {
+pub(super) fn rgb([y, blueness, redness]: [u8; 3]) -> [u8; 3] {
     let (y, cb, cr) = (
-        i16::from(luma),
+        i16::from(y),
         i16::from(blueness) - 128,
         i16::from(redness) - 128,
     );

@@ -1,19 +1,18 @@
 //! `ImageFolder`, a data set of image files with one folder for each class.
 
 use std::fmt;
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::classes::{GivenClasses, are_splits};
+use super::file::ImageFile;
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
+use crate::error::{BoxError, Error, Place, Result, warning};
 use crate::formats::FileFormat;
-use crate::io::{Version, entries, walk};
-use crate::rng::{derive, digest};
+use crate::io::{entries, walk};
+use crate::rng::digest;
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
@@ -47,39 +46,9 @@ pub struct ImageFolder {
 struct Listing {
     root: PathBuf,
     subfolders: Vec<String>,
-    files: Vec<ImageFile>,
-    /// A hash of the files' paths and sizes, which identifies the data in a checkpoint.
+    /// Each file, and the index of its subfolder.
+    files: Vec<(ImageFile, u32)>,
     digest: u64,
-}
-
-struct ImageFile {
-    /// The path below the root.
-    name: Box<Path>,
-    /// The index of its subfolder.
-    subfolder: u32,
-    /// This is `None` if the file could not be examined, as when it is a broken link.
-    version: Option<Version>,
-    was_broken_link: bool,
-}
-
-impl ImageFile {
-    fn read(&self, root: &Path) -> Result<Bytes> {
-        // Only an error that may pass keeps the kind `Io`, which is retried.
-        let failed = |cause: io::Error| match Error::from(cause) {
-            error if error.is_skippable() && !self.was_broken_link => {
-                error.with_kind(ErrorKind::Source)
-            }
-            error => error,
-        };
-        let path = root.join(&self.name);
-        let bytes = match &self.version {
-            Some(version) => {
-                version.read_all(&mut File::open(&path).map_err(failed)?, &path, failed)?
-            }
-            None => std::fs::read(&path).map_err(failed)?,
-        };
-        Ok(bytes.into())
-    }
 }
 
 /// Whether the name is an image's. Formats that we cannot decode count too, so that such a file
@@ -97,18 +66,8 @@ impl Listing {
     fn add(&mut self, path: &Path, subfolder: usize) -> Result<()> {
         if is_image(path) {
             let name = path.strip_prefix(&self.root).unwrap_or(path);
-            // A broken link fails once it is loaded.
-            let metadata = path.metadata().ok();
-            let sized = derive(self.digest, metadata.as_ref().map_or(0, |file| file.len()));
-            self.digest = name
-                .iter()
-                .fold(sized, |hash, part| digest(hash, part.as_encoded_bytes()));
-            self.files.push(ImageFile {
-                name: name.into(),
-                subfolder: subfolder as u32,
-                version: metadata.as_ref().map(Version::of),
-                was_broken_link: metadata.is_none() && path.is_symlink(),
-            });
+            let file = ImageFile::examine(path, name, Path::is_symlink, &mut self.digest);
+            self.files.push((file, subfolder as u32));
         }
         Ok(())
     }
@@ -205,7 +164,7 @@ impl ImageFolder {
             ..
         } = &*self.listing;
         let names = Vec::from_iter(classes.into_iter().map(|name| name.as_ref().to_owned()));
-        let filled = files.iter().map(|file| file.subfolder);
+        let filled = files.iter().map(|&(_, subfolder)| subfolder);
         let given = GivenClasses::new(names, subfolders, filled);
         let given = given.map_err(|error| error.at(Place::file(root)))?;
         self.given = (given.names != *subfolders).then(|| Arc::new(given));
@@ -219,13 +178,14 @@ impl ImageFolder {
 
     /// Each sample's label, without reading its file, as [`Dataset::weighted`] needs.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = u32> {
-        self.listing.files.iter().map(|file| self.label_of(file))
+        self.listing
+            .files
+            .iter()
+            .map(|&(_, subfolder)| self.label_of(subfolder))
     }
 
-    fn label_of(&self, file: &ImageFile) -> u32 {
-        (self.given.as_ref()).map_or(file.subfolder, |given| {
-            given.labels[file.subfolder as usize]
-        })
+    fn label_of(&self, subfolder: u32) -> u32 {
+        (self.given.as_ref()).map_or(subfolder, |given| given.labels[subfolder as usize])
     }
 }
 
@@ -237,16 +197,20 @@ impl Dataset for ImageFolder {
     }
 
     fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
-        let file = self
+        let (file, subfolder) = self
             .listing
             .files
             .get(index)
             .ok_or_else(|| out_of_bounds(index, self.len()))?;
-        Ok((file.read(&self.listing.root)?, self.label_of(file)))
+        Ok((file.read(&self.listing.root)?, self.label_of(*subfolder)))
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.listing.root.join(&self.listing.files.get(index)?.name))
+        Some(
+            self.listing
+                .root
+                .join(&self.listing.files.get(index)?.0.name),
+        )
     }
 
     fn identity(&self) -> String {

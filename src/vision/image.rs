@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use super::decode::{Decoder, Header, contained};
+use super::decode::{Body, Decoder, Header, contained};
 use crate::error::{Error, Result};
 
 /// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
@@ -41,6 +41,16 @@ impl Image {
         })
     }
 
+    pub(super) fn decode(Header { size, orientation }: Header, body: Body<'_>) -> Result<Self> {
+        let mut pixels = Vec::new();
+        body.decode(&mut pixels, 1)?;
+        pixels.truncate(size[0] * size[1] * 3);
+        pixels.shrink_to_fit();
+        orientation.turn(pixels.as_chunks_mut::<3>().0, size);
+        let [width, height] = orientation.axes(size);
+        Self::from_rgb(height, width, pixels)
+    }
+
     /// The number of columns.
     pub fn width(&self) -> usize {
         self.size[0]
@@ -65,14 +75,8 @@ impl Decoder {
     /// A file that is empty, cut, damaged, too large or of another format is a bad sample.
     pub fn decode(&self, bytes: &[u8]) -> Result<Image> {
         contained(|| {
-            let (Header { size, orientation }, body) = self.open(bytes)?;
-            let mut pixels = Vec::new();
-            body.decode(&mut pixels, 1)?;
-            pixels.truncate(size[0] * size[1] * 3);
-            pixels.shrink_to_fit();
-            orientation.turn(pixels.as_chunks_mut::<3>().0, size);
-            let [width, height] = orientation.axes(size);
-            Image::from_rgb(height, width, pixels)
+            self.open(bytes)
+                .and_then(|(header, body)| Image::decode(header, body))
         })
     }
 }

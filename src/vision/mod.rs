@@ -18,51 +18,43 @@
 //! # Ok::<(), feedrail::Error>(())
 //! ```
 
+mod augment;
 mod baseline;
+mod batch_mix;
 mod cache;
+mod channel;
 mod classes;
 mod colour;
+mod crop;
 mod decode;
+mod erasing;
+mod file;
 mod folder;
-mod geometry;
 mod image;
 mod index;
+mod list;
 mod orientation;
 mod planes;
 mod render;
 mod resample;
 mod simd;
+mod steps;
 mod tags;
 mod transform;
+mod views;
 mod write;
 
+pub use batch_mix::BatchMix;
 pub use cache::ImageCache;
+pub use channel::Channel;
+pub use crop::Interpolation;
 pub use decode::Decoder;
+pub use erasing::Erasing;
 pub use folder::ImageFolder;
 pub use image::{Image, ImageSource};
 pub use index::JpegIndex;
-pub use transform::Transform;
-pub use write::{Channel, Layout};
-
-use crate::pipeline::{Filled, Pipeline};
-use crate::protocol::Stage;
-use crate::stages::WithRng;
-
-/// # With the `vision` feature
-impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static> Pipeline<S> {
-    /// Decodes and transforms each `(image, label)` on all cores, straight into its batch.
-    ///
-    /// It is [`with_rng`](Self::with_rng), then [`par_fill`](Self::par_fill) with
-    /// [`Transform::apply_into`], and takes the modifiers of `par_map`.
-    pub fn augment<T: Channel>(self, transform: Transform) -> Pipeline<Filled<WithRng<S>, T, L>> {
-        let (shape, error) = (transform.shape(), transform.check::<T>().err());
-        self.require(error.is_none(), || {
-            error.map(|error| error.to_string()).unwrap_or_default()
-        })
-        .with_rng()
-        .par_fill(&shape, move |((image, label), mut rng), row| {
-            transform.apply_into(&image, &mut rng, row).map(|()| label)
-        })
-        .named("augment")
-    }
-}
+pub use list::ImageList;
+pub use steps::Step;
+pub use transform::{Geometry, Transform};
+pub use views::Views;
+pub use write::Layout;

@@ -1,15 +1,16 @@
 //! Decodes and resamples a crop into three small planes, in buffers that each thread reuses.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::baseline::CropDecoder;
 use super::colour::convert_planes;
+use super::crop::Span;
 use super::decode::{Body, Header, Jpeg};
-use super::geometry::Span;
 use super::planes::Plane;
 use super::resample::Resampler;
 use super::simd::Isa;
+use super::steps::Canvas;
 use super::{Image, JpegIndex};
 use crate::error::Result;
 
@@ -23,17 +24,33 @@ const SHRINK_FROM: usize = if cfg!(any(test, fuzzing)) {
 /// Buffers that an unusual image has grown beyond this are not kept.
 const MAX_KEPT: usize = 64 << 20;
 
+/// Where the decoded pixels of an image are.
+pub(super) enum Source {
+    Image(Image),
+    /// In the renderer's `decoded`, as RGB of this size, with each side divided by `shrink`.
+    Pixels {
+        header: Header,
+        size: [usize; 2],
+        shrink: usize,
+    },
+    /// In so many of the renderer's `raw` planes.
+    Planes {
+        header: Header,
+        count: usize,
+        is_ycbcr: bool,
+    },
+}
+
 pub(super) struct Renderer {
     pub(super) isa: Isa,
     /// This is made for the first JPEG, as other images do not need its tables.
     decoder: Option<CropDecoder>,
-    resampler: Resampler,
+    pub(super) resampler: Resampler,
     decoded: Vec<u8>,
     raw: [Plane; 3],
     /// The result: upright, and of the size of the spans' targets.
     pub(super) planes: [Vec<u8>; 3],
-    /// Whether `planes` holds luma and chroma, as opposed to red, green and blue.
-    pub(super) is_ycbcr: bool,
+    pub(super) canvas: Canvas,
 }
 
 impl Renderer {
@@ -45,19 +62,19 @@ impl Renderer {
             decoded: Vec::new(),
             raw: Default::default(),
             planes: Default::default(),
-            is_ycbcr: false,
+            canvas: Canvas::new(isa),
         }
     }
 
+    /// Lends this thread's renderer. A user's step may call a transform, which then gets a new one.
     pub(super) fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static RENDERER: RefCell<Renderer> = RefCell::new(Renderer::new(Isa::best())));
-        RENDERER.with_borrow_mut(|renderer| {
-            let result = work(renderer);
-            if renderer.capacity() > MAX_KEPT {
-                *renderer = Self::new(renderer.isa);
-            }
-            result
-        })
+        thread_local!(static KEPT: Cell<Option<Box<Renderer>>> = const { Cell::new(None) });
+        let mut renderer = KEPT
+            .take()
+            .unwrap_or_else(|| Box::new(Self::new(Isa::best())));
+        let result = work(&mut renderer);
+        KEPT.set((renderer.capacity() <= MAX_KEPT).then_some(renderer));
+        result
     }
 
     fn capacity(&self) -> usize {
@@ -67,35 +84,28 @@ impl Renderer {
             .map(|plane| &plane.values)
             .chain(&self.planes);
         let buffers: usize = buffers.chain([&self.decoded]).map(Vec::capacity).sum();
-        buffers + self.resampler.capacity() + self.decoder.as_ref().map_or(0, CropDecoder::capacity)
+        buffers
+            + self.resampler.capacity()
+            + self.canvas.capacity()
+            + self.decoder.as_ref().map_or(0, CropDecoder::capacity)
     }
 
-    pub(super) fn render_decoded(&mut self, image: &Image, spans: &[Span; 2]) {
-        let density = [0, 1].map(|axis| image.size[axis] as f64 / image.full_size[axis] as f64);
-        (self.resampler).pixels(&image.pixels, image.size, density, spans, &mut self.planes);
-        self.is_ycbcr = false;
-    }
-
-    pub(super) fn render_encoded(
+    /// Decodes as much of a file as these upright crops need. There must be one at least.
+    pub(super) fn decode(
         &mut self,
-        header: &Header,
+        header: Header,
         mut body: Body<'_>,
-        upright: &[Span; 2],
+        crops: &[[Span; 2]],
         index: Option<&JpegIndex>,
-    ) -> Result<()> {
-        let (mirrors, spans) = (
-            header.orientation.mirrors(),
-            header.orientation.axes(upright.each_ref()),
-        );
-        let spans = [0, 1].map(|axis| {
-            if mirrors[axis] {
-                spans[axis].mirrored(header.size[axis])
-            } else {
-                spans[axis].clone()
-            }
-        });
+    ) -> Result<Source> {
+        let crops = Vec::from_iter(crops.iter().map(|upright| as_stored(header, upright)));
         // Leave the filter a little to do, so that it still antialiases.
-        let spare = spans[0].reduction().min(spans[1].reduction()) / 1.25;
+        let spare = crops
+            .iter()
+            .flatten()
+            .map(Span::reduction)
+            .fold(f64::MAX, f64::min)
+            / 1.25;
         let is_large = matches!(&body, Body::Jpeg(jpeg) if jpeg.can_shrink())
             && header.size[0] * header.size[1] >= SHRINK_FROM;
         let shrink = [8, 4, 2]
@@ -103,44 +113,51 @@ impl Renderer {
             .find(|&shrink| is_large && shrink as f64 <= spare)
             .unwrap_or(1);
         // Each way leaves a file that it cannot take to the next, and only the last calls it bad.
-        let is_done = match &mut body {
-            Body::Jpeg(jpeg) => {
-                self.render_crop(jpeg, &spans, shrink, index).is_some()
-                    || (shrink == 1 && self.render_planes(jpeg, &spans))
+        if let Body::Jpeg(jpeg) = &mut body {
+            let reach = [0, 1].map(|axis| {
+                let reaches = crops.iter().map(|spans| spans[axis].reach());
+                (reaches.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))).unwrap_or_default()
+            });
+            if let Some(count) = self.decode_crop(jpeg, reach, shrink, index) {
+                return Ok(Source::Planes {
+                    header,
+                    count,
+                    is_ycbcr: count == 3 && shrink == 1,
+                });
             }
-            _ => false,
-        };
-        if !is_done {
-            let (size, density) = (
-                body.decode(&mut self.decoded, shrink)?,
-                [1.0 / shrink as f64; 2],
-            );
-            (self.resampler).pixels(&self.decoded, size, density, &spans, &mut self.planes);
-            self.is_ycbcr = false;
+            if shrink == 1 && jpeg.has_plain_planes() && jpeg.decode_planes(&mut self.raw).is_ok() {
+                return Ok(Source::Planes {
+                    header,
+                    count: 3,
+                    is_ycbcr: true,
+                });
+            }
         }
-        let out = spans.each_ref().map(|span| span.target.len());
-        self.planes
-            .iter_mut()
-            .for_each(|plane| header.orientation.turn(plane, out));
-        Ok(())
+        let size = body.decode(&mut self.decoded, shrink)?;
+        Ok(Source::Pixels {
+            header,
+            size,
+            shrink,
+        })
     }
 
-    /// Decodes only the crop, if this is a flawless baseline JPEG.
-    fn render_crop(
+    /// Decodes only these columns and rows, if this is a flawless baseline JPEG. It returns the
+    /// number of planes.
+    fn decode_crop(
         &mut self,
         jpeg: &Jpeg<'_>,
-        spans: &[Span; 2],
+        reach: [Range<usize>; 2],
         shrink: usize,
         index: Option<&JpegIndex>,
-    ) -> Option<()> {
+    ) -> Option<usize> {
         let frame = jpeg.baseline_frame()?;
         let subsampling = frame.subsampling();
         if shrink > 1 && subsampling[0] > 2 {
             return None;
         }
         // Chroma that is upsampled needs one more of its samples on each side.
-        let pixels: [Range<usize>; 2] = [0, 1].map(|axis| {
-            let (reach, margin) = (spans[axis].reach(), 2 * shrink * (subsampling[axis] - 1));
+        let pixels = [0, 1].map(|axis| {
+            let (reach, margin) = (&reach[axis], 2 * shrink * (subsampling[axis] - 1));
             reach.start.saturating_sub(margin)..(reach.end + margin).min(frame.size[axis])
         });
         // It is taken out, so that a panic cannot leave its coefficients for the next image.
@@ -150,7 +167,6 @@ impl Renderer {
         let count = planes?.len();
         // Resampling and colour conversion are both linear, so as a rule only the output is
         // converted. A shrunk crop is hardly larger than that, and is converted first.
-        self.is_ycbcr = count == 3 && shrink == 1;
         if count == 3 && shrink > 1 {
             let rows = pixels[1].end.div_ceil(shrink) - self.raw[0].origin[1];
             self.isa.run(
@@ -158,21 +174,55 @@ impl Renderer {
                 || convert_planes(&mut self.raw, rows, shrink < 8, &mut self.decoded),
             );
         }
-        self.resampler
-            .planes(&self.raw[..count], spans, &mut self.planes);
-        if let (1, [grey, others @ ..]) = (count, &mut self.planes) {
-            others.iter_mut().for_each(|other| other.clone_from(grey));
-        }
-        Some(())
+        Some(count)
     }
 
-    /// Decodes the whole planes of another JPEG, and returns whether that worked.
-    fn render_planes(&mut self, jpeg: &mut Jpeg<'_>, spans: &[Span; 2]) -> bool {
-        self.is_ycbcr = jpeg.has_plain_planes() && jpeg.decode_planes(&mut self.raw).is_ok();
-        if self.is_ycbcr {
-            self.resampler.planes(&self.raw, spans, &mut self.planes);
-        }
-        self.is_ycbcr
+    /// Resizes an upright crop into `planes`. It returns whether they hold luma and chroma, as
+    /// opposed to red, green and blue.
+    pub(super) fn resize(&mut self, source: &Source, upright: &[Span; 2]) -> bool {
+        let (header, is_ycbcr) = match *source {
+            Source::Image(ref image) => {
+                let density =
+                    [0, 1].map(|axis| image.size[axis] as f64 / image.full_size[axis] as f64);
+                (self.resampler).pixels(
+                    &image.pixels,
+                    image.size,
+                    density,
+                    upright,
+                    &mut self.planes,
+                );
+                return false;
+            }
+            Source::Pixels {
+                header,
+                size,
+                shrink,
+            } => {
+                let (spans, density) = (as_stored(header, upright), [1.0 / shrink as f64; 2]);
+                (self.resampler).pixels(&self.decoded, size, density, &spans, &mut self.planes);
+                (header, false)
+            }
+            Source::Planes {
+                header,
+                count,
+                is_ycbcr,
+            } => {
+                (self.resampler).planes(
+                    &self.raw[..count],
+                    &as_stored(header, upright),
+                    &mut self.planes,
+                );
+                if let (1, [grey, others @ ..]) = (count, &mut self.planes) {
+                    others.iter_mut().for_each(|other| other.clone_from(grey));
+                }
+                (header, is_ycbcr)
+            }
+        };
+        let stored = header
+            .orientation
+            .axes(upright.each_ref().map(|span| span.target.len()));
+        (self.planes.iter_mut()).for_each(|plane| header.orientation.turn(plane, stored));
+        is_ycbcr
     }
 
     /// Shrinks a whole image to `out`.
@@ -195,4 +245,13 @@ impl Renderer {
             cached_with: image.cached_with,
         }
     }
+}
+
+/// Turns the spans of an upright image into those of the stored one.
+fn as_stored(Header { size, orientation }: Header, upright: &[Span; 2]) -> [Span; 2] {
+    let spans = orientation.axes(upright.each_ref());
+    [0, 1].map(|axis| match orientation.mirrors()[axis] {
+        true => spans[axis].mirrored(size[axis]),
+        false => spans[axis].clone(),
+    })
 }

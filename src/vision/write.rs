@@ -1,13 +1,11 @@
-//! Writes the output row by row. This last step converts colours, flips, normalises and lays out
-//! the values.
+//! Writes the output row by row. This last step converts colours, pads, flips, normalises and lays
+//! out the values.
 
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use std::ops::Range;
 
-use super::colour::rgb;
-use super::geometry::Span;
-use super::render::Renderer;
-use crate::tensor::Element;
+use super::Channel;
+use super::colour::{luma, rgb, round};
+use super::simd::Isa;
 
 /// The order of an image's dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,137 +17,172 @@ pub enum Layout {
     Hwc,
 }
 
-/// A type that images can be delivered as: `u8` from 0 to 255, or `f32`, `f16` or `bf16`
-/// from 0 to 1 before normalising. This trait is sealed.
-pub trait Channel: Element + sealed::Convert {}
-
-mod sealed {
-    pub trait Convert: Sized {
-        const IS_FLOAT: bool = true;
-
-        /// Writes `gain * byte + bias`, if this is a float.
-        fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [Self]);
-    }
+/// The size and the layout of one image in a tensor.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Format {
+    /// The width and height.
+    pub(super) size: [usize; 2],
+    pub(super) channels: usize,
+    pub(super) layout: Layout,
 }
 
-impl Channel for u8 {}
-impl sealed::Convert for u8 {
-    const IS_FLOAT: bool = false;
-
-    #[inline(always)]
-    fn convert(bytes: &[u8], _: [f32; 2], out: &mut [u8]) {
-        out.copy_from_slice(bytes);
-    }
-}
-
-impl Channel for f32 {}
-impl sealed::Convert for f32 {
-    #[inline(always)]
-    fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
-        scale(bytes, affine, out);
-    }
-}
-
-macro_rules! halves {
-    ($($half:ty)*) => {$(
-        impl Channel for $half {}
-        impl sealed::Convert for $half {
-            #[inline(always)]
-            fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [Self]) {
-                let mut floats = [0.0; 256];
-                for (bytes, out) in bytes.chunks(256).zip(out.chunks_mut(256)) {
-                    scale(bytes, affine, &mut floats);
-                    out.convert_from_f32_slice(&floats[..bytes.len()]);
-                }
-            }
+impl Format {
+    pub(super) fn shape(self) -> [usize; 3] {
+        let [width, height] = self.size;
+        match self.layout {
+            Layout::Chw => [self.channels, height, width],
+            Layout::Hwc => [height, width, self.channels],
         }
-    )*};
-}
-
-halves!(f16 bf16);
-
-#[inline(always)]
-fn scale(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
-    for (out, &byte) in out.iter_mut().zip(bytes) {
-        *out = affine[0] * f32::from(byte) + affine[1];
     }
-}
 
-/// Fills `rgb` from one row of the planes.
-#[inline(always)]
-fn colour(row: [&[u8]; 3], is_ycbcr: bool, [red, green, blue]: [&mut [u8]; 3]) {
-    if !is_ycbcr {
-        for (out, plane) in [red, green, blue].into_iter().zip(row) {
-            out.copy_from_slice(plane);
-        }
-        return;
-    }
-    let (outs, [luma, blueness, redness]) = (red.iter_mut().zip(green).zip(blue), row);
-    for (((red, green), blue), ((&y, &cb), &cr)) in outs.zip(luma.iter().zip(blueness).zip(redness))
-    {
-        [*red, *green, *blue] = rgb([y, cb, cr]);
+    /// The stretches of values that make up these columns and rows.
+    pub(super) fn stretches(
+        self,
+        [columns, rows]: [Range<usize>; 2],
+    ) -> impl Iterator<Item = Range<usize>> {
+        let [width, height] = self.size;
+        let (planes, step) = match self.layout {
+            Layout::Chw => (self.channels, 1),
+            Layout::Hwc => (1, self.channels),
+        };
+        let lines = (0..planes)
+            .flat_map(move |plane| rows.clone().map(move |y| (plane * height + y) * width));
+        lines.map(move |line| step * (line + columns.start)..step * (line + columns.end))
     }
 }
 
 pub(super) struct Output {
-    pub(super) size: [usize; 2],
-    pub(super) layout: Layout,
-    pub(super) is_flipped: bool,
+    pub(super) format: Format,
+    /// The columns and rows that are not padding, before any flip.
+    pub(super) target: [Range<usize>; 2],
+    pub(super) fill: [u8; 3],
+    /// Whether each axis is reversed.
+    pub(super) flips: [bool; 2],
+    /// Each channel's gain and bias.
     pub(super) affines: [[f32; 2]; 3],
 }
 
 impl Output {
-    pub(super) fn write<T: Channel>(&self, rendered: &Renderer, spans: &[Span; 2], out: &mut [T]) {
-        rendered.isa.run(
+    /// `planes` have the size of the target.
+    pub(super) fn write<T: Channel>(
+        &self,
+        isa: Isa,
+        planes: [&[u8]; 3],
+        is_ycbcr: bool,
+        out: &mut [T],
+    ) {
+        isa.run(
             #[inline(always)]
-            || self.write_rows(rendered, spans, out),
+            || self.write_rows(planes, is_ycbcr, out),
         );
     }
 
     #[inline(always)]
-    fn write_rows<T: Channel>(
-        &self,
-        rendered: &Renderer,
-        [columns, rows]: &[Span; 2],
-        out: &mut [T],
-    ) {
-        let ([width, height], columns) = (self.size, &columns.target);
-        let mut rgb = [(); 3].map(|()| vec![0; width]);
+    fn write_rows<T: Channel>(&self, planes: [&[u8]; 3], is_ycbcr: bool, out: &mut [T]) {
+        let Format {
+            size: [width, height],
+            channels,
+            layout,
+        } = self.format;
+        let [columns, rows] = &self.target;
+        let mut lines = [(); 3].map(|()| vec![0; width]);
         let mut converted: Vec<T> = bytemuck::zeroed_vec(width);
         for y in 0..height {
-            let has_pixels = rows.target.contains(&y) && !columns.is_empty();
+            let has_pixels = rows.contains(&y) && !columns.is_empty();
             if !has_pixels || columns.len() < width {
-                rgb.iter_mut().for_each(|row| row.fill(0));
+                lines
+                    .iter_mut()
+                    .zip(self.fill)
+                    .for_each(|(line, fill)| line.fill(fill));
             }
             if has_pixels {
-                let row = rendered.planes.each_ref().map(|plane| {
-                    &plane[(y - rows.target.start) * columns.len()..][..columns.len()]
-                });
+                let row =
+                    planes.map(|plane| &plane[(y - rows.start) * columns.len()..][..columns.len()]);
                 colour(
                     row,
-                    rendered.is_ycbcr,
-                    rgb.each_mut().map(|row| &mut row[columns.clone()]),
+                    is_ycbcr,
+                    channels,
+                    lines.each_mut().map(|line| &mut line[columns.clone()]),
                 );
             }
-            for (channel, (row, affine)) in rgb.iter_mut().zip(self.affines).enumerate() {
-                if self.is_flipped {
-                    row.reverse();
+            let y = if self.flips[1] { height - 1 - y } else { y };
+            for (channel, (line, affine)) in
+                lines[..channels].iter_mut().zip(self.affines).enumerate()
+            {
+                if self.flips[0] {
+                    line.reverse();
                 }
-                match self.layout {
-                    Layout::Chw => T::convert(
-                        row,
+                if layout == Layout::Chw || channels == 1 {
+                    T::convert(
+                        line,
                         affine,
                         &mut out[(channel * height + y) * width..][..width],
-                    ),
-                    Layout::Hwc => {
-                        T::convert(row, affine, &mut converted);
-                        let pixels = out[3 * y * width..].as_chunks_mut::<3>().0;
-                        pixels
-                            .iter_mut()
-                            .zip(&converted)
-                            .for_each(|(pixel, &value)| pixel[channel] = value);
-                    }
+                    );
+                    continue;
                 }
+                T::convert(line, affine, &mut converted);
+                let pixels = out[3 * y * width..].as_chunks_mut::<3>().0;
+                for (pixel, &value) in pixels.iter_mut().zip(&converted) {
+                    pixel[channel] = value;
+                }
+            }
+        }
+    }
+
+    /// Writes one pixel, at this column and row before any flip. Its values run from 0 to 255.
+    pub(super) fn write_pixel<T: Channel>(
+        &self,
+        at: [usize; 2],
+        mut pixel: [f32; 3],
+        out: &mut [T],
+    ) {
+        let Format {
+            size,
+            channels,
+            layout,
+        } = self.format;
+        let [x, y] = [0, 1].map(|axis| {
+            if self.flips[axis] {
+                size[axis] - 1 - at[axis]
+            } else {
+                at[axis]
+            }
+        });
+        if channels == 1 {
+            pixel[0] = luma(pixel);
+        }
+        for (channel, [gain, bias]) in self.affines.into_iter().take(channels).enumerate() {
+            let index = match layout {
+                Layout::Chw => (channel * size[1] + y) * size[0] + x,
+                Layout::Hwc => (y * size[0] + x) * channels + channel,
+            };
+            out[index] = T::from_float(gain * pixel[channel] + bias);
+        }
+    }
+}
+
+/// Fills the first `channels` of `out` from one row of the planes.
+#[inline(always)]
+fn colour(row: [&[u8]; 3], is_ycbcr: bool, channels: usize, out: [&mut [u8]; 3]) {
+    let pixels = row[0]
+        .iter()
+        .zip(row[1])
+        .zip(row[2])
+        .map(|((&a, &b), &c)| [a, b, c]);
+    match (is_ycbcr, channels, out) {
+        (true, 3, [red, green, blue]) => {
+            for (((red, green), blue), pixel) in red.iter_mut().zip(green).zip(blue).zip(pixels) {
+                [*red, *green, *blue] = rgb(pixel);
+            }
+        }
+        (false, 1, [grey, ..]) => {
+            for (grey, pixel) in grey.iter_mut().zip(pixels) {
+                *grey = round(luma(pixel.map(f32::from)));
+            }
+        }
+        (.., out) => {
+            for (out, plane) in out.into_iter().zip(row).take(channels) {
+                out.copy_from_slice(plane);
             }
         }
     }

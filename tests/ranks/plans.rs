@@ -215,3 +215,50 @@ fn weights_balance_classes() {
         assert_mentions(&numbers(2).weighted(weights).unwrap_err(), &[cause]);
     }
 }
+
+#[test]
+fn repeated_samples_keep_the_length_and_equal_steps_on_every_rank() {
+    let plan = || {
+        InMemory::from_iter(0..50u32)
+            .shuffle()
+            .repeat_samples(3)
+            .epochs(2)
+    };
+    let share = |rank, size| {
+        let samples = plan().shard(Rank::new(rank, size).unwrap()).pipeline();
+        samples
+            .with_rng()
+            .map(|(n, mut rng)| (n, rng.next_u64()))
+            .batch(12 / size)
+    };
+    let whole = all(share(0, 1));
+    let (first, second) = (whole[..4].concat(), whole[4..].concat());
+    for copies in first.chunks(3) {
+        assert!(copies.iter().all(|copy| copy.0 == copies[0].0) && copies[0].1 != copies[1].1);
+        assert_eq!(
+            first.iter().filter(|other| other.0 == copies[0].0).count(),
+            3
+        );
+    }
+    assert!(
+        second
+            .iter()
+            .any(|(n, _)| first.iter().all(|other| other.0 != *n))
+    );
+    for rank in 0..4 {
+        assert_eq!(share(rank, 4).remaining(), Some(8));
+        let expected = whole.concat().into_iter().skip(rank).step_by(4);
+        assert!(all(share(rank, 4)).concat().into_iter().eq(expected));
+    }
+    let mut plain = InMemory::from_iter(0..50u32).shuffle().pipeline();
+    assert_mentions(
+        &plain.restore(&plan().pipeline().checkpoint()).unwrap_err(),
+        &["repeats"],
+    );
+    for wrong in [
+        InMemory::from_iter(0..9u32).in_order().repeat_samples(2),
+        plan().repeat_samples(0),
+    ] {
+        assert_mentions(&error_of(wrong.pipeline()), &["repeat_samples"]);
+    }
+}

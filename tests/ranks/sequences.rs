@@ -144,3 +144,32 @@ fn sizes_of_zero_are_refused() {
         &["budget"],
     );
 }
+
+#[test]
+fn rows_are_padded_along_the_first_dimension() {
+    let frames = |len: usize, width: usize| {
+        let values = Tensor::from_vec(Vec::from_iter(1..=(len * width) as i32), &[len, width]);
+        feedrail::PaddedRows::new(values.unwrap(), -1)
+    };
+    let collate = |samples: Vec<_>| samples.into_iter().pipeline().batch(3).collate();
+    let (values, lengths) = all(collate(vec![
+        frames(1, 2),
+        frames(0, 2),
+        frames(2, 2).multiple_of(3),
+    ]))
+    .remove(0);
+    assert_eq!(
+        (values.shape(), &*lengths),
+        (&[3, 3, 2][..], &[1, 0, 2][..])
+    );
+    assert!(
+        values
+            .rows()
+            .eq([[1, 2, -1, -1, -1, -1], [-1; 6], [1, 2, 3, 4, -1, -1]])
+    );
+    assert_eq!(all(collate(vec![frames(0, 4); 2]))[0].0.shape(), [2, 0, 4]);
+    assert_mentions(
+        &error_of(collate(vec![frames(1, 2), frames(2, 3)])),
+        &["sample 1", "[2, 3]"],
+    );
+}

@@ -1,12 +1,18 @@
 //! Decoding, transforms, folders and the cache.
 
+mod batches;
 #[path = "../common/mod.rs"]
 mod common;
 mod decode;
+mod depth;
+mod geometry;
 mod index;
 mod kinds;
+mod lists;
 mod pipelines;
+mod reference;
 mod released;
+mod steps;
 mod transforms;
 
 use feedrail::vision::Image;
@@ -23,6 +29,34 @@ fn pattern() -> Image {
     image(62, 47, |x, y| {
         [x * 4, (x / 3 + y / 2) % 2 * 255, x * y % 256]
     })
+}
+
+/// It has sharp edges, and leaves room to stretch its contrast.
+fn tile(width: usize, height: usize) -> Image {
+    image(width, height, |x, y| {
+        [
+            20 + 9 * x + y % 3 * 5,
+            40 + (x / 3 + y / 2) % 2 * 150,
+            10 + x * y % 200,
+        ]
+    })
+}
+
+/// A palette has 16 colours, of which each two are the same.
+fn png_of(width: usize, colour: png::ColorType, depth: png::BitDepth, rows: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, width as u32, rows.len() as u32);
+    encoder.set_color(colour);
+    encoder.set_depth(depth);
+    if colour == png::ColorType::Indexed {
+        encoder.set_palette(Vec::from_iter((0..48).map(|at| at / 6 * 30)));
+    }
+    (encoder
+        .write_header()
+        .unwrap()
+        .write_image_data(&rows.concat()))
+    .unwrap();
+    bytes
 }
 
 /// Smooth enough to survive JPEG. Red grows to the right, and green downwards.

@@ -15,25 +15,40 @@ use crate::tensor::{Buffers, Element, Row, Rows, Shape};
 /// The most rows that are allocated together. A larger batch size may just mean "everything".
 const MAX_ROWS: u64 = 1 << 14;
 
+/// The rows of one sample: one in each tensor of its batch.
+pub trait SampleRows: Sized + Send + 'static {
+    type Element: Element;
+
+    fn take(allocators: &mut [RowAllocator<Self::Element>]) -> Result<Self>;
+}
+
+impl<T: Element> SampleRows for Row<T> {
+    type Element = T;
+
+    fn take(allocators: &mut [RowAllocator<T>]) -> Result<Self> {
+        allocators[0].next_row()
+    }
+}
+
 pub struct WithRow<S, T> {
     upstream: S,
     name: Name,
-    shape: Shape,
-    element: PhantomData<T>,
+    shapes: Vec<Shape>,
+    rows: PhantomData<fn() -> T>,
 }
 
 impl<S, T> WithRow<S, T> {
-    pub(crate) fn new(upstream: S, shape: &[usize]) -> Self {
+    pub(crate) fn new(upstream: S, shapes: Vec<Shape>) -> Self {
         Self {
             upstream,
             name: "rows".into(),
-            shape: shape.into(),
-            element: PhantomData,
+            shapes,
+            rows: PhantomData,
         }
     }
 }
 
-struct RowAllocator<T> {
+pub struct RowAllocator<T> {
     buffers: Buffers,
     shape: Shape,
     batch: usize,
@@ -41,17 +56,17 @@ struct RowAllocator<T> {
 }
 
 impl<T: Element> RowAllocator<T> {
-    fn new(buffers: &Buffers, shape: &Shape, batch: u64) -> Self {
+    fn for_each(shapes: &[Shape], buffers: &Buffers, batch: u64) -> Vec<Self> {
         let batch = if batch <= MAX_ROWS { batch as usize } else { 1 };
-        Self {
+        Vec::from_iter(shapes.iter().map(|shape| Self {
             buffers: buffers.clone(),
             shape: shape.clone(),
             batch,
             rows: Rows::new(),
-        }
+        }))
     }
 
-    fn next_row(&mut self) -> Result<Row<T>> {
+    pub(crate) fn next_row(&mut self) -> Result<Row<T>> {
         loop {
             match self.rows.next() {
                 Some(row) => return Ok(row),
@@ -66,8 +81,8 @@ impl<T: Element> RowAllocator<T> {
     }
 }
 
-impl<S: Stage, T: Element> Stage for WithRow<S, T> {
-    type Item = (S::Item, Row<T>);
+impl<S: Stage, T: SampleRows> Stage for WithRow<S, T> {
+    type Item = (S::Item, T);
     type Run = WithRowRun<Input<S>, T>;
 
     adaptor!(one_to_one);
@@ -77,53 +92,52 @@ impl<S: Stage, T: Element> Stage for WithRow<S, T> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        let allocator = RowAllocator::new(&scope.buffers, &self.shape, scope.batch);
         Ok(WithRowRun {
             name: self.name.clone(),
-            allocator,
+            allocators: RowAllocator::for_each(&self.shapes, &scope.buffers, scope.batch),
             upstream: scope.open(&self.upstream, at)?,
         })
     }
 }
 
-impl<S: Resume, T: Element> Resume for WithRow<S, T> {}
+impl<S: Resume, T: SampleRows> Resume for WithRow<S, T> {}
 
-impl<S: RandomAccess, T: Element> RandomAccess for WithRow<S, T> {
+impl<S: RandomAccess, T: SampleRows> RandomAccess for WithRow<S, T> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
         let upstream = self.upstream.substitutes(scope);
         // Statistics would take these few rows for all that `replace_errors` hands on.
         let buffers = scope.buffers.clone().counting(&Arc::default());
-        let shape = self.shape.clone();
+        let shapes = self.shapes.clone();
         Box::new(move |request| {
-            let mut allocator = RowAllocator::new(&buffers, &shape, 1);
+            let mut allocators = RowAllocator::for_each(&shapes, &buffers, 1);
             Box::pin(upstream(request).and_then(move |(tag, item)| async move {
-                Ok((tag, (item, allocator.next_row()?)))
+                Ok((tag, (item, T::take(&mut allocators)?)))
             }))
         })
     }
 }
 
-pub struct WithRowRun<R, T> {
+pub struct WithRowRun<R, T: SampleRows> {
     upstream: R,
     name: Name,
-    allocator: RowAllocator<T>,
+    allocators: Vec<RowAllocator<T::Element>>,
 }
 
-impl<R: Run, T: Element> Run for WithRowRun<R, T> {
-    type Item = (R::Item, Row<T>);
+impl<R: Run, T: SampleRows> Run for WithRowRun<R, T> {
+    type Item = (R::Item, T);
     type Position = R::Position;
 
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
         self.upstream.poll(cx, demand).map(|event| {
             // An epoch starts a new batch.
             if event.is_epoch_end() {
-                self.allocator.rows = Rows::new();
+                (self.allocators.iter_mut()).for_each(|allocator| allocator.rows = Rows::new());
             }
             event.and_then(|tag, item| {
                 Event::of(
                     &self.name,
                     tag,
-                    self.allocator.next_row().map(|row| (item, row)),
+                    T::take(&mut self.allocators).map(|rows| (item, rows)),
                 )
             })
         })

@@ -40,16 +40,20 @@ impl<'a> Common<'a> {
         [width as usize, height as usize]
     }
 
-    /// Decodes the first frame or page to RGB.
-    pub(super) fn decode(mut self) -> Result<Vec<u8>> {
+    pub(super) fn is_deep(&self) -> bool {
+        let colour = self.decoder.color_type();
+        colour.bytes_per_pixel() > colour.channel_count()
+    }
+
+    /// Decodes the first frame or page.
+    pub(super) fn decode(mut self) -> Result<DynamicImage> {
         // The size of the image has been checked, but a frame or a tile can claim one of its own.
         // CMYK is stored with a third more bytes than it is decoded to.
         let (mut limits, besides) = (Limits::default(), (SPARE_BYTES + self.file_len) as u64);
         limits.max_alloc =
             Some((self.decoder.total_bytes().saturating_mul(2)).saturating_add(besides));
         self.decoder.set_limits(limits).map_err(explain)?;
-        let image = DynamicImage::from_decoder(self.decoder).map_err(explain)?;
-        Ok(image.into_rgb8().into_raw())
+        DynamicImage::from_decoder(self.decoder).map_err(explain)
     }
 }
 

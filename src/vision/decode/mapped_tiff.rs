@@ -9,6 +9,7 @@ use tiff::{ColorType, TiffError};
 
 use super::common_formats::SPARE_BYTES;
 use super::damage::{damaged, unsupported};
+use super::samples::sample_at;
 use crate::error::{Error, Result};
 use crate::vision::tags::{find_tag, tag_value};
 
@@ -21,6 +22,7 @@ const PLANAR_CONFIGURATION: usize = 284;
 pub(in crate::vision) struct MappedTiff {
     decoder: tiff::decoder::Decoder<Cursor<Vec<u8>>>,
     has_palette: bool,
+    bits: usize,
     /// Whether the first samples of all pixels come before the second.
     is_planar: bool,
     pub(super) size: [usize; 2],
@@ -49,7 +51,7 @@ impl MappedTiff {
         if !has_palette && !is_odd_grey {
             return Ok(None);
         }
-        let is_planar = value(PLANAR_CONFIGURATION) == 2;
+        let (bits, is_planar) = (value(BITS_PER_SAMPLE), value(PLANAR_CONFIGURATION) == 2);
         let mut bytes = bytes.to_vec();
         // The decoder refuses a palette, but gives its indices if they are said to be grey.
         if has_palette && let Some(at) = find_tag(&bytes, PHOTOMETRIC) {
@@ -57,16 +59,37 @@ impl MappedTiff {
         }
         let mut decoder = tiff::decoder::Decoder::new(Cursor::new(bytes)).map_err(explain)?;
         let (width, height) = decoder.dimensions().map_err(explain)?;
+        let (size, mut limits) = ([width as usize, height as usize], Limits::default());
+        limits.decoding_buffer_size =
+            (size[0].saturating_mul(size[1]).saturating_mul(4)).max(SPARE_BYTES);
         Ok(Some(Self {
-            decoder,
+            decoder: decoder.with_limits(limits),
             has_palette,
+            bits,
             is_planar,
-            size: [width as usize, height as usize],
+            size,
         }))
+    }
+
+    /// Whether it is grey, with 16 bits.
+    pub(super) fn is_deep(&self) -> bool {
+        self.bits == 16 && !self.has_palette
     }
 
     /// Decodes the first page to RGB.
     pub(super) fn decode(mut self) -> Result<Vec<u8>> {
+        let samples = self.samples()?;
+        let colours = self.colours(1 << self.bits)?;
+        Ok(Vec::from_iter(
+            samples
+                .into_iter()
+                .map(|sample| colours[usize::from(sample)]),
+        )
+        .into_flattened())
+    }
+
+    /// Decodes the first sample of each pixel of the first page.
+    pub(super) fn samples(&mut self) -> Result<Vec<u16>> {
         let (bits, samples) = match self.decoder.colortype().map_err(explain)? {
             ColorType::Gray(bits @ (1 | 2 | 4 | 8 | 16)) => (usize::from(bits), 1),
             ColorType::Multiband {
@@ -75,30 +98,18 @@ impl MappedTiff {
             } => (usize::from(bits), 2),
             other => return Err(unsupported(format_args!("a TIFF of {other:?}"))),
         };
-        let colours = self.colours(1 << bits)?;
-        let step = if self.is_planar { 1 } else { samples };
-        let [width, height] = self.size;
-        let mut limits = Limits::default();
-        limits.decoding_buffer_size = (width * height).saturating_mul(4).max(SPARE_BYTES);
-        let mut pixels = Vec::with_capacity(width * height);
-        let mut decoder = self.decoder.with_limits(limits);
-        match decoder.read_image().map_err(explain)? {
-            DecodingResult::U16(indices) => {
-                let firsts = indices.into_iter().step_by(step);
-                pixels.extend(firsts.map(|index| colours[usize::from(index)]));
-            }
+        self.bits = bits;
+        let (step, width) = (if self.is_planar { 1 } else { samples }, self.size[0]);
+        match self.decoder.read_image().map_err(explain)? {
+            DecodingResult::U16(samples) => Ok(samples.into_iter().step_by(step).collect()),
             DecodingResult::U8(packed) => {
-                for row in packed.chunks_exact((width * step * bits).div_ceil(8)) {
-                    pixels.extend(
-                        (0..width).map(|x| x * step * bits).map(|bit| {
-                            colours[usize::from(row[bit / 8] << (bit % 8) >> (8 - bits))]
-                        }),
-                    );
-                }
+                let rows = packed.chunks_exact((width * step * bits).div_ceil(8));
+                Ok(Vec::from_iter(rows.flat_map(|row| {
+                    (0..width).map(move |x| sample_at(row, x * step, bits))
+                })))
             }
-            _ => return Err(unsupported("a TIFF of signed or fractional samples")),
+            _ => Err(unsupported("a TIFF of signed or fractional samples")),
         }
-        Ok(pixels.into_flattened())
     }
 
     /// The colour of each of the `len` values that a sample can have.

@@ -2,10 +2,13 @@
 
 mod common_formats;
 mod damage;
+mod deep;
 mod jpeg;
 mod jpeg_kinds;
 mod mapped_tiff;
+mod mask;
 mod png_end;
+mod samples;
 
 use std::borrow::Cow;
 use std::io::Cursor;
@@ -13,6 +16,7 @@ use std::io::Cursor;
 use common_formats::Common;
 pub(super) use damage::contained;
 use damage::{cut, damaged, unsupported};
+pub(super) use deep::DeepImage;
 use image::ImageFormat;
 pub(super) use jpeg::Jpeg;
 use mapped_tiff::MappedTiff;
@@ -70,6 +74,14 @@ impl Decoder {
     }
 
     pub(super) fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Header, Body<'a>)> {
+        self.open_with(bytes, png::Transformations::EXPAND)
+    }
+
+    fn open_with<'a>(
+        &self,
+        bytes: &'a [u8],
+        of_png: png::Transformations,
+    ) -> Result<(Header, Body<'a>)> {
         let header = |size, exif: Option<&[u8]>| Header {
             size,
             orientation: Orientation::from_exif(exif.filter(|_| self.orients)),
@@ -83,7 +95,7 @@ impl Decoder {
             }
             [0x89, b'P', b'N', b'G', ..] => {
                 let mut decoder = png::Decoder::new(Cursor::new(with_end_marker(bytes)));
-                decoder.set_transformations(png::Transformations::EXPAND);
+                decoder.set_transformations(of_png);
                 decoder.set_ignore_text_chunk(true);
                 decoder.set_ignore_iccp_chunk(true);
                 let (width, height) = decoder.read_header_info().map_err(damaged)?.size();
@@ -160,15 +172,29 @@ fn refuse(bytes: &[u8]) -> Error {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Header {
     /// The width and height, as stored.
     pub(super) size: [usize; 2],
     pub(super) orientation: Orientation,
 }
 
+type Png<'a> = png::Reader<Cursor<Cow<'a, [u8]>>>;
+
+/// Decodes the first frame to the start of `bytes`.
+fn read_png(reader: &mut Png<'_>, bytes: &mut Vec<u8>) -> Result<png::OutputInfo> {
+    let len = (reader.output_buffer_size()).ok_or_else(|| damaged("its size overflows"))?;
+    let frame = reader.next_frame(room(bytes, len)).map_err(damaged)?;
+    reader.finish().map_err(damaged)?;
+    if (frame.width, frame.height) != reader.info().size() {
+        return Err(damaged("its first frame has another size"));
+    }
+    Ok(frame)
+}
+
 pub(super) enum Body<'a> {
     Jpeg(Box<Jpeg<'a>>),
-    Png(Box<png::Reader<Cursor<Cow<'a, [u8]>>>>),
+    Png(Box<Png<'a>>),
     WebP(Box<image_webp::WebPDecoder<Cursor<&'a [u8]>>>),
     Common(Common<'a>),
     MappedTiff(Box<MappedTiff>),
@@ -182,7 +208,7 @@ impl Body<'_> {
             Self::Jpeg(jpeg) => return jpeg.decode(pixels, shrink),
             Self::Common(common) => {
                 let size = common.size();
-                *pixels = common.decode()?;
+                *pixels = common.decode()?.into_rgb8().into_raw();
                 return Ok(size);
             }
             Self::MappedTiff(tiff) => {
@@ -191,14 +217,7 @@ impl Body<'_> {
                 return Ok(size);
             }
             Self::Png(mut reader) => {
-                let len = reader
-                    .output_buffer_size()
-                    .ok_or_else(|| damaged("its size overflows"))?;
-                let frame = reader.next_frame(room(pixels, len)).map_err(damaged)?;
-                reader.finish().map_err(damaged)?;
-                if (frame.width, frame.height) != reader.info().size() {
-                    return Err(damaged("its first frame has another size"));
-                }
+                let frame = read_png(&mut reader, pixels)?;
                 (
                     reader.info().size(),
                     frame.color_type.samples(),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::vision::geometry::Span;
+use crate::vision::crop::{Interpolation, Span};
 use crate::vision::simd::Blend;
 
 #[derive(Default)]
@@ -15,10 +15,36 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    /// Makes this a bilinear filter, which antialiases when it shrinks. The source has `len`
-    /// samples, and `density` of them for each pixel of the span.
+    /// Makes this the span's filter. The source has `len` samples, and `density` of them for each
+    /// pixel of the span.
     #[inline(always)]
     pub(super) fn fit(&mut self, span: &Span, density: f64, len: usize) {
+        match span.interpolation {
+            Interpolation::Nearest => self.fit_nearest(span, density, len),
+            Interpolation::Bilinear => self.fit_curve(span, density, len, |x| 1.0 - x),
+            // This is Keys's cubic with a = -0.5.
+            Interpolation::Bicubic => self.fit_curve(span, density, len, |x| match x < 1.0 {
+                true => (1.5 * x - 2.5) * x * x + 1.0,
+                false => ((2.5 - 0.5 * x) * x - 4.0) * x + 2.0,
+            }),
+        }
+    }
+
+    fn fit_nearest(&mut self, span: &Span, density: f64, len: usize) {
+        let sample = |out| (((span.nearest(out) as f64 + 0.5) * density) as usize).min(len - 1);
+        let outs = 0..span.target.len();
+        self.source = sample(0)..sample(outs.end - 1) + 1;
+        self.blend.starts.clear();
+        (self.blend.starts).extend(outs.clone().map(|out| sample(out) - self.source.start));
+        self.exact.clear();
+        self.exact.extend(outs.flat_map(|_| [1.0, 0.0]));
+        self.round(1, 1.0);
+    }
+
+    /// `curve` gives the weight of a sample at some distance within the radius. It is widened
+    /// when the filter shrinks, and so antialiases.
+    #[inline(always)]
+    fn fit_curve(&mut self, span: &Span, density: f64, len: usize, curve: impl Fn(f64) -> f64) {
         // The filter sees whole samples, and positions count from the first of those.
         let first = (span.visible.start * density)
             .floor()
@@ -30,8 +56,9 @@ impl Filter {
         let from = (span.window.start * density - first).clamp(0.0, seen.next_down());
         let scale =
             ((span.window.end * density - first).min(seen) - from) / span.target.len() as f64;
-        let (radius, starts) = (scale.max(1.0), &mut self.blend.starts);
-        let (slope, taps) = (1.0 / radius, (2.0 * radius).ceil().min(seen) as usize);
+        let (extent, starts) = (span.interpolation.radius(), &mut self.blend.starts);
+        let (radius, slope) = (extent * scale.max(1.0), 1.0 / scale.max(1.0));
+        let taps = (2.0 * radius).ceil().min(seen) as usize;
         let taps = taps.next_multiple_of(2);
 
         starts.clear();
@@ -42,9 +69,9 @@ impl Filter {
             let start = ((centre - radius).floor() + 1.0).max(0.0).min(seen - 1.0);
             let (mut at, mut sum) = (start, 0.0);
             for weight in &mut *weights {
-                let height = 1.0 - ((at - centre) * slope).abs();
-                *weight = if at < seen && height > 0.0 {
-                    height
+                let distance = ((at - centre) * slope).abs();
+                *weight = if at < seen && distance < extent {
+                    curve(distance)
                 } else {
                     0.0
                 };
@@ -80,8 +107,8 @@ impl Filter {
             .iter_mut()
             .zip(&self.exact)
         {
-            // Adding 2^52 leaves a whole number in the low bits, which vectorises where a cast does not.
-            *weight = ((exact * unit).round() + (1u64 << 52) as f64).to_bits() as i16;
+            // Adding 1.5 × 2^52 leaves a whole number in the low bits, which vectorises where a cast does not.
+            *weight = ((exact * unit).round() + (3u64 << 51) as f64).to_bits() as i16;
         }
     }
 
@@ -105,6 +132,15 @@ impl Filter {
             _ => [3, 1],
         }));
         (self.blend.pairs, self.blend.shift) = (1, 2);
+    }
+
+    /// The samples of each sum, with their weights before rounding.
+    pub(super) fn exact_sums(&self) -> impl Iterator<Item = impl Iterator<Item = (usize, f32)>> {
+        let sums = self.exact.chunks_exact(2 * self.blend.pairs);
+        sums.zip(&self.blend.starts).map(|(weights, start)| {
+            (self.source.start + start..self.source.end)
+                .zip(weights.iter().map(|&exact| exact as f32))
+        })
     }
 
     pub(super) fn capacity(&self) -> usize {

@@ -7,7 +7,8 @@ mod filter;
 
 use filter::Filter;
 
-use super::geometry::Span;
+use super::crop::{Interpolation, Span};
+use super::decode::DeepImage;
 use super::planes::{Plane, room};
 use super::simd::{Isa, Rows};
 
@@ -112,14 +113,75 @@ impl Resampler {
         fit(self.isa, &mut self.across, across, density[0], size[0]);
         fit(self.isa, &mut self.down, down, density[1], size[1]);
         let (columns, rows) = (&self.across.source, &self.down.source);
-        self.resize_down(Rows {
+        let source = Rows {
             bytes: &pixels[3 * (rows.start * size[0] + columns.start)..],
             stride: 3 * size[0],
             width: 3 * columns.len(),
             height: rows.len(),
-        });
+        };
+        if across.interpolation == Interpolation::Bicubic {
+            return self.across_then_down(source, out);
+        }
+        self.resize_down(source);
         for (channel, out) in out.iter_mut().enumerate() {
             self.resize_across(Source::Turned { channel, of: 3 }, down.target.len(), out);
+        }
+    }
+
+    /// Resizes RGB pixels in torch's order of passes. The order matters for a filter that
+    /// overshoots, as each pass clamps.
+    fn across_then_down(&mut self, source: Rows<'_>, out: &mut [Vec<u8>; 3]) {
+        let (width, height) = (self.across.blend.starts.len(), source.height);
+        let turned = room(&mut self.turned, source.width * height);
+        self.isa.transpose(source, turned);
+        for (channel, out) in out.iter_mut().enumerate() {
+            let columns = Rows {
+                bytes: &turned[channel * height..],
+                stride: 3 * height,
+                width: height,
+                height: source.width / 3,
+            };
+            let [blended, rows] =
+                [&mut self.blended, &mut self.widened].map(|buffer| room(buffer, width * height));
+            self.isa.blend(columns, &self.across.blend, blended);
+            self.isa.transpose(Rows::packed(blended, height), rows);
+            out.resize(width * self.down.blend.starts.len(), 0);
+            self.isa
+                .blend(Rows::packed(rows, width), &self.down.blend, out);
+        }
+    }
+
+    /// Resizes a 16-bit image with no rounding. It gives `each` the column and row of a pixel within
+    /// the targets, and its channels, which run from 0 to 255.
+    pub(super) fn deep(
+        &mut self,
+        image: &DeepImage,
+        [across, down]: &[Span; 2],
+        mut each: impl FnMut([usize; 2], [f32; 3]),
+    ) {
+        fit(self.isa, &mut self.across, across, 1.0, image.size[0]);
+        fit(self.isa, &mut self.down, down, 1.0, image.size[1]);
+        let (channels, columns) = (image.channels, &self.across.source);
+        let mut line = vec![0.0; channels * columns.len()];
+        for (y, rows) in self.down.exact_sums().enumerate() {
+            line.fill(0.0);
+            for (row, weight) in rows {
+                let values = &image.values[channels * (row * image.size[0] + columns.start)..];
+                for (sum, &value) in line.iter_mut().zip(values) {
+                    *sum += weight * f32::from(value);
+                }
+            }
+            for (x, terms) in self.across.exact_sums().enumerate() {
+                let mut sums = [0.0; 3];
+                for (column, weight) in terms {
+                    let values = &line[channels * (column - columns.start)..][..channels];
+                    sums.iter_mut()
+                        .zip(values)
+                        .for_each(|(sum, value)| *sum += weight * value);
+                }
+                let pixel = if channels == 1 { [sums[0]; 3] } else { sums };
+                each([x, y], pixel.map(|sum| (sum / 257.0).clamp(0.0, 255.0)));
+            }
         }
     }
 

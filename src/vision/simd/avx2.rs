@@ -87,6 +87,7 @@ macro_rules! define_blend {
                 1 => blend_with::<1>(source, blend, out),
                 2 => blend_with::<2>(source, blend, out),
                 3 => blend_with::<3>(source, blend, out),
+                4 => blend_with::<4>(source, blend, out),
                 _ => blend_with::<0>(source, blend, out),
             }
         }

@@ -19,3 +19,19 @@ define_blend!(
     _mm512_packs_epi32,
     _mm512_packus_epi16
 );
+
+#[target_feature(enable = "avx512bw,avx512vbmi")]
+pub(super) fn look_up(table: &[u8; 256], bytes: &mut [u8]) {
+    let ([a, b, c, d], (vectors, rest)) = (cast(*table), bytes.as_chunks_mut::<64>());
+    for vector in vectors {
+        let indices = cast(*vector);
+        let low = _mm512_permutex2var_epi8(a, indices, b);
+        let high = _mm512_permutex2var_epi8(c, indices, d);
+        *vector = cast(_mm512_mask_blend_epi8(
+            _mm512_movepi8_mask(indices),
+            low,
+            high,
+        ));
+    }
+    super::portable::look_up(table, rest);
+}

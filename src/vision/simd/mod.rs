@@ -40,7 +40,8 @@ impl Isa {
             use std::arch::is_x86_feature_detected as has;
             let has_avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("movbe");
             // The processors before VBMI2 lower their clock for AVX-512, which would slow the trainer.
-            let has_avx512 = has_avx2 && has!("avx512bw") && has!("avx512vbmi2");
+            let has_avx512 =
+                has_avx2 && has!("avx512bw") && has!("avx512vbmi") && has!("avx512vbmi2");
             [
                 has_avx2.then_some(Level::Avx2),
                 has_avx512.then_some(Level::Avx512),
@@ -116,6 +117,16 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             (Level::Avx2 | Level::Avx512, 32..) => unsafe { avx2::blend(source, blend, out) },
             _ => portable::blend(source, blend, out),
+        }
+    }
+
+    /// Replaces each byte with its entry in `table`.
+    pub(super) fn look_up(self, table: &[u8; 256], bytes: &mut [u8]) {
+        match self.0 {
+            // SAFETY: `all` has found AVX-512 with its byte instructions and VBMI.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512::look_up(table, bytes) },
+            _ => portable::look_up(table, bytes),
         }
     }
 

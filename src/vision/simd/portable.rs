@@ -106,3 +106,9 @@ pub(super) fn transpose(source: Rows<'_>, out: &mut [u8]) {
         }
     }
 }
+
+pub(super) fn look_up(table: &[u8; 256], bytes: &mut [u8]) {
+    for byte in bytes {
+        *byte = table[usize::from(*byte)];
+    }
+}

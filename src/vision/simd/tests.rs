@@ -64,3 +64,13 @@ fn blending_and_transposing_are_the_same_everywhere() {
         assert_all_agree(5 * width, |isa, out| isa.blend(rows, &blend, out));
     }
 }
+
+#[test]
+fn a_look_up_is_the_same_everywhere() {
+    let table = std::array::from_fn(|at| (at * 37 + 5) as u8);
+    let found = assert_all_agree(300, |isa, out| {
+        (0..out.len()).for_each(|at| out[at] = at as u8);
+        isa.look_up(&table, out);
+    });
+    assert_eq!(found, [&table[..], &table[..44]].concat());
+}

@@ -13,7 +13,7 @@ use super::*;
 use crate::rng::Rng;
 use crate::vision::decode::Body;
 use crate::vision::render::Renderer;
-use crate::vision::{Decoder, ImageSource, Transform};
+use crate::vision::{Decoder, ImageSource, Interpolation, Transform};
 
 fn decoders() -> Vec<CropDecoder> {
     Isa::all().map(CropDecoder::new).collect()
@@ -140,7 +140,8 @@ fn render(
     seed: u64,
 ) -> Option<Vec<u8>> {
     let mut out = vec![0; transform.shape().iter().product()];
-    match transform.apply_with(renderer, file.content(), &mut Rng::new(seed), &mut out) {
+    let (views, rng) = (std::slice::from_ref(transform), &mut Rng::new(seed));
+    match Transform::apply_views(views, renderer, file.content(), rng, [&mut out[..]]) {
         Ok(()) => Some(out),
         Err(error) => {
             assert!(!error.to_string().contains("panic"), "seed {seed}: {error}");
@@ -150,11 +151,13 @@ fn render(
 }
 
 /// Some of these decode at a reduced size, and the last is mostly all padding.
-fn transforms() -> [Transform; 5] {
+fn transforms() -> [Transform; 7] {
     [
         Transform::random_resized_crop(70),
         Transform::random_resized_crop(9),
         Transform::resize(3, 2),
+        Transform::resize_and_center_crop(200, 20).interpolation(Interpolation::Bicubic),
+        Transform::resize_and_center_crop(15, 3).interpolation(Interpolation::Bicubic),
         Transform::center_crop(5),
         Transform::padded_random_crop(4, 100),
     ]
@@ -206,7 +209,7 @@ fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
             );
             plain.is_some()
         });
-        assert_eq!(is_good, [is_good[0]; 5], "seed {seed}");
+        assert_eq!(is_good, [is_good[0]; 7], "seed {seed}");
         verdicts[usize::from(is_good[0])] += 1;
     }
     assert!(verdicts.iter().all(|&count| count > 30), "{verdicts:?}");

@@ -5,9 +5,30 @@ use std::ops::{Range, RangeInclusive};
 use crate::error::{Result, bad_sample};
 use crate::rng::Rng;
 
+/// How the pixels of an output are computed from those around them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// Each is a copy of one pixel.
+    Nearest,
+    /// Linear along each axis. It antialiases when it shrinks.
+    Bilinear,
+    /// Cubic along each axis, which is sharper. It antialiases when it shrinks.
+    Bicubic,
+}
+
+impl Interpolation {
+    /// How many pixels it sees on each side, unless it shrinks.
+    pub(super) fn radius(self) -> f64 {
+        if self == Self::Bicubic { 2.0 } else { 1.0 }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum Crop {
     Whole,
+    /// The whole image, as large as it fits with its own aspect ratio.
+    Letterbox,
     Center,
     /// The shorter side is first resized to this.
     ResizedCenter(usize),
@@ -19,14 +40,15 @@ pub(super) enum Crop {
 }
 
 /// A crop, along one axis.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Span {
     /// The part of the source that is resampled.
     pub(super) window: Range<f64>,
     /// The part that the filter may see, which holds the window.
     pub(super) visible: Range<f64>,
-    /// Where it goes in the output. The rest is black.
+    /// Where it goes in the output. The rest is padding.
     pub(super) target: Range<usize>,
+    pub(super) interpolation: Interpolation,
 }
 
 impl Span {
@@ -35,6 +57,7 @@ impl Span {
             visible: window.clone(),
             window,
             target: 0..out,
+            interpolation: Interpolation::Bilinear,
         }
     }
 
@@ -54,8 +77,8 @@ impl Span {
         };
         Self {
             window: first..last,
-            visible: 0.0..len as f64,
             target,
+            ..Self::whole(len, out)
         }
     }
 
@@ -74,7 +97,7 @@ impl Span {
         Self {
             window: mirror(&self.window),
             visible: mirror(&self.visible),
-            target: self.target.clone(),
+            ..self.clone()
         }
     }
 
@@ -85,9 +108,22 @@ impl Span {
 
     /// The pixels that the filter may read.
     pub(super) fn reach(&self) -> Range<usize> {
-        let margin = self.reduction() + 2.0;
+        let margin = (self.reduction() + 2.0) * self.interpolation.radius();
         let start = (self.window.start - margin).max(self.visible.start);
         start as usize..(self.window.end + margin).min(self.visible.end).ceil() as usize
+    }
+
+    /// The source pixel that the target's pixel of this index is a copy of. The arithmetic is
+    /// torch's, down to its precision.
+    pub(super) fn nearest(&self, index: usize) -> usize {
+        let skipped = ((self.window.start - self.visible.start) / self.reduction()).round();
+        let offset = (skipped as f32 + index as f32) * self.reduction() as f32;
+        (self.visible.start as usize + offset as usize).min(self.visible.end as usize - 1)
+    }
+
+    /// Where a coordinate of the source lies in the output.
+    pub(super) fn locate(&self, at: f32) -> f32 {
+        ((f64::from(at) - self.window.start) / self.reduction() + self.target.start as f64) as f32
     }
 
     pub(super) fn unscaled(pixels: Range<usize>) -> Self {
@@ -117,6 +153,18 @@ impl Crop {
         let axes = [0, 1];
         match *self {
             Self::Whole => axes.map(|axis| Span::whole(size[axis], out[axis])),
+            Self::Letterbox => {
+                let [across, down] = axes.map(|axis| out[axis] as f64 / size[axis] as f64);
+                axes.map(|axis| {
+                    let len = (size[axis] as f64 * across.min(down)).round_ties_even();
+                    let len = (len as usize).clamp(1, out[axis]);
+                    let start = (out[axis] - len) / 2;
+                    Span {
+                        target: start..start + len,
+                        ..Span::whole(size[axis], len)
+                    }
+                })
+            }
             Self::Center => axes.map(|axis| Span::centered(out[axis], size[axis], size[axis])),
             Self::ResizedCenter(short) => axes.map(|axis| {
                 Span::centered(
@@ -135,7 +183,9 @@ impl Crop {
                 ref scale,
                 ref ratio,
             } => {
-                let drawn = draw_box(size, scale, ratio, rng);
+                let drawn = draw_box(size, scale, ratio, rng, |side, len| {
+                    (1..=len).contains(&side)
+                });
                 axes.map(|axis| {
                     let len = drawn.unwrap_or_else(|| largest_box(size, ratio))[axis];
                     let start = if drawn.is_some() {
@@ -150,11 +200,14 @@ impl Crop {
     }
 }
 
-fn draw_box(
+/// Tries ten times for the sides of a box that `fits`. It has a share `scale` of the area of `size`,
+/// and `ratio` is its first side over its second.
+pub(super) fn draw_box(
     size: [usize; 2],
     scale: &RangeInclusive<f64>,
     ratio: &RangeInclusive<f64>,
     rng: &mut Rng,
+    fits: impl Fn(usize, usize) -> bool,
 ) -> Option<[usize; 2]> {
     let mut between = |low: f64, high: f64| low + (high - low) * rng.f64();
     (0..10).find_map(|_| {
@@ -162,8 +215,13 @@ fn draw_box(
         let aspect = between(ratio.start().ln(), ratio.end().ln()).exp();
         let sides =
             [area * aspect, area / aspect].map(|square| square.sqrt().round_ties_even() as usize);
-        ((1..=size[0]).contains(&sides[0]) && (1..=size[1]).contains(&sides[1])).then_some(sides)
+        (fits(sides[0], size[0]) && fits(sides[1], size[1])).then_some(sides)
     })
+}
+
+/// Whether `draw_box` can draw from `range`.
+pub(super) fn is_positive(range: &RangeInclusive<f64>) -> bool {
+    *range.start() > 0.0 && !range.is_empty() && range.end().is_finite()
 }
 
 fn largest_box(size: [usize; 2], ratio: &RangeInclusive<f64>) -> [usize; 2] {

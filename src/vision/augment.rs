@@ -1,0 +1,114 @@
+//! The methods that `Pipeline` has for images.
+
+use std::fmt::Debug;
+
+use super::render::Renderer;
+use super::{BatchMix, Channel, ImageSource, Transform, Views};
+use crate::error::Result;
+use crate::pipeline::{Filled, Pipeline};
+use crate::protocol::Stage;
+use crate::stages::{ParMap, WithRng};
+use crate::tensor::{Element, Row, Tensor};
+
+/// The stages of `augment` and `augment_views`, which fill the rows `R`.
+type Augmented<S, R, L> = Filled<WithRng<S>, R, L>;
+
+/// The stages of `mix_batch`.
+type Mixed<S, T> = ParMap<WithRng<S>, (Tensor<T>, Tensor<f32>)>;
+
+/// # With the `vision` feature
+impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static> Pipeline<S> {
+    /// Decodes and transforms each `(image, label)` on all cores, straight into its batch.
+    ///
+    /// It is [`with_rng`](Self::with_rng), then [`par_fill`](Self::par_fill) with
+    /// [`Transform::apply_into`], and takes the modifiers of `par_map`. A checkpoint does not
+    /// record the transform, so a restored run may have another.
+    pub fn augment<T: Channel>(self, transform: Transform) -> Pipeline<Augmented<S, Row<T>, L>> {
+        self.checked(transform.check::<T>())
+            .with_rng()
+            .par_fill(&transform.shape(), move |((image, label), mut rng), row| {
+                transform.apply_into(&image, &mut rng, row).map(|()| label)
+            })
+            .named("augment")
+    }
+
+    /// Like [`augment`](Self::augment), but decodes each image once for several transforms. Each view
+    /// has its own random draws, and goes straight into a batch of its own.
+    ///
+    /// The views must have the same decoder. They all use the index of the first that has one.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use feedrail::vision::{Image, Transform};
+    ///
+    /// let photos = InMemory::new(vec![(Image::from_rgb(9, 9, vec![0; 243])?, 0u32); 4]);
+    /// let views = photos.pipeline().augment_views::<f32>([8, 8, 3].map(Transform::random_resized_crop));
+    /// let (views, _labels) = views.batch(4).collate().blocking_next().unwrap()?;
+    /// assert_eq!((views[0].shape(), views[2].shape()), (&[4, 3, 8, 8][..], &[4, 3, 3, 3][..]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn augment_views<T: Channel>(
+        self,
+        transforms: impl IntoIterator<Item = Transform>,
+    ) -> Pipeline<Augmented<S, Views<Row<T>>, L>> {
+        let transforms = Vec::from_iter(transforms);
+        let shapes = Vec::from_iter(transforms.iter().map(|view| view.shape()[..].into()));
+        self.checked(Transform::check_views::<T>(&transforms))
+            .with_rng()
+            .par_fill_rows(
+                shapes,
+                move |((image, label), mut rng), rows: &mut Views<Row<T>>| {
+                    let (content, rows) = (image.content(), rows.iter_mut().map(Row::values_mut));
+                    Renderer::with(|renderer| {
+                        Transform::apply_views(&transforms, renderer, content, &mut rng, rows)
+                    })
+                    .map(|()| label)
+                },
+            )
+            .named("augment")
+    }
+}
+
+/// # With the `vision` feature, after `collate`
+impl<S, T, L> Pipeline<S>
+where
+    S: Stage<Item = (Tensor<T>, Tensor<L>)>,
+    T: Channel,
+    L: Element + Debug + TryInto<usize>,
+{
+    /// Applies MixUp or CutMix to each batch of `(images, labels)` in place, and makes the labels soft.
+    ///
+    /// It is [`with_rng`](Self::with_rng), then [`try_par_map`](Self::try_par_map) with
+    /// [`BatchMix::apply`]. It holds three batches, unless you follow it with `depth`.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use feedrail::vision::{BatchMix, Image, Transform};
+    ///
+    /// let photos = InMemory::new(vec![(Image::from_rgb(9, 9, vec![0; 243])?, 7u32); 4]);
+    /// let batches = photos.pipeline().augment::<f32>(Transform::resize(8, 8)).batch(4).collate();
+    /// let (_, soft) = batches.mix_batch(BatchMix::new(10).mixup(0.8).cutmix(1.0)).blocking_next().unwrap()?;
+    /// assert_eq!((soft.shape(), soft.row(0)[7]), (&[4, 10][..], 1.0));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn mix_batch(self, mix: BatchMix) -> Pipeline<Mixed<S, T>> {
+        self.checked(mix.check())
+            .with_rng()
+            .try_par_map(move |((mut images, labels), mut rng)| {
+                mix.apply(&mut images, &labels, &mut rng)
+                    .map(|soft| (images, soft))
+            })
+            .depth(3)
+            .named("mix_batch")
+    }
+}
+
+impl<S: Stage> Pipeline<S> {
+    /// Makes a wrong setting the pipeline's first error.
+    fn checked(self, settings: Result<()>) -> Self {
+        match settings {
+            Ok(()) => self,
+            Err(error) => self.require(false, || error.to_string()),
+        }
+    }
+}

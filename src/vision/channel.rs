@@ -1,0 +1,98 @@
+//! The types that images are delivered as.
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+
+use super::colour::round;
+use crate::tensor::Element;
+
+/// A type that images can be delivered as: `u8` from 0 to 255, or `f32`, `f16` or `bf16`
+/// from 0 to 1 before normalising. This trait is sealed.
+pub trait Channel: Element + sealed::Convert {}
+
+mod sealed {
+    pub trait Convert: Sized {
+        const IS_FLOAT: bool = true;
+
+        /// Writes `gain * byte + bias`, if this is a float.
+        fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [Self]);
+
+        /// The nearest value.
+        fn from_float(value: f32) -> Self;
+
+        fn to_float(self) -> f32;
+    }
+}
+
+impl Channel for u8 {}
+impl sealed::Convert for u8 {
+    const IS_FLOAT: bool = false;
+
+    #[inline(always)]
+    fn convert(bytes: &[u8], _: [f32; 2], out: &mut [u8]) {
+        out.copy_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn from_float(value: f32) -> Self {
+        round(value)
+    }
+
+    #[inline(always)]
+    fn to_float(self) -> f32 {
+        self.into()
+    }
+}
+
+impl Channel for f32 {}
+impl sealed::Convert for f32 {
+    #[inline(always)]
+    fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
+        scale(bytes, affine, out);
+    }
+
+    #[inline(always)]
+    fn from_float(value: f32) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn to_float(self) -> f32 {
+        self
+    }
+}
+
+macro_rules! halves {
+    ($($half:ty)*) => {$(
+        impl Channel for $half {}
+        impl sealed::Convert for $half {
+            #[inline(always)]
+            fn convert(bytes: &[u8], affine: [f32; 2], out: &mut [Self]) {
+                let mut floats = [0.0; 256];
+                for (bytes, out) in bytes.chunks(256).zip(out.chunks_mut(256)) {
+                    scale(bytes, affine, &mut floats);
+                    out.convert_from_f32_slice(&floats[..bytes.len()]);
+                }
+            }
+
+            #[inline(always)]
+            fn from_float(value: f32) -> Self {
+                Self::from_f32(value)
+            }
+
+            #[inline(always)]
+            fn to_float(self) -> f32 {
+                self.into()
+            }
+        }
+    )*};
+}
+
+halves!(f16 bf16);
+
+#[inline(always)]
+fn scale(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
+    for (out, &byte) in out.iter_mut().zip(bytes) {
+        *out = affine[0] * f32::from(byte) + affine[1];
+    }
+}

@@ -1,0 +1,86 @@
+//! Refuses the settings that a transform cannot follow.
+
+use super::Transform;
+use crate::error::{Error, Result};
+use crate::vision::Channel;
+use crate::vision::crop::{Crop, is_positive};
+
+const MAX_SIDE: usize = 1 << 16;
+
+impl Transform {
+    pub(in crate::vision) fn check<T: Channel>(&self) -> Result<()> {
+        let is_side = |side: &usize| (1..=MAX_SIDE).contains(side);
+        let is_sound = |[mean, std]: [[f32; 3]; 2]| {
+            mean.iter().all(|x| x.is_finite()) && std.iter().all(|x| x.is_normal())
+        };
+        let mut triples = self
+            .normal
+            .into_iter()
+            .flatten()
+            .chain([self.fill.map(f32::from)]);
+        let fault = match &self.crop {
+            _ if !self.format.size.iter().all(is_side) => {
+                "an image's sides must be from 1 to 65,536"
+            }
+            Crop::ResizedCenter(side) if !is_side(side) => {
+                "the side to resize to must be from 1 to 65,536"
+            }
+            Crop::Padded(padding) if *padding > MAX_SIDE => "the padding must be 65,536 at most",
+            Crop::RandomResized { scale, ratio } if !is_positive(scale) || !is_positive(ratio) => {
+                "a crop's scale and ratio must be above zero, with the lower end first"
+            }
+            _ if self.normal.is_some() && !T::IS_FLOAT => {
+                "u8 cannot be normalised; ask for f32, f16 or bf16"
+            }
+            _ if !self.normal.is_none_or(is_sound) => {
+                "a mean must be finite, and a standard deviation not zero"
+            }
+            _ if self.format.channels == 1 && triples.any(|values| values != [values[0]; 3]) => {
+                "with `one_channel`, the three values of a mean, a standard deviation or a fill must be equal"
+            }
+            _ if self.keeps_16_bits && !T::IS_FLOAT => {
+                "`keep_16_bits` needs an output of floats, not u8"
+            }
+            _ if self.keeps_16_bits && !self.steps.is_empty() => {
+                "`keep_16_bits` rules out steps, which work on 8 bits; change the floats in `par_fill` instead"
+            }
+            _ => {
+                (self.steps.iter()).try_for_each(|step| step.check(self.format.size))?;
+                return self
+                    .erasing
+                    .as_ref()
+                    .map_or(Ok(()), |erasing| erasing.check::<T>());
+            }
+        };
+        Err(Error::config(fault))
+    }
+
+    /// Checks that `len` values hold one image.
+    pub(super) fn check_len<T: Channel>(&self, len: usize) -> Result<()> {
+        self.check::<T>()?;
+        let shape = self.shape();
+        if len != shape.iter().product::<usize>() {
+            return Err(Error::config(format!(
+                "{len} values do not hold an image of shape {shape:?}"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks transforms that are to share one decode.
+    pub(in crate::vision) fn check_views<T: Channel>(views: &[Self]) -> Result<()> {
+        let first = views
+            .first()
+            .ok_or_else(|| Error::config("there must be one view at least"))?;
+        for (number, view) in views.iter().enumerate() {
+            view.check::<T>()
+                .map_err(|error| error.context(format_args!("view {number}")))?;
+            if (view.decoder, view.keeps_16_bits) != (first.decoder, first.keeps_16_bits) {
+                return Err(Error::config(format!(
+                    "views share one decode, but view {number} differs from view 0 in `decoder` or `keep_16_bits`"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
