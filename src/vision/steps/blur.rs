@@ -9,7 +9,8 @@ impl Canvas {
     pub(super) fn blur(&mut self, size: usize, sigma: f64) {
         let weights = half_of_gaussian(size / 2, sigma);
         let ([width, height], radius) = (self.size, weights.len() - 1);
-        let (mut line, mut sums) = (vec![0.0; width + 2 * radius], vec![0.0; width]);
+        let mut words = self.take_words(2 * (width + radius));
+        let (sums, line) = bytemuck::cast_slice_mut::<_, f32>(&mut words).split_at_mut(width);
         self.redraw(
             #[inline(always)]
             |_, old, new| {
@@ -36,12 +37,13 @@ impl Canvas {
                             *sum += weight * (left + right);
                         }
                     }
-                    for (out, &sum) in out.iter_mut().zip(&sums) {
+                    for (out, &sum) in out.iter_mut().zip(&*sums) {
                         *out = round(sum);
                     }
                 }
             },
         );
+        self.words = words;
     }
 
     /// Moves each pixel away from a smoothed image, or towards it. The edges stay as they are.
@@ -50,7 +52,8 @@ impl Canvas {
         if width < 3 || height < 3 {
             return;
         }
-        let mut columns = vec![0; width];
+        let mut words = self.take_words(width);
+        let columns = &mut bytemuck::cast_slice_mut::<_, u16>(&mut words)[..width];
         self.redraw(
             #[inline(always)]
             |_, old, new| {
@@ -73,6 +76,13 @@ impl Canvas {
                 }
             },
         );
+        self.words = words;
+    }
+
+    /// Takes so many words, with any values, for the caller to put back.
+    fn take_words(&mut self, len: usize) -> Vec<u32> {
+        self.words.resize(len, 0);
+        std::mem::take(&mut self.words)
     }
 }
 

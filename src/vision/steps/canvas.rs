@@ -24,6 +24,7 @@ pub(in crate::vision) struct Canvas {
     /// What each channel's values are yet to be replaced with.
     tables: Option<[Table; 3]>,
     pub(super) spare: Vec<u8>,
+    /// A warp's packed pixels, or the sums of a blur.
     pub(super) words: Vec<u32>,
 }
 

@@ -2,39 +2,15 @@
 
 use std::ops::Range;
 
+use super::view::{Opened, View, render};
 use super::{Geometry, Transform};
-use crate::error::{Error, Result, warning};
+use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
-use crate::vision::crop::Span;
-use crate::vision::decode::{Body, DeepImage, Header, contained};
+use crate::vision::decode::contained;
 use crate::vision::image::Content;
-use crate::vision::render::{Renderer, Source};
-use crate::vision::write::{Format, Output};
-use crate::vision::{Channel, Decoder, Image, ImageSource, Interpolation, Layout};
-
-/// An image whose size is known.
-pub(super) enum Opened<'a> {
-    Decoded(&'a Image),
-    Encoded(Header, Body<'a>),
-}
-
-impl Opened<'_> {
-    /// The upright width and height.
-    pub(super) fn size(&self) -> [usize; 2] {
-        match self {
-            Self::Decoded(image) => image.full_size,
-            Self::Encoded(header, _) => header.orientation.axes(header.size),
-        }
-    }
-}
-
-/// One output of an image.
-pub(super) struct View<'a, T> {
-    pub(super) transform: &'a Transform,
-    pub(super) geometry: Geometry,
-    pub(super) out: &'a mut [T],
-}
+use crate::vision::render::Renderer;
+use crate::vision::{Channel, Decoder, ImageSource};
 
 impl Transform {
     /// The rows and columns of an upright image that `apply` would show, given a generator in the
@@ -81,6 +57,22 @@ impl Transform {
         Renderer::with(|renderer| Self::apply_views(views, renderer, image.content(), rng, [out]))
     }
 
+    /// Draws the crop and the flips for an image, from its header alone.
+    ///
+    /// With [`Geometry::image_into`] after it, this gives what [`apply_into`](Self::apply_into) gives.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is wrong, or the header is bad. So is a step that moves pixels, such as
+    /// RandAugment, since masks and boxes would not follow it.
+    pub fn geometry(&self, image: &(impl ImageSource + ?Sized), rng: &mut Rng) -> Result<Geometry> {
+        self.check::<f32>()?;
+        self.check_keeps_places()?;
+        let size = self.open(image.content())?.size();
+        self.crop.check(size, self.format.size)?;
+        Ok(self.draw(size, rng))
+    }
+
     /// The transforms must have passed `check_views`, and each of `outs` must have the right length.
     pub(in crate::vision) fn apply_views<'a, T: Channel>(
         transforms: &'a [Self],
@@ -104,7 +96,7 @@ impl Transform {
         render(renderer, opened, views, rng)
     }
 
-    pub(super) fn open<'a>(&self, content: Content<'a>) -> Result<Opened<'a>> {
+    fn open<'a>(&self, content: Content<'a>) -> Result<Opened<'a>> {
         let image = match content {
             Content::Decoded(image) => image,
             Content::Encoded(bytes) => {
@@ -128,123 +120,37 @@ impl Transform {
     }
 }
 
-/// Decodes an image once, and fills each view from it. There must be one view at least.
-pub(super) fn render<T: Channel>(
-    renderer: &mut Renderer,
-    opened: Opened<'_>,
-    views: Vec<View<'_, T>>,
-    rng: &mut Rng,
-) -> Result<()> {
-    let source = match opened {
-        Opened::Decoded(image) => Source::Image(image.clone()),
-        Opened::Encoded(header, body) if body.is_deep() && views[0].transform.keeps_16_bits => {
-            let image = contained(|| body.decode_deep(header))?;
-            views
-                .into_iter()
-                .for_each(|view| view.fill_deep(renderer, &image, rng));
-            return Ok(());
+impl Geometry {
+    /// Like [`Transform::apply_into`], with this geometry in place of a new one.
+    ///
+    /// All else comes from `transform`. That may be another one of the same size, as for a depth map
+    /// that goes with a photo.
+    ///
+    /// # Errors
+    ///
+    /// As for `apply_into`. An image of another size than this was drawn for is a bad sample.
+    pub fn image_into<T: Channel>(
+        &self,
+        transform: &Transform,
+        image: &(impl ImageSource + ?Sized),
+        rng: &mut Rng,
+        out: &mut [T],
+    ) -> Result<()> {
+        transform.check_len::<T>(out.len())?;
+        transform.check_keeps_places()?;
+        if transform.format.size != self.to {
+            return Err(Error::config(
+                "the geometry was drawn by a transform of another size",
+            ));
         }
-        Opened::Encoded(header, body) => contained(|| decode(renderer, header, body, &views))?,
-    };
-    (views.into_iter()).try_for_each(|view| view.fill(renderer, &source, rng))
-}
-
-fn decode<T: Channel>(
-    renderer: &mut Renderer,
-    header: Header,
-    body: Body<'_>,
-    views: &[View<'_, T>],
-) -> Result<Source> {
-    if T::IS_FLOAT && body.is_deep() {
-        warning!("an image of 16 bits is rounded to 8; `Transform::keep_16_bits` keeps them all");
-    }
-    let shown = views
-        .iter()
-        .map(|view| &view.geometry)
-        .filter(|geometry| geometry.shows());
-    let mut crops = Vec::from_iter(shown.map(|geometry| geometry.spans.clone()));
-    // A copy of a pixel needs that pixel, with its own colour and the right way up.
-    if crops
-        .iter()
-        .any(|[span, _]| span.interpolation == Interpolation::Nearest)
-    {
-        return Image::decode(header, body).map(Source::Image);
-    }
-    // A crop that is all padding still decodes a pixel, to find out if the file is bad.
-    if crops.is_empty() {
-        crops.push([0..1, 0..1].map(Span::unscaled));
-    }
-    let index = views.iter().find_map(|view| view.transform.index.as_ref());
-    renderer.decode(header, body, &crops, index)
-}
-
-impl<T: Channel> View<'_, T> {
-    fn output(&self) -> Output {
-        let [mean, std] = self.transform.normal.unwrap_or([[0.0; 3], [1.0; 3]]);
-        Output {
-            format: self.transform.format,
-            target: self
-                .geometry
-                .spans
-                .each_ref()
-                .map(|span| span.target.clone()),
-            fill: self.transform.fill,
-            flips: self.geometry.flips,
-            affines: [0, 1, 2]
-                .map(|channel| [1.0 / 255.0 / std[channel], -mean[channel] / std[channel]]),
-        }
-    }
-
-    fn fill(self, renderer: &mut Renderer, source: &Source, rng: &mut Rng) -> Result<()> {
-        let (output, steps, isa) = (self.output(), &self.transform.steps, renderer.isa);
-        let is_ycbcr = self.geometry.shows()
-            && contained(|| Ok(renderer.resize(source, &self.geometry.spans)))?;
-        let (planes, canvas) = (
-            renderer.planes.each_ref().map(Vec::as_slice),
-            &mut renderer.canvas,
-        );
-        if steps.is_empty() {
-            output.write(isa, planes, is_ycbcr, self.out);
-        } else {
-            let format = Format {
-                layout: Layout::Chw,
-                ..output.format
-            };
-            let after_steps = Output {
-                target: format.size.map(|side| 0..side),
-                flips: [false; 2],
-                ..output
-            };
-            let pixels = canvas.start(format, output.fill);
-            Output { format, ..output }.write(isa, planes, is_ycbcr, pixels);
-            steps.iter().try_for_each(|step| step.apply(canvas, rng))?;
-            after_steps.write(isa, canvas.finish(), false, self.out);
-        }
-        self.erase(rng);
-        Ok(())
-    }
-
-    fn fill_deep(self, renderer: &mut Renderer, image: &DeepImage, rng: &mut Rng) {
-        let output = self.output();
-        let padding = Output {
-            target: [0..0, 0..0],
-            ..output
-        };
-        padding.write(renderer.isa, [&[]; 3], false, self.out);
-        if self.geometry.shows() {
-            renderer
-                .resampler
-                .deep(image, &self.geometry.spans, |at, pixel| {
-                    let at = [0, 1].map(|axis| output.target[axis].start + at[axis]);
-                    output.write_pixel(at, pixel, self.out);
-                });
-        }
-        self.erase(rng);
-    }
-
-    fn erase(self, rng: &mut Rng) {
-        if let Some(erasing) = &self.transform.erasing {
-            erasing.apply(self.transform.format, self.out, rng);
-        }
+        let (opened, mut geometry) = (transform.open(image.content())?, self.clone());
+        self.check_size("second image", opened.size())?;
+        (geometry.spans.iter_mut()).for_each(|span| span.interpolation = transform.interpolation);
+        let views = vec![View {
+            transform,
+            geometry,
+            out,
+        }];
+        Renderer::with(|renderer| render(renderer, opened, views, rng))
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Transform;
 use crate::error::{Error, Result};
-use crate::vision::Channel;
 use crate::vision::crop::{Crop, is_positive};
+use crate::vision::{Channel, Step};
 
 const MAX_SIDE: usize = 1 << 16;
 
@@ -63,6 +63,16 @@ impl Transform {
             return Err(Error::config(format!(
                 "{len} values do not hold an image of shape {shape:?}"
             )));
+        }
+        Ok(())
+    }
+
+    /// Checks that masks and boxes can follow the image.
+    pub(super) fn check_keeps_places(&self) -> Result<()> {
+        if self.steps.iter().any(Step::moves_pixels) {
+            return Err(Error::config(
+                "`rand_augment` and `trivial_augment` shear and rotate, which a `Geometry` cannot follow",
+            ));
         }
         Ok(())
     }

@@ -1,13 +1,10 @@
 //! `Geometry`, one draw of a transform's crop and flips.
 
 use super::Transform;
-use super::apply::{View, render};
 use crate::error::{Error, Result, bad_sample};
 use crate::rng::Rng;
 use crate::tensor::{Element, Tensor};
 use crate::vision::crop::Span;
-use crate::vision::render::Renderer;
-use crate::vision::{Channel, ImageSource, Step};
 
 /// Where each part of one image goes in the output: a crop, a resize, padding and flips.
 ///
@@ -33,38 +30,13 @@ use crate::vision::{Channel, ImageSource, Step};
 pub struct Geometry {
     /// The width and height of the image, and those of the output.
     from: [usize; 2],
-    to: [usize; 2],
+    pub(super) to: [usize; 2],
     pub(super) spans: [Span; 2],
     /// Whether each axis is reversed.
     pub(super) flips: [bool; 2],
 }
 
 impl Transform {
-    /// Draws the crop and the flips for an image, from its header alone.
-    ///
-    /// With [`Geometry::image_into`] after it, this gives what [`apply_into`](Self::apply_into) gives.
-    ///
-    /// # Errors
-    ///
-    /// If a setting is wrong, or the header is bad. So is a step that moves pixels, such as
-    /// RandAugment, since masks and boxes would not follow it.
-    pub fn geometry(&self, image: &(impl ImageSource + ?Sized), rng: &mut Rng) -> Result<Geometry> {
-        self.check::<f32>()?;
-        self.check_keeps_places()?;
-        let size = self.open(image.content())?.size();
-        self.crop.check(size, self.format.size)?;
-        Ok(self.draw(size, rng))
-    }
-
-    fn check_keeps_places(&self) -> Result<()> {
-        if self.steps.iter().any(Step::moves_pixels) {
-            return Err(Error::config(
-                "`rand_augment` and `trivial_augment` shear and rotate, which a `Geometry` cannot follow",
-            ));
-        }
-        Ok(())
-    }
-
     pub(super) fn draw(&self, from: [usize; 2], rng: &mut Rng) -> Geometry {
         let (to, interpolation) = (self.format.size, self.interpolation);
         Geometry {
@@ -80,39 +52,6 @@ impl Transform {
 }
 
 impl Geometry {
-    /// Like [`Transform::apply_into`], with this geometry in place of a new one.
-    ///
-    /// All else comes from `transform`. That may be another one of the same size, as for a depth map
-    /// that goes with a photo.
-    ///
-    /// # Errors
-    ///
-    /// As for `apply_into`. An image of another size than this was drawn for is a bad sample.
-    pub fn image_into<T: Channel>(
-        &self,
-        transform: &Transform,
-        image: &(impl ImageSource + ?Sized),
-        rng: &mut Rng,
-        out: &mut [T],
-    ) -> Result<()> {
-        transform.check_len::<T>(out.len())?;
-        transform.check_keeps_places()?;
-        if transform.format.size != self.to {
-            return Err(Error::config(
-                "the geometry was drawn by a transform of another size",
-            ));
-        }
-        let (opened, mut geometry) = (transform.open(image.content())?, self.clone());
-        self.check_size("second image", opened.size())?;
-        (geometry.spans.iter_mut()).for_each(|span| span.interpolation = transform.interpolation);
-        let views = vec![View {
-            transform,
-            geometry,
-            out,
-        }];
-        Renderer::with(|renderer| render(renderer, opened, views, rng))
-    }
-
     /// Transforms a mask of shape `[height, width]`, or several of shape `[n, height, width]`.
     ///
     /// Each value is a copy of one of the mask's, and padding is `ignore`.
@@ -209,7 +148,7 @@ impl Geometry {
         sources
     }
 
-    fn check_size(&self, what: &str, [width, height]: [usize; 2]) -> Result<()> {
+    pub(super) fn check_size(&self, what: &str, [width, height]: [usize; 2]) -> Result<()> {
         let hint = match self.from {
             from if from == [width, height] => return Ok(()),
             from if from == [height, width] => {

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod geometry;
+mod view;
 
 use std::ops::RangeInclusive;
 
