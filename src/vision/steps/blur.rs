@@ -17,7 +17,7 @@ impl Canvas {
                 let row = |y: usize| &old[y.min(2 * (height - 1) - y) * width..][..width];
                 for (y, out) in new.chunks_exact_mut(width).enumerate() {
                     line.fill(0.0);
-                    for (distance, weight) in weights.iter().enumerate() {
+                    for (distance, &weight) in weights.iter().enumerate() {
                         let pairs = row(y.abs_diff(distance)).iter().zip(row(y + distance));
                         for (sum, (&above, &below)) in line[radius..].iter_mut().zip(pairs) {
                             *sum += weight * f32::from(u16::from(above) + u16::from(below));
@@ -29,7 +29,7 @@ impl Canvas {
                         line[last + distance] = line[last - distance];
                     }
                     sums.fill(0.0);
-                    for (distance, weight) in weights.iter().enumerate() {
+                    for (distance, &weight) in weights.iter().enumerate() {
                         let pairs = line[radius - distance..]
                             .iter()
                             .zip(&line[radius + distance..]);
@@ -56,7 +56,7 @@ impl Canvas {
         let columns = &mut bytemuck::cast_slice_mut::<_, u16>(&mut words)[..width];
         self.redraw(
             #[inline(always)]
-            |_, old, new| {
+            move |_, old, new| {
                 new.copy_from_slice(old);
                 for y in 1..height - 1 {
                     let [above, row, below] = [y - 1, y, y + 1].map(|y| &old[y * width..][..width]);

@@ -112,6 +112,9 @@ impl Canvas {
     }
 
     /// Replaces each pixel with what `change` makes of it. One channel is left as it is.
+    ///
+    /// `change` must own what it captures. The loop does not vectorise if it reads through a
+    /// reference, as a pixel that it writes might be the same memory.
     #[inline(always)]
     pub(super) fn map_colours(&mut self, change: impl Fn([f32; 3]) -> [u8; 3]) {
         if self.channels == 1 {
@@ -123,7 +126,8 @@ impl Canvas {
         let (green, blue) = rest.split_at_mut(area);
         self.isa.run(
             #[inline(always)]
-            || {
+            move || {
+                let change = change;
                 for ((red, green), blue) in red.iter_mut().zip(green).zip(blue) {
                     [*red, *green, *blue] =
                         change([(*red).into(), (*green).into(), (*blue).into()]);

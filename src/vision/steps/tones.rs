@@ -49,7 +49,7 @@ impl Canvas {
         let (own, other) = (factor as f32, (1.0 - factor) as f32);
         self.map_colours(
             #[inline(always)]
-            |[red, green, blue]| {
+            move |[red, green, blue]| {
                 let rest = other * grey([red, green, blue]);
                 [
                     truncate(own * red + rest),
@@ -66,7 +66,7 @@ impl Canvas {
         let turn = 6.0 * turn as f32;
         self.map_colours(
             #[inline(always)]
-            |[red, green, blue]| {
+            move |[red, green, blue]| {
                 let high = greater(red, greater(green, blue));
                 let range = high + greater(-red, greater(-green, -blue));
                 let (nearest, offset) = match (high == red, high == green) {
