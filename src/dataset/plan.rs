@@ -55,8 +55,9 @@ impl<D> Plan<D> {
     /// Gives each sample `times` places in a row, each with random numbers of its own. This is
     /// repeated augmentation, and needs a plan that is shuffled or weighted.
     ///
-    /// An epoch keeps its length, and so shows that fraction of the samples, which differs from epoch
-    /// to epoch. Under [`shard`](Self::shard), the copies go to different ranks.
+    /// An epoch keeps its length, and so shows one sample in `times`. Which ones differs from epoch to
+    /// epoch. [`shard`](Self::shard) deals the copies to the ranks in turn, so with fewer ranks than
+    /// copies, some stay neighbours. [`Pipeline::shuffle`](crate::Pipeline::shuffle) parts them.
     ///
     /// ```
     /// use feedrail::prelude::*;

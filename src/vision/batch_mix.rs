@@ -10,7 +10,7 @@ use crate::rng::Rng;
 use crate::tensor::Tensor;
 
 /// How many values of each image are mixed at a time. They stay in the cache for the next image.
-const CHUNK: usize = 4096;
+const CHUNK: usize = 2048;
 
 /// MixUp and CutMix, as torchvision does them. With both, each batch gets one, at even odds.
 ///
@@ -157,20 +157,21 @@ impl BatchMix {
 
 /// MixUp. It returns the share that each image keeps of itself.
 fn blend<T: Channel>(images: &mut [T], count: usize, own: f32) -> f32 {
-    let (len, mut before) = (images.len() / count, Vec::with_capacity(CHUNK));
+    let (len, mut buffers) = (images.len() / count, [[0.0; CHUNK]; 2]);
     Isa::best().run(
         #[inline(always)]
-        || {
+        move || {
             for start in (0..len).step_by(CHUNK) {
-                before.clear();
-                before
-                    .extend_from_slice(&images[(count - 1) * len..][start..len.min(start + CHUNK)]);
+                let chunk = start..len.min(start + CHUNK);
+                let [mut before, mut this] = buffers.each_mut().map(|all| &mut all[..chunk.len()]);
+                T::widen(&images[(count - 1) * len..][chunk.clone()], before);
                 for image in images.chunks_exact_mut(len) {
-                    for (value, before) in image[start..].iter_mut().zip(&mut before) {
-                        let other = std::mem::replace(before, *value);
-                        *value =
-                            T::from_float(own * value.to_float() + (1.0 - own) * other.to_float());
+                    T::widen(&image[chunk.clone()], this);
+                    for (other, value) in before.iter_mut().zip(&*this) {
+                        *other = own * value + (1.0 - own) * *other;
                     }
+                    T::narrow(before, &mut image[chunk.clone()]);
+                    std::mem::swap(&mut before, &mut this);
                 }
             }
         },

@@ -20,7 +20,16 @@ mod sealed {
         /// The nearest value.
         fn from_float(value: f32) -> Self;
 
-        fn to_float(self) -> f32;
+        /// Converts values to as many floats.
+        fn widen(values: &[Self], out: &mut [f32]);
+
+        /// Converts floats to their nearest values.
+        #[inline(always)]
+        fn narrow(floats: &[f32], out: &mut [Self]) {
+            for (out, &float) in out.iter_mut().zip(floats) {
+                *out = Self::from_float(float);
+            }
+        }
     }
 }
 
@@ -39,8 +48,8 @@ impl sealed::Convert for u8 {
     }
 
     #[inline(always)]
-    fn to_float(self) -> f32 {
-        self.into()
+    fn widen(values: &[u8], out: &mut [f32]) {
+        scale(values, [1.0, 0.0], out);
     }
 }
 
@@ -57,8 +66,8 @@ impl sealed::Convert for f32 {
     }
 
     #[inline(always)]
-    fn to_float(self) -> f32 {
-        self
+    fn widen(values: &[f32], out: &mut [f32]) {
+        out.copy_from_slice(values);
     }
 }
 
@@ -81,8 +90,13 @@ macro_rules! halves {
             }
 
             #[inline(always)]
-            fn to_float(self) -> f32 {
-                self.into()
+            fn widen(values: &[Self], out: &mut [f32]) {
+                values.convert_to_f32_slice(out);
+            }
+
+            #[inline(always)]
+            fn narrow(floats: &[f32], out: &mut [Self]) {
+                out.convert_from_f32_slice(floats);
             }
         }
     )*};

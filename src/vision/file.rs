@@ -28,7 +28,7 @@ impl ImageFile {
         is_missing: impl FnOnce(&Path) -> bool,
         hash: &mut u64,
     ) -> Self {
-        let metadata = path.metadata().ok();
+        let metadata = path.metadata().ok().filter(|found| !found.is_dir());
         let sized = derive(*hash, metadata.as_ref().map_or(0, |file| file.len()));
         *hash = (name.iter()).fold(sized, |hash, part| digest(hash, part.as_encoded_bytes()));
         Self {

@@ -1,6 +1,7 @@
 //! `ImageList`, a data set of image files that the program names.
 
 use std::fmt;
+use std::io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -47,7 +48,6 @@ impl<L> ImageList<L> {
         entries: impl IntoIterator<Item = (impl AsRef<Path>, L)>,
     ) -> Result<Self> {
         let (root, mut digest) = (root.as_ref(), 0);
-        let is_missing = |path: &Path| matches!(path.try_exists(), Ok(false));
         let files = Vec::from_iter(entries.into_iter().map(|(name, label)| {
             let name = name.as_ref();
             (
@@ -80,6 +80,17 @@ impl<L> ImageList<L> {
     /// Each sample's label, without reading its file, as [`Dataset::weighted`] needs.
     pub fn labels(&self) -> impl ExactSizeIterator<Item = &L> {
         self.files.iter().map(|(_, label)| label)
+    }
+}
+
+/// Whether the path names no file, as a blank one does. A file that is only out of reach is not missing.
+fn is_missing(path: &Path) -> bool {
+    match path.metadata() {
+        Ok(found) => found.is_dir(),
+        Err(cause) => matches!(
+            cause.kind(),
+            NotFound | NotADirectory | InvalidFilename | InvalidInput
+        ),
     }
 }
 

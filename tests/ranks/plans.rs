@@ -249,6 +249,9 @@ fn repeated_samples_keep_the_length_and_equal_steps_on_every_rank() {
         assert_eq!(share(rank, 4).remaining(), Some(8));
         let expected = whole.concat().into_iter().skip(rank).step_by(4);
         assert!(all(share(rank, 4)).concat().into_iter().eq(expected));
+        let samples = plan().shard(Rank::new(rank, 4).unwrap()).pipeline();
+        let parted = samples.shuffle(5).batch(3);
+        assert_eq!((parted.remaining(), all(parted).len()), (Some(8), 8));
     }
     let mut plain = InMemory::from_iter(0..50u32).shuffle().pipeline();
     assert_mentions(

@@ -1,8 +1,8 @@
 //! MixUp and CutMix, several views, and whole recipes in a pipeline.
 
-use feedrail::half::bf16;
+use feedrail::half::{bf16, f16};
 use feedrail::prelude::*;
-use feedrail::vision::{BatchMix, Decoder, Erasing, Layout, Step, Transform};
+use feedrail::vision::{BatchMix, Channel, Decoder, Erasing, Layout, Step, Transform};
 use feedrail::{ErrorKind, Rng};
 
 use crate::common::resume::assert_resumes_everywhere;
@@ -86,6 +86,37 @@ fn each_image_is_mixed_with_the_one_before_by_its_labels_share() {
     assert!(
         distance(&kinds.map(|count| count as f32 / 900.0), &[0.2, 0.4, 0.4]) < 0.08,
         "{kinds:?}"
+    );
+}
+
+#[test]
+fn every_type_is_blended_to_the_value_nearest_to_the_floats() {
+    fn blended<T: Channel>(convert: fn(u8) -> T) -> Tensor<T> {
+        let values = Vec::from_iter((0..7500).map(|at| convert((at % 251) as u8)));
+        let mut images = Tensor::from_vec(values, &[3, 1, 50, 50]).unwrap();
+        let mix = BatchMix::new(1).mixup(8.0);
+        mix.apply(&mut images, &[0; 3], &mut Rng::new(0)).unwrap();
+        images
+    }
+    let floats = blended(f32::from).to_vec();
+    let bytes = blended(u8::from);
+    assert!(
+        floats
+            .iter()
+            .zip(&*bytes)
+            .all(|(float, &byte)| (float - f32::from(byte)).abs() <= 0.5)
+    );
+    assert!(
+        floats
+            .iter()
+            .map(|&float| f16::from_f32(float))
+            .eq(blended(f16::from).to_vec())
+    );
+    assert!(
+        floats
+            .iter()
+            .map(|&float| bf16::from_f32(float))
+            .eq(blended(bf16::from).to_vec())
     );
 }
 

@@ -70,13 +70,30 @@ fn filters_and_shapes_match_torchvisions() {
     }
 }
 
-#[test]
-fn each_filter_gives_a_jpeg_the_pixels_of_its_whole_decode() {
+/// A JPEG that is 101 pixels wide and 133 high once it is upright.
+fn turned_photo() -> Vec<u8> {
     let exif = b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x07\0\0\0\0\0\0";
-    let file = jpeg(&slope(133, 101), |encoder| {
+    jpeg(&slope(133, 101), |encoder| {
         encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::F_2_2);
         encoder.add_app_segment(1, exif).unwrap();
-    });
+    })
+}
+
+#[test]
+fn the_geometry_of_a_turned_photo_raises_a_warning() {
+    centre()
+        .geometry(&turned_photo(), &mut Rng::new(0))
+        .unwrap();
+    assert!(
+        feedrail::warnings()
+            .iter()
+            .any(|warning| warning.contains("ignore_orientation"))
+    );
+}
+
+#[test]
+fn each_filter_gives_a_jpeg_the_pixels_of_its_whole_decode() {
+    let file = turned_photo();
     let whole = Decoder::new().decode(&file).unwrap();
     for (interpolation, tolerance) in [(Interpolation::Nearest, 0.0), (Interpolation::Bicubic, 1.0)]
     {
@@ -233,6 +250,8 @@ fn a_mask_keeps_the_ids_that_its_png_stores() {
             "no PNG",
         ),
         (Decoder::new().decode_mask(&whole[..45]), "cut short"),
+        (Decoder::new().decode_mask(&whole[..45]), "the mask"),
+        (Decoder::new().decode_mask(b"<html>"), "the mask"),
     ] {
         let error = result.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::BadSample);

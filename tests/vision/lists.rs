@@ -56,6 +56,24 @@ fn a_list_from_a_csv_gives_its_labels_and_names_its_bad_files() {
 }
 
 #[test]
+fn a_path_that_cannot_name_a_file_is_a_bad_sample() {
+    let root = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vision/fixtures");
+    let names = [
+        "",
+        "..",
+        "grey.bmp/x",
+        "nul\0",
+        &"long".repeat(99),
+        "grey.bmp",
+    ];
+    let list = ImageList::new(root, names.into_iter().zip(0..)).unwrap();
+    assert_eq!(
+        all(list.pipeline().skip_errors(5).map(|(_, label)| label)),
+        [5]
+    );
+}
+
+#[test]
 fn a_list_with_a_wrong_root_or_no_entry_is_refused_at_once() {
     let error = ImageList::new("nowhere", [("a.jpg", 0), ("b.jpg", 1)]).unwrap_err();
     assert_mentions(&error, &["nowhere/a.jpg", "all 2", "root"]);

@@ -11,6 +11,7 @@ from torchvision.transforms.v2 import functional as F
 y, x = torch.meshgrid(torch.arange(47), torch.arange(62), indexing="ij")
 pattern = torch.stack([x * 4, (x // 3 + y // 2) % 2 * 255, x * y % 256]).to(torch.uint8)
 tile = torch.stack([20 + 9 * x + y % 3 * 5, 40 + (x // 3 + y // 2) % 2 * 150, 10 + x * y % 200])[:, :20, :24].to(torch.uint8)
+ramp = torch.arange(256, dtype=torch.uint8).reshape(1, 16, 16)
 scan = ((x * 67 + y * y * 31) % 4096)[None].float() / 65535
 
 
@@ -67,6 +68,7 @@ arrays = {
     "rand 9 bilinear": operations(v2.RandAugment(**smooth), 9),
     "rand 23 nearest": operations(v2.RandAugment(), 23),
     "rand 14 one channel": operations(v2.RandAugment(**smooth), 14, tile[2:]),
+    "solarized": [operations(v2.RandAugment(), bin, ramp)[22] for bin in range(31)],
     "trivial 11": operations(v2.TrivialAugmentWide(**smooth), 11),
     "trivial moments": [trivial.mean(0), trivial.std(0)],
     "jitter moments": moments(lambda: v2.ColorJitter(0.4, 0.3, 0.5, 0.1)(tile[:, :4, :6])),

@@ -92,6 +92,22 @@ fn rand_augment_draws_torchvisions_operations_at_even_odds() {
 }
 
 #[test]
+fn rand_augment_solarizes_from_torchvisions_thresholds() {
+    let (ramp, rng) = (image(16, 16, |x, y| [x + 16 * y; 3]), &mut Rng::new(0));
+    for (magnitude, expected) in cases("solarized").into_iter().enumerate() {
+        let transform = Transform::center_crop(16).step(Step::rand_augment(1, magnitude));
+        let is_solarized = |_| {
+            let found = transform.apply::<u8>(&ramp, rng).unwrap();
+            found[..256]
+                .iter()
+                .map(|&value| f32::from(value))
+                .eq(expected.iter().copied())
+        };
+        assert!((0..200).any(is_solarized), "magnitude {magnitude}");
+    }
+}
+
+#[test]
 fn trivial_augment_has_torchvisions_results_and_distribution() {
     let transform =
         unchanged().step(Step::trivial_augment().interpolation(Interpolation::Bilinear));
@@ -238,6 +254,10 @@ fn a_wrong_setting_is_named() {
     let erasing = |erasing| unchanged().random_erasing(erasing);
     for (transform, name) in [
         (step(Step::grayscale().probability(1.5)), "probability"),
+        (
+            step(Step::grayscale()).step(Step::solarize(9).probability(2.0)),
+            "step 1",
+        ),
         (
             step(Step::grayscale().interpolation(Interpolation::Bilinear)),
             "interpolation",

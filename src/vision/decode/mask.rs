@@ -2,7 +2,7 @@
 
 use super::samples::sample_at;
 use super::{Body, Decoder, Header, contained, read_png};
-use crate::error::{Result, bad_sample};
+use crate::error::{Error, Result, bad_sample};
 use crate::tensor::{Element, Tensor};
 
 impl Decoder {
@@ -16,15 +16,20 @@ impl Decoder {
     /// As for [`decode`](Self::decode). So is a file of another format, a PNG with colours in place
     /// of ids, and an id that `T` cannot hold.
     pub fn decode_mask<T: Element + TryFrom<u16>>(&self, bytes: &[u8]) -> Result<Tensor<T>> {
+        // In a pipeline, the place of an error is the photo's file.
+        let of_mask =
+            |error: Error| Error::new(error.kind(), format!("the mask cannot be decoded: {error}"));
         contained(|| {
-            let opened = self.open_with(bytes, png::Transformations::IDENTITY)?;
+            let opened = self
+                .open_with(bytes, png::Transformations::IDENTITY)
+                .map_err(of_mask)?;
             let (Header { size, orientation }, Body::Png(mut reader)) = opened else {
                 return Err(bad_sample(
                     "a mask must be a palette or grey PNG, and this is no PNG",
                 ));
             };
             let mut rows = Vec::new();
-            let frame = read_png(&mut reader, &mut rows)?;
+            let frame = read_png(&mut reader, &mut rows).map_err(of_mask)?;
             let (samples, bits) = (frame.color_type.samples(), frame.bit_depth as usize);
             let mut ids = Vec::with_capacity(size[0] * size[1]);
             for row in rows.chunks_exact(frame.line_size) {

@@ -137,7 +137,7 @@ impl Step {
         Self::new(Kind::TrivialAugment)
     }
 
-    /// Calls `change` with the pixels, whose shape is `[channels, height, width]` in any layout.
+    /// Calls `change` with the pixels, of shape `[channels, height, width]` whatever the output's layout.
     ///
     /// It must keep that shape, and draw its random numbers from the generator that it is given.
     ///

@@ -63,9 +63,20 @@ impl Policy {
             8 => canvas.contrast(factor),
             9 => canvas.sharpness(factor),
             10 => canvas.drop_bits(scaled(self.dropped_bits).round_ties_even() as u32),
-            11 => canvas.solarize(255.0 - scaled(255.0)),
+            11 => canvas.solarize(solarize_threshold(bin)),
             12 => canvas.stretch_contrast(),
             _ => canvas.equalize(),
         }
     }
+}
+
+/// torchvision's threshold is an `f32`, whose rounding decides whether a whole number is inverted.
+fn solarize_threshold(bin: usize) -> f64 {
+    let (last, step) = (BINS - 1, 1.0 / (BINS - 1) as f32);
+    let share = if bin < BINS / 2 {
+        1.0 - step * bin as f32
+    } else {
+        step * (last - bin) as f32
+    };
+    (255.0 * share).into()
 }

@@ -1,10 +1,11 @@
 //! Takes an image through one transform, or through several that share its decode.
 
 use std::ops::Range;
+use std::sync::Once;
 
 use super::view::{Opened, View, render};
 use super::{Geometry, Transform};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, warning};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
 use crate::vision::decode::contained;
@@ -68,7 +69,14 @@ impl Transform {
     pub fn geometry(&self, image: &(impl ImageSource + ?Sized), rng: &mut Rng) -> Result<Geometry> {
         self.check::<f32>()?;
         self.check_keeps_places()?;
-        let size = self.open(image.content())?.size();
+        let opened = self.open(image.content())?;
+        if opened.is_turned() {
+            static ONCE: Once = Once::new();
+            ONCE.call_once(|| warning!(
+                "EXIF turns an image whose geometry was drawn; if masks and boxes follow the pixels as they are stored, set `Decoder::ignore_orientation`"
+            ));
+        }
+        let size = opened.size();
         self.crop.check(size, self.format.size)?;
         Ok(self.draw(size, rng))
     }

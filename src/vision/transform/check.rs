@@ -45,7 +45,10 @@ impl Transform {
                 "`keep_16_bits` rules out steps, which work on 8 bits; change the floats in `par_fill` instead"
             }
             _ => {
-                (self.steps.iter()).try_for_each(|step| step.check(self.format.size))?;
+                for (number, step) in self.steps.iter().enumerate() {
+                    step.check(self.format.size)
+                        .map_err(|error| error.context(format_args!("step {number}")))?;
+                }
                 return self
                     .erasing
                     .as_ref()

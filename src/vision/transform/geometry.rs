@@ -82,7 +82,8 @@ impl Geometry {
     }
 
     /// Moves a box of `[left, top, right, bottom]`, and clips it to the crop. It returns `None` if less
-    /// than a pixel of its width or height is left.
+    /// than a pixel of its width or height is left, or if a corner is NaN. So convert a box that is given
+    /// by its width and height first, as COCO's are.
     pub fn bounding_box(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
         let [across, down] = [0, 1].map(|axis| {
             let (span, len) = (&self.spans[axis], self.to[axis] as f32);
@@ -103,8 +104,8 @@ impl Geometry {
 
     /// Moves a point of `[x, y]`. It returns `None` if the point leaves the crop.
     ///
-    /// As in torchvision, a flip takes `x` to `width - 1 - x`. If it turns a left hand into a right
-    /// one, see [`flips`](Self::flips).
+    /// As in torchvision, a flip takes `x` to `width - 1 - x`, which may be as low as -1. If it turns a
+    /// left hand into a right one, see [`flips`](Self::flips).
     pub fn point(&self, point: [f32; 2]) -> Option<[f32; 2]> {
         let [x, y] = [0, 1].map(|axis| {
             let (at, target) = (

@@ -5,6 +5,7 @@ use crate::error::{Result, warning};
 use crate::rng::Rng;
 use crate::vision::crop::Span;
 use crate::vision::decode::{Body, DeepImage, Header, contained};
+use crate::vision::orientation::Orientation;
 use crate::vision::render::{Renderer, Source};
 use crate::vision::write::{Format, Output};
 use crate::vision::{Channel, Image, Interpolation, Layout};
@@ -22,6 +23,11 @@ impl Opened<'_> {
             Self::Decoded(image) => image.full_size,
             Self::Encoded(header, _) => header.orientation.axes(header.size),
         }
+    }
+
+    /// Whether the file's EXIF data turns or mirrors it.
+    pub(super) fn is_turned(&self) -> bool {
+        matches!(self, Self::Encoded(header, _) if header.orientation != Orientation::default())
     }
 }
 
