@@ -209,6 +209,7 @@ impl Renderer {
             } => {
                 (self.resampler).planes(
                     &self.raw[..count],
+                    is_ycbcr,
                     &as_stored(header, upright),
                     &mut self.planes,
                 );

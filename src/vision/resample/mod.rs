@@ -43,6 +43,7 @@ impl Resampler {
     pub(super) fn planes(
         &mut self,
         planes: &[Plane],
+        is_ycbcr: bool,
         [across, down]: &[Span; 2],
         out: &mut [Vec<u8>],
     ) {
@@ -72,8 +73,14 @@ impl Resampler {
                 );
             }
             if plane.density[0] == widest.density[0] {
-                self.resize_down(plane.part(&self.across.source, &self.down.source));
-                self.resize_across(Source::Turned { channel: 0, of: 1 }, height, out);
+                let source = plane.part(&self.across.source, &self.down.source);
+                // Luma and chroma do not clamp where colours do, so torch's order gains them nothing.
+                if across.interpolation == Interpolation::Bicubic && !is_ycbcr {
+                    self.across_then_down(source, std::slice::from_mut(out));
+                } else {
+                    self.resize_down(source);
+                    self.resize_across(Source::Turned { channel: 0, of: 1 }, height, out);
+                }
             } else {
                 let columns = across.reach();
                 match plane.density[0] {
@@ -128,18 +135,19 @@ impl Resampler {
         }
     }
 
-    /// Resizes RGB pixels in torch's order of passes. The order matters for a filter that
-    /// overshoots, as each pass clamps.
-    fn across_then_down(&mut self, source: Rows<'_>, out: &mut [Vec<u8>; 3]) {
+    /// Resizes pixels that have a channel for each of `out`, in torch's order of passes. The order
+    /// matters for a filter that overshoots, as each pass clamps.
+    fn across_then_down(&mut self, source: Rows<'_>, out: &mut [Vec<u8>]) {
+        let channels = out.len();
         let (width, height) = (self.across.blend.starts.len(), source.height);
         let turned = room(&mut self.turned, source.width * height);
         self.isa.transpose(source, turned);
         for (channel, out) in out.iter_mut().enumerate() {
             let columns = Rows {
                 bytes: &turned[channel * height..],
-                stride: 3 * height,
+                stride: channels * height,
                 width: height,
-                height: source.width / 3,
+                height: source.width / channels,
             };
             let [blended, rows] =
                 [&mut self.blended, &mut self.widened].map(|buffer| room(buffer, width * height));
