@@ -84,6 +84,11 @@ pub fn assert_mentions(error: &impl std::fmt::Display, parts: &[&str]) {
     }
 }
 
+/// Whether one warning has all of these parts.
+pub fn warned(parts: &[&str]) -> bool {
+    (feedrail::warnings().iter()).any(|warning| parts.iter().all(|part| warning.contains(part)))
+}
+
 /// Polls once, and cancels.
 pub fn poll_once<F: Future>(future: F) -> Poll<F::Output> {
     Box::pin(future).poll_unpin(&mut Context::from_waker(Waker::noop()))

@@ -31,10 +31,6 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-fn warned(parts: &[&str]) -> bool {
-    (feedrail::warnings().iter()).any(|warning| parts.iter().all(|part| warning.contains(part)))
-}
-
 /// However the data is cut, the shares together must be the plain reading of it.
 #[track_caller]
 fn assert_cuts_lose_nothing<F: Format + Clone, K: Ord + Debug>(

@@ -34,9 +34,7 @@ fn read(files: impl feedrail::formats::IntoFiles) -> String {
 }
 
 fn has_warned(folder: &Folder, words: &str) -> bool {
-    let path = folder.path().to_string_lossy();
-    let is_ours = |warning: &String| warning.contains(&*path) && warning.contains(words);
-    feedrail::warnings().iter().any(is_ours)
+    warned(&[&folder.path().to_string_lossy(), words])
 }
 
 #[test]

@@ -242,9 +242,6 @@ fn a_small_window_mixes_blocks_or_warns_that_there_is_only_one() {
         let found =
             std::collections::HashSet::<u32>::from_iter(batches[0].iter().map(|n| n / 4000));
         assert!(tenths.contains(&found.len()), "{found:?}");
-        let warned = feedrail::warnings()
-            .iter()
-            .any(|text| text.contains(name) && text.contains("one block"));
-        assert_eq!(warned, group == 40_000);
+        assert_eq!(warned(&[name, "one block"]), group == 40_000);
     }
 }

@@ -6,7 +6,7 @@ use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
 
 use crate::common::corpus::{corpus, files_in};
 use crate::common::*;
-use crate::{jpeg, mean_difference, slope};
+use crate::{exif, jpeg, mean_difference, slope};
 
 fn decode(bytes: &[u8]) -> Image {
     Decoder::new().decode(bytes).unwrap()
@@ -39,14 +39,6 @@ fn assert_tuned_path_agrees(bytes: &[u8], tolerance: f64, case: impl std::fmt::D
             "{case:?}, seed {seed}: {difference}"
         );
     }
-}
-
-fn exif(orientation: u8) -> Vec<u8> {
-    [
-        b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0",
-        &[orientation, 0, 0, 0, 0, 0, 0][..],
-    ]
-    .concat()
 }
 
 fn png(colour: png::ColorType, depth: png::BitDepth, pixel: &[u8]) -> Vec<u8> {

@@ -81,11 +81,7 @@ fn each_format_of_16_bits_keeps_them_and_agrees_with_its_8_bits() {
             );
         }
     }
-    assert!(
-        feedrail::warnings()
-            .iter()
-            .any(|warning| warning.contains("keep_16_bits"))
-    );
+    assert!(warned(&["keep_16_bits"]));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use png::{BitDepth, ColorType};
 
 use crate::common::*;
 use crate::reference::assert_matches;
-use crate::{image, jpeg, mean_difference, pattern, png_of, slope, tile};
+use crate::{exif, image, jpeg, mean_difference, pattern, png_of, slope, tile};
 
 fn centre() -> Transform {
     Transform::resize_and_center_crop(20, 1).size(9, 14)
@@ -72,10 +72,9 @@ fn filters_and_shapes_match_torchvisions() {
 
 /// A JPEG that is 101 pixels wide and 133 high once it is upright.
 fn turned_photo() -> Vec<u8> {
-    let exif = b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x07\0\0\0\0\0\0";
     jpeg(&slope(133, 101), |encoder| {
         encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::F_2_2);
-        encoder.add_app_segment(1, exif).unwrap();
+        encoder.add_app_segment(1, &exif(7)).unwrap();
     })
 }
 
@@ -84,11 +83,7 @@ fn the_geometry_of_a_turned_photo_raises_a_warning() {
     centre()
         .geometry(&turned_photo(), &mut Rng::new(0))
         .unwrap();
-    assert!(
-        feedrail::warnings()
-            .iter()
-            .any(|warning| warning.contains("ignore_orientation"))
-    );
+    assert!(warned(&["ignore_orientation"]));
 }
 
 #[test]

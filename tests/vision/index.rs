@@ -156,9 +156,5 @@ fn a_full_disk_costs_only_a_warning() {
     std::os::unix::fs::symlink("/dev/full", &files_of(folder.path())[1]).unwrap();
     assert_changes_no_pixel(&JpegIndex::on_disk(&folder, 1 << 20).unwrap(), &photos());
     let name = folder.path().to_str().unwrap();
-    assert!(
-        feedrail::warnings()
-            .iter()
-            .any(|warning| warning.contains(name))
-    );
+    assert!(warned(&[name]));
 }

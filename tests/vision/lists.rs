@@ -26,11 +26,7 @@ fn a_list_from_a_csv_gives_its_labels_and_names_its_bad_files() {
         .pipeline());
     let list = ImageList::new(&folder, rows).unwrap();
     assert!(list.labels().eq(&[3, 4, 5, 6]));
-    assert!(
-        feedrail::warnings()
-            .iter()
-            .any(|warning| warning.contains("1 of the 4") && warning.contains("lost.jpg"))
-    );
+    assert!(warned(&["1 of the 4", "lost.jpg"]));
 
     let augmented = |indices: &[usize]| {
         let samples = list.clone().subset(indices.iter().copied()).unwrap();

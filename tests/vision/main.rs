@@ -81,6 +81,14 @@ fn jpeg(image: &Image, configure: impl FnOnce(&mut Encoder<&mut Vec<u8>>)) -> Ve
     bytes
 }
 
+fn exif(orientation: u8) -> Vec<u8> {
+    [
+        b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0",
+        &[orientation, 0, 0, 0, 0, 0, 0][..],
+    ]
+    .concat()
+}
+
 fn mean_difference(a: &[u8], b: &[u8]) -> f64 {
     assert_eq!(a.len(), b.len());
     a.iter()
