@@ -34,7 +34,7 @@
 //! | images | the `vision` module, with its feature |
 //! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
 //! | a tokio channel | `Pipeline::from(receiver)` |
-//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`lanes`] |
+//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`mix_by_name`], [`lanes`] |
 
 mod checkpoint;
 mod control;
@@ -57,6 +57,8 @@ mod stages;
 mod stats;
 mod sync;
 mod tensor;
+#[cfg(feature = "tokenize")]
+mod tokenizer;
 #[cfg(feature = "vision")]
 pub mod vision;
 
@@ -82,16 +84,21 @@ pub use half;
 pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
     Blocking, BoxPipeline, ChannelSink, IteratorPipelineExt, Pipeline, ResumablePipeline,
-    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, zip,
+    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, mix_by_name, zip,
 };
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
-pub use sequence::{Jagged, Packed, PackedBatch, Padded, PaddedRows};
+pub use sequence::{
+    Document, DocumentBatch, Jagged, Packed, PackedBatch, PackedDataset, PackedDocuments, Padded,
+    PaddedRows, TooLong,
+};
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;
 pub use stats::{StageStats, Stats, Timeline};
 pub use tensor::{Buffers, Collate, Element, Row, Tensor};
+#[cfg(feature = "tokenize")]
+pub use tokenizer::Tokenizer;
 
 /// The traits and types that most programs need: `use feedrail::prelude::*`.
 ///

@@ -9,7 +9,7 @@ use crate::rng::digest;
 
 /// The stages that decide a pipeline's order, source first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint(Vec<Part>);
+pub struct Fingerprint(pub(super) Vec<Part>);
 
 /// One stage, and its settings that affect the order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ impl Part {
     const FILE_LIST: &str = " bytes (";
     /// Set by a stage that restores by reading a group again and skipping into it.
     const REPLAYS: &str = "replays";
+    /// The name of the mix's source that the stage is in. Those of nested mixes are joined by `/`.
+    const SOURCE: &str = "in source";
 
     pub(crate) fn new(stage: &str) -> Self {
         Self {
@@ -55,7 +57,23 @@ impl Part {
         self.settings.contains_key(Self::REPLAYS)
     }
 
-    fn get(&self, setting: &str) -> &str {
+    pub(super) fn source(&self) -> Option<&str> {
+        self.settings.get(Self::SOURCE).map(String::as_str)
+    }
+
+    pub(super) fn is_same_stage(&self, other: &Self) -> bool {
+        (&self.stage, self.source()) == (&other.stage, other.source())
+    }
+
+    /// Says how a setting differs from the saved one.
+    pub(super) fn difference(&self, saved: &Self, setting: &str) -> String {
+        let (stage, was, is) = (&self.stage, saved.get(setting), self.get(setting));
+        let source = self.source().map(|name| format!("source {name}: "));
+        let source = source.unwrap_or_default();
+        format!("{source}{stage}: the {setting} was {was} and is now {is}")
+    }
+
+    pub(crate) fn get(&self, setting: &str) -> &str {
         match self.settings.get(setting).map(String::as_str) {
             None | Some("") => "not set",
             Some(value) => value,
@@ -72,6 +90,25 @@ impl Fingerprint {
         self.0.extend(other.0);
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Marks every stage as a part of a mix's source.
+    pub(crate) fn put_in_source(&mut self, name: &str) {
+        for part in &mut self.0 {
+            let path = match part.source() {
+                Some(inner) => format!("{name}/{inner}"),
+                None => name.to_owned(),
+            };
+            part.settings.insert(Part::SOURCE.to_owned(), path);
+        }
+    }
+
+    pub(super) fn sources(&self) -> BTreeSet<&str> {
+        self.0.iter().filter_map(Part::source).collect()
+    }
+
     pub(crate) fn digest(&self) -> u64 {
         let words = self.0.iter().flat_map(|part| {
             let settings = part.settings.iter().flat_map(|(name, value)| [name, value]);
@@ -82,6 +119,11 @@ impl Fingerprint {
 
     /// Describes each way in which `self`, a pipeline's, differs from a saved one.
     pub(crate) fn differences(&self, saved: &Self, any_batch: bool) -> Vec<String> {
+        if let Some(name) = saved.sources().difference(&self.sources()).next() {
+            return vec![format!(
+                "the source {name} is gone (to retire a source, keep it, with a weight of zero)"
+            )];
+        }
         if !self.stages().eq(saved.stages()) {
             let list = |of: &Self| of.stages().collect::<Vec<_>>().join(", ");
             let (saved, ours) = (list(saved), list(self));
@@ -100,16 +142,17 @@ impl Fingerprint {
                     (true, false) => " (`Checkpoint::allow_batch_change` accepts that)",
                     (true, true) => " (a later stage counts its place in batches)",
                     (false, _) if saved.get(setting).contains(Part::FILE_LIST) => {
-                        " (to go on over the old list, name each of its files, in its order, in \
+                        " (appended files must come after all the old ones, as in `old::new`; to \
+                         go on over the old list, name each of its files, in its order, in \
                          `Files::from_paths`, and open tokens with `Tokens::open_as_listed`; a \
                          folder no longer gives markers, notes or indexes)"
                     }
+                    (false, _) if (&*ours.stage, &**setting) == ("mix", "weighting") => {
+                        " (only the weights of a `mix_by_name` can change)"
+                    }
                     (false, _) => "",
                 };
-                let (stage, was, is) = (&ours.stage, saved.get(setting), ours.get(setting));
-                found.push(format!(
-                    "{stage}: the {setting} was {was} and is now {is}{remedy}"
-                ));
+                found.push(ours.difference(saved, setting) + remedy);
             }
         }
         found

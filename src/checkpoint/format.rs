@@ -43,16 +43,16 @@ fn unseal(file: &Value) -> Result<Contents, String> {
 }
 
 fn checksum(contents: &Value) -> String {
-    format!("{:016x}", hash(contents))
+    format!("{:016x}", hash_json(contents))
 }
 
 /// Hashes the values and not the text, so spacing and key order may change.
-fn hash(value: &Value) -> u64 {
+pub(crate) fn hash_json(value: &Value) -> u64 {
     match value {
-        Value::Array(items) => items.iter().map(hash).fold(1, derive),
+        Value::Array(items) => items.iter().map(hash_json).fold(1, derive),
         Value::Object(fields) => fields
             .iter()
-            .map(|(name, value)| digest(hash(value), name.as_bytes()))
+            .map(|(name, value)| digest(hash_json(value), name.as_bytes()))
             .fold(2, u64::wrapping_add),
         Value::String(text) => digest(3, text.as_bytes()),
         Value::Number(number) => match (number.as_u64(), number.as_i64()) {

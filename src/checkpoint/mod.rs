@@ -1,27 +1,36 @@
 //! Saved positions, and the checks that guard restoring them.
 
+mod changes;
 mod file;
 mod fingerprint;
 mod format;
+mod history;
 mod merge;
 mod position;
+mod record;
 mod replay;
 mod table;
 mod user_state;
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
+pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
 pub(crate) use fingerprint::{Fingerprint, Part};
-pub(crate) use position::{ErrorCount, LaneRecord, Layer, OwnState, Position, Record};
-pub(crate) use replay::Replaying;
+#[cfg(feature = "tokenize")]
+pub(crate) use format::hash_json;
+pub(crate) use history::History;
+pub(crate) use position::{ErrorCount, Layer, OwnState, Position};
+pub(crate) use record::{LaneRecord, Record};
+pub(crate) use replay::{Progress, Replayed, Replaying};
 pub(crate) use table::{Table, TableWriter};
 pub(crate) use user_state::UserState;
 
-use crate::error::{BoxError, Error, ErrorKind, Place, Result};
+use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
 
 /// A pipeline's position just after the last item that it delivered.
 ///
@@ -52,6 +61,7 @@ pub struct Checkpoint {
     /// Why the position could not be encoded, if so. This is reported on saving or restoring.
     defect: Option<String>,
     any_batch: bool,
+    allowed: Vec<Kind>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +98,55 @@ impl Checkpoint {
     #[must_use]
     pub fn allow_batch_change(mut self) -> Self {
         self.any_batch = true;
+        self
+    }
+
+    /// Lets a [`mix_by_name`](crate::mix_by_name) have other weights and ramps, and more sources.
+    ///
+    /// Each source goes on from where it was, and a new one from its start. If a shuffle buffer
+    /// follows the mix, it first gives the rest of its group. Each change raises a
+    /// [warning](crate::warnings). The permission is not saved.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let numbers = |from: u32| InMemory::from_iter(from..from + 100).pipeline();
+    /// let mut before = feedrail::mix_by_name([("web", numbers(0), 1.0)]);
+    /// assert_eq!(before.by_ref().take(3).blocking().count(), 3);
+    ///
+    /// let mut after = feedrail::mix_by_name([("web", numbers(0), 0.0), ("code", numbers(500), 1.0)]);
+    /// assert!(after.restore(&before.checkpoint()).is_err());
+    /// after.restore(&before.checkpoint().allow_mix_change())?;
+    /// assert_eq!((after.blocking_next().unwrap()?, after.mixed()), (500, vec![3, 1]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    #[must_use]
+    pub fn allow_mix_change(self) -> Self {
+        self.allow(Kind::Mix)
+    }
+
+    /// Lets a streamed list of files, such as JSON Lines or Parquet rows, have more at its end.
+    ///
+    /// They are read after the rest of the current pass, and are shuffled with the others from the
+    /// next. The old files must be unchanged, and must come first. Each change raises a
+    /// [warning](crate::warnings). The permission is not saved.
+    #[must_use]
+    pub fn allow_appended_files(self) -> Self {
+        self.allow(Kind::Files)
+    }
+
+    /// Lets packed rows have another length, from the next row on. No token is lost or repeated.
+    ///
+    /// Rows that were packed already, in the group of a `pack_whole` or of a later shuffle buffer,
+    /// are padded to the new length. So there it may grow, and a shorter one is refused. Each change
+    /// raises a [warning](crate::warnings). The permission is not saved.
+    #[must_use]
+    pub fn allow_length_change(self) -> Self {
+        self.allow(Kind::Length)
+    }
+
+    fn allow(mut self, kind: Kind) -> Self {
+        self.allowed.push(kind);
         self
     }
 
@@ -157,6 +216,7 @@ impl Checkpoint {
             contents,
             defect,
             any_batch: false,
+            allowed: Vec::new(),
         }
     }
 
@@ -170,20 +230,36 @@ impl Checkpoint {
     }
 
     /// Checks that this came from a pipeline like `ours`, and decodes its position.
-    pub(crate) fn open<P: Position>(&self, ours: &Fingerprint, into: &mut P) -> Result<&Contents> {
+    pub(crate) fn open<P: Position>(
+        &self,
+        mut ours: Fingerprint,
+        changeable: &[Changeable],
+        into: &mut P,
+    ) -> Result<&Contents> {
         let contents = self.contents()?;
-        let differences = ours.differences(&contents.fingerprint, self.any_batch);
+        let changes = undo_changes(&mut ours, changeable, &contents.fingerprint);
+        let made = || changes.iter().flatten();
+        let mut differences = ours.differences(&contents.fingerprint, self.any_batch);
+        differences.extend(made().filter_map(|change| change.refusal(&self.allowed)));
         if !differences.is_empty() {
             let list = differences.join("; ");
             return Err(refusal(format!(
                 "the checkpoint is from another pipeline: {list}; change that back, or start without it"
             )));
         }
-        contents
-            .position
-            .clone()
+        let mut position = contents.position.clone();
+        position.restoring.saved = made()
+            .next()
+            .map(|_| Arc::new(contents.fingerprint.clone()));
+        position.restoring.allowed.clone_from(&self.allowed);
+        position.restoring.changes.clone_from(&changes);
+        position
             .restore(into)
             .map_err(|cause| refusal(format!("the checkpoint's position does not fit: {cause}")))?;
+        for change in made() {
+            let (step, change) = (contents.step, &change.description);
+            warning!({ step }, "the run changes after step {step}: {change}");
+        }
         Ok(contents)
     }
 }

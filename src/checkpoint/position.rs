@@ -1,11 +1,10 @@
 //! Where a run stands, as a value that is cheap to copy with every item.
-//!
-//! Every field that reaches a checkpoint spells out its stored name with `#[serde(rename)]`.
-//! The Rust name may change. The stored name is part of the format, and may not.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+use super::history::HistoryRecord;
+use super::record::Record;
 
 /// The state of a stage and of everything upstream of it, within one epoch.
 ///
@@ -15,41 +14,6 @@ pub trait Position: Clone + Send + Sync + 'static {
 
     /// Takes back, from the end of `record`, what `encode` put there.
     fn decode(&mut self, record: &mut Record) -> serde_json::Result<()>;
-}
-
-/// A position as a checkpoint stores it, source first.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    #[serde(rename = "stages")]
-    pub(crate) stages: Vec<Value>,
-    /// Each error policy's count of bad samples. They are kept apart from `stages`, so that a
-    /// restored pipeline can add or remove a policy.
-    #[serde(rename = "errors")]
-    pub(crate) errors: Vec<u64>,
-    /// For each mix, how many items came from each source.
-    #[serde(rename = "mixed", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) mixed: Vec<Vec<u64>>,
-    /// The positions of one rank's lanes or, after a merge, of all lanes, in lane order.
-    #[serde(rename = "lanes", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) lanes: Vec<LaneRecord>,
-    /// For a stage that a restore replays: its index in `stages`, and a digest of what it had read.
-    #[serde(rename = "replays", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) replays: Vec<(usize, u32)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct LaneRecord {
-    #[serde(rename = "lane")]
-    pub(crate) lane: usize,
-    #[serde(rename = "of")]
-    pub(crate) of: usize,
-    #[serde(rename = "pass")]
-    pub(crate) pass: u64,
-    /// A digest of the lane's own fingerprint.
-    #[serde(rename = "digest")]
-    pub(crate) digest: String,
-    #[serde(rename = "position")]
-    pub(crate) position: Record,
 }
 
 impl Record {
@@ -70,14 +34,18 @@ impl Record {
         into.decode(&mut self)
     }
 
-    /// Gives `start` the counts of bad and of mixed samples that `end` has, as they span passes.
+    /// Gives `start` the counts and the histories that `end` has, as they span passes.
     pub(crate) fn carry_counts<P: Position>(end: &P, start: &mut P) {
-        let Self { errors, mixed, .. } = Self::of(end);
-        if errors.iter().any(|&count| count > 0) || !mixed.is_empty() {
+        let mut end = Self::of(end);
+        let has_errors = end.errors.iter().any(|&count| count > 0);
+        if has_errors || !end.mixed.is_empty() || !end.histories.is_empty() {
+            end.histories.iter_mut().for_each(HistoryRecord::close_tick);
             let mut carried = start.clone();
             let record = Self {
-                errors,
-                mixed,
+                errors: end.errors,
+                mixed: end.mixed,
+                histories: end.histories,
+                too_long: end.too_long,
                 ..Self::of(start)
             };
             // A position that cannot be encoded is reported when a checkpoint is saved.
@@ -85,18 +53,6 @@ impl Record {
                 *start = carried;
             }
         }
-    }
-
-    pub(super) fn forget_replays(&mut self) {
-        self.replays.clear();
-        self.lanes
-            .iter_mut()
-            .for_each(|lane| lane.position.forget_replays());
-    }
-
-    /// This record, and those of its lanes.
-    pub(crate) fn all(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(self.lanes.iter().map(|lane| &lane.position))
     }
 }
 

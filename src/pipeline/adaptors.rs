@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Pipeline;
-use crate::error::{BoxError, Error};
+use crate::error::{BoxError, Error, Place};
 use crate::protocol::Stage;
 use crate::stages::{
     Filter, FlatMap, Map, RateLimit, Regroup, SkipFirst, Take, Unchanged, WithPlace, WithRng,
@@ -182,6 +182,26 @@ impl<S: Stage> Pipeline<S> {
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     pub fn with_place(self) -> Pipeline<WithPlace<S>> {
+        self.then(WithPlace::new)
+    }
+
+    /// Pairs each item with the places of all the samples that were batched or packed into it.
+    ///
+    /// They are in the order of the batch: row by row, and in a row sequence by sequence. So a
+    /// document that spans two rows is there twice. To look into a step that is past, restore an
+    /// earlier checkpoint into a pipeline with this stage, and [skip](Self::skip_steps) to it.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let documents = InMemory::new(vec![vec![7u32; 3]; 9]);
+    /// let mut steps = documents.pipeline().pack(4, 0).batch(2).collate().with_places();
+    /// steps.blocking_skip_steps(1)?;
+    /// let (_batch, places) = steps.blocking_next().unwrap()?;
+    /// assert_eq!(Vec::from_iter(places.iter().flat_map(|place| place.index())), [2, 3, 4, 5]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn with_places(self) -> Pipeline<WithPlace<S, Vec<Place>>> {
         self.then(WithPlace::new)
     }
 

@@ -51,6 +51,25 @@ impl<S: Stage> Pipeline<S> {
         runtime::block_on(self.next())
     }
 
+    /// Reads the next `steps` items and drops them, as after a spike in the loss.
+    ///
+    /// They count as delivered: the step counter and the checkpoint move past them, and they use up
+    /// a limit. So a step's number always names the same batch. Every rank must skip alike. It
+    /// returns how many it skipped, which is fewer if the stream ends.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the step counter shows how far it got.
+    pub async fn skip_steps(&mut self, steps: u64) -> Result<u64> {
+        let count = |skipped, _| std::future::ready(Ok(skipped + 1));
+        self.by_ref().take(steps).try_fold(0, count).await
+    }
+
+    /// Blocks the thread until [`skip_steps`](Self::skip_steps) is done.
+    pub fn blocking_skip_steps(&mut self, steps: u64) -> Result<u64> {
+        runtime::block_on(self.skip_steps(steps))
+    }
+
     /// Iterates by blocking. `into_iter` does the same, and owns the pipeline.
     pub fn blocking(&mut self) -> Blocking<&mut Self> {
         Blocking(self)

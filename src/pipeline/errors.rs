@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Pipeline;
-use crate::checkpoint::Record;
 use crate::protocol::{RandomAccess, Stage};
 use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 
@@ -56,10 +55,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// Those before a shuffle buffer or `pack` count once their group has been delivered.
     pub fn bad_samples(&self) -> u64 {
-        Record::of(&self.resume_point.position)
-            .all()
-            .flat_map(|record| &record.errors)
-            .sum()
+        self.record().all().flat_map(|record| &record.errors).sum()
     }
 
     /// Fails the pipeline if the stages before give nothing for `patience`.

@@ -4,7 +4,6 @@ mod adaptors;
 mod batching;
 mod blocking;
 mod boxed;
-mod branches;
 mod channel_sink;
 mod channel_source;
 mod consume;
@@ -12,9 +11,11 @@ mod entry;
 mod errors;
 mod inputs;
 mod joins;
+mod lanes;
 mod lifecycle;
 mod load;
 mod load_async;
+mod mix;
 mod open_run;
 mod parallel;
 mod poll;
@@ -32,16 +33,18 @@ use std::sync::Arc;
 pub(crate) use batching::Filled;
 pub use blocking::Blocking;
 pub use boxed::{BoxPipeline, ResumablePipeline};
-pub use branches::{lanes, mix};
 pub use channel_sink::ChannelSink;
 pub(crate) use entry::EPOCHS;
 pub use entry::{IteratorPipelineExt, StreamPipelineExt};
 pub use joins::{chain, interleave, merge, zip};
+pub use lanes::lanes;
 pub(crate) use load::Loaded;
+pub use mix::{mix, mix_by_name};
 use open_run::{OpenRun, ResumePoint};
 pub use spawn::Task;
 pub use view::View;
 
+use crate::checkpoint::Record;
 use crate::control::Control;
 use crate::exec::Cooperation;
 use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
@@ -230,6 +233,11 @@ impl<S: Stage> Pipeline<S> {
             ..
         } = &self.settings;
         Scope::new(control, *seed, self.resume_point.epoch, *min_epochs)
+    }
+
+    /// The position after the last delivery, for the counts in it.
+    pub(crate) fn record(&self) -> Record {
+        Record::of(&self.resume_point.position)
     }
 
     /// What is left after the last delivery.

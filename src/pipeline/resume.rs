@@ -2,9 +2,9 @@
 
 use super::Pipeline;
 use super::open_run::ResumePoint;
-use crate::checkpoint::{Checkpoint, Contents, Fingerprint, Part, Position, Record};
+use crate::checkpoint::{Checkpoint, Contents, Part, Position, Record};
 use crate::error::Result;
-use crate::protocol::{Resume, Stage};
+use crate::protocol::{Properties, Resume, Stage};
 
 /// # Checkpoints
 impl<S: Stage> Pipeline<S> {
@@ -18,11 +18,12 @@ impl<S: Stage> Pipeline<S> {
     {
         let mut position = Record::default();
         let defect = self.resume_point.position.encode(&mut position).err();
+        position.trim();
         let contents = Contents {
             step: self.controller().step(),
             epoch: self.resume_point.epoch,
             min_epochs: self.settings.min_epochs,
-            fingerprint: self.fingerprint(),
+            fingerprint: self.properties().fingerprint,
             position,
         };
         Checkpoint::new(contents, defect.map(|cause| cause.to_string()))
@@ -34,8 +35,8 @@ impl<S: Stage> Pipeline<S> {
     /// pause, limit, drain or failure. It sets the step and epoch counters.
     ///
     /// The pipelines may differ in maps, `collate`, `prefetch`, `stall_timeout`, devices, workers,
-    /// depths, the number of epochs, and mostly in their error policy. `docs/checkpoints.md` has
-    /// the rules.
+    /// depths, the number of epochs, and mostly in their error policy. The checkpoint can
+    /// [allow](Checkpoint::allow_mix_change) more. `docs/checkpoints.md` has the rules.
     ///
     /// # Errors
     ///
@@ -60,7 +61,8 @@ impl<S: Stage> Pipeline<S> {
     {
         self.check_settings()?;
         let mut position = self.stage.start_position();
-        let saved = checkpoint.open(&self.fingerprint(), &mut position)?;
+        let ours = self.properties();
+        let saved = checkpoint.open(ours.fingerprint, &ours.changeable, &mut position)?;
         self.settings.begun = true;
         let epoch = saved.epoch;
         self.move_to(
@@ -80,7 +82,7 @@ impl<S: Stage> Pipeline<S> {
         self
     }
 
-    fn fingerprint(&self) -> Fingerprint {
+    fn properties(&self) -> Properties {
         let settings = &self.settings;
         let part = Part::new("pipeline")
             .with("seed", settings.seed)
@@ -90,6 +92,6 @@ impl<S: Stage> Pipeline<S> {
             let tag = Some(tag).filter(|tag| !tag.is_empty());
             part.with_some(&format!("version of input {index}"), tag)
         });
-        self.stage.properties().then(part).fingerprint
+        self.stage.properties().then(part)
     }
 }

@@ -63,6 +63,28 @@ pub(crate) trait Origin: Send + Sync {
     fn members(&self) -> &[Tag] {
         &[]
     }
+
+    /// The tags of the items that this one was made of, whether batched or packed.
+    fn parts(&self) -> &[Tag] {
+        self.members()
+    }
+}
+
+/// The documents of a packed row. In all else it stands for the first, as a row that lists none does.
+struct RowDocuments(Vec<Tag>);
+
+impl Origin for RowDocuments {
+    fn place(&self, _: u64) -> Place {
+        self.0[0].place()
+    }
+
+    fn members(&self) -> &[Tag] {
+        self.0[0].members()
+    }
+
+    fn parts(&self) -> &[Tag] {
+        &self.0
+    }
 }
 
 /// Where an item is from, if its number alone does not say.
@@ -132,6 +154,21 @@ impl Tag {
             .0
             .as_ref()
             .map_or(&[], |origin| origin.members())
+    }
+
+    /// Notes the documents of this packed row, unless there are none.
+    pub(crate) fn list_documents(&mut self, documents: Vec<Tag>) {
+        if !documents.is_empty() {
+            self.origin = SharedOrigin(Some(Arc::new(RowDocuments(documents))));
+        }
+    }
+
+    /// Adds the place of each sample that this item was made of.
+    pub(crate) fn list_places(&self, places: &mut Vec<Place>) {
+        match self.origin.0.as_ref().map(|origin| origin.parts()) {
+            None | Some([]) => places.push(self.place()),
+            Some(parts) => parts.iter().for_each(|part| part.list_places(places)),
+        }
     }
 
     /// Names this item, and the stage, in an error.

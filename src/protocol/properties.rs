@@ -1,11 +1,15 @@
 //! The facts about a chain of stages that are known before it runs.
 
-use crate::checkpoint::{Fingerprint, Part};
+use serde_json::Value;
+
+use crate::checkpoint::{Changeable, Fingerprint, Kind, Part};
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
 #[derive(Debug)]
 pub struct Properties {
     pub(crate) fingerprint: Fingerprint,
+    /// The stages that a restore may change, in the fingerprint's order.
+    pub(crate) changeable: Vec<Changeable>,
     /// The source can be opened more than once.
     pub(crate) rewinds: bool,
     /// A run opened at a saved position goes on exactly. This is `Resume` as a run-time value.
@@ -41,6 +45,7 @@ impl Properties {
     pub(crate) fn empty() -> Self {
         Self {
             fingerprint: Fingerprint::default(),
+            changeable: Vec::new(),
             rewinds: true,
             exact: true,
             is_unsaved: false,
@@ -56,11 +61,37 @@ impl Properties {
         // A group that is read again must come out with the same members.
         if part.replays() {
             part = self.tie_to_world(part);
+            if self.sharing.is_some_and(|sharing| sharing.has_lanes) {
+                self = self.ruling_out_changes("a stage that regroups the items of several lanes");
+            }
             if self.substitutes {
                 part = part.with("input", "mended by `replace_errors`");
             }
         }
         self.fingerprint.push(part);
+        self
+    }
+
+    /// Lets a restore change the last stage. [`Changeable`] says what `undo` does.
+    pub(crate) fn changeable(
+        mut self,
+        kind: Kind,
+        undo: impl Fn(&Part, &str) -> Option<(Part, Value)> + Send + Sync + 'static,
+    ) -> Self {
+        self.changeable.push(Changeable {
+            part: self.fingerprint.len() - 1,
+            kind,
+            obstacle: None,
+            undo: Box::new(undo),
+        });
+        self
+    }
+
+    /// Notes a stage that replays, but cannot tell the stages before it how far.
+    pub(crate) fn ruling_out_changes(mut self, stage: &'static str) -> Self {
+        for earlier in &mut self.changeable {
+            earlier.obstacle = Some(stage);
+        }
         self
     }
 
@@ -109,6 +140,10 @@ impl Properties {
         let (mut all, mut sharings) = (Self::empty(), Vec::new());
         for input in inputs {
             sharings.push(input.sharing);
+            for mut stage in input.changeable {
+                stage.part += all.fingerprint.len();
+                all.changeable.push(stage);
+            }
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;
             all.exact &= input.exact;

@@ -38,6 +38,10 @@ pub struct Scope {
     pub(crate) inline: bool,
     /// How many lanes run a copy of this stage in this process, and so divide the cores.
     pub(crate) lanes: usize,
+    /// How many lanes run a copy of this stage, over all ranks.
+    pub(crate) all_lanes: usize,
+    /// Whether a later stage asks which documents each packed row holds.
+    pub(crate) lists_documents: bool,
     /// Set where the lanes are too many for each to have threads. Then `inline` is set too, but a
     /// stage that the user asked to read ahead does so, on these.
     pub(crate) lane_threads: Option<LaneThreads>,
@@ -88,6 +92,8 @@ impl Scope {
             min_epochs,
             inline: false,
             lanes: 1,
+            all_lanes: 1,
+            lists_documents: false,
             lane_threads: None,
             caller: None,
             buffers: Buffers::new(),
@@ -134,8 +140,8 @@ impl Scope {
     }
 
     /// The scope of one of several inputs, which has a seed and epochs of its own.
-    pub(crate) fn branch(&self, purpose: Purpose, index: usize, epoch: u64) -> Self {
-        let seed = derive(self.epoch_key(purpose), index as u64);
+    pub(crate) fn branch(&self, purpose: Purpose, id: u64, epoch: u64) -> Self {
+        let seed = derive(self.epoch_key(purpose), id);
         Self {
             seed,
             epoch,

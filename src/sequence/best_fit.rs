@@ -2,57 +2,123 @@
 
 use std::collections::BTreeSet;
 
-use super::Packed;
-use crate::checkpoint::Part;
-use crate::protocol::Tag;
+use super::packable::{Packable, PackedRow, TooLong};
+use super::packed::Packed;
+use crate::checkpoint::{History, Kind, Part, Record, undo_json};
+use crate::protocol::{Properties, Scope, Tag};
 use crate::rng::Purpose;
-use crate::stages::Arrange;
-use crate::tensor::Element;
+use crate::stages::{Arrange, Kept};
 
 #[derive(Clone)]
 pub struct BestFit<T> {
-    pub(super) len: usize,
-    pub(super) pad: T,
+    len: usize,
+    pad: T,
+    pub(super) too_long: TooLong,
+    lists_documents: bool,
 }
 
-impl<T: Element> Arrange<Vec<T>> for BestFit<T> {
-    type Out = Packed<T>;
+impl<T> BestFit<T> {
+    pub(super) fn new(len: usize, pad: T) -> Self {
+        Self {
+            len,
+            pad,
+            too_long: TooLong::Split,
+            lists_documents: false,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct EarlierGroups {
+    /// The earlier lengths of a row. It ticks with each group.
+    lengths: History<usize>,
+    /// How many of their documents were longer than a row.
+    too_long: u64,
+}
+
+impl Kept for EarlierGroups {
+    fn store(&self, record: &mut Record, is_in_group: bool) -> serde_json::Result<()> {
+        if self.too_long > 0 {
+            record.too_long.push((record.stages.len(), self.too_long));
+        }
+        self.lengths.store(record, is_in_group)
+    }
+
+    fn fetch(record: &mut Record, is_in_group: bool) -> serde_json::Result<Self> {
+        let mut counts = record.too_long.iter();
+        let count = counts.find(|(stage, _)| *stage == record.stages.len());
+        Ok(Self {
+            too_long: count.map_or(0, |&(_, count)| count),
+            lengths: History::fetch(record, is_in_group)?,
+        })
+    }
+}
+
+/// Puts each piece, in the order given, in the row with the least room that fits it. Returns each
+/// piece's row.
+pub(super) fn best_fit(pieces: impl Iterator<Item = usize>, len: usize) -> Vec<usize> {
+    // Each row's free space, and its index.
+    let mut gaps = BTreeSet::new();
+    let place = |piece: usize| {
+        let tightest = gaps.range((piece, 0)..).next().copied();
+        let (gap, row) = tightest.unwrap_or((len, gaps.len()));
+        gaps.remove(&(gap, row));
+        gaps.insert((gap - piece, row));
+        row
+    };
+    pieces.map(place).collect()
+}
+
+impl<D: Packable> Arrange<D> for BestFit<D::Token> {
+    type Out = D::Row;
+    type Kept = EarlierGroups;
 
     const NAME: &str = "pack_whole";
 
     fn describe(&self, part: Part) -> Part {
-        part.with("row length", self.len)
+        let rule = (self.too_long != TooLong::Split).then(|| self.too_long.name());
+        part.with(Kind::Length.setting(), self.len)
+            .with_some("rule for long documents", rule)
     }
 
-    fn arrange(&self, group: &mut Vec<(Tag, Vec<T>)>, rows: &mut Vec<(Tag, Packed<T>)>) {
-        let pieces = group.iter().flat_map(|(tag, document)| {
-            document
-                .chunks(self.len)
-                .zip(0..)
-                .map(move |(piece, n)| (piece, tag, n))
-        });
-        let mut pieces = Vec::from_iter(pieces);
-        pieces.sort_by_key(|(piece, ..)| std::cmp::Reverse(piece.len()));
-        // Each row's free space, and its index.
-        let mut gaps = BTreeSet::new();
-        for (piece, tag, n) in pieces {
-            let (gap, row) = gaps
-                .range((piece.len(), 0)..)
-                .next()
-                .copied()
-                .unwrap_or_else(|| {
-                    rows.push((
-                        tag.rekeyed(Purpose::Group.key(tag.key, n)),
-                        Packed::with_capacity(self.len),
-                    ));
-                    (self.len, rows.len() - 1)
-                });
-            gaps.remove(&(gap, row));
-            gaps.insert((gap - piece.len(), row));
-            rows[row].1.push(piece);
+    fn allow_changes(&self, properties: Properties) -> Properties {
+        properties.changeable(Kind::Length, undo_json(Kind::Length))
+    }
+
+    fn open(&mut self, scope: &Scope) {
+        self.lists_documents = scope.lists_documents;
+    }
+
+    fn arrange(
+        &self,
+        kept: &mut EarlierGroups,
+        group: &mut Vec<(Tag, D)>,
+        rows: &mut Vec<(Tag, D::Row)>,
+    ) {
+        let len = kept.lengths.value().copied().unwrap_or(self.len);
+        kept.lengths.tick();
+        let mut pieces = Vec::new();
+        for (tag, document) in group.iter() {
+            kept.too_long += u64::from(document.token_count() > len);
+            let ranges = self.too_long.pieces(document.token_count(), len);
+            pieces.extend(ranges.zip(0..).map(|(range, n)| (range, n, tag, document)));
         }
-        rows.iter_mut()
-            .for_each(|(_, row)| row.tokens.resize(self.len, self.pad));
+        pieces.sort_by_key(|(range, ..)| std::cmp::Reverse(range.len()));
+        let places = best_fit(pieces.iter().map(|(range, ..)| range.len()), len);
+        let mut documents: Vec<Vec<Tag>> = Vec::new();
+        for ((range, n, tag, document), row) in pieces.into_iter().zip(places) {
+            if row == rows.len() {
+                let tag = tag.rekeyed(Purpose::Group.key(tag.key, n));
+                rows.push((tag, Packed::with_capacity(self.len).into()));
+                documents.push(Vec::new());
+            }
+            document.copy_to(range, &mut rows[row].1);
+            documents[row].extend(self.lists_documents.then(|| tag.clone()));
+        }
+        for ((tag, row), documents) in rows.iter_mut().zip(documents) {
+            row.packed_mut().tokens.resize(self.len, self.pad);
+            tag.list_documents(documents);
+        }
         group.clear();
     }
 }

@@ -6,9 +6,14 @@
 )]
 
 mod best_fit;
+mod dataset;
+mod document;
+mod fill;
 mod jagged;
 mod pack;
+mod packable;
 mod packed;
+mod packed_documents;
 mod padded;
 mod padded_rows;
 mod token_budget;
@@ -16,9 +21,15 @@ mod token_budget;
 use std::sync::Arc;
 
 use best_fit::BestFit;
+pub use dataset::PackedDataset;
+pub use document::Document;
 pub use jagged::Jagged;
 use pack::Pack;
+use packable::Packable;
+pub use packable::TooLong;
+use packed::check_row_len;
 pub use packed::{Packed, PackedBatch};
+pub use packed_documents::{DocumentBatch, PackedDocuments};
 pub use padded::Padded;
 pub use padded_rows::PaddedRows;
 use token_budget::TokenBudget;
@@ -29,8 +40,6 @@ use crate::stages::{Arrange, Regroup};
 use crate::tensor::Element;
 
 const GROUP: usize = 1024;
-/// A row is padded to its full length, so a mistyped one must not reach the allocator.
-const MAX_ROW_LEN: usize = 1 << 28;
 
 /// # Sequences
 impl<S: Stage> Pipeline<S> {
@@ -66,7 +75,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It takes a group of 1,024 documents, puts each, longest first, in the row that it fits best,
     /// and delivers the rows in a random order. A document that is longer than a row is cut into
-    /// full rows and a remainder. The stage holds about one group.
+    /// full rows and a remainder, [by default](Self::when_too_long). The stage holds about one group.
     ///
     /// # Checkpoints
     ///
@@ -87,7 +96,41 @@ impl<S: Stage> Pipeline<S> {
         S: Stage<Item = Vec<T>>,
     {
         self.with_row_len(len)
-            .then(|stage| Regroup::new(stage, GROUP, BestFit { len, pad }))
+            .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))
+    }
+
+    /// Like [`pack`](Self::pack), for [`Document`]s, whose loss masks, values and tags go along.
+    pub fn pack_documents<T: Element>(self, len: usize, pad: T) -> Pipeline<Pack<S, T>>
+    where
+        S: Stage<Item = Document<T>>,
+    {
+        self.with_row_len(len)
+            .then(|stage| Pack::new(stage, len, pad))
+    }
+
+    /// Like [`pack_whole`](Self::pack_whole), for [`Document`]s.
+    ///
+    /// Its number of rows is not known ahead. For exact epochs on several ranks, use a
+    /// [`PackedDataset`].
+    pub fn pack_whole_documents<T: Element>(
+        self,
+        len: usize,
+        pad: T,
+    ) -> Pipeline<Regroup<S, BestFit<T>>>
+    where
+        S: Stage<Item = Document<T>>,
+    {
+        self.with_row_len(len)
+            .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))
+    }
+
+    /// How many documents were longer than the rows of a [`pack_whole`](Self::pack_whole).
+    ///
+    /// They count once their group has been delivered. Over lanes, it is the sum of this rank's.
+    pub fn too_long(&self) -> u64 {
+        let record = self.record();
+        let counts = record.all().flat_map(|record| &record.too_long);
+        counts.map(|(_, count)| count).sum()
     }
 
     /// Batches items of similar lengths. A batch's number of items, times the length of its
@@ -122,10 +165,25 @@ impl<S: Stage> Pipeline<S> {
     }
 
     fn with_row_len(self, len: usize) -> Self {
-        self.nonzero(len, "the length of a packed row")
-            .require(len <= MAX_ROW_LEN, || {
-                format!("a packed row can have {MAX_ROW_LEN} tokens at most, not {len}")
-            })
+        let checked = check_row_len(len);
+        self.require(checked.is_ok(), || checked.err().unwrap_or_default())
+    }
+}
+
+/// # After `pack_whole`
+impl<S: Stage<Item: Packable<Token = T>>, T: Element> Pipeline<Regroup<S, BestFit<T>>> {
+    /// Says what becomes of a document that is longer than a row. By default it is split.
+    ///
+    /// ```
+    /// use feedrail::TooLong;
+    /// use feedrail::prelude::*;
+    ///
+    /// let documents = InMemory::new(vec![vec![1u32; 9], vec![2; 3]]);
+    /// let mut rows = documents.pipeline().pack_whole(4, 0).when_too_long(TooLong::Drop);
+    /// assert_eq!((rows.blocking().count(), rows.too_long()), (1, 1));
+    /// ```
+    pub fn when_too_long(self, rule: TooLong) -> Self {
+        self.adjust(|stage| stage.arrange.too_long = rule)
     }
 }
 

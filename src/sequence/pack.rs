@@ -5,8 +5,11 @@ use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
+use super::packable::{Packable, PackedRow};
 use super::packed::{Packed, RowPool};
-use crate::checkpoint::{Layer, Part, Position, Replaying};
+use crate::checkpoint::{
+    History, Kind, OwnState, Part, Position, Progress, Record, Replayed, Replaying, undo_json,
+};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
@@ -21,10 +24,11 @@ pub struct Pack<S, T> {
     name: Name,
     len: usize,
     pad: T,
+    notes_end: bool,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct PackPosition {
+struct Cursor {
     /// How many tokens after the upstream's position have been emitted.
     #[serde(rename = "tokens")]
     tokens: u64,
@@ -33,9 +37,36 @@ pub struct PackPosition {
     owes_end: bool,
 }
 
-impl<S, T> Pack<S, T> {
+#[derive(Clone, Default)]
+pub struct PackPosition {
+    cursor: Cursor,
+    /// The earlier lengths of a row. It ticks with each row.
+    lengths: History<usize>,
+}
+
+impl OwnState for PackPosition {
+    fn store(&self, record: &mut Record) -> serde_json::Result<()> {
+        self.lengths.store(record, false)?;
+        self.cursor.store(record)
+    }
+
+    fn fetch(record: &mut Record) -> serde_json::Result<Self> {
+        let cursor = Cursor::fetch(record)?;
+        let lengths = History::fetch(record, false)?;
+        Ok(Self { cursor, lengths })
+    }
+}
+
+impl Progress for PackPosition {
+    fn is_partway(&self) -> bool {
+        self.cursor.tokens > 0
+    }
+}
+
+impl<S: Stage, T> Pack<S, T> {
     pub(super) fn new(upstream: S, len: usize, pad: T) -> Self {
         Self {
+            notes_end: !upstream.properties().changeable.is_empty(),
             upstream,
             name: "pack".into(),
             len,
@@ -44,17 +75,17 @@ impl<S, T> Pack<S, T> {
     }
 }
 
-fn upstream_scope(scope: &Scope, at: PackPosition) -> Scope {
+fn upstream_scope(scope: &Scope, at: Cursor) -> Scope {
     Scope {
         epoch: scope.epoch + u64::from(at.owes_end),
         ..scope.clone().with_unknown_ratio()
     }
 }
 
-impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
-    type Item = Packed<T>;
-    type Position = Layer<Replaying<PackPosition>, S::Position>;
-    type Run = PackRun<Input<S>, T>;
+impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
+    type Item = <S::Item as Packable>::Row;
+    type Position = Replayed<PackPosition, S::Position>;
+    type Run = PackRun<Input<S>, S::Item>;
 
     adaptor!();
 
@@ -62,15 +93,20 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
         self.upstream
             .properties()
             .uneven("pack")
-            .then(Part::new("pack").with("row length", self.len).replaying())
+            .then(
+                Part::new("pack")
+                    .with(Kind::Length.setting(), self.len)
+                    .replaying(),
+            )
+            .changeable(Kind::Length, undo_json(Kind::Length))
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
         let remaining = self
             .upstream
-            .remaining(&upstream_scope(scope, at.own.state), &at.upstream)
+            .remaining(&upstream_scope(scope, at.own.state.cursor), &at.upstream)
             .unknown();
-        if at.own.state.owes_end {
+        if at.own.state.cursor.owes_end {
             remaining.after_epoch_end()
         } else {
             remaining
@@ -78,16 +114,18 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
-        let scope = upstream_scope(&scope, at.own.state);
+        let cursor = at.own.state.cursor;
+        let scope = upstream_scope(&scope, cursor);
         let pool = scope.shared.get();
         Ok(PackRun {
             name: self.name.clone(),
             len: self.len,
             pad: self.pad,
             gate: scope.gate.clone(),
-            owed: at
-                .own
-                .state
+            notes_end: self.notes_end,
+            documents: scope.lists_documents.then(Vec::new),
+            lengths: at.own.state.lengths.clone(),
+            owed: cursor
                 .owes_end
                 .then(|| self.upstream.remaining(&scope, &at.upstream).is_over()),
             upstream: scope.open(&self.upstream, &at.upstream)?,
@@ -97,25 +135,29 @@ impl<S: Stage<Item = Vec<T>>, T: Element> Stage for Pack<S, T> {
             pool,
             row: None,
             start: at.upstream.clone(),
-            since_start: at.own.state.tokens,
-            replay: at.own.state.tokens,
-            is_start_stale: at.own.state.tokens > 0,
+            since_start: cursor.tokens,
+            replay: cursor.tokens,
+            is_start_stale: cursor.tokens > 0,
         })
     }
 }
 
-impl<S: Resume<Item = Vec<T>>, T: Element> Resume for Pack<S, T> {}
+impl<S: Resume<Item: Packable<Token = T>>, T: Element> Resume for Pack<S, T> {}
 
-pub struct PackRun<R: Run, T> {
+pub struct PackRun<R: Run, D: Packable> {
     upstream: R,
     name: Name,
     len: usize,
-    pad: T,
+    lengths: History<usize>,
+    pad: D::Token,
     gate: RunGate,
+    notes_end: bool,
     /// The document being cut, and how much of it has been used.
-    document: Option<(Tag, Vec<T>, usize)>,
-    row: Option<(Tag, Packed<T>)>,
-    pool: Arc<RowPool<T>>,
+    document: Option<(Tag, D, usize)>,
+    row: Option<(Tag, D::Row)>,
+    /// The documents in `row`, if a later stage asks for them.
+    documents: Option<Vec<Tag>>,
+    pool: Arc<RowPool<D::Token>>,
     /// The upstream position that a restore starts reading from. It is saved between two documents,
     /// at most once for each row.
     start: R::Position,
@@ -133,30 +175,46 @@ pub struct PackRun<R: Run, T> {
     owed: Option<bool>,
 }
 
-impl<R: Run, T: Element> PackRun<R, T> {
+impl<R: Run, D: Packable> PackRun<R, D> {
     fn save_start(&mut self) {
         self.upstream.save(&mut self.start);
         (self.since_start, self.digest, self.is_start_stale) = (0, 0, false);
     }
 
+    /// Takes the row, if one has been begun, and pads it.
+    fn finish_row(&mut self) -> Option<(Tag, D::Row)> {
+        let (mut tag, mut row) = self.row.take()?;
+        row.packed_mut().tokens.resize(self.len, self.pad);
+        if let Some(documents) = &mut self.documents {
+            tag.list_documents(std::mem::take(documents));
+        }
+        self.lengths.tick();
+        Some((tag, row))
+    }
+
     /// Moves tokens from the document to the row. Returns the row if that fills it.
-    fn fill(&mut self) -> Option<(Tag, Packed<T>)> {
+    fn fill(&mut self) -> Option<(Tag, D::Row)> {
         let (tag, document, used) = self.document.as_mut()?;
-        if *used < document.len() {
+        if *used < document.token_count() {
             let begin = || {
                 (
                     tag.rekeyed(Purpose::Group.key(tag.key, *used as u64)),
-                    Packed::from_pool(&self.pool, self.len),
+                    Packed::from_pool(&self.pool, self.len).into(),
                 )
             };
             let (_, row) = self.row.get_or_insert_with(begin);
-            let count = (self.len - row.tokens.len()).min(document.len() - *used);
-            row.push(&document[*used..][..count]);
+            let len = self.lengths.value().copied().unwrap_or(self.len);
+            let room = len - row.packed_mut().tokens.len();
+            let count = room.min(document.token_count() - *used);
+            document.copy_to(*used..*used + count, row);
+            if let Some(documents) = &mut self.documents {
+                documents.push(tag.clone());
+            }
             *used += count;
             self.since_start += count as u64;
-            if row.tokens.len() == self.len {
+            if count == room {
                 self.is_start_stale = true;
-                return self.row.take();
+                return self.finish_row();
             }
         }
         self.document = None;
@@ -167,11 +225,11 @@ impl<R: Run, T: Element> PackRun<R, T> {
     }
 }
 
-impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T> {
-    type Item = Packed<T>;
-    type Position = Layer<Replaying<PackPosition>, R::Position>;
+impl<R: Run<Item = D, Position: Position>, D: Packable> Run for PackRun<R, D> {
+    type Item = D::Row;
+    type Position = Replayed<PackPosition, R::Position>;
 
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<Packed<T>>> {
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<D::Row>> {
         if let Some(last) = self.owed.take() {
             return Poll::Ready(Event::EpochEnd { last });
         }
@@ -182,7 +240,7 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
             }
             match ready!(self.upstream.poll(cx, UNLIMITED)) {
                 Event::Item(tag, document) => {
-                    let used = self.replay.min(document.len() as u64);
+                    let used = self.replay.min(document.token_count() as u64);
                     (self.replay, self.digest) = (self.replay - used, tag.digest(self.digest));
                     let ends_replay = used > 0 && self.replay == 0;
                     if ends_replay && !self.saved.accepts(self.digest) {
@@ -198,10 +256,9 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
                 }
                 Event::EpochEnd { last } => {
                     self.save_start();
-                    let Some((tag, mut row)) = self.row.take() else {
+                    let Some((tag, row)) = self.finish_row() else {
                         return Poll::Ready(Event::EpochEnd { last });
                     };
-                    row.tokens.resize(self.len, self.pad);
                     self.owed = Some(last);
                     return Poll::Ready(Event::Item(tag, row));
                 }
@@ -213,7 +270,8 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
         if self.replay > 0 {
             into.own.clone_from(&self.saved);
         } else {
-            into.own.state = PackPosition {
+            into.own.state.lengths.clone_from(&self.lengths);
+            into.own.state.cursor = Cursor {
                 tokens: self.since_start,
                 owes_end: self.owed.is_some(),
             };
@@ -221,5 +279,8 @@ impl<R: Run<Item = Vec<T>, Position: Position>, T: Element> Run for PackRun<R, T
                 .set_digest((self.since_start > 0).then_some(self.digest));
         }
         into.upstream.clone_from(&self.start);
+        if self.notes_end {
+            self.upstream.save(into.end_mut());
+        }
     }
 }

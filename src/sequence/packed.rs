@@ -10,9 +10,25 @@ use crate::error::Result;
 use crate::sync::Mutex;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
 
+/// The label that a loss leaves out.
+pub(super) const IGNORED: i64 = -100;
+
+pub(super) fn check_row_len(len: usize) -> Result<(), String> {
+    /// A row is padded to its full length, so a mistyped one must not reach the allocator.
+    const MAX: usize = 1 << 28;
+    match len {
+        0 => Err("the length of a packed row must be more than zero".to_owned()),
+        1..=MAX => Ok(()),
+        _ => Err(format!(
+            "a packed row can have {MAX} tokens at most, not {len}"
+        )),
+    }
+}
+
 /// One row of documents. See [`Pipeline::pack`](crate::Pipeline::pack).
 ///
-/// It collates to a [`PackedBatch`].
+/// It collates to a [`PackedBatch`]. For a batch with cumulative lengths, map it to
+/// [`PackedDocuments::from`](crate::PackedDocuments) first.
 #[derive(Clone)]
 pub struct Packed<T> {
     pub(super) tokens: Vec<T>,
@@ -123,7 +139,6 @@ impl<T: Element + Into<i64>> Collate for Packed<T> {
         rows: impl ExactSizeIterator<Item = &'a Self> + Clone,
         buffers: &Buffers,
     ) -> Result<Self::Batch> {
-        const IGNORED: i64 = -100;
         let tokens: Tensor<T> = Collate::collate(rows.clone().map(|row| &row.tokens), buffers)?;
         let (len, most) = (
             tokens.shape()[1],

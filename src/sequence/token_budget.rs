@@ -22,6 +22,7 @@ impl<T> Clone for TokenBudget<T> {
 
 impl<T: Send + 'static> Arrange<T> for TokenBudget<T> {
     type Out = Vec<T>;
+    type Kept = ();
 
     const NAME: &str = "batch_by_tokens";
 
@@ -29,7 +30,7 @@ impl<T: Send + 'static> Arrange<T> for TokenBudget<T> {
         part.with("budget", self.budget)
     }
 
-    fn arrange(&self, group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, Vec<T>)>) {
+    fn arrange(&self, (): &mut (), group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, Vec<T>)>) {
         let mut items = Vec::from_iter(
             group
                 .drain(..)

@@ -14,12 +14,12 @@ mod zip;
 #[cfg(feature = "vision")]
 pub(crate) use adaptors::RowAllocator;
 pub(crate) use adaptors::{
-    AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Map, MapAsync, ParMap, Prefetch,
-    RateLimit, Regroup, ReplaceErrors, SampleRows, SkipErrors, SkipFirst, StallTimeout, StateKind,
-    StepsPerEpoch, Take, Unchanged, WithIndex, WithPlace, WithRng, WithRow, WithState,
+    AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Kept, Map, MapAsync, ParMap,
+    Prefetch, RateLimit, Regroup, ReplaceErrors, SampleRows, SkipErrors, SkipFirst, StallTimeout,
+    StateKind, StepsPerEpoch, Take, Unchanged, WithIndex, WithPlace, WithRng, WithRow, WithState,
 };
 pub(crate) use lanes::Lanes;
-pub(crate) use mix::Mix;
+pub(crate) use mix::{ByName, Choice, Entry, Mix, Strata, Weight};
 pub(crate) use replay::Replay;
 pub use replay::ReplayBuffer;
 pub(crate) use sources::{FromSource, FromStream, Indices};

@@ -37,7 +37,7 @@ impl Rule {
     }
 
     fn input_scope(self, scope: &Scope, index: usize, pass: u64) -> Scope {
-        let mut input = scope.branch(Purpose::Input, index, pass);
+        let mut input = scope.branch(Purpose::Input, index as u64, pass);
         // A later batch holds whole batches of a chain's inputs, but not of the others'.
         if self == Self::Chain {
             input.batch = scope.batch;

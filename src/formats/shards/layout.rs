@@ -1,5 +1,7 @@
 //! Turns the settings of shards into blocks, and warns of settings that would disappoint.
 
+use std::ops::Range;
+
 use super::block::{Blocks, Piece};
 use super::deal::{self, BySize, Extent};
 use super::{Format, Shards};
@@ -30,11 +32,11 @@ impl<F: Format> Shards<F> {
             })
     }
 
-    /// The largest size of a block, if the pieces are cut further.
-    pub(super) fn block_size(&self) -> Option<u64> {
-        let sizes = self.format.block_sizes(self.files.0.len());
+    /// The largest size of a block of these files, if their pieces are cut further.
+    pub(super) fn block_size(&self, files: Range<usize>) -> Option<u64> {
+        let sizes = self.format.block_sizes(files.len());
         let sizes = sizes.filter(|_| self.is_in_blocks && (self.shuffle || self.width() > 1))?;
-        let total: u64 = self.files.0.iter().map(|file| file.size).sum();
+        let total: u64 = self.files.0[files].iter().map(|file| file.size).sum();
         let usual = total / self.share().count as u64 / BLOCKS_IN_A_SHARE;
         Some(
             self.block_bytes
@@ -48,11 +50,13 @@ impl<F: Format> Shards<F> {
             && !(F::IS_SEQUENTIAL && is_named_compressed(&file.path))
     }
 
-    /// Deals the files. Every rank builds lane 0, so only that one warns.
-    fn pieces(&self) -> Vec<Piece> {
-        let (share, files) = (self.share(), &self.files.0);
+    /// Deals some of the files, and numbers them from 0. Every rank builds lane 0, so only that one
+    /// warns, and only of the whole list.
+    fn deal(&self, files: Range<usize>) -> Vec<Piece> {
+        let (share, files) = (self.share(), &self.files.0[files]);
+        let warns = share.index == 0 && files.len() == self.files.0.len();
         if !self.is_in_blocks {
-            if share.index == 0 {
+            if warns {
                 self.warn_of_dealing_by_count(share.count);
             }
             return deal::by_count(files.len(), share);
@@ -62,7 +66,7 @@ impl<F: Format> Shards<F> {
             can_be_cut: self.can_cut(file),
         }));
         let dealt = BySize::new(&extents, share.count);
-        if share.index == 0 && dealt.times_read() > 1.3 {
+        if warns && dealt.times_read() > 1.3 {
             warning!(
                 "{} shares of {} {} files that cannot be cut read the data {:.1} times; store it \
                  in more files, or as plain JSON Lines or Parquet",
@@ -93,9 +97,23 @@ impl<F: Format> Shards<F> {
         }
     }
 
+    /// This lane's or rank's blocks of the files from the first of `bounds` to the last. The files
+    /// between two bounds are dealt apart from the rest.
+    pub(super) fn cut_between(&self, bounds: &[usize]) -> Blocks {
+        let pieces = bounds.windows(2).flat_map(|pair| {
+            let pieces = self.deal(pair[0]..pair[1]).into_iter();
+            pieces.map(|piece| Piece {
+                file: pair[0] + piece.file,
+                ..piece
+            })
+        });
+        let size = self.block_size(bounds[0]..bounds[bounds.len() - 1]);
+        Blocks::new(pieces.collect(), size.unwrap_or(u64::MAX))
+    }
+
     /// The blocks of this lane or rank.
     pub(super) fn cut(&self) -> Blocks {
-        let blocks = Blocks::new(self.pieces(), self.block_size().unwrap_or(u64::MAX));
+        let blocks = self.cut_between(&[0, self.files.0.len()]);
         if let ([file], true) = (&self.files.0[..], self.shuffle && self.share().index == 0) {
             let remedy = match (self.is_in_blocks, self.can_cut(file)) {
                 (true, true) => None,
@@ -115,7 +133,7 @@ impl<F: Format> Shards<F> {
 impl<F: Format> Shards<F> {
     /// One block for each file that this lane or rank reads a part of.
     pub(in crate::formats) fn uncut_blocks(&self) -> Vec<super::Block> {
-        let blocks = Blocks::new(self.pieces(), u64::MAX);
+        let blocks = Blocks::new(self.deal(0..self.files.0.len()), u64::MAX);
         (0..blocks.len()).map(|number| blocks.get(number)).collect()
     }
 }

@@ -7,6 +7,7 @@ mod frames;
 mod indexed;
 mod layout;
 mod loaded;
+mod position;
 mod record;
 mod sequence;
 mod stage;
@@ -43,6 +44,7 @@ use crate::rank::{Lane, Rank};
 ///
 /// A restore seeks in each open file, but reads a compressed or UTF-16 file again from its start.
 /// The files must still have the same sizes, and the same names below the folder that they share.
+/// More may be [appended](crate::Checkpoint::allow_appended_files).
 ///
 /// # Errors
 ///

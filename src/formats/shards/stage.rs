@@ -6,12 +6,11 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use serde::{Deserialize, Serialize};
-
 use super::block::{Blocks, Order};
+use super::position::{Cursor, ShardsPosition};
 use super::sequence::{BlockSequence, Chunk, InFile, Unopened};
 use super::{FileOffset, Format, Record, Shards};
-use crate::checkpoint::{Layer, Part};
+use crate::checkpoint::{Kind, Layer, Part};
 use crate::error::Result;
 use crate::exec::{Branch, BranchScheduler, cores_for};
 use crate::pipeline::{EPOCHS, Pipeline};
@@ -20,6 +19,8 @@ use crate::protocol::{
 };
 use crate::rng::{Permutation, Purpose, derive};
 use crate::stats::{Queue, Role};
+
+const BLOCK_SIZE: &str = "block size";
 
 impl<F: Format> Shards<F> {
     /// Streams the records.
@@ -34,6 +35,21 @@ impl<F: Format> Shards<F> {
             .nonzero(epochs, EPOCHS)
             .nonzero(width, "the number of files to interleave")
             .nonzero(limit, "`max_record_bytes`")
+    }
+
+    /// If the list with the identity `was` is the start of ours: the part that it had, and its
+    /// length.
+    fn before_appending(&self, ours: &Part, was: &str) -> Option<(Part, serde_json::Value)> {
+        let count = was.split_once(' ')?.0.parse().ok()?;
+        let is_start =
+            (1..self.files.0.len()).contains(&count) && self.files.identity_of_first(count) == was;
+        is_start.then(|| {
+            let part = ours.clone().with(Kind::Files.setting(), was);
+            (
+                part.with_some(BLOCK_SIZE, self.block_size(0..count)),
+                count.into(),
+            )
+        })
     }
 }
 
@@ -53,37 +69,9 @@ impl<F: Format> FromShards<F> {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Cursor {
-    /// The place of the next record: how many came before it in this epoch, bad ones included.
-    #[serde(rename = "place")]
-    place: u64,
-    /// The index of the sequence that gives the next record.
-    #[serde(rename = "turn")]
-    turn: usize,
-    /// For each sequence: how many blocks it has finished, and the [`FileOffset`] in the next.
-    #[serde(rename = "strands")]
-    sequences: Vec<[u64; 4]>,
-}
-
-impl Clone for Cursor {
-    fn clone(&self) -> Self {
-        Self {
-            sequences: self.sequences.clone(),
-            ..*self
-        }
-    }
-
-    #[inline]
-    fn clone_from(&mut self, source: &Self) {
-        (self.place, self.turn) = (source.place, source.turn);
-        self.sequences.clone_from(&source.sequences);
-    }
-}
-
 impl<F: Format> Stage for FromShards<F> {
     type Item = F::Item;
-    type Position = Layer<Cursor>;
+    type Position = Layer<ShardsPosition>;
     type Run = ShardsRun<F>;
 
     named!();
@@ -92,7 +80,7 @@ impl<F: Format> Stage for FromShards<F> {
         let part = Part::new("shards")
             .with("format", F::NAME)
             .with_some("lane", self.shards.lane.map(|lane| lane.index))
-            .with("file list", &self.shards.identity)
+            .with(Kind::Files.setting(), &self.shards.identity)
             .with(
                 "order",
                 if self.shards.shuffle {
@@ -106,31 +94,38 @@ impl<F: Format> Stage for FromShards<F> {
                 "dealing",
                 self.shards.is_in_blocks.then_some("by bytes (1)"),
             )
-            .with_some("block size", self.shards.block_size())
+            .with_some(
+                BLOCK_SIZE,
+                self.shards.block_size(0..self.shards.files.0.len()),
+            )
             .with_some(
                 "share",
                 self.shards
                     .rank
                     .map(|rank| format!("exactly once, as {rank}")),
             );
+        let shards = self.shards.clone();
         Properties::source(self.shards.format.describe(part))
+            .changeable(Kind::Files, move |ours, was| {
+                shards.before_appending(ours, was)
+            })
     }
 
-    fn start_position(&self) -> Layer<Cursor> {
+    fn start_position(&self) -> Layer<ShardsPosition> {
         Layer::default()
     }
 
-    fn remaining(&self, scope: &Scope, _: &Layer<Cursor>) -> Remaining {
+    fn remaining(&self, scope: &Scope, _: &Layer<ShardsPosition>) -> Remaining {
         Remaining::new(scope.epochs_left(self.shards.epochs), None, 0)
     }
 
-    fn open(&self, scope: Scope, at: &Layer<Cursor>) -> Result<ShardsRun<F>> {
+    fn open(&self, scope: Scope, at: &Layer<ShardsPosition>) -> Result<ShardsRun<F>> {
         Ok(ShardsRun {
             name: self.name.clone(),
             shards: self.shards.clone(),
             blocks: self.blocks.clone(),
             scope,
-            cursor: at.own.clone(),
+            at: at.own.clone(),
             epoch: None,
         })
     }
@@ -143,7 +138,7 @@ pub struct ShardsRun<F: Format> {
     shards: Arc<Shards<F>>,
     blocks: Arc<Blocks>,
     scope: Scope,
-    cursor: Cursor,
+    at: ShardsPosition,
     epoch: Option<Epoch<F>>,
 }
 
@@ -164,23 +159,30 @@ struct Head<F: Format> {
 }
 
 impl<F: Format> ShardsRun<F> {
-    fn begin_epoch(&mut self) -> Epoch<F> {
-        let (len, key) = (self.blocks.len(), self.scope.epoch_key(Purpose::Order));
+    /// Starts on the pass's files, or on those of an addition. Returns `None` after the last.
+    fn begin_epoch(&mut self) -> Option<Epoch<F>> {
+        let files = self.shards.files.0.len();
+        let blocks = match self.at.bounds(files)? {
+            bounds if bounds == [0, files] => self.blocks.clone(),
+            bounds => Arc::new(self.shards.cut_between(&bounds)),
+        };
+        let (len, key) = (blocks.len(), self.scope.epoch_key(Purpose::Order));
+        let key = (self.at.cursor.addition).map_or(key, |nth| derive(key, nth as u64));
         let order = match (self.shards.shuffle, self.shards.is_in_blocks) {
             (false, _) => Order::Sequential,
             (true, false) => Order::listed(len, key),
             (true, true) => Order::Computed(Permutation::new(len, key)),
         };
         let width = len.min(self.shards.width() as u64) as usize;
-        self.cursor.sequences.resize(width, [0; 4]);
+        self.at.cursor.sequences.resize(width, [0; 4]);
         let (mut sequences, mut heads) = (Vec::new(), Vec::new());
-        for (first, &saved) in self.cursor.sequences.iter().enumerate() {
+        for (first, &saved) in self.at.cursor.sequences.iter().enumerate() {
             let (done, start) = FileOffset::unpack(saved);
             let next = done
                 .saturating_mul(width as u64)
                 .saturating_add(first as u64);
             let blocks = Unopened {
-                blocks: self.blocks.clone(),
+                blocks: blocks.clone(),
                 order: order.clone(),
                 places: (next..len).step_by(width),
             };
@@ -211,7 +213,7 @@ impl<F: Format> ShardsRun<F> {
         if !self.scope.inline {
             self.scope.meter.describe(Role::Readers, workers);
         }
-        Epoch {
+        Some(Epoch {
             key: self.scope.epoch_key(Purpose::Items),
             scheduler: BranchScheduler::new(
                 sequences,
@@ -221,13 +223,13 @@ impl<F: Format> ShardsRun<F> {
             ),
             live: heads.iter().filter(|head| head.blocks_left > 0).count(),
             heads,
-        }
+        })
     }
 }
 
 impl<F: Format> Run for ShardsRun<F> {
     type Item = F::Item;
-    type Position = Layer<Cursor>;
+    type Position = Layer<ShardsPosition>;
 
     #[inline]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<F::Item>> {
@@ -237,18 +239,29 @@ impl<F: Format> Run for ShardsRun<F> {
                 return Poll::Ready(self.scope.drained());
             }
             let Some(epoch) = &mut self.epoch else {
-                self.epoch = Some(self.begin_epoch());
-                continue;
+                self.epoch = self.begin_epoch();
+                if self.epoch.is_some() {
+                    continue;
+                }
+                self.at.cursor = Cursor::default();
+                self.at.lengths.tick_and_keep();
+                return Poll::Ready(self.scope.end_epoch(self.shards.epochs));
             };
             if epoch.live == 0 {
-                (self.epoch, self.cursor) = (None, Cursor::default());
-                return Poll::Ready(self.scope.end_epoch(self.shards.epochs));
+                self.epoch = None;
+                self.at.cursor = Cursor {
+                    place: self.at.cursor.place,
+                    addition: Some(self.at.cursor.addition.map_or(1, |nth| nth + 1)),
+                    ..Cursor::default()
+                };
+                continue;
             }
             let Cursor {
                 place,
                 turn,
                 sequences,
-            } = &mut self.cursor;
+                ..
+            } = &mut self.at.cursor;
             let next_turn = if *turn + 1 < sequences.len() {
                 *turn + 1
             } else {
@@ -296,8 +309,8 @@ impl<F: Format> Run for ShardsRun<F> {
     }
 
     #[inline]
-    fn save(&self, into: &mut Layer<Cursor>) {
-        into.own.clone_from(&self.cursor);
+    fn save(&self, into: &mut Layer<ShardsPosition>) {
+        into.own.clone_from(&self.at);
     }
 
     fn queue(&self) -> Option<Queue> {

@@ -75,7 +75,8 @@ impl<S: Stage<Item = Slice>> Stage for Windows<S> {
             .with("batch", batch)
             .with("drop_last", drop_last);
         let part = part.with_some("window", shuffled.map(|_| self.options.window()));
-        self.upstream.properties().then(part)
+        let upstream = self.upstream.properties();
+        upstream.ruling_out_changes("`tensors`").then(part)
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {

@@ -127,17 +127,23 @@ impl Files {
     /// Identifies the list in a checkpoint. It covers the files' sizes, and their names below the
     /// folder that they share.
     pub(crate) fn identity(&self) -> String {
-        let first = self.0[0].path.parent().unwrap_or(Path::new(""));
+        self.identity_of_first(self.0.len())
+    }
+
+    /// The identity that the list had when it ended after `count` files.
+    pub(crate) fn identity_of_first(&self, count: usize) -> String {
+        let (files, first) = (&self.0[..count], self.0[0].path.parent());
+        let first = first.unwrap_or(Path::new(""));
         let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();
-        let shared = self.paths().map(shared).min().unwrap_or(0);
-        let names = self.0.iter().fold(0, |hash, file| {
+        let shared = self.paths().take(count).map(shared).min().unwrap_or(0);
+        let names = files.iter().fold(0, |hash, file| {
             let parts = file.path.iter().skip(shared);
             parts.fold(derive(hash, file.size), |hash, part| {
                 digest(hash, part.as_encoded_bytes())
             })
         });
-        let bytes: u64 = self.0.iter().map(|file| file.size).sum();
-        format!("{} with {bytes} bytes ({names:016x})", self.0.len())
+        let bytes: u64 = files.iter().map(|file| file.size).sum();
+        format!("{count} with {bytes} bytes ({names:016x})")
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::checkpoint::{Layer, Part, Position, Replaying};
+use crate::checkpoint::{Part, Position, Replayed, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
@@ -19,11 +19,13 @@ pub struct FlatMap<S: Stage, I> {
     upstream: S,
     name: Name,
     expand: Expand<S::Item, I>,
+    notes_end: bool,
 }
 
 impl<S: Stage, I> FlatMap<S, I> {
     pub(crate) fn new(upstream: S, expand: impl Fn(S::Item) -> I + Send + Sync + 'static) -> Self {
         Self {
+            notes_end: !upstream.properties().changeable.is_empty(),
             upstream,
             name: "flat_map".into(),
             expand: Arc::new(expand),
@@ -34,7 +36,7 @@ impl<S: Stage, I> FlatMap<S, I> {
 impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I> {
     type Item = I::Item;
     /// How many children were emitted, and the upstream's position before their parent.
-    type Position = Layer<Replaying<u64>, S::Position>;
+    type Position = Replayed<u64, S::Position>;
     type Run = FlatMapRun<Input<S>, I>;
 
     adaptor!();
@@ -59,6 +61,7 @@ impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I>
             upstream: scope
                 .with_unknown_ratio()
                 .open(&self.upstream, &at.upstream)?,
+            notes_end: self.notes_end,
             family: None,
             position: at.clone(),
         })
@@ -72,10 +75,11 @@ pub struct FlatMapRun<R: Run, I> {
     name: Name,
     expand: Expand<R::Item, I>,
     gate: RunGate,
+    notes_end: bool,
     family: Option<(Tag, I)>,
     /// A count above zero with no `family` means that the run was restored, and has yet to expand
     /// the parent again.
-    position: Layer<Replaying<u64>, R::Position>,
+    position: Replayed<u64, R::Position>,
 }
 
 impl<R: Run, I: Iterator> FlatMapRun<R, I> {
@@ -99,7 +103,7 @@ impl<R: Run, I: Iterator> FlatMapRun<R, I> {
 
 impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRun<R, I> {
     type Item = I::Item;
-    type Position = Layer<Replaying<u64>, R::Position>;
+    type Position = Replayed<u64, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<I::Item>> {
         loop {
@@ -139,6 +143,10 @@ impl<R: Run<Position: Position>, I: Iterator + Send + 'static> Run for FlatMapRu
     }
 
     fn save(&self, into: &mut Self::Position) {
-        into.clone_from(&self.position);
+        into.own.clone_from(&self.position.own);
+        into.upstream.clone_from(&self.position.upstream);
+        if self.notes_end {
+            self.upstream.save(into.end_mut());
+        }
     }
 }

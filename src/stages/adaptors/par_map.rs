@@ -7,6 +7,7 @@ use futures::TryFutureExt;
 use futures::future::Either;
 
 use super::inline_map::{InlineMap, InlineMapRun};
+use crate::checkpoint::Part;
 use crate::error::Result;
 use crate::exec::{
     Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Window, WorkerCount, WorkerFn,
@@ -24,6 +25,8 @@ pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
     pub(crate) function: WorkerFn<S::Item, Out, W>,
     pub(crate) retrying: Option<Retrying<S::Item>>,
     pub(crate) options: Options,
+    /// What it adds to the fingerprint, if its function is one of the crate's own.
+    pub(crate) part: Option<Part>,
     order: PhantomData<fn() -> Order>,
 }
 
@@ -52,6 +55,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             function,
             retrying: None,
             options: Options::default(),
+            part: None,
             order: PhantomData,
         }
     }
@@ -62,6 +66,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             name: self.name,
             function: self.function,
             retrying: self.retrying,
+            part: self.part,
             options: Options {
                 unordered: true,
                 ..self.options
@@ -105,7 +110,8 @@ where
     }
 
     fn properties(&self) -> Properties {
-        self.upstream.properties().exact_if(!self.options.unordered)
+        let properties = self.upstream.properties().exact_if(!self.options.unordered);
+        self.part.iter().cloned().fold(properties, Properties::then)
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {

@@ -4,9 +4,10 @@
 //! group is restored by reading it again.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use crate::checkpoint::{Layer, Part, Position, Replaying};
+use crate::checkpoint::{OwnState, Part, Position, Progress, Record, Replayed, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::{
@@ -19,6 +20,7 @@ use crate::stats::Queue;
 /// What becomes of each group, before it is put in a random order.
 pub trait Arrange<In>: Clone + Send + Sync + 'static {
     type Out: Send + 'static;
+    type Kept: Kept;
 
     const NAME: &str;
     const KEEPS_COUNT: bool = false;
@@ -28,8 +30,61 @@ pub trait Arrange<In>: Clone + Send + Sync + 'static {
         part
     }
 
-    /// Moves everything from `group` to `out`, which is empty.
-    fn arrange(&self, group: &mut Vec<(Tag, In)>, out: &mut Vec<(Tag, Self::Out)>);
+    /// Says what a restore may change, once the stage is the last of `properties`.
+    fn allow_changes(&self, properties: Properties) -> Properties {
+        properties
+    }
+
+    /// Learns of the run that this clone is for.
+    fn open(&mut self, _scope: &Scope) {}
+
+    /// Moves everything from `group` to `out`, which is empty, and moves `kept` past the group.
+    fn arrange(
+        &self,
+        kept: &mut Self::Kept,
+        group: &mut Vec<(Tag, In)>,
+        out: &mut Vec<(Tag, Self::Out)>,
+    );
+}
+
+/// What an arrangement carries from group to group. The provided methods suit one that has nothing.
+pub trait Kept: Clone + Default + Send + Sync + 'static {
+    fn store(&self, _record: &mut Record, _is_in_group: bool) -> serde_json::Result<()> {
+        Ok(())
+    }
+
+    fn fetch(_record: &mut Record, _is_in_group: bool) -> serde_json::Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+impl Kept for () {}
+
+#[derive(Clone, Default)]
+pub struct InGroup<K> {
+    /// How many of the group's items have been emitted.
+    emitted: u64,
+    /// As it was before the group.
+    kept: K,
+}
+
+impl<K: Kept> OwnState for InGroup<K> {
+    fn store(&self, record: &mut Record) -> serde_json::Result<()> {
+        self.kept.store(record, self.is_partway())?;
+        self.emitted.store(record)
+    }
+
+    fn fetch(record: &mut Record) -> serde_json::Result<Self> {
+        let emitted = u64::fetch(record)?;
+        let kept = K::fetch(record, emitted > 0)?;
+        Ok(Self { emitted, kept })
+    }
+}
+
+impl<K: Kept> Progress for InGroup<K> {
+    fn is_partway(&self) -> bool {
+        self.emitted > 0
+    }
 }
 
 /// The arrangement of the shuffle buffer, which leaves the group as it is.
@@ -38,11 +93,12 @@ pub struct Unchanged;
 
 impl<T: Send + 'static> Arrange<T> for Unchanged {
     type Out = T;
+    type Kept = ();
 
     const NAME: &str = "shuffle";
     const KEEPS_COUNT: bool = true;
 
-    fn arrange(&self, group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, T)>) {
+    fn arrange(&self, (): &mut (), group: &mut Vec<(Tag, T)>, out: &mut Vec<(Tag, T)>) {
         std::mem::swap(group, out);
     }
 }
@@ -55,6 +111,7 @@ pub struct Regroup<S, A> {
     ordinal: u64,
     /// It is false where a checkpoint may be restored on a rank that has other items.
     checks_replay: bool,
+    notes_end: bool,
     pub(crate) arrange: A,
 }
 
@@ -63,11 +120,13 @@ impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
         let Properties {
             random_stages,
             sharing,
+            changeable,
             ..
         } = upstream.properties();
         Self {
             ordinal: random_stages,
             checks_replay: sharing.is_none_or(|ranks| ranks.has_lanes || ranks.world_size == 1),
+            notes_end: !changeable.is_empty(),
             name: A::NAME.into(),
             upstream,
             size,
@@ -79,7 +138,7 @@ impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
 impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;
     /// How many items of a group were emitted, and the upstream's position before the group.
-    type Position = Layer<Replaying<u64>, S::Position>;
+    type Position = Replayed<InGroup<A::Kept>, S::Position>;
     type Run = RegroupRun<Input<S>, A>;
 
     adaptor!();
@@ -92,6 +151,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
             .upstream
             .properties()
             .then_random(self.arrange.describe(part).replaying());
+        let properties = self.arrange.allow_changes(properties);
         if A::KEEPS_COUNT {
             properties
         } else {
@@ -102,11 +162,13 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
         self.upstream
             .remaining(&scope.clone().shifted(), &at.upstream)
-            .skip(at.own.state)
+            .skip(at.own.state.emitted)
             .known_if(A::KEEPS_COUNT)
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        let mut arrange = self.arrange.clone();
+        arrange.open(&scope);
         Ok(RegroupRun {
             gate: scope.gate.clone(),
             upstream: scope
@@ -116,12 +178,14 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
             size: self.size,
             ordinal: self.ordinal,
             checks_replay: self.checks_replay,
-            arrange: self.arrange.clone(),
+            notes_end: self.notes_end,
+            arrange,
+            kept: at.own.state.kept.clone(),
             draining: Vec::new(),
             drained_len: 0,
             drained_end: None,
             position: at.clone(),
-            replay: at.own.state as usize,
+            replay: at.own.state.emitted as usize,
             filling: Vec::new(),
             errors: VecDeque::new(),
             closed_by: None,
@@ -148,6 +212,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     size: usize,
     ordinal: u64,
     checks_replay: bool,
+    notes_end: bool,
     arrange: A,
 
     /// The rest of the group being emitted, in reverse.
@@ -158,7 +223,9 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     drained_end: Option<bool>,
     /// The upstream's position after that group.
     group_end: R::Position,
-    position: Layer<Replaying<u64>, R::Position>,
+    /// What the arrangement keeps, after that group.
+    kept: A::Kept,
+    position: Replayed<InGroup<A::Kept>, R::Position>,
     /// How much of the first group was emitted before a restore.
     replay: usize,
 
@@ -223,10 +290,12 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         self.position
             .own
             .set_digest(self.checks_replay.then_some(digest));
+        self.position.end = self.notes_end.then(|| Arc::new(self.group_end.clone()));
         if let Some((first, _)) = self.filling.first() {
             let mut rng = Rng::new(Purpose::Stage.key(first.key, self.ordinal));
             let arranged = catch_panic(|| {
-                self.arrange.arrange(&mut self.filling, &mut self.draining);
+                self.arrange
+                    .arrange(&mut self.kept, &mut self.filling, &mut self.draining);
                 Ok(())
             });
             arranged.map_err(|panic| panic.in_stage(&self.name))?;
@@ -249,20 +318,21 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     }
 
     fn leave_group(&mut self) {
-        self.position.own = Replaying::default();
+        (self.position.own, self.position.end) = (Replaying::default(), None);
+        self.position.own.state.kept.clone_from(&self.kept);
         self.position.upstream.clone_from(&self.group_end);
     }
 }
 
 impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for RegroupRun<R, A> {
     type Item = A::Out;
-    type Position = Layer<Replaying<u64>, R::Position>;
+    type Position = Replayed<InGroup<A::Kept>, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
         ready!(self.gate.poll_open(cx));
         loop {
             if let Some((tag, item)) = self.draining.pop() {
-                self.position.own.state += 1;
+                self.position.own.state.emitted += 1;
                 // The position stays in an epoch's last group until the `EpochEnd` is emitted.
                 if self.draining.is_empty() && self.drained_end.is_none() {
                     self.leave_group();

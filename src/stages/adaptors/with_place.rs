@@ -1,5 +1,6 @@
-//! The stage behind `with_place`, which pairs each item with where it came from.
+//! The stage behind `with_place` and `with_places`, which pair each item with where it came from.
 
+use std::marker::PhantomData;
 use std::task::{Context, Poll};
 
 use futures::TryFutureExt;
@@ -10,27 +11,62 @@ use crate::protocol::{
     adaptor,
 };
 
-pub struct WithPlace<S> {
-    upstream: S,
-    name: Name,
+/// One place, or all of them.
+pub trait Places: Send + 'static {
+    const ARE_ALL: bool;
+
+    fn of(tag: &Tag) -> Self;
 }
 
-impl<S> WithPlace<S> {
+impl Places for Place {
+    const ARE_ALL: bool = false;
+
+    #[inline(always)]
+    fn of(tag: &Tag) -> Self {
+        tag.place()
+    }
+}
+
+impl Places for Vec<Place> {
+    const ARE_ALL: bool = true;
+
+    fn of(tag: &Tag) -> Self {
+        let mut places = Vec::new();
+        tag.list_places(&mut places);
+        places
+    }
+}
+
+pub struct WithPlace<S, P = Place> {
+    upstream: S,
+    name: Name,
+    places: PhantomData<fn() -> P>,
+}
+
+impl<S, P: Places> WithPlace<S, P> {
     pub(crate) fn new(upstream: S) -> Self {
-        let name = "with_place".into();
-        Self { upstream, name }
+        let name = if P::ARE_ALL {
+            "with_places"
+        } else {
+            "with_place"
+        };
+        Self {
+            upstream,
+            name: name.into(),
+            places: PhantomData,
+        }
     }
 }
 
 #[inline(always)]
-fn pair<T>(tag: Tag, item: T) -> (Tag, (T, Place)) {
-    let place = tag.place();
+fn pair<T, P: Places>(tag: Tag, item: T) -> (Tag, (T, P)) {
+    let place = P::of(&tag);
     (tag, (item, place))
 }
 
-impl<S: Stage> Stage for WithPlace<S> {
-    type Item = (S::Item, Place);
-    type Run = WithPlaceRun<Input<S>>;
+impl<S: Stage, P: Places> Stage for WithPlace<S, P> {
+    type Item = (S::Item, P);
+    type Run = WithPlaceRun<Input<S>, P>;
 
     adaptor!(one_to_one);
 
@@ -38,24 +74,25 @@ impl<S: Stage> Stage for WithPlace<S> {
         self.upstream.properties()
     }
 
-    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        scope.open(&self.upstream, at).map(WithPlaceRun)
+    fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        scope.lists_documents |= P::ARE_ALL;
+        Ok(WithPlaceRun(scope.open(&self.upstream, at)?, self.places))
     }
 }
 
-impl<S: Resume> Resume for WithPlace<S> {}
+impl<S: Resume, P: Places> Resume for WithPlace<S, P> {}
 
-impl<S: RandomAccess> RandomAccess for WithPlace<S> {
+impl<S: RandomAccess, P: Places> RandomAccess for WithPlace<S, P> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
         let upstream = self.upstream.substitutes(scope);
         Box::new(move |request| Box::pin(upstream(request).map_ok(|(tag, item)| pair(tag, item))))
     }
 }
 
-pub struct WithPlaceRun<R>(R);
+pub struct WithPlaceRun<R, P>(R, PhantomData<fn() -> P>);
 
-impl<R: Run> Run for WithPlaceRun<R> {
-    type Item = (R::Item, Place);
+impl<R: Run, P: Places> Run for WithPlaceRun<R, P> {
+    type Item = (R::Item, P);
     type Position = R::Position;
 
     #[inline(always)]

@@ -9,7 +9,7 @@ mod runner;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use position::{LanePosition, LanesPosition, Layout};
+use position::{LanePosition, LanesPosition, Layout, digest_of};
 use runner::{Chunk, LaneRunner, SpareChunks};
 
 use crate::checkpoint::{Part, Table, TableWriter};
@@ -33,11 +33,13 @@ pub struct Lanes<S> {
 
 impl<S: Stage> Lanes<S> {
     pub(crate) fn new(count: usize, rank: Rank, first: Arc<S>, ours: Vec<Arc<S>>) -> Self {
-        let digest = |lane: &Arc<S>| format!("{:016x}", lane.properties().fingerprint.digest());
+        let digest = |lane: &Arc<S>| digest_of(&lane.properties().fingerprint);
+        let stages = Vec::from_iter(ours.iter().map(Arc::downgrade));
         let layout = Arc::new(Layout {
             count,
             rank,
             digests: ours.iter().map(digest).collect(),
+            properties: Box::new(move |local| Some(stages[local].upgrade()?.properties())),
         });
         Self {
             name: "lanes".into(),
@@ -97,7 +99,7 @@ impl<S: Stage> Stage for Lanes<S> {
             } = starts[local_lane].clone();
             let scope = Scope {
                 min_epochs: Remaining::ENDLESS,
-                ..inside.branch(Purpose::Lane, index, pass)
+                ..inside.branch(Purpose::Lane, index as u64, pass)
             };
             let spare = heads[local_lane].1.clone();
             LaneRunner::new(&self.ours[local_lane], scope, start, chunk_len, spare)
@@ -133,6 +135,7 @@ impl<S> Lanes<S> {
         Scope {
             inline: scope.inline || is_crowded,
             lanes: scope.lanes * count,
+            all_lanes: scope.all_lanes * self.layout.count,
             lane_threads: (is_crowded && !scope.inline).then(share_threads),
             gate: RunGate::new(&scope.gate.pause),
             faces_consumer: false,

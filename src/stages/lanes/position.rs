@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::de::Error as _;
 
-use crate::checkpoint::{LaneRecord, Layer, OwnState, Position, Record, Table};
+use crate::checkpoint::{
+    Fingerprint, LaneRecord, Layer, OwnState, Position, Record, Table, undo_changes,
+};
+use crate::protocol::Properties;
 use crate::rank::Rank;
 
 /// A lane's pass, and its position in that pass.
@@ -16,9 +19,32 @@ pub(super) struct Layout {
     pub(super) rank: Rank,
     /// The digest of the fingerprint of each of this rank's lanes.
     pub(super) digests: Vec<String>,
+    /// The properties of each of this rank's lanes, for as long as the stage exists.
+    pub(super) properties: Box<dyn Fn(usize) -> Option<Properties> + Send + Sync>,
+}
+
+pub(super) fn digest_of(lane: &Fingerprint) -> String {
+    format!("{:016x}", lane.digest())
 }
 
 impl Layout {
+    /// Whether one of this rank's lanes is the saved one, but for changes that `whole` allows. If
+    /// it has any, `saved` is told of them.
+    fn fits(&self, local: usize, saved: &mut LaneRecord, whole: &Record) -> bool {
+        if saved.digest == self.digests[local] {
+            return true;
+        }
+        let (Some(then), Some(mut lane)) = (&whole.restoring.saved, (self.properties)(local))
+        else {
+            return false;
+        };
+        let changes = undo_changes(&mut lane.fingerprint, &lane.changeable, then);
+        let mut made = changes.iter().flatten();
+        let are_allowed = made.all(|change| change.refusal(&whole.restoring.allowed).is_none());
+        saved.position.restoring.changes = changes;
+        are_allowed && saved.digest == digest_of(&lane.fingerprint)
+    }
+
     /// The numbers of this rank's lanes.
     pub(super) fn lanes(&self) -> impl Iterator<Item = usize> + use<> {
         (self.rank.index()..self.count).step_by(self.rank.world_size())
@@ -93,10 +119,8 @@ impl<P: Position> Position for LanesPosition<P> {
         }
         self.place = u64::fetch(record)?;
         let mut lanes = self.lanes.to_vec();
-        for ((saved, lane_position), digest) in
-            saved.into_iter().zip(&mut lanes).zip(&layout.digests)
-        {
-            if saved.digest != *digest {
+        for (local, (mut saved, lane_position)) in saved.into_iter().zip(&mut lanes).enumerate() {
+            if !layout.fits(local, &mut saved, record) {
                 return refuse(format!(
                     "the data or the stages of lane {} have changed",
                     saved.lane

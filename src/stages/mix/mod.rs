@@ -1,62 +1,65 @@
 //! Takes each item from one of several sources, by weight.
 
+mod by_name;
+mod choice;
 mod position;
+mod strata;
+mod weight;
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+pub(crate) use by_name::{ByName, Entry};
+pub(crate) use choice::Choice;
+use choice::{ChoiceState, Live};
 use position::{MixPosition, SourceState};
+pub(crate) use strata::Strata;
+pub(crate) use weight::Weight;
 
-use crate::checkpoint::{Part, Record, Table, TableWriter};
+use crate::checkpoint::{Record, Table, TableWriter};
 use crate::error::Result;
 use crate::protocol::{
     EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
 };
-use crate::rng::{Permutation, Purpose, Rng, derive};
+use crate::rng::Purpose;
 use crate::stats::Role;
 
-/// Each block of this many places covers the weights evenly, in a random order.
-const BLOCK: u64 = 256;
-
-pub struct Mix<S> {
+pub struct Mix<S, C = Strata> {
     name: Name,
-    sources: Arc<[(S, f64)]>,
+    sources: Arc<[S]>,
+    pub(crate) choice: C,
     pub(crate) drains_all: bool,
 }
 
-impl<S> Mix<S> {
-    pub(crate) fn new(sources: Vec<(S, f64)>) -> Self {
+impl<S, C> Mix<S, C> {
+    pub(crate) fn new(sources: Vec<S>, choice: C) -> Self {
         Self {
             name: "mix".into(),
             sources: sources.into(),
+            choice,
             drains_all: false,
         }
     }
 }
 
-impl<S: Stage> Stage for Mix<S> {
+impl<S: Stage, C: Choice<S::Item>> Stage for Mix<S, C> {
     type Item = S::Item;
-    type Position = MixPosition<S::Position>;
-    type Run = MixRun<S>;
+    type Position = MixPosition<S::Position, C::State>;
+    type Run = MixRun<S, C>;
 
     named!();
 
     fn properties(&self) -> Properties {
-        let sources = self.sources.iter().map(|(source, _)| source.properties());
-        let properties = Properties::joined("mix", sources);
-        let weights = Vec::from_iter(self.sources.iter().map(|(_, weight)| weight.to_string()));
-        let part = Part::new("mix")
-            .with("weighting", weights.join(":"))
-            .with("algorithm", 1);
-        let part = properties
-            .tie_to_world(part.with("end", if self.drains_all { "last" } else { "first" }));
-        properties.then(part)
+        let sources = self.sources.iter().map(Stage::properties).collect();
+        let end = if self.drains_all { "last" } else { "first" };
+        self.choice.properties(sources, end)
     }
 
     fn start_position(&self) -> Self::Position {
-        let start = |(source, _): &(S, f64)| SourceState::new(source.start_position(), 0);
+        let start = |source: &S| SourceState::new(source.start_position(), 0);
         MixPosition {
             place: 0,
+            state: self.choice.start_state(),
             sources: Table::new(self.sources.iter().map(start).collect()),
         }
     }
@@ -65,17 +68,17 @@ impl<S: Stage> Stage for Mix<S> {
         Remaining::new(scope.epochs_left(1), None, 0)
     }
 
-    fn open(&self, scope: Scope, at: &Self::Position) -> Result<MixRun<S>> {
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.meter.describe(Role::Join, 1);
         let mut run = MixRun {
             name: self.name.clone(),
             sources: self.sources.clone(),
             drains_all: self.drains_all,
             scope,
+            choice: self.choice.clone(),
+            live: Vec::new(),
             inputs: Vec::new(),
-            key: 0,
-            block: None,
-            total_weight: 0.0,
+            state: at.state.clone(),
             place: at.place,
             states: TableWriter::new(at.sources.to_vec()),
         };
@@ -84,92 +87,58 @@ impl<S: Stage> Stage for Mix<S> {
     }
 }
 
-impl<S: Resume> Resume for Mix<S> {}
+impl<S: Resume, C: Choice<S::Item>> Resume for Mix<S, C> {}
 
-pub struct MixRun<S: Stage> {
+pub struct MixRun<S: Stage, C: Choice<S::Item>> {
     name: Name,
-    sources: Arc<[(S, f64)]>,
+    sources: Arc<[S]>,
+    choice: C,
     drains_all: bool,
     scope: Scope,
-    /// The sources that are not exhausted. Empty between epochs.
+    /// The sources that are not exhausted, and their runs. Both are empty between epochs.
+    live: Vec<Live>,
     inputs: Vec<MixInput<Input<S>>>,
-    key: u64,
-    /// The current block's number, its order, and the offset within each stratum.
-    block: Option<(u64, Permutation, f64)>,
-    /// The weight of `inputs` together.
-    total_weight: f64,
     place: u64,
+    state: C::State,
     states: TableWriter<SourceState<S::Position>>,
 }
 
 struct MixInput<R> {
-    index: usize,
-    weight: f64,
     run: R,
     pass: u64,
-    count: u64,
     is_endless: bool,
     passes: EmptyPassGuard,
 }
 
-impl<R: Run<Position: Clone>> MixInput<R> {
-    /// Notes where this source stands.
-    #[inline]
-    fn save(&self, states: &mut TableWriter<SourceState<R::Position>>, is_exhausted: bool) {
-        states.set(self.index, |state| {
-            (state.pass, state.count) = ((!is_exhausted).then_some(self.pass), self.count);
-            self.run.save(&mut state.position);
-        });
-    }
-}
-
-impl<S: Stage> MixRun<S> {
+impl<S: Stage, C: Choice<S::Item>> MixRun<S, C> {
     fn open_inputs(&mut self) -> Result<()> {
-        (self.key, self.block) = (self.scope.epoch_key(Purpose::Order), None);
-        for (index, state) in self.states.table().to_vec().iter().enumerate() {
-            let (Some(pass), (source, weight)) = (state.pass, &self.sources[index]) else {
+        self.choice.begin_epoch(&self.scope);
+        for (source, state) in self.states.table().to_vec().iter().enumerate() {
+            let (Some(pass), stage) = (state.pass, &self.sources[source]) else {
                 continue;
             };
-            let scope = self.scope.branch(Purpose::Source, index, pass);
+            let id = self.choice.id(source);
+            let scope = self.scope.branch(Purpose::Source, id, pass);
             self.inputs.push(MixInput {
-                index,
-                weight: *weight,
-                is_endless: source.remaining(&scope, &state.position).is_endless(),
-                run: scope.open_nth(index, source, &state.position)?,
+                is_endless: stage.remaining(&scope, &state.position).is_endless(),
+                run: scope.open_nth(self.state.listed(source), stage, &state.position)?,
                 pass,
-                count: state.count,
                 passes: EmptyPassGuard::default(),
             });
+            let count = state.count;
+            self.live.push(Live { source, count });
         }
-        self.weigh_inputs();
         Ok(())
     }
 
-    fn weigh_inputs(&mut self) {
-        self.total_weight = self.inputs.iter().map(|input| input.weight).sum();
-    }
-
-    /// Picks the input for the current place. The choice holds until that input gives an item or
-    /// ends.
+    /// Notes where one of the live sources stands.
     #[inline]
-    fn pick(&mut self) -> usize {
-        let place = self.place;
-        self.block.take_if(|(block, ..)| *block != place / BLOCK);
-        let (_, order, offset) = self.block.get_or_insert_with(|| {
-            let key = derive(self.key, place / BLOCK);
-            (
-                place / BLOCK,
-                Permutation::new(BLOCK, key),
-                Rng::new(key).f64(),
-            )
+    fn save_input(&mut self, picked: usize, is_exhausted: bool) {
+        let (input, live) = (&self.inputs[picked], self.live[picked]);
+        self.states.set(live.source, |state| {
+            (state.pass, state.count) = ((!is_exhausted).then_some(input.pass), live.count);
+            input.run.save(&mut state.position);
         });
-        let stratum = order.get(place % BLOCK) as f64;
-        let mut left = (stratum + *offset) / BLOCK as f64 * self.total_weight;
-        let found = self.inputs.iter().position(|input| {
-            left -= input.weight;
-            left < 0.0
-        });
-        found.unwrap_or(self.inputs.len() - 1)
     }
 
     #[inline]
@@ -177,40 +146,46 @@ impl<S: Stage> MixRun<S> {
         if self.inputs.is_empty() {
             self.open_inputs()?;
         }
-        while !self.inputs.is_empty() {
-            let picked = self.pick();
-            let input = &mut self.inputs[picked];
+        while let Some(picked) = self.choice.pick(self.place, &self.state, &self.live) {
+            let (input, source) = (&mut self.inputs[picked], self.live[picked].source);
             match ready!(input.run.poll(cx, demand)) {
                 Event::EpochEnd { last: false } => {
                     let ended = input.passes.saw_end(input.pass, input.is_endless);
                     ended.map_err(|error| {
                         error.in_stage(&self.name).context(format!(
                             "source {} is empty (in lanes, use fewer, or more data)",
-                            input.index
+                            self.choice.label(source)
                         ))
                     })?;
                     input.pass += 1;
-                    input.save(&mut self.states, false);
+                    self.save_input(picked, false);
                 }
                 Event::EpochEnd { last: true } => {
-                    input.save(&mut self.states, self.drains_all);
+                    self.save_input(picked, self.drains_all);
                     self.inputs.remove(picked);
-                    let goes_on = self.drains_all || self.scope.is_flushing();
-                    self.inputs.retain(|_| goes_on);
-                    self.weigh_inputs();
+                    self.live.remove(picked);
+                    if !self.drains_all && !self.scope.is_flushing() {
+                        break;
+                    }
                 }
                 Event::Error(error) => return Poll::Ready(Err(error)),
-                item => {
+                Event::Item(mut tag, item) => {
                     input.passes.saw_item();
-                    (self.place, input.count) = (self.place + 1, input.count + 1);
-                    input.save(&mut self.states, false);
-                    return Poll::Ready(Ok(item));
+                    self.choice
+                        .took(&mut self.state, &self.name, source, (&mut tag, &item))?;
+                    self.place += 1;
+                    self.live[picked].count += 1;
+                    self.save_input(picked, false);
+                    return Poll::Ready(Ok(Event::Item(tag, item)));
                 }
             }
         }
+        self.inputs.clear();
+        self.live.clear();
         if self.scope.is_flushing() {
             return Poll::Ready(Ok(self.scope.drained()));
         }
+        self.choice.end_epoch(&mut self.state);
         let end = self.scope.end_epoch(1);
         if !end.is_final() {
             self.rewind();
@@ -221,7 +196,7 @@ impl<S: Stage> MixRun<S> {
     /// Puts every source back at its start, but keeps the counts.
     #[cold]
     fn rewind(&mut self) {
-        let restart = |((source, _), ended): (&(S, f64), SourceState<S::Position>)| {
+        let restart = |(source, ended): (&S, SourceState<S::Position>)| {
             let mut start = source.start_position();
             Record::carry_counts(&ended.position, &mut start);
             SourceState::new(start, ended.count)
@@ -235,9 +210,9 @@ impl<S: Stage> MixRun<S> {
     }
 }
 
-impl<S: Stage> Run for MixRun<S> {
+impl<S: Stage, C: Choice<S::Item>> Run for MixRun<S, C> {
     type Item = S::Item;
-    type Position = MixPosition<S::Position>;
+    type Position = MixPosition<S::Position, C::State>;
 
     #[inline]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<S::Item>> {
@@ -248,6 +223,7 @@ impl<S: Stage> Run for MixRun<S> {
     #[inline]
     fn save(&self, into: &mut Self::Position) {
         into.place = self.place;
+        into.state.clone_from(&self.state);
         into.sources.clone_from(self.states.table());
     }
 }

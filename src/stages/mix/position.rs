@@ -3,6 +3,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
+use super::choice::ChoiceState;
 use crate::checkpoint::{OwnState, Position, Record, Table};
 
 pub(super) struct SourceState<P> {
@@ -36,20 +37,25 @@ impl<P: Clone> Clone for SourceState<P> {
     }
 }
 
-pub struct MixPosition<P> {
+pub struct MixPosition<P, C> {
     pub(super) place: u64,
+    pub(super) state: C,
     pub(super) sources: Table<SourceState<P>>,
 }
 
-impl<P> Clone for MixPosition<P> {
+impl<P, C: ChoiceState> Clone for MixPosition<P, C> {
     fn clone(&self) -> Self {
-        let (place, sources) = (self.place, self.sources.clone());
-        Self { place, sources }
+        Self {
+            place: self.place,
+            state: self.state.clone(),
+            sources: self.sources.clone(),
+        }
     }
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
         self.place = source.place;
+        self.state.clone_from(&source.state);
         self.sources.clone_from(&source.sources);
     }
 }
@@ -63,16 +69,17 @@ struct Stored {
     passes: Vec<Option<u64>>,
 }
 
-impl<P: Position> Position for MixPosition<P> {
+impl<P: Position, C: ChoiceState> Position for MixPosition<P, C> {
     fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
         let (place, sources) = (self.place, self.sources.to_vec());
-        for source in &sources {
+        let (mut counts, mut passes) = (vec![0; sources.len()], vec![None; sources.len()]);
+        for (index, source) in sources.iter().enumerate() {
             source.position.encode(record)?;
+            let slot = self.state.listed(index);
+            (counts[slot], passes[slot]) = (source.count, source.pass);
         }
-        record
-            .mixed
-            .push(sources.iter().map(|source| source.count).collect());
-        let passes = sources.iter().map(|source| source.pass).collect();
+        self.state.store(record)?;
+        record.mixed.push(counts);
         Stored { place, passes }.store(record)
     }
 
@@ -82,14 +89,17 @@ impl<P: Position> Position for MixPosition<P> {
             record.mixed.pop().unwrap_or_default(),
             self.sources.to_vec(),
         );
-        if [counts.len(), passes.len()] != [sources.len(); 2] {
+        let slots = self.state.fetch(record, sources.len())?;
+        if [counts.len(), passes.len()] != [slots.iter().flatten().count(); 2] {
             return Err(serde_json::Error::custom(
                 "a mix has another number of sources",
             ));
         }
-        for (index, source) in sources.iter_mut().enumerate().rev() {
-            (source.pass, source.count) = (passes[index], counts[index]);
-            source.position.decode(record)?;
+        for (source, slot) in sources.iter_mut().zip(slots).rev() {
+            if let Some(slot) = slot {
+                (source.pass, source.count) = (passes[slot], counts[slot]);
+                source.position.decode(record)?;
+            }
         }
         (self.place, self.sources) = (place, Table::new(sources));
         Ok(())

@@ -1,53 +1,16 @@
-//! Pipelines made of several others: `mix` and `lanes`.
+//! `lanes`, and the epochs that their endless stream can be given.
 
 use std::sync::Arc;
 
 use super::inputs::Inputs;
 use super::{EPOCHS, Pipeline};
-use crate::checkpoint::Record;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::Stage;
 use crate::rank::Lane;
 use crate::rank::Rank;
-use crate::stages::{Lanes, Mix, StepsPerEpoch};
+use crate::stages::{Lanes, StepsPerEpoch};
 
 const MAX_LANES: usize = 1 << 20;
-
-/// Takes each item from one of `sources`, at random, in proportion to its weight.
-///
-/// The choice follows from the seed and the item's place, and each block of 256 items matches the
-/// weights to within an item or so. Weights count items: to weigh by tokens, pack each source
-/// first. For sources of different types, use [`boxed_resumable`](Pipeline::boxed_resumable).
-///
-/// The mix has one epoch, which ends with the first source to run out. A source's own epochs do not
-/// show, so a source that repeats never ends the mix. The new pipeline's seed and controller cover
-/// all the sources.
-///
-/// ```
-/// use feedrail::prelude::*;
-///
-/// let source = |name| InMemory::new(vec![name; 10]).shuffle().repeat().pipeline();
-/// let mut mixed = feedrail::mix([(source("web"), 3.0), (source("code"), 1.0)]).take(1024);
-/// assert_eq!(mixed.blocking().count(), 1024);
-/// assert_eq!(mixed.mixed(), [768, 256]);
-/// ```
-///
-/// # Errors
-///
-/// The pipeline fails at its start if there is no source, or a weight is not above zero.
-pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> Pipeline<Mix<S>> {
-    let (mut inputs, mut stages) = (Inputs::default(), Vec::new());
-    for (index, (source, weight)) in sources.into_iter().enumerate() {
-        let source = source.require(weight > 0.0 && weight < 1e300, || {
-            format!("the weight of source {index} must be more than zero and finite, not {weight}")
-        });
-        stages.push((inputs.take(source), weight));
-    }
-    let count = stages.len();
-    inputs
-        .apply(Pipeline::new(Mix::new(stages)))
-        .nonzero(count, "the number of sources to mix")
-}
 
 /// Runs this rank's share of `count` independent pipelines, and interleaves their items.
 ///
@@ -129,35 +92,8 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
     Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, first, ours))))
 }
 
-/// # After `mix`
-impl<S: Stage> Pipeline<Mix<S>> {
-    /// Goes on until every source has run out. Those that are left share the weight.
-    pub fn drain_all(self) -> Self {
-        self.adjust(|mix| mix.drains_all = true)
-    }
-}
-
-/// # Mixes and lanes
+/// # Epochs of a fixed length
 impl<S: Stage> Pipeline<S> {
-    /// How many items came from each source of the last [`mix`], up to the last delivery.
-    ///
-    /// Over lanes, it is the sum of this rank's. Items in a later shuffle buffer or
-    /// `pack` count once their group has been delivered. With no mix, it is empty.
-    pub fn mixed(&self) -> Vec<u64> {
-        let mut totals = Vec::new();
-        for counts in Record::of(&self.resume_point.position)
-            .all()
-            .filter_map(|record| record.mixed.last())
-        {
-            totals.resize(counts.len().max(totals.len()), 0);
-            totals
-                .iter_mut()
-                .zip(counts)
-                .for_each(|(total, count)| *total += count);
-        }
-        totals
-    }
-
     /// Ends an epoch after every `steps` items, in place of the source's own epochs.
     ///
     /// It only marks boundaries: nothing is rewound or dropped. It goes on until the

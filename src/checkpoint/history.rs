@@ -1,0 +1,163 @@
+//! The earlier values of a setting that a restore has changed.
+//!
+//! A later stage may restore by reading its last items again, and those must come out as they did.
+//! So a stage with such a setting keeps a clock, which ticks with each item, row, group or pass.
+//! A checkpoint notes how many ticks a replay reaches beyond the saved position, and a new value
+//! takes effect only after them.
+
+use std::sync::Arc;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::record::Record;
+
+/// A stage's clock, and the values that hold before its current one does.
+#[derive(Debug)]
+pub struct History<T> {
+    clock: u64,
+    /// Every tick before this one has had an effect on an item that was delivered.
+    reach: u64,
+    /// Each value holds for the ticks before its own, unless one before it in the list does.
+    earlier: Option<Arc<[(u64, T)]>>,
+}
+
+/// A [`History`] in a checkpoint. Its ticks count from the saved position.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HistoryRecord {
+    #[serde(rename = "stage")]
+    stage: usize,
+    #[serde(rename = "reach")]
+    reach: u64,
+    #[serde(rename = "earlier", default, skip_serializing_if = "Vec::is_empty")]
+    earlier: Vec<(u64, Value)>,
+    #[serde(skip)]
+    clock: u64,
+    #[serde(skip)]
+    is_in_tick: bool,
+}
+
+impl<T> Default for History<T> {
+    fn default() -> Self {
+        Self {
+            clock: 0,
+            reach: 0,
+            earlier: None,
+        }
+    }
+}
+
+impl<T> Clone for History<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        let earlier = self.earlier.clone();
+        Self { earlier, ..*self }
+    }
+}
+
+impl<T> History<T> {
+    #[inline]
+    pub(crate) fn tick(&mut self) {
+        self.clock += 1;
+        if self.earlier.is_some() && self.value().is_none() {
+            self.earlier = None;
+        }
+    }
+
+    /// Like [`tick`](Self::tick), but keeps the values that have ceased to hold.
+    #[cfg(feature = "formats")]
+    pub(crate) fn tick_and_keep(&mut self) {
+        self.clock += 1;
+    }
+
+    /// The earlier value that holds for this tick, if one does.
+    #[inline]
+    pub(crate) fn value(&self) -> Option<&T> {
+        let holding = self.values().find(|(ticks, _)| *ticks > 0);
+        holding.map(|(_, value)| value)
+    }
+
+    /// The earlier values, oldest first, each with the ticks that it has left.
+    #[inline]
+    pub(crate) fn values(&self) -> impl Iterator<Item = (u64, &T)> {
+        let all = self.earlier.as_deref().unwrap_or_default().iter();
+        all.map(|(until, value)| (until.saturating_sub(self.clock), value))
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> History<T> {
+    /// Call it just before the stage stores its own state. `is_in_tick` says that the stage has
+    /// given some items of the current tick, as of a group or a pass.
+    pub(crate) fn store(&self, record: &mut Record, is_in_tick: bool) -> serde_json::Result<()> {
+        let encode = |(ticks, value)| Ok((ticks, serde_json::to_value(value)?));
+        record.histories.push(HistoryRecord {
+            stage: record.stages.len(),
+            reach: self.reach.saturating_sub(self.clock),
+            earlier: self
+                .values()
+                .map(encode)
+                .collect::<serde_json::Result<_>>()?,
+            clock: self.clock,
+            is_in_tick,
+        });
+        Ok(())
+    }
+
+    /// Call it just after the stage has fetched its own state. If the restore changes the setting,
+    /// the saved value joins the earlier ones.
+    pub(crate) fn fetch(record: &mut Record, is_in_tick: bool) -> serde_json::Result<Self> {
+        let stage = record.stages.len();
+        let saved = record.histories.iter().find(|saved| saved.stage == stage);
+        let (clock, reach, mut earlier) = saved.map_or((0, 0, Vec::new()), |saved| {
+            (saved.clock, saved.reach, saved.earlier.clone())
+        });
+        if let Some(change) = record.restoring.changes.pop().flatten() {
+            earlier.push((reach.max(u64::from(is_in_tick)), change.was.clone()));
+            let mut last = 0;
+            let holding = earlier
+                .iter()
+                .filter(|(ticks, _)| std::mem::replace(&mut last, *ticks) < *ticks);
+            change
+                .check(holding.map(|(_, value)| value), &record.restoring)
+                .map_err(serde_json::Error::custom)?;
+        }
+        let decode = |(ticks, value)| Ok((clock + ticks, serde_json::from_value(value)?));
+        let earlier: Arc<[_]> = earlier
+            .into_iter()
+            .map(decode)
+            .collect::<serde_json::Result<_>>()?;
+        Ok(Self {
+            clock,
+            reach: clock + reach,
+            earlier: Some(earlier).filter(|earlier| !earlier.is_empty()),
+        })
+    }
+}
+
+impl HistoryRecord {
+    /// Notes that a replay goes on until the same stage stands at `end`.
+    pub(super) fn reach_to(&mut self, end: &Self) {
+        let end = end.clock + end.reach.max(u64::from(end.is_in_tick));
+        self.reach = self.reach.max(end.saturating_sub(self.clock));
+    }
+
+    /// Ends the current tick early, because the stage is about to start afresh.
+    pub(super) fn close_tick(&mut self) {
+        if std::mem::take(&mut self.is_in_tick) {
+            (self.clock, self.reach) = (self.clock + 1, self.reach.saturating_sub(1));
+            for (ticks, _) in &mut self.earlier {
+                *ticks = ticks.saturating_sub(1);
+            }
+        }
+    }
+
+    /// Leaves what a checkpoint needs, and tells whether that is anything.
+    pub(super) fn trim(&mut self) -> bool {
+        if self.reach <= u64::from(self.is_in_tick) {
+            self.reach = 0;
+        }
+        (self.clock, self.is_in_tick) = (0, false);
+        self.reach > 0 || !self.earlier.is_empty()
+    }
+}

@@ -1,0 +1,240 @@
+//! A data set of packed rows, planned ahead from its documents' lengths.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::fill::fill_rows;
+use super::packable::{Packable, PackedRow, TooLong};
+use super::packed::{Packed, check_row_len};
+use crate::dataset::{self, Dataset};
+use crate::error::{BoxError, Error, Place, Result, bad_sample};
+use crate::rng::{Rng, derive};
+
+/// Whole documents, packed into a number of rows that is known ahead.
+///
+/// Every document is in exactly one row, so an epoch over the rows is an exact epoch over the
+/// documents. Shuffle, [shard](crate::Plan::shard) and batch it like any data set. The documents
+/// are `Vec`s of tokens or [`Document`](crate::Document)s, and are loaded when their row is.
+///
+/// The plan follows from the lengths and the settings alone, so each rank makes the same one. It is
+/// made at the first use, takes about a second for a million documents, and holds 32 bytes for each.
+///
+/// ```
+/// use feedrail::PackedDataset;
+/// use feedrail::prelude::*;
+///
+/// let documents = Vec::from_iter((0..1000).map(|n| vec![7u32; 1 + n % 90]));
+/// let lengths = Vec::from_iter(documents.iter().map(Vec::len));
+/// let rows = PackedDataset::new(InMemory::new(documents), lengths, 128, 0)?.global_batch(8);
+/// assert_eq!(rows.steps_per_epoch(), 45);
+/// assert!(rows.padding() < 0.02);
+///
+/// let rank = Rank::new(1, 4)?;
+/// let train = rows.shuffle().epochs(3).shard(rank).pipeline().batch(8 / 4).collate();
+/// assert_eq!(train.remaining(), Some(3 * 45));
+/// # Ok::<(), feedrail::Error>(())
+/// ```
+pub struct PackedDataset<D: Dataset<Item: Packable>> {
+    documents: Arc<D>,
+    lengths: Arc<[usize]>,
+    len: usize,
+    pad: <D::Item as Packable>::Token,
+    too_long: TooLong,
+    global_batch: usize,
+    plan: Arc<OnceLock<RowPlan>>,
+}
+
+struct RowPlan {
+    /// A document and its tokens, row after row.
+    pieces: Vec<(usize, Range<usize>)>,
+    /// Where each row's pieces start, and then where the last row's end.
+    starts: Vec<usize>,
+}
+
+impl<D: Dataset<Item: Packable>> PackedDataset<D> {
+    /// Plans rows of `len` tokens. `lengths` has each document's number of tokens, in order.
+    ///
+    /// # Errors
+    ///
+    /// If there is not one length for each document, or `len` is zero or over 2²⁸. A document that
+    /// turns out to have another length makes its row a bad sample.
+    pub fn new(
+        documents: D,
+        lengths: impl IntoIterator<Item = usize>,
+        len: usize,
+        pad: <D::Item as Packable>::Token,
+    ) -> Result<Self> {
+        check_row_len(len).map_err(Error::config)?;
+        let (lengths, count): (Arc<[usize]>, _) = (lengths.into_iter().collect(), documents.len());
+        if lengths.len() != count {
+            let message = format!("{count} documents have {} lengths", lengths.len());
+            return Err(Error::config(message));
+        }
+        Ok(Self {
+            documents: Arc::new(documents),
+            lengths,
+            len,
+            pad,
+            too_long: TooLong::default(),
+            global_batch: 1,
+            plan: Arc::default(),
+        })
+    }
+
+    /// Makes the rows a whole number of steps of `rows`, over all ranks, so that none is dropped.
+    ///
+    /// The rows that this adds take documents from others. One is all padding only if no row has
+    /// two documents left.
+    ///
+    /// # Panics
+    ///
+    /// If `rows` is zero.
+    #[must_use]
+    #[track_caller]
+    pub fn global_batch(mut self, rows: usize) -> Self {
+        assert!(rows > 0, "the global batch must be more than zero");
+        (self.global_batch, self.plan) = (rows, Arc::default());
+        self
+    }
+
+    /// Says what becomes of a document that is longer than a row. By default it is split.
+    #[must_use]
+    pub fn when_too_long(mut self, rule: TooLong) -> Self {
+        (self.too_long, self.plan) = (rule, Arc::default());
+        self
+    }
+
+    /// How many [global batches](Self::global_batch) an epoch has.
+    pub fn steps_per_epoch(&self) -> u64 {
+        (Dataset::len(self) / self.global_batch) as u64
+    }
+
+    /// How many documents are longer than a row.
+    pub fn too_long(&self) -> u64 {
+        self.lengths.iter().filter(|&&len| len > self.len).count() as u64
+    }
+
+    /// The share of the rows' tokens that is padding, from 0 to 1.
+    pub fn padding(&self) -> f64 {
+        let pieces = self.plan().pieces.iter();
+        let used: usize = pieces.map(|(_, tokens)| tokens.len()).sum();
+        let all = Dataset::len(self) * self.len;
+        (all - used) as f64 / all.max(1) as f64
+    }
+
+    fn plan(&self) -> &RowPlan {
+        self.plan.get_or_init(|| {
+            let pieces = self
+                .lengths
+                .iter()
+                .enumerate()
+                .flat_map(|(document, &len)| {
+                    let pieces = self.too_long.pieces(len, self.len);
+                    pieces.map(move |tokens| (document, tokens))
+                });
+            let mut pieces = Vec::from_iter(pieces);
+            // Otherwise neighbours in a sorted data set would share their rows.
+            Rng::new(0).shuffle(&mut pieces);
+            let lengths = Vec::from_iter(pieces.iter().map(|(_, tokens)| tokens.len()));
+            let mut rows = fill_rows(&lengths, self.len);
+            spread(&mut rows, self.global_batch);
+            let ends = rows.iter().scan(0, |end, row| {
+                *end += row.len();
+                Some(*end)
+            });
+            RowPlan {
+                starts: [0].into_iter().chain(ends).collect(),
+                pieces: rows
+                    .iter()
+                    .flatten()
+                    .map(|&at| pieces[at].clone())
+                    .collect(),
+            }
+        })
+    }
+}
+
+/// Adds rows up to a multiple of `step`. Each takes half of the pieces of another.
+fn spread(rows: &mut Vec<Vec<usize>>, step: usize) {
+    let (wanted, mut next) = (rows.len().next_multiple_of(step), 0);
+    while rows.len() < wanted {
+        let half = match rows.get_mut(next) {
+            Some(row) if row.len() < 2 => {
+                next += 1;
+                continue;
+            }
+            Some(row) => row.split_off(row.len() / 2),
+            None => Vec::new(),
+        };
+        rows.push(half);
+    }
+}
+
+impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
+    type Item = <D::Item as Packable>::Row;
+
+    fn len(&self) -> usize {
+        self.plan().starts.len() - 1
+    }
+
+    fn load(&self, index: usize) -> Result<Self::Item, BoxError> {
+        let (plan, mut row) = (
+            self.plan(),
+            Self::Item::from(Packed::with_capacity(self.len)),
+        );
+        let Some(&[start, end]) = plan.starts.get(index..).and_then(|rest| rest.get(..2)) else {
+            return Err(dataset::out_of_bounds(index, Dataset::len(self)).into());
+        };
+        for (number, tokens) in &plan.pieces[start..end] {
+            let about = |error: Error| {
+                let file = self.documents.path(*number).map(Place::file);
+                let error = error.context(format!("document {number}"));
+                error.at(file.unwrap_or_default())
+            };
+            let document = Error::from_user_result(self.documents.load(*number)).map_err(about)?;
+            let (found, stated) = (document.token_count(), self.lengths[*number]);
+            if found != stated {
+                let message =
+                    format!("it has {found} tokens, but its length was given as {stated}");
+                return Err(about(bad_sample(message)).into());
+            }
+            document.copy_to(tokens.clone(), &mut row);
+        }
+        row.packed_mut().tokens.resize(self.len, self.pad);
+        Ok(row)
+    }
+
+    fn identity(&self) -> String {
+        let lengths = self.lengths.iter();
+        let digest = lengths.fold(0, |digest, &len| derive(digest, len as u64));
+        format!(
+            "rows of {} in steps of {}, which {} what is longer, packed (1) from lengths \
+             {digest:016x} ({})",
+            self.len,
+            self.global_batch,
+            self.too_long.name(),
+            self.documents.identity()
+        )
+    }
+}
+
+impl<D: Dataset<Item: Packable>> Clone for PackedDataset<D> {
+    fn clone(&self) -> Self {
+        Self {
+            documents: self.documents.clone(),
+            lengths: self.lengths.clone(),
+            plan: self.plan.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<D: Dataset<Item: Packable>> fmt::Debug for PackedDataset<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PackedDataset")
+            .field("documents", &self.lengths.len())
+            .field("row_len", &self.len)
+            .finish_non_exhaustive()
+    }
+}
