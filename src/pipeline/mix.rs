@@ -57,7 +57,7 @@ pub fn mix<S: Stage>(sources: impl IntoIterator<Item = (Pipeline<S>, f64)>) -> P
 /// ```
 /// use feedrail::prelude::*;
 ///
-/// let documents = |len| InMemory::new(vec![vec![0u32; len]; 10]).repeat().pipeline();
+/// let documents = |len| InMemory::new(vec![vec![0u32; len]; 10]).shuffle().repeat().pipeline();
 /// let sources = [("books", documents(900), 0.5), ("chat", documents(100), 0.5)];
 /// let mut mixed = feedrail::mix_by_name(sources).weigh_by(Vec::len).take(1000);
 /// assert_eq!(mixed.blocking().count(), 1000);
@@ -110,7 +110,7 @@ impl<S: Stage> Pipeline<Mix<S, ByName<S::Item>>> {
     /// ```
     /// use feedrail::prelude::*;
     ///
-    /// let source = |name| (name, InMemory::new(vec![name]).repeat().pipeline(), 1.0);
+    /// let source = |name| (name, InMemory::new(vec![name]).shuffle().repeat().pipeline(), 1.0);
     /// let annealed = feedrail::mix_by_name(["web", "books"].map(source)).ramp("web", 100..200, 0.0);
     /// let drawn = annealed.take(300).blocking().collect::<Result<Vec<_>, _>>()?;
     /// assert!(drawn[..100].contains(&"web") && !drawn[200..].contains(&"web"));
@@ -135,8 +135,8 @@ impl<S: Stage, C: Choice<S::Item>> Pipeline<Mix<S, C>> {
 impl<S: Stage> Pipeline<S> {
     /// How many items came from each source of the last mix, in the order of its list.
     ///
-    /// It counts up to the last delivery. Over lanes, it is the sum of this rank's. Items in a later shuffle buffer or
-    /// `pack` count once their group has been delivered. With no mix, it is empty.
+    /// It counts up to the last delivery. Over lanes, it is the sum of this rank's. Items in a later
+    /// shuffle buffer or `pack` count once their group has been delivered. With no mix, it is empty.
     pub fn mixed(&self) -> Vec<u64> {
         let mut totals = Vec::new();
         for counts in self.record().all().filter_map(|record| record.mixed.last()) {

@@ -13,7 +13,7 @@ const LAYERS: [&str; 12] = [
     "dataset source",
     "stages",
     "pipeline",
-    "device sequence loader",
+    "device sequence loader tokenizer",
     "io",
     "formats",
     "vision",

@@ -2,9 +2,12 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod documents;
 mod env;
 mod lanes;
 mod mix;
+mod mix_by_name;
+mod packed_epochs;
 mod passes;
 mod plans;
 mod sequences;

@@ -7,7 +7,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod memory;
-#[cfg(feature = "vision")]
+#[cfg(all(feature = "tokenize", feature = "vision"))]
 mod soak;
 mod threads;
 

@@ -11,7 +11,10 @@ use std::time::{Duration, Instant};
 use feedrail::formats::JsonLines;
 use feedrail::prelude::*;
 use feedrail::vision::{Image, Transform};
-use feedrail::{AsyncDataset, Cache, Lane, ReplayBuffer, ResumablePipeline, Retry, Rng};
+use feedrail::{
+    AsyncDataset, Cache, Document, Lane, PackedDataset, ReplayBuffer, ResumablePipeline, Retry,
+    Rng, Tokenizer,
+};
 
 use crate::common::resume::through_json;
 use crate::common::*;
@@ -41,6 +44,34 @@ fn joined() -> ResumablePipeline<u64> {
         .boxed_resumable()
 }
 
+/// A tokenizer, and each way to pack documents that have masks.
+fn chats() -> ResumablePipeline<u64> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/candle/tokenizer.json");
+    let document = |ids: Vec<u32>| {
+        let mask = Vec::from_iter(ids.iter().map(|id| id % 2 == 0));
+        Document::new(ids).with_loss_mask(mask).unwrap()
+    };
+    let lengths = Vec::from_iter((0..200).map(|n| 1 + n % 13));
+    let documents = InMemory::from_iter(lengths.iter().map(|&len| document(vec![len as u32; len])));
+    let rows = PackedDataset::new(documents, lengths, 16, 0).unwrap();
+    let texts = rows.shuffle().repeat().pipeline();
+    texts
+        .map(|row| format!("{:?}", row.lengths()))
+        .tokenize(&Tokenizer::open(path).unwrap())
+        .map(document)
+        .pack_documents(8, 0)
+        .map(move |row| document(row.tokens()[..5].to_vec()))
+        .pack_whole_documents(12, 0)
+        .group_size(8)
+        .batch(1)
+        .collate()
+        .with_places()
+        .map(|(batch, places)| {
+            (batch.labels.iter().sum::<i64>() + places.len() as i64).unsigned_abs()
+        })
+        .boxed_resumable()
+}
+
 fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32>>> {
     let shards = JsonLines::<u64>::open(folder)?
         .lane(lane)
@@ -54,7 +85,14 @@ fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32
             .boxed_resumable(),
         joined(),
     ];
-    let documents = feedrail::mix(sources.into_iter().zip([3.0, 2.0, 1.0]))
+    let plain = feedrail::mix(sources.into_iter().zip([3.0, 2.0, 1.0]));
+    let sources = [
+        ("plain", plain.boxed_resumable(), 9.0),
+        ("chats", chats(), 1.0),
+    ];
+    let documents = feedrail::mix_by_name(sources)
+        .weigh_by(|n| 1 + *n as usize % 7)
+        .ramp("chats", 1000..100_000, 2.0)
         .filter(|n| n % 5 > 0)
         .flat_map(|n| [n as u32, n as u32 + 1])
         .shuffle(16)
@@ -173,8 +211,11 @@ impl<S: Resume<Item = u64>> Soak<S> {
                 });
                 assert_eq!(self.take(count), count);
             }),
-            2 => drop_a_live_feed(&mut self.rng),
-            _ => assert!(control.stats().stages.len() < 60 && self.take(count) == count),
+            2 => {
+                drop_a_live_feed(&mut self.rng);
+                assert_eq!(self.pipeline.blocking_skip_steps(1).unwrap(), 1);
+            }
+            _ => assert!(control.stats().stages.len() < 80 && self.take(count) == count),
         }
         self.saved
             .push_back(through_json(&self.pipeline.checkpoint()));

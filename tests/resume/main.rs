@@ -1,6 +1,9 @@
 //! Checkpoints.
 
 mod adaptors;
+mod changes;
+#[cfg(feature = "formats")]
+mod changing_runs;
 #[path = "../common/mod.rs"]
 mod common;
 mod files;

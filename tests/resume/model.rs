@@ -74,7 +74,7 @@ fn drive(recipe: &Recipe, seed: u64, rng: &mut Rng) -> (Vec<(u64, u64)>, u64) {
     (seen, pipeline.bad_samples())
 }
 
-fn cases() -> u64 {
+pub fn cases() -> u64 {
     std::env::var("FEEDRAIL_TEST_CASES").map_or(1500, |cases| cases.parse().unwrap())
 }
 

@@ -3,6 +3,7 @@
 //! Never change a fixture, its data, or its pipeline here. Add another.
 
 use feedrail::prelude::*;
+use feedrail::{Document, PackedDataset, TooLong};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -86,6 +87,68 @@ fn lanes_mixes_and_packing() {
     assert_continues("replays", replayed);
 }
 
+#[test]
+fn named_mixes_changes_and_documents() {
+    let source = |name: &'static str, weight: f64| {
+        let documents = numbers(10 * name.len() as u64)
+            .shuffle()
+            .repeat()
+            .pipeline();
+        (name, documents.map(document), weight)
+    };
+    let mixed = feedrail::mix_by_name([source("web", 2.0), source("code", 1.0)]);
+    let mixed = mixed.weigh_by(Vec::len).ramp("web", 30..60, 0.5);
+    assert_continues("mix-by-name", mixed);
+
+    // These are saved while the earlier weights and length still hold.
+    let rows = |sources: Vec<_>, len| {
+        let documents = feedrail::mix_by_name(sources).shuffle(30);
+        let rows = documents.pack(len, 0).shuffle(16);
+        rows.map(|row| row.tokens().to_vec())
+    };
+    let before = rows(vec![source("web", 1.0)], 4);
+    let after = rows(vec![source("books", 3.0), source("web", 1.0)], 6);
+    assert_continues("changed", changed(before, after));
+    let whole = |len| {
+        let (_, documents, _) = source("books", 1.0);
+        let rows = documents
+            .pack_whole(len, 0)
+            .when_too_long(TooLong::Truncate);
+        rows.group_size(18).map(|row| row.tokens().to_vec())
+    };
+    assert_continues("changed-whole", changed(whole(5), whole(7)));
+    let mut counted = whole(5);
+    take(&mut counted, 20);
+    assert_continues("too-long", counted);
+
+    let tagged = |n: u64| Document::new(document(n)).with_tag(n as i64);
+    let lengths = (0..90).map(|n| document(n).len());
+    let rows = PackedDataset::new(numbers(90).map(tagged), lengths, 5, 0).unwrap();
+    let rows = rows.global_batch(4).shuffle().pipeline();
+    assert_continues("packed-dataset", rows.map(|row| row.tags().to_vec()));
+}
+
+/// Restores `after` from `before`'s second step, with every change allowed.
+fn changed<S: Resume>(mut before: Pipeline<S>, mut after: Pipeline<S>) -> Pipeline<S> {
+    take(&mut before, 2);
+    let saved = before.checkpoint().allow_mix_change().allow_length_change();
+    after.restore(&saved.allow_appended_files()).unwrap();
+    after
+}
+
+#[cfg(feature = "tokenize")]
+#[test]
+fn tokenized_text() {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/examples/candle/tokenizer.json"
+    );
+    let tokenizer = feedrail::Tokenizer::open(path).unwrap().end_with(0);
+    let texts = numbers(50).pipeline().map(|n| format!("the {n} kings"));
+    let rows = texts.tokenize(&tokenizer).pack(4, 0);
+    assert_continues("tokenized", rows.map(|row| row.tokens().to_vec()));
+}
+
 fn document(n: u64) -> Vec<u32> {
     vec![n as u32; 1 + n as usize % 6]
 }
@@ -118,6 +181,16 @@ fn files() {
         feedrail::ok(jsonl().lane(lane).pipeline())
     });
     assert_continues("jsonl-lanes", lanes.unwrap());
+    let first = |count| {
+        let all = Files::find(data("jsonl")).unwrap();
+        let files = Files::from_paths(all.paths().take(count)).unwrap();
+        JsonLines::<Row>::open(files)
+            .unwrap()
+            .shuffle()
+            .repeat()
+            .pipeline()
+    };
+    assert_continues("appended", changed(first(1), first(3)));
     let tar = WebDataset::open(data("tar")).unwrap().interleave(2);
     assert_continues("tar", tar.pipeline().map(|sample| sample.key().to_owned()));
     let csv = Csv::<Row>::open(data("table.csv")).unwrap().delimiter(b';');
