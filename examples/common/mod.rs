@@ -85,3 +85,35 @@ pub fn interrupted() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { drop(interrupt.recv().await) })
 }
+
+/// A `PATH:WEIGHT` on the command line.
+#[derive(Clone)]
+pub struct Weighted {
+    pub path: String,
+    pub weight: f64,
+}
+
+impl std::str::FromStr for Weighted {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let parse = |(path, weight): (&str, &str)| {
+            Some(Self {
+                path: path.into(),
+                weight: weight.parse().ok()?,
+            })
+        };
+        text.rsplit_once(':')
+            .and_then(parse)
+            .ok_or("expected a path and a weight, as in web:0.7")
+    }
+}
+
+/// This rank's rows of a step.
+pub fn local_batch(global_batch: usize, rank: feedrail::Rank) -> Result<usize> {
+    let ranks = rank.world_size();
+    if !global_batch.is_multiple_of(ranks) {
+        return Err(format!("{ranks} ranks cannot share a global batch of {global_batch}").into());
+    }
+    Ok(global_batch / ranks)
+}

@@ -5,6 +5,8 @@ mod common;
 #[cfg(feature = "vision")]
 mod images;
 mod table;
+#[cfg(feature = "tokenize")]
+mod text;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,7 +18,8 @@ use serde_json::json;
 
 use common::Result;
 
-/// Measures how fast batches arrive. Images need `--features vision`, and Parquet `parquet`.
+/// Measures how fast batches arrive. Images need `--features vision`, Parquet `parquet`, and text
+/// `tokenize`.
 #[derive(clap::Parser)]
 enum Case {
     /// Shuffled windows of 2,048 raw u16 tokens, in batches of 32, as i64. It counts tokens
@@ -39,6 +42,22 @@ enum Case {
         shuffle: bool,
 
         /// Batches to take, the first included. The files are repeated as needed
+        #[arg(long, value_name = "N", default_value_t = 1024)]
+        batches: u64,
+    },
+
+    /// A mix of JSON Lines, tokenised and packed into rows of 2,048, in batches of 16. It counts tokens
+    #[cfg(feature = "tokenize")]
+    Text {
+        /// Files or a folder of records with a `text` field, which are repeated as needed
+        #[arg(long, value_name = "PATH:WEIGHT", required = true, num_args = 1..)]
+        source: Vec<common::Weighted>,
+
+        /// A tokenizer.json. Each document ends with its <|endoftext|>, if it has one
+        #[arg(long, value_name = "FILE")]
+        tokenizer: PathBuf,
+
+        /// Batches to take, the first included
         #[arg(long, value_name = "N", default_value_t = 1024)]
         batches: u64,
     },
@@ -86,6 +105,12 @@ fn run(case: Case) -> Result {
             shuffle,
             batches,
         } => table::run(began, &folder, shuffle, batches),
+        #[cfg(feature = "tokenize")]
+        Case::Text {
+            source,
+            tokenizer,
+            batches,
+        } => text::run(began, &source, &tokenizer, batches),
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
             measure(

@@ -13,8 +13,8 @@ use crate::rng::{Rng, derive};
 
 /// Whole documents, packed into a number of rows that is known ahead.
 ///
-/// Every document is in exactly one row, so an epoch over the rows is an exact epoch over the
-/// documents. Shuffle, [shard](crate::Plan::shard) and batch it like any data set. The documents
+/// Every document that has tokens and fits is in exactly one row, so an epoch over the rows is an
+/// exact epoch over the documents. Shuffle, [shard](crate::Plan::shard) and batch it like any data set. The documents
 /// are `Vec`s of tokens or [`Document`](crate::Document)s, and are loaded when their row is.
 ///
 /// The plan follows from the lengths and the settings alone, so each rank makes the same one. It is

@@ -72,9 +72,12 @@ fn a_long_document_is_split_truncated_or_dropped_and_counted() {
 fn each_part_of_a_scatter_counts_its_lengths_from_zero() {
     let rows = documents(&[3, 2, 1, 1]).pipeline().pack_documents(4, 0);
     let parts = feedrail::scatter(one_batch(rows), &[Device::host(), Device::host()]).unwrap();
-    assert_eq!(parts[0].cumulative_lengths.host().unwrap(), [0, 3, 4]);
-    assert_eq!(parts[1].cumulative_lengths.host().unwrap(), [0, 1, 2, 3, 4]);
-    assert_eq!(parts[1].tags.host().unwrap(), [1, 2, 3, -1]);
+    assert_eq!(**parts[0].cumulative_lengths.host().unwrap(), [0, 3, 4]);
+    assert_eq!(
+        **parts[1].cumulative_lengths.host().unwrap(),
+        [0, 1, 2, 3, 4]
+    );
+    assert_eq!(**parts[1].tags.host().unwrap(), [1, 2, 3, -1]);
 }
 
 #[test]

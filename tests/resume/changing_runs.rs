@@ -16,7 +16,7 @@ use crate::model::cases;
 
 const SOURCES: u64 = 4;
 /// The documents in each file of a source. The small ones leave some lanes with nothing new.
-const FILE_LENS: [u64; 4] = [12, 1, 9, 3];
+const FILE_LENS: [u64; 4] = [12, 3, 9, 1];
 const GLOBAL_BATCH: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,12 +1,21 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use feedrail::formats::Files;
+
+use crate::common::Weighted;
+
 /// Mixes, shuffles and packs documents, for the rank in the environment.
 #[derive(clap::Parser)]
 pub struct Flags {
-    /// Raw u16 tokens, or JSON Lines with a `text` field. With none, some Shakespeare
-    #[arg(long, value_name = "PATH:WEIGHT")]
-    pub source: Vec<Weighted>,
+    /// Raw u16 tokens, or JSON Lines or Parquet with a `text` field. With none, some Shakespeare.
+    /// Name every source, so that a restore can change the mix
+    #[arg(long, value_name = "[NAME=]PATH:WEIGHT")]
+    pub source: Vec<Source>,
+
+    /// Make the weights of named sources count tokens, and not documents
+    #[arg(long)]
+    pub weigh_tokens: bool,
 
     /// Tokens in a row
     #[arg(long, value_name = "N", default_value_t = 256)]
@@ -28,8 +37,8 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 
-    /// The id that ends a document. Without it, token files are cut into pieces of a
-    /// row's length, and text ends with the tokenizer's <|endoftext|>, or with 256
+    /// The id that ends a document. Without it, token files are cut into equal pieces,
+    /// and text ends with the tokenizer's <|endoftext|>, or with 256
     #[arg(long, value_name = "ID")]
     pub eos: Option<u32>,
 
@@ -45,29 +54,45 @@ pub struct Flags {
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
 
+    /// Accept new weights and sources, appended files, and another length and global batch
+    #[arg(long, requires = "restore")]
+    pub allow_changes: bool,
+
+    /// Pass over this many steps first, as after a spike in the loss
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub skip: u64,
+
     /// Append a JSON line for each step
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
+
+    /// Also log where each of the step's documents is stored
+    #[arg(long, requires = "log")]
+    pub log_documents: bool,
 }
 
 #[derive(Clone)]
-pub struct Weighted {
-    pub path: String,
-    pub weight: f64,
+pub struct Source {
+    pub name: Option<String>,
+    pub files: Weighted,
 }
 
-impl FromStr for Weighted {
+impl FromStr for Source {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(path, weight): (&str, &str)| {
-            Some(Self {
-                path: path.into(),
-                weight: weight.parse().ok()?,
-            })
-        };
-        text.rsplit_once(':')
-            .and_then(parse)
-            .ok_or("expected a path and a weight, as in web.bin:0.7")
+        let whole: Weighted = text.parse()?;
+        // A path may have an `=` of its own, as in `lang=en/part.jsonl`.
+        let is_name = |name: &str| !name.contains(['/', ':']) && Files::find(&whole.path).is_err();
+        Ok(match text.split_once('=') {
+            Some((name, rest)) if is_name(name) => Self {
+                name: Some(name.into()),
+                files: rest.parse()?,
+            },
+            _ => Self {
+                name: None,
+                files: whole,
+            },
+        })
     }
 }
