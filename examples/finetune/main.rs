@@ -105,7 +105,8 @@ fn documents(flags: &Flags) -> Result<impl Dataset<Item = Document<u32>> + use<>
     };
     let chats = JsonLines::<Chat>::open(&flags.data)?.indexed()?;
     Ok(feedrail::from_fn(chats.len(), move |number| -> Result<_> {
-        let document = template.render(&chats.load(number)?)?;
+        let document = template.render(&chats.load(number)?);
+        let document = document.map_err(common::about(&chats.path(number).unwrap_or_default()))?;
         Ok(document.with_tag(number as i64))
     }))
 }

@@ -18,7 +18,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// The setting of a [`Part`] that this kind of change is to.
+    /// The setting of a [`Part`] that this kind of change is usually to.
     pub(crate) const fn setting(self) -> &'static str {
         match self {
             Self::Mix => "weighting",
@@ -45,6 +45,8 @@ pub(crate) struct Changeable {
     /// The stage's index in the fingerprint.
     pub(crate) part: usize,
     pub(crate) kind: Kind,
+    /// The setting of the stage's part that shows the change.
+    pub(crate) setting: &'static str,
     /// A later stage that rules the change out.
     pub(crate) obstacle: Option<&'static str>,
     pub(crate) undo: Box<Undo>,
@@ -150,7 +152,7 @@ pub(crate) fn undo_changes(
 }
 
 fn undo(stage: &Changeable, ours: &mut Part, saved: &Part) -> Option<Change> {
-    let setting = stage.kind.setting();
+    let setting = stage.setting;
     let (was, is) = (saved.get(setting), ours.get(setting).to_owned());
     if was == is || !ours.is_same_stage(saved) {
         return None;

@@ -66,7 +66,6 @@ impl<T> History<T> {
     }
 
     /// Like [`tick`](Self::tick), but keeps the values that have ceased to hold.
-    #[cfg(feature = "formats")]
     pub(crate) fn tick_and_keep(&mut self) {
         self.clock += 1;
     }
@@ -83,6 +82,18 @@ impl<T> History<T> {
     pub(crate) fn values(&self) -> impl Iterator<Item = (u64, &T)> {
         let all = self.earlier.as_deref().unwrap_or_default().iter();
         all.map(|(until, value)| (until.saturating_sub(self.clock), value))
+    }
+}
+
+impl History<usize> {
+    /// For a list that has grown to `len`, and ticks with each pass: the lengths that it has had,
+    /// from 0, and the index of the one that this pass began with. The lengths after that one are
+    /// those of the additions made during the pass.
+    pub(crate) fn lengths_of_pass(&self, len: usize) -> (Vec<usize>, usize) {
+        let count = |most| 1 + self.values().filter(|&(passes, _)| passes <= most).count();
+        let earlier = self.values().map(|(_, &len)| len);
+        let lengths = [0].into_iter().chain(earlier).chain([len]);
+        (lengths.take(count(1) + 1).collect(), count(0))
     }
 }
 

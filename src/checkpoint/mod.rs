@@ -125,7 +125,8 @@ impl Checkpoint {
         self.allow(Kind::Mix)
     }
 
-    /// Lets a streamed list of files, such as JSON Lines or Parquet rows, have more at its end.
+    /// Lets a list of files have more at its end: streamed records, token files, or records that are
+    /// `indexed` or `loaded`.
     ///
     /// They are read after the rest of the current pass, and are shuffled with the others from the
     /// next. The old files must be unchanged, and must come first. Each change raises a

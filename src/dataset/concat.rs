@@ -60,6 +60,13 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
         }
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        match index.checked_sub(self.first.len()) {
+            None => self.first.row_in_file(index),
+            Some(index) => self.second.row_in_file(index),
+        }
+    }
+
     fn identity(&self) -> String {
         let (first, second) = (self.first.identity(), self.second.identity());
         format!("({first}) to {}, then ({second})", self.first.len())

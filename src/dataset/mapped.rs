@@ -40,6 +40,14 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
         self.inner.path(index)
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        self.inner.row_in_file(index)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        self.inner.before_appending(was)
+    }
+
     fn identity(&self) -> String {
         self.inner.identity()
     }

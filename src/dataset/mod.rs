@@ -100,6 +100,18 @@ pub trait Dataset: Send + Sync + 'static {
         None
     }
 
+    /// The sample's number in its [file](Self::path), from 0, for [`Place::row`].
+    fn row_in_file(&self, _index: usize) -> Option<u64> {
+        None
+    }
+
+    /// The length and the identity that this data set had when it ended with the files that `was`
+    /// names. Its samples of then must be its first ones now.
+    #[doc(hidden)]
+    fn before_appending(&self, _was: &str) -> Option<(usize, String)> {
+        None
+    }
+
     /// Tells this data from other data of the same length.
     ///
     /// A checkpoint is refused if it has changed. Leave out what may change
@@ -331,6 +343,14 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::path(self, index)
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        D::row_in_file(self, index)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        D::before_appending(self, was)
+    }
+
     fn identity(&self) -> String {
         D::identity(self)
     }
@@ -361,6 +381,14 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         (**self).path(index)
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        (**self).row_in_file(index)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        (**self).before_appending(was)
     }
 
     fn identity(&self) -> String {

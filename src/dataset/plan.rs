@@ -187,6 +187,8 @@ pub(crate) enum Schedule {
     Listed(Arc<Vec<usize>>),
     Weighted(Arc<[f64]>, u64),
     Repeated(Box<Schedule>, u64),
+    /// A schedule, and then one of the samples that were appended during the epoch.
+    Joined(Box<[Schedule; 2]>),
 }
 
 impl Schedule {
@@ -197,6 +199,7 @@ impl Schedule {
             Self::Listed(indices) => indices.len() as u64,
             Self::Weighted(totals, _) => totals.len() as u64,
             Self::Repeated(schedule, _) => schedule.len(),
+            Self::Joined(both) => both[0].len() + both[1].len(),
         }
     }
 
@@ -207,6 +210,10 @@ impl Schedule {
             Self::Shuffled(_, order) => order.get(place),
             Self::Listed(indices) => indices[place as usize] as u64,
             Self::Repeated(schedule, times) => schedule.index(place / times),
+            Self::Joined(both) => match place.checked_sub(both[0].len()) {
+                None => both[0].index(place),
+                Some(later) => both[0].len() + both[1].index(later),
+            },
             Self::Weighted(totals, key) => {
                 let all = totals[totals.len() - 1];
                 let drawn = (Rng::new(derive(*key, place)).f64() * all).min(all.next_down());

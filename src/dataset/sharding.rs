@@ -33,6 +33,11 @@ impl Sharding {
         }
     }
 
+    /// Whether one rank takes every place.
+    pub(crate) fn is_whole(self) -> bool {
+        self.remainder == Remainder::Uneven && self.rank.world_size() == 1
+    }
+
     /// The places, over all ranks, from `from` to the end of an epoch of `len` samples. The end is
     /// rounded as `remainder` says, for ranks that each make batches of `batch`.
     pub(crate) fn places(self, from: u64, len: u64, batch: u64) -> Range<u64> {
@@ -161,6 +166,11 @@ impl<D: Dataset> Dataset for MarkPads<D> {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.0.path(index.checked_sub(self.len()).unwrap_or(index))
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        self.0
+            .row_in_file(index.checked_sub(self.len()).unwrap_or(index))
     }
 
     fn identity(&self) -> String {

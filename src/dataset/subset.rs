@@ -30,6 +30,10 @@ enum Selection {
     Lane(Lane),
 }
 
+fn len_of_lane(all: usize, lane: Lane) -> usize {
+    all.saturating_sub(lane.index).div_ceil(lane.count)
+}
+
 impl<D: Dataset> Subset<D> {
     pub(super) fn listed(parent: D, indices: Arc<[usize]>) -> Result<Self> {
         if let Some(&index) = indices.iter().find(|&&index| index >= parent.len()) {
@@ -67,7 +71,7 @@ impl<D: Dataset> Subset<D> {
 
     pub(super) fn lane(parent: D, lane: Lane) -> Self {
         Self {
-            len: parent.len().saturating_sub(lane.index).div_ceil(lane.count),
+            len: len_of_lane(parent.len(), lane),
             parent: Arc::new(parent),
             selection: Selection::Lane(lane),
             digest: Purpose::Lane.key(lane.count as u64, lane.index as u64),
@@ -81,6 +85,10 @@ impl<D: Dataset> Subset<D> {
             Selection::Lane(lane) => lane.index + index * lane.count,
             Selection::Shuffled { order, start } => order.get((start + index) as u64) as usize,
         })
+    }
+
+    fn describe(&self, len: usize, parent: &str) -> String {
+        format!("subset {:016x} of {len} samples ({parent})", self.digest)
     }
 
     fn resolve(&self, index: usize) -> Result<usize> {
@@ -117,9 +125,20 @@ impl<D: Dataset> Dataset for Subset<D> {
         self.parent.path(self.parent_index(index)?)
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        self.parent.row_in_file(self.parent_index(index)?)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        let Selection::Lane(lane) = self.selection else {
+            return None;
+        };
+        let (len, parent) = self.parent.before_appending(was.strip_suffix(')')?)?;
+        Some((len_of_lane(len, lane), self.describe(len, &parent)))
+    }
+
     fn identity(&self) -> String {
-        let (len, parent) = (self.parent.len(), self.parent.identity());
-        format!("subset {:016x} of {len} samples ({parent})", self.digest)
+        self.describe(self.parent.len(), &self.parent.identity())
     }
 }
 

@@ -49,7 +49,7 @@ impl Place {
         self.in_file.as_ref()?.line
     }
 
-    /// The row of a Parquet file, from 0.
+    /// The row of a Parquet file, or the number of a data set's sample in its file, from 0.
     pub fn row(&self) -> Option<u64> {
         self.in_file.as_ref()?.row
     }
@@ -77,6 +77,13 @@ impl Place {
             index: Some(index),
             ..path.map(Self::file).unwrap_or_default()
         }
+    }
+
+    pub(crate) fn in_row(mut self, row: Option<u64>) -> Self {
+        if let Some(in_file) = &mut self.in_file {
+            in_file.row = row;
+        }
+        self
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>) -> Self {

@@ -79,6 +79,8 @@ impl<D: Dataset> Plan<D> {
 
     fn indices(&self) -> Pipeline<Indices> {
         let indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
+        let dataset = self.dataset.clone();
+        let indices = indices.growing(move |was| dataset.before_appending(was));
         Pipeline::new(indices).nonzero(self.epochs, EPOCHS)
     }
 }
@@ -96,6 +98,6 @@ struct Located<D>(Arc<D>);
 
 impl<D: Dataset> Origin for Located<D> {
     fn place(&self, index: u64) -> Place {
-        dataset::place(&*self.0, index as usize)
+        dataset::place(&*self.0, index as usize).in_row(self.0.row_in_file(index as usize))
     }
 }

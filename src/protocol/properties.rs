@@ -74,13 +74,24 @@ impl Properties {
 
     /// Lets a restore change the last stage. [`Changeable`] says what `undo` does.
     pub(crate) fn changeable(
+        self,
+        kind: Kind,
+        undo: impl Fn(&Part, &str) -> Option<(Part, Value)> + Send + Sync + 'static,
+    ) -> Self {
+        self.changeable_in(kind.setting(), kind, undo)
+    }
+
+    /// The same, for a stage that shows the change in another setting.
+    pub(crate) fn changeable_in(
         mut self,
+        setting: &'static str,
         kind: Kind,
         undo: impl Fn(&Part, &str) -> Option<(Part, Value)> + Send + Sync + 'static,
     ) -> Self {
         self.changeable.push(Changeable {
             part: self.fingerprint.len() - 1,
             kind,
+            setting,
             obstacle: None,
             undo: Box::new(undo),
         });

@@ -4,6 +4,7 @@ mod cargo;
 #[path = "../common/mod.rs"]
 mod common;
 mod compile;
+mod finetune;
 mod layout;
 mod pretrain;
 mod small;

@@ -1,6 +1,6 @@
 //! The `pretrain` example, as a launcher would run it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Output;
 
@@ -133,4 +133,92 @@ fn it_restores_a_run_without_blocks_and_takes_data_too_uneven_for_them() {
     let uneven = format!("{{\"text\":\"a\"}}\n{{\"text\":\"{}\"}}\n", "b".repeat(99));
     std::fs::write(folder.join("b.jsonl"), uneven).unwrap();
     assert_eq!(steps(folder, 1, flags).len(), 4);
+}
+
+/// With bytes for tokens, the whole documents in one lane's rows.
+fn texts(steps: &BTreeMap<u64, Vec<Vec<u32>>>) -> Vec<String> {
+    let tokens = Vec::from_iter(steps.values().flatten().flatten().copied());
+    let documents = tokens.split_inclusive(|&id| id == 256);
+    let whole = documents.filter_map(|ids| ids.strip_suffix(&[256]));
+    Vec::from_iter(whole.map(|ids| String::from_iter(ids.iter().map(|&id| id as u8 as char))))
+}
+
+#[test]
+fn a_restore_may_change_the_recipe() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let write = |path: &str, letter: char| {
+        let lines = (0..40).map(|n| format!("{{\"text\":\"{letter}{n:02}\"}}\n"));
+        std::fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
+        std::fs::write(folder.join(path), String::from_iter(lines)).unwrap();
+    };
+    write("lang=en/0.jsonl", 'a');
+    let flags = |more: &str| format!("--lanes 1 --global-batch 1 {more}");
+    succeeded(run(folder, 0, 1, &flags("--source lang=en:1 --steps 1")));
+    let before = flags("--source web=lang=en:1 --length 7 --steps 5 --save at-5");
+    let mut all = steps(folder, 1, &before);
+
+    write("lang=en/1.jsonl", 'b');
+    write("code.jsonl", 'c');
+    let sources = "--source code=code.jsonl:1 --source web=lang=en:2";
+    let after = flags(&format!("{sources} --length 9 --steps 70 --restore at-5"));
+    let refusal = failed(run(folder, 0, 1, &after));
+    assert_mentions(&refusal, &["weighting", "file list", "row length"]);
+    let after = format!("{after} --allow-changes");
+    let mut later = steps(folder, 1, &after);
+    assert!(later.values().flatten().all(|row| row.len() == 9));
+    let skipping = steps(folder, 1, &format!("{after} --skip 3"));
+    assert_eq!(skipping, later.clone().split_off(&9));
+    all.append(&mut later);
+
+    let (code, web): (Vec<_>, Vec<_>) = texts(&all).into_iter().partition(|t| t.starts_with('c'));
+    let distinct = |texts: &[String]| BTreeSet::from_iter(texts).len();
+    assert_eq!((distinct(&web[..80]), distinct(&code[..40])), (80, 40));
+    assert!(web[..40].iter().all(|text| text.starts_with('a')));
+
+    let listing = format!("{after} --log log --log-documents");
+    succeeded(run(folder, 0, 1, &listing));
+    let log = std::fs::read_to_string(folder.join("log")).unwrap();
+    assert_mentions(&log, &["code.jsonl, ", "1.jsonl, "]);
+    let half_named = flags("--source web=lang=en:1 --source code.jsonl:1");
+    assert_mentions(&failed(run(folder, 0, 1, &half_named)), &["a name"]);
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn it_reads_parquet() {
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, Int32Array, RecordBatch, StringArray};
+
+    let folder = tempfile::tempdir().unwrap();
+    let written = Vec::from_iter((10..50).map(|n| format!("d{n}")));
+    let columns: [(_, ArrayRef); 2] = [
+        ("id", Arc::new(Int32Array::from_iter_values(10..50))),
+        ("text", Arc::new(StringArray::from(written.clone()))),
+    ];
+    let table = RecordBatch::try_from_iter(columns).unwrap();
+    let file = std::fs::File::create(folder.path().join("a.parquet")).unwrap();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(file, table.schema(), None).unwrap();
+    writer.write(&table).unwrap();
+    writer.close().unwrap();
+    let flags = "--source web=a.parquet:1 --lanes 4 --length 8 --global-batch 4 --steps 5";
+    let mut read = texts(&steps(folder.path(), 2, flags));
+    read.sort();
+    assert_eq!(read, written);
+}
+
+/// `mapped` was saved by a build without the `tokenize` feature.
+#[test]
+fn it_restores_a_run_that_tokenised_in_a_map() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let tokenizer = root.join("examples/candle/tokenizer.json");
+    std::fs::copy(tokenizer, folder.path().join("small")).unwrap();
+    std::fs::create_dir(folder.path().join("old")).unwrap();
+    let saved = include_bytes!("mapped/rank-0.ckpt");
+    std::fs::write(folder.path().join("old/rank-0.ckpt"), saved).unwrap();
+    let flags = "--tokenizer small --lanes 2 --length 8 --global-batch 2 --steps 9";
+    let restored = steps(folder.path(), 1, &format!("{flags} --restore old"));
+    assert_eq!(restored, steps(folder.path(), 1, flags).split_off(&4));
 }

@@ -136,6 +136,53 @@ fn appended_files_follow_the_pass_and_then_join_the_shuffle() {
     assert_mentions(&open().restore(&saved).unwrap_err(), &["file list"]);
 }
 
+#[cfg(feature = "formats")]
+#[test]
+fn token_files_take_additions_and_name_each_document() {
+    use feedrail::formats::{TokenWidth, Tokens};
+
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, ids: &[u16]| {
+        let bytes = Vec::from_iter(ids.iter().flat_map(|id| id.to_le_bytes()));
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+    };
+    let tokens = || Tokens::open(folder.path(), TokenWidth::U16).unwrap();
+    let documents = || tokens().documents::<u16>(0).unwrap();
+    let shuffled = || documents().shuffle().epochs(2).pipeline();
+    let windows = |len| tokens().windows::<u16>(len).unwrap().pipeline();
+    write("a.bin", &[1, 0, 2, 0, 3, 3, 0]);
+    let (saved, unchanged) = (saved_after(shuffled(), 1), all(shuffled()));
+    let saved_windows = saved_after(windows(3), 2).allow_appended_files();
+
+    write("b.bin", &[4, 0, 5]);
+    let refusal = shuffled().restore(&saved).unwrap_err();
+    assert_mentions(&refusal, &["allow_appended_files"]);
+    let mut longer = shuffled();
+    longer.restore(&saved.allow_appended_files()).unwrap();
+    assert_eq!(longer.remaining(), Some(4 + 5));
+    assert_eq!(take(&mut longer, 2), unchanged[1..3]);
+    let mut added = take(&mut longer, 2);
+    added.sort();
+    assert_eq!(added, [vec![4, 0], vec![5]]);
+    let mut longer_windows = windows(3);
+    longer_windows.restore(&saved_windows).unwrap();
+    assert_eq!(drain(&mut longer_windows), [[0, 4, 0]]);
+    assert!(windows(2).restore(&saved_windows).is_err());
+
+    // The last document has no end, so the next file would change it.
+    write("c.bin", &[5, 0, 6, 0]);
+    let saved = longer.checkpoint().allow_appended_files();
+    assert_mentions(&shuffled().restore(&saved).unwrap_err(), &["identity"]);
+
+    let backwards = documents().subset([5, 4, 3, 2]).unwrap();
+    let places = all(backwards.pipeline().with_place()).into_iter();
+    let places = places.map(|(_, place)| {
+        let name = place.path().unwrap().file_stem().unwrap();
+        format!("{}{}", name.display(), place.row().unwrap())
+    });
+    assert_eq!(Vec::from_iter(places), ["c0", "b1", "b0", "a2"]);
+}
+
 #[test]
 fn skipped_steps_count_as_delivered() {
     let build = || numbers(10).pipeline().batch(2).prefetch(2);

@@ -74,6 +74,8 @@ fn write_files(folder: &Path) -> Vec<PathBuf> {
 struct Shape {
     lanes: usize,
     in_blocks: bool,
+    /// Whether the sources are data sets, and not streams.
+    is_indexed: bool,
     weighs_tokens: bool,
     source_buffer: usize,
     document_buffer: usize,
@@ -109,6 +111,7 @@ impl Shape {
         Self {
             lanes: 1 << rng.range(0..3),
             in_blocks: rng.chance(0.5),
+            is_indexed: rng.chance(0.4),
             weighs_tokens: rng.chance(0.5),
             source_buffer: buffer(rng),
             document_buffer: buffer(rng),
@@ -123,9 +126,16 @@ impl Shape {
 
     fn documents(&self, paths: &[PathBuf], id: u8, lane: Lane) -> ResumablePipeline<Vec<i64>> {
         let lines = JsonLines::<Line>::open(Files::from_paths(paths).unwrap()).unwrap();
-        let lines = match self.in_blocks {
-            true => lines.block_bytes(20),
-            false => lines,
+        let lines = if self.is_indexed {
+            let plan = lines.indexed().unwrap().lane(lane).shuffle().repeat();
+            plan.pipeline().boxed_resumable()
+        } else {
+            let lines = match self.in_blocks {
+                true => lines.block_bytes(20),
+                false => lines,
+            };
+            let lines = lines.lane(lane).shuffle().interleave(2).repeat();
+            lines.pipeline().boxed_resumable()
         };
         let tokens = move |(Line { n }, index): (Line, u64)| {
             let token = |offset| Token {
@@ -137,7 +147,6 @@ impl Shape {
             };
             Vec::from_iter((0..document_len(id, n)).map(|offset| token(offset).encode()))
         };
-        let lines = lines.lane(lane).shuffle().interleave(2).repeat().pipeline();
         shuffled(lines.with_index().map(tokens), self.source_buffer)
     }
 

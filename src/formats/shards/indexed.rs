@@ -121,9 +121,13 @@ impl<F: Format> Indexed<F> {
         self.files.partition_point(|&(end, _)| end <= index)
     }
 
+    fn number_in(&self, part: usize, index: usize) -> usize {
+        index - part.checked_sub(1).map_or(0, |before| self.files[before].0)
+    }
+
     fn read(&self, part: usize, index: usize) -> Result<F::Item> {
         let (file, shards) = (&self.shards.files.0[part], &self.shards);
-        let number = index - part.checked_sub(1).map_or(0, |before| self.files[before].0);
+        let number = self.number_in(part, index);
         let start = match number {
             0 => FileOffset::default(),
             _ => self.ends[index - 1].offset(number as u64),
@@ -166,6 +170,15 @@ impl<F: Format> Dataset for Indexed<F> {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         Some(self.shards.files.0.get(self.file_of(index))?.path.clone())
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        Some(self.number_in(self.file_of(index), index) as u64)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        let (files, identity) = self.shards.files.before_appending(&self.identity(), was)?;
+        Some((self.files[files - 1].0, identity))
     }
 
     fn identity(&self) -> String {

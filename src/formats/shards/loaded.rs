@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Shards};
 use crate::dataset::{self, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
+use crate::formats::arrays::locate;
 use crate::io::{DataFile, Files};
 
 impl<F: Format<Item: Clone + Sync>> Shards<F> {
@@ -131,8 +132,16 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        let file = self.ends.partition_point(|&end| end <= index);
-        Some(self.files.0.get(file)?.path.clone())
+        Some(self.files.0.get(locate(&self.ends, index).0)?.path.clone())
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        Some(locate(&self.ends, index).1 as u64)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        let (files, identity) = self.files.before_appending(&self.identity, was)?;
+        Some((self.ends[files - 1], identity))
     }
 
     fn identity(&self) -> String {

@@ -59,19 +59,12 @@ impl ShardsPosition {
     /// The bounds of the files that are being read, of a list of `len`, and of the additions among
     /// them. It is `None` if the pass has no such addition.
     pub(super) fn bounds(&self, len: usize) -> Option<Vec<usize>> {
-        let lengths = || self.lengths.values();
-        let all = Vec::from_iter(
-            [0].into_iter()
-                .chain(lengths().map(|(_, &len)| len))
-                .chain([len]),
-        );
-        // The pass begins with the files up to this bound, and goes on to those appended during it.
-        let start = 1 + lengths().filter(|&(passes, _)| passes == 0).count();
-        let additions = lengths().filter(|&(passes, _)| passes == 1).count();
-        match self.cursor.addition {
-            None => Some(all[..=start].to_vec()),
-            Some(nth) => (nth <= additions).then(|| all[start + nth - 1..=start + nth].to_vec()),
-        }
+        let (lengths, start) = self.lengths.lengths_of_pass(len);
+        let bounds = match self.cursor.addition {
+            None => &lengths[..=start],
+            Some(nth) => lengths.get(start + nth - 1..=start + nth)?,
+        };
+        Some(bounds.to_vec())
     }
 }
 

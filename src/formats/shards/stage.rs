@@ -40,16 +40,10 @@ impl<F: Format> Shards<F> {
     /// If the list with the identity `was` is the start of ours: the part that it had, and its
     /// length.
     fn before_appending(&self, ours: &Part, was: &str) -> Option<(Part, serde_json::Value)> {
-        let count = was.split_once(' ')?.0.parse().ok()?;
-        let is_start =
-            (1..self.files.0.len()).contains(&count) && self.files.identity_of_first(count) == was;
-        is_start.then(|| {
-            let part = ours.clone().with(Kind::Files.setting(), was);
-            (
-                part.with_some(BLOCK_SIZE, self.block_size(0..count)),
-                count.into(),
-            )
-        })
+        let count = self.files.count_in(was)?;
+        let part = ours.clone().with(Kind::Files.setting(), was);
+        let part = part.with_some(BLOCK_SIZE, self.block_size(0..count));
+        Some((part, count.into()))
     }
 }
 

@@ -130,8 +130,28 @@ impl Files {
         self.identity_of_first(self.0.len())
     }
 
+    /// How many files the list had, if `was` ends with the identity of its first few, or of all.
+    pub(crate) fn count_in(&self, was: &str) -> Option<usize> {
+        let count = was
+            .rsplit_once(" with ")?
+            .0
+            .rsplit(' ')
+            .next()?
+            .parse()
+            .ok()?;
+        let fits = (1..=self.0.len()).contains(&count);
+        (fits && was.ends_with(&self.identity_of_first(count))).then_some(count)
+    }
+
+    /// Turns the identity of a data set, which ends with the list's, into that of the same data set
+    /// over the files that `was` names. Returns their number too.
+    pub(crate) fn before_appending(&self, ours: &str, was: &str) -> Option<(usize, String)> {
+        let (count, settings) = (self.count_in(was)?, ours.strip_suffix(&self.identity())?);
+        Some((count, settings.to_owned() + &self.identity_of_first(count)))
+    }
+
     /// The identity that the list had when it ended after `count` files.
-    pub(crate) fn identity_of_first(&self, count: usize) -> String {
+    fn identity_of_first(&self, count: usize) -> String {
         let (files, first) = (&self.0[..count], self.0[0].path.parent());
         let first = first.unwrap_or(Path::new(""));
         let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();

@@ -39,7 +39,8 @@ impl<S: RandomAccess> Stage for ReplaceErrors<S> {
     fn properties(&self) -> Properties {
         Properties {
             substitutes: true,
-            ..self.upstream.properties()
+            // A replay would draw other substitutes from a longer data set.
+            ..(self.upstream.properties()).ruling_out_changes("`replace_errors`")
         }
     }
 

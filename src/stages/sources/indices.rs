@@ -6,7 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use futures::future;
 
-use crate::checkpoint::{Layer, Part};
+use super::plan_position::PlanPosition;
+use crate::checkpoint::{Kind, Part};
 use crate::dataset::{Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{
@@ -15,6 +16,9 @@ use crate::protocol::{
 };
 use crate::rng::{Purpose, Rng, derive};
 use crate::sync::Mutex;
+
+/// [`Dataset::before_appending`](crate::Dataset::before_appending).
+type BeforeAppending = dyn Fn(&str) -> Option<(usize, String)> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Indices {
@@ -28,6 +32,8 @@ pub struct Indices {
     sharding: Sharding,
     /// What the sampler chose. The substitutes own it, so without them nothing is kept.
     recent: Arc<Mutex<Weak<Mutex<RecentEpochs>>>>,
+    /// Set if a restore may find files appended to the data set.
+    before_appending: Option<Arc<BeforeAppending>>,
 }
 
 impl Indices {
@@ -41,16 +47,43 @@ impl Indices {
             epochs: plan.epochs,
             sharding: plan.sharding,
             recent: Arc::default(),
+            before_appending: None,
         }
     }
 
-    fn schedule(&self, seed: u64, epoch: u64) -> Result<Schedule> {
+    /// Lets the data set grow, if it can, and if the order and the sharding can take that.
+    pub(crate) fn growing(
+        mut self,
+        before: impl Fn(&str) -> Option<(usize, String)> + Send + Sync + 'static,
+    ) -> Self {
+        // With other shardings, a rank's place may lie beyond the epoch's last sample.
+        let can_grow = matches!(self.order, Order::Sequential | Order::Shuffled)
+            && (self.sharding.is_whole() || self.sharding.remainder == Remainder::Dropped);
+        if can_grow && before(&self.identity).is_some() {
+            self.before_appending = Some(Arc::new(before));
+        }
+        self
+    }
+
+    fn source(&self, part: Part) -> Properties {
+        let Some(before) = self.before_appending.clone() else {
+            return Properties::source(part);
+        };
+        Properties::source(part).changeable_in("identity", Kind::Files, move |ours, was| {
+            let (len, identity) = before(was).filter(|(_, then)| then != ours.get("identity"))?;
+            let part = ours.clone().with("length", len).with("identity", identity);
+            Some((part, len.into()))
+        })
+    }
+
+    /// The schedule of the first `len` samples.
+    fn schedule(&self, len: u64, seed: u64, epoch: u64) -> Result<Schedule> {
         let key = Purpose::Order.key(seed, epoch);
         let recent = self.recent.lock().upgrade();
         if let Some(indices) = recent.as_ref().and_then(|recent| recent.lock().get(key)) {
             return Ok(Schedule::Listed(indices));
         }
-        let schedule = self.order.schedule(self.len, epoch, key);
+        let schedule = self.order.schedule(len, epoch, key);
         if let (Some(recent), Ok(Schedule::Listed(indices))) = (recent, &schedule) {
             recent.lock().push(key, indices.clone());
         }
@@ -79,8 +112,7 @@ impl Indices {
 
 impl Stage for Indices {
     type Item = usize;
-    /// The next place in the epoch's global order, which is the same on every rank.
-    type Position = Layer<u64>;
+    type Position = PlanPosition;
     type Run = IndicesRun;
 
     named!();
@@ -90,7 +122,7 @@ impl Stage for Indices {
         let part = self.order.describe(part.with("identity", &self.identity));
         let Sharding { rank, remainder } = self.sharding;
         let part = match remainder {
-            Remainder::Uneven if rank.world_size() == 1 => return Properties::source(part),
+            Remainder::Uneven if rank.world_size() == 1 => return self.source(part),
             Remainder::Uneven => {
                 let (index, size) = (rank.index(), rank.world_size());
                 let share = format!("exactly once, as rank {index} of {size}");
@@ -107,35 +139,36 @@ impl Stage for Indices {
         };
         Properties {
             sharing: Some(sharing),
-            ..Properties::source(part)
+            ..self.source(part)
         }
     }
 
-    fn start_position(&self) -> Layer<u64> {
-        Layer::default()
+    fn start_position(&self) -> PlanPosition {
+        let lengths = self.before_appending.is_some().then(Box::default);
+        PlanPosition { place: 0, lengths }
     }
 
-    fn remaining(&self, scope: &Scope, at: &Layer<u64>) -> Remaining {
+    fn remaining(&self, scope: &Scope, at: &PlanPosition) -> Remaining {
         let len = self.order.epoch_len(self.len);
         let count = |from| len.map(|len| self.sharding.count(self.places(scope, from, len)));
-        Remaining::new(scope.epochs_left(self.epochs), count(0), 0).with_first(count(at.own))
+        Remaining::new(scope.epochs_left(self.epochs), count(0), 0).with_first(count(at.place))
     }
 
-    fn advance(&self, scope: &Scope, at: &mut Layer<u64>, items: u64) -> bool {
+    fn advance(&self, scope: &Scope, at: &mut PlanPosition, items: u64) -> bool {
         let Some(len) = self.order.epoch_len(self.len) else {
             return false;
         };
         let places = items.saturating_mul(self.sharding.rank.world_size() as u64);
-        let end = self.places(scope, at.own, len).end;
-        at.own = at.own.saturating_add(places).min(end);
+        let end = self.places(scope, at.place, len).end;
+        at.place = at.place.saturating_add(places).min(end);
         true
     }
 
-    fn open(&self, scope: Scope, at: &Layer<u64>) -> Result<IndicesRun> {
+    fn open(&self, scope: Scope, at: &PlanPosition) -> Result<IndicesRun> {
         Ok(IndicesRun {
             plan: self.clone(),
             epoch: None,
-            place: at.own,
+            at: at.clone(),
             scope,
         })
     }
@@ -152,13 +185,15 @@ impl RandomAccess for Indices {
             // The closure owns the remembered epochs, which `schedule` reaches through the plan.
             let _owned = &recent;
             // Drawing a place keeps substitutes among the epoch's own samples.
-            let drawn = plan.schedule(seed, request.epoch).map(|schedule| {
-                let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
-                let (len, key) = (schedule.len(), Purpose::Items.key(seed, request.epoch));
-                let mut pads = len..plan.sharding.places(0, len, batch).end;
-                let is_pad = pads.any(|place| derive(key, place) == request.key);
-                plan.ask(request.key, schedule.index(rng.below(len)), is_pad)
-            });
+            let drawn = plan
+                .schedule(plan.len, seed, request.epoch)
+                .map(|schedule| {
+                    let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
+                    let (len, key) = (schedule.len(), Purpose::Items.key(seed, request.epoch));
+                    let mut pads = len..plan.sharding.places(0, len, batch).end;
+                    let is_pad = pads.any(|place| derive(key, place) == request.key);
+                    plan.ask(request.key, schedule.index(rng.below(len)), is_pad)
+                });
             Box::pin(future::ready(drawn))
         })
     }
@@ -168,7 +203,7 @@ pub struct IndicesRun {
     plan: Indices,
     scope: Scope,
     epoch: Option<Epoch>,
-    place: u64,
+    at: PlanPosition,
 }
 
 struct Epoch {
@@ -182,11 +217,15 @@ struct Epoch {
 impl IndicesRun {
     #[cold]
     fn begin_epoch(&self) -> Result<Epoch> {
-        let schedule = self.plan.schedule(self.scope.seed, self.scope.epoch)?;
-        let (place, len, sharding) = (self.place, schedule.len(), self.plan.sharding);
-        let is_unshared =
-            sharding.remainder == Remainder::Uneven && sharding.rank.world_size() == 1;
-        if place > len && is_unshared {
+        let (plan, seed, epoch) = (&self.plan, self.scope.seed, self.scope.epoch);
+        let lengths = self.at.lengths_of_epoch(plan.len);
+        let mut schedule = plan.schedule(lengths[0], seed, epoch)?;
+        for pair in lengths.windows(2) {
+            let added = plan.schedule(pair[1] - pair[0], derive(seed, pair[0]), epoch)?;
+            schedule = Schedule::Joined(Box::new([schedule, added]));
+        }
+        let (place, len) = (self.at.place, schedule.len());
+        if place > len && plan.sharding.is_whole() {
             let message =
                 format!("the checkpoint is at place {place}, but the epoch now has {len}");
             return Err(Error::new(ErrorKind::Checkpoint, message).in_stage(&self.plan.name));
@@ -202,7 +241,7 @@ impl IndicesRun {
 
 impl Run for IndicesRun {
     type Item = usize;
-    type Position = Layer<u64>;
+    type Position = PlanPosition;
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
@@ -218,12 +257,15 @@ impl Run for IndicesRun {
             },
         };
         let rank = self.plan.sharding.rank;
-        let ours = self.place + rank.index() as u64;
+        let ours = self.at.place + rank.index() as u64;
         if ours >= *end {
-            (self.epoch, self.place) = (None, 0);
+            (self.epoch, self.at.place) = (None, 0);
+            if let Some(lengths) = &mut self.at.lengths {
+                lengths.tick_and_keep();
+            }
             return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
         }
-        self.place += rank.world_size() as u64;
+        self.at.place += rank.world_size() as u64;
         let is_pad = ours >= schedule.len();
         let index = schedule.index(if is_pad { ours % schedule.len() } else { ours });
         let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
@@ -231,7 +273,7 @@ impl Run for IndicesRun {
     }
 
     #[inline]
-    fn save(&self, into: &mut Layer<u64>) {
-        into.own = self.place;
+    fn save(&self, into: &mut PlanPosition) {
+        into.clone_from(&self.at);
     }
 }

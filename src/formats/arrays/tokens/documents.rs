@@ -131,6 +131,33 @@ impl<T: Number> Dataset for Documents<T> {
         }
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        let row = match &self.bounds {
+            Bounds::Scanned { ends, .. } => {
+                let first = self.tokens.start_of_file(self.range(index).ok()?.start);
+                // A document belongs to the file in which it starts.
+                index - ends.partition_point(|&end| end < first) - usize::from(first > 0)
+            }
+            Bounds::Indexed { ends, .. } => locate(ends, index).1,
+        };
+        Some(row as u64)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        let (files, identity) = self
+            .tokens
+            .files()
+            .before_appending(&self.identity(), was)?;
+        let len = match &self.bounds {
+            // A last document without its end token would have grown.
+            Bounds::Scanned { ends, .. } => {
+                ends.binary_search(&self.tokens.ends[files - 1]).ok()? + 1
+            }
+            Bounds::Indexed { ends, .. } => ends[files - 1],
+        };
+        Some((len, identity))
+    }
+
     fn identity(&self) -> String {
         let tokens = &self.tokens.identity;
         match &self.bounds {

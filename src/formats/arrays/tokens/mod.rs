@@ -103,8 +103,7 @@ impl Tokens {
     }
 
     fn join(parts: Vec<NumberFile>, valid: ValidIds) -> Self {
-        let files = Files(parts.iter().map(|part| part.file.clone()).collect(), false);
-        let size = parts[0].dtype.size;
+        let (files, size) = (list(&parts), parts[0].dtype.size);
         Self {
             ends: ends_of(parts.iter().map(NumberFile::len)),
             parts: parts.into(),
@@ -187,6 +186,15 @@ impl Tokens {
         Ok(ids)
     }
 
+    fn files(&self) -> Files {
+        list(&self.parts)
+    }
+
+    /// The first token of the file that holds `token`.
+    fn start_of_file(&self, token: usize) -> usize {
+        token - locate(&self.ends, token).1
+    }
+
     fn path(&self, token: usize) -> Option<PathBuf> {
         Some(
             self.parts
@@ -196,6 +204,10 @@ impl Tokens {
                 .clone(),
         )
     }
+}
+
+fn list(parts: &[NumberFile]) -> Files {
+    Files(parts.iter().map(|part| part.file.clone()).collect(), false)
 }
 
 impl fmt::Debug for Tokens {

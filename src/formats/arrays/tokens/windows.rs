@@ -121,6 +121,20 @@ impl<T: Number> Dataset for Windows<T> {
         self.tokens.path(self.start(index).ok()?)
     }
 
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        let first = self.tokens.start_of_file(self.start(index).ok()?);
+        Some((index - first.div_ceil(self.stride)) as u64)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        let (files, identity) = self
+            .tokens
+            .files()
+            .before_appending(&self.identity(), was)?;
+        let spare = self.tokens.ends[files - 1].checked_sub(self.window)?;
+        Some((spare / self.stride + 1, identity))
+    }
+
     fn identity(&self) -> String {
         format!(
             "windows of {} every {}, {}",

@@ -1,0 +1,53 @@
+//! Where a plan stands, and how long its data set was before files were appended.
+
+use crate::checkpoint::{History, OwnState, Position, Record};
+
+pub struct PlanPosition {
+    /// The next place in the epoch's global order, which is the same on every rank.
+    pub(super) place: u64,
+    /// The earlier lengths of a data set that can grow. It ticks with each epoch.
+    pub(super) lengths: Option<Box<History<usize>>>,
+}
+
+impl PlanPosition {
+    /// How many of the `len` samples this epoch began with, and then had after each addition.
+    pub(super) fn lengths_of_epoch(&self, len: u64) -> Vec<u64> {
+        let Some(history) = &self.lengths else {
+            return vec![len];
+        };
+        let (lengths, start) = history.lengths_of_pass(len as usize);
+        Vec::from_iter(lengths[start..].iter().map(|&len| len as u64))
+    }
+}
+
+impl Clone for PlanPosition {
+    #[inline]
+    fn clone(&self) -> Self {
+        let lengths = self.lengths.clone();
+        Self { lengths, ..*self }
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        self.place = source.place;
+        self.lengths.clone_from(&source.lengths);
+    }
+}
+
+impl Position for PlanPosition {
+    fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
+        if let Some(lengths) = &self.lengths {
+            // An epoch counts as begun as soon as the last has ended, as a pass over shards does.
+            lengths.store(record, true)?;
+        }
+        self.place.store(record)
+    }
+
+    fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
+        self.place = u64::fetch(record)?;
+        if let Some(lengths) = &mut self.lengths {
+            **lengths = History::fetch(record, true)?;
+        }
+        Ok(())
+    }
+}
