@@ -138,3 +138,7 @@ struct TablesPage;
 #[cfg(all(doctest, feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct ImagesPage;
+
+#[cfg(all(doctest, feature = "formats", feature = "tokenize"))]
+#[doc = include_str!("../docs/language-models.md")]
+struct LanguageModelsPage;

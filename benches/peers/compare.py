@@ -17,6 +17,7 @@ import data
 
 CORES = len(os.sched_getaffinity(0))
 TABLES = {"table": "parquet", "tsv": "tsv"}
+SCRIPTS = {"table": "tables.py", "tsv": "tables.py", "text": "text.py"}
 
 
 def measure(command: list, watch_memory: bool = False) -> dict:
@@ -36,7 +37,7 @@ def measure(command: list, watch_memory: bool = False) -> dict:
 def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
     def peer(name: str, ways: list, workers: list[int], batches: int) -> tuple:
         settings = [f"{way}/{n}" for way in ways for n in sorted(set(workers))]
-        script = [sys.executable, Path(__file__).with_name("tables.py" if case in TABLES else "loaders.py"), name]
+        script = [sys.executable, Path(__file__).with_name(SCRIPTS.get(case, "loaders.py")), name]
         commands = {n: [*script, n, case, path, batches] for n in settings}
         best = max(settings, key=lambda n: measure(commands[n])["per_second"]) if len(settings) > 1 else settings[0]
         return f"{name} ({best})", commands[best]
@@ -56,6 +57,12 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
             ("spdl", ["threads"], [1, CORES], 200),
             ("numpy", ["indexing"], [1], 20000),
         ]
+    elif case == "text":
+        sources = ["--source", f"{path}/prose:0.7", f"{path}/code:0.3"]
+        command = [args.feedrail, "text", *sources, "--tokenizer", args.work / "gpt2.json", "--batches"]
+        ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 128]}
+        ways = [f"{runner}+{ids}" for runner in ("inline", "threads", "process") for ids in ("lists", "arrays")]
+        peers = [("zephon", ways, [1, CORES], 128), ("zephon-same-engine", ways, [1, CORES], 512)]
     elif case == "recipe":
         ours = {"feedrail": [args.feedrail, "images", path, "--recipe", "--batches", args.batches]}
         peers = [("torch", [2, 4], [CORES, CORES + 1, 2 * CORES], args.batches)]
@@ -75,7 +82,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
-    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv")
+    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv,text")
     parser.add_argument("--peers", help="only these, with commas between them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
@@ -84,12 +91,14 @@ def main() -> None:
     if args.batches < 8 * CORES:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
-    peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow")
+    peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow", "zephon", "tokenizers")
     print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers))
     print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):
         if case in TABLES:
             path = data.table(args.work, TABLES[case])
+        elif case == "text":
+            path = data.text(args.work)
         else:
             path = data.tokens(args.work) if case == "tokens" else args.photos or data.photos(args.work)
         commands = contenders(case, path, args)

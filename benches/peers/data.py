@@ -1,7 +1,10 @@
 """Makes the files to measure on."""
 
+import ast
+import json
 import os
 import random
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -63,5 +66,25 @@ def table(work: Path, suffix: str) -> Path:
             else:
                 options = pa.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
                 pa.csv.write_csv(pa.table(columns), draft / f"{index}.tsv", options)
+        draft.rename(folder)
+    return folder
+
+
+def text(work: Path) -> Path:
+    """Two folders of JSON Lines, of 4,000 characters a document: the peers' docstrings, and Python's library."""
+    folder = work / "text"
+    if not folder.exists():
+        draft, library = Path(tempfile.mkdtemp(dir=work)), Path(sysconfig.get_path("stdlib"))
+        paths = sorted(library.rglob("*.py"))
+        code = [path.read_text(errors="replace") for path in paths if "site-packages" not in path.parts]
+        documented = (ast.Module, ast.ClassDef, ast.FunctionDef)
+        trees = (ast.parse(path.read_bytes()) for path in paths if {"numpy", "pyarrow", "scipy", "skimage", "torch"} & set(path.parts))
+        prose = dict.fromkeys(ast.get_docstring(node) or "" for tree in trees for node in ast.walk(tree) if isinstance(node, documented))
+        for name, parts in {"prose": prose, "code": code}.items():
+            whole = "\n".join(parts).encode(errors="replace").decode()
+            lines = [json.dumps({"text": whole[start : start + 4000]}) + "\n" for start in range(0, len(whole) - 4000, 4000)]
+            (draft / name).mkdir()
+            for index in range(4):
+                (draft / name / f"{index}.jsonl").write_text("".join(lines[index::4]))
         draft.rename(folder)
     return folder

@@ -7,11 +7,10 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::record::Record;
+use super::record::{HistoryRecord, Record};
 
 /// A stage's clock, and the values that hold before its current one does.
 #[derive(Debug)]
@@ -21,21 +20,6 @@ pub struct History<T> {
     reach: u64,
     /// Each value holds for the ticks before its own, unless one before it in the list does.
     earlier: Option<Arc<[(u64, T)]>>,
-}
-
-/// A [`History`] in a checkpoint. Its ticks count from the saved position.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct HistoryRecord {
-    #[serde(rename = "stage")]
-    stage: usize,
-    #[serde(rename = "reach")]
-    reach: u64,
-    #[serde(rename = "earlier", default, skip_serializing_if = "Vec::is_empty")]
-    earlier: Vec<(u64, Value)>,
-    #[serde(skip)]
-    clock: u64,
-    #[serde(skip)]
-    is_in_tick: bool,
 }
 
 impl<T> Default for History<T> {
@@ -143,32 +127,5 @@ impl<T: Serialize + DeserializeOwned> History<T> {
             reach: clock + reach,
             earlier: Some(earlier).filter(|earlier| !earlier.is_empty()),
         })
-    }
-}
-
-impl HistoryRecord {
-    /// Notes that a replay goes on until the same stage stands at `end`.
-    pub(super) fn reach_to(&mut self, end: &Self) {
-        let end = end.clock + end.reach.max(u64::from(end.is_in_tick));
-        self.reach = self.reach.max(end.saturating_sub(self.clock));
-    }
-
-    /// Ends the current tick early, because the stage is about to start afresh.
-    pub(super) fn close_tick(&mut self) {
-        if std::mem::take(&mut self.is_in_tick) {
-            (self.clock, self.reach) = (self.clock + 1, self.reach.saturating_sub(1));
-            for (ticks, _) in &mut self.earlier {
-                *ticks = ticks.saturating_sub(1);
-            }
-        }
-    }
-
-    /// Leaves what a checkpoint needs, and tells whether that is anything.
-    pub(super) fn trim(&mut self) -> bool {
-        if self.reach <= u64::from(self.is_in_tick) {
-            self.reach = 0;
-        }
-        (self.clock, self.is_in_tick) = (0, false);
-        self.reach > 0 || !self.earlier.is_empty()
     }
 }

@@ -129,7 +129,8 @@ impl Checkpoint {
     /// `indexed` or `loaded`.
     ///
     /// They are read after the rest of the current pass, and are shuffled with the others from the
-    /// next. The old files must be unchanged, and must come first. Each change raises a
+    /// next. The current pass is the reader's, which may be a shuffle buffer ahead of the last step.
+    /// The old files must be unchanged, and must come first. Each change raises a
     /// [warning](crate::warnings). The permission is not saved.
     #[must_use]
     pub fn allow_appended_files(self) -> Self {

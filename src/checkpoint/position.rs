@@ -3,8 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::history::HistoryRecord;
-use super::record::Record;
+use super::record::{HistoryRecord, Record};
 
 /// The state of a stage and of everything upstream of it, within one epoch.
 ///

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::changes::Restoring;
-use super::history::HistoryRecord;
 
 /// The states of a chain of stages, source first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +50,21 @@ pub(crate) struct LaneRecord {
     pub(crate) position: Record,
 }
 
+/// A `History` in a checkpoint. Its ticks count from the saved position.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HistoryRecord {
+    #[serde(rename = "stage")]
+    pub(super) stage: usize,
+    #[serde(rename = "reach")]
+    pub(super) reach: u64,
+    #[serde(rename = "earlier", default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) earlier: Vec<(u64, Value)>,
+    #[serde(skip)]
+    pub(super) clock: u64,
+    #[serde(skip)]
+    pub(super) is_in_tick: bool,
+}
+
 impl Record {
     /// Drops what only a running pipeline needs.
     pub(crate) fn trim(&mut self) {
@@ -69,5 +83,32 @@ impl Record {
     /// This record, and those of its lanes.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(self.lanes.iter().map(|lane| &lane.position))
+    }
+}
+
+impl HistoryRecord {
+    /// Notes that a replay goes on until the same stage stands at `end`.
+    pub(super) fn reach_to(&mut self, end: &Self) {
+        let end = end.clock + end.reach.max(u64::from(end.is_in_tick));
+        self.reach = self.reach.max(end.saturating_sub(self.clock));
+    }
+
+    /// Ends the current tick early, because the stage is about to start afresh.
+    pub(super) fn close_tick(&mut self) {
+        if std::mem::take(&mut self.is_in_tick) {
+            (self.clock, self.reach) = (self.clock + 1, self.reach.saturating_sub(1));
+            for (ticks, _) in &mut self.earlier {
+                *ticks = ticks.saturating_sub(1);
+            }
+        }
+    }
+
+    /// Leaves what a checkpoint needs, and tells whether that is anything.
+    pub(super) fn trim(&mut self) -> bool {
+        if self.reach <= u64::from(self.is_in_tick) {
+            self.reach = 0;
+        }
+        (self.clock, self.is_in_tick) = (0, false);
+        self.reach > 0 || !self.earlier.is_empty()
     }
 }

@@ -161,7 +161,7 @@ fn a_restore_may_change_the_recipe() {
     write("lang=en/1.jsonl", 'b');
     write("code.jsonl", 'c');
     let sources = "--source code=code.jsonl:1 --source web=lang=en:2";
-    let after = flags(&format!("{sources} --length 9 --steps 70 --restore at-5"));
+    let after = flags(&format!("{sources} --length 9 --steps 99 --restore at-5"));
     let refusal = failed(run(folder, 0, 1, &after));
     assert_mentions(&refusal, &["weighting", "file list", "row length"]);
     let after = format!("{after} --allow-changes");
@@ -173,7 +173,9 @@ fn a_restore_may_change_the_recipe() {
 
     let (code, web): (Vec<_>, Vec<_>) = texts(&all).into_iter().partition(|t| t.starts_with('c'));
     let distinct = |texts: &[String]| BTreeSet::from_iter(texts).len();
-    assert_eq!((distinct(&web[..80]), distinct(&code[..40])), (80, 40));
+    // The shuffle buffer had read all of the first pass, so the new file joins the second.
+    let passes = [&web[..40], &web[40..120], &code[..40]];
+    assert_eq!(passes.map(distinct), [40, 80, 40]);
     assert!(web[..40].iter().all(|text| text.starts_with('a')));
 
     let listing = format!("{after} --log log --log-documents");
@@ -202,13 +204,14 @@ fn it_reads_parquet() {
     let mut writer = parquet::arrow::ArrowWriter::try_new(file, table.schema(), None).unwrap();
     writer.write(&table).unwrap();
     writer.close().unwrap();
-    let flags = "--source web=a.parquet:1 --lanes 4 --length 8 --global-batch 4 --steps 5";
+    let flags = "--source web=a.parquet:1 --lanes 4 --length 8 --global-batch 4 --steps 7";
     let mut read = texts(&steps(folder.path(), 2, flags));
     read.sort();
+    read.dedup();
     assert_eq!(read, written);
 }
 
-/// `mapped` was saved by a build without the `tokenize` feature.
+/// `mapped` was saved by the first release, which had no `tokenize` stage.
 #[test]
 fn it_restores_a_run_that_tokenised_in_a_map() {
     let folder = tempfile::tempdir().unwrap();

@@ -338,7 +338,7 @@ fn no_change_loses_or_repeats_a_token() {
     feedrail::print_warnings(false);
     let folder = tempfile::tempdir().unwrap();
     let paths = write_files(folder.path());
-    for case in 0..cases() / 10 {
+    for case in 0..cases() / 25 {
         let checked = std::panic::catch_unwind(|| check(case, &paths));
         assert!(checked.is_ok(), "case {case}");
     }

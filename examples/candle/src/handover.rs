@@ -1,7 +1,7 @@
 //! Turns feedrail's tensors into candle's. This is the part to copy into a trainer of your own.
 
-use candle_core::Tensor;
-use feedrail::DeviceTensor;
+use candle_core::{Tensor, WithDType};
+use feedrail::{DeviceTensor, Element};
 
 use crate::Result;
 
@@ -21,7 +21,7 @@ impl Handover {
     }
 
     /// Copies the values, so that the batch's memory goes back to the pipeline's pool.
-    pub fn tensor(&self, batch: DeviceTensor<u8>) -> Result<Tensor> {
+    pub fn tensor<T: Element + WithDType>(&self, batch: DeviceTensor<T>) -> Result<Tensor> {
         Ok(Tensor::from_slice(
             batch.host()?,
             batch.shape(),
@@ -40,7 +40,13 @@ impl Handover {
     }
 
     /// Copies nothing, and does not wait: candle takes the memory over, and frees it.
-    pub fn tensor(&self, batch: DeviceTensor<u8>) -> Result<Tensor> {
+    pub fn tensor<T>(&self, batch: DeviceTensor<T>) -> Result<Tensor>
+    where
+        T: Element
+            + WithDType
+            + candle_core::cuda::CudaDType
+            + feedrail::cudarc::driver::DeviceRepr,
+    {
         use candle_core::op::BackpropOp;
         use candle_core::{CudaStorage, Storage};
 

@@ -58,7 +58,7 @@ fn train(flags: &Flags) -> Result {
 
     let mut model = Model::new(&handover.candle)?;
     if let Some(path) = &flags.checkpoint
-        && let Some(position) = saved::load(path, &model)?
+        && let Some(position) = saved::load(path, &model.weights)?
     {
         batches.restore(&position)?;
     }
@@ -77,7 +77,7 @@ fn train(flags: &Flags) -> Result {
         // It returns once the device has finished every step, so the model and the position agree.
         let status = sink.blocking_run(&mut batches)?;
         if let Some(path) = &flags.checkpoint {
-            saved::save(path, &model, &batches.checkpoint())?;
+            saved::save(path, &model.weights, &batches.checkpoint())?;
         }
         if status == Status::LimitReached && control.step() == last_step {
             println!("stopped at step {last_step}, in epoch {}", control.epoch());

@@ -5,17 +5,17 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
+use candle_core::Var;
 use candle_core::safetensors::Load;
 use feedrail::Checkpoint;
 use safetensors::SafeTensors;
 
 use crate::Result;
-use crate::model::Model;
 
 const KEY: &str = "feedrail";
 
 /// Sets the model's weights and returns the position, if there is a file.
-pub fn load(path: &Path, model: &Model) -> Result<Option<Checkpoint>> {
+pub fn load(path: &Path, weights: &[(&str, Var)]) -> Result<Option<Checkpoint>> {
     let read = || -> Result<Option<Checkpoint>> {
         if !path.try_exists()? {
             return Ok(None);
@@ -28,7 +28,7 @@ pub fn load(path: &Path, model: &Model) -> Result<Option<Checkpoint>> {
             .and_then(|entries| entries.get(KEY));
         let position = serde_json::from_str(position.ok_or("it holds no data position")?)?;
         let tensors = SafeTensors::deserialize(&bytes)?;
-        for (name, var) in &model.weights {
+        for (name, var) in weights {
             var.set(&tensors.tensor(name)?.load(var.device())?)?;
         }
         Ok(Some(position))
@@ -37,13 +37,10 @@ pub fn load(path: &Path, model: &Model) -> Result<Option<Checkpoint>> {
 }
 
 /// Writes a new file and renames it, so that a kill leaves the old one whole.
-pub fn save(path: &Path, model: &Model, position: &Checkpoint) -> Result {
+pub fn save(path: &Path, weights: &[(&str, Var)], position: &Checkpoint) -> Result {
     let write = || -> Result {
         let metadata = HashMap::from([(KEY.to_owned(), serde_json::to_string(position)?)]);
-        let tensors = model
-            .weights
-            .iter()
-            .map(|(name, var)| (name, var.as_tensor()));
+        let tensors = weights.iter().map(|(name, var)| (name, var.as_tensor()));
         let draft = path.with_added_extension("part");
         let mut file = File::create(&draft)?;
         file.write_all(&safetensors::serialize(tensors, Some(metadata))?)?;

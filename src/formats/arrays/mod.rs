@@ -15,7 +15,8 @@ pub use dtype::Number;
 pub(super) use member::tensor_of_npy;
 pub use named::Arrays;
 #[cfg(feature = "arrow")]
-pub(super) use number_file::{ends_of, locate};
+pub(super) use number_file::ends_of;
+pub(super) use number_file::locate;
 pub use tokens::{Documents, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};
