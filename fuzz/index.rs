@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         render(
             &plain
                 .clone()
-                .index(JpegIndex::on_disk(&folder, 1 << 20).unwrap()),
+                .jpeg_index(JpegIndex::on_disk(&folder, 1 << 20).unwrap()),
         )
     };
     let expected = indexed();

@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     ];
     let verdicts = transforms.map(|transform| {
         let plain = transform.decoder(Decoder::new().max_pixels(1 << 16));
-        let [plain, indexed] = [plain.clone(), plain.index(index.clone())].map(|transform| {
+        let [plain, indexed] = [plain.clone(), plain.jpeg_index(index.clone())].map(|transform| {
             transform
                 .apply::<u8>(file, &mut Rng::new(file.len() as u64))
                 .ok()

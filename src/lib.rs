@@ -71,12 +71,12 @@ pub use dataset::{
     AsyncDataset, BatchOf, Cache, Concat, Dataset, FromFn, InMemory, Mapped, MarkPads, Plan,
     Subset, Zip, from_fn,
 };
-pub use device::{
-    Batched, Device, DeviceSink, DeviceTensor, Fence, OnDevice, Readback, Transfer, Upload,
-    broadcast, scatter,
-};
 #[cfg(feature = "cuda")]
 pub use device::{CudaMut, CudaRef};
+pub use device::{
+    Device, DeviceBatch, DeviceSink, DeviceTensor, Fence, HostBatch, Readback, Transfer, Upload,
+    broadcast, scatter,
+};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
 pub use exec::{Retry, set_cores};
 #[cfg(feature = "half")]
@@ -90,7 +90,7 @@ pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{
-    Document, DocumentBatch, Jagged, Packed, PackedBatch, PackedDataset, PackedDocuments, Padded,
+    Document, DocumentBatch, DocumentRow, Jagged, Packed, PackedBatch, PackedDataset, Padded,
     PaddedRows, TooLong,
 };
 pub use source::{Source, SourceStream};

@@ -105,8 +105,8 @@ impl Tokenizer {
     }
 
     /// The number of tokens, with the added ones.
-    pub fn vocabulary_len(&self) -> usize {
-        self.engine.get_vocab_size(true)
+    pub fn vocabulary_size(&self) -> u32 {
+        self.engine.get_vocab_size(true) as u32
     }
 
     /// The ids of one text.
@@ -130,7 +130,7 @@ impl Tokenizer {
     /// [`tokenize`](Pipeline::tokenize) puts it in checkpoints. Where you call
     /// [`encode`](Self::encode) yourself, pass it to [`version`](Pipeline::version).
     pub fn identity(&self) -> String {
-        let mut identity = format!("{} ids ({:016x})", self.vocabulary_len(), self.digest);
+        let mut identity = format!("{} ids ({:016x})", self.vocabulary_size(), self.digest);
         identity.extend(self.start.map(|id| format!(", starting with {id}")));
         identity.extend(self.end.map(|id| format!(", ending with {id}")));
         identity

@@ -17,7 +17,7 @@ class SameEngine:
         import tokenizers
 
         assert tokenizers.__version__.startswith("1.")
-        self.engine, self.as_arrays = tokenizers.Tokenizer.from_file(path), as_arrays
+        self.engine, self.as_arrays = tokenizers.Tokenizer.from_file(path).compile(), as_arrays
         (self.eos_token_id,) = self.engine.encode(END, add_special_tokens=False).ids
 
     def __call__(self, texts: list[str], **_: Any) -> dict[str, list]:

@@ -1,6 +1,6 @@
 //! A network that values both actions, and double Q-learning to train it.
 
-use feedrail::{Batched, Rng};
+use feedrail::{HostBatch, Rng};
 
 use crate::cartpole::Observation;
 
@@ -81,7 +81,7 @@ impl Learner {
         }
     }
 
-    pub fn step(&mut self, batch: &Batched<Transition>) {
+    pub fn step(&mut self, batch: &HostBatch<Transition>) {
         let mut gradient = Network::ZERO;
         for (row, (before, after)) in batch
             .before

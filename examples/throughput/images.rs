@@ -111,11 +111,11 @@ fn warm_up<I: ImageSource + Send + 'static>(
     };
     let index = JpegIndex::new(mib.saturating_mul(1 << 20));
     // Any crop marks the whole file.
-    for image in epoch.augment::<u8>(Transform::center_crop(1).index(index.clone())) {
+    for image in epoch.augment::<u8>(Transform::center_crop(1).jpeg_index(index.clone())) {
         image?;
     }
-    eprintln!("the index takes {} bytes", index.used_bytes());
-    Ok((crop().index(index), Instant::now()))
+    eprintln!("the index takes {} bytes", index.cached_bytes());
+    Ok((crop().jpeg_index(index), Instant::now()))
 }
 
 fn measure<I: ImageSource + Send + 'static>(

@@ -31,7 +31,7 @@ impl Kind {
         match self {
             Self::Mix => "allow_mix_change",
             Self::Files => "allow_appended_files",
-            Self::Length => "allow_length_change",
+            Self::Length => "allow_row_length_change",
         }
     }
 }

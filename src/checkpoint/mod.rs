@@ -143,7 +143,7 @@ impl Checkpoint {
     /// are padded to the new length. So there it may grow, and a shorter one is refused. Each change
     /// raises a [warning](crate::warnings). The permission is not saved.
     #[must_use]
-    pub fn allow_length_change(self) -> Self {
+    pub fn allow_row_length_change(self) -> Self {
         self.allow(Kind::Length)
     }
 

@@ -100,13 +100,14 @@ pub trait Dataset: Send + Sync + 'static {
         None
     }
 
-    /// The sample's number in its [file](Self::path), from 0, for [`Place::row`].
+    /// The sample's number in its [file](Self::path), from 0. This is not part of the API.
+    #[doc(hidden)]
     fn row_in_file(&self, _index: usize) -> Option<u64> {
         None
     }
 
     /// The length and the identity that this data set had when it ended with the files that `was`
-    /// names. Its samples of then must be its first ones now.
+    /// names. Its samples of then must be its first ones now. This is not part of the API.
     #[doc(hidden)]
     fn before_appending(&self, _was: &str) -> Option<(usize, String)> {
         None

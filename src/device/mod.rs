@@ -22,7 +22,7 @@ use cuda::Cuda;
 pub use cuda::{CudaMut, CudaRef};
 pub use fence::Fence;
 pub use readback::Readback;
-pub use sample::{Batched, OnDevice};
+pub use sample::{DeviceBatch, HostBatch};
 pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};

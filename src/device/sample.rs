@@ -5,23 +5,23 @@ use crate::tensor::Collate;
 
 /// A batch of the sample `T`, on the host. For a [`sample!`](crate::sample), it has the same
 /// fields.
-pub type Batched<T> = <T as Collate>::Batch;
+pub type HostBatch<T> = <T as Collate>::Batch;
 
 /// A batch of the sample `T`, on a device. For a [`sample!`](crate::sample), it has the same
 /// fields.
-pub type OnDevice<T> = <Batched<T> as Transfer>::OnDevice;
+pub type DeviceBatch<T> = <HostBatch<T> as Transfer>::OnDevice;
 
 /// Defines a struct of named fields that can be batched, and sent to a device.
 ///
-/// The struct comes out as it is written, with its attributes. [`Batched<T>`] is a batch of it, in
-/// which each field is [collated](Collate). [`OnDevice<T>`] is that batch after `to_device` or
+/// The struct comes out as it is written, with its attributes. [`HostBatch<T>`] is a batch of it, in
+/// which each field is [collated](Collate). [`DeviceBatch<T>`] is that batch after `to_device` or
 /// `scatter`, in which each field is [transferred](Transfer). Both are `Debug`, and their fields
 /// keep their names and visibility.
 ///
 /// A field may be another such struct. The struct cannot have generic parameters.
 ///
 /// ```
-/// use feedrail::OnDevice;
+/// use feedrail::DeviceBatch;
 /// use feedrail::prelude::*;
 ///
 /// feedrail::sample! {
@@ -34,7 +34,7 @@ pub type OnDevice<T> = <Batched<T> as Transfer>::OnDevice;
 ///     }
 /// }
 ///
-/// fn step(batch: OnDevice<Example>) {
+/// fn step(batch: DeviceBatch<Example>) {
 ///     assert_eq!(batch.pixels.shape(), [4, 64]);
 ///     assert_eq!(batch.name[3], "photo 3");
 /// }
@@ -62,12 +62,12 @@ macro_rules! sample {
         const _: () = {
             #[derive(::core::fmt::Debug)]
             $visibility struct BatchOnHost {
-                $($field_visibility $field: $crate::Batched<$type>,)+
+                $($field_visibility $field: $crate::HostBatch<$type>,)+
             }
 
             #[derive(::core::fmt::Debug)]
             $visibility struct BatchOnDevice {
-                $($field_visibility $field: $crate::OnDevice<$type>,)+
+                $($field_visibility $field: $crate::DeviceBatch<$type>,)+
             }
 
             impl $crate::Collate for $name {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::document_row::DocumentRow;
 use super::packable::Packable;
-use super::packed_documents::PackedDocuments;
 use crate::error::{Result, bad_sample};
 use crate::tensor::Element;
 
@@ -87,13 +87,13 @@ impl<T: Element> Document<T> {
 
 impl<T: Element> Packable for Document<T> {
     type Token = T;
-    type Row = PackedDocuments<T>;
+    type Row = DocumentRow<T>;
 
     fn token_count(&self) -> usize {
         self.tokens.len()
     }
 
-    fn copy_to(&self, tokens: Range<usize>, row: &mut PackedDocuments<T>) {
+    fn copy_to(&self, tokens: Range<usize>, row: &mut DocumentRow<T>) {
         let start = row.loss_mask.len();
         row.packed.push(&self.tokens[tokens.clone()]);
         row.tags.push(self.tag);

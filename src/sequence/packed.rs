@@ -28,7 +28,7 @@ pub(super) fn check_row_len(len: usize) -> Result<(), String> {
 /// One row of documents. See [`Pipeline::pack`](crate::Pipeline::pack).
 ///
 /// It collates to a [`PackedBatch`]. For a batch with cumulative lengths, map it to
-/// [`PackedDocuments::from`](crate::PackedDocuments) first.
+/// [`DocumentRow::from`](crate::DocumentRow) first.
 #[derive(Clone)]
 pub struct Packed<T> {
     pub(super) tokens: Vec<T>,

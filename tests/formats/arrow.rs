@@ -61,7 +61,7 @@ fn every_writer_gives_the_same_rows_in_order_and_at_random() {
             rows(),
             "{name}"
         );
-        let mapped = open().mapped().unwrap();
+        let mapped = open().memory_mapped().unwrap();
         let backwards = (0..mapped.len())
             .rev()
             .map(|index| mapped.load(index).unwrap());
@@ -105,7 +105,7 @@ fn an_object_store_gives_the_same_rows() {
             rows()
         );
         assert_eq!(
-            sorted(all(open().mapped().unwrap().shuffle().pipeline())),
+            sorted(all(open().memory_mapped().unwrap().shuffle().pipeline())),
             rows()
         );
     }
@@ -201,7 +201,7 @@ fn a_file_that_is_cut_anywhere_says_so() {
             assert!(rows().starts_with(&read), "{name} at {len}");
             assert_mentions(&error, &[name]);
             assert!(len < 6 || error.kind() == ErrorKind::BadSample, "{error}");
-            assert!(table.clone().mapped().is_err());
+            assert!(table.clone().memory_mapped().is_err());
             if len % 97 == 96 {
                 let mut blocks = table.block_bytes(400).shuffle().pipeline().skip_errors(1);
                 assert_eq!(sorted(drain(&mut blocks)), read, "{name} at {len}");
@@ -222,7 +222,7 @@ fn random_damage_gives_rows_or_an_error_that_names_the_file() {
         let table = Arrow::<Row>::open(folder.put(format!("{round}.arrow"), bytes)).unwrap();
         let table = table.max_record_bytes(1 << 20);
         let (_, mut errors) = outcome(table.clone());
-        match table.mapped() {
+        match table.memory_mapped() {
             Ok(mapped) => {
                 errors.extend(mapped.pipeline().take(100).blocking().find_map(Result::err))
             }

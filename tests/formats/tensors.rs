@@ -90,7 +90,7 @@ fn batches_are_full_across_blocks_and_bad_rows_and_resume_everywhere() {
             .epochs(2)
             .tensors(4, columns())
             .unwrap()
-            .window(13)
+            .shuffle_window(13)
     };
     let batches = assert_resumes_everywhere(|| shuffled().skip_errors(10).map(ids));
     assert_eq!(
@@ -146,7 +146,7 @@ fn lanes_resume_on_another_world_size() {
                 .lane(lane)
                 .shuffle()
                 .tensors(5, columns())?
-                .window(10)
+                .shuffle_window(10)
                 .map(ids),
         )
     };
@@ -238,7 +238,7 @@ fn a_small_window_mixes_blocks_or_warns_that_there_is_only_one() {
         let batches = all(table
             .tensors(200, Select::<u32>::column("n"))
             .unwrap()
-            .window(4000));
+            .shuffle_window(4000));
         let found =
             std::collections::HashSet::<u32>::from_iter(batches[0].iter().map(|n| n / 4000));
         assert!(tenths.contains(&found.len()), "{found:?}");

@@ -99,9 +99,9 @@ fn a_sampler_runs_once_an_epoch_however_many_substitutes_are_drawn() {
 }
 
 /// Ten numbers, which can be loaded only as whole batches.
-struct Batched;
+struct HostBatch;
 
-impl Dataset for Batched {
+impl Dataset for HostBatch {
     type Item = u64;
 
     fn len(&self) -> usize {
@@ -123,12 +123,14 @@ impl Dataset for Batched {
 #[test]
 fn wrappers_pass_whole_batches_on() {
     let buffers = Buffers::new();
-    let boxed: Box<dyn Dataset<Item = u64>> = Box::new(Batched);
-    let nested = Arc::new(boxed).subset([7, 8, 9]).unwrap().concat(Batched);
+    let boxed: Box<dyn Dataset<Item = u64>> = Box::new(HostBatch);
+    let nested = Arc::new(boxed).subset([7, 8, 9]).unwrap().concat(HostBatch);
     assert_eq!(*nested.load_batch(&[2, 0], &buffers).unwrap(), [9, 7]);
     assert_eq!(*nested.load_batch(&[3, 12], &buffers).unwrap(), [0, 9]);
 
-    let zipped = Batched.zip(Batched.subset((0..10).rev()).unwrap()).unwrap();
+    let zipped = HostBatch
+        .zip(HostBatch.subset((0..10).rev()).unwrap())
+        .unwrap();
     let padded = zipped.in_order().shard_padded(Rank::new(1, 2).unwrap());
     let ((left, right), is_pad) = all(padded.batches(3)).pop().unwrap();
     assert_eq!(

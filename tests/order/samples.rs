@@ -1,7 +1,7 @@
 //! The `sample!` macro.
 
 use feedrail::prelude::*;
-use feedrail::{Batched, OnDevice};
+use feedrail::{DeviceBatch, HostBatch};
 
 use crate::common::*;
 
@@ -37,11 +37,11 @@ fn weighted(n: u64) -> Weighted {
 #[test]
 fn a_struct_is_batched_and_scattered_field_by_field() {
     let mut batches = all(numbers(4).map(weighted).in_order().batches(4));
-    let batch: Batched<Weighted> = batches.remove(0);
+    let batch: HostBatch<Weighted> = batches.remove(0);
     assert_eq!(*batch.photo.label, [0, 1, 2, 3]);
 
     let mut halves = feedrail::scatter(batch, &[Device::host(), Device::host()]).unwrap();
-    let OnDevice::<Weighted> { photo, weight } = halves.remove(1);
+    let DeviceBatch::<Weighted> { photo, weight } = halves.remove(1);
     assert_eq!(**photo.pixels.host().unwrap(), [2.0, 9.0, 3.0, 9.0]);
     assert_eq!(**photo.is_real.host().unwrap(), [1, 1]);
     assert_eq!(

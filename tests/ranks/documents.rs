@@ -1,7 +1,7 @@
 //! What packing carries along with the tokens.
 
 use feedrail::prelude::*;
-use feedrail::{Document, DocumentBatch, PackedDocuments, TooLong};
+use feedrail::{Document, DocumentBatch, DocumentRow, TooLong};
 
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
@@ -20,9 +20,7 @@ fn documents(lens: &[u32]) -> InMemory<Document<u32>> {
     documents.collect::<feedrail::Result<_>>().unwrap()
 }
 
-fn one_batch(
-    rows: Pipeline<impl Stage<Item = PackedDocuments<u32>>>,
-) -> DocumentBatch<Tensor<u32>> {
+fn one_batch(rows: Pipeline<impl Stage<Item = DocumentRow<u32>>>) -> DocumentBatch<Tensor<u32>> {
     all(rows.batch(99).collate()).remove(0)
 }
 

@@ -47,12 +47,15 @@ fn a_change_needs_its_own_permission_and_lets_no_other_pass() {
     let saved = saved_after(rows(&[("a", 1.0), ("bb", 1.0)], 8), 5);
     let (mix, length) = (
         saved.clone().allow_mix_change(),
-        saved.clone().allow_length_change(),
+        saved.clone().allow_row_length_change(),
     );
     let mut both = rows(&[("a", 2.0), ("bb", 1.0)], 9);
-    assert_mentions(&both.restore(&mix).unwrap_err(), &["allow_length_change"]);
+    assert_mentions(
+        &both.restore(&mix).unwrap_err(),
+        &["allow_row_length_change"],
+    );
     assert_mentions(&both.restore(&length).unwrap_err(), &["allow_mix_change"]);
-    let all = mix.allow_length_change().allow_appended_files();
+    let all = mix.allow_row_length_change().allow_appended_files();
     both.restore(&all).unwrap();
 
     let mut reseeded = rows(&[("a", 2.0), ("bb", 1.0)], 8).seed(1);
@@ -72,7 +75,7 @@ fn a_new_length_goes_on_from_the_next_token() {
         let documents = numbers(20).pipeline().map(|n| list(7 * n..7 * n + 7));
         documents.pack(len, 0).map(|row| row.tokens().to_vec())
     };
-    let saved = saved_after(rows(5), 3).allow_length_change();
+    let saved = saved_after(rows(5), 3).allow_row_length_change();
     for len in [2, 11] {
         let mut changed = rows(len as usize);
         changed.restore(&saved).unwrap();
@@ -88,7 +91,7 @@ fn rows_that_are_packed_already_cannot_get_shorter() {
             .map(|n| vec![n; 3])
             .pack_whole(len, 0)
     };
-    let saved = saved_after(rows(6), 3).allow_length_change();
+    let saved = saved_after(rows(6), 3).allow_row_length_change();
     assert_mentions(&rows(5).restore(&saved).unwrap_err(), &["rows of 6 tokens"]);
     rows(7).restore(&saved).unwrap();
 }

@@ -302,7 +302,12 @@ fn check(case: u64, paths: &[PathBuf]) {
             (recipe.sources.iter_mut()).for_each(|source| source.weight = 1.0);
         }
         let saved = save(&job).allow_mix_change().allow_appended_files();
-        job = shape.launch(&recipe, paths, Some(&saved.allow_length_change()), &mut rng);
+        job = shape.launch(
+            &recipe,
+            paths,
+            Some(&saved.allow_row_length_change()),
+            &mut rng,
+        );
 
         // A plain restore, on any world size, goes on exactly as the changed run does.
         ledger.add(&run(

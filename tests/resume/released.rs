@@ -131,7 +131,10 @@ fn named_mixes_changes_and_documents() {
 /// Restores `after` from `before`'s second step, with every change allowed.
 fn changed<S: Resume>(mut before: Pipeline<S>, mut after: Pipeline<S>) -> Pipeline<S> {
     take(&mut before, 2);
-    let saved = before.checkpoint().allow_mix_change().allow_length_change();
+    let saved = before
+        .checkpoint()
+        .allow_mix_change()
+        .allow_row_length_change();
     after.restore(&saved.allow_appended_files()).unwrap();
     after
 }
@@ -215,7 +218,7 @@ fn files() {
     };
     let lanes = feedrail::lanes(2, Rank::default(), |lane| {
         let batches = table().lane(lane).tensors(2, Select::<u32>::column("n"))?;
-        feedrail::ok(batches.window(6).map(Tensor::into_vec))
+        feedrail::ok(batches.shuffle_window(6).map(Tensor::into_vec))
     });
     assert_continues("tensors", lanes.unwrap());
 

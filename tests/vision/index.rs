@@ -24,7 +24,7 @@ fn crop() -> Transform {
 #[track_caller]
 fn assert_changes_no_pixel(index: &JpegIndex, photos: &[Vec<u8>]) {
     for (photo, seed) in photos.iter().cycle().zip(0..2 * photos.len() as u64) {
-        let [plain, indexed] = [crop(), crop().index(index.clone())]
+        let [plain, indexed] = [crop(), crop().jpeg_index(index.clone())]
             .map(|transform| transform.apply::<u8>(photo, &mut Rng::new(seed)).unwrap());
         assert!(plain == indexed, "seed {seed}");
     }
@@ -47,7 +47,7 @@ fn an_index_takes_three_in_a_hundred_bytes_and_keeps_to_its_budget() {
                 false => JpegIndex::new(budget),
             };
             assert_changes_no_pixel(&index, &photos);
-            index.used_bytes()
+            index.cached_bytes()
         };
         let full = used(u64::MAX);
         assert!(
@@ -63,7 +63,7 @@ fn an_index_takes_three_in_a_hundred_bytes_and_keeps_to_its_budget() {
 fn a_file_that_is_too_small_for_its_share_gets_no_entry() {
     let index = JpegIndex::new(u64::MAX);
     assert_changes_no_pixel(&index, &[jpeg(&crate::slope(32, 32), |_| {})]);
-    assert_eq!(index.used_bytes(), 0);
+    assert_eq!(index.cached_bytes(), 0);
 }
 
 #[test]
@@ -77,10 +77,10 @@ fn a_folder_and_its_shard_share_their_entries() {
             .append_path_with_name(folder.path().join(&name), name)
             .unwrap();
     }
-    let transform = crop().index(index.clone());
+    let transform = crop().jpeg_index(index.clone());
     let files = ImageFolder::unlabelled(folder.path()).unwrap().pipeline();
     assert_eq!(all(files.augment::<u8>(transform.clone())).len(), 4);
-    let filled = index.used_bytes();
+    let filled = index.cached_bytes();
 
     let path = folder.path().join("photos.tar");
     fs::write(&path, shard.into_inner().unwrap()).unwrap();
@@ -90,7 +90,7 @@ fn a_folder_and_its_shard_share_their_entries() {
         all(photos.augment::<u8>(transform).batch(4).collate())
     };
     assert!(batch(transform) == batch(crop()));
-    assert!(filled > 0 && index.used_bytes() == filled);
+    assert!(filled > 0 && index.cached_bytes() == filled);
 }
 
 #[test]
@@ -102,10 +102,10 @@ fn an_index_on_disk_is_shared_and_starts_warm() {
         threads.spawn(|| assert_changes_no_pixel(&first, &photos[..2]));
         assert_changes_no_pixel(&second, &photos[2..]);
     });
-    let filled = first.used_bytes();
+    let filled = first.cached_bytes();
     for index in [first, second, open()] {
         assert_changes_no_pixel(&index, &photos);
-        assert_eq!(index.used_bytes(), filled);
+        assert_eq!(index.cached_bytes(), filled);
     }
 }
 
@@ -131,12 +131,12 @@ fn a_damaged_or_foreign_entry_is_made_again() {
             _ => bytes.rotate_left(half),
         }
         fs::write(path, bytes).unwrap();
-        let damaged = open().used_bytes();
+        let damaged = open().cached_bytes();
         assert_changes_no_pixel(&open(), &photos[..2]);
-        let mended = open().used_bytes();
+        let mended = open().cached_bytes();
         assert_changes_no_pixel(&open(), &photos[..2]);
         assert!(
-            damaged < mended && mended == open().used_bytes(),
+            damaged < mended && mended == open().cached_bytes(),
             "round {round}"
         );
     }

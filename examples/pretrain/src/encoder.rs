@@ -14,7 +14,7 @@ const NO_END: &str = "the tokenizer has no <|endoftext|>; pass --eos";
 
 pub struct Encoder {
     engine: Engine,
-    vocabulary_len: usize,
+    vocabulary_size: u32,
     eos: u32,
 }
 
@@ -34,7 +34,7 @@ impl Encoder {
             let tokenizer = feedrail::Tokenizer::open(path)?;
             let eos = flags.eos.or(tokenizer.id(END)).ok_or(NO_END)?;
             return Ok(Self {
-                vocabulary_len: tokenizer.vocabulary_len(),
+                vocabulary_size: tokenizer.vocabulary_size(),
                 engine: Engine::Stage(tokenizer.end_with(eos)),
                 eos,
             });
@@ -48,7 +48,7 @@ impl Encoder {
             Some(path) => Self::mapping(path, flags.eos),
             None => Ok(Self {
                 engine: Engine::Bytes,
-                vocabulary_len: 256,
+                vocabulary_size: 256,
                 eos: flags.eos.unwrap_or(256),
             }),
         }
@@ -60,14 +60,14 @@ impl Encoder {
         tokenizer.with_padding(None).with_truncation(None)?;
         Ok(Self {
             eos: eos.or(tokenizer.token_to_id(END)).ok_or(NO_END)?,
-            vocabulary_len: tokenizer.get_vocab_size(true),
+            vocabulary_size: tokenizer.get_vocab_size(true) as u32,
             engine: Engine::Map(Arc::new(tokenizer)),
         })
     }
 
     /// Positions count tokens, so a checkpoint holds only for the same encoding.
     pub fn version(&self) -> String {
-        format!("{} ids, eos {}", self.vocabulary_len, self.eos)
+        format!("{} ids, eos {}", self.vocabulary_size, self.eos)
     }
 
     pub fn encode(

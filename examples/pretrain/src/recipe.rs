@@ -54,7 +54,7 @@ impl<'a> Recipe<'a> {
         let mut saved = load(folder)?;
         if self.flags.allow_changes {
             saved = saved.allow_mix_change().allow_appended_files();
-            saved = saved.allow_length_change().allow_batch_change();
+            saved = saved.allow_row_length_change().allow_batch_change();
         }
         let Err(refusal) = batches.restore(&saved) else {
             return Ok(batches);

@@ -50,7 +50,7 @@ fn disagreements(path: &Path, texts: &[String]) -> Vec<String> {
     let (mut ours, mut found) = (Tokenizer::open(path).unwrap(), Vec::new());
     let mut theirs = tokenizers::Tokenizer::from_file(path).unwrap();
     theirs.with_padding(None).with_truncation(None).unwrap();
-    assert_eq!(ours.vocabulary_len(), theirs.get_vocab_size(true));
+    assert_eq!(ours.vocabulary_size() as usize, theirs.get_vocab_size(true));
     for specials_stay_text in [true, false] {
         theirs.set_encode_special_tokens(specials_stay_text);
         let encoded = InMemory::new(texts.to_vec()).pipeline().tokenize(&ours);

@@ -59,7 +59,7 @@ impl ArrowBatches {
             {
                 warning!(
                     "{} has one batch, so its blocks cannot be shuffled; follow it with a shuffle \
-                     buffer, or use `mapped`",
+                     buffer, or use `memory_mapped`",
                     file.path.display()
                 );
             }

@@ -39,7 +39,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
     ///
     /// # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/fixtures/saved");
     /// let files = Files::find(folder)?.split("train")?;
-    /// let reviews = Arrow::<(String,)>::open(files)?.columns(["text"]).mapped()?;
+    /// let reviews = Arrow::<(String,)>::open(files)?.columns(["text"]).memory_mapped()?;
     /// assert_eq!((reviews.len(), &*reviews.load(17)?.0), (30, "review 17"));
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
@@ -48,8 +48,8 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
     ///
     /// If a file is cut short, has a damaged header or lacks a column. If an order or a share has
     /// been set, which the data set's own methods do.
-    pub fn mapped(self) -> Result<impl Dataset<Item = T> + Debug + use<T>> {
-        self.check_is_whole("mapped")?;
+    pub fn memory_mapped(self) -> Result<impl Dataset<Item = T> + Debug + use<T>> {
+        self.check_is_whole("memory_mapped")?;
         let (mut files, mut spare) = (Vec::new(), mapping::allowance());
         for file in self.files.0.iter() {
             let is_mapped = file.is_local() && spare > 0;

@@ -27,7 +27,7 @@ use index::Indexes;
 /// Face's `save_to_disk` writes.
 ///
 /// Columns are matched to `T` as they are in Parquet. Batches may be compressed with LZ4 or zstd.
-/// Each open block holds one batch, whose size the writer chose. [`mapped`](Self::mapped) gives
+/// Each open block holds one batch, whose size the writer chose. [`memory_mapped`](Self::memory_mapped) gives
 /// random access, and [`tensors`](Shards::tensors) gives columns.
 ///
 /// ```

@@ -59,7 +59,7 @@ impl<F: Format> Shards<F> {
         let reopener = reader.reopener().ok_or_else(|| {
             unreadable(
                 "a compressed, UTF-16, Parquet or Arrow file cannot be indexed; use `loaded`, \
-                 `blocks().shuffle()` or, for Arrow, `mapped`",
+                 `blocks().shuffle()` or, for Arrow, `memory_mapped`",
             )
         })?;
         let mut frames = reader.frames(0);

@@ -52,7 +52,7 @@ impl<F: Tabular> Shards<F> {
     ///
     /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). It reads
     /// [`blocks`](Self::blocks). After `shuffle()`, it also shuffles the rows within a
-    /// [window](Pipeline::window). Only an epoch's last batch may be short, unless that is
+    /// [window](Pipeline::shuffle_window). Only an epoch's last batch may be short, unless that is
     /// [dropped](Pipeline::drop_last).
     ///
     /// It holds up to three windows, 8 MiB of batches or two for each core, and two or three slices
@@ -186,7 +186,7 @@ impl<F: Tabular, Batch: Send + 'static> Pipeline<Tensors<F, Batch>> {
     /// whole number of batches, but at least one.
     ///
     /// After `shuffle()`, the default is as many rows as take 32 MiB, which lanes divide.
-    pub fn window(self, rows: usize) -> Self {
+    pub fn shuffle_window(self, rows: usize) -> Self {
         self.adjust(|gather| gather.upstream.options.shuffled = Some(rows))
     }
 }

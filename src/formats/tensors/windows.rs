@@ -213,7 +213,7 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
             self.options.mixes_blocks = false;
             warning!(
                 "the rows of {} are shuffled only within a window, as they are all in one block; \
-                 store them in smaller row groups or files, or enlarge the `window`",
+                 store them in smaller row groups or files, or enlarge `shuffle_window`",
                 next.place()
                     .path()
                     .unwrap_or("the table".as_ref())

@@ -235,6 +235,7 @@ pub trait IntoFiles {
     fn into_files(self) -> Result<Files>;
 
     /// The path or pattern, for a format whose files are also named by their shared prefix.
+    /// This is not part of the API.
     #[doc(hidden)]
     fn as_pattern(&self) -> Option<&Path> {
         None

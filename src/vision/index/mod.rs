@@ -21,7 +21,7 @@ pub(super) const ENTRY_OVERHEAD: usize = 64;
 /// Remembers where the parts of each JPEG start, so that later crops are decoded without reading
 /// the rest.
 ///
-/// Give it to [`Transform::index`](super::Transform::index). It fills as files are decoded, with
+/// Give it to [`Transform::jpeg_index`](super::Transform::jpeg_index). It fills as files are decoded, with
 /// about 3% of their size or less, and it changes no pixel, error or checkpoint. A file is known by a
 /// hash of its bytes, so it may come from a folder, a shard or a table, and may change at any time.
 ///
@@ -34,7 +34,7 @@ pub(super) const ENTRY_OVERHEAD: usize = 64;
 ///
 /// let index = JpegIndex::on_disk("/scratch/jpeg-index", 8 << 30)?;
 /// let images = ImageFolder::open("train")?.shuffle().epochs(90).pipeline()
-///     .augment::<u8>(Transform::random_resized_crop(224).index(index));
+///     .augment::<u8>(Transform::random_resized_crop(224).jpeg_index(index));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 #[derive(Clone)]
@@ -81,7 +81,7 @@ impl JpegIndex {
     }
 
     /// How much of its budget it has used.
-    pub fn used_bytes(&self) -> u64 {
+    pub fn cached_bytes(&self) -> u64 {
         match &*self.0 {
             Store::Memory(memory) => memory.lock().bytes,
             Store::Disk(disk) => disk.bytes().unwrap_or(0),
@@ -114,6 +114,6 @@ impl JpegIndex {
 
 impl fmt::Debug for JpegIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "JpegIndex({} bytes)", self.used_bytes())
+        write!(f, "JpegIndex({} bytes)", self.cached_bytes())
     }
 }

@@ -196,7 +196,7 @@ impl Transform {
 
     /// Keeps the marks of JPEGs in `index`, which makes each later crop of a file faster.
     /// Behind an [`ImageCache`](super::ImageCache), which decodes whole images, it has no effect.
-    pub fn index(self, index: JpegIndex) -> Self {
+    pub fn jpeg_index(self, index: JpegIndex) -> Self {
         let index = Some(index);
         Self { index, ..self }
     }

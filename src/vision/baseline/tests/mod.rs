@@ -201,7 +201,7 @@ fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
         let index = JpegIndex::new(u64::MAX);
         let is_good = transforms().map(|transform| {
             let plain = render(&mut renderers[0], &transform, &file, seed);
-            let indexed = transform.index(index.clone());
+            let indexed = transform.jpeg_index(index.clone());
             let renderer = rng.range(0..renderers.len());
             assert!(
                 plain == render(&mut renderers[renderer], &indexed, &file, seed),
@@ -227,7 +227,12 @@ fn false_marks_are_followed_but_do_no_harm() {
         let byte = |_| [0, 0xff, rng.range(0..=255)][rng.range(0..3usize)];
         index.insert(Key::of(&file), Vec::from_iter((0..len).map(byte)));
         let before = render(&mut renderer, &transform, &file, 0);
-        let misled = render(&mut renderer, &transform.clone().index(index), &file, 0);
+        let misled = render(
+            &mut renderer,
+            &transform.clone().jpeg_index(index),
+            &file,
+            0,
+        );
         assert!(misled.is_some() && before == render(&mut renderer, &transform, &file, 0));
         spoilt += usize::from(misled != before);
     }

@@ -71,7 +71,11 @@ fn train(flags: &Flags) -> Result {
     let end = tokenizer
         .id("<|endoftext|>")
         .ok_or("there is no end token")?;
-    let mut model = Model::new(tokenizer.vocabulary_len(), ROW_LEN, &handover.candle)?;
+    let mut model = Model::new(
+        tokenizer.vocabulary_size() as usize,
+        ROW_LEN,
+        &handover.candle,
+    )?;
     let mut batches = batches(&tokenizer.end_with(end), flags.sums)
         .to_device(&handover.feedrail)
         .prefetch(2);

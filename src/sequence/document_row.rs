@@ -13,7 +13,7 @@ const PADDING: i64 = -1;
 
 /// One row of [`Document`](crate::Document)s. It collates to a [`DocumentBatch`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct PackedDocuments<T> {
+pub struct DocumentRow<T> {
     pub(super) packed: Packed<T>,
     /// It leaves out the padding, and the lists of `values` may end sooner still.
     pub(super) loss_mask: Vec<bool>,
@@ -21,7 +21,7 @@ pub struct PackedDocuments<T> {
     pub(super) tags: Vec<i64>,
 }
 
-impl<T: Element> PackedDocuments<T> {
+impl<T: Element> DocumentRow<T> {
     /// The whole row: its sequences, and then any padding.
     pub fn tokens(&self) -> &[T] {
         self.packed.tokens()
@@ -49,7 +49,7 @@ impl<T: Element> PackedDocuments<T> {
     }
 }
 
-impl<T> From<Packed<T>> for PackedDocuments<T> {
+impl<T> From<Packed<T>> for DocumentRow<T> {
     /// Gives a plain row a batch with cumulative lengths. Every token has a loss, and every tag is 0.
     fn from(packed: Packed<T>) -> Self {
         Self {
@@ -61,7 +61,7 @@ impl<T> From<Packed<T>> for PackedDocuments<T> {
     }
 }
 
-impl<T: Element> PackedRow<T> for PackedDocuments<T> {
+impl<T: Element> PackedRow<T> for DocumentRow<T> {
     fn packed_mut(&mut self) -> &mut Packed<T> {
         &mut self.packed
     }
@@ -96,7 +96,7 @@ pub struct DocumentBatch<Ids, I64 = Tensor<i64>, I32 = Tensor<i32>, F32 = Tensor
     pub tags: I64,
 }
 
-impl<T: Element + Into<i64>> Collate for PackedDocuments<T> {
+impl<T: Element + Into<i64>> Collate for DocumentRow<T> {
     type Batch = DocumentBatch<Tensor<T>>;
 
     fn collate<'a>(
