@@ -60,7 +60,7 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
     elif case == "text":
         sources = ["--source", f"{path}/prose:0.7", f"{path}/code:0.3"]
         command = [args.feedrail, "text", *sources, "--tokenizer", args.work / "gpt2.json", "--batches"]
-        ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 128]}
+        ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 200]}
         ways = [f"{runner}+{ids}" for runner in ("inline", "threads", "process") for ids in ("lists", "arrays")]
         peers = [("zephon", ways, [1, CORES], 128), ("zephon-same-engine", ways, [1, CORES], 512)]
     elif case == "recipe":

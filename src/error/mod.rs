@@ -288,7 +288,6 @@ impl std::error::Error for Error {
 }
 
 /// The error for one bad record, after which the rest of its file can still be read.
-#[cfg(feature = "formats")]
 pub(crate) fn bad_sample(cause: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::BadSample, cause)
 }
