@@ -77,6 +77,10 @@ fn finetune(flags: &Flags) -> Result {
     let rows = PackedDataset::new(documents, lengths, flags.length, 0)?
         .global_batch(flags.global_batch.get())
         .when_too_long(rule);
+    if rows.is_empty() {
+        let data = flags.data.display();
+        return Err(format!("{data}: of {chats} chats, none is left to train on").into());
+    }
     common::say(format!(
         "{chats} chats, of which {} are {fate}; {} steps an epoch, with {:.2}% padding",
         rows.too_long(),
@@ -92,6 +96,9 @@ fn finetune(flags: &Flags) -> Result {
         let batch = batch?;
         learnt += batch.loss_mask.iter().filter(|&&mask| mask > 0.0).count();
         log.append(&json!({ "step": control.step(), "records": records(&batch) }))?;
+    }
+    if learnt == 0 {
+        eprintln!("warning: {rank} had no token of an assistant to learn; is --length too short?");
     }
     let steps = control.step();
     common::say(format!("{rank}: step {steps}, {learnt} tokens with a loss"))

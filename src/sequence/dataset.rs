@@ -18,21 +18,21 @@ use crate::rng::{Rng, derive};
 /// are `Vec`s of tokens or [`Document`](crate::Document)s, and are loaded when their row is.
 ///
 /// The plan follows from the lengths and the settings alone, so each rank makes the same one. It is
-/// made at the first use, takes about a second for a million documents, and holds 32 bytes for each.
+/// made at the first use, takes under a second for a million documents, and holds 32 bytes for each.
 ///
 /// ```
 /// use feedrail::PackedDataset;
 /// use feedrail::prelude::*;
 ///
-/// let documents = Vec::from_iter((0..1000).map(|n| vec![7u32; 1 + n % 90]));
+/// let documents = Vec::from_iter((0..9000).map(|n| vec![7u32; 1 + n % 90]));
 /// let lengths = Vec::from_iter(documents.iter().map(Vec::len));
 /// let rows = PackedDataset::new(InMemory::new(documents), lengths, 128, 0)?.global_batch(8);
-/// assert_eq!(rows.steps_per_epoch(), 45);
+/// assert_eq!(rows.steps_per_epoch(), 400);
 /// assert!(rows.padding() < 0.02);
 ///
 /// let rank = Rank::new(1, 4)?;
 /// let train = rows.shuffle().epochs(3).shard(rank).pipeline().batch(8 / 4).collate();
-/// assert_eq!(train.remaining(), Some(3 * 45));
+/// assert_eq!(train.remaining(), Some(3 * 400));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 pub struct PackedDataset<D: Dataset<Item: Packable>> {
@@ -58,7 +58,8 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
     /// # Errors
     ///
     /// If there is not one length for each document, or `len` is zero or over 2²⁸. A document that
-    /// turns out to have another length makes its row a bad sample.
+    /// turns out to have another length makes its row a bad sample. One that is in no row is never
+    /// loaded, and so is not checked.
     pub fn new(
         documents: D,
         lengths: impl IntoIterator<Item = usize>,

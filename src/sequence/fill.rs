@@ -1,8 +1,9 @@
 //! Divides pieces of known lengths among rows, so that few tokens are padding.
 //!
 //! Best fit leaves gaps where there are no short pieces to fill them: lengths from 300 to 400 waste
-//! a fifth of a row of 1,024. So each row is also filled by searching for a sum that fits it. Neither
-//! way always wins, and the one with fewer rows is kept.
+//! a fifth of a row of 1,024. So each row is also filled by searching for a sum that fits it. That
+//! spends the short pieces on the longest, and may leave none for those in between. Then the longest
+//! are better off by themselves, so trials on a sample decide how many of them get best fit.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,20 +14,45 @@ use super::best_fit::best_fit;
 const LENGTHS_TRIED: usize = 256;
 const COPIES_TRIED: usize = 4;
 
-/// The indices of each row's pieces. No piece may be empty, or longer than `len`.
+/// How many pieces the trials take.
+const SAMPLE: usize = 4096;
+/// The share of the pieces that get best fit is a number of these parts.
+const PARTS: usize = 256;
+
+/// The indices of each row's pieces. They must be in a random order, and none may be empty, or
+/// longer than `len`.
 pub(super) fn fill_rows(pieces: &[usize], len: usize) -> Vec<Vec<usize>> {
-    let (fitted, summed) = (by_best_fit(pieces, len), by_sums(pieces, len));
-    std::cmp::min_by_key(fitted, summed, Vec::len)
+    let sample = &pieces[..pieces.len().min(SAMPLE)];
+    let trial = |parts| (fill(sample, len, parts).len(), Reverse(parts));
+    // A trial with under 0.5% of padding ends the search.
+    let few_enough = (sample.iter().sum::<usize>() as f64 * 1.005 / len as f64).ceil() as usize;
+    let mut best = trial(PARTS);
+    for stride in [PARTS, 16, 4, 1] {
+        let (Reverse(centre), reach) = (best.1, if stride < 16 { 3 * stride } else { PARTS });
+        for parts in (centre.saturating_sub(reach)..PARTS.min(centre + reach + 1)).step_by(stride) {
+            if best.0 > few_enough {
+                best = best.min(trial(parts));
+            }
+        }
+    }
+    fill(pieces, len, best.1.0)
 }
 
-fn by_best_fit(pieces: &[usize], len: usize) -> Vec<Vec<usize>> {
+/// Places the longest pieces, which are so many `parts` of all, by best fit, and the rest by sums.
+fn fill(pieces: &[usize], len: usize, parts: usize) -> Vec<Vec<usize>> {
     let mut order = Vec::from_iter(0..pieces.len());
     order.sort_by_key(|&piece| Reverse(pieces[piece]));
-    let places = best_fit(order.iter().map(|&piece| pieces[piece]), len);
+    let (longest, rest) = order.split_at(pieces.len() * parts / PARTS);
+    let places = best_fit(longest.iter().map(|&piece| pieces[piece]), len);
     let mut rows = vec![Vec::new(); places.iter().max().map_or(0, |last| last + 1)];
-    for (piece, row) in order.into_iter().zip(places) {
+    for (&piece, row) in longest.iter().zip(places) {
         rows[row].push(piece);
     }
+    let mut pool = Pool(BTreeMap::new());
+    for &piece in rest {
+        pool.0.entry(pieces[piece]).or_default().push(piece);
+    }
+    rows.extend(by_sums(pool, len));
     rows
 }
 
@@ -67,11 +93,7 @@ impl Pool {
     }
 }
 
-fn by_sums(pieces: &[usize], len: usize) -> Vec<Vec<usize>> {
-    let mut pool = Pool(BTreeMap::new());
-    for (piece, &length) in pieces.iter().enumerate() {
-        pool.0.entry(length).or_default().push(piece);
-    }
+fn by_sums(mut pool: Pool, len: usize) -> Vec<Vec<usize>> {
     let (mut rows, mut sums) = (Vec::new(), Sums::default());
     while let Some(longest) = pool.longest_within(len) {
         let mut row = Vec::new();

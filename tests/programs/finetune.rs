@@ -77,6 +77,10 @@ fn the_loss_is_on_the_answers_and_bad_chats_are_named() {
     assert_mentions(&said, &["1 are split", " 7 tokens with a loss"]);
     assert_mentions(&failed(run(folder, 0, 3, flags)), &["3 ranks"]);
 
+    write(chat(&"?".repeat(99), "no"));
+    let dropping = format!("{flags} --too-long drop");
+    assert_mentions(&failed(run(folder, 0, 1, &dropping)), &["none is left"]);
+
     write(chat("a", "b") + "{\"messages\": [{\"role\": \"user\"}]}\n");
     let refusal = failed(run(folder, 0, 1, flags));
     assert_mentions(&refusal, &["chats.jsonl", "line 2", "content"]);

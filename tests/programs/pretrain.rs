@@ -164,6 +164,7 @@ fn a_restore_may_change_the_recipe() {
     let after = flags(&format!("{sources} --length 9 --steps 99 --restore at-5"));
     let refusal = failed(run(folder, 0, 1, &after));
     assert_mentions(&refusal, &["weighting", "file list", "row length"]);
+    assert_mentions(&refusal, &["--allow-changes"]);
     let after = format!("{after} --allow-changes");
     let mut later = steps(folder, 1, &after);
     assert!(later.values().flatten().all(|row| row.len() == 9));
@@ -224,4 +225,22 @@ fn it_restores_a_run_that_tokenised_in_a_map() {
     let flags = "--tokenizer small --lanes 2 --length 8 --global-batch 2 --steps 9";
     let restored = steps(folder.path(), 1, &format!("{flags} --restore old"));
     assert_eq!(restored, steps(folder.path(), 1, flags).split_off(&4));
+}
+
+#[test]
+fn sources_that_have_grown_to_suit_blocks_go_on_without_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |file: &str, text: &str| {
+        for source in ["a", "b"].map(|name| folder.path().join(name)) {
+            std::fs::create_dir_all(&source).unwrap();
+            std::fs::write(source.join(file), text).unwrap();
+        }
+    };
+    let line = |len: usize| format!("{{\"text\":\"{}\"}}\n", "b".repeat(len));
+    let flags = "--source a=a:1 --source b=b:1 --lanes 2 --length 8 --global-batch 2";
+    write("0.jsonl", &(line(1) + &line(99)));
+    steps(folder.path(), 1, &format!("{flags} --steps 2 --save old"));
+    write("1.jsonl", &line(5).repeat(99));
+    let flags = format!("{flags} --steps 5 --restore old --allow-changes");
+    assert_eq!(steps(folder.path(), 2, &flags).len(), 3);
 }

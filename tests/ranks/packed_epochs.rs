@@ -64,6 +64,21 @@ fn padding_stays_under_two_per_cent() {
     }
 }
 
+/// The search for sums alone leaves 7.7%, as it spends the short documents on the longest.
+#[test]
+fn the_longest_documents_share_rows_where_that_saves_some() {
+    let mut rng = Rng::new(0);
+    let lengths = Vec::from_iter((0..3000).map(|_| rng.range(219..498)));
+    let rows = packed(&lengths, 1024);
+    assert!(rows.padding() < 0.03);
+    // Checkpoints count rows, so another plan needs another version in the identity.
+    let last = rows.load(rows.len() - 1).unwrap();
+    assert_eq!(
+        (rows.len(), last.tags()),
+        (1068, &[940, 2986, 303, 1637][..])
+    );
+}
+
 #[test]
 fn a_wrong_length_names_its_document() {
     let documents = || InMemory::new(vec![vec![1u32; 3], vec![2; 4]]);

@@ -187,13 +187,19 @@ fn files() {
     let first = |count| {
         let all = Files::find(data("jsonl")).unwrap();
         let files = Files::from_paths(all.paths().take(count)).unwrap();
-        JsonLines::<Row>::open(files)
+        JsonLines::<Row>::open(files).unwrap()
+    };
+    let streamed = |count| first(count).shuffle().repeat().pipeline();
+    assert_continues("appended", changed(streamed(1), streamed(3)));
+    let indexed = |count| {
+        first(count)
+            .indexed()
             .unwrap()
             .shuffle()
             .repeat()
             .pipeline()
     };
-    assert_continues("appended", changed(first(1), first(3)));
+    assert_continues("appended-data-set", changed(indexed(1), indexed(3)));
     let tar = WebDataset::open(data("tar")).unwrap().interleave(2);
     assert_continues("tar", tar.pipeline().map(|sample| sample.key().to_owned()));
     let csv = Csv::<Row>::open(data("table.csv")).unwrap().delimiter(b';');

@@ -54,7 +54,8 @@ pub struct Flags {
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
 
-    /// Accept new weights and sources, appended files, and another length and global batch
+    /// Accept new weights and sources, appended files, and another length and global batch.
+    /// Token files need --eos to be appended to
     #[arg(long, requires = "restore")]
     pub allow_changes: bool,
 

@@ -13,6 +13,7 @@ mod corpus;
 mod encoder;
 mod flags;
 mod recipe;
+mod saved;
 
 use std::process::ExitCode;
 

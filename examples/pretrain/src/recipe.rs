@@ -1,8 +1,5 @@
 //! Builds the pipeline that the flags describe, and restores it.
 
-use std::path::Path;
-
-use feedrail::formats::Files;
 use feedrail::prelude::*;
 use feedrail::{Lane, Packed, PackedBatch, Place, ResumablePipeline};
 
@@ -10,6 +7,7 @@ use crate::common::{self, Result};
 use crate::corpus::Corpus;
 use crate::encoder::Encoder;
 use crate::flags::Flags;
+use crate::saved::Saved;
 
 /// Each step's rows, and where their documents are stored.
 pub type Batches = ResumablePipeline<(PackedBatch<Tensor<u32>>, Vec<Place>)>;
@@ -46,43 +44,51 @@ impl<'a> Recipe<'a> {
     }
 
     pub fn open(&self) -> Result<Batches> {
-        let (encoder, dealings) = (Encoder::new(self.flags)?, self.dealings());
-        let mut batches = self.build(&encoder, &dealings[0])?;
         let Some(folder) = &self.flags.restore else {
-            return Ok(batches);
+            return self.build(&Encoder::new(self.flags)?, &self.in_blocks(None));
         };
-        let mut saved = load(folder)?;
+        let saved = Saved::load(folder)?;
+        let had_text = saved.has("shards") || self.flags.source.is_empty();
+        let encoder = match had_text && !saved.has("tokenize") {
+            true => Encoder::without_stage(self.flags)?,
+            false => Encoder::new(self.flags)?,
+        };
+        let mut batches = self.build(&encoder, &self.in_blocks(Some(&saved)))?;
+        let mut checkpoint = saved.checkpoint;
         if self.flags.allow_changes {
-            saved = saved.allow_mix_change().allow_appended_files();
-            saved = saved.allow_row_length_change().allow_batch_change();
+            checkpoint = checkpoint.allow_mix_change().allow_appended_files();
+            checkpoint = checkpoint.allow_row_length_change().allow_batch_change();
         }
-        let Err(refusal) = batches.restore(&saved) else {
-            return Ok(batches);
-        };
-        // A run must go on with the dealing and the encoder that it was begun with.
-        for encoder in [encoder, Encoder::without_stage(self.flags)?] {
-            for in_blocks in &dealings {
-                batches = self.build(&encoder, in_blocks)?;
-                if batches.restore(&saved).is_ok() {
-                    return Ok(batches);
-                }
-            }
-        }
-        Err(refusal.into())
+        let restored = batches.restore(&checkpoint);
+        restored.map_err(|refusal| self.explain(refusal.to_string()))?;
+        Ok(batches)
     }
 
-    /// Which sources are read in blocks: first for a new run, then as an earlier run may have had it.
-    fn dealings(&self) -> Vec<Vec<bool>> {
-        let suits = |(corpus, _): &(Corpus, f64)| corpus.suits_blocks(self.flags.lanes);
-        let best = Vec::from_iter(self.sources.iter().map(suits));
-        let all = |in_blocks| vec![in_blocks; best.len()];
-        if self.names.is_empty() {
-            return vec![all(best == all(true)), all(false)];
+    /// Adds to a refusal what it means for the flags.
+    fn explain(&self, mut refusal: String) -> String {
+        if refusal.contains("accepts that") && !self.flags.allow_changes {
+            refusal += "\nhint: --allow-changes accepts a new recipe";
         }
-        // Appended files may have made one source suit blocks.
-        let all_but = |source| Vec::from_iter((0..best.len()).map(|n| best[n] && n != source));
-        let others = (0..best.len()).map(all_but);
-        [best.clone()].into_iter().chain(others).collect()
+        if refusal.contains("windows of") {
+            refusal += "\nhint: without --eos, token files cannot be appended to, and those \
+                        without a name cannot change their --length";
+        }
+        refusal
+    }
+
+    /// Whether each source is read in blocks. Those without names all go the same way.
+    fn in_blocks(&self, saved: Option<&Saved>) -> Vec<bool> {
+        let suits = |(corpus, _): &(Corpus, f64)| corpus.suits_blocks(self.flags.lanes);
+        if self.names.is_empty() {
+            let before = saved.and_then(|saved| saved.was_in_blocks(None));
+            let all = before.unwrap_or_else(|| self.sources.iter().all(suits));
+            return vec![all; self.sources.len()];
+        }
+        let choose = |(&name, source): (&&str, _)| {
+            let before = saved.and_then(|saved| saved.was_in_blocks(Some(name)));
+            before.unwrap_or_else(|| suits(source))
+        };
+        self.names.iter().zip(&self.sources).map(choose).collect()
     }
 
     fn build(&self, encoder: &Encoder, in_blocks: &[bool]) -> Result<Batches> {
@@ -115,13 +121,4 @@ impl<'a> Recipe<'a> {
         }
         documents.pack(len, 0).boxed_resumable()
     }
-}
-
-/// Merges the checkpoints of all ranks.
-fn load(folder: &Path) -> Result<Checkpoint> {
-    let files = Files::from_paths([folder])?;
-    let paths = files.paths();
-    let paths = paths.filter(|path| path.extension().is_some_and(|end| end == "ckpt"));
-    let saved: feedrail::Result<Vec<Checkpoint>> = paths.map(Checkpoint::load).collect();
-    Ok(Checkpoint::merge(saved?).map_err(common::about(folder))?)
 }
