@@ -191,7 +191,7 @@ fn files() {
     };
     let streamed = |count| first(count).shuffle().repeat().pipeline();
     assert_continues("appended", changed(streamed(1), streamed(3)));
-    let indexed = |count| {
+    let loaded = |count| {
         first(count)
             .indexed()
             .unwrap()
@@ -199,7 +199,7 @@ fn files() {
             .repeat()
             .pipeline()
     };
-    assert_continues("appended-data-set", changed(indexed(1), indexed(3)));
+    assert_continues("appended-data-set", changed(loaded(1), loaded(3)));
     let tar = WebDataset::open(data("tar")).unwrap().interleave(2);
     assert_continues("tar", tar.pipeline().map(|sample| sample.key().to_owned()));
     let csv = Csv::<Row>::open(data("table.csv")).unwrap().delimiter(b';');
