@@ -22,7 +22,7 @@ def main(path: str) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "peers", "font.size": 9})
     figure, grid = plt.subplots(3, 2, figsize=(9, 5.4), layout="constrained")
     for axes, (case, (title, unit)) in zip(grid.flat, CASES.items()):
-        rates = {name.split(" (")[0]: float(rate.replace(",", "")) / unit for each, name, rate in rows if each == case}
+        rates = {name.split(" (")[0].replace("-same-", ", same "): float(rate.replace(",", "")) / unit for each, name, rate in rows if each == case}
         rates = {name: rate for name, rate in sorted(rates.items(), key=lambda pair: pair[1]) if name not in LEFT_OUT}
         colours = ["#d9622b" if name.startswith("feedrail") else "#9aa5b1" for name in rates]
         bars = axes.barh(list(rates), list(rates.values()), color=colours, height=0.65)

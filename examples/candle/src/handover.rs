@@ -42,10 +42,7 @@ impl Handover {
     /// Copies nothing, and does not wait: candle takes the memory over, and frees it.
     pub fn tensor<T>(&self, batch: DeviceTensor<T>) -> Result<Tensor>
     where
-        T: Element
-            + WithDType
-            + candle_core::cuda::CudaDType
-            + feedrail::cudarc::driver::DeviceRepr,
+        T: Element + WithDType + candle_core::cuda::CudaDType,
     {
         use candle_core::op::BackpropOp;
         use candle_core::{CudaStorage, Storage};
