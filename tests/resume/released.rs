@@ -161,7 +161,7 @@ fn document(n: u64) -> Vec<u32> {
 fn files() {
     use feedrail::formats::*;
 
-    #[derive(Serialize, Deserialize)]
+    #[derive(Clone, Serialize, Deserialize)]
     struct Row {
         n: u32,
     }
@@ -193,7 +193,7 @@ fn files() {
     assert_continues("appended", changed(streamed(1), streamed(3)));
     let loaded = |count| {
         first(count)
-            .indexed()
+            .loaded(4096)
             .unwrap()
             .shuffle()
             .repeat()
