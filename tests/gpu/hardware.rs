@@ -78,9 +78,10 @@ fn a_quick_run_passes_and_says_that_it_met_no_gpu() {
             "skipped gpu_feed under compute-sanitizer",
             "idle_percent",
             "skipped images onto the GPU, torch",
+            "ok      text",
             "ok      images from shards",
             "not on a GPU",
-            "\npassed: 9 ok, 3 skipped, 0 failed",
+            "\npassed: 10 ok, 3 skipped, 0 failed",
         ],
     );
 }
@@ -152,7 +153,7 @@ fn the_sanitizer_and_torch_are_run_where_they_are_present() {
 }
 
 #[test]
-fn staging_takes_30_mb_of_photos_at_most_and_replaces_only_its_own_folder() {
+fn staging_takes_22_mb_of_photos_at_most_and_replaces_only_its_own_folder() {
     let workspace = Workspace::new();
     for name in ["my photos/0.jpg", "my photos/1.jpg"] {
         fs::File::create(workspace.path(name))
