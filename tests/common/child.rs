@@ -36,12 +36,18 @@ pub fn passes(child: &mut Command) -> String {
 
 /// The most memory that this process has had, in MiB.
 pub fn peak_mib() -> u64 {
+    status_mib("VmHWM:")
+}
+
+/// Like `peak_mib`, but without mapped files. A test program's own code can take 50 MiB.
+pub fn peak_data_mib() -> u64 {
+    let files = status_mib("RssFile:");
+    peak_mib().saturating_sub(files)
+}
+
+fn status_mib(field: &str) -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let kib = status
-        .split_once("VmHWM:")
-        .unwrap()
-        .1
-        .split_whitespace()
-        .next();
-    kib.unwrap().parse::<u64>().unwrap() >> 10
+    let (_, rest) = status.split_once(field).unwrap();
+    let kib = rest.split_whitespace().next().unwrap();
+    kib.parse::<u64>().unwrap() >> 10
 }

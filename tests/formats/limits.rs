@@ -3,7 +3,7 @@
 use feedrail::formats::{Array, Csv, Files, JsonLines, Select, TokenWidth, Tokens, WebDataset};
 use feedrail::prelude::*;
 
-use crate::common::child::{child, child_case, passes, peak_mib};
+use crate::common::child::{child, child_case, passes, peak_data_mib};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -34,7 +34,7 @@ fn a_row_of_too_many_cells_is_refused_in_little_memory() {
             .tensors(99, Select::<u8>::column("a"));
         assert_mentions(&batches.map_or_else(|error| error, error_of), &parts);
     }
-    assert!(peak_mib() < 100, "{} MiB", peak_mib());
+    assert!(peak_data_mib() < 100, "{} MiB", peak_data_mib());
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_json_array_is_read_in_little_memory() {
         let array = JsonLines::<serde::de::IgnoredAny>::open(path).unwrap();
         assert_eq!(all(array.pipeline()).len(), 16 * 150 + 1);
     }
-    assert!(peak_mib() < 100, "{} MiB", peak_mib());
+    assert!(peak_data_mib() < 100, "{} MiB", peak_data_mib());
 }
 
 #[test]

@@ -14,7 +14,7 @@ use parquet::file::properties::{
     EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion,
 };
 
-use crate::common::child::{child, child_case, passes, peak_mib};
+use crate::common::child::{child, child_case, passes, peak_data_mib};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -73,7 +73,7 @@ fn lanes_and_interleaved_files_hold_pages_and_not_row_groups() {
     let mut lanes = feedrail::lanes(32, Rank::default(), lane).unwrap();
     assert_eq!(take(&mut lanes, 512), list(0..512));
     // The 40 readers' row groups would take 1,280 MiB.
-    assert!(peak_mib() < 150, "{} MiB", peak_mib());
+    assert!(peak_data_mib() < 150, "{} MiB", peak_data_mib());
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn rows_far_larger_than_the_footer_suggests_take_little_memory() {
         let rows = Parquet::<Blob>::open(Path::new(&folder).join(name)).unwrap();
         let lens = all(rows.pipeline().map(|row| row.blob.len()));
         assert!(lens == [vec![LONG; 200], vec![1; short]].concat(), "{name}");
-        assert!(peak_mib() < 200, "{name}: {} MiB", peak_mib());
+        assert!(peak_data_mib() < 175, "{name}: {} MiB", peak_data_mib());
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use feedrail::vision::{Decoder, Layout, Transform};
 use feedrail::{ErrorKind, Rng};
 
-use crate::common::child::{child, child_case, passes, peak_mib};
+use crate::common::child::{child, child_case, passes, peak_data_mib};
 use crate::common::*;
 use crate::{image, jpeg, pattern, slope};
 
@@ -99,7 +99,7 @@ fn a_claimed_size_is_not_allocated() {
     }
     let large_frame = changed("colour.gif", b",\0\0\0\0\x07", 5, &[0xff; 4]);
     assert_mentions(&large_frame, &["damaged", "limit"]);
-    assert!(peak_mib() < 100, "{} MiB", peak_mib());
+    assert!(peak_data_mib() < 100, "{} MiB", peak_data_mib());
 }
 
 #[test]
