@@ -19,6 +19,9 @@ use crate::stages::ParMap;
 /// no special token but those that you ask for. Text that spells a special token, such as
 /// `<|endoftext|>`, stays text, so that a document cannot pose as two.
 ///
+/// It keeps a cache of words, of 2 to 11 MB, for each thread that has encoded at the same time as
+/// the others. Clones share these too, so open one tokenizer for all the lanes.
+///
 /// ```no_run
 /// let tokenizer = feedrail::Tokenizer::open("gpt2/tokenizer.json")?;
 /// let end = tokenizer.id("<|endoftext|>").unwrap();

@@ -192,3 +192,23 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
         "{few:?} {many:?}"
     );
 }
+
+#[cfg(feature = "tokenize")]
+#[test]
+fn a_tokenizer_remembers_a_bounded_number_of_words() {
+    let _turn = turn();
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let tokenizer = feedrail::Tokenizer::open(root.join("examples/candle/tokenizer.json")).unwrap();
+    let (before, mut rng) = (HEAP.load(Relaxed), feedrail::Rng::new(0));
+    let mut ids = 0;
+    for _ in 0..250_000 {
+        let word = String::from_iter((0..14).map(|_| char::from(b'a' + rng.range(0..26u64) as u8)));
+        ids += tokenizer.encode(&word).unwrap().len();
+    }
+    let held = HEAP.load(Relaxed).saturating_sub(before);
+    // To keep every word and its ids would take more than the bound.
+    assert!(
+        250_000 * 14 + 4 * ids > 11_000_000 && held < 11_000_000,
+        "{held} bytes after {ids} ids"
+    );
+}

@@ -44,9 +44,23 @@ fn joined() -> ResumablePipeline<u64> {
         .boxed_resumable()
 }
 
+/// A `WordLevel` model, as it keeps no cache. The others add one whenever more threads than ever
+/// before encode at once, which would hide a leak of the same size.
+fn tokenizer() -> Tokenizer {
+    let words = (0..=16).map(|n| (n.to_string(), n));
+    let json = serde_json::json!({
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": { "type": "Whitespace" },
+        "model": { "type": "WordLevel", "unk_token": "0", "vocab": BTreeMap::from_iter(words) },
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, json.to_string()).unwrap();
+    Tokenizer::open(&file).unwrap()
+}
+
 /// A tokenizer, and each way to pack documents that have masks.
 fn chats() -> ResumablePipeline<u64> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/candle/tokenizer.json");
     let document = |ids: Vec<u32>| {
         let mask = Vec::from_iter(ids.iter().map(|id| id % 2 == 0));
         Document::new(ids).with_loss_mask(mask).unwrap()
@@ -57,7 +71,7 @@ fn chats() -> ResumablePipeline<u64> {
     let texts = rows.shuffle().repeat().pipeline();
     texts
         .map(|row| format!("{:?}", row.lengths()))
-        .tokenize(&Tokenizer::open(path).unwrap())
+        .tokenize(&tokenizer())
         .map(document)
         .pack_documents(8, 0)
         .map(move |row| document(row.tokens()[..5].to_vec()))
