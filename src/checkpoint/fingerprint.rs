@@ -73,6 +73,14 @@ impl Part {
         format!("{source}{stage}: the {setting} was {was} and is now {is}")
     }
 
+    pub(crate) fn stage(&self) -> &str {
+        &self.stage
+    }
+
+    pub(crate) fn setting(&self, setting: &str) -> Option<&str> {
+        self.settings.get(setting).map(String::as_str)
+    }
+
     pub(crate) fn get(&self, setting: &str) -> &str {
         match self.settings.get(setting).map(String::as_str) {
             None | Some("") => "not set",

@@ -1,5 +1,6 @@
 //! Saved positions, and the checks that guard restoring them.
 
+mod adoption;
 mod changes;
 mod file;
 mod fingerprint;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
+pub(crate) use adoption::{Adopter, Adoption};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
 pub(crate) use fingerprint::{Fingerprint, Part};
 #[cfg(feature = "tokenize")]
@@ -61,6 +63,7 @@ pub struct Checkpoint {
     /// Why the position could not be encoded, if so. This is reported on saving or restoring.
     defect: Option<String>,
     any_batch: bool,
+    upgrades: bool,
     allowed: Vec<Kind>,
 }
 
@@ -147,6 +150,16 @@ impl Checkpoint {
         self.allow(Kind::Length)
     }
 
+    /// Moves a run that began under an earlier release's order to today's, from its next pass on.
+    ///
+    /// Without this, a run keeps the rules for shuffling and sharing that it began with, and a
+    /// restore warns where those are biased. Later checkpoints of the run remember the move.
+    #[must_use]
+    pub fn upgrade_order(mut self) -> Self {
+        self.upgrades = true;
+        self
+    }
+
     fn allow(mut self, kind: Kind) -> Self {
         self.allowed.push(kind);
         self
@@ -218,6 +231,7 @@ impl Checkpoint {
             contents,
             defect,
             any_batch: false,
+            upgrades: false,
             allowed: Vec::new(),
         }
     }
@@ -229,6 +243,11 @@ impl Checkpoint {
             ))),
             None => Ok(&self.contents),
         }
+    }
+
+    /// Has the stages of a pipeline take on the rules that this was saved under.
+    pub(crate) fn lend_rules(&self, ours: &Fingerprint, adopters: &[Adopter]) -> adoption::Earlier {
+        adoption::adopt(ours, adopters, &self.contents.fingerprint, self.upgrades)
     }
 
     /// Checks that this came from a pipeline like `ours`, and decodes its position.

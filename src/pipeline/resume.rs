@@ -59,10 +59,14 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Resume,
     {
-        self.check_settings()?;
-        let mut position = self.stage.start_position();
-        let ours = self.properties();
-        let saved = checkpoint.open(ours.fingerprint, &ours.changeable, &mut position)?;
+        let today = self.properties();
+        // Work that is under way must not see the rules change. It is done again when it is needed.
+        self.open_run.take_if(|_| !today.adopters.is_empty());
+        let earlier = checkpoint.lend_rules(&today.fingerprint, &today.adopters);
+        let (saved, position) = self.decode(checkpoint).inspect_err(|_| {
+            earlier.put_back();
+            self.settings.is_checked = false;
+        })?;
         self.settings.begun = true;
         let epoch = saved.epoch;
         self.move_to(
@@ -71,6 +75,14 @@ impl<S: Stage> Pipeline<S> {
             saved.min_epochs,
         );
         Ok(())
+    }
+
+    fn decode<'a>(&mut self, checkpoint: &'a Checkpoint) -> Result<(&'a Contents, S::Position)> {
+        self.settings.is_checked = false;
+        self.check_settings()?;
+        let (ours, mut position) = (self.properties(), self.stage.start_position());
+        let saved = checkpoint.open(ours.fingerprint, &ours.changeable, &mut position)?;
+        Ok((saved, position))
     }
 
     /// Tags checkpoints, so that those with another tag are refused.

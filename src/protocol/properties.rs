@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::checkpoint::{Changeable, Fingerprint, Kind, Part};
+use crate::checkpoint::{Adopter, Adoption, Changeable, Fingerprint, Kind, Part};
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
 #[derive(Debug)]
@@ -10,6 +10,8 @@ pub struct Properties {
     pub(crate) fingerprint: Fingerprint,
     /// The stages that a restore may change, in the fingerprint's order.
     pub(crate) changeable: Vec<Changeable>,
+    /// The stages that a restore tells of the rule that they were saved under.
+    pub(crate) adopters: Vec<Adopter>,
     /// The source can be opened more than once.
     pub(crate) rewinds: bool,
     /// A run opened at a saved position goes on exactly. This is `Resume` as a run-time value.
@@ -46,6 +48,7 @@ impl Properties {
         Self {
             fingerprint: Fingerprint::default(),
             changeable: Vec::new(),
+            adopters: Vec::new(),
             rewinds: true,
             exact: true,
             is_unsaved: false,
@@ -69,6 +72,13 @@ impl Properties {
             }
         }
         self.fingerprint.push(part);
+        self
+    }
+
+    /// Has a restore show the last stage its part of the saved fingerprint.
+    pub(crate) fn adopting(mut self, adoption: &Adoption) -> Self {
+        let (part, adoption) = (self.fingerprint.len() - 1, adoption.clone());
+        self.adopters.push(Adopter { part, adoption });
         self
     }
 
@@ -154,6 +164,10 @@ impl Properties {
             for mut stage in input.changeable {
                 stage.part += all.fingerprint.len();
                 all.changeable.push(stage);
+            }
+            for mut stage in input.adopters {
+                stage.part += all.fingerprint.len();
+                all.adopters.push(stage);
             }
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;

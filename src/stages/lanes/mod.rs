@@ -12,7 +12,7 @@ use std::task::{Context, Poll, ready};
 use position::{LanePosition, LanesPosition, Layout, digest_of};
 use runner::{Chunk, LaneRunner, SpareChunks};
 
-use crate::checkpoint::{Part, Table, TableWriter};
+use crate::checkpoint::{Adopter, Part, Table, TableWriter};
 use crate::error::Result;
 use crate::exec::{BranchScheduler, SharedThreads, cores_for};
 use crate::protocol::{
@@ -28,25 +28,35 @@ pub struct Lanes<S> {
     /// Lane 0, whose fingerprint stands for all, on every rank.
     first: Arc<S>,
     ours: Vec<Arc<S>>,
-    layout: Arc<Layout>,
+    count: usize,
+    rank: Rank,
+    /// Those of all this rank's lanes.
+    adopters: Vec<Adopter>,
 }
 
 impl<S: Stage> Lanes<S> {
     pub(crate) fn new(count: usize, rank: Rank, first: Arc<S>, ours: Vec<Arc<S>>) -> Self {
-        let digest = |lane: &Arc<S>| digest_of(&lane.properties().fingerprint);
-        let stages = Vec::from_iter(ours.iter().map(Arc::downgrade));
-        let layout = Arc::new(Layout {
-            count,
-            rank,
-            digests: ours.iter().map(digest).collect(),
-            properties: Box::new(move |local| Some(stages[local].upgrade()?.properties())),
-        });
+        let adopters = ours.iter().flat_map(|lane| lane.properties().adopters);
         Self {
             name: "lanes".into(),
+            adopters: adopters.collect(),
             first,
             ours,
-            layout,
+            count,
+            rank,
         }
+    }
+
+    /// A restore may change the lanes' fingerprints, so each start works this out afresh.
+    fn layout(&self) -> Arc<Layout> {
+        let digest = |lane: &Arc<S>| digest_of(&lane.properties().fingerprint);
+        let stages = Vec::from_iter(self.ours.iter().map(Arc::downgrade));
+        Arc::new(Layout {
+            count: self.count,
+            rank: self.rank,
+            digests: self.ours.iter().map(digest).collect(),
+            properties: Box::new(move |local| Some(stages[local].upgrade()?.properties())),
+        })
     }
 }
 
@@ -61,10 +71,11 @@ impl<S: Stage> Stage for Lanes<S> {
         let mut properties = self
             .first
             .properties()
-            .then(Part::new("lanes").with("count", self.layout.count));
+            .then(Part::new("lanes").with("count", self.count));
+        properties.adopters.extend_from_slice(&self.adopters);
         let sharing = RankSharing {
-            rank: self.layout.rank.index(),
-            world_size: self.layout.rank.world_size(),
+            rank: self.rank.index(),
+            world_size: self.rank.world_size(),
             is_batched: false,
             has_lanes: true,
         };
@@ -77,7 +88,7 @@ impl<S: Stage> Stage for Lanes<S> {
     fn start_position(&self) -> Self::Position {
         let lanes = self.ours.iter().map(|lane| lane.start_position().into());
         LanesPosition {
-            layout: self.layout.clone(),
+            layout: self.layout(),
             place: 0,
             lanes: Table::new(lanes.collect()),
         }
@@ -104,17 +115,17 @@ impl<S: Stage> Stage for Lanes<S> {
             let spare = heads[local_lane].1.clone();
             LaneRunner::new(&self.ours[local_lane], scope, start, chunk_len, spare)
         };
-        let runners = self.layout.lanes().enumerate().map(runner).collect();
+        let runners = at.layout.lanes().enumerate().map(runner).collect();
         let workers = (!scope.inline).then(|| cores.min(count));
         scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
-            layout: self.layout.clone(),
+            layout: at.layout.clone(),
             scheduler: BranchScheduler::new(runners, workers, inside.gate, &scope),
             chunk_len: chunk_len as u64,
             heads,
             place: at.place,
-            local_lane: self.layout.local_lane(at.place),
+            local_lane: at.layout.local_lane(at.place),
             positions: TableWriter::new(starts),
             drained: Vec::new(),
             scope,
@@ -135,7 +146,7 @@ impl<S> Lanes<S> {
         Scope {
             inline: scope.inline || is_crowded,
             lanes: scope.lanes * count,
-            all_lanes: scope.all_lanes * self.layout.count,
+            all_lanes: scope.all_lanes * self.count,
             lane_threads: (is_crowded && !scope.inline).then(share_threads),
             gate: RunGate::new(&scope.gate.pause),
             faces_consumer: false,

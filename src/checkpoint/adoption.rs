@@ -1,0 +1,76 @@
+//! How a restore has a stage go on under the rule that its checkpoint was saved under.
+//!
+//! A program always asks for today's order. Before a restore compares fingerprints, it shows each
+//! stage that has had another rule its own part of the saved one. If that part names the earlier
+//! rule, the stage describes itself and runs as it did then, so later checkpoints carry the rule.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::fingerprint::{Fingerprint, Part};
+
+/// What the last restore told a stage. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Adoption(Arc<Mutex<Option<Arc<Saved>>>>);
+
+#[derive(Debug)]
+pub(crate) struct Saved {
+    /// The stage's part of the checkpoint's fingerprint.
+    pub(crate) part: Part,
+    /// Whether the program asks for today's rule from the next pass on.
+    pub(crate) upgrades: bool,
+}
+
+impl Adoption {
+    /// It is `None` unless the pipeline was restored, and the checkpoint had this stage.
+    pub(crate) fn saved(&self) -> Option<Arc<Saved>> {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+
+    fn replace(&self, saved: Option<Arc<Saved>>) -> Option<Arc<Saved>> {
+        let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut held, saved)
+    }
+}
+
+/// A stage that adopts, and its index in the fingerprint. Lanes list the stages of every lane,
+/// under the indices of the first lane's.
+#[derive(Clone, Debug)]
+pub(crate) struct Adopter {
+    pub(crate) part: usize,
+    pub(crate) adoption: Adoption,
+}
+
+/// What the stages had been told before, for a restore that then fails.
+pub(crate) struct Earlier(Vec<(Adoption, Option<Arc<Saved>>)>);
+
+impl Earlier {
+    pub(crate) fn put_back(self) {
+        for (adoption, saved) in self.0.into_iter().rev() {
+            adoption.replace(saved);
+        }
+    }
+}
+
+/// Shows each of `adopters`, which stand in `ours`, its part of `saved`.
+pub(super) fn adopt(
+    ours: &Fingerprint,
+    adopters: &[Adopter],
+    saved: &Fingerprint,
+    upgrades: bool,
+) -> Earlier {
+    let (known, mut theirs) = (saved.sources(), saved.0.iter());
+    let parts = ours.0.iter().map(|part| {
+        let is_new = !known.is_empty() && part.source().is_some_and(|name| !known.contains(name));
+        let part = (!is_new).then(|| theirs.next()).flatten()?.clone();
+        Some(Arc::new(Saved { part, upgrades }))
+    });
+    let parts = Vec::from_iter(parts);
+    let tell = |Adopter { part, adoption }: &Adopter| {
+        let earlier = adoption.replace(parts.get(*part).cloned().flatten());
+        (adoption.clone(), earlier)
+    };
+    Earlier(adopters.iter().map(tell).collect())
+}
