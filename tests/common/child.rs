@@ -13,7 +13,8 @@ pub fn child_case() -> Option<String> {
 pub fn child(case: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     let thread = std::thread::current();
-    command.args([thread.name().unwrap(), "--exact", "--nocapture"]);
+    command.arg(thread.name().unwrap());
+    command.args(["--exact", "--include-ignored", "--nocapture"]);
     command.env(CASE, case);
     command
 }

@@ -1,26 +1,21 @@
-//! What a test may need beyond cargo.
+//! What a test may need beyond cargo. Such a test has `#[ignore = "needs ..."]`, and fails if it is
+//! run without what it needs.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-/// Reads a variable, or says that the test is skipped. The harness would hide an `eprintln!`.
-pub fn needs(variable: &str) -> Option<String> {
-    let value = std::env::var(variable).ok();
-    if value.is_none() {
-        let required = std::env::var("FEEDRAIL_REQUIRE").unwrap_or_default();
-        assert!(
-            !required.contains(variable),
-            "{variable} is required, and is not set"
-        );
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: {variable} is not set");
-    }
+#[track_caller]
+pub fn needs(variable: &str) -> String {
+    let Ok(value) = std::env::var(variable) else {
+        panic!("this test needs {variable}, which CONTRIBUTING.md describes");
+    };
     value
 }
 
-/// The folder of public test files.
-pub fn corpus() -> Option<PathBuf> {
-    needs("FEEDRAIL_CORPUS").map(PathBuf::from)
+/// The folder of public test files. A test that reads it has `the_public_` in its name, by which
+/// `.ci/run` leaves it out on a machine that lacks the folder.
+#[track_caller]
+pub fn corpus() -> PathBuf {
+    needs("FEEDRAIL_CORPUS").into()
 }
 
 pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {

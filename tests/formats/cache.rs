@@ -76,8 +76,9 @@ fn reader(bucket: &Bucket, key: &str, lines: u64, folder: &Path, max_bytes: u64)
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_second_epoch_in_another_order_or_on_another_rank_fetches_nothing() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let values = Vec::from_iter((0..3000u32).flat_map(|n| n.to_le_bytes().repeat(250)));
     bucket.put([
         ("epochs/a.jsonl", padded(9000).into_bytes()),
@@ -126,8 +127,9 @@ fn a_second_epoch_in_another_order_or_on_another_rank_fetches_nothing() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn the_first_epoch_takes_no_more_requests_than_without_it() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("first.jsonl", padded(9000))]);
     let folder = Folder::new();
     for options in [RemoteOptions::new(), cached(&folder, 99 * MIB)] {
@@ -143,8 +145,9 @@ fn the_first_epoch_takes_no_more_requests_than_without_it() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_changed_object_is_fetched_again() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let folder = Folder::new();
     for number in [1, 2, 1] {
         bucket.put([("replaced.jsonl", number.to_string())]);
@@ -154,8 +157,9 @@ fn a_changed_object_is_fetched_again() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn two_versions_of_an_object_are_never_mixed() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("mixed.jsonl", padded(3000))]);
     let folder = Folder::new();
     let find = || bucket.find_with(&cached(&folder, 9 * MIB), "mixed.jsonl");
@@ -168,8 +172,9 @@ fn two_versions_of_an_object_are_never_mixed() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_damaged_entry_costs_one_fetch() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("damaged.jsonl", padded(5000))]);
     let folder = Folder::new();
     let epoch = || {
@@ -202,11 +207,12 @@ fn a_damaged_entry_costs_one_fetch() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn processes_share_one_bound_and_old_entries_make_room() {
     if is_reading_child() {
         return;
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let (folder, keys) = (Folder::new(), ["bound/0", "bound/1", "bound/2"]);
     let users = folder.put("notes.txt", "not the cache's");
     bucket.put(keys.map(|key| (key, padded(12_000))));
@@ -233,11 +239,12 @@ fn processes_share_one_bound_and_old_entries_make_room() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_kill_in_mid_write_costs_only_a_fetch() {
     if is_reading_child() {
         return;
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("killed.jsonl", padded(30_000))]);
     let folder = Folder::new();
     let read = || reader(&bucket, "killed.jsonl", 30_000, folder.path(), 30 * MIB);
@@ -261,11 +268,12 @@ fn a_kill_in_mid_write_costs_only_a_fetch() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_full_disk_or_an_unusable_folder_costs_only_a_warning() {
     if is_reading_child() {
         return;
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("full.jsonl", padded(9000))]);
     let folder = Folder::new();
     let read = |folder: &Path| reader(&bucket, "full.jsonl", 9000, folder, 99 * MIB);

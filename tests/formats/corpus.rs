@@ -79,8 +79,9 @@ fn inspect_prints_each_format_and_fails_on_bad_data() {
 }
 
 #[test]
-fn shards_match_their_answers() {
-    let Some(root) = corpus() else { return };
+#[ignore = "needs FEEDRAIL_CORPUS, a folder of public test files"]
+fn the_public_shards_match_their_answers() {
+    let root = corpus();
     let samples = inspect(root.join("webdataset/sample.tgz"), &[]);
     assert!(
         samples
@@ -121,8 +122,9 @@ fn shards_match_their_answers() {
 }
 
 #[test]
-fn text_and_arrays_match_their_answers() {
-    let Some(root) = corpus() else { return };
+#[ignore = "needs FEEDRAIL_CORPUS, a folder of public test files"]
+fn the_public_text_and_arrays_match_their_answers() {
+    let root = corpus();
     for path in files_in(&root.join("csv"), "csv") {
         assert_eq!(
             [Value::from(inspect(&path, &[]))],
@@ -142,8 +144,9 @@ fn text_and_arrays_match_their_answers() {
 }
 
 #[test]
-fn parquet_matches_its_answers() {
-    let Some(root) = corpus() else { return };
+#[ignore = "needs FEEDRAIL_CORPUS, a folder of public test files"]
+fn the_public_parquet_files_match_their_answers() {
+    let root = corpus();
     for path in files_in(&root.join("parquet"), "parquet") {
         let footer = parquet::file::metadata::ParquetMetaDataReader::new()
             .parse_and_finish(&std::fs::File::open(&path).unwrap());

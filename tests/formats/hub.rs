@@ -46,10 +46,9 @@ fn private_hub() -> (Hub, String) {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_PYTHON, a Python with huggingface_hub"]
 fn the_hubs_own_client_lists_and_downloads_from_the_stand_in() {
-    let Some(python) = needs("FEEDRAIL_PYTHON") else {
-        return;
-    };
+    let python = needs("FEEDRAIL_PYTHON");
     let ((hub, commit), home) = (private_hub(), Folder::new());
     let mut client = Command::new(python);
     client

@@ -1,4 +1,4 @@
-//! Every reader, on generated files. `corpus` and `s3` need more, and say so if they are skipped.
+//! Every reader, on generated files. The tests that need more are ignored, and say what.
 
 mod array_damage;
 mod arrays;

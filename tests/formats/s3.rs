@@ -25,12 +25,12 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    pub fn new() -> Option<Self> {
-        let server = needs("FEEDRAIL_S3")?.parse().unwrap();
-        Some(Self {
+    pub fn new() -> Self {
+        let server = needs("FEEDRAIL_S3").parse().unwrap();
+        Self {
             server,
             proxy: Proxy::start(server),
-        })
+        }
     }
 
     pub fn put(&self, objects: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Vec<u8>>)>) {
@@ -92,8 +92,9 @@ pub fn padded(lines: u64) -> String {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn every_kind_of_file_reads_and_restores() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([
         ("kinds/n/0.jsonl", numbered(0..3).into_bytes()),
         ("kinds/n/1 é.jsonl.gz", gzip(numbered(3..6))),
@@ -131,9 +132,10 @@ fn every_kind_of_file_reads_and_restores() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn parquet_is_fetched_in_parts_of_many_pages() {
     use crate::pages::{blobs, number};
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     // One row group of 48 MiB, in 1,536 pages.
     bucket.put([("pages.parquet", blobs(12_288))]);
     let files = bucket.find("pages.parquet");
@@ -168,8 +170,9 @@ fn parquet_is_fetched_in_parts_of_many_pages() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_listing_is_paged() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put((0..1100).map(|n| (format!("paged/{n:04}.jsonl"), n.to_string())));
     let files = bucket.find("paged/*");
     assert!(
@@ -183,8 +186,9 @@ fn a_listing_is_paged() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_body_cut_at_any_byte_goes_on_with_a_range_and_the_etag() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("cut.jsonl", numbered(0..12))]);
     let files = bucket.find("cut.jsonl");
     for at in 0..26 {
@@ -203,8 +207,9 @@ fn a_body_cut_at_any_byte_goes_on_with_a_range_and_the_etag() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn retries_end_at_the_deadline_and_that_is_no_end_of_file() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("retried.jsonl", "1")]);
     let files = bucket.find("retried.jsonl");
     let mut faults = [503, 500, 429].repeat(4).into_iter();
@@ -234,8 +239,9 @@ fn retries_end_at_the_deadline_and_that_is_no_end_of_file() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_changed_object_is_an_error() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("changed.jsonl", "1")]);
     let files = bucket.find("changed.jsonl");
     bucket.put([("changed.jsonl", "2")]);
@@ -246,8 +252,9 @@ fn a_changed_object_is_an_error() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_restore_seeks_and_a_pause_or_a_slow_reply_outlasts_the_time_out() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("large.jsonl", padded(20_000))]);
     let timeout = Duration::from_secs(1);
     let files =
@@ -283,8 +290,9 @@ fn a_restore_seeks_and_a_pause_or_a_slow_reply_outlasts_the_time_out() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn s3_urls_take_the_environment_and_never_show_its_keys() {
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("url/a.jsonl", "7")]);
     let inspect = |secret: &str| {
         let mut program = example("inspect");

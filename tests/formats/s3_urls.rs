@@ -12,6 +12,7 @@ use crate::s3::{Bucket, child_without_variables, numbers_in};
 use crate::server::{Reply, Server, unescape};
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn an_s3_url_outlasts_faults_and_heeds_retry_after() {
     let find = || Files::find(format!("s3://{BUCKET}/busy/*"));
     match child_case().as_deref() {
@@ -19,7 +20,7 @@ fn an_s3_url_outlasts_faults_and_heeds_retry_after() {
         Some(_) => return assert_mentions(&find().unwrap_err(), &["503", "a wait of 3600s"]),
         None => {}
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     bucket.put([("busy/a.jsonl", "7")]);
     let faults = [
         Fault::Status(500),
@@ -44,6 +45,7 @@ fn an_s3_url_outlasts_faults_and_heeds_retry_after() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn a_wildcard_lists_no_deeper_than_it_must() {
     let names = |files: Files| {
         let name = |path: &Path| {
@@ -61,7 +63,7 @@ fn a_wildcard_lists_no_deeper_than_it_must() {
         let files = Files::find(format!("s3://{BUCKET}/wild/{pattern}"));
         return assert_eq!(names(files.unwrap()), expected);
     }
-    let Some(bucket) = Bucket::new() else { return };
+    let bucket = Bucket::new();
     let keys = "a.txt,.a.txt,b.csv,de/t/1.txt,de/u/2.txt,de-x/t/3.txt,en/t/4.txt,en/t/deep/5.txt,[v2] set/6.txt";
     bucket.put(keys.split(',').map(|key| (format!("wild/{key}"), "1")));
     // Each listing is its prefix below `wild/`, with a `!` if it has no delimiter.

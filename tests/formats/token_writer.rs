@@ -81,10 +81,9 @@ fn shards_fill_up_to_their_size_and_read_back() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_MEGATRON, which `.ci/megatron` sets"]
 fn megatron_reads_the_shards_back() {
-    let Some(python) = needs("FEEDRAIL_MEGATRON") else {
-        return;
-    };
+    let python = needs("FEEDRAIL_MEGATRON");
     let (folder, mut written, mut reader) = (Folder::new(), Vec::new(), Command::new(python));
     reader.arg(concat!(
         env!("CARGO_MANIFEST_DIR"),

@@ -92,10 +92,9 @@ fn it_resumes_on_other_world_sizes() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_TOKENIZER, GPT-2's tokenizer.json"]
 fn text_goes_through_gpt2s_tokenizer() {
-    let Some(tokenizer) = needs("FEEDRAIL_TOKENIZER") else {
-        return;
-    };
+    let tokenizer = needs("FEEDRAIL_TOKENIZER");
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.jsonl"), r#"{"text": "Hello world"}"#).unwrap();
     std::fs::copy(tokenizer, folder.path().join("gpt2")).unwrap();

@@ -249,8 +249,9 @@ fn an_image_that_is_too_long_to_resize_is_a_bad_sample() {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_CORPUS, a folder of public test files"]
 fn the_public_files_match_their_answers() {
-    let Some(root) = corpus() else { return };
+    let root = corpus();
     let read = |path: &std::path::Path| std::fs::read(path).unwrap();
     let open = |path: &std::path::Path| {
         Decoder::new()

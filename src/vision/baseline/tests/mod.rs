@@ -118,17 +118,17 @@ fn count_equal(folders: &[std::path::PathBuf]) -> usize {
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_CORPUS, a folder of public test files"]
 fn the_public_files_give_the_planes_of_zune_jpeg() {
-    let Some(root) = corpus() else { return };
+    let root = corpus();
     let taken = count_equal(&["images", "jpeg", "jpeg/mozilla"].map(|name| root.join(name)));
     assert!(taken >= 15, "{taken}");
 }
 
 #[test]
+#[ignore = "needs FEEDRAIL_PHOTOS, a folder of JPEGs"]
 fn real_photos_give_the_planes_of_zune_jpeg() {
-    let Some(folder) = needs("FEEDRAIL_PHOTOS") else {
-        return;
-    };
+    let folder = needs("FEEDRAIL_PHOTOS");
     assert!(count_equal(&[folder.into()]) > 0);
 }
 
