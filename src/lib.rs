@@ -47,6 +47,8 @@ pub mod formats;
 #[cfg(feature = "formats")]
 mod io;
 mod loader;
+#[cfg(doctest)]
+mod manual;
 mod pipeline;
 mod protocol;
 mod rank;
@@ -110,35 +112,3 @@ pub mod prelude {
         StreamPipelineExt, Tensor, Transfer,
     };
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/gpu.md")]
-struct GpuPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/pytorch.md")]
-struct PyTorchPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/stats.md")]
-struct StatsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/tokio.md")]
-struct TokioPage;
-
-#[cfg(all(doctest, feature = "parquet"))]
-#[doc = include_str!("../docs/tables.md")]
-struct TablesPage;
-
-#[cfg(all(doctest, feature = "vision"))]
-#[doc = include_str!("../docs/images.md")]
-struct ImagesPage;
-
-#[cfg(all(doctest, feature = "formats", feature = "tokenize"))]
-#[doc = include_str!("../docs/language-models.md")]
-struct LanguageModelsPage;

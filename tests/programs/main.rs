@@ -6,6 +6,7 @@ mod common;
 mod compile;
 mod finetune;
 mod layout;
+mod manual;
 mod pretrain;
 mod small;
 mod train;

@@ -1,0 +1,62 @@
+//! The manual's pages, so that their snippets are doctests. `tests/programs/manual.rs` checks that
+//! none is left out.
+
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/architecture.md")]
+struct Architecture;
+
+#[cfg(all(feature = "formats", feature = "tokenize"))]
+#[doc = include_str!("../docs/arrays.md")]
+struct Arrays;
+
+#[doc = include_str!("../docs/checkpoints.md")]
+struct Checkpoints;
+
+#[doc = include_str!("../docs/controller.md")]
+struct Controller;
+
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/folders.md")]
+struct Folders;
+
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/formats.md")]
+struct Formats;
+
+#[doc = include_str!("../docs/gpu.md")]
+struct Gpu;
+
+#[cfg(feature = "vision")]
+#[doc = include_str!("../docs/images.md")]
+struct Images;
+
+#[cfg(all(feature = "formats", feature = "tokenize"))]
+#[doc = include_str!("../docs/language-models.md")]
+struct LanguageModels;
+
+#[doc = include_str!("../docs/performance.md")]
+struct Performance;
+
+#[doc = include_str!("../docs/pytorch.md")]
+struct PyTorch;
+
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/ranks.md")]
+struct Ranks;
+
+#[cfg(all(feature = "parquet", feature = "remote"))]
+#[doc = include_str!("../docs/remote.md")]
+struct Remote;
+
+#[doc = include_str!("../docs/stats.md")]
+struct Stats;
+
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/tables.md")]
+struct Tables;
+
+#[doc = include_str!("../docs/tokio.md")]
+struct Tokio;
