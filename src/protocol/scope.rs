@@ -30,6 +30,9 @@ pub struct Scope {
     /// Whether the sources go on in a drain, as the partners of a zip's other input.
     pub(crate) ignores_drain: bool,
     pub(crate) seed: u64,
+    /// Like `seed`, but the same in every lane and on every rank. With `epoch`, it names one pass of
+    /// one source, whenever each lane reaches that pass.
+    pub(crate) shared_seed: u64,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
     /// Run at least this many epochs, whatever the source was told.
@@ -40,6 +43,8 @@ pub struct Scope {
     pub(crate) lanes: usize,
     /// How many lanes run a copy of this stage, over all ranks.
     pub(crate) all_lanes: usize,
+    /// The product of the numbers of sources of the mixes that this stage stands in.
+    pub(crate) sources: usize,
     /// Whether a later stage asks which documents each packed row holds.
     pub(crate) lists_documents: bool,
     /// Set where the lanes are too many for each to have threads. Then `inline` is set too, but a
@@ -88,11 +93,13 @@ impl Scope {
             is_exact: true,
             ignores_drain: false,
             seed,
+            shared_seed: seed,
             epoch,
             min_epochs,
             inline: false,
             lanes: 1,
             all_lanes: 1,
+            sources: 1,
             lists_documents: false,
             lane_threads: None,
             caller: None,
@@ -142,8 +149,13 @@ impl Scope {
     /// The scope of one of several inputs, which has a seed and epochs of its own.
     pub(crate) fn branch(&self, purpose: Purpose, id: u64, epoch: u64) -> Self {
         let seed = derive(self.epoch_key(purpose), id);
+        let shared_id = match purpose {
+            Purpose::Lane => 0,
+            _ => id,
+        };
         Self {
             seed,
+            shared_seed: derive(purpose.key(self.shared_seed, self.epoch), shared_id),
             epoch,
             min_epochs: 0,
             batch: 1,
@@ -155,6 +167,7 @@ impl Scope {
     pub(crate) fn input(&self, index: usize) -> Self {
         Self {
             seed: Purpose::Input.key(self.seed, index as u64),
+            shared_seed: Purpose::Input.key(self.shared_seed, index as u64),
             ..self.clone()
         }
     }
