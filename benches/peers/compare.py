@@ -11,9 +11,8 @@ import time
 from importlib.metadata import distributions
 from pathlib import Path
 
-import psutil
-
 import data
+import psutil
 
 CORES = len(os.sched_getaffinity(0))
 TABLES = {"table": "parquet", "tsv": "tsv"}
@@ -61,8 +60,8 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         sources = ["--source", f"{path}/prose:0.7", f"{path}/code:0.3"]
         command = [args.feedrail, "text", *sources, "--tokenizer", args.work / "gpt2.json", "--batches"]
         ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 200]}
-        ways = [f"{runner}+{ids}" for runner in ("inline", "threads", "process") for ids in ("lists", "arrays")]
-        peers = [("zephon", ways, [1, CORES], 128), ("zephon-same-engine", ways, [1, CORES], 512)]
+        runners: list[object] = [f"{way}+{ids}" for way in ("inline", "threads", "process") for ids in ("lists", "arrays")]
+        peers = [("zephon", runners, [1, CORES], 128), ("zephon-same-engine", runners, [1, CORES], 512)]
     elif case == "recipe":
         ours = {"feedrail": [args.feedrail, "images", path, "--recipe", "--batches", args.batches]}
         peers = [("torch", [2, 4], [CORES, CORES + 1, 2 * CORES], args.batches)]

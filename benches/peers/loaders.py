@@ -191,6 +191,7 @@ def main(peer: str, setting: str, case: str, path: str, batches: str) -> None:
     # Importing is not counted in the first batch.
     __import__({"spdl": "spdl.pipeline", "dali": "nvidia.dali"}.get(peer, peer))
     way, workers = setting.split("/")
+    data: Photos | Windows
     if case == "tokens":
         data, batch, each = Windows(path), WINDOWS, WINDOW
     elif case == "recipe":

@@ -6,7 +6,6 @@ import json
 import os
 
 import torch
-
 from loaders import IMAGES, Photos, shuffled
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +47,7 @@ def from_arrow(batch: pa.RecordBatch) -> Arrays:
 def ahead(work: Callable, items: Iterable, threads: int) -> Iterator:
     """Maps `items` in order on threads, as both libraries release the interpreter's lock."""
     with ThreadPoolExecutor(threads) as pool:
-        running = deque()
+        running: deque[Future] = deque()
         for item in items:
             running.append(pool.submit(work, item))
             if len(running) > threads:

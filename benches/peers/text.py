@@ -35,7 +35,8 @@ def main(peer: str, setting: str, _: str, folder: str, batches: str) -> None:
     if peer != "zephon":
         sys.path.insert(0, str(work / "engine"))
         os.environ["PYTHONPATH"] = sys.path[0]
-    import torch  # noqa: F401. `to_training` would import it while the clock runs.
+    # `to_training` would import torch while the clock runs.
+    import torch  # noqa: F401
     from zephon import Pipeline
     from zephon.io import Dataset
     from zephon.work import MixtureSpec, StaticMixtureWorkSource

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import pairwise
 
 from megatron.core.datasets.indexed_dataset import IndexedDataset
 
@@ -11,7 +12,7 @@ def documents(prefix: str, mmap: bool) -> list[list[int]]:
     bounds = dataset.document_indices.tolist()
     return [
         [id for sequence in range(start, end) for id in dataset[sequence].tolist()]
-        for start, end in zip(bounds, bounds[1:])
+        for start, end in pairwise(bounds)
     ]
 
 

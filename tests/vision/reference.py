@@ -22,7 +22,8 @@ figures = {name: [round(value, 4) for value in v2.Compose(steps)(image).flatten(
 # The mean and the standard deviation of a crop's top, left, height and width.
 torch.manual_seed(0)
 for height, width in [(375, 500), (40, 500)]:
-    draw = lambda: v2.RandomResizedCrop.get_params(torch.empty(1, height, width), [0.08, 1], [3 / 4, 4 / 3])
-    boxes = torch.tensor([draw() for _ in range(50_000)], dtype=torch.float64)
+    photo = torch.empty(1, height, width)
+    draws = [v2.RandomResizedCrop.get_params(photo, [0.08, 1], [3 / 4, 4 / 3]) for _ in range(50_000)]
+    boxes = torch.tensor(draws, dtype=torch.float64)
     figures[f"boxes {height}"] = [round(value, 2) for value in [*boxes.mean(0).tolist(), *boxes.std(0).tolist()]]
 print(json.dumps({"torchvision": torchvision.__version__} | figures, separators=(",", ":")))
