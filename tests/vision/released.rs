@@ -1,4 +1,4 @@
-//! The transforms of release 681fb2f keep their pixels and their random draws.
+//! Transforms keep their pixels and their random draws, which a restored run depends on.
 
 use feedrail::Rng;
 use feedrail::vision::{Layout, Transform};
