@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use super::content::{FileList, FileLists};
 use crate::rng::digest;
 
 /// The stages that decide a pipeline's order, source first.
@@ -18,6 +19,8 @@ pub struct Part {
     stage: String,
     #[serde(flatten)]
     settings: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(super) files: FileLists,
 }
 
 impl Part {
@@ -34,7 +37,14 @@ impl Part {
         Self {
             stage: stage.to_owned(),
             settings: BTreeMap::new(),
+            files: FileLists::default(),
         }
+    }
+
+    /// Has a checkpoint hold a digest of these files' content, which a restore checks.
+    pub(crate) fn reading(mut self, files: impl IntoIterator<Item = FileList>) -> Self {
+        self.files.0.extend(files);
+        self
     }
 
     pub(crate) fn with(mut self, setting: &str, value: impl Display) -> Self {
@@ -96,6 +106,12 @@ impl Fingerprint {
 
     pub(crate) fn append(&mut self, other: Self) {
         self.0.extend(other.0);
+    }
+
+    /// Lets go of the stages' files, which a checkpoint must not keep alive.
+    pub(crate) fn without_files(mut self) -> Self {
+        (self.0.iter_mut()).for_each(|part| part.files = FileLists::default());
+        self
     }
 
     pub(crate) fn len(&self) -> usize {

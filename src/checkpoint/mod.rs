@@ -2,6 +2,7 @@
 
 mod adoption;
 mod changes;
+mod content;
 mod file;
 mod fingerprint;
 mod format;
@@ -22,6 +23,7 @@ use serde_json::error::Category;
 
 pub(crate) use adoption::{Adopter, Adoption};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
+pub(crate) use content::{ContentDigests, FileList, Sample, Sampled};
 pub(crate) use fingerprint::{Fingerprint, Part};
 #[cfg(feature = "tokenize")]
 pub(crate) use format::hash_json;
@@ -81,6 +83,9 @@ pub(crate) struct Contents {
     pub(crate) fingerprint: Fingerprint,
     #[serde(rename = "position")]
     pub(crate) position: Record,
+    /// A sample of the content of each list of files.
+    #[serde(rename = "content", default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) content: Vec<content::ContentDigest>,
 }
 
 impl Checkpoint {
@@ -165,13 +170,16 @@ impl Checkpoint {
         self
     }
 
-    /// Lets a restore go on even if a sample that failed before the save loads now, or the reverse.
+    /// Lets a restore go on though samples have changed since the save. Some may then be repeated
+    /// or lost.
     ///
-    /// That matters only for the items that a shuffle buffer, `pack` or `flat_map` reads again. By
-    /// default the first poll then fails. With this, some of those items may be repeated or lost.
+    /// By default a restore fails if a file has its old size and another content. And the first poll
+    /// fails if a shuffle buffer, `pack` or `flat_map` reads a sample again that failed before the
+    /// save and loads now, or the reverse.
     #[must_use]
     pub fn allow_sample_change(mut self) -> Self {
         self.contents.position.forget_replays();
+        self.contents.content.clear();
         self
     }
 
@@ -268,6 +276,7 @@ impl Checkpoint {
                 "the checkpoint is from another pipeline: {list}; change that back, or start without it"
             )));
         }
+        content::check(&ours, &contents.content)?;
         let mut position = contents.position.clone();
         position.restoring.saved = made()
             .next()

@@ -12,6 +12,7 @@ use super::input::ByteSource;
 #[cfg(feature = "remote")]
 use super::remote::{Object, Pace, ReadAhead};
 use super::version::Version;
+use crate::checkpoint::Sample;
 use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
 
 #[derive(Debug)]
@@ -82,6 +83,21 @@ impl DataFile {
     pub(crate) fn open_local(&self) -> Result<File> {
         let mut file = File::open(&self.path).map_err(failed(&self.path))?;
         self.read_checked(&mut file, 0, &mut []).map(|()| file)
+    }
+
+    /// What stands for the content in a checkpoint. A file that has been read is not read again.
+    pub(super) fn sample(&self) -> Result<Sample> {
+        match &self.backing {
+            Backing::Local(version) => {
+                if version.first_sum().is_none() {
+                    self.read_local(&mut None, 0, &mut [])?;
+                }
+                let sum = version.first_sum().unwrap_or(0).into();
+                Ok(Sample { basis: 0, sum })
+            }
+            #[cfg(feature = "remote")]
+            Backing::Remote(object) => Ok(object.sample()),
+        }
     }
 
     fn read_checked(&self, file: &mut File, offset: u64, out: &mut [u8]) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Notices that a local file is no longer the one that was listed.
 //!
-//! Nothing here reaches a checkpoint, so files may be copied or touched between runs.
+//! Only the checksum of a sample reaches a checkpoint, so files may be copied or touched between
+//! runs. Which bytes the sample has is thus part of the checkpoint's format.
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -109,6 +110,17 @@ impl Version {
             first_read: OnceLock::new(),
             accepted: AtomicU32::new(0),
         }
+    }
+
+    /// The checksum of the sample, once the file has been read.
+    pub(super) fn first_sum(&self) -> Option<u32> {
+        self.first_read.get().map(|first| first.sum)
+    }
+
+    /// The same checksum for a file that is only ever read whole, as it is now.
+    #[cfg(feature = "vision")]
+    pub(crate) fn sum_now(&self, file: &mut File) -> io::Result<u32> {
+        self.sum_sample(file, 0, &[])
     }
 
     /// Fills `out` from `offset` on, and fails unless `file` is this version. `failed` explains an

@@ -44,7 +44,7 @@ use open_run::{OpenRun, ResumePoint};
 pub use spawn::Task;
 pub use view::View;
 
-use crate::checkpoint::Record;
+use crate::checkpoint::{ContentDigests, Record};
 use crate::control::Control;
 use crate::exec::Cooperation;
 use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
@@ -108,6 +108,7 @@ struct Settings {
     /// The `version` of each pipeline that has become a part of this one.
     input_versions: Vec<String>,
     min_epochs: u64,
+    content: ContentDigests,
     memory_budget: Option<usize>,
     /// Set when a pipeline with a memory budget is first opened.
     growth: Option<Arc<Growth>>,
@@ -152,6 +153,7 @@ impl<S: Stage> Pipeline<S> {
                 version: String::new(),
                 input_versions: Vec::new(),
                 min_epochs: 0,
+                content: ContentDigests::default(),
                 memory_budget: None,
                 growth: None,
                 generation: None,

@@ -12,6 +12,9 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It is cheap, needs no pause, and works after a stop or a failure. Items
     /// that were read ahead are not delivered yet, so a restore reads them again.
+    ///
+    /// The first call reads up to 64 KiB of each of up to 256 local files, so that a restore can
+    /// tell whether they have been replaced.
     pub fn checkpoint(&self) -> Checkpoint
     where
         S: Resume,
@@ -19,11 +22,13 @@ impl<S: Stage> Pipeline<S> {
         let mut position = Record::default();
         let defect = self.resume_point.position.encode(&mut position).err();
         position.trim();
+        let (step, fingerprint) = (self.controller().step(), self.properties().fingerprint);
         let contents = Contents {
-            step: self.controller().step(),
+            step,
             epoch: self.resume_point.epoch,
             min_epochs: self.settings.min_epochs,
-            fingerprint: self.properties().fingerprint,
+            content: self.settings.content.at(step, &fingerprint),
+            fingerprint: fingerprint.without_files(),
             position,
         };
         Checkpoint::new(contents, defect.map(|cause| cause.to_string()))
@@ -68,6 +73,7 @@ impl<S: Stage> Pipeline<S> {
             self.settings.is_checked = false;
         })?;
         self.settings.begun = true;
+        self.settings.content.restored(saved.step, &saved.content);
         let epoch = saved.epoch;
         self.move_to(
             ResumePoint { epoch, position },

@@ -9,7 +9,7 @@ mod tree;
 mod wildcard;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[cfg(feature = "vision")]
@@ -18,6 +18,7 @@ pub(crate) use local::{entries, walk};
 use super::file::DataFile;
 #[cfg(feature = "remote")]
 use super::remote::RemoteOptions;
+use crate::checkpoint::{FileList, Sample, Sampled};
 use crate::error::{Error, Result};
 use crate::rng::{derive, digest};
 
@@ -124,6 +125,11 @@ impl Files {
         self.0.iter().all(|file| file.is_local())
     }
 
+    /// The list, for a checkpoint to sample its content.
+    pub(crate) fn content(&self) -> Vec<FileList> {
+        vec![FileList::new(self.clone())]
+    }
+
     /// Identifies the list in a checkpoint. It covers the files' sizes, and their names below the
     /// folder that they share.
     pub(crate) fn identity(&self) -> String {
@@ -164,6 +170,20 @@ impl Files {
         });
         let bytes: u64 = files.iter().map(|file| file.size).sum();
         format!("{count} with {bytes} bytes ({names:016x})")
+    }
+}
+
+impl Sampled for Files {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn path(&self, index: usize) -> PathBuf {
+        self.0[index].path.clone()
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample> {
+        self.0[index].sample()
     }
 }
 

@@ -253,6 +253,12 @@ impl Source for HubFile {
         ))
     }
 
+    fn version(&self) -> Option<(String, &str)> {
+        // A commit stands in for a missing hash, and says nothing of this file.
+        let address = format!("{} {}", self.hub.repository, self.key);
+        (self.version != self.hub.commit).then_some((address, &self.version))
+    }
+
     async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
         let request = Request {
             range: Some(range),

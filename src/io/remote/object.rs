@@ -16,9 +16,11 @@ use super::options::RemoteOptions;
 use super::runs::Runs;
 use super::site::Attempts;
 use super::source::{Entry, Source};
+use crate::checkpoint::Sample;
 use crate::error::{Result, warning};
 use crate::exec::runtime;
 use crate::io::wait::wait;
+use crate::rng::digest;
 
 /// Ranges that are asked for together share a request, if no more than this lies between them.
 const LARGEST_GAP: u64 = 32 << 10;
@@ -81,6 +83,15 @@ impl Object {
     pub(crate) fn sibling(&self, name: &str) -> Result<Option<Self>> {
         let entry = wait(self.source.sibling(name).err_into())?;
         Ok(entry.map(|entry| Self::new(entry, &self.shared)))
+    }
+
+    /// What the listing said of the content. An ETag holds only at its own address.
+    pub(in crate::io) fn sample(&self) -> Sample {
+        let (address, tag) = self.source.version().unwrap_or_default();
+        Sample {
+            basis: digest(1, address.as_bytes()),
+            sum: digest(0, tag.as_bytes()),
+        }
     }
 
     pub(super) fn ignores_ranges(&self) -> bool {

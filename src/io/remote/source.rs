@@ -26,6 +26,9 @@ pub(super) trait Source: Send + Sync {
     /// gives nothing that is sure to change with the content.
     fn identity(&self) -> Option<String>;
 
+    /// The file's address without any credentials, and a tag that changes with the content there.
+    fn version(&self) -> Option<(String, &str)>;
+
     /// Makes one attempt at a request. It fails if the reply is of another version.
     async fn get(&self, range: Range<u64>) -> Outcome<Reply>;
 

@@ -167,6 +167,11 @@ impl Source for Stored {
         ))
     }
 
+    fn version(&self) -> Option<(String, &str)> {
+        let address = format!("{} {}", self.store.address, self.location);
+        Some((address, self.tag.strong()?))
+    }
+
     async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
         let is_whole = self.refuses_ranges.load(Relaxed);
         let options = GetOptions {

@@ -93,6 +93,12 @@ impl Source for WebFile {
         Some(format!("{} {}", self.link.url, self.tag.strong()?))
     }
 
+    fn version(&self) -> Option<(String, &str)> {
+        let url = &self.link.url;
+        let address = url.origin().ascii_serialization() + url.path();
+        Some((address, self.tag.strong()?))
+    }
+
     async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
         let request = Request {
             range: Some(range),

@@ -1,0 +1,210 @@
+//! Notices that a file has been replaced by one of the same name and size since a checkpoint.
+//!
+//! Names and sizes are in the fingerprint. Content is kept beside it, as it takes reads to learn,
+//! and as some checkpoints have no digest of it.
+
+use std::collections::HashSet;
+use std::fmt::{self, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::Fingerprint;
+use super::refusal;
+use crate::error::Result;
+use crate::rng::{derive, digest};
+
+/// A pipeline's lists of files divide this many samples, but each gets at least `FEWEST_SAMPLED`.
+const MOST_SAMPLED: usize = 256;
+const FEWEST_SAMPLED: usize = 2;
+/// A list's sample has at most this many sums, so that an error can narrow down the file.
+const GROUPS: usize = 8;
+const SUM_DIGITS: usize = 8;
+
+/// Files whose content can be sampled.
+pub(crate) trait Sampled: Send + Sync {
+    fn count(&self) -> usize;
+
+    fn path(&self, index: usize) -> PathBuf;
+
+    /// It may read a bounded part of a local file, and makes no request.
+    fn sample(&self, index: usize) -> Result<Sample>;
+}
+
+/// What stands for one file's content.
+#[derive(Default)]
+pub(crate) struct Sample {
+    /// Sums can be compared only if this is equal. It is 0 for a sum of bytes, and for an ETag it is
+    /// a hash of the file's address.
+    pub(crate) basis: u64,
+    pub(crate) sum: u64,
+}
+
+/// The files that a stage or a data set reads. This is not part of the API.
+#[derive(Clone)]
+pub struct FileList(Arc<dyn Sampled>);
+
+impl FileList {
+    pub(crate) fn new(files: impl Sampled + 'static) -> Self {
+        Self(Arc::new(files))
+    }
+
+    /// Digests up to `sampled` of the first `count` files.
+    fn digest(&self, source: &str, count: usize, sampled: usize) -> Result<ContentDigest> {
+        let (mut basis, mut sums) = (0, String::new());
+        for group in groups(count, sampled) {
+            let mut sum = 0;
+            for index in group {
+                let sample = self.0.sample(index)?;
+                (basis, sum) = (derive(basis, sample.basis), derive(sum, sample.sum));
+            }
+            let _ = write!(sums, "{:0SUM_DIGITS$x}", sum as u32);
+        }
+        Ok(ContentDigest {
+            list: self.key(source),
+            count,
+            sampled: sampled.min(count),
+            basis: basis as u32,
+            sums,
+        })
+    }
+
+    /// Finds the list's digest in a checkpoint. Neither a move nor an appended file changes it.
+    fn key(&self, source: &str) -> u32 {
+        let first = self.0.path(0);
+        let name = first.file_name().unwrap_or_default();
+        digest(digest(0, source.as_bytes()), name.as_encoded_bytes()) as u32
+    }
+
+    /// Fails if `saved` has digests that can be this list's, and none of them fits.
+    fn check(&self, source: &str, saved: &[ContentDigest]) -> Result<()> {
+        let (key, mut changed) = (self.key(source), None);
+        let can_be_ours =
+            |then: &&ContentDigest| then.list == key && (1..=self.0.count()).contains(&then.count);
+        let mut candidates = Vec::from_iter(saved.iter().filter(can_be_ours));
+        candidates.sort_by_key(|then| std::cmp::Reverse(then.count));
+        for then in candidates {
+            let now = self.digest(source, then.count, then.sampled)?;
+            // Files that have moved to or from a server cannot be compared.
+            if now.basis != then.basis || now.sums == then.sums {
+                return Ok(());
+            }
+            let mut sums = now.each_sum().zip(then.each_sum());
+            let group = sums.position(|(now, then)| now != then).unwrap_or(0);
+            changed = changed.or_else(|| groups(then.count, then.sampled).nth(group));
+        }
+        let path = |index: usize| self.0.path(index).display().to_string();
+        let files = match changed.as_deref() {
+            None | Some([]) => return Ok(()),
+            Some(&[only]) => path(only),
+            Some(&[first, .., last]) => format!("a file from {} to {}", path(first), path(last)),
+        };
+        Err(refusal(format!(
+            "{files} has the same size as at the checkpoint, but another content or ETag, so samples \
+             could be lost or repeated; put the old file back, start without the checkpoint, or \
+             accept that with `Checkpoint::allow_sample_change`"
+        )))
+    }
+}
+
+/// The indices of up to `sampled` files, spread from the first to the last, in groups.
+fn groups(count: usize, sampled: usize) -> impl Iterator<Item = Vec<usize>> {
+    let sampled = sampled.clamp(1, count);
+    let groups = sampled.min(GROUPS);
+    (0..groups).map(move |group| {
+        let numbers = group * sampled / groups..(group + 1) * sampled / groups;
+        Vec::from_iter(numbers.map(|number| number * (count - 1) / (sampled - 1).max(1)))
+    })
+}
+
+/// The lists of one part of a fingerprint. They take no part in comparing it.
+#[derive(Clone, Default)]
+pub(super) struct FileLists(pub(super) Vec<FileList>);
+
+impl PartialEq for FileLists {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for FileLists {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} lists of files", self.0.len())
+    }
+}
+
+/// A sample of one list's content, as a checkpoint stores it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ContentDigest {
+    #[serde(rename = "list")]
+    list: u32,
+    #[serde(rename = "files")]
+    count: usize,
+    #[serde(rename = "sampled")]
+    sampled: usize,
+    #[serde(rename = "basis")]
+    basis: u32,
+    #[serde(rename = "sums")]
+    sums: String,
+}
+
+impl ContentDigest {
+    fn each_sum(&self) -> impl Iterator<Item = &[u8]> {
+        self.sums.as_bytes().chunks(SUM_DIGITS)
+    }
+}
+
+/// Each different list in `fingerprint`, behind the name of its mix's source.
+fn lists_of(fingerprint: &Fingerprint) -> Vec<(&str, &FileList)> {
+    let lists = fingerprint.0.iter().flat_map(|part| {
+        let source = part.source().unwrap_or_default();
+        part.files.0.iter().map(move |list| (source, list))
+    });
+    let mut seen = HashSet::new();
+    let is_new = |&(source, FileList(files)): &(_, &FileList)| {
+        let last = files.count().checked_sub(1);
+        last.is_some_and(|last| seen.insert((source, last, files.path(0), files.path(last))))
+    };
+    lists.filter(is_new).collect()
+}
+
+/// Fails if the files of the pipeline with this fingerprint differ from those that were saved.
+pub(super) fn check(ours: &Fingerprint, saved: &[ContentDigest]) -> Result<()> {
+    (lists_of(ours).into_iter()).try_for_each(|(source, list)| list.check(source, saved))
+}
+
+/// The digests that a pipeline puts in its checkpoints.
+#[derive(Default)]
+pub(crate) struct ContentDigests {
+    known: OnceLock<Vec<ContentDigest>>,
+    /// The step of a restored checkpoint that had no digest, and so is written back with none.
+    unsampled_step: Option<u64>,
+}
+
+impl ContentDigests {
+    pub(crate) fn restored(&mut self, step: u64, saved: &[ContentDigest]) {
+        self.unsampled_step = saved.is_empty().then_some(step);
+    }
+
+    /// Samples the files the first time. A list that cannot be read is left out, as a checkpoint
+    /// must work after a failure.
+    pub(crate) fn at(&self, step: u64, fingerprint: &Fingerprint) -> Vec<ContentDigest> {
+        if self.unsampled_step == Some(step) {
+            return Vec::new();
+        }
+        if let Some(known) = self.known.get() {
+            return known.clone();
+        }
+        let lists = lists_of(fingerprint);
+        let sampled = (MOST_SAMPLED / lists.len().max(1)).max(FEWEST_SAMPLED);
+        let digests = lists
+            .iter()
+            .filter_map(|(source, list)| list.digest(source, list.0.count(), sampled).ok());
+        let digests = Vec::from_iter(digests);
+        if digests.len() == lists.len() {
+            let _ = self.known.set(digests.clone());
+        }
+        digests
+    }
+}
