@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Dataset;
+use crate::checkpoint::FileList;
 use crate::error::BoxError;
 use crate::sync::Mutex;
 
@@ -109,6 +110,10 @@ impl<D: Dataset<Item: Clone + Sync>> Dataset for Cache<D> {
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         self.inner.before_appending(was)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.inner.file_lists()
     }
 
     fn identity(&self) -> String {

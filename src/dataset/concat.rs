@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{BatchOf, Dataset, load_singly, restate};
+use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::tensor::{Buffers, Collate};
 
@@ -65,6 +66,10 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
             None => self.first.row_in_file(index),
             Some(index) => self.second.row_in_file(index),
         }
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        [self.first.file_lists(), self.second.file_lists()].concat()
     }
 
     fn identity(&self) -> String {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Dataset;
+use crate::checkpoint::FileList;
 use crate::error::BoxError;
 
 type Transform<In, Out> = Arc<dyn Fn(In) -> Result<Out, BoxError> + Send + Sync>;
@@ -46,6 +47,10 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         self.inner.before_appending(was)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.inner.file_lists()
     }
 
     fn identity(&self) -> String {

@@ -27,6 +27,7 @@ pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
 pub use zip::Zip;
 
+use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Place, Result};
 use crate::pipeline::{Loaded, Pipeline};
 use crate::rank::Lane;
@@ -111,6 +112,12 @@ pub trait Dataset: Send + Sync + 'static {
     #[doc(hidden)]
     fn before_appending(&self, _was: &str) -> Option<(usize, String)> {
         None
+    }
+
+    /// The files whose content a checkpoint samples. This is not part of the API.
+    #[doc(hidden)]
+    fn file_lists(&self) -> Vec<FileList> {
+        Vec::new()
     }
 
     /// Tells this data from other data of the same length.
@@ -352,6 +359,10 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::before_appending(self, was)
     }
 
+    fn file_lists(&self) -> Vec<FileList> {
+        D::file_lists(self)
+    }
+
     fn identity(&self) -> String {
         D::identity(self)
     }
@@ -390,6 +401,10 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         (**self).before_appending(was)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        (**self).file_lists()
     }
 
     fn identity(&self) -> String {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{BatchOf, Dataset, out_of_bounds};
+use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::rank::Lane;
 use crate::rng::{Permutation, Purpose, derive};
@@ -135,6 +136,10 @@ impl<D: Dataset> Dataset for Subset<D> {
         };
         let (len, parent) = self.parent.before_appending(was.strip_suffix(')')?)?;
         Some((len_of_lane(len, lane), self.describe(len, &parent)))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.parent.file_lists()
     }
 
     fn identity(&self) -> String {

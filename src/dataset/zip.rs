@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::PathBuf;
 
 use super::{BatchOf, Dataset, restate};
+use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::tensor::{Buffers, Collate, Fields};
 
@@ -47,6 +48,10 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.0.path(index).or_else(|| self.1.path(index))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        [self.0.file_lists(), self.1.file_lists()].concat()
     }
 
     fn identity(&self) -> String {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::fill::fill_rows;
 use super::packable::{Packable, PackedRow, TooLong};
 use super::packed::{Packed, check_row_len};
+use crate::checkpoint::FileList;
 use crate::dataset::{self, Dataset};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::rng::{Rng, derive};
@@ -204,6 +205,10 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
         }
         row.packed_mut().tokens.resize(self.len, self.pad);
         Ok(row)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.documents.file_lists()
     }
 
     fn identity(&self) -> String {

@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use super::render::Renderer;
 use super::{Decoder, Image};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error};
 
@@ -115,6 +116,10 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.files.path(index)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.files.file_lists()
     }
 
     fn identity(&self) -> String {
