@@ -52,19 +52,22 @@ impl<D> Plan<D> {
         self.epochs(Remaining::ENDLESS)
     }
 
-    /// Gives each sample `times` places in a row, each with random numbers of its own. This is
-    /// repeated augmentation, and needs a plan that is shuffled or weighted.
+    /// Gives each sample `times` places near each other, each with random numbers of its own. This
+    /// is repeated augmentation, and needs a plan that is shuffled or weighted.
     ///
     /// An epoch keeps its length, and so shows one sample in `times`. Which ones differs from epoch to
-    /// epoch. [`shard`](Self::shard) deals the copies to the ranks in turn, so with fewer ranks than
-    /// copies, some stay neighbours. [`Pipeline::shuffle`](crate::Pipeline::shuffle) parts them.
+    /// epoch. The plan gives 128 samples, and then their copies in further rounds. So copies share a
+    /// large global batch, but on any number of ranks under 1% of them are neighbours in a batch,
+    /// which MixUp would mix with each other.
     ///
     /// ```
     /// use feedrail::prelude::*;
     ///
-    /// let mut thrice = InMemory::from_iter(0..9).shuffle().repeat_samples(3).pipeline().batch(3);
-    /// assert_eq!(thrice.remaining(), Some(3));
-    /// assert!(thrice.blocking().flatten().all(|batch| batch == [batch[0]; 3]));
+    /// let mut thrice = InMemory::from_iter(0..9).shuffle().repeat_samples(3).pipeline();
+    /// let mut seen: Vec<_> = thrice.blocking().collect::<Result<_, _>>()?;
+    /// seen.sort();
+    /// assert!(seen.len() == 9 && seen.chunks(3).all(|copies| copies == [copies[0]; 3]));
+    /// # Ok::<(), feedrail::Error>(())
     /// ```
     pub fn repeat_samples(mut self, times: u64) -> Self {
         if times != 1 {
@@ -163,6 +166,7 @@ impl Order {
                 Self::Shuffled | Self::Weighted(..) => Ok(Schedule::Repeated(
                     Box::new(order.schedule(len, epoch, key)?),
                     *times,
+                    key,
                 )),
                 _ => Err(Error::config(
                     "`repeat_samples` must come once, after `shuffle` or `weighted`; otherwise most samples would never be seen",
@@ -186,7 +190,10 @@ pub(crate) enum Schedule {
     Shuffled(u64, Permutation),
     Listed(Arc<Vec<usize>>),
     Weighted(Arc<[f64]>, u64),
-    Repeated(Box<Schedule>, u64),
+    /// How many times each sample comes, and the key that orders each round of copies.
+    Repeated(Box<Schedule>, u64, u64),
+    /// Each sample's copies side by side, for a restored run that began so.
+    Adjacent(Box<Schedule>, u64),
     /// A schedule, and then one of the samples that were appended during the epoch.
     Joined(Box<[Schedule; 2]>),
 }
@@ -198,7 +205,7 @@ impl Schedule {
             Self::Sequential(len) | Self::Shuffled(len, _) => *len,
             Self::Listed(indices) => indices.len() as u64,
             Self::Weighted(totals, _) => totals.len() as u64,
-            Self::Repeated(schedule, _) => schedule.len(),
+            Self::Repeated(schedule, ..) | Self::Adjacent(schedule, _) => schedule.len(),
             Self::Joined(both) => both[0].len() + both[1].len(),
         }
     }
@@ -209,7 +216,10 @@ impl Schedule {
             Self::Sequential(_) => place,
             Self::Shuffled(_, order) => order.get(place),
             Self::Listed(indices) => indices[place as usize] as u64,
-            Self::Repeated(schedule, times) => schedule.index(place / times),
+            Self::Repeated(schedule, times, key) => {
+                schedule.index(original_of(place, schedule.len(), *times, *key))
+            }
+            Self::Adjacent(schedule, times) => schedule.index(place / times),
             Self::Joined(both) => match place.checked_sub(both[0].len()) {
                 None => both[0].index(place),
                 Some(later) => both[0].len() + both[1].index(later),
@@ -221,4 +231,23 @@ impl Schedule {
             }
         }
     }
+}
+
+/// Which place of the plain order has its copy at `place`, in an epoch of `len`.
+///
+/// Each round has a random order of its own. So two places at any distance, such as a rank's
+/// neighbours, hold the same sample at most once in `ROUND` times.
+fn original_of(place: u64, len: u64, times: u64, key: u64) -> u64 {
+    const ROUND: u64 = 128;
+    let group_len = ROUND.saturating_mul(times);
+    // The last group takes the epoch's end too, as a short one would bring copies close.
+    let last = (len / group_len).saturating_sub(1);
+    let group = (place / group_len).min(last);
+    let start = group * group_len;
+    let round_len = match group == last {
+        true => (len - start).div_ceil(times),
+        false => ROUND,
+    };
+    let (round, slot) = ((place - start) / round_len, (place - start) % round_len);
+    group * ROUND + Permutation::new(round_len, derive(derive(key, group), round)).get(slot)
 }

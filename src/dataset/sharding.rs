@@ -1,6 +1,5 @@
 //! Shares a plan's order among ranks.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,7 +12,8 @@ use crate::tensor::{Buffers, Collate};
 /// What becomes of the end of an epoch, which does not fill a global batch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Remainder {
-    Dropped,
+    /// The later stages say what becomes of it. See `LastSteps`.
+    Divided,
     Padded,
     Uneven,
 }
@@ -22,38 +22,41 @@ pub(crate) enum Remainder {
 pub(crate) struct Sharding {
     pub(crate) rank: Rank,
     pub(crate) remainder: Remainder,
+    /// The program has named the rank, even if that is the only one.
+    pub(crate) is_stated: bool,
 }
 
 impl Sharding {
+    pub(crate) fn new(rank: Rank, remainder: Remainder) -> Self {
+        Self {
+            rank,
+            remainder,
+            is_stated: true,
+        }
+    }
+
     /// One rank, which takes every place.
     pub(crate) fn none() -> Self {
         Self {
-            rank: Rank::default(),
-            remainder: Remainder::Uneven,
+            is_stated: false,
+            ..Self::new(Rank::default(), Remainder::Uneven)
         }
     }
 
     /// Whether one rank takes every place.
     pub(crate) fn is_whole(self) -> bool {
-        self.remainder == Remainder::Uneven && self.rank.world_size() == 1
+        self.remainder != Remainder::Padded && self.rank.world_size() == 1
     }
 
-    /// The places, over all ranks, from `from` to the end of an epoch of `len` samples. The end is
-    /// rounded as `remainder` says, for ranks that each make batches of `batch`.
-    pub(crate) fn places(self, from: u64, len: u64, batch: u64) -> Range<u64> {
-        let global = batch.saturating_mul(self.rank.world_size() as u64);
-        let left = len.saturating_sub(from);
-        from..from.saturating_add(match self.remainder {
-            Remainder::Dropped => left - left % global,
-            Remainder::Padded => left.div_ceil(global).saturating_mul(global),
-            Remainder::Uneven => left,
-        })
+    /// The places in a step in which each rank takes `batch`.
+    pub(crate) fn global(self, batch: u64) -> u64 {
+        batch.saturating_mul(self.rank.world_size() as u64)
     }
 
-    /// How many of `places` are this rank's.
-    pub(crate) fn count(self, places: Range<u64>) -> u64 {
-        let ours = (places.end - places.start).saturating_sub(self.rank.index() as u64);
-        ours.div_ceil(self.rank.world_size() as u64)
+    /// Where the places from `from` on end, if pads fill the last global batch after `len`.
+    pub(crate) fn padded_end(self, from: u64, len: u64, batch: u64) -> u64 {
+        let (left, global) = (len.saturating_sub(from), self.global(batch));
+        from.saturating_add(left.div_ceil(global).saturating_mul(global))
     }
 }
 
@@ -61,16 +64,25 @@ impl Sharding {
 impl<D> Plan<D> {
     /// Keeps this rank's share: of `W` ranks, rank `r` takes every `W`th place from `r` on.
     ///
-    /// The end of each epoch that does not fill a global batch, which is `W` times the pipeline's
-    /// batch size, is dropped. So all ranks take the same number of steps, a step holds the same
-    /// samples at any `W`, and any rank's checkpoint restores at any `W`.
+    /// Every sample comes once an epoch, and all ranks take the same number of steps. The last step
+    /// is short, and its batches may differ by one sample. If it would leave a rank with none, the
+    /// step before it is halved. `drop_last` after the `batch` leaves the short step out instead.
+    ///
+    /// Keep the global batch, which is `W` times the pipeline's batch size. Then any rank's
+    /// checkpoint restores at any `W`, and a step holds the same samples, unless it is divided so.
+    ///
+    /// `shard(Rank::default())` keeps all the data. It tells a process of a larger job that it is
+    /// meant to, as when it has files or a seed of its own.
     ///
     /// ```
     /// use feedrail::prelude::*;
     ///
-    /// let plan = InMemory::from_iter(0..9).in_order().shard(Rank::new(1, 2)?);
-    /// let batches: Vec<_> = plan.pipeline().batch(2).blocking().collect::<Result<_, _>>()?;
-    /// assert_eq!(batches, [[1, 3], [5, 7]]);
+    /// let batches = |index| {
+    ///     let plan = InMemory::from_iter(0..9).in_order().shard(Rank::new(index, 2)?);
+    ///     plan.pipeline().batch(2).blocking().collect::<Result<Vec<_>, _>>()
+    /// };
+    /// assert_eq!(batches(0)?, [vec![0, 2], vec![4], vec![6, 8]]);
+    /// assert_eq!(batches(1)?, [vec![1, 3], vec![5], vec![7]]);
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     ///
@@ -78,11 +90,14 @@ impl<D> Plan<D> {
     ///
     /// With more than one rank, the pipeline refuses to start if a later stage drops
     /// or merges items, as `filter` does. Use [`lanes`](crate::lanes) for those.
+    ///
+    /// If `W` does not divide the samples, it also refuses unless a `batch` of two or more can
+    /// divide the last steps, or has `drop_last`. Maps and a shuffle buffer may come before that
+    /// `batch`, but no stage that counts or joins items, such as `take` or `mix`. Those do accept a
+    /// shuffled plan that [repeats](Self::repeat) for ever. Each of its passes then leaves out
+    /// fewer than `W` samples, other ones each time.
     pub fn shard(mut self, rank: Rank) -> Self {
-        self.sharding = Sharding {
-            rank,
-            remainder: Remainder::Dropped,
-        };
+        self.sharding = Sharding::new(rank, Remainder::Divided);
         self
     }
 
@@ -102,10 +117,7 @@ impl<D> Plan<D> {
             dataset: Arc::new(MarkPads(self.dataset)),
             order: self.order,
             epochs: self.epochs,
-            sharding: Sharding {
-                rank,
-                remainder: Remainder::Padded,
-            },
+            sharding: Sharding::new(rank, Remainder::Padded),
         }
     }
 
@@ -122,10 +134,7 @@ impl<D> Plan<D> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
-        self.sharding = Sharding {
-            rank,
-            remainder: Remainder::Uneven,
-        };
+        self.sharding = Sharding::new(rank, Remainder::Uneven);
         self
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use options::LoaderOptions;
 
-use crate::dataset::{BatchOf, Dataset};
+use crate::dataset::{BatchOf, Dataset, Remainder, Sharding};
 use crate::device::{Device, Transfer};
 use crate::exec::cores;
 use crate::pipeline::ResumablePipeline;
@@ -36,7 +36,7 @@ const PREFETCH: usize = 2;
 pub struct Loader<D, Target = ()> {
     dataset: Arc<D>,
     options: LoaderOptions,
-    rank: Rank,
+    rank: Option<Rank>,
     /// The `Device` that batches go to, or `()` to leave them on the host.
     target: Target,
 }
@@ -51,7 +51,7 @@ impl<D: Dataset> Loader<D> {
         Self {
             dataset: Arc::new(dataset),
             options: LoaderOptions::default(),
-            rank: Rank::default(),
+            rank: None,
             target: (),
         }
     }
@@ -142,10 +142,14 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
 
     /// Loads only this rank's [share](crate::Plan::shard).
     ///
-    /// With several ranks, each epoch's last global batch is dropped if it is short, whatever
-    /// `drop_last` says, so that the ranks take equal steps and repeat no sample. Set `drop_last`
-    /// if a checkpoint must also restore between a run on one rank and a run on several.
+    /// Every sample comes once an epoch, unless `drop_last` is set, and the ranks take equal steps.
+    /// For that, the last one or two batches may be short. Any rank's checkpoint restores at any
+    /// world size that keeps the global batch.
+    ///
+    /// In a job of several processes, a loader that shuffles needs this call, or all would train on
+    /// the same batches. `Rank::default()` says that this process is to read all of its data set.
     pub fn rank(self, rank: Rank) -> Self {
+        let rank = Some(rank);
         Self { rank, ..self }
     }
 
@@ -156,14 +160,20 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
         } else {
             dataset.in_order()
         };
-        let drops = options.drop_last || self.rank.world_size() > 1;
-        if drops {
-            plan = plan.shard(self.rank);
-        }
+        let (rank, drops) = (self.rank.unwrap_or_default(), options.drop_last);
+        let remainder = match drops || rank.world_size() > 1 {
+            true => Remainder::Divided,
+            false => Remainder::Uneven,
+        };
+        plan.sharding = Sharding {
+            is_stated: self.rank.is_some(),
+            ..Sharding::new(rank, remainder)
+        };
         let batches = plan
             .epochs(options.epochs)
             .batches(options.batch_size)
             .seed(options.seed);
+        let batches = if drops { batches.drop_last() } else { batches };
         let batches = match (options.workers, options.prefetch_factor) {
             (Some(0), _) => batches.adjust(|load| load.options.is_trivial = true),
             (None, None) => batches.adjust(|load| load.options.per_worker = Some(PREFETCH)),
@@ -175,7 +185,7 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
         };
         let (len, global) = (
             self.dataset.len(),
-            options.batch_size.saturating_mul(self.rank.world_size()),
+            options.batch_size.saturating_mul(rank.world_size()),
         );
         batches
             .require(!drops || !(1..global).contains(&len), || {

@@ -105,7 +105,8 @@ impl<S: Stage> Pipeline<S> {
 
 /// # After `batch`
 impl<S: Stage> Pipeline<Batch<S>> {
-    /// Drops each epoch's last batch if it is short.
+    /// Drops each epoch's last batch if it is short. After [`shard`](crate::Plan::shard), that is
+    /// the last global batch, on every rank.
     pub fn drop_last(self) -> Self {
         self.adjust(|batch| batch.drop_last = true)
     }

@@ -88,7 +88,8 @@ impl<S: Stage> Pipeline<S> {
         // time.
         if !settings.is_checked && settings.config_error.is_none() {
             let properties = self.stage.properties();
-            settings.config_error = properties.config_error;
+            let unshared = properties.unshared_in_a_job();
+            settings.config_error = properties.config_error.or(unshared);
             settings.is_exact = properties.exact && !properties.is_unsaved;
             settings.is_checked = true;
         }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
+use super::reading::Reading;
+use super::remaining::Remaining;
 use crate::checkpoint::{Adopter, Adoption, Changeable, Fingerprint, Kind, Part};
+use crate::rank::launched_world_size;
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
 #[derive(Debug)]
@@ -26,6 +29,11 @@ pub struct Properties {
     pub(crate) random_stages: u64,
     /// Set if ranks share the items, and must take equal steps.
     pub(crate) sharing: Option<RankSharing>,
+    pub(crate) share_rule: Option<ShareRule>,
+    /// The data sets and readers, in the fingerprint's order.
+    pub(crate) readings: Vec<Reading>,
+    /// A finite number of epochs above one that the program has asked for.
+    pub(crate) epochs: Option<u64>,
     /// Why the pipeline must not start.
     pub(crate) config_error: Option<String>,
 }
@@ -37,6 +45,15 @@ pub(crate) struct RankSharing {
     /// Each item is a rank's part of a global batch, so counts of them hold at any world size.
     pub(crate) is_batched: bool,
     pub(crate) has_lanes: bool,
+}
+
+/// How `shard` ends an epoch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ShareRule {
+    /// Every place is read, so a rank that is alone runs as if there were no `shard`.
+    Dividing,
+    /// A restored run drops a short global batch, whatever `drop_last` says.
+    Dropping,
 }
 
 impl Properties {
@@ -56,6 +73,9 @@ impl Properties {
             substitutes: false,
             random_stages: 0,
             sharing: None,
+            share_rule: None,
+            readings: Vec::new(),
+            epochs: None,
             config_error: None,
         }
     }
@@ -72,6 +92,25 @@ impl Properties {
             }
         }
         self.fingerprint.push(part);
+        self
+    }
+
+    /// Notes that the last stage is a data set or a reader. It sets the `part` of `reading`.
+    pub(crate) fn reading(mut self, reading: Reading) -> Self {
+        let part = self.fingerprint.len() - 1;
+        self.readings.push(Reading { part, ..reading });
+        self
+    }
+
+    /// Notes that the last stage is set to run `epochs`.
+    pub(crate) fn running(mut self, epochs: u64) -> Self {
+        self.epochs = Some(epochs).filter(|epochs| (2..Remaining::ENDLESS).contains(epochs));
+        self
+    }
+
+    /// Notes a stage that puts its items in a random order.
+    pub(crate) fn shuffled(mut self) -> Self {
+        (self.readings.iter_mut()).for_each(|reading| reading.is_shuffled = true);
         self
     }
 
@@ -142,8 +181,14 @@ impl Properties {
         self.then(part.with("drop_last", drop_last))
     }
 
+    /// The sharing that a position may depend on.
+    fn world(&self) -> Option<RankSharing> {
+        let is_dividing = self.share_rule == Some(ShareRule::Dividing);
+        (self.sharing).filter(|sharing| sharing.world_size > 1 || !is_dividing)
+    }
+
     pub(crate) fn tie_to_world(&self, part: Part) -> Part {
-        match self.sharing {
+        match self.world() {
             Some(sharing) => part.with("world size", sharing.world_size),
             None => part,
         }
@@ -151,7 +196,7 @@ impl Properties {
 
     /// Adds a stage whose position depends on which items this rank got.
     pub(crate) fn then_private(self, part: Part) -> Self {
-        let rank = self.sharing.map(|sharing| sharing.rank);
+        let rank = self.world().map(|sharing| sharing.rank);
         let part = self.tie_to_world(part.with_some("rank", rank));
         self.then(part)
     }
@@ -169,6 +214,15 @@ impl Properties {
                 stage.part += all.fingerprint.len();
                 all.adopters.push(stage);
             }
+            for mut reading in input.readings {
+                reading.part += all.fingerprint.len();
+                all.readings.push(reading);
+            }
+            // A source that is new at a restore follows today's rule, beside those that do not.
+            if all.share_rule != Some(ShareRule::Dropping) {
+                all.share_rule = input.share_rule;
+            }
+            all.epochs = all.epochs.or(input.epochs);
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;
             all.exact &= input.exact;
@@ -206,6 +260,20 @@ impl Properties {
                 "`{stage}` would give the ranks unequal steps, and one would hang: move it inside \
                  `feedrail::lanes`, use `replace_errors` for bad samples, or \
                  `shard_exactly_once` to evaluate"
+            )
+        })
+    }
+
+    /// Why a whole pipeline must not start in this process, if every rank would train on it.
+    pub(crate) fn unshared_in_a_job(&self) -> Option<String> {
+        let is_unshared = |reading: &Reading| reading.is_shuffled && !reading.has_share;
+        let ranks = (self.readings.iter().any(is_unshared)).then(launched_world_size)?;
+        (ranks > 1).then(|| {
+            format!(
+                "this process is one of {ranks} ranks, but it shuffles data of which it has no \
+                 share, so every rank would get the same batches: add `shard(Rank::from_env()?)`, \
+                 which a `Loader` calls `rank`. If it is meant to read all of this data, as when \
+                 each rank has its own files or seed, give `Rank::default()` there"
             )
         })
     }

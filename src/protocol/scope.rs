@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 
 use super::budget::MemoryBudget;
 use super::event::Event;
+use super::last_steps::LastSteps;
 use super::remaining::Remaining;
 use super::run_gate::RunGate;
 use super::shared_state::SharedState;
@@ -61,6 +62,7 @@ pub struct Scope {
     pub(crate) per_step: u64,
     /// The product of the sizes of the batches that are made after this stage.
     pub(crate) batch: u64,
+    pub(crate) last_steps: LastSteps,
     /// A later stage drops, adds or reads again a number of items that is no multiple of `batch`.
     /// So this stage's position need not lie between two batches, even if the consumer's does.
     pub(crate) is_shifted: bool,
@@ -108,6 +110,7 @@ impl Scope {
             budget: Arc::default(),
             per_step: 1,
             batch: 1,
+            last_steps: LastSteps::default(),
             is_shifted: false,
             most: UNLIMITED,
             faces_consumer: true,
@@ -146,6 +149,12 @@ impl Scope {
         self
     }
 
+    /// The scope for the input of a stage that counts items through the ends of epochs.
+    pub(crate) fn counted(mut self) -> Self {
+        self.last_steps = self.last_steps.counted();
+        self
+    }
+
     /// The scope of one of several inputs, which has a seed and epochs of its own.
     pub(crate) fn branch(&self, purpose: Purpose, id: u64, epoch: u64) -> Self {
         let seed = derive(self.epoch_key(purpose), id);
@@ -159,6 +168,7 @@ impl Scope {
             epoch,
             min_epochs: 0,
             batch: 1,
+            last_steps: self.last_steps.counted(),
             ..self.clone()
         }
     }
@@ -168,6 +178,7 @@ impl Scope {
         Self {
             seed: Purpose::Input.key(self.seed, index as u64),
             shared_seed: Purpose::Input.key(self.shared_seed, index as u64),
+            last_steps: self.last_steps.counted(),
             ..self.clone()
         }
     }

@@ -2,7 +2,10 @@
 
 use super::vars::{Found, Names, Vars};
 use super::{Rank, slurm};
-use crate::error::{Error, Result, warning};
+use crate::error::{Error, Result};
+
+/// A script sets this to say that its `RANK` and `WORLD_SIZE` count, whatever Slurm says.
+const OWN_RANKS: &str = "FEEDRAIL_OWN_RANKS";
 
 /// torchrun and DeepSpeed set these, and so do many job scripts.
 const TORCH: Names = Names {
@@ -29,14 +32,16 @@ impl Rank {
     /// Reads what torchrun, DeepSpeed, Open MPI, MPICH, Cray's `mpiexec` or Slurm's `srun` has set.
     ///
     /// With no launcher, as in an `sbatch` script, this is rank 0 of 1. Where one
-    /// launcher has started another, the inner one counts. In the shell of `srun -n 8 --pty bash`
-    /// this is rank 0 of 8, though no other rank runs, so it raises a [warning](crate::warnings).
+    /// launcher has started another, the inner one counts.
     ///
     /// # Errors
     ///
     /// If a launcher's variables are half set, out of range, or contradict another's, as does a
-    /// `RANK=0` that is left over in the environment of `srun`. Any other `RANK` that comes with a
-    /// `WORLD_SIZE` counts there, with a warning if Slurm's rank does not explain it.
+    /// `RANK` that is left over in the environment of `srun`. A script that numbers Slurm's tasks
+    /// in its own way says so with `FEEDRAIL_OWN_RANKS=1`.
+    ///
+    /// It also fails in the shell of `srun -n 8 --pty bash`, which is rank 0 of 8 with no other
+    /// rank. Set `RANK=0 WORLD_SIZE=1` there.
     pub fn from_env() -> Result<Self> {
         Self::from_vars(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
     }
@@ -55,6 +60,12 @@ impl Rank {
     pub fn from_vars(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
         Ok(find(&Vars(&lookup))?.map_or_else(Self::default, |found| found.rank))
     }
+}
+
+/// How many processes the launcher has started. If its variables are wrong, `WORLD_SIZE` counts.
+pub(crate) fn launched_world_size() -> usize {
+    let stated = || std::env::var(TORCH.world_size).ok()?.trim().parse().ok();
+    Rank::from_env().map_or_else(|_| stated().unwrap_or(1), Rank::world_size)
 }
 
 /// The launcher that lies outside any that sets `RANK`.
@@ -84,11 +95,11 @@ fn find(vars: &Vars<'_>) -> Result<Option<Found>> {
     let Rank { world_size, .. } = found.rank;
     let is_slurms = matches!(outer, Outer::Slurm(task) if found.agrees_with(task));
     if is_slurms && world_size > 1 && slurm::is_in_shell(vars) {
-        warning!(
+        return Err(Error::config(format!(
             "Slurm makes this rank 0 of {world_size}, but the shell of `srun --pty` runs no other \
-             rank. If you started the program from that shell, its share is 1/{world_size} of the \
-             data; use `srun -n 1 --pty`, or set RANK=0 and WORLD_SIZE=1"
-        );
+             rank, so a program that starts there would get 1/{world_size} of the data; set RANK=0 \
+             and WORLD_SIZE=1 to run alone, or unset SLURM_PTY_PORT if all the ranks do run"
+        )));
     }
     Ok(Some(found))
 }
@@ -133,21 +144,17 @@ fn under_srun(vars: &Vars<'_>, torch: Found, task: Found) -> Result<Found> {
     if torch.agrees_with(task) {
         return torch.merge(task);
     }
-    if is_started_by(torch.rank, task.rank) || slurm::is_in_shell(vars) {
+    // A script may join several job steps into one job. Here that looks like a leftover, which
+    // would give every task the same share.
+    let is_own = vars.hint(OWN_RANKS) == Some(1);
+    if is_own || is_started_by(torch.rank, task.rank) || slurm::is_in_shell(vars) {
         return Ok(torch);
     }
-    // A leftover `RANK=0` would give every task the same share, so the merge refuses it.
-    if torch.rank.index == 0 {
-        return torch.merge(task);
-    }
-    // A script may join several job steps into one job, or deal its ranks out in turns.
-    warning!(
-        "RANK and WORLD_SIZE say {}, and they count, though Slurm says {}; unset them if they \
-         are left over from another job",
-        torch.rank,
-        task.rank
-    );
-    Ok(torch)
+    torch.merge(task).map_err(|error| {
+        Error::config(format!(
+            "{error}, or set {OWN_RANKS}=1 if your script numbers the ranks"
+        ))
+    })
 }
 
 /// Whether `task` would start `rank`, if each task started an equal run of consecutive ranks.

@@ -7,6 +7,7 @@ mod vars;
 
 use std::fmt;
 
+pub(crate) use env::launched_world_size;
 pub use lane::Lane;
 
 use crate::error::{Error, Result};

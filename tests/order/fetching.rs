@@ -22,7 +22,7 @@ fn the_order_and_the_checkpoints_are_those_of_a_data_set() {
     );
     let fetched = || remote().shard(rank).pipeline_async(4).seed(5).batch(2);
     let mut loaded = local.clone().shard(rank).pipeline().seed(5).batch(2);
-    assert_eq!(fetched().remaining(), Some(6));
+    assert_eq!(fetched().remaining(), Some(8));
     assert_eq!(fetched().checkpoint(), loaded.checkpoint());
     assert_eq!(assert_resumes_everywhere(fetched), drain(&mut loaded));
 

@@ -32,7 +32,7 @@ fn it_gives_the_batches_of_the_pipeline_that_it_stands_for() {
         .rank(Rank::new(1, 2).unwrap());
     assert_eq!(
         all(second.pipeline().map(Tensor::into_vec)),
-        [[1, 3], [5, 7]]
+        [vec![1, 3], vec![5, 7], vec![9]]
     );
 }
 
@@ -113,6 +113,7 @@ fn newer_keys_are_accepted_and_near_misses_are_not() {
 fn a_loader_that_would_drop_every_sample_says_so() {
     let loader = Loader::new(numbers(10))
         .batch_size(4)
+        .drop_last(true)
         .rank(Rank::new(0, 4).unwrap());
     assert_mentions(
         &error_of(loader.pipeline()),

@@ -3,7 +3,6 @@
 use feedrail::{Rank, Result};
 
 use crate::common::assert_mentions;
-use crate::common::child::{child, child_case, passes};
 
 fn read(vars: &str) -> Result<Rank> {
     Rank::from_vars(|name| {
@@ -153,47 +152,52 @@ fn variables_left_over_under_srun_are_an_error() {
 }
 
 #[test]
-fn only_a_program_alone_in_a_shell_of_several_tasks_is_warned() {
-    if let Some(vars) = child_case() {
-        read(&vars.replace("OWN_PID", &std::process::id().to_string())).unwrap();
-        return;
-    }
-    for (more, is_warned) in [
-        ("SLURM_TASK_PID=0", true),
-        ("PMI_RANK=0 PMI_SIZE=8", true),
-        ("WORLD_SIZE=8", true),
-        ("SLURM_STEP_NUM_TASKS=1", false),
-        ("SLURM_TASK_PID=OWN_PID", false),
-        ("RANK=0 WORLD_SIZE=1", false),
-        ("RANK=0 WORLD_SIZE=8 TORCHELASTIC_RUN_ID=x", false),
-        ("PMI_RANK=0 PMI_SIZE=8 MPI_LOCALRANKID=0", false),
+fn only_a_program_alone_in_a_shell_of_several_tasks_is_refused() {
+    for more in [
+        "",
+        "SLURM_TASK_PID=0",
+        "PMI_RANK=0 PMI_SIZE=8",
+        "WORLD_SIZE=8",
     ] {
-        let printed = passes(&mut child(&format!("{more} {SHELL}")));
-        assert_eq!(printed.contains("1/8 of the data"), is_warned, "{more}");
-        assert_eq!(printed.contains("warning:"), is_warned, "{more}");
+        let error = read(&format!("{more} {SHELL}")).unwrap_err();
+        assert_mentions(&error, &["1/8 of the data", "WORLD_SIZE=1"]);
     }
-    assert_reads(SHELL, (0, 8, Some(0), None));
+    for (more, world_size) in [
+        ("SLURM_STEP_NUM_TASKS=1", 1),
+        (&format!("SLURM_TASK_PID={}", std::process::id()), 8),
+        ("SLURM_PTY_PORT=", 8),
+        ("RANK=0 WORLD_SIZE=1", 1),
+        ("RANK=0 WORLD_SIZE=8 TORCHELASTIC_RUN_ID=x", 8),
+        ("PMI_RANK=0 PMI_SIZE=8 MPI_LOCALRANKID=0", 8),
+    ] {
+        let rank = read(&format!("{more} {SHELL}")).unwrap();
+        assert_eq!((rank.index(), rank.world_size()), (0, world_size), "{more}");
+    }
 }
 
 #[test]
 fn a_script_may_number_the_tasks_in_its_own_way() {
-    let task = |index| format!("SLURM_STEP_ID=1 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID={index}");
-    if let Some(vars) = child_case() {
-        return eprintln!("found {}.", read(&vars).unwrap());
-    }
-    for (index, rank, size, is_warned) in [
+    for (task, index, size, must_say_so) in [
         // These are the second of two steps, and ranks that are dealt out in turns.
         (0, 4, 8, true),
         (1, 5, 8, true),
         (2, 1, 4, true),
+        (0, 0, 1, true),
         (1, 3, 8, false),
         (0, 0, 8, false),
         (0, 0, 4, false),
     ] {
-        let vars = format!("{} RANK={rank} WORLD_SIZE={size}", task(index));
-        let printed = passes(&mut child(&vars));
-        assert_mentions(&printed, &[&format!("found rank {rank} of {size}.")]);
-        assert_eq!(printed.contains("warning:"), is_warned, "{vars}");
+        let vars = format!(
+            "SLURM_STEP_ID=1 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID={task} RANK={index} WORLD_SIZE={size}"
+        );
+        let rank = read(&format!("{vars} FEEDRAIL_OWN_RANKS=1")).unwrap();
+        assert_eq!((rank.index(), rank.world_size()), (index, size));
+        match must_say_so {
+            true => assert_mentions(
+                &read(&vars).unwrap_err(),
+                &["left over", "FEEDRAIL_OWN_RANKS=1"],
+            ),
+            false => assert_eq!(read(&vars).unwrap(), rank),
+        }
     }
-    assert!(read(&format!("{} RANK=0 WORLD_SIZE=1", task(0))).is_err());
 }

@@ -5,12 +5,14 @@ mod common;
 mod documents;
 mod env;
 mod lanes;
+mod last_steps;
 mod mix;
 mod mix_by_name;
 mod packed_epochs;
 mod passes;
 mod plans;
 mod sequences;
+mod unshared;
 
 use feedrail::Rank;
 
@@ -26,7 +28,8 @@ fn global_steps<T: Clone>(by_rank: Vec<Vec<Vec<T>>>) -> Vec<Vec<T>> {
         "unequal steps"
     );
     let rows = |step: usize| {
-        let row = |row: usize| by_rank.iter().map(move |steps| steps[step][row].clone());
+        let row =
+            |row: usize| (by_rank.iter()).filter_map(move |steps| steps[step].get(row).cloned());
         (0..by_rank[0][step].len()).flat_map(row).collect()
     };
     (0..by_rank[0].len()).map(rows).collect()

@@ -25,6 +25,7 @@ fn any_ranks_checkpoint_gives_the_same_steps_on_any_world_size() {
                 .with_rng()
                 .map(|(n, mut rng)| (n, rng.next_u64()))
                 .batch(256 / rank.world_size())
+                .drop_last()
                 .prefetch(2)
         };
         let unbroken = global_steps(ranks(4).map(open).map(all).collect());
@@ -63,7 +64,7 @@ fn each_way_to_end_an_epoch_gives_its_steps() {
     let steps = |rank| {
         assert_resumes_everywhere(|| numbers(5).epochs(2).shard(rank).pipeline().batch(2)).len()
     };
-    assert!(ranks(2).map(steps).eq([2, 2]));
+    assert!(ranks(2).map(steps).eq([4, 4]));
     let padded = |len, batch| {
         move |rank| {
             assert_resumes_everywhere(|| {
@@ -111,7 +112,7 @@ fn a_restore_does_not_move_the_end_of_a_share() {
     let share = |rank| numbers(26).epochs(2).shard(rank).pipeline();
     for rank in ranks(2) {
         let shuffled = assert_resumes_everywhere(|| share(rank).shuffle(5).batch(4));
-        assert_eq!(shuffled.concat().len(), 24);
+        assert_eq!(shuffled.concat().len(), 26);
         let padded = || numbers(26).in_order().shard_padded(rank).pipeline();
         assert_eq!(
             assert_resumes_everywhere(|| padded().shuffle(5).batch(4))
@@ -122,14 +123,14 @@ fn a_restore_does_not_move_the_end_of_a_share() {
     }
     // One rank may drop and add items after `shard`.
     let alone = || share(Rank::default());
-    let without_3 = [list(0..3), list(4..24)].concat().repeat(2);
+    let without_3 = [list(0..3), list(4..26)].concat().repeat(2);
     let filtered = assert_resumes_everywhere(|| alone().filter(|&n| n != 3).batch(4));
     assert_eq!(filtered.concat(), without_3);
     let skipped =
         assert_resumes_everywhere(|| alone().try_map(failing(|n| n == 3)).skip_errors(9).batch(4));
     assert_eq!(skipped.concat(), without_3);
     let doubled = assert_resumes_everywhere(|| alone().flat_map(|n| [n, n]).batch(4));
-    assert_eq!(doubled.concat().len(), 96);
+    assert_eq!(doubled.concat().len(), 104);
 }
 
 #[test]
@@ -232,26 +233,27 @@ fn repeated_samples_keep_the_length_and_equal_steps_on_every_rank() {
             .batch(12 / size)
     };
     let whole = all(share(0, 1));
-    let (first, second) = (whole[..4].concat(), whole[4..].concat());
-    for copies in first.chunks(3) {
-        assert!(copies.iter().all(|copy| copy.0 == copies[0].0) && copies[0].1 != copies[1].1);
-        assert_eq!(
-            first.iter().filter(|other| other.0 == copies[0].0).count(),
-            3
-        );
-    }
-    assert!(
-        second
+    let (first, second) = (whole[..5].concat(), whole[5..].concat());
+    let copies = |n: u32| first.iter().filter(|other| other.0 == n).count();
+    let mut counts = Vec::from_iter((0..50).map(copies).filter(|&count| count > 0));
+    counts.sort();
+    assert_eq!(counts, [vec![2], vec![3; 16]].concat());
+    assert_eq!(
+        first
             .iter()
-            .any(|(n, _)| first.iter().all(|other| other.0 != *n))
+            .map(|copy| copy.1)
+            .collect::<HashSet<_>>()
+            .len(),
+        50
     );
+    assert!(second.iter().any(|&(n, _)| copies(n) == 0));
+    let shared = global_steps((0..4).map(|rank| all(share(rank, 4))).collect());
+    assert_eq!(shared.concat(), whole.concat());
     for rank in 0..4 {
-        assert_eq!(share(rank, 4).remaining(), Some(8));
-        let expected = whole.concat().into_iter().skip(rank).step_by(4);
-        assert!(all(share(rank, 4)).concat().into_iter().eq(expected));
+        assert_eq!(share(rank, 4).remaining(), Some(10));
         let samples = plan().shard(Rank::new(rank, 4).unwrap()).pipeline();
         let parted = samples.shuffle(5).batch(3);
-        assert_eq!((parted.remaining(), all(parted).len()), (Some(8), 8));
+        assert_eq!((parted.remaining(), all(parted).len()), (Some(10), 10));
     }
     let mut plain = InMemory::from_iter(0..50u32).shuffle().pipeline();
     assert_mentions(
@@ -263,5 +265,44 @@ fn repeated_samples_keep_the_length_and_equal_steps_on_every_rank() {
         plan().repeat_samples(0),
     ] {
         assert_mentions(&error_of(wrong.pipeline()), &["repeat_samples"]);
+    }
+}
+
+#[test]
+fn repeated_samples_are_seldom_neighbours_in_a_batch_on_any_ranks() {
+    const LEN: usize = 12_000;
+    for times in [2, 3, 8] {
+        let order = all(numbers(LEN as u64)
+            .shuffle()
+            .repeat_samples(times)
+            .pipeline());
+        let mut sorted = order.clone();
+        sorted.sort();
+        let counts = sorted.chunk_by(|a, b| a == b).map(<[_]>::len);
+        assert!(counts.eq(vec![times as usize; LEN / times as usize]));
+        for (world_size, batch) in [
+            (1, 32),
+            (1, 256),
+            (2, 8),
+            (3, 128),
+            (8, 16),
+            (64, 4),
+            (128, 8),
+        ] {
+            // MixUp mixes each row with the one before it, and the first with the last.
+            let own_copies = |rank: usize| -> usize {
+                let share = Vec::from_iter(order[rank..].iter().step_by(world_size));
+                let pairs = |rows: &[&u64]| {
+                    let before = rows.iter().cycle().skip(rows.len() - 1);
+                    rows.iter().zip(before).filter(|(a, b)| a == b).count()
+                };
+                share.chunks_exact(batch).map(pairs).sum()
+            };
+            let mixed: usize = (0..world_size).map(own_copies).sum();
+            assert!(
+                mixed < LEN / 100,
+                "{mixed} of {times} copies on {world_size} x {batch}"
+            );
+        }
     }
 }

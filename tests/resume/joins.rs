@@ -149,7 +149,7 @@ fn a_chain_opens_an_input_when_it_gets_there() {
 fn sharded_joins_restore_at_another_world_size() {
     let build = |rank: Rank| {
         let share = |len| numbers(len).shuffle().epochs(2).shard(rank).pipeline();
-        zip(chain([share(21), share(14)]), share(60)).batch(4 / rank.world_size())
+        zip(chain([share(20), share(14)]), share(68)).batch(4 / rank.world_size())
     };
     let mut alone = build(Rank::default());
     take(&mut alone, 3);

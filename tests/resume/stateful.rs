@@ -158,7 +158,7 @@ fn a_bad_sample_counts_as_one_of_those_skipped() {
 #[test]
 fn ranks_that_skip_keep_equal_steps_and_resume() {
     for index in 0..3 {
-        let plan = numbers(40)
+        let plan = numbers(42)
             .shuffle()
             .epochs(2)
             .shard(Rank::new(index, 3).unwrap());

@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::checkpoint::Layer;
+use crate::checkpoint::{Adoption, Layer};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::runtime::Timer;
 use crate::protocol::{
-    BatchTags, Event, Exact, Inexact, Input, Name, Properties, Remaining, Resume, Run, Scope,
-    Stage, adaptor,
+    BatchSizes, BatchTags, Division, Event, Exact, Inexact, Input, LastSteps, Name, Properties,
+    Remaining, Resume, Run, Scope, ShareRule, Stage, adaptor,
 };
 
 pub struct Batch<S, Timing = Exact> {
@@ -19,6 +19,7 @@ pub struct Batch<S, Timing = Exact> {
     size: usize,
     pub(crate) drop_last: bool,
     deadline: Option<Duration>,
+    adoption: Adoption,
     timing: PhantomData<fn() -> Timing>,
 }
 
@@ -30,6 +31,7 @@ impl<S> Batch<S> {
             size,
             drop_last: false,
             deadline: None,
+            adoption: Adoption::default(),
             timing: PhantomData,
         }
     }
@@ -47,6 +49,7 @@ impl<S> Batch<S> {
             size: self.size,
             drop_last: self.drop_last,
             deadline: Some(deadline),
+            adoption: self.adoption,
             timing: PhantomData,
         }
     }
@@ -58,6 +61,10 @@ impl<S, Timing> Batch<S, Timing> {
     fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
         scope.epoch += u64::from(owes_epoch_end);
         scope.batch = scope.batch.saturating_mul(self.size as u64);
+        scope.last_steps = match self.drop_last {
+            true => LastSteps::Dropped,
+            false => LastSteps::Divided(Division::new(self.size)),
+        };
         scope.grouped(self.size as u64)
     }
 }
@@ -79,7 +86,15 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
                 .uneven("deadline"),
             None => self.upstream.properties(),
         };
-        properties.then_batch(self.size, self.drop_last)
+        let Some(rule) = properties.share_rule else {
+            return properties.then_batch(self.size, self.drop_last);
+        };
+        // Where the source drops a short batch anyway, a program may have added `drop_last` since.
+        let was_unset = (self.adoption.saved())
+            .is_some_and(|saved| saved.part.setting("drop_last") == Some("false"));
+        let drop_last = self.drop_last && !(was_unset && rule == ShareRule::Dropping);
+        let properties = properties.then_batch(self.size, drop_last);
+        properties.adopting(&self.adoption)
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
@@ -114,6 +129,11 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
             .then(|| self.upstream.remaining(&scope, &at.upstream).is_over());
         Ok(BatchRun {
             size: self.size,
+            limit: self.size,
+            sizes: match &scope.last_steps {
+                LastSteps::Divided(division) => Some(BatchSizes::new(division.clone())),
+                _ => None,
+            },
             drop_last: self.drop_last,
             deadline: match self.deadline {
                 Some(wait) => Some((wait, Timer::of(&scope)?)),
@@ -132,6 +152,9 @@ impl<S: Resume> Resume for Batch<S> {}
 pub struct BatchRun<R: Run> {
     upstream: R,
     size: usize,
+    /// How many items end the batch being filled. It differs from `size` in an epoch's last steps.
+    limit: usize,
+    sizes: Option<BatchSizes>,
     drop_last: bool,
     deadline: Option<(Duration, Timer)>,
     items: Vec<R::Item>,
@@ -146,9 +169,16 @@ impl<R: Run> BatchRun<R> {
 
     fn begin(&mut self) {
         self.tags.clear();
+        self.limit = self.sizes.as_mut().map_or(self.size, BatchSizes::next);
         self.items.reserve_exact(self.size.min(Self::MAX_RESERVE));
         if let Some((wait, timer)) = &mut self.deadline {
             timer.set(*wait);
+        }
+    }
+
+    fn end_epoch(&mut self) {
+        if let Some(sizes) = &mut self.sizes {
+            sizes.end_epoch();
         }
     }
 
@@ -169,8 +199,9 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
         let wanted = demand
             .checked_mul(self.size as u64)
             .filter(|_| demand != UNLIMITED);
-        while self.items.len() < self.size {
-            let demand = wanted.map_or(UNLIMITED, |wanted| wanted - self.items.len() as u64);
+        while self.items.len() < self.limit {
+            let held = self.items.len() as u64;
+            let demand = wanted.map_or(UNLIMITED, |wanted| (wanted - held).max(1));
             match self.upstream.poll(cx, demand) {
                 Poll::Ready(Event::Item(tag, item)) => {
                     if self.items.is_empty() {
@@ -184,10 +215,12 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
                     if self.drop_last || self.items.is_empty() =>
                 {
                     self.items.clear();
+                    self.end_epoch();
                     return Poll::Ready(Event::EpochEnd { last });
                 }
                 Poll::Ready(Event::EpochEnd { last }) => {
                     self.owed = Some(last);
+                    self.end_epoch();
                     break;
                 }
                 Poll::Pending if self.is_overdue(cx) => break,

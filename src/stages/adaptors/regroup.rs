@@ -151,7 +151,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
             .upstream
             .properties()
             .then_random(self.arrange.describe(part).replaying());
-        let properties = self.arrange.allow_changes(properties);
+        let properties = self.arrange.allow_changes(properties).shuffled();
         if A::KEEPS_COUNT {
             properties
         } else {
@@ -166,7 +166,8 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
             .known_if(A::KEEPS_COUNT)
     }
 
-    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+    fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.last_steps = scope.last_steps.replaying(at.own.state.emitted);
         let mut arrange = self.arrange.clone();
         arrange.open(&scope);
         Ok(RegroupRun {

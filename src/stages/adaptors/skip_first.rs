@@ -36,7 +36,7 @@ impl<S: Stage> SkipFirst<S> {
 
     fn start(&self, scope: &Scope, at: &Layer<Option<u64>, S::Position>) -> Start<S::Position> {
         let mut start = Start {
-            scope: scope.clone().shifted(),
+            scope: scope.clone().shifted().counted(),
             position: at.upstream.clone(),
             hidden_epochs: at.own.unwrap_or(0),
             to_read: at.own.is_none().then_some(self.count),

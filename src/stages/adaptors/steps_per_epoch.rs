@@ -40,7 +40,7 @@ impl<S: Stage> StepsPerEpoch<S> {
     fn upstream_scope(scope: &Scope, at: EpochProgress) -> Scope {
         Scope {
             epoch: at.pass.unwrap_or(scope.epoch),
-            ..scope.clone()
+            ..scope.clone().counted()
         }
     }
 }

@@ -54,13 +54,14 @@ impl<S: Stage> Stage for Take<S> {
             return Remaining::default();
         }
         let left = self.limit.saturating_sub(at.own.items);
-        self.upstream.remaining(scope, &at.upstream).take(left)
+        let scope = scope.clone().counted();
+        self.upstream.remaining(&scope, &at.upstream).take(left)
     }
 
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.most = scope.most.min(self.limit.saturating_sub(at.own.items));
         Ok(TakeRun {
-            upstream: scope.open(&self.upstream, &at.upstream)?,
+            upstream: scope.counted().open(&self.upstream, &at.upstream)?,
             limit: self.limit,
             taken: at.own,
         })

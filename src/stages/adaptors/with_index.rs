@@ -35,12 +35,13 @@ impl<S: Stage> Stage for WithIndex<S> {
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
-        self.upstream.remaining(scope, &at.upstream)
+        self.upstream
+            .remaining(&scope.clone().counted(), &at.upstream)
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         Ok(WithIndexRun {
-            upstream: scope.open(&self.upstream, &at.upstream)?,
+            upstream: scope.counted().open(&self.upstream, &at.upstream)?,
             next: at.own,
         })
     }

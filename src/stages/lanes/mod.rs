@@ -73,6 +73,7 @@ impl<S: Stage> Stage for Lanes<S> {
             .properties()
             .then(Part::new("lanes").with("count", self.count));
         properties.adopters.extend_from_slice(&self.adopters);
+        (properties.readings.iter_mut()).for_each(|reading| reading.has_share = true);
         let sharing = RankSharing {
             rank: self.rank.index(),
             world_size: self.rank.world_size(),

@@ -4,7 +4,6 @@ mod epoch_stream;
 mod from_source;
 mod from_stream;
 mod indices;
-mod plan_position;
 
 pub(crate) use from_source::FromSource;
 pub(crate) use from_stream::FromStream;

@@ -1,5 +1,8 @@
 //! Where a plan stands, and how long its data set was before files were appended.
 
+use serde::{Deserialize, Serialize};
+
+use super::earlier::Era;
 use crate::checkpoint::{History, OwnState, Position, Record};
 
 pub struct PlanPosition {
@@ -7,6 +10,21 @@ pub struct PlanPosition {
     pub(super) place: u64,
     /// The earlier lengths of a data set that can grow. It ticks with each epoch.
     pub(super) lengths: Option<Box<History<usize>>>,
+    pub(super) era: Era,
+}
+
+/// The entry in a checkpoint.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Stored {
+    Place(u64),
+    /// The run was asked to leave the rules that its fingerprint names.
+    Upgrading {
+        #[serde(rename = "place")]
+        place: u64,
+        #[serde(rename = "upgraded")]
+        is_upgraded: bool,
+    },
 }
 
 impl PlanPosition {
@@ -29,7 +47,7 @@ impl Clone for PlanPosition {
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
-        self.place = source.place;
+        (self.place, self.era) = (source.place, source.era);
         self.lengths.clone_from(&source.lengths);
     }
 }
@@ -40,11 +58,20 @@ impl Position for PlanPosition {
             // An epoch counts as begun as soon as the last has ended, as a pass over shards does.
             lengths.store(record, true)?;
         }
-        self.place.store(record)
+        let (place, is_upgraded) = (self.place, self.era == Era::Upgraded);
+        match self.era {
+            Era::Saved => Stored::Place(place),
+            Era::Ending | Era::Upgraded => Stored::Upgrading { place, is_upgraded },
+        }
+        .store(record)
     }
 
     fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
-        self.place = u64::fetch(record)?;
+        (self.place, self.era) = match Stored::fetch(record)? {
+            Stored::Place(place) if self.era == Era::Saved => (place, Era::Saved),
+            Stored::Upgrading { place, is_upgraded } if is_upgraded => (place, Era::Upgraded),
+            Stored::Place(place) | Stored::Upgrading { place, .. } => (place, Era::Ending),
+        };
         if let Some(lengths) = &mut self.lengths {
             **lengths = History::fetch(record, true)?;
         }

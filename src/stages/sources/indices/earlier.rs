@@ -1,0 +1,90 @@
+//! The rules of a plan that only a restore reaches.
+
+use crate::checkpoint::Adoption;
+use crate::error::warning;
+use crate::protocol::{LastSteps, Scope};
+
+/// The setting that says where the copies of a repeated sample lie. The earlier rule has none.
+pub(super) const COPIES: &str = "placing of copies";
+
+/// Which earlier rules a checkpoint was saved under.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct EarlierRules {
+    /// `shard` drops the end of each epoch that does not fill a global batch.
+    pub(super) drops: bool,
+    /// `repeat_samples` gives a sample's copies one after another.
+    pub(super) has_adjacent_copies: bool,
+}
+
+/// Under which rules an epoch runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Era {
+    /// Those that the fingerprint names, as every later epoch does.
+    Saved,
+    /// Those that the fingerprint names, for the last time.
+    Ending,
+    /// Today's, though the fingerprint names earlier ones.
+    Upgraded,
+}
+
+impl Era {
+    pub(super) fn at_start(adoption: &Adoption, rules: EarlierRules) -> Self {
+        let upgrades = adoption.saved().is_some_and(|saved| saved.upgrades);
+        match upgrades && rules != EarlierRules::default() {
+            true => Self::Upgraded,
+            false => Self::Saved,
+        }
+    }
+
+    pub(super) fn next(self) -> Self {
+        match self {
+            Self::Saved => Self::Saved,
+            Self::Ending | Self::Upgraded => Self::Upgraded,
+        }
+    }
+}
+
+impl EarlierRules {
+    pub(super) fn of(adoption: &Adoption, is_divided: bool, is_repeated: bool) -> Self {
+        adoption.saved().map_or_else(Self::default, |saved| Self {
+            drops: is_divided && saved.part.setting("sharding") == Some("dropping"),
+            has_adjacent_copies: is_repeated
+                && saved.part.setting("repeats").is_some()
+                && saved.part.setting(COPIES).is_none(),
+        })
+    }
+
+    /// Those that hold in an epoch of `era`.
+    pub(super) fn during(self, era: Era) -> Self {
+        match era {
+            Era::Upgraded => Self::default(),
+            Era::Saved | Era::Ending => self,
+        }
+    }
+
+    /// Says what a run loses by these rules, if it has epochs of `len` places.
+    pub(super) fn warn(self, scope: &Scope, ranks: u64, len: Option<u64>) {
+        const REMEDY: &str = "`Checkpoint::upgrade_order` ends that from the next epoch on";
+        let global = scope.batch.saturating_mul(ranks);
+        let is_asked = matches!(scope.last_steps, LastSteps::Dropped);
+        if self.drops && !is_asked && len.is_none_or(|len| len % global != 0) {
+            warning!(
+                "this run began under an earlier rule of `shard`, which drops the end of each \
+                 epoch that does not fill a global batch of {global}; {REMEDY}"
+            );
+        }
+        if self.has_adjacent_copies {
+            warning!(
+                "this run began under an earlier rule of `repeat_samples`, which puts a sample's \
+                 copies side by side, where MixUp mixes them with each other; {REMEDY}"
+            );
+        }
+    }
+}
+
+/// Where an epoch of `len` places ends, if ranks take only whole global batches from `from` on.
+pub(super) fn end_of_whole_batches(scope: &Scope, ranks: u64, from: u64, len: u64) -> u64 {
+    let start = if scope.is_shifted { 0 } else { from };
+    let left = len.saturating_sub(start);
+    (start + left - left % scope.batch.saturating_mul(ranks)).max(from)
+}
