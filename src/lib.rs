@@ -34,7 +34,7 @@
 //! | images | the `vision` module, with its feature |
 //! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
 //! | a tokio channel | `Pipeline::from(receiver)` |
-//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`mix_by_name`], [`lanes`] |
+//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`lanes`] |
 
 mod checkpoint;
 mod control;
@@ -86,14 +86,13 @@ pub use half;
 pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
     Blocking, BoxPipeline, ChannelSink, IteratorPipelineExt, Pipeline, ResumablePipeline,
-    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, mix_by_name, zip,
+    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, zip,
 };
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{
-    Document, DocumentBatch, DocumentRow, Jagged, Packed, PackedBatch, PackedDataset, Padded,
-    PaddedRows, TooLong,
+    Document, Jagged, Packed, PackedBatch, PackedDataset, Padded, PaddedRows, TooLong,
 };
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;

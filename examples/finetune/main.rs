@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use feedrail::formats::JsonLines;
 use feedrail::prelude::*;
-use feedrail::{Document, DocumentBatch, PackedDataset, TooLong};
+use feedrail::{Document, PackedBatch, PackedDataset, TooLong};
 use serde_json::json;
 
 use chat::{Chat, Template};
@@ -119,7 +119,7 @@ fn documents(flags: &Flags) -> Result<impl Dataset<Item = Document<u32>> + use<>
 }
 
 /// The tags of each row's chats.
-fn records(batch: &DocumentBatch<Tensor<u32>>) -> Vec<Vec<i64>> {
+fn records(batch: &PackedBatch<Tensor<u32>>) -> Vec<Vec<i64>> {
     let shape = batch.tokens.shape();
     let mut rows = vec![Vec::new(); shape[0]];
     for (&start, &tag) in batch.cumulative_lengths.iter().zip(batch.tags.iter()) {

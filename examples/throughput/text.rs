@@ -20,7 +20,7 @@ pub fn run(began: Instant, sources: &[Weighted], tokenizer: &Path, batches: u64)
         tokenizer = tokenizer.end_with(end);
     }
     let open = |source: &Weighted| {
-        let records = JsonLines::<Record>::open(&source.path)?.blocks();
+        let records = JsonLines::<Record>::open(&source.path)?;
         Ok((records.shuffle().repeat().pipeline(), source.weight))
     };
     let sources: Vec<_> = sources.iter().map(open).collect::<Result<_>>()?;

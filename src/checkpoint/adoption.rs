@@ -70,8 +70,18 @@ pub(super) fn adopt(
     upgrades: bool,
 ) -> Earlier {
     let (known, mut theirs) = (saved.sources(), saved.0.iter());
+    // A mix of the first algorithm does not number its sources, but ours do until they adopt it.
+    let is_number = |name: &str| name.starts_with('#');
+    let has_numbers = known.iter().any(|path| path.split('/').any(is_number));
+    let is_known = |path: &str| {
+        let names = path
+            .split('/')
+            .filter(|name| has_numbers || !is_number(name));
+        let path = Vec::from_iter(names).join("/");
+        known.is_empty() || path.is_empty() || known.contains(&*path)
+    };
     let parts = ours.0.iter().map(|part| {
-        let is_new = !known.is_empty() && part.source().is_some_and(|name| !known.contains(name));
+        let is_new = part.source().is_some_and(|path| !is_known(path));
         let part = (!is_new).then(|| theirs.next()).flatten()?.clone();
         Some(Arc::new(Saved { part, upgrades }))
     });

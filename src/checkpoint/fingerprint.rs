@@ -171,8 +171,11 @@ impl Fingerprint {
                          `Files::from_paths`, and open tokens with `Tokens::open_as_listed`; a \
                          folder no longer gives markers, notes or indexes)"
                     }
-                    (false, _) if (&*ours.stage, &**setting) == ("mix", "weighting") => {
-                        " (only the weights of a `mix_by_name` can change)"
+                    (false, _)
+                        if (saved.stage(), saved.get("algorithm"), &**setting)
+                            == ("mix", "1", "weighting") =>
+                    {
+                        " (the run began under an earlier algorithm, whose weights cannot change)"
                     }
                     (false, _) => "",
                 };

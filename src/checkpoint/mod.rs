@@ -109,7 +109,7 @@ impl Checkpoint {
         self
     }
 
-    /// Lets a [`mix_by_name`](crate::mix_by_name) have other weights and ramps, and more sources.
+    /// Lets a [`mix`](crate::mix) have other weights and ramps, and more sources.
     ///
     /// Each source goes on from where it was, and a new one from its start. If a shuffle buffer
     /// follows the mix, it first gives the rest of its group. Each change raises a
@@ -119,10 +119,10 @@ impl Checkpoint {
     /// use feedrail::prelude::*;
     ///
     /// let numbers = |from: u32| InMemory::from_iter(from..from + 100).pipeline();
-    /// let mut before = feedrail::mix_by_name([("web", numbers(0), 1.0)]);
+    /// let mut before = feedrail::mix([("web", numbers(0), 1.0)]);
     /// assert_eq!(before.by_ref().take(3).blocking().count(), 3);
     ///
-    /// let mut after = feedrail::mix_by_name([("web", numbers(0), 0.0), ("code", numbers(500), 1.0)]);
+    /// let mut after = feedrail::mix([("web", numbers(0), 0.0), ("code", numbers(500), 1.0)]);
     /// assert!(after.restore(&before.checkpoint()).is_err());
     /// after.restore(&before.checkpoint().allow_mix_change())?;
     /// assert_eq!((after.blocking_next().unwrap()?, after.mixed()), (500, vec![3, 1]));

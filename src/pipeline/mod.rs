@@ -39,7 +39,7 @@ pub use entry::{IteratorPipelineExt, StreamPipelineExt};
 pub use in_lanes::lanes;
 pub use joins::{chain, interleave, merge, zip};
 pub(crate) use load::Loaded;
-pub use mixing::{mix, mix_by_name};
+pub use mixing::mix;
 use open_run::{OpenRun, ResumePoint};
 pub use spawn::Task;
 pub use view::View;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::packable::{Packable, PackedRow, TooLong};
+use super::packable::{Packable, TooLong};
 use super::packed::Packed;
 use crate::checkpoint::{History, Kind, Part, Record, undo_json};
 use crate::protocol::{Properties, Scope, Tag};
@@ -70,7 +70,7 @@ pub(super) fn best_fit(pieces: impl Iterator<Item = usize>, len: usize) -> Vec<u
 }
 
 impl<D: Packable> Arrange<D> for BestFit<D::Token> {
-    type Out = D::Row;
+    type Out = Packed<D::Token>;
     type Kept = EarlierGroups;
 
     const NAME: &str = "pack_whole";
@@ -93,7 +93,7 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
         &self,
         kept: &mut EarlierGroups,
         group: &mut Vec<(Tag, D)>,
-        rows: &mut Vec<(Tag, D::Row)>,
+        rows: &mut Vec<(Tag, Packed<D::Token>)>,
     ) {
         let len = kept.lengths.value().copied().unwrap_or(self.len);
         kept.lengths.tick();
@@ -109,14 +109,14 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
         for ((range, n, tag, document), row) in pieces.into_iter().zip(places) {
             if row == rows.len() {
                 let tag = tag.rekeyed(Purpose::Group.key(tag.key, n));
-                rows.push((tag, Packed::with_capacity(self.len).into()));
+                rows.push((tag, Packed::with_capacity(self.len)));
                 documents.push(Vec::new());
             }
             document.copy_to(range, &mut rows[row].1);
             documents[row].extend(self.lists_documents.then(|| tag.clone()));
         }
         for ((tag, row), documents) in rows.iter_mut().zip(documents) {
-            row.packed_mut().tokens.resize(self.len, self.pad);
+            row.tokens.resize(self.len, self.pad);
             tag.list_documents(documents);
         }
         group.clear();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::fill::fill_rows;
-use super::packable::{Packable, PackedRow, TooLong};
+use super::packable::{Packable, TooLong};
 use super::packed::{Packed, check_row_len};
 use crate::checkpoint::FileList;
 use crate::dataset::{self, Dataset};
@@ -84,7 +84,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
         })
     }
 
-    /// Makes the rows a whole number of steps of `rows`, over all ranks, so that none is dropped.
+    /// Makes the rows a whole number of steps of `rows`, over all ranks, so that every step is full.
     ///
     /// The rows that this adds take documents from others. One is all padding only if no row has
     /// two documents left.
@@ -107,7 +107,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
         self
     }
 
-    /// How many [global batches](Self::global_batch) an epoch has.
+    /// How many [global batches](Self::global_batch) an epoch has. Without that call, it counts rows.
     pub fn steps_per_epoch(&self) -> u64 {
         (Dataset::len(self) / self.global_batch) as u64
     }
@@ -174,17 +174,14 @@ fn spread(rows: &mut Vec<Vec<usize>>, step: usize) {
 }
 
 impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
-    type Item = <D::Item as Packable>::Row;
+    type Item = Packed<<D::Item as Packable>::Token>;
 
     fn len(&self) -> usize {
         self.plan().starts.len() - 1
     }
 
     fn load(&self, index: usize) -> Result<Self::Item, BoxError> {
-        let (plan, mut row) = (
-            self.plan(),
-            Self::Item::from(Packed::with_capacity(self.len)),
-        );
+        let (plan, mut row) = (self.plan(), Packed::with_capacity(self.len));
         let Some(&[start, end]) = plan.starts.get(index..).and_then(|rest| rest.get(..2)) else {
             return Err(dataset::out_of_bounds(index, Dataset::len(self)).into());
         };
@@ -203,7 +200,7 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
             }
             document.copy_to(tokens.clone(), &mut row);
         }
-        row.packed_mut().tokens.resize(self.len, self.pad);
+        row.tokens.resize(self.len, self.pad);
         Ok(row)
     }
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::document_row::DocumentRow;
 use super::packable::Packable;
+use super::packed::Packed;
 use crate::error::{Result, bad_sample};
 use crate::tensor::Element;
 
-/// Tokens, and what [packing](crate::Pipeline::pack_documents) carries along with them.
+/// Tokens, and what [packing](crate::Pipeline::pack) carries along with them.
 ///
 /// ```
 /// use feedrail::Document;
@@ -15,7 +15,7 @@ use crate::tensor::Element;
 ///
 /// // The model learns the answer, and not the question.
 /// let chat = Document::new(vec![5u32, 6, 7]).with_loss_mask(vec![false, false, true])?.with_tag(42);
-/// let mut batches = [chat].into_iter().pipeline().pack_documents(4, 0).batch(1).collate();
+/// let mut batches = [chat].into_iter().pipeline().pack(4, 0).batch(1).collate();
 /// let batch = batches.blocking_next().unwrap()?;
 /// assert_eq!(*batch.labels, [-100, -100, 7, -100]);
 /// assert_eq!((&*batch.cumulative_lengths, &*batch.tags), (&[0, 3, 4][..], &[42, -1][..]));
@@ -87,15 +87,15 @@ impl<T: Element> Document<T> {
 
 impl<T: Element> Packable for Document<T> {
     type Token = T;
-    type Row = DocumentRow<T>;
 
     fn token_count(&self) -> usize {
         self.tokens.len()
     }
 
-    fn copy_to(&self, tokens: Range<usize>, row: &mut DocumentRow<T>) {
-        let start = row.loss_mask.len();
-        row.packed.push(&self.tokens[tokens.clone()]);
+    fn copy_to(&self, tokens: Range<usize>, row: &mut Packed<T>) {
+        let start = row.tokens.len();
+        row.push(&self.tokens[tokens.clone()]);
+        let row = row.carried.get_or_insert_default();
         row.tags.push(self.tag);
         match &self.loss_mask {
             Some(mask) => row.loss_mask.extend_from_slice(&mask[tokens.clone()]),

@@ -8,12 +8,12 @@
 mod best_fit;
 mod dataset;
 mod document;
-mod document_row;
 mod fill;
 mod jagged;
 mod pack;
 mod packable;
 mod packed;
+mod packed_batch;
 mod padded;
 mod padded_rows;
 mod token_budget;
@@ -23,13 +23,13 @@ use std::sync::Arc;
 use best_fit::BestFit;
 pub use dataset::PackedDataset;
 pub use document::Document;
-pub use document_row::{DocumentBatch, DocumentRow};
 pub use jagged::Jagged;
 use pack::Pack;
 use packable::Packable;
 pub use packable::TooLong;
+pub use packed::Packed;
 use packed::check_row_len;
-pub use packed::{Packed, PackedBatch};
+pub use packed_batch::PackedBatch;
 pub use padded::Padded;
 pub use padded_rows::PaddedRows;
 use token_budget::TokenBudget;
@@ -45,6 +45,7 @@ const GROUP: usize = 1024;
 impl<S: Stage> Pipeline<S> {
     /// Joins documents end to end, and cuts them into rows of `len` tokens, up to 2²⁸.
     ///
+    /// A document is a `Vec` of tokens, or a [`Document`], whose loss mask, values and tag go along.
     /// It adds no separator, so end each document with one. An epoch's last row is
     /// filled with `pad`, and no token is lost. It holds one row and one document.
     ///
@@ -65,7 +66,7 @@ impl<S: Stage> Pipeline<S> {
     /// A restore reads the documents of the last delivered row again.
     pub fn pack<T: Element>(self, len: usize, pad: T) -> Pipeline<Pack<S, T>>
     where
-        S: Stage<Item = Vec<T>>,
+        S: Stage<Item: Packable<Token = T>>,
     {
         self.with_row_len(len)
             .then(|stage| Pack::new(stage, len, pad))
@@ -76,6 +77,9 @@ impl<S: Stage> Pipeline<S> {
     /// It takes a group of 1,024 documents, puts each, longest first, in the row that it fits best,
     /// and delivers the rows in a random order. A document that is longer than a row is cut into
     /// full rows and a remainder, [by default](Self::when_too_long). The stage holds about one group.
+    ///
+    /// Its number of rows is not known ahead. For exact epochs on several ranks, use a
+    /// [`PackedDataset`].
     ///
     /// # Checkpoints
     ///
@@ -93,32 +97,7 @@ impl<S: Stage> Pipeline<S> {
     /// ```
     pub fn pack_whole<T: Element>(self, len: usize, pad: T) -> Pipeline<Regroup<S, BestFit<T>>>
     where
-        S: Stage<Item = Vec<T>>,
-    {
-        self.with_row_len(len)
-            .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))
-    }
-
-    /// Like [`pack`](Self::pack), for [`Document`]s, whose loss masks, values and tags go along.
-    pub fn pack_documents<T: Element>(self, len: usize, pad: T) -> Pipeline<Pack<S, T>>
-    where
-        S: Stage<Item = Document<T>>,
-    {
-        self.with_row_len(len)
-            .then(|stage| Pack::new(stage, len, pad))
-    }
-
-    /// Like [`pack_whole`](Self::pack_whole), for [`Document`]s.
-    ///
-    /// Its number of rows is not known ahead. For exact epochs on several ranks, use a
-    /// [`PackedDataset`].
-    pub fn pack_whole_documents<T: Element>(
-        self,
-        len: usize,
-        pad: T,
-    ) -> Pipeline<Regroup<S, BestFit<T>>>
-    where
-        S: Stage<Item = Document<T>>,
+        S: Stage<Item: Packable<Token = T>>,
     {
         self.with_row_len(len)
             .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
-use super::packable::{Packable, PackedRow};
+use super::packable::Packable;
 use super::packed::{Packed, RowPool};
 use crate::checkpoint::{
     History, Kind, OwnState, Part, Position, Progress, Record, Replayed, Replaying, undo_json,
@@ -83,7 +83,7 @@ fn upstream_scope(scope: &Scope, at: Cursor) -> Scope {
 }
 
 impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
-    type Item = <S::Item as Packable>::Row;
+    type Item = Packed<T>;
     type Position = Replayed<PackPosition, S::Position>;
     type Run = PackRun<Input<S>, S::Item>;
 
@@ -154,7 +154,7 @@ pub struct PackRun<R: Run, D: Packable> {
     notes_end: bool,
     /// The document being cut, and how much of it has been used.
     document: Option<(Tag, D, usize)>,
-    row: Option<(Tag, D::Row)>,
+    row: Option<(Tag, Packed<D::Token>)>,
     /// The documents in `row`, if a later stage asks for them.
     documents: Option<Vec<Tag>>,
     pool: Arc<RowPool<D::Token>>,
@@ -182,9 +182,9 @@ impl<R: Run, D: Packable> PackRun<R, D> {
     }
 
     /// Takes the row, if one has been begun, and pads it.
-    fn finish_row(&mut self) -> Option<(Tag, D::Row)> {
+    fn finish_row(&mut self) -> Option<(Tag, Packed<D::Token>)> {
         let (mut tag, mut row) = self.row.take()?;
-        row.packed_mut().tokens.resize(self.len, self.pad);
+        row.tokens.resize(self.len, self.pad);
         if let Some(documents) = &mut self.documents {
             tag.list_documents(std::mem::take(documents));
         }
@@ -193,18 +193,18 @@ impl<R: Run, D: Packable> PackRun<R, D> {
     }
 
     /// Moves tokens from the document to the row. Returns the row if that fills it.
-    fn fill(&mut self) -> Option<(Tag, D::Row)> {
+    fn fill(&mut self) -> Option<(Tag, Packed<D::Token>)> {
         let (tag, document, used) = self.document.as_mut()?;
         if *used < document.token_count() {
             let begin = || {
                 (
                     tag.rekeyed(Purpose::Group.key(tag.key, *used as u64)),
-                    Packed::from_pool(&self.pool, self.len).into(),
+                    Packed::from_pool(&self.pool, self.len),
                 )
             };
             let (_, row) = self.row.get_or_insert_with(begin);
             let len = self.lengths.value().copied().unwrap_or(self.len);
-            let room = len - row.packed_mut().tokens.len();
+            let room = len - row.tokens.len();
             let count = room.min(document.token_count() - *used);
             document.copy_to(*used..*used + count, row);
             if let Some(documents) = &mut self.documents {
@@ -226,10 +226,10 @@ impl<R: Run, D: Packable> PackRun<R, D> {
 }
 
 impl<R: Run<Item = D, Position: Position>, D: Packable> Run for PackRun<R, D> {
-    type Item = D::Row;
+    type Item = Packed<D::Token>;
     type Position = Replayed<PackPosition, R::Position>;
 
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<D::Row>> {
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<Packed<D::Token>>> {
         if let Some(last) = self.owed.take() {
             return Poll::Ready(Event::EpochEnd { last });
         }

@@ -1,4 +1,4 @@
-//! What the packing stages need of a document and of a row.
+//! What the packing stages need of a document.
 
 use std::ops::Range;
 
@@ -8,29 +8,15 @@ use crate::tensor::Element;
 /// A `Vec` of tokens, or a [`Document`](crate::Document).
 pub trait Packable: Send + 'static {
     type Token: Element;
-    type Row: PackedRow<Self::Token>;
 
     fn token_count(&self) -> usize;
 
     /// Adds some of the tokens to `row` as one sequence, with all that goes with them.
-    fn copy_to(&self, tokens: Range<usize>, row: &mut Self::Row);
-}
-
-/// A row of tokens, and whatever goes with them. It is made from an empty one.
-pub trait PackedRow<T>: From<Packed<T>> + Send + 'static {
-    fn packed_mut(&mut self) -> &mut Packed<T>;
-}
-
-impl<T: Element> PackedRow<T> for Packed<T> {
-    #[inline]
-    fn packed_mut(&mut self) -> &mut Self {
-        self
-    }
+    fn copy_to(&self, tokens: Range<usize>, row: &mut Packed<Self::Token>);
 }
 
 impl<T: Element> Packable for Vec<T> {
     type Token = T;
-    type Row = Packed<T>;
 
     #[inline]
     fn token_count(&self) -> usize {

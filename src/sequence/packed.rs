@@ -1,17 +1,12 @@
-//! A packed row of documents, and the batch that such rows collate to.
+//! A packed row of documents.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use crate::device::{DeviceTensor, Transfer, Upload};
-use crate::error::Result;
 use crate::sync::Mutex;
-use crate::tensor::{Buffers, Collate, Element, Tensor};
-
-/// The label that a loss leaves out.
-pub(super) const IGNORED: i64 = -100;
+use crate::tensor::Element;
 
 pub(super) fn check_row_len(len: usize) -> Result<(), String> {
     /// A row is padded to its full length, so a mistyped one must not reach the allocator.
@@ -27,15 +22,25 @@ pub(super) fn check_row_len(len: usize) -> Result<(), String> {
 
 /// One row of documents. See [`Pipeline::pack`](crate::Pipeline::pack).
 ///
-/// It collates to a [`PackedBatch`]. For a batch with cumulative lengths, map it to
-/// [`DocumentRow::from`](crate::DocumentRow) first.
+/// It collates to a [`PackedBatch`](crate::PackedBatch).
 #[derive(Clone)]
 pub struct Packed<T> {
     pub(super) tokens: Vec<T>,
     /// Most rows have few sequences, and then this needs no allocation.
     pub(super) lengths: SmallVec<[usize; 8]>,
+    /// A row of plain tokens has none.
+    pub(super) carried: Option<Box<Carried>>,
     /// Where the memory of `tokens` goes when the row is dropped.
     home: Weak<RowPool<T>>,
+}
+
+/// What [`Document`](crate::Document)s bring into a row, besides their tokens.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Carried {
+    /// It leaves out the padding, and the lists of `values` may end sooner still.
+    pub(super) loss_mask: Vec<bool>,
+    pub(super) values: Vec<Vec<f32>>,
+    pub(super) tags: Vec<i64>,
 }
 
 /// The memory of dropped rows. Rows are made on one thread and dropped on another, which is slow
@@ -65,15 +70,21 @@ impl<T> Drop for Packed<T> {
 impl<T: PartialEq> PartialEq for Packed<T> {
     fn eq(&self, other: &Self) -> bool {
         (&self.tokens, &self.lengths) == (&other.tokens, &other.lengths)
+            && self.carried == other.carried
     }
 }
 
 impl<T: fmt::Debug> fmt::Debug for Packed<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Packed")
-            .field("tokens", &self.tokens)
-            .field("lengths", &self.lengths)
-            .finish()
+        let mut row = f.debug_struct("Packed");
+        row.field("tokens", &self.tokens);
+        row.field("lengths", &self.lengths);
+        if let Some(carried) = &self.carried {
+            row.field("loss_mask", &carried.loss_mask);
+            row.field("values", &carried.values);
+            row.field("tags", &carried.tags);
+        }
+        row.finish()
     }
 }
 
@@ -87,6 +98,7 @@ impl<T: Element> Packed<T> {
         Self {
             tokens: new_tokens(len),
             lengths: SmallVec::new(),
+            carried: None,
             home: Weak::new(),
         }
     }
@@ -97,6 +109,7 @@ impl<T: Element> Packed<T> {
         Self {
             tokens: spare.unwrap_or_else(|| new_tokens(len)),
             lengths: SmallVec::new(),
+            carried: None,
             home: Arc::downgrade(pool),
         }
     }
@@ -115,76 +128,9 @@ impl<T: Element> Packed<T> {
     pub fn lengths(&self) -> &[usize] {
         &self.lengths
     }
-}
 
-/// Packed rows, stacked. The fields are tensors, on the host or on a device.
-#[derive(Debug, PartialEq)]
-#[non_exhaustive]
-pub struct PackedBatch<Ids, Counts = Tensor<i64>> {
-    /// The token ids, of shape `[rows, len]`.
-    pub tokens: Ids,
-    /// The token ids again, with -100 at the padding and at each sequence's first token. They are
-    /// not shifted: as in Hugging Face's models, position `i` predicts label `i + 1`.
-    pub labels: Counts,
-    /// Each token's index in its sequence, from 0. It is 0 in the padding.
-    pub positions: Counts,
-    /// Each row's sequence lengths, padded with zeros to match the row with the most sequences.
-    pub lengths: Counts,
-}
-
-impl<T: Element + Into<i64>> Collate for Packed<T> {
-    type Batch = PackedBatch<Tensor<T>>;
-
-    fn collate<'a>(
-        rows: impl ExactSizeIterator<Item = &'a Self> + Clone,
-        buffers: &Buffers,
-    ) -> Result<Self::Batch> {
-        let tokens: Tensor<T> = Collate::collate(rows.clone().map(|row| &row.tokens), buffers)?;
-        let (len, most) = (
-            tokens.shape()[1],
-            rows.clone().map(|row| row.lengths.len()).max().unwrap_or(0),
-        );
-        let mut batch = PackedBatch {
-            labels: buffers.tensor(tokens.shape())?,
-            positions: buffers.tensor(tokens.shape())?,
-            lengths: buffers.tensor(&[rows.len(), most])?,
-            tokens,
-        };
-        batch.lengths.fill(0);
-        for (index, row) in rows.enumerate() {
-            let (labels, positions) = (
-                &mut batch.labels[index * len..][..len],
-                &mut batch.positions[index * len..][..len],
-            );
-            labels
-                .iter_mut()
-                .zip(&row.tokens)
-                .for_each(|(label, &token)| *label = token.into());
-            let mut start = 0;
-            for (&length, stated) in row.lengths.iter().zip(&mut batch.lengths[index * most..]) {
-                (labels[start], *stated) = (IGNORED, length as i64);
-                positions[start..][..length]
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(at, position)| *position = at as i64);
-                start += length;
-            }
-            labels[start..].fill(IGNORED);
-            positions[start..].fill(0);
-        }
-        Ok(batch)
-    }
-}
-
-impl<T: Element> Transfer for PackedBatch<Tensor<T>> {
-    type OnDevice = PackedBatch<DeviceTensor<T>, DeviceTensor<i64>>;
-
-    fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice> {
-        Ok(PackedBatch {
-            tokens: self.tokens.transfer(to)?,
-            labels: self.labels.transfer(to)?,
-            positions: self.positions.transfer(to)?,
-            lengths: self.lengths.transfer(to)?,
-        })
+    /// The [tag](crate::Document::with_tag) of each sequence's document. Plain tokens have none.
+    pub fn tags(&self) -> &[i64] {
+        self.carried.as_ref().map_or(&[], |carried| &carried.tags)
     }
 }

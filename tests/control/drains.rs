@@ -106,7 +106,11 @@ fn a_join_delivers_what_each_of_its_inputs_had_read() {
         |feed| feedrail::chain([feed(), feed()]).boxed(),
         |feed| feedrail::interleave([feed(), feed()]).boxed(),
         |feed| feedrail::merge([feed(), feed()]).boxed(),
-        |feed| feedrail::mix([(feed(), 1.0), (feed(), 5.0)]).boxed(),
+        |feed| {
+            feedrail::mix([(feed(), 1.0), (feed(), 5.0)])
+                .until_first_ends()
+                .boxed()
+        },
         |feed| {
             let mixed = |_| feedrail::ok(feedrail::mix([(feed(), 1.0), (feed(), 2.0)]));
             feedrail::lanes(3, Rank::default(), mixed).unwrap().boxed()

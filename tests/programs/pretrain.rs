@@ -106,9 +106,9 @@ fn text_goes_through_gpt2s_tokenizer() {
     );
 }
 
-/// `by-files` was saved when the example dealt whole files to its lanes.
+/// The run in `by-files` deals whole files to its lanes, and has a shuffle buffer.
 #[test]
-fn it_restores_a_run_without_blocks_and_takes_data_too_uneven_for_them() {
+fn it_restores_a_run_that_deals_files_and_takes_very_uneven_data() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     let lines = String::from_iter((0..99).map(|n| format!("{{\"text\":\"line {n}\"}}\n")));
@@ -173,9 +173,9 @@ fn a_restore_may_change_the_recipe() {
 
     let (code, web): (Vec<_>, Vec<_>) = texts(&all).into_iter().partition(|t| t.starts_with('c'));
     let distinct = |texts: &[String]| BTreeSet::from_iter(texts).len();
-    // The shuffle buffer had read all of the first pass, so the new file joins the second.
-    let passes = [&web[..40], &web[40..120], &code[..40]];
-    assert_eq!(passes.map(distinct), [40, 80, 40]);
+    // The new file follows the rest of the first pass, and is shuffled into the second.
+    let passes = [&web[..80], &web[80..], &code[..40]];
+    assert_eq!(passes.map(distinct), [80, web.len() - 80, 40]);
     assert!(web[..40].iter().all(|text| text.starts_with('a')));
 
     let listing = format!("{after} --log log --log-documents");
@@ -183,7 +183,7 @@ fn a_restore_may_change_the_recipe() {
     let log = std::fs::read_to_string(folder.join("log")).unwrap();
     assert_mentions(&log, &["code.jsonl, ", "1.jsonl, "]);
     let half_named = flags("--source web=lang=en:1 --source code.jsonl:1");
-    assert_mentions(&failed(run(folder, 0, 1, &half_named)), &["a name"]);
+    succeeded(run(folder, 0, 1, &format!("{half_named} --weigh-tokens")));
 }
 
 #[cfg(feature = "parquet")]
@@ -211,7 +211,7 @@ fn it_reads_parquet() {
     assert_eq!(read, written);
 }
 
-/// `mapped` was saved by the first release, which had no `tokenize` stage.
+/// The run in `mapped` has no `tokenize` stage.
 #[test]
 fn it_restores_a_run_that_tokenised_in_a_map() {
     let folder = tempfile::tempdir().unwrap();
@@ -223,11 +223,20 @@ fn it_restores_a_run_that_tokenised_in_a_map() {
     std::fs::write(folder.path().join("old/rank-0.ckpt"), saved).unwrap();
     let flags = "--tokenizer small --lanes 2 --length 8 --global-batch 2 --steps 9";
     let restored = steps(folder.path(), 1, &format!("{flags} --restore old"));
-    assert_eq!(restored, steps(folder.path(), 1, flags).split_off(&4));
+    #[rustfmt::skip]
+    let expected = [
+        [[77, 278, 352, 84, 89, 14, 0, 33], [283, 329, 289, 221, 86, 280, 270, 277]],
+        [[14, 0, 51, 41, 35, 41, 46, 294], [273, 26, 199, 46, 79, 267, 354, 257]],
+        [[26, 199, 46, 327, 14, 268, 325, 379], [352, 75, 311, 357, 7, 84, 27, 297]],
+        [[257, 65, 85, 78, 84, 83, 14, 0], [319, 341, 302, 290, 278, 69, 26, 260]],
+        [[38, 359, 335, 270, 73, 90, 276, 26], [87, 327, 12, 260, 87, 327, 1, 0]],
+        [[54, 41, 50, 39, 41, 44, 350, 26], [199, 44, 319, 221, 282, 221, 75, 368]],
+    ];
+    assert_eq!(Vec::from_iter(restored.into_values()), expected);
 }
 
 #[test]
-fn sources_that_have_grown_to_suit_blocks_go_on_without_them() {
+fn uneven_sources_can_grow_on_another_world_size() {
     let folder = tempfile::tempdir().unwrap();
     let write = |file: &str, text: &str| {
         for source in ["a", "b"].map(|name| folder.path().join(name)) {

@@ -1,7 +1,7 @@
 //! What packing carries along with the tokens.
 
 use feedrail::prelude::*;
-use feedrail::{Document, DocumentBatch, DocumentRow, TooLong};
+use feedrail::{Document, Packed, PackedBatch, TooLong};
 
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
@@ -20,13 +20,13 @@ fn documents(lens: &[u32]) -> InMemory<Document<u32>> {
     documents.collect::<feedrail::Result<_>>().unwrap()
 }
 
-fn one_batch(rows: Pipeline<impl Stage<Item = DocumentRow<u32>>>) -> DocumentBatch<Tensor<u32>> {
+fn one_batch(rows: Pipeline<impl Stage<Item = Packed<u32>>>) -> PackedBatch<Tensor<u32>> {
     all(rows.batch(99).collate()).remove(0)
 }
 
 #[test]
 fn a_batch_has_each_tokens_mask_and_each_segments_end() {
-    let batch = one_batch(documents(&[3, 0, 6]).pipeline().pack_documents(5, 0));
+    let batch = one_batch(documents(&[3, 0, 6]).pipeline().pack(5, 0));
     assert_eq!(*batch.tokens, [1, 2, 3, 21, 22, 23, 24, 25, 26, 0]);
     assert_eq!(*batch.loss_mask, [0., 0., 1., 0., 0., 0., 0., 1., 0., 0.]);
     let no = -100;
@@ -36,6 +36,21 @@ fn a_batch_has_each_tokens_mask_and_each_segments_end() {
     assert_eq!((batch.values.len(), &*batch.values[0]), (1, &*halves));
     assert_eq!(*batch.cumulative_lengths, [0, 3, 5, 9, 10]);
     assert_eq!((&*batch.tags, batch.max_length), (&[0, 2, 2, -1][..], 4));
+}
+
+#[test]
+fn plain_tokens_give_the_batch_that_bare_documents_do() {
+    let tokens = || InMemory::new(vec![vec![1u32, 2, 3], vec![], vec![4; 6]]).pipeline();
+    let plain = one_batch(tokens().pack(5, 0));
+    assert_eq!(*plain.loss_mask, [0., 1., 1., 0., 1., 0., 1., 1., 1., 0.]);
+    assert_eq!(*plain.lengths, [3, 2, 4, 0]);
+    assert_eq!(*plain.cumulative_lengths, [0, 3, 5, 9, 10]);
+    assert_eq!(*plain.tags, [0, 0, 0, -1]);
+    assert_eq!(plain, one_batch(tokens().map(Document::new).pack(5, 0)));
+    assert_eq!(
+        one_batch(tokens().pack_whole(5, 0)),
+        one_batch(tokens().map(Document::new).pack_whole(5, 0))
+    );
 }
 
 #[test]
@@ -49,7 +64,7 @@ fn a_long_document_is_split_truncated_or_dropped_and_counted() {
         (TooLong::Drop, &[1, 2, 21, 22, 23, 24]),
     ] {
         let build = || {
-            let rows = documents(&[2, 6, 4]).pipeline().pack_whole_documents(4, 0);
+            let rows = documents(&[2, 6, 4]).pipeline().pack_whole(4, 0);
             rows.when_too_long(rule).group_size(2)
         };
         assert_resumes_everywhere(build);
@@ -68,13 +83,14 @@ fn a_long_document_is_split_truncated_or_dropped_and_counted() {
 
 #[test]
 fn each_part_of_a_scatter_counts_its_lengths_from_zero() {
-    let rows = documents(&[3, 2, 1, 1]).pipeline().pack_documents(4, 0);
+    let rows = documents(&[3, 2, 1, 1]).pipeline().pack(4, 0);
     let parts = feedrail::scatter(one_batch(rows), &[Device::host(), Device::host()]).unwrap();
     assert_eq!(**parts[0].cumulative_lengths.host().unwrap(), [0, 3, 4]);
     assert_eq!(
         **parts[1].cumulative_lengths.host().unwrap(),
         [0, 1, 2, 3, 4]
     );
+    assert_eq!(**parts[1].lengths.host().unwrap(), [1, 1, 1]);
     assert_eq!(**parts[1].tags.host().unwrap(), [1, 2, 3, -1]);
 }
 
@@ -96,7 +112,7 @@ fn a_step_names_the_file_and_line_of_each_of_its_documents() {
         let lanes = feedrail::lanes(2, Rank::default(), |lane| {
             let lines = feedrail::formats::JsonLines::<u32>::open(folder.path())?;
             let source = ("only", lines.lane(lane).repeat().pipeline(), 1.0);
-            let documents = feedrail::mix_by_name([source]).shuffle(7);
+            let documents = feedrail::mix([source]).shuffle(7);
             feedrail::ok(documents.map(|n| vec![n; 1 + n as usize % 5]).pack(6, 0))
         });
         lanes.unwrap().batch(4).collate().prefetch(2)

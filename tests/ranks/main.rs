@@ -7,11 +7,14 @@ mod env;
 mod lanes;
 mod last_steps;
 mod mix;
-mod mix_by_name;
+mod mix_ends;
+mod mix_weights;
 mod packed_epochs;
 mod passes;
 mod plans;
 mod sequences;
+#[cfg(feature = "tokenize")]
+mod tokenizer;
 mod unshared;
 
 use feedrail::Rank;

@@ -51,7 +51,7 @@ fn a_mix_of_any_kinds_resumes_everywhere_and_ends_as_asked() {
         ])
     };
     let (first, mut drained) = (
-        assert_resumes_everywhere(open),
+        assert_resumes_everywhere(|| open().until_first_ends()),
         assert_resumes_everywhere(|| open().drain_all()),
     );
     assert!(drained.starts_with(&first) && first.len() < 19);
@@ -61,7 +61,7 @@ fn a_mix_of_any_kinds_resumes_everywhere_and_ends_as_asked() {
         [vec![0, 0, 1, 1, 2, 2, 4, 4, 5, 5], list(10..19)].concat()
     );
 
-    let mut again = open();
+    let mut again = open().until_first_ends();
     again.reset(1).unwrap();
     assert_ne!(all(again), first);
 }
@@ -87,7 +87,7 @@ fn equal_sources_draw_different_numbers() {
 fn a_pause_and_a_limit_reach_every_branch() {
     let reads = Counter::default();
     let source = || (numbers(999).pipeline().map(reads.tap()).prefetch(500), 1.0);
-    let mut mixed = mix([source(), source()]);
+    let mut mixed = mix([source(), source()]).drain_all();
     let control = mixed.controller();
     control.limit(3);
     assert_eq!(drain(&mut mixed).len(), 3);
@@ -97,10 +97,10 @@ fn a_pause_and_a_limit_reach_every_branch() {
 
 #[test]
 fn mistakes_are_named() {
-    for weight in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+    for weight in [-1.0, f64::NAN, f64::INFINITY] {
         assert_mentions(
             &error_of(mix([(endless(0), 1.0), (endless(1), weight)])),
-            &["weight of source 1"],
+            &["weight of source #1"],
         );
     }
     assert_mentions(
@@ -111,7 +111,7 @@ fn mistakes_are_named() {
     let empty = numbers(0).in_order().repeat().pipeline().boxed_resumable();
     assert_mentions(
         &error_of(mix([(endless(0), 1.0), (empty, 1.0)])),
-        &["source 1", "gave no item"],
+        &["source #1", "gave no item"],
     );
     let sharded = numbers(9)
         .in_order()
@@ -127,7 +127,7 @@ fn mistakes_are_named() {
         &mix([(endless(0), 1.0), (endless(1), 2.0)])
             .restore(&saved)
             .unwrap_err(),
-        &["1:1", "1:2"],
+        &[r##""#1":1.0"##, r##""#1":2.0"##, "allow_mix_change"],
     );
 }
 

@@ -44,6 +44,23 @@ fn every_world_size_sees_each_document_once_an_epoch() {
 }
 
 #[test]
+fn without_a_global_batch_eight_ranks_still_get_every_document() {
+    let mut rng = Rng::new(0);
+    let lengths = Vec::from_iter((0..1000).map(|_| rng.range(1..64)));
+    let rows = packed(&lengths, 256);
+    assert_ne!(rows.len() % (8 * 4), 0);
+    let steps = |rank: Rank| {
+        let share = rows.clone().shuffle().shard(rank).pipeline();
+        all(share.map(|row| row.tags().to_vec()).batch(4))
+    };
+    let by_rank = Vec::from_iter(ranks(8).map(steps));
+    assert!(by_rank.iter().all(|steps| steps.len() == by_rank[0].len()));
+    let mut tags = by_rank.concat().concat().concat();
+    tags.sort();
+    assert_eq!(tags, Vec::from_iter(0..1000));
+}
+
+#[test]
 fn padding_stays_under_two_per_cent() {
     type Length = fn(&mut Rng) -> usize;
     let long_tailed: Length = |rng| (4.0 + (0..4).map(|_| rng.f64()).sum::<f64>()).exp() as usize;

@@ -7,6 +7,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod memory;
+mod mixes;
 #[cfg(all(feature = "tokenize", feature = "vision"))]
 mod soak;
 mod threads;

@@ -73,9 +73,9 @@ fn chats() -> ResumablePipeline<u64> {
         .map(|row| format!("{:?}", row.lengths()))
         .tokenize(&tokenizer())
         .map(document)
-        .pack_documents(8, 0)
+        .pack(8, 0)
         .map(move |row| document(row.tokens()[..5].to_vec()))
-        .pack_whole_documents(12, 0)
+        .pack_whole(12, 0)
         .group_size(8)
         .batch(1)
         .collate()
@@ -104,7 +104,7 @@ fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32
         ("plain", plain.boxed_resumable(), 9.0),
         ("chats", chats(), 1.0),
     ];
-    let documents = feedrail::mix_by_name(sources)
+    let documents = feedrail::mix(sources)
         .weigh_by(|n| 1 + *n as usize % 7)
         .ramp("chats", 1000..100_000, 2.0)
         .filter(|n| n % 5 > 0)

@@ -12,7 +12,7 @@ use crate::common::*;
 use crate::turn;
 
 /// Runs `case` in a child that plans for `cores`.
-fn on_cores(cores: usize, case: impl FnOnce()) {
+pub fn on_cores(cores: usize, case: impl FnOnce()) {
     match child_case() {
         Some(_) => case(),
         None => {
@@ -41,7 +41,7 @@ fn of_threads<T: FromStr>(field: &str) -> Vec<T> {
         .collect()
 }
 
-fn thread_count() -> usize {
+pub fn thread_count() -> usize {
     of_threads::<u64>("Pid:").len()
 }
 

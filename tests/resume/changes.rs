@@ -8,11 +8,11 @@ use crate::common::*;
 fn source(name: &str, weight: f64) -> (&str, Pipeline<impl Resume<Item = u64> + use<>>, f64) {
     let first = 1000 * name.len() as u64;
     let numbers = InMemory::from_iter(first..first + 900);
-    (name, numbers.pipeline(), weight)
+    (name, numbers.in_order().repeat().pipeline(), weight)
 }
 
 fn mixed(weights: &[(&str, f64)]) -> Pipeline<impl Resume<Item = u64> + use<>> {
-    feedrail::mix_by_name(weights.iter().map(|&(name, weight)| source(name, weight)))
+    feedrail::mix(weights.iter().map(|&(name, weight)| source(name, weight)))
 }
 
 fn saved_after<S: Resume>(mut pipeline: Pipeline<S>, steps: u64) -> Checkpoint {
@@ -64,7 +64,7 @@ fn a_change_needs_its_own_permission_and_lets_no_other_pass() {
     assert_mentions(&refusal, &["bb", "weight of zero"]);
     let shorter = ("bb", numbers(7).pipeline().boxed_resumable(), 1.0);
     let (name, kept, _) = source("a", 1.0);
-    let other_data = feedrail::mix_by_name([(name, kept.boxed_resumable(), 3.0), shorter]);
+    let other_data = feedrail::mix([(name, kept.boxed_resumable(), 3.0), shorter]);
     let refusal = other_data.map(|n| vec![n; 3]).pack(8, 0).restore(&all);
     assert_mentions(&refusal.unwrap_err(), &["bb", "900", "7"]);
 }
@@ -100,7 +100,7 @@ fn rows_that_are_packed_already_cannot_get_shorter() {
 fn a_mix_with_ramps_and_sizes_resumes_everywhere() {
     let build = || {
         let source = |name, len| (name, numbers(len).shuffle().pipeline(), 1.0);
-        let mixed = feedrail::mix_by_name([source("a", 20), source("b", 9)]);
+        let mixed = feedrail::mix([source("a", 20), source("b", 9)]);
         let ramped = mixed.weigh_by(|&n| n as usize).ramp("b", 20..90, 9.0);
         ramped.drain_all().shuffle(4).batch(2)
     };

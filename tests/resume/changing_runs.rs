@@ -156,7 +156,7 @@ impl Shape {
                 let documents = self.documents(&paths[..source.files], source.id, lane);
                 (source.id.to_string(), documents, source.weight)
             });
-            let mut mixed = feedrail::mix_by_name(sources);
+            let mut mixed = feedrail::mix(sources);
             if self.weighs_tokens {
                 mixed = mixed.weigh_by(Vec::len);
             }

@@ -6,6 +6,7 @@ mod changes;
 mod changing_runs;
 #[path = "../common/mod.rs"]
 mod common;
+mod earlier_mixes;
 mod files;
 mod joins;
 mod model;

@@ -32,6 +32,8 @@ enum Op {
     /// The other input, and the number of epochs.
     Chain(Recipe, u64),
     Interleave(Recipe, u64),
+    /// The other source, its weight, and whether both are read to their ends.
+    Mix(Recipe, f64, bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,7 +87,7 @@ impl Op {
     fn random(rng: &mut Rng, nesting: u32) -> Self {
         let mut other = || Recipe::random_at(&mut Rng::new(rng.next_u64()), nesting + 1);
         let other = (nesting < 2).then(&mut other);
-        match (rng.range(0..21), other) {
+        match (rng.range(0..22), other) {
             (0, _) => Self::Map,
             (1, _) => Self::ParMap,
             (2, _) => Self::MapAsync,
@@ -106,13 +108,14 @@ impl Op {
             (17, Some(other)) => Self::Zip(other),
             (18, Some(other)) => Self::Chain(other, rng.range(1..3)),
             (19, Some(other)) => Self::Interleave(other, rng.range(1..3)),
+            (20, Some(other)) => Self::Mix(other, rng.range(1..6).into(), rng.chance(0.5)),
             _ => Self::Take(rng.range(0..120)),
         }
     }
 
     fn can_fail(&self) -> bool {
         match self {
-            Self::Chain(other, _) | Self::Interleave(other, _) => {
+            Self::Chain(other, _) | Self::Interleave(other, _) | Self::Mix(other, ..) => {
                 other.ops.iter().any(Self::can_fail)
             }
             _ => matches!(self, Self::Fail(_)),
@@ -174,6 +177,13 @@ impl Op {
             Self::Chain(ref other, epochs) => feedrail::chain([p, other.build(rng)])
                 .epochs(epochs)
                 .boxed_resumable(),
+            Self::Mix(ref other, weight, drains_all) => {
+                let mixed = feedrail::mix([(p, 2.0), (other.build(rng), weight)]);
+                match drains_all {
+                    true => mixed.drain_all().boxed_resumable(),
+                    false => mixed.until_first_ends().boxed_resumable(),
+                }
+            }
             Self::Interleave(ref other, epochs) => feedrail::interleave([p, other.build(rng)])
                 .epochs(epochs)
                 .boxed_resumable(),
@@ -266,6 +276,13 @@ impl Recipe {
                 .extend((1..*epochs).flat_map(|later| epoch(later).epochs));
             return whole;
         }
+        if let Op::Mix(other, weight, drains_all) = op {
+            let sources = [
+                self.model(before, source_seed(seed, b'0')),
+                other.model(&other.ops, source_seed(seed, b'1')),
+            ];
+            return Model::mix(sources, [2.0, *weight], *drains_all, seed);
+        }
         let mut model = self.model(before, seed);
         model.apply(op);
         model
@@ -274,9 +291,11 @@ impl Recipe {
 
 // The rules for keys, as `docs/architecture.md` gives them.
 const ITEMS: u64 = 1;
+const ORDER: u64 = 2;
 const STAGE: u64 = 4;
 const CHILD: u64 = 5;
 const GROUP: u64 = 6;
+const SOURCE: u64 = 8;
 const INPUT: u64 = 10;
 
 fn derive(parent: u64, part: u64) -> u64 {
@@ -294,7 +313,38 @@ pub fn input_seed(seed: u64, epoch: u64, input: u64) -> u64 {
     derive(key(seed, INPUT, epoch), input)
 }
 
+/// The seed of a mix's source whose name is `#` and this digit.
+fn source_seed(seed: u64, digit: u8) -> u64 {
+    let name = derive(derive(0, 2), u16::from_le_bytes([b'#', digit]).into());
+    derive(key(seed, SOURCE, 0), name)
+}
+
 impl Model {
+    /// Each source's chance grows with what its weight has promised it, less what it has given.
+    fn mix(sources: [Self; 2], mut weights: [f64; 2], drains_all: bool, seed: u64) -> Self {
+        let mut sources = sources.map(|source| source.epochs.into_iter().flatten());
+        let (mut items, mut credits) = (Vec::new(), [0.0f64; 2]);
+        while weights != [0.0; 2] {
+            let chances = [0, 1].map(|n| weights[n] * (1.0 + credits[n] / 2.0).max(1e-9));
+            let draw = Rng::new(derive(key(seed, ORDER, 0), items.len() as u64)).f64();
+            let picked = usize::from(draw * (chances[0] + chances[1]) >= chances[0]);
+            match sources[picked].next() {
+                Some(item) => items.push(Item {
+                    key: key(item.key, SOURCE, 0),
+                    ..item
+                }),
+                None if drains_all => weights[picked] = 0.0,
+                None => break,
+            }
+            credits[picked] -= 1.0;
+            credits = [0, 1].map(|n| credits[n] + weights[n] / (weights[0] + weights[1]));
+        }
+        Self {
+            epochs: vec![items],
+            random_stages: 0,
+        }
+    }
+
     fn zip(mut self, other: Self) -> Self {
         self.random_stages = self.random_stages.max(other.random_stages);
         let mut partners = other.epochs.into_iter().flatten();
@@ -337,7 +387,12 @@ impl Model {
         let (ordinal, mut count, mut state) = (self.random_stages, 0.., 0);
         self.random_stages += u64::from(matches!(op, Op::Random | Op::Shuffle(_)));
         match *op {
-            Op::Prefetch | Op::RateLimit | Op::Zip(_) | Op::Chain(..) | Op::Interleave(..) => {}
+            Op::Prefetch
+            | Op::RateLimit
+            | Op::Zip(_)
+            | Op::Chain(..)
+            | Op::Interleave(..)
+            | Op::Mix(..) => {}
             Op::Map | Op::ParMap | Op::MapAsync | Op::Retry => self.set(|item| stir(item.value)),
             Op::Filter(k) | Op::Fail(k) => self.retain(|item| item.value % k != 0),
             Op::Random => {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::common::*;
+use crate::earlier_mixes::{finite_sources, unequal_lanes};
 use crate::files::fixture;
 
 #[derive(Serialize, Deserialize)]
@@ -96,13 +97,13 @@ fn named_mixes_changes_and_documents() {
             .pipeline();
         (name, documents.map(document), weight)
     };
-    let mixed = feedrail::mix_by_name([source("web", 2.0), source("code", 1.0)]);
+    let mixed = feedrail::mix([source("web", 2.0), source("code", 1.0)]);
     let mixed = mixed.weigh_by(Vec::len).ramp("web", 30..60, 0.5);
     assert_continues("mix-by-name", mixed);
 
     // These are saved while the earlier weights and length still hold.
     let rows = |sources: Vec<_>, len| {
-        let documents = feedrail::mix_by_name(sources).shuffle(30);
+        let documents = feedrail::mix(sources).shuffle(30);
         let rows = documents.pack(len, 0).shuffle(16);
         rows.map(|row| row.tokens().to_vec())
     };
@@ -126,6 +127,32 @@ fn named_mixes_changes_and_documents() {
     let rows = PackedDataset::new(numbers(90).map(tagged), lengths, 5, 0).unwrap();
     let rows = rows.global_batch(4).shuffle().pipeline();
     assert_continues("packed-dataset", rows.map(|row| row.tags().to_vec()));
+}
+
+#[test]
+fn mixes_and_their_ends() {
+    assert_continues("mix-first", feedrail::mix(finite_sources()));
+    assert_continues("mix-restarting-all", unequal_lanes());
+    assert_continues("mix-restarting-alone", unequal_lanes());
+
+    let draw = |(n, mut rng): (u64, feedrail::Rng)| n + 100 * rng.range(0..99u64);
+    let inner = |len| {
+        let source = |len| {
+            numbers(len)
+                .shuffle()
+                .repeat()
+                .pipeline()
+                .with_rng()
+                .map(draw)
+        };
+        let mixed = feedrail::mix([(source(len), 1.0), (source(5), 1.0)]);
+        mixed.with_rng().map(draw).shuffle(4)
+    };
+    let nested = || feedrail::mix([("b", inner(20), 2.0), ("a", inner(30), 1.0)]);
+    assert_continues("mix-nested", nested());
+    assert_continues("mix-credits", nested());
+    let fewer = feedrail::mix([("b", inner(20), 2.0)]);
+    assert_continues("mix-grown", changed(fewer, nested()));
 }
 
 /// Restores `after` from `before`'s second step, with every change allowed.

@@ -11,7 +11,7 @@ use crate::stats::Role;
 use crate::sync::Idle;
 
 pub struct Prefetch<S: Stage> {
-    upstream: S,
+    pub(crate) upstream: S,
     name: Name,
     depth: usize,
     pub(crate) max_bytes: Option<(usize, Weigh<S::Item>)>,

@@ -107,8 +107,6 @@ pub struct Regroup<S, A> {
     upstream: S,
     name: Name,
     pub(crate) size: usize,
-    /// Which of the pipeline's random stages this is.
-    ordinal: u64,
     /// It is false where a checkpoint may be restored on a rank that has other items.
     checks_replay: bool,
     notes_end: bool,
@@ -118,13 +116,11 @@ pub struct Regroup<S, A> {
 impl<S: Stage, A: Arrange<S::Item>> Regroup<S, A> {
     pub(crate) fn new(upstream: S, size: usize, arrange: A) -> Self {
         let Properties {
-            random_stages,
             sharing,
             changeable,
             ..
         } = upstream.properties();
         Self {
-            ordinal: random_stages,
             checks_replay: sharing.is_none_or(|ranks| ranks.has_lanes || ranks.world_size == 1),
             notes_end: !changeable.is_empty(),
             name: A::NAME.into(),
@@ -177,7 +173,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
                 .open(&self.upstream, &at.upstream)?,
             name: self.name.clone(),
             size: self.size,
-            ordinal: self.ordinal,
+            ordinal: self.upstream.properties().random_stages,
             checks_replay: self.checks_replay,
             notes_end: self.notes_end,
             arrange,
@@ -211,6 +207,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
     gate: RunGate,
     name: Name,
     size: usize,
+    /// Which of the pipeline's random stages this is.
     ordinal: u64,
     checks_replay: bool,
     notes_end: bool,

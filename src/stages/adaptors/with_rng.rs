@@ -15,14 +15,14 @@ use crate::rng::{Purpose, Rng};
 pub struct WithRng<S> {
     upstream: S,
     name: Name,
-    /// Which of the pipeline's random stages this is.
+    /// Which of the pipeline's random stages this is. Only a run has it, as a restore may change it.
     ordinal: u64,
 }
 
 impl<S: Stage> WithRng<S> {
     pub(crate) fn new(upstream: S) -> Self {
         Self {
-            ordinal: upstream.properties().random_stages,
+            ordinal: 0,
             name: "with_rng".into(),
             upstream,
         }
@@ -51,7 +51,7 @@ impl<S: Stage> Stage for WithRng<S> {
         Ok(WithRng {
             upstream: scope.open(&self.upstream, at)?,
             name: self.name.clone(),
-            ordinal: self.ordinal,
+            ordinal: self.upstream.properties().random_stages,
         })
     }
 }
@@ -60,7 +60,8 @@ impl<S: Resume> Resume for WithRng<S> {}
 
 impl<S: RandomAccess> RandomAccess for WithRng<S> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
-        let (upstream, ordinal) = (self.upstream.substitutes(scope), self.ordinal);
+        let upstream = self.upstream.substitutes(scope);
+        let ordinal = self.upstream.properties().random_stages;
         Box::new(move |request| {
             Box::pin(upstream(request).map_ok(move |(tag, item)| pair(ordinal, tag, item)))
         })

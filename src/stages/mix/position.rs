@@ -3,7 +3,8 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::choice::ChoiceState;
+use super::credits::Accounts;
+use super::earlier::Upgrade;
 use crate::checkpoint::{OwnState, Position, Record, Table};
 
 pub(super) struct SourceState<P> {
@@ -37,25 +38,32 @@ impl<P: Clone> Clone for SourceState<P> {
     }
 }
 
-pub struct MixPosition<P, C> {
+pub struct MixPosition<P> {
     pub(super) place: u64,
-    pub(super) state: C,
+    /// The earlier choice by strata keeps none.
+    pub(super) accounts: Option<Accounts>,
+    pub(super) upgrade: Option<Upgrade>,
+    /// How many sources the run began with. Their shuffles are sized by it, so a new one leaves it.
+    pub(super) began_with: usize,
     pub(super) sources: Table<SourceState<P>>,
 }
 
-impl<P, C: ChoiceState> Clone for MixPosition<P, C> {
+impl<P> Clone for MixPosition<P> {
     fn clone(&self) -> Self {
         Self {
             place: self.place,
-            state: self.state.clone(),
+            accounts: self.accounts.clone(),
+            upgrade: self.upgrade,
+            began_with: self.began_with,
             sources: self.sources.clone(),
         }
     }
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
-        self.place = source.place;
-        self.state.clone_from(&source.state);
+        (self.place, self.upgrade) = (source.place, source.upgrade);
+        self.began_with = source.began_with;
+        self.accounts.clone_from(&source.accounts);
         self.sources.clone_from(&source.sources);
     }
 }
@@ -67,29 +75,54 @@ struct Stored {
     place: u64,
     #[serde(rename = "passes")]
     passes: Vec<Option<u64>>,
+    #[serde(rename = "upgrade", default, skip_serializing_if = "Option::is_none")]
+    upgrade: Option<Upgrade>,
+    /// It is left out until a source is added.
+    #[serde(
+        rename = "began_with",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    began_with: Option<usize>,
 }
 
-impl<P: Position, C: ChoiceState> Position for MixPosition<P, C> {
+impl<P: Position> Position for MixPosition<P> {
     fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
-        let (place, sources) = (self.place, self.sources.to_vec());
+        let (accounts, sources) = (self.accounts.as_ref(), self.sources.to_vec());
         let (mut counts, mut passes) = (vec![0; sources.len()], vec![None; sources.len()]);
         for (index, source) in sources.iter().enumerate() {
             source.position.encode(record)?;
-            let slot = self.state.listed(index);
+            let slot = accounts.map_or(index, |accounts| accounts.listed(index));
             (counts[slot], passes[slot]) = (source.count, source.pass);
         }
-        self.state.store(record)?;
+        if let Some(accounts) = accounts {
+            accounts.store(record)?;
+        }
         record.mixed.push(counts);
-        Stored { place, passes }.store(record)
+        let stored = Stored {
+            place: self.place,
+            passes,
+            upgrade: self.upgrade,
+            began_with: Some(self.began_with).filter(|&count| count != sources.len()),
+        };
+        stored.store(record)
     }
 
     fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
-        let Stored { place, passes } = Stored::fetch(record)?;
+        let Stored {
+            place,
+            passes,
+            upgrade,
+            began_with,
+        } = Stored::fetch(record)?;
         let (counts, mut sources) = (
             record.mixed.pop().unwrap_or_default(),
             self.sources.to_vec(),
         );
-        let slots = self.state.fetch(record, sources.len())?;
+        let slots = match &mut self.accounts {
+            Some(accounts) => accounts.fetch(record)?,
+            None => (0..sources.len()).map(Some).collect(),
+        };
         if [counts.len(), passes.len()] != [slots.iter().flatten().count(); 2] {
             return Err(serde_json::Error::custom(
                 "a mix has another number of sources",
@@ -102,6 +135,8 @@ impl<P: Position, C: ChoiceState> Position for MixPosition<P, C> {
             }
         }
         (self.place, self.sources) = (place, Table::new(sources));
+        self.upgrade = upgrade.or(self.upgrade);
+        self.began_with = began_with.unwrap_or(passes.len()).max(1);
         Ok(())
     }
 }

@@ -29,6 +29,11 @@ impl Weight {
         }
     }
 
+    pub(super) fn peak(&self) -> f64 {
+        let weights = self.points().into_iter().map(|(_, weight)| weight);
+        weights.fold(0.0, f64::max)
+    }
+
     pub(super) fn points(&self) -> Vec<(u64, f64)> {
         match self {
             Self::Fixed(weight) => vec![(0, *weight)],

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use feedrail::prelude::*;
-use feedrail::{Document, DocumentBatch, Tokenizer};
+use feedrail::{PackedBatch, Tokenizer};
 
 use handover::Handover;
 use model::Model;
@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 fn batches(
     tokenizer: &Tokenizer,
     share_of_sums: f64,
-) -> Pipeline<impl Resume<Item = DocumentBatch<Tensor<u32>>> + use<>> {
+) -> Pipeline<impl Resume<Item = PackedBatch<Tensor<u32>>> + use<>> {
     let speeches = include_str!("../../../../pretrain/coriolanus.txt").split("\n\n");
     let sums = (0..100).map(|n| format!("{} + {} = {}", n / 10, n % 10, n / 10 + n % 10));
     let documents =
@@ -60,9 +60,8 @@ fn batches(
         ("play", play, 1.0 - share_of_sums),
         ("sums", documents(sums.collect()), share_of_sums),
     ];
-    let mixed = feedrail::mix_by_name(sources).weigh_by(Vec::len);
-    let rows = mixed.map(Document::new).pack_documents(ROW_LEN, 0);
-    rows.batch(16).collate()
+    let mixed = feedrail::mix(sources).weigh_by(Vec::len);
+    mixed.pack(ROW_LEN, 0).batch(16).collate()
 }
 
 fn train(flags: &Flags) -> Result {
@@ -93,7 +92,7 @@ fn train(flags: &Flags) -> Result {
         control.limit(MINI_EPOCH.min(flags.steps - control.step()));
         control.resume();
         let mut losses = Vec::new();
-        let learn = |batch: DocumentBatch<_, _, _, _>| -> Result {
+        let learn = |batch: PackedBatch<_, _, _, _>| -> Result {
             let tokens = handover.tensor(batch.tokens)?;
             let positions = handover.tensor(batch.positions)?;
             let mask = handover.tensor(batch.loss_mask)?;

@@ -7,13 +7,13 @@
 //!
 //! `docs/language-models.md` shows how to change the recipe at a restore.
 
-#[path = "../../common/mod.rs"]
+#[path = "../common/mod.rs"]
 mod common;
 mod corpus;
+mod earlier;
 mod encoder;
 mod flags;
 mod recipe;
-mod saved;
 
 use std::process::ExitCode;
 
@@ -22,7 +22,6 @@ use serde_json::json;
 
 use common::{Log, Result};
 use flags::Flags;
-use recipe::Recipe;
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -31,7 +30,7 @@ async fn main() -> ExitCode {
 
 async fn pretrain(flags: Flags) -> Result {
     let (rank, interrupted) = (Rank::from_env()?, common::interrupted()?);
-    let mut batches = Recipe::new(&flags, rank)?.open()?;
+    let mut batches = recipe::open(&flags, rank)?;
     let control = batches.controller();
     control.limit(flags.steps.saturating_sub(control.step()));
     batches.start()?;

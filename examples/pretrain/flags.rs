@@ -9,11 +9,11 @@ use crate::common::Weighted;
 #[derive(clap::Parser)]
 pub struct Flags {
     /// Raw u16 tokens, or JSON Lines or Parquet with a `text` field. With none, some Shakespeare.
-    /// Name every source, so that a restore can change the mix
+    /// A source without a name goes by its place in the list
     #[arg(long, value_name = "[NAME=]PATH:WEIGHT")]
     pub source: Vec<Source>,
 
-    /// Make the weights of named sources count tokens, and not documents
+    /// Make the weights count tokens, and not documents
     #[arg(long)]
     pub weigh_tokens: bool,
 
@@ -58,6 +58,10 @@ pub struct Flags {
     /// Token files need --eos to be appended to
     #[arg(long, requires = "restore")]
     pub allow_changes: bool,
+
+    /// Move a run that began under an earlier release's order to today's
+    #[arg(long, requires = "restore")]
+    pub upgrade_order: bool,
 
     /// Pass over this many steps first, as after a spike in the loss
     #[arg(long, value_name = "N", default_value_t = 0)]

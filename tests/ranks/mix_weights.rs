@@ -1,7 +1,7 @@
-//! Named mixes: their shares, their ramps, and their mistakes.
+//! The weights of a mix: their shares, their ramps, and their mistakes.
 
 use feedrail::prelude::*;
-use feedrail::{Rng, mix_by_name};
+use feedrail::{Rng, mix};
 
 use crate::common::*;
 use crate::{global_steps, ranks};
@@ -26,7 +26,7 @@ fn share_of(name: &str, items: &[(&str, usize)]) -> f64 {
 #[test]
 fn weights_count_tokens_however_unequal_the_documents() {
     let sources = [("book", 50_000, 0.2), ("chat", 50, 0.3), ("web", 900, 0.5)];
-    let mixed = mix_by_name(sources.map(|(name, most, weight)| (name, source(name, most), weight)));
+    let mixed = mix(sources.map(|(name, most, weight)| (name, source(name, most), weight)));
     let items = take(&mut mixed.weigh_by(|item| item.1), 200_000);
     for (name, _, weight) in sources {
         let share = share_of(name, &items);
@@ -37,7 +37,7 @@ fn weights_count_tokens_however_unequal_the_documents() {
 #[test]
 fn items_stay_within_a_few_of_their_share_and_a_zero_gives_none() {
     let sources = [("a", 7.0), ("b", 3.0), ("c", 0.0)];
-    let mut mixed = mix_by_name(sources.map(|(name, weight)| (name, source(name, 1), weight)));
+    let mut mixed = mix(sources.map(|(name, weight)| (name, source(name, 1), weight)));
     for tens in 1..=500 {
         take(&mut mixed, 10);
         let counts = mixed.mixed();
@@ -53,7 +53,7 @@ fn a_ramp_counts_the_whole_job_on_any_world_size() {
     let steps = |rank: Rank| {
         let lanes = feedrail::lanes(4, rank, |_| {
             let sources = [("a", source("a", 1), 1.0), ("b", source("b", 1), 0.0)];
-            let mixed = mix_by_name(sources).ramp("a", 2000..6000, 0.0);
+            let mixed = mix(sources).ramp("a", 2000..6000, 0.0);
             feedrail::ok(mixed.ramp("b", 2000..6000, 1.0))
         });
         take(&mut lanes.unwrap().batch(4 / rank.world_size()), 2000)
@@ -70,7 +70,7 @@ fn a_ramp_counts_the_whole_job_on_any_world_size() {
 #[test]
 fn each_mistake_is_named() {
     let mixed = |sources: [(&'static str, f64); 2]| {
-        mix_by_name(sources.map(|(name, weight)| (name, source(name, 1), weight)))
+        mix(sources.map(|(name, weight)| (name, source(name, 1), weight)))
     };
     let good = || mixed([("a", 1.0), ("b", 0.0)]);
     for (pipeline, part) in [

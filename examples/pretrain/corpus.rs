@@ -1,21 +1,19 @@
 //! Turns each kind of source into a lane's endless stream of documents.
 
-#[cfg(feature = "parquet")]
-use feedrail::formats::Parquet;
 use feedrail::formats::{
-    Documents, FileFormat, Files, Format, JsonLines, Shards, TokenWidth, Tokens, Windows,
+    Documents, FileFormat, Files, Format, JsonLines, Parquet, Shards, TokenWidth, Tokens, Windows,
 };
 use feedrail::prelude::*;
 use feedrail::{Lane, ResumablePipeline};
 
 use crate::common::Result;
+use crate::earlier::Earlier;
 use crate::encoder::Encoder;
-use crate::flags::{Flags, Source};
+use crate::flags::Flags;
 
 pub enum Corpus {
     BuiltIn(InMemory<&'static str>),
     Lines(JsonLines<Record>),
-    #[cfg(feature = "parquet")]
     Table(Parquet<Record>),
     Documents(Documents<u32>),
     /// Windows, and the few tokens after the last.
@@ -35,20 +33,14 @@ impl AsRef<str> for Record {
 
 impl Corpus {
     pub fn built_in() -> Self {
-        Self::BuiltIn(include_str!("../coriolanus.txt").split("\n\n").collect())
+        Self::BuiltIn(include_str!("coriolanus.txt").split("\n\n").collect())
     }
 
-    pub fn open(source: &Source, flags: &Flags) -> Result<Self> {
-        let path = &source.files.path;
+    pub fn open(path: &str, flags: &Flags, earlier: Earlier) -> Result<Self> {
         let files = Files::find(path)?;
         match files.format() {
             Ok(FileFormat::JsonLines) => return Ok(Self::Lines(JsonLines::open(files)?)),
-            #[cfg(feature = "parquet")]
             Ok(FileFormat::Parquet) => return Ok(Self::Table(Parquet::open(files)?)),
-            #[cfg(not(feature = "parquet"))]
-            Ok(FileFormat::Parquet) => {
-                return Err(format!("{path}: Parquet needs `--features parquet`").into());
-            }
             // A file of no known kind is taken for tokens. Opening it refuses an archive.
             Ok(FileFormat::Tokens | FileFormat::Array | FileFormat::Megatron) | Err(_) => {}
             Ok(other) => {
@@ -60,10 +52,10 @@ impl Corpus {
         if let Some(eos) = flags.eos {
             return Ok(Self::Documents(tokens.documents(eos)?));
         }
-        // A named source's pieces must stay the same when a restore changes the rows.
-        let len = match source.name {
-            Some(_) => (tokens.len() / 16 / flags.lanes.max(1)).clamp(1, 4096),
-            None => flags.length,
+        // The pieces must stay the same when a restore changes the rows.
+        let len = match earlier.cuts_by_rows {
+            false => (tokens.len() / 16 / flags.lanes.max(1)).clamp(1, 4096),
+            true => flags.length,
         };
         let (pieces, rest) = (tokens.windows(len)?, tokens.len() % len);
         let rest = (rest > 0).then(|| tokens.windows_every(rest, tokens.len() - rest)?.load(1));
@@ -73,36 +65,18 @@ impl Corpus {
         ))
     }
 
-    /// Whether equal bytes give every lane a document, which a few uneven ones may not.
-    pub fn suits_blocks(&self, lanes: usize) -> bool {
-        fn suits<F: Format + Clone>(shards: &Shards<F>, lanes: usize) -> bool {
-            let share = |lane| feedrail::ok(shards.clone().blocks().lane(lane).pipeline());
-            feedrail::lanes(lanes, Rank::default(), share).is_ok_and(|records| {
-                let mut firsts = records.take(lanes as u64).into_iter();
-                firsts.all(|record| record.is_ok())
-            })
-        }
-        match self {
-            Self::Lines(shards) => suits(shards, lanes),
-            #[cfg(feature = "parquet")]
-            Self::Table(shards) => suits(shards, lanes),
-            _ => true,
-        }
-    }
-
     pub fn documents(
         &self,
         lane: Lane,
-        in_blocks: bool,
         encoder: &Encoder,
+        earlier: Earlier,
     ) -> ResumablePipeline<Vec<u32>> {
         match self {
             Self::Documents(documents) => endless(documents.clone(), lane),
             Self::Pieces(pieces, rest) => endless(pieces.clone().concat(rest.clone()), lane),
             Self::BuiltIn(speeches) => encoder.encode(endless(speeches.clone(), lane)),
-            Self::Lines(shards) => encoder.encode(records(shards.clone(), lane, in_blocks)),
-            #[cfg(feature = "parquet")]
-            Self::Table(shards) => encoder.encode(records(shards.clone(), lane, in_blocks)),
+            Self::Lines(shards) => encoder.encode(records(shards.clone(), lane, earlier)),
+            Self::Table(shards) => encoder.encode(records(shards.clone(), lane, earlier)),
         }
     }
 }
@@ -112,13 +86,14 @@ fn endless<D: Dataset>(all: D, lane: Lane) -> ResumablePipeline<D::Item> {
     share.pipeline().boxed_resumable()
 }
 
-/// Shuffling before the encoder spares a restore from tokenising the whole buffer again.
 fn records<F: Format<Item = Record>>(
     shards: Shards<F>,
     lane: Lane,
-    in_blocks: bool,
-) -> Pipeline<impl Resume<Item = Record>> {
-    let shards = if in_blocks { shards.blocks() } else { shards };
+    earlier: Earlier,
+) -> ResumablePipeline<Record> {
     let share = shards.lane(lane).shuffle().interleave(2).repeat();
-    share.pipeline().shuffle(256)
+    match earlier.buffer {
+        None => share.pipeline().boxed_resumable(),
+        Some(size) => share.pipeline().shuffle(size).boxed_resumable(),
+    }
 }
