@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use super::gate::PauseGate;
 use super::state::{Delivery, PollDecision, State};
 use crate::stats::Meter;
-use crate::sync::{CachePadded, Mutex, store_waker, wake};
+use crate::sync::{CachePadded, Mutex, PerProcess, Process, store_waker, wake};
 
 /// A read-ahead stage with no other between it and the consumer.
 ///
@@ -24,6 +24,8 @@ pub(crate) struct Control {
     pub(crate) meter: Meter,
     /// The control of the pipeline that this one has become a part of.
     successor: OnceLock<Arc<Control>>,
+    /// The process that started the pipeline, and so has its threads.
+    owner: OnceLock<Process>,
 }
 
 #[derive(Debug, Default)]
@@ -43,11 +45,40 @@ struct Inner {
 impl Control {
     /// The control that commands should go to.
     pub(super) fn current(&self) -> &Self {
-        self.successor.get().map_or(self, |next| next.current())
+        match self.successor.get() {
+            Some(next) => next.current(),
+            None if self.is_inherited() => Self::failed(),
+            None => self,
+        }
+    }
+
+    /// Makes the pipeline this process's, as threads are about to work for it.
+    pub(crate) fn claim(&self) {
+        self.owner.get_or_init(Process::current);
+    }
+
+    /// Whether a parent process started the pipeline. Its locks may then be held for ever.
+    #[inline]
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.owner.get().is_some_and(|owner| owner.is_parent())
+    }
+
+    /// What a forked child's controllers steer in place of an inherited pipeline.
+    #[cold]
+    fn failed() -> &'static Self {
+        static FAILED: PerProcess<Control> = PerProcess::new();
+        FAILED.get_or_init(|| {
+            let control = Self::default();
+            control.deliver(Delivery::Failure);
+            control
+        })
     }
 
     /// Sends all later commands to `whole`, and passes on those that are in force.
     pub(crate) fn join(&self, whole: &Arc<Self>) {
+        if self.is_inherited() {
+            return;
+        }
         let part = self.inner.lock();
         if self.gate.drain.is_set() {
             whole.drain();
@@ -68,6 +99,9 @@ impl Control {
 
     /// Applies one command. `apply` returns whether the listeners should be told the demand.
     fn command(&self, apply: impl FnOnce(&mut Inner) -> bool) {
+        if self.is_inherited() {
+            return;
+        }
         let mut inner = self.inner.lock();
         let mut listeners = Vec::new();
         if apply(&mut inner) {
@@ -93,6 +127,7 @@ impl Control {
 
     /// Starts the clock, as a run is about to be opened.
     pub(crate) fn open(&self) {
+        self.claim();
         let mut inner = self.inner.lock();
         inner.is_open = true;
         self.publish(&inner);
@@ -100,6 +135,9 @@ impl Control {
 
     /// Starts the statistics afresh, as the stages have changed.
     pub(crate) fn clear_stats(&self) {
+        if self.is_inherited() {
+            return;
+        }
         let mut inner = self.inner.lock();
         inner.is_open = false;
         self.meter.clear();

@@ -7,20 +7,20 @@ use std::panic::Location;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tracing::subscriber::NoSubscriber;
+use crate::sync::PerProcess;
 
 /// One line of code may raise this many different warnings, so that a million bad samples neither
 /// fill the memory nor hide a warning of another kind.
 const MOST_OF_A_KIND: usize = 20;
 
-static RAISED: Mutex<Vec<(&Location<'_>, String)>> = Mutex::new(Vec::new());
+static RAISED: PerProcess<Mutex<Vec<(&Location<'_>, String)>>> = PerProcess::new();
 static IS_PRINTING: AtomicBool = AtomicBool::new(true);
 
 /// The warnings that feedrail has raised in this process, oldest first.
 ///
 /// Each is listed once, and at most 20 of one kind, such as skipped samples. A `tracing` subscriber
-/// or a `log` logger gets all of them. A program that has neither gets these on standard error,
-/// unless it calls [`print_warnings`].
+/// or a `log` logger gets all of them. If there is neither, or it leaves out feedrail's warnings,
+/// these go to standard error, unless the program calls [`print_warnings`].
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -34,7 +34,7 @@ pub fn warnings() -> Vec<String> {
     raised().iter().map(|(_, text)| text.clone()).collect()
 }
 
-/// Sets whether [`warnings`] go to standard error in a program with no subscriber or logger.
+/// Sets whether [`warnings`] go to standard error when no subscriber or logger takes them.
 ///
 /// They do by default.
 pub fn print_warnings(prints: bool) {
@@ -42,12 +42,17 @@ pub fn print_warnings(prints: bool) {
 }
 
 fn raised() -> MutexGuard<'static, Vec<(&'static Location<'static>, String)>> {
-    RAISED.lock().unwrap_or_else(PoisonError::into_inner)
+    let raised = RAISED.get_or_init(Mutex::default);
+    raised.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Whether a subscriber or a logger takes the warning. Many, such as `env_logger`, take only errors
+/// by default.
 fn has_listener() -> bool {
-    let has_subscriber = tracing::dispatcher::get_default(|current| !current.is::<NoSubscriber>());
-    has_subscriber || log::max_level() != log::LevelFilter::Off
+    // Once any thread has had a subscriber, `tracing` sends nothing more to `log`.
+    let goes_to_log = !tracing::dispatcher::has_been_set();
+    tracing::event_enabled!(target: "feedrail", tracing::Level::WARN)
+        || goes_to_log && log::log_enabled!(target: "feedrail", log::Level::Warn)
 }
 
 /// The part of [`warning!`] that lists the warning, and prints it if nobody else will.

@@ -92,7 +92,7 @@ pub(crate) fn resident_bytes() -> Option<u64> {
     use std::fs::File;
     use std::os::unix::fs::FileExt;
 
-    use super::process::PerProcess;
+    use crate::sync::PerProcess;
 
     static FIGURES: PerProcess<Option<File>> = PerProcess::new();
     let file = FIGURES.get_or_init(|| File::open("/proc/self/statm").ok());

@@ -14,9 +14,9 @@ use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio::time::Sleep;
 
 use super::machine::cores;
-use super::process::PerProcess;
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::Scope;
+use crate::sync::PerProcess;
 use crate::sync::{self, Idle};
 
 pub(crate) fn handle() -> Result<&'static Handle> {

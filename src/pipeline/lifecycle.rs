@@ -6,7 +6,6 @@ use super::Pipeline;
 use super::open_run::ResumePoint;
 use crate::control::{Controller, Status};
 use crate::error::{Error, Result};
-use crate::exec::generation;
 use crate::protocol::Stage;
 use crate::stats::Stats;
 use crate::sync;
@@ -106,6 +105,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// If a setting is wrong, or no thread can be started.
     pub fn start(&mut self) -> Result<()> {
+        self.refuse_if_inherited()?;
         if !self.status().is_over() {
             self.open()?;
             self.settings.control.announce_demand();
@@ -135,6 +135,7 @@ impl<S: Stage> Pipeline<S> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn reset(&mut self, epoch: u64) -> Result<()> {
+        self.refuse_if_inherited()?;
         if !self.stage.properties().rewinds {
             let remedy = "start from a `Dataset` or a `Source`";
             return Err(Error::config(format!(
@@ -168,13 +169,10 @@ impl<S: Stage> Pipeline<S> {
     /// source, closures and items. A closure that is running is waited for.
     pub async fn close(self) {
         let gate = self.settings.control.gate.clone();
-        let has_forked = self
-            .settings
-            .generation
-            .is_some_and(|then| then != generation());
+        let is_inherited = self.is_inherited();
         drop(self);
         // In a forked child, the threads to wait for do not exist.
-        if !has_forked {
+        if !is_inherited {
             poll_fn(|cx| gate.poll_closed(cx)).await;
         }
     }

@@ -9,6 +9,7 @@ mod channel_source;
 mod consume;
 mod entry;
 mod errors;
+mod fork;
 mod in_lanes;
 mod inputs;
 mod joins;
@@ -48,6 +49,7 @@ use crate::checkpoint::{ContentDigests, Record};
 use crate::control::Control;
 use crate::exec::Cooperation;
 use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
+use crate::sync::ProcessOwned;
 
 /// A stream of samples or batches that can be steered, saved and restored.
 ///
@@ -84,16 +86,15 @@ use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
 /// A pipeline that is always ready still yields: it takes part in tokio's cooperative budget, and
 /// under any executor a poll gives way after about half a millisecond of work on items.
 ///
-/// A forked child can build pipelines of its own. One that was running at the fork has no threads
-/// in the child, and fails there. If one of those threads held a lock at that instant, using or
-/// dropping it can hang instead, so the child should [`forget`](std::mem::forget) it.
+/// A forked child can build pipelines of its own. One that was started before the fork has no
+/// threads in the child. There it gives an error, as does its checkpoint, and it can be dropped.
 ///
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
 #[must_use = "a pipeline does nothing until it is polled or started"]
 pub struct Pipeline<S: Stage> {
     stage: S,
     /// Opened on first use.
-    open_run: Option<OpenRun<Input<S>>>,
+    open_run: Option<ProcessOwned<OpenRun<Input<S>>>>,
     /// The epoch and the position just after the last delivery.
     resume_point: ResumePoint<S::Position>,
     settings: Settings,
@@ -112,8 +113,8 @@ struct Settings {
     memory_budget: Option<usize>,
     /// Set when a pipeline with a memory budget is first opened.
     growth: Option<Arc<Growth>>,
-    /// Tells whether the process has forked since the pipeline was first opened.
-    generation: Option<usize>,
+    /// Whether this is a forked child's copy, which has been given a control of its own.
+    has_left_parent: bool,
     /// Whether the pipeline has been opened or restored.
     begun: bool,
     /// The stages have been checked for wrong settings, since the last was added.
@@ -156,7 +157,7 @@ impl<S: Stage> Pipeline<S> {
                 content: ContentDigests::default(),
                 memory_budget: None,
                 growth: None,
-                generation: None,
+                has_left_parent: false,
                 begun: false,
                 is_checked: false,
                 is_exact: false,
@@ -193,7 +194,8 @@ impl<S: Stage> Pipeline<S> {
         build: impl FnOnce(S) -> T,
         lift: impl FnOnce(S::Position) -> T::Position,
     ) -> Pipeline<T> {
-        let carries_on = !self.settings.begun || self.stage.properties().exact;
+        let carries_on =
+            !self.settings.begun || self.is_inherited() || self.stage.properties().exact;
         let mut this = self.require(carries_on, || {
             "this pipeline cannot seek, so add its adaptors before it starts; \
              `by_ref().take(n)` takes from a running one"
@@ -239,11 +241,17 @@ impl<S: Stage> Pipeline<S> {
 
     /// The position after the last delivery, for the counts in it.
     pub(crate) fn record(&self) -> Record {
-        Record::of(&self.resume_point.position)
+        match self.is_inherited() {
+            true => Record::default(),
+            false => Record::of(&self.resume_point.position),
+        }
     }
 
     /// What is left after the last delivery.
     fn remaining_epochs(&self) -> Remaining {
+        if self.is_inherited() {
+            return Remaining::new(1, None, 0);
+        }
         self.stage
             .remaining(&self.scope(), &self.resume_point.position)
     }

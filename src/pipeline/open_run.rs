@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::task::{Context, Poll};
 
 use crate::error::{Error, catch_panic};
-use crate::exec::{CallerTasks, generation};
+use crate::exec::CallerTasks;
 use crate::protocol::{EmptyPassGuard, Event, Run};
 
 /// An epoch and a position at which a pipeline can be opened.
@@ -25,8 +25,6 @@ pub(super) struct OpenRun<R: Run> {
     pub(super) run: R,
     /// Set if the pipeline has no threads.
     pub(super) tasks: Option<CallerTasks>,
-    /// Tells whether the process has forked since the run was opened.
-    pub(super) generation: usize,
     /// What was read last, if it is no item, until it is delivered. A command may come in first.
     pub(super) interruption: Option<Interruption>,
     /// The same for an item. Returning it through each call would copy it, and those copies stall
@@ -56,9 +54,6 @@ impl<R: Run> OpenRun<R> {
                     Poll::Ready(Event::EpochEnd { last }) => {
                         self.interruption = Some(Interruption::EpochEnd { last })
                     }
-                    Poll::Pending if self.generation != generation() => {
-                        self.interruption = Some(forked())
-                    }
                     Poll::Pending => {}
                 }
                 // A task that finishes an item wakes the consumer, whose next poll finds it.
@@ -83,12 +78,4 @@ impl<R: Run> OpenRun<R> {
         resume_point.epoch = self.epoch;
         self.run.save(&mut resume_point.position);
     }
-}
-
-#[cold]
-fn forked() -> Interruption {
-    Interruption::Error(Error::config(
-        "this pipeline was running when the process forked, and its threads stayed with the \
-         parent; build a new one in the child, and restore a checkpoint into that",
-    ))
 }

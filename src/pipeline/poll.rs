@@ -8,11 +8,11 @@ use super::Pipeline;
 use super::open_run::{Interruption, OpenRun};
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
-use crate::exec::{CallerTasks, Cooperation, generation, is_pool_thread, resident_bytes};
+use crate::exec::{CallerTasks, Cooperation, is_pool_thread, resident_bytes};
 use crate::protocol::{
     EmptyPassGuard, Growth, MemoryBudget, Remaining, Run, Stage, is_drain_marker,
 };
-use crate::sync::time_slice;
+use crate::sync::{ProcessOwned, time_slice};
 
 /// How far a poll may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,6 @@ impl<S: Stage> Pipeline<S> {
         self.settings.begun = true;
         self.settings.control.open();
         tracing::debug!(target: "feedrail", epoch = self.resume_point.epoch, "open");
-        self.settings.generation.get_or_insert_with(generation);
         if self.settings.memory_budget.is_some() && self.settings.growth.is_none() {
             self.settings.growth = resident_bytes().map(|resident| Growth::new(resident).into());
         }
@@ -69,16 +68,15 @@ impl<S: Stage> Pipeline<S> {
             scope.meter.forbid_threads();
             tasks
         });
-        self.open_run = Some(OpenRun {
+        self.open_run = Some(ProcessOwned::new(OpenRun {
             run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
             tasks,
-            generation: generation(),
             interruption: None,
             item: None,
             crossed: VecDeque::new(),
             epoch: self.resume_point.epoch,
             passes: EmptyPassGuard::default(),
-        });
+        }));
         Ok(())
     }
 
@@ -103,6 +101,9 @@ impl<S: Stage> Pipeline<S> {
         cx: &mut Context<'_>,
         epoch_limit: EpochLimit,
     ) -> Poll<Step<S::Item>> {
+        if self.settings.control.is_inherited() {
+            self.leave_parent();
+        }
         std::task::ready!(self.settings.cooperation.poll_turn(cx));
         let (step, is_out_of_time) = time_slice::limited(|| self.poll_controlled(cx, epoch_limit));
         if step.is_ready() {
@@ -163,7 +164,7 @@ impl<S: Stage> Pipeline<S> {
         demand: u64,
         epoch_limit: EpochLimit,
     ) -> Poll<Option<Step<()>>> {
-        let Some(open_run) = &mut self.open_run else {
+        let Some(open_run) = self.open_run.as_deref_mut() else {
             return Poll::Ready(self.open_during_poll());
         };
         let control = &self.settings.control;
@@ -202,7 +203,7 @@ impl<S: Stage> Pipeline<S> {
     /// Ends the poll that met `interruption`. Returns `None` if another is needed.
     #[cold]
     fn interrupt(&mut self, interruption: Interruption) -> Option<Step<()>> {
-        let (control, open_run) = (&self.settings.control, self.open_run.as_mut()?);
+        let (control, open_run) = (&self.settings.control, self.open_run.as_deref_mut()?);
         let delivery = match &interruption {
             Interruption::Error(error) if is_drain_marker(error) => Delivery::Drained,
             Interruption::Error(_) => Delivery::Failure,
@@ -258,7 +259,7 @@ impl<S: Stage> Pipeline<S> {
     #[cold]
     fn cross_epoch_end(&mut self) {
         let is_endless = self.remaining_epochs().epochs() == Remaining::ENDLESS;
-        if let Some(open_run) = &mut self.open_run {
+        if let Some(open_run) = self.open_run.as_deref_mut() {
             if let Err(error) = open_run.passes.saw_end(open_run.epoch, is_endless) {
                 open_run.interruption = Some(Interruption::Error(error));
             }

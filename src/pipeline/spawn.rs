@@ -11,12 +11,13 @@ use futures::future::{AbortHandle, Abortable};
 use futures::{FutureExt, Sink, SinkExt};
 
 use super::Pipeline;
+use super::fork::FORKED;
 use crate::control::Controller;
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::exec::runtime;
 use crate::protocol::Stage;
 use crate::sync::{self, Idle};
-use crate::sync::{Mutex, store_waker, wake};
+use crate::sync::{Mutex, Process, store_waker, wake};
 
 /// # In the background
 impl<S: Stage> Pipeline<S> {
@@ -42,10 +43,15 @@ impl<S: Stage> Pipeline<S> {
     where
         K: Sink<S::Item, Error: Into<BoxError>> + Send + 'static,
     {
+        if self.settings.control.is_inherited() {
+            self.leave_parent();
+        }
+        self.settings.control.claim();
         let (abort, registration) = AbortHandle::new_pair();
         let task = Task {
             controller: self.controller(),
             abort,
+            owner: Process::current(),
             outcome: Arc::new(Outcome(Mutex::new(Progress::Running(None)))),
             failed: Arc::default(),
         };
@@ -118,6 +124,8 @@ impl<S: Stage> Pipeline<S> {
 pub struct Task<S: Stage> {
     controller: Controller,
     abort: AbortHandle,
+    /// A forked child has no thread that runs the task, and must not wait for its locks.
+    owner: Process,
     outcome: Arc<Outcome<Pipeline<S>>>,
     failed: Arc<Mutex<Option<Pipeline<S>>>>,
 }
@@ -156,11 +164,14 @@ impl<S: Stage> Task<S> {
 
     /// Whether the task has ended.
     pub fn is_done(&self) -> bool {
-        matches!(*self.outcome.0.lock(), Progress::Done(_))
+        self.owner.is_parent() || matches!(*self.outcome.0.lock(), Progress::Done(_))
     }
 
     /// Takes the result without waiting, if the task has ended. It can be taken once.
     pub fn try_result(&mut self) -> Option<Result<Pipeline<S>>> {
+        if self.owner.is_parent() {
+            return Some(Err(Error::config(FORKED)));
+        }
         match &mut *self.outcome.0.lock() {
             Progress::Running(_) => None,
             Progress::Done(result) => result.take(),
@@ -182,7 +193,7 @@ impl<S: Stage> Task<S> {
     /// # }
     /// ```
     pub fn into_failed(self) -> Option<Pipeline<S>> {
-        self.failed.lock().take()
+        (!self.owner.is_parent()).then(|| self.failed.lock().take())?
     }
 
     /// Blocks the thread until the task has ended.
@@ -193,6 +204,9 @@ impl<S: Stage> Task<S> {
     /// Drops the pipeline and the sink, unflushed. The result is then
     /// [`Aborted`](ErrorKind::Aborted), unless the task had already ended.
     pub fn abort(&self) {
+        if self.owner.is_parent() {
+            return;
+        }
         self.abort.abort();
         // An abort takes effect only between polls, so the pause makes a task that never waits
         // yield.
@@ -204,6 +218,9 @@ impl<S: Stage> Future for Task<S> {
     type Output = Result<Pipeline<S>>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.owner.is_parent() {
+            return Poll::Ready(Err(Error::config(FORKED)));
+        }
         match &mut *self.outcome.0.lock() {
             Progress::Running(waker) => {
                 store_waker(waker, cx.waker());

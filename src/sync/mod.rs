@@ -2,6 +2,7 @@
 
 mod block_on;
 mod locks;
+mod process;
 pub(crate) mod time_slice;
 
 pub(crate) use block_on::{Idle, block_on, block_on_with};
@@ -9,3 +10,4 @@ pub(crate) use locks::{
     AtomicBool, AtomicU64, CachePadded, Condvar, Mutex, MutexGuard, Ordering, Waiters, store_waker,
     wake,
 };
+pub(crate) use process::{PerProcess, Process, ProcessOwned};

@@ -19,6 +19,19 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
+/// It leaves out what libraries say.
+struct OnlyOurs;
+
+impl log::Log for OnlyOurs {
+    fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+        metadata.target() == "trainer"
+    }
+
+    fn log(&self, _: &log::Record<'_>) {}
+
+    fn flush(&self) {}
+}
+
 /// Skips `count` bad samples, in each of two epochs.
 fn skip(count: u64) {
     let pipeline = numbers(count + 1)
@@ -40,6 +53,17 @@ fn each_is_printed_once_unless_someone_listens_or_that_is_turned_off() {
                 log::set_logger(&Logger).unwrap();
                 log::set_max_level(log::LevelFilter::Warn);
             }
+            "logger of errors" => {
+                log::set_logger(&Logger).unwrap();
+                log::set_max_level(log::LevelFilter::Error);
+            }
+            "logger of the program" => {
+                log::set_logger(&OnlyOurs).unwrap();
+                log::set_max_level(log::LevelFilter::Trace);
+            }
+            "subscriber of errors" => tracing_subscriber::fmt()
+                .with_max_level(tracing::Level::ERROR)
+                .init(),
             _ => {}
         }
         skip(2);
@@ -52,6 +76,9 @@ fn each_is_printed_once_unless_someone_listens_or_that_is_turned_off() {
         ("off", 0, 0),
         ("subscriber", 0, 4),
         ("logger", 0, 4),
+        ("logger of errors", 2, 2),
+        ("logger of the program", 2, 2),
+        ("subscriber of errors", 2, 2),
     ] {
         let stderr = passes(&mut child(case));
         let ours = stderr

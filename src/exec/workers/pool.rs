@@ -95,7 +95,7 @@ mod threads {
 
     use super::{Pool, Task};
     use crate::exec::machine::cores;
-    use crate::exec::process::PerProcess;
+    use crate::sync::PerProcess;
 
     pub(super) type Sender = mpsc::SyncSender<Arc<dyn Task>>;
     pub(super) type Receiver = mpsc::Receiver<Arc<dyn Task>>;

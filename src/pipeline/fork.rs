@@ -1,0 +1,36 @@
+//! What a forked child gets from a pipeline that its parent had started: an error, and no wait.
+//!
+//! The parent's threads do not exist in the child, and may have held any of the pipeline's locks.
+//! So the child touches neither the run, nor the control, nor the position.
+
+use std::sync::Arc;
+
+use super::Pipeline;
+use crate::error::{Error, Result};
+use crate::protocol::Stage;
+
+pub(super) const FORKED: &str = "this pipeline was started before the process forked, and its \
+    threads stayed with the parent; take a checkpoint before the fork, and restore it into a new \
+    pipeline in the child";
+
+impl<S: Stage> Pipeline<S> {
+    pub(super) fn is_inherited(&self) -> bool {
+        self.settings.has_left_parent || self.settings.control.is_inherited()
+    }
+
+    pub(super) fn refuse_if_inherited(&self) -> Result<()> {
+        match self.is_inherited() {
+            true => Err(Error::config(FORKED)),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes a control of the child's own, through which the next poll delivers the error.
+    #[cold]
+    pub(super) fn leave_parent(&mut self) {
+        self.open_run = None;
+        self.settings.control = Arc::default();
+        self.settings.config_error = Some(FORKED.to_owned());
+        self.settings.has_left_parent = true;
+    }
+}
