@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use feedrail::prelude::*;
-use feedrail::vision::{BatchMix, Erasing, Interpolation, Layout, Step, Transform};
+use feedrail::vision::{BatchMix, BoxFormat, Erasing, Interpolation, Layout, Step, Transform};
 use feedrail::{Bytes, Rng};
 
 use crate::common::Result;
@@ -92,7 +92,7 @@ impl Recipe {
             cell.tint(&geometry.mask(mask, IGNORE)?);
         }
         for (id, corners) in objects::boxes_in(mask) {
-            if let Some(corners) = geometry.bounding_box(corners) {
+            if let Some(corners) = geometry.bounding_box(corners, BoxFormat::Xyxy)? {
                 cell.outline(corners, id);
             }
         }

@@ -45,6 +45,12 @@ pub(crate) struct Sample {
 #[derive(Clone)]
 pub struct FileList(Arc<dyn Sampled>);
 
+impl fmt::Debug for FileList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} files", self.0.count())
+    }
+}
+
 impl FileList {
     pub(crate) fn new(files: impl Sampled + 'static) -> Self {
         Self(Arc::new(files))
@@ -119,18 +125,12 @@ fn groups(count: usize, sampled: usize) -> impl Iterator<Item = Vec<usize>> {
 }
 
 /// The lists of one part of a fingerprint. They take no part in comparing it.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct FileLists(pub(super) Vec<FileList>);
 
 impl PartialEq for FileLists {
     fn eq(&self, _: &Self) -> bool {
         true
-    }
-}
-
-impl fmt::Debug for FileLists {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} lists of files", self.0.len())
     }
 }
 

@@ -112,6 +112,14 @@ impl<D: Dataset<Item: Clone + Sync>> Dataset for Cache<D> {
         self.inner.before_appending(was)
     }
 
+    fn overlap(&self) -> usize {
+        self.inner.overlap()
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        self.inner.with_earlier_split()
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         self.inner.file_lists()
     }

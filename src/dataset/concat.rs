@@ -1,6 +1,7 @@
 //! Joins two data sets end to end.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{BatchOf, Dataset, load_singly, restate};
 use crate::checkpoint::FileList;
@@ -10,13 +11,16 @@ use crate::tensor::{Buffers, Collate};
 /// Two data sets, end to end. See [`Dataset::concat`].
 #[derive(Clone, Debug)]
 pub struct Concat<A, B> {
-    first: A,
-    second: B,
+    first: Arc<A>,
+    second: Arc<B>,
 }
 
 impl<A, B> Concat<A, B> {
     pub(super) fn new(first: A, second: B) -> Self {
-        Self { first, second }
+        Self {
+            first: first.into(),
+            second: second.into(),
+        }
     }
 }
 
@@ -66,6 +70,21 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
             None => self.first.row_in_file(index),
             Some(index) => self.second.row_in_file(index),
         }
+    }
+
+    fn overlap(&self) -> usize {
+        self.first.overlap().max(self.second.overlap())
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let (first, second) = (
+            self.first.with_earlier_split(),
+            self.second.with_earlier_split(),
+        );
+        first.as_ref().or(second.as_ref())?;
+        let first = first.unwrap_or_else(|| Box::new(self.first.clone()));
+        let second = second.unwrap_or_else(|| Box::new(self.second.clone()));
+        Some(Box::new(Concat::new(first, second)))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

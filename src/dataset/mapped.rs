@@ -49,6 +49,15 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
         self.inner.before_appending(was)
     }
 
+    fn overlap(&self) -> usize {
+        self.inner.overlap()
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = T>>> {
+        let (inner, transform) = (self.inner.with_earlier_split()?, self.transform.clone());
+        Some(Box::new(Mapped { inner, transform }))
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         self.inner.file_lists()
     }

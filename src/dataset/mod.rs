@@ -7,6 +7,7 @@ mod mapped;
 mod memory;
 mod plan;
 mod recent;
+mod runs;
 mod sharding;
 mod subset;
 mod zip;
@@ -114,6 +115,19 @@ pub trait Dataset: Send + Sync + 'static {
         None
     }
 
+    /// How many of the next samples may have data in common with one. This is not part of the API.
+    #[doc(hidden)]
+    fn overlap(&self) -> usize {
+        0
+    }
+
+    /// The same data set with its overlapping samples split one by one, if it is made from such a
+    /// split. Only a restore uses it. This is not part of the API.
+    #[doc(hidden)]
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        None
+    }
+
     /// The files whose content a checkpoint samples. This is not part of the API.
     #[doc(hidden)]
     fn file_lists(&self) -> Vec<FileList> {
@@ -144,9 +158,12 @@ pub trait Dataset: Send + Sync + 'static {
     ///
     /// The parts depend on `seed` alone, and not on any pipeline's seed or epoch.
     ///
+    /// Windows of tokens that overlap are split in runs, so that no token is in both parts. The
+    /// larger part loses those that touch the smaller one.
+    ///
     /// # Errors
     ///
-    /// Unless `fraction` is from 0 to 1.
+    /// Unless `fraction` is from 0 to 1, or if overlapping windows are too few to keep apart.
     fn split(self, fraction: f64, seed: u64) -> Result<(Subset<Self>, Subset<Self>)>
     where
         Self: Sized,
@@ -359,6 +376,14 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::before_appending(self, was)
     }
 
+    fn overlap(&self) -> usize {
+        D::overlap(self)
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        D::with_earlier_split(self)
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         D::file_lists(self)
     }
@@ -401,6 +426,14 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         (**self).before_appending(was)
+    }
+
+    fn overlap(&self) -> usize {
+        (**self).overlap()
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        (**self).with_earlier_split()
     }
 
     fn file_lists(&self) -> Vec<FileList> {

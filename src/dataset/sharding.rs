@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::zip::Halves;
 use super::{BatchOf, Dataset, Plan, restate};
+use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::rank::Rank;
 use crate::tensor::{Buffers, Collate};
@@ -180,6 +181,14 @@ impl<D: Dataset> Dataset for MarkPads<D> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         self.0
             .row_in_file(index.checked_sub(self.len()).unwrap_or(index))
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        Some(Box::new(MarkPads(Arc::new(self.0.with_earlier_split()?))))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.0.file_lists()
     }
 
     fn identity(&self) -> String {

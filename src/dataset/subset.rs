@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::runs::Runs;
 use super::{BatchOf, Dataset, out_of_bounds};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
@@ -27,8 +28,28 @@ pub struct Subset<D> {
 #[derive(Clone)]
 enum Selection {
     Listed(Arc<[usize]>),
-    Shuffled { order: Permutation, start: usize },
+    Shuffled {
+        order: Permutation,
+        start: usize,
+    },
+    /// A part of a split of samples that overlap.
+    Runs(Runs, Split),
     Lane(Lane),
+}
+
+/// One of the two parts that [`Dataset::split`] was asked for.
+#[derive(Clone, Copy)]
+struct Split {
+    fraction: f64,
+    key: u64,
+    is_first: bool,
+}
+
+impl Split {
+    /// The size of the first part.
+    fn cut(self, total: usize) -> usize {
+        ((total as f64 * self.fraction).round() as usize).min(total)
+    }
 }
 
 fn len_of_lane(all: usize, lane: Lane) -> usize {
@@ -55,19 +76,55 @@ impl<D: Dataset> Subset<D> {
             let message = format!("split: the fraction must be from 0 to 1, not {fraction}");
             return Err(Error::config(message));
         }
-        let (total, key) = (parent.len(), Purpose::Split.key(seed, 0));
-        let cut = ((total as f64 * fraction).round() as usize).min(total);
-        let parent = Arc::new(parent);
-        let part = |start: usize, end: usize| Self {
-            parent: parent.clone(),
-            selection: Selection::Shuffled {
-                order: Permutation::new(total as u64, key),
-                start,
-            },
-            len: end - start,
-            digest: derive(key, start as u64),
+        let (key, parent) = (Purpose::Split.key(seed, 0), Arc::new(parent));
+        let part = |is_first| {
+            let split = Split {
+                fraction,
+                key,
+                is_first,
+            };
+            match parent.overlap() {
+                0 => Ok(Self::one_by_one(parent.clone(), split)),
+                overlap => Self::in_runs(parent.clone(), split, overlap),
+            }
         };
-        Ok((part(0, cut), part(cut, total)))
+        Ok((part(true)?, part(false)?))
+    }
+
+    fn one_by_one(parent: Arc<D>, split: Split) -> Self {
+        let (total, cut) = (parent.len(), split.cut(parent.len()));
+        let (start, end) = if split.is_first {
+            (0, cut)
+        } else {
+            (cut, total)
+        };
+        let order = Permutation::new(total as u64, split.key);
+        Self {
+            parent,
+            selection: Selection::Shuffled { order, start },
+            len: end - start,
+            digest: derive(split.key, start as u64),
+        }
+    }
+
+    fn in_runs(parent: Arc<D>, split: Split, overlap: usize) -> Result<Self> {
+        let (total, cut) = (parent.len(), split.cut(parent.len()));
+        let [few, rest] = Runs::split(total, cut.min(total - cut), overlap, split.key);
+        if rest.len() == 0 && total > 0 {
+            return Err(Error::config(format!(
+                "split: {total} windows that each overlap the next {overlap} are too few to keep \
+                 two parts apart; give `windows_every` a larger stride, or use `windows`"
+            )));
+        }
+        let is_smaller = split.is_first == (cut < total - cut);
+        let runs = if is_smaller { few } else { rest };
+        let settings = [cut, overlap, split.is_first.into()].map(|part| part as u64);
+        Ok(Self {
+            parent,
+            len: runs.len(),
+            selection: Selection::Runs(runs, split),
+            digest: settings.into_iter().fold(split.key, derive),
+        })
     }
 
     pub(super) fn lane(parent: D, lane: Lane) -> Self {
@@ -84,6 +141,7 @@ impl<D: Dataset> Subset<D> {
         (index < self.len).then(|| match &self.selection {
             Selection::Listed(indices) => indices[index],
             Selection::Lane(lane) => lane.index + index * lane.count,
+            Selection::Runs(runs, _) => runs.get(index),
             Selection::Shuffled { order, start } => order.get((start + index) as u64) as usize,
         })
     }
@@ -136,6 +194,27 @@ impl<D: Dataset> Dataset for Subset<D> {
         };
         let (len, parent) = self.parent.before_appending(was.strip_suffix(')')?)?;
         Some((len_of_lane(len, lane), self.describe(len, &parent)))
+    }
+
+    fn overlap(&self) -> usize {
+        match &self.selection {
+            Selection::Listed(indices) if !indices.is_sorted() => 0,
+            Selection::Lane(lane) => self.parent.overlap() / lane.count,
+            _ => self.parent.overlap(),
+        }
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let parent = self.parent.with_earlier_split();
+        Some(Box::new(match &self.selection {
+            Selection::Runs(_, split) => {
+                let parent = parent.unwrap_or_else(|| Box::new(self.parent.clone()));
+                Subset::one_by_one(Arc::new(parent), *split)
+            }
+            Selection::Lane(lane) => Subset::lane(parent?, *lane),
+            Selection::Listed(indices) => Subset::listed(parent?, indices.clone()).ok()?,
+            Selection::Shuffled { .. } => return None,
+        }))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

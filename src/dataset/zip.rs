@@ -50,6 +50,15 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
         self.0.path(index).or_else(|| self.1.path(index))
     }
 
+    fn overlap(&self) -> usize {
+        self.0.overlap().max(self.1.overlap())
+    }
+
+    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let zipped = Zip::new(self.0.with_earlier_split()?, self.1.with_earlier_split()?);
+        Some(Box::new(zipped.ok()?))
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         [self.0.file_lists(), self.1.file_lists()].concat()
     }

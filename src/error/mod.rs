@@ -3,6 +3,7 @@
 mod panic;
 mod place;
 mod retry;
+mod secrets;
 mod transient;
 mod warnings;
 
@@ -20,9 +21,20 @@ pub(crate) use retry::given_up;
 #[cfg(feature = "formats")]
 pub(crate) use retry::is_given_up;
 pub(crate) use retry::{backoff, retrying};
+use secrets::has_url;
+#[cfg(any(feature = "remote", feature = "vision"))]
+pub(crate) use secrets::without_secrets;
 use transient::is_transient;
 pub use warnings::{print_warnings, warnings};
 pub(crate) use warnings::{record_warning, warning};
+
+/// Fails if `path` is a URL, where only a local file or folder will do.
+pub(crate) fn require_local(path: &std::path::Path) -> Result<()> {
+    match has_url(path) && !path.exists() {
+        true => Err(Error::config("this takes a local path, and not a URL").at(Place::file(path))),
+        false => Ok(()),
+    }
+}
 
 /// Any error that a closure, a data set or a source may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync + 'static>;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::secrets::without_secrets;
+
 /// Where an [`Error`](crate::Error) happened, or an item
 /// [came from](crate::Pipeline::with_place): a sample, a file, or a part of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -87,7 +89,7 @@ impl Place {
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>) -> Self {
-        let path = Some(path.into());
+        let path = Some(without_secrets(path.into()));
         Self::from(FilePlace {
             path,
             ..FilePlace::default()

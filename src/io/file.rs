@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
@@ -14,6 +14,7 @@ use super::remote::{Object, Pace, ReadAhead};
 use super::version::Version;
 use crate::checkpoint::Sample;
 use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
+use crate::sync::PerProcess;
 
 #[derive(Debug)]
 pub struct DataFile {
@@ -83,6 +84,15 @@ impl DataFile {
     pub(crate) fn open_local(&self) -> Result<File> {
         let mut file = File::open(&self.path).map_err(failed(&self.path))?;
         self.read_checked(&mut file, 0, &mut []).map(|()| file)
+    }
+
+    /// Fails if `handle`, which `open_local` gave, is of a file that has changed since.
+    pub(crate) fn check_open(&self, handle: &File) -> Result<()> {
+        // A copy of a handle shares its cursor.
+        static TURN: PerProcess<Mutex<()>> = PerProcess::new();
+        let _turn = TURN.get_or_init(Mutex::default).lock();
+        let mut file = handle.try_clone().map_err(failed(&self.path))?;
+        self.read_checked(&mut file, 0, &mut [])
     }
 
     /// What stands for the content in a checkpoint. A file that has been read is not read again.

@@ -6,6 +6,8 @@ mod around;
 mod file;
 mod input;
 mod list;
+#[cfg(any(feature = "remote", feature = "vision"))]
+pub(crate) mod private;
 #[cfg(feature = "remote")]
 mod remote;
 #[cfg(feature = "parquet")]
@@ -26,3 +28,4 @@ pub use remote::RemoteOptions;
 pub(crate) use section::Section;
 #[cfg(feature = "vision")]
 pub(crate) use version::Version;
+pub(crate) use version::stamp_of;

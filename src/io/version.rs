@@ -268,6 +268,11 @@ impl Version {
     }
 }
 
+/// A hash of all that the file system says about a file that a write would change.
+pub(crate) fn stamp_of(metadata: &Metadata) -> u64 {
+    derive(metadata.len(), Stamp::of(metadata).hash().into())
+}
+
 fn fill(file: &mut File, offset: u64, out: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(out)

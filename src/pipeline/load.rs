@@ -25,10 +25,14 @@ impl<D: Dataset> Plan<D> {
     /// modifiers. Data that [is in memory](Dataset::is_in_memory) is loaded on
     /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
-        let (indices, is_trivial) = (self.indices(), self.dataset.is_in_memory());
+        let ((indices, earlier), is_trivial) = (self.indices(), self.dataset.is_in_memory());
         let has_files = AtomicBool::new(false);
         let (located, dataset) = (Arc::new(Located(self.dataset.clone())), self.dataset);
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
+            if let Some(earlier) = earlier.as_ref().and_then(EarlierSplit::if_read) {
+                call.tag.origin.0 = Some(earlier.clone());
+                return retrying(|| dataset::load(&*earlier.0, index));
+            }
             // Cloning the `Arc` for each sample has a cost, so skip it until one turns out to have
             // a file.
             if !has_files.load(Relaxed) && D::path(&dataset, index).is_some() {
@@ -63,13 +67,19 @@ impl<D: Dataset> Plan<D> {
     where
         D::Item: Collate<Batch = B>,
     {
-        let batches = self.indices().batch(size).then(Collated::of_indices);
+        let (indices, earlier) = self.indices();
+        let batches = indices.batch(size).then(Collated::of_indices);
         let dataset = self.dataset;
         let load = move |(): &mut (), call: CallContext<'_>, indices: Tensor<usize>| {
-            retrying(|| D::load_batch(&dataset, &indices, call.buffers)).map_err(|error| {
+            let dataset: &dyn Dataset<Item = D::Item> =
+                match earlier.as_ref().and_then(EarlierSplit::if_read) {
+                    Some(earlier) => &*earlier.0,
+                    None => &*dataset,
+                };
+            retrying(|| dataset.load_batch(&indices, call.buffers)).map_err(|error| {
                 let error = error.for_whole_batch();
                 match Ragged::row_of(&error).and_then(|row| indices.get(row)) {
-                    Some(&index) => error.at(dataset::place(&*dataset, index)),
+                    Some(&index) => error.at(dataset::place(dataset, index)),
                     None => error,
                 }
             })
@@ -77,11 +87,16 @@ impl<D: Dataset> Plan<D> {
         batches.then(|batches| ParMap::new(batches, "load", WorkerFn::new(|| (), load)))
     }
 
-    fn indices(&self) -> Pipeline<Indices> {
-        let indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
+    fn indices(&self) -> (Pipeline<Indices>, Option<EarlierSplit<D::Item>>) {
+        let mut indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
+        indices.files = self.dataset.file_lists();
+        let earlier = self.dataset.with_earlier_split().map(|data| EarlierSplit {
+            is_read: indices.or_earlier_split(data.len(), data.identity()),
+            data: Arc::new(Located(data.into())),
+        });
         let dataset = self.dataset.clone();
         let indices = indices.growing(move |was| dataset.before_appending(was));
-        Pipeline::new(indices).nonzero(self.epochs, EPOCHS)
+        (Pipeline::new(indices).nonzero(self.epochs, EPOCHS), earlier)
     }
 }
 
@@ -93,10 +108,22 @@ impl<B: Send + 'static> Pipeline<LoadedBatches<B>> {
     }
 }
 
-/// Lets a later stage's error name the sample's file.
-struct Located<D>(Arc<D>);
+/// The data set that a restore may have a plan read in place of its own.
+struct EarlierSplit<T> {
+    data: Arc<Located<dyn Dataset<Item = T>>>,
+    is_read: Arc<AtomicBool>,
+}
 
-impl<D: Dataset> Origin for Located<D> {
+impl<T> EarlierSplit<T> {
+    fn if_read(&self) -> Option<&Arc<Located<dyn Dataset<Item = T>>>> {
+        self.is_read.load(Relaxed).then_some(&self.data)
+    }
+}
+
+/// Lets a later stage's error name the sample's file.
+struct Located<D: ?Sized>(Arc<D>);
+
+impl<D: Dataset + ?Sized> Origin for Located<D> {
     fn place(&self, index: u64) -> Place {
         dataset::place(&*self.0, index as usize).in_row(self.0.row_in_file(index as usize))
     }

@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::checkpoint::{Sample, Sampled};
+use crate::error::{Error, ErrorKind, Place, Result, retrying};
 use crate::io::Version;
 use crate::rng::{derive, digest};
 
@@ -54,5 +56,27 @@ impl ImageFile {
             None => std::fs::read(&path).map_err(failed)?,
         };
         Ok(bytes.into())
+    }
+}
+
+/// Image files below a root, each with its label.
+pub(super) struct ImageFiles<L>(pub(super) Arc<Path>, pub(super) Arc<Vec<(ImageFile, L)>>);
+
+impl<L: Send + Sync> Sampled for ImageFiles<L> {
+    fn count(&self) -> usize {
+        self.1.len()
+    }
+
+    fn path(&self, index: usize) -> PathBuf {
+        self.0.join(&self.1[index].0.name)
+    }
+
+    fn sample(&self, index: usize) -> Result<Sample> {
+        let (Some(version), path) = (&self.1[index].0.version, self.path(index)) else {
+            return Ok(Sample::default());
+        };
+        let sum = retrying(|| Ok(version.sum_now(&mut File::open(&path)?)?));
+        let sum = sum.map_err(|error| error.at(Place::file(path)))?.into();
+        Ok(Sample { basis: 0, sum })
     }
 }

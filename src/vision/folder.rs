@@ -7,7 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::classes::{GivenClasses, are_splits};
-use super::file::ImageFile;
+use super::file::{ImageFile, ImageFiles};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, warning};
 use crate::formats::FileFormat;
@@ -47,7 +48,7 @@ struct Listing {
     root: PathBuf,
     subfolders: Vec<String>,
     /// Each file, and the index of its subfolder.
-    files: Vec<(ImageFile, u32)>,
+    files: Arc<Vec<(ImageFile, u32)>>,
     digest: u64,
 }
 
@@ -63,11 +64,15 @@ fn is_image(path: &Path) -> bool {
 }
 
 impl Listing {
+    fn files_mut(&mut self) -> &mut Vec<(ImageFile, u32)> {
+        Arc::get_mut(&mut self.files).expect("a listing is shared only once it is whole")
+    }
+
     fn add(&mut self, path: &Path, subfolder: usize) -> Result<()> {
         if is_image(path) {
             let name = path.strip_prefix(&self.root).unwrap_or(path);
             let file = ImageFile::examine(path, name, Path::is_symlink, &mut self.digest);
-            self.files.push((file, subfolder as u32));
+            self.files_mut().push((file, subfolder as u32));
         }
         Ok(())
     }
@@ -76,7 +81,7 @@ impl Listing {
         if self.files.is_empty() {
             return Err(Error::config(otherwise).at(Place::file(self.root)));
         }
-        self.files.shrink_to_fit();
+        self.files_mut().shrink_to_fit();
         Ok(ImageFolder {
             listing: Arc::new(self),
             given: None,
@@ -211,6 +216,14 @@ impl Dataset for ImageFolder {
                 .root
                 .join(&self.listing.files.get(index)?.0.name),
         )
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        let Listing { root, files, .. } = &*self.listing;
+        vec![FileList::new(ImageFiles(
+            root.as_path().into(),
+            files.clone(),
+        ))]
     }
 
     fn identity(&self) -> String {

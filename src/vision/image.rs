@@ -5,10 +5,11 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::decode::{Body, Decoder, Header, contained};
+use super::orientation::Orientation;
 use crate::error::{Error, Result};
 
 /// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Eq)]
 pub struct Image {
     pub(super) size: [usize; 2],
     /// Its size before a cache shrank it. Crops are chosen at this size, so shrinking does not
@@ -17,6 +18,38 @@ pub struct Image {
     pub(super) pixels: Bytes,
     /// The decoder of the cache that it came through.
     pub(super) cached_with: Option<Decoder>,
+    pub(super) doubts: Doubts,
+}
+
+/// What decoding does to a file that the program has not asked for, and that may matter later.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Doubts {
+    /// How EXIF turns it. Its labels may have been made for it either way up.
+    pub(super) turn: Option<Orientation>,
+    /// Whether it has 16 bits, which an `Image` and steps round to 8.
+    pub(super) is_deep: bool,
+}
+
+impl Doubts {
+    pub(super) fn of(decoder: &Decoder, header: Header, body: &Body<'_>) -> Self {
+        let turn = Some(header.orientation).filter(|&turn| turn != Orientation::default());
+        let is_deep = body.is_deep();
+        Self { turn, is_deep }.settled_by(decoder)
+    }
+
+    /// Leaves out what the program has said through `decoder`.
+    pub(super) fn settled_by(self, decoder: &Decoder) -> Self {
+        Self {
+            turn: self.turn.filter(|_| !decoder.has_stated_orientation()),
+            is_deep: self.is_deep && !decoder.rounds,
+        }
+    }
+}
+
+impl PartialEq for Image {
+    fn eq(&self, other: &Self) -> bool {
+        (self.size, self.full_size, &self.pixels) == (other.size, other.full_size, &other.pixels)
+    }
 }
 
 impl Image {
@@ -38,6 +71,7 @@ impl Image {
             full_size: size,
             pixels,
             cached_with: None,
+            doubts: Doubts::default(),
         })
     }
 
@@ -68,15 +102,18 @@ impl Image {
 }
 
 impl Decoder {
-    /// Decodes a whole image. Alpha is dropped, and 16 bits are scaled to 8.
+    /// Decodes a whole image. Alpha is dropped, and 16 bits are scaled to 8. A transform to floats
+    /// refuses an image that has lost bits so, unless you call
+    /// [`round_to_8_bits`](Self::round_to_8_bits).
     ///
     /// # Errors
     ///
     /// A file that is empty, cut, damaged, too large or of another format is a bad sample.
     pub fn decode(&self, bytes: &[u8]) -> Result<Image> {
         contained(|| {
-            self.open(bytes)
-                .and_then(|(header, body)| Image::decode(header, body))
+            let (header, body) = self.open(bytes)?;
+            let doubts = Doubts::of(self, header, &body);
+            Image::decode(header, body).map(|image| Image { doubts, ..image })
         })
     }
 }

@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::file::ImageFile;
+use super::file::{ImageFile, ImageFiles};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Place, Result, warning};
+use crate::error::{BoxError, Error, Place, Result, require_local, warning, without_secrets};
 
 /// Images from a list of paths and labels, as `(the file's bytes, label)`. Clones share the list.
 ///
 /// A label may be anything, such as a class, some boxes or the path of a mask. Errors name the image's
-/// path, also in later stages. A checkpoint knows the list by its paths and their sizes, and not by
-/// the labels.
+/// path, also in later stages. A checkpoint knows the list by its paths, their sizes and a sample
+/// of their content, and not by the labels.
 ///
 /// A file that is missing when the list is made is a bad sample. One that goes or changes later is a
 /// fatal error, as in an [`ImageFolder`](super::ImageFolder).
@@ -48,6 +49,7 @@ impl<L> ImageList<L> {
         entries: impl IntoIterator<Item = (impl AsRef<Path>, L)>,
     ) -> Result<Self> {
         let (root, mut digest) = (root.as_ref(), 0);
+        require_local(root)?;
         let files = Vec::from_iter(entries.into_iter().map(|(name, label)| {
             let name = name.as_ref();
             (
@@ -56,7 +58,9 @@ impl<L> ImageList<L> {
             )
         }));
         let mut missing = files.iter().filter(|(file, _)| file.was_missing);
-        let first = missing.next().map(|(file, _)| root.join(&file.name));
+        let first = missing
+            .next()
+            .map(|(file, _)| without_secrets(root.join(&file.name)));
         match (first, 1 + missing.count(), files.len()) {
             (.., 0) => return Err(Error::config("the list of images is empty")),
             (Some(first), missing, all) if missing == all => {
@@ -109,6 +113,11 @@ impl<L: Clone + Send + Sync + 'static> Dataset for ImageList<L> {
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         Some(self.root.join(&self.files.get(index)?.0.name))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        let files = ImageFiles(self.root.clone(), self.files.clone());
+        vec![FileList::new(files)]
     }
 
     fn identity(&self) -> String {

@@ -55,6 +55,6 @@ pub use image::{Image, ImageSource};
 pub use index::JpegIndex;
 pub use list::ImageList;
 pub use steps::Step;
-pub use transform::{Geometry, Transform};
+pub use transform::{BoxFormat, Geometry, Transform};
 pub use views::Views;
 pub use write::Layout;

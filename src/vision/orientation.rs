@@ -3,7 +3,7 @@
 use super::tags::tag_value;
 
 /// How to get from an upright image to the stored one: swap the axes, and then mirror each.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Orientation {
     swaps: bool,
     mirrors: [bool; 2],

@@ -244,6 +244,7 @@ impl Renderer {
             full_size: image.full_size,
             pixels: pixels.into_flattened().into(),
             cached_with: image.cached_with,
+            doubts: image.doubts,
         }
     }
 }

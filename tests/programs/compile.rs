@@ -27,13 +27,6 @@ async fn our_methods_win_with_all_three_stream_traits_imported() -> feedrail::Re
     Ok(())
 }
 
-/// The first release's `Transform` was plain data, and a step's closure must not change that.
-#[cfg(feature = "vision")]
-const _: fn(feedrail::vision::Transform) = |transform| {
-    let _ = std::panic::catch_unwind(|| transform.clone());
-    let _ = std::panic::catch_unwind(move || transform);
-};
-
 /// Items that are not `Sync` or `Unpin` must not cost a pipeline its own traits.
 const _: fn() = || {
     fn movable<T: Send + Unpin>() {}

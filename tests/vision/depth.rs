@@ -1,12 +1,12 @@
 //! Images of one channel, and of 16 bits.
 
-use feedrail::Rng;
 use feedrail::vision::{Decoder, Interpolation, Layout, Step, Transform};
+use feedrail::{ErrorKind, Rng};
 use png::{BitDepth, ColorType};
 
 use crate::common::*;
+use crate::png_of;
 use crate::reference::{assert_matches, distance};
-use crate::{pattern, png_of};
 
 /// A scan that uses 12 of its 16 bits.
 fn scan() -> Vec<u8> {
@@ -28,7 +28,7 @@ fn a_scan_keeps_its_levels_through_each_filter() {
         Interpolation::Bicubic,
         Interpolation::Nearest,
     ];
-    let transform = Transform::resize(9, 11).one_channel().keep_16_bits();
+    let transform = Transform::resize(9, 11).one_channel();
     let found = filters.map(|filter| {
         transform
             .clone()
@@ -73,28 +73,60 @@ fn each_format_of_16_bits_keeps_them_and_agrees_with_its_8_bits() {
                 _ => transform,
             };
             let transform = transform.normalize([0.5; 3], [1.0 / 255.0; 3]);
-            let [shallow, deep] = [transform.clone(), transform.keep_16_bits()]
-                .map(|each| each.apply::<f32>(&file, &mut Rng::new(seed)).unwrap());
+            let [shallow, deep] = [
+                transform.clone().decoder(Decoder::new().round_to_8_bits()),
+                transform,
+            ]
+            .map(|each| each.apply::<f32>(&file, &mut Rng::new(seed)).unwrap());
             assert!(
                 (1e-3..=2.0).contains(&distance(&shallow, &deep)),
                 "seed {seed}"
             );
         }
     }
-    assert!(warned(&["keep_16_bits"]));
+}
+
+#[test]
+fn floats_have_all_the_levels_of_12_bits() {
+    let row = Vec::from_iter((0..4096u16).flat_map(u16::to_be_bytes));
+    let file = png_of(4096, ColorType::Grayscale, BitDepth::Sixteen, &[row]);
+    let found = Transform::resize(1, 4096).apply::<f32>(&file, &mut Rng::new(0));
+    let found = found.unwrap();
+    let levels = found[..4096]
+        .iter()
+        .map(|value| (value * 65535.0).round() as u16);
+    assert!(levels.eq(0..4096));
 }
 
 #[test]
 fn what_would_lose_the_bits_is_refused() {
-    let (transform, rng) = (Transform::resize(2, 2).keep_16_bits(), &mut Rng::new(0));
-    assert_mentions(
-        &transform.apply::<f32>(&pattern(), rng).unwrap_err(),
-        &["keep_16_bits", "ImageCache"],
+    let (transform, rng) = (Transform::resize(2, 2), &mut Rng::new(0));
+    let (decoded, rounding) = (
+        Decoder::new().decode(&scan()).unwrap(),
+        Decoder::new().round_to_8_bits(),
     );
     let with_step = transform.clone().step(Step::grayscale());
-    assert_mentions(
-        &with_step.apply::<f32>(&scan(), rng).unwrap_err(),
-        &["keep_16_bits", "steps"],
+    for (error, cause) in [
+        (
+            transform.apply::<f32>(&decoded, rng).unwrap_err(),
+            "ImageCache",
+        ),
+        (with_step.apply::<f32>(&scan(), rng).unwrap_err(), "steps"),
+    ] {
+        assert_eq!(error.kind(), ErrorKind::BadSample);
+        assert_mentions(&error, &[cause, "round_to_8_bits"]);
+    }
+    assert!(with_step.apply::<u8>(&scan(), rng).is_ok());
+    assert!(
+        with_step
+            .apply::<f32>(&rounding.decode(&scan()).unwrap(), rng)
+            .is_ok()
+    );
+    assert!(
+        with_step
+            .decoder(rounding)
+            .apply::<f32>(&scan(), rng)
+            .is_ok()
     );
     let (small, cut) = (
         transform.clone().decoder(Decoder::new().max_pixels(9)),

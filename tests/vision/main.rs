@@ -8,6 +8,7 @@ mod depth;
 mod geometry;
 mod index;
 mod kinds;
+mod labels;
 mod lists;
 mod pipelines;
 mod reference;

@@ -288,7 +288,6 @@ fn a_wrong_setting_is_named() {
         (erasing(Erasing::new(0.5).noise()), "noise"),
         (unchanged().size(0, 5), "sides"),
         (unchanged().one_channel().fill([1, 2, 3]), "one_channel"),
-        (unchanged().keep_16_bits(), "keep_16_bits"),
     ] {
         let error = transform
             .apply::<u8>(&tile(2, 2), &mut Rng::new(0))

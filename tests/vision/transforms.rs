@@ -151,4 +151,11 @@ fn wrong_settings_are_named() {
         &error(Transform::random_resized_crop_with(1, 1.0..=0.5, 1.0..=1.0)),
         &["scale"],
     );
+    let in_percent = Transform::random_resized_crop_with(1, 8.0..=100.0, 1.0..=1.0);
+    assert_mentions(&error(in_percent), &["scale", "percentage"]);
+    for (mean, std) in [(123.675, 0.229), (0.485, 58.395)] {
+        let in_bytes = Transform::center_crop(1).normalize([mean; 3], [std; 3]);
+        let error = in_bytes.apply::<f32>(&pattern(), &mut Rng::new(0));
+        assert_mentions(&error.unwrap_err(), &["normalize", "255"]);
+    }
 }

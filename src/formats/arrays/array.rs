@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::header::{Header, fortran_position};
 use super::number_file::{NumberFile, locate};
-use super::{MAX_UNPACKED_BYTES, Number, as_batch, stored};
+use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping, stored};
+use crate::checkpoint::FileList;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
@@ -22,10 +23,10 @@ use crate::tensor::{Buffers, Collate, Tensor};
 /// The result is the same for any byte order and memory order. Integers can be read as any type,
 /// and one that does not fit is a bad sample. Floats can be read as any float type.
 ///
-/// A plain local file is mapped, and **must not change** while this exists: if it
-/// shrinks, the process is killed. See [`unmapped`](Self::unmapped). Of many thousands of
-/// files only the largest are mapped, and the rest take plain reads. A compressed file is
-/// unpacked into memory.
+/// A plain local file is mapped, and loading fails once it has been written to or replaced. That
+/// takes a system call for each load, so small rows are much faster with
+/// [`batches`](crate::Plan::batches). Of many thousands of files only the largest are mapped, and
+/// the rest take plain reads. A compressed file is unpacked into memory.
 ///
 /// ```no_run
 /// use feedrail::formats::Array;
@@ -115,8 +116,7 @@ impl<T: Number> Array<T> {
         })
     }
 
-    /// Uses plain reads, which suit network file systems, and turn a file that changes
-    /// into an error. A large array in Fortran order then takes a read for each value.
+    /// Uses plain reads, which suit network file systems. A large array in Fortran order then takes a read for each value.
     #[must_use]
     pub fn unmapped(self) -> Self {
         let parts = self
@@ -173,7 +173,7 @@ impl<T: Number> Dataset for Array<T> {
         } else {
             0
         });
-        self.read_row(index, &mut row)?;
+        mapping::checked(|| self.read_row(index, &mut row))?;
         Ok(Tensor::from_vec(row, &self.shape[1..])?)
     }
 
@@ -182,10 +182,13 @@ impl<T: Number> Dataset for Array<T> {
         Self::Item: Collate,
     {
         let mut batch = buffers.tensor(&[&[indices.len()], &self.shape[1..]].concat())?;
-        for (&index, row) in indices.iter().zip(batch.chunks_mut(self.row_len().max(1))) {
-            self.read_row(index, row)
-                .map_err(|error| error.at(crate::dataset::place(self, index)))?;
-        }
+        mapping::checked(|| {
+            for (&index, row) in indices.iter().zip(batch.chunks_mut(self.row_len().max(1))) {
+                self.read_row(index, row)
+                    .map_err(|error| error.at(crate::dataset::place(self, index)))?;
+            }
+            Ok(())
+        })?;
         Ok(as_batch::<Self::Item, T>(batch))
     }
 
@@ -204,6 +207,11 @@ impl<T: Number> Dataset for Array<T> {
                 .path
                 .clone(),
         )
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
+        Files(files.collect(), false).content()
     }
 
     fn identity(&self) -> String {

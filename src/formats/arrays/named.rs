@@ -7,7 +7,7 @@ use crate::io::{Files, IntoFiles};
 /// The named arrays of safetensors or `.npz` files. Each is read as an [`Array`], which joins the
 /// rows that the files have under that name.
 ///
-/// Safetensors files and those of `numpy.savez` are mapped, and **must not change**, as for any
+/// Safetensors files and those of `numpy.savez` are mapped, as for any
 /// `Array`. From those of `numpy.savez_compressed`, the chosen array is unpacked into memory.
 ///
 /// ```no_run

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::dtype::{Dtype, Number};
-use super::mapping;
+use super::mapping::{self, Mapping};
 use crate::error::{Error, FilePlace, Result, unreadable};
 use crate::io::{DataFile, Input};
 use crate::tensor::prefetch::prefetch_all;
@@ -28,7 +28,8 @@ pub(super) struct NumberFile {
 enum Access {
     /// Values are read from the file on demand.
     Reads,
-    Mapped(Bytes),
+    /// The whole file is mapped.
+    Mapped(Arc<Mapping>),
     /// The values are in memory, as those of a compressed file always are.
     Unpacked(Bytes),
 }
@@ -80,7 +81,7 @@ impl NumberFile {
             start: self.start + range.start as u64,
             access: match &self.access {
                 Access::Reads => Access::Reads,
-                Access::Mapped(bytes) => Access::Mapped(bytes.slice(range)),
+                Access::Mapped(mapping) => Access::Mapped(mapping.clone()),
                 Access::Unpacked(bytes) => Access::Unpacked(bytes.slice(range)),
             },
         }
@@ -94,9 +95,8 @@ impl NumberFile {
         let mut files = Vec::from_iter(files.filter(is_mappable));
         files.sort_by_key(|numbers| Reverse(numbers.bytes));
         for numbers in files.into_iter().take(mapping::allowance()) {
-            if let Some(map) = mapping::map(&numbers.file)? {
-                let start = numbers.start as usize;
-                numbers.access = Access::Mapped(map.slice(start..start + numbers.bytes));
+            if let Some(mapping) = Mapping::of(&numbers.file)? {
+                numbers.access = Access::Mapped(mapping);
             }
         }
         Ok(())
@@ -149,8 +149,15 @@ impl NumberFile {
         &self,
         ranges: [Range<usize>; N],
     ) -> Result<[Bytes; N]> {
-        if let Access::Mapped(bytes) | Access::Unpacked(bytes) = &self.access {
-            return Ok(ranges.map(|range| bytes.slice(range)));
+        match &self.access {
+            Access::Unpacked(bytes) => return Ok(ranges.map(|range| bytes.slice(range))),
+            Access::Mapped(mapping) => {
+                return mapping.read(|file| {
+                    let values = &file[self.start as usize..];
+                    Ok((ranges.clone()).map(|range| Bytes::copy_from_slice(&values[range])))
+                });
+            }
+            Access::Reads => {}
         }
         let ranges =
             ranges.map(|part| self.start + part.start as u64..self.start + part.end as u64);
@@ -175,9 +182,12 @@ impl NumberFile {
     /// of them, as the processor then follows by itself.
     #[inline]
     pub(super) fn prefetch(&self, first: usize) {
-        if let Access::Mapped(bytes) | Access::Unpacked(bytes) = &self.access {
-            let bytes = &bytes[first * self.dtype.size..];
-            prefetch_all(&bytes[..bytes.len().min(768)]);
+        let (from, start) = (first * self.dtype.size, self.start as usize);
+        let to = self.bytes.min(from + 768);
+        match &self.access {
+            Access::Mapped(mapping) => mapping.prefetch(start + from..start + to),
+            Access::Unpacked(bytes) => prefetch_all(&bytes[from..to]),
+            Access::Reads => {}
         }
     }
 
@@ -189,9 +199,9 @@ impl NumberFile {
             (first + out.len()) * self.dtype.size,
         );
         let converted = match &self.access {
-            Access::Mapped(bytes) | Access::Unpacked(bytes) => {
-                self.dtype.convert(&bytes[from..to], out)
-            }
+            Access::Mapped(mapping) => mapping
+                .read(|file| (self.dtype).convert(&file[self.start as usize..][from..to], out)),
+            Access::Unpacked(bytes) => self.dtype.convert(&bytes[from..to], out),
             Access::Reads => self.dtype.convert(&self.read_range(from..to)?, out),
         };
         converted.map_err(|error| self.file.annotate(error))

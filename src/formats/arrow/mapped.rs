@@ -14,12 +14,14 @@ use super::Arrow;
 use super::head::{Head, Scattered};
 use super::index::{Index, read_dictionaries};
 use super::message::{ReadAt, damaged};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, warning};
-use crate::formats::arrays::{ends_of, locate, mapping};
+use crate::formats::arrays::mapping::{self, Mapping};
+use crate::formats::arrays::{ends_of, locate};
 use crate::formats::columnar::Fields;
 use crate::formats::shards::RecordPlace;
-use crate::io::DataFile;
+use crate::io::{DataFile, Files};
 
 /// How much is kept of the batches that had to be read or unpacked. The last one always is.
 const COPIED_BYTES: u64 = 256 << 20;
@@ -28,7 +30,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
     /// Maps the files, and returns their rows as a [`Dataset`], which can be shuffled as a whole.
     ///
     /// It reads each batch's header, and blocks meanwhile. A batch is checked when its first row is
-    /// loaded. The files **must not change during a run**: if one shrinks, the process is killed.
+    /// loaded. Loading fails once a file has been written to or replaced.
     ///
     /// A file that is remote or compressed cannot be used where it lies. A row of such a file takes
     /// its whole batch, unless that is among the last 256 MiB, and so a larger one warns.
@@ -63,7 +65,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
         {
             warning!(
                 "{} is remote, compressed or not mapped, so a row in random order takes its whole \
-                 batch; `blocks().shuffle()` is much faster",
+                 batch; `shuffle()` on the reader is much faster",
                 first.file.path.display()
             );
         }
@@ -80,7 +82,8 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
 
 struct MappedFile {
     file: Arc<DataFile>,
-    map: Option<Bytes>,
+    /// It is `None` if batches take memory of their own.
+    map: Option<Arc<Mapping>>,
     head: Head,
     index: Index,
     fields: Fields,
@@ -104,8 +107,9 @@ impl MappedFile {
             (Head::read(file)?, Index::default(), Scattered::new(file));
         index.extend(&head, &mut bytes, |_| false)?;
         head.message(&mut bytes, index.next)?;
-        let map = if is_mapped { mapping::map(file)? } else { None };
-        let is_in_place = map.is_some() && !index.needs_copies;
+        let is_mapped = is_mapped && !index.needs_copies;
+        let map = if is_mapped { Mapping::of(file)? } else { None };
+        let is_in_place = map.is_some();
         Ok(Self {
             file: file.clone(),
             fields: Fields::new::<T>(file, &head.schema, listed, index.rows() > 0)?,
@@ -120,7 +124,7 @@ impl MappedFile {
     fn decode(&self, place: usize, limit: usize) -> Result<(RecordBatch, u64)> {
         let (head, offset) = (&self.head, self.index.batches[place].bytes.start);
         let bytes: &mut dyn ReadAt = match &self.map {
-            Some(map) => &mut map.clone(),
+            Some(map) => &mut map.view(),
             None => &mut Scattered::new(&self.file),
         };
         let needed = self.index.dictionaries_at(head, offset);
@@ -154,6 +158,13 @@ struct Mapped<T> {
 
 impl<T: DeserializeOwned> Mapped<T> {
     fn read(&self, part: usize, row: u64) -> Result<T> {
+        match &self.files[part].map {
+            Some(map) => map.read(|_| self.read_row(part, row)),
+            None => self.read_row(part, row),
+        }
+    }
+
+    fn read_row(&self, part: usize, row: u64) -> Result<T> {
         let file = &self.files[part];
         let place = file.index.place_of(row);
         let batch = match file.in_place.get(place).map(|slot| (slot, slot.get())) {
@@ -220,6 +231,11 @@ impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
                 .path
                 .clone(),
         )
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        let files = self.files.iter().map(|mapped| mapped.file.clone());
+        Files(files.collect(), false).content()
     }
 
     fn identity(&self) -> String {

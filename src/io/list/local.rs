@@ -5,12 +5,13 @@ use std::path::Path;
 use std::{fs, io};
 
 use super::wildcard::{Wildcard, no_match};
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Place, Result, require_local};
 use crate::io::file::{Backing, DataFile, Found, failed};
 use crate::io::version::Version;
 
 /// What `folder` holds, sorted by name, without the hidden names.
 pub(crate) fn entries(folder: &Path) -> Result<Vec<(OsString, fs::FileType)>> {
+    require_local(folder)?;
     let listed = if folder.as_os_str().is_empty() {
         Path::new(".")
     } else {

@@ -19,7 +19,7 @@ use super::file::DataFile;
 #[cfg(feature = "remote")]
 use super::remote::RemoteOptions;
 use crate::checkpoint::{FileList, Sample, Sampled};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require_local};
 use crate::rng::{derive, digest};
 
 /// A list of files, local or remote. Readers take a path or a pattern directly too.
@@ -100,12 +100,14 @@ impl Files {
     ///
     /// # Errors
     ///
-    /// If one is missing, or there is no file.
+    /// If one is missing or is a URL, or there is no file.
     pub fn from_paths(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
         let mut files = Vec::new();
-        paths
-            .into_iter()
-            .try_for_each(|path| local::add(path.as_ref(), &mut files))?;
+        for path in paths {
+            require_local(path.as_ref())
+                .map_err(|error| error.context("use `Files::find` in place of `from_paths`"))?;
+            local::add(path.as_ref(), &mut files)?;
+        }
         Self::new(files)
     }
 

@@ -10,7 +10,7 @@ use url::Url;
 use super::braces::expand;
 use super::tree::search;
 use super::wildcard::no_match;
-use crate::error::{Error, Place, Result};
+use crate::error::{Error, Place, Result, without_secrets};
 use crate::io::file::{Backing, DataFile, Found};
 use crate::io::remote::{
     Client, Hub, HubUrl, Object, RemoteOptions, Shared, Store, Tree, WebServer, open_bucket,
@@ -84,10 +84,12 @@ impl<'a> Finder<'a> {
                         "an S3 URL takes no credentials; set the AWS_* variables",
                     ));
                 }
+                refuse_query(url)?;
                 let open = open_bucket(bucket, options.deadline);
                 self.in_tree(&format!("s3://{bucket}"), key, open)
             }
             ("hf", _) => {
+                refuse_query(url)?;
                 let url = HubUrl::parse(url)?;
                 let open = Hub::open(&url, self.client()?, options);
                 self.in_tree(url.root, url.pattern, open)
@@ -139,6 +141,16 @@ impl<'a> Finder<'a> {
         let found = stream::iter(queries).map(|query| query.run(shared));
         wait(found.buffered(32).try_concat())
     }
+}
+
+/// A query would be taken for a part of the key, and so be sent on and quoted.
+fn refuse_query(url: &str) -> Result<()> {
+    if !url.contains('?') || without_secrets(url.into()).as_os_str() == url {
+        return Ok(());
+    }
+    let cause = "this URL takes no query; pass a signed URL in its https:// form, or set the \
+                 AWS_* variables or HF_TOKEN";
+    Err(Error::config(cause).at(Place::file(url)))
 }
 
 impl Query {

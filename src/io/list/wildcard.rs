@@ -36,7 +36,7 @@ impl<'a> Wildcard<'a> {
                 rest.split(std::path::is_separator).count()
             },
             rest: Pattern::new(rest)
-                .map_err(|cause| Error::config(format!("{pattern}: {}", cause.msg)))?,
+                .map_err(|cause| Error::config(cause.msg).at(Place::file(pattern)))?,
         }))
     }
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::error::without_secrets;
+
 /// Finds [`Files`](crate::formats::Files) that are read with a disk cache, another deadline for
 /// outages, or another hub. No option changes the data, its order or a checkpoint.
 ///
@@ -50,9 +52,10 @@ impl RemoteOptions {
 
     /// Keeps up to `max_bytes` of what is downloaded below `folder`, which processes may share.
     ///
+    /// Only its owner can read the cache, unless others may write to `folder` and that is not sticky.
     /// A cache that cannot be read or written is never an error: the bytes are downloaded.
     pub fn cache(self, folder: impl Into<PathBuf>, max_bytes: u64) -> Self {
-        let cache = Some((folder.into(), max_bytes));
+        let cache = Some((without_secrets(folder.into()), max_bytes));
         Self { cache, ..self }
     }
 

@@ -36,14 +36,17 @@ use crate::formats::magic::webp_size;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoder {
-    orients: bool,
+    /// Whether EXIF orientation is applied, if the program has said. By default it is.
+    orients: Option<bool>,
+    pub(super) rounds: bool,
     max_pixels: usize,
 }
 
 impl Default for Decoder {
     fn default() -> Self {
         Self {
-            orients: true,
+            orients: None,
+            rounds: false,
             max_pixels: 1 << 28,
         }
     }
@@ -55,11 +58,37 @@ impl Decoder {
         Self::default()
     }
 
-    /// Leaves images as they are stored, whatever their EXIF orientation.
+    /// Turns images upright, as by default, and says that their masks, boxes and points were made for
+    /// the upright image. See [`Geometry`](super::Geometry).
+    #[must_use]
+    pub fn apply_orientation(self) -> Self {
+        Self {
+            orients: Some(true),
+            ..self
+        }
+    }
+
+    /// Rounds images of 16 bits to 8, so that steps and the cache can take them for an output of
+    /// floats. That suits photos. A scan that uses 12 of the bits would keep 17 levels.
+    #[must_use]
+    pub fn round_to_8_bits(self) -> Self {
+        Self {
+            rounds: true,
+            ..self
+        }
+    }
+
+    /// Whether the program has said which way up its labels are.
+    pub(super) fn has_stated_orientation(&self) -> bool {
+        self.orients.is_some()
+    }
+
+    /// Leaves images as they are stored, whatever their EXIF orientation. That suits masks, boxes and
+    /// points from a tool that ignores it.
     #[must_use]
     pub fn ignore_orientation(self) -> Self {
         Self {
-            orients: false,
+            orients: Some(false),
             ..self
         }
     }
@@ -84,7 +113,7 @@ impl Decoder {
     ) -> Result<(Header, Body<'a>)> {
         let header = |size, exif: Option<&[u8]>| Header {
             size,
-            orientation: Orientation::from_exif(exif.filter(|_| self.orients)),
+            orientation: Orientation::from_exif(exif.filter(|_| self.orients != Some(false))),
         };
         let (header, body) = match bytes {
             [0xff, 0xd8, ..] => {

@@ -5,7 +5,7 @@
 //! The checksum is all that a read trusts, so whatever else the files hold is just a missing entry.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use twox_hash::XxHash3_64;
 
 use super::key::Key;
 use crate::error::warning;
+use crate::io::private;
 use crate::sync::Mutex;
 
 /// The number in these names must change with the format, or with the spacing of marks.
@@ -42,10 +43,10 @@ struct State {
 
 impl Disk {
     pub(super) fn open(folder: &Path, max_bytes: u64) -> io::Result<Self> {
-        fs::create_dir_all(folder)?;
+        private::create_folder(folder)?;
         let open = |name: &str| {
-            let (path, mut options) = (folder.join(name), File::options());
-            let writable = options.read(true).append(true).create(true).open(&path);
+            let path = folder.join(name);
+            let writable = private::open_or_create(File::options().read(true).append(true), &path);
             writable.or_else(|cause| File::open(&path).map_err(|_| cause))
         };
         Ok(Self {

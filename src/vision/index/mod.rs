@@ -11,7 +11,7 @@ use std::sync::Arc;
 use disk::Disk;
 pub(super) use key::Key;
 
-use crate::error::{Place, Result, unreadable};
+use crate::error::{Place, Result, require_local, unreadable};
 use crate::sync::Mutex;
 
 /// What an entry is counted as in memory, besides its marks: its key, its place in the map, and its
@@ -69,10 +69,13 @@ impl JpegIndex {
     /// that is damaged is ignored, and made again if the budget has room. If the folder cannot be
     /// written, or the disk is full, there is a warning and no new entries.
     ///
+    /// Only its owner can read it, unless others may write to `folder` and that is not sticky.
+    ///
     /// # Errors
     ///
     /// If the index can neither be opened nor created.
     pub fn on_disk(folder: impl AsRef<Path>, max_bytes: u64) -> Result<Self> {
+        require_local(folder.as_ref())?;
         let disk = Disk::open(folder.as_ref(), max_bytes).map_err(|cause| {
             let error = unreadable(cause).context("cannot open the JPEG index");
             error.at(Place::file(folder.as_ref()))

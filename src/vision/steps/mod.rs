@@ -67,11 +67,6 @@ type Change = dyn Fn(&mut Tensor<u8>, &mut Rng) + Send + Sync;
 #[derive(Clone)]
 struct Custom(Arc<Change>);
 
-// A `Transform` must stay safe to use in `catch_unwind`. A step's closure is to be pure, so a panic
-// leaves nothing in it half done.
-impl std::panic::UnwindSafe for Custom {}
-impl std::panic::RefUnwindSafe for Custom {}
-
 impl fmt::Debug for Custom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")

@@ -1,11 +1,10 @@
 //! Takes an image through one transform, or through several that share its decode.
 
 use std::ops::Range;
-use std::sync::Once;
 
 use super::view::{Opened, View, render};
 use super::{Geometry, Transform};
-use crate::error::{Error, Result, warning};
+use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
 use crate::vision::decode::contained;
@@ -70,15 +69,11 @@ impl Transform {
         self.check::<f32>()?;
         self.check_keeps_places()?;
         let opened = self.open(image.content())?;
-        if opened.is_turned() {
-            static ONCE: Once = Once::new();
-            ONCE.call_once(|| warning!(
-                "EXIF turns an image whose geometry was drawn; if masks and boxes follow the pixels as they are stored, set `Decoder::ignore_orientation`"
-            ));
-        }
         let size = opened.size();
         self.crop.check(size, self.format.size)?;
-        Ok(self.draw(size, rng))
+        let mut geometry = self.draw(size, rng);
+        geometry.turn = opened.doubts(&self.decoder).turn;
+        Ok(geometry)
     }
 
     /// The transforms must have passed `check_views`, and each of `outs` must have the right length.
@@ -112,11 +107,6 @@ impl Transform {
                 return Ok(Opened::Encoded(header, body));
             }
         };
-        if self.keeps_16_bits {
-            return Err(Error::config(
-                "`keep_16_bits` needs a file's bytes, as an `Image` and an `ImageCache` have 8 bits",
-            ));
-        }
         if self.decoder != Decoder::new()
             && image.cached_with.is_some_and(|used| used != self.decoder)
         {
@@ -151,7 +141,16 @@ impl Geometry {
                 "the geometry was drawn by a transform of another size",
             ));
         }
-        let (opened, mut geometry) = (transform.open(image.content())?, self.clone());
+        let (mut opened, mut geometry) = (transform.open(image.content())?, self.clone());
+        // An image with an orientation of its own says which way up it is.
+        let is_stated = transform.decoder.has_stated_orientation()
+            || opened.doubts(&transform.decoder).turn.is_some();
+        if !is_stated
+            && let Some(turn) = self.turn_for("second image", opened.size())?
+            && let Opened::Encoded(header, _) = &mut opened
+        {
+            header.orientation = turn;
+        }
         self.check_size("second image", opened.size())?;
         (geometry.spans.iter_mut()).for_each(|span| span.interpolation = transform.interpolation);
         let views = vec![View {

@@ -29,20 +29,20 @@ impl Transform {
             Crop::RandomResized { scale, ratio } if !is_positive(scale) || !is_positive(ratio) => {
                 "a crop's scale and ratio must be above zero, with the lower end first"
             }
+            Crop::RandomResized { scale, .. } if *scale.end() > 1.0 => {
+                "a crop's scale is a share of the area, so 1 at most; divide a percentage by 100"
+            }
             _ if self.normal.is_some() && !T::IS_FLOAT => {
                 "u8 cannot be normalised; ask for f32, f16 or bf16"
             }
             _ if !self.normal.is_none_or(is_sound) => {
                 "a mean must be finite, and a standard deviation not zero"
             }
+            _ if (self.normal.iter().flatten().flatten()).any(|value| value.abs() > 1.0) => {
+                "`normalize` takes values from 0 to 1, so a mean or a standard deviation is 1 at most; divide those for bytes by 255"
+            }
             _ if self.format.channels == 1 && triples.any(|values| values != [values[0]; 3]) => {
                 "with `one_channel`, the three values of a mean, a standard deviation or a fill must be equal"
-            }
-            _ if self.keeps_16_bits && !T::IS_FLOAT => {
-                "`keep_16_bits` needs an output of floats, not u8"
-            }
-            _ if self.keeps_16_bits && !self.steps.is_empty() => {
-                "`keep_16_bits` rules out steps, which work on 8 bits; change the floats in `par_fill` instead"
             }
             _ => {
                 for (number, step) in self.steps.iter().enumerate() {
@@ -88,9 +88,9 @@ impl Transform {
         for (number, view) in views.iter().enumerate() {
             view.check::<T>()
                 .map_err(|error| error.context(format_args!("view {number}")))?;
-            if (view.decoder, view.keeps_16_bits) != (first.decoder, first.keeps_16_bits) {
+            if view.decoder != first.decoder {
                 return Err(Error::config(format!(
-                    "views share one decode, but view {number} differs from view 0 in `decoder` or `keep_16_bits`"
+                    "views share one decode, but view {number} differs from view 0 in `decoder`"
                 )));
             }
         }

@@ -1,18 +1,25 @@
 //! `Geometry`, one draw of a transform's crop and flips.
 
-use super::Transform;
+use super::{BoxFormat, Transform};
 use crate::error::{Error, Result, bad_sample};
 use crate::rng::Rng;
 use crate::tensor::{Element, Tensor};
 use crate::vision::crop::Span;
+use crate::vision::orientation::Orientation;
 
 /// Where each part of one image goes in the output: a crop, a resize, padding and flips.
 ///
 /// Draw it once with [`Transform::geometry`]. Then apply it to the image, and to the image's mask,
-/// boxes and points. Their coordinates are pixels of the upright image.
+/// boxes and points.
+///
+/// If EXIF turns a photo, its labels may have been made for the upright photo or for the stored one.
+/// A mask's size shows which, after a quarter turn of a photo that is not square. Any other label of
+/// a turned photo is a bad sample, until the transform's decoder says which with
+/// [`apply_orientation`](crate::vision::Decoder::apply_orientation) or
+/// [`ignore_orientation`](crate::vision::Decoder::ignore_orientation).
 ///
 /// ```
-/// use feedrail::vision::{Image, Transform};
+/// use feedrail::vision::{BoxFormat, Image, Transform};
 /// use feedrail::{Rng, Tensor};
 ///
 /// let (photo, rng) = (Image::from_rgb(1, 2, vec![9; 6])?, &mut Rng::new(0));
@@ -23,7 +30,7 @@ use crate::vision::crop::Span;
 /// geometry.image_into(&transform, &photo, rng, &mut row)?;
 /// let mask = geometry.mask(&Tensor::from_vec(vec![1u8, 2], &[1, 2])?, 255)?;
 /// assert_eq!((mask.row(0), mask.row(1)), (&[255; 4][..], &[1, 1, 2, 2][..]));
-/// assert_eq!(geometry.bounding_box([1.0, 0.0, 2.0, 1.0]), Some([2.0, 1.0, 4.0, 3.0]));
+/// assert_eq!(geometry.bounding_box([1.0, 0.0, 1.0, 1.0], BoxFormat::Xywh)?, Some([2.0, 1.0, 2.0, 2.0]));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +41,8 @@ pub struct Geometry {
     pub(super) spans: [Span; 2],
     /// Whether each axis is reversed.
     pub(super) flips: [bool; 2],
+    /// How EXIF turned the image, unless the program has said which way up its labels are.
+    pub(super) turn: Option<Orientation>,
 }
 
 impl Transform {
@@ -47,6 +56,7 @@ impl Transform {
                 ..span
             }),
             flips: self.flips.map(|flips| flips && rng.chance(0.5)),
+            turn: None,
         }
     }
 }
@@ -59,7 +69,7 @@ impl Geometry {
     ///
     /// # Errors
     ///
-    /// A mask of another size than its image is a bad sample.
+    /// A mask of another size than its image is a bad sample, as is one that could lie either way up.
     pub fn mask<T: Element>(&self, mask: &Tensor<T>, ignore: T) -> Result<Tensor<T>> {
         let [ref outer @ .., height, width] = *mask.shape() else {
             let shape = mask.shape();
@@ -67,11 +77,20 @@ impl Geometry {
                 "a mask needs a height and a width, not the shape {shape:?}"
             )));
         };
+        let turn = self.turn_for("mask", [width, height])?;
+        let stored = [width, height];
+        let [width, height] = turn.map_or(stored, |turn| turn.axes(stored));
         self.check_size("mask", [width, height])?;
         let [columns, rows] = [0, 1].map(|axis| self.sources(axis));
         let mut values =
             Vec::with_capacity(mask.len() / (width * height) * columns.len() * rows.len());
         for plane in mask.chunks_exact(width * height) {
+            let upright = turn.map(|turn| {
+                let mut upright = plane.to_vec();
+                turn.turn(&mut upright, stored);
+                upright
+            });
+            let plane = upright.as_deref().unwrap_or(plane);
             for y in &rows {
                 let at =
                     |x: &Option<usize>| y.zip(*x).map_or(ignore, |(y, x)| plane[y * width + x]);
@@ -81,10 +100,20 @@ impl Geometry {
         Tensor::from_vec(values, &[outer, &[rows.len(), columns.len()]].concat())
     }
 
-    /// Moves a box of `[left, top, right, bottom]`, and clips it to the crop. It returns `None` if less
-    /// than a pixel of its width or height is left, or if a corner is NaN. So convert a box that is given
-    /// by its width and height first, as COCO's are.
-    pub fn bounding_box(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
+    /// Moves a box, clips it to the crop, and returns it in the same format. It returns `None` if
+    /// less than a pixel of its width or height is left.
+    ///
+    /// # Errors
+    ///
+    /// Numbers that cannot be a box of this format, such as inverted corners, are a bad sample. So is
+    /// a box that could lie either way up.
+    pub fn bounding_box(&self, numbers: [f32; 4], format: BoxFormat) -> Result<Option<[f32; 4]>> {
+        self.check_is_settled("box")?;
+        let moved = self.move_corners(format.to_corners(numbers, self.from)?);
+        Ok(moved.map(|corners| format.numbers_of(corners, self.to)))
+    }
+
+    fn move_corners(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
         let [across, down] = [0, 1].map(|axis| {
             let (span, len) = (&self.spans[axis], self.to[axis] as f32);
             let [low, high] = [corners[axis], corners[axis + 2]].map(|at| {
@@ -106,7 +135,12 @@ impl Geometry {
     ///
     /// As in torchvision, a flip takes `x` to `width - 1 - x`, which may be as low as -1. If it turns a
     /// left hand into a right one, see [`flips`](Self::flips).
-    pub fn point(&self, point: [f32; 2]) -> Option<[f32; 2]> {
+    ///
+    /// # Errors
+    ///
+    /// A point that could lie either way up is a bad sample.
+    pub fn point(&self, point: [f32; 2]) -> Result<Option<[f32; 2]>> {
+        self.check_is_settled("point")?;
         let [x, y] = [0, 1].map(|axis| {
             let (at, target) = (
                 self.spans[axis].locate(point[axis]),
@@ -121,7 +155,7 @@ impl Geometry {
                 .contains(&at)
                 .then_some(moved)
         });
-        Some([x?, y?])
+        Ok(x.zip(y).map(Into::into))
     }
 
     /// Whether it flips horizontally, and whether vertically.
@@ -147,6 +181,26 @@ impl Geometry {
             sources.reverse();
         }
         sources
+    }
+
+    /// The turn that a label of this size needs, if it was made for the image as that is stored.
+    pub(super) fn turn_for(&self, what: &str, size: [usize; 2]) -> Result<Option<Orientation>> {
+        let turn = self.turn.filter(|turn| turn.axes(size) == self.from);
+        if turn.is_some() && size == self.from {
+            self.check_is_settled(what)?;
+        }
+        Ok(turn)
+    }
+
+    fn check_is_settled(&self, what: &str) -> Result<()> {
+        match self.turn {
+            Some(_) => Err(bad_sample(format!(
+                "EXIF turns the image, and its {what} could lie either way up; give the transform \
+                 `Decoder::apply_orientation` if labels follow the upright image, or \
+                 `Decoder::ignore_orientation` if they follow the stored one"
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn check_size(&self, what: &str, [width, height]: [usize; 2]) -> Result<()> {

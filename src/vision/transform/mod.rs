@@ -1,12 +1,14 @@
 //! `Transform`, the recipe for one image: its settings.
 
 mod apply;
+mod boxes;
 mod check;
 mod geometry;
 mod view;
 
 use std::ops::RangeInclusive;
 
+pub use boxes::BoxFormat;
 pub use geometry::Geometry;
 
 use super::crop::Crop;
@@ -18,6 +20,10 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 /// In whatever order you give the settings, it crops and resizes, flips, takes its [`Step`]s,
 /// normalises, and then erases. Because it knows all of that, it can choose the crop from the header,
 /// and decode no more than the crop needs. A wrong setting is an error when the transform is used.
+///
+/// An image of 16 bits keeps them all in an output of floats, where 65,535 becomes 1. Steps work on
+/// 8 bits, so with one it is a bad sample, unless the decoder may
+/// [round it](Decoder::round_to_8_bits).
 ///
 /// ```
 /// use feedrail::Rng;
@@ -41,7 +47,6 @@ pub struct Transform {
     steps: Vec<Step>,
     normal: Option<[[f32; 3]; 2]>,
     erasing: Option<Erasing>,
-    keeps_16_bits: bool,
     decoder: Decoder,
     index: Option<JpegIndex>,
 }
@@ -61,7 +66,6 @@ impl Transform {
             steps: Vec::new(),
             normal: None,
             erasing: None,
-            keeps_16_bits: false,
             decoder: Decoder::new(),
             index: None,
         }
@@ -99,7 +103,7 @@ impl Transform {
     }
 
     /// Like [`random_resized_crop`](Self::random_resized_crop), with your own ranges. `scale` is
-    /// the share of the area, and `ratio` is the width over the height.
+    /// the share of the area, from 0 to 1, and `ratio` is the width over the height.
     pub fn random_resized_crop_with(
         side: usize,
         scale: RangeInclusive<f64>,
@@ -161,16 +165,9 @@ impl Transform {
         self
     }
 
-    /// Resizes an image of 16 bits as floats, in place of rounding it to 8 bits first.
-    ///
-    /// The value 65,535 becomes 1. This needs an output of floats, and a file's bytes as the input.
-    /// It rules out [`Step`]s, which work on bytes.
-    pub fn keep_16_bits(mut self) -> Self {
-        self.keeps_16_bits = true;
-        self
-    }
-
     /// Delivers `(value - mean) / std` for each channel, where values run from 0 to 1.
+    ///
+    /// So a mean or a standard deviation above 1 is an error: divide those for bytes by 255.
     pub fn normalize(self, mean: [f32; 3], std: [f32; 3]) -> Self {
         Self {
             normal: Some([mean, std]),

@@ -1,14 +1,14 @@
 //! Fills the outputs of one image, from one decode.
 
 use super::{Geometry, Transform};
-use crate::error::{Result, warning};
+use crate::error::{Result, bad_sample};
 use crate::rng::Rng;
 use crate::vision::crop::Span;
 use crate::vision::decode::{Body, DeepImage, Header, contained};
-use crate::vision::orientation::Orientation;
+use crate::vision::image::Doubts;
 use crate::vision::render::{Renderer, Source};
 use crate::vision::write::{Format, Output};
-use crate::vision::{Channel, Image, Interpolation, Layout};
+use crate::vision::{Channel, Decoder, Image, Interpolation, Layout};
 
 /// An image whose size is known.
 pub(super) enum Opened<'a> {
@@ -25,9 +25,12 @@ impl Opened<'_> {
         }
     }
 
-    /// Whether the file's EXIF data turns or mirrors it.
-    pub(super) fn is_turned(&self) -> bool {
-        matches!(self, Self::Encoded(header, _) if header.orientation != Orientation::default())
+    /// What a transform with this decoder cannot know about it.
+    pub(super) fn doubts(&self, decoder: &Decoder) -> Doubts {
+        match self {
+            Self::Decoded(image) => image.doubts.settled_by(decoder),
+            Self::Encoded(header, body) => Doubts::of(decoder, *header, body),
+        }
     }
 }
 
@@ -45,9 +48,21 @@ pub(super) fn render<T: Channel>(
     views: Vec<View<'_, T>>,
     rng: &mut Rng,
 ) -> Result<()> {
+    let keeps_bits = T::IS_FLOAT && opened.doubts(&views[0].transform.decoder).is_deep;
+    let has_steps = || views.iter().any(|view| !view.transform.steps.is_empty());
     let source = match opened {
+        Opened::Decoded(_) if keeps_bits => {
+            return Err(bad_sample(
+                "the image has 16 bits, and an `Image` or an `ImageCache` keeps 8; give the transform the file's bytes, or decode with `Decoder::round_to_8_bits`",
+            ));
+        }
+        Opened::Encoded(..) if keeps_bits && has_steps() => {
+            return Err(bad_sample(
+                "the image has 16 bits, and steps work on 8; change the floats in `par_fill` instead, or set `Decoder::round_to_8_bits`",
+            ));
+        }
         Opened::Decoded(image) => Source::Image(image.clone()),
-        Opened::Encoded(header, body) if body.is_deep() && views[0].transform.keeps_16_bits => {
+        Opened::Encoded(header, body) if keeps_bits => {
             let image = contained(|| body.decode_deep(header))?;
             views
                 .into_iter()
@@ -65,9 +80,6 @@ fn decode<T: Channel>(
     body: Body<'_>,
     views: &[View<'_, T>],
 ) -> Result<Source> {
-    if T::IS_FLOAT && body.is_deep() {
-        warning!("an image of 16 bits is rounded to 8; `Transform::keep_16_bits` keeps them all");
-    }
     let shown = views
         .iter()
         .map(|view| &view.geometry)

@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use super::Tokens;
 use super::index::{Index, Unit};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
-use crate::formats::arrays::Number;
 use crate::formats::arrays::number_file::{ends_of, locate, start_of};
+use crate::formats::arrays::{Number, mapping};
+use crate::io::Files;
 
 impl Tokens {
     /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
@@ -118,7 +120,7 @@ impl<T: Number> Dataset for Documents<T> {
     }
 
     fn load(&self, index: usize) -> Result<Vec<T>, BoxError> {
-        self.tokens.load(self.range(index)?)
+        Ok(mapping::checked(|| self.tokens.load(self.range(index)?))?)
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
@@ -156,6 +158,15 @@ impl<T: Number> Dataset for Documents<T> {
             Bounds::Indexed { ends, .. } => ends[files - 1],
         };
         Some((len, identity))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        let mut lists = self.tokens.files().content();
+        if let Bounds::Indexed { indices, .. } = &self.bounds {
+            let files = indices.iter().map(|index| index.stored.file.clone());
+            lists.extend(Files(files.collect(), false).content());
+        }
+        lists
     }
 
     fn identity(&self) -> String {

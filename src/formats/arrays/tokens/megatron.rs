@@ -20,8 +20,8 @@ const MAX_DOWNLOADED_BYTES: usize = 256 << 20;
 /// Megatron's token files: each `.bin` with the `.idx` that gives its width and its documents.
 ///
 /// It takes either file's name, the prefix that they share, a folder or a pattern. Several pairs
-/// are joined, and their widths may differ. Local files are mapped and **must not change**, unless
-/// this is [`unmapped`](Self::unmapped).
+/// are joined, and their widths may differ. Local files are mapped, and loading fails once one
+/// has been written to or replaced.
 ///
 /// ```
 /// use feedrail::formats::{Megatron, TokenWidth, TokenWriter};

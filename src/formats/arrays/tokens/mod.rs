@@ -23,8 +23,8 @@ pub use windows::Windows;
 pub use writer::TokenWriter;
 
 use super::number_file::{NumberFile, ends_of, locate};
-use super::{MAX_UNPACKED_BYTES, Number};
-use crate::error::{BoxError, ErrorKind, Result, unreadable};
+use super::{MAX_UNPACKED_BYTES, Number, mapping};
+use crate::error::{ErrorKind, Result, unreadable};
 use crate::io::{DataFile, Files, IntoFiles};
 use file::Opener;
 use ids::ValidIds;
@@ -35,8 +35,8 @@ use pairs::{Need, Pair};
 /// A file may be raw, have a `.npy` or llm.c header, or have a Megatron index beside it, which is
 /// never read as tokens. For that index's documents, use [`Megatron`].
 ///
-/// As with an [`Array`](super::Array),
-/// a plain local file is mapped and **must not change**, unless this is `unmapped`.
+/// As with an [`Array`](super::Array), a plain local file is mapped, and loading fails once it has
+/// been written to or replaced.
 ///
 /// ```
 /// use feedrail::formats::{TokenWidth, Tokens};
@@ -77,7 +77,7 @@ impl Tokens {
     }
 
     /// Like [`open`](Self::open), but it takes every listed file for ids, even one that looks like
-    /// another format or is a Megatron index. An old checkpoint can so go on over such a list.
+    /// another format or is a Megatron index.
     pub fn open_as_listed(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
         let pair = |file: &Arc<DataFile>| Pair {
             tokens: file.clone(),
@@ -138,8 +138,7 @@ impl Tokens {
         Ok(self)
     }
 
-    /// Uses plain reads, which suit network file systems, and turn a file that changes into an
-    /// error.
+    /// Uses plain reads, which suit network file systems.
     #[must_use]
     pub fn unmapped(self) -> Self {
         Self {
@@ -180,9 +179,9 @@ impl Tokens {
         self.parts[part].prefetch(first);
     }
 
-    fn load<T: Number>(&self, range: Range<usize>) -> Result<Vec<T>, BoxError> {
+    fn load<T: Number>(&self, range: Range<usize>) -> Result<Vec<T>> {
         let mut ids = bytemuck::zeroed_vec(range.len());
-        self.read(range.start, &mut ids)?;
+        mapping::checked(|| self.read(range.start, &mut ids))?;
         Ok(ids)
     }
 

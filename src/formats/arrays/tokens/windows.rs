@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use super::Tokens;
+use crate::checkpoint::FileList;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
-use crate::formats::arrays::{Number, as_batch};
+use crate::formats::arrays::{Number, as_batch, mapping};
 use crate::tensor::{Buffers, Collate};
 
 impl Tokens {
@@ -22,7 +23,8 @@ impl Tokens {
 
     /// Like [`windows`](Self::windows), but one starts every `stride` tokens.
     ///
-    /// For inputs and their targets, take `windows_every(n + 1, n)`.
+    /// For inputs and their targets, take `windows_every(n + 1, n)`. The two parts of a
+    /// [`split`](Dataset::split) have no token in common.
     pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
         if len == 0 || stride == 0 {
             return Err(Error::config(
@@ -81,6 +83,20 @@ impl<T: Number> Windows<T> {
             read => read.map(|()| true),
         }
     }
+
+    fn read_batch(&self, indices: &[usize], out: &mut [T]) -> Result<()> {
+        if self.read_as_one(indices, out)? {
+            return Ok(());
+        }
+        for (at, (&index, row)) in indices.iter().zip(out.chunks_mut(self.window)).enumerate() {
+            if let Some(&next) = indices.get(at + 1) {
+                self.tokens.prefetch(self.start(next)?);
+            }
+            let read = self.tokens.read(self.start(index)?, row);
+            read.map_err(|error| error.at(crate::dataset::place(self, index)))?;
+        }
+        Ok(())
+    }
 }
 
 impl<T: Number> Dataset for Windows<T> {
@@ -92,7 +108,7 @@ impl<T: Number> Dataset for Windows<T> {
 
     fn load(&self, index: usize) -> Result<Vec<T>, BoxError> {
         let start = self.start(index)?;
-        self.tokens.load(start..start + self.window)
+        Ok(self.tokens.load(start..start + self.window)?)
     }
 
     fn load_batch(&self, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<Self>>
@@ -100,20 +116,7 @@ impl<T: Number> Dataset for Windows<T> {
         Self::Item: Collate,
     {
         let mut batch = buffers.tensor(&[indices.len(), self.window])?;
-        if self.read_as_one(indices, &mut batch)? {
-            return Ok(as_batch::<Self::Item, T>(batch));
-        }
-        for (at, (&index, row)) in indices
-            .iter()
-            .zip(batch.chunks_mut(self.window))
-            .enumerate()
-        {
-            if let Some(&next) = indices.get(at + 1) {
-                self.tokens.prefetch(self.start(next)?);
-            }
-            let read = self.tokens.read(self.start(index)?, row);
-            read.map_err(|error| error.at(crate::dataset::place(self, index)))?;
-        }
+        mapping::checked(|| self.read_batch(indices, &mut batch))?;
         Ok(as_batch::<Self::Item, T>(batch))
     }
 
@@ -133,6 +136,14 @@ impl<T: Number> Dataset for Windows<T> {
             .before_appending(&self.identity(), was)?;
         let spare = self.tokens.ends[files - 1].checked_sub(self.window)?;
         Some((spare / self.stride + 1, identity))
+    }
+
+    fn overlap(&self) -> usize {
+        (self.window - 1) / self.stride
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.tokens.files().content()
     }
 
     fn identity(&self) -> String {

@@ -11,6 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::error::warning;
+use crate::io::private;
 use crate::rng::derive;
 
 /// The cache's own folder inside the user's. Nothing outside it is ever removed.
@@ -84,7 +85,7 @@ impl Cache {
             self.rest();
             return Ok(None);
         }
-        let entry = File::create_new(path)?;
+        let entry = private::open_or_create(File::options().write(true), path)?;
         entry.set_len(len)?;
         Ok(Some(entry))
     }
@@ -144,10 +145,10 @@ struct Ledger(File);
 
 impl Ledger {
     fn lock(folder: &Path) -> io::Result<Self> {
-        fs::create_dir_all(folder)?;
-        let mut options = File::options();
-        options.read(true).write(true).create(true).truncate(false);
-        let (file, began) = (options.open(folder.join(LEDGER))?, Instant::now());
+        private::create_folder(folder)?;
+        let path = folder.join(LEDGER);
+        let file = private::open_or_create(File::options().read(true).write(true), &path)?;
+        let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self(file)),

@@ -1,11 +1,44 @@
 //! The rules of a plan that only a restore reaches.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use crate::checkpoint::Adoption;
 use crate::error::warning;
 use crate::protocol::{LastSteps, Scope};
 
 /// The setting that says where the copies of a repeated sample lie. The earlier rule has none.
 pub(super) const COPIES: &str = "placing of copies";
+
+/// The setting that says how overlapping samples were split. The earlier rule has none.
+pub(super) const SPLIT: &str = "split of overlapping windows";
+
+/// A data set as it is when its overlapping windows are split one by one.
+#[derive(Clone)]
+pub(super) struct EarlierSplit {
+    pub(super) len: u64,
+    pub(super) identity: Arc<str>,
+    /// Tells the stage that loads the samples which data set the open run's indices are of.
+    pub(super) is_read: Arc<AtomicBool>,
+}
+
+impl EarlierSplit {
+    pub(super) fn was_saved(adoption: &Adoption) -> bool {
+        (adoption.saved()).is_some_and(|saved| saved.part.setting(SPLIT).is_none())
+    }
+
+    /// Such a run is never moved to today's split, as its model has seen the held-out tokens.
+    pub(super) fn open(&self, adoption: &Adoption) {
+        let was_saved = Self::was_saved(adoption);
+        self.is_read.store(was_saved, Relaxed);
+        if was_saved {
+            warning!(
+                "this run began under an earlier rule of `split`, whose training and held-out \
+                 windows have tokens in common; validate it on other files, or start a new run"
+            );
+        }
+    }
+}
 
 /// Which earlier rules a checkpoint was saved under.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -4,15 +4,16 @@ mod earlier;
 mod equal_steps;
 mod position;
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
 use futures::future;
 
-use earlier::{EarlierRules, Era};
+use earlier::{EarlierRules, EarlierSplit, Era};
 pub(crate) use position::PlanPosition;
 
-use crate::checkpoint::{Adoption, Kind, Part};
+use crate::checkpoint::{Adoption, FileList, Kind, Part};
 use crate::dataset::{Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::{
@@ -30,6 +31,9 @@ pub struct Indices {
     name: Name,
     len: u64,
     identity: Arc<str>,
+    pub(crate) files: Vec<FileList>,
+    /// Set if the data set is made from a split of windows that overlap.
+    earlier_split: Option<EarlierSplit>,
     /// Set where the stage that loads the samples cannot say where they are from.
     pub(crate) origin: SharedOrigin,
     order: Order,
@@ -72,6 +76,8 @@ impl Indices {
             name: "plan".into(),
             len,
             identity: identity.into(),
+            files: Vec::new(),
+            earlier_split: None,
             origin: SharedOrigin::default(),
             order: Order::Sequential,
             epochs,
@@ -95,6 +101,29 @@ impl Indices {
             self.before_appending = Some(Arc::new(before));
         }
         self
+    }
+
+    /// Lets a restore choose the data set of this length and identity, which
+    /// [`Dataset::with_earlier_split`](crate::Dataset::with_earlier_split) gave. The flag says whether
+    /// the indices are of that one.
+    pub(crate) fn or_earlier_split(&mut self, len: usize, identity: String) -> Arc<AtomicBool> {
+        let split = self.earlier_split.insert(EarlierSplit {
+            len: len as u64,
+            identity: identity.into(),
+            is_read: Arc::default(),
+        });
+        split.is_read.clone()
+    }
+
+    /// This stage over the data set with its earlier split, if a restore has chosen that.
+    fn as_saved(&self) -> Option<Self> {
+        let split = self.earlier_split.as_ref()?;
+        EarlierSplit::was_saved(&self.adoption).then(|| Self {
+            len: split.len,
+            identity: split.identity.clone(),
+            earlier_split: None,
+            ..self.clone()
+        })
     }
 
     fn source(&self, part: Part) -> Properties {
@@ -210,6 +239,9 @@ impl Stage for Indices {
     named!();
 
     fn properties(&self) -> Properties {
+        if let Some(saved) = self.as_saved() {
+            return saved.properties().adopting(&self.adoption);
+        }
         let (
             Sharding {
                 rank,
@@ -219,9 +251,13 @@ impl Stage for Indices {
             rules,
         ) = (self.sharding, self.rules());
         let (index, size) = (rank.index(), rank.world_size());
-        let part = Part::new("data set").with("length", self.len);
+        let part = Part::new("data set")
+            .reading(self.files.clone())
+            .with("length", self.len);
+        let split = self.earlier_split.as_ref().map(|_| "in runs (1)");
         let is_in_rounds = self.is_repeated() && !rules.has_adjacent_copies;
         let part = (self.order.describe(part.with("identity", &self.identity)))
+            .with_some(earlier::SPLIT, split)
             .with_some(earlier::COPIES, is_in_rounds.then_some("in rounds (1)"))
             .with_some("sharding", rules.drops.then_some("dropping"));
         // Ranks that divide an epoch read the order of the whole, so that needs no setting.
@@ -243,7 +279,7 @@ impl Stage for Indices {
             true => ShareRule::Dropping,
             false => ShareRule::Dividing,
         });
-        if remainder == Remainder::Divided || self.is_repeated() {
+        if remainder == Remainder::Divided || self.is_repeated() || split.is_some() {
             properties = properties.adopting(&self.adoption);
         }
         properties.running(self.epochs).reading(Reading {
@@ -262,6 +298,9 @@ impl Stage for Indices {
     }
 
     fn remaining(&self, scope: &Scope, at: &PlanPosition) -> Remaining {
+        if let Some(saved) = self.as_saved() {
+            return saved.remaining(scope, at);
+        }
         let (len, rules) = (self.order.epoch_len(self.len), self.rules());
         let count = |era, from| {
             len.map(|len| self.count(self.end(scope, rules.during(era), from, len) - from))
@@ -271,6 +310,9 @@ impl Stage for Indices {
     }
 
     fn advance(&self, scope: &Scope, at: &mut PlanPosition, mut items: u64) -> bool {
+        if let Some(saved) = self.as_saved() {
+            return saved.advance(scope, at, items);
+        }
         let Some(len) = self.order.epoch_len(self.len) else {
             return false;
         };
@@ -287,6 +329,12 @@ impl Stage for Indices {
     }
 
     fn open(&self, scope: Scope, at: &PlanPosition) -> Result<IndicesRun> {
+        if let Some(split) = &self.earlier_split {
+            split.open(&self.adoption);
+        }
+        if let Some(saved) = self.as_saved() {
+            return saved.open(scope, at);
+        }
         self.check_steps(&scope, at)?;
         let rules = self.rules();
         match at.era {
@@ -311,6 +359,9 @@ impl Resume for Indices {}
 
 impl RandomAccess for Indices {
     fn substitutes(&self, scope: &Scope) -> Substitutes<usize> {
+        if let Some(saved) = self.as_saved() {
+            return saved.substitutes(scope);
+        }
         let (plan, seed, batch) = (self.clone(), scope.seed, scope.batch);
         // The rules hold for every epoch here, so that no restore changes a substitute.
         let (recent, rules) = (Arc::default(), self.rules());
