@@ -9,7 +9,10 @@ use super::{Error, Result};
 /// A panic ends the pipeline, so nothing observes what it left half done.
 #[inline(always)]
 pub(crate) fn catch_panic<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(Error::from_panic(panic)))
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result,
+        Err(panic) => Err(Error::from_panic(panic)),
+    }
 }
 
 /// Drops a user's value on a thread that must outlive a panic in its destructor.

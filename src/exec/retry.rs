@@ -93,24 +93,37 @@ impl Retry {
         timer: fn() -> Result<Timer>,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T> {
-        let (mut made, mut delay) = (0, self.first_delay.min(self.longest_delay));
+        let mut made = 0;
         loop {
             let error = match attempt().await {
                 Ok(output) => return Ok(output),
                 Err(error) => error,
             };
             made += 1;
-            if error.is_panic() || !catch_panic(|| Ok((self.is_transient)(&error)))? {
-                return Err(error);
-            }
-            if made >= self.attempts {
-                let context = format!("gave up after attempt {made}");
-                return Err(error.with_kind(ErrorKind::Io).context(context));
-            }
-            warning!("trying again in {} ms: {error}", delay.as_millis());
-            timer()?.sleep(delay).await;
-            delay = delay.saturating_mul(2).min(self.longest_delay);
+            self.wait_after(made, error, timer).await?;
         }
+    }
+
+    /// Waits for the next attempt, once `made` have failed, or returns the error to give up with.
+    async fn wait_after(
+        &self,
+        made: u32,
+        error: Error,
+        timer: fn() -> Result<Timer>,
+    ) -> Result<()> {
+        if error.is_panic() || !catch_panic(|| Ok((self.is_transient)(&error)))? {
+            return Err(error);
+        }
+        if made >= self.attempts {
+            let context = format!("gave up after attempt {made}");
+            return Err(error.with_kind(ErrorKind::Io).context(context));
+        }
+        // Any delay but zero has saturated after 128 doublings.
+        let doubled = (1..made.min(128)).fold(self.first_delay, |delay, _| delay.saturating_mul(2));
+        let delay = doubled.min(self.longest_delay);
+        warning!("trying again in {} ms: {error}", delay.as_millis());
+        timer()?.sleep(delay).await;
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::task::{Context, Poll};
 
-use super::{Event, Run, Scope, Stage, Tag};
+use super::{Event, Name, Run, Scope, Stage, Tag};
 use crate::error::Result;
 use crate::stats::Probe;
 
@@ -23,17 +23,23 @@ impl Scope {
 
     /// Opens one of several inputs.
     pub(crate) fn open_nth<S: Stage>(
-        mut self,
+        self,
         slot: usize,
         stage: &S,
         at: &S::Position,
     ) -> Result<Input<S>> {
+        let (scope, probe) = self.for_input(slot, stage.name());
+        let run = stage.open(scope, at)?;
+        Ok(Metered { run, probe })
+    }
+
+    /// The scope of an input, and the probe that measures it.
+    fn for_input(mut self, slot: usize, name: &Name) -> (Self, Probe) {
         let is_last = std::mem::take(&mut self.is_trainer);
-        self.meter = self.meter.input(slot, stage.name());
+        self.meter = self.meter.input(slot, name);
         self.buffers = self.buffers.counting(self.meter.made());
         let probe = Probe::new(self.meter.clone(), is_last);
-        let run = stage.open(self, at)?;
-        Ok(Metered { run, probe })
+        (self, probe)
     }
 }
 

@@ -48,6 +48,14 @@ pub(crate) enum Idle {
 const SPIN: Duration = Duration::from_micros(60);
 
 impl Signal {
+    fn with_waker() -> (Arc<Self>, Waker) {
+        let signal = Arc::new(Self {
+            raised: AtomicBool::new(false),
+            thread: thread::current(),
+        });
+        (signal.clone(), Waker::from(signal))
+    }
+
     /// Waits for a wake-up, and returns whether the wait was short enough for spinning to pay.
     fn wait(&self, spin: bool) -> bool {
         let began = Instant::now();
@@ -67,13 +75,7 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
 }
 
 pub(crate) fn block_on_with<F: Future>(future: F, idle: Idle) -> F::Output {
-    let (signal, waker) = SPARE.take().unwrap_or_else(|| {
-        let signal = Arc::new(Signal {
-            raised: AtomicBool::new(false),
-            thread: thread::current(),
-        });
-        (signal.clone(), Waker::from(signal))
-    });
+    let (signal, waker) = SPARE.take().unwrap_or_else(Signal::with_waker);
     // Inside a tokio task, a future that has used up its cooperative budget would wait for the
     // scheduler, which this call is blocking.
     let mut future = pin!(tokio::task::unconstrained(future));

@@ -51,10 +51,9 @@ pub(crate) fn limited<T>(poll: impl FnOnce() -> T) -> (T, bool) {
     let outer = Restore(STATE.get());
     // A pipeline inside another has a slice of its own, or it might never get to run.
     let is_nested = !matches!(outer.0, State::Off | State::Unlimited);
-    let saved = is_nested.then(|| (COUNTDOWN.get(), CLOCK.get()));
+    let saved = is_nested.then(progress);
     if outer.0 != State::Unlimited {
-        STATE.with(|state| state.set(State::Started));
-        COUNTDOWN.with(|left| left.set(FREE_CHECKS));
+        start();
     }
     let polled = (poll(), STATE.get() == State::Over);
     if let Some((countdown, clock)) = saved {
@@ -62,6 +61,17 @@ pub(crate) fn limited<T>(poll: impl FnOnce() -> T) -> (T, bool) {
         CLOCK.set(clock);
     }
     polled
+}
+
+#[inline]
+fn progress() -> (u32, Option<(Instant, u32)>) {
+    (COUNTDOWN.get(), CLOCK.get())
+}
+
+#[inline(always)]
+fn start() {
+    STATE.with(|state| state.set(State::Started));
+    COUNTDOWN.with(|left| left.set(FREE_CHECKS));
 }
 
 /// Runs `work` with no limit on the polls inside it.

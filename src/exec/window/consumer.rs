@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
+
 use super::bounds::{Bounds, Depth};
 use super::driver::Driver;
 use super::results::ResultSender;
@@ -15,11 +17,15 @@ use crate::checkpoint::Position;
 use crate::error::Result;
 use crate::exec::runtime;
 use crate::exec::tuning::Tuner;
-use crate::protocol::{Event, Name, Run, RunGate, Scope, Stage};
+use crate::protocol::{Event, Executor, LaneThreads, Name, Run, RunGate, Scope, Stage};
 use crate::stats::Queue;
 
 /// A consumer that runs out of items this often is outrunning the driver.
 const FREQUENT: Duration = Duration::from_micros(50);
+
+fn drivers(threads: &LaneThreads) -> &Arc<dyn Executor> {
+    &threads.drivers
+}
 
 /// The consumer's end of a window.
 pub struct Window<T, P> {
@@ -45,6 +51,26 @@ enum Capacity {
 }
 
 impl Capacity {
+    fn new(bounds: &Bounds, scope: &Scope) -> Self {
+        match &bounds.depth {
+            Depth::Fixed(depth) => Self::Fixed(*depth as u64),
+            Depth::Tuned {
+                per_worker,
+                workers,
+                timer,
+            } => {
+                let tuner = Tuner::new(
+                    workers.clone(),
+                    *per_worker,
+                    timer.clone(),
+                    bounds.budget.clone(),
+                    scope,
+                );
+                Self::Tuned(Box::new(tuner))
+            }
+        }
+    }
+
     #[inline]
     fn depth(&self) -> u64 {
         match self {
@@ -73,34 +99,19 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     {
         let (window, inside) = Self::new(scope, at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside)?;
-        let (epoch, executor) = (inside.epoch, inside.executor(|threads| &threads.drivers));
+        let (epoch, executor) = (inside.epoch, inside.executor(drivers));
         let upstream = inside.open(upstream, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
+        let task: BoxFuture<'static, ()> = Box::pin(driver.run());
         match executor {
-            Some(executor) => executor.spawn(Box::pin(driver.run())),
-            None => runtime::spawn(name, W::IDLE, driver.run())?,
+            Some(executor) => executor.spawn(task),
+            None => runtime::spawn(name, W::IDLE, task)?,
         }
         Ok(window)
     }
 
     pub(super) fn new(scope: Scope, at: &P, bounds: Bounds) -> (Self, Scope) {
-        let capacity = match &bounds.depth {
-            Depth::Fixed(depth) => Capacity::Fixed(*depth as u64),
-            Depth::Tuned {
-                per_worker,
-                workers,
-                timer,
-            } => {
-                let tuner = Tuner::new(
-                    workers.clone(),
-                    *per_worker,
-                    timer.clone(),
-                    bounds.budget.clone(),
-                    &scope,
-                );
-                Capacity::Tuned(Box::new(tuner))
-            }
-        };
+        let capacity = Capacity::new(&bounds, &scope);
         let shared = Arc::new(Shared::new(&scope, bounds, capacity.depth()));
         if scope.faces_consumer {
             scope.control.add_listener(Arc::downgrade(&shared) as _);
@@ -131,10 +142,8 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         // A consumer that is woken for every few items takes the core, or the lock,
         // from the driver each time. Stepping aside once lets a backlog build up.
         let now = Instant::now();
-        if self
-            .last_starved
-            .replace(now)
-            .is_some_and(|last| now - last < FREQUENT)
+        if let Some(last) = self.last_starved.replace(now)
+            && now - last < FREQUENT
         {
             std::thread::yield_now();
         }

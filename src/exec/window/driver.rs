@@ -74,20 +74,22 @@ where
         if self.shared.gate.is_cancelled() {
             return Poll::Ready(());
         }
-        let Some(allowance) = allowance.filter(|_| self.upstream.is_some()) else {
+        let (Some(allowance), Some(_)) = (allowance, &self.upstream) else {
             return Poll::Pending;
         };
         let shared = self.shared.clone();
         let _permit = ready!(shared.gate.pause.poll_enter(cx));
         let _run = shared.gate.claim_thread();
         let mut charge = Charge::start(&shared.budget);
-        let ended =
-            catch_panic(|| Ok(self.read(cx, allowance, &mut charge))).unwrap_or_else(|panic| {
+        let ended = match catch_panic(|| Ok(self.read(cx, allowance, &mut charge))) {
+            Ok(ended) => ended,
+            Err(panic) => {
                 let event = Event::Error(panic.in_stage(&self.name));
                 let done = Done::new(self.ticket, event, self.blank.clone());
                 self.shared.admit(0, Some(done), &mut self.spent);
                 true
-            });
+            }
+        };
         if self.uncounted > 0 {
             let jobs = std::mem::take(&mut self.uncounted);
             self.shared.admit(jobs, None, &mut self.spent);
@@ -114,7 +116,7 @@ where
                 && (self.is_over_budget || inputs.is_due(self.ticket))
             {
                 inputs.record(self.ticket, charge);
-                let room = |usage: Usage| inputs.has_room(usage.taken, self.ticket).into();
+                let room = room_for_input(inputs, self.ticket);
                 self.is_over_budget = self.shared.poll_room(cx.waker(), room) == 0;
                 if self.is_over_budget {
                     break;
@@ -163,4 +165,8 @@ where
         }
         false
     }
+}
+
+fn room_for_input(inputs: &mut InputWatch, ticket: u64) -> impl FnOnce(Usage) -> u64 {
+    move |usage| inputs.has_room(usage.taken, ticket).into()
 }

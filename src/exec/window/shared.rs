@@ -163,7 +163,7 @@ impl<T, P> State<T, P> {
 
     #[inline]
     fn consumer_to_wake(&mut self) -> Option<Waker> {
-        self.consumer.take_if(|_| !self.ready.is_empty())
+        take_if(&mut self.consumer, !self.ready.is_empty())
     }
 
     fn finished_bytes(&self) -> usize {
@@ -220,8 +220,7 @@ impl<T, P> Shared<T, P> {
 
     #[inline]
     fn is_heavy(&self, state: &State<T, P>) -> bool {
-        let max_bytes = self.bounds.max_bytes;
-        max_bytes.is_some_and(|max| state.expected_bytes() >= max)
+        matches!(self.bounds.max_bytes, Some(max) if state.expected_bytes() >= max)
     }
 
     /// What the driver may read, if anything.
@@ -316,7 +315,9 @@ impl<T, P> Shared<T, P> {
             let drained = std::mem::take(ready).into();
             *ready = std::mem::replace(&mut state.ready, drained).into();
         }
-        if let Some(consumer) = consumer.filter(|_| ready.is_empty()) {
+        if let Some(consumer) = consumer
+            && ready.is_empty()
+        {
             store_waker(&mut state.consumer, consumer);
         }
         let has_room =
@@ -326,7 +327,7 @@ impl<T, P> Shared<T, P> {
             (true, false) => Shortage::Input,
             (true, true) => Shortage::Results,
         };
-        let driver = state.driver.take_if(|_| demand_changed || has_room);
+        let driver = take_if(&mut state.driver, demand_changed || has_room);
         drop(state);
         wake(driver);
         waiting_for_memory.into_iter().for_each(Waker::wake);
@@ -347,7 +348,7 @@ impl<T, P> Shared<T, P> {
         let may_read = self.bounds.max_bytes.is_some()
             && state.driver_needs_room
             && self.allowance(&mut state).is_some();
-        let driver = state.driver.take_if(|_| may_read);
+        let driver = take_if(&mut state.driver, may_read);
         let (consumer, depth) = (state.consumer_to_wake(), state.report.depth);
         drop(state);
         wake(consumer);
@@ -366,13 +367,7 @@ impl<T, P> Shared<T, P> {
         });
         if room == 0 {
             state.eager_until = state.report.taken.slots + state.report.depth;
-            if !state
-                .waiting_for_memory
-                .iter()
-                .any(|known| known.will_wake(waker))
-            {
-                state.waiting_for_memory.push(waker.clone());
-            }
+            add_waker(&mut state.waiting_for_memory, waker);
         }
         room
     }
@@ -383,7 +378,7 @@ impl<T, P> Shared<T, P> {
         let read = state.read.bytes;
         (
             state.ready.len(),
-            (read > 0).then(|| read.wrapping_sub(taken.bytes)),
+            (read > 0).then_some(read.wrapping_sub(taken.bytes)),
         )
     }
 
@@ -420,5 +415,16 @@ impl<T: Send, P: Send> DemandListener for Shared<T, P> {
         let driver = state.driver.take();
         drop(state);
         wake(driver);
+    }
+}
+
+#[inline]
+fn take_if(waker: &mut Option<Waker>, is_due: bool) -> Option<Waker> {
+    waker.take_if(|_| is_due)
+}
+
+fn add_waker(wakers: &mut Vec<Waker>, waker: &Waker) {
+    if !wakers.iter().any(|known| known.will_wake(waker)) {
+        wakers.push(waker.clone());
     }
 }

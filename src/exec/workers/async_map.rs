@@ -158,9 +158,9 @@ impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {
             timer: BusyTimer::new(scope),
             results,
         };
-        let task = driver.run(scope.gate.clone());
+        let task: BoxFuture<'static, ()> = Box::pin(driver.run(scope.gate.clone()));
         match scope.executor(|threads| &threads.futures) {
-            Some(executor) => executor.spawn(Box::pin(task)),
+            Some(executor) => executor.spawn(task),
             None => runtime::spawn(name, Idle::Sleep, task)?,
         }
         Ok(Self(inbox))

@@ -179,11 +179,7 @@ where
             && queue.size.is_some()
             && held < self.worker_count.get() as u64
         {
-            warning!(
-                "the memory budget leaves some workers of `{}` idle; raise it or, if the items are \
-                 small, give their size with `max_bytes`",
-                self.name
-            );
+            warn_of_idle_workers(&self.name);
         }
         room as usize
     }
@@ -351,4 +347,12 @@ where
             workers.spawn_workers(queue, 1);
         }
     }
+}
+
+#[cold]
+fn warn_of_idle_workers(stage: &Name) {
+    warning!(
+        "the memory budget leaves some workers of `{stage}` idle; raise it or, if the items are \
+         small, give their size with `max_bytes`"
+    );
 }

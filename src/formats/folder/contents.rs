@@ -174,7 +174,12 @@ impl Files {
 
     /// Keeps the data. Of a folder, that is the files whose names fit, if there are any.
     pub(in crate::formats) fn keep_named(self, fits: impl Fn(&Path) -> bool) -> Result<Self> {
-        let [mut kept, mut others] = self.sort_out(&fits)?;
+        self.keep_fitting(&fits)
+    }
+
+    /// This is not generic, so that it is not compiled again for each type of row.
+    fn keep_fitting(self, fits: &dyn Fn(&Path) -> bool) -> Result<Self> {
+        let [mut kept, mut others] = self.sort_out(fits)?;
         numbered::drop_stale(&mut kept)?;
         others.retain(|file| !is_note(&file.path) && (fits(&file.path) || !describes(&file.path)));
         if let Some(first) = others.first() {
