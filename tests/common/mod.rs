@@ -4,6 +4,7 @@
 
 pub mod child;
 pub mod corpus;
+pub mod effort;
 pub mod resume;
 
 use std::fs::File;
@@ -100,7 +101,11 @@ pub fn eventually(mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
         assert!(began.elapsed() < PATIENCE, "the condition never came true");
-        std::thread::yield_now();
+        // A long wait would otherwise fill a core.
+        match began.elapsed() < Duration::from_millis(1) {
+            true => std::thread::yield_now(),
+            false => std::thread::sleep(Duration::from_micros(200)),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use feedrail::formats::{Arrays, Megatron, WebDataset};
 use feedrail::prelude::*;
 use feedrail::{ErrorKind, Result, Rng};
 
+use crate::common::effort::rounds;
 use crate::common::*;
 use crate::megatron::made;
 use crate::samples::*;
@@ -92,7 +93,7 @@ fn changed_bytes_give_values_or_an_error_and_never_a_panic() {
     for (name, read, is_guarded) in FILES {
         let (folder, bytes) = (with_both_of_the_pair(), made(name));
         let whole = read_as(&folder, name, &bytes, read);
-        for _ in 0..1500 {
+        for _ in 0..rounds(1500) {
             let found = read_as(&folder, name, &changed(&bytes, &mut rng), read);
             assert!(!is_guarded || found.is_none() || found == whole, "{name}");
         }

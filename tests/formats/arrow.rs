@@ -8,6 +8,7 @@ use feedrail::formats::{Arrow, FileFormat, Files, Select};
 use feedrail::prelude::*;
 use feedrail::{ErrorKind, Rng};
 
+use crate::common::effort::{offsets, rounds};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -194,7 +195,7 @@ fn a_file_that_is_cut_anywhere_says_so() {
     let folder = Folder::new();
     for name in ["replaced.arrows", "lz4.feather"] {
         let bytes = std::fs::read(path(name)).unwrap();
-        for len in 0..bytes.len() {
+        for (tried, len) in offsets(0..bytes.len()).enumerate() {
             let open = || Arrow::<Row>::open(folder.put(format!("{len}{name}"), &bytes[..len]));
             let table = open().unwrap();
             let (read, error) = until_error(&mut table.clone().pipeline());
@@ -202,7 +203,7 @@ fn a_file_that_is_cut_anywhere_says_so() {
             assert_mentions(&error, &[name]);
             assert!(len < 6 || error.kind() == ErrorKind::BadSample, "{error}");
             assert!(table.clone().memory_mapped().is_err());
-            if len % 97 == 96 {
+            if tried % 97 == 96 {
                 let mut blocks = table.block_bytes(400).shuffle().pipeline().skip_errors(1);
                 assert_eq!(sorted(drain(&mut blocks)), read, "{name} at {len}");
             }
@@ -213,7 +214,7 @@ fn a_file_that_is_cut_anywhere_says_so() {
 #[test]
 fn random_damage_gives_rows_or_an_error_that_names_the_file() {
     let (folder, mut rng, mut failures) = (Folder::new(), Rng::new(15), 0);
-    for round in 0..2400 {
+    for round in 0..rounds(2400) as usize {
         let mut bytes = std::fs::read(path(FILES[round % FILES.len()])).unwrap();
         for _ in 0..rng.range(1..4) {
             let at = rng.range(0..bytes.len());
@@ -232,9 +233,9 @@ fn random_damage_gives_rows_or_an_error_that_names_the_file() {
             assert_ne!(error.kind(), ErrorKind::Panic, "{error}");
             assert_mentions(error, &[".arrow"]);
         }
-        failures += usize::from(!errors.is_empty());
+        failures += u64::from(!errors.is_empty());
     }
-    assert!(failures > 600, "{failures}");
+    assert!(failures > rounds(600), "{failures}");
 }
 
 #[test]

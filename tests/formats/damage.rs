@@ -9,6 +9,7 @@ use feedrail::prelude::*;
 use feedrail::{BoxPipeline, ErrorKind, Result, Rng};
 use serde_json::Value;
 
+use crate::common::effort::{offsets, rounds};
 use crate::samples::*;
 
 type Open = fn(&Path) -> Result<BoxPipeline<String>>;
@@ -121,7 +122,7 @@ fn a_cut_gives_an_error_or_what_the_rest_validly_holds() {
         let (whole, is_clean) = read(open, &folder.put("file", &bytes));
         assert!(is_clean && whole.len() > 1, "format {format}");
         // No bytes at all are a valid text file, and one byte shows no compression.
-        for len in 1..bytes.len() {
+        for len in offsets(1..bytes.len()) {
             let (mut records, is_clean) = read(open, &folder.put("file", &bytes[..len]));
             let case = format!("format {format}, cut at {len}: {records:?}");
             assert!(!is_clean || cut != Cut::All || records == whole, "{case}");
@@ -137,7 +138,7 @@ fn a_cut_gives_an_error_or_what_the_rest_validly_holds() {
 fn changed_bytes_give_records_or_an_error_and_never_a_panic() {
     let (folder, mut rng) = (Folder::new(), Rng::new(3));
     for (bytes, _, open) in formats() {
-        for _ in 0..400 {
+        for _ in 0..rounds(400) {
             let mut bytes = bytes.clone();
             for _ in 0..rng.range(1..4) {
                 let at = rng.range(0..bytes.len());

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::common::child::{child, child_case, passes};
+use crate::common::effort::rounds;
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -163,21 +164,21 @@ fn any_array_that_serde_json_writes_comes_back() {
 #[test]
 fn changed_json_is_taken_or_refused_as_serde_json_does() {
     let (folder, mut rng, mut taken) = (Folder::new(), Rng::new(6), 0);
-    for case in 0..1500 {
+    for case in 0..rounds(1500) {
         let mut text = random_value(&mut rng, 3).to_string().into_bytes();
         let at = rng.range(0..text.len());
         text[at] = b"\"\\,:[]{} 1e"[rng.range(0..11)];
         // `NaN` makes the whole record go through the lenient parser. A `Value` has it as null.
         let within = |first: &str| [b"[\n[", first.as_bytes(), b",", &text, b"],\n1]"].concat();
         let expected = serde_json::from_slice::<Vec<Value>>(&within("null")).ok();
-        taken += usize::from(expected.is_some());
+        taken += u64::from(expected.is_some());
         for first in ["null", "NaN"] {
             let records = open::<Value>(folder.put("a.json", within(first))).pipeline();
             let found = records.into_iter().collect::<Result<Vec<_>, _>>().ok();
             assert!(found == expected, "case {case}: {}", text.escape_ascii());
         }
     }
-    assert!((200..1300).contains(&taken), "{taken}");
+    assert!((rounds(200)..rounds(1300)).contains(&taken), "{taken}");
 }
 
 #[test]

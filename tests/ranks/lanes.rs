@@ -3,6 +3,7 @@
 use feedrail::prelude::*;
 use feedrail::{Packed, ResumablePipeline, lanes, mix, ok};
 
+use crate::common::effort::rounds;
 use crate::common::resume::{assert_resumes_everywhere, through_json};
 use crate::common::*;
 use crate::{global_steps, ranks};
@@ -223,7 +224,7 @@ fn a_restore_reads_no_more_at_a_late_step_than_at_an_early_one() {
 #[test]
 fn pauses_limits_and_restores_never_change_what_lanes_give() {
     let expected = all(job(Rank::default()));
-    for seed in 0..30 {
+    for seed in 0..rounds(30) {
         let (mut rng, mut seen) = (feedrail::Rng::new(seed), Vec::new());
         let mut pipeline = job(Rank::default());
         let control = pipeline.controller();

@@ -1,12 +1,11 @@
 //! Random pipelines, driven at random, against a plain sequential model.
-//!
-//! `FEEDRAIL_TEST_CASES` sets how many seeds to try.
 
 use std::task::Poll;
 
 use feedrail::prelude::*;
 use feedrail::{ResumablePipeline, Rng};
 
+use crate::common::effort::rounds;
 use crate::common::resume::through_json;
 use crate::common::*;
 use crate::recipe::{Recipe, input_seed};
@@ -75,7 +74,7 @@ fn drive(recipe: &Recipe, seed: u64, rng: &mut Rng) -> (Vec<(u64, u64)>, u64) {
 }
 
 pub fn cases() -> u64 {
-    std::env::var("FEEDRAIL_TEST_CASES").map_or(1500, |cases| cases.parse().unwrap())
+    rounds(1500)
 }
 
 #[test]

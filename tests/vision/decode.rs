@@ -5,6 +5,7 @@ use feedrail::{ErrorKind, Rng};
 use jpeg_encoder::{ColorType, Encoder, SamplingFactor};
 
 use crate::common::corpus::{corpus, files_in};
+use crate::common::effort::offsets;
 use crate::common::*;
 use crate::{exif, jpeg, mean_difference, slope};
 
@@ -188,7 +189,7 @@ fn a_cut_is_a_bad_sample_whatever_the_crop_and_damage_never_panics() {
             12,
         ),
     ] {
-        for len in 0..bytes.len() - optional_end {
+        for len in offsets(0..bytes.len() - optional_end) {
             assert_eq!(
                 transform
                     .apply::<u8>(&bytes[..len], rng)

@@ -2,11 +2,15 @@
 
 #[path = "../../../../tests/common/corpus.rs"]
 mod corpus;
+#[path = "../../../../tests/common/effort.rs"]
+#[allow(dead_code, reason = "only the rounds are needed")]
+mod effort;
 mod writer;
 
 use std::ops::Range;
 
 use corpus::{corpus, files_in, needs};
+use effort::rounds;
 use writer::{jpeg_with_a_false_code, random_jpeg};
 
 use super::*;
@@ -88,7 +92,7 @@ fn equals_oracle(decoders: &mut [CropDecoder], file: &[u8], rng: &mut Rng, case:
 #[test]
 fn random_files_give_the_planes_of_zune_jpeg() {
     let mut decoders = decoders();
-    for seed in 0..120 {
+    for seed in 0..rounds(120) {
         let rng = &mut Rng::new(seed);
         let file = random_jpeg(rng, if seed % 20 == 0 { 300 } else { 70 });
         assert!(equals_oracle(
@@ -167,7 +171,7 @@ fn transforms() -> [Transform; 7] {
 #[test]
 fn a_crop_has_the_pixels_that_the_general_decoder_gives() {
     let mut renderer = Renderer::new(Isa::best());
-    for seed in 0..60 {
+    for seed in 0..rounds(60) {
         let file = random_jpeg(&mut Rng::new(seed), 120);
         // A byte of padding before a marker is valid, and the crop decoder does not take it.
         let padded = [&file[..2], &[0xff], &file[2..]].concat();
@@ -184,7 +188,7 @@ fn a_crop_has_the_pixels_that_the_general_decoder_gives() {
 #[test]
 fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
     let (mut renderers, mut verdicts) = (Vec::from_iter(Isa::all().map(Renderer::new)), [0; 2]);
-    for seed in 0..300 {
+    for seed in 0..rounds(300) {
         let rng = &mut Rng::new(seed);
         let mut file = random_jpeg(rng, 48);
         for _ in 0..rng.range(1..3) {
@@ -212,7 +216,10 @@ fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
         assert_eq!(is_good, [is_good[0]; 7], "seed {seed}");
         verdicts[usize::from(is_good[0])] += 1;
     }
-    assert!(verdicts.iter().all(|&count| count > 30), "{verdicts:?}");
+    assert!(
+        verdicts.iter().all(|&count| count > rounds(30)),
+        "{verdicts:?}"
+    );
 }
 
 #[test]

@@ -1,0 +1,26 @@
+//! How many cases the long random and exhaustive tests try.
+//!
+//! They try a tenth by default. `.ci/run` sets `FEEDRAIL_TEST_PERCENT` to 100, and a larger number
+//! tries more seeds than that.
+
+use std::ops::Range;
+
+fn percent() -> u64 {
+    let Ok(text) = std::env::var("FEEDRAIL_TEST_PERCENT") else {
+        return 10;
+    };
+    let percent = text.parse().ok().filter(|&percent| percent > 0);
+    percent.expect("FEEDRAIL_TEST_PERCENT must be a whole number above 0")
+}
+
+/// How many rounds to run of a test that has `full` of them in CI.
+pub fn rounds(full: u64) -> u64 {
+    (full * percent()).div_ceil(100)
+}
+
+/// The offsets to try, of a test that tries them all in CI. Those near either end are always kept.
+pub fn offsets(all: Range<usize>) -> impl Iterator<Item = usize> {
+    let (percent, inner) = (percent(), all.start + 16..all.end.saturating_sub(16));
+    // 101 is prime, so the choice falls in step with no format's alignment.
+    all.filter(move |at| !inner.contains(at) || *at as u64 * 62 % 101 <= percent)
+}
