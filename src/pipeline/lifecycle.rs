@@ -158,7 +158,7 @@ impl<S: Stage> Pipeline<S> {
         step: u64,
         min_epochs: u64,
     ) {
-        tracing::debug!(target: "feedrail", step, epoch = resume_point.epoch, "reset or restore");
+        log_move(step, resume_point.epoch);
         self.open_run = None;
         self.settings.control.restart(step, resume_point.epoch);
         self.settings.min_epochs = min_epochs;
@@ -181,4 +181,8 @@ impl<S: Stage> Pipeline<S> {
     pub fn blocking_close(self) {
         sync::block_on(self.close());
     }
+}
+
+fn log_move(step: u64, epoch: u64) {
+    tracing::debug!(target: "feedrail", step, epoch, "reset or restore");
 }

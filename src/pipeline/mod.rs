@@ -129,6 +129,35 @@ struct Settings {
     config_error: Option<String>,
 }
 
+// These are apart from the pipeline's methods, which are compiled again for each type of stage.
+impl Settings {
+    fn refuse(&mut self, config_error: String) {
+        self.config_error.get_or_insert(config_error);
+    }
+
+    /// Forgets what held for the stages so far. `carries_on` says whether the new ones can start
+    /// from the last delivery.
+    fn change_stages(&mut self, carries_on: bool) {
+        if !carries_on {
+            self.refuse(
+                "this pipeline cannot seek, so add its adaptors before it starts; \
+                 `by_ref().take(n)` takes from a running one"
+                    .to_owned(),
+            );
+        }
+        self.control.clear_stats();
+        (self.is_checked, self.refuses_retry) = (false, false);
+    }
+
+    fn scope(&self, epoch: u64) -> Scope {
+        Scope::new(&self.control, self.seed, epoch, self.min_epochs)
+    }
+}
+
+fn is_zero(what: &str) -> impl FnOnce() -> String {
+    move || format!("{what} must be more than zero")
+}
+
 impl Drop for Settings {
     fn drop(&mut self) {
         self.control.stop();
@@ -190,53 +219,35 @@ impl<S: Stage> Pipeline<S> {
     /// Replaces the stage with one built from it. A pipeline that has begun goes on from its last
     /// delivery, if it can do so exactly.
     fn rebuild<T: Stage>(
-        self,
+        mut self,
         build: impl FnOnce(S) -> T,
         lift: impl FnOnce(S::Position) -> T::Position,
     ) -> Pipeline<T> {
         let carries_on =
             !self.settings.begun || self.is_inherited() || self.stage.properties().exact;
-        let mut this = self.require(carries_on, || {
-            "this pipeline cannot seek, so add its adaptors before it starts; \
-             `by_ref().take(n)` takes from a running one"
-                .to_owned()
-        });
-        this.settings.control.clear_stats();
-        (this.settings.is_checked, this.settings.refuses_retry) = (false, false);
+        self.settings.change_stages(carries_on);
         Pipeline {
-            stage: build(this.stage),
+            stage: build(self.stage),
             open_run: None,
             resume_point: ResumePoint {
-                epoch: this.resume_point.epoch,
-                position: lift(this.resume_point.position),
+                epoch: self.resume_point.epoch,
+                position: lift(self.resume_point.position),
             },
-            settings: this.settings,
+            settings: self.settings,
         }
     }
 
     /// Makes the pipeline fail when it is opened, unless `holds`.
     pub(crate) fn require(mut self, holds: bool, config_error: impl FnOnce() -> String) -> Self {
         if !holds {
-            self.settings.config_error.get_or_insert_with(config_error);
+            self.settings.refuse(config_error());
             self.open_run = None;
         }
         self
     }
 
     pub(crate) fn nonzero<N: Default + PartialEq>(self, value: N, what: &str) -> Self {
-        self.require(value != N::default(), || {
-            format!("{what} must be more than zero")
-        })
-    }
-
-    fn scope(&self) -> Scope {
-        let Settings {
-            control,
-            seed,
-            min_epochs,
-            ..
-        } = &self.settings;
-        Scope::new(control, *seed, self.resume_point.epoch, *min_epochs)
+        self.require(value != N::default(), is_zero(what))
     }
 
     /// The position after the last delivery, for the counts in it.
@@ -252,8 +263,8 @@ impl<S: Stage> Pipeline<S> {
         if self.is_inherited() {
             return Remaining::new(1, None, 0);
         }
-        self.stage
-            .remaining(&self.scope(), &self.resume_point.position)
+        let scope = self.settings.scope(self.resume_point.epoch);
+        self.stage.remaining(&scope, &self.resume_point.position)
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::Pipeline;
 use super::open_run::{Interruption, OpenRun};
+use super::{Pipeline, Settings};
 use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{CallerTasks, Cooperation, is_pool_thread, resident_bytes};
 use crate::protocol::{
-    EmptyPassGuard, Growth, MemoryBudget, Remaining, Run, Stage, is_drain_marker,
+    EmptyPassGuard, Growth, MemoryBudget, Properties, Remaining, Run, Scope, Stage, is_drain_marker,
 };
 use crate::sync::{ProcessOwned, time_slice};
 
@@ -39,6 +39,45 @@ impl<T> Step<T> {
     }
 }
 
+impl Settings {
+    /// Notes that a run opens, and returns its scope, with its tasks if it has no threads.
+    fn begin(&mut self, epoch: u64) -> (Scope, Option<CallerTasks>) {
+        self.begun = true;
+        self.control.open();
+        tracing::debug!(target: "feedrail", epoch, "open");
+        if self.memory_budget.is_some() && self.growth.is_none() {
+            self.growth = resident_bytes().map(|resident| Growth::new(resident).into());
+        }
+        let mut scope = self.scope(epoch);
+        scope.budget = Arc::new(MemoryBudget {
+            bytes: self.memory_budget,
+            growth: self.growth.clone(),
+            ..MemoryBudget::default()
+        });
+        scope.is_exact = self.is_exact;
+        scope.inline = self.is_threadless || is_pool_thread();
+        self.cooperation.is_threadless = self.is_threadless;
+        let tasks = self.is_threadless.then(|| {
+            let (tasks, executor) = CallerTasks::new();
+            scope.caller = Some(executor);
+            scope.meter.forbid_threads();
+            tasks
+        });
+        (scope, tasks)
+    }
+
+    fn check(&mut self, properties: Properties) {
+        let unshared = properties.unshared_in_a_job();
+        self.config_error = properties.config_error.or(unshared);
+        self.is_exact = properties.exact && !properties.is_unsaved;
+        self.is_checked = true;
+    }
+}
+
+fn log_end_of(epoch: u64) {
+    tracing::debug!(target: "feedrail", epoch, "end of an epoch");
+}
+
 impl<S: Stage> Pipeline<S> {
     /// Opens the run, unless it is open, or nothing is left to read.
     #[cold]
@@ -47,27 +86,7 @@ impl<S: Stage> Pipeline<S> {
         if self.open_run.is_some() || catch_panic(|| Ok(self.remaining_epochs().is_over()))? {
             return Ok(());
         }
-        self.settings.begun = true;
-        self.settings.control.open();
-        tracing::debug!(target: "feedrail", epoch = self.resume_point.epoch, "open");
-        if self.settings.memory_budget.is_some() && self.settings.growth.is_none() {
-            self.settings.growth = resident_bytes().map(|resident| Growth::new(resident).into());
-        }
-        let mut scope = self.scope();
-        scope.budget = Arc::new(MemoryBudget {
-            bytes: self.settings.memory_budget,
-            growth: self.settings.growth.clone(),
-            ..MemoryBudget::default()
-        });
-        scope.is_exact = self.settings.is_exact;
-        scope.inline = self.settings.is_threadless || is_pool_thread();
-        self.settings.cooperation.is_threadless = self.settings.is_threadless;
-        let tasks = self.settings.is_threadless.then(|| {
-            let (tasks, executor) = CallerTasks::new();
-            scope.caller = Some(executor);
-            scope.meter.forbid_threads();
-            tasks
-        });
+        let (scope, tasks) = self.settings.begin(self.resume_point.epoch);
         self.open_run = Some(ProcessOwned::new(OpenRun {
             run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
             tasks,
@@ -81,18 +100,15 @@ impl<S: Stage> Pipeline<S> {
     }
 
     pub(super) fn check_settings(&mut self) -> Result<()> {
-        let settings = &mut self.settings;
         // The properties include every source's identity, so they are too costly to build each
         // time.
-        if !settings.is_checked && settings.config_error.is_none() {
-            let properties = self.stage.properties();
-            let unshared = properties.unshared_in_a_job();
-            settings.config_error = properties.config_error.or(unshared);
-            settings.is_exact = properties.exact && !properties.is_unsaved;
-            settings.is_checked = true;
+        if !self.settings.is_checked && self.settings.config_error.is_none() {
+            self.settings.check(self.stage.properties());
         }
-        let message = settings.config_error.clone();
-        message.map_or(Ok(()), |message| Err(Error::config(message)))
+        match &self.settings.config_error {
+            Some(message) => Err(Error::config(message.clone())),
+            None => Ok(()),
+        }
     }
 
     #[inline]
@@ -263,7 +279,7 @@ impl<S: Stage> Pipeline<S> {
             if let Err(error) = open_run.passes.saw_end(open_run.epoch, is_endless) {
                 open_run.interruption = Some(Interruption::Error(error));
             }
-            tracing::debug!(target: "feedrail", epoch = open_run.epoch, "end of an epoch");
+            log_end_of(open_run.epoch);
             open_run.epoch += 1;
             let mut resume_point = self.resume_point.clone();
             resume_point.epoch = open_run.epoch;
