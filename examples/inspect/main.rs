@@ -126,12 +126,12 @@ fn open(flags: &Flags) -> Result<Lines> {
         },
     };
     let (seed, rank) = (flags.shuffle, flags.share.then(Rank::from_env).transpose()?);
-    let (order, all) = (Order { seed, rank }, &files.clone());
+    let order = Order { seed, rank };
     Ok(match format {
-        Format::Webdataset => lines(order.of_stream(WebDataset::open(files)?, all).map(summary)),
-        Format::Jsonl => lines(order.of_stream(JsonLines::<Json>::open(files)?, all)),
-        Format::Text => lines(order.of_stream(TextLines::open(files)?, all)),
-        Format::Csv => lines(order.of_stream(Csv::<Json>::open(files)?, all)),
+        Format::Webdataset => lines(order.of_stream(WebDataset::open(files)?).map(summary)),
+        Format::Jsonl => lines(order.of_stream(JsonLines::<Json>::open(files)?)),
+        Format::Text => lines(order.of_stream(TextLines::open(files)?)),
+        Format::Csv => lines(order.of_stream(Csv::<Json>::open(files)?)),
         Format::Npy => arrays::rows(&files, flags.array.as_deref(), order)?,
         Format::Tokens => match flags.dtype {
             Some(dtype) => arrays::windows(files, dtype, flags.window, order)?,
@@ -141,13 +141,9 @@ fn open(flags: &Flags) -> Result<Lines> {
         },
         Format::Megatron => arrays::documents(files, order)?,
         #[cfg(feature = "parquet")]
-        Format::Parquet => {
-            lines(order.of_stream(feedrail::formats::Parquet::<Json>::open(files)?, all))
-        }
+        Format::Parquet => lines(order.of_stream(feedrail::formats::Parquet::<Json>::open(files)?)),
         #[cfg(feature = "arrow")]
-        Format::Arrow => {
-            lines(order.of_stream(feedrail::formats::Arrow::<Json>::open(files)?, all))
-        }
+        Format::Arrow => lines(order.of_stream(feedrail::formats::Arrow::<Json>::open(files)?)),
         #[cfg(feature = "vision")]
         Format::Image => match flags.split {
             Some(_) => {

@@ -78,7 +78,7 @@ pub fn from_folder(began: Instant, folder: &Path, cache: Option<usize>, flags: &
 }
 
 pub fn from_shards(began: Instant, pattern: &Path, flags: &Flags) -> Result {
-    let shards = WebDataset::open(pattern)?.blocks().shuffle().interleave(2);
+    let shards = WebDataset::open(pattern)?.shuffle();
     let photo = |sample: Sample| {
         let field = sample
             .fields()

@@ -54,6 +54,12 @@ impl<T> History<T> {
         self.clock += 1;
     }
 
+    /// How many ticks, from this one on, a replay takes again.
+    #[cfg(feature = "formats")]
+    pub(crate) fn ticks_in_reach(&self) -> u64 {
+        self.reach.saturating_sub(self.clock)
+    }
+
     /// The earlier value that holds for this tick, if one does.
     #[inline]
     pub(crate) fn value(&self) -> Option<&T> {

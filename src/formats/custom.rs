@@ -154,8 +154,9 @@ impl<F: RecordFormat> Format for CustomFormat<F> {
 
 impl<F: RecordFormat> Decode for CustomFormat<F> {
     type Item = F::Item;
+    type Scratch = ();
 
-    fn decode(&mut self, record: &[u8]) -> Result<F::Item> {
+    fn decode(&self, record: &[u8], (): &mut ()) -> Result<F::Item> {
         self.0.decode(record).map_err(bad_sample)
     }
 }

@@ -27,8 +27,8 @@
 //! # let folder = tempfile::tempdir()?;
 //! # std::fs::write(folder.path().join("a.jsonl"), "{\"stars\": 4}\n{\"stars\": 5}\n")?;
 //! # let pattern = folder.path().join("*.jsonl");
-//! let reviews = JsonLines::<Review>::open(pattern)?.blocks().shuffle().epochs(2);
-//! let mut stars = reviews.pipeline().shuffle(1000).map(|review| review.stars);
+//! let reviews = JsonLines::<Review>::open(pattern)?.shuffle().epochs(2);
+//! let mut stars = reviews.pipeline().map(|review| review.stars);
 //! assert_eq!(stars.blocking().sum::<Result<u8, _>>()?, 18);
 //! # Ok::<(), feedrail::BoxError>(())
 //! ```

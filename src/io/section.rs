@@ -32,6 +32,19 @@ pub(crate) struct Section {
 }
 
 impl Section {
+    /// The bytes that `file` has from `start` on, which have been read already.
+    pub(crate) fn of(file: &Arc<DataFile>, start: u64, held: Bytes) -> Self {
+        let held_end = start + held.len() as u64;
+        Self {
+            file: file.clone(),
+            range: start..held_end,
+            part: 0,
+            held,
+            held_end,
+            downloads: None,
+        }
+    }
+
     /// Opens a section for each range. They share one allowance of memory in proportion to their
     /// lengths, which is smaller with `low_memory`. Remote ones start to download at once, and
     /// the short ones among them are waited for.

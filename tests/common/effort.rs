@@ -18,6 +18,11 @@ pub fn rounds(full: u64) -> u64 {
     (full * percent()).div_ceil(100)
 }
 
+/// The cases to try, of a test that tries them all in CI. The first two are always kept.
+pub fn some_of<T, const N: usize>(all: [T; N]) -> impl Iterator<Item = T> {
+    all.into_iter().take(rounds(N as u64).max(2) as usize)
+}
+
 /// The offsets to try, of a test that tries them all in CI. Those near either end are always kept.
 pub fn offsets(all: Range<usize>) -> impl Iterator<Item = usize> {
     let (percent, inner) = (percent(), all.start + 16..all.end.saturating_sub(16));

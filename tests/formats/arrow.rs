@@ -79,7 +79,7 @@ fn blocks_are_shuffled_and_lanes_share_even_one_batch() {
             .block_bytes(300)
             .shuffle();
         let shuffled = assert_resumes_everywhere(|| table.clone().pipeline());
-        assert_eq!(shuffled == rows(), name.starts_with("polars"), "{name}");
+        assert_ne!(shuffled, rows(), "{name}");
         assert_eq!(sorted(shuffled), rows(), "{name}");
         for count in [2, 7, 50] {
             let share = |lane| all(table.clone().lane(lane).pipeline());

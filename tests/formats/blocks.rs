@@ -199,7 +199,7 @@ fn shuffled_blocks_come_from_all_over_one_file_and_resume() {
         .pipeline()
         .restore(&saved)
         .unwrap_err();
-    assert_mentions(&refusal, &["dealing"]);
+    assert_mentions(&refusal, &["order"]);
 }
 
 #[test]
@@ -221,7 +221,7 @@ fn bytes_read() -> Option<u64> {
     io.lines().next()?.strip_prefix("rchar: ")?.parse().ok()
 }
 
-/// Checks the lanes' shares, and what they read in all, of documents that are all as long.
+/// Checks the ranks' shares, and what they read in all, of documents that are all as long.
 #[track_caller]
 fn assert_even_and_frugal<F: Format + Clone>(folder: &Folder, lanes: usize, documents: usize) {
     let files = std::fs::read_dir(folder.path()).unwrap();
@@ -229,17 +229,15 @@ fn assert_even_and_frugal<F: Format + Clone>(folder: &Folder, lanes: usize, docu
         .map(|file| file.unwrap().metadata().unwrap().len())
         .sum();
     let (shards, before) = (Shards::<F>::open(folder.path()).unwrap(), bytes_read());
-    let count = |lane| {
-        all(shards
-            .clone()
-            .blocks()
-            .lane(lane)
-            .shuffle()
-            .pipeline()
-            .without_threads())
-        .len()
+    let count = |share: Shards<F>| all(share.pipeline().without_threads()).len();
+    let of_rank = |rank| {
+        count(
+            shards
+                .clone()
+                .shard_exactly_once(Rank::new(rank, lanes).unwrap()),
+        )
     };
-    let counts = sorted(lanes_of(lanes).into_iter().map(count).collect());
+    let counts = sorted((0..lanes).map(of_rank).collect());
     assert_eq!(counts.iter().sum::<usize>(), documents);
     assert!(
         counts[lanes - 1] as f64 <= 1.05 * counts[0] as f64,
@@ -252,10 +250,14 @@ fn assert_even_and_frugal<F: Format + Clone>(folder: &Folder, lanes: usize, docu
             after - before
         );
     }
+    let of_lane = |lane| count(shards.clone().lane(lane).shuffle());
+    let counts = sorted(lanes_of(lanes).into_iter().map(of_lane).collect());
+    assert_eq!(counts.iter().sum::<usize>(), documents);
+    assert!(counts[lanes - 1] <= counts[0] + 1, "{counts:?}");
 }
 
 #[test]
-fn lanes_get_equal_bytes_and_read_little_more() {
+fn shares_are_equal_and_ranks_read_little_more() {
     fn check<F: Format + Clone>(
         _: fn(&str) -> feedrail::Result<Shards<F>>,
         name: &str,
@@ -319,28 +321,19 @@ fn lanes_get_equal_bytes_and_read_little_more() {
 }
 
 #[test]
-fn settings_that_would_disappoint_name_the_better_way() {
+fn a_share_that_costs_speed_is_a_warning_and_a_second_share_an_error() {
     feedrail::print_warnings(false);
     let folder = Folder::new();
-    let single = JsonLines::<u64>::open(folder.put("only/single.jsonl", numbered(0..99))).unwrap();
-    drop(single.clone().shuffle().pipeline());
-    assert!(warned(&["`shuffle()` reorders files", "blocks()"]));
-    drop(single.lane(lanes_of(23)[0]).pipeline());
-    assert!(warned(&["23 lanes share 1", "blocks()"]));
-
     folder.put("two/a.jsonl.gz", gzip(numbered(0..999)));
     folder.put("two/b.jsonl.gz", gzip(numbered(0..9)));
     let two = JsonLines::<u64>::open(folder.path().join("two")).unwrap();
-    drop(two.clone().lane(lanes_of(2)[0]).pipeline());
-    assert!(warned(&["2 lanes", "unequal bytes", "blocks()"]));
-    drop(two.clone().blocks().lane(lanes_of(29)[0]).pipeline());
+    all(two
+        .clone()
+        .shard_exactly_once(Rank::new(0, 29).unwrap())
+        .pipeline());
     assert!(warned(&["29 shares of 2", "cannot be cut"]));
-
-    let group = Parquet::<Row>::open(folder.put("group.parquet", table(0..999, 999))).unwrap();
-    all(group.blocks().shuffle().pipeline());
-    assert!(warned(&["group.parquet has one row group"]));
     let twice = two.lane(lanes_of(2)[0]).shard_exactly_once(Rank::default());
-    assert_mentions(&error_of(twice.pipeline()), &["a share already"]);
+    assert_mentions(&error_of(twice.pipeline()), &["has a share already"]);
 }
 
 #[test]

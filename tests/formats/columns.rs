@@ -84,6 +84,7 @@ fn every_encoding_gives_the_same_values_from_any_row_on() {
             )),
         ),
         ("text", column(texts)),
+        ("row", column(Int64Array::from_iter_values(0..ROWS as i64))),
     ];
     let small = || {
         WriterProperties::builder()
@@ -109,6 +110,7 @@ fn every_encoding_gives_the_same_values_from_any_row_on() {
         Select::<f64>::lists("list").nulls(0.5),
         hashed("n"),
         hashed("text"),
+        Select::<u16>::column("row"),
     );
     for way in ways {
         let folder = Folder::new();
@@ -123,10 +125,11 @@ fn every_encoding_gives_the_same_values_from_any_row_on() {
                     .tensors(100, selection.clone())
                     .unwrap())
             });
-            let mut expected = numbers.iter().zip(&lists);
-            for (found, found_lists, from_numbers, from_texts) in batches {
+            let mut expected = Vec::from_iter(numbers.iter().zip(&lists).map(Some));
+            for (found, found_lists, from_numbers, from_texts, rows) in batches {
                 assert_eq!(from_numbers, from_texts);
-                for (row, (number, list)) in (0..found.len()).zip(&mut expected) {
+                for row in 0..found.len() {
+                    let (number, list) = expected[usize::from(rows[row])].take().unwrap();
                     assert_eq!(i64::from(found[row]), number.unwrap_or(-7));
                     let list = list
                         .iter()
@@ -135,7 +138,7 @@ fn every_encoding_gives_the_same_values_from_any_row_on() {
                     assert_eq!(found_lists.row(row), Vec::from_iter(list));
                 }
             }
-            assert_eq!(expected.len(), 0);
+            assert!(expected.iter().all(Option::is_none));
         }
         feedrail::print_warnings(false);
         let strict = table

@@ -138,6 +138,6 @@ fn what_cannot_be_indexed_is_loaded_within_a_limit() {
         2000,
     );
     let rows = Parquet::<(i64,)>::open(folder.put("a.parquet", table)).unwrap();
-    assert_mentions(&rows.clone().indexed().unwrap_err(), &["`loaded`"]);
+    assert_eq!(rows.clone().indexed().unwrap().load(4321).unwrap(), (4321,));
     assert_eq!(rows.loaded(1 << 20).unwrap().load(4321).unwrap(), (4321,));
 }

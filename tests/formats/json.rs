@@ -91,6 +91,15 @@ fn each_element_is_in_one_block_and_one_lane() {
                 assert_eq!(sorted(shares.collect()), rows(20), "{count} lanes");
             }
         }
+        let ranks = (0..3).map(|rank| {
+            array
+                .clone()
+                .shard_exactly_once(Rank::new(rank, 3).unwrap())
+        });
+        assert_eq!(
+            sorted(ranks.flat_map(|share| all(share.pipeline())).collect()),
+            rows(20)
+        );
         let share = array
             .shard_exactly_once(Rank::new(1, 2).unwrap())
             .block_bytes(200)
@@ -113,7 +122,9 @@ fn an_array_in_an_object_store_is_streamed_and_indexed() {
         futures::executor::block_on(store.put(&"a.json".into(), text.into())).unwrap();
         let array =
             JsonLines::<Value>::open(Files::in_store(store.clone(), "a.json").unwrap()).unwrap();
-        assert!(all(array.clone().blocks().shuffle().pipeline()) == rows);
+        let mut shuffled = all(array.clone().shuffle().pipeline());
+        shuffled.sort_by_key(|row| row["n"].as_u64());
+        assert!(shuffled == rows && all(array.clone().pipeline()) == rows);
         assert!(all(array.indexed().unwrap().pipeline()) == rows);
     }
 }

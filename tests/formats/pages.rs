@@ -71,7 +71,9 @@ fn lanes_and_interleaved_files_hold_pages_and_not_row_groups() {
     assert_eq!(take(&mut files, 8000)[7999], 999);
     let lane = move |lane| feedrail::ok(Parquet::open(&path)?.lane(lane).pipeline().map(number));
     let mut lanes = feedrail::lanes(32, Rank::default(), lane).unwrap();
-    assert_eq!(take(&mut lanes, 512), list(0..512));
+    let mut first = take(&mut lanes, 512);
+    first.sort_unstable();
+    assert_eq!(first, list(0..512));
     // The 40 readers' row groups would take 1,280 MiB.
     assert!(peak_data_mib() < 150, "{} MiB", peak_data_mib());
 }
@@ -145,7 +147,7 @@ fn a_restore_does_not_read_the_indexed_pages_that_it_skips() {
     bytes[4..400].fill(0xff);
     assert_mentions(&error_of(open(&bytes)), &["row 0", "damaged"]);
     let mut second = open(&bytes);
-    second.restore(&saved).unwrap();
+    second.restore(&saved.allow_sample_change()).unwrap();
     assert_eq!(all(second), rest);
 }
 

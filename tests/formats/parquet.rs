@@ -85,7 +85,9 @@ fn a_row_needs_only_its_own_group() {
     bytes[4..60].fill(0xff);
     assert_mentions(&error_of(open(&bytes)), &["a.parquet, row 0", "damaged"]);
     let mut second = open(&bytes);
-    second.restore(&first.checkpoint()).unwrap();
+    second
+        .restore(&first.checkpoint().allow_sample_change())
+        .unwrap();
     assert_eq!(all(second).len(), 5);
 }
 

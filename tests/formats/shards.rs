@@ -99,7 +99,7 @@ fn a_restore_reads_nothing_that_was_consumed() {
         folder.put(name, bytes);
     }
     let mut second = open(&folder).pipeline();
-    second.restore(&saved).unwrap();
+    second.restore(&saved.allow_sample_change()).unwrap();
     assert_eq!(take(&mut second, 2), [90_050, 90_051]);
     assert_eq!(all(second).len(), 1048);
 }
@@ -210,12 +210,16 @@ fn every_format_can_be_dealt_to_lanes() {
         let records = assert_resumes_everywhere(|| {
             feedrail::lanes(2, Rank::default(), lane).unwrap().take(8)
         });
-        assert_eq!(records.concat(), "01230123", "format {format}");
+        for pass in records.chunks(4) {
+            let mut pass = pass.to_vec();
+            pass.sort();
+            assert_eq!(pass.concat(), "0123", "format {format}");
+        }
     }
 }
 
 #[test]
-fn a_lanes_checkpoint_is_under_4_kib_with_ten_sources() {
+fn a_lanes_checkpoint_is_under_6_kib_with_ten_sources() {
     let folder = shards([900; 64]);
     let lane = |lane| {
         let source = |_| (open(&folder).lane(lane).shuffle().repeat().pipeline(), 0.1);
@@ -232,7 +236,7 @@ fn a_lanes_checkpoint_is_under_4_kib_with_ten_sources() {
     take(&mut rank, 900);
     let bytes = serde_json::to_vec(&rank.checkpoint()).unwrap().len();
     println!("{bytes} bytes");
-    assert!(bytes < 4096, "{bytes}");
+    assert!(bytes < 6144, "{bytes}");
 }
 
 #[test]

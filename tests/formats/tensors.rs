@@ -223,25 +223,22 @@ fn a_damaged_file_is_an_error_and_never_a_hang() {
 }
 
 #[test]
-fn a_small_window_mixes_blocks_or_warns_that_there_is_only_one() {
+fn a_small_window_mixes_blocks_even_of_one_row_group() {
     feedrail::print_warnings(false);
     let folder = Folder::new();
-    for (name, group, tenths) in [
-        ("groups.parquet", 4000, 4..11),
-        ("whole.parquet", 40_000, 1..2),
-    ] {
+    for (name, group) in [("groups.parquet", 4000), ("whole.parquet", 40_000)] {
         let table = parquet(
             vec![("n", column(Int64Array::from_iter_values(0..40_000)))],
             group,
         );
         let table = Parquet::open(folder.put(name, table)).unwrap().shuffle();
-        let batches = all(table
+        let mut batches = table
             .tensors(200, Select::<u32>::column("n"))
             .unwrap()
-            .shuffle_window(4000));
-        let found =
-            std::collections::HashSet::<u32>::from_iter(batches[0].iter().map(|n| n / 4000));
-        assert!(tenths.contains(&found.len()), "{found:?}");
-        assert_eq!(warned(&[name, "one block"]), group == 40_000);
+            .shuffle_window(4000);
+        let first = take(&mut batches, 1).remove(0);
+        let found = std::collections::HashSet::<u32>::from_iter(first.iter().map(|n| n / 4000));
+        assert_eq!(found.len(), 10, "{found:?}");
+        assert!(warned(&[name, "reads each several times"]));
     }
 }

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::head::Scattered;
 use super::index::{Indexes, Known, read_dictionaries};
 use super::message::{Content, Dictionaries, ReadAt};
-use crate::error::{Result, warning};
+use crate::error::Result;
 use crate::formats::columnar::Batches;
 use crate::formats::shards::OpenFile;
 use crate::io::{ByteSource, Input};
@@ -33,7 +33,7 @@ impl ArrowBatches {
             file, cut, start, ..
         } = open_file;
         let cut = cut.as_ref().filter(|cut| cut.bytes != (0..file.size));
-        let known = match indexes.get(file, cut.is_some()) {
+        let known = match indexes.get(file, cut.is_some() || open_file.access.kept().is_some()) {
             // A file that is cut short is one bad sample, however many blocks it has.
             Err(error) if error.is_skippable() && cut.is_some_and(|cut| cut.bytes.start > 0) => {
                 Arc::new(Known::empty(file))
@@ -41,7 +41,7 @@ impl ArrowBatches {
             known => known?,
         };
         let (head, mut index, mut bytes) = (&known.head, known.index(), Scattered::new(file));
-        let mut rows = 0..u64::MAX;
+        let mut rows = 0..open_file.access.end();
         if let Some(cut) = cut {
             // A batch that goes beyond the block may go beyond the lane's piece too.
             let is_past = |end: u64| end > cut.bytes.end;
@@ -52,17 +52,6 @@ impl ArrowBatches {
                     .is_some_and(|last| is_past(last.bytes.end))
             })?;
             rows = cut.rows(|offset| index.row_at(offset));
-            if cut.is_one_of_several()
-                && index.is_complete
-                && index.batches.len() == 1
-                && rows == (0..index.rows())
-            {
-                warning!(
-                    "{} has one batch, so its blocks cannot be shuffled; follow it with a shuffle \
-                     buffer, or use `memory_mapped`",
-                    file.path.display()
-                );
-            }
             // The last block reads on, to see how the file ends.
             if cut.bytes.end == file.size {
                 rows.end = u64::MAX;
@@ -70,7 +59,8 @@ impl ArrowBatches {
         }
         rows.start = rows.start.max(start.records);
         index.extend(head, &mut bytes, |index| {
-            rows.start == 0 || index.rows() > rows.start
+            let has_end = cut.is_some() || rows.end == u64::MAX || index.rows() >= rows.end;
+            has_end && (rows.start == 0 || index.rows() > rows.start)
         })?;
         let (from, first_row) = match index.batches.get(index.place_of(rows.start)) {
             Some(batch) => (batch.bytes.start, batch.rows.start),
@@ -140,6 +130,8 @@ impl ArrowBatches {
 }
 
 impl Batches for ArrowBatches {
+    const SHARE_MEMORY: bool = true;
+
     fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
         Ok(self.next_whole()?.map(|(batch, size, skip)| {
             let rows = batch.num_rows();

@@ -9,16 +9,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_schema::Schema;
 
-use super::head::Head;
+use super::head::{Head, Scattered};
 use super::message::{Content, Dictionaries, Message, ReadAt, damaged};
 use crate::error::Result;
-use crate::formats::shards::scale;
+use crate::formats::shards::{FileOffset, scale};
 use crate::io::DataFile;
+
+/// How many times its size a compressed batch is taken to have. Its header does not say.
+const UNPACKED: u64 = 3;
 
 #[derive(Clone, Debug)]
 pub(super) struct Batch {
     pub(super) bytes: Range<u64>,
     pub(super) rows: Range<u64>,
+    /// About its size once it is unpacked.
+    unpacked: u64,
 }
 
 #[derive(Default)]
@@ -58,12 +63,14 @@ impl Index {
                     break;
                 }
             };
-            self.needs_copies |= message.is_compressed()?;
+            let is_compressed = message.is_compressed()?;
+            self.needs_copies |= is_compressed;
             match message.content {
                 Content::Rows(0) | Content::Schema => {}
                 Content::Rows(rows) => self.batches.push(Batch {
                     bytes: self.next..message.end,
                     rows: self.rows()..self.rows() + rows,
+                    unpacked: (message.end - self.next) * if is_compressed { UNPACKED } else { 1 },
                 }),
                 Content::Dictionary { id, is_delta } => {
                     self.dictionaries.push((self.next, id, is_delta));
@@ -82,7 +89,7 @@ impl Index {
             .batches
             .partition_point(|batch| batch.bytes.end <= offset);
         match self.batches.get(before) {
-            Some(Batch { bytes, rows }) if offset > bytes.start => {
+            Some(Batch { bytes, rows, .. }) if offset > bytes.start => {
                 let within = scale(
                     rows.end - rows.start,
                     offset - bytes.start,
@@ -172,6 +179,35 @@ impl Known {
 pub(super) struct Indexes(Mutex<HashMap<usize, Arc<Known>>>);
 
 impl Indexes {
+    /// The row after each batch, and the bytes up to there. A cut counts as a batch of one row.
+    pub(super) fn ends_of_batches(&self, file: &Arc<DataFile>) -> Result<Vec<FileOffset>> {
+        let mut ends = Vec::new();
+        let read = self.get(file, true).and_then(|known| {
+            let (mut index, mut bytes) = (known.index(), Scattered::new(file));
+            index.extend(&known.head, &mut bytes, |_| false)?;
+            let mut offset = 0;
+            ends.extend(index.batches.iter().map(|batch| {
+                offset += batch.unpacked;
+                FileOffset {
+                    offset,
+                    ..FileOffset::at_row(batch.rows.end)
+                }
+            }));
+            known.head.message(&mut bytes, index.next).map(drop)
+        });
+        match read {
+            Err(error) if error.is_skippable() => {
+                let last = ends.last().copied().unwrap_or_default();
+                ends.push(FileOffset {
+                    records: last.records + 1,
+                    ..last
+                });
+            }
+            other => other?,
+        }
+        Ok(ends)
+    }
+
     /// Returns what is known of `file`, and remembers it if `is_kept`.
     pub(super) fn get(&self, file: &Arc<DataFile>, is_kept: bool) -> Result<Arc<Known>> {
         let all = || self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 use super::FileFormat;
 use super::columnar::{Fields, RowReader};
-use super::shards::{Format, OpenFile, Shards};
+use super::shards::{FileOffset, Format, OpenFile, Shards};
 use crate::error::Result;
 use batches::ArrowBatches;
 use index::Indexes;
@@ -92,7 +92,6 @@ impl<T: DeserializeOwned + Send + 'static> Format for ArrowFormat<T> {
     const NAME: &str = "Arrow";
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
-    const OPEN_BLOCKS: usize = 8;
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Arrow)
@@ -100,6 +99,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for ArrowFormat<T> {
 
     fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
         Some(1 << 10..=32 << 20)
+    }
+
+    fn groups(&self, open_file: &OpenFile) -> Result<Vec<FileOffset>> {
+        self.indexes.ends_of_batches(&open_file.file)
     }
 
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader> {

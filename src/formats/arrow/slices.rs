@@ -203,9 +203,7 @@ pub struct SliceFrame {
 }
 
 impl Frames for SliceFrame {
-    type Item = Slice;
-
-    const HOLD_ONE: bool = true;
+    crate::formats::tensors::frames_of_one_slice!();
 
     fn size(&self) -> (usize, usize) {
         (1, self.slicer.slice_bytes())

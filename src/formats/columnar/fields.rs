@@ -94,6 +94,12 @@ impl Fields {
         unreadable(format!("{cause}; the columns are {:?}", self.names))
     }
 
+    /// The values that every row gets from the file's path.
+    pub(super) fn partitions(&self) -> Vec<(&str, Option<&str>, bool)> {
+        let all = self.partitions.0.iter();
+        Vec::from_iter(all.map(|each| (&*each.name, each.value.as_deref(), each.is_listed)))
+    }
+
     /// The indices of the columns to read, in the file's order.
     pub(in crate::formats) fn indices(&self) -> Vec<usize> {
         let mut indices = Vec::from_iter(self.chosen.iter().map(|&(index, _)| index));

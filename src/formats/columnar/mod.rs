@@ -1,6 +1,7 @@
 //! Turns batches of Arrow columns into rows, for the Parquet and Arrow readers.
 
 mod fields;
+mod held;
 mod plain;
 mod rows;
 

@@ -9,8 +9,11 @@ use arrow_array::RecordBatch;
 use serde::de::DeserializeOwned;
 
 use super::Fields;
+use super::held::HeldRows;
 use crate::error::Result;
-use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace, Share};
+use crate::formats::shards::{
+    FileOffset, Frames, OpenFile, Reader, Record, RecordPlace, Share, Unpacked,
+};
 
 /// About how much memory the rows of one frame take as items, and the most rows in one.
 const FRAME_BYTES: usize = 256 << 10;
@@ -18,6 +21,9 @@ const FRAME_ROWS: usize = 1024;
 
 /// The chosen columns of a file, from some row on.
 pub trait Batches: Send + 'static {
+    /// Whether a part of a batch keeps much more memory alive than it takes.
+    const SHARE_MEMORY: bool = false;
+
     /// Returns the next batch, which is not empty, and about how much memory one of its rows takes
     /// as an item.
     fn next(&mut self) -> Result<Option<(RecordBatch, usize)>>;
@@ -75,6 +81,7 @@ impl<T: DeserializeOwned + 'static, B: Batches> Reader for RowReader<T, B> {
             size: (0, 0),
             fields: self.fields.clone(),
             share: self.share,
+            shares_memory: B::SHARE_MEMORY,
             row: PhantomData,
         }
     }
@@ -117,11 +124,13 @@ pub struct RowFrames<T> {
     size: (usize, usize),
     fields: Arc<Fields>,
     share: Share,
+    shares_memory: bool,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned + 'static> Frames for RowFrames<T> {
     type Item = T;
+    type Held = HeldRows;
 
     fn size(&self) -> (usize, usize) {
         self.size
@@ -147,5 +156,17 @@ impl<T: DeserializeOwned + 'static> Frames for RowFrames<T> {
             }
         }
         true
+    }
+
+    /// A window frames one batch at a time, and takes every row.
+    fn hold(mut self) -> Result<Option<HeldRows>> {
+        let held = |(at, batch): (FileOffset, _)| {
+            HeldRows::new(batch, at.records, self.fields, self.shares_memory)
+        };
+        Ok(self.batches.pop_front().map(held))
+    }
+
+    fn unpack(picks: &[(&HeldRows, u32)], into: &mut Unpacked<T>) {
+        HeldRows::unpack(picks, into);
     }
 }

@@ -27,7 +27,7 @@ impl Encoding {
 
 /// The cells of one row. Its memory is used again for the next.
 #[derive(Default)]
-pub(super) struct Cells {
+pub struct Cells {
     text: Vec<u8>,
     spans: Vec<Range<usize>>,
 }

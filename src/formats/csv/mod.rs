@@ -1,5 +1,6 @@
 //! CSV, as people and spreadsheets save it.
 
+mod boundary;
 mod cells;
 mod dialect;
 mod doubts;
@@ -10,7 +11,7 @@ mod slices;
 mod table;
 
 use std::marker::PhantomData;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -60,8 +61,7 @@ impl<T> Csv<T> {
         self
     }
 
-    /// Treats quotes as ordinary text, as many tab-separated files need. Every line is then a row,
-    /// so a file can be cut into [`blocks`](Shards::blocks).
+    /// Treats quotes as ordinary text, as many tab-separated files need. Every line is then a row.
     pub fn without_quoting(mut self) -> Self {
         self.format.options.is_unquoted = true;
         self
@@ -103,15 +103,27 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     type Reader = CsvReader<T>;
 
     const NAME: &str = "CSV";
+    const LOOKAHEAD: u64 = crate::io::HEAD as u64;
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Csv)
     }
 
-    /// A line break inside quotes looks like any other, so only files without quoting can be cut.
-    /// Each block reads the file's first 64 KiB too.
+    /// A line break inside quotes looks like any other, so a stream cuts only files without quoting.
+    /// Each of its blocks reads the file's first 64 KiB too.
     fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
         self.options.is_unquoted.then_some(1 << 20..=4 << 20)
+    }
+
+    fn can_be_cut(&self) -> bool {
+        true
+    }
+
+    fn boundary(&self, open_file: OpenFile, bytes: Range<u64>) -> Result<Option<u64>> {
+        match self.options.is_unquoted {
+            true => Ok(Some(bytes.start)),
+            false => boundary::find(open_file, &self.options, bytes.start),
+        }
     }
 
     fn describe(&self, part: Part) -> Part {
@@ -150,7 +162,6 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
         let decoder = RowDecoder {
             header: self.table.header.clone(),
             partitions: self.partitions.clone(),
-            cells: Cells::default(),
             record: PhantomData,
         };
         ByteFrames::new(decoder, bytes)
@@ -178,16 +189,16 @@ impl<T: DeserializeOwned + 'static> Reader for CsvReader<T> {
 pub struct RowDecoder<T> {
     header: Arc<Header>,
     partitions: Arc<Partitions>,
-    cells: Cells,
     record: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned + 'static> Decode for RowDecoder<T> {
     type Item = T;
+    type Scratch = Cells;
 
-    fn decode(&mut self, row: &[u8]) -> Result<T> {
-        let count = self.header.split(row, &mut self.cells)?;
-        let cells = self.header.named_cells(&self.cells).take(count);
+    fn decode(&self, row: &[u8], cells: &mut Cells) -> Result<T> {
+        let count = self.header.split(row, cells)?;
+        let cells = self.header.named_cells(cells).take(count);
         cell::decode(cells, "column", self.header.decimals, &self.partitions)
             .map_err(fatal_if_column_is_missing)
     }

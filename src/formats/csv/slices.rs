@@ -66,13 +66,18 @@ impl Tabular for CsvFormat<()> {
         // An empty file has no header.
         let schema = Some(untyped(&table.header)).filter(|columns| !columns.is_empty());
         let slicer = slicer.for_file(&file, schema.as_deref())?;
-        table.rows.keeps_empty_cells = (slicer.stored.iter())
-            .all(|column| column.cast.null.is_some() || column.shape == Shape::Lists);
+        let takes_nulls =
+            |column: &Stored| column.cast.null.is_some() || column.shape == Shape::Lists;
+        table.rows.keeps_empty_cells = !slicer.is_split() && slicer.stored.iter().all(takes_nulls);
         let decoder = Arc::new(SliceDecoder {
             header: table.header.clone(),
             slicer,
         });
-        Ok(CsvSlices { table, decoder })
+        Ok(CsvSlices {
+            table,
+            decoder,
+            pause: u64::MAX,
+        })
     }
 }
 
@@ -89,6 +94,8 @@ fn untyped(header: &Header) -> Vec<Column> {
 pub struct CsvSlices {
     table: Table,
     decoder: Arc<SliceDecoder>,
+    /// The record before which a slice ends.
+    pause: u64,
 }
 
 impl Reader for CsvSlices {
@@ -109,13 +116,24 @@ impl Reader for CsvSlices {
         let most_bytes = slicer.slice_bytes() / 4;
         let most_rows = slicer.rows_for(slicer.stored.len() as u64) as usize;
         into.text.reserve(most_bytes + most_bytes / 8);
-        while into.rows.len() < most_rows && into.text.len() < most_bytes {
+        while into.rows.len() < most_rows
+            && into.text.len() < most_bytes
+            && self.table.cursor.records < self.pause
+        {
             match self.table.next(&mut into.text)? {
                 Some(row) => into.rows.push(row),
                 None => return Ok(false),
             }
         }
         Ok(true)
+    }
+
+    fn pause_at(&mut self, record: u64) {
+        self.pause = record;
+    }
+
+    fn can_seek(&self) -> bool {
+        self.table.can_seek()
     }
 
     fn cursor(&self) -> FileOffset {
@@ -131,9 +149,7 @@ pub struct SliceFrame {
 }
 
 impl Frames for SliceFrame {
-    type Item = Slice;
-
-    const HOLD_ONE: bool = true;
+    crate::formats::tensors::frames_of_one_slice!();
 
     fn size(&self) -> (usize, usize) {
         (1, self.text.len())

@@ -8,9 +8,12 @@ use super::doubts::is_several_rows;
 use super::header::Header;
 use super::rows::Rows;
 use crate::error::{Result, warning};
-use crate::formats::shards::{FileOffset, OpenFile, Record, RecordPlace, Share};
+use crate::formats::shards::{
+    FileOffset, Kept, OpenFile, Record, RecordPlace, Share, misplaced_cut,
+};
 use crate::formats::text::Span;
-use crate::io::Input;
+use crate::io::{DataFile, Input};
+use crate::rng::digest;
 
 pub(super) struct Table {
     pub(super) header: Arc<Header>,
@@ -22,14 +25,67 @@ pub(super) struct Table {
     watched: Option<PathBuf>,
 }
 
+/// What a file's start says, and where its first row of data may begin.
+pub(super) struct Start {
+    pub(super) header: Arc<Header>,
+    rows: Rows,
+    pub(super) data: u64,
+}
+
+impl Start {
+    /// Reads it from `input`, unless it is `kept` for that file.
+    pub(super) fn of(
+        input: &mut Input,
+        is_unicode: bool,
+        options: &Options,
+        limit: usize,
+        kept: Option<(&Kept, &Arc<DataFile>)>,
+    ) -> Result<Arc<Self>> {
+        let mut read = || {
+            let (header, rows) = Header::read(input, is_unicode, options, limit)?;
+            let (bytes, data) = (
+                header.columns.iter().map(|name| 32 + name.len()).sum(),
+                input.position(),
+            );
+            Ok((
+                Self {
+                    header: Arc::new(header),
+                    rows,
+                    data,
+                },
+                bytes,
+            ))
+        };
+        match kept {
+            Some((kept, file)) => kept.get_or_make(
+                file,
+                digest(limit as u64, format!("{options:?}").as_bytes()),
+                read,
+            ),
+            None => read().map(|(start, _)| Arc::new(start)),
+        }
+    }
+}
+
 impl Table {
     pub(super) fn open(open_file: OpenFile, options: &Options) -> Result<Self> {
         let (cursor, limit) = (open_file.start, open_file.max_record_bytes);
-        let path = open_file.file.path.clone();
+        let (file, kept) = (open_file.file.clone(), open_file.access.kept().cloned());
         let (mut input, is_unicode, Span { bytes, share }) = Span::open(open_file)?;
-        let (header, mut rows) = Header::read(&mut input, is_unicode, options, limit)?;
-        let is_numbered = bytes.start <= input.position();
-        if let Some(doubt) = header.doubt.as_ref().filter(|_| is_numbered) {
+        let start = Start::of(
+            &mut input,
+            is_unicode,
+            options,
+            limit,
+            kept.as_deref().zip(Some(&file)),
+        )?;
+        let (header, mut rows, path) = (start.header.clone(), start.rows, file.path.clone());
+        let is_numbered = bytes.start <= start.data;
+        if let Some(doubt) = header
+            .doubt
+            .as_ref()
+            .filter(|_| is_numbered && cursor.records == 0)
+        {
             warning!("{}: {doubt}", path.display());
         }
         rows.lines = rows
@@ -37,13 +93,17 @@ impl Table {
             .filter(|_| is_numbered)
             .map(|lines| lines.max(cursor.lines));
         rows.end = bytes.end;
-        input.skip_to(cursor.offset)?;
+        // Each seek reads from where it lands, so there is only one.
+        input.skip_to(
+            start
+                .data
+                .max(cursor.offset)
+                .max(bytes.start.saturating_sub(1)),
+        )?;
         if input.position() < bytes.start {
             // The row that has the byte before the block belongs to an earlier one.
-            input.skip_to(bytes.start - 1)?;
             rows.append_line(&mut input, &mut Vec::new(), 0)?;
         }
-        let header = Arc::new(header);
         Ok(Self {
             header,
             cursor,
@@ -52,6 +112,10 @@ impl Table {
             share,
             watched: Some(path),
         })
+    }
+
+    pub(super) fn can_seek(&self) -> bool {
+        !self.input.is_decoded()
     }
 
     /// A way to read single rows of a plain file.
@@ -77,6 +141,9 @@ impl Table {
     pub(super) fn next(&mut self, out: &mut Vec<u8>) -> Result<Option<Record<usize>>> {
         let start = out.len();
         while let Some(at) = self.rows.read(&mut self.input, out)? {
+            if self.input.position() > self.rows.end && self.header.syntax.is_quoted {
+                return Err(at.annotate(misplaced_cut()));
+            }
             if self.rows.spans_lines {
                 self.warn_if_merged(&out[start..], &at);
             }

@@ -26,7 +26,7 @@ pub(super) use parse::Leniency;
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
 /// See the [module's example](super). A file that is one JSON array gives a `T` for each element,
-/// and holds no more memory, but cannot be cut into [`blocks`](Shards::blocks).
+/// and holds no more memory. To be shuffled or shared, a large one is first read once.
 ///
 /// It also takes what Python writes: `NaN`, `Infinity`, `-Infinity`, and `1.0` for an integer.
 ///
@@ -160,9 +160,10 @@ impl<T> JsonDecoder<T> {
 
 impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
     type Item = T;
+    type Scratch = ();
 
     #[inline]
-    fn decode(&mut self, record: &[u8]) -> Result<T> {
+    fn decode(&self, record: &[u8], (): &mut ()) -> Result<T> {
         let mut strict = serde_json::Deserializer::from_str(utf8(record)?);
         let read = self.partitions.fill(None).deserialize(&mut strict);
         read.and_then(|item| strict.end().map(|()| item))

@@ -49,21 +49,22 @@ impl Columns {
     }
 
     /// Opens a decoder that skips the group's first `skip` rows, and then gives every row that the
-    /// pages hold, whatever the footer says.
+    /// pages hold, whatever the footer says, unless the block ends before.
     pub(super) fn decoder(
         &self,
         group: usize,
         skip: u64,
         guard: &Arc<BatchGuard>,
     ) -> Result<ParquetRecordBatchReader> {
-        let pages = self.leaves.pages(group, skip > 0, || guard.clone())?;
+        let pages = self.leaves.pages(group, skip, || guard.clone())?;
         let opened = OpenGroup {
             footer: &self.leaves.footer,
             group,
             pages: RefCell::new(self.leaves.indices.iter().copied().zip(pages).collect()),
         };
-        let selection = (skip > 0).then(|| {
-            let rest = RowSelector::select(usize::MAX / 4);
+        let end = self.leaves.end_in(group);
+        let selection = (skip > 0 || end.is_some()).then(|| {
+            let rest = RowSelector::select(end.map_or(usize::MAX / 4, |end| (end - skip) as usize));
             vec![RowSelector::skip(skip as usize), rest].into()
         });
         ParquetRecordBatchReader::try_new_with_row_groups(

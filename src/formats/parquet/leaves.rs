@@ -1,19 +1,20 @@
 //! Opens the pages of some leaf columns, one row group at a time.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use parquet::file::page_index::index_reader::decode_offset_index;
-use parquet::file::page_index::offset_index::PageLocation;
 
 use super::faults::{check_size, damaged};
 use super::footer::Footer;
 use super::guard::BatchGuard;
-use super::pages::{Pages, value_bytes};
+use super::page_map::{byte_range, read_offset_indexes};
+use super::pages::{Pages, unpacked_bytes};
+use super::sought;
 use crate::error::Result;
-use crate::formats::shards::OpenFile;
+use crate::formats::shards::{Access, OpenFile};
 use crate::io::{DataFile, Section};
 
 pub(super) struct Leaves {
@@ -23,6 +24,9 @@ pub(super) struct Leaves {
     pub(super) indices: Vec<usize>,
     pub(super) limit: usize,
     low_memory: bool,
+    access: Access,
+    /// Whole columns of a remote file that have been downloaded ahead, by their offsets.
+    fetched: Mutex<HashMap<u64, Bytes>>,
 }
 
 impl Leaves {
@@ -34,6 +38,8 @@ impl Leaves {
             indices,
             limit: open_file.max_record_bytes,
             low_memory: open_file.low_memory,
+            access: open_file.access.clone(),
+            fetched: Mutex::default(),
         }
     }
 
@@ -44,84 +50,110 @@ impl Leaves {
 
     /// Estimates the decoded size of the average row in a group, which must not be empty.
     pub(super) fn row_bytes(&self, group: usize) -> Result<u64> {
-        let unsigned = |number: i64| number.max(0) as u64;
-        let bytes = self.chunks(group).map(|column| {
-            let text = unsigned(column.unencoded_byte_array_data_bytes().unwrap_or(0));
-            let values = unsigned(column.num_values()).saturating_mul(value_bytes(column));
-            unsigned(column.uncompressed_size()).max(values.saturating_add(text))
-        });
+        let bytes = self.chunks(group).map(unpacked_bytes);
         let rows = self.footer.row_group(group).num_rows() as u64;
         let row_bytes = bytes.fold(0, u64::saturating_add) / rows;
         check_size("the average row", row_bytes, self.limit)?;
         Ok(row_bytes.max(1))
     }
 
-    /// Opens each leaf's pages in a group, which must not be empty.
+    /// How many of each group's rows come before the end of the block, from this group on.
+    fn wanted(&self, group: usize) -> impl Iterator<Item = u64> {
+        let rows = self
+            .footer
+            .row_groups()
+            .iter()
+            .map(|group| group.num_rows() as u64);
+        let left = self
+            .access
+            .end()
+            .saturating_sub(rows.clone().take(group).sum());
+        rows.skip(group).scan(left, |left, rows| {
+            let wanted = rows.min(*left);
+            *left -= wanted;
+            Some(wanted)
+        })
+    }
+
+    /// The row of a group at which the block ends, if it ends inside it.
+    pub(super) fn end_in(&self, group: usize) -> Option<u64> {
+        let rows = self.footer.row_group(group).num_rows() as u64;
+        self.wanted(group).next().filter(|&wanted| wanted < rows)
+    }
+
+    fn ranges(&self, group: usize) -> Result<Vec<Range<u64>>> {
+        self.chunks(group).map(byte_range).collect()
+    }
+
+    /// Opens each leaf's pages in a group, which must not be empty, for a decoder that will skip so
+    /// many rows.
     pub(super) fn pages(
         &self,
         group: usize,
-        will_skip: bool,
+        skip: u64,
         guard: impl Fn() -> Arc<BatchGuard>,
     ) -> Result<Vec<Pages>> {
-        let rows = self.footer.row_group(group).num_rows() as u64;
-        let ranges: Vec<_> = self.chunks(group).map(byte_range).collect::<Result<_>>()?;
-        let sections = Section::open_all(&self.file, &ranges, &self.tail, self.low_memory)?;
-        let locations = match will_skip {
-            false => vec![None; ranges.len()],
-            true => self.page_locations(group, &ranges)?,
-        };
-        let pages = (self.chunks(group).zip(sections).zip(locations)).map(
-            |((column, section), locations)| {
-                Pages::new(column, rows, section, locations, &guard(), self.limit).map_err(damaged)
-            },
+        let (rows, end) = (
+            self.footer.row_group(group).num_rows() as u64,
+            self.end_in(group),
         );
+        let columns = Vec::from_iter(self.chunks(group));
+        if let Some(kept) = self.access.kept().filter(|_| skip > 0 || end.is_some()) {
+            let sought = sought::open(
+                &self.file,
+                kept,
+                &columns,
+                (skip..end.unwrap_or(rows), rows),
+                self.limit,
+            )?;
+            let pages = sought.into_iter().zip(columns);
+            return Ok(pages
+                .map(|(pages, column)| Pages::of(Box::new(pages), column, rows, &guard()))
+                .collect());
+        }
+        let locations = match skip {
+            0 => vec![None; columns.len()],
+            _ => read_offset_indexes(&self.file, &columns, rows, self.limit)?,
+        };
+        let pages = (columns
+            .into_iter()
+            .zip(self.sections(group)?)
+            .zip(locations))
+        .map(|((column, section), locations)| {
+            Pages::new(column, rows, section, locations, &guard(), self.limit).map_err(damaged)
+        });
         pages.collect()
     }
 
-    /// Reads where each column's pages lie, if the file has a sound index of them.
-    fn page_locations(
-        &self,
-        group: usize,
-        ranges: &[Range<u64>],
-    ) -> Result<Vec<Option<Vec<PageLocation>>>> {
-        let is_sound = |index: &Range<u64>| {
-            index.end <= self.file.size && index.end - index.start <= self.limit as u64
+    /// A block of a remote file is small, so all its whole groups are fetched together.
+    fn sections(&self, group: usize) -> Result<Vec<Section>> {
+        let ranges = self.ranges(group)?;
+        let is_in_tail = self.tail.len() as u64 == self.file.size;
+        if self.file.is_local() || self.access.kept().is_none() || is_in_tail {
+            return Section::open_all(&self.file, &ranges, &self.tail, self.low_memory);
+        }
+        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        if ranges
+            .iter()
+            .any(|range| !fetched.contains_key(&range.start))
+        {
+            let is_whole = |&(group, wanted): &(usize, u64)| {
+                wanted == self.footer.row_group(group).num_rows() as u64
+            };
+            let mut all = Vec::new();
+            for (group, _) in (group..).zip(self.wanted(group)).take_while(is_whole) {
+                all.extend(self.ranges(group)?);
+            }
+            let starts = all.iter().map(|range| range.start);
+            *fetched = starts.zip(self.file.read_ranges(&all)?).collect();
+        }
+        let section = |range: &Range<u64>| {
+            Section::of(
+                &self.file,
+                range.start,
+                fetched.remove(&range.start).unwrap_or_default(),
+            )
         };
-        let indexes: Vec<_> = (self.chunks(group))
-            .map(|column| column.offset_index_range().filter(is_sound))
-            .map(Option::unwrap_or_default)
-            .collect();
-        let rows = self.footer.row_group(group).num_rows();
-        let decode = |(bytes, range): (&bytes::Bytes, _)| {
-            let pages = decode_offset_index(bytes).ok()?.page_locations().clone();
-            covers(&pages, range, rows).then_some(pages)
-        };
-        let indexes = self.file.read_ranges(&indexes)?;
-        Ok(indexes.iter().zip(ranges).map(decode).collect())
+        Ok(ranges.iter().map(section).collect())
     }
-}
-
-fn byte_range(column: &ColumnChunkMetaData) -> Result<Range<u64>> {
-    let start = (column.dictionary_page_offset()).unwrap_or(column.data_page_offset());
-    match (
-        u64::try_from(start),
-        u64::try_from(column.compressed_size()),
-    ) {
-        (Ok(start), Ok(len)) => Ok(start..start + len),
-        _ => Err(damaged("a column's offset or size is negative")),
-    }
-}
-
-/// Whether the pages follow one another to the end of `range`, and hold the rows in order.
-fn covers(pages: &[PageLocation], range: &Range<u64>, rows: i64) -> bool {
-    let starts = pages.iter().map(|page| (page.offset, page.first_row_index));
-    let nexts = starts.skip(1).chain([(range.end as i64, rows)]);
-    let is_first =
-        |page: &PageLocation| page.first_row_index == 0 && range.contains(&(page.offset as u64));
-    pages.first().is_some_and(is_first)
-        && pages.iter().zip(nexts).all(|(page, (offset, row))| {
-            page.compressed_page_size > 0
-                && page.offset.checked_add(page.compressed_page_size.into()) == Some(offset)
-                && page.first_row_index < row
-        })
 }

@@ -7,8 +7,10 @@ mod footer;
 mod guard;
 mod int96;
 mod leaves;
+mod page_map;
 mod pages;
 mod slices;
+mod sought;
 mod thrift;
 
 use std::fmt;
@@ -21,8 +23,8 @@ use serde::de::DeserializeOwned;
 
 use super::FileFormat;
 use super::columnar::{Fields, RowReader};
-use super::shards::{Cut, FileOffset, Format, OpenFile, Shards, Share};
-use crate::error::{Result, warning};
+use super::shards::{Cut, FileOffset, Format, OpenFile, PageLength, Shards, Share};
+use crate::error::Result;
 use batches::ParquetBatches;
 use columns::Columns;
 use footer::{Footers, KEPT_FOOTERS};
@@ -39,7 +41,7 @@ use footer::{Footers, KEPT_FOOTERS};
 /// struct Document { input_ids: Vec<u32> }
 ///
 /// let documents = feedrail::formats::Parquet::<Document>::open("data/*.parquet")?
-///     .blocks().shuffle().pipeline();
+///     .shuffle().pipeline();
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 pub type Parquet<T> = Shards<ParquetFormat<T>>;
@@ -55,6 +57,7 @@ impl<T> Parquet<T> {
 
 impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
     /// Counts the rows of one epoch, or those in the share of the lane or rank if one is set.
+    /// A lane's share may be a row larger or smaller in another pass.
     ///
     /// It reads the footer of each such file, and blocks meanwhile.
     ///
@@ -62,18 +65,18 @@ impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
     ///
     /// If a footer cannot be read.
     pub fn count_rows(&self) -> Result<u64> {
-        let count = |block: super::shards::Block| {
-            let file = &self.files.0[block.file];
+        self.count_share(|file, cut: Option<&Cut>, share| {
+            let file = &self.files.0[file];
             let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
             let footer = self.format.footers.get(&whole);
-            let footer = footer.map_err(|error| file.annotate(error))?;
-            let rows = footer.rows_of(block.cut.as_ref(), file.size);
-            Ok(match block.share {
+            let rows = footer
+                .map_err(|error| file.annotate(error))?
+                .rows_of(cut, file.size);
+            Ok(match share {
                 Share::All => rows.end - rows.start,
                 share => rows.filter(|&row| share.has(row)).count() as u64,
             })
-        };
-        self.uncut_blocks().into_iter().map(count).sum()
+        })
     }
 }
 
@@ -117,7 +120,6 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     const NAME: &str = "Parquet";
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
-    const OPEN_BLOCKS: usize = 8;
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Parquet)
@@ -133,17 +135,19 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
         Some(least..=32 << 20)
     }
 
+    fn groups(&self, open_file: &OpenFile) -> Result<Vec<FileOffset>> {
+        Ok(self.footers.get(open_file)?.ends_of_groups())
+    }
+
+    fn page_length(&self, open_file: &OpenFile) -> Result<Option<PageLength>> {
+        page_map::page_length(open_file, self.footers.get(open_file)?.arrow.metadata())
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader> {
         let (OpenFile { file, cut, .. }, footer) = (&open_file, self.footers.get(&open_file)?);
         let rows = footer.rows_of(cut.as_ref(), file.size);
+        let rows = rows.start..rows.end.min(open_file.access.end());
         let all = footer.rows_of(None, file.size);
-        if cut.as_ref().is_some_and(Cut::is_one_of_several) && rows == all && !all.is_empty() {
-            warning!(
-                "{} has one row group, so its blocks cannot be shuffled; follow it with a shuffle \
-                 buffer, or use `loaded`",
-                file.path.display()
-            );
-        }
         let (schema, listed) = (footer.arrow.schema(), self.columns.as_deref());
         let fields = Fields::new::<T>(file, schema, listed, !all.is_empty())?;
         let columns = Columns::new(&open_file, &footer, fields.indices())?;

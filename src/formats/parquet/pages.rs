@@ -25,7 +25,7 @@ use crate::io::Section;
 const MAX_PREFIXED_BYTES: u64 = 256 << 20;
 
 /// About how many bytes each of a column's values takes once decoded, not counting any text.
-pub(super) fn value_bytes(column: &ColumnChunkMetaData) -> u64 {
+fn value_bytes(column: &ColumnChunkMetaData) -> u64 {
     match column.column_type() {
         Type::BOOLEAN => 1,
         Type::INT32 | Type::FLOAT | Type::BYTE_ARRAY => 4,
@@ -34,9 +34,17 @@ pub(super) fn value_bytes(column: &ColumnChunkMetaData) -> u64 {
     }
 }
 
+/// About how much memory a column's values take once they are decoded.
+pub(super) fn unpacked_bytes(column: &ColumnChunkMetaData) -> u64 {
+    let unsigned = |number: i64| number.max(0) as u64;
+    let text = unsigned(column.unencoded_byte_array_data_bytes().unwrap_or(0));
+    let values = unsigned(column.num_values()).saturating_mul(value_bytes(column));
+    unsigned(column.uncompressed_size()).max(values.saturating_add(text))
+}
+
 /// Passes a column's pages on to the decoder, and reports their sizes to the guard.
 pub(super) struct Pages {
-    pages: SerializedPageReader<ColumnBytes>,
+    pages: Box<dyn PageReader>,
     column: ColumnDescPtr,
     guard: Arc<BatchGuard>,
     value_bytes: u64,
@@ -65,8 +73,19 @@ impl Pages {
             limit,
             is_indexed: locations.is_some(),
         };
-        Ok(Self {
-            pages: SerializedPageReader::new(Arc::new(bytes), column, rows as usize, locations)?,
+        let pages = SerializedPageReader::new(Arc::new(bytes), column, rows as usize, locations)?;
+        Ok(Self::of(Box::new(pages), column, rows, guard))
+    }
+
+    /// `pages` are those of `column`, in a group of so many `rows`.
+    pub(super) fn of(
+        pages: Box<dyn PageReader>,
+        column: &ColumnChunkMetaData,
+        rows: u64,
+        guard: &Arc<BatchGuard>,
+    ) -> Self {
+        Self {
+            pages,
             column: column.column_descr_ptr(),
             guard: guard.clone(),
             value_bytes: value_bytes(column),
@@ -75,7 +94,7 @@ impl Pages {
             is_text_measured: column.unencoded_byte_array_data_bytes().is_some(),
             longest_value: None,
             open_page: None,
-        })
+        }
     }
 
     /// Turns an error of the `parquet` crate into ours, which it may stand for.

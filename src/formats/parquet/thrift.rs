@@ -1,10 +1,12 @@
-//! Reads two sizes out of Parquet's Thrift metadata, so that they can be checked first.
+//! Reads sizes out of Parquet's Thrift metadata, so that they can be checked first, and so that
+//! pages can be found without being read.
 //!
 //! The `parquet` crate recurses to any depth that a schema has, and allocates what a page's header
 //! asks for. Its own Thrift parser is private.
 
 const INTEGER: u8 = 5;
 const LIST: u8 = 9;
+const STRUCT: u8 = 12;
 
 /// Returns how deep a footer's schema is nested, or `None` if it is malformed. A table of plain
 /// columns has the depth 1.
@@ -39,6 +41,49 @@ pub(super) fn page_bytes(header: &[u8]) -> Option<u64> {
     let mut input = Compact(header);
     input.find(UNCOMPRESSED_SIZE, INTEGER)?;
     input.integer()?.try_into().ok()
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct PageHeader {
+    /// The size of the page with its header, and of its body once that is unpacked.
+    pub(super) stored: u64,
+    pub(super) unpacked: u64,
+    pub(super) is_dictionary: bool,
+    pub(super) uses_dictionary: bool,
+    /// It is `None` unless the page has data.
+    pub(super) entries: Option<u64>,
+    /// Only a page of version 2 says this.
+    pub(super) rows: Option<u64>,
+}
+
+/// Reads the page header that `bytes` start with. It is `None` if that is malformed, or longer.
+pub(super) fn page_header(bytes: &[u8]) -> Option<PageHeader> {
+    let (mut input, mut header, mut id) = (Compact(bytes), PageHeader::default(), 0);
+    let size = |input: &mut Compact<'_>| u32::try_from(input.integer()?).ok().map(u64::from);
+    while let Some(kind) = input.field(&mut id)? {
+        match (id, kind) {
+            (1, INTEGER) => header.is_dictionary = input.integer()? == 2,
+            (2, INTEGER) => header.unpacked = size(&mut input)?,
+            (3, INTEGER) => header.stored = size(&mut input)?,
+            // These are the headers of data pages of versions 1 and 2.
+            (5 | 8, STRUCT) => {
+                let mut inner = 0;
+                while let Some(kind) = input.field(&mut inner)? {
+                    match (id, inner) {
+                        (_, 1) => header.entries = Some(size(&mut input)?),
+                        (8, 3) => header.rows = Some(size(&mut input)?),
+                        (5, 2) | (8, 4) => {
+                            header.uses_dictionary = matches!(input.integer()?, 2 | 8)
+                        }
+                        _ => input.skip(kind, 1)?,
+                    }
+                }
+            }
+            _ => input.skip(kind, 0)?,
+        }
+    }
+    header.stored += (bytes.len() - input.0.len()) as u64;
+    Some(header)
 }
 
 /// The rest of a message in Thrift's compact protocol. Each method gives `None` if it is malformed.
@@ -116,7 +161,7 @@ impl Compact<'_> {
                 (len, 1 | 2) => self.advance(len),
                 (len, kind) => (0..len).try_for_each(|_| self.skip(kind, depth + 1)),
             },
-            12 => {
+            STRUCT => {
                 let mut id = 0;
                 while let Some(kind) = self.field(&mut id)? {
                     self.skip(kind, depth + 1)?;

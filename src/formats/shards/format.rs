@@ -1,14 +1,15 @@
 //! The traits that a streamed format implements.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::block::{Cut, Share};
 use super::frames::Frames;
 use super::record::FileOffset;
+use super::share::{Cut, Share};
 use crate::checkpoint::Part;
 use crate::error::Result;
+use crate::formats::shards::Kept;
 use crate::io::{ByteSource, DataFile};
 
 /// The format of [`Shards`](super::Shards), for code that is generic over it.
@@ -30,22 +31,52 @@ pub trait Format: Default + Send + Sync + 'static {
     /// file that is compressed as a whole cannot be cut.
     #[doc(hidden)]
     const IS_SEQUENTIAL: bool = true;
-    /// How many shuffled blocks all lanes together interleave, unless told otherwise.
+    /// How far beyond a cut [`boundary`](Self::boundary) usually reads, besides a few records.
     #[doc(hidden)]
-    const OPEN_BLOCKS: usize = 16;
-
-    /// Whether a stage after it shuffles the rows in any case.
-    #[doc(hidden)]
-    const SHUFFLES_ROWS: bool = false;
+    const LOOKAHEAD: u64 = 0;
 
     /// Whether a file in a folder has the name of this format's files.
     #[doc(hidden)]
     fn fits_name(path: &Path) -> bool;
 
-    /// The sizes of blocks that are worth opening, in a list of so many `files`. It is `None` if a
-    /// reader cannot start at any byte.
+    /// The sizes of streamed blocks that are worth opening, in a list of so many `files`. It is
+    /// `None` if a reader cannot start at any byte.
     #[doc(hidden)]
     fn block_sizes(&self, _files: usize) -> Option<RangeInclusive<u64>> {
+        None
+    }
+
+    /// Whether a plain file can be cut, at any byte or else at a [`boundary`](Self::boundary).
+    #[doc(hidden)]
+    fn can_be_cut(&self) -> bool {
+        self.block_sizes(1).is_some()
+    }
+
+    /// Where a block starts that is meant to start at `bytes.start`. It may give up, and return
+    /// `None`, if the same answer holds for `bytes.end`.
+    ///
+    /// The answer may be a guess, if the reader of the block before then fails on a wrong one.
+    #[doc(hidden)]
+    fn boundary(&self, _open_file: OpenFile, bytes: Range<u64>) -> Result<Option<u64>> {
+        Ok(Some(bytes.start))
+    }
+
+    /// For a file of columns: the end of each group of rows, with the unpacked bytes up to there as
+    /// its offset.
+    #[doc(hidden)]
+    fn groups(&self, _open_file: &OpenFile) -> Result<Vec<FileOffset>> {
+        Ok(Vec::new())
+    }
+
+    /// For a file of columns whose groups have several pages: their length in the largest column.
+    #[doc(hidden)]
+    fn page_length(&self, _open_file: &OpenFile) -> Result<Option<PageLength>> {
+        Ok(None)
+    }
+
+    /// How much memory a record takes in a window, if that is not its size in the file.
+    #[doc(hidden)]
+    fn held_bytes(&self) -> Option<u64> {
         None
     }
 
@@ -60,6 +91,47 @@ pub trait Format: Default + Send + Sync + 'static {
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader>;
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct PageLength {
+    pub(in crate::formats) rows: u64,
+    /// Whether all pages have that many rows, so that cuts can fall between them.
+    pub(in crate::formats) is_regular: bool,
+}
+
+/// Why a file is opened.
+#[derive(Clone)]
+pub(in crate::formats) enum Access {
+    /// To read on to the end of the file or the block.
+    Streamed,
+    /// To find where its records lie, so that their content may be skipped.
+    Counting,
+    /// To read one of many small parts of it.
+    Scattered {
+        /// Where to leave what the other parts need too.
+        kept: Arc<Kept>,
+        /// In a file of columns, the row at which to stop.
+        #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
+        end: u64,
+    },
+}
+
+impl Access {
+    pub(in crate::formats) fn kept(&self) -> Option<&Arc<Kept>> {
+        match self {
+            Self::Scattered { kept, .. } => Some(kept),
+            Self::Streamed | Self::Counting => None,
+        }
+    }
+
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn end(&self) -> u64 {
+        match self {
+            Self::Scattered { end, .. } => *end,
+            Self::Streamed | Self::Counting => u64::MAX,
+        }
+    }
+}
+
 /// What a format needs to open a reader: the file, where to start, and which records to keep.
 pub struct OpenFile {
     pub(in crate::formats) file: Arc<DataFile>,
@@ -72,6 +144,7 @@ pub struct OpenFile {
     pub(in crate::formats) max_record_bytes: usize,
     /// Whether there may be thousands of readers, so that each should read less far ahead.
     pub(in crate::formats) low_memory: bool,
+    pub(in crate::formats) access: Access,
 }
 
 impl OpenFile {
@@ -89,6 +162,7 @@ impl OpenFile {
             cut: None,
             max_record_bytes,
             low_memory: false,
+            access: Access::Streamed,
         }
     }
 }
@@ -105,8 +179,16 @@ pub trait Reader: Send + Sized + 'static {
     /// error here, the block is closed.
     fn frame(&mut self, into: &mut Self::Frames) -> Result<bool>;
 
+    /// Has a reader that frames several records at a time stop before the one of this number.
+    fn pause_at(&mut self, _record: u64) {}
+
     /// Where to open the file, to go on after the records that have been framed.
     fn cursor(&self) -> FileOffset;
+
+    /// Whether opening the file at a cursor reads nothing before that, but for a header.
+    fn can_seek(&self) -> bool {
+        self.reopener().is_some()
+    }
 
     /// A way to read single records, if their offsets are those in the file.
     fn reopener(&self) -> Option<Reopener<Self>> {

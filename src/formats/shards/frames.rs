@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 
+use super::held::{Decode, Held, HeldBytes, HeldItems, Unpacked};
 use super::record::Record;
 use crate::error::Result;
 
 /// Some consecutive records of one block.
 pub trait Frames: Send + 'static {
     type Item;
+    type Held: Held;
 
     /// Whether decoding is worth a worker's time. If not, the consumer does it.
     const NEED_DECODING: bool = true;
@@ -20,21 +22,18 @@ pub trait Frames: Send + 'static {
 
     /// Decodes the next record, or several. Returns `false` if none was left.
     fn decode_next(&mut self, into: &mut VecDeque<Record<Self::Item>>) -> bool;
-}
 
-/// Turns one record's bytes into an item.
-pub trait Decode: Send + 'static {
-    type Item;
+    /// Turns the records, if there are any, into a form that gives them in any order.
+    fn hold(self) -> Result<Option<Self::Held>>;
 
-    /// Whether it costs the consumer less than freeing an item that a worker has allocated.
-    const IS_TRIVIAL: bool = false;
-
-    fn decode(&mut self, record: &[u8]) -> Result<Self::Item>;
+    /// Decodes the given records, each at most once, in the given order.
+    fn unpack(picks: &[(&Self::Held, u32)], into: &mut Unpacked<Self::Item>);
 }
 
 /// Records that are runs of bytes.
-pub struct ByteFrames<D> {
-    pub(in crate::formats) decoder: D,
+pub struct ByteFrames<D: Decode> {
+    decoder: D,
+    scratch: D::Scratch,
     /// The records, end to end. A reader appends to it, and then calls `push`.
     pub(in crate::formats) bytes: Vec<u8>,
     /// Each record's length, or what is known to be wrong with it.
@@ -43,10 +42,11 @@ pub struct ByteFrames<D> {
     decoded: usize,
 }
 
-impl<D> ByteFrames<D> {
+impl<D: Decode> ByteFrames<D> {
     pub(in crate::formats) fn new(decoder: D, bytes: usize) -> Self {
         Self {
             decoder,
+            scratch: D::Scratch::default(),
             bytes: Vec::with_capacity(bytes),
             records: VecDeque::with_capacity(bytes / 256),
             decoded: 0,
@@ -64,6 +64,7 @@ impl<D> ByteFrames<D> {
 
 impl<D: Decode> Frames for ByteFrames<D> {
     type Item = D::Item;
+    type Held = HeldBytes<D>;
 
     const NEED_DECODING: bool = !D::IS_TRIVIAL;
 
@@ -79,11 +80,20 @@ impl<D: Decode> Frames for ByteFrames<D> {
         };
         let item = item.and_then(|len| {
             self.decoded += len;
-            self.decoder
-                .decode(&self.bytes[self.decoded - len..self.decoded])
+            let record = &self.bytes[self.decoded - len..self.decoded];
+            self.decoder.decode(record, &mut self.scratch)
         });
         into.push_back(Record { item, at, after });
         true
+    }
+
+    fn hold(self) -> Result<Option<HeldBytes<D>>> {
+        Ok(HeldBytes::new(self.decoder, self.bytes, self.records))
+    }
+
+    #[inline]
+    fn unpack(picks: &[(&HeldBytes<D>, u32)], into: &mut Unpacked<D::Item>) {
+        HeldBytes::unpack(picks, into);
     }
 }
 
@@ -95,6 +105,7 @@ pub struct Finished<T> {
 
 impl<T: Send + 'static> Frames for Finished<T> {
     type Item = T;
+    type Held = HeldItems<T>;
 
     const NEED_DECODING: bool = false;
 
@@ -106,5 +117,13 @@ impl<T: Send + 'static> Frames for Finished<T> {
         let had_any = !self.records.is_empty();
         into.append(&mut self.records);
         had_any
+    }
+
+    fn hold(self) -> Result<Option<HeldItems<T>>> {
+        Ok(HeldItems::new(self.records))
+    }
+
+    fn unpack(picks: &[(&HeldItems<T>, u32)], into: &mut Unpacked<T>) {
+        into.extend(picks.iter().map(|&(held, row)| held.take(row)));
     }
 }

@@ -4,7 +4,11 @@ use std::collections::VecDeque;
 use std::fmt::{self, Debug};
 use std::path::PathBuf;
 
+use futures::future::Either;
+
+use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
+use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::io::DataFile;
@@ -15,6 +19,10 @@ impl<F: Format> Shards<F> {
     /// It reads all the files once, without decoding, and blocks meanwhile. It keeps 12 bytes for
     /// each record. Loading a record then takes one read or request. A bad record keeps its index,
     /// and is a bad sample when it is loaded.
+    ///
+    /// Of Parquet and Arrow it reads only the footers or headers. Loading a row then unpacks the
+    /// pages or the batch that it lies in, unless they are among the last 128 MiB. So for an epoch
+    /// of more data than that, [`shuffle`](Self::shuffle) is much faster.
     ///
     /// ```
     /// use feedrail::formats::JsonLines;
@@ -31,21 +39,25 @@ impl<F: Format> Shards<F> {
     ///
     /// # Errors
     ///
-    /// If a file cannot be read, or is compressed, UTF-16 or Parquet: [`loaded`](Self::loaded)
+    /// If a file cannot be read, or is compressed as a whole or UTF-16: [`loaded`](Self::loaded)
     /// takes those. If an order or a share has been set, which the data set's own methods do.
     pub fn indexed(self) -> Result<impl Dataset<Item = F::Item> + Debug + use<F>> {
         self.check_is_whole("indexed")?;
+        if !F::IS_SEQUENTIAL {
+            return Ok(AnyIndexed(Either::Right(Scattered::new(self)?)));
+        }
         let (mut ends, mut files) = (Vec::new(), Vec::new());
         for file in self.files.0.iter() {
             let reopener = self.scan(file, &mut ends);
             files.push((ends.len(), reopener.map_err(|error| file.annotate(error))?));
         }
         ends.shrink_to_fit();
-        Ok(Indexed {
-            shards: self,
+        let shards = self;
+        Ok(AnyIndexed(Either::Left(Indexed {
+            shards,
             ends,
             files,
-        })
+        })))
     }
 
     /// Notes where each record of `file` ends.
@@ -57,10 +69,7 @@ impl<F: Format> Shards<F> {
         let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
         let mut reader = self.format.open(whole)?;
         let reopener = reader.reopener().ok_or_else(|| {
-            unreadable(
-                "a compressed, UTF-16, Parquet or Arrow file cannot be indexed; use `loaded`, \
-                 `blocks().shuffle()` or, for Arrow, `memory_mapped`",
-            )
+            unreadable("a compressed or UTF-16 file cannot be indexed; use `shuffle()` or `loaded`")
         })?;
         let mut frames = reader.frames(0);
         loop {
@@ -181,6 +190,10 @@ impl<F: Format> Dataset for Indexed<F> {
         Some((self.files[files - 1].0, identity))
     }
 
+    fn file_lists(&self) -> Vec<FileList> {
+        self.shards.files.content()
+    }
+
     fn identity(&self) -> String {
         self.shards.dataset_identity()
     }
@@ -194,5 +207,58 @@ impl<F: Format> Debug for Indexed<F> {
             self.len(),
             self.shards.files
         )
+    }
+}
+
+/// Records by their offsets, or rows by their numbers.
+struct AnyIndexed<F: Format>(Either<Indexed<F>, Scattered<F>>);
+
+impl<F: Format> AnyIndexed<F> {
+    fn inner(&self) -> &dyn Dataset<Item = F::Item> {
+        match &self.0 {
+            Either::Left(records) => records,
+            Either::Right(rows) => rows,
+        }
+    }
+}
+
+impl<F: Format> Dataset for AnyIndexed<F> {
+    type Item = F::Item;
+
+    fn len(&self) -> usize {
+        self.inner().len()
+    }
+
+    fn load(&self, index: usize) -> Result<F::Item, BoxError> {
+        self.inner().load(index)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.inner().path(index)
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        self.inner().row_in_file(index)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        self.inner().before_appending(was)
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.inner().file_lists()
+    }
+
+    fn identity(&self) -> String {
+        self.inner().identity()
+    }
+}
+
+impl<F: Format> Debug for AnyIndexed<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Either::Left(records) => records.fmt(f),
+            Either::Right(rows) => rows.fmt(f),
+        }
     }
 }

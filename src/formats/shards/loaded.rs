@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Shards};
+use crate::checkpoint::FileList;
 use crate::dataset::{self, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::formats::arrays::locate;
@@ -15,7 +16,7 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
     /// Decodes every record into memory, and returns them as a [`Dataset`], which can be shuffled
     /// as a whole. It blocks meanwhile.
     ///
-    /// This suits small Parquet and compressed files, which cannot be [`indexed`](Self::indexed).
+    /// This suits small compressed files, which cannot be [`indexed`](Self::indexed).
     /// A record counts as its unpacked bytes and the size of its type. A bad record keeps its
     /// index, and is a bad sample when it is loaded.
     ///
@@ -70,7 +71,7 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
             if *bytes > max_bytes {
                 return Err(Error::config(format!(
                     "the records take over {max_bytes} bytes; raise the limit of `loaded`, or \
-                     stream them with `blocks().shuffle()`"
+                     stream them with `shuffle()`"
                 )));
             }
             while frames.decode_next(&mut decoded) {}
@@ -142,6 +143,10 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         let (files, identity) = self.files.before_appending(&self.identity, was)?;
         Some((self.ends[files - 1], identity))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.files.content()
     }
 
     fn identity(&self) -> String {

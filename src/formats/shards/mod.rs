@@ -1,29 +1,43 @@
 //! Streams records from many files, in an order that timing cannot change.
 
-mod block;
-mod deal;
 mod format;
 mod frames;
+mod held;
 mod indexed;
-mod layout;
+mod kept;
 mod loaded;
 mod position;
+mod reading;
 mod record;
-mod sequence;
+mod settings;
+mod share;
+mod source;
 mod stage;
+mod streamed;
+mod windowed;
 
 use std::fmt;
+use std::sync::Arc;
 
-pub(super) use block::Share;
-#[cfg(feature = "arrow")]
-pub(super) use block::scale;
-#[cfg(feature = "parquet")]
-pub(super) use block::{Block, Cut};
 pub use format::Format;
-pub(super) use format::{OpenFile, Reader, Reopener, USUAL_RECORD_BYTES, most_parts};
-pub(super) use frames::{ByteFrames, Decode, Finished, Frames};
+pub(super) use format::{
+    Access, OpenFile, PageLength, Reader, Reopener, USUAL_RECORD_BYTES, most_parts,
+};
+pub(super) use frames::{ByteFrames, Finished, Frames};
+pub(super) use held::{Decode, Faults, Held, Unpacked};
+pub(super) use kept::Kept;
+pub(super) use position::ShardsPosition;
 pub(super) use record::{FileOffset, Record, RecordPlace};
-pub(super) use stage::FromShards;
+use settings::{Settings, Split};
+#[cfg(feature = "parquet")]
+pub(super) use share::Cut;
+pub(super) use share::Share;
+#[cfg(feature = "arrow")]
+pub(super) use share::scale;
+pub(super) use source::{Route, Source};
+pub(super) use stage::Streamed;
+use windowed::Layouts;
+pub(super) use windowed::{Delivery, Feed, Pick, Progress, Window, misplaced_cut};
 
 use crate::error::{Error, Result};
 use crate::io::{Files, IntoFiles};
@@ -32,19 +46,20 @@ use crate::rank::{Lane, Rank};
 
 /// Files of one streamed format, and the order in which to read them.
 ///
-/// Name it by its format, such as [`JsonLines`](super::JsonLines). By default it
-/// reads one epoch, file after file. To shuffle it or share it out, start with
-/// [`blocks`](Self::blocks).
+/// Name it by its format, such as [`JsonLines`](super::JsonLines). By default it reads one epoch,
+/// file after file. It can be [shuffled](Self::shuffle), [split](Self::split) and
+/// [shared among ranks](Self::shard) as a data set can, however its records lie in its files.
 ///
 /// Workers read ahead and decode on every core, in chunks of 1,024 records or 256 KiB, whatever
 /// limit the controller has set. They hold three chunks for each open file or, if that is more,
-/// two for each core, within 32 MiB a core.
+/// two for each core, within 32 MiB a core. A shuffle also holds two windows.
 ///
 /// # Checkpoints
 ///
-/// A restore seeks in each open file, but reads a compressed or UTF-16 file again from its start.
-/// The files must still have the same sizes, and the same names below the folder that they share.
-/// More may be [appended](crate::Checkpoint::allow_appended_files).
+/// A restore seeks in each open file, or reads one window again. A compressed or UTF-16 file is
+/// read again from its start. The files must still have the same sizes and content, and the same
+/// names below the folder that they share. More may be
+/// [appended](crate::Checkpoint::allow_appended_files).
 ///
 /// # Errors
 ///
@@ -57,13 +72,8 @@ pub struct Shards<F> {
     pub(super) format: F,
     pub(super) files: Files,
     identity: String,
-    pub(super) shuffle: bool,
-    is_in_blocks: bool,
-    block_bytes: Option<u64>,
-    interleave: Option<usize>,
-    epochs: u64,
-    pub(super) lane: Option<Lane>,
-    rank: Option<Rank>,
+    pub(super) settings: Settings,
+    layouts: Arc<Layouts>,
     pub(super) max_record_bytes: usize,
 }
 
@@ -79,71 +89,80 @@ impl<F: Format> Shards<F> {
             format: F::default(),
             identity: files.identity(),
             files,
-            shuffle: false,
-            is_in_blocks: false,
-            block_bytes: None,
-            interleave: None,
-            epochs: 1,
-            lane: None,
-            rank: None,
+            settings: Settings {
+                epochs: 1,
+                ..Settings::default()
+            },
+            layouts: Arc::default(),
             max_record_bytes: F::MAX_RECORD_BYTES,
         })
     }
 
-    /// Shuffles and deals blocks in place of files, so that one file serves as well as many.
+    /// Puts the records in a new random order for each epoch.
     ///
-    /// A block is a range of bytes in plain JSON Lines, text or unquoted CSV, and some row groups
-    /// in Parquet. Any other file is one block. Lanes get equal bytes, and read little besides
-    /// their own. The blocks follow from the files' names and sizes, so nothing is read to find
-    /// them. In a block that is not at its file's start, a record's place is its offset, and not
-    /// its line.
+    /// It fills a [window](Self::window_bytes) with some 200 blocks from all over the data, and
+    /// shuffles their records before it decodes them. So data that fits in the window gets a true
+    /// shuffle, and sorted data of any size comes out well mixed. A compressed file cannot be cut
+    /// into blocks, so those are mixed only by the window and by [`interleave`](Self::interleave).
     ///
     /// ```
     /// use feedrail::formats::JsonLines;
     ///
     /// # let folder = tempfile::tempdir()?;
     /// # let path = folder.path().join("sorted.jsonl");
-    /// std::fs::write(&path, String::from_iter((0..200_000).map(|n| format!("{n}\n"))))?;
-    /// let mut numbers = JsonLines::<u32>::open(&path)?.blocks().shuffle().pipeline().take(16);
+    /// std::fs::write(&path, String::from_iter((0..3000).map(|n| format!("{n}\n"))))?;
+    /// let mut numbers = JsonLines::<u32>::open(&path)?.shuffle().pipeline().take(32);
     /// let first = numbers.blocking().collect::<Result<Vec<_>, _>>()?;
-    /// assert!(first.iter().any(|&n| n < 70_000) && first.iter().any(|&n| n > 130_000));
+    /// assert!(first.iter().any(|&n| n < 1000) && first.iter().any(|&n| n > 2000));
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
-    pub fn blocks(mut self) -> Self {
-        self.is_in_blocks = true;
+    pub fn shuffle(mut self) -> Self {
+        self.settings.shuffle = true;
         self
     }
 
-    /// Reads [`blocks`](Self::blocks), and sets the size of those that are shuffled.
+    /// Sets how many bytes of unpacked records are shuffled together.
     ///
-    /// The default is 1/128 of the lane's share, but from 64 KiB to 4 MiB for lines. Smaller blocks
-    /// mix better, and take more reads.
+    /// The default is 256 MiB, or up to 1 GiB where records, pages or batches are so large that
+    /// fewer than 128 blocks would fit. Lanes, ranks and the sources of a mix divide it. It is part
+    /// of the order, so a checkpoint needs the same.
+    pub fn window_bytes(mut self, bytes: u64) -> Self {
+        self.settings.window_bytes = Some(bytes);
+        self
+    }
+
+    /// Has [`shuffle`](Self::shuffle) reorder whole blocks, with no window, for a program that has
+    /// a buffer of its own.
+    ///
+    /// It takes a record from each of [several](Self::interleave) blocks in turn, and holds only
+    /// those. Records keep their order within a block, so sorted data is not well mixed.
+    pub fn blocks(mut self) -> Self {
+        (self.settings.is_in_blocks, self.settings.keeps_blocks) = (true, true);
+        self
+    }
+
+    /// Reads [`blocks`](Self::blocks), and sets their size.
+    ///
+    /// The default is 1.25 MiB, or less in data of under a gigabyte. Smaller blocks mix better, and
+    /// take more reads.
     pub fn block_bytes(mut self, bytes: u64) -> Self {
-        self.block_bytes = Some(bytes);
+        self.settings.block_bytes = Some(bytes);
         self.blocks()
     }
 
-    /// Puts the blocks, or else the files, in a new random order for each epoch, and interleaves
-    /// several.
+    /// Keeps this many files or [`blocks`](Self::blocks) open, and reads them in parallel.
     ///
-    /// To mix the records further, follow with [`Pipeline::shuffle`](crate::Pipeline::shuffle).
-    pub fn shuffle(mut self) -> Self {
-        self.shuffle = true;
-        self
-    }
-
-    /// Keeps this many blocks or files open, and takes a record from each in turn.
-    ///
-    /// They are read and unpacked in parallel. The default is 1, or 8 for shuffled files. For
-    /// shuffled blocks it is 16, or 8 in Parquet, divided by the number of lanes.
+    /// With no shuffle, or with `blocks`, it takes a record from each in turn. The default is then
+    /// 1, or 16 for shuffled blocks. In a shuffle, it is how many compressed files feed a window,
+    /// and the default is 64. Lanes divide both defaults.
     pub fn interleave(mut self, files: usize) -> Self {
-        self.interleave = Some(files);
+        self.settings.interleave = Some(files);
         self
     }
 
     /// Runs the epochs `0..epochs`.
     pub fn epochs(mut self, epochs: u64) -> Self {
-        self.epochs = epochs;
+        self.settings.epochs = epochs;
         self
     }
 
@@ -152,19 +171,83 @@ impl<F: Format> Shards<F> {
         self.epochs(Remaining::ENDLESS)
     }
 
+    /// Divides the records at random into two parts, with `fraction` of them in the first.
+    ///
+    /// The parts are those that [`Dataset::split`](crate::Dataset::split) makes of the same records
+    /// with the same `seed`, and no epoch or pipeline's seed changes them. Each part counts the
+    /// records as [`shard`](Self::shard) does, keeps a bit for each, and reads past the other's.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.txt");
+    /// std::fs::write(&path, "line\n".repeat(100))?;
+    /// let (train, held_out) = feedrail::formats::TextLines::open(&path)?.split(0.9, 7)?;
+    /// assert_eq!(train.shuffle().epochs(3).pipeline().blocking().count(), 270);
+    /// assert_eq!(held_out.pipeline().blocking().count(), 10);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless `fraction` is from 0 to 1.
+    pub fn split(self, fraction: f64, seed: u64) -> Result<(Self, Self)>
+    where
+        F: Clone,
+    {
+        if !(0.0..=1.0).contains(&fraction) {
+            let message = format!("split: the fraction must be from 0 to 1, not {fraction}");
+            return Err(Error::config(message));
+        }
+        let part = |is_first| {
+            let mut part = self.clone();
+            part.settings.splits.push(Split {
+                fraction,
+                seed,
+                is_first,
+            });
+            part
+        };
+        Ok((part(true), part(false)))
+    }
+
+    /// Keeps this rank's share, as [`Plan::shard`](crate::Plan::shard) does for a data set.
+    ///
+    /// Every record comes once an epoch, all ranks take the same number of steps, and the length is
+    /// known. Any rank's checkpoint restores on any world size that divides the global batch.
+    ///
+    /// [`pipeline`](Self::pipeline) blocks to count the records. Parquet and Arrow say how many they
+    /// have. Other files are read once, and the counts of a large list are kept in the user's cache
+    /// folder. In a shuffle of more than a window, each rank reads only its own part of the data if
+    /// the world size is a power of two. Otherwise ranks read what others read too.
+    ///
+    /// ```
+    /// use feedrail::formats::TextLines;
+    /// use feedrail::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.txt");
+    /// std::fs::write(&path, "line\n".repeat(1000))?;
+    /// let lines = TextLines::open(&path)?.shuffle().epochs(3).shard(Rank::new(5, 8)?);
+    /// assert_eq!(lines.pipeline().batch(32).remaining(), Some(12));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn shard(mut self, rank: Rank) -> Self {
+        self.settings.sharded = Some(rank);
+        self
+    }
+
     /// Keeps only this lane's share of the records.
     ///
-    /// With [`blocks`](Self::blocks), every lane gets the same number of bytes. Without, it gets
-    /// the same number of whole files. The files left over, which is all of them if there are fewer
-    /// files than lanes, are then shared record by record, and a lane scans at most two of those.
+    /// Each pass deals the data anew, a block from each stretch of it to each lane. So every lane
+    /// holds the same blend, and the lanes' passes together have each record once.
     pub fn lane(mut self, lane: Lane) -> Self {
-        self.lane = Some(lane);
+        self.settings.lane = Some(lane);
         self
     }
 
     /// Keeps only this rank's share, for evaluation. Every record is in exactly one rank's.
     ///
-    /// It reads [`blocks`](Self::blocks), and ranks get equal bytes. Their numbers of records
+    /// Nothing has to be counted, and ranks get about equal bytes. Their numbers of records
     /// differ, so they must not wait for each other at each step. A checkpoint restores only on the
     /// same rank and world size.
     ///
@@ -178,8 +261,8 @@ impl<F: Format> Shards<F> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn shard_exactly_once(mut self, rank: Rank) -> Self {
-        self.rank = Some(rank);
-        self.blocks()
+        (self.settings.rank, self.settings.is_in_blocks) = (Some(rank), true);
+        self
     }
 
     /// Sets the size above which a record is refused.
@@ -200,32 +283,32 @@ impl<F: Format> Shards<F> {
             format: change(self.format),
             files: self.files,
             identity: self.identity,
-            shuffle: self.shuffle,
-            is_in_blocks: self.is_in_blocks,
-            block_bytes: self.block_bytes,
-            interleave: self.interleave,
-            epochs: self.epochs,
-            lane: self.lane,
-            rank: self.rank,
+            settings: self.settings,
+            layouts: self.layouts,
             max_record_bytes: self.max_record_bytes,
         }
     }
 
     /// It is the same whether the records are indexed or loaded.
     pub(super) fn dataset_identity(&self) -> String {
-        format!("{} records of {}", F::NAME, self.identity)
+        dataset_identity(F::NAME, &self.identity)
     }
 
     /// Fails if the order or the share has been set, which a data set's own methods do.
     pub(super) fn check_is_whole(&self, method: &str) -> Result<()> {
-        let is_ordered = self.shuffle || self.epochs != 1 || self.interleave.is_some();
-        match is_ordered || self.lane.is_some() || self.rank.is_some() {
+        let settings = &self.settings;
+        let is_ordered = settings.epochs != 1 || settings.interleave.is_some();
+        match is_ordered || settings.needs_windows() || settings.rank.is_some() {
             true => Err(Error::config(format!(
-                "call `{method}` first, and then shuffle, repeat or share the data set"
+                "call `{method}` first, and then shuffle, split, repeat or share the data set"
             ))),
             false => Ok(()),
         }
     }
+}
+
+fn dataset_identity(format: &str, files: &str) -> String {
+    format!("{format} records of {files}")
 }
 
 impl<F: Format> fmt::Debug for Shards<F> {
@@ -233,8 +316,7 @@ impl<F: Format> fmt::Debug for Shards<F> {
         f.debug_struct("Shards")
             .field("format", &F::NAME)
             .field("files", &self.files)
-            .field("shuffle", &self.shuffle)
-            .field("interleave", &self.width())
+            .field("shuffle", &self.settings.shuffle)
             .finish_non_exhaustive()
     }
 }

@@ -1,7 +1,11 @@
 //! One record of a file, and where it lies.
 
-use super::block::Share;
+use std::sync::Arc;
+
+use super::share::Share;
 use crate::error::{Error, FilePlace, Place, Result};
+use crate::io::DataFile;
+use crate::protocol::Origin;
 
 pub struct Record<T> {
     /// The record, or what is wrong with it. The reader can go on after such an error.
@@ -64,7 +68,7 @@ impl FileOffset {
 
 /// Where a person would look for a record.
 #[derive(Clone)]
-pub(in crate::formats) enum RecordPlace {
+pub enum RecordPlace {
     Line(u64),
     #[cfg_attr(not(feature = "arrow"), allow(dead_code))]
     Row(u64),
@@ -105,5 +109,17 @@ impl RecordPlace {
 
     pub(in crate::formats) fn annotate(&self, error: Error) -> Error {
         error.at(self.place())
+    }
+}
+
+/// Turns a record's number or key into the `Place` that an error reports.
+pub(super) struct InFile(pub(super) Arc<DataFile>, pub(super) RecordPlace);
+
+impl Origin for InFile {
+    fn place(&self, index: u64) -> Place {
+        self.1
+            .with_number(index)
+            .place()
+            .or(Place::file(&self.0.path))
     }
 }

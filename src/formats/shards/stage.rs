@@ -1,313 +1,197 @@
 //! The source stage that reads shards.
-//!
-//! It interleaves `n` sequences of blocks. Sequence `s` reads every `n`th block of the epoch's
-//! order, starting with block `s`. Without `blocks()`, each file is one block.
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use super::block::{Blocks, Order};
-use super::position::{Cursor, ShardsPosition};
-use super::sequence::{BlockSequence, Chunk, InFile, Unopened};
-use super::{FileOffset, Format, Record, Shards};
-use crate::checkpoint::{Kind, Layer, Part};
-use crate::error::Result;
-use crate::exec::{Branch, BranchScheduler, cores_for};
-use crate::pipeline::{EPOCHS, Pipeline};
-use crate::protocol::{
-    Event, Name, Origin, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, named,
-};
-use crate::rng::{Permutation, Purpose, derive};
-use crate::stats::{Queue, Role};
+use futures::future::{self, Either};
 
-const BLOCK_SIZE: &str = "block size";
+use super::position::ShardsPosition;
+use super::source::{Route, Source};
+use super::streamed::StreamedRun;
+use super::windowed::{RecordsRun, draw};
+use super::{Format, Shards};
+use crate::error::{Error, Result};
+use crate::pipeline::Pipeline;
+use crate::protocol::{
+    Event, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope, Stage, Substitutes, named,
+};
+use crate::stats::Queue;
 
 impl<F: Format> Shards<F> {
-    /// Streams the records.
+    /// Streams the records. After [`shard`](Self::shard), it first blocks to count them.
     pub fn pipeline(self) -> Pipeline<FromShards<F>> {
-        let (epochs, width, limit) = (self.epochs, self.width(), self.max_record_bytes);
-        let (block, is_shared_twice) = (self.block_bytes, self.lane.and(self.rank).is_some());
-        Pipeline::new(FromShards::new(self))
-            .require(!is_shared_twice, || {
-                "a lane is a share already; leave out `shard_exactly_once`".to_owned()
-            })
-            .nonzero(block.unwrap_or(1), "`block_bytes`")
-            .nonzero(epochs, EPOCHS)
-            .nonzero(width, "the number of files to interleave")
-            .nonzero(limit, "`max_record_bytes`")
+        let shards = Arc::new(self);
+        let (name, source) = ("read".into(), Source::new(&shards));
+        Pipeline::new(FromShards {
+            name,
+            shards,
+            source,
+        })
     }
 
-    /// If the list with the identity `was` is the start of ours: the part that it had, and its
-    /// length.
-    fn before_appending(&self, ours: &Part, was: &str) -> Option<(Part, serde_json::Value)> {
-        let count = self.files.count_in(was)?;
-        let part = ours.clone().with(Kind::Files.setting(), was);
-        let part = part.with_some(BLOCK_SIZE, self.block_size(0..count));
-        Some((part, count.into()))
+    /// The rows that a stream of this share gives, from each block and its file.
+    #[cfg(feature = "parquet")]
+    pub(in crate::formats) fn count_share(
+        &self,
+        rows_in: impl Fn(usize, Option<&super::Cut>, super::Share) -> Result<u64>,
+    ) -> Result<u64>
+    where
+        F: Clone,
+    {
+        let source = Source::new(&Arc::new(self.clone()));
+        let Some(streaming) = source.streaming() else {
+            return source.reading.count_share();
+        };
+        let blocks = streaming.uncut_blocks().into_iter();
+        blocks
+            .map(|block| rows_in(block.file, block.cut.as_ref(), block.share))
+            .sum()
     }
 }
 
 pub struct FromShards<F> {
     name: Name,
     shards: Arc<Shards<F>>,
-    blocks: Arc<Blocks>,
-}
-
-impl<F: Format> FromShards<F> {
-    fn new(shards: Shards<F>) -> Self {
-        Self {
-            name: "read".into(),
-            blocks: Arc::new(shards.cut()),
-            shards: Arc::new(shards),
-        }
-    }
+    source: Source,
 }
 
 impl<F: Format> Stage for FromShards<F> {
     type Item = F::Item;
-    type Position = Layer<ShardsPosition>;
+    type Position = ShardsPosition;
     type Run = ShardsRun<F>;
 
     named!();
 
     fn properties(&self) -> Properties {
-        let part = Part::new("shards")
-            .with("format", F::NAME)
-            .with_some("lane", self.shards.lane.map(|lane| lane.index))
-            .with(Kind::Files.setting(), &self.shards.identity)
-            .with(
-                "order",
-                if self.shards.shuffle {
-                    "shuffled (1)"
-                } else {
-                    "sequential"
-                },
-            )
-            .with("interleave", self.shards.width())
-            .with_some(
-                "dealing",
-                self.shards.is_in_blocks.then_some("by bytes (1)"),
-            )
-            .with_some(
-                BLOCK_SIZE,
-                self.shards.block_size(0..self.shards.files.0.len()),
-            )
-            .with_some(
-                "share",
-                self.shards
-                    .rank
-                    .map(|rank| format!("exactly once, as {rank}")),
-            );
-        let shards = self.shards.clone();
-        Properties::source(self.shards.format.describe(part))
-            .changeable(Kind::Files, move |ours, was| {
-                shards.before_appending(ours, was)
-            })
+        self.source.properties()
     }
 
-    fn start_position(&self) -> Layer<ShardsPosition> {
-        Layer::default()
+    fn start_position(&self) -> ShardsPosition {
+        self.source.start_position()
     }
 
-    fn remaining(&self, scope: &Scope, _: &Layer<ShardsPosition>) -> Remaining {
-        Remaining::new(scope.epochs_left(self.shards.epochs), None, 0)
+    fn remaining(&self, scope: &Scope, at: &ShardsPosition) -> Remaining {
+        self.source.remaining(scope, at)
     }
 
-    fn open(&self, scope: Scope, at: &Layer<ShardsPosition>) -> Result<ShardsRun<F>> {
+    fn advance(&self, scope: &Scope, at: &mut ShardsPosition, items: u64) -> bool {
+        self.source.advance(scope, at, items)
+    }
+
+    fn open(&self, scope: Scope, at: &ShardsPosition) -> Result<ShardsRun<F>> {
+        let (name, shards, source) = (self.name.clone(), self.shards.clone(), self.source.clone());
         Ok(ShardsRun {
-            name: self.name.clone(),
-            shards: self.shards.clone(),
-            blocks: self.blocks.clone(),
-            scope,
-            at: at.own.clone(),
-            epoch: None,
+            run: match self.source.route(&scope, at)? {
+                Route::Streamed(source) => {
+                    Either::Left(StreamedRun::new(&name, &shards, *source, scope.clone(), at))
+                }
+                Route::Windowed(parts) => Either::Right(RecordsRun::new(&name, *parts, &scope)),
+            },
+            upgrade: at.is_due_to_move().then(|| {
+                Box::new((
+                    Self {
+                        name,
+                        shards,
+                        source,
+                    },
+                    scope,
+                ))
+            }),
         })
     }
 }
 
 impl<F: Format> Resume for FromShards<F> {}
 
+impl<F: Format> RandomAccess for FromShards<F> {
+    fn substitutes(&self, _: &Scope) -> Substitutes<F::Item> {
+        let (name, reading) = (self.name.clone(), self.source.reading.clone());
+        Box::new(move |request| Box::pin(future::ready(draw::<F>(&name, &reading, request))))
+    }
+}
+
 pub struct ShardsRun<F: Format> {
-    name: Name,
-    shards: Arc<Shards<F>>,
-    blocks: Arc<Blocks>,
-    scope: Scope,
-    at: ShardsPosition,
-    epoch: Option<Epoch<F>>,
-}
-
-struct Epoch<F: Format> {
-    key: u64,
-    scheduler: BranchScheduler<BlockSequence<F>>,
-    heads: Vec<Head<F>>,
-    /// How many sequences have blocks left.
-    live: usize,
-}
-
-/// The consumer's end of a sequence.
-struct Head<F: Format> {
-    blocks_left: u64,
-    chunk: Option<Chunk<F>>,
-    /// The origin that the current block's records share. Records with keys each get their own.
-    origin: Option<Arc<dyn Origin>>,
+    run: Either<StreamedRun<F>, RecordsRun<F>>,
+    /// What it takes to go on under today's rule, while that is still to come.
+    upgrade: Option<Box<(FromShards<F>, Scope)>>,
 }
 
 impl<F: Format> ShardsRun<F> {
-    /// Starts on the pass's files, or on those of an addition. Returns `None` after the last.
-    fn begin_epoch(&mut self) -> Option<Epoch<F>> {
-        let files = self.shards.files.0.len();
-        let blocks = match self.at.bounds(files)? {
-            bounds if bounds == [0, files] => self.blocks.clone(),
-            bounds => Arc::new(self.shards.cut_between(&bounds)),
+    #[cold]
+    fn end_earlier_pass(&mut self) -> Result<()> {
+        let Some((stage, scope)) = self.upgrade.as_deref_mut() else {
+            return Ok(());
         };
-        let (len, key) = (blocks.len(), self.scope.epoch_key(Purpose::Order));
-        let key = (self.at.cursor.addition).map_or(key, |nth| derive(key, nth as u64));
-        let order = match (self.shards.shuffle, self.shards.is_in_blocks) {
-            (false, _) => Order::Sequential,
-            (true, false) => Order::listed(len, key),
-            (true, true) => Order::Computed(Permutation::new(len, key)),
-        };
-        let width = len.min(self.shards.width() as u64) as usize;
-        self.at.cursor.sequences.resize(width, [0; 4]);
-        let (mut sequences, mut heads) = (Vec::new(), Vec::new());
-        for (first, &saved) in self.at.cursor.sequences.iter().enumerate() {
-            let (done, start) = FileOffset::unpack(saved);
-            let next = done
-                .saturating_mul(width as u64)
-                .saturating_add(first as u64);
-            let blocks = Unopened {
-                blocks: blocks.clone(),
-                order: order.clone(),
-                places: (next..len).step_by(width),
-            };
-            heads.push(Head {
-                blocks_left: len.saturating_sub(next).div_ceil(width as u64),
-                chunk: None,
-                origin: None,
-            });
-            sequences.push(BlockSequence::new(
-                &self.shards,
-                blocks,
-                start,
-                self.scope.inline,
-            ));
+        let mut at = stage.start_position();
+        self.run.save(&mut at);
+        scope.epoch += 1;
+        if !at.is_due_to_move() {
+            *self = stage.open(scope.clone(), &at)?;
         }
-        let cores = cores_for(&self.scope);
-        let busy = match BlockSequence::<F>::FINISHES_APART {
-            true => cores,
-            false => cores.min(width),
-        };
-        // With remote files each sequence gets a worker, so that one that waits for the network
-        // cannot hold up another.
-        let workers = if self.shards.files.is_local() {
-            busy
-        } else {
-            busy.max(width)
-        };
-        if !self.scope.inline {
-            self.scope.meter.describe(Role::Readers, workers);
-        }
-        Some(Epoch {
-            key: self.scope.epoch_key(Purpose::Items),
-            scheduler: BranchScheduler::new(
-                sequences,
-                (!self.scope.inline).then_some(workers),
-                RunGate::new(&self.scope.gate.pause),
-                &self.scope,
-            ),
-            live: heads.iter().filter(|head| head.blocks_left > 0).count(),
-            heads,
-        })
+        Ok(())
     }
 }
 
 impl<F: Format> Run for ShardsRun<F> {
     type Item = F::Item;
-    type Position = Layer<ShardsPosition>;
+    type Position = ShardsPosition;
 
     #[inline]
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<F::Item>> {
-        loop {
-            ready!(self.scope.gate.poll_open(cx));
-            if self.scope.is_draining() {
-                return Poll::Ready(self.scope.drained());
-            }
-            let Some(epoch) = &mut self.epoch else {
-                self.epoch = self.begin_epoch();
-                if self.epoch.is_some() {
-                    continue;
-                }
-                self.at.cursor = Cursor::default();
-                self.at.lengths.tick_and_keep();
-                return Poll::Ready(self.scope.end_epoch(self.shards.epochs));
-            };
-            if epoch.live == 0 {
-                self.epoch = None;
-                self.at.cursor = Cursor {
-                    place: self.at.cursor.place,
-                    addition: Some(self.at.cursor.addition.map_or(1, |nth| nth + 1)),
-                    ..Cursor::default()
-                };
-                continue;
-            }
-            let Cursor {
-                place,
-                turn,
-                sequences,
-                ..
-            } = &mut self.at.cursor;
-            let next_turn = if *turn + 1 < sequences.len() {
-                *turn + 1
-            } else {
-                0
-            };
-            let (head, saved) = (&mut epoch.heads[*turn], &mut sequences[*turn]);
-            if head.blocks_left == 0 {
-                *turn = next_turn;
-                continue;
-            }
-            let Some(chunk) = &mut head.chunk else {
-                match ready!(epoch.scheduler.poll(*turn, cx)) {
-                    Ok(chunk) => head.chunk = Some(chunk),
-                    Err(panic) => return Poll::Ready(Event::Error(panic.in_stage(&self.name))),
-                }
-                continue;
-            };
-            if let Some(Record { item, at, after }) = chunk.next() {
-                let mut tag = Tag::new(derive(epoch.key, *place), at.number().unwrap_or(*place));
-                let is_shared = at.number().is_some();
-                let origin = || Arc::new(InFile(chunk.file.clone(), at)) as Arc<dyn Origin>;
-                tag.origin.0 = Some(if is_shared {
-                    head.origin.get_or_insert_with(origin).clone()
-                } else {
-                    origin()
-                });
-                *saved = after.pack(saved[0]);
-                (*place, *turn) = (*place + 1, next_turn);
-                return Poll::Ready(Event::of(&self.name, tag, item));
-            }
-            if let Some(Chunk {
-                file,
-                end: Some(end),
-                ..
-            }) = head.chunk.take()
-            {
-                (head.blocks_left, head.origin) = (head.blocks_left - 1, None);
-                epoch.live -= usize::from(head.blocks_left == 0);
-                *saved = [saved[0] + 1, 0, 0, 0];
-                if let Err(error) = end {
-                    return Poll::Ready(Event::Error(file.annotate(error).in_stage(&self.name)));
-                }
-            }
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<F::Item>> {
+        let event = ready!(self.run.poll(cx, demand));
+        if matches!(event, Event::EpochEnd { last: false })
+            && let Err(error) = self.end_earlier_pass()
+        {
+            return Poll::Ready(Event::Error(error));
         }
+        Poll::Ready(event)
     }
 
     #[inline]
-    fn save(&self, into: &mut Layer<ShardsPosition>) {
-        into.own.clone_from(&self.at);
+    fn save(&self, into: &mut ShardsPosition) {
+        self.run.save(into);
     }
 
     fn queue(&self) -> Option<Queue> {
-        self.epoch.as_ref()?.scheduler.queue()
+        self.run.queue()
+    }
+}
+
+/// The stage that only streams, for a later one that opens it where there are no windows.
+pub struct Streamed<F> {
+    pub(in crate::formats) name: Name,
+    pub(in crate::formats) shards: Arc<Shards<F>>,
+    pub(in crate::formats) source: Source,
+}
+
+impl<F: Format> Stage for Streamed<F> {
+    type Item = F::Item;
+    type Position = ShardsPosition;
+    type Run = StreamedRun<F>;
+
+    named!();
+
+    fn properties(&self) -> Properties {
+        self.source.properties()
+    }
+
+    fn start_position(&self) -> ShardsPosition {
+        self.source.start_position()
+    }
+
+    fn remaining(&self, scope: &Scope, at: &ShardsPosition) -> Remaining {
+        self.source.remaining(scope, at)
+    }
+
+    fn open(&self, scope: Scope, at: &ShardsPosition) -> Result<StreamedRun<F>> {
+        let source = self.source.streaming();
+        let source = source.ok_or_else(|| Error::config("this order needs windows"))?;
+        Ok(StreamedRun::new(
+            &self.name,
+            &self.shards,
+            source,
+            scope,
+            at,
+        ))
     }
 }

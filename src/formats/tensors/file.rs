@@ -67,6 +67,10 @@ impl FileSlicer {
         self.slicer.plan.slice_bytes as usize
     }
 
+    pub(in crate::formats) fn is_split(&self) -> bool {
+        self.slicer.is_split
+    }
+
     /// How many rows a slice has, if the stored columns have so many values in each.
     pub(in crate::formats) fn rows_for(&self, values_per_row: u64) -> u64 {
         self.slicer

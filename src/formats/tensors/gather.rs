@@ -27,50 +27,42 @@ impl RowRun {
     }
 }
 
-/// Rows that are shuffled together, in the order in which batches take them.
-#[derive(Default)]
-pub(super) struct Window {
-    pub(super) slices: Vec<Arc<Slice>>,
-    pub(super) runs: Vec<RowRun>,
-    pub(super) rows: usize,
-}
-
 /// The rows of one batch.
-pub struct Pick {
-    pub(super) window: Arc<Window>,
-    pub(super) runs: Range<usize>,
+#[derive(Default)]
+pub struct BatchRows {
+    /// The slices that they lie in, among others.
+    pub(super) slices: Arc<Vec<Arc<Slice>>>,
+    pub(super) runs: Vec<RowRun>,
     pub(super) rows: usize,
 }
 
 /// Makes a batch's tensors, one output after another.
 pub struct Gather<'a> {
-    pub(super) pick: &'a Pick,
+    pub(super) batch: &'a BatchRows,
     pub(super) plan: &'a Plan,
     pub(super) buffers: &'a Buffers,
     pub(super) output: usize,
 }
 
 impl<'a> Gather<'a> {
-    /// Moves on to the next output. Returns each slice's part of it, and the batch's runs.
-    fn next(&mut self) -> (Vec<&'a Part>, &'a [RowRun]) {
-        let Pick { window, runs, .. } = self.pick;
-        let parts = window
-            .slices
-            .iter()
-            .map(|slice| &slice.parts[self.output])
-            .collect();
+    /// Moves on to the next output. Returns the part of it that a run lies in, and the batch's runs.
+    fn next(&mut self) -> (impl Fn(&RowRun) -> &'a Part + use<'a>, &'a [RowRun]) {
+        let (BatchRows { slices, runs, .. }, output) = (self.batch, self.output);
         self.output += 1;
-        (parts, &window.runs[runs.clone()])
+        (
+            move |run: &RowRun| &slices[run.slice as usize].parts[output],
+            runs,
+        )
     }
 
     pub(super) fn dense<T: Element>(&mut self) -> Result<Tensor<T>> {
         let output = &self.plan.outputs[self.output];
-        let (shape, width) = ([self.pick.rows, output.names.len()], output.names.len());
+        let (shape, width) = ([self.batch.rows, output.names.len()], output.names.len());
         let mut tensor = self
             .buffers
             .tensor(&shape[..1 + usize::from(output.shape == Shape::Matrix)])?;
-        let ((parts, runs), size) = (self.next(), width * size_of::<T>());
-        let fetch = |run: &RowRun| match parts[run.slice as usize] {
+        let ((part_of, runs), size) = (self.next(), width * size_of::<T>());
+        let fetch = |run: &RowRun| match part_of(run) {
             Part::Rows(bytes) => prefetch_all(&bytes[run.rows().start * size..][..size]),
             Part::Columns(columns) => prefetch(&columns[0].words[run.rows().start]),
         };
@@ -81,7 +73,7 @@ impl<'a> Gather<'a> {
                 rest.split_off_mut(..run.rows().len() * width)
                     .unwrap_or_default(),
             );
-            match parts[run.slice as usize] {
+            match part_of(run) {
                 Part::Rows(bytes) => {
                     bytemuck::cast_slice_mut(out)
                         .copy_from_slice(&bytes[rows.start * size..rows.end * size]);
@@ -94,10 +86,10 @@ impl<'a> Gather<'a> {
     }
 
     pub(super) fn lists<T: Element>(&mut self) -> Result<Jagged<Tensor<T>>> {
-        let mut offsets = self.buffers.tensor(&[self.pick.rows + 1])?;
-        let (parts, runs) = self.next();
-        let lists = find_lists(&parts, runs, &mut offsets);
-        let mut values = self.buffers.tensor(&[offsets[self.pick.rows] as usize])?;
+        let mut offsets = self.buffers.tensor(&[self.batch.rows + 1])?;
+        let (part_of, runs) = self.next();
+        let lists = find_lists(part_of, runs, &mut offsets);
+        let mut values = self.buffers.tensor(&[offsets[self.batch.rows] as usize])?;
         let mut rest = &mut values[..];
         for words in fetching(&lists, |words| prefetch_all(&words[..words.len().min(16)])) {
             copy(words, rest.split_off_mut(..words.len()).unwrap_or_default());
@@ -118,16 +110,20 @@ fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
 }
 
 /// Fills `offsets`, and returns the words of each run's lists.
-fn find_lists<'a>(parts: &[&'a Part], runs: &[RowRun], offsets: &mut [i64]) -> Vec<&'a [u64]> {
-    let columns = parts.iter().filter_map(|part| match part {
-        Part::Columns(columns) => columns.first(),
-        Part::Rows(_) => None,
-    });
-    let (columns, mut row, mut len) = (Vec::from_iter(columns), 0, 0);
+fn find_lists<'a>(
+    part_of: impl Fn(&RowRun) -> &'a Part,
+    runs: &[RowRun],
+    offsets: &mut [i64],
+) -> Vec<&'a [u64]> {
+    let column_of = |run: &RowRun| match part_of(run) {
+        Part::Columns(columns) => &columns[0],
+        Part::Rows(_) => unreachable!("only a matrix is stored by rows"),
+    };
+    let (mut row, mut len) = (0, 0);
     offsets[0] = 0;
-    let fetch = |run: &RowRun| prefetch(&columns[run.slice as usize].starts[run.rows().start]);
+    let fetch = |run: &RowRun| prefetch(&column_of(run).starts[run.rows().start]);
     let lists = fetching(runs, fetch).map(|run| {
-        let column = columns[run.slice as usize];
+        let column = column_of(run);
         let starts = &column.starts[run.rows().start..=run.rows().end];
         let (first, last) = (starts[0], starts[starts.len() - 1]);
         for (offset, end) in offsets[row + 1..].iter_mut().zip(&starts[1..]) {

@@ -1,18 +1,21 @@
 //! Reads tables straight into tensors.
 //!
-//! A format decodes a block into *slices* of a few thousand rows, column by column. Slices are the
-//! records of a `Shards` stage, which gives them blocks, lanes and positions. `windows` regroups
-//! their rows into batches, and workers then `gather` each batch's rows into its tensors.
+//! A format decodes a block into *slices* of a few thousand rows, column by column. A reader's
+//! windows hold those, and `picking` takes each batch's rows from them. In the files' order there are
+//! no windows, and `regroup` cuts batches from a stream of slices. Workers then `gather` each batch's
+//! rows into its tensors.
 
 mod cast;
 mod file;
 mod gather;
+mod picking;
 mod plan;
+mod regroup;
 mod select;
 mod slice;
 mod slices;
+mod stage;
 mod transpose;
-mod windows;
 mod words;
 
 use std::sync::Arc;
@@ -21,23 +24,22 @@ pub(super) use cast::{Cast, NULL, Target, Value};
 pub(super) use file::{FileSlicer, Stored};
 pub(super) use plan::{Column, Kind, Shape};
 pub use select::{Select, Selection};
-pub(super) use slice::{Slice, Slicer};
+pub(super) use slice::{HeldSlice, Slice, Slicer, frames_of_one_slice};
 pub(super) use slices::Tabular;
 pub(super) use words::Words;
 
 use super::folder::Partitions;
-use super::shards::{FileOffset, FromShards, OpenFile, Shards};
+use super::shards::{FileOffset, Format, OpenFile, Shards, Source};
 use crate::error::{Result, unreadable};
 use crate::exec::{CallContext, WorkerFn};
 use crate::pipeline::Pipeline;
 use crate::stages::ParMap;
-use gather::{Gather, Pick};
+use gather::{BatchRows, Gather};
 use plan::{Output, Plan};
+use regroup::Options;
 use slices::Slices;
-use windows::{Options, Windows};
+use stage::TableRows;
 
-/// The usual size of a window. Lanes divide it, as they do the size of a slice.
-const WINDOW_BYTES: u64 = 32 << 20;
 /// How much of batches is made ahead, unless two for each core are more.
 const GATHERED_BYTES: u64 = 8 << 20;
 const SLICE_BYTES: u64 = 2 << 20;
@@ -45,19 +47,18 @@ const LEAST_SLICE_BYTES: u64 = 64 << 10;
 /// How many files have their columns checked at the start, besides the first.
 const CHECKED_FILES: usize = 16;
 
-type Tensors<F, Batch> = ParMap<Windows<FromShards<Slices<F>>>, Batch>;
+type Tensors<F, Batch> = ParMap<TableRows<F>, Batch>;
 
 impl<F: Tabular> Shards<F> {
     /// Reads columns of Parquet, Arrow or CSV files straight into batches of `size` rows.
     ///
-    /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). It reads
-    /// [`blocks`](Self::blocks). After `shuffle()`, it also shuffles the rows within a
-    /// [window](Pipeline::shuffle_window). Only an epoch's last batch may be short, unless that is
-    /// [dropped](Pipeline::drop_last).
+    /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). The reader
+    /// may be shuffled, split and shared in the same ways. Only an epoch's last batch may be short,
+    /// unless that is [dropped](Pipeline::drop_last), or ranks divide the last two.
     ///
-    /// It holds up to three windows, 8 MiB of batches or two for each core, and two or three slices
-    /// for each open block or core. A slice has 2 MiB, or up to 32 MiB in Parquet that is not
-    /// shuffled. Lanes divide these sizes. A restore reads the current window again.
+    /// It holds 8 MiB of batches, or two for each core. A shuffle holds two windows of decoded rows.
+    /// In the files' order, it holds two or three slices for each core, of 2 MiB each, or up to
+    /// 32 MiB in Parquet. Lanes divide these sizes.
     ///
     /// ```
     /// use feedrail::formats::{Csv, Select};
@@ -86,7 +87,7 @@ impl<F: Tabular> Shards<F> {
     /// Later, a row with a value that does not fit is a bad sample. `skip_errors` leaves out that
     /// row alone, and its batch is still full.
     pub fn tensors<S: Selection>(
-        self,
+        mut self,
         size: usize,
         columns: S,
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
@@ -94,37 +95,39 @@ impl<F: Tabular> Shards<F> {
         columns.list(&mut outputs);
         let (plan, row_bytes) = self.plan(outputs)?;
         let lanes = self.lanes();
-        let window = (WINDOW_BYTES / lanes / row_bytes.max(8)) as usize;
-        let options = Options {
-            batch: size,
-            shuffled: self.shuffle.then_some(window),
-            drop_last: false,
-            mixes_blocks: self.shuffle && self.lane.is_none(),
-        };
-        let slicer = Arc::new(Slicer::new(plan, self.shuffle));
-        let slices = self.blocks().map_format(|format| Slices {
+        let slicer = Arc::new(Slicer::new(
+            plan,
+            self.settings.shuffle,
+            !self.settings.splits.is_empty(),
+        ));
+        (self.settings.is_in_blocks, self.settings.keeps_blocks) = (true, false);
+        let slices = Arc::new(self.map_format(|format| Slices {
             format,
             slicer: slicer.clone(),
-        });
-        let shared = slicer.clone();
-        let gather = move |(): &mut (), call: CallContext<'_>, pick: Pick| {
-            let (pick, plan, buffers) = (&pick, &shared.plan, call.buffers);
+            row_bytes,
+        }));
+        let gather = move |(): &mut (), call: CallContext<'_>, batch: BatchRows| {
+            let (batch, plan, buffers) = (&batch, &slicer.plan, call.buffers);
             S::gather(&mut Gather {
-                pick,
+                batch,
                 plan,
                 buffers,
                 output: 0,
             })
         };
-        let name = "tensors".into();
-        let picks = slices.pipeline().then(|upstream| Windows {
-            upstream,
-            name,
-            options,
-            slicer,
+        let rows = Pipeline::new(TableRows {
+            name: "tensors".into(),
+            window_bytes_per_row: lanes * slices.format.held_bytes().unwrap_or(row_bytes),
+            source: Source::new(&slices),
+            options: Options {
+                batch: size.max(1),
+                shuffled: None,
+                drop_last: false,
+            },
+            slices,
+            adoption: Default::default(),
         });
-        let batches =
-            picks.then(|picks| ParMap::new(picks, "gather", WorkerFn::new(|| (), gather)));
+        let batches = rows.then(|rows| ParMap::new(rows, "gather", WorkerFn::new(|| (), gather)));
         // A batch that waits to be gathered keeps its whole window alive.
         let depth = (GATHERED_BYTES / lanes / row_bytes / size.max(1) as u64).min(1024) as usize;
         let batches = batches.adjust(|gather| {
@@ -147,7 +150,7 @@ impl<F: Tabular> Shards<F> {
         let first = files.find_map(|file| Some((file, schema_of(file).transpose()?)));
         let (file, schema) =
             first.ok_or_else(|| unreadable(format!("there is no row in {:?}", self.files)))?;
-        let usual = if self.shuffle {
+        let usual = if self.settings.shuffle {
             SLICE_BYTES
         } else {
             F::ORDERED_SLICE_BYTES.unwrap_or(SLICE_BYTES)
@@ -160,7 +163,7 @@ impl<F: Tabular> Shards<F> {
         });
         let (plan, row_bytes) = planned.map_err(|error| file.annotate(error))?;
         // Every rank builds lane 0, so the other lanes need not check.
-        if self.lane.is_none_or(|lane| lane.index() == 0) {
+        if self.settings.lane.is_none_or(|lane| lane.index() == 0) {
             let step = files.len().div_ceil(CHECKED_FILES).max(1);
             for file in files.rev().step_by(step) {
                 let partitions = Partitions::of(file);
@@ -172,7 +175,7 @@ impl<F: Tabular> Shards<F> {
     }
 
     fn lanes(&self) -> u64 {
-        self.lane.map_or(1, |lane| lane.count() as u64)
+        self.settings.lane.map_or(1, |lane| lane.count() as u64)
     }
 }
 
@@ -182,11 +185,15 @@ impl<F: Tabular, Batch: Send + 'static> Pipeline<Tensors<F, Batch>> {
         self.adjust(|gather| gather.upstream.options.drop_last = true)
     }
 
-    /// Shuffles the rows of [`tensors`](Shards::tensors) in windows of `rows`, rounded down to a
-    /// whole number of batches, but at least one.
+    /// Shuffles the rows of [`tensors`](Shards::tensors) in windows of about `rows` for each lane,
+    /// in place of [`window_bytes`](Shards::window_bytes).
     ///
-    /// After `shuffle()`, the default is as many rows as take 32 MiB, which lanes divide.
+    /// Without `shuffle()`, a window has consecutive rows, and a whole number of batches.
     pub fn shuffle_window(self, rows: usize) -> Self {
-        self.adjust(|gather| gather.upstream.options.shuffled = Some(rows))
+        self.adjust(|gather| {
+            let table = &mut gather.upstream;
+            table.options.shuffled = Some(rows);
+            (table.source).set_window(table.window_bytes_per_row.saturating_mul(rows as u64));
+        })
     }
 }

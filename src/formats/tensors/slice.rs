@@ -1,5 +1,6 @@
 //! Some consecutive rows of a table, decoded.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -7,7 +8,7 @@ use super::plan::{Plan, Shape};
 use super::transpose::transpose;
 use super::words::Words;
 use crate::error::{Error, Result, bad_sample};
-use crate::formats::shards::RecordPlace;
+use crate::formats::shards::{Faults, Frames, Held, RecordPlace};
 use crate::tensor::{Buffers, Tensor};
 
 /// The most rows in a slice.
@@ -41,12 +42,60 @@ impl Drop for Slice {
     }
 }
 
+/// A slice in a window, whose rows are taken one by one.
+pub struct HeldSlice {
+    pub(super) slice: Arc<Slice>,
+    pub(super) faults: Faults,
+}
+
+impl HeldSlice {
+    /// Decodes the one slice of `frames`, if they have one.
+    pub(in crate::formats) fn of(mut frames: impl Frames<Item = Slice>) -> Result<Option<Self>> {
+        let (mut decoded, mut faults) = (VecDeque::new(), Faults::default());
+        frames.decode_next(&mut decoded);
+        let Some(record) = decoded.pop_front() else {
+            return Ok(None);
+        };
+        let mut slice = record.item.map_err(|error| record.at.annotate(error))?;
+        (slice.faults.drain(..)).for_each(|(row, error)| faults.add(row, error));
+        let slice = Arc::new(slice);
+        Ok(Some(Self { slice, faults }))
+    }
+}
+
+impl Held for HeldSlice {
+    fn count(&self) -> usize {
+        self.slice.rows
+    }
+}
+
+/// The items of `Frames` that are the same for every format of tables.
+macro_rules! frames_of_one_slice {
+    () => {
+        type Item = $crate::formats::tensors::Slice;
+        type Held = $crate::formats::tensors::HeldSlice;
+
+        const HOLD_ONE: bool = true;
+
+        fn hold(self) -> $crate::error::Result<Option<Self::Held>> {
+            Self::Held::of(self)
+        }
+
+        fn unpack(_: &[(&Self::Held, u32)], _: &mut $crate::formats::shards::Unpacked<Self::Item>) {
+            unreachable!("the rows of slices are gathered into tensors, and never made items")
+        }
+    };
+}
+pub(in crate::formats) use frames_of_one_slice;
+
 /// Makes slices, and reuses their memory.
 #[derive(Default)]
 pub struct Slicer {
     pub(super) plan: Plan,
     is_shuffled: bool,
-    /// The rows in a shuffled window, or 0. It is set before any slice is made.
+    /// The parts of a split must number the rows alike, whatever columns each selects.
+    pub(super) is_split: bool,
+    /// The rows in a window of streamed slices that is shuffled, or 0. It is set before any slice is made.
     pub(super) window: AtomicU64,
     buffers: Buffers,
     /// For each output, the columns of slices that have been dropped.
@@ -54,12 +103,13 @@ pub struct Slicer {
 }
 
 impl Slicer {
-    pub(super) fn new(plan: Plan, is_shuffled: bool) -> Self {
+    pub(super) fn new(plan: Plan, is_shuffled: bool, is_split: bool) -> Self {
         let spare = Mutex::new(plan.outputs.iter().map(|_| Vec::new()).collect());
         let buffers = Buffers::new();
         Self {
             plan,
             is_shuffled,
+            is_split,
             window: AtomicU64::new(0),
             buffers,
             spare,

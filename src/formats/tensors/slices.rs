@@ -1,6 +1,6 @@
 //! The format whose records are slices of a table.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::plan::Column;
 use super::slice::{Slice, Slicer};
 use crate::checkpoint::Part;
 use crate::error::Result;
-use crate::formats::shards::{Format, OpenFile, Reader};
+use crate::formats::shards::{FileOffset, Format, OpenFile, PageLength, Pick, Reader};
 
 /// A format that can be read by columns.
 #[diagnostic::on_unimplemented(
@@ -31,6 +31,8 @@ pub trait Tabular: Format {
 pub struct Slices<F> {
     pub(super) format: F,
     pub(super) slicer: Arc<Slicer>,
+    /// About how much memory a row takes.
+    pub(super) row_bytes: u64,
 }
 
 impl<F: Tabular> Format for Slices<F> {
@@ -39,8 +41,7 @@ impl<F: Tabular> Format for Slices<F> {
 
     const NAME: &str = F::NAME;
     const IS_SEQUENTIAL: bool = F::IS_SEQUENTIAL;
-    const OPEN_BLOCKS: usize = 8;
-    const SHUFFLES_ROWS: bool = true;
+    const LOOKAHEAD: u64 = F::LOOKAHEAD;
 
     fn fits_name(path: &Path) -> bool {
         F::fits_name(path)
@@ -50,10 +51,31 @@ impl<F: Tabular> Format for Slices<F> {
         self.format.block_sizes(files)
     }
 
+    fn can_be_cut(&self) -> bool {
+        self.format.can_be_cut()
+    }
+
+    fn boundary(&self, open_file: OpenFile, bytes: Range<u64>) -> Result<Option<u64>> {
+        self.format.boundary(open_file, bytes)
+    }
+
+    fn groups(&self, open_file: &OpenFile) -> Result<Vec<FileOffset>> {
+        self.format.groups(open_file)
+    }
+
+    fn page_length(&self, open_file: &OpenFile) -> Result<Option<PageLength>> {
+        self.format.page_length(open_file)
+    }
+
+    fn held_bytes(&self) -> Option<u64> {
+        Some(self.row_bytes + size_of::<Pick>() as u64)
+    }
+
     fn describe(&self, part: Part) -> Part {
         self.format
             .describe(part)
             .with("selection of columns", self.slicer.plan.identity())
+            .with_some("empty rows", self.slicer.is_split.then_some("left out"))
     }
 
     fn open(&self, open_file: OpenFile) -> Result<F::SliceReader> {

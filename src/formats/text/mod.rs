@@ -99,11 +99,12 @@ pub struct Utf8;
 
 impl Decode for Utf8 {
     type Item = String;
+    type Scratch = ();
 
     const IS_TRIVIAL: bool = true;
 
     #[inline]
-    fn decode(&mut self, line: &[u8]) -> Result<String> {
+    fn decode(&self, line: &[u8], (): &mut ()) -> Result<String> {
         utf8(line).map(str::to_owned)
     }
 }

@@ -62,13 +62,13 @@ impl Span {
         if cut.bytes.start > cut.piece.start {
             return Ok((input, is_unicode, Self { bytes: 0..0, share }));
         }
-        if cut.bytes.start == 0 {
+        if cut.bytes.start == 0 && cut.piece.end < file.size {
             let (what, better) = match is_array {
                 true => ("one JSON array", "JSON Lines"),
                 false => ("compressed or UTF-16", "plain UTF-8"),
             };
             warning!(
-                "{} is {what}, so it cannot be cut into blocks, and each lane that shares it reads \
+                "{} is {what}, so it cannot be cut into blocks, and each rank that shares it reads \
                  all of it; save it as {better}",
                 file.path.display()
             );

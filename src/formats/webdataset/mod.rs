@@ -1,10 +1,12 @@
 //! WebDataset: tar shards in which a run of members with one key is a sample.
 
+mod boundary;
 mod draft;
 mod members;
 mod sample;
 mod watch;
 
+use std::ops::Range;
 use std::path::Path;
 
 use draft::{Draft, Link};
@@ -14,7 +16,8 @@ use watch::Watch;
 
 use super::FileFormat;
 use super::shards::{
-    FileOffset, Finished, Format, OpenFile, Reader, Record, RecordPlace, Reopener, Shards, Share,
+    Access, FileOffset, Finished, Format, OpenFile, Reader, Record, RecordPlace, Reopener, Shards,
+    Share, misplaced_cut,
 };
 use crate::error::Result;
 use crate::io::Input;
@@ -31,8 +34,7 @@ use crate::io::Input;
 /// struct Photo { jpg: feedrail::Bytes, cls: u32 }
 ///
 /// let photos = WebDataset::open("s3://photos/train-{000..146}.tar")?
-///     .blocks().shuffle().epochs(90)
-///     .pipeline().shuffle(2000)
+///     .shuffle().epochs(90).pipeline()
 ///     .try_par_map(|sample| sample.decode::<Photo>());
 /// # Ok::<(), feedrail::Error>(())
 /// ```
@@ -47,30 +49,56 @@ impl Format for TarFormat {
 
     const NAME: &str = "WebDataset";
     const MAX_RECORD_BYTES: usize = draft::MAX_SAMPLE_BYTES;
+    const LOOKAHEAD: u64 = 4 << 10;
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::WebDataset)
     }
 
+    fn can_be_cut(&self) -> bool {
+        true
+    }
+
+    /// It is the end of the first sample, or part of one, that has a header in `bytes`.
+    fn boundary(&self, open_file: OpenFile, bytes: Range<u64>) -> Result<Option<u64>> {
+        let (size, mut input) = (open_file.file.size, Input::open(open_file.bytes)?);
+        let found = boundary::first_member(&mut input, bytes).and_then(|found| {
+            let Some(is_whole) = found else {
+                return Ok(None);
+            };
+            let mut reader = TarReader::new(input, FileOffset::default(), 0);
+            if !is_whole {
+                reader.members.next()?;
+            }
+            reader.read(&mut None, false)?;
+            Ok(Some(reader.cursor.offset))
+        });
+        // The block before then reads on to the cut, and reports it.
+        found.or_else(|error| {
+            if error.is_skippable() {
+                Ok(Some(size))
+            } else {
+                Err(error)
+            }
+        })
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
-        let OpenFile {
-            file,
-            bytes,
-            start,
-            share,
-            max_record_bytes: limit,
-            ..
-        } = open_file;
-        let mut input = Input::open(bytes)?;
+        let bytes = open_file.cut.map_or(0..u64::MAX, |cut| cut.bytes);
+        let mut start = open_file.start;
+        start.offset = start.offset.max(bytes.start);
+        let mut input = Input::open(open_file.bytes)?;
         input.skip_to(start.offset)?;
         Ok(TarReader {
-            members: Members::new(input),
-            ahead: None,
-            early_link: None,
-            watch: Some(Watch::new(file)),
-            cursor: start,
-            share,
-            limit,
+            end: if bytes.end < open_file.file.size {
+                bytes.end
+            } else {
+                u64::MAX
+            },
+            watch: Some(Watch::new(open_file.file)),
+            share: open_file.share,
+            skips_bodies: matches!(open_file.access, Access::Counting),
+            ..TarReader::new(input, start, open_file.max_record_bytes)
         })
     }
 }
@@ -84,7 +112,10 @@ pub struct TarReader {
     /// This is `None` in a reader of a single sample.
     watch: Option<Watch>,
     cursor: FileOffset,
+    /// The offset at which the next block's first sample starts.
+    end: u64,
     share: Share,
+    skips_bodies: bool,
     limit: usize,
 }
 
@@ -98,6 +129,20 @@ fn split_name(name: &str) -> Option<(&str, &str)> {
 }
 
 impl TarReader {
+    fn new(input: Input, cursor: FileOffset, limit: usize) -> Self {
+        Self {
+            members: Members::new(input),
+            ahead: None,
+            early_link: None,
+            watch: None,
+            cursor,
+            end: u64::MAX,
+            share: Share::All,
+            skips_bodies: false,
+            limit,
+        }
+    }
+
     /// Reads the members of one sample into `draft`, and their bodies too if it `is_ours`.
     fn read(&mut self, draft: &mut Option<Draft>, is_ours: bool) -> Result<()> {
         while let Some(member) = self
@@ -172,29 +217,33 @@ impl Reader for TarReader {
         if std::mem::take(&mut self.cursor.is_partway) {
             self.read(&mut None, false)?;
         }
-        loop {
-            let mut draft = None;
-            let is_first = self.cursor.records == 0;
-            let is_ours = self.cursor.claim(self.share);
-            let read = self.read(&mut draft, is_ours);
+        while self.cursor.offset < self.end {
+            let (mut draft, is_first) = (None, self.cursor.offset == 0);
+            let is_ours = self.share.has(self.cursor.records);
+            let read = self.read(&mut draft, is_ours && !self.skips_bodies);
             let Some(draft) = draft else {
                 read?;
                 if let Some(watch) = self.watch.as_ref().filter(|_| is_first) {
                     watch.warn_of_no_sample();
                 }
-                return Ok(false);
+                break;
             };
+            let at = RecordPlace::Key(draft.key().to_owned());
             if let Some(watch) = &mut self.watch {
                 watch.see_key(draft.key());
             }
-            let at = RecordPlace::Key(draft.key().to_owned());
             read.map_err(|error| at.annotate(error))?;
+            self.cursor.records += 1;
             if is_ours {
                 into.bytes += draft.bytes();
                 let (item, after) = (draft.finish(), self.cursor);
                 into.records.push_back(Record { item, at, after });
                 return Ok(true);
             }
+        }
+        match self.cursor.offset > self.end {
+            true => Err(RecordPlace::Offset(self.end).annotate(misplaced_cut())),
+            false => Ok(false),
         }
     }
 
@@ -208,16 +257,7 @@ impl Reader for TarReader {
             // A block of zeros closes the archive.
             bytes.reserve_exact(512);
             bytes.extend([0; 512]);
-            let members = Members::new(Input::of(bytes, cursor.offset));
-            Self {
-                members,
-                ahead: None,
-                early_link: None,
-                watch: None,
-                cursor,
-                share: Share::All,
-                limit,
-            }
+            Self::new(Input::of(bytes, cursor.offset), cursor, limit)
         };
         self.members.is_plain().then(|| Box::new(reopen) as _)
     }

@@ -20,6 +20,7 @@ use crate::exec::Relay;
 use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
 use crate::formats::tensors::{Column, FileSlicer, Kind, Slice, Slicer, Tabular, Words};
 use column::{ColumnDecoder, Scratch};
+pub(super) use page::rows_of_lists;
 
 impl Tabular for ParquetFormat<()> {
     type SliceReader = ParquetSlices;
@@ -29,11 +30,10 @@ impl Tabular for ParquetFormat<()> {
 
     fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
         // As a block, it leaves its footer for the reader and for the other lanes.
-        let (bytes, is_only_piece) = (0..open_file.file.size, false);
+        let bytes = 0..open_file.file.size;
         let cut = Some(Cut {
             piece: bytes.clone(),
             bytes,
-            is_only_piece,
         });
         let footer = self.footers.get(&OpenFile { cut, ..open_file })?;
         let footer = footer.arrow.metadata();
@@ -50,7 +50,7 @@ impl Tabular for ParquetFormat<()> {
         Ok(ParquetSlices {
             leaves: Leaves::new(&open_file, &footer, indices),
             slicer: Arc::new(slicer),
-            rows: rows.start.max(open_file.start.records)..rows.end,
+            rows: rows.start.max(open_file.start.records)..rows.end.min(open_file.access.end()),
             group: None,
         })
     }
@@ -128,7 +128,7 @@ impl ParquetSlices {
             .map(|column| column.num_values().max(0) as u64);
         let values_per_row = values.fold(0, u64::saturating_add).div_ceil(rows);
         // Values are decoded a step at a time, so a guard of one row never has to stop a batch.
-        let pages = leaves.pages(index, skip > 0, || Arc::new(BatchGuard::new(1)))?;
+        let pages = leaves.pages(index, skip as u64, || Arc::new(BatchGuard::new(1)))?;
         let columns = pages
             .into_iter()
             .zip(leaves.chunks(index))
@@ -206,9 +206,7 @@ struct Turn {
 }
 
 impl Frames for SliceFrame {
-    type Item = Slice;
-
-    const HOLD_ONE: bool = true;
+    crate::formats::tensors::frames_of_one_slice!();
 
     fn size(&self) -> (usize, usize) {
         (

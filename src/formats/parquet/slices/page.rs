@@ -69,6 +69,36 @@ impl DataPage {
     }
 }
 
+/// How many rows start in a page of lists of version 1, and whether its first entry starts one.
+pub(in crate::formats::parquet) fn rows_of_lists(
+    page: &Page,
+    column: &ColumnDescriptor,
+) -> Result<(u64, bool)> {
+    let Page::DataPage {
+        buf,
+        num_values: entries @ 1..,
+        rep_level_encoding,
+        ..
+    } = page
+    else {
+        return Ok((0, false));
+    };
+    let repetitions = prefixed_levels(
+        &mut buf.clone(),
+        *rep_level_encoding,
+        column.max_rep_level(),
+    )?;
+    let mut first = [0];
+    repetitions
+        .clone()
+        .map(|mut runs| runs.read(&mut first))
+        .transpose()?;
+    Ok((
+        count_values(repetitions, 0, *entries as usize)? as u64,
+        first == [0],
+    ))
+}
+
 fn take(bytes: &mut Bytes, len: u32) -> Result<Bytes> {
     match len as usize <= bytes.len() {
         true => Ok(bytes.split_to(len as usize)),
@@ -96,7 +126,7 @@ fn prefixed_levels(bytes: &mut Bytes, encoding: Encoding, most: i16) -> Result<O
     levels(take(bytes, len)?, most)
 }
 
-/// Counts the entries that are values.
+/// Counts the entries that have the level `defined`.
 fn count_values(definitions: Option<Runs>, defined: u32, mut left: usize) -> Result<usize> {
     let Some(mut definitions) = definitions.filter(|_| left > 0) else {
         return Ok(left);

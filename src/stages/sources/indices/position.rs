@@ -28,8 +28,20 @@ enum Stored {
 }
 
 impl PlanPosition {
+    pub(crate) fn place(&self) -> u64 {
+        self.place
+    }
+
+    /// Moves to the start of the next epoch.
+    pub(crate) fn end_epoch(&mut self) {
+        (self.place, self.era) = (0, self.era.next());
+        if let Some(lengths) = &mut self.lengths {
+            lengths.tick_and_keep();
+        }
+    }
+
     /// How many of the `len` samples this epoch began with, and then had after each addition.
-    pub(super) fn lengths_of_epoch(&self, len: u64) -> Vec<u64> {
+    pub(crate) fn lengths_of_epoch(&self, len: u64) -> Vec<u64> {
         let Some(history) = &self.lengths else {
             return vec![len];
         };

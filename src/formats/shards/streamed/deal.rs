@@ -1,50 +1,13 @@
-//! Divides files among lanes or ranks.
+//! Divides files into shares of equal bytes, which stay the same in every pass.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::block::{Piece, Share, scale};
-use crate::rank::Lane;
-
-/// Gives each lane an equal number of files, whatever their sizes.
-pub(super) fn by_count(files: usize, Lane { index, count }: Lane) -> Vec<Piece> {
-    let left_over = files % count;
-    let whole = files - left_over;
-    let ours = (index..whole).step_by(count);
-    let mut dealt = Vec::from_iter(ours.map(|file| Piece::uncut(file, Share::All)));
-
-    // Cut each leftover file into equal slices, lay the slices end to end, and give each lane an
-    // equal run of them. `common` ends up as the greatest common divisor of the two counts.
-    let (mut common, mut rest) = (count, left_over);
-    while rest > 0 {
-        (common, rest) = (rest, common % rest);
-    }
-    let (per_file, per_lane) = (count / common, left_over / common);
-    let (mut slice, end) = (index * per_lane, (index + 1) * per_lane);
-    while slice < end {
-        let from = slice % per_file;
-        let len = (end - slice).min(per_file - from);
-        let share = Share::InTurns {
-            from: from as u64,
-            to: (from + len) as u64,
-            of: per_file as u64,
-        };
-        dealt.push(Piece::uncut(whole + slice / per_file, share));
-        slice += len;
-    }
-    dealt
-}
-
-/// The bytes that [`by_count`] gives to each of `count` lanes.
-pub(super) fn loads_by_count(sizes: &[u64], count: usize) -> Vec<u64> {
-    let (whole, left_over) = sizes.split_at(sizes.len() - sizes.len() % count);
-    let shared = left_over.iter().sum::<u64>() / count as u64;
-    let load = |lane: usize| shared + whole.iter().skip(lane).step_by(count).sum::<u64>();
-    (0..count).map(load).collect()
-}
+use super::block::Piece;
+use crate::formats::shards::share::{Share, scale};
 
 /// Whether the smallest load is within 5% of the largest.
-pub(super) fn is_even(loads: &[u64]) -> bool {
+fn is_even(loads: &[u64]) -> bool {
     let (least, most) = (loads.iter().min(), loads.iter().max());
     least
         .zip(most)

@@ -1,31 +1,20 @@
-//! The stage that regroups slices into batches of an exact size, and shuffles their rows.
+//! Regroups streamed slices into batches of an exact size, and may shuffle their rows.
 //!
 //! It takes a window of a whole number of batches at a time. A window starts and ends in the middle
 //! of a slice, so the position is the one before its first slice, with the rows to skip there.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
-use super::gather::{Pick, RowRun, Window};
-use super::slice::{Slice, Slicer};
-use crate::checkpoint::{Layer, Part};
+use super::gather::{BatchRows, RowRun};
+use super::slice::Slice;
+use crate::checkpoint::Layer;
 use crate::control::UNLIMITED;
-use crate::error::{Error, Result, warning};
-use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag, adaptor,
-    replay_fell_short,
-};
+use crate::error::{Error, Result};
+use crate::protocol::{Event, Input, Name, Run, Stage, Tag, replay_fell_short};
 use crate::rng::{Purpose, Rng};
-
-pub struct Windows<S> {
-    pub(super) upstream: S,
-    pub(super) name: Name,
-    pub(super) options: Options,
-    pub(super) slicer: Arc<Slicer>,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Options {
@@ -33,12 +22,10 @@ pub(super) struct Options {
     /// About how many rows are shuffled together, if any are.
     pub(super) shuffled: Option<usize>,
     pub(super) drop_last: bool,
-    /// Whether a window should have rows of several blocks.
-    pub(super) mixes_blocks: bool,
 }
 
 impl Options {
-    fn window(self) -> usize {
+    pub(super) fn window(self) -> usize {
         let batches = self.shuffled.map_or(1, |rows| rows / self.batch.max(1));
         batches.max(1) * self.batch
     }
@@ -55,60 +42,17 @@ pub struct Cursor {
     /// How many of its batches have been given.
     #[serde(rename = "given")]
     given: usize,
+    /// Whether an epoch's end is still to be given, after its short last batch. That is not noted
+    /// for streamed slices.
+    #[serde(
+        rename = "owes_end",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(super) owes_end: bool,
 }
 
-impl<S: Stage<Item = Slice>> Stage for Windows<S> {
-    type Item = Pick;
-    type Position = Layer<Cursor, S::Position>;
-    type Run = WindowsRun<S>;
-
-    adaptor!();
-
-    fn properties(&self) -> Properties {
-        let Options {
-            batch,
-            shuffled,
-            drop_last,
-            ..
-        } = self.options;
-        let part = Part::new("tensors")
-            .with("batch", batch)
-            .with("drop_last", drop_last);
-        let part = part.with_some("window", shuffled.map(|_| self.options.window()));
-        let upstream = self.upstream.properties();
-        upstream.ruling_out_changes("`tensors`").then(part)
-    }
-
-    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
-        self.upstream.remaining(scope, &at.upstream).unknown()
-    }
-
-    fn open(&self, scope: Scope, at: &Self::Position) -> Result<WindowsRun<S>> {
-        let window = self.options.shuffled.map_or(0, |_| self.options.window());
-        self.slicer.window.store(window as u64, Relaxed);
-        Ok(WindowsRun {
-            name: self.name.clone(),
-            options: self.options,
-            input: scope
-                .with_unknown_ratio()
-                .open(&self.upstream, &at.upstream)?,
-            start: at.clone(),
-            is_replaying: at.own.given > 0,
-            skip: at.own.skip,
-            head: None,
-            before_head: at.upstream.clone(),
-            after_head: at.upstream.clone(),
-            draft: Window::default(),
-            key: 0,
-            full: None,
-            end: None,
-        })
-    }
-}
-
-impl<S: Resume<Item = Slice>> Resume for Windows<S> {}
-
-pub struct WindowsRun<S: Stage> {
+pub struct Regrouping<S: Stage> {
     name: Name,
     options: Options,
     input: Input<S>,
@@ -124,9 +68,17 @@ pub struct WindowsRun<S: Stage> {
     /// The window while it is filled, its key, and the window once it is full.
     draft: Window,
     key: u64,
-    full: Option<Arc<Window>>,
+    full: Option<Window>,
     /// Set if the epoch ends after this window, to whether that is the last.
     end: Option<bool>,
+}
+
+/// Rows that are shuffled together, in the order in which batches take them.
+#[derive(Default)]
+struct Window {
+    slices: Arc<Vec<Arc<Slice>>>,
+    runs: Vec<RowRun>,
+    rows: usize,
 }
 
 /// The slice that was read last.
@@ -138,7 +90,30 @@ struct Head {
     row: usize,
 }
 
-impl<S: Stage<Item = Slice>> WindowsRun<S> {
+impl<S: Stage<Item = Slice>> Regrouping<S> {
+    pub(super) fn new(
+        name: &Name,
+        options: Options,
+        input: Input<S>,
+        at: &Layer<Cursor, S::Position>,
+    ) -> Self {
+        Self {
+            name: name.clone(),
+            options,
+            input,
+            start: at.clone(),
+            is_replaying: at.own.given > 0,
+            skip: at.own.skip,
+            head: None,
+            before_head: at.upstream.clone(),
+            after_head: at.upstream.clone(),
+            draft: Window::default(),
+            key: 0,
+            full: None,
+            end: None,
+        }
+    }
+
     /// Adds rows to the draft until it is full or the epoch ends. Stops at each error.
     fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
         while self.end.is_none() && self.draft.rows < self.options.window() {
@@ -154,7 +129,7 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
                 head.row += 1;
                 return Poll::Ready(Err(head.tag.annotate(&self.name, error)));
             }
-            let slices = &mut self.draft.slices;
+            let slices = Arc::make_mut(&mut self.draft.slices);
             if slices.is_empty() {
                 self.key = Purpose::Stage.key(head.tag.key, self.start.own.window);
             }
@@ -179,9 +154,6 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
     fn begin_slice(&mut self, tag: Tag, mut slice: Slice) {
         std::mem::swap(&mut self.before_head, &mut self.after_head);
         self.input.save(&mut self.after_head);
-        if self.options.mixes_blocks {
-            self.warn_of_one_block(&tag);
-        }
         let (row, mut faults) = (
             std::mem::take(&mut self.skip),
             std::mem::take(&mut slice.faults),
@@ -196,33 +168,7 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
         });
     }
 
-    /// Warns if the run's first window and the slice after it are all from one block.
-    fn warn_of_one_block(&mut self, next: &Tag) {
-        let block = |tag: &Tag| {
-            tag.origin
-                .0
-                .as_ref()
-                .map(|origin| Arc::as_ptr(origin).addr())
-        };
-        let Some(last) = &self.head else {
-            return;
-        };
-        // A run that was restored may be near the epoch's end, where few blocks are left.
-        self.options.mixes_blocks = block(&last.tag) == block(next) && self.start.own.window <= 1;
-        if self.options.mixes_blocks && self.start.own.window == 1 {
-            self.options.mixes_blocks = false;
-            warning!(
-                "the rows of {} are shuffled only within a window, as they are all in one block; \
-                 store them in smaller row groups or files, or enlarge `shuffle_window`",
-                next.place()
-                    .path()
-                    .unwrap_or("the table".as_ref())
-                    .display()
-            );
-        }
-    }
-
-    fn finish_draft(&mut self) -> Arc<Window> {
+    fn finish_draft(&mut self) -> Window {
         let mut window = std::mem::take(&mut self.draft);
         if self.options.shuffled.is_some() {
             let mut rows = Vec::with_capacity(window.rows);
@@ -236,11 +182,11 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
             Rng::new(self.key).shuffle(&mut rows);
             window.runs = rows;
         }
-        Arc::new(window)
+        window
     }
 
     /// The next batch of a full window, if it has one left.
-    fn pick(&mut self, window: &Arc<Window>) -> Option<(Tag, Pick)> {
+    fn pick(&mut self, window: &Window) -> Option<(Tag, BatchRows)> {
         let (
             Options {
                 batch,
@@ -259,16 +205,16 @@ impl<S: Stage<Item = Slice>> WindowsRun<S> {
         cursor.given += 1;
         let runs = shuffled.map_or(0..window.runs.len(), |_| first..first + rows);
         let tag = Tag::new(Purpose::Group.key(self.key, number), number);
-        let window = window.clone();
-        Some((tag, Pick { window, runs, rows }))
+        let (slices, runs) = (window.slices.clone(), window.runs[runs].to_vec());
+        Some((tag, BatchRows { slices, runs, rows }))
     }
 }
 
-impl<S: Stage<Item = Slice>> Run for WindowsRun<S> {
-    type Item = Pick;
+impl<S: Stage<Item = Slice>> Run for Regrouping<S> {
+    type Item = BatchRows;
     type Position = Layer<Cursor, S::Position>;
 
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<Pick>> {
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<BatchRows>> {
         loop {
             let Some(window) = self.full.take() else {
                 match ready!(self.poll_fill(cx)) {
@@ -296,7 +242,7 @@ impl<S: Stage<Item = Slice>> Run for WindowsRun<S> {
             self.start.own = Cursor {
                 window: self.start.own.window + 1,
                 skip: self.head.as_ref().map_or(0, |head| head.row),
-                given: 0,
+                ..Cursor::default()
             };
         }
     }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::block::{Block, Blocks, Order};
-use super::{FileOffset, Format, Frames, OpenFile, Reader, Record, RecordPlace, Shards};
-use crate::error::{Place, Result, catch_panic, unreadable};
+use crate::error::{Result, catch_panic, unreadable};
 use crate::exec::Branch;
+use crate::formats::shards::{
+    Access, FileOffset, Format, Frames, OpenFile, Reader, Record, Shards,
+};
 use crate::io::{Around, ByteSource, DataFile};
-use crate::protocol::Origin;
 
 /// A chunk ends at this many records or bytes. Sequences divide the bytes, down to a quarter, so
 /// that their records are still in the cache when the consumer takes them.
@@ -82,6 +83,8 @@ impl Iterator for Unopened {
 /// Reads its blocks one after another. It is one branch of a `BranchScheduler`.
 pub(super) struct BlockSequence<F: Format> {
     shards: Arc<Shards<F>>,
+    /// How many sequences there may be.
+    width: usize,
     current: Option<Block>,
     later: Unopened,
     /// Where to start reading the current block.
@@ -96,12 +99,14 @@ pub(super) struct BlockSequence<F: Format> {
 impl<F: Format> BlockSequence<F> {
     pub(super) fn new(
         shards: &Arc<Shards<F>>,
+        width: usize,
         mut blocks: Unopened,
         start: FileOffset,
         is_inline: bool,
     ) -> Self {
         Self {
             shards: shards.clone(),
+            width,
             current: blocks.next(),
             later: blocks,
             start,
@@ -138,6 +143,7 @@ impl<F: Format> BlockSequence<F> {
             cut: block.cut.clone(),
             max_record_bytes: self.shards.max_record_bytes,
             low_memory: self.is_inline,
+            access: Access::Streamed,
         });
         // The file was readable up to `start` when the checkpoint was taken. To skip it now would
         // lose samples, so make the error fatal.
@@ -157,7 +163,7 @@ impl<F: Format> BlockSequence<F> {
         };
         let (most_records, most_bytes) = match self.is_inline {
             true => INLINE_CHUNK,
-            false => (CHUNK.0, CHUNK.1 / self.shards.width().min(4)),
+            false => (CHUNK.0, CHUNK.1 / self.width.min(4)),
         };
         let reader = self.reader.insert(reader);
         let frames = frames.insert(reader.frames(most_bytes + most_bytes / 8));
@@ -208,17 +214,5 @@ impl<F: Format> Branch for BlockSequence<F> {
         let records = chunk.frames.as_ref().map_or(0, |frames| frames.size().0);
         chunk.decoded.reserve_exact(records);
         chunk.decode(|_| true);
-    }
-}
-
-/// Turns a record's number or key into the `Place` that an error reports.
-pub(super) struct InFile(pub(super) Arc<DataFile>, pub(super) RecordPlace);
-
-impl Origin for InFile {
-    fn place(&self, index: u64) -> Place {
-        self.1
-            .with_number(index)
-            .place()
-            .or(Place::file(&self.0.path))
     }
 }

@@ -1,0 +1,109 @@
+//! What a program has said about a reader's order and share.
+
+use crate::checkpoint::Part;
+use crate::rank::{Lane, Rank};
+
+pub(super) const BLOCK_SIZE: &str = "block size";
+pub(super) const DEALING: &str = "dealing";
+/// The [`DEALING`] of every order that reads windows.
+pub(super) const STRATIFIED: &str = "stratified (1)";
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::formats) struct Settings {
+    pub(in crate::formats) shuffle: bool,
+    /// Whether `shuffle_window` has asked for one, where the reader did not.
+    pub(super) mixes_windows: bool,
+    /// Whether a stream cuts its files by bytes.
+    pub(in crate::formats) is_in_blocks: bool,
+    /// Whether a shuffle leaves each block's records in their order.
+    pub(in crate::formats) keeps_blocks: bool,
+    pub(super) block_bytes: Option<u64>,
+    pub(in crate::formats) window_bytes: Option<u64>,
+    pub(super) interleave: Option<usize>,
+    pub(in crate::formats) epochs: u64,
+    pub(in crate::formats) lane: Option<Lane>,
+    /// The rank of `shard_exactly_once`.
+    pub(super) rank: Option<Rank>,
+    /// The rank of `shard`.
+    pub(in crate::formats) sharded: Option<Rank>,
+    /// Each split divides what the one before it has kept.
+    pub(in crate::formats) splits: Vec<Split>,
+}
+
+/// One of the two parts of a `split`.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::formats) struct Split {
+    pub(super) fraction: f64,
+    pub(super) seed: u64,
+    pub(super) is_first: bool,
+}
+
+impl Settings {
+    /// Which of how many shares is read, whether it is a lane's or a rank's that comes exactly once.
+    pub(super) fn share(&self) -> Lane {
+        let of_rank = self.rank.map(|rank| (rank.index(), rank.world_size()));
+        let (index, count) = of_rank.unwrap_or((0, 1));
+        self.lane.unwrap_or(Lane { index, count })
+    }
+
+    /// Whether the order needs windows, and is not just that of the files.
+    pub(in crate::formats) fn needs_windows(&self) -> bool {
+        self.shuffle || self.lane.is_some() || self.sharded.is_some() || !self.splits.is_empty()
+    }
+
+    /// Whether the records of a window are put in a random order.
+    pub(super) fn is_mixed(&self) -> bool {
+        self.shuffle || self.mixes_windows
+    }
+
+    pub(super) fn set_window(&mut self, bytes: u64) {
+        (self.mixes_windows, self.window_bytes) = (true, Some(bytes));
+    }
+
+    /// Adds what decides the order of windows.
+    pub(super) fn describe(&self, part: Part) -> Part {
+        let order = match (self.shuffle, self.keeps_blocks) {
+            (false, _) if self.mixes_windows => "shuffled within windows (1)",
+            (false, _) => "sequential",
+            (true, true) => "shuffled blocks (2)",
+            (true, false) => "shuffled in windows (1)",
+        };
+        let splits = self.splits.iter().map(|split| {
+            let Split { fraction, seed, .. } = split;
+            let side = if split.is_first { "first" } else { "second" };
+            format!("the {side} part at {fraction} with seed {seed}")
+        });
+        let splits = Vec::from_iter(splits).join(", then ");
+        (part.with("order", order).with(DEALING, STRATIFIED))
+            .with_some("window", self.window_bytes)
+            .with_some(BLOCK_SIZE, self.block_bytes)
+            .with_some("interleave", self.interleave)
+            .with_some("split", Some(splits).filter(|text| !text.is_empty()))
+    }
+
+    /// The first setting that is wrong.
+    pub(super) fn fault(&self) -> Option<String> {
+        let shares = [
+            self.lane.is_some(),
+            self.rank.is_some(),
+            self.sharded.is_some(),
+        ];
+        let zero = [
+            (self.block_bytes == Some(0), "`block_bytes`"),
+            (self.window_bytes == Some(0), "`window_bytes`"),
+            (self.epochs == 0, crate::pipeline::EPOCHS),
+            (
+                self.interleave == Some(0),
+                "the number of files to interleave",
+            ),
+        ];
+        if let Some((_, what)) = zero.into_iter().find(|&(is_zero, _)| is_zero) {
+            return Some(format!("{what} must be more than zero"));
+        }
+        let is_shared_twice = shares.into_iter().filter(|&is_set| is_set).count() > 1;
+        is_shared_twice.then(|| {
+            "the reader has a share already; call one of `shard`, `shard_exactly_once` and `lane`"
+                .to_owned()
+        })
+    }
+}

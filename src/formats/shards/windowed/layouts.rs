@@ -1,0 +1,228 @@
+//! Chooses between counting records and cutting by bytes, and works either out once for all lanes.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::census;
+use super::counted::Counted;
+use super::cuts::{Cuts, Survey};
+use super::deal::Deal;
+use super::sizes::Sizes;
+use crate::error::Result;
+use crate::formats::shards::Kept;
+use crate::formats::shards::reading::Reading;
+use crate::protocol::Scope;
+
+/// Data up to this size is counted, as that takes no time to speak of.
+const SMALL: u64 = 32 << 20;
+/// So are this many files of columns, which say how many rows they have.
+const FEW_FOOTERS: usize = 1024;
+/// So is data in a format that cannot be cut unless it is, up to this size.
+const WORTH_A_SCAN: u64 = 4 << 30;
+/// With fewer records than this for each lane, cuts by bytes would give the lanes unequal numbers.
+const FEW_RECORDS: u64 = 64;
+
+type Slot = Arc<Mutex<Option<Arc<dyn Any + Send + Sync>>>>;
+
+/// What has been worked out. The clones of a reader share one, and so do the readers of a run.
+#[derive(Default)]
+pub(in crate::formats::shards) struct Layouts(Mutex<HashMap<String, Slot>>);
+
+impl Layouts {
+    /// Those who ask for a value while it is being made wait for it.
+    fn get<T: Any + Send + Sync>(
+        &self,
+        key: &str,
+        make: impl FnOnce() -> Result<Arc<T>>,
+    ) -> Result<Arc<T>> {
+        let slot = {
+            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            slots.entry(key.to_owned()).or_default().clone()
+        };
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = slot.clone().and_then(|known| known.downcast().ok()) {
+            return Ok(known);
+        }
+        make().inspect(|made| *slot = Some(made.clone()))
+    }
+}
+
+/// The files of one pass. Each entry has files that were appended together, and are dealt apart.
+pub(super) enum Layout {
+    Counted(Vec<Arc<Counted>>),
+    Cut(Vec<Arc<Cuts>>),
+}
+
+/// What it takes to work out a reader's layouts.
+#[derive(Clone)]
+pub(super) struct Surveyor {
+    pub(super) reading: Arc<Reading>,
+    pub(super) kept: Arc<Kept>,
+    pub(super) sources: u64,
+    of_run: Arc<Layouts>,
+    is_inline: bool,
+}
+
+impl Surveyor {
+    pub(super) fn in_run(reading: Arc<Reading>, scope: &Scope) -> Self {
+        Self {
+            reading,
+            kept: scope.shared.get(),
+            sources: scope.sources as u64,
+            of_run: scope.shared.get(),
+            is_inline: scope.caller.is_some(),
+        }
+    }
+
+    pub(super) fn alone(reading: &Reading) -> Self {
+        Self {
+            reading: Arc::new(reading.clone()),
+            kept: Arc::default(),
+            sources: 1,
+            of_run: Arc::default(),
+            is_inline: false,
+        }
+    }
+
+    fn get<T: Any + Send + Sync>(
+        &self,
+        what: &str,
+        files: &Range<usize>,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let Reading {
+            framing,
+            identity,
+            layouts,
+            ..
+        } = &*self.reading;
+        let first = &self.reading.files.0[0].path;
+        let key = format!("{what} {files:?} {framing} {first:?} {identity}");
+        layouts.get(&key, || self.of_run.get(&key, || make().map(Arc::new)))
+    }
+
+    pub(super) fn counted(&self, files: Range<usize>) -> Result<Arc<Counted>> {
+        let (reading, kept) = (&*self.reading, &self.kept);
+        self.get(
+            &format!("counted {:?}", reading.settings.splits),
+            &files,
+            || {
+                let take = || census::take(reading, files.clone(), kept, self.is_inline);
+                Counted::new(
+                    reading,
+                    files.start,
+                    self.get("census", &files, take)?,
+                    kept,
+                )
+            },
+        )
+    }
+
+    fn survey(&self, files: &Range<usize>) -> Result<Survey> {
+        let survey = || Survey::new(&self.reading, files.clone(), &self.kept, self.is_inline);
+        self.get("survey", files, survey).map(|survey| *survey)
+    }
+
+    /// The layout of the files from the first of `bounds` to the last. `oldest` are the files that
+    /// the run began with.
+    pub(super) fn layout(&self, bounds: &[usize], oldest: Range<usize>) -> Result<Layout> {
+        let settings = &self.reading.settings;
+        let (lanes, all) = (settings.share().count, bounds[0]..bounds[bounds.len() - 1]);
+        let (parts, judged) = match lanes {
+            1 => (vec![all.clone()], all),
+            _ => (
+                Vec::from_iter(bounds.windows(2).map(|pair| pair[0]..pair[1])),
+                oldest,
+            ),
+        };
+        let shaping = (
+            lanes,
+            self.sources,
+            settings.describe(crate::checkpoint::Part::new("")),
+        );
+        let way = *self.get(&format!("way {shaping:?}"), &judged, || {
+            self.choose(&judged)
+        })?;
+        let cut = |files: Range<usize>| {
+            self.get(&format!("cuts {shaping:?}"), &files, || {
+                let survey = (way == Way::Cut).then(|| self.survey(&files)).transpose()?;
+                Ok(Cuts::new(
+                    &self.reading,
+                    files.clone(),
+                    survey,
+                    self.sources,
+                ))
+            })
+        };
+        let parts = parts.into_iter();
+        Ok(match way {
+            Way::Counted => Layout::Counted(
+                parts
+                    .map(|files| self.counted(files))
+                    .collect::<Result<_>>()?,
+            ),
+            Way::Cut | Way::Whole => Layout::Cut(parts.map(cut).collect::<Result<_>>()?),
+        })
+    }
+
+    fn choose(&self, files: &Range<usize>) -> Result<Way> {
+        let (reading, settings) = (&*self.reading, &self.reading.settings);
+        let (listed, lanes) = (
+            &reading.files.0[files.clone()],
+            settings.share().count as u64,
+        );
+        let stored: u64 = listed.iter().map(|file| file.size).sum();
+        if !settings.splits.is_empty()
+            || (!reading.traits.is_sequential && listed.len() <= FEW_FOOTERS)
+        {
+            return Ok(Way::Counted);
+        }
+        // Tensors may take more memory than their text, by an amount that only reading shows.
+        let is_text = reading.traits.is_sequential && reading.traits.held_bytes.is_none();
+        let window = Sizes::new(settings, stored, 0, self.sources).window;
+        if lanes == 1 && is_text && stored <= window {
+            return Ok(Way::Whole);
+        }
+        if stored <= SMALL || (!reading.traits.can_be_cut && stored <= WORTH_A_SCAN) {
+            return Ok(Way::Counted);
+        }
+        let has_streams = listed.iter().any(|file| reading.is_stream(file));
+        let has_few = !has_streams && self.survey(files)?.records < FEW_RECORDS * lanes.max(4);
+        Ok(if has_few { Way::Counted } else { Way::Cut })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Counted,
+    Cut,
+    /// The files fit in one window, so each is read in one go.
+    Whole,
+}
+
+impl Reading {
+    /// Counts the records of all the files. It blocks.
+    pub(in crate::formats::shards) fn count(&self) -> Result<Arc<Counted>> {
+        Surveyor::alone(self).counted(0..self.files.0.len())
+    }
+
+    /// Counts the records that this share has in its first pass. It blocks.
+    #[cfg(feature = "parquet")]
+    pub(in crate::formats::shards) fn count_share(&self) -> Result<u64> {
+        let counted = self.count()?;
+        if let Some(rank) = self.settings.sharded {
+            let ours = counted.len().saturating_sub(rank.index() as u64);
+            return Ok(ours.div_ceil(rank.world_size() as u64));
+        }
+        let share = counted.share(
+            Deal::of_pass(&self.settings, 0, 0),
+            counted.sizes(self, 1).block,
+        );
+        Ok(share
+            .iter()
+            .map(|members| members.end - members.start)
+            .sum())
+    }
+}

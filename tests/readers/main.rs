@@ -1,0 +1,13 @@
+//! The order in which readers of files give their records: shuffles, lanes, ranks and splits.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod costs;
+mod cuts;
+mod data;
+mod lanes;
+mod ranks;
+#[path = "../formats/samples.rs"]
+mod samples;
+mod shuffles;
+mod upgrades;
