@@ -123,18 +123,20 @@ impl<T: Element + Into<i64>> PackedBatch<Tensor<T>> {
         let labels = &mut self.labels[index * len..][..len];
         let mask = &mut self.loss_mask[index * len..][..len];
         let positions = &mut self.positions[index * len..][..len];
-        labels
-            .iter_mut()
-            .zip(&row.tokens)
-            .for_each(|(label, &token)| *label = token.into());
-        mask.fill(1.0);
         let mut start = 0;
         for (&length, stated) in row.lengths.iter().zip(&mut self.lengths[index * most..]) {
-            (labels[start], mask[start], *stated) = (IGNORED, 0.0, length as i64);
-            positions[start..][..length]
+            let sequence = start..start + length;
+            let outputs = labels[sequence.clone()]
                 .iter_mut()
-                .enumerate()
-                .for_each(|(at, position)| *position = at as i64);
+                .zip(&mut mask[sequence.clone()]);
+            let outputs = outputs.zip(&mut positions[sequence.clone()]);
+            // One pass over the three is faster than three, once the batch has left the cache.
+            for (at, (((label, flag), position), &token)) in
+                outputs.zip(&row.tokens[sequence]).enumerate()
+            {
+                (*label, *flag, *position) = (token.into(), 1.0, at as i64);
+            }
+            (labels[start], mask[start], *stated) = (IGNORED, 0.0, length as i64);
             start += length;
         }
         labels[start..].fill(IGNORED);

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::recipe::{Entry, Recipe, Size, Weights};
+use super::weight::Weight;
 use crate::checkpoint::{History, OwnState, Record};
 use crate::error::Result;
 use crate::protocol::{Name, Scope, Tag};
@@ -63,7 +64,10 @@ impl Clone for Accounts {
         if !Arc::ptr_eq(&self.entries, &source.entries) {
             self.entries = source.entries.clone();
         }
-        self.accounts.clone_from(&source.accounts);
+        match self.accounts.len() == source.accounts.len() {
+            true => self.accounts.copy_from_slice(&source.accounts),
+            false => self.accounts.clone_from(&source.accounts),
+        }
         self.history.clone_from(&source.history);
     }
 }
@@ -119,6 +123,12 @@ impl Accounts {
     }
 }
 
+/// The factor on the chance of a source that is this many times its slack behind.
+#[inline]
+fn eagerness(behind: f64) -> f64 {
+    (1.0 + behind).clamp(1e-9, 1e6)
+}
+
 /// Draws the sources of one epoch.
 pub(super) struct Credits<T> {
     entries: Arc<Vec<Entry>>,
@@ -126,8 +136,15 @@ pub(super) struct Credits<T> {
     key: u64,
     /// How many copies of the mix there are in the whole job.
     copies: u64,
+    has_ramps: bool,
+    /// How many sources were live when the next three were set, if they hold until that changes.
+    weighed_for: Option<usize>,
     /// Each source's weight at the last pick, or zero if it has run out.
     weights: Vec<f64>,
+    /// Each of those weights, divided by their sum.
+    shares: Vec<f64>,
+    /// The sources whose weight is zero.
+    resting: Vec<usize>,
     /// Each live source's chance at the last pick.
     chances: Vec<f64>,
 }
@@ -139,29 +156,57 @@ impl<T> Credits<T> {
             size: recipe.size.clone(),
             key: scope.epoch_key(Purpose::Order),
             copies: (recipe.world_size * scope.all_lanes) as u64,
+            has_ramps: (recipe.entries.iter())
+                .any(|entry| matches!(entry.weight, Weight::Points(_))),
+            weighed_for: None,
             weights: vec![0.0; recipe.entries.len()],
+            shares: Vec::new(),
+            resting: Vec::new(),
             chances: Vec::new(),
         }
+    }
+
+    fn weigh(&mut self, state: &Accounts, live: &[Live]) {
+        let given: u64 = state.accounts.iter().map(|account| account.size).sum();
+        let (time, earlier) = (given.saturating_mul(self.copies), state.history.value());
+        self.weights.fill(0.0);
+        for &Live { source, .. } in live {
+            let entry = &self.entries[source];
+            let weight = earlier.map_or(Some(&entry.weight), |then| then.get(&entry.name));
+            self.weights[source] = weight.map_or(0.0, |weight| weight.at(time));
+        }
+        let total: f64 = self.weights.iter().sum();
+        self.shares.clear();
+        self.shares
+            .extend(self.weights.iter().map(|weight| weight / total));
+        self.resting.clear();
+        let sources = 0..self.weights.len();
+        self.resting
+            .extend(sources.filter(|&source| self.weights[source] == 0.0));
+        self.weighed_for = (!self.has_ramps && earlier.is_none()).then_some(live.len());
     }
 
     /// Which of `live` gives the item at `place`, if any has a weight. The same arguments give the
     /// same answer.
     pub(super) fn pick(&mut self, place: u64, state: &Accounts, live: &[Live]) -> Option<usize> {
-        let total: u64 = state.accounts.iter().map(|account| account.size).sum();
-        let (time, earlier) = (total.saturating_mul(self.copies), state.history.value());
-        self.weights.fill(0.0);
-        let chances = live.iter().map(|&Live { source, count }| {
-            let (entry, account) = (&self.entries[source], state.accounts[source]);
-            let weight = earlier.map_or(Some(&entry.weight), |then| then.get(&entry.name));
-            self.weights[source] = weight.map_or(0.0, |weight| weight.at(time));
-            // A source that has given nothing is taken to have small items, so it is soon tried.
-            let mean = (account.size as f64 / count.max(1) as f64).max(1.0);
-            let eagerness = (1.0 + account.credit / (SLACK * mean)).clamp(1e-9, 1e6);
-            self.weights[source] / mean * eagerness
-        });
-        self.chances.clear();
-        self.chances.extend(chances);
-        let mut left = Rng::new(derive(self.key, place)).f64() * self.chances.iter().sum::<f64>();
+        if self.weighed_for != Some(live.len()) {
+            self.weigh(state, live);
+        }
+        self.chances.resize(live.len(), 0.0);
+        let (accounts, weights, mut total) = (&state.accounts[..], &self.weights[..], 0.0);
+        let counts_items = self.size.is_none();
+        for (chance, &Live { source, count }) in self.chances.iter_mut().zip(live) {
+            let (weight, Account { credit, size }) = (weights[source], accounts[source]);
+            *chance = if counts_items {
+                weight * eagerness(credit / SLACK)
+            } else {
+                // A source that has given nothing is taken to have small items, so it is soon tried.
+                let mean = (size as f64 / count.max(1) as f64).max(1.0);
+                weight / mean * eagerness(credit / (SLACK * mean))
+            };
+            total += *chance;
+        }
+        let mut left = Rng::new(derive(self.key, place)).f64() * total;
         let found = self.chances.iter().position(|chance| {
             left -= chance;
             left < 0.0
@@ -190,14 +235,11 @@ impl<T> Credits<T> {
         (taken.credit, taken.size) = (taken.credit - size as f64, taken.size.saturating_add(size));
         // The credits add up to zero, so a source with no weight hands its own to the others.
         let mut shared = size as f64;
-        for (account, &weight) in state.accounts.iter_mut().zip(&self.weights) {
-            if weight == 0.0 {
-                shared += std::mem::take(&mut account.credit);
-            }
+        for &source in &self.resting {
+            shared += std::mem::take(&mut state.accounts[source].credit);
         }
-        let total: f64 = self.weights.iter().sum();
-        for (account, weight) in state.accounts.iter_mut().zip(&self.weights) {
-            account.credit += shared * (weight / total);
+        for (account, share) in state.accounts.iter_mut().zip(&self.shares) {
+            account.credit += shared * share;
         }
         state.history.tick();
         Ok(())

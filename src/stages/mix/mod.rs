@@ -94,7 +94,15 @@ impl<S: Stage> Stage for Mix<S> {
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.meter.describe(Role::Join, 1);
-        MixRun::open(self, scope, at)
+        let is_earlier = Earlier::of(&self.adoption).is_some();
+        MixRun::open(
+            &self.name,
+            &self.sources,
+            &self.recipe,
+            is_earlier,
+            scope,
+            at,
+        )
     }
 }
 

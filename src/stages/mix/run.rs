@@ -7,14 +7,14 @@ use futures::future::Either;
 
 use super::credits::{Accounts, Credits, Live};
 use super::crowd::Crowd;
-use super::earlier::{Earlier, Strata, Upgrade, warn_of_end};
+use super::earlier::{Strata, Upgrade, warn_of_end};
 use super::position::{MixPosition, SourceState};
 use super::recipe::{End, Recipe};
-use super::{Mix, Prefetch};
 use crate::checkpoint::{Record, TableWriter};
 use crate::error::{Error, Result};
 use crate::protocol::{EmptyPassGuard, Event, Input, Name, Remaining, Run, Scope, Stage};
 use crate::rng::{Purpose, digest};
+use crate::stages::adaptors::Prefetch;
 
 pub struct MixRun<S: Stage> {
     name: Name,
@@ -45,15 +45,22 @@ struct MixInput<S: Stage> {
 }
 
 impl<S: Stage> MixRun<S> {
-    pub(super) fn open(mix: &Mix<S>, scope: Scope, at: &MixPosition<S::Position>) -> Result<Self> {
+    pub(super) fn open(
+        name: &Name,
+        sources: &Arc<[Prefetch<S>]>,
+        recipe: &Recipe<S::Item>,
+        is_earlier: bool,
+        scope: Scope,
+        at: &MixPosition<S::Position>,
+    ) -> Result<Self> {
         let mut run = Self {
-            name: mix.name.clone(),
-            sources: mix.sources.clone(),
-            recipe: mix.recipe.clone(),
-            crowd: Crowd::new(&mix.recipe, &scope),
-            is_earlier: Earlier::of(&mix.adoption).is_some(),
-            credits: Credits::new(&mix.recipe, &scope),
-            strata: Strata::new(&mix.recipe, &scope),
+            name: name.clone(),
+            sources: sources.clone(),
+            recipe: recipe.clone(),
+            crowd: Crowd::new(recipe, &scope),
+            is_earlier,
+            credits: Credits::new(recipe, &scope),
+            strata: Strata::new(recipe, &scope),
             scope,
             live: Vec::new(),
             inputs: Vec::new(),
