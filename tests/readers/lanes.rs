@@ -62,8 +62,9 @@ fn ten_passes_over_data_sorted_by_size_show_each_record_about_ten_times() {
 
 #[test]
 fn so_do_ten_passes_over_data_that_is_cut_by_bytes() {
-    let data = Data::new(Kind::Lines, &[5400, 600], |n| {
-        if n < 5400 { 3000 } else { 30_000 }
+    // Eight lanes have blocks enough. For 64, the records are counted.
+    let data = Data::new(Kind::Lines, &[18_000, 2000], |n| {
+        if n < 18_000 { 900 } else { 9000 }
     });
     // It reads text, which takes no parsing.
     let lines = TextLines::open(data.path()).unwrap().shuffle();

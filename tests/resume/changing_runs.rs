@@ -25,23 +25,27 @@ struct Token {
     source: u8,
     /// How many documents this source had given to this lane before.
     index: u16,
+    /// The number of the lane's pass over the source, if the shape tells them apart.
+    pass: u16,
     document: u8,
     offset: u8,
 }
 
 impl Token {
     fn encode(self) -> i64 {
-        let [low, high] = self.index.to_le_bytes();
-        let (lane, source, document) = (self.lane, self.source, self.document);
-        i64::from_le_bytes([lane, source, low, high, document, self.offset, 1, 0])
+        let ([low, high], [pass_low, pass_high]) = (self.index.to_le_bytes(), self.pass.to_le_bytes());
+        let origin = 128 | self.lane << 2 | self.source;
+        let (document, offset) = (self.document, self.offset);
+        i64::from_le_bytes([origin, low, high, pass_low, pass_high, document, offset, 0])
     }
 
     fn decode(id: i64) -> Self {
-        let [lane, source, low, high, document, offset, ..] = id.to_le_bytes();
+        let [origin, low, high, pass_low, pass_high, document, offset, _] = id.to_le_bytes();
         Self {
-            lane,
-            source,
+            lane: origin >> 2 & 3,
+            source: origin & 3,
             index: u16::from_le_bytes([low, high]),
+            pass: u16::from_le_bytes([pass_low, pass_high]),
             document,
             offset,
         }
@@ -74,6 +78,9 @@ fn write_files(folder: &Path) -> Vec<PathBuf> {
 struct Shape {
     lanes: usize,
     in_blocks: bool,
+    window_bytes: u64,
+    /// Whether each pass is gathered, and so gets a number.
+    numbers_passes: bool,
     /// Whether the sources are data sets, and not streams.
     is_indexed: bool,
     weighs_tokens: bool,
@@ -111,6 +118,8 @@ impl Shape {
         Self {
             lanes: 1 << rng.range(0..3),
             in_blocks: rng.chance(0.5),
+            window_bytes: [40, 100, 1000][rng.range(0..3usize)],
+            numbers_passes: rng.chance(0.5),
             is_indexed: rng.chance(0.4),
             weighs_tokens: rng.chance(0.5),
             source_buffer: buffer(rng),
@@ -132,16 +141,23 @@ impl Shape {
         } else {
             let lines = match self.in_blocks {
                 true => lines.block_bytes(20),
-                false => lines,
+                false => lines.window_bytes(self.window_bytes),
             };
             let lines = lines.lane(lane).shuffle().interleave(2).repeat();
             lines.pipeline().boxed_resumable()
         };
-        let tokens = move |(Line { n }, index): (Line, u64)| {
+        let lines = if self.numbers_passes {
+            let number = |(lines, pass): (Vec<Line>, u64)| lines.into_iter().map(move |line| (line, pass));
+            lines.batch(100).with_index().flat_map(number).boxed_resumable()
+        } else {
+            lines.map(|line| (line, 0)).boxed_resumable()
+        };
+        let tokens = move |((Line { n }, pass), index): ((Line, u64), u64)| {
             let token = |offset| Token {
                 lane: lane.index() as u8,
                 source: id,
                 index: index as u16,
+                pass: pass as u16,
                 document: n,
                 offset,
             };
@@ -254,7 +270,7 @@ impl Ledger {
     }
 
     /// For each lane and source, its documents up to the first that is not there whole.
-    fn whole_documents(&self) -> BTreeMap<(u8, u8), Vec<u8>> {
+    fn whole_documents(&self) -> BTreeMap<(u8, u8), Vec<Token>> {
         let (tokens, mut read) = (Vec::from_iter(&self.0), BTreeMap::<_, Vec<_>>::new());
         let key = |token: &Token| (token.lane, token.source, token.index);
         for tokens in tokens.chunk_by(|one, other| key(one) == key(other)) {
@@ -263,21 +279,38 @@ impl Ledger {
             let documents = read.entry((first.lane, first.source)).or_default();
             let len = document_len(first.source, first.document);
             if (documents.len(), tokens.len()) == (first.index.into(), len.into()) {
-                documents.push(first.document);
+                documents.push(*first);
             }
         }
         read
     }
 }
 
-/// Splits what a lane read into passes, each of which must have all of the one before.
-fn last_whole_pass(documents: &[u8]) -> BTreeSet<u8> {
+/// Splits what a lane with one share for good read into passes, each of which must have all of the
+/// one before, and returns the last whole one.
+fn last_whole_pass(read: &[Token]) -> BTreeSet<u8> {
     let (mut last, mut pass) = (BTreeSet::new(), BTreeSet::new());
-    for &document in documents {
-        if !pass.insert(document) {
-            assert!(pass.is_superset(&last), "a pass lost some: {documents:?}");
-            last = std::mem::replace(&mut pass, [document].into());
+    for token in read {
+        if !pass.insert(token.document) {
+            assert!(pass.is_superset(&last), "a pass lost some: {read:?}");
+            last = std::mem::replace(&mut pass, [token.document].into());
         }
+    }
+    last
+}
+
+/// The same for lanes whose passes have numbers, and so can be joined whatever their shares.
+fn last_joined_pass(lanes: &[&[Token]]) -> BTreeSet<u8> {
+    let ended = lanes.iter().map(|read| read.last().unwrap().pass).min();
+    let mut last = BTreeSet::new();
+    for number in 0..ended.unwrap() {
+        let of_pass = lanes.iter().copied().flatten().filter(|token| token.pass == number);
+        let mut pass = BTreeSet::new();
+        for token in of_pass {
+            assert!(pass.insert(token.document), "{token:?} came twice in its pass");
+        }
+        assert!(pass.is_superset(&last), "pass {number} lost some: {lanes:?}");
+        last = pass;
     }
     last
 }
@@ -331,9 +364,17 @@ fn check(case: u64, paths: &[PathBuf]) {
         assert!(whole > token.index.into(), "lost some before {token:?}");
     }
     for source in &recipe.sources {
-        let lanes = (0..shape.lanes as u8).map(|lane| last_whole_pass(&read[&(lane, source.id)]));
-        let mut documents = Vec::from_iter(lanes.flatten().map(u64::from));
+        let lanes = Vec::from_iter((0..shape.lanes as u8).map(|lane| &*read[&(lane, source.id)]));
+        let mut documents = if shape.numbers_passes {
+            Vec::from_iter(last_joined_pass(&lanes))
+        } else if shape.is_indexed || shape.lanes == 1 {
+            Vec::from_iter(lanes.into_iter().flat_map(last_whole_pass))
+        } else {
+            let seen = lanes.into_iter().flatten().map(|token| token.document);
+            Vec::from_iter(BTreeSet::from_iter(seen))
+        };
         documents.sort();
+        let documents = Vec::from_iter(documents.into_iter().map(u64::from));
         assert_eq!(documents, list(0..FILE_LENS[..source.files].iter().sum()));
     }
 }

@@ -6,6 +6,7 @@ mod held;
 mod indexed;
 mod kept;
 mod loaded;
+mod memo;
 mod position;
 mod reading;
 mod record;
@@ -36,7 +37,7 @@ pub(super) use share::Share;
 pub(super) use share::scale;
 pub(super) use source::{Route, Source};
 pub(super) use stage::Streamed;
-use windowed::Layouts;
+use memo::Memo;
 pub(super) use windowed::{Delivery, Feed, Pick, Progress, Window, misplaced_cut};
 
 use crate::error::{Error, Result};
@@ -73,7 +74,7 @@ pub struct Shards<F> {
     pub(super) files: Files,
     identity: String,
     pub(super) settings: Settings,
-    layouts: Arc<Layouts>,
+    memo: Arc<Memo>,
     pub(super) max_record_bytes: usize,
 }
 
@@ -93,7 +94,7 @@ impl<F: Format> Shards<F> {
                 epochs: 1,
                 ..Settings::default()
             },
-            layouts: Arc::default(),
+            memo: Arc::default(),
             max_record_bytes: F::MAX_RECORD_BYTES,
         })
     }
@@ -284,7 +285,7 @@ impl<F: Format> Shards<F> {
             files: self.files,
             identity: self.identity,
             settings: self.settings,
-            layouts: self.layouts,
+            memo: self.memo,
             max_record_bytes: self.max_record_bytes,
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::windowed::Layouts;
+use super::memo::Memo;
 use crate::checkpoint::{Fingerprint, Kind, Part};
 use crate::error::Result;
 use crate::formats::detect::is_named_compressed;
@@ -22,7 +22,7 @@ pub(super) struct Reading {
     pub(super) format: Arc<dyn AnyFormat>,
     pub(super) settings: Settings,
     pub(super) traits: Traits,
-    pub(super) layouts: Arc<Layouts>,
+    pub(super) memo: Arc<Memo>,
     /// Equal for two readers that find the same records in a file.
     pub(super) framing: String,
     /// The list's identity, and the format's own settings, as a fingerprint has them.
@@ -56,7 +56,7 @@ impl Reading {
                 lookahead: F::LOOKAHEAD,
                 held_bytes: format.held_bytes(),
             },
-            layouts: shards.layouts.clone(),
+            memo: shards.memo.clone(),
             framing: framing(std::any::type_name::<F>(), &options, limit),
             identity: shards.identity.clone(),
             options,

@@ -3,49 +3,29 @@
 //! Under them, a shuffle reorders whole files or blocks and takes a record from each of a few in
 //! turn, and a lane keeps one share for ever: equal numbers of files, or one run of equal bytes.
 
-use std::sync::Arc;
-
-use super::Streaming;
 use super::block::{Order, Piece};
 use crate::checkpoint::Part;
 use crate::error::warning;
-use crate::formats::shards::reading::Reading;
-use crate::formats::shards::settings::{BLOCK_SIZE, DEALING, STRATIFIED, Settings};
+use crate::formats::shards::settings::{DEALING, STRATIFIED, Settings};
 use crate::formats::shards::share::Share;
 use crate::rank::Lane;
 use crate::rng::{Permutation, Rng};
 
-impl Streaming {
-    /// How the files were read when `saved` was written, if that was under these rules.
-    ///
-    /// The checkpoint supplies the settings that a program no longer needs to give.
-    pub(in crate::formats::shards) fn earlier(
-        reading: &Arc<Reading>,
-        saved: &Part,
-    ) -> Option<Self> {
-        let (ours, dealing) = (&reading.settings, saved.setting(DEALING));
-        let could_be_ours = ours.sharded.is_none() && ours.splits.is_empty();
-        if !could_be_ours || saved.stage() != "shards" || dealing == Some(STRATIFIED) {
-            return None;
-        }
-        let width = saved
-            .setting("interleave")
-            .and_then(|text| text.parse().ok());
-        let settings = Settings {
-            is_in_blocks: dealing.is_some(),
-            interleave: ours.interleave.or(width),
-            ..ours.clone()
-        };
-        let mut earlier = Self::new(reading, settings);
-        let size = saved.setting(BLOCK_SIZE).and_then(|text| text.parse().ok());
-        let files = reading.files.count_in(saved.get("file list"));
-        if ours.block_bytes.is_none()
-            && files.is_some_and(|files| earlier.block_size(0..files) != size)
-        {
-            earlier.settings.block_bytes = size;
-        }
-        Some(earlier)
+/// The settings that `saved` was written under, if that was under these rules.
+///
+/// The checkpoint supplies those that a program no longer needs to give.
+pub(super) fn settings(ours: &Settings, saved: &Part) -> Option<Settings> {
+    let dealing = saved.setting(DEALING);
+    let could_be_ours = ours.sharded.is_none() && ours.splits.is_empty();
+    if !could_be_ours || saved.stage() != "shards" || dealing == Some(STRATIFIED) {
+        return None;
     }
+    let width = saved.setting("interleave");
+    Some(Settings {
+        is_in_blocks: dealing.is_some(),
+        interleave: (ours.interleave).or(width.and_then(|text| text.parse().ok())),
+        ..ours.clone()
+    })
 }
 
 pub(in crate::formats::shards) fn warn() {

@@ -28,6 +28,19 @@ impl Streaming {
         Self { reading, settings }
     }
 
+    /// How the files were read when `saved` was written, if that was under an earlier rule.
+    pub(in crate::formats::shards) fn earlier(reading: &Arc<Reading>, saved: &Part) -> Option<Self> {
+        let mut earlier = Self::new(reading, earlier::settings(&reading.settings, saved)?);
+        let size = saved.setting(BLOCK_SIZE).and_then(|text| text.parse().ok());
+        let files = reading.files.count_in(saved.get("file list"));
+        if earlier.settings.block_bytes.is_none()
+            && files.is_some_and(|files| earlier.block_size(0..files) != size)
+        {
+            earlier.settings.block_bytes = size;
+        }
+        Some(earlier)
+    }
+
     /// How many blocks are open at a time.
     pub(super) fn width(&self) -> usize {
         self.settings.interleave.unwrap_or(1)

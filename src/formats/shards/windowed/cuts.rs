@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::census::{Census, in_parallel};
+use super::census::Census;
+use super::counting::in_parallel;
 use super::sizes::{Grain, LARGE, Sizes};
 use super::task::{Job, Stretch, Task};
 use crate::error::{Result, warning};
@@ -12,8 +13,9 @@ use crate::formats::shards::{FileOffset, Kept, Share, scale};
 
 /// How many times its size a compressed file is taken to have once it is unpacked.
 pub(super) const UNPACKED: u64 = 6;
-/// A lane has at least this many blocks in a pass, if that costs little.
+/// A lane has at least this many blocks in a pass, if that costs little, and this many records.
 const FEWEST_BLOCKS: u64 = 16;
+const FEWEST_RECORDS: u64 = 64;
 /// The records are sampled at this many places, in ever more bytes until there are enough.
 const PROBES: u64 = 8;
 const PROBE_BYTES: [u64; 3] = [64 << 10, 512 << 10, 4 << 20];
@@ -26,7 +28,7 @@ pub(super) struct Survey {
     stored: u64,
     bytes: u64,
     /// About how many records they have.
-    pub(super) records: u64,
+    records: u64,
     /// The mean size of a stored record, where that is largest.
     record_bytes: u64,
     grain: Grain,
@@ -120,6 +122,15 @@ impl Survey {
                 page_rows: None,
             },
         })
+    }
+
+    /// Whether cuts by bytes would give so many lanes unequal numbers of records.
+    ///
+    /// That takes few records for each lane or, in data that is cheap to count, few blocks.
+    pub(super) fn is_too_coarse(&self, lanes: u64) -> bool {
+        let has_few_blocks = self.bytes / lanes / FEWEST_BLOCKS < self.grain.unit;
+        self.records < FEWEST_RECORDS * lanes.max(4)
+            || (lanes > 1 && self.stored < LARGE && has_few_blocks)
     }
 }
 

@@ -1,17 +1,17 @@
 //! Chooses between counting records and cutting by bytes, and works either out once for all lanes.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use super::census;
+use super::counting;
 use super::counted::Counted;
 use super::cuts::{Cuts, Survey};
 use super::deal::Deal;
 use super::sizes::Sizes;
 use crate::error::Result;
 use crate::formats::shards::Kept;
+use crate::formats::shards::memo::Memo;
 use crate::formats::shards::reading::Reading;
 use crate::protocol::Scope;
 
@@ -21,33 +21,6 @@ const SMALL: u64 = 32 << 20;
 const FEW_FOOTERS: usize = 1024;
 /// So is data in a format that cannot be cut unless it is, up to this size.
 const WORTH_A_SCAN: u64 = 4 << 30;
-/// With fewer records than this for each lane, cuts by bytes would give the lanes unequal numbers.
-const FEW_RECORDS: u64 = 64;
-
-type Slot = Arc<Mutex<Option<Arc<dyn Any + Send + Sync>>>>;
-
-/// What has been worked out. The clones of a reader share one, and so do the readers of a run.
-#[derive(Default)]
-pub(in crate::formats::shards) struct Layouts(Mutex<HashMap<String, Slot>>);
-
-impl Layouts {
-    /// Those who ask for a value while it is being made wait for it.
-    fn get<T: Any + Send + Sync>(
-        &self,
-        key: &str,
-        make: impl FnOnce() -> Result<Arc<T>>,
-    ) -> Result<Arc<T>> {
-        let slot = {
-            let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            slots.entry(key.to_owned()).or_default().clone()
-        };
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = slot.clone().and_then(|known| known.downcast().ok()) {
-            return Ok(known);
-        }
-        make().inspect(|made| *slot = Some(made.clone()))
-    }
-}
 
 /// The files of one pass. Each entry has files that were appended together, and are dealt apart.
 pub(super) enum Layout {
@@ -61,7 +34,7 @@ pub(super) struct Surveyor {
     pub(super) reading: Arc<Reading>,
     pub(super) kept: Arc<Kept>,
     pub(super) sources: u64,
-    of_run: Arc<Layouts>,
+    of_run: Arc<Memo>,
     is_inline: bool,
 }
 
@@ -95,12 +68,12 @@ impl Surveyor {
         let Reading {
             framing,
             identity,
-            layouts,
+            memo,
             ..
         } = &*self.reading;
         let first = &self.reading.files.0[0].path;
         let key = format!("{what} {files:?} {framing} {first:?} {identity}");
-        layouts.get(&key, || self.of_run.get(&key, || make().map(Arc::new)))
+        memo.get(&key, || self.of_run.get(&key, || make().map(Arc::new)))
     }
 
     pub(super) fn counted(&self, files: Range<usize>) -> Result<Arc<Counted>> {
@@ -109,7 +82,7 @@ impl Surveyor {
             &format!("counted {:?}", reading.settings.splits),
             &files,
             || {
-                let take = || census::take(reading, files.clone(), kept, self.is_inline);
+                let take = || counting::count_files(reading, files.clone(), kept, self.is_inline);
                 Counted::new(
                     reading,
                     files.start,
@@ -189,7 +162,7 @@ impl Surveyor {
             return Ok(Way::Counted);
         }
         let has_streams = listed.iter().any(|file| reading.is_stream(file));
-        let has_few = !has_streams && self.survey(files)?.records < FEW_RECORDS * lanes.max(4);
+        let has_few = !has_streams && self.survey(files)?.is_too_coarse(lanes);
         Ok(if has_few { Way::Counted } else { Way::Cut })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
-use super::census::REMOTE_READERS;
+use super::counting::REMOTE_READERS;
 use super::runs::Runs;
 use super::spans::Blocks;
 use super::task::{Loaded, Pick, Task};

@@ -17,6 +17,7 @@
 
 mod census;
 mod counted;
+mod counting;
 mod cuts;
 mod deal;
 mod excerpt;
@@ -35,7 +36,6 @@ mod store;
 mod task;
 
 pub(in crate::formats) use feed::{Delivery, Feed};
-pub(super) use layouts::Layouts;
 pub(in crate::formats) use load::Window;
 pub(in crate::formats) use progress::Progress;
 pub(super) use random::{Scattered, draw};
