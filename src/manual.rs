@@ -4,6 +4,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc = include_str!("../CHANGELOG.md")]
+struct Changelog;
+
 #[cfg(feature = "formats")]
 #[doc = include_str!("../docs/architecture.md")]
 struct Architecture;

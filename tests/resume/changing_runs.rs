@@ -33,7 +33,8 @@ struct Token {
 
 impl Token {
     fn encode(self) -> i64 {
-        let ([low, high], [pass_low, pass_high]) = (self.index.to_le_bytes(), self.pass.to_le_bytes());
+        let ([low, high], [pass_low, pass_high]) =
+            (self.index.to_le_bytes(), self.pass.to_le_bytes());
         let origin = 128 | self.lane << 2 | self.source;
         let (document, offset) = (self.document, self.offset);
         i64::from_le_bytes([origin, low, high, pass_low, pass_high, document, offset, 0])
@@ -147,8 +148,13 @@ impl Shape {
             lines.pipeline().boxed_resumable()
         };
         let lines = if self.numbers_passes {
-            let number = |(lines, pass): (Vec<Line>, u64)| lines.into_iter().map(move |line| (line, pass));
-            lines.batch(100).with_index().flat_map(number).boxed_resumable()
+            let number =
+                |(lines, pass): (Vec<Line>, u64)| lines.into_iter().map(move |line| (line, pass));
+            lines
+                .batch(100)
+                .with_index()
+                .flat_map(number)
+                .boxed_resumable()
         } else {
             lines.map(|line| (line, 0)).boxed_resumable()
         };
@@ -304,12 +310,22 @@ fn last_joined_pass(lanes: &[&[Token]]) -> BTreeSet<u8> {
     let ended = lanes.iter().map(|read| read.last().unwrap().pass).min();
     let mut last = BTreeSet::new();
     for number in 0..ended.unwrap() {
-        let of_pass = lanes.iter().copied().flatten().filter(|token| token.pass == number);
+        let of_pass = lanes
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|token| token.pass == number);
         let mut pass = BTreeSet::new();
         for token in of_pass {
-            assert!(pass.insert(token.document), "{token:?} came twice in its pass");
+            assert!(
+                pass.insert(token.document),
+                "{token:?} came twice in its pass"
+            );
         }
-        assert!(pass.is_superset(&last), "pass {number} lost some: {lanes:?}");
+        assert!(
+            pass.is_superset(&last),
+            "pass {number} lost some: {lanes:?}"
+        );
         last = pass;
     }
     last

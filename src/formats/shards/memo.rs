@@ -30,4 +30,3 @@ impl Memo {
         make().inspect(|made| *slot = Some(made.clone()))
     }
 }
-

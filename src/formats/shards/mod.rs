@@ -27,6 +27,7 @@ pub(super) use format::{
 pub(super) use frames::{ByteFrames, Finished, Frames};
 pub(super) use held::{Decode, Faults, Held, Unpacked};
 pub(super) use kept::Kept;
+use memo::Memo;
 pub(super) use position::ShardsPosition;
 pub(super) use record::{FileOffset, Record, RecordPlace};
 use settings::{Settings, Split};
@@ -37,7 +38,6 @@ pub(super) use share::Share;
 pub(super) use share::scale;
 pub(super) use source::{Route, Source};
 pub(super) use stage::Streamed;
-use memo::Memo;
 pub(super) use windowed::{Delivery, Feed, Pick, Progress, Window, misplaced_cut};
 
 use crate::error::{Error, Result};

@@ -29,7 +29,10 @@ impl Streaming {
     }
 
     /// How the files were read when `saved` was written, if that was under an earlier rule.
-    pub(in crate::formats::shards) fn earlier(reading: &Arc<Reading>, saved: &Part) -> Option<Self> {
+    pub(in crate::formats::shards) fn earlier(
+        reading: &Arc<Reading>,
+        saved: &Part,
+    ) -> Option<Self> {
         let mut earlier = Self::new(reading, earlier::settings(&reading.settings, saved)?);
         let size = saved.setting(BLOCK_SIZE).and_then(|text| text.parse().ok());
         let files = reading.files.count_in(saved.get("file list"));

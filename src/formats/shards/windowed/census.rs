@@ -92,4 +92,3 @@ impl Census {
         Ok(Self { marks, seek })
     }
 }
-

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::counting;
 use super::counted::Counted;
+use super::counting;
 use super::cuts::{Cuts, Survey};
 use super::deal::Deal;
 use super::sizes::Sizes;
