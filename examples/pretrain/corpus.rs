@@ -91,7 +91,7 @@ fn records<F: Format<Item = Record>>(
     lane: Lane,
     earlier: Earlier,
 ) -> ResumablePipeline<Record> {
-    let share = shards.lane(lane).shuffle().interleave(2).repeat();
+    let share = shards.lane(lane).shuffle().repeat();
     match earlier.buffer {
         None => share.pipeline().boxed_resumable(),
         Some(size) => share.pipeline().shuffle(size).boxed_resumable(),

@@ -23,8 +23,8 @@ const PIECES: &[&str] = &[
 
 fn texts() -> Vec<String> {
     let mut rng = Rng::new(0);
-    let count = std::env::var("FEEDRAIL_TEST_CASES").map_or(1500, |cases| cases.parse().unwrap());
-    let mixes = (0..count).map(|_| {
+    let percent = std::env::var("FEEDRAIL_TEST_PERCENT").map_or(100, |text| text.parse().unwrap());
+    let mixes = (0..15 * percent).map(|_| {
         let pieces = (0..rng.range(0..12)).map(|_| PIECES[rng.range(0..PIECES.len())]);
         String::from_iter(pieces)
     });
