@@ -32,7 +32,7 @@ struct Formats;
 #[doc = include_str!("../docs/gpu.md")]
 struct Gpu;
 
-#[cfg(feature = "vision")]
+#[cfg(all(feature = "parquet", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 

@@ -33,16 +33,12 @@ fn read(files: impl feedrail::formats::IntoFiles) -> String {
     all(JsonLines::<String>::open(files).unwrap().pipeline()).join(" ")
 }
 
-fn has_warned(folder: &Folder, words: &str) -> bool {
-    warned(&[&folder.path().to_string_lossy(), words])
-}
-
 #[test]
 fn a_folder_gives_its_data_and_only_that() {
     for (data, others) in [
         (
             "_extra/_1.jsonl part-0.jsonl",
-            "_SUCCESS _temporary/0/part-0.jsonl _delta_log/0.json",
+            "_SUCCESS _temporary/0/part-0.jsonl",
         ),
         (
             "part-00000",
@@ -70,6 +66,19 @@ fn a_folder_gives_its_data_and_only_that() {
     assert_eq!(read(folder.path().join("_temporary")), "_temporary/a.jsonl");
     let empty = TextLines::open(folder_of("_SUCCESS").path());
     assert_mentions(&empty.unwrap_err(), &["_SUCCESS", "no data"]);
+}
+
+#[test]
+fn a_table_whose_log_says_which_files_count_is_refused() {
+    for (log, name) in [
+        ("_delta_log/0.json", "Delta"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ] {
+        let folder = folder_of(&format!("part-0.jsonl {log}"));
+        let refusal = JsonLines::<String>::open(folder.path()).unwrap_err();
+        assert_mentions(&refusal, &[name, "Files::from_paths"]);
+        assert_eq!(read(folder.path().join("part-0.jsonl")), "part-0.jsonl");
+    }
 }
 
 #[test]
@@ -196,19 +205,21 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
         let folder = folder_of(&format!("{chosen} {others}"));
         let files = Files::find(folder.path()).unwrap();
         assert_eq!(read(files.split(split).unwrap()), chosen);
-        assert!(!has_warned(&folder, "mix the splits"), "{chosen}");
     }
     let folder = folder_of("en/train.jsonl en/test.jsonl de/train.jsonl");
-    read(Files::find(folder.path()).unwrap().split("en").unwrap());
-    assert!(has_warned(&folder, "mix the splits"));
+    let english = Files::find(folder.path()).unwrap().split("en").unwrap();
+    let mixed = JsonLines::<String>::open(english).unwrap_err();
+    assert_mentions(&mixed, &["mix the splits", "\"test\", \"train\""]);
     let folder = folder_of("test/train.jsonl test/val.jsonl");
     let files = Files::find(folder.path().join("test")).unwrap();
     assert_mentions(
         &files.split("test").unwrap_err(),
         &["\"train\", \"validation\""],
     );
-    read(files);
-    assert!(has_warned(&folder, "Files::split"));
+    let named = Files::from_paths(files.paths()).unwrap();
+    assert_eq!(read(named), "test/train.jsonl test/val.jsonl");
+    let mixed = JsonLines::<String>::open(files).unwrap_err();
+    assert_mentions(&mixed, &["Files::split", "Files::from_paths"]);
 }
 
 #[test]
@@ -247,15 +258,13 @@ fn the_shards_of_an_earlier_save_are_left_out_or_warned_of() {
         folder.put("state.json", saved(&format!("{split}/state.json")));
         assert_eq!(count(), rows);
     }
-    assert!(!has_warned(&folder, "repeated"));
     std::fs::remove_file(folder.path().join("state.json")).unwrap();
-    assert_eq!(count(), 35);
-    assert!(has_warned(&folder, "repeated"));
+    let twice = Arrow::<Value>::open(folder.path()).unwrap_err();
+    assert_mentions(&twice, &["repeated", "wildcard"]);
 
     let names = "a-00000-of-00001.jsonl b-00000-of-00002.jsonl c/a-00000-of-00003.jsonl";
     let folder = folder_of(names);
     assert_eq!(read(folder.path()), names);
-    assert!(!has_warned(&folder, "repeated"));
 }
 
 #[test]

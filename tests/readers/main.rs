@@ -5,6 +5,8 @@ mod common;
 mod costs;
 mod cuts;
 mod data;
+#[cfg(feature = "vision")]
+mod images;
 mod lanes;
 mod ranks;
 #[path = "../formats/samples.rs"]

@@ -106,27 +106,26 @@ fn is_indexed_by_litdata(chunk: &DataFile) -> Result<bool> {
     Ok(memchr::memmem::find(&head, b"\"chunk_bytes\"").is_some())
 }
 
-/// Warns of a table whose log, which feedrail does not read, says which of its files count.
-fn warn_of_logs(files: &[Arc<DataFile>]) {
+/// Fails for a table whose log, which feedrail does not read, says which of its files count.
+fn check_has_no_log(files: &[Arc<DataFile>]) -> Result<()> {
     let log_of = |file: &DataFile| match listed_folders(file).last().as_deref() {
         Some("_delta_log") => Some("a Delta"),
         Some("metadata") if name_of(file).ends_with(".metadata.json") => Some("an Iceberg"),
         _ => None,
     };
     let log = files.iter().find_map(|file| Some((file, log_of(file)?)));
-    if let Some((file, kind)) = log {
-        warning!(
-            "{} is part of {kind} table's log, which is not read, so rows that were deleted or \
-             replaced may come back; give the table's current files to `Files::from_paths`",
-            file.path.display()
-        );
-    }
+    log.map_or(Ok(()), |(file, kind)| {
+        Err(file.annotate(unreadable(format!(
+            "this is part of {kind} table's log, which feedrail does not read, so deleted or replaced \
+             rows would come back; give the table's current files to `Files::from_paths`"
+        ))))
+    })
 }
 
 impl Files {
     /// Leaves out markers and scratch files, unless a wildcard has matched nothing else.
     pub(super) fn without_scratch(&self) -> Result<Vec<Arc<DataFile>>> {
-        warn_of_logs(&self.0);
+        check_has_no_log(&self.0)?;
         let kept = Vec::from_iter(self.0.iter().filter(|file| !is_scratch(file)).cloned());
         match (kept.is_empty(), self.0[0].is_from_folder()) {
             (false, _) => Ok(kept),
@@ -191,7 +190,7 @@ impl Files {
         }
         let Self(_, is_one_split) = self;
         if !is_one_split {
-            splits::warn_if_mixed(&kept);
+            splits::check_is_one(&kept)?;
         }
         Ok(Self(kept.into(), is_one_split))
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::name_of;
-use crate::error::{Result, warning};
+use crate::error::{Error, Result};
 use crate::io::{DataFile, Found};
 
 /// A `state.json` takes about 60 bytes for each of at most 100,000 shards.
@@ -24,7 +24,7 @@ pub(super) fn is_saved(name: &str) -> bool {
 }
 
 /// A data set that is saved again, in another number of shards, leaves its old shards in the folder.
-/// This drops them if a `state.json` lists the new ones, and otherwise warns.
+/// This drops them if a `state.json` lists the new ones, and otherwise fails.
 pub(super) fn drop_stale(files: &mut Vec<Arc<DataFile>>) -> Result<()> {
     let mut sets = BTreeMap::<_, BTreeMap<String, Vec<usize>>>::new();
     for (index, file) in files.iter().enumerate() {
@@ -43,15 +43,15 @@ pub(super) fn drop_stale(files: &mut Vec<Arc<DataFile>>) -> Result<()> {
                 old.push(set);
             }
         }
-        match old.len() + 1 == counts.len() {
-            true => stale.extend(old.into_iter().flatten()),
-            false => warning!(
-                "the shards {}-* were saved in sets of {:?}, so rows may be repeated; choose one \
-                 set with a wildcard",
+        if old.len() + 1 != counts.len() {
+            return Err(Error::config(format!(
+                "the shards {}-* were saved in sets of {:?}, so rows would be repeated; choose one \
+                 set with a wildcard, or name the files with `Files::from_paths`",
                 prefix.display(),
                 counts.keys()
-            ),
+            )));
         }
+        stale.extend(old.into_iter().flatten());
     }
     let mut indices = 0..;
     files.retain(|_| indices.next().is_some_and(|index| !stale.contains(&index)));

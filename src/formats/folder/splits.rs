@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::descriptions::is_description;
 use super::numbered::{is_saved, shard_of};
 use super::{listed_folders, name_of};
-use crate::error::{Error, Result, warning};
+use crate::error::{Error, Result};
 use crate::io::{DataFile, Files, Found};
 
 /// The usual name of the split that `word` stands for, if it stands for one.
@@ -100,17 +100,19 @@ fn is_named(file: &DataFile, wanted: &str) -> bool {
         || shard_prefix(&name).or(name.split('.').next()) == Some(wanted)
 }
 
-/// Warns if a folder or a wildcard has given files of several splits.
-pub(super) fn warn_if_mixed(files: &[Arc<DataFile>]) {
+/// Fails if a folder or a wildcard has given files of several splits.
+pub(super) fn check_is_one(files: &[Arc<DataFile>]) -> Result<()> {
     let listed = files.iter().filter(|file| file.found != Found::ByName);
     let splits = labels(&Vec::from_iter(listed.cloned()));
     let splits = BTreeSet::from_iter(splits.into_iter().flatten());
     if splits.len() > 1 && splits.iter().any(|split| split_in(split).is_some()) {
-        warning!(
-            "the files from {} on mix the splits {splits:?}; choose one with `Files::split`",
+        return Err(Error::config(format!(
+            "the files from {} on mix the splits {splits:?}; choose one with `Files::split`, or name \
+             all of them with `Files::from_paths`",
             files[0].path.display()
-        );
+        )));
     }
+    Ok(())
 }
 
 impl Files {

@@ -113,6 +113,8 @@ impl Source {
         let part = streaming.as_ref().map_or_else(windowed, Streaming::part);
         let (files, can_grow) = (self.reading.files.clone(), settings.splits.is_empty());
         let source = Properties::source(part.reading(files.content()));
+        // A stored run could not go on with `shard`, so it needs no share to be stated.
+        let is_stored = streaming.is_some() && self.has_windows();
         let undo = move |ours: &Part, was: &str| {
             let count = files.count_in(was).filter(|_| can_grow)?;
             let part = match &streaming {
@@ -123,7 +125,7 @@ impl Source {
         };
         let reading = protocol::Reading {
             is_shuffled: settings.is_mixed(),
-            has_share: settings.lane.is_some() || settings.rank.is_some(),
+            has_share: settings.lane.is_some() || settings.rank.is_some() || is_stored,
             ..protocol::Reading::default()
         };
         (source
