@@ -155,7 +155,10 @@ fn main() {
     let mapped = |lanes: usize| {
         let numbers = InMemory::new(vec![1u64; 1000]);
         let lane = |_| feedrail::ok(numbers.clone().pipeline());
-        let items = feedrail::lanes(lanes, alone, lane).unwrap().par_map(|n| n);
+        let items = feedrail::lanes(lanes, alone, lane)
+            .unwrap()
+            .allow_overlap()
+            .par_map(|n| n);
         items.take(1_000_000).into_iter().flatten().sum()
     };
     compare(

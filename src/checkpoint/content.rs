@@ -28,6 +28,12 @@ pub(crate) trait Sampled: Send + Sync {
 
     fn path(&self, index: usize) -> PathBuf;
 
+    /// Whether the order is that of a wildcard's or a folder's listing, which the program could
+    /// replace with its own.
+    fn is_listed(&self) -> bool {
+        false
+    }
+
     /// It may read a bounded part of a local file, and makes no request.
     fn sample(&self, index: usize) -> Result<Sample>;
 }
@@ -43,7 +49,33 @@ pub(crate) struct Sample {
 
 /// The files that a stage or a data set reads. This is not part of the API.
 #[derive(Clone)]
-pub struct FileList(Arc<dyn Sampled>);
+pub struct FileList(Arc<dyn Sampled>, Arc<[BlankLines]>);
+
+/// A run of lines that a data set of text leaves out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BlankLines {
+    /// The index of the sample that follows them.
+    pub(crate) before: usize,
+    pub(crate) count: u64,
+    /// The index of their file in the list, and the number of the first in that.
+    pub(crate) file: usize,
+    pub(crate) line: u64,
+}
+
+#[cfg(feature = "formats")]
+impl BlankLines {
+    /// Those before sample `before`, which is on line `line` of a file. The one before it in that
+    /// file is on `last_line`, which is 0 if there is none.
+    pub(crate) fn between(last_line: u64, line: u64, file: usize, before: usize) -> Option<Self> {
+        let count = line.checked_sub(last_line + 1).filter(|&count| count > 0)?;
+        Some(Self {
+            before,
+            count,
+            file,
+            line: last_line + 1,
+        })
+    }
+}
 
 impl fmt::Debug for FileList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -53,7 +85,28 @@ impl fmt::Debug for FileList {
 
 impl FileList {
     pub(crate) fn new(files: impl Sampled + 'static) -> Self {
-        Self(Arc::new(files))
+        Self(Arc::new(files), Arc::default())
+    }
+
+    #[cfg(feature = "formats")]
+    pub(crate) fn leaving_out(self, blank_lines: Arc<[BlankLines]>) -> Self {
+        Self(self.0, blank_lines)
+    }
+
+    pub(crate) fn blank_lines(&self) -> &[BlankLines] {
+        &self.1
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    pub(crate) fn path(&self, index: usize) -> PathBuf {
+        self.0.path(index)
+    }
+
+    pub(crate) fn is_listed(&self) -> bool {
+        self.0.is_listed()
     }
 
     /// Digests up to `sampled` of the first `count` files.
@@ -162,7 +215,7 @@ fn lists_of(fingerprint: &Fingerprint) -> Vec<(&str, &FileList)> {
         part.files.0.iter().map(move |list| (source, list))
     });
     let mut seen = HashSet::new();
-    let is_new = |&(source, FileList(files)): &(_, &FileList)| {
+    let is_new = |&(source, FileList(files, _)): &(_, &FileList)| {
         let last = files.count().checked_sub(1);
         last.is_some_and(|last| seen.insert((source, last, files.path(0), files.path(last))))
     };

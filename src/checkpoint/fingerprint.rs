@@ -83,6 +83,10 @@ impl Part {
         format!("{source}{stage}: the {setting} was {was} and is now {is}")
     }
 
+    pub(crate) fn file_lists(&self) -> &[FileList] {
+        &self.files.0
+    }
+
     pub(crate) fn stage(&self) -> &str {
         &self.stage
     }
@@ -112,6 +116,10 @@ impl Fingerprint {
     pub(crate) fn without_files(mut self) -> Self {
         (self.0.iter_mut()).for_each(|part| part.files = FileLists::default());
         self
+    }
+
+    pub(crate) fn parts(&self) -> &[Part] {
+        &self.0
     }
 
     pub(crate) fn len(&self) -> usize {

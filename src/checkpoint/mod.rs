@@ -23,6 +23,8 @@ use serde_json::error::Category;
 
 pub(crate) use adoption::{Adopter, Adoption};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
+#[cfg(feature = "formats")]
+pub(crate) use content::BlankLines;
 pub(crate) use content::{ContentDigests, FileList, Sample, Sampled};
 pub(crate) use fingerprint::{Fingerprint, Part};
 #[cfg(feature = "tokenize")]

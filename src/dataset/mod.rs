@@ -191,7 +191,9 @@ pub trait Dataset: Send + Sync + 'static {
     ///
     /// # Errors
     ///
-    /// If the two differ in length.
+    /// If the two differ in length, or if their files show that the pairs would be wrong: two texts
+    /// have blank lines in different places, or a wildcard has listed `x_10` before `x_2` on one side
+    /// only. `Files::from_paths` keeps any order that it is given.
     fn zip<D: Dataset>(self, other: D) -> Result<Zip<Self, D>>
     where
         Self: Sized,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::{BatchOf, Dataset, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
+use crate::protocol::{blank_in_one, misordered};
 use crate::tensor::{Buffers, Collate, Fields};
 
 /// Two data sets, side by side. See [`Dataset::zip`].
@@ -14,12 +15,24 @@ pub struct Zip<A, B>(A, B);
 
 impl<A: Dataset, B: Dataset> Zip<A, B> {
     pub(super) fn new(left: A, right: B) -> Result<Self> {
-        match (left.len(), right.len()) {
-            (a, b) if a == b => Ok(Self(left, right)),
-            (a, b) => Err(Error::config(format!(
-                "zip: one data set has {a} samples, and the other {b}"
-            ))),
-        }
+        let (ours, theirs) = (left.file_lists(), right.file_lists());
+        let blank = blank_in_one(&ours, &theirs);
+        // If only one side has blank lines, and the lengths are equal, those had no partners.
+        let has_blanks =
+            |lists: &[FileList]| lists.iter().any(|list| !list.blank_lines().is_empty());
+        let cause = match (left.len(), right.len(), blank) {
+            (a, b, blank) if a != b => {
+                let hint = blank.map(|blank| format!(": {blank}")).unwrap_or_default();
+                Some(format!(
+                    "zip: one data set has {a} samples, and the other {b}{hint}"
+                ))
+            }
+            (.., Some(blank)) if has_blanks(&ours) && has_blanks(&theirs) => {
+                Some(format!("zip: {blank}"))
+            }
+            _ => misordered(&ours, &theirs),
+        };
+        cause.map_or(Ok(Self(left, right)), |cause| Err(Error::config(cause)))
     }
 }
 

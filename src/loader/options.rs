@@ -17,6 +17,7 @@ use crate::error::warning;
 /// | `batch_size` | `per_device_train_batch_size` |
 /// | `shuffle` | `train_sampling_strategy`, if `shuffle` itself is not given |
 /// | `seed` | `data_seed`, or else `seed` |
+/// | `epochs` | `num_train_epochs`, which must be a whole number |
 /// | `workers` | `dataloader_num_workers` |
 /// | `prefetch_factor` | `dataloader_prefetch_factor` |
 /// | `drop_last` | `dataloader_drop_last` |
@@ -26,16 +27,15 @@ use crate::error::warning;
 ///
 /// The strategy `random` shuffles, and `sequential` does not. A loader knows no lengths, so
 /// `group_by_length` and `batch_rebalance` only shuffle, and raise a [warning](crate::warnings).
-/// So does the older `"group_by_length": true`. An unknown strategy is ignored, with a warning.
+/// So does the older `"group_by_length": true`. An unknown strategy is refused, unless `shuffle` is given.
 ///
-/// Earlier versions shuffled even with `sequential`. To go on from a checkpoint that one of them
-/// saved with such a file, add `"shuffle": true`.
+/// A `max_steps` above zero is refused unless `epochs` is given, as a loader counts no steps.
 ///
 /// `dataloader_persistent_workers`, `dataloader_in_order` and `dataloader_multiprocessing_context`
 /// are accepted and change nothing, as workers are threads that persist and keep the order.
 ///
-/// Any other key is ignored, including `num_train_epochs`. But one that starts with `dataloader`,
-/// or is one letter away from an option, is refused as a likely typo.
+/// Any other key is ignored. But one that starts with `dataloader`, is one letter away from an
+/// option, or is another name for one, such as `num_epochs`, is refused as a likely mistake.
 ///
 /// ```
 /// use feedrail::LoaderOptions;
@@ -101,7 +101,7 @@ impl LoaderOptions {
                 .or(shuffles)
                 .unwrap_or(default.shuffle),
             seed: keys.take(["data_seed", "seed"])?.unwrap_or(default.seed),
-            epochs: keys.take(["epochs"])?.unwrap_or(default.epochs),
+            epochs: epochs(&mut keys)?.unwrap_or(default.epochs),
             workers: keys.take(["dataloader_num_workers", "workers", "num_workers"])?,
             prefetch_factor: keys.take(["dataloader_prefetch_factor", "prefetch_factor"])?,
             drop_last: keys
@@ -121,6 +121,30 @@ impl LoaderOptions {
             (None, Some(config_error)) => Err(config_error.to_owned()),
             (None, None) => Ok(options),
         }
+    }
+}
+
+/// The number of epochs, which a `TrainingArguments` writes as a float.
+fn epochs(keys: &mut Keys) -> Result<Option<u64>, String> {
+    let (own, theirs) = (
+        keys.take(["epochs"])?,
+        keys.take::<f64, 1>(["num_train_epochs"])?,
+    );
+    if own.is_some() {
+        return Ok(own);
+    }
+    // A `Trainer` ignores its number of epochs if it has a number of steps.
+    let max_steps = keys.0.get("max_steps").and_then(Value::as_f64);
+    match (max_steps.filter(|&steps| steps > 0.0), theirs) {
+        (Some(steps), _) => Err(format!(
+            "a `Loader` counts epochs, and not the {steps} of `max_steps`: give `epochs` enough \
+             for them, and end the pipeline with `take({steps})`"
+        )),
+        (None, Some(epochs)) if epochs < 1.0 || epochs.fract() != 0.0 => Err(format!(
+            "`num_train_epochs` is {epochs}, but a `Loader` runs one whole epoch or more: give \
+             `epochs`, and end the pipeline early with `take`"
+        )),
+        (None, epochs) => Ok(epochs.map(|epochs| epochs as u64)),
     }
 }
 
@@ -144,19 +168,25 @@ fn strategy_shuffles(keys: &mut Keys) -> Result<Option<bool>, String> {
             );
             Ok(Some(true))
         }
-        Some(other) => {
-            warning!(
-                "a `Loader` ignores the `train_sampling_strategy` {other:?}; it knows `random`, \
-                 `sequential`, `group_by_length` and `batch_rebalance`"
-            );
-            Ok(None)
-        }
+        Some(_) if keys.0.get("shuffle").is_some_and(Value::is_boolean) => Ok(None),
+        Some(other) => Err(format!(
+            "a `Loader` does not know the `train_sampling_strategy` {other:?}; give `random` \
+                 or `sequential`, or set `shuffle`"
+        )),
     }
 }
 
 /// Whether an unknown key looks like a misspelt option.
 fn is_meant_for_us(key: &str) -> bool {
-    const OPTIONS: [&str; 8] = [
+    const OPTIONS: [&str; 16] = [
+        "epochs",
+        "numepochs",
+        "maxepochs",
+        "trainepochs",
+        "numtrainepochs",
+        "maxtrainepochs",
+        "numworkers",
+        "dataseed",
         "batchsize",
         "shuffle",
         "workers",

@@ -112,7 +112,7 @@ impl<S: Stage> Pipeline<S> {
     /// Ends the pipeline after `count` items, counted over all epochs.
     ///
     /// To go on afterwards, use [`by_ref`](Self::by_ref) or a
-    /// [limit](crate::Controller::limit).
+    /// [limit](crate::Controller::limit). To hold data out, use [`split`](crate::Dataset::split).
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -134,6 +134,12 @@ impl<S: Stage> Pipeline<S> {
     /// A bad sample among them counts as an item, and is not reported. Arithmetic cannot know of
     /// one that a `batch` would have left out. So to pass exactly the steps of an earlier run,
     /// put this after its `skip_errors`.
+    ///
+    /// # Errors
+    ///
+    /// It cannot hold items out of several epochs, as [`split`](crate::Dataset::split) does. So if
+    /// there are several, and `count` may be less than one, the pipeline refuses to start unless
+    /// [`only_once`](Pipeline::only_once) follows.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -248,5 +254,21 @@ impl<S: Stage> Pipeline<S> {
     pub fn shuffle(self, size: usize) -> Pipeline<Regroup<S, Unchanged>> {
         self.nonzero(size, "a shuffle buffer's size")
             .then(|stage| Regroup::new(stage, size, Unchanged))
+    }
+}
+
+/// # After `skip_first`
+impl<S: Stage> Pipeline<SkipFirst<S>> {
+    /// Says that later epochs are meant to give the skipped items, as when a run goes on from a step.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut rest = InMemory::from_iter(0..3).epochs(2).pipeline().skip_first(2).only_once();
+    /// assert_eq!(rest.blocking().collect::<Result<Vec<_>, _>>()?, [2, 0, 1, 2]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn only_once(self) -> Self {
+        self.adjust(|skip| skip.is_only_once = true)
     }
 }

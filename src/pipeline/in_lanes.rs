@@ -16,16 +16,16 @@ const MAX_LANES: usize = 1 << 20;
 ///
 /// Use it where [`Plan::shard`](crate::Plan::shard) cannot promise equal steps: for
 /// shards, and for stages that drop or merge items. Put those in `build`, which gives
-/// each source its share with `.lane(lane)`. A source without that is read whole by
-/// every lane. Give each source of a mix `repeat()`: otherwise the first to run out ends
-/// the pass, and starts them all again. Put `batch` after the lanes.
+/// each source its share with `.lane(lane)`. A source of a [`mix`](crate::mix) that runs out
+/// starts again alone. Put `batch` after the lanes.
 ///
 /// The stream never ends: a lane that runs out starts its own next pass. Each step holds
 /// the same items at any world size that divides `count`, so choose one with many
 /// divisors. To change the world size, [merge](crate::Checkpoint::merge) the ranks' checkpoints.
 ///
 /// Lanes run in parallel on the cores. Together they read some 800 items ahead, or twelve
-/// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank.
+/// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank,
+/// and for lane 1 on a rank that runs only lane 0.
 ///
 /// The lanes divide the cores, so a `par_map` in one starts with that lane's share. With a lane for
 /// each core it runs on the lane's own thread, unless it has `workers` or a `depth`. Those, and
@@ -54,6 +54,11 @@ const MAX_LANES: usize = 1 << 20;
 ///
 /// If the world size does not divide `count`, a rank would have over a million lanes, or `build` fails. A lane whose pass
 /// yields nothing fails the pipeline.
+///
+/// The pipeline refuses to start if a lane has a number of `epochs`, which could not end it. It also
+/// does if two of the lanes that this rank has built read the same data set or files, unless
+/// [`allow_overlap`](Pipeline::allow_overlap) follows. A program may give each lane its own, by
+/// [`Lane::index`].
 pub fn lanes<S: Stage, E: Into<BoxError>>(
     count: usize,
     rank: Rank,
@@ -72,24 +77,31 @@ pub fn lanes<S: Stage, E: Into<BoxError>>(
     }
     let mut open = |index: usize, inputs: &mut Inputs| {
         let lane = Lane { index, count };
-        let built = Error::from_user_result(build(lane)).map_err(|error| error.context(lane));
-        built.map(|pipeline| Arc::new(inputs.take(pipeline)))
+        let (built, is_by_hand) = lane.watch(&mut build);
+        let pipeline = Error::from_user_result(built).map_err(|error| error.context(lane))?;
+        Ok((index, Arc::new(inputs.take(pipeline)), is_by_hand))
     };
     let mut inputs = Inputs::default();
-    let first = open(0, &mut inputs)?;
+    let first = open(0, &mut inputs);
     let first_versions = inputs.versions.len();
     let ours = (rank.index()..count).step_by(world_size);
-    let ours = ours.map(|index| {
-        if index == 0 {
-            Ok(first.clone())
-        } else {
-            open(index, &mut inputs)
-        }
-    });
-    let ours = ours.collect::<Result<_>>()?;
+    // A rank that runs only lane 0 needs another, to see whether the two read the same data.
+    let other = (count == world_size && count > 1 && rank.index() == 0).then_some(1);
+    let later = ours.filter(|&index| index > 0).chain(other);
+    let later = later.map(|index| open(index, &mut inputs));
+    let built = std::iter::once(first).chain(later).collect::<Result<_>>()?;
     // Lane 0 stands for all in the fingerprint, which must be the same on every rank.
     inputs.versions.truncate(first_versions);
-    Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, first, ours))))
+    Ok(inputs.apply(Pipeline::new(Lanes::new(count, rank, built))))
+}
+
+/// # After `lanes`
+impl<S: Stage> Pipeline<Lanes<S>> {
+    /// Lets several lanes read the same data set or files, such as a small table that each needs
+    /// whole, or records that a `filter` divides by the lane's number.
+    pub fn allow_overlap(self) -> Self {
+        self.adjust(|lanes| lanes.overlap = None)
+    }
 }
 
 /// # Epochs of a fixed length

@@ -5,7 +5,7 @@ use super::{EPOCHS, Pipeline};
 use crate::protocol::{Inexact, Stage};
 use crate::stages::{Rule, Turns, Zipped};
 
-/// Pairs each item of `first` with the next of `second`, until either runs out.
+/// Pairs each item of `first` with the next of `second`.
 ///
 /// The epochs are those of `first`. The second is read straight through its own, so a small data
 /// set that [repeats](crate::Plan::repeat) can go beside a large one. It holds one item of either.
@@ -13,13 +13,22 @@ use crate::stages::{Rule, Turns, Zipped};
 /// [`epoch`](Pipeline::epoch) views go on through the second.
 ///
 /// In a [drain](crate::Controller::drain), an input that can be read again goes on for as long as
-/// a live one has items, and so does any input beside a tokio channel. Between two of a kind, the
-/// items that are left without a partner are dropped.
+/// a live one has items, and so does any input beside a tokio channel. If both inputs are live
+/// feeds, a drain drops the longer one's extra items.
 ///
 /// The new pipeline's seed and controller cover both, but each shuffles in its own way. To keep
 /// samples with their labels, use [`Dataset::zip`](crate::Dataset::zip) before the shuffle.
 ///
 /// # Errors
+///
+/// If one input ends and the other is finite and has items left, unless
+/// [`shortest`](Pipeline::shortest) follows. Known lengths are compared at the start. A stream of
+/// unknown length may be endless, so it is not asked for an item too many.
+///
+/// If the items would not meet their own partners, unless [`in_any_order`](Pipeline::in_any_order)
+/// follows: an input is shuffled, a reader has lanes, one text file has a blank line where the
+/// other has none, or a wildcard has listed `x_10` before `x_2` on one side only. Two inputs that
+/// are known to differ in length, of which one repeats, are taken to be unrelated.
 ///
 /// A bad sample on either side makes its pair a bad sample, so the rest stay in step if it is
 /// skipped.
@@ -37,6 +46,36 @@ pub fn zip<A: Stage, B: Stage>(first: Pipeline<A>, second: Pipeline<B>) -> Pipel
     let mut inputs = Inputs::default();
     let stage = Zipped::new(inputs.take(first), inputs.take(second));
     inputs.apply(Pipeline::new(stage))
+}
+
+/// # After `zip`
+impl<A: Stage, B: Stage> Pipeline<Zipped<A, B>> {
+    /// Ends with the shorter input, and leaves out the rest of the other.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let numbers = |len| InMemory::from_iter(0..len).pipeline();
+    /// assert!(feedrail::zip(numbers(3), numbers(5)).start().is_err());
+    /// assert_eq!(feedrail::zip(numbers(3), numbers(5)).shortest().blocking().count(), 3);
+    /// ```
+    pub fn shortest(self) -> Self {
+        self.adjust(|zip| zip.is_shortest = true)
+    }
+
+    /// Pairs the items in whatever order they come, as for two data sets that are unrelated and
+    /// are shuffled each by itself.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let shuffled = || InMemory::from_iter(0..9).shuffle().pipeline();
+    /// assert!(feedrail::zip(shuffled(), shuffled()).start().is_err());
+    /// assert_eq!(feedrail::zip(shuffled(), shuffled()).in_any_order().blocking().count(), 9);
+    /// ```
+    pub fn in_any_order(self) -> Self {
+        self.adjust(|zip| zip.is_unchecked = true)
+    }
 }
 
 /// Gives the items of one pipeline after those of another.

@@ -32,6 +32,8 @@ pub struct Properties {
     pub(crate) share_rule: Option<ShareRule>,
     /// The data sets and readers, in the fingerprint's order.
     pub(crate) readings: Vec<Reading>,
+    /// A source or a later stage has put the items in a random order.
+    pub(crate) is_shuffled: bool,
     /// A finite number of epochs above one that the program has asked for.
     pub(crate) epochs: Option<u64>,
     /// Why the pipeline must not start.
@@ -75,6 +77,7 @@ impl Properties {
             sharing: None,
             share_rule: None,
             readings: Vec::new(),
+            is_shuffled: false,
             epochs: None,
             config_error: None,
         }
@@ -98,8 +101,14 @@ impl Properties {
     /// Notes that the last stage is a data set or a reader. It sets the `part` of `reading`.
     pub(crate) fn reading(mut self, reading: Reading) -> Self {
         let part = self.fingerprint.len() - 1;
+        self.is_shuffled |= reading.is_shuffled;
         self.readings.push(Reading { part, ..reading });
         self
+    }
+
+    /// The parts of the data sets and readers.
+    pub(crate) fn source_parts(&self) -> impl Iterator<Item = &Part> {
+        (self.readings.iter()).map(|reading| &self.fingerprint.parts()[reading.part])
     }
 
     /// Notes that the last stage is set to run `epochs`.
@@ -111,6 +120,7 @@ impl Properties {
     /// Notes a stage that puts its items in a random order.
     pub(crate) fn shuffled(mut self) -> Self {
         (self.readings.iter_mut()).for_each(|reading| reading.is_shuffled = true);
+        self.is_shuffled = true;
         self
     }
 
@@ -222,6 +232,7 @@ impl Properties {
             if all.share_rule != Some(ShareRule::Dropping) {
                 all.share_rule = input.share_rule;
             }
+            all.is_shuffled |= input.is_shuffled;
             all.epochs = all.epochs.or(input.epochs);
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;

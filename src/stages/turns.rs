@@ -100,6 +100,7 @@ impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
         let properties = properties.config_error_if(is_read_again, || {
             format!("a stream can be read only once, so this {name} cannot have several epochs")
         });
+        let properties = properties.running(self.epochs);
         let part = Part::new(name).with("number of inputs", self.inputs.len());
         match self.rule {
             Rule::Chain => properties.then(part),

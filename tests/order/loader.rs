@@ -93,6 +93,29 @@ fn options_come_from_training_arguments() {
 }
 
 #[test]
+fn training_arguments_give_the_number_of_epochs() {
+    let read = serde_json::from_str::<LoaderOptions>;
+    for json in [
+        r#"{"num_train_epochs": 3}"#,
+        r#"{"num_train_epochs": 3.0, "max_steps": -1}"#,
+        r#"{"num_train_epochs": 2.5, "max_steps": 5, "epochs": 3}"#,
+    ] {
+        let loader = Loader::new(numbers(64)).options(read(json).unwrap());
+        assert_eq!(all(loader.pipeline()).len(), 6, "{json}");
+    }
+    for (json, cause) in [
+        (r#"{"num_train_epochs": 2.5}"#, "is 2.5"),
+        (r#"{"num_train_epochs": -1}"#, "is -1"),
+        (
+            r#"{"num_train_epochs": 3.0, "max_steps": 500}"#,
+            "take(500)",
+        ),
+    ] {
+        assert_mentions(&read(json).unwrap_err(), &[cause, "`epochs`"]);
+    }
+}
+
+#[test]
 fn newer_keys_are_accepted_and_near_misses_are_not() {
     let parse = serde_json::from_str::<feedrail::LoaderOptions>;
     let newer = r#"{"dataloader_in_order": true, "dataloader_multiprocessing_context": "fork",
@@ -101,6 +124,12 @@ fn newer_keys_are_accepted_and_near_misses_are_not() {
     for key in [
         "batchsize",
         "shufle",
+        "num_epochs",
+        "n_epochs",
+        "max_epochs",
+        "epoch",
+        "num_train_epoch",
+        "num_worker",
         "dataloder_num_workers",
         "per_device_train_batch_sise",
     ] {
@@ -135,8 +164,6 @@ fn the_sampling_strategy_decides_the_order() {
     ));
     for (json, strategy) in [
         (r#"{"group_by_length": true}"#, "group_by_length"),
-        (r#"{"train_sampling_strategy": "sorted"}"#, "sorted"),
-        (r#"{"train_sampling_strategy": 4711}"#, "4711"),
         (
             r#"{"train_sampling_strategy": "batch_rebalance"}"#,
             "batch_rebalance",
@@ -144,6 +171,14 @@ fn the_sampling_strategy_decides_the_order() {
     ] {
         assert!(!is_in_order(json));
         assert_mentions(&feedrail::warnings().concat(), &[strategy]);
+    }
+    for unknown in [r#""sorted""#, "4711"] {
+        let key = format!(r#""train_sampling_strategy": {unknown}"#);
+        assert_mentions(
+            &read(&format!("{{{key}}}")).unwrap_err(),
+            &[unknown, "shuffle"],
+        );
+        assert!(is_in_order(&format!(r#"{{{key}, "shuffle": false}}"#)));
     }
     let misspelt = read(r#"{"train_sampling_stratgy": "random"}"#);
     assert_mentions(&misspelt.unwrap_err(), &["stratgy"]);

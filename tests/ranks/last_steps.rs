@@ -112,7 +112,7 @@ fn skipping_steps_and_limits_keep_the_division() {
     for rank in ranks(3) {
         let whole = all(batched(samples(13, rank), 4));
         for count in 0..=4 {
-            let skipped = batched(samples(13, rank), 4).skip_first(count);
+            let skipped = batched(samples(13, rank), 4).skip_first(count).only_once();
             assert_eq!(all(skipped), whole[count as usize..]);
         }
         let ahead = samples(13, rank).prefetch(2).boxed_resumable();

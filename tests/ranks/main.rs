@@ -10,6 +10,7 @@ mod mix;
 mod mix_ends;
 mod mix_weights;
 mod packed_epochs;
+mod pairs;
 mod passes;
 mod plans;
 mod sequences;

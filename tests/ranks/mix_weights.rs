@@ -56,7 +56,10 @@ fn a_ramp_counts_the_whole_job_on_any_world_size() {
             let mixed = mix(sources).ramp("a", 2000..6000, 0.0);
             feedrail::ok(mixed.ramp("b", 2000..6000, 1.0))
         });
-        take(&mut lanes.unwrap().batch(4 / rank.world_size()), 2000)
+        take(
+            &mut lanes.unwrap().allow_overlap().batch(4 / rank.world_size()),
+            2000,
+        )
     };
     let alone = steps(Rank::default());
     assert_eq!(global_steps(ranks(4).map(steps).collect()), alone);

@@ -112,7 +112,7 @@ fn a_controller_from_before_a_mix_or_lanes_steers_the_whole() {
         source.controller().limit(3);
         feedrail::ok(feedrail::mix([(source, 1.0)]))
     });
-    let mut lanes = lanes.unwrap().prefetch(2);
+    let mut lanes = lanes.unwrap().allow_overlap().prefetch(2);
     assert_eq!(drain(&mut lanes), [0, 1, 2]);
     early[0].blocking_quiet();
     assert_eq!(

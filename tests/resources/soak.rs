@@ -32,7 +32,10 @@ fn joined() -> ResumablePipeline<u64> {
         fetched.retry(Retry::when(|_| true)).boxed_resumable(),
     ]);
     let chained = feedrail::chain([20, 50].map(|len| Counting(len).pipeline().repeat()));
-    let pairs = feedrail::zip(chained, turns).skip_first(99).with_index();
+    let pairs = feedrail::zip(chained, turns)
+        .skip_first(99)
+        .only_once()
+        .with_index();
     pairs
         .filter_with_state(0, |last, ((n, _), _)| std::mem::replace(last, *n) != *n)
         .map_with_state(0, |last, ((a, b), index)| {

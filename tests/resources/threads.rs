@@ -65,6 +65,7 @@ fn in_lanes<S: Stage>(
         feedrail::ok(build(numbers.clone()))
     })
     .unwrap()
+    .allow_overlap()
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn by_epoch<S: Stage>(pipeline: &mut Pipeline<S>) -> Vec<Vec<S::Item>> {
 #[test]
 fn a_zip_gives_what_its_futures_twin_does_and_knows_its_length() {
     for (first, second) in [(3, 3), (3, 2), (2, 7), (0, 3), (3, 0)] {
-        let build = || zip(run(0, first, 2).prefetch(2), run(10, second, 3).batch(2));
+        let build = || zip(run(0, first, 2).prefetch(2), run(10, second, 3).batch(2)).shortest();
         let expected = all(run(0, first, 2)).into_iter();
         let expected = Vec::from_iter(expected.zip(all(run(10, second, 3).batch(2))));
         assert_eq!(build().remaining(), Some(expected.len() as u64));
@@ -40,7 +40,7 @@ fn a_zip_has_the_epochs_of_its_first_input_and_can_be_reset() {
     assert_eq!(by_epoch(&mut pairs), expected);
 
     let shuffled = || numbers(9).shuffle().epochs(2).pipeline();
-    let mut pairs = zip(shuffled(), shuffled());
+    let mut pairs = zip(shuffled(), shuffled()).in_any_order();
     let epochs = by_epoch(&mut pairs);
     assert!(
         epochs[0].iter().any(|(a, b)| a != b),
@@ -149,7 +149,10 @@ fn a_chain_opens_an_input_when_it_gets_there() {
 fn sharded_joins_restore_at_another_world_size() {
     let build = |rank: Rank| {
         let share = |len| numbers(len).shuffle().epochs(2).shard(rank).pipeline();
-        zip(chain([share(20), share(14)]), share(68)).batch(4 / rank.world_size())
+        zip(chain([share(20), share(14)]), share(68))
+            .shortest()
+            .in_any_order()
+            .batch(4 / rank.world_size())
     };
     let mut alone = build(Rank::default());
     take(&mut alone, 3);
@@ -163,7 +166,7 @@ fn sharded_joins_restore_at_another_world_size() {
         .zip(&odd)
         .map(|(a, b)| vec![a[0], b[0], a[1], b[1]]);
     assert_eq!(Vec::from_iter(steps), all(alone));
-    assert_eq!((even.len(), odd.len()), (13, 13));
+    assert_eq!((even.len(), odd.len()), (14, 14));
 }
 
 #[test]
@@ -171,8 +174,13 @@ fn joins_go_from_pass_to_pass_inside_lanes() {
     assert_resumes_everywhere(|| {
         let lanes = feedrail::lanes(2, Rank::default(), |lane| {
             let share = |len| numbers(len).lane(lane).shuffle().pipeline();
-            let turns = interleave([share(4), share(2)]).skip_first(1);
-            feedrail::ok(zip(turns, chain([share(6), share(4)])).with_index())
+            let turns = interleave([share(4), share(2)]).skip_first(1).only_once();
+            feedrail::ok(
+                zip(turns, chain([share(6), share(4)]))
+                    .shortest()
+                    .in_any_order()
+                    .with_index(),
+            )
         });
         lanes.unwrap().take(20)
     });

@@ -7,6 +7,7 @@ mod changing_runs;
 #[path = "../common/mod.rs"]
 mod common;
 mod earlier_mixes;
+mod earlier_plans;
 mod files;
 mod joins;
 mod model;

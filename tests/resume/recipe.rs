@@ -42,6 +42,7 @@ enum Start {
     InMemory,
     Cached,
     Remote,
+    Repeated,
 }
 
 #[derive(Debug)]
@@ -147,7 +148,7 @@ impl Op {
             Self::Index => p.with_index().map(|(n, at)| n + at).boxed_resumable(),
             Self::RunningTotal => p.map_with_state(1, add_to_total).boxed_resumable(),
             Self::NewParity => p.filter_with_state(0, has_new_parity).boxed_resumable(),
-            Self::Skip(count) => p.skip_first(count).boxed_resumable(),
+            Self::Skip(count) => p.skip_first(count).only_once().boxed_resumable(),
             Self::RateLimit => p
                 .rate_limit(1000, Duration::from_millis(1))
                 .boxed_resumable(),
@@ -172,6 +173,8 @@ impl Op {
                 }
             }
             Self::Zip(ref other) => feedrail::zip(p, other.build(rng).skip_errors(u64::MAX))
+                .shortest()
+                .in_any_order()
                 .map(|(a, b)| stir(a) + b)
                 .boxed_resumable(),
             Self::Chain(ref other, epochs) => feedrail::chain([p, other.build(rng)])
@@ -202,7 +205,7 @@ impl Recipe {
         Self {
             len: rng.range(0..40),
             epochs: rng.range(1..4),
-            start: [Source, Source, InMemory, InMemory, Cached, Remote][rng.range(0..6usize)],
+            start: [Source, Source, InMemory, Repeated, Cached, Remote][rng.range(0..6usize)],
             ops: Vec::from_iter((0..rng.range(ops)).map(|_| Op::random(rng, nesting))),
         }
     }
@@ -213,6 +216,7 @@ impl Recipe {
         let mut pipeline = match self.start {
             Start::Source => Counting(len).pipeline().epochs(epochs).boxed_resumable(),
             Start::InMemory => numbers(len).epochs(epochs).pipeline().boxed_resumable(),
+            Start::Repeated => self.repeated().boxed_resumable(),
             Start::Cached => {
                 let doubled = numbers(len).map(|n| n * 2);
                 let cache = Cache::new(doubled, rng.range(0..400), |_| 8);
@@ -234,6 +238,11 @@ impl Recipe {
         pipeline
     }
 
+    fn repeated(&self) -> Pipeline<impl Resume<Item = u64> + use<>> {
+        let plan = numbers(self.len).shuffle().repeat_samples(3);
+        plan.epochs(self.epochs).pipeline()
+    }
+
     /// The (epoch, item) pairs.
     pub fn expected(&self, seed: u64) -> Vec<(u64, u64)> {
         let epochs = (0..).zip(self.model(&self.ops, seed).epochs);
@@ -245,12 +254,19 @@ impl Recipe {
 
     fn model(&self, ops: &[Op], seed: u64) -> Model {
         let Some((op, before)) = ops.split_last() else {
+            // A fixture pins the order of the copies, so the model takes it from a plain run.
+            let copies = (self.start == Start::Repeated).then(|| all(self.repeated().seed(seed)));
+            let at = |epoch: u64, place: u64| match &copies {
+                Some(copies) => copies[(epoch * self.len + place) as usize],
+                None => place,
+            };
             let sample = |epoch: u64, index: u64| Item {
                 key: derive(key(seed, ITEMS, epoch), index),
-                index,
+                index: at(epoch, index),
                 value: match self.start {
                     Start::Source => 100 * epoch + index,
                     Start::Cached => index * 2,
+                    Start::Repeated => at(epoch, index),
                     Start::InMemory | Start::Remote => index,
                 },
             };

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::earlier_mixes::{finite_sources, unequal_lanes};
+use crate::earlier_plans::copies;
 use crate::files::fixture;
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +53,16 @@ fn plans() {
     let loaded = sampled.repeat().pipeline().try_map(failing(|n| n % 4 == 0));
     assert_continues("replaced", loaded.replace_errors(99).shuffle(3));
 
+    let buffered = plan().shard(Rank::default()).pipeline().shuffle(7);
+    assert_continues("shard-buffered", buffered.batch(6));
+    let divided = numbers(19).shuffle().epochs(3).shard(rank);
+    assert_continues("shard-divided", divided.pipeline().batch(2));
+    assert_continues("adjacent-copies", copies());
+    assert_continues("copies-in-rounds", copies());
+
+    let loader = Loader::new(numbers(50)).batch_size(2).epochs(3);
+    let dropping = loader.drop_last(true).rank(rank).pipeline();
+    assert_continues("loader-dropping", dropping.map(Tensor::into_vec));
     let loader = Loader::new(numbers(50)).batch_size(4).seed(3).epochs(3);
     assert_continues("loader", loader.pipeline().map(Tensor::into_vec));
 }
@@ -287,7 +298,13 @@ fn joins_states_and_skips() {
         feedrail::interleave([plan(2), plan(9), plan(4)]),
     );
     let flawed = plan(3).try_map(failing(|n| n == 1));
-    assert_continues("zip", feedrail::zip(plan(6), flawed).skip_errors(99));
+    assert_continues(
+        "zip",
+        feedrail::zip(plan(6), flawed)
+            .shortest()
+            .in_any_order()
+            .skip_errors(99),
+    );
 
     let counted = plan(6).skip_first(8).with_index();
     let rising = counted.filter_with_state(0, |last, (n, _)| std::mem::replace(last, *n) < *n + 3);

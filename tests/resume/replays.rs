@@ -51,7 +51,9 @@ fn a_sample_that_fails_in_only_one_run_is_noticed_by_each_stage_that_replays() {
     });
     assert_noticed(4, |is_flaky| {
         let lane = |_| feedrail::ok(samples(is_flaky).skip_errors(9).shuffle(100));
-        feedrail::lanes(2, Rank::default(), lane).unwrap()
+        feedrail::lanes(2, Rank::default(), lane)
+            .unwrap()
+            .allow_overlap()
     });
 }
 
@@ -72,6 +74,7 @@ fn merged_checkpoints_keep_each_ranks_check() {
         };
         feedrail::lanes(2, Rank::new(index, 2).unwrap(), lane)
             .unwrap()
+            .allow_overlap()
             .shuffle(10)
     };
     let mut ranks = [0, 1].map(|index| build(index, true));

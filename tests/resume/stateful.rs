@@ -113,8 +113,15 @@ fn skipping_by_arithmetic_and_by_reading_give_the_same() {
                 .batch(size)
                 .boxed_resumable()
                 .skip_first(count as u64)
+                .only_once()
         };
-        let reading = || samples().take(99).batch(size).skip_first(count as u64);
+        let reading = || {
+            samples()
+                .take(99)
+                .batch(size)
+                .skip_first(count as u64)
+                .only_once()
+        };
         assert_eq!(jumping().remaining(), Some(expected.len() as u64));
         assert_eq!(reading().remaining(), Some(expected.len() as u64));
         assert_eq!(
@@ -162,15 +169,22 @@ fn ranks_that_skip_keep_equal_steps_and_resume() {
             .shuffle()
             .epochs(2)
             .shard(Rank::new(index, 3).unwrap());
-        let before = || plan.clone().pipeline().skip_first(2).batch(4);
+        let before = || plan.clone().pipeline().skip_first(2).only_once().batch(4);
         let rest = all(plan.clone().pipeline().batch(4)).concat().split_off(2);
         assert_eq!(assert_resumes_everywhere(before).concat(), rest);
-        let after = || plan.clone().pipeline().batch(4).skip_first(4);
+        let after = || plan.clone().pipeline().batch(4).skip_first(4).only_once();
         assert_eq!(
             assert_resumes_everywhere(after),
             all(plan.clone().pipeline().batch(4))[4..]
         );
-        let reading = || plan.clone().pipeline().with_index().skip_first(2).batch(4);
+        let reading = || {
+            plan.clone()
+                .pipeline()
+                .with_index()
+                .skip_first(2)
+                .only_once()
+                .batch(4)
+        };
         assert_eq!(
             assert_resumes_everywhere(reading).concat().len(),
             rest.len()

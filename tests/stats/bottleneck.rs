@@ -137,7 +137,9 @@ fn a_stage_is_found_inside_a_mix_and_inside_lanes() {
         };
         let mixed = || feedrail::mix([(source("web"), 1.0), (source("code"), 1.0)]).drain_all();
         assert_eq!(run(mixed().take(8), Plant("")).stages.len(), 8);
-        let lanes = feedrail::lanes(lanes, Rank::default(), |_| feedrail::ok(mixed())).unwrap();
+        let lanes = feedrail::lanes(lanes, Rank::default(), |_| feedrail::ok(mixed()))
+            .unwrap()
+            .allow_overlap();
         let pipeline = lanes.map(plant.at("after")).named("after").take(100);
         let stats = run(pipeline, plant);
         assert_blames(

@@ -7,7 +7,7 @@ use burn::data::dataloader::{DataLoader, DataLoaderIterator, Progress};
 use burn::data::dataset::transform::PartialDataset;
 use burn::data::dataset::{Dataset, DatasetError};
 use burn::tensor::Device;
-use feedrail::{BoxError, BoxPipeline, Dataset as _, Error, ErrorKind};
+use feedrail::{BoxError, BoxPipeline, Dataset as _, Error, ErrorKind, Rank};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Settings;
@@ -104,7 +104,9 @@ impl<I: Clone + Send + Sync + 'static, O: Send + 'static> Loader<I, O> {
             Some(_) => indices.shuffle(),
             None => indices.in_order(),
         };
+        // burn divides the data itself, with `slice`.
         let indices = plan
+            .shard(Rank::default())
             .repeat()
             .pipeline()
             .seed(seed.unwrap_or(0))

@@ -80,6 +80,8 @@ fn train(flags: &Flags, world: &SimpleCommunicator) -> Result {
         .with_rng()
         .map(|((image, label, row), mut rng)| (digits::augment(&image, &mut rng), label, row))
         .batch(GLOBAL_BATCH / rank.world_size())
+        // The ranks' gradients are averaged, so each must be from as many samples.
+        .drop_last()
         .collate()
         .prefetch(4);
     let mut model = Model::new(pixels, 0);

@@ -15,7 +15,7 @@ use std::sync::Arc;
 #[cfg(feature = "vision")]
 pub(crate) use local::{entries, walk};
 
-use super::file::DataFile;
+use super::file::{DataFile, Found};
 #[cfg(feature = "remote")]
 use super::remote::RemoteOptions;
 use crate::checkpoint::{FileList, Sample, Sampled};
@@ -182,6 +182,10 @@ impl Sampled for Files {
 
     fn path(&self, index: usize) -> PathBuf {
         self.0[index].path.clone()
+    }
+
+    fn is_listed(&self) -> bool {
+        self.0.iter().any(|file| file.found != Found::ByName)
     }
 
     fn sample(&self, index: usize) -> Result<Sample> {

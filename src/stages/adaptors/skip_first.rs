@@ -6,7 +6,7 @@
 use std::task::{Context, Poll, ready};
 
 use crate::checkpoint::{Layer, Part};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::protocol::{
     EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
 };
@@ -15,6 +15,8 @@ pub struct SkipFirst<S> {
     upstream: S,
     name: Name,
     count: u64,
+    /// The program knows that later epochs give the skipped items.
+    pub(crate) is_only_once: bool,
 }
 
 /// Where the upstream is opened, and what is left to skip from there by reading.
@@ -31,7 +33,30 @@ impl<S: Stage> SkipFirst<S> {
             upstream,
             name: "skip_first".into(),
             count,
+            is_only_once: false,
         }
+    }
+
+    /// Fails if this looks like a way to hold items out, and another epoch would give them.
+    fn check_held_out(&self, scope: &Scope) -> Result<()> {
+        let (inside, start) = (
+            scope.clone().shifted().counted(),
+            self.upstream.start_position(),
+        );
+        let whole = self.upstream.remaining(&inside, &start);
+        if self.count == 0 || whole.in_epoch().is_some_and(|len| self.count >= len) {
+            return Ok(());
+        }
+        let is_reshuffled = scope.epoch > 0 && self.upstream.properties().is_shuffled;
+        if whole.epochs() <= 1 && !whole.is_endless() && !is_reshuffled {
+            return Ok(());
+        }
+        Err(Error::config(format!(
+            "`skip_first({})` leaves its items out once, so another epoch would give them: to hold \
+             data out, `split` the data set or the reader. To go on from a step of an earlier \
+             run, add `only_once()` after `skip_first`",
+            self.count
+        )))
     }
 
     fn start(&self, scope: &Scope, at: &Layer<Option<u64>, S::Position>) -> Start<S::Position> {
@@ -86,6 +111,9 @@ impl<S: Stage> Stage for SkipFirst<S> {
     }
 
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        if at.own.is_none() && !self.is_only_once {
+            self.check_held_out(&scope)?;
+        }
         let mut start = self.start(&scope, at);
         let remaining = self.upstream.remaining(&start.scope, &start.position);
         start.scope.most = scope.most.saturating_add(start.to_read.unwrap_or(0));

@@ -56,6 +56,7 @@ impl<S: Stage> Stage for StepsPerEpoch<S> {
         self.upstream
             .properties()
             .then_counting(Part::new("steps_per_epoch").with("count", self.steps))
+            .running(self.epochs)
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {

@@ -3,12 +3,14 @@
 //! With `L` lanes and `W` ranks, global place `p` comes from lane `p mod L`, and belongs to rank
 //! `p mod W`. As `W` divides `L`, a rank just cycles through its own lanes.
 
+mod overlap;
 mod position;
 mod runner;
 
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use overlap::Overlap;
 use position::{LanePosition, LanesPosition, Layout, digest_of};
 use runner::{Chunk, LaneRunner, SpareChunks};
 
@@ -32,14 +34,31 @@ pub struct Lanes<S> {
     rank: Rank,
     /// Those of all this rank's lanes.
     adopters: Vec<Adopter>,
+    /// Which two lanes read the same data, unless the program allows that.
+    pub(crate) overlap: Option<String>,
 }
 
+/// A lane's number, its stages, and whether the program looked at that number.
+type BuiltLane<S> = (usize, Arc<S>, bool);
+
 impl<S: Stage> Lanes<S> {
-    pub(crate) fn new(count: usize, rank: Rank, first: Arc<S>, ours: Vec<Arc<S>>) -> Self {
-        let adopters = ours.iter().flat_map(|lane| lane.properties().adopters);
+    /// `built` starts with lane 0. Besides this rank's lanes, it may have others to compare with.
+    pub(crate) fn new(count: usize, rank: Rank, built: Vec<BuiltLane<S>>) -> Self {
+        let (first, mut overlap) = (built[0].1.clone(), Overlap::default());
+        let (mut ours, mut adopters) = (Vec::new(), Vec::new());
+        let is_by_hand = built.iter().any(|&(.., is_by_hand)| is_by_hand);
+        for (index, stage, _) in built {
+            let properties = stage.properties();
+            overlap.add(index, &properties, is_by_hand);
+            if index % rank.world_size() == rank.index() {
+                adopters.extend(properties.adopters);
+                ours.push(stage);
+            }
+        }
         Self {
             name: "lanes".into(),
-            adopters: adopters.collect(),
+            adopters,
+            overlap: overlap.found,
             first,
             ours,
             count,
@@ -81,9 +100,18 @@ impl<S: Stage> Stage for Lanes<S> {
             has_lanes: true,
         };
         let is_shared_twice = properties.sharing.replace(sharing).is_some();
-        properties.config_error_if(is_shared_twice, || {
+        let endless = properties.epochs.take().map(|epochs| {
+            format!(
+                "`epochs({epochs})` would not end a lane, which starts pass after pass for ever: \
+                 leave it out, and end the run with `steps_per_epoch(n).epochs({epochs})` after \
+                 `lanes`. For exact epochs, use `shard(rank)` in place of lanes"
+            )
+        });
+        let mut properties = properties.config_error_if(is_shared_twice, || {
             "a lane is a share already; use `lane(lane)` in it, and not `shard`".to_owned()
-        })
+        });
+        properties.config_error = (properties.config_error.or(endless)).or(self.overlap.clone());
+        properties
     }
 
     fn start_position(&self) -> Self::Position {

@@ -76,7 +76,7 @@ impl<S: Source> Stage for FromSource<S> {
     fn properties(&self) -> Properties {
         let len = self.source.epoch_len().map(|len| len.to_string());
         let part = Part::new("source").with("identity", self.source.identity());
-        Properties::source(part.with("length", len.unwrap_or_default()))
+        Properties::source(part.with("length", len.unwrap_or_default())).running(self.epochs)
     }
 
     fn start_position(&self) -> Self::Position {

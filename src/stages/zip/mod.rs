@@ -2,10 +2,14 @@
 //!
 //! The epochs are those of the first input. The second is read straight through its own.
 
+mod checks;
+mod lines;
 mod position;
 
 use std::task::{Context, Poll, ready};
 
+use checks::Side;
+use lines::{LastLines, LineCheck};
 use position::{Pairing, ZipPosition};
 
 use crate::checkpoint::{Part, Position};
@@ -20,6 +24,10 @@ pub struct Zipped<A, B> {
     name: Name,
     first: A,
     second: B,
+    /// The inputs may differ in length.
+    pub(crate) is_shortest: bool,
+    /// The program vouches for the pairs.
+    pub(crate) is_unchecked: bool,
 }
 
 impl<A, B> Zipped<A, B> {
@@ -28,6 +36,8 @@ impl<A, B> Zipped<A, B> {
             name: "zip".into(),
             first,
             second,
+            is_shortest: false,
+            is_unchecked: false,
         }
     }
 }
@@ -40,9 +50,21 @@ fn second_scope(scope: &Scope, at: Pairing) -> Scope {
 }
 
 /// Ranks inputs by what a drain would lose if their partner ended first.
-fn liveness(input: &impl Stage) -> (bool, bool) {
-    let properties = input.properties();
-    (properties.has_channel, !properties.exact)
+fn liveness(input: &Side) -> (bool, bool) {
+    (input.properties.has_channel, !input.properties.exact)
+}
+
+fn side_of(input: &impl Stage, scope: &Scope) -> Side {
+    // A lane or a `reset` asks for more epochs than the program has set.
+    let scope = &Scope {
+        epoch: 0,
+        min_epochs: 0,
+        ..scope.clone()
+    };
+    Side {
+        properties: input.properties(),
+        whole: input.remaining(scope, &input.start_position()),
+    }
 }
 
 impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
@@ -84,14 +106,47 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
         scope.meter.describe(Role::Join, 1);
         let (mut first_scope, mut second_scope) =
             (scope.input(0), second_scope(&scope, at.pairing));
+        let sides = [
+            side_of(&self.first, &first_scope),
+            side_of(&self.second, &second_scope),
+        ];
+        let is_checked = !self.is_unchecked && checks::are_pairs(&sides);
+        if is_checked {
+            checks::check_order(&sides)?;
+        }
+        let lines = LineCheck::of(sides.each_ref().map(|side| &side.properties));
+        let lines = lines.filter(|_| is_checked);
         if !scope.is_exact {
-            let (first, second) = (liveness(&self.first), liveness(&self.second));
+            let [first, second] = sides.each_ref().map(liveness);
             first_scope.ignores_drain |= first < second;
             second_scope.ignores_drain |= second < first;
         }
         let first_left = self.first.remaining(&first_scope, &at.first);
         let second_left = self.second.remaining(&second_scope, &at.second);
+        let must_end = sides
+            .each_ref()
+            .map(|side| side.is_finite() && !self.is_shortest);
+        let partners = (second_left.total()).map(|left| left.saturating_sub(at.pairing.spent));
+        let totals = (first_left.total().zip(partners))
+            .or(sides[0].whole.total().zip(sides[1].whole.total()));
+        if let Some((first, second)) = totals
+            && first != second
+            && must_end == [true; 2]
+        {
+            let cause = format!("the first input has {first} items, and the second {second}");
+            return Err(checks::unequal(&cause));
+        }
+        // Epochs that differ in length must not wait for the end of the run to be noticed.
+        let [first_epochs, second_epochs] = sides.each_ref().map(|side| side.whole.epochs());
+        let shares_epochs = is_checked && must_end == [true; 2] && first_epochs == second_epochs;
+        let [first_batch, second_batch] = sides.each_ref().map(Side::batch_size);
         Ok(ZipRun {
+            must_end,
+            shares_epochs,
+            shares_batches: shares_epochs && first_batch.is_some() && first_batch == second_batch,
+            is_ending: false,
+            lines,
+            scope: scope.clone(),
             name: self.name.clone(),
             keeps_order: scope.is_exact,
             epoch: scope.epoch,
@@ -100,6 +155,10 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
             held: None,
             pairing: Pairing {
                 pass: Some(second_scope.epoch),
+                lines: match (at.pairing.pass, lines) {
+                    (None, Some(check)) => check.at_start,
+                    _ => at.pairing.lines,
+                },
                 ..at.pairing
             },
             second_position: at.second.clone(),
@@ -127,20 +186,20 @@ struct Partner<R: Run> {
     /// How many results are still to be passed over, because they were paired before a restore.
     replay: u64,
     /// What it gave while the first input had nothing. The inner `None` is its end.
-    next: Option<Option<Result<R::Item>>>,
+    next: Option<Option<Result<(Tag, R::Item)>>>,
 }
 
 impl<R: Run> Partner<R> {
     #[inline(always)]
-    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Result<R::Item>>> {
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Result<(Tag, R::Item)>>> {
         if self.next.is_some() {
             return Poll::Ready(self.next.take().flatten());
         }
         loop {
             let result = match ready!(self.run.poll(cx, demand)) {
-                Event::Item(_, item) => {
+                Event::Item(tag, item) => {
                     self.passes.saw_item();
-                    Ok(item)
+                    Ok((tag, item))
                 }
                 Event::Error(error) if error.is_skippable() => Err(error),
                 Event::Error(fatal) => return Poll::Ready(Some(Err(fatal))),
@@ -165,6 +224,16 @@ pub struct ZipRun<A: Run, B: Run> {
     name: Name,
     /// If so, what the first input gives next decides, even when the second has ended already.
     keeps_order: bool,
+    /// For each input, whether it is an error if that has items left when the other ends.
+    must_end: [bool; 2],
+    /// Both inputs have as many epochs, so each of those must have as many items.
+    shares_epochs: bool,
+    /// They also make batches of one size, so their last batches must be equally short.
+    shares_batches: bool,
+    /// The first input has ended, and the second is being asked for an item that it must not have.
+    is_ending: bool,
+    lines: Option<LineCheck>,
+    scope: Scope,
     first: A,
     epoch: u64,
     is_endless: bool,
@@ -183,7 +252,7 @@ impl<A: Run, B: Run> ZipRun<A, B> {
     #[cold]
     fn look_ahead(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Result<()>> {
         match ready!(self.second.poll(cx, demand)) {
-            None if !self.keeps_order => return Poll::Ready(Ok(())),
+            None if !self.keeps_order && !self.must_have_ended(0) => return Poll::Ready(Ok(())),
             Some(Err(fatal)) if !self.keeps_order && !fatal.is_skippable() => {
                 return Poll::Ready(Err(fatal.in_stage(&self.name)));
             }
@@ -196,6 +265,34 @@ impl<A: Run, B: Run> ZipRun<A, B> {
     fn end<T>(&mut self) -> Event<T> {
         self.pairing.ended = true;
         Event::EpochEnd { last: true }
+    }
+
+    fn must_have_ended(&self, input: usize) -> bool {
+        self.must_end[input] && !self.scope.is_flushing()
+    }
+
+    /// Ends the zip after the first input's end, if the second has nothing left either.
+    #[cold]
+    fn finish<T>(&mut self, cx: &mut Context<'_>) -> Poll<Event<T>> {
+        self.is_ending = true;
+        let next = match self.must_have_ended(1) {
+            true => ready!(self.second.poll(cx, 1)),
+            false => None,
+        };
+        Poll::Ready(match next {
+            None => Event::EpochEnd { last: true },
+            Some(Err(fatal)) if !fatal.is_skippable() => Event::Error(fatal.in_stage(&self.name)),
+            Some(extra) => self.left_over("the second input is longer than the first", &extra),
+        })
+    }
+
+    #[cold]
+    fn left_over<T, U>(&self, cause: &str, extra: &Result<(Tag, T)>) -> Event<U> {
+        let error = checks::unequal(cause);
+        Event::Error(match extra {
+            Ok((tag, _)) => error.at(tag.place()),
+            Err(_) => error,
+        })
     }
 
     #[cold]
@@ -216,6 +313,9 @@ where
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
+        if self.is_ending {
+            return self.finish(cx);
+        }
         let first = match self.held.take() {
             Some(first) => first,
             None => match self.first.poll(cx, demand) {
@@ -224,6 +324,7 @@ where
                 Poll::Ready(Event::Error(fatal)) => return Poll::Ready(Event::Error(fatal)),
                 Poll::Ready(Event::EpochEnd { last }) => {
                     return Poll::Ready(match self.end_epoch(last) {
+                        Ok(()) if last => return self.finish(cx),
                         Ok(()) => Event::EpochEnd { last },
                         Err(empty) => Event::Error(empty),
                     });
@@ -239,19 +340,41 @@ where
         self.passes.saw_item();
         // A bad sample takes its partner with it, so that skipping it leaves the rest in step.
         Poll::Ready(match self.second.poll(cx, demand) {
-            Poll::Ready(Some(Ok(second))) => {
+            Poll::Ready(Some(Ok(_))) if self.shares_epochs && self.second.pass != self.epoch => {
+                self.left_over("the inputs' epochs differ in length", &first)
+            }
+            Poll::Ready(Some(Ok((partner, second)))) => {
                 self.second.run.save(&mut self.second_position);
                 (self.pairing.pass, self.pairing.spent) = (Some(self.second.pass), 0);
                 match first {
-                    Ok((tag, first)) => Event::Item(tag, (first, second)),
-                    Err(error) => Event::Error(error),
+                    Ok((tag, first)) => {
+                        if let Some(check) = self.lines
+                            && let Err(error) =
+                                check.follow(&mut self.pairing.lines, [&tag, &partner])
+                        {
+                            return Poll::Ready(Event::Error(error));
+                        }
+                        if self.shares_batches && tag.members().len() != partner.members().len() {
+                            let error = checks::unequal("the inputs' last batches differ in size");
+                            return Poll::Ready(Event::Error(error));
+                        }
+                        Event::Item(tag, (first, second))
+                    }
+                    Err(error) => {
+                        self.pairing.lines = LastLines::default();
+                        Event::Error(error)
+                    }
                 }
             }
             Poll::Ready(Some(Err(error))) if error.is_skippable() => {
-                self.pairing.spent += 1;
+                (self.pairing.spent, self.pairing.lines) =
+                    (self.pairing.spent + 1, LastLines::default());
                 Event::Error(first.err().unwrap_or(error))
             }
             Poll::Ready(Some(Err(fatal))) => Event::Error(fatal.in_stage(&self.name)),
+            Poll::Ready(None) if self.must_have_ended(0) => {
+                self.left_over("the first input is longer than the second", &first)
+            }
             Poll::Ready(None) => self.end(),
             Poll::Pending => {
                 self.held = Some(first);

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lines::LastLines;
 use crate::checkpoint::{OwnState, Position, Record};
 
 /// The zip's own entry in a checkpoint.
@@ -17,6 +18,12 @@ pub(super) struct Pairing {
     /// The second input has run out, and that has ended the zip.
     #[serde(rename = "ended")]
     pub(super) ended: bool,
+    #[serde(
+        rename = "lines",
+        default,
+        skip_serializing_if = "LastLines::are_unknown"
+    )]
+    pub(super) lines: LastLines,
 }
 
 pub struct ZipPosition<A, B> {

@@ -1,0 +1,68 @@
+//! Runs whose checkpoints name an earlier rule of `shard` or `repeat_samples`.
+
+use feedrail::ResumablePipeline;
+use feedrail::prelude::*;
+use serde_json::Value;
+
+use crate::common::resume::through_json;
+use crate::common::*;
+use crate::files::fixture;
+
+type Batches = ResumablePipeline<Vec<u64>>;
+
+fn saved(name: &str) -> Checkpoint {
+    let text = std::fs::read_to_string(fixture(&format!("version-1-{name}.json"))).unwrap();
+    let mut fixture: Value = serde_json::from_str(&text).unwrap();
+    serde_json::from_value(fixture["checkpoint"].take()).unwrap()
+}
+
+fn share(rank: Rank) -> Batches {
+    let samples = numbers(50).shuffle().epochs(3).shard(rank).pipeline();
+    samples.batch(6 / rank.world_size()).boxed_resumable()
+}
+
+pub fn copies() -> Batches {
+    let plan = numbers(50).shuffle().repeat_samples(3).epochs(3);
+    plan.pipeline().batch(6).boxed_resumable()
+}
+
+fn restored(mut pipeline: Batches, checkpoint: &Checkpoint) -> Batches {
+    pipeline.restore(checkpoint).unwrap();
+    pipeline
+}
+
+#[test]
+fn a_run_that_dropped_goes_on_so_on_any_ranks_and_is_warned() {
+    let kept = all(restored(share(Rank::default()), &saved("shard")));
+    assert_eq!(kept.concat().len(), 6 + 2 * 48);
+    assert!(warned(&["`shard`", "global batch of 6", "upgrade_order"]));
+    let plan = numbers(50).shuffle().epochs(3).shard(Rank::default());
+    let asked = plan.pipeline().batch(6).drop_last().boxed_resumable();
+    assert_eq!(all(restored(asked, &saved("shard"))), kept);
+
+    let adjacent = all(restored(copies(), &saved("adjacent-copies")));
+    assert!(adjacent.iter().all(|batch| batch[0] == batch[1]));
+    assert!(warned(&["`repeat_samples`", "upgrade_order"]));
+}
+
+#[test]
+fn an_upgrade_takes_effect_at_the_next_epoch_and_is_remembered() {
+    let second = || share(Rank::new(1, 3).unwrap());
+    for (name, build, steps_left) in [
+        ("shard", second as fn() -> Batches, 1),
+        ("adjacent-copies", copies, 2),
+    ] {
+        let earlier = take(&mut restored(build(), &saved(name)), steps_left);
+        let today = all(build());
+        let expected = [&earlier, &today[9..]].concat();
+        let mut upgraded = restored(build(), &saved(name).upgrade_order());
+        for (step, batch) in expected.iter().enumerate() {
+            let again = restored(build(), &through_json(&upgraded.checkpoint()));
+            assert_eq!(again.remaining(), Some((expected.len() - step) as u64));
+            assert_eq!(all(again), expected[step..], "{name}");
+            assert_eq!(take(&mut upgraded, 1)[0], *batch);
+        }
+        upgraded.reset(0).unwrap();
+        assert_eq!(all(upgraded), today);
+    }
+}
