@@ -36,7 +36,7 @@ pub(crate) use replay::{Progress, Replayed, Replaying};
 pub(crate) use table::{Table, TableWriter};
 pub(crate) use user_state::UserState;
 
-use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
+use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, warning};
 
 /// A pipeline's position just after the last item that it delivered.
 ///
@@ -64,14 +64,14 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, warning};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
     contents: Contents,
-    /// Why the position could not be encoded, if so. This is reported on saving or restoring.
+    /// Why it has no position, if so. This is reported on saving or restoring.
     defect: Option<String>,
     any_batch: bool,
     upgrades: bool,
     allowed: Vec<Kind>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contents {
     #[serde(rename = "step")]
     pub(crate) step: u64,
@@ -191,8 +191,8 @@ impl Checkpoint {
     /// previous one whole. This blocks until the data is on disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        serde_json::to_vec(self)
-            .map_err(refusal)
+        require_local(path)
+            .and_then(|()| serde_json::to_vec(self).map_err(refusal))
             .and_then(|json| {
                 file::replace(path, &json).map_err(|cause| Error::new(ErrorKind::Io, cause))
             })
@@ -220,12 +220,13 @@ impl Checkpoint {
     /// Like [`load`](Self::load), but a missing file is `None`.
     pub fn load_if_exists(path: impl AsRef<Path>) -> Result<Option<Self>> {
         match path.as_ref().try_exists() {
-            Ok(false) => Ok(None),
+            Ok(false) if require_local(path.as_ref()).is_ok() => Ok(None),
             _ => Self::load(path).map(Some),
         }
     }
 
     fn read(path: &Path) -> Result<Self> {
+        require_local(path)?;
         let file = std::fs::File::open(path).map_err(|cause| Error::new(ErrorKind::Io, cause))?;
         serde_json::from_reader(io::BufReader::new(file)).map_err(|cause| match cause.classify() {
             Category::Io => Error::new(ErrorKind::Io, io::Error::from(cause)),
@@ -248,9 +249,7 @@ impl Checkpoint {
 
     fn contents(&self) -> Result<&Contents> {
         match &self.defect {
-            Some(cause) => Err(refusal(format!(
-                "a state or a cursor cannot be written as JSON: {cause}"
-            ))),
+            Some(cause) => Err(refusal(cause.clone())),
             None => Ok(&self.contents),
         }
     }

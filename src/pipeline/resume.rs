@@ -1,6 +1,7 @@
 //! Saving and restoring.
 
 use super::Pipeline;
+use super::fork::FORKED;
 use super::open_run::ResumePoint;
 use crate::checkpoint::{Checkpoint, Contents, Part, Position, Record};
 use crate::error::Result;
@@ -19,8 +20,13 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Resume,
     {
+        if self.is_inherited() {
+            return Checkpoint::new(Contents::default(), Some(FORKED.to_owned()));
+        }
         let mut position = Record::default();
         let defect = self.resume_point.position.encode(&mut position).err();
+        let defect =
+            defect.map(|cause| format!("a state or a cursor cannot be written as JSON: {cause}"));
         position.trim();
         let (step, fingerprint) = (self.controller().step(), self.properties().fingerprint);
         let contents = Contents {
@@ -31,7 +37,7 @@ impl<S: Stage> Pipeline<S> {
             fingerprint: fingerprint.without_files(),
             position,
         };
-        Checkpoint::new(contents, defect.map(|cause| cause.to_string()))
+        Checkpoint::new(contents, defect)
     }
 
     /// Goes on from `checkpoint`, with exactly the items that had not been delivered.
@@ -64,6 +70,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Resume,
     {
+        self.refuse_if_inherited()?;
         let today = self.properties();
         // Work that is under way must not see the rules change. It is done again when it is needed.
         self.open_run.take_if(|_| !today.adopters.is_empty());

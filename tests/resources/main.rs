@@ -6,6 +6,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod forks;
 mod memory;
 mod mixes;
 #[cfg(all(feature = "tokenize", feature = "vision"))]
