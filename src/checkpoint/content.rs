@@ -3,21 +3,15 @@
 //! Names and sizes are in the fingerprint. Content is kept beside it, as it takes reads to learn,
 //! and as some checkpoints have no digest of it.
 
-use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fingerprint::Fingerprint;
-use super::refusal;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::rng::{derive, digest};
 
-/// A pipeline's lists of files divide this many samples, but each gets at least `FEWEST_SAMPLED`.
-const MOST_SAMPLED: usize = 256;
-const FEWEST_SAMPLED: usize = 2;
 /// A list's sample has at most this many sums, so that an error can narrow down the file.
 const GROUPS: usize = 8;
 const SUM_DIGITS: usize = 8;
@@ -84,6 +78,7 @@ impl fmt::Debug for FileList {
 }
 
 impl FileList {
+    #[cfg(feature = "formats")]
     pub(crate) fn new(files: impl Sampled + 'static) -> Self {
         Self(Arc::new(files), Arc::default())
     }
@@ -110,7 +105,12 @@ impl FileList {
     }
 
     /// Digests up to `sampled` of the first `count` files.
-    fn digest(&self, source: &str, count: usize, sampled: usize) -> Result<ContentDigest> {
+    pub(super) fn digest(
+        &self,
+        source: &str,
+        count: usize,
+        sampled: usize,
+    ) -> Result<ContentDigest> {
         let (mut basis, mut sums) = (0, String::new());
         for group in groups(count, sampled) {
             let mut sum = 0;
@@ -137,7 +137,7 @@ impl FileList {
     }
 
     /// Fails if `saved` has digests that can be this list's, and none of them fits.
-    fn check(&self, source: &str, saved: &[ContentDigest]) -> Result<()> {
+    pub(super) fn check(&self, source: &str, saved: &[ContentDigest]) -> Result<()> {
         let (key, mut changed) = (self.key(source), None);
         let can_be_ours =
             |then: &&ContentDigest| then.list == key && (1..=self.0.count()).contains(&then.count);
@@ -159,11 +159,14 @@ impl FileList {
             Some(&[only]) => path(only),
             Some(&[first, .., last]) => format!("a file from {} to {}", path(first), path(last)),
         };
-        Err(refusal(format!(
-            "{files} has the same size as at the checkpoint, but another content or ETag, so samples \
+        Err(Error::new(
+            ErrorKind::Checkpoint,
+            format!(
+                "{files} has the same size as at the checkpoint, but another content or ETag, so samples \
              could be lost or repeated; put the old file back, start without the checkpoint, or \
              accept that with `Checkpoint::allow_sample_change`"
-        )))
+            ),
+        ))
     }
 }
 
@@ -205,59 +208,5 @@ pub(crate) struct ContentDigest {
 impl ContentDigest {
     fn each_sum(&self) -> impl Iterator<Item = &[u8]> {
         self.sums.as_bytes().chunks(SUM_DIGITS)
-    }
-}
-
-/// Each different list in `fingerprint`, behind the name of its mix's source.
-fn lists_of(fingerprint: &Fingerprint) -> Vec<(&str, &FileList)> {
-    let lists = fingerprint.0.iter().flat_map(|part| {
-        let source = part.source().unwrap_or_default();
-        part.files.0.iter().map(move |list| (source, list))
-    });
-    let mut seen = HashSet::new();
-    let is_new = |&(source, FileList(files, _)): &(_, &FileList)| {
-        let last = files.count().checked_sub(1);
-        last.is_some_and(|last| seen.insert((source, last, files.path(0), files.path(last))))
-    };
-    lists.filter(is_new).collect()
-}
-
-/// Fails if the files of the pipeline with this fingerprint differ from those that were saved.
-pub(super) fn check(ours: &Fingerprint, saved: &[ContentDigest]) -> Result<()> {
-    (lists_of(ours).into_iter()).try_for_each(|(source, list)| list.check(source, saved))
-}
-
-/// The digests that a pipeline puts in its checkpoints.
-#[derive(Default)]
-pub(crate) struct ContentDigests {
-    known: OnceLock<Vec<ContentDigest>>,
-    /// The step of a restored checkpoint that had no digest, and so is written back with none.
-    unsampled_step: Option<u64>,
-}
-
-impl ContentDigests {
-    pub(crate) fn restored(&mut self, step: u64, saved: &[ContentDigest]) {
-        self.unsampled_step = saved.is_empty().then_some(step);
-    }
-
-    /// Samples the files the first time. A list that cannot be read is left out, as a checkpoint
-    /// must work after a failure.
-    pub(crate) fn at(&self, step: u64, fingerprint: &Fingerprint) -> Vec<ContentDigest> {
-        if self.unsampled_step == Some(step) {
-            return Vec::new();
-        }
-        if let Some(known) = self.known.get() {
-            return known.clone();
-        }
-        let lists = lists_of(fingerprint);
-        let sampled = (MOST_SAMPLED / lists.len().max(1)).max(FEWEST_SAMPLED);
-        let digests = lists
-            .iter()
-            .filter_map(|(source, list)| list.digest(source, list.0.count(), sampled).ok());
-        let digests = Vec::from_iter(digests);
-        if digests.len() == lists.len() {
-            let _ = self.known.set(digests.clone());
-        }
-        digests
     }
 }

@@ -3,6 +3,7 @@
 mod adoption;
 mod changes;
 mod content;
+mod digests;
 mod file;
 mod fingerprint;
 mod format;
@@ -23,9 +24,10 @@ use serde_json::error::Category;
 
 pub(crate) use adoption::{Adopter, Adoption};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
+pub(crate) use content::FileList;
 #[cfg(feature = "formats")]
-pub(crate) use content::BlankLines;
-pub(crate) use content::{ContentDigests, FileList, Sample, Sampled};
+pub(crate) use content::{BlankLines, Sample, Sampled};
+pub(crate) use digests::ContentDigests;
 pub(crate) use fingerprint::{Fingerprint, Part};
 #[cfg(feature = "tokenize")]
 pub(crate) use format::hash_json;
@@ -277,7 +279,7 @@ impl Checkpoint {
                 "the checkpoint is from another pipeline: {list}; change that back, or start without it"
             )));
         }
-        content::check(&ours, &contents.content)?;
+        digests::check(&ours, &contents.content)?;
         let mut position = contents.position.clone();
         position.restoring.saved = made()
             .next()

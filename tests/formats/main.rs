@@ -37,6 +37,7 @@ mod requests;
 mod s3;
 mod s3_urls;
 mod samples;
+mod secrets;
 mod server;
 mod shards;
 mod split_windows;

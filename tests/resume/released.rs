@@ -279,6 +279,9 @@ fn files() {
             .map(|ids| ids.to_vec()),
     );
     assert_continues("documents", documents.unwrap().shuffle().pipeline());
+    let overlapping = tokens.windows_every::<u32>(3, 2).unwrap();
+    let (train, _) = overlapping.split(0.8, 7).unwrap();
+    assert_continues("split-windows", train.shuffle().repeat().pipeline());
     let images = feedrail::vision::ImageFolder::open(data("images")).unwrap();
     assert_continues(
         "images",
