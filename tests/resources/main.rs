@@ -82,7 +82,9 @@ fn every_stage<S: Stage<Item = u64>>(
 fn mixed_lanes(count: usize) -> Pipeline<impl Stage<Item = u64>> {
     let source = |len| (numbers(len).shuffle().repeat().pipeline(), 1.0);
     let lane = |_| feedrail::ok(feedrail::mix((1000..1050).map(source)));
-    feedrail::lanes(count, Rank::default(), lane).unwrap()
+    feedrail::lanes(count, Rank::default(), lane)
+        .unwrap()
+        .allow_overlap()
 }
 
 #[test]
