@@ -163,6 +163,26 @@ mod files {
     }
 
     #[test]
+    fn data_sets_with_a_blank_line_on_one_side_are_refused() {
+        for (left, right, _, place) in SPOILT {
+            let texts = Texts::new(left, right);
+            let [left, right] = texts.open().map(|lines| lines.indexed().unwrap());
+            assert_mentions(&left.zip(right).unwrap_err(), &place);
+            let [left, right] = texts.open().map(|lines| lines.loaded(999).unwrap());
+            assert_mentions(&left.zip(right).unwrap_err(), &place);
+        }
+        // A blank line that has no partner is rightly left out.
+        for (left, right) in [("a\n\nb\n", "a\n\nb\n"), ("a\n\nb\n", "a\nb\n")] {
+            let texts = Texts::new(left, right);
+            let [left, right] = texts.open().map(|lines| lines.indexed().unwrap());
+            assert_eq!(
+                left.zip(right).unwrap().load(1).unwrap(),
+                ("b".into(), "b".into())
+            );
+        }
+    }
+
+    #[test]
     fn numbered_files_that_a_listing_puts_out_of_order_are_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name: &str| folder.path().join(format!("{name}-idx1-ubyte"));

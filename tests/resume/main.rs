@@ -2,7 +2,6 @@
 
 mod adaptors;
 mod changes;
-#[cfg(feature = "formats")]
 mod changing_runs;
 #[path = "../common/mod.rs"]
 mod common;
@@ -11,6 +10,7 @@ mod earlier_plans;
 mod files;
 mod joins;
 mod model;
+mod readers;
 mod recipe;
 mod refusals;
 mod released;

@@ -102,7 +102,7 @@ fn a_merge_gives_all_of_each_input_in_order() {
     feedrail::print_warnings(false);
     for case in 0..cases() / 10 {
         let mut rng = Rng::new(case);
-        let recipes = [(); 3].map(|()| Recipe::random(&mut rng));
+        let recipes = [(); 3].map(|()| Recipe::random_input(&mut rng));
         let inputs = recipes
             .iter()
             .enumerate()

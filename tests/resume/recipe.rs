@@ -7,6 +7,7 @@ use feedrail::prelude::*;
 use feedrail::{AsyncDataset, Cache, ResumablePipeline, Retry, Rng};
 
 use crate::common::*;
+use crate::readers::Reader;
 
 #[derive(Debug)]
 enum Op {
@@ -36,13 +37,14 @@ enum Op {
     Mix(Recipe, f64, bool),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug)]
 enum Start {
     Source,
     InMemory,
     Cached,
     Remote,
     Repeated,
+    Files(Reader),
 }
 
 #[derive(Debug)]
@@ -123,7 +125,12 @@ impl Op {
         }
     }
 
-    fn add_to(&self, p: ResumablePipeline<u64>, rng: &mut Rng) -> ResumablePipeline<u64> {
+    fn add_to(
+        &self,
+        p: ResumablePipeline<u64>,
+        sources: u64,
+        rng: &mut Rng,
+    ) -> ResumablePipeline<u64> {
         match *self {
             Self::Map => p.map(stir).boxed_resumable(),
             Self::ParMap => p
@@ -154,7 +161,7 @@ impl Op {
                 .boxed_resumable(),
             Self::Place => p
                 .with_place()
-                .map(|(n, place)| n + place.index().unwrap())
+                .map(|(n, place)| n + place.index().unwrap_or(0))
                 .boxed_resumable(),
             Self::Retry => {
                 let has_failed = AtomicBool::new(false);
@@ -172,51 +179,87 @@ impl Op {
                         .boxed_resumable(),
                 }
             }
-            Self::Zip(ref other) => feedrail::zip(p, other.build(rng).skip_errors(u64::MAX))
-                .shortest()
-                .in_any_order()
-                .map(|(a, b)| stir(a) + b)
-                .boxed_resumable(),
-            Self::Chain(ref other, epochs) => feedrail::chain([p, other.build(rng)])
+            Self::Zip(ref other) => {
+                feedrail::zip(p, other.build_among(sources, rng).skip_errors(u64::MAX))
+                    .shortest()
+                    .in_any_order()
+                    .map(|(a, b)| stir(a) + b)
+                    .boxed_resumable()
+            }
+            Self::Chain(ref other, epochs) => feedrail::chain([p, other.build_among(sources, rng)])
                 .epochs(epochs)
                 .boxed_resumable(),
             Self::Mix(ref other, weight, drains_all) => {
-                let mixed = feedrail::mix([(p, 2.0), (other.build(rng), weight)]);
+                let mixed = feedrail::mix([(p, 2.0), (other.build_among(sources, rng), weight)]);
                 match drains_all {
                     true => mixed.drain_all().boxed_resumable(),
                     false => mixed.until_first_ends().boxed_resumable(),
                 }
             }
-            Self::Interleave(ref other, epochs) => feedrail::interleave([p, other.build(rng)])
-                .epochs(epochs)
-                .boxed_resumable(),
+            Self::Interleave(ref other, epochs) => {
+                feedrail::interleave([p, other.build_among(sources, rng)])
+                    .epochs(epochs)
+                    .boxed_resumable()
+            }
         }
     }
 }
 
 impl Recipe {
     pub fn random(rng: &mut Rng) -> Self {
+        let mut recipe = Self::random_input(rng);
+        // A join refuses inputs that are not all sharded alike.
+        let joins = |op: &Op| {
+            matches!(
+                op,
+                Op::Zip(_) | Op::Chain(..) | Op::Interleave(..) | Op::Mix(..)
+            )
+        };
+        if let Start::Files(reader) = &mut recipe.start {
+            reader.is_sharded = !recipe.ops.iter().any(joins) && rng.chance(0.5);
+        }
+        recipe
+    }
+
+    /// One that can be joined with others.
+    pub fn random_input(rng: &mut Rng) -> Self {
         Self::random_at(rng, 0)
     }
 
     fn random_at(rng: &mut Rng, nesting: u32) -> Self {
         use Start::*;
         let ops = if nesting == 0 { 1..8 } else { 0..4 };
+        let ops = Vec::from_iter((0..rng.range(ops)).map(|_| Op::random(rng, nesting)));
         Self {
             len: rng.range(0..40),
             epochs: rng.range(1..4),
-            start: [Source, Source, InMemory, Repeated, Cached, Remote][rng.range(0..6usize)],
-            ops: Vec::from_iter((0..rng.range(ops)).map(|_| Op::random(rng, nesting))),
+            start: match rng.range(0..8) {
+                0 | 1 => Source,
+                2 => InMemory,
+                3 => Repeated,
+                4 => Cached,
+                5 => Remote,
+                _ => Files(Reader::random(rng)),
+            },
+            ops,
         }
     }
 
     /// `rng` picks only what must not matter: workers and depths.
     pub fn build(&self, rng: &mut Rng) -> ResumablePipeline<u64> {
+        self.build_among(1, rng)
+    }
+
+    /// `sources` is the product of the sizes of the mixes that follow the pipeline.
+    fn build_among(&self, sources: u64, rng: &mut Rng) -> ResumablePipeline<u64> {
+        let mixes = |ops: &[Op]| ops.iter().filter(|op| matches!(op, Op::Mix(..))).count();
+        let sources_at = |index: usize| sources << mixes(&self.ops[index..]);
         let (len, epochs) = (self.len, self.epochs);
         let mut pipeline = match self.start {
             Start::Source => Counting(len).pipeline().epochs(epochs).boxed_resumable(),
             Start::InMemory => numbers(len).epochs(epochs).pipeline().boxed_resumable(),
             Start::Repeated => self.repeated().boxed_resumable(),
+            Start::Files(ref reader) => reader.build(epochs, sources_at(0)),
             Start::Cached => {
                 let doubled = numbers(len).map(|n| n * 2);
                 let cache = Cache::new(doubled, rng.range(0..400), |_| 8);
@@ -233,7 +276,7 @@ impl Recipe {
             {
                 pipeline = pipeline.skip_errors(u64::MAX).boxed_resumable();
             }
-            pipeline = op.add_to(pipeline, rng);
+            pipeline = op.add_to(pipeline, sources_at(index), rng);
         }
         pipeline
     }
@@ -254,23 +297,33 @@ impl Recipe {
 
     fn model(&self, ops: &[Op], seed: u64) -> Model {
         let Some((op, before)) = ops.split_last() else {
-            // A fixture pins the order of the copies, so the model takes it from a plain run.
-            let copies = (self.start == Start::Repeated).then(|| all(self.repeated().seed(seed)));
-            let at = |epoch: u64, place: u64| match &copies {
-                Some(copies) => copies[(epoch * self.len + place) as usize],
+            // Fixtures pin the orders of copies and of files, so the model takes those from a plain run.
+            let plain = match &self.start {
+                Start::Repeated => Some(all(self.repeated().seed(seed))),
+                Start::Files(reader) => Some(all(reader.build(self.epochs, 1).seed(seed))),
+                _ => None,
+            };
+            let len = plain
+                .as_ref()
+                .map_or(self.len, |plain| plain.len() as u64 / self.epochs);
+            let at = |epoch: u64, place: u64| match &plain {
+                Some(plain) => plain[(epoch * len + place) as usize],
                 None => place,
             };
             let sample = |epoch: u64, index: u64| Item {
                 key: derive(key(seed, ITEMS, epoch), index),
-                index: at(epoch, index),
+                index: match self.start {
+                    Start::Files(_) => 0,
+                    _ => at(epoch, index),
+                },
                 value: match self.start {
                     Start::Source => 100 * epoch + index,
                     Start::Cached => index * 2,
-                    Start::Repeated => at(epoch, index),
+                    Start::Repeated | Start::Files(_) => at(epoch, index),
                     Start::InMemory | Start::Remote => index,
                 },
             };
-            let epoch = |epoch| (0..self.len).map(|index| sample(epoch, index)).collect();
+            let epoch = |epoch| (0..len).map(|index| sample(epoch, index)).collect();
             return Model {
                 epochs: (0..self.epochs).map(epoch).collect(),
                 random_stages: 0,

@@ -289,6 +289,54 @@ fn files() {
     );
 }
 
+#[cfg(feature = "parquet")]
+#[test]
+fn readers_in_windows() {
+    use feedrail::formats::*;
+
+    #[derive(Clone, Serialize, Deserialize)]
+    struct Row {
+        n: u32,
+    }
+    let data = |name: &str| fixture("data").join(name);
+    let lines = || JsonLines::<Row>::open(data("jsonl")).unwrap().repeat();
+    let shuffled = || lines().shuffle().window_bytes(100);
+    let draw = |(row, mut rng): (Row, feedrail::Rng)| (row.n, rng.range(0..100));
+    assert_continues("reader-windows", shuffled().pipeline().with_rng().map(draw));
+    assert_continues("reader-one-window", lines().shuffle().pipeline());
+    let blocks = lines().shuffle().block_bytes(40).interleave(3);
+    assert_continues("reader-blocks", blocks.pipeline());
+    assert_continues(
+        "reader-split",
+        shuffled().split(0.7, 3).unwrap().0.pipeline(),
+    );
+    let rank = Rank::new(1, 2).unwrap();
+    assert_continues("reader-shard", shuffled().shard(rank).pipeline().batch(2));
+    let lanes = feedrail::lanes(4, rank, |lane| {
+        feedrail::ok(shuffled().lane(lane).pipeline())
+    });
+    assert_continues("reader-lanes", lanes.unwrap());
+
+    let table = || {
+        Parquet::open(data("table.parquet"))
+            .unwrap()
+            .shuffle()
+            .repeat()
+    };
+    let tensors = |table: Parquet<_>| {
+        let batches = table.tensors(2, Select::<u32>::column("n")).unwrap();
+        batches.shuffle_window(6).map(Tensor::into_vec)
+    };
+    assert_continues("reader-tensors", tensors(table()));
+    assert_continues("reader-tensors-shard", tensors(table().shard(rank)));
+
+    let earlier = std::fs::read_to_string(fixture("version-1-blocks.json")).unwrap();
+    let Fixture { checkpoint, .. } = serde_json::from_str(&earlier).unwrap();
+    let mut upgraded = lines().shuffle().pipeline();
+    upgraded.restore(&checkpoint.upgrade_order()).unwrap();
+    assert_continues("reader-upgraded", upgraded);
+}
+
 #[test]
 fn joins_states_and_skips() {
     let plan = |len: u64| numbers(len).shuffle().epochs(9).pipeline();

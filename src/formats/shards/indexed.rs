@@ -8,7 +8,7 @@ use futures::future::Either;
 
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
-use crate::checkpoint::FileList;
+use crate::checkpoint::{BlankLines, FileList};
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::io::DataFile;
@@ -191,7 +191,20 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        self.shards.files.content()
+        let blank_lines = (0..self.len())
+            .filter(|_| F::NAME == "text")
+            .filter_map(|index| {
+                let (file, line) = (self.file_of(index), |index: usize| {
+                    self.ends[index].offset(0).lines
+                });
+                let last_line = if self.number_in(file, index) == 0 {
+                    0
+                } else {
+                    line(index - 1)
+                };
+                BlankLines::between(last_line, line(index), file, index)
+            });
+        vec![FileList::new(self.shards.files.clone()).leaving_out(blank_lines.collect())]
     }
 
     fn identity(&self) -> String {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Shards};
-use crate::checkpoint::FileList;
+use crate::checkpoint::{BlankLines, FileList};
 use crate::dataset::{self, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::formats::arrays::locate;
@@ -40,6 +40,7 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
             faults: BTreeMap::new(),
             files: self.files.clone(),
             ends: Vec::new(),
+            blank_lines: Vec::new(),
             identity: self.dataset_identity(),
         };
         let mut bytes = 0;
@@ -62,9 +63,15 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
         let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
         let (mut reader, mut decoded) = (self.format.open(whole)?, VecDeque::new());
         loop {
-            let mut frames = reader.frames(0);
+            let (mut frames, last_line) = (reader.frames(0), reader.cursor().lines);
             if !reader.frame(&mut frames)? {
                 return Ok(());
+            }
+            if F::NAME == "text" {
+                let (line, file, next) =
+                    (reader.cursor().lines, into.ends.len(), into.records.len());
+                into.blank_lines
+                    .extend(BlankLines::between(last_line, line, file, next));
             }
             let (records, size) = frames.size();
             *bytes = bytes.saturating_add(size + records * size_of::<F::Item>());
@@ -92,6 +99,7 @@ struct Loaded<T> {
     files: Files,
     /// For each file, the number of records in it and in those before it.
     ends: Vec<usize>,
+    blank_lines: Vec<BlankLines>,
     identity: String,
 }
 
@@ -146,7 +154,7 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        self.files.content()
+        vec![FileList::new(self.files.clone()).leaving_out(self.blank_lines[..].into())]
     }
 
     fn identity(&self) -> String {
