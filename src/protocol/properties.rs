@@ -25,6 +25,8 @@ pub struct Properties {
     pub(crate) has_channel: bool,
     /// A bad sample leaves a substitute, and not a gap.
     pub(crate) substitutes: bool,
+    /// A bad sample leaves a gap.
+    pub(crate) skips_errors: bool,
     /// How many stages so far draw random numbers.
     pub(crate) random_stages: u64,
     /// Set if ranks share the items, and must take equal steps.
@@ -73,6 +75,7 @@ impl Properties {
             is_unsaved: false,
             has_channel: false,
             substitutes: false,
+            skips_errors: false,
             random_stages: 0,
             sharing: None,
             share_rule: None,
@@ -240,6 +243,7 @@ impl Properties {
             all.is_unsaved |= input.is_unsaved;
             all.has_channel |= input.has_channel;
             all.substitutes |= input.substitutes;
+            all.skips_errors |= input.skips_errors;
             all.random_stages = all.random_stages.max(input.random_stages);
             all.config_error = all.config_error.or(input.config_error);
         }

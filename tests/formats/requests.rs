@@ -42,10 +42,11 @@ fn a_stream_grows_its_ranges() {
     );
     let (requests, bytes) = cost(&hub, "one stream");
     assert!(requests <= 25 && bytes == 256 * MIB);
-    let blocks = lines.shuffle().window_bytes(192 * MIB as u64).pipeline();
+    let blocks = lines.shuffle().block_bytes(2 * MIB as u64).pipeline();
     assert_eq!(all(blocks.map(|line| line.len())).len(), 4096);
-    let (requests, bytes) = cost(&hub, "shuffled blocks");
-    assert!(requests <= 256 && bytes < 256 * MIB * 13 / 10);
+    let (requests, bytes) = cost(&hub, "128 shuffled blocks");
+    // Each block also takes in three of these long lines, so that one request finds its end.
+    assert!(requests <= 150 && bytes < 285 * MIB);
 }
 
 #[derive(serde::Deserialize)]

@@ -46,6 +46,29 @@ fn finite_inputs_of_unequal_length_are_refused() {
 }
 
 #[test]
+fn an_input_that_skips_bad_samples_is_refused() {
+    let flawed = || known(4, 1).try_map(failing(|n| n == 1)).boxed_resumable();
+    let mut early = zip(flawed().skip_errors(1).boxed_resumable(), known(4, 1));
+    assert_mentions(&early.start().unwrap_err(), &["`skip_errors` after `zip`"]);
+    let late = zip(flawed(), known(4, 1)).skip_errors(1);
+    assert_eq!(all(late), [(0, 0), (2, 2), (3, 3)]);
+}
+
+#[cfg(feature = "formats")]
+#[test]
+fn readers_whose_order_goes_by_their_files_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.txt"), "a\nb\n").unwrap();
+    let lines = || feedrail::formats::TextLines::open(folder.path()).unwrap();
+    let share = |world_size| lines().shard_exactly_once(Rank::new(0, world_size).unwrap());
+    for reader in [lines().interleave(2), share(2)] {
+        let mut pairs = zip(reader.clone().pipeline(), reader.pipeline());
+        assert_mentions(&pairs.start().unwrap_err(), &["its own files", "zip first"]);
+    }
+    assert_eq!(all(zip(share(1).pipeline(), share(1).pipeline())).len(), 2);
+}
+
+#[test]
 fn shuffled_inputs_are_refused_unless_they_are_unrelated() {
     let buffered = || unknown(9, 1).shuffle(4).boxed_resumable();
     for (first, second) in [

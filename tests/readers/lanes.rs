@@ -136,6 +136,22 @@ fn no_lane_is_empty_while_there_are_records_enough() {
 }
 
 #[test]
+fn a_filter_may_leave_nothing_of_some_passes() {
+    let data = Data::new(Kind::Lines, &[400], |_| 10);
+    let keeping = |kept: std::ops::Range<u64>| {
+        let lane = |lane| {
+            let (rows, kept) = (data.rows(shuffled(None).in_lane(lane)), kept.clone());
+            feedrail::ok(rows.filter(move |n| kept.contains(n)))
+        };
+        feedrail::lanes(8, Rank::default(), lane).unwrap()
+    };
+    let mut seen = sorted(take(&mut keeping(100..103), 80));
+    seen.dedup();
+    assert_eq!(seen, [100, 101, 102]);
+    assert_mentions(&error_of(keeping(0..0)), &["gave no item"]);
+}
+
+#[test]
 fn lanes_of_rows_and_of_tensors_resume_on_another_world_size() {
     let data = Data::new(Kind::Csv, &[20, 9], |_| 30);
     let on = |index, ranks| {

@@ -176,7 +176,8 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
         let files = feedrail::formats::Files::from_paths(vec![folder.path().join("shard"); shards]);
         let lines = feedrail::formats::TextLines::open(files.unwrap())
             .unwrap()
-            .shuffle();
+            .shuffle()
+            .window_bytes(4 << 20);
         let (before, mut lines) = (HEAP.load(Relaxed), lines.pipeline().shuffle(100));
         let mut most = (0, 0);
         for _ in lines.blocking().step_by(50) {
@@ -189,7 +190,7 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
         lines.blocking_close();
         most
     };
-    // Eight files, each with a buffer and up to four chunks, and the shuffle buffer.
+    // Two windows, the chunks that are decoded ahead, and the shuffle buffer.
     let (few, many) = (peak(20), peak(200));
     assert!(
         few.0.max(many.0) < 11 << 20 && many.1 <= few.1 + 8,

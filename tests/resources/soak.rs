@@ -124,7 +124,8 @@ fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32
 
 /// Its items are digests of batches.
 fn resumable(folder: &Path) -> Pipeline<impl Resume<Item = u64> + use<>> {
-    let lanes = feedrail::lanes(4, Rank::default(), |index| lane(folder, index));
+    let lanes = feedrail::lanes(4, Rank::default(), |index| lane(folder, index))
+        .map(Pipeline::allow_overlap);
     let paint = |(rows, mut rng): (Vec<Vec<u32>>, Rng)| {
         let pixels = Vec::from_iter(
             rows.concat()

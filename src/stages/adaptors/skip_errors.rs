@@ -34,7 +34,10 @@ impl<S: Stage> Stage for SkipErrors<S> {
     adaptor!();
 
     fn properties(&self) -> Properties {
-        self.upstream.properties().uneven("skip_errors")
+        Properties {
+            skips_errors: true,
+            ..self.upstream.properties().uneven("skip_errors")
+        }
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {

@@ -213,7 +213,9 @@ impl<S: Stage> MixRun<S> {
         let is_repeat = std::mem::replace(&mut input.is_between_epochs, !is_last) && is_last;
         if !is_repeat {
             let is_endless = restarts || entry.is_endless;
-            let ended = input.passes.saw_end(input.pass, is_endless);
+            let ended = input
+                .passes
+                .saw_end_among(self.scope.all_lanes, input.pass, is_endless);
             ended.map_err(|error| {
                 error.in_stage(&self.name).context(format!(
                     "source {} is empty (in lanes, use fewer, or more data)",

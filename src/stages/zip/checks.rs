@@ -39,6 +39,17 @@ impl Side {
         (self.properties.source_parts()).any(|part| part.setting("lane").is_some())
     }
 
+    /// Whether a reader's order follows from the sizes of its files, and not from its records.
+    fn goes_by_files(&self) -> bool {
+        self.properties.source_parts().any(|part| {
+            let is_interleaved = part.setting("interleave").is_some_and(|files| files != "1");
+            let is_shared = part
+                .setting("share")
+                .is_some_and(|share| !share.ends_with(" of 1"));
+            is_interleaved || is_shared
+        })
+    }
+
     fn files(&self) -> Vec<FileList> {
         let parts = self.properties.fingerprint.parts().iter();
         parts.flat_map(|part| part.file_lists()).cloned().collect()
@@ -71,6 +82,17 @@ pub(super) fn check_order(sides: &[Side; 2]) -> Result<()> {
         Some(format!(
             "zip: each reader deals its own records to the lanes, so no item would meet its own \
              partner: zip first, with `indexed` and `Dataset::zip`, and call `lane` on that. {OTHERWISE}"
+        ))
+    } else if sides.iter().any(Side::goes_by_files) {
+        Some(format!(
+            "zip: with `interleave` or `shard_exactly_once`, a reader's order depends on its own \
+             files, so items would miss their partners: leave those out, or zip first, with \
+             `indexed` and `Dataset::zip`. {OTHERWISE}"
+        ))
+    } else if sides.iter().any(|side| side.properties.skips_errors) {
+        Some(format!(
+            "zip: an input skips its bad samples, so all items after one would miss their \
+             partners: put `skip_errors` after `zip`, where it skips the pair. {OTHERWISE}"
         ))
     } else {
         misordered(&sides[0].files(), &sides[1].files())

@@ -32,8 +32,8 @@ pub(super) fn check(scope: &Scope, ranks: u64, left: u64, len: u64) -> Result<()
     };
     Err(Error::config(format!(
         "{ranks} ranks cannot take {left} samples in equal steps, as {cause}: {remedy}, or say \
-         what becomes of the last {}: `drop_last` after `batch` leaves them out, `shard_padded` \
-         fills the step, and `shard_exactly_once` lets the ranks differ",
+         what becomes of the last {}: `drop_last` after `batch` leaves them out, a data set's \
+         `shard_padded` fills the step, and `shard_exactly_once` lets the ranks differ",
         left % ranks
     )))
 }
