@@ -30,6 +30,8 @@ type Result<T = ()> = std::result::Result<T, BoxError>;
 const FORMATS: [&str; 5] = ["jsonl", "csv", "tar", "parquet", "arrow"];
 const WAYS: [&str; 5] = ["alone", "8 lanes", "64 lanes", "8 ranks", "remote"];
 const BATCH: usize = 256;
+/// Lanes read ahead into their next pass, which would count for too much against a single one.
+const LANE_PASSES: u64 = 3;
 
 #[derive(serde::Deserialize)]
 struct Row {
@@ -119,7 +121,7 @@ fn ranks<F: Format + Clone>(
             let lanes = feedrail::lanes(count, Rank::default(), |lane| {
                 feedrail::ok(read(files.clone().lane(lane)))
             })?;
-            Ok(vec![lanes.take(rows).batch(BATCH).boxed()])
+            Ok(vec![lanes.take(LANE_PASSES * rows).batch(BATCH).boxed()])
         }
         Ok(count) => {
             let rank = |index| {
@@ -181,8 +183,13 @@ fn measure(path: &Path, format: &str, way: &str, rows: u64) -> Result {
             classes.push(HashSet::<u64>::from_iter(batch.iter().map(|n| n * 100 / rows)).len());
         }
     }
+    let passes = if way.ends_with("lanes") {
+        LANE_PASSES
+    } else {
+        1
+    };
     let (size, seconds) = (
-        path.metadata()?.len() as f64,
+        (passes * path.metadata()?.len()) as f64,
         (began.elapsed() - built).as_secs_f64(),
     );
     let requests =

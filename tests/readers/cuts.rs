@@ -35,6 +35,19 @@ fn cells_that_are_longer_than_a_block_or_never_quoted_are_cut_around() {
 }
 
 #[test]
+fn so_are_cells_whose_quotes_all_stand_beside_line_breaks() {
+    let (folder, text) = (Folder::new(), "x".repeat(4000));
+    let row = |n: u64| match n / 4500 {
+        0 => format!("{n},\"{text}\n\"\n"),
+        _ => format!("{n},\"\n{text}\n\"\r\n"),
+    };
+    let rows = String::from_iter((0..9000).map(row));
+    let rows = Csv::<(u64, String)>::open(folder.put("a.csv", "n,text\n".to_owned() + &rows));
+    let rows = rows.unwrap().shuffle().window_bytes(WINDOW).pipeline();
+    assert!(sorted(all(rows.map(|(n, _)| n))) == list(0..9000));
+}
+
+#[test]
 fn an_archive_of_archives_is_refused_and_can_be_read_once_it_is_counted() {
     let (folder, inner) = (
         Folder::new(),

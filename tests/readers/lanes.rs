@@ -121,6 +121,16 @@ fn every_lane_holds_the_same_blend_and_each_pass_is_another_partition() {
 }
 
 #[test]
+fn lanes_together_mix_sorted_data_as_one_reader_does() {
+    let data = Data::new(Kind::Lines, &[20_000], |_| 10);
+    let order = shuffled(Some(data.bytes() / 10));
+    let lane = |lane| feedrail::ok(data.rows(order.in_lane(lane)));
+    let mut lanes = feedrail::lanes(8, Rank::default(), lane).unwrap();
+    let classes = fewest_classes(&take(&mut lanes, data.len), data.len);
+    assert!(classes >= 75, "{classes}");
+}
+
+#[test]
 fn no_lane_is_empty_while_there_are_records_enough() {
     for kind in ALL {
         let data = Data::new(kind, &[1, 7], |n| if n == 3 { 50_000 } else { 1 });

@@ -2,8 +2,9 @@
 //!
 //! After an odd run of quotes that is not at a cell's start, no cell is open, whether the run
 //! closed one or was mere text. So the row that such a run is in has a certain end. Where there is
-//! none for a long way, and the lines look like rows, they are taken to be. The reader of the block
-//! before knows better, and fails if that guess is wrong.
+//! none for a long way, the text is read as if it began inside quotes and as if it did not, and the
+//! reading that looks more like rows is taken. The reader of the block before knows better, and
+//! fails if that guess is wrong.
 
 use std::io::BufRead;
 
@@ -49,11 +50,15 @@ pub(super) fn find(open_file: OpenFile, options: &Options, offset: u64) -> Resul
             input.consume(after);
             return end_of_row(&mut input, syntax.delimiter);
         }
-        let (first, len) = (text.iter().position(|&byte| is_break(byte)), text.len());
-        if let Some(first) =
-            first.filter(|&first| look_like_rows(&text[first..], syntax.delimiter, columns))
+        let len = text.len();
+        let readings =
+            [true, false].map(|is_open| Guess::of(text, is_open, syntax.delimiter, columns));
+        if let Some(best) = readings
+            .into_iter()
+            .flatten()
+            .max_by_key(|guess| guess.fitness)
         {
-            return Ok(Some(at + first as u64 + 1));
+            return Ok(Some(at + best.start as u64));
         }
         if len < HEAD {
             return input.check_deferred().map(|()| None);
@@ -76,34 +81,78 @@ fn closing_quote(text: &[u8], delimiter: u8) -> Option<usize> {
     }
 }
 
-/// Whether at least half of the first whole lines have about a row's delimiters.
-fn look_like_rows(text: &[u8], delimiter: u8, columns: usize) -> bool {
-    let lines = text.split_inclusive(|&byte| is_break(byte));
-    let whole = lines.filter(|line| line.len() > 1 && is_break(line[line.len() - 1]));
-    let fits = |line| {
-        (columns.saturating_sub(1)..=columns)
-            .contains(&(1 + memchr::memchr_iter(delimiter, line).count()))
-    };
-    let (all, fitting) = whole.take(64).fold((0, 0), |(all, fitting), line| {
-        (all + 1, fitting + usize::from(fits(line)))
-    });
-    all > 0 && 2 * fitting >= all
+/// A row's start, if some text is taken to begin inside quotes, or outside them.
+struct Guess {
+    start: usize,
+    /// The percentage of the rows from there on that have just the header's number of cells.
+    fitness: usize,
+}
+
+impl Guess {
+    /// It is `None` unless half of the first whole rows have about as many cells as the header.
+    fn of(text: &[u8], is_open: bool, delimiter: u8, columns: usize) -> Option<Self> {
+        // Only a byte that is no quote shows whether the next one starts a cell.
+        let from = text.iter().position(|&byte| byte != b'"')?;
+        let mut quotes = Quotes {
+            is_open,
+            may_open: false,
+        };
+        let first = text[from..]
+            .iter()
+            .position(|&byte| quotes.ends_row(byte, delimiter))?;
+        let start = from + first + 1;
+        let (mut rows, mut cells, mut len) = (Vec::new(), 1, 0);
+        for &byte in &text[start..] {
+            if quotes.ends_row(byte, delimiter) {
+                rows.extend((len > 0).then_some(cells));
+                (cells, len) = (1, 0);
+            } else {
+                cells += usize::from(byte == delimiter && !quotes.is_open);
+                len += 1;
+            }
+            if rows.len() == 64 {
+                break;
+            }
+        }
+        let with = |cells: usize| rows.iter().filter(|&&found| found == cells).count();
+        let fitting = with(columns) + with(columns.saturating_sub(1));
+        (!rows.is_empty() && 2 * fitting >= rows.len()).then(|| Self {
+            start,
+            fitness: 100 * with(columns) / rows.len(),
+        })
+    }
+}
+
+/// A quote opens a cell at its start, and opens it again straight after one that closed it.
+#[derive(Default)]
+struct Quotes {
+    is_open: bool,
+    may_open: bool,
+}
+
+impl Quotes {
+    fn ends_row(&mut self, byte: u8, delimiter: u8) -> bool {
+        let ends_row = !self.is_open && is_break(byte);
+        (self.is_open, self.may_open) = match byte {
+            b'"' if self.is_open => (false, true),
+            b'"' => (self.may_open, false),
+            _ if self.is_open => (true, false),
+            _ => (false, ends_row || byte == delimiter),
+        };
+        ends_row
+    }
 }
 
 /// Reads on from a place where no cell is open, and returns the offset after the row's end.
 fn end_of_row(input: &mut Input, delimiter: u8) -> Result<Option<u64>> {
-    // A quote opens a cell at its start, and opens it again straight after one that closed it.
-    let (mut is_open, mut may_open) = (false, false);
+    let mut quotes = Quotes::default();
     loop {
         let (at, text) = (input.position(), input.available()?);
-        for (index, &byte) in text.iter().enumerate() {
-            (is_open, may_open) = match byte {
-                b'"' if is_open => (false, true),
-                b'"' => (may_open, false),
-                _ if is_open => (true, false),
-                _ if is_break(byte) => return Ok(Some(at + index as u64 + 1)),
-                _ => (false, byte == delimiter),
-            };
+        if let Some(index) = text
+            .iter()
+            .position(|&byte| quotes.ends_row(byte, delimiter))
+        {
+            return Ok(Some(at + index as u64 + 1));
         }
         match text.len() {
             0 => return Ok(None),

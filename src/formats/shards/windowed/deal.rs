@@ -11,13 +11,18 @@ pub(super) struct Deal {
     key: u64,
     /// How far this pass turns each run's permutation.
     turn: u64,
+    /// Whether the key is that of one pass, and so may order it.
+    is_of_pass: bool,
 }
 
 impl Deal {
     /// The deal of the pass that `scope` is in. It is the same in every lane.
     pub(super) fn new(settings: &Settings, scope: &Scope) -> Self {
         match settings.lane {
-            Some(_) => Self::of_pass(settings, scope.shared_seed, scope.epoch),
+            Some(_) => Self {
+                is_of_pass: true,
+                ..Self::of_pass(settings, scope.shared_seed, scope.epoch)
+            },
             // A rank's share must not depend on a seed or an epoch, in which ranks may differ.
             None => Self::of_pass(settings, 0, 0),
         }
@@ -34,6 +39,7 @@ impl Deal {
             lane,
             key: Purpose::Lane.key(seed, pass / lanes),
             turn: pass % lanes * step.unwrap_or(1) % lanes,
+            is_of_pass: false,
         }
     }
 
@@ -65,12 +71,32 @@ pub(super) struct Rounds {
     rounds: u64,
     /// It is `None` if the blocks keep their order.
     key: Option<u64>,
+    /// For one of several lanes: a key that all of them have, and how far it turns that key's orders.
+    stagger: Option<(u64, u64)>,
 }
 
 impl Rounds {
     pub(super) fn new(len: u64, rounds: u64, key: Option<u64>) -> Self {
         let rounds = rounds.max(1);
-        Self { len, rounds, key }
+        Self {
+            len,
+            rounds,
+            key,
+            stagger: None,
+        }
+    }
+
+    /// Has the lanes take each round's blocks from evenly spaced parts of a stretch, so that
+    /// together they cover the data as finely as one reader's window does.
+    pub(super) fn staggered(self, deal: Deal) -> Self {
+        let stagger = (
+            derive(deal.key, deal.turn),
+            deal.lane * self.rounds / deal.lanes,
+        );
+        Self {
+            stagger: Some(stagger).filter(|_| deal.is_of_pass && deal.lanes > 1),
+            ..self
+        }
     }
 
     /// The places in one round. Some may have no block.
@@ -86,7 +112,9 @@ impl Rounds {
         let shuffled = |key| {
             let (round, width) = (place / self.width(), self.width());
             let stretch = permute(width, derive(derive(key, 0), round), place % width);
-            stretch * self.rounds + permute(self.rounds, derive(derive(key, 1), stretch), round)
+            let (key, turn) = self.stagger.unwrap_or((key, 0));
+            let within = permute(self.rounds, derive(derive(key, 1), stretch), round);
+            stretch * self.rounds + (within + turn) % self.rounds
         };
         Some(self.key.map_or(place, shuffled)).filter(|&block| block < self.len)
     }

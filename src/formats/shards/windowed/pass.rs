@@ -35,7 +35,7 @@ pub(super) fn of_counted(
             .or(Some(sizes));
     }
     let sizes = widest.unwrap_or_else(|| Sizes::new(&reading.settings, 0, 0, sources));
-    Schedule::new(spans, sizes, reading.settings.shuffle.then_some(key))
+    Schedule::new(spans, sizes, reading.settings.shuffle.then_some(key)).staggered(deal)
 }
 
 /// The places that some counted files have in an epoch, which ranks share.
@@ -140,7 +140,8 @@ impl Dealt {
         };
         let bytes: u64 = dealt.parts.iter().map(weigh).sum();
         let rounds = bytes.div_ceil(sizes.window).min(len);
-        dealt.rounds = Rounds::new(len, rounds, reading.settings.shuffle.then_some(key));
+        dealt.rounds =
+            Rounds::new(len, rounds, reading.settings.shuffle.then_some(key)).staggered(deal);
         dealt
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::census::Seek;
 use super::counted::Span;
-use super::deal::Rounds;
+use super::deal::{Deal, Rounds};
 use super::sizes::Sizes;
 use super::task::{Job, Wanted};
 use crate::exec::cores;
@@ -51,6 +51,11 @@ impl Schedule {
             tracks,
             windows,
         }
+    }
+
+    pub(super) fn staggered(mut self, deal: Deal) -> Self {
+        self.rounds = self.rounds.staggered(deal);
+        self
     }
 
     pub(super) fn window(&self, number: u64) -> Vec<Span> {
