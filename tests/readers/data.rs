@@ -105,7 +105,12 @@ impl Kind {
             }
             Self::Tar => {
                 // Some names need a header of their own.
-                let key = |n: u64| format!("{}{n}", "d/".repeat(if n % 5 == 0 { 60 } else { 0 }));
+                let key = |n: u64| {
+                    format!(
+                        "{}{n}",
+                        "d/".repeat(if n.is_multiple_of(5) { 60 } else { 0 })
+                    )
+                };
                 tar(rows
                     .flat_map(|n| [(key(n) + ".text", text(n)), (key(n) + ".n", n.to_string())]))
             }

@@ -167,8 +167,8 @@ impl Found {
                 (Some(_), None) => {
                     check_size("a page", header.unpacked.max(header.stored), limit)?;
                     if (ahead.len() as u64) < header.stored {
-                        let end = self.rest.end.min(bytes.end + HEADER_BYTES.0);
-                        ahead = file.read_ranges(&[bytes.start..end])?.remove(0);
+                        let wanted = bytes.start..self.rest.end.min(bytes.end + HEADER_BYTES.0);
+                        ahead = file.read_ranges(&[wanted])?.remove(0);
                     }
                     let page = unpack(column, bytes.start, ahead.slice(..header.stored as usize));
                     Some(rows_of_lists(
@@ -214,8 +214,8 @@ impl Found {
             if len >= left.min(HEADER_BYTES.1) {
                 return Err(damaged("a page's header is malformed"));
             }
-            let end = self.rest.start + least.max(8 * len).min(left);
-            *ahead = file.read_ranges(&[self.rest.start..end])?.remove(0);
+            let wanted = self.rest.start..self.rest.start + least.max(8 * len).min(left);
+            *ahead = file.read_ranges(&[wanted])?.remove(0);
         }
     }
 }

@@ -177,6 +177,9 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
 
 impl<A: Resume, B: Resume> Resume for Zipped<A, B> {}
 
+/// An item or an error, or `None` at the input's end.
+type Next<T> = Option<Result<(Tag, T)>>;
+
 /// The second input, as a stream of results.
 struct Partner<R: Run> {
     run: R,
@@ -185,13 +188,13 @@ struct Partner<R: Run> {
     passes: EmptyPassGuard,
     /// How many results are still to be passed over, because they were paired before a restore.
     replay: u64,
-    /// What it gave while the first input had nothing. The inner `None` is its end.
-    next: Option<Option<Result<(Tag, R::Item)>>>,
+    /// What it gave while the first input had nothing.
+    next: Option<Next<R::Item>>,
 }
 
 impl<R: Run> Partner<R> {
     #[inline(always)]
-    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Result<(Tag, R::Item)>>> {
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Next<R::Item>> {
         if self.next.is_some() {
             return Poll::Ready(self.next.take().flatten());
         }
