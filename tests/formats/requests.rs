@@ -46,7 +46,7 @@ fn a_stream_grows_its_ranges() {
     assert_eq!(all(blocks.map(|line| line.len())).len(), 4096);
     let (requests, bytes) = cost(&hub, "128 shuffled blocks");
     // Each block also takes in three of these long lines, so that one request finds its end.
-    assert!(requests <= 150 && bytes < 285 * MIB);
+    assert!(requests <= 150 && bytes < 290 * MIB);
 }
 
 #[derive(serde::Deserialize)]

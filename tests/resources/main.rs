@@ -172,12 +172,13 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
     let folder = tempfile::tempdir().unwrap();
     let lines = format!("{}\n", "x".repeat(9999)).repeat(100);
     fs::write(folder.path().join("shard"), lines).unwrap();
-    let peak = |shards: usize| {
+    let peak = |shards: usize, is_shuffled: bool| {
         let files = feedrail::formats::Files::from_paths(vec![folder.path().join("shard"); shards]);
-        let lines = feedrail::formats::TextLines::open(files.unwrap())
-            .unwrap()
-            .shuffle()
-            .window_bytes(4 << 20);
+        let lines = feedrail::formats::TextLines::open(files.unwrap()).unwrap();
+        let lines = match is_shuffled {
+            true => lines.shuffle().window_bytes(4 << 20),
+            false => lines.interleave(8),
+        };
         let (before, mut lines) = (HEAP.load(Relaxed), lines.pipeline().shuffle(100));
         let mut most = (0, 0);
         for _ in lines.blocking().step_by(50) {
@@ -190,12 +191,15 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
         lines.blocking_close();
         most
     };
-    // Two windows, the chunks that are decoded ahead, and the shuffle buffer.
-    let (few, many) = (peak(20), peak(200));
+    // Eight files, each with a buffer and up to four chunks, and the shuffle buffer.
+    let (few, many) = (peak(20, false), peak(200, false));
     assert!(
         few.0.max(many.0) < 11 << 20 && many.1 <= few.1 + 8,
         "{few:?} {many:?}"
     );
+    // Two windows, chunks for each core, and each file's first 64 KiB while the run has room for them.
+    let shuffled = peak(200, true);
+    assert!(shuffled.0 < 44 << 20 && shuffled.1 < 100, "{shuffled:?}");
 }
 
 #[cfg(feature = "tokenize")]
