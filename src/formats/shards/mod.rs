@@ -34,7 +34,6 @@ use settings::{Settings, Split};
 #[cfg(feature = "parquet")]
 pub(super) use share::Cut;
 pub(super) use share::Share;
-#[cfg(feature = "arrow")]
 pub(super) use share::scale;
 pub(super) use source::{Route, Source};
 pub(super) use stage::Streamed;

@@ -27,7 +27,6 @@ pub struct FileOffset {
 
 impl FileOffset {
     /// The position before a row of a file of columns.
-    #[cfg(feature = "arrow")]
     pub(in crate::formats) fn at_row(records: u64) -> Self {
         Self {
             records,

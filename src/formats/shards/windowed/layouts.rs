@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::counted::Counted;
 use super::counting;
 use super::cuts::{Cuts, Survey};
-use super::deal::Deal;
 use super::sizes::Sizes;
 use crate::error::Result;
 use crate::formats::shards::Kept;
@@ -190,7 +189,7 @@ impl Reading {
             return Ok(ours.div_ceil(rank.world_size() as u64));
         }
         let share = counted.share(
-            Deal::of_pass(&self.settings, 0, 0),
+            super::deal::Deal::of_pass(&self.settings, 0, 0),
             counted.sizes(self, 1).block,
         );
         Ok(share

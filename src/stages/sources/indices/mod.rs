@@ -461,10 +461,8 @@ impl Run for IndicesRun {
         let rank = self.plan.sharding.rank;
         let ours = self.at.place + rank.index() as u64;
         if ours >= *end {
-            (self.epoch, self.at.place, self.at.era) = (None, 0, self.at.era.next());
-            if let Some(lengths) = &mut self.at.lengths {
-                lengths.tick_and_keep();
-            }
+            self.epoch = None;
+            self.at.end_epoch();
             return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
         }
         self.at.place += rank.world_size() as u64;

@@ -28,6 +28,7 @@ enum Stored {
 }
 
 impl PlanPosition {
+    #[cfg(feature = "formats")]
     pub(crate) fn place(&self) -> u64 {
         self.place
     }
