@@ -29,6 +29,10 @@ struct Flags {
     /// Copy from ordinary memory
     #[arg(long)]
     no_pin: bool,
+
+    /// End the process once so many batches are verified, while the pipeline still fills others
+    #[arg(long, value_name = "N")]
+    exit_after: Option<usize>,
 }
 
 #[tokio::main]
@@ -62,6 +66,12 @@ async fn feed(flags: Flags) -> Result {
         let done = pending.iter().take_while(|copy| copy.is_done()).count();
         for arrived in pending.drain(..done) {
             check(&arrived.blocking_wait()?, &mut checked)?;
+        }
+        if flags
+            .exit_after
+            .is_some_and(|steps| checked / ROWS >= steps)
+        {
+            std::process::exit(0);
         }
         Ok(())
     });

@@ -1,9 +1,13 @@
 //! What the design assumes of the driver, and only hardware can confirm.
 
-#![allow(unsafe_code, reason = "cudarc's pinned allocation is unsafe")]
+#![allow(
+    unsafe_code,
+    reason = "cudarc's pinned allocation and raw calls are unsafe"
+)]
 
 use std::time::{Duration, Instant};
 
+use cudarc::driver::{DevicePtr, sys};
 use feedrail::Fence;
 use feedrail::prelude::*;
 
@@ -75,6 +79,31 @@ pub fn wake_latency(device: &Device) -> Result<String> {
         "median {:.0?}, worst {:.0?}",
         delays[25], delays[49]
     ))
+}
+
+/// A capture in the strictest mode fails if any other thread makes a call that it deems unsafe.
+/// Meanwhile a pipeline here pins memory, allocates, copies and polls events.
+pub fn capture_survives_a_pipeline(device: &Device) -> Result<String> {
+    let capturing = device.cuda_stream()?.fork()?;
+    let target = capturing.alloc_zeros::<u8>(4)?;
+    let address = target.device_ptr(&capturing).0;
+    capturing.synchronize()?;
+    capturing.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+    // SAFETY: the slice has four bytes, and outlives the graph.
+    unsafe { sys::cuMemsetD8Async(address, 7, 4, capturing.cu_stream()) }.result()?;
+
+    let mut batches = filled(40, |step| (1 + step as usize) << 16).to_device(device);
+    let fed = (batches.blocking()).try_for_each(|batch| batch?.fence()?.blocking_wait());
+
+    let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = capturing.end_capture(flags)?;
+    fed?;
+    graph.ok_or("the capture gave no graph")?.launch()?;
+    ensure(
+        capturing.clone_dtoh(&target)? == [7; 4],
+        "the graph wrote nothing",
+    )?;
+    Ok(String::new())
 }
 
 pub fn trap_fails_a_waiter(device: &Device) -> Result<String> {

@@ -81,7 +81,7 @@ fn a_quick_run_passes_and_says_that_it_met_no_gpu() {
             "ok      text",
             "ok      images from shards",
             "not on a GPU",
-            "\npassed: 10 ok, 3 skipped, 0 failed",
+            "\npassed: 11 ok, 3 skipped, 0 failed",
         ],
     );
 }
