@@ -29,14 +29,6 @@ impl Adoption {
             .clone()
     }
 
-    /// Notes that the saved run had asked for today's rule, as a stage learns from its position.
-    pub(crate) fn upgrade(&self) {
-        if let Some(saved) = self.saved().filter(|saved| !saved.upgrades) {
-            let (part, upgrades) = (saved.part.clone(), true);
-            self.replace(Some(Arc::new(Saved { part, upgrades })));
-        }
-    }
-
     fn replace(&self, saved: Option<Arc<Saved>>) -> Option<Arc<Saved>> {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut held, saved)

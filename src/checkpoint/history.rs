@@ -75,14 +75,14 @@ impl<T> History<T> {
     }
 }
 
-impl History<usize> {
+impl<T: Copy + Default> History<T> {
     /// For a list that has grown to `len`, and ticks with each pass: the lengths that it has had,
     /// from 0, and the index of the one that this pass began with. The lengths after that one are
     /// those of the additions made during the pass.
-    pub(crate) fn lengths_of_pass(&self, len: usize) -> (Vec<usize>, usize) {
+    pub(crate) fn lengths_of_pass(&self, len: T) -> (Vec<T>, usize) {
         let count = |most| 1 + self.values().filter(|&(passes, _)| passes <= most).count();
         let earlier = self.values().map(|(_, &len)| len);
-        let lengths = [0].into_iter().chain(earlier).chain([len]);
+        let lengths = [T::default()].into_iter().chain(earlier).chain([len]);
         (lengths.take(count(1) + 1).collect(), count(0))
     }
 }

@@ -69,7 +69,6 @@ pub struct Checkpoint {
     /// Why it has no position, if so. This is reported on saving or restoring.
     defect: Option<String>,
     any_batch: bool,
-    upgrades: bool,
     allowed: Vec<Kind>,
 }
 
@@ -90,6 +89,14 @@ pub(crate) struct Contents {
     /// A sample of the content of each list of files.
     #[serde(rename = "content", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) content: Vec<content::ContentDigest>,
+    /// The run was asked to leave its earlier rules. Each position says how far it is with that,
+    /// but an input that has not begun has no position.
+    #[serde(
+        rename = "upgrades",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) upgrades: bool,
 }
 
 impl Checkpoint {
@@ -165,7 +172,7 @@ impl Checkpoint {
     /// restore warns where those are biased. Later checkpoints of the run remember the move.
     #[must_use]
     pub fn upgrade_order(mut self) -> Self {
-        self.upgrades = true;
+        self.contents.upgrades = true;
         self
     }
 
@@ -244,7 +251,6 @@ impl Checkpoint {
             contents,
             defect,
             any_batch: false,
-            upgrades: false,
             allowed: Vec::new(),
         }
     }
@@ -258,7 +264,8 @@ impl Checkpoint {
 
     /// Has the stages of a pipeline take on the rules that this was saved under.
     pub(crate) fn lend_rules(&self, ours: &Fingerprint, adopters: &[Adopter]) -> adoption::Earlier {
-        adoption::adopt(ours, adopters, &self.contents.fingerprint, self.upgrades)
+        let saved = &self.contents;
+        adoption::adopt(ours, adopters, &saved.fingerprint, saved.upgrades)
     }
 
     /// Checks that this came from a pipeline like `ours`, and decodes its position.

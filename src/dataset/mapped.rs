@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Dataset;
 use crate::checkpoint::FileList;
 use crate::error::BoxError;
+use crate::rank::Lane;
 
 type Transform<In, Out> = Arc<dyn Fn(In) -> Result<Out, BoxError> + Send + Sync>;
 
@@ -56,6 +57,11 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
     fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = T>>> {
         let (inner, transform) = (self.inner.with_earlier_split()?, self.transform.clone());
         Some(Box::new(Mapped { inner, transform }))
+    }
+
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = T>>)> {
+        let ((lane, inner), transform) = (self.inner.lane_of()?, self.transform.clone());
+        Some((lane, Box::new(Mapped { inner, transform })))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

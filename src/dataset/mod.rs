@@ -128,6 +128,12 @@ pub trait Dataset: Send + Sync + 'static {
         None
     }
 
+    /// If this data set is a lane of another, that lane and the other. This is not part of the API.
+    #[doc(hidden)]
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+        None
+    }
+
     /// The files whose content a checkpoint samples. This is not part of the API.
     #[doc(hidden)]
     fn file_lists(&self) -> Vec<FileList> {
@@ -171,7 +177,11 @@ pub trait Dataset: Send + Sync + 'static {
         Subset::split(self, fraction, seed)
     }
 
-    /// One lane's share: every `lane.count()`th sample. See [`lanes`](crate::lanes).
+    /// One lane's share: a sample from each run of `lane.count()`. See [`lanes`](crate::lanes).
+    ///
+    /// A plan that shuffles it or reads it in order takes other samples in each pass, so that all
+    /// repeat equally often. As a data set, and so to `weighted`, `sampler`, `concat`, `split`,
+    /// `subset` or a [`Cache`], it is every `lane.count()`th sample: call those before `lane`.
     fn lane(self, lane: Lane) -> Subset<Self>
     where
         Self: Sized,
@@ -386,6 +396,10 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::with_earlier_split(self)
     }
 
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+        D::lane_of(self)
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         D::file_lists(self)
     }
@@ -436,6 +450,10 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
 
     fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
         (**self).with_earlier_split()
+    }
+
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = T>>)> {
+        (**self).lane_of()
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -7,6 +7,7 @@ use super::{Sharding, out_of_bounds};
 use crate::checkpoint::Part;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::Remaining;
+use crate::rank::Deal;
 use crate::rng::{Permutation, Rng, derive};
 
 /// The order in which to read a data set, and for how many epochs.
@@ -148,6 +149,15 @@ impl Order {
         .with("order", self.name())
     }
 
+    /// Whether the order fits any samples, as it has no weights or indices of the program's own.
+    pub(crate) fn takes_any_samples(&self) -> bool {
+        match self {
+            Self::Sequential | Self::Shuffled => true,
+            Self::Sampler(_) | Self::Weighted(..) => false,
+            Self::Repeated(order, _) => order.takes_any_samples(),
+        }
+    }
+
     /// The length of every epoch over `len` samples, if it is known beforehand.
     pub(crate) fn epoch_len(&self, len: u64) -> Option<u64> {
         (!matches!(self, Self::Sampler(_))).then_some(len)
@@ -196,16 +206,27 @@ pub(crate) enum Schedule {
     Adjacent(Box<Schedule>, u64),
     /// A schedule, and then one of the samples that were appended during the epoch.
     Joined(Box<[Schedule; 2]>),
+    /// A schedule of a lane's samples, as indices of the data set that the lanes share.
+    Dealt(Box<Schedule>, Deal),
 }
 
 impl Schedule {
+    pub(crate) fn dealt(self, deal: Option<Deal>) -> Self {
+        match deal {
+            Some(deal) => Self::Dealt(Box::new(self), deal),
+            None => self,
+        }
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> u64 {
         match self {
             Self::Sequential(len) | Self::Shuffled(len, _) => *len,
             Self::Listed(indices) => indices.len() as u64,
             Self::Weighted(totals, _) => totals.len() as u64,
-            Self::Repeated(schedule, ..) | Self::Adjacent(schedule, _) => schedule.len(),
+            Self::Repeated(schedule, ..)
+            | Self::Adjacent(schedule, _)
+            | Self::Dealt(schedule, _) => schedule.len(),
             Self::Joined(both) => both[0].len() + both[1].len(),
         }
     }
@@ -220,6 +241,7 @@ impl Schedule {
                 schedule.index(original_of(place, schedule.len(), *times, *key))
             }
             Self::Adjacent(schedule, times) => schedule.index(place / times),
+            Self::Dealt(schedule, deal) => deal.index(schedule.index(place)),
             Self::Joined(both) => match place.checked_sub(both[0].len()) {
                 None => both[0].index(place),
                 Some(later) => both[0].len() + both[1].index(later),

@@ -217,6 +217,13 @@ impl<D: Dataset> Dataset for Subset<D> {
         }))
     }
 
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+        match self.selection {
+            Selection::Lane(lane) => Some((lane, Box::new(self.parent.clone()))),
+            _ => None,
+        }
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         self.parent.file_lists()
     }

@@ -7,6 +7,7 @@ use super::{BatchOf, Dataset, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::{blank_in_one, misordered};
+use crate::rank::Lane;
 use crate::tensor::{Buffers, Collate, Fields};
 
 /// Two data sets, side by side. See [`Dataset::zip`].
@@ -70,6 +71,12 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
     fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
         let zipped = Zip::new(self.0.with_earlier_split()?, self.1.with_earlier_split()?);
         Some(Box::new(zipped.ok()?))
+    }
+
+    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+        let ((lane, left), (other, right)) = (self.0.lane_of()?, self.1.lane_of()?);
+        (lane == other && left.len() == right.len())
+            .then(|| (lane, Box::new(Zip(left, right)) as _))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -9,7 +9,7 @@ use crate::dataset::{self, Dataset, Plan};
 use crate::error::{Place, retrying};
 use crate::exec::{CallContext, WorkerFn};
 use crate::protocol::Origin;
-use crate::stages::{Batch, Collated, Indices, ParMap};
+use crate::stages::{Batch, Before, Collated, Indices, ParMap};
 use crate::tensor::{Collate, Ragged, Tensor};
 
 /// The stages that load a plan's samples.
@@ -25,13 +25,13 @@ impl<D: Dataset> Plan<D> {
     /// modifiers. Data that [is in memory](Dataset::is_in_memory) is loaded on
     /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
-        let ((indices, earlier), is_trivial) = (self.indices(), self.dataset.is_in_memory());
+        let ((indices, other), is_trivial) = (self.indices(), self.dataset.is_in_memory());
         let has_files = AtomicBool::new(false);
         let (located, dataset) = (Arc::new(Located(self.dataset.clone())), self.dataset);
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
-            if let Some(earlier) = earlier.as_ref().and_then(EarlierSplit::if_read) {
-                call.tag.origin.0 = Some(earlier.clone());
-                return retrying(|| dataset::load(&*earlier.0, index));
+            if let Some(other) = other.if_read() {
+                call.tag.origin.0 = Some(other.clone());
+                return retrying(|| dataset::load(&*other.0, index));
             }
             // Cloning the `Arc` for each sample has a cost, so skip it until one turns out to have
             // a file.
@@ -67,15 +67,14 @@ impl<D: Dataset> Plan<D> {
     where
         D::Item: Collate<Batch = B>,
     {
-        let (indices, earlier) = self.indices();
+        let (indices, other) = self.indices();
         let batches = indices.batch(size).then(Collated::of_indices);
         let dataset = self.dataset;
         let load = move |(): &mut (), call: CallContext<'_>, indices: Tensor<usize>| {
-            let dataset: &dyn Dataset<Item = D::Item> =
-                match earlier.as_ref().and_then(EarlierSplit::if_read) {
-                    Some(earlier) => &*earlier.0,
-                    None => &*dataset,
-                };
+            let dataset: &dyn Dataset<Item = D::Item> = match other.if_read() {
+                Some(other) => &*other.0,
+                None => &*dataset,
+            };
             retrying(|| dataset.load_batch(&indices, call.buffers)).map_err(|error| {
                 let error = error.for_whole_batch();
                 match Ragged::row_of(&error).and_then(|row| indices.get(row)) {
@@ -87,16 +86,33 @@ impl<D: Dataset> Plan<D> {
         batches.then(|batches| ParMap::new(batches, "load", WorkerFn::new(|| (), load)))
     }
 
-    fn indices(&self) -> (Pipeline<Indices>, Option<EarlierSplit<D::Item>>) {
+    fn indices(&self) -> (Pipeline<Indices>, OtherData<D::Item>) {
         let mut indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
         indices.files = self.dataset.file_lists();
-        let earlier = self.dataset.with_earlier_split().map(|data| EarlierSplit {
-            is_read: indices.or_earlier_split(data.len(), data.identity()),
-            data: Arc::new(Located(data.into())),
+        let earlier_split = self.dataset.with_earlier_split().map(|data| {
+            let is_read = indices.or_earlier_split(data.len(), data.identity());
+            (Arc::new(Located(data.into())), is_read)
         });
-        let dataset = self.dataset.clone();
-        let indices = indices.growing(move |was| dataset.before_appending(was));
-        (Pipeline::new(indices).nonzero(self.epochs, EPOCHS), earlier)
+        let whole = (self.dataset.lane_of())
+            .filter(|(lane, whole)| indices.deal_anew(*lane, whole.len()))
+            .map(|(_, whole)| Arc::new(Located(whole.into())));
+        let (dataset, shared) = (self.dataset.clone(), whole.clone());
+        let indices = indices.growing(move |was| {
+            let (len, identity) = dataset.before_appending(was)?;
+            // A lane's identity ends with that of the whole, in brackets.
+            let whole = (shared.as_ref())
+                .and_then(|whole: &Erased<_>| whole.0.before_appending(was.strip_suffix(')')?));
+            Some(Before {
+                len,
+                identity,
+                whole: whole.map(|(len, _)| len),
+            })
+        });
+        let other = OtherData {
+            earlier_split,
+            whole,
+        };
+        (Pipeline::new(indices).nonzero(self.epochs, EPOCHS), other)
     }
 }
 
@@ -108,15 +124,22 @@ impl<B: Send + 'static> Pipeline<LoadedBatches<B>> {
     }
 }
 
-/// The data set that a restore may have a plan read in place of its own.
-struct EarlierSplit<T> {
-    data: Arc<Located<dyn Dataset<Item = T>>>,
-    is_read: Arc<AtomicBool>,
+type Erased<T> = Arc<Located<dyn Dataset<Item = T>>>;
+
+/// The data sets that a plan may read in place of its own.
+struct OtherData<T> {
+    /// A restore may choose this one, as the flag then says.
+    earlier_split: Option<(Erased<T>, Arc<AtomicBool>)>,
+    /// The one that the plan's own is a lane of.
+    whole: Option<Erased<T>>,
 }
 
-impl<T> EarlierSplit<T> {
-    fn if_read(&self) -> Option<&Arc<Located<dyn Dataset<Item = T>>>> {
-        self.is_read.load(Relaxed).then_some(&self.data)
+impl<T> OtherData<T> {
+    fn if_read(&self) -> Option<&Erased<T>> {
+        match &self.earlier_split {
+            Some((data, is_read)) if is_read.load(Relaxed) => Some(data),
+            _ => self.whole.as_ref(),
+        }
     }
 }
 

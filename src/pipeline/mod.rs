@@ -117,6 +117,8 @@ struct Settings {
     has_left_parent: bool,
     /// Whether the pipeline has been opened or restored.
     begun: bool,
+    /// Whether the last restore asked for today's order.
+    upgrades: bool,
     /// The stages have been checked for wrong settings, since the last was added.
     is_checked: bool,
     /// Whether the stages can be resumed exactly, as of that check.
@@ -188,6 +190,7 @@ impl<S: Stage> Pipeline<S> {
                 growth: None,
                 has_left_parent: false,
                 begun: false,
+                upgrades: false,
                 is_checked: false,
                 is_exact: false,
                 is_threadless: false,

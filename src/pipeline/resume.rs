@@ -36,6 +36,7 @@ impl<S: Stage> Pipeline<S> {
             content: self.settings.content.at(step, &fingerprint),
             fingerprint: fingerprint.without_files(),
             position,
+            upgrades: self.settings.upgrades,
         };
         Checkpoint::new(contents, defect)
     }
@@ -79,7 +80,7 @@ impl<S: Stage> Pipeline<S> {
             earlier.put_back();
             self.settings.is_checked = false;
         })?;
-        self.settings.begun = true;
+        (self.settings.begun, self.settings.upgrades) = (true, saved.upgrades);
         self.settings.content.restored(saved.step, &saved.content);
         let epoch = saved.epoch;
         self.move_to(

@@ -1,5 +1,6 @@
 //! Identifies this process among those of a distributed job.
 
+mod deal;
 mod env;
 mod lane;
 mod slurm;
@@ -7,6 +8,7 @@ mod vars;
 
 use std::fmt;
 
+pub(crate) use deal::Deal;
 pub(crate) use env::launched_world_size;
 pub use lane::Lane;
 

@@ -101,10 +101,10 @@ fn an_exhausted_lane_starts_its_own_next_pass() {
         })
         .unwrap()
     };
-    assert_eq!(take(&mut open(3, 4), 8), [0, 1, 2, 1, 0, 1, 2, 1]);
+    assert_eq!(take(&mut open(3, 4), 8), [0, 1, 2, 0, 1, 2, 0, 1]);
     assert_eq!(
         assert_resumes_everywhere(|| open(9, 2).take(8)),
-        [0, 1, 2, 3, 0, 1, 2, 3]
+        [0, 1, 2, 3, 1, 0, 3, 2]
     );
     assert_mentions(&error_of(open(1, 9)), &["lane 1", "fewer lanes"]);
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod dealing;
 mod documents;
 mod env;
 mod lanes;

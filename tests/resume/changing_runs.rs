@@ -292,7 +292,7 @@ impl Ledger {
     }
 }
 
-/// Splits what a lane with one share for good read into passes, each of which must have all of the
+/// Splits what the only lane read into passes, each of which must have all of the
 /// one before, and returns the last whole one.
 fn last_whole_pass(read: &[Token]) -> BTreeSet<u8> {
     let (mut last, mut pass) = (BTreeSet::new(), BTreeSet::new());
@@ -383,7 +383,7 @@ fn check(case: u64, paths: &[PathBuf]) {
         let lanes = Vec::from_iter((0..shape.lanes as u8).map(|lane| &*read[&(lane, source.id)]));
         let mut documents = if shape.numbers_passes {
             Vec::from_iter(last_joined_pass(&lanes))
-        } else if shape.is_indexed || shape.lanes == 1 {
+        } else if shape.lanes == 1 {
             Vec::from_iter(lanes.into_iter().flat_map(last_whole_pass))
         } else {
             let seen = lanes.into_iter().flatten().map(|token| token.document);

@@ -1,4 +1,4 @@
-//! Runs whose checkpoints name an earlier rule of `shard` or `repeat_samples`.
+//! Runs whose checkpoints name an earlier rule of `shard`, `repeat_samples` or `lane`.
 
 use feedrail::ResumablePipeline;
 use feedrail::prelude::*;
@@ -24,6 +24,19 @@ fn share(rank: Rank) -> Batches {
 pub fn copies() -> Batches {
     let plan = numbers(50).shuffle().repeat_samples(3).epochs(3);
     plan.pipeline().batch(6).boxed_resumable()
+}
+
+/// Lanes of a shuffled data set beside lanes of one in order. Neither length divides among them.
+pub fn uneven_lanes() -> Batches {
+    let lanes = feedrail::lanes(4, Rank::default(), |lane| {
+        let shuffled = numbers(10).lane(lane).shuffle().pipeline();
+        let in_order = InMemory::from_iter(100..107).lane(lane).pipeline();
+        feedrail::ok(feedrail::chain([
+            shuffled.boxed_resumable(),
+            in_order.boxed_resumable(),
+        ]))
+    });
+    lanes.unwrap().batch(4).boxed_resumable()
 }
 
 fn restored(mut pipeline: Batches, checkpoint: &Checkpoint) -> Batches {
@@ -64,5 +77,23 @@ fn an_upgrade_takes_effect_at_the_next_epoch_and_is_remembered() {
         }
         upgraded.reset(0).unwrap();
         assert_eq!(all(upgraded), today);
+    }
+}
+
+#[test]
+fn fixed_lanes_stay_so_until_they_are_upgraded() {
+    let is_fixed = |step: &Vec<u64>| step.iter().zip(0..).all(|(n, lane)| n % 4 == lane);
+    let kept = take(&mut restored(uneven_lanes(), &saved("fixed-lanes")), 60);
+    assert!(kept.iter().all(is_fixed));
+    assert!(warned(&["`Dataset::lane`", "upgrade_order"]));
+
+    let upgraded = || restored(uneven_lanes(), &saved("fixed-lanes").upgrade_order());
+    let (whole, mut stepping) = (take(&mut upgraded(), 60), upgraded());
+    assert_eq!(whole[0], kept[0]);
+    assert!(whole.iter().filter(|step| is_fixed(step)).count() < 15);
+    for step in 0..30 {
+        let mut again = restored(uneven_lanes(), &through_json(&stepping.checkpoint()));
+        assert_eq!(take(&mut again, 30), whole[step..][..30], "step {step}");
+        take(&mut stepping, 1);
     }
 }

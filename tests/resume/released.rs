@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 use crate::earlier_mixes::{finite_sources, unequal_lanes};
-use crate::earlier_plans::copies;
+use crate::earlier_plans::{copies, uneven_lanes};
 use crate::files::fixture;
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +97,12 @@ fn lanes_mixes_and_packing() {
         .pack(8, 0)
         .flat_map(|row| row.tokens().to_vec());
     assert_continues("replays", replayed);
+}
+
+#[test]
+fn lanes_of_a_data_set() {
+    assert_continues("fixed-lanes", uneven_lanes());
+    assert_continues("dealt-lanes", uneven_lanes());
 }
 
 #[test]

@@ -128,10 +128,6 @@ impl ShardsPosition {
         self.upgrade.is_some_and(|upgrade| upgrade.passes > 0)
     }
 
-    pub(super) fn is_upgrading(&self) -> bool {
-        self.upgrade.is_some()
-    }
-
     pub(super) fn end_pass(&mut self) {
         self.cursor = Cursor::default();
         self.lengths.tick_and_keep();

@@ -1,7 +1,8 @@
 //! What a program has said about a reader's order and share.
 
 use crate::checkpoint::Part;
-use crate::rank::{Lane, Rank};
+use crate::protocol::Scope;
+use crate::rank::{Deal, Lane, Rank};
 
 pub(super) const BLOCK_SIZE: &str = "block size";
 pub(super) const DEALING: &str = "dealing";
@@ -44,6 +45,19 @@ impl Settings {
         let of_rank = self.rank.map(|rank| (rank.index(), rank.world_size()));
         let (index, count) = of_rank.unwrap_or((0, 1));
         self.lane.unwrap_or(Lane { index, count })
+    }
+
+    /// The deal of the pass that `scope` is in. It is the same in every lane.
+    pub(super) fn deal(&self, scope: &Scope) -> Deal {
+        match self.lane {
+            Some(lane) => Deal::shuffled(lane, scope.shared_seed, scope.epoch),
+            None => self.fixed_deal(),
+        }
+    }
+
+    /// A rank's share must not depend on a seed or an epoch, in which ranks may differ.
+    pub(super) fn fixed_deal(&self) -> Deal {
+        Deal::shuffled(self.share(), 0, 0)
     }
 
     /// Whether the order needs windows, and is not just that of the files.

@@ -13,7 +13,7 @@ use crate::dataset::{Remainder, Sharding};
 use crate::error::Result;
 use crate::protocol::{self, Properties, Remaining, Scope, Stage};
 use crate::rank::Rank;
-use crate::stages::Indices;
+use crate::stages::{Before, Indices};
 
 /// A reader that has become a pipeline.
 #[derive(Clone)]
@@ -167,9 +167,6 @@ impl Source {
     }
 
     pub(in crate::formats) fn route(&self, scope: &Scope, at: &ShardsPosition) -> Result<Route> {
-        if at.is_upgrading() {
-            self.adoption.upgrade();
-        }
         let is_streamed = !self.has_windows() || at.follows_earlier_rule();
         if let Some(streaming) = self.streaming().filter(|_| is_streamed) {
             return Ok(Route::Streamed(Box::new(streaming)));
@@ -199,6 +196,10 @@ fn places_of(reading: &Reading, rank: Rank) -> Result<Indices> {
         let (count, identity) = files
             .before_appending(&identity, was)
             .filter(|_| can_grow)?;
-        Some((counted.records_before(count) as usize, identity))
+        Some(Before {
+            len: counted.records_before(count) as usize,
+            identity,
+            whole: None,
+        })
     }))
 }

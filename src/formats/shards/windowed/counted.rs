@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::census::{Census, Seek};
-use super::deal::Deal;
 use super::members::Members;
 use super::sizes::{Grain, Sizes, WINDOW};
 use crate::error::Result;
 use crate::formats::shards::Kept;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::scale;
+use crate::rank::Deal;
 
 /// A lane has at least this many stretches of the data, if that costs little.
 const FEWEST_STRETCHES: u64 = 16;

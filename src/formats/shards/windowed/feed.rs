@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::counted::Span;
-use super::deal::Deal;
 use super::layouts::{Layout, Surveyor};
 use super::load::{Arrangement, Filled, Load, Plan, Window};
 use super::pass::{Dealt, Places, of_counted};
@@ -186,7 +185,7 @@ impl Feed {
                 let Some(bounds) = self.at.bounds(files) else {
                     return Ok(None);
                 };
-                let deal = Deal::new(&reading.settings, &self.scope);
+                let deal = reading.settings.deal(&self.scope);
                 self.pass = Some(
                     match self.surveyor.layout(&bounds, self.at.oldest(files))? {
                         Layout::Counted(parts) => Pass::Counted(of_counted(

@@ -188,10 +188,7 @@ impl Reading {
             let ours = counted.len().saturating_sub(rank.index() as u64);
             return Ok(ours.div_ceil(rank.world_size() as u64));
         }
-        let share = counted.share(
-            super::deal::Deal::of_pass(&self.settings, 0, 0),
-            counted.sizes(self, 1).block,
-        );
+        let share = counted.share(self.settings.fixed_deal(), counted.sizes(self, 1).block);
         Ok(share
             .iter()
             .map(|members| members.end - members.start)

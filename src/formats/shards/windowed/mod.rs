@@ -3,7 +3,7 @@
 //! ```text
 //! layouts   what all lanes and ranks agree on: `counted` records, or `cuts` by bytes
 //!    |
-//! pass      this lane's blocks, by the `deal`, divided into windows; `runs` does that for a rank
+//! pass      this lane's blocks, divided into windows by `rounds`; `runs` does that for a rank
 //!    |
 //! load      one window's blocks, each read by a `task`, with their records put in order
 //!    |
@@ -19,7 +19,6 @@ mod census;
 mod counted;
 mod counting;
 mod cuts;
-mod deal;
 mod excerpt;
 mod feed;
 mod layouts;
@@ -29,6 +28,7 @@ mod pass;
 mod progress;
 mod random;
 mod records;
+mod rounds;
 mod runs;
 mod sizes;
 mod spans;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::counted::{Counted, Span};
 use super::cuts::{Block, Cuts};
-use super::deal::{Deal, Rounds};
+use super::rounds::Rounds;
 use super::runs::{BITS, Runs};
 use super::sizes::{Mixing, Sizes, WINDOW};
 use super::spans::{Schedule, part_of};
 use super::task::Job;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::{FileOffset, scale};
+use crate::rank::Deal;
 use crate::rng::derive;
 
 /// One lane's share of counted files.
@@ -35,7 +36,8 @@ pub(super) fn of_counted(
             .or(Some(sizes));
     }
     let sizes = widest.unwrap_or_else(|| Sizes::new(&reading.settings, 0, 0, sources));
-    Schedule::new(spans, sizes, reading.settings.shuffle.then_some(key)).staggered(deal)
+    Schedule::new(spans, sizes, reading.settings.shuffle.then_some(key))
+        .staggered(reading.settings.lane.and(Some(deal)))
 }
 
 /// The places that some counted files have in an epoch, which ranks share.
@@ -57,13 +59,7 @@ impl Places {
         key: u64,
     ) -> Self {
         let (settings, bytes) = (&reading.settings, counted.bytes);
-        let schedule = of_counted(
-            reading,
-            &[counted],
-            Deal::of_pass(settings, 0, 0),
-            sources,
-            key,
-        );
+        let schedule = of_counted(reading, &[counted], settings.fixed_deal(), sources, key);
         // Every rank reads all of small data, which then gets a true shuffle.
         let is_small = schedule.windows <= 1 && bytes <= WINDOW;
         Self {
@@ -121,8 +117,8 @@ impl Dealt {
         let sizes = sizes.unwrap_or_else(|| Sizes::new(&reading.settings, 0, 0, 1));
         let (mut parts, mut len) = (Vec::new(), 0);
         for cuts in all {
-            let (deal, whole) = (deal.starting_at(cuts.first), cuts.len() / deal.lanes);
-            let ours = whole + u64::from(deal.slot(whole) < cuts.len() % deal.lanes);
+            let deal = deal.starting_at(cuts.first);
+            let ours = deal.share_of(cuts.len());
             parts.push((len..len + ours, cuts, deal));
             len += ours;
         }
@@ -140,8 +136,8 @@ impl Dealt {
         };
         let bytes: u64 = dealt.parts.iter().map(weigh).sum();
         let rounds = bytes.div_ceil(sizes.window).min(len);
-        dealt.rounds =
-            Rounds::new(len, rounds, reading.settings.shuffle.then_some(key)).staggered(deal);
+        dealt.rounds = Rounds::new(len, rounds, reading.settings.shuffle.then_some(key))
+            .staggered(reading.settings.lane.and(Some(deal)));
         dealt
     }
 
@@ -149,7 +145,7 @@ impl Dealt {
         let (ours, cuts, deal) =
             &self.parts[self.parts.partition_point(|(ours, ..)| ours.end <= number)];
         let run = number - ours.start;
-        (cuts, cuts.get(reading, run * deal.lanes + deal.slot(run)))
+        (cuts, cuts.get(reading, deal.index(run)))
     }
 
     /// What one of the streams that feed a window gives to it.

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::census::Seek;
 use super::counted::Span;
-use super::deal::{Deal, Rounds};
+use super::rounds::Rounds;
 use super::sizes::Sizes;
 use super::task::{Job, Wanted};
 use crate::exec::cores;
 use crate::formats::shards::scale;
+use crate::rank::Deal;
 use crate::rng::Rng;
 
 /// A task takes no more neighbours once it has this much, or a quarter of a core's share.
@@ -53,7 +54,7 @@ impl Schedule {
         }
     }
 
-    pub(super) fn staggered(mut self, deal: Deal) -> Self {
+    pub(super) fn staggered(mut self, deal: Option<Deal>) -> Self {
         self.rounds = self.rounds.staggered(deal);
         self
     }

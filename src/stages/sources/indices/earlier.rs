@@ -13,6 +13,9 @@ pub(super) const COPIES: &str = "placing of copies";
 /// The setting that says how overlapping samples were split. The earlier rule has none.
 pub(super) const SPLIT: &str = "split of overlapping windows";
 
+/// The setting that says how a data set is dealt to lanes. The earlier rule has none.
+pub(super) const DEALING: &str = "dealing of samples";
+
 /// A data set as it is when its overlapping windows are split one by one.
 #[derive(Clone)]
 pub(super) struct EarlierSplit {
@@ -47,6 +50,8 @@ pub(super) struct EarlierRules {
     pub(super) drops: bool,
     /// `repeat_samples` gives a sample's copies one after another.
     pub(super) has_adjacent_copies: bool,
+    /// A lane has every `count`th sample, the same ones in each pass.
+    pub(super) has_fixed_lanes: bool,
 }
 
 /// Under which rules an epoch runs.
@@ -78,12 +83,14 @@ impl Era {
 }
 
 impl EarlierRules {
-    pub(super) fn of(adoption: &Adoption, is_divided: bool, is_repeated: bool) -> Self {
+    /// Those of the last restore, as far as they are among the ones that a plan `could` have had.
+    pub(super) fn of(adoption: &Adoption, could: Self) -> Self {
         adoption.saved().map_or_else(Self::default, |saved| Self {
-            drops: is_divided && saved.part.setting("sharding") == Some("dropping"),
-            has_adjacent_copies: is_repeated
+            drops: could.drops && saved.part.setting("sharding") == Some("dropping"),
+            has_adjacent_copies: could.has_adjacent_copies
                 && saved.part.setting("repeats").is_some()
                 && saved.part.setting(COPIES).is_none(),
+            has_fixed_lanes: could.has_fixed_lanes && saved.part.setting(DEALING).is_none(),
         })
     }
 
@@ -110,6 +117,12 @@ impl EarlierRules {
             warning!(
                 "this run began under an earlier rule of `repeat_samples`, which puts a sample's \
                  copies side by side, where MixUp mixes them with each other; {REMEDY}"
+            );
+        }
+        if self.has_fixed_lanes {
+            warning!(
+                "this run began under an earlier rule of `Dataset::lane`, which gives a lane the \
+                 same samples in each pass, so that some repeat sooner than others; {REMEDY}"
             );
         }
     }

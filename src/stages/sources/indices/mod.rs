@@ -2,6 +2,7 @@
 
 mod earlier;
 mod equal_steps;
+mod lane;
 mod position;
 
 use std::sync::atomic::AtomicBool;
@@ -11,6 +12,7 @@ use std::task::{Context, Poll, ready};
 use futures::future;
 
 use earlier::{EarlierRules, EarlierSplit, Era};
+use lane::{Length, Share};
 pub(crate) use position::PlanPosition;
 
 use crate::checkpoint::{Adoption, FileList, Kind, Part};
@@ -20,11 +22,20 @@ use crate::protocol::{
     Event, LastSteps, Name, Properties, RandomAccess, RankSharing, Reading, Remaining, Resume, Run,
     Scope, ShareRule, SharedOrigin, Stage, Substitutes, Tag, named,
 };
+use crate::rank::{Deal, Lane};
 use crate::rng::{Purpose, Rng, derive};
 use crate::sync::Mutex;
 
+/// What a data set was before files were appended.
+pub(crate) struct Before {
+    pub(crate) len: usize,
+    pub(crate) identity: String,
+    /// For a lane, the length of the data set that the lanes share.
+    pub(crate) whole: Option<usize>,
+}
+
 /// [`Dataset::before_appending`](crate::Dataset::before_appending).
-type BeforeAppending = dyn Fn(&str) -> Option<(usize, String)> + Send + Sync;
+type BeforeAppending = dyn Fn(&str) -> Option<Before> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Indices {
@@ -34,6 +45,8 @@ pub struct Indices {
     pub(crate) files: Vec<FileList>,
     /// Set if the data set is made from a split of windows that overlap.
     earlier_split: Option<EarlierSplit>,
+    /// Set if the data set is a lane of another. The indices are then of that other one.
+    share: Option<Share>,
     /// Set where the stage that loads the samples cannot say where they are from.
     pub(crate) origin: SharedOrigin,
     order: Order,
@@ -78,6 +91,7 @@ impl Indices {
             identity: identity.into(),
             files: Vec::new(),
             earlier_split: None,
+            share: None,
             origin: SharedOrigin::default(),
             order: Order::Sequential,
             epochs,
@@ -92,7 +106,7 @@ impl Indices {
     /// Lets the data set grow, if it can, and if the order and the sharding can take that.
     pub(crate) fn growing(
         mut self,
-        before: impl Fn(&str) -> Option<(usize, String)> + Send + Sync + 'static,
+        before: impl Fn(&str) -> Option<Before> + Send + Sync + 'static,
     ) -> Self {
         // With other shardings, a rank's place may lie beyond the epoch's last sample.
         let can_grow = matches!(self.order, Order::Sequential | Order::Shuffled)
@@ -101,6 +115,18 @@ impl Indices {
             self.before_appending = Some(Arc::new(before));
         }
         self
+    }
+
+    /// Has the plan take its samples from the `whole` that its data set is a lane of, if it can. A
+    /// program's own weights or indices belong to the lane's samples, so those stay the same.
+    pub(crate) fn deal_anew(&mut self, lane: Lane, whole: usize) -> bool {
+        let share = Share {
+            lane,
+            whole: whole as u64,
+        };
+        let is_free = self.order.takes_any_samples() && self.sharding.is_whole();
+        self.share = Some(share).filter(|share| is_free && lane.count > 1 && share.can_be_dealt());
+        self.share.is_some()
     }
 
     /// Lets a restore choose the data set of this length and identity, which
@@ -122,6 +148,7 @@ impl Indices {
             len: split.len,
             identity: split.identity.clone(),
             earlier_split: None,
+            share: None,
             ..self.clone()
         })
     }
@@ -130,11 +157,42 @@ impl Indices {
         let Some(before) = self.before_appending.clone() else {
             return Properties::source(part);
         };
+        let is_shared = self.share.is_some();
         Properties::source(part).changeable_in("identity", Kind::Files, move |ours, was| {
-            let (len, identity) = before(was).filter(|(_, then)| then != ours.get("identity"))?;
-            let part = ours.clone().with("length", len).with("identity", identity);
-            Some((part, len.into()))
+            let before = before(was).filter(|then| then.identity != ours.get("identity"))?;
+            let length = match before.whole.filter(|_| is_shared) {
+                Some(whole) => Length::Shared {
+                    whole: whole as u64,
+                },
+                None => Length::Samples(before.len as u64),
+            };
+            let part = ours.clone().with("length", before.len);
+            Some((
+                part.with("identity", before.identity),
+                serde_json::json!(length),
+            ))
         })
+    }
+
+    fn length(&self) -> Length {
+        let shared = |Share { whole, .. }| Length::Shared { whole };
+        self.share.map_or(Length::Samples(self.len), shared)
+    }
+
+    /// Which samples a lane has in an epoch. In order, that follows from no seed, so that the
+    /// inputs of a zip, which have seeds of their own, keep their partners.
+    fn deal(&self, shared_seed: u64, epoch: u64, rules: EarlierRules) -> Option<Deal> {
+        self.share.map(|Share { lane, .. }| match self.is_shuffled {
+            _ if rules.has_fixed_lanes => Deal::in_order(lane, 0),
+            true => Deal::shuffled(lane, shared_seed, epoch),
+            false => Deal::in_order(lane, epoch),
+        })
+    }
+
+    /// The length of the epoch that `scope` is in, if that is known beforehand.
+    fn epoch_len(&self, scope: &Scope, rules: EarlierRules) -> Option<u64> {
+        let deal = self.deal(scope.shared_seed, scope.epoch, rules);
+        self.order.epoch_len(self.length().under(deal))
     }
 
     /// The schedule of the first `len` samples.
@@ -157,8 +215,12 @@ impl Indices {
     }
 
     fn rules(&self) -> EarlierRules {
-        let is_divided = self.sharding.remainder == Remainder::Divided;
-        EarlierRules::of(&self.adoption, is_divided, self.is_repeated())
+        let could = EarlierRules {
+            drops: self.sharding.remainder == Remainder::Divided,
+            has_adjacent_copies: self.is_repeated(),
+            has_fixed_lanes: self.share.is_some(),
+        };
+        EarlierRules::of(&self.adoption, could)
     }
 
     fn is_repeated(&self) -> bool {
@@ -256,9 +318,11 @@ impl Stage for Indices {
             .with("length", self.len);
         let split = self.earlier_split.as_ref().map(|_| "in runs (1)");
         let is_in_rounds = self.is_repeated() && !rules.has_adjacent_copies;
+        let is_dealt = self.share.is_some() && !rules.has_fixed_lanes;
         let part = (self.order.describe(part.with("identity", &self.identity)))
             .with_some(earlier::SPLIT, split)
             .with_some(earlier::COPIES, is_in_rounds.then_some("in rounds (1)"))
+            .with_some(earlier::DEALING, is_dealt.then_some("anew (1)"))
             .with_some("sharding", rules.drops.then_some("dropping"));
         // Ranks that divide an epoch read the order of the whole, so that needs no setting.
         let mut properties = match remainder {
@@ -279,7 +343,8 @@ impl Stage for Indices {
             true => ShareRule::Dropping,
             false => ShareRule::Dividing,
         });
-        if remainder == Remainder::Divided || self.is_repeated() || split.is_some() {
+        let has_had_rules = self.is_repeated() || split.is_some() || self.share.is_some();
+        if remainder == Remainder::Divided || has_had_rules {
             properties = properties.adopting(&self.adoption);
         }
         properties.running(self.epochs).reading(Reading {
@@ -301,22 +366,26 @@ impl Stage for Indices {
         if let Some(saved) = self.as_saved() {
             return saved.remaining(scope, at);
         }
-        let (len, rules) = (self.order.epoch_len(self.len), self.rules());
-        let count = |era, from| {
-            len.map(|len| self.count(self.end(scope, rules.during(era), from, len) - from))
+        let count = |rules, from| {
+            let len = self.epoch_len(scope, rules)?;
+            Some(self.count(self.end(scope, rules, from, len) - from))
         };
-        Remaining::new(scope.epochs_left(self.epochs), count(at.era.next(), 0), 0)
-            .with_first(count(at.era, at.place))
+        let [now, later] = [at.era, at.era.next()].map(|era| self.rules().during(era));
+        let varies = self.share.is_some_and(Share::is_uneven) && !later.has_fixed_lanes;
+        let in_later_epochs = count(later, 0).filter(|_| !varies);
+        Remaining::new(scope.epochs_left(self.epochs), in_later_epochs, 0)
+            .with_first(count(now, at.place))
     }
 
     fn advance(&self, scope: &Scope, at: &mut PlanPosition, mut items: u64) -> bool {
         if let Some(saved) = self.as_saved() {
             return saved.advance(scope, at, items);
         }
-        let Some(len) = self.order.epoch_len(self.len) else {
+        let rules = self.rules().during(at.era);
+        let Some(len) = self.epoch_len(scope, rules) else {
             return false;
         };
-        let end = self.end(scope, self.rules().during(at.era), at.place, len);
+        let end = self.end(scope, rules, at.place, len);
         let left = end - at.place;
         if let (Some(ranks), LastSteps::Divided(division)) =
             (self.ranks_in_step(), &scope.last_steps)
@@ -337,9 +406,8 @@ impl Stage for Indices {
         }
         self.check_steps(&scope, at)?;
         let rules = self.rules();
-        match at.era {
-            Era::Saved => rules.warn(&scope, self.ranks(), self.order.epoch_len(self.len)),
-            Era::Ending | Era::Upgraded => self.adoption.upgrade(),
+        if at.era == Era::Saved {
+            rules.warn(&scope, self.ranks(), self.order.epoch_len(self.len));
         }
         Ok(IndicesRun {
             plan: self.clone(),
@@ -362,7 +430,8 @@ impl RandomAccess for Indices {
         if let Some(saved) = self.as_saved() {
             return saved.substitutes(scope);
         }
-        let (plan, seed, batch) = (self.clone(), scope.seed, scope.batch);
+        let (plan, batch) = (self.clone(), scope.batch);
+        let (seed, shared_seed) = (scope.seed, scope.shared_seed);
         // The rules hold for every epoch here, so that no restore changes a substitute.
         let (recent, rules) = (Arc::default(), self.rules());
         *self.recent.lock() = Arc::downgrade(&recent);
@@ -370,9 +439,11 @@ impl RandomAccess for Indices {
             // The closure owns the remembered epochs, which `schedule` reaches through the plan.
             let _owned = &recent;
             // Drawing a place keeps substitutes among the epoch's own samples.
+            let deal = plan.deal(shared_seed, request.epoch, rules);
             let drawn = plan
-                .schedule(plan.len, seed, request.epoch, rules)
+                .schedule(plan.length().under(deal), seed, request.epoch, rules)
                 .map(|schedule| {
+                    let schedule = schedule.dealt(deal);
                     let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
                     let (len, key) = (schedule.len(), Purpose::Items.key(seed, request.epoch));
                     let mut pads = len..match plan.sharding.remainder {
@@ -413,7 +484,8 @@ impl IndicesRun {
             std::mem::take(&mut self.replayed),
         );
         let (plan, seed, epoch) = (&self.plan, self.scope.seed, self.scope.epoch);
-        let lengths = self.at.lengths_of_epoch(plan.len);
+        let deal = plan.deal(self.scope.shared_seed, epoch, rules);
+        let lengths = self.at.lengths_under(plan.length(), deal);
         let mut schedule = plan.schedule(lengths[0], seed, epoch, rules)?;
         for pair in lengths.windows(2) {
             let added = plan.schedule(pair[1] - pair[0], derive(seed, pair[0]), epoch, rules)?;
@@ -434,7 +506,7 @@ impl IndicesRun {
             }
         }
         Ok(Epoch {
-            schedule,
+            schedule: schedule.dealt(deal),
             key: self.scope.epoch_key(Purpose::Items),
             end,
         })

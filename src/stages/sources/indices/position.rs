@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::earlier::Era;
+use super::lane::Length;
 use crate::checkpoint::{History, OwnState, Position, Record};
+use crate::rank::Deal;
 
 pub struct PlanPosition {
     /// The next place in the epoch's global order, which is the same on every rank.
     pub(super) place: u64,
     /// The earlier lengths of a data set that can grow. It ticks with each epoch.
-    pub(super) lengths: Option<Box<History<usize>>>,
+    pub(super) lengths: Option<Box<History<Length>>>,
     pub(super) era: Era,
 }
 
@@ -42,12 +44,18 @@ impl PlanPosition {
     }
 
     /// How many of the `len` samples this epoch began with, and then had after each addition.
+    #[cfg(feature = "formats")]
     pub(crate) fn lengths_of_epoch(&self, len: u64) -> Vec<u64> {
+        self.lengths_under(Length::Samples(len), None)
+    }
+
+    /// The same, for a plan that may take a lane's share of them.
+    pub(super) fn lengths_under(&self, len: Length, deal: Option<Deal>) -> Vec<u64> {
         let Some(history) = &self.lengths else {
-            return vec![len];
+            return vec![len.under(deal)];
         };
-        let (lengths, start) = history.lengths_of_pass(len as usize);
-        Vec::from_iter(lengths[start..].iter().map(|&len| len as u64))
+        let (lengths, start) = history.lengths_of_pass(len);
+        Vec::from_iter(lengths[start..].iter().map(|len| len.under(deal)))
     }
 }
 
