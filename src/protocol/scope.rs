@@ -36,6 +36,8 @@ pub struct Scope {
     pub(crate) shared_seed: u64,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
+    /// A later stage is past its first epoch, and so has given this one another seed than it had.
+    pub(crate) is_reseeded: bool,
     /// Run at least this many epochs, whatever the source was told.
     pub(crate) min_epochs: u64,
     /// Do the work on the polling thread, and read nothing ahead.
@@ -97,6 +99,7 @@ impl Scope {
             seed,
             shared_seed: seed,
             epoch,
+            is_reseeded: false,
             min_epochs,
             inline: false,
             lanes: 1,
@@ -166,6 +169,7 @@ impl Scope {
             seed,
             shared_seed: derive(purpose.key(self.shared_seed, self.epoch), shared_id),
             epoch,
+            is_reseeded: self.is_reseeded || self.epoch > 0,
             min_epochs: 0,
             batch: 1,
             last_steps: self.last_steps.counted(),

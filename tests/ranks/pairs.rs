@@ -105,6 +105,15 @@ fn skipping_does_not_hold_samples_out_of_several_epochs() {
     in_order.reset(1).unwrap();
     assert_eq!(all(in_order), list(2..9));
 
+    let chained = |input| feedrail::chain([input]).epochs(3);
+    let (seen, refusal) = until_error(&mut chained(shuffled(9, 1).skip_first(2)));
+    assert_eq!(seen.len(), 7);
+    assert_mentions(&refusal, &["`split`"]);
+    assert_eq!(
+        all(chained(known(9, 1).skip_first(2))),
+        list(2..9).repeat(3)
+    );
+
     let mut begun = known(9, 3).skip_first(2).only_once();
     take(&mut begun, 1);
     let mut restored = known(9, 3).skip_first(2);

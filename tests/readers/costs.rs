@@ -1,12 +1,14 @@
 //! What a shuffle reads, counted in bytes.
 
-use feedrail::formats::JsonLines;
+use arrow_array::{BinaryArray, Int64Array};
+use feedrail::formats::{JsonLines, Parquet};
 use feedrail::prelude::*;
+use parquet::file::properties::WriterProperties;
 
 use crate::common::child::{child, child_case, passes};
 use crate::common::*;
 use crate::data::*;
-use crate::samples::Folder;
+use crate::samples::{Folder, column, parquet_with};
 
 /// The bytes that this process reads from files during `work`.
 fn bytes_read(work: impl FnOnce()) -> u64 {
@@ -67,6 +69,41 @@ fn ranks_count_once_read_their_own_parts_and_restore_in_one_window() {
             assert_eq!(lines.pipeline().remaining(), Some(bytes / 2000));
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn blocks_follow_pages_of_uneven_rows_where_the_file_has_an_index_of_them() {
+    if !is_alone() {
+        return;
+    }
+    // The writer ends a page once it has a MiB, and these rows differ in size.
+    let photos = (0..2400).map(|n| vec![n as u8; 5000 + n * 7919 % 15_000]);
+    let columns = vec![
+        ("n", column(Int64Array::from_iter_values(0..2400))),
+        ("photo", column(BinaryArray::from_iter_values(photos))),
+    ];
+    let properties = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_write_batch_size(1);
+    let (folder, file) = (Folder::new(), parquet_with(columns, properties));
+    let rows = Parquet::<(u64, feedrail::Bytes)>::open(folder.put("a.parquet", &file)).unwrap();
+    let rows = rows.shuffle().window_bytes(8 << 20).block_bytes(1 << 20);
+    let checked = |(n, photo): (u64, feedrail::Bytes)| {
+        assert_eq!(
+            (photo[0], photo.len() as u64),
+            (n as u8, 5000 + n * 7919 % 15_000)
+        );
+        n
+    };
+    let mut seen = Vec::new();
+    let read = bytes_read(|| seen = all(rows.pipeline().map(checked)));
+    assert_eq!(sorted(seen), list(0..2400));
+    assert!(
+        read < file.len() as u64 * 11 / 10,
+        "{read} of {}",
+        file.len()
+    );
 }
 
 #[cfg(unix)]

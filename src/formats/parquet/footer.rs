@@ -13,10 +13,9 @@ use parquet::file::metadata::{
 };
 
 use super::faults::{check_size, damaged};
-use super::pages::unpacked_bytes;
 use super::thrift::schema_depth;
 use crate::error::{Result, unreadable};
-use crate::formats::shards::{Cut, FileOffset, OpenFile, scale};
+use crate::formats::shards::{Cut, OpenFile, scale};
 use crate::io::DataFile;
 
 /// The decoders recurse, and an unoptimized build overflows a thread's stack at twice this depth.
@@ -36,26 +35,6 @@ pub(super) struct Footer {
 }
 
 impl Footer {
-    /// The row after each group that has any, and the unpacked bytes of all columns up to there.
-    pub(super) fn ends_of_groups(&self) -> Vec<FileOffset> {
-        let (groups, mut end) = (self.arrow.metadata().row_groups(), FileOffset::default());
-        let ends = groups
-            .iter()
-            .filter(|group| group.num_rows() > 0)
-            .map(|group| {
-                let bytes = group
-                    .columns()
-                    .iter()
-                    .map(unpacked_bytes)
-                    .fold(0, u64::saturating_add);
-                // A damaged footer may claim any size.
-                end.offset += bytes.min(1 << 40);
-                end.records += group.num_rows() as u64;
-                end
-            });
-        ends.collect()
-    }
-
     /// The rows of a block.
     ///
     /// The file's bytes are taken to lie evenly on the row groups' bytes, and those of a group on

@@ -113,7 +113,10 @@ impl Leaves {
         }
         let locations = match skip {
             0 => vec![None; columns.len()],
-            _ => read_offset_indexes(&self.file, &columns, rows, self.limit)?,
+            _ => {
+                let with_rows = Vec::from_iter(columns.iter().map(|&column| (column, rows)));
+                read_offset_indexes(&self.file, &with_rows, self.limit)?
+            }
         };
         let pages = (columns
             .into_iter()

@@ -7,6 +7,7 @@ mod footer;
 mod guard;
 mod int96;
 mod leaves;
+mod marks;
 mod page_map;
 mod pages;
 mod slices;
@@ -136,7 +137,17 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     }
 
     fn groups(&self, open_file: &OpenFile) -> Result<Vec<FileOffset>> {
-        Ok(self.footers.get(open_file)?.ends_of_groups())
+        let (file, footer) = (&open_file.file, self.footers.get(open_file)?);
+        let find = || marks::marks(file, footer.arrow.metadata(), open_file.max_record_bytes);
+        let Some(kept) = open_file.access.kept() else {
+            return find();
+        };
+        let marks = kept.get_or_make(file, 0, || {
+            let marks = find()?;
+            let bytes = size_of_val(&*marks);
+            Ok((marks, bytes))
+        })?;
+        Ok(Vec::clone(&marks))
     }
 
     fn page_length(&self, open_file: &OpenFile) -> Result<Option<PageLength>> {

@@ -73,9 +73,10 @@ impl PageMap {
                 Ok((Self(Mutex::new(Found::new(range, index, rows))), bytes))
             })
         };
+        let columns = Vec::from_iter(columns.iter().map(|&column| (column, rows)));
         ranges
             .into_iter()
-            .zip(read_offset_indexes(file, columns, rows, limit)?)
+            .zip(read_offset_indexes(file, &columns, limit)?)
             .map(map)
             .collect()
     }
@@ -304,23 +305,22 @@ impl ChunkReader for OnePage {
     }
 }
 
-/// Reads where each column's pages lie, if the file has a sound index of them.
+/// Reads where the pages of each column of so many rows lie, if the file has a sound index of them.
 pub(super) fn read_offset_indexes(
     file: &DataFile,
-    columns: &[&ColumnChunkMetaData],
-    rows: u64,
+    columns: &[(&ColumnChunkMetaData, u64)],
     limit: usize,
 ) -> Result<Vec<Option<Vec<PageLocation>>>> {
     let is_sound =
         |index: &Range<u64>| index.end <= file.size && index.end - index.start <= limit as u64;
-    let index_of = |column: &&ColumnChunkMetaData| {
+    let index_of = |(column, _): &(&ColumnChunkMetaData, u64)| {
         column
             .offset_index_range()
             .filter(is_sound)
             .unwrap_or_default()
     };
     let indexes = file.read_ranges(&Vec::from_iter(columns.iter().map(index_of)))?;
-    let decode = |(bytes, column): (&Bytes, &&ColumnChunkMetaData)| {
+    let decode = |(bytes, &(column, rows)): (&Bytes, &(&ColumnChunkMetaData, u64))| {
         let pages = decode_offset_index(bytes).ok()?.page_locations().clone();
         covers(&pages, &byte_range(column).ok()?, rows as i64).then_some(pages)
     };

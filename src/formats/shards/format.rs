@@ -34,6 +34,10 @@ pub trait Format: Default + Send + Sync + 'static {
     /// How far beyond a cut [`boundary`](Self::boundary) usually reads, besides a few records.
     #[doc(hidden)]
     const LOOKAHEAD: u64 = 0;
+    /// Whether each record is a line, so that a blank line that is left out may have had a partner
+    /// in another file.
+    #[doc(hidden)]
+    const PAIRS_BY_LINE: bool = false;
 
     /// Whether a file in a folder has the name of this format's files.
     #[doc(hidden)]
@@ -61,8 +65,8 @@ pub trait Format: Default + Send + Sync + 'static {
         Ok(Some(bytes.start))
     }
 
-    /// For a file of columns: the end of each group of rows, with the unpacked bytes up to there as
-    /// its offset.
+    /// For a file of columns: the end of each run of rows that is best read whole, with the unpacked
+    /// bytes up to there as its offset.
     #[doc(hidden)]
     fn groups(&self, _open_file: &OpenFile) -> Result<Vec<FileOffset>> {
         Ok(Vec::new())

@@ -191,19 +191,17 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        let blank_lines = (0..self.len())
-            .filter(|_| F::NAME == "text")
-            .filter_map(|index| {
-                let (file, line) = (self.file_of(index), |index: usize| {
-                    self.ends[index].offset(0).lines
-                });
-                let last_line = if self.number_in(file, index) == 0 {
-                    0
-                } else {
-                    line(index - 1)
-                };
-                BlankLines::between(last_line, line(index), file, index)
+        let blank_lines = (0..if F::PAIRS_BY_LINE { self.len() } else { 0 }).filter_map(|index| {
+            let (file, line) = (self.file_of(index), |index: usize| {
+                self.ends[index].offset(0).lines
             });
+            let last_line = if self.number_in(file, index) == 0 {
+                0
+            } else {
+                line(index - 1)
+            };
+            BlankLines::between(last_line, line(index), file, index)
+        });
         vec![FileList::new(self.shards.files.clone()).leaving_out(blank_lines.collect())]
     }
 

@@ -67,7 +67,7 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
             if !reader.frame(&mut frames)? {
                 return Ok(());
             }
-            if F::NAME == "text" {
+            if F::PAIRS_BY_LINE {
                 let (line, file, next) =
                     (reader.cursor().lines, into.ends.len(), into.records.len());
                 into.blank_lines

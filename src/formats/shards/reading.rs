@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::memo::Memo;
 use crate::checkpoint::{Fingerprint, Kind, Part};
-use crate::error::Result;
+use crate::error::{Result, warning};
 use crate::formats::detect::is_named_compressed;
 use crate::formats::shards::settings::Settings;
 use crate::formats::shards::{
@@ -76,6 +76,18 @@ impl Reading {
     /// Whether its name shows that a file can be read only from its start.
     pub(super) fn is_stream(&self, file: &DataFile) -> bool {
         self.traits.is_sequential && (!self.traits.can_be_cut || is_named_compressed(&file.path))
+    }
+
+    /// Warns if the shares of so many `files` together read them too many `times`.
+    pub(super) fn warn_if_read_often(&self, files: usize, times: f64) {
+        if times > 1.3 {
+            warning!(
+                "{} shares of {files} {} files that cannot be cut read the data {times:.1} times; \
+                 store it in more files, or as plain JSON Lines or Parquet",
+                self.settings.share().count,
+                self.traits.name,
+            );
+        }
     }
 
     /// All the records of `file`.

@@ -47,6 +47,7 @@ impl Format for TextFormat {
     type Reader = TextReader;
 
     const NAME: &str = "text";
+    const PAIRS_BY_LINE: bool = true;
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Text)

@@ -47,7 +47,8 @@ impl<S: Stage> SkipFirst<S> {
         if self.count == 0 || whole.in_epoch().is_some_and(|len| self.count >= len) {
             return Ok(());
         }
-        let is_reshuffled = scope.epoch > 0 && self.upstream.properties().is_shuffled;
+        let is_later_epoch = scope.epoch > 0 || scope.is_reseeded;
+        let is_reshuffled = is_later_epoch && self.upstream.properties().is_shuffled;
         if whole.epochs() <= 1 && !whole.is_endless() && !is_reshuffled {
             return Ok(());
         }

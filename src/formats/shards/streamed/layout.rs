@@ -7,7 +7,6 @@ use super::block::{Blocks, Piece};
 use super::deal::{BySize, Extent};
 use super::earlier;
 use crate::checkpoint::{Kind, Part};
-use crate::error::warning;
 use crate::formats::shards::Share;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::settings::{BLOCK_SIZE, DEALING, Settings};
@@ -86,15 +85,9 @@ impl Streaming {
             can_be_cut: self.can_cut(file),
         }));
         let dealt = BySize::new(&extents, share.count);
-        if share.index == 0 && dealt.times_read() > 1.3 {
-            warning!(
-                "{} shares of {} {} files that cannot be cut read the data {:.1} times; store it \
-                 in more files, or as plain JSON Lines or Parquet",
-                share.count,
-                files.len(),
-                self.reading.traits.name,
-                dealt.times_read()
-            );
+        if share.index == 0 {
+            self.reading
+                .warn_if_read_often(files.len(), dealt.times_read());
         }
         dealt.pieces(share.index)
     }

@@ -7,7 +7,7 @@ use super::census::Census;
 use super::counting::in_parallel;
 use super::sizes::{Grain, LARGE, Sizes};
 use super::task::{Job, Stretch, Task};
-use crate::error::{Result, warning};
+use crate::error::Result;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::{FileOffset, Kept, Share, scale};
 
@@ -210,15 +210,7 @@ impl Cuts {
             end += blocks;
             ends.push(end);
         }
-        if read as f64 > 1.3 * total as f64 {
-            warning!(
-                "{lanes} shares of {} {} files that cannot be cut read the data {:.1} times; store it \
-                 in more files, or as plain JSON Lines or Parquet",
-                files.len(),
-                reading.traits.name,
-                read as f64 / total as f64
-            );
-        }
+        reading.warn_if_read_often(files.len(), read as f64 / total.max(1) as f64);
         Self {
             first,
             ends,

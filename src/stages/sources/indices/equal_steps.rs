@@ -26,8 +26,8 @@ pub(super) fn check(scope: &Scope, ranks: u64, left: u64, len: u64) -> Result<()
         ),
         LastSteps::Counted => (
             "a stage counts or joins them before a `batch` can divide the last steps",
-            "put `batch` before `take`, `skip_first`, `with_index`, `steps_per_epoch` or `zip`, \
-             or join the data before `shard`",
+            "put `batch` before `take`, `skip_first`, `with_index`, `steps_per_epoch`, `zip`, \
+             `chain` or `mix`, or join the data before `shard`",
         ),
     };
     Err(Error::config(format!(
