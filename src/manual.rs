@@ -18,6 +18,10 @@ struct Arrays;
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/columns.md")]
+struct Columns;
+
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
@@ -60,6 +64,14 @@ struct Stats;
 #[cfg(feature = "parquet")]
 #[doc = include_str!("../docs/tables.md")]
 struct Tables;
+
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/tar.md")]
+struct Tar;
+
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/text.md")]
+struct Text;
 
 #[doc = include_str!("../docs/tokio.md")]
 struct Tokio;

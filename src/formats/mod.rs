@@ -16,7 +16,7 @@
 //! [`Shards::tensors`].
 //!
 //! Each opens a path, a folder or a pattern: see [`Files`].
-//! `docs/formats.md` has each format's rules and limits.
+//! `docs/formats.md` has the limits, and leads to each format's rules.
 //!
 //! ```
 //! use feedrail::formats::JsonLines;
