@@ -1,24 +1,28 @@
 //! `ImageFolder`, a data set of image files with one folder for each class.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::classes::{GivenClasses, are_splits};
+use super::classes::{GivenClasses, Subfolders};
 use super::file::{ImageFile, ImageFiles};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
-use crate::error::{BoxError, Error, Place, Result, warning};
+use crate::error::{BoxError, Error, Place, Result};
 use crate::formats::FileFormat;
 use crate::io::{entries, walk};
 use crate::rng::digest;
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
-/// Labels number the subfolders in sorted order, unless you call
-/// [`with_classes`](Self::with_classes). Hidden files, and those not named as images, are left out.
+/// Labels number the subfolders in sorted order. A folder such as `val` takes the numbers of the
+/// `train` beside it. Hidden files, and those not named as images, are left out.
+///
+/// Where the subfolders do not look like classes, no sample loads until
+/// [`with_classes`](Self::with_classes) says that they are.
 ///
 /// A file that has been removed or changed since it was listed, or that cannot be read, is a fatal
 /// error. It is not a bad sample, because the fault is not in its bytes. A link that was already
@@ -39,8 +43,10 @@ use crate::rng::digest;
 #[derive(Clone)]
 pub struct ImageFolder {
     listing: Arc<Listing>,
-    /// The classes that the program gave, if they are not the subfolders.
+    /// The classes of the program or of the training folder, if they are not the subfolders.
     given: Option<Arc<GivenClasses>>,
+    /// Why the labels would probably be wrong, unless the program has given the classes.
+    doubt: Option<Arc<str>>,
 }
 
 #[derive(Default)]
@@ -55,9 +61,10 @@ struct Listing {
 /// Whether the name is an image's. Formats that we cannot decode count too, so that such a file
 /// gives an error and is not silently left out.
 fn is_image(path: &Path) -> bool {
-    let is_other = |end: &std::ffi::OsStr| {
-        ["avif", "heic"]
-            .iter()
+    const OTHERS: &str = "apng avif dcm dib exr hdp heic heif j2c j2k jfi jif jls jp2 jpf jpx jxl jxr pam qoi tga wdp";
+    let is_other = |end: &OsStr| {
+        OTHERS
+            .split(' ')
             .any(|known| end.eq_ignore_ascii_case(known))
     };
     FileFormat::of_name(path) == Some(FileFormat::Image) || path.extension().is_some_and(is_other)
@@ -85,6 +92,7 @@ impl Listing {
         Ok(ImageFolder {
             listing: Arc::new(self),
             given: None,
+            doubt: None,
         })
     }
 }
@@ -113,20 +121,13 @@ impl ImageFolder {
                 strays += usize::from(is_image(&path));
             }
         }
-        if strays > 0 {
-            warning!(
-                "{strays} images in {} are in no class, and are left out",
-                root.display()
-            );
+        let mut folder = listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")?;
+        let found = folder.subfolders();
+        match found.classes(root, folder.len(), strays) {
+            Ok(given) => folder.given = given.map(Arc::new),
+            Err(doubt) => folder.doubt = Some(doubt.into()),
         }
-        if are_splits(&listing.subfolders) {
-            warning!(
-                "the classes of {} are {:?}, which look like splits; open one of those folders instead",
-                root.display(),
-                listing.subfolders
-            );
-        }
-        listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")
+        Ok(folder)
     }
 
     /// Lists every image below `root`, each with the label 0.
@@ -145,8 +146,8 @@ impl ImageFolder {
 
     /// Labels the images by the place of their subfolder's name in `classes`.
     ///
-    /// Give each split the classes of the training set. Otherwise, one that lacks a class numbers
-    /// the rest differently.
+    /// Give the classes of the training set to a split that does not lie beside it. Otherwise, one
+    /// that lacks a class numbers the rest differently.
     ///
     /// ```
     /// use feedrail::vision::ImageFolder;
@@ -162,18 +163,16 @@ impl ImageFolder {
     /// If a class is listed twice, a subfolder with images is not listed, or the images are
     /// [`unlabelled`](Self::unlabelled).
     pub fn with_classes(mut self, classes: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        let Listing {
-            root,
-            subfolders,
-            files,
-            ..
-        } = &*self.listing;
         let names = Vec::from_iter(classes.into_iter().map(|name| name.as_ref().to_owned()));
-        let filled = files.iter().map(|&(_, subfolder)| subfolder);
-        let given = GivenClasses::new(names, subfolders, filled);
-        let given = given.map_err(|error| error.at(Place::file(root)))?;
-        self.given = (given.names != *subfolders).then(|| Arc::new(given));
+        let given = self.subfolders().number_by(names);
+        let given = given.map_err(|error| error.at(Place::file(&self.listing.root)))?;
+        (self.given, self.doubt) = (given.map(Arc::new), None);
         Ok(self)
+    }
+
+    fn subfolders(&self) -> Subfolders<'_> {
+        let filled = self.listing.files.iter().map(|&(_, subfolder)| subfolder);
+        Subfolders::new(&self.listing.subfolders, filled)
     }
 
     /// The name of each label.
@@ -202,6 +201,9 @@ impl Dataset for ImageFolder {
     }
 
     fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
+        if let Some(doubt) = &self.doubt {
+            return Err(Error::config(doubt.to_string()).into());
+        }
         let (file, subfolder) = self
             .listing
             .files

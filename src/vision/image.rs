@@ -75,9 +75,9 @@ impl Image {
         })
     }
 
-    pub(super) fn decode(Header { size, orientation }: Header, body: Body<'_>) -> Result<Self> {
-        let mut pixels = Vec::new();
-        body.decode(&mut pixels, 1)?;
+    pub(super) fn decode(header: Header, body: Body<'_>) -> Result<Self> {
+        let (mut pixels, orientation) = (Vec::new(), header.orientation);
+        let size = body.decode(header, &mut pixels, 1)?;
         pixels.truncate(size[0] * size[1] * 3);
         pixels.shrink_to_fit();
         orientation.turn(pixels.as_chunks_mut::<3>().0, size);

@@ -133,7 +133,7 @@ impl Renderer {
                 });
             }
         }
-        let size = body.decode(&mut self.decoded, shrink)?;
+        let size = body.decode(header, &mut self.decoded, shrink)?;
         Ok(Source::Pixels {
             header,
             size,
@@ -250,7 +250,12 @@ impl Renderer {
 }
 
 /// Turns the spans of an upright image into those of the stored one.
-fn as_stored(Header { size, orientation }: Header, upright: &[Span; 2]) -> [Span; 2] {
+fn as_stored(
+    Header {
+        size, orientation, ..
+    }: Header,
+    upright: &[Span; 2],
+) -> [Span; 2] {
     let spans = orientation.axes(upright.each_ref());
     [0, 1].map(|axis| match orientation.mirrors()[axis] {
         true => spans[axis].mirrored(size[axis]),

@@ -125,7 +125,7 @@ fn a_megatron_index_counts_too() {
 #[test]
 fn images_notice() {
     let images: [Open; 3] = [
-        |path| of(ImageFolder::open(path.ancestors().nth(2).unwrap()).unwrap()),
+        |path| of(ImageFolder::unlabelled(path.ancestors().nth(2).unwrap()).unwrap()),
         |path| of(ImageList::new(path.parent().unwrap(), [("a.ppm", 0)]).unwrap()),
         |path| {
             let files = ImageFolder::unlabelled(path.parent().unwrap()).unwrap();

@@ -1,5 +1,6 @@
 //! Decoding, transforms, folders and the cache.
 
+mod alpha;
 mod batches;
 #[path = "../common/mod.rs"]
 mod common;

@@ -57,7 +57,8 @@ fn a_split_that_lacks_a_class_takes_the_labels_of_another() {
     let (train, val) = (open("train"), open("val"));
     let matched = val.clone().with_classes(train.classes()).unwrap();
     assert_eq!(matched.classes(), ["a", "b", "c"]);
-    assert!(matched.labels().eq([0, 2]) && val.labels().eq([0, 1]));
+    assert!(matched.labels().eq([0, 2]) && val.labels().eq([0, 2]));
+    assert_eq!(val.classes(), train.classes());
     let labels = assert_resumes_everywhere(|| matched.clone().pipeline().map(|(_, label)| label));
     assert_eq!(labels, [0, 2]);
 
@@ -73,26 +74,68 @@ fn a_split_that_lacks_a_class_takes_the_labels_of_another() {
 }
 
 #[test]
-fn splits_that_are_taken_for_classes_raise_a_warning() {
-    for (names, is_suspect) in [
-        ("train/cat/0.png train/dog/0.png val/cat/0.png", true),
-        ("Train2017/0.png annotations/a.json test_set/0.png", true),
-        ("train/cat/0.png", true),
-        ("bus/0.png train/0.png", false),
+fn subfolders_that_are_no_classes_are_an_error_until_the_program_lists_them() {
+    let seven = "a/0.png b/0.png bullet_train/0.png c/0.png d/0.png e/0.png test_tube/0.png";
+    for (names, folder, cause) in [
         (
-            "a/0.png b/0.png bullet_train/0.png c/0.png d/0.png e/0.png test_tube/0.png",
-            false,
+            "train/cat/0.png train/dog/0.png val/cat/0.png",
+            "",
+            "are splits",
+        ),
+        (
+            "Train2017/0.png annotations/a.json test_set/0.png",
+            "",
+            "are splits",
+        ),
+        ("train/cat/0.png", "", "are splits"),
+        (
+            "train/a/0.png train/b/0.png val/images/0.png val/x.txt",
+            "val",
+            "one label",
+        ),
+        ("photos/0.png photos/1.png logs/x.txt", "", "one label"),
+        ("0.png 1.png 2.png 3.png a/0.png b/0.png", "", "4 images"),
+        (
+            "train/a/0.png train/b/0.png test/b/0.png test/c/0.png",
+            "test",
+            "\"c\" has images",
+        ),
+        (
+            "train/a/0.png train/b/0.png train_2/b/0.png val/b/0.png",
+            "val",
+            "differ",
+        ),
+        ("bus/0.png train/0.png", "", ""),
+        (seven, "", ""),
+        (
+            "train/a/0.png train/b/0.png val/c/0.png val/d/0.png",
+            "val",
+            "",
         ),
     ] {
         let root = empty_files(names);
-        ImageFolder::open(root.path()).unwrap();
-        let warning = format!("the classes of {} are", root.path().display());
+        let mut images = ImageFolder::open(root.path().join(folder)).unwrap();
+        if !cause.is_empty() {
+            let refusal = error_of(images.clone().pipeline().skip_errors(9));
+            assert_mentions(&refusal, &[cause, "`with_classes`"]);
+            images = images.clone().with_classes(images.classes()).unwrap();
+        }
         assert_eq!(
-            feedrail::warnings().concat().contains(&warning),
-            is_suspect,
+            all(images.clone().pipeline()).len(),
+            images.len(),
             "{names}"
         );
     }
+}
+
+#[test]
+fn images_that_cannot_be_decoded_are_listed_and_name_their_format() {
+    let other = (String::from("1/b.jp2"), b"\0\0\0\x0cjP  \r\n".to_vec());
+    let root = folder([photo(0), photo(1), other]);
+    let images = ImageFolder::open(root.path()).unwrap();
+    assert_eq!(images.len(), 3);
+    let refusal = error_of(images.pipeline().augment::<u8>(crop()));
+    assert_mentions(&refusal, &["b.jp2", "JPEG 2000"]);
 }
 
 #[test]
@@ -253,7 +296,7 @@ impl Dataset for Counted {
 #[test]
 fn a_decoder_that_the_cache_would_bypass_is_an_error() {
     let root = folder([photo(0)]);
-    let cache = ImageCache::new(ImageFolder::open(root.path()).unwrap(), 0);
+    let cache = ImageCache::new(ImageFolder::unlabelled(root.path()).unwrap(), 0);
     let transform = crop().decoder(feedrail::vision::Decoder::new().ignore_orientation());
     assert_mentions(
         &error_of(cache.pipeline().augment::<u8>(transform)),
@@ -267,7 +310,7 @@ fn a_touched_image_loads_and_one_with_other_bytes_does_not() {
     let root = folder([("0/a.jpg".into(), bytes.clone())]);
     let (path, images) = (
         root.path().join("0/a.jpg"),
-        ImageFolder::open(&root).unwrap(),
+        ImageFolder::unlabelled(&root).unwrap(),
     );
     for seconds in [1, 2] {
         set_modified(&path, seconds);

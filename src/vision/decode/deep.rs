@@ -1,6 +1,6 @@
 //! Decodes images of more than 8 bits, and keeps 16.
 
-use super::samples::sample_at;
+use super::alpha::without_alpha;
 use super::{Body, Header, read_png};
 use crate::error::Result;
 
@@ -22,29 +22,36 @@ impl Body<'_> {
         }
     }
 
-    /// Decodes an image that `is_deep`. Alpha is dropped.
+    /// Decodes an image that `is_deep`.
     pub(in crate::vision) fn decode_deep(
         self,
-        Header { size, orientation }: Header,
+        Header {
+            size,
+            orientation,
+            background,
+        }: Header,
     ) -> Result<DeepImage> {
-        let (channels, mut values) = match self {
+        let (values, channels) = match self {
             Self::Png(mut reader) => {
                 let mut bytes = Vec::new();
-                let stored = read_png(&mut reader, &mut bytes)?.color_type.samples();
-                let channels = if stored < 3 { 1 } else { 3 };
-                let mut values = Vec::with_capacity(channels * size[0] * size[1]);
-                for pixel in bytes.chunks_exact(2 * stored) {
-                    values.extend((0..channels).map(|channel| sample_at(pixel, channel, 16)));
-                }
-                (channels, values)
+                let frame = read_png(&mut reader, &mut bytes)?;
+                let values = bytes[..frame.buffer_size()].as_chunks().0.iter();
+                let values = values.map(|&value| u16::from_be_bytes(value));
+                (values.collect(), frame.color_type.samples())
             }
-            Self::Common(common) => match common.decode()? {
-                image if image.color().has_color() => (3, image.into_rgb16().into_raw()),
-                image => (1, image.into_luma16().into_raw()),
-            },
-            Self::MappedTiff(mut tiff) => (1, tiff.samples()?),
+            Self::Common(common) => {
+                let image = common.decode()?;
+                match image.color().channel_count() {
+                    1 => (image.into_luma16().into_raw(), 1),
+                    2 => (image.into_luma_alpha16().into_raw(), 2),
+                    3 => (image.into_rgb16().into_raw(), 3),
+                    _ => (image.into_rgba16().into_raw(), 4),
+                }
+            }
+            Self::MappedTiff(mut tiff) => tiff.samples()?,
             Self::Jpeg(_) | Self::WebP(_) => unreachable!("these have 8 bits"),
         };
+        let (mut values, channels) = without_alpha(values, channels, background)?;
         match channels {
             1 => orientation.turn(&mut values, size),
             _ => orientation.turn(values.as_chunks_mut::<3>().0, size),

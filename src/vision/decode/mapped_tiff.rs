@@ -76,20 +76,20 @@ impl MappedTiff {
         self.bits == 16 && !self.has_palette
     }
 
-    /// Decodes the first page to RGB.
-    pub(super) fn decode(mut self) -> Result<Vec<u8>> {
-        let samples = self.samples()?;
-        let colours = self.colours(1 << self.bits)?;
-        Ok(Vec::from_iter(
-            samples
-                .into_iter()
-                .map(|sample| colours[usize::from(sample)]),
-        )
-        .into_flattened())
+    /// Decodes the first page to 8 bits. Also returns the channels: RGB, or grey with alpha.
+    pub(super) fn decode(mut self) -> Result<(Vec<u8>, usize)> {
+        let (samples, channels) = self.samples()?;
+        let (colours, samples) = (self.colours(1 << self.bits)?, samples.into_iter());
+        let colours = samples.map(|sample| colours[usize::from(sample)]);
+        Ok(match channels {
+            2 => (Vec::from_iter(colours.map(|[grey, ..]| grey)), 2),
+            _ => (Vec::from_iter(colours).into_flattened(), 3),
+        })
     }
 
-    /// Decodes the first sample of each pixel of the first page.
-    pub(super) fn samples(&mut self) -> Result<Vec<u16>> {
+    /// Decodes the first page, and also returns its channels. Alpha is left out if it has a plane of
+    /// its own, or stands beside a palette.
+    pub(super) fn samples(&mut self) -> Result<(Vec<u16>, usize)> {
         let (bits, samples) = match self.decoder.colortype().map_err(explain)? {
             ColorType::Gray(bits @ (1 | 2 | 4 | 8 | 16)) => (usize::from(bits), 1),
             ColorType::Multiband {
@@ -99,17 +99,20 @@ impl MappedTiff {
             other => return Err(unsupported(format_args!("a TIFF of {other:?}"))),
         };
         self.bits = bits;
-        let (step, width) = (if self.is_planar { 1 } else { samples }, self.size[0]);
-        match self.decoder.read_image().map_err(explain)? {
-            DecodingResult::U16(samples) => Ok(samples.into_iter().step_by(step).collect()),
+        let stored = if self.is_planar { 1 } else { samples };
+        let kept = if self.has_palette { 1 } else { stored };
+        let (step, width) = (stored / kept, self.size[0] * kept);
+        let samples = match self.decoder.read_image().map_err(explain)? {
+            DecodingResult::U16(samples) => samples.into_iter().step_by(step).collect(),
             DecodingResult::U8(packed) => {
                 let rows = packed.chunks_exact((width * step * bits).div_ceil(8));
-                Ok(Vec::from_iter(rows.flat_map(|row| {
-                    (0..width).map(move |x| sample_at(row, x * step, bits))
-                })))
+                Vec::from_iter(
+                    rows.flat_map(|row| (0..width).map(move |x| sample_at(row, x * step, bits))),
+                )
             }
-            _ => Err(unsupported("a TIFF of signed or fractional samples")),
-        }
+            _ => return Err(unsupported("a TIFF of signed or fractional samples")),
+        };
+        Ok((samples, kept))
     }
 
     /// The colour of each of the `len` values that a sample can have.

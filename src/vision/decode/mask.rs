@@ -23,7 +23,13 @@ impl Decoder {
             let opened = self
                 .open_with(bytes, png::Transformations::IDENTITY)
                 .map_err(of_mask)?;
-            let (Header { size, orientation }, Body::Png(mut reader)) = opened else {
+            let (
+                Header {
+                    size, orientation, ..
+                },
+                Body::Png(mut reader),
+            ) = opened
+            else {
                 return Err(bad_sample(
                     "a mask must be a palette or grey PNG, and this is no PNG",
                 ));

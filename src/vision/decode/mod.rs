@@ -1,5 +1,6 @@
 //! Reads an image's header, and then as many of its pixels as are needed.
 
+mod alpha;
 mod common_formats;
 mod damage;
 mod deep;
@@ -13,6 +14,7 @@ mod samples;
 use std::borrow::Cow;
 use std::io::Cursor;
 
+use alpha::without_alpha;
 use common_formats::Common;
 pub(super) use damage::contained;
 use damage::{cut, damaged, unsupported};
@@ -21,9 +23,11 @@ use image::ImageFormat;
 pub(super) use jpeg::Jpeg;
 use mapped_tiff::MappedTiff;
 use png_end::with_end_marker;
+use samples::narrow;
 
 use super::orientation::Orientation;
 use super::planes::room;
+use super::tags::has_overlong_tag;
 use crate::error::{Error, Result, bad_sample};
 use crate::formats::magic::webp_size;
 
@@ -39,6 +43,7 @@ pub struct Decoder {
     /// Whether EXIF orientation is applied, if the program has said. By default it is.
     orients: Option<bool>,
     pub(super) rounds: bool,
+    background: Option<[u8; 3]>,
     max_pixels: usize,
 }
 
@@ -47,6 +52,7 @@ impl Default for Decoder {
         Self {
             orients: None,
             rounds: false,
+            background: None,
             max_pixels: 1 << 28,
         }
     }
@@ -93,6 +99,18 @@ impl Decoder {
         }
     }
 
+    /// Lays an image that has alpha over this colour.
+    ///
+    /// By default alpha is dropped, as in torchvision. An image that would then be all one colour,
+    /// such as a black stroke on nothing, is a bad sample.
+    #[must_use]
+    pub fn background(self, rgb: [u8; 3]) -> Self {
+        Self {
+            background: Some(rgb),
+            ..self
+        }
+    }
+
     /// Refuses an image whose header claims more than `pixels`.
     #[must_use]
     pub fn max_pixels(self, pixels: usize) -> Self {
@@ -113,6 +131,7 @@ impl Decoder {
     ) -> Result<(Header, Body<'a>)> {
         let header = |size, exif: Option<&[u8]>| Header {
             size,
+            background: self.background,
             orientation: Orientation::from_exif(exif.filter(|_| self.orients != Some(false))),
         };
         let (header, body) = match bytes {
@@ -156,6 +175,9 @@ impl Decoder {
             _ => match common_formats::format_of(bytes) {
                 Some(format) => {
                     let tiff = (format == ImageFormat::Tiff).then_some(bytes);
+                    if tiff.is_some_and(has_overlong_tag) {
+                        return Err(damaged("a tag claims more values than the file has bytes"));
+                    }
                     match tiff.map(MappedTiff::open).transpose()?.flatten() {
                         Some(mapped) => (
                             header(mapped.size, tiff),
@@ -195,6 +217,9 @@ fn refuse(bytes: &[u8]) -> Error {
         }
         [_, _, _, _, b'J', b'X', b'L', b' ', ..] | [0xff, 0x0a, ..] => unsupported("JPEG XL"),
         [b'I', b'I', 0xbc, ..] => unsupported("JPEG XR"),
+        [b'q', b'o', b'i', b'f', ..] => unsupported("QOI"),
+        [0x76, 0x2f, 0x31, 0x01, ..] => unsupported("OpenEXR"),
+        _ if bytes.get(128..132) == Some(b"DICM") => unsupported("DICOM"),
         _ => bad_sample(
             "it is something unknown, and not a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM image",
         ),
@@ -206,6 +231,7 @@ pub(super) struct Header {
     /// The width and height, as stored.
     pub(super) size: [usize; 2],
     pub(super) orientation: Orientation,
+    pub(super) background: Option<[u8; 3]>,
 }
 
 type Png<'a> = png::Reader<Cursor<Cow<'a, [u8]>>>;
@@ -232,52 +258,53 @@ pub(super) enum Body<'a> {
 impl Body<'_> {
     /// Decodes to RGB at the start of `pixels`, and returns the size. `shrink` divides each side,
     /// and may be above 1 only for a JPEG.
-    pub(super) fn decode(self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
-        let ((width, height), channels, is_deep) = match self {
+    pub(super) fn decode(
+        self,
+        Header {
+            size, background, ..
+        }: Header,
+        pixels: &mut Vec<u8>,
+        shrink: usize,
+    ) -> Result<[usize; 2]> {
+        let channels = match self {
             Self::Jpeg(jpeg) => return jpeg.decode(pixels, shrink),
             Self::Common(common) => {
-                let size = common.size();
-                *pixels = common.decode()?.into_rgb8().into_raw();
-                return Ok(size);
+                let image = common.decode()?;
+                let has_alpha = image.color().has_alpha();
+                *pixels = match has_alpha {
+                    true => image.into_rgba8().into_raw(),
+                    false => image.into_rgb8().into_raw(),
+                };
+                3 + usize::from(has_alpha)
             }
             Self::MappedTiff(tiff) => {
-                let size = tiff.size;
-                *pixels = tiff.decode()?;
-                return Ok(size);
+                let channels;
+                (*pixels, channels) = tiff.decode()?;
+                channels
             }
             Self::Png(mut reader) => {
                 let frame = read_png(&mut reader, pixels)?;
-                (
-                    reader.info().size(),
-                    frame.color_type.samples(),
-                    frame.bit_depth == png::BitDepth::Sixteen,
-                )
+                if frame.bit_depth == png::BitDepth::Sixteen {
+                    let values = pixels[..frame.buffer_size()].as_chunks().0.iter();
+                    *pixels =
+                        Vec::from_iter(values.map(|&value| narrow(u16::from_be_bytes(value))));
+                }
+                frame.color_type.samples()
             }
             Self::WebP(mut decoder) => {
                 let len = decoder
                     .output_buffer_size()
                     .ok_or_else(|| damaged("its size overflows"))?;
                 decoder.read_image(room(pixels, len)).map_err(damaged)?;
-                (
-                    decoder.dimensions(),
-                    3 + usize::from(decoder.has_alpha()),
-                    false,
-                )
+                3 + usize::from(decoder.has_alpha())
             }
         };
-        let (size, depth) = ([width as usize, height as usize], 1 + usize::from(is_deep));
-        if (channels, is_deep) != (3, false) {
-            let channel = |pixel: &[u8], index: usize| match pixel[index * depth..][..depth] {
-                [high, low] => ((u32::from(u16::from_be_bytes([high, low])) + 128) / 257) as u8,
-                _ => pixel[index],
+        if channels != 3 {
+            pixels.truncate(channels * size[0] * size[1]);
+            *pixels = match without_alpha(std::mem::take(pixels), channels, background)? {
+                (grey, 1) => Vec::from_iter(grey.iter().map(|&level| [level; 3])).into_flattened(),
+                (rgb, _) => rgb,
             };
-            let sources = if channels < 3 { [0; 3] } else { [0, 1, 2] };
-            let stored = pixels
-                .chunks_exact(channels * depth)
-                .take(size[0] * size[1]);
-            *pixels =
-                Vec::from_iter(stored.map(|pixel| sources.map(|index| channel(pixel, index))))
-                    .into_flattened();
         }
         Ok(size)
     }

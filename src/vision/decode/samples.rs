@@ -9,3 +9,8 @@ pub(super) fn sample_at(row: &[u8], index: usize, bits: usize) -> u16 {
         _ => (row[byte] << bit >> (8 - bits)).into(),
     }
 }
+
+/// Rounds 16 bits to 8.
+pub(super) fn narrow(sample: u16) -> u8 {
+    ((u32::from(sample) + 128) / 257) as u8
+}

@@ -40,7 +40,7 @@ fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
         jpeg.decode_planes(&mut planes).unwrap();
     } else {
         let mut rgb = Vec::new();
-        let size = Body::Jpeg(jpeg).decode(&mut rgb, 1).unwrap();
+        let size = jpeg.decode(&mut rgb, 1).unwrap();
         planes[0] = Plane {
             values: rgb.into_iter().step_by(3).collect(),
             stride: size[0],
