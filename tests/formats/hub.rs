@@ -28,7 +28,8 @@ const FILES: [(&str, &str); 6] = [
 ];
 
 pub fn options(api: &Server) -> RemoteOptions {
-    RemoteOptions::new().hub_endpoint(&api.url).hub_token(TOKEN)
+    let options = RemoteOptions::new().hub_offline(false);
+    options.hub_endpoint(&api.url).hub_token(TOKEN)
 }
 
 pub fn find(hub: &Hub, rest: &str) -> Files {

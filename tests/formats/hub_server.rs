@@ -1,8 +1,8 @@
 //! A loopback stand-in for the Hugging Face hub, with the one data set `me/set`.
 //!
 //! Like the hub, it pages its listings, sends small files on to another of its own paths, and sends
-//! large ones to a signed URL on another server. `fixtures/hub_client.py` reads from it with the
-//! hub's own client.
+//! large ones to a signed URL on another server. If that was asked for with a range, it is good
+//! for no other. `fixtures/hub_client.py` reads from it with the hub's own client.
 
 #![allow(dead_code, reason = "the crate's own tests use only a part of it")]
 
@@ -146,9 +146,9 @@ impl State {
             ("", "resolve", Some((oid, bytes))) => {
                 let (storage, signature) = (&self.storage_url, self.signature);
                 let now = UNIX_EPOCH.elapsed().unwrap().as_secs();
-                let life = self.stated_life;
+                let (life, range) = (self.stated_life, request.header("range").unwrap_or(""));
                 let query = format!(
-                    "X-Amz-Expires={life}&Expires={}&Signature={signature}",
+                    "X-Amz-Expires={life}&Expires={}&Range={range}&Signature={signature}",
                     now + life
                 );
                 Reply::status(302)
@@ -209,6 +209,10 @@ impl State {
     fn storage(&self, request: &Request) -> Reply {
         let mut files = self.commits.values().flat_map(Commit::values);
         let is_signed = request.query("Signature") == Some(&self.signature.to_string());
+        let range = request.query("Range").map(unescape).unwrap_or_default();
+        if !range.is_empty() && request.header("range") != Some(&range) {
+            return Reply::new(403, "Auth failed: invalid range");
+        }
         match files.find(|(oid, _)| *oid == request.path()[1..]) {
             Some((_, bytes)) if is_signed => {
                 Reply::range(request, bytes).header("etag", "\"other\"")

@@ -70,7 +70,10 @@ impl Bucket {
     }
 }
 
-/// A child of the calling test that has no keys, token or proxy of the user's.
+/// With no `HOME` at all, the user's own would be looked up.
+pub const NO_HOME: (&str, &str) = ("HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-home"));
+
+/// A child of the calling test that has no keys, token, proxy or home of the user's.
 pub fn child_without_variables(case: &str) -> Command {
     let mut command = child(case);
     let own = Vec::from_iter(
@@ -78,7 +81,7 @@ pub fn child_without_variables(case: &str) -> Command {
             .get_envs()
             .map(|(name, value)| (name.to_owned(), value.unwrap().to_owned())),
     );
-    command.env_clear().envs(own);
+    command.env_clear().envs([NO_HOME]).envs(own);
     command
 }
 
@@ -299,6 +302,7 @@ fn s3_urls_take_the_environment_and_never_show_its_keys() {
         program
             .arg(format!("s3://{BUCKET}/url/*"))
             .env_clear()
+            .envs([NO_HOME])
             .env("AWS_ENDPOINT", format!("http://{}", bucket.server));
         program
             .envs([

@@ -7,8 +7,9 @@ use feedrail::formats::{Files, RemoteOptions};
 
 use crate::common::child::{child_case, passes};
 use crate::common::*;
-use crate::proxy::{BUCKET, Fault};
+use crate::proxy::{BUCKET, Fault, KEYS, store};
 use crate::s3::{Bucket, child_without_variables, numbers_in};
+use crate::samples::{Folder, gzip};
 use crate::server::{Reply, Server, unescape};
 
 #[test]
@@ -182,4 +183,146 @@ fn a_malformed_setting_or_a_server_that_is_no_store_fails_at_once() {
         let warnings = passes(child_of(&server, case).envs(variable));
         assert!(!warnings.contains("trying again"), "{warnings}");
     }
+}
+
+#[test]
+fn an_encoding_is_an_error_unless_the_object_was_stored_with_it() {
+    if child_case().is_some() {
+        let read = |key| numbers_in(&Files::find(format!("s3://b/{key}")).unwrap());
+        assert_eq!(all(read("stored")), [7]);
+        return assert_mentions(&error_of(read("proxied")), &["Content-Encoding: gzip"]);
+    }
+    let server = Server::start(|request| {
+        match (&*request.method, request.path()) {
+            (_, "/b/stored") => Reply::file(request, &gzip("7")),
+            ("HEAD", _) => return Reply::new(200, "7"),
+            _ => Reply::new(206, gzip("7")).header("content-range", "bytes 0-0/1"),
+        }
+        .header("content-encoding", "gzip")
+    });
+    passes(&mut child_of(&server, ""));
+}
+
+/// A bucket that lists two keys or folders to a page. Each object holds the number 7.
+fn bucket_of(keys: &'static [&str]) -> Server {
+    Server::start(move |request| {
+        if request.query("list-type").is_none() {
+            return Reply::range(request, b"7");
+        }
+        let prefix = unescape(request.query("prefix").unwrap_or(""));
+        let entry = |key: &&str| {
+            let slash = key.strip_prefix(&prefix)?.find('/');
+            Some(
+                match slash.filter(|_| request.query("delimiter").is_some()) {
+                    Some(slash) => format!(
+                        "<CommonPrefixes><Prefix>{}</Prefix></CommonPrefixes>",
+                        &key[..=prefix.len() + slash]
+                    ),
+                    None => format!(
+                        "<Contents><Key>{key}</Key><Size>1</Size>\
+                     <LastModified>2024-01-01T00:00:00.500Z</LastModified></Contents>"
+                    ),
+                },
+            )
+        };
+        let entries = Vec::from_iter(keys.iter().filter_map(entry));
+        let page = request.query("continuation-token");
+        let page = page.map_or(0, |page| page.parse().unwrap());
+        let mut xml = entries.chunks(2).nth(page).unwrap_or(&[]).concat();
+        if 2 * (page + 1) < entries.len() {
+            xml += &format!(
+                "<NextContinuationToken>{}</NextContinuationToken>",
+                page + 1
+            );
+        }
+        Reply::new(200, format!("<ListBucketResult>{xml}</ListBucketResult>"))
+    })
+}
+
+#[test]
+fn a_key_that_cannot_be_read_is_left_out_unless_it_may_be_data() {
+    let assert_named = |found: feedrail::Result<Files>, key: &str| {
+        assert_mentions(&found.unwrap_err(), &[key, "rename it", "in braces"]);
+    };
+    if child_case().is_some() {
+        let find = |pattern| Files::find(format!("s3://b/{pattern}"));
+        for pattern in ["d/", "d/*.jsonl", "d/**/*.jsonl", "e/*.jsonl"] {
+            assert_eq!(all(numbers_in(&find(pattern).unwrap())), [7, 7]);
+        }
+        assert_named(find("e/"), "e//c.jsonl");
+        return assert_named(find("f/"), "f//a.jsonl");
+    }
+    let server = bucket_of(&[
+        "d/./run.sh",
+        "d//",
+        "d/Icon&#13;",
+        "d/a.jsonl",
+        "d/b&amp;c.jsonl",
+        "d/logs//1.log",
+        "e//c.jsonl",
+        "e/a.jsonl",
+        "e/b.jsonl",
+        "f//a.jsonl",
+    ]);
+    passes(&mut child_of(&server, ""));
+    let own = store(server.address, KEYS[1], PATIENCE);
+    assert_named(Files::in_store(own, "e/"), "e//c.jsonl");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_profile_gives_what_the_variables_do_not() {
+    if child_case().is_some() {
+        let files = Files::find("s3://b/a.jsonl").unwrap();
+        return assert_eq!(all(numbers_in(&files)), [7]);
+    }
+    let (server, home) = (Server::start(|it| Reply::file(it, b"7")), Folder::new());
+    // Whatever the profile fails to set leads here, and not off this machine.
+    let elsewhere = Server::start(|_| Reply::status(403));
+    let keys = |id: &str, year: u32| {
+        let keys = serde_json::json!({
+            "Version": 1,
+            "AccessKeyId": id,
+            "SecretAccessKey": "dummy",
+            "Expiration": format!("{year}-01-01T00:00:00Z"),
+        });
+        keys.to_string()
+    };
+    home.put("next.json", keys("expired", 2001));
+    home.put("renewed.json", keys("renewed", 2999));
+    home.put(
+        "keys.sh",
+        "/bin/cat next.json; /bin/cp renewed.json next.json",
+    );
+    let endpoint = format!("endpoint_url = {}", server.url);
+    let config = format!(
+        "[default]\nregion = eu-west-1\n{endpoint}\n[profile work]\nregion = ap-south-1\n{endpoint}\n\
+         [profile tool]\ncredential_process = /bin/sh keys.sh\n{endpoint}\n"
+    );
+    home.put(".aws/config", config);
+    let section =
+        |name| format!("[{name}]\naws_access_key_id={name}\naws_secret_access_key=dummy\n");
+    home.put(".aws/credentials", section("default") + &section("work"));
+    let own = [
+        ("AWS_PROFILE", "work"),
+        ("AWS_ACCESS_KEY_ID", "own"),
+        ("AWS_SECRET_ACCESS_KEY", "dummy"),
+        ("AWS_REGION", "us-west-2"),
+    ];
+    for (variables, signer) in [
+        (&own[..0], ["=default/", "/eu-west-1/"]),
+        (&own[..1], ["=work/", "/ap-south-1/"]),
+        (&own[..3], ["=own/", "/ap-south-1/"]),
+        (&own[..], ["=own/", "/us-west-2/"]),
+        (&[("AWS_PROFILE", "tool")], ["=renewed/", "/us-east-1/"]),
+    ] {
+        let mut child = child_without_variables("");
+        child.current_dir(home.path()).env("HOME", home.path());
+        child.envs(["AWS_METADATA_ENDPOINT", "HTTPS_PROXY"].map(|name| (name, &elsewhere.url)));
+        passes(child.envs(variables.iter().copied()));
+        for request in server.take_requests() {
+            assert_mentions(&request.header("authorization").unwrap(), &signer);
+        }
+    }
+    assert!(elsewhere.take_requests().is_empty());
 }

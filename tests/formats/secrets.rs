@@ -51,11 +51,11 @@ fn what_takes_only_local_paths_hides_the_secrets_of_a_url() {
 
 #[test]
 fn a_query_in_a_stores_url_is_refused_before_any_request() {
-    use crate::common::child::{child, child_case, passes};
+    use crate::common::child::{child_case, passes};
 
     if child_case().is_none() {
         let server = Server::start(|_| Reply::status(404));
-        let mut command = child("query");
+        let mut command = crate::s3::child_without_variables("query");
         command
             .envs(["AWS_ENDPOINT", "AWS_ENDPOINT_URL", "HF_ENDPOINT"].map(|to| (to, &server.url)));
         command.envs(

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use feedrail::formats::Files;
 
 use crate::common::*;
+use crate::proxy::{KEYS, store};
 use crate::s3::{numbers_in, padded};
+use crate::samples::{gzip, numbered};
 use crate::server::{Reply, Server};
 
 #[test]
@@ -68,7 +70,8 @@ fn a_password_does_not_follow_a_redirect_and_a_loop_is_an_error() {
     let find = |name: &str| Files::find(format!("http://me:hush@{}/{name}", server.address));
     assert_eq!(all(numbers_in(&find("away").unwrap())), [7]);
     let (asked, sent_on) = (server.take_requests(), other.take_requests());
-    assert!(asked.len() == 1 && asked[0].header("authorization").is_some());
+    // The second asks for a redirect that is good for any range.
+    assert!(asked.len() == 2 && asked[1].header("authorization").is_some());
     assert!(
         sent_on
             .iter()
@@ -116,4 +119,65 @@ fn a_reply_with_a_garbled_range_gives_the_right_bytes_or_an_error() {
         assert!(read.ok().is_none_or(|read| read == [1, 2]), "{parts:?}");
     }
     assert!(!outcomes.contains(&0), "{outcomes:?}");
+}
+
+#[test]
+fn with_no_etag_the_time_of_the_last_change_tells_versions_apart() {
+    let changes = Counter::default();
+    let version = changes.clone();
+    let server = Server::start(move |request| {
+        let date = format!("Sun, 06 Nov 1994 08:00:0{} GMT", version.get());
+        let body = if version.get() == 0 { b"12" } else { b"34" };
+        match request.path() {
+            "/touched" => Reply::file(request, b"12"),
+            "/unranged" => Reply::new(200, *body),
+            _ => Reply::range(request, body),
+        }
+        .header("last-modified", date)
+    });
+    let find = |name| Files::find(format!("{}/{name}", server.url)).unwrap();
+    let [touched, ranged, unranged] = ["touched", "ranged", "unranged"].map(find);
+    let store = store(server.address, KEYS[1], PATIENCE);
+    let changed = [ranged, unranged, Files::in_store(store, "a").unwrap()];
+    assert!(changed.iter().all(|files| all(numbers_in(files)) == [12]));
+    changes.bump();
+    assert_eq!(all(numbers_in(&touched)), [12]);
+    for files in changed {
+        assert_mentions(
+            &error_of(numbers_in(&files).skip_errors(9)),
+            &["has changed"],
+        );
+    }
+}
+
+#[test]
+fn an_encoding_that_was_not_asked_for_is_an_error() {
+    let (plain, packed) = (numbered(0..600), gzip(numbered(0..600)));
+    let server = Server::start(move |request| {
+        let is_probe = request.range() == Some(0..1);
+        let encoded = |coding| Reply::range(request, &packed).header("content-encoding", coding);
+        match (request.path(), is_probe) {
+            ("/always" | "/a.jsonl.gz", _) | ("/first", true) | ("/later", false) => {
+                encoded("gzip")
+            }
+            ("/twice.gz", _) => encoded("gzip, br"),
+            ("/longer", true) => Reply::range(request, &plain.as_bytes()[..20]),
+            ("/longer", false) => Reply::new(200, &*plain).without("content-length"),
+            _ => Reply::range(request, plain.as_bytes()).header("content-encoding", "Identity"),
+        }
+    });
+    let find = |name| Files::find(format!("{}/{name}", server.url));
+    for (name, cause) in [
+        ("always", "Content-Encoding: gzip"),
+        ("first", "Content-Encoding: gzip"),
+        ("later", "Content-Encoding: gzip"),
+        ("twice.gz", "Content-Encoding: gzip, br"),
+        ("longer", "has changed"),
+    ] {
+        let read = |files| error_of(numbers_in(&files).skip_errors(9));
+        assert_mentions(&find(name).map_or_else(|error| error, read), &[name, cause]);
+    }
+    for name in ["a.jsonl.gz", "plain"] {
+        assert_eq!(all(numbers_in(&find(name).unwrap())), list(0..600));
+    }
 }

@@ -8,12 +8,14 @@ use object_store::ObjectStore;
 use url::Url;
 
 use super::braces::expand;
+use super::local;
 use super::tree::search;
-use super::wildcard::no_match;
+use super::wildcard::{Wildcard, no_match};
 use crate::error::{Error, Place, Result, without_secrets};
 use crate::io::file::{Backing, DataFile, Found};
 use crate::io::remote::{
-    Client, Hub, HubUrl, Object, RemoteOptions, Shared, Store, Tree, WebServer, open_bucket,
+    Client, Hub, HubUrl, Object, RemoteOptions, Shared, Snapshot, Store, Tree, WebServer, below,
+    open_bucket,
 };
 use crate::io::wait::wait;
 
@@ -27,6 +29,7 @@ pub(super) struct Finder<'a> {
     /// The servers that are open, by their roots.
     trees: HashMap<String, Arc<dyn Tree>>,
     web_servers: HashMap<String, Arc<WebServer>>,
+    snapshots: HashMap<String, Arc<Snapshot>>,
 }
 
 /// A name with no braces, on one server.
@@ -40,6 +43,7 @@ struct Query {
 enum Target {
     Tree(Arc<dyn Tree>),
     Web(Arc<WebServer>, Url),
+    Snapshot(Arc<Snapshot>),
 }
 
 impl<'a> Finder<'a> {
@@ -50,6 +54,7 @@ impl<'a> Finder<'a> {
             client: None,
             trees: HashMap::new(),
             web_servers: HashMap::new(),
+            snapshots: HashMap::new(),
         }
     }
 
@@ -91,6 +96,9 @@ impl<'a> Finder<'a> {
             ("hf", _) => {
                 refuse_query(url)?;
                 let url = HubUrl::parse(url)?;
+                if Snapshot::is_wanted(options) {
+                    return self.in_snapshot(&url);
+                }
                 let open = Hub::open(&url, self.client()?, options);
                 self.in_tree(url.root, url.pattern, open)
             }
@@ -120,6 +128,19 @@ impl<'a> Finder<'a> {
             root: format!("{root}/"),
             key: key.to_owned(),
             target: Target::Tree(self.trees[root].clone()),
+        })
+    }
+
+    fn in_snapshot(&mut self, url: &HubUrl<'_>) -> Result<Query> {
+        let root = url.root;
+        if !self.snapshots.contains_key(root) {
+            let snapshot = Snapshot::open(url).map_err(|error| error.at(Place::file(root)))?;
+            self.snapshots.insert(root.to_owned(), Arc::new(snapshot));
+        }
+        Ok(Query {
+            root: format!("{root}/"),
+            key: url.pattern.to_owned(),
+            target: Target::Snapshot(self.snapshots[root].clone()),
         })
     }
 
@@ -153,11 +174,31 @@ fn refuse_query(url: &str) -> Result<()> {
     Err(Error::config(cause).at(Place::file(url)))
 }
 
+/// The files are local ones, so they are mapped and read as fast as any others.
+fn find_in_snapshot(snapshot: &Snapshot, pattern: &str) -> Result<Vec<DataFile>> {
+    let wildcard = Wildcard::parse(pattern).unwrap_or(None);
+    snapshot.require(pattern, |path| {
+        let by_wildcard = wildcard.as_ref().is_some_and(|wildcard| {
+            let rest = below(wildcard.folder.trim_end_matches('/'), path);
+            rest.is_some_and(|rest| wildcard.matches(rest))
+        });
+        by_wildcard || path == pattern || below(pattern.trim_end_matches('/'), path).is_some()
+    })?;
+    let (path, mut files) = (snapshot.folder.join(pattern), Vec::new());
+    let not_text = || Error::config("the path of the hub's cache is not UTF-8");
+    local::find(path.to_str().ok_or_else(not_text)?, &mut files)?;
+    Ok(files)
+}
+
 impl Query {
     async fn run(self, shared: &Arc<Shared>) -> Result<Vec<DataFile>> {
         let name = format!("{}{}", self.root, self.key);
         let found = match self.target {
             Target::Tree(tree) => search(&tree, &self.key).await,
+            Target::Snapshot(snapshot) => {
+                let found = find_in_snapshot(&snapshot, &self.key);
+                return found.map_err(|error| error.at(Place::file(name)));
+            }
             Target::Web(server, url) => match server.file(url).await {
                 Ok(entry) => Ok(vec![(entry, Found::ByName)]),
                 Err(fault) => Err(fault.into()),

@@ -6,10 +6,11 @@ use std::{fmt, iter};
 
 use object_store::Error as StoreError;
 use object_store::client::HttpError;
+use object_store::path::Error as PathError;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
-use crate::error::{Error, given_up, unreadable};
+use crate::error::{Error, ErrorKind, unreadable};
 
 /// What a store says of a server that answers but is no store, such as a web console.
 const FOREIGN_REPLIES: [&str; 2] = ["invalid list response", "non-partial response"];
@@ -50,7 +51,18 @@ impl Fault {
     }
 
     pub(super) fn changed() -> Self {
-        Self::unusable("the object has changed since it was listed: its ETag or its size differs")
+        Self::unusable(
+            "the object has changed since it was listed: its ETag, its size or its time of last \
+             change differs",
+        )
+    }
+
+    pub(super) fn odd_key(key: &str) -> Self {
+        Self::unusable(format!(
+            "the key {key:?} cannot be read, as it has `//`, `/./` or a control character; rename \
+             it, list a folder that does not hold it, or name the files in braces, as in \
+             `part-{{000..146}}.tar`"
+        ))
     }
 
     pub(super) fn is_missing(&self) -> bool {
@@ -140,6 +152,9 @@ impl From<StoreError> for Fault {
             StoreError::PermissionDenied { .. } => Self::of_status(StatusCode::FORBIDDEN),
             StoreError::Unauthenticated { .. } => Self::of_status(StatusCode::UNAUTHORIZED),
             StoreError::Precondition { .. } => Self::changed(),
+            StoreError::InvalidPath {
+                source: PathError::EmptySegment { path } | PathError::BadSegment { path, .. },
+            } => Self::odd_key(&path),
             StoreError::Generic { .. } => Self::of_generic(&cause),
             _ => Self::unusable(redact(&cause.to_string())),
         }
@@ -150,7 +165,9 @@ impl From<StoreError> for Fault {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault.kind {
-            FaultKind::Passing | FaultKind::Unreachable => given_up(fault.message),
+            FaultKind::Passing | FaultKind::Unreachable => {
+                Error::new(ErrorKind::Io, fault.message).given_up()
+            }
             FaultKind::Refused(_) | FaultKind::Unusable => unreadable(fault.message),
         }
     }

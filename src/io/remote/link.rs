@@ -5,13 +5,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures::{StreamExt, TryStreamExt};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{ACCEPT_ENCODING, IF_MATCH, RANGE};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HeaderMap, IF_MATCH, RANGE};
 use reqwest::{Method, Response, StatusCode, redirect};
 use tokio::sync::Mutex;
 use url::{Origin, Url};
 
 use super::fault::{Fault, FaultKind, Outcome, header};
-use super::source::{ETag, Reply};
+use super::source::{Reply, Stamp};
 use crate::error::{Error, Result};
 
 const MOST_REDIRECTS: usize = 10;
@@ -57,36 +57,50 @@ impl Client {
     pub(super) async fn send(&self, url: &Url, request: &Request<'_>) -> Outcome<Response> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let mut next = (self.http.request(request.method.clone(), url.clone()))
-                .header(ACCEPT_ENCODING, "identity");
-            if let Some(range) = &request.range {
-                next = next.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+            let reply = self.send_once(&url, request).await?;
+            match location(&url, &reply)? {
+                Some(next) => url = next,
+                None => return Ok(reply),
             }
-            if let Some(tag) = request.if_match {
-                next = next.header(IF_MATCH, tag);
-            }
-            if let Some((origin, token)) = &self.token
-                && *origin == url.origin()
-            {
-                next = next.bearer_auth(token);
-            }
-            let reply = next.send().await?;
-            let location = header(reply.headers(), "location");
-            let Some(location) = location.filter(|_| reply.status().is_redirection()) else {
-                return Ok(reply);
-            };
-            url = (url.join(location))
-                .map_err(|cause| Fault::unusable(format!("a redirect is malformed: {cause}")))?;
         }
-        Err(Fault::unusable(format!(
-            "the server redirects more than {MOST_REDIRECTS} times"
-        )))
+        Err(too_many_redirects())
     }
+
+    async fn send_once(&self, url: &Url, request: &Request<'_>) -> Outcome<Response> {
+        let mut next = (self.http.request(request.method.clone(), url.clone()))
+            .header(ACCEPT_ENCODING, "identity");
+        if let Some(range) = &request.range {
+            next = next.header(RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+        }
+        if let Some(tag) = request.if_match {
+            next = next.header(IF_MATCH, tag);
+        }
+        if let Some((origin, token)) = &self.token
+            && *origin == url.origin()
+        {
+            next = next.bearer_auth(token);
+        }
+        Ok(next.send().await?)
+    }
+}
+
+/// Where the reply from `url` leads, if it is a redirect.
+fn location(url: &Url, reply: &Response) -> Outcome<Option<Url>> {
+    let location = header(reply.headers(), "location").filter(|_| reply.status().is_redirection());
+    (location.map(|location| url.join(location)).transpose())
+        .map_err(|cause| Fault::unusable(format!("a redirect is malformed: {cause}")))
+}
+
+fn too_many_redirects() -> Fault {
+    Fault::unusable(format!(
+        "the server redirects more than {MOST_REDIRECTS} times"
+    ))
 }
 
 /// The URL of a file, and the one that it last led to.
 pub(super) struct Link {
     pub(super) url: Url,
+    expects_redirect: bool,
     /// It stays locked while the redirect is followed, so that only one request does that.
     target: Mutex<Option<Box<Target>>>,
 }
@@ -98,30 +112,34 @@ struct Target {
 
 impl Link {
     pub(super) fn new(url: Url) -> Self {
-        let target = Mutex::new(None);
-        Self { url, target }
+        Self {
+            url,
+            expects_redirect: false,
+            target: Mutex::new(None),
+        }
+    }
+
+    /// A link whose own server is not expected to send the file. Knowing that saves a request.
+    pub(super) fn to_redirect(url: Url) -> Self {
+        Self {
+            expects_redirect: true,
+            ..Self::new(url)
+        }
     }
 
     /// Sends `request` to where the link last led, unless that has expired or no longer works.
     pub(super) async fn send(&self, client: &Client, request: &Request<'_>) -> Outcome<Response> {
-        let mut failed = None;
+        let mut refused = Vec::new();
         loop {
             let mut target = self.target.lock().await;
+            // An address that another request has just found is worth one try, but no more.
             target.take_if(|target| {
                 let has_expired = target.expires.is_some_and(|at| at <= SystemTime::now());
-                has_expired || failed.as_ref() == Some(&target.url)
+                has_expired || refused.contains(&target.url) || refused.len() > 1
             });
             let Some(url) = target.as_ref().map(|target| target.url.clone()) else {
-                let reply = client.send(&self.url, request).await?;
+                let (reply, url) = self.resolve(client, request).await?;
                 if reply.status().is_success() {
-                    let is_redirected = reply.url().origin() != self.url.origin()
-                        || reply.url().path() != self.url.path();
-                    let url = if is_redirected {
-                        reply.url()
-                    } else {
-                        &self.url
-                    }
-                    .clone();
                     let expires = expiry(&url);
                     *target = Some(Box::new(Target { url, expires }));
                 }
@@ -133,11 +151,48 @@ impl Link {
                 Ok(reply) => matches!(reply.status().as_u16(), 400..=404 | 410),
                 Err(fault) => fault.kind == FaultKind::Unreachable,
             };
-            if !is_stale || url == self.url || failed.is_some() {
+            if !is_stale || url == self.url {
                 return reply;
             }
-            failed = Some(url);
+            refused.push(url);
         }
+    }
+
+    /// Sends `request` by way of the link's own address. Also returns the address for later ones.
+    ///
+    /// A server may sign a redirect for the range of the request that asked for it, so that it is
+    /// good for no other. So each redirect that is followed has been asked for with no range.
+    async fn resolve(&self, client: &Client, request: &Request<'_>) -> Outcome<(Response, Url)> {
+        let whole = Request {
+            method: request.method.clone(),
+            ..Request::default()
+        };
+        let mut url = self.url.clone();
+        if self.expects_redirect {
+            let reply = client.send_once(&url, &whole).await?;
+            match location(&url, &reply)? {
+                Some(next) => url = next,
+                // The server has the file itself, so it is asked again for the range.
+                None if reply.status().is_success() => {}
+                None => return Ok((reply, url)),
+            }
+        }
+        for _ in 0..=MOST_REDIRECTS {
+            let reply = client.send_once(&url, request).await?;
+            url = match location(&url, &reply)? {
+                Some(next) if request.range.is_none() => next,
+                Some(next) => {
+                    let again = client.send_once(&url, &whole).await?;
+                    location(&url, &again)?.unwrap_or(next)
+                }
+                // A signature for no range may allow none. Then each range needs its own redirect.
+                None if reply.status() == StatusCode::FORBIDDEN && url != self.url => {
+                    return Ok((client.send(&self.url, request).await?, self.url.clone()));
+                }
+                None => return Ok((reply, url)),
+            };
+        }
+        Err(too_many_redirects())
     }
 }
 
@@ -165,11 +220,49 @@ pub(super) fn escape(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
-pub(super) fn successful(reply: Response) -> Outcome<Response> {
+/// Fails unless the reply's body is the bytes that were asked for.
+pub(super) fn successful(reply: Response, name: &str) -> Outcome<Response> {
     match reply.status().is_success() {
-        true => Ok(reply),
+        true => check_encoding(reply.headers(), name).map(|()| reply),
         false => Err(Fault::of_reply(reply.status(), reply.headers())),
     }
+}
+
+/// Fails if the file of this `name` has been encoded for the way, so that lengths and offsets are
+/// not its own.
+pub(super) fn check_encoding(headers: &HeaderMap, name: &str) -> Outcome<()> {
+    let values = Vec::from_iter(headers.get_all(CONTENT_ENCODING).iter().map(AsRef::as_ref));
+    let encoding = String::from_utf8_lossy(&values.join(&b',')).to_lowercase();
+    // Uploaders leave the last two on objects whose bytes are plain.
+    let is_plain = |part: &&str| ["", "identity", "aws-chunked", "utf-8"].contains(part);
+    let parts = encoding.split(',').map(str::trim);
+    // Many servers give a compressed file's own compression as its encoding.
+    match Vec::from_iter(parts.filter(|part| !is_plain(part)))[..] {
+        [] => Ok(()),
+        ["gzip" | "x-gzip"] if name.ends_with(".gz") || name.ends_with(".tgz") => Ok(()),
+        ["zstd"] if name.ends_with(".zst") => Ok(()),
+        _ => Err(Fault::unusable(format!(
+            "the reply has `Content-Encoding: {encoding}`, which was not asked for, so its bytes \
+             are not the file's; turn off compression in the server or its proxy, or download \
+             the file"
+        ))),
+    }
+}
+
+pub(super) fn stamp_of(reply: &Response) -> Stamp {
+    let modified = header(reply.headers(), "last-modified").and_then(|date| {
+        let date = httpdate::parse_http_date(date).ok()?;
+        Some(date.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    });
+    let etag = header(reply.headers(), "etag").map(str::to_owned);
+    Stamp { etag, modified }
+}
+
+/// The part of the file that a reply holds, if it says so.
+pub(super) fn content_range(headers: &HeaderMap) -> Option<Range<u64>> {
+    let range = header(headers, "content-range")?.strip_prefix("bytes ")?;
+    let (first, last) = range.split('/').next()?.split_once('-')?;
+    Some(first.parse().ok()?..last.parse::<u64>().ok()?.checked_add(1)?)
 }
 
 /// The size of the whole file, if the reply gives it.
@@ -186,17 +279,14 @@ pub(super) fn file_size(reply: &Response) -> Option<u64> {
 }
 
 /// Takes the reply to a request for a range that the file had when it was listed.
-pub(super) fn range_reply(reply: Response, tag: &ETag) -> Outcome<Reply> {
+pub(super) fn range_reply(reply: Response, name: &str, stamp: &Stamp) -> Outcome<Reply> {
     if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
         return Err(Fault::changed());
     }
-    let reply = successful(reply)?;
-    tag.check(header(reply.headers(), "etag"))?;
+    let reply = successful(reply, name)?;
+    stamp.check(&stamp_of(&reply))?;
     let is_whole = reply.status() == StatusCode::OK;
-    let start = || {
-        let range = header(reply.headers(), "content-range")?.strip_prefix("bytes ")?;
-        range.split_once('-')?.0.parse().ok()
-    };
+    let start = || content_range(reply.headers()).map(|range| range.start);
     let offset = if is_whole { Some(0) } else { start() };
     Ok(Reply {
         offset: offset.ok_or_else(|| Fault::unusable("the reply has no valid Content-Range"))?,

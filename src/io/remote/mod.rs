@@ -1,6 +1,7 @@
 //! Reads the bytes of remote files.
 //!
 //! - `source` says what a kind of server must offer, and `store`, `web` and `hub` offer it.
+//! - `s3` sets up the store that a URL names, and `link` makes the requests of the other two.
 //! - `site` repeats the requests that fail, and `fault` says which of them are worth it.
 //! - `object` reads ranges of one file, through the `cache` if there is one.
 //! - `read_ahead` and `runs` make the requests grow while a file is read in order.
@@ -10,6 +11,7 @@ mod fault;
 mod hub;
 mod link;
 mod object;
+mod odd_keys;
 mod options;
 mod read_ahead;
 mod runs;
@@ -21,7 +23,7 @@ mod store;
 mod tests;
 mod web;
 
-pub(super) use hub::{Hub, HubUrl};
+pub(super) use hub::{Hub, HubUrl, Snapshot};
 pub(super) use link::Client;
 pub(super) use object::{Object, Shared};
 pub use options::RemoteOptions;

@@ -213,6 +213,9 @@ impl Object {
             };
             let wanted = overlap(&piece, reply.offset, range);
             reply.offset += piece.len() as u64;
+            if reply.offset > self.size {
+                return Err(Fault::changed());
+            }
             if !wanted.is_empty() {
                 range.start += wanted.len() as u64;
                 pieces.push(wanted);

@@ -29,6 +29,7 @@ pub struct RemoteOptions {
     pub(super) cache: Option<(PathBuf, u64)>,
     pub(super) hub_endpoint: Option<String>,
     pub(super) hub_token: Option<String>,
+    pub(super) hub_offline: Option<bool>,
 }
 
 impl RemoteOptions {
@@ -39,6 +40,7 @@ impl RemoteOptions {
             cache: None,
             hub_endpoint: None,
             hub_token: None,
+            hub_offline: None,
         }
     }
 
@@ -65,9 +67,17 @@ impl RemoteOptions {
         self
     }
 
-    /// Sets the token for `hf://`, in place of `HF_TOKEN`. An empty one is not sent.
+    /// Sets the token for `hf://`, in place of `HF_TOKEN` or that of `hf auth login`. An empty one
+    /// is not sent.
     pub fn hub_token(mut self, token: impl Into<String>) -> Self {
         self.hub_token = Some(token.into());
+        self
+    }
+
+    /// Sets whether `hf://` names the files that `hf download` has left on this machine, in place
+    /// of `HF_HUB_OFFLINE`. No request is then made.
+    pub fn hub_offline(mut self, is_offline: bool) -> Self {
+        self.hub_offline = Some(is_offline);
         self
     }
 }
@@ -84,6 +94,7 @@ impl fmt::Debug for RemoteOptions {
         f.debug_struct("RemoteOptions")
             .field("deadline", &self.deadline)
             .field("cache", &self.cache)
+            .field("hub_offline", &self.hub_offline)
             .finish_non_exhaustive()
     }
 }

@@ -86,30 +86,40 @@ pub(in crate::io) fn below<'a>(folder: &str, key: &'a str) -> Option<&'a str> {
     (!rest.split('/').any(is_hidden)).then_some(rest)
 }
 
-/// An ETag as a server sent it.
-pub(super) struct ETag(pub(super) Option<String>);
+/// What a server says of a file that changes with its content.
+#[derive(Default)]
+pub(super) struct Stamp {
+    /// As the server sent it.
+    pub(super) etag: Option<String>,
+    /// The time of the last change, in whole seconds since 1970, as a header has no more.
+    pub(super) modified: Option<u64>,
+}
 
-impl ETag {
+impl Stamp {
     fn bare(tag: &str) -> &str {
         tag.trim_start_matches("W/").trim_matches('"')
     }
 
     /// The value for `If-Match`, which a weak ETag never satisfies.
     pub(super) fn condition(&self) -> Option<&str> {
-        self.0.as_deref().filter(|tag| tag.starts_with('"'))
+        self.etag.as_deref().filter(|tag| tag.starts_with('"'))
     }
 
-    /// The tag without its quotes, if it vouches for every byte.
+    /// The ETag without its quotes, if it vouches for every byte.
     pub(super) fn strong(&self) -> Option<&str> {
-        let tag = self.0.as_deref().filter(|tag| !tag.starts_with("W/"))?;
+        let tag = self.etag.as_deref().filter(|tag| !tag.starts_with("W/"))?;
         Some(Self::bare(tag)).filter(|tag| !tag.is_empty())
     }
 
-    /// Fails if a reply has another ETag.
-    pub(super) fn check(&self, reply: Option<&str>) -> Outcome<()> {
-        match self.0.as_deref().zip(reply) {
-            Some((then, now)) if Self::bare(then) != Self::bare(now) => Err(Fault::changed()),
-            _ => Ok(()),
+    /// Fails if a reply has another ETag or, where one of the two has none, another time.
+    pub(super) fn check(&self, reply: &Self) -> Outcome<()> {
+        let has_changed = match (&self.etag, &reply.etag) {
+            (Some(then), Some(now)) => Self::bare(then) != Self::bare(now),
+            _ => (self.modified.zip(reply.modified)).is_some_and(|(then, now)| then != now),
+        };
+        match has_changed {
+            true => Err(Fault::changed()),
+            false => Ok(()),
         }
     }
 }

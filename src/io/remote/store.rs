@@ -13,8 +13,9 @@ use object_store::path::Path;
 use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::fault::{Fault, Outcome};
+use super::odd_keys::OddKeys;
 use super::site::Site;
-use super::source::{ETag, Entry, Level, Reply, Source, Tree, join, parent};
+use super::source::{Entry, Level, Reply, Source, Stamp, Tree, join, parent};
 
 pub(in crate::io) struct Store {
     objects: Arc<dyn ObjectStore>,
@@ -53,8 +54,8 @@ impl Store {
             size: meta.size,
             source: Box::new(Stored {
                 store: self.clone(),
+                stamp: stamp_of(&meta),
                 location: meta.location,
-                tag: ETag(meta.e_tag),
                 modified: meta.last_modified.timestamp_micros(),
                 refuses_ranges: AtomicBool::new(false),
             }),
@@ -75,20 +76,31 @@ impl Store {
         delimiter: Option<&'static str>,
     ) -> Outcome<Level> {
         let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
-        let mut level = Level::default();
+        let (mut level, mut odd) = (Level::default(), OddKeys::default());
         let mut options = PaginatedListOptions {
             delimiter: delimiter.map(Into::into),
             ..PaginatedListOptions::default()
         };
         loop {
             let request = || bucket.list_paginated(prefix, options.clone()).err_into();
-            let page = self.site.ask(request).await?;
+            let mut page = self.site.ask(request).await?;
+            let OddKeys(keys) = page.result.extensions.remove().unwrap_or_default();
+            odd.0.extend(keys);
             self.add(page.result, &mut level);
             options.page_token = page.page_token.filter(|token| !token.is_empty());
             if options.page_token.is_none() {
-                return Ok(level);
+                return odd.check_unlike(&level.files).map(|()| level);
             }
         }
+    }
+}
+
+fn stamp_of(meta: &ObjectMeta) -> Stamp {
+    // A store gives 1970 for a reply that has no time.
+    let modified = meta.last_modified.timestamp().try_into().ok();
+    Stamp {
+        etag: meta.e_tag.clone(),
+        modified: modified.filter(|&seconds| seconds > 0),
     }
 }
 
@@ -145,7 +157,7 @@ impl Tree for Store {
 struct Stored {
     store: Arc<Store>,
     location: Path,
-    tag: ETag,
+    stamp: Stamp,
     /// The time of the last change, in microseconds.
     modified: i64,
     refuses_ranges: AtomicBool,
@@ -163,20 +175,20 @@ impl Source for Stored {
         let (address, key) = (&self.store.address, self.location.as_ref());
         Some(format!(
             "{:?}",
-            (address, key, self.tag.strong()?, modified)
+            (address, key, self.stamp.strong()?, modified)
         ))
     }
 
     fn version(&self) -> Option<(String, &str)> {
         let address = format!("{} {}", self.store.address, self.location);
-        Some((address, self.tag.strong()?))
+        Some((address, self.stamp.strong()?))
     }
 
     async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
         let is_whole = self.refuses_ranges.load(Relaxed);
         let options = GetOptions {
             range: (!is_whole).then(|| range.clone().into()),
-            if_match: self.tag.condition().map(str::to_owned),
+            if_match: self.stamp.condition().map(str::to_owned),
             ..GetOptions::default()
         };
         let reply = match self.store.objects.get_opts(&self.location, options).await {
@@ -186,7 +198,7 @@ impl Source for Stored {
             }
             reply => reply?,
         };
-        self.tag.check(reply.meta.e_tag.as_deref())?;
+        self.stamp.check(&stamp_of(&reply.meta))?;
         Ok(Reply {
             offset: reply.range.start,
             size: Some(reply.meta.size),

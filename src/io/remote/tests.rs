@@ -17,6 +17,7 @@ use object_store::{CredentialProvider, ObjectStoreExt};
 use server::{Reply, Server};
 
 use super::fault::Fault;
+use super::odd_keys::OddKeys;
 use super::site::{Attempts, Site};
 use super::{HubUrl, RemoteOptions};
 use crate::Rng;
@@ -69,6 +70,7 @@ fn a_sibling_on_the_hub_has_the_same_commit_and_cache() {
     let (hub, cache) = (Hub::start(), tempfile::tempdir().unwrap());
     hub.commit("main", [("d/a.idx", "index"), ("d/a.bin", "old")]);
     let options = RemoteOptions::new()
+        .hub_offline(false)
         .hub_endpoint(&hub.api.url)
         .hub_token("dummy");
     let options = options.cache(cache.path(), 1 << 20);
@@ -175,10 +177,57 @@ async fn without_credentials_the_error_says_how_to_read_a_public_bucket() {
         super::s3::open_with(settings, "public", Duration::MAX)
     };
     let error = open(false).await.err().unwrap().to_string();
-    for advice in ["AWS_SKIP_SIGNATURE=true", "AWS profiles", "are not read"] {
+    for advice in ["AWS_SKIP_SIGNATURE=true", "AWS_PROFILE"] {
         assert!(error.contains(advice), "{error}");
     }
     assert!(open(true).await.is_ok() && server.take_requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_profile_that_cannot_be_used_is_named() {
+    let home = tempfile::tempdir().unwrap();
+    let config = "[profile half]\naws_access_key_id = dummy\n[profile split]\nservices = mine\n";
+    std::fs::create_dir(home.path().join(".aws")).unwrap();
+    std::fs::write(home.path().join(".aws/config"), config).unwrap();
+    for (name, cause) in [
+        ("typo", "check AWS_PROFILE"),
+        ("half", "gives no keys"),
+        ("split", "set AWS_ENDPOINT_URL"),
+    ] {
+        let variables = reqsign_core::StaticEnv {
+            home_dir: Some(home.path().into()),
+            envs: [("AWS_PROFILE".to_owned(), name.to_owned())].into(),
+        };
+        // No client is built, and only the files above are read.
+        let settings = super::s3::with_profile(AmazonS3Builder::new(), variables).await;
+        let error = settings.err().unwrap().to_string();
+        assert!(error.contains(name) && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_listing_loses_its_odd_keys_and_nothing_else_wherever_it_is_cut() {
+    let keys = ["a/b", "a/", "é&lt;", "a//b", "a/../b", "a&#10;"];
+    let object = |&key: &usize| format!("<Contents><Key>{}</Key></Contents>", keys[key]);
+    for seed in 0..20 {
+        let mut rng = Rng::new(seed);
+        let all = Vec::from_iter((0..6).map(|_| rng.range(0..keys.len())));
+        let listing = String::from_iter(all.iter().map(object));
+        for (end, _) in listing.char_indices().chain([(listing.len(), ' ')]) {
+            let (whole, mut odd) = (
+                listing[..end].matches("</Contents>").count(),
+                OddKeys::default(),
+            );
+            let start = String::from_iter(all[..whole].iter().map(object)).len();
+            let plain = Vec::from_iter(all[..whole].iter().filter(|&&key| key < 3));
+            let expected = String::from_iter(plain.iter().copied().map(object));
+            assert_eq!(
+                odd.take_from(&listing[..end]),
+                expected + &listing[start..end]
+            );
+            assert_eq!(odd.0.len(), whole - plain.len());
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

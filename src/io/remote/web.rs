@@ -9,10 +9,10 @@ use percent_encoding::percent_decode_str;
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use super::fault::{Fault, Outcome, header};
-use super::link::{Client, Link, Request, escape, file_size, range_reply, successful};
+use super::fault::{Fault, Outcome};
+use super::link::{Client, Link, Request, escape, file_size, range_reply, stamp_of, successful};
 use super::site::Site;
-use super::source::{ETag, Entry, Reply, Source};
+use super::source::{Entry, Reply, Source, Stamp};
 
 pub(in crate::io) struct WebServer {
     client: Client,
@@ -33,53 +33,53 @@ impl WebServer {
 
     pub(in crate::io) async fn file(self: Arc<Self>, url: Url) -> Outcome<Entry> {
         let link = Link::new(url);
-        let (size, tag) = self.site.ask(|| self.probe(&link)).await?;
+        let (size, stamp) = self.site.ask(|| self.probe(&link)).await?;
         Ok(Entry {
             key: Self::key(&link.url),
             size,
             source: Box::new(WebFile {
                 server: self,
                 link,
-                tag,
+                stamp,
             }),
         })
     }
 
-    /// Learns a file's size and ETag by asking for its first byte, as a URL may be signed for GET
+    /// Learns a file's size and stamp by asking for its first byte, as a URL may be signed for GET
     /// alone.
-    async fn probe(&self, link: &Link) -> Outcome<(u64, ETag)> {
+    async fn probe(&self, link: &Link) -> Outcome<(u64, Stamp)> {
         let first_byte = Request {
             range: Some(0..1),
             ..Request::default()
         };
         let mut reply = link.send(&self.client, &first_byte).await?;
         if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
-            return Ok((0, ETag(None)));
+            return Ok((0, Stamp::default()));
         }
-        reply = successful(reply)?;
+        reply = successful(reply, link.url.path())?;
         // A server that sends the body in chunks may give the length only for HEAD.
         if file_size(&reply).is_none() {
             let head = Request {
                 method: Method::HEAD,
                 ..Request::default()
             };
-            reply = successful(link.send(&self.client, &head).await?)?;
+            reply = successful(link.send(&self.client, &head).await?, link.url.path())?;
         }
         let size = file_size(&reply)
             .ok_or_else(|| Fault::unusable("the server does not say how long the file is"))?;
-        let tag = ETag(header(reply.headers(), "etag").map(str::to_owned));
+        let stamp = stamp_of(&reply);
         // Taking the byte lets the connection be reused.
         if reply.status() == StatusCode::PARTIAL_CONTENT {
             let _ = reply.chunk().await;
         }
-        Ok((size, tag))
+        Ok((size, stamp))
     }
 }
 
 struct WebFile {
     server: Arc<WebServer>,
     link: Link,
-    tag: ETag,
+    stamp: Stamp,
 }
 
 #[async_trait]
@@ -90,23 +90,23 @@ impl Source for WebFile {
 
     /// The query counts, as it may be all that tells two files apart.
     fn identity(&self) -> Option<String> {
-        Some(format!("{} {}", self.link.url, self.tag.strong()?))
+        Some(format!("{} {}", self.link.url, self.stamp.strong()?))
     }
 
     fn version(&self) -> Option<(String, &str)> {
         let url = &self.link.url;
         let address = url.origin().ascii_serialization() + url.path();
-        Some((address, self.tag.strong()?))
+        Some((address, self.stamp.strong()?))
     }
 
     async fn get(&self, range: Range<u64>) -> Outcome<Reply> {
         let request = Request {
             range: Some(range),
-            if_match: self.tag.condition(),
+            if_match: self.stamp.condition(),
             ..Request::default()
         };
         let reply = self.link.send(&self.server.client, &request).await?;
-        range_reply(reply, &self.tag)
+        range_reply(reply, self.link.url.path(), &self.stamp)
     }
 
     async fn sibling(&self, name: &str) -> Outcome<Option<Entry>> {

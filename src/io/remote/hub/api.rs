@@ -1,4 +1,4 @@
-//! The files of one commit of a data set on the Hugging Face hub.
+//! The files of one commit of a data set, as the hub's server gives them.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -6,58 +6,22 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::TryFutureExt;
-use percent_encoding::percent_decode_str;
 use reqwest::Response;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::fault::{Fault, Outcome, header};
-use super::link::{Client, Link, Request, escape, range_reply, successful};
-use super::options::RemoteOptions;
-use super::site::Site;
-use super::source::{ETag, Entry, Level, Reply, Source, Tree, join, parent};
-use crate::error::{Error, Result};
+use super::address::{HubUrl, is_hash};
+use super::settings;
+use crate::error::Result;
+use crate::io::remote::fault::{Fault, Outcome, header};
+use crate::io::remote::link::{Client, Link, Request, escape, range_reply, successful};
+use crate::io::remote::options::RemoteOptions;
+use crate::io::remote::site::Site;
+use crate::io::remote::source::{Entry, Level, Reply, Source, Stamp, Tree, join, parent};
 
-const ENDPOINT: &str = "https://huggingface.co";
 const MOST_JSON_BYTES: usize = 256 << 20;
-
-/// The parts of `hf://datasets/OWNER/NAME[@REVISION]/PATTERN`.
-pub(in crate::io) struct HubUrl<'a> {
-    /// All that comes before the pattern, as it was written, without the slash.
-    pub(in crate::io) root: &'a str,
-    pub(in crate::io) pattern: &'a str,
-    /// The owner and the name, escaped.
-    repository: String,
-    revision: String,
-}
-
-impl<'a> HubUrl<'a> {
-    pub(in crate::io) fn parse(url: &'a str) -> Result<Self> {
-        Self::split(url).ok_or_else(|| {
-            Error::config("a hub URL has the form hf://datasets/OWNER/NAME[@REVISION]/PATTERN")
-        })
-    }
-
-    fn split(url: &'a str) -> Option<Self> {
-        let (owner, rest) = url.strip_prefix("hf://datasets/")?.split_once('/')?;
-        let (name, rest) = rest.split_at(rest.find(['@', '/']).unwrap_or(rest.len()));
-        // These revisions are written with their slashes. Any other has `%2F` for each.
-        let is_special = rest.starts_with("@refs/convert/") || rest.starts_with("@refs/pr/");
-        let slash = rest.match_indices('/').nth(if is_special { 2 } else { 0 });
-        let (revision, pattern) = rest.split_at(slash.map_or(rest.len(), |(at, _)| at));
-        let revision = percent_decode_str(revision.strip_prefix('@').unwrap_or("main"));
-        let revision = revision.decode_utf8().ok()?;
-        let is_name = |name: &str| !name.trim_matches('.').is_empty() && escape(name) == name;
-        (is_name(owner) && is_name(name) && !revision.trim_matches('.').is_empty()).then(|| Self {
-            root: &url[..url.len() - pattern.len()],
-            pattern: pattern.trim_start_matches('/'),
-            repository: format!("{owner}/{name}"),
-            revision: revision.into_owned(),
-        })
-    }
-}
 
 pub(in crate::io) struct Hub {
     client: Client,
@@ -93,16 +57,9 @@ impl Hub {
         client: Client,
         options: &RemoteOptions,
     ) -> Result<Self> {
-        let setting = |given: &Option<String>, variable: &str| {
-            let value = given.clone().or_else(|| std::env::var(variable).ok())?;
-            Some(value.trim().to_owned()).filter(|value| !value.is_empty())
-        };
-        let endpoint = setting(&options.hub_endpoint, "HF_ENDPOINT");
-        let endpoint = (Url::parse(endpoint.as_deref().unwrap_or(ENDPOINT)).ok())
-            .filter(|endpoint| matches!(endpoint.scheme(), "http" | "https"))
-            .ok_or_else(|| Error::config("the hub's address (HF_ENDPOINT) is no http(s) URL"))?;
+        let endpoint = settings::endpoint(options)?;
         let mut hub = Self {
-            client: client.with_token(endpoint.origin(), setting(&options.hub_token, "HF_TOKEN")),
+            client: client.with_token(endpoint.origin(), settings::token(options)),
             site: Site::new(url.root, options.deadline),
             endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
             repository: url.repository.clone(),
@@ -132,7 +89,7 @@ impl Hub {
     async fn page<T: DeserializeOwned>(&self, url: &Url) -> Outcome<(T, Option<Url>)> {
         let request = Request::default();
         let reply = self.site.hear(self.client.send(url, &request)).await?;
-        let (mut reply, mut body) = (successful(explain_refusal(reply)?)?, Vec::new());
+        let (mut reply, mut body) = (successful(explain_refusal(reply)?, "")?, Vec::new());
         let next = next_page(&reply)?;
         while let Some(piece) = self.site.hear(reply.chunk().err_into()).await? {
             if body.len() + piece.len() > MOST_JSON_BYTES {
@@ -193,7 +150,7 @@ impl Hub {
                     hub: self.clone(),
                     key: path.clone(),
                     version: if is_hash(oid) { oid } else { commit }.clone(),
-                    link: Link::new(url),
+                    link: Link::to_redirect(url),
                 }),
             })
         };
@@ -266,7 +223,7 @@ impl Source for HubFile {
         };
         let reply = self.link.send(&self.hub.client, &request).await?;
         // The commit in the URL fixes the content, so no ETag is needed.
-        range_reply(explain_refusal(reply)?, &ETag(None))
+        range_reply(explain_refusal(reply)?, &self.key, &Stamp::default())
     }
 
     async fn sibling(&self, name: &str) -> Outcome<Option<Entry>> {
@@ -274,18 +231,17 @@ impl Source for HubFile {
     }
 }
 
-fn is_hash(text: &str) -> bool {
-    text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
 /// Fails with advice, if the hub has refused for one of its own reasons.
 fn explain_refusal(reply: Response) -> Outcome<Response> {
     let status = reply.status();
     let advice = match (header(reply.headers(), "x-error-code"), status.as_u16()) {
         (Some("RevisionNotFound"), _) => "the data set has no such revision",
-        (Some("GatedRepo"), _) => "the data set is gated: accept its terms, and set HF_TOKEN",
+        (Some("GatedRepo"), _) => {
+            "the data set is gated: accept its terms, and run `hf auth login` or set HF_TOKEN"
+        }
         (Some("RepoNotFound"), _) | (_, 401) => {
-            "there is no such data set, or it is private and HF_TOKEN is missing or wrong"
+            "there is no such data set, or it is private, or the token has expired: run \
+             `hf auth login` or set HF_TOKEN"
         }
         _ => return Ok(reply),
     };

@@ -1,37 +1,36 @@
-//! Sets up a bucket from the `AWS_*` variables.
+//! Sets up a bucket from the `AWS_*` variables and the AWS profile.
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures::TryFutureExt;
-use http::{StatusCode, Uri};
+use http::Uri;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
-    ReqwestConnector,
-};
-use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
+use object_store::{ClientConfigKey, RetryConfig};
+use reqsign_core::OsEnv;
 use url::Url;
 
-use super::fault::{Fault, FaultKind, header};
-use super::link::escape;
-use super::site::Site;
-use super::store::Store;
+use super::connector::Connector;
+use super::profile::{is_public, with_profile};
 use crate::error::{Error, Result};
+use crate::io::remote::fault::Fault;
+use crate::io::remote::link::escape;
+use crate::io::remote::site::Site;
+use crate::io::remote::store::Store;
 
 /// For how long a service that gives credentials may fail, when a bucket is opened. Most machines
 /// have none, so this is short.
 const CREDENTIALS_DEADLINE: Duration = Duration::from_secs(10);
 
 const NO_CREDENTIALS: &str = "there are no AWS credentials. To read a public bucket, set \
-    AWS_SKIP_SIGNATURE=true. For any other, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: AWS \
-    profiles (AWS_PROFILE and ~/.aws) are not read";
+    AWS_SKIP_SIGNATURE=true. For any other, set AWS_PROFILE, or AWS_ACCESS_KEY_ID and \
+    AWS_SECRET_ACCESS_KEY";
 
 pub(in crate::io) async fn open_bucket(name: &str, deadline: Duration) -> Result<Store> {
-    open_with(AmazonS3Builder::from_env(), name, deadline).await
+    let settings = with_profile(AmazonS3Builder::from_env(), OsEnv).await?;
+    open_with(settings, name, deadline).await
 }
 
-pub(super) async fn open_with(
+pub(in crate::io::remote) async fn open_with(
     settings: AmazonS3Builder,
     name: &str,
     deadline: Duration,
@@ -53,8 +52,7 @@ pub(super) async fn open_with(
         let key = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
         builder = builder.with_config(key, "true");
     }
-    let is_public = (builder.get_config_value(&AmazonS3ConfigKey::SkipSignature))
-        .is_some_and(|value| ["1", "true", "on", "yes", "y"].contains(&&*value.to_lowercase()));
+    let is_public = is_public(&builder);
     let bucket = builder.build().map_err(|cause| {
         Error::config(format!("check the AWS_* variables: {}", Fault::from(cause)))
     })?;
@@ -100,41 +98,4 @@ async fn check_credentials(bucket: &AmazonS3, deadline: Duration) -> Result<()> 
         ));
     }
     Ok(())
-}
-
-/// Makes clients whose errors keep a reply's `Retry-After` and region, which the store would drop.
-#[derive(Debug)]
-struct Connector;
-
-impl HttpConnector for Connector {
-    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        // A long range may take any time, so long as the server does not fall silent.
-        let options = options.clone().with_timeout_disabled();
-        let client = ReqwestConnector::default().connect(&options)?;
-        Ok(HttpClient::new(KeepsHeaders(client)))
-    }
-}
-
-#[derive(Debug)]
-struct KeepsHeaders(HttpClient);
-
-#[async_trait]
-impl HttpService for KeepsHeaders {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let reply = self.0.execute(request).await?;
-        if reply.status() == StatusCode::MOVED_PERMANENTLY
-            && let Some(region) = header(reply.headers(), "x-amz-bucket-region")
-        {
-            let fault = Fault::unusable(format!(
-                "the bucket is in another region; set AWS_REGION={region}"
-            ));
-            return Err(HttpError::new(HttpErrorKind::Unknown, fault));
-        }
-        let failure = (!reply.status().is_success())
-            .then(|| Fault::of_reply(reply.status(), reply.headers()));
-        match failure.filter(|fault| fault.kind == FaultKind::Passing) {
-            Some(fault) => Err(HttpError::new(HttpErrorKind::Unknown, fault)),
-            None => Ok(reply),
-        }
-    }
 }
