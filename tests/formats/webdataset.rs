@@ -22,11 +22,11 @@ fn read(bytes: Vec<u8>) -> Vec<String> {
 
 #[test]
 fn members_are_grouped_by_key() {
-    let names = "d/._a.jpg d/a.jpg d/._a.cls d/a.cls README __meta__/x.json d.v1/a.seg.PNG d/a.txt";
+    let names = "d/._a.jpg d/a.jpg d/._a.cls d/a.cls README __meta__/x.json d.v1/a.seg.PNG d/b.txt";
     let shard = tar(names.split(' ').zip((0..).map(|n| n.to_string())));
     assert_eq!(
         read(shard.clone()),
-        ["d/a jpg=1 cls=3", "d.v1/a seg.png=6", "d/a txt=7"]
+        ["d/a jpg=1 cls=3", "d.v1/a seg.png=6", "d/b txt=7"]
     );
     assert_eq!(
         read(gzip([shard, tar([("z.x", "8")])].concat())).len(),
@@ -43,9 +43,7 @@ fn ustar_gnu_and_pax_give_the_same_samples() {
         let (mut link, mut file) = (tar::Header::new_ustar(), tar::Header::new_ustar());
         link.set_entry_type(tar::EntryType::Symlink);
         link.set_size(0);
-        archive
-            .append_link(&mut link, "link.txt", "elsewhere")
-            .unwrap();
+        archive.append_link(&mut link, "link", "elsewhere").unwrap();
         if is_pax {
             archive
                 .append_pax_extensions([("mtime", &b"1.5"[..]), ("path", name.as_bytes())])

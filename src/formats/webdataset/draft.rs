@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use bytes::Bytes;
 
-use super::members::Member;
 use super::sample::Sample;
+use super::watch::Run;
 use crate::error::{Error, Result, bad_sample};
 use crate::formats::shards::most_parts;
 
@@ -18,43 +18,23 @@ const FEW_FIELDS: usize = 16;
 /// The longest name that file systems allow. What a name has beyond it counts as content.
 const FREE_NAME_BYTES: usize = 255;
 
-/// A member that is a link. Its content lies elsewhere, so it gives no field.
-pub(super) struct Link {
-    pub(super) key: String,
-    /// The offset of its first header.
-    pub(super) start: u64,
-    pub(super) description: Box<str>,
-}
-
-impl Link {
-    pub(super) fn new(key: &str, member: &Member, target: &str) -> Self {
-        let description = format!(
-            "\"{:.FREE_NAME_BYTES$}\" is a link to \"{target:.FREE_NAME_BYTES$}\", and links are \
-             not read: pack the shard with `tar --dereference --hard-dereference`",
-            member.name
-        );
-        Self {
-            key: key.to_owned(),
-            start: member.start,
-            description: description.into(),
-        }
-    }
-}
-
 pub(super) struct Draft {
     sample: Sample,
     /// The names of the fields after the first few.
     later_names: HashSet<String>,
     /// The size that is held against the limit.
     size: u64,
+    /// Where its members lie, and what they are called.
+    pub(super) run: Run,
     /// The first thing that is wrong with the sample.
     fault: Option<Error>,
 }
 
 impl Draft {
-    pub(super) fn new(key: &str) -> Self {
+    pub(super) fn new(key: &str, start: u64, limit: usize) -> Self {
         Self {
-            sample: Sample::new(key),
+            sample: Sample::new(key, limit),
+            run: Run::at(start),
             later_names: HashSet::new(),
             size: 0,
             fault: None,
@@ -77,7 +57,8 @@ impl Draft {
 
     /// Counts a field of `size` bytes before it is read, and returns whether it fits. If it does
     /// not, the sample is spoiled.
-    pub(super) fn reserve(&mut self, field: &str, size: u64, limit: usize) -> bool {
+    pub(super) fn reserve(&mut self, field: &str, size: u64) -> bool {
+        let limit = self.sample.limit;
         let name = field.len().saturating_sub(FREE_NAME_BYTES) as u64;
         self.size = self.size.saturating_add(size).saturating_add(name);
         let count = self.sample.fields.len();
@@ -104,9 +85,12 @@ impl Draft {
         self.sample.fields.push((field, body));
     }
 
-    /// Notes a link, so that the error for a missing field can name it.
-    pub(super) fn note_link(&mut self, link: Link) {
-        self.sample.link.get_or_insert(link.description);
+    /// Spoils the sample. A link's content lies elsewhere, where a stream cannot go back to.
+    pub(super) fn refuse_link(&mut self, name: &str, target: &str) {
+        self.spoil(format!(
+            "\"{name:.FREE_NAME_BYTES$}\" is a link to \"{target:.FREE_NAME_BYTES$}\", and links \
+             are not read: pack the shard with `tar --dereference --hard-dereference`"
+        ));
     }
 
     fn spoil(&mut self, cause: String) {

@@ -8,19 +8,20 @@ mod watch;
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
-use draft::{Draft, Link};
+use draft::Draft;
 use members::{Member, Members};
 pub use sample::Sample;
-use watch::Watch;
+use watch::{Keys, Watch};
 
 use super::FileFormat;
 use super::shards::{
     Access, FileOffset, Finished, Format, OpenFile, Reader, Record, RecordPlace, Reopener, Shards,
     Share, misplaced_cut,
 };
-use crate::error::Result;
-use crate::io::Input;
+use crate::error::{Result, warning};
+use crate::io::{DataFile, Input};
 
 /// Tar shards, as one [`Sample`] for each run of members that share a key.
 ///
@@ -40,8 +41,21 @@ use crate::io::Input;
 /// ```
 pub type WebDataset = Shards<TarFormat>;
 
+impl WebDataset {
+    /// Takes each run of members as a sample, even if more files of its key lie elsewhere in the
+    /// shard. That is otherwise an error, as a shard that was not sorted gives incomplete samples.
+    pub fn allow_split_samples(mut self) -> Self {
+        self.format.allows_split_samples = true;
+        self
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub struct TarFormat;
+pub struct TarFormat {
+    allows_split_samples: bool,
+    /// What the readers of files that are cut by bytes have seen.
+    keys: Arc<Mutex<Keys>>,
+}
 
 impl Format for TarFormat {
     type Item = Sample;
@@ -84,6 +98,8 @@ impl Format for TarFormat {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
+        // A file that is not cut is read from end to end by one reader, if only to count it.
+        let shared = open_file.cut.as_ref().map(|_| self.keys.clone());
         let bytes = open_file.cut.map_or(0..u64::MAX, |cut| cut.bytes);
         let mut start = open_file.start;
         start.offset = start.offset.max(bytes.start);
@@ -95,7 +111,8 @@ impl Format for TarFormat {
             } else {
                 u64::MAX
             },
-            watch: Some(Watch::new(open_file.file)),
+            watch: (!self.allows_split_samples).then(|| Watch::new(&open_file.file, shared)),
+            file: Some(open_file.file),
             share: open_file.share,
             skips_bodies: matches!(open_file.access, Access::Counting),
             ..TarReader::new(input, start, open_file.max_record_bytes)
@@ -107,9 +124,8 @@ pub struct TarReader {
     members: Members,
     /// The member at which the last sample ended. Its header has been read, but not its body.
     ahead: Option<Member>,
-    /// A link that the next sample may start with. A link alone neither starts nor ends a sample.
-    early_link: Option<Link>,
-    /// This is `None` in a reader of a single sample.
+    /// These are `None` in a reader of a single sample.
+    file: Option<Arc<DataFile>>,
     watch: Option<Watch>,
     cursor: FileOffset,
     /// The offset at which the next block's first sample starts.
@@ -133,7 +149,7 @@ impl TarReader {
         Self {
             members: Members::new(input),
             ahead: None,
-            early_link: None,
+            file: None,
             watch: None,
             cursor,
             end: u64::MAX,
@@ -153,29 +169,25 @@ impl TarReader {
             let Some((key, field)) = split_name(&member.name) else {
                 continue;
             };
-            if let Some(target) = &member.link {
-                self.note_link(Link::new(key, &member, target), draft);
-                continue;
-            }
-            self.early_link.take_if(|link| link.key != key);
-            let draft = draft.get_or_insert_with(|| Draft::new(key));
+            let draft = draft.get_or_insert_with(|| Draft::new(key, member.start, self.limit));
             if draft.key() != key {
-                let early_start = self.early_link.as_ref().map(|link| link.start);
-                self.cursor.offset = early_start.unwrap_or(member.start);
+                self.cursor.offset = member.start;
                 self.ahead = Some(member);
                 return Ok(());
             }
-            if let Some(link) = self.early_link.take() {
-                draft.note_link(link);
-            }
+            draft.run.add(field);
             if !is_ours {
+                continue;
+            }
+            if let Some(target) = &member.link {
+                draft.refuse_link(&member.name, target);
                 continue;
             }
             let field = field.to_lowercase();
             if draft.refuse_repeat(&field) {
                 continue;
             }
-            if !draft.reserve(&field, member.size, self.limit) {
+            if !draft.reserve(&field, member.size) {
                 // Report it now, as the body may take long to arrive. The next call skips it.
                 (self.cursor.offset, self.cursor.is_partway) = (member.start, true);
                 self.ahead = Some(member);
@@ -185,22 +197,6 @@ impl TarReader {
         }
         self.cursor.offset = self.members.position();
         Ok(())
-    }
-
-    fn note_link(&mut self, link: Link, draft: &mut Option<Draft>) {
-        if let Some(watch) = &mut self.watch {
-            watch.see_link(&link);
-        }
-        match draft.as_mut().filter(|draft| draft.key() == link.key) {
-            Some(draft) => {
-                self.early_link = None;
-                draft.note_link(link);
-            }
-            None => {
-                self.early_link.take_if(|early| early.key != link.key);
-                self.early_link.get_or_insert(link);
-            }
-        }
     }
 }
 
@@ -223,16 +219,20 @@ impl Reader for TarReader {
             let read = self.read(&mut draft, is_ours && !self.skips_bodies);
             let Some(draft) = draft else {
                 read?;
-                if let Some(watch) = self.watch.as_ref().filter(|_| is_first) {
-                    watch.warn_of_no_sample();
+                if let Some(file) = self.file.as_ref().filter(|_| is_first) {
+                    warning!(
+                        "{} holds no sample; its members must be files with names like `key.field`",
+                        file.path.display()
+                    );
                 }
                 break;
             };
             let at = RecordPlace::Key(draft.key().to_owned());
-            if let Some(watch) = &mut self.watch {
-                watch.see_key(draft.key());
-            }
             read.map_err(|error| at.annotate(error))?;
+            // A sample that is refused partway has not shown all its fields.
+            if let Some(watch) = self.watch.as_mut().filter(|_| !self.cursor.is_partway) {
+                (watch.check(draft.key(), draft.run)).map_err(|error| at.annotate(error))?;
+            }
             self.cursor.records += 1;
             if is_ours {
                 into.bytes += draft.bytes();

@@ -1,8 +1,11 @@
 //! `Sample`, the fields of a WebDataset shard that share one key.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::io::Read;
 
 use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind, Result, bad_sample};
@@ -13,20 +16,20 @@ use crate::formats::shards::RecordPlace;
 use crate::tensor::Tensor;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Sample {
     key: String,
     pub(super) fields: Vec<(String, Bytes)>,
-    /// What to say of its first member that is a link, if a field is missing.
-    pub(super) link: Option<Box<str>>,
+    /// The reader's `max_record_bytes`, which also bounds what gzipped fields unpack to.
+    pub(super) limit: usize,
 }
 
 impl Sample {
-    pub(super) fn new(key: &str) -> Self {
+    pub(super) fn new(key: &str, limit: usize) -> Self {
         Self {
             key: key.to_owned(),
             fields: Vec::new(),
-            link: None,
+            limit,
         }
     }
 
@@ -42,7 +45,7 @@ impl Sample {
             .map(|(name, bytes)| (name.as_str(), bytes))
     }
 
-    /// A field's content, if the sample has it.
+    /// A field's content as it is stored, if the sample has it.
     pub fn get(&self, field: &str) -> Option<&Bytes> {
         self.fields()
             .find(|(name, _)| *name == field)
@@ -59,8 +62,8 @@ impl Sample {
         })
     }
 
-    /// Reads a field that is a `.npy` file, as a tensor of its whole shape. The numbers are
-    /// converted as an [`Array`](crate::formats::Array)'s are.
+    /// Reads a field that is a `.npy` or `.npy.gz` file, as a tensor of its whole shape. The
+    /// numbers are converted as an [`Array`](crate::formats::Array)'s are.
     ///
     /// ```no_run
     /// use feedrail::formats::WebDataset;
@@ -75,7 +78,8 @@ impl Sample {
     /// A field that is missing or damaged, or has a number that does not fit in `T`, is a bad
     /// sample. Asking for integers from floats is a [`Config`](ErrorKind::Config) error.
     pub fn array<T: Number>(&self, field: &str) -> Result<Tensor<T>> {
-        tensor_of_npy(self.field(field)?).map_err(|error| {
+        let bytes = self.unpack(field, self.field(field)?, self.limit)?;
+        tensor_of_npy(&bytes).map_err(|error| {
             let cause = format!("field `{field}`: {}", error.get_ref());
             self.annotate(match error.kind() {
                 ErrorKind::Config => Error::config(cause),
@@ -87,23 +91,61 @@ impl Sample {
     /// Copies the fields into a struct, each as the type that the struct asks for.
     ///
     /// A field's type may be `Bytes`, a `String` or a number, or a list, map or struct that is
-    /// stored as JSON.
+    /// stored as JSON. A field such as `json.gz` is unpacked first, and keeps its name.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
-        let cells = self.fields().map(|(name, bytes)| (name, &bytes[..]));
+        let unpacked = self.unpacked()?;
+        let cells = unpacked.fields().map(|(name, bytes)| (name, &bytes[..]));
         cell::decode(cells, "field", Decimals::Point, &Partitions::default())
             .map_err(|error| self.annotate(error))
+    }
+
+    /// This sample, with its gzipped fields unpacked.
+    fn unpacked(&self) -> Result<Cow<'_, Self>> {
+        let (mut sample, mut room) = (Cow::Borrowed(self), self.limit);
+        for (index, (name, bytes)) in self.fields().enumerate() {
+            if let Cow::Owned(unpacked) = self.unpack(name, bytes, room)? {
+                room -= unpacked.len();
+                sample.to_mut().fields[index].1 = unpacked.into();
+            }
+        }
+        Ok(sample)
+    }
+
+    /// The content of a field, which is unpacked into at most `room` bytes if it is named `.gz`.
+    fn unpack<'a>(&self, field: &str, bytes: &'a [u8], room: usize) -> Result<Cow<'a, [u8]>> {
+        if !(field.ends_with(".gz") || field == "gz") {
+            return Ok(bytes.into());
+        }
+        let mut decoder = MultiGzDecoder::new(bytes).take((room as u64).saturating_add(1));
+        let mut unpacked = Vec::new();
+        let cause = match decoder.read_to_end(&mut unpacked) {
+            Ok(len) if len <= room => return Ok(unpacked.into()),
+            Ok(_) => format!(
+                "the sample unpacks to over {} bytes; see `max_record_bytes`",
+                self.limit
+            ),
+            Err(cause) => format!("it is not valid gzip: {cause}"),
+        };
+        Err(self.annotate(bad_sample(format!("field `{field}`: {cause}"))))
     }
 
     fn annotate(&self, mut error: Error) -> Error {
         let cause = error.get_ref().to_string();
         if cause.starts_with("missing field") {
-            let unsorted = "a sample's files must be adjacent: try `tar --sort=name`";
-            let hint = self.link.as_deref().unwrap_or(unsorted);
+            let hint = "a sample's files must be adjacent: try `tar --sort=name`";
             error = bad_sample(format!("{cause} ({hint})"));
         }
         RecordPlace::Key(self.key.clone()).annotate(error)
     }
 }
+
+impl PartialEq for Sample {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key && self.fields == other.fields
+    }
+}
+
+impl Eq for Sample {}
 
 impl fmt::Debug for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
