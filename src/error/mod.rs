@@ -16,11 +16,8 @@ pub(crate) use panic::{catch_panic, drop_catching_panic};
 #[cfg(feature = "formats")]
 pub(crate) use place::FilePlace;
 pub use place::Place;
-#[cfg(feature = "remote")]
-pub(crate) use retry::given_up;
-#[cfg(feature = "formats")]
-pub(crate) use retry::is_given_up;
-pub(crate) use retry::{backoff, retrying};
+use retry::Retries;
+pub(crate) use retry::{as_attempt, backoff, deferred_backoff, is_given_up, retrying};
 use secrets::has_url;
 #[cfg(any(feature = "remote", feature = "vision"))]
 pub(crate) use secrets::without_secrets;
@@ -111,6 +108,7 @@ struct Inner {
     key: u64,
     /// Whether a pipeline has already ended with this error.
     was_fatal: bool,
+    retries: Retries,
     context: Option<String>,
     cause: BoxError,
 }
@@ -124,6 +122,7 @@ impl Error {
             place: None,
             key: 0,
             was_fatal: false,
+            retries: Retries::None,
             context: None,
             cause: cause.into(),
         }))

@@ -1,11 +1,15 @@
 //! `Retry`, the user's policy for transient errors, and the loop that follows it.
 
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::runtime::Timer;
-use crate::error::{Error, ErrorKind, Result, catch_panic, warning};
+use crate::error::{
+    Error, ErrorKind, Result, as_attempt, catch_panic, deferred_backoff, is_given_up, warning,
+};
 
 /// Which errors of a fallible map are worth another attempt, how often, and after how long.
 ///
@@ -72,8 +76,9 @@ impl Retry {
 
     /// Sets how often an item is tried in all, the first time included.
     ///
-    /// The loading of a data set already tries three more times after an I/O error. It does that
-    /// within each of these attempts.
+    /// Retries never nest. These attempts take the place of the four that a data set's load or a
+    /// local file's read makes after an I/O error; one that the policy does not cover still gets
+    /// those. A remote read is not tried again once its own deadline, `retry_for`, has passed.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
@@ -95,7 +100,8 @@ impl Retry {
     ) -> Result<T> {
         let mut made = 0;
         loop {
-            let error = match attempt().await {
+            let mut next = pin!(as_attempt(&mut attempt));
+            let error = match poll_fn(|cx| as_attempt(|| next.as_mut().poll(cx))).await {
                 Ok(output) => return Ok(output),
                 Err(error) => error,
             };
@@ -108,15 +114,20 @@ impl Retry {
     async fn wait_after(
         &self,
         made: u32,
-        error: Error,
+        mut error: Error,
         timer: fn() -> Result<Timer>,
     ) -> Result<()> {
-        if error.is_panic() || !catch_panic(|| Ok((self.is_transient)(&error)))? {
+        if error.is_panic() || is_given_up(&error) {
             return Err(error);
+        }
+        if !catch_panic(|| Ok((self.is_transient)(&error)))? {
+            let delay = deferred_backoff(&mut error, made - 1).ok_or(error)?;
+            timer()?.sleep(delay).await;
+            return Ok(());
         }
         if made >= self.attempts {
             let context = format!("gave up after attempt {made}");
-            return Err(error.with_kind(ErrorKind::Io).context(context));
+            return Err(error.with_kind(ErrorKind::Io).context(context).given_up());
         }
         // Any delay but zero has saturated after 128 doublings.
         let doubled = (1..made.min(128)).fold(self.first_delay, |delay, _| delay.saturating_mul(2));

@@ -39,11 +39,11 @@ impl<D: AsyncDataset> Plan<D> {
 async fn fetch<D: AsyncDataset>(dataset: Arc<D>, index: usize) -> Result<D::Item> {
     let mut retries = 0;
     loop {
-        let error = match D::load(&dataset, index).await {
+        let mut error = match D::load(&dataset, index).await {
             Ok(sample) => return Ok(sample),
             Err(cause) => Error::from_user(cause),
         };
-        let delay = backoff(&error, retries).ok_or(error)?;
+        let delay = backoff(&mut error, retries).ok_or(error)?;
         Timer::ambient()?.sleep(delay).await;
         retries += 1;
     }

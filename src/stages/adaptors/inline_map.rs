@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use futures::future::BoxFuture;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, as_attempt};
 use crate::exec::runtime::Timer;
 use crate::exec::{CallContext, Retrying, WorkerFn, WorkerState};
 use crate::protocol::{Event, Input, Name, Run, RunGate, Scope, Stage, Tag};
@@ -132,7 +132,11 @@ impl<R: Run<Item: Send>, Out: Send + 'static, W: Send + 'static> Run for InlineM
         };
         let (map, state) = (&self.map, &mut self.worker_state);
         let spare = map.retrying.as_ref().map(|(_, copy)| copy(&item));
-        match (map.call(state, self.epoch, &mut tag, item), spare) {
+        let result = match spare.is_some() {
+            true => as_attempt(|| map.call(state, self.epoch, &mut tag, item)),
+            false => map.call(state, self.epoch, &mut tag, item),
+        };
+        match (result, spare) {
             (Err(error), Some(item)) => {
                 let retries = map.clone().apply_apart(self.epoch, tag, item, Some(error));
                 self.retries = Some(Box::pin(retries));

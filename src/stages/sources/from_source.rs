@@ -156,7 +156,7 @@ impl<S: Source> FromSourceRun<S> {
             };
             let event = ready!(stream.poll(cx));
             check_len(&self.name, self.len, stream.index, &event)?;
-            let error = match event {
+            let mut error = match event {
                 Some(Event::Item(tag, (item, cursor))) => {
                     let (index, cursor) = (stream.index, Some((cursor,)));
                     (self.position, self.emitted) = (SourcePosition { index, cursor }, index);
@@ -170,7 +170,7 @@ impl<S: Source> FromSourceRun<S> {
                     return Poll::Ready(Ok(self.scope.end_epoch(self.epochs)));
                 }
             };
-            if let Some(delay) = backoff(&error, self.retries) {
+            if let Some(delay) = backoff(&mut error, self.retries) {
                 (self.stream, self.retries) = (None, self.retries + 1);
                 self.backoff.insert(Timer::of(&self.scope)?).set(delay);
             } else if !error.is_skippable() || stream.index > self.emitted {
