@@ -31,6 +31,10 @@ struct Flags {
     /// A file, a folder, a pattern, a URL, or the prefix of Megatron's two files
     files: PathBuf,
 
+    /// Read this config of the data set's README, and not the default one
+    #[arg(long, value_name = "NAME")]
+    config: Option<String>,
+
     /// Read only this split, such as train or val
     #[arg(long, value_name = "NAME")]
     split: Option<String>,
@@ -88,7 +92,15 @@ enum Format {
 type Lines = BoxPipeline<String>;
 
 fn main() -> ExitCode {
-    common::report(inspect(common::flags()))
+    common::report(
+        inspect(common::flags()).map_err(|error| match error.to_string() {
+            text if text.contains("`Files::config`") || text.contains("`Files::split`") => {
+                format!("{text}\nHere, --config NAME and --split NAME choose among the files")
+                    .into()
+            }
+            _ => error,
+        }),
+    )
 }
 
 fn inspect(flags: Flags) -> Result {
@@ -102,9 +114,13 @@ fn inspect(flags: Flags) -> Result {
 fn open(flags: &Flags) -> Result<Lines> {
     let mut files =
         Files::find(&flags.files).or_else(|error| arrays::index_at(&flags.files).ok_or(error))?;
+    if let Some(config) = &flags.config {
+        files = files.config(config)?;
+    }
     if let Some(split) = &flags.split {
         files = files.split(split)?;
     }
+    files.check()?;
     let format = match (flags.format, flags.dtype) {
         (Some(format), _) => format,
         (None, Some(_)) => Format::Tokens,
@@ -145,7 +161,7 @@ fn open(flags: &Flags) -> Result<Lines> {
         #[cfg(feature = "arrow")]
         Format::Arrow => lines(order.of_stream(feedrail::formats::Arrow::<Json>::open(files)?)),
         #[cfg(feature = "vision")]
-        Format::Image => match flags.split {
+        Format::Image => match flags.split.as_ref().or(flags.config.as_ref()) {
             Some(_) => {
                 images::describe(&images::split_folder(&flags.files, &files), &files, order)?
             }

@@ -7,6 +7,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::fingerprint::{Fingerprint, Part};
+use super::refusal::Refusal;
 
 /// What the last restore told a stage. Clones share it.
 #[derive(Clone, Debug, Default)]
@@ -40,16 +41,30 @@ impl Adoption {
 #[derive(Clone, Debug)]
 pub(crate) struct Adopter {
     pub(crate) part: usize,
-    pub(crate) adoption: Adoption,
+    pub(crate) listener: Listener,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Listener {
+    Stage(Adoption),
+    /// One of the stage's lists of files.
+    List(Refusal),
 }
 
 /// What the stages had been told before, for a restore that then fails.
-pub(crate) struct Earlier(Vec<(Adoption, Option<Arc<Saved>>)>);
+#[derive(Default)]
+pub(crate) struct Earlier {
+    stages: Vec<(Adoption, Option<Arc<Saved>>)>,
+    lists: Vec<(Refusal, bool)>,
+}
 
 impl Earlier {
     pub(crate) fn put_back(self) {
-        for (adoption, saved) in self.0.into_iter().rev() {
+        for (adoption, saved) in self.stages.into_iter().rev() {
             adoption.replace(saved);
+        }
+        for (refusal, was_lifted) in self.lists.into_iter().rev() {
+            refusal.set_lifted(was_lifted);
         }
     }
 }
@@ -78,9 +93,20 @@ pub(super) fn adopt(
         Some(Arc::new(Saved { part, upgrades }))
     });
     let parts = Vec::from_iter(parts);
-    let tell = |Adopter { part, adoption }: &Adopter| {
-        let earlier = adoption.replace(parts.get(*part).cloned().flatten());
-        (adoption.clone(), earlier)
-    };
-    Earlier(adopters.iter().map(tell).collect())
+    let mut earlier = Earlier::default();
+    for Adopter { part, listener } in adopters {
+        let saved = parts.get(*part).cloned().flatten();
+        match listener {
+            Listener::Stage(adoption) => {
+                let told = adoption.replace(saved);
+                earlier.stages.push((adoption.clone(), told));
+            }
+            Listener::List(refusal) => {
+                let has_read = |saved: Arc<Saved>| saved.part.setting(Refusal::SETTING).is_none();
+                let was_lifted = refusal.set_lifted(saved.is_some_and(has_read));
+                earlier.lists.push((refusal.clone(), was_lifted));
+            }
+        }
+    }
+    earlier
 }

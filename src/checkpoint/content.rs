@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::refusal::Refusal;
 use crate::error::{Error, ErrorKind, Result};
 use crate::rng::{derive, digest};
 
@@ -26,6 +27,11 @@ pub(crate) trait Sampled: Send + Sync {
     /// replace with its own.
     fn is_listed(&self) -> bool {
         false
+    }
+
+    /// Why only a stored run may read these files.
+    fn refusal(&self) -> Option<&Refusal> {
+        None
     }
 
     /// It may read a bounded part of a local file, and makes no request.
@@ -102,6 +108,10 @@ impl FileList {
 
     pub(crate) fn is_listed(&self) -> bool {
         self.0.is_listed()
+    }
+
+    pub(super) fn refusal(&self) -> Option<&Refusal> {
+        self.0.refusal()
     }
 
     /// Digests up to `sampled` of the first `count` files.

@@ -40,6 +40,8 @@ pub(crate) struct ContentDigests {
 
 impl ContentDigests {
     pub(crate) fn restored(&mut self, step: u64, saved: &[ContentDigest]) {
+        // The restore may have chosen another list.
+        self.known.take();
         self.unsampled_step = saved.is_empty().then_some(step);
     }
 

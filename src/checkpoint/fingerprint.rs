@@ -6,6 +6,7 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use super::content::{FileList, FileLists};
+use super::refusal::Refusal;
 use crate::rng::digest;
 
 /// The stages that decide a pipeline's order, source first.
@@ -85,6 +86,10 @@ impl Part {
 
     pub(crate) fn file_lists(&self) -> &[FileList] {
         &self.files.0
+    }
+
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = &Refusal> {
+        self.files.0.iter().filter_map(FileList::refusal)
     }
 
     pub(crate) fn stage(&self) -> &str {

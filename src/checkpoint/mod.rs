@@ -11,6 +11,7 @@ mod history;
 mod merge;
 mod position;
 mod record;
+mod refusal;
 mod replay;
 mod table;
 mod user_state;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
-pub(crate) use adoption::{Adopter, Adoption};
+pub(crate) use adoption::{Adopter, Adoption, Listener};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
 pub(crate) use content::FileList;
 #[cfg(feature = "formats")]
@@ -34,6 +35,7 @@ pub(crate) use format::hash_json;
 pub(crate) use history::History;
 pub(crate) use position::{ErrorCount, Layer, OwnState, Position};
 pub(crate) use record::{LaneRecord, Record};
+pub(crate) use refusal::Refusal;
 pub(crate) use replay::{Progress, Replayed, Replaying};
 pub(crate) use table::{Table, TableWriter};
 pub(crate) use user_state::UserState;
@@ -296,6 +298,7 @@ impl Checkpoint {
         position
             .restore(into)
             .map_err(|cause| refusal(format!("the checkpoint's position does not fit: {cause}")))?;
+        (ours.parts().iter().flat_map(Part::refusals)).for_each(Refusal::warn);
         for change in made() {
             let (step, change) = (contents.step, &change.description);
             warning!({ step }, "the run changes after step {step}: {change}");

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::magic;
 use crate::error::{Result, unreadable};
-use crate::io::{ByteSource, DataFile, Files, Input};
+use crate::io::{ByteSource, DataFile, Input};
 
-/// A format that feedrail reads. See [`Files::format`].
+/// A format that feedrail reads. See [`Files::format`](super::Files::format).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FileFormat {
@@ -133,30 +133,19 @@ impl FileFormat {
             ))),
         }
     }
-}
 
-impl Files {
-    /// Detects the files' format: a binary one from the content, and text or raw tokens from the
-    /// name.
-    ///
-    /// It groups the files by the format that their names suggest, and looks only at the first file
-    /// of the largest group. A Megatron index outweighs any group.
-    ///
-    /// # Errors
-    ///
-    /// If that file cannot be read, or neither its content nor its name shows a format.
-    pub fn format(&self) -> Result<FileFormat> {
-        let [files, _] = self.sort_out(|path| FileFormat::of_name(path).is_some())?;
+    /// The format of the first of the files whose names suggest the commonest one.
+    pub(super) fn of_most(files: &[Arc<DataFile>]) -> Result<Self> {
         let is_index = |file: &&Arc<DataFile>| file.path.extension() == Some("idx".as_ref());
         if let Some(index) = files.iter().find(is_index)
-            && let Ok(FileFormat::Megatron) = FileFormat::of_file(index)
+            && let Ok(Self::Megatron) = Self::of_file(index)
         {
-            return Ok(FileFormat::Megatron);
+            return Ok(Self::Megatron);
         }
         let mut kinds = BTreeMap::new();
-        for file in &files {
+        for file in files {
             kinds
-                .entry(FileFormat::of_name(&file.path).map(|format| format as u8))
+                .entry(Self::of_name(&file.path).map(|format| format as u8))
                 .or_insert((0, file))
                 .0 += 1;
         }
@@ -164,7 +153,7 @@ impl Files {
         let (_, file) = kinds
             .into_values()
             .max_by_key(|(count, _)| *count)
-            .unwrap_or((0, &self.0[0]));
-        FileFormat::of_file(file).map_err(|error| file.annotate(error))
+            .unwrap_or((0, &files[0]));
+        Self::of_file(file).map_err(|error| file.annotate(error))
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use arrow_array::{Float64Array, Int64Array};
 use feedrail::formats::{
-    Arrow, Csv, FileFormat, Files, JsonLines, Parquet, Select, TextLines, TokenWidth, TokenWriter,
-    Tokens,
+    Arrow, Csv, FileFormat, Files, IntoFiles, JsonLines, Parquet, Select, TextLines, TokenWidth,
+    TokenWriter, Tokens,
 };
 use serde_json::{Value, json, value::RawValue};
 
@@ -13,7 +13,7 @@ use crate::common::*;
 use crate::samples::*;
 
 /// A folder in which each file holds its own name, as a line of JSON.
-fn folder_of(names: &str) -> Folder {
+pub fn folder_of(names: &str) -> Folder {
     let folder = Folder::new();
     for name in names.split(' ') {
         let line = format!("{name:?}\n");
@@ -29,7 +29,12 @@ fn folder_of(names: &str) -> Folder {
     folder
 }
 
-fn read(files: impl feedrail::formats::IntoFiles) -> String {
+/// A list is refused only when it is read, if a checkpoint may go on over it.
+pub fn refusal(files: impl IntoFiles) -> feedrail::Error {
+    JsonLines::<String>::open(files).map_or_else(|error| error, |rows| error_of(rows.pipeline()))
+}
+
+pub fn read(files: impl IntoFiles) -> String {
     all(JsonLines::<String>::open(files).unwrap().pipeline()).join(" ")
 }
 
@@ -75,8 +80,7 @@ fn a_table_whose_log_says_which_files_count_is_refused() {
         ("metadata/v1.metadata.json", "Iceberg"),
     ] {
         let folder = folder_of(&format!("part-0.jsonl {log}"));
-        let refusal = JsonLines::<String>::open(folder.path()).unwrap_err();
-        assert_mentions(&refusal, &[name, "Files::from_paths"]);
+        assert_mentions(&refusal(folder.path()), &[name, "Files::from_paths"]);
         assert_eq!(read(folder.path().join("part-0.jsonl")), "part-0.jsonl");
     }
 }
@@ -150,8 +154,8 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
         ),
         (
             "train",
-            "en/c4-train.00000-of-01024.json.gz",
-            "en/c4-validation.00000-of-00008.json.gz",
+            "en/c4-train.00000-of-00001.json.gz",
+            "en/c4-validation.00000-of-00001.json.gz",
         ),
         (
             "train_sft",
@@ -208,7 +212,7 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
     }
     let folder = folder_of("en/train.jsonl en/test.jsonl de/train.jsonl");
     let english = Files::find(folder.path()).unwrap().split("en").unwrap();
-    let mixed = JsonLines::<String>::open(english).unwrap_err();
+    let mixed = refusal(english);
     assert_mentions(&mixed, &["mix the splits", "\"test\", \"train\""]);
     let folder = folder_of("test/train.jsonl test/val.jsonl");
     let files = Files::find(folder.path().join("test")).unwrap();
@@ -218,7 +222,7 @@ fn splits_go_by_the_names_of_the_hub_and_nanogpt() {
     );
     let named = Files::from_paths(files.paths()).unwrap();
     assert_eq!(read(named), "test/train.jsonl test/val.jsonl");
-    let mixed = JsonLines::<String>::open(files).unwrap_err();
+    let mixed = refusal(files);
     assert_mentions(&mixed, &["Files::split", "Files::from_paths"]);
 }
 
@@ -243,7 +247,7 @@ fn the_splits_of_saved_data_sets_go_by_their_shards() {
 }
 
 #[test]
-fn the_shards_of_an_earlier_save_are_left_out_or_warned_of() {
+fn the_shards_of_an_earlier_save_are_left_out_or_refused() {
     let saved = |name: &str| std::fs::read(fixture("saved").join(name)).unwrap();
     let folder = Folder::new();
     folder.put(
@@ -259,12 +263,12 @@ fn the_shards_of_an_earlier_save_are_left_out_or_warned_of() {
         assert_eq!(count(), rows);
     }
     std::fs::remove_file(folder.path().join("state.json")).unwrap();
-    let twice = Arrow::<Value>::open(folder.path()).unwrap_err();
+    let twice = error_of(Arrow::<Value>::open(folder.path()).unwrap().pipeline());
     assert_mentions(&twice, &["repeated", "wildcard"]);
 
     let names = "a-00000-of-00001.jsonl b-00000-of-00002.jsonl c/a-00000-of-00003.jsonl";
     let folder = folder_of(names);
-    assert_eq!(read(folder.path()), names);
+    assert_eq!(read(folder.path().join("**/*.jsonl")), names);
 }
 
 #[test]

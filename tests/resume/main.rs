@@ -5,6 +5,7 @@ mod changes;
 mod changing_runs;
 #[path = "../common/mod.rs"]
 mod common;
+mod earlier_files;
 mod earlier_mixes;
 mod earlier_plans;
 mod files;

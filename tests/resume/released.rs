@@ -20,7 +20,7 @@ struct Fixture {
 
 /// A fixture that is missing is written, after seven items, and fails the test until it is there.
 #[track_caller]
-fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Serialize>>) {
+pub fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Serialize>>) {
     let path = fixture(&format!("version-1-{name}.json"));
     let Ok(text) = std::fs::read_to_string(&path) else {
         assert_eq!(take(&mut pipeline, 7).len(), 7);

@@ -1,14 +1,14 @@
 //! Tells a folder's data from the markers, scratch files and descriptions that lie beside it.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::descriptions::{describes, is_note};
-use super::{listed_folders, name_of, numbered, splits};
+use super::descriptions::{describes, is_about_the_project, is_note};
+use super::{Fits, List, last_part, listed_folders, listed_paths, name_of};
 use crate::error::{Error, Result, unreadable, warning};
-use crate::formats::FileFormat;
 use crate::formats::detect::plain_name;
-use crate::io::{DataFile, Files, Found};
+use crate::io::{DataFile, Found};
 
 /// Files and folders that Spark, Hive, Hadoop and their kin write beside a table.
 const SCRATCH: [&str; 14] = [
@@ -64,7 +64,7 @@ fn is_scratch(file: &DataFile) -> bool {
         && (is_cached || is_scratch(&name) || listed_folders(file).any(|name| is_scratch(&name)))
 }
 
-fn fitness(path: &Path, fits: impl Fn(&Path) -> bool) -> Fitness {
+fn fitness(path: &Path, fits: Fits) -> Fitness {
     let (name, _) = plain_name(path);
     match name.rsplit('.').next() {
         _ if describes(path) => Fitness::Describes,
@@ -106,92 +106,109 @@ fn is_indexed_by_litdata(chunk: &DataFile) -> Result<bool> {
     Ok(memchr::memmem::find(&head, b"\"chunk_bytes\"").is_some())
 }
 
-/// Fails for a table whose log, which feedrail does not read, says which of its files count.
-fn check_has_no_log(files: &[Arc<DataFile>]) -> Result<()> {
-    let log_of = |file: &DataFile| match listed_folders(file).last().as_deref() {
-        Some("_delta_log") => Some("a Delta"),
-        Some("metadata") if name_of(file).ends_with(".metadata.json") => Some("an Iceberg"),
-        _ => None,
-    };
-    let log = files.iter().find_map(|file| Some((file, log_of(file)?)));
-    log.map_or(Ok(()), |(file, kind)| {
-        Err(file.annotate(unreadable(format!(
-            "this is part of {kind} table's log, which feedrail does not read, so deleted or replaced \
-             rows would come back; give the table's current files to `Files::from_paths`"
-        ))))
-    })
+/// Leaves out markers and scratch files, unless a wildcard has matched nothing else.
+pub(super) fn without_scratch(files: &[Arc<DataFile>]) -> Result<List> {
+    let kept = Vec::from_iter(files.iter().filter(|file| !is_scratch(file)).cloned());
+    match (kept.is_empty(), files[0].is_from_folder()) {
+        (false, _) => Ok(kept),
+        (true, false) => Ok(files.to_vec()),
+        (true, true) => Err(files[0].annotate(Error::config(
+            "the folder has no data, but only markers and scratch files such as this one",
+        ))),
+    }
 }
 
-impl Files {
-    /// Leaves out markers and scratch files, unless a wildcard has matched nothing else.
-    pub(super) fn without_scratch(&self) -> Result<Vec<Arc<DataFile>>> {
-        check_has_no_log(&self.0)?;
-        let kept = Vec::from_iter(self.0.iter().filter(|file| !is_scratch(file)).cloned());
-        match (kept.is_empty(), self.0[0].is_from_folder()) {
-            (false, _) => Ok(kept),
-            (true, false) => Ok(self.0.to_vec()),
-            (true, true) => Err(self.0[0].annotate(Error::config(
-                "the folder has no data, but only markers and scratch files such as this one",
-            ))),
-        }
+/// Returns the files that are data, and the other files of a folder.
+pub(super) fn sort_out(files: List, fits: Fits) -> Result<[List; 2]> {
+    let listed = files.iter().filter(|file| file.is_from_folder());
+    let best = listed.map(|file| fitness(&file.path, fits)).max();
+    let (kept, others): (List, List) = files.into_iter().partition(|file| {
+        !file.is_from_folder()
+            || Some(fitness(&file.path, fits)) == best
+            || (is_compressed_json(&file.path) && fits(&file.path))
+    });
+    // Lance notes its deleted rows in Arrow files, and the others have a JSON index.
+    let is_data = |file: &Arc<DataFile>| listed_folders(file).all(|name| name != "_deletions");
+    let has_data = best == Some(Fitness::Strong) && kept.iter().any(is_data);
+    let suspects = kept.iter().chain(others.iter().filter(|_| !has_data));
+    // One file of each folder tells its format, and each LitData chunk would cost a request.
+    let kind = |file: &'_ DataFile| {
+        file.path
+            .with_file_name(file.path.extension().unwrap_or_default())
+    };
+    let mut suspects = Vec::from_iter(suspects);
+    suspects.dedup_by_key(|file| kind(file));
+    for file in suspects {
+        check_is_not_foreign(file)?;
     }
+    Ok([kept, others])
+}
 
-    /// Returns the files that are data, and those of a folder that are of other kinds.
-    pub(in crate::formats) fn sort_out(
-        &self,
-        fits: impl Fn(&Path) -> bool,
-    ) -> Result<[Vec<Arc<DataFile>>; 2]> {
-        let files = self.without_scratch()?;
-        let listed = files.iter().filter(|file| file.is_from_folder());
-        let best = listed.map(|file| fitness(&file.path, &fits)).max();
-        let (kept, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
-            !file.is_from_folder()
-                || Some(fitness(&file.path, &fits)) == best
-                || (is_compressed_json(&file.path) && fits(&file.path))
-        });
-        // Lance notes its deleted rows in Arrow files, and the others have a JSON index.
-        let is_data = |file: &Arc<DataFile>| listed_folders(file).all(|name| name != "_deletions");
-        let has_data = best == Some(Fitness::Strong) && kept.iter().any(is_data);
-        let suspects = kept.iter().chain(others.iter().filter(|_| !has_data));
-        // One file of each folder tells its format, and each LitData chunk would cost a request.
-        let kind = |file: &'_ DataFile| {
-            file.path
-                .with_file_name(file.path.extension().unwrap_or_default())
-        };
-        let mut suspects = Vec::from_iter(suspects);
-        suspects.dedup_by_key(|file| kind(file));
-        for file in suspects {
-            check_is_not_foreign(file)?;
-        }
-        Ok([kept, others])
-    }
+/// The same for files that a README has named, which are data whatever extension of the reader's they have.
+pub(super) fn sort_out_named(files: List, fits: Fits) -> [List; 2] {
+    let has_fit = files.iter().any(|file| fits(&file.path));
+    let is_kept = |file: &Arc<DataFile>| !has_fit || fits(&file.path);
+    let (kept, others) = files.into_iter().partition(is_kept);
+    [kept, others]
+}
 
-    /// Keeps the data, as [`keep_named`](Self::keep_named) does, for a reader of `formats`.
-    pub(in crate::formats) fn keep_formats(self, formats: &[FileFormat]) -> Result<Self> {
-        self.keep_named(|path| FileFormat::of_name(path).is_some_and(|of| formats.contains(&of)))
+/// Fails if a file that is left out may be the reader's data, and warns of those of other kinds.
+pub(super) fn check_left_out(others: &[Arc<DataFile>], fits: Fits) -> Result<()> {
+    let others = others.iter().map(|file| &*file.path);
+    let others = others.filter(|path| !is_note(path) && (fits(path) || !describes(path)));
+    let may_be_data = |path: &&Path| fits(path) && !describes(path) && !is_about_the_project(path);
+    if let Some(path) = others.clone().find(may_be_data) {
+        return Err(Error::config(format!(
+            "{} may be data like the folder's other files, or only describe them; choose the files \
+             with a wildcard, such as `*.jsonl` or `*.json*`, or name them with `Files::from_paths`",
+            path.display()
+        )));
     }
+    if let Some(first) = others.clone().next() {
+        warning!(
+            "leaving out {} files of other kinds, such as {}",
+            others.count(),
+            first.display()
+        );
+    }
+    Ok(())
+}
 
-    /// Keeps the data. Of a folder, that is the files whose names fit, if there are any.
-    pub(in crate::formats) fn keep_named(self, fits: impl Fn(&Path) -> bool) -> Result<Self> {
-        self.keep_fitting(&fits)
-    }
+/// The listed folders of this name that have one of `files`, and lie beside a `data` that has another.
+fn beside_data<'a>(files: &'a [Arc<DataFile>], name: &str) -> Vec<&'a Path> {
+    let folders = files.iter().flat_map(|file| listed_paths(file));
+    let folders = folders.filter(|folder| [name, "data"].contains(&last_part(folder)));
+    let folders = HashSet::<&Path>::from_iter(folders);
+    let has_data = |folder: &&Path| {
+        last_part(folder) == name && folders.contains(&*folder.with_file_name("data"))
+    };
+    let mut found = Vec::from_iter(folders.iter().copied().filter(has_data));
+    found.sort();
+    found
+}
 
-    /// This is not generic, so that it is not compiled again for each type of row.
-    fn keep_fitting(self, fits: &dyn Fn(&Path) -> bool) -> Result<Self> {
-        let [mut kept, mut others] = self.sort_out(fits)?;
-        numbered::drop_stale(&mut kept)?;
-        others.retain(|file| !is_note(&file.path) && (fits(&file.path) || !describes(&file.path)));
-        if let Some(first) = others.first() {
-            warning!(
-                "leaving out {} files of other kinds, such as {}",
-                others.len(),
-                first.path.display()
-            );
-        }
-        let Self(_, is_one_split) = self;
-        if !is_one_split {
-            splits::check_is_one(&kept)?;
-        }
-        Ok(Self(kept.into(), is_one_split))
+/// LeRobot keeps tables of its tasks and episodes in `meta`, in the format of its samples.
+pub(super) fn drop_lerobot_meta(files: &mut List) {
+    const MARKS: [&str; 3] = ["info.json", "tasks.parquet", "tasks.jsonl"];
+    let folders = beside_data(files, "meta");
+    let marks = files.iter().filter(|file| MARKS.contains(&&*name_of(file)));
+    let marked = marks.filter_map(|file| file.path.parent());
+    let marked = marked.filter(|folder| folders.binary_search(folder).is_ok());
+    let marked = HashSet::<_>::from_iter(marked.map(Path::to_owned));
+    if !marked.is_empty() {
+        files.retain(|file| !listed_paths(file).any(|folder| marked.contains(folder)));
     }
+}
+
+/// Fails if some of the files are in a `data`, and others in a folder beside it that may describe those.
+pub(super) fn check_has_no_metadata(files: &[Arc<DataFile>]) -> Result<()> {
+    let mut found = (["meta", "metadata"].into_iter()).flat_map(|name| beside_data(files, name));
+    found.next().map_or(Ok(()), |folder| {
+        Err(Error::config(format!(
+            "the files in {} may only describe those in `data` beside it; open one of the two \
+             folders, or both as in `{{data,{}}}`",
+            folder.display(),
+            last_part(folder)
+        )))
+    })
 }

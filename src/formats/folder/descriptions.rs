@@ -39,6 +39,23 @@ pub(super) fn is_note(path: &Path) -> bool {
     NOTES.contains(&stem) && ["", "json", "md", "rst", "txt"].contains(&extension)
 }
 
+/// Whether this is one of the texts that a repository has beside its README.
+pub(super) fn is_about_the_project(path: &Path) -> bool {
+    const STARTS: [&str; 9] = [
+        "changelog",
+        "citation",
+        "code_of_conduct",
+        "contributing",
+        "datasheet",
+        "licence",
+        "license",
+        "notice",
+        "readme",
+    ];
+    let (name, _) = plain_name(path);
+    name.ends_with(".md") && STARTS.iter().any(|start| name.starts_with(start))
+}
+
 pub(super) fn describes(path: &Path) -> bool {
     let (name, is_compressed) = plain_name(path);
     let stem = name.strip_suffix(".json").filter(|_| !is_compressed);

@@ -3,14 +3,17 @@
 use std::collections::VecDeque;
 use std::fmt::{self, Debug};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures::future::Either;
 
+use super::chosen::Chosen;
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
+use crate::formats::folder::Files;
 use crate::io::DataFile;
 
 impl<F: Format> Shards<F> {
@@ -44,28 +47,30 @@ impl<F: Format> Shards<F> {
     pub fn indexed(self) -> Result<impl Dataset<Item = F::Item> + Debug + use<F>> {
         self.check_is_whole("indexed")?;
         if !F::IS_SEQUENTIAL {
+            // No run that could go on over a refused list has indexed a file of columns.
+            self.files.check()?;
             return Ok(AnyIndexed(Either::Right(Scattered::new(self)?)));
         }
+        Ok(AnyIndexed(Either::Left(self.into_dataset(Self::index)?)))
+    }
+
+    fn index(self: &Arc<Self>, list: &Files) -> Result<Indexed<F>> {
         let (mut ends, mut files) = (Vec::new(), Vec::new());
-        for file in self.files.0.iter() {
+        for file in list.0.iter() {
             let reopener = self.scan(file, &mut ends);
             files.push((ends.len(), reopener.map_err(|error| file.annotate(error))?));
         }
         ends.shrink_to_fit();
-        let shards = self;
-        Ok(AnyIndexed(Either::Left(Indexed {
-            shards,
+        Ok(Indexed {
+            shards: self.clone(),
+            list: list.clone(),
             ends,
             files,
-        })))
+        })
     }
 
     /// Notes where each record of `file` ends.
-    fn scan(
-        &self,
-        file: &std::sync::Arc<DataFile>,
-        ends: &mut Vec<End>,
-    ) -> Result<Reopener<F::Reader>> {
+    fn scan(&self, file: &Arc<DataFile>, ends: &mut Vec<End>) -> Result<Reopener<F::Reader>> {
         let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
         let mut reader = self.format.open(whole)?;
         let reopener = reader.reopener().ok_or_else(|| {
@@ -119,7 +124,8 @@ impl End {
 }
 
 struct Indexed<F: Format> {
-    shards: Shards<F>,
+    shards: Arc<Shards<F>>,
+    list: Files,
     ends: Vec<End>,
     /// For each file, the number of records in it and in those before it, and how to read one.
     files: Vec<(usize, Reopener<F::Reader>)>,
@@ -135,7 +141,7 @@ impl<F: Format> Indexed<F> {
     }
 
     fn read(&self, part: usize, index: usize) -> Result<F::Item> {
-        let (file, shards) = (&self.shards.files.0[part], &self.shards);
+        let (file, shards) = (&self.list.0[part], &self.shards);
         let number = self.number_in(part, index);
         let start = match number {
             0 => FileOffset::default(),
@@ -170,7 +176,7 @@ impl<F: Format> Dataset for Indexed<F> {
 
     fn load(&self, index: usize) -> Result<F::Item, BoxError> {
         let part = self.file_of(index);
-        let file = self.shards.files.0.get(part);
+        let file = self.list.0.get(part);
         let file = file.ok_or_else(|| out_of_bounds(index, self.len()))?;
         Ok(self
             .read(part, index)
@@ -178,7 +184,7 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.shards.files.0.get(self.file_of(index))?.path.clone())
+        Some(self.list.0.get(self.file_of(index))?.path.clone())
     }
 
     fn row_in_file(&self, index: usize) -> Option<u64> {
@@ -186,7 +192,7 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        let (files, identity) = self.shards.files.before_appending(&self.identity(), was)?;
+        let (files, identity) = self.list.before_appending(&self.identity(), was)?;
         Some((self.files[files - 1].0, identity))
     }
 
@@ -202,27 +208,22 @@ impl<F: Format> Dataset for Indexed<F> {
             };
             BlankLines::between(last_line, line(index), file, index)
         });
-        vec![FileList::new(self.shards.files.clone()).leaving_out(blank_lines.collect())]
+        vec![FileList::new(self.list.clone()).leaving_out(blank_lines.collect())]
     }
 
     fn identity(&self) -> String {
-        self.shards.dataset_identity()
+        Shards::<F>::dataset_identity(&self.list)
     }
 }
 
 impl<F: Format> Debug for Indexed<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} indexed records of {:?}",
-            self.len(),
-            self.shards.files
-        )
+        write!(f, "{} indexed records of {:?}", self.len(), self.list)
     }
 }
 
 /// Records by their offsets, or rows by their numbers.
-struct AnyIndexed<F: Format>(Either<Indexed<F>, Scattered<F>>);
+struct AnyIndexed<F: Format>(Either<Chosen<F, Indexed<F>>, Scattered<F>>);
 
 impl<F: Format> AnyIndexed<F> {
     fn inner(&self) -> &dyn Dataset<Item = F::Item> {
@@ -254,6 +255,10 @@ impl<F: Format> Dataset for AnyIndexed<F> {
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         self.inner().before_appending(was)
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = F::Item>>> {
+        self.inner().as_earlier(rule)
     }
 
     fn file_lists(&self) -> Vec<FileList> {

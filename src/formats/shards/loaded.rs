@@ -10,7 +10,8 @@ use crate::checkpoint::{BlankLines, FileList};
 use crate::dataset::{self, Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::formats::arrays::locate;
-use crate::io::{DataFile, Files};
+use crate::formats::folder::Files;
+use crate::io::DataFile;
 
 impl<F: Format<Item: Clone + Sync>> Shards<F> {
     /// Decodes every record into memory, and returns them as a [`Dataset`], which can be shuffled
@@ -35,16 +36,20 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
     /// share has been set, which the data set's own methods do.
     pub fn loaded(self, max_bytes: usize) -> Result<impl Dataset<Item = F::Item> + Debug + use<F>> {
         self.check_is_whole("loaded")?;
+        self.into_dataset(move |shards, files| shards.load_all(files, max_bytes))
+    }
+
+    fn load_all(&self, files: &Files, max_bytes: usize) -> Result<Loaded<F::Item>> {
         let mut loaded = Loaded {
             records: Vec::new(),
             faults: BTreeMap::new(),
-            files: self.files.clone(),
+            files: files.clone(),
             ends: Vec::new(),
             blank_lines: Vec::new(),
-            identity: self.dataset_identity(),
+            identity: Self::dataset_identity(files),
         };
         let mut bytes = 0;
-        for file in self.files.0.iter() {
+        for file in files.0.iter() {
             let read = self.load_file(file, &mut loaded, (&mut bytes, max_bytes));
             let read = read.or_else(|error| loaded.add_fault(error));
             read.map_err(|error| file.annotate(error))?;

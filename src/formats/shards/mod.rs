@@ -1,5 +1,6 @@
 //! Streams records from many files, in an order that timing cannot change.
 
+mod chosen;
 mod format;
 mod frames;
 mod held;
@@ -40,7 +41,7 @@ pub(super) use stage::Streamed;
 pub(super) use windowed::{Delivery, Feed, Pick, Progress, Window, misplaced_cut};
 
 use crate::error::{Error, Result};
-use crate::io::{Files, IntoFiles};
+use crate::formats::folder::{Files, IntoFiles};
 use crate::protocol::Remaining;
 use crate::rank::{Lane, Rank};
 
@@ -78,13 +79,14 @@ pub struct Shards<F> {
 }
 
 impl<F: Format> Shards<F> {
-    /// Lists the files, and reads nothing yet. See [`Files`] for the patterns.
+    /// Lists the files, and reads no record yet. See [`Files`] for the patterns.
     ///
     /// # Errors
     ///
-    /// If there is no such file.
+    /// If there is no such file. A list that mixes splits, repeats rows or lacks a shard is refused
+    /// when it is read, as a stored checkpoint may go on over it.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
-        let files = files.into_files()?.keep_named(F::fits_name)?;
+        let files = files.into_files()?.keep_named(&F::fits_name)?;
         Ok(Self {
             format: F::default(),
             identity: files.identity(),
@@ -290,8 +292,8 @@ impl<F: Format> Shards<F> {
     }
 
     /// It is the same whether the records are indexed or loaded.
-    pub(super) fn dataset_identity(&self) -> String {
-        dataset_identity(F::NAME, &self.identity)
+    pub(super) fn dataset_identity(files: &Files) -> String {
+        dataset_identity(F::NAME, &files.identity())
     }
 
     /// Fails if the order or the share has been set, which a data set's own methods do.

@@ -1,17 +1,19 @@
 //! A reader without the types of its format, so that the code for its order is compiled once.
 
 use std::ops::{Range, RangeInclusive};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::memo::Memo;
 use crate::checkpoint::{Fingerprint, Kind, Part};
 use crate::error::{Result, warning};
 use crate::formats::detect::is_named_compressed;
+use crate::formats::folder::Files;
 use crate::formats::shards::settings::Settings;
 use crate::formats::shards::{
     Access, FileOffset, Format, Frames, Held, OpenFile, PageLength, Reader, Shards,
 };
-use crate::io::{DataFile, Files};
+use crate::io::DataFile;
 
 /// A piece of a window ends at this many records or bytes.
 const PIECE: (usize, usize) = (8192, 256 << 10);
@@ -35,6 +37,7 @@ pub(super) struct Reading {
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
     pub(super) name: &'static str,
+    fits_name: fn(&Path) -> bool,
     pub(super) is_sequential: bool,
     pub(super) can_be_cut: bool,
     pub(super) lookahead: u64,
@@ -51,6 +54,7 @@ impl Reading {
             settings: shards.settings.clone(),
             traits: Traits {
                 name: F::NAME,
+                fits_name: F::fits_name,
                 is_sequential: F::IS_SEQUENTIAL,
                 can_be_cut: format.can_be_cut(),
                 lookahead: F::LOOKAHEAD,
@@ -62,6 +66,26 @@ impl Reading {
             options,
             limit,
         }
+    }
+
+    /// This reader over the list that an earlier rule chose, if `saved` is of that one and not of ours.
+    pub(super) fn over_saved_list(&self, saved: &Part) -> Option<Self> {
+        let was = saved.setting(Kind::Files.setting());
+        let was = was.filter(|&was| was != self.identity)?;
+        let list = |files: Files| (files.identity(), files, Arc::<Memo>::default());
+        let earlier = || {
+            Ok(Arc::new(
+                self.files.earlier(&self.traits.fits_name).map(list),
+            ))
+        };
+        let earlier = self.memo.get("earlier list", earlier).ok()?;
+        let (identity, files, memo) = Option::clone(&earlier).filter(|list| list.0 == was)?;
+        Some(Self {
+            files,
+            identity,
+            memo,
+            ..self.clone()
+        })
     }
 
     /// What the fingerprint has under every order but that of `shard`.

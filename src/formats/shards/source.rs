@@ -18,7 +18,8 @@ use crate::stages::{Before, Indices};
 /// A reader that has become a pipeline.
 #[derive(Clone)]
 pub struct Source {
-    pub(super) reading: Arc<Reading>,
+    /// It has today's list of files, which a restore may replace.
+    reading: Arc<Reading>,
     /// After `shard`, this rank's places in each epoch.
     places: Option<Indices>,
     adoption: Adoption,
@@ -42,6 +43,9 @@ impl Source {
         let zero = || "`max_record_bytes` must be more than zero".to_owned();
         let mut fault = reading.settings.fault().or((reading.limit == 0).then(zero));
         let mut places = None;
+        // No run that could go on over a refused list has `shard`, so its records are not counted.
+        let refusal = (reading.settings.sharded).and_then(|_| reading.files.check().err());
+        fault = fault.or(refusal.map(|cause| cause.to_string()));
         if let Some(rank) = reading.settings.sharded.filter(|_| fault.is_none()) {
             match places_of(&reading, rank) {
                 Ok(counted) => places = Some(counted),
@@ -54,6 +58,13 @@ impl Source {
             adoption: Adoption::default(),
             fault,
         }
+    }
+
+    /// The reader, over the checkpoint's list of files if an earlier rule chose that.
+    pub(super) fn reading(&self) -> Arc<Reading> {
+        let saved = self.adoption.saved();
+        let earlier = saved.and_then(|saved| self.reading.over_saved_list(&saved.part));
+        earlier.map_or_else(|| self.reading.clone(), Arc::new)
     }
 
     fn has_windows(&self) -> bool {
@@ -72,8 +83,11 @@ impl Source {
     /// How the records are streamed, unless the fingerprint names an order with windows.
     pub(super) fn streaming(&self) -> Option<Streaming> {
         match self.has_windows() {
-            false => Some(Streaming::new(&self.reading, self.reading.settings.clone())),
-            true => Streaming::earlier(&self.reading, &self.adoption.saved()?.part),
+            false => Some(Streaming::new(
+                &self.reading(),
+                self.reading.settings.clone(),
+            )),
+            true => Streaming::earlier(&self.reading(), &self.adoption.saved()?.part),
         }
     }
 
@@ -108,10 +122,11 @@ impl Source {
     }
 
     fn properties_of_share(&self) -> Properties {
-        let (settings, streaming) = (&self.reading.settings, self.streaming());
-        let windowed = || settings.describe(self.reading.part());
+        let reading = self.reading();
+        let (settings, streaming) = (&reading.settings, self.streaming());
+        let windowed = || settings.describe(reading.part());
         let part = streaming.as_ref().map_or_else(windowed, Streaming::part);
-        let (files, can_grow) = (self.reading.files.clone(), settings.splits.is_empty());
+        let (files, can_grow) = (reading.files.clone(), settings.splits.is_empty());
         let source = Properties::source(part.reading(files.content()));
         // A stored run could not go on with `shard`, so it needs no share to be stated.
         let is_stored = streaming.is_some() && self.has_windows();
@@ -167,6 +182,11 @@ impl Source {
     }
 
     pub(in crate::formats) fn route(&self, scope: &Scope, at: &ShardsPosition) -> Result<Route> {
+        let reading = self.reading();
+        reading.files.check()?;
+        if !Arc::ptr_eq(&reading, &self.reading) {
+            reading.files.warn_of_earlier_rule();
+        }
         let is_streamed = !self.has_windows() || at.follows_earlier_rule();
         if let Some(streaming) = self.streaming().filter(|_| is_streamed) {
             return Ok(Route::Streamed(Box::new(streaming)));
@@ -174,7 +194,7 @@ impl Source {
         let sharded = self.places.as_ref().zip(at.places.as_ref());
         let places = sharded.map(|(places, at)| places.open(scope.clone(), at));
         let progress = Progress::new(scope, at, places.transpose()?, self.reading.settings.epochs);
-        let feed = Feed::new(self.reading.clone(), scope, at);
+        let feed = Feed::new(reading, scope, at);
         Ok(Route::Windowed(Box::new((feed, progress))))
     }
 }

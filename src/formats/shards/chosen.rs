@@ -1,0 +1,101 @@
+//! A data set over a reader's files, which follows what a restore decides about them.
+
+use std::fmt::{self, Debug};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use super::{Format, Shards};
+use crate::checkpoint::FileList;
+use crate::dataset::{Dataset, EarlierRule};
+use crate::error::{BoxError, Result};
+use crate::formats::folder::Files;
+
+type Open<F, D> = Box<dyn Fn(&Arc<Shards<F>>, &Files) -> Result<D> + Send + Sync>;
+
+pub(in crate::formats) struct Chosen<F, D> {
+    data: D,
+    shards: Arc<Shards<F>>,
+    open: Open<F, D>,
+    /// The list of the earlier rule, and the data set over it. Lanes share both.
+    earlier_files: OnceLock<Option<(String, Files)>>,
+    earlier: OnceLock<Option<Arc<D>>>,
+}
+
+impl<F: Format> Shards<F> {
+    /// Makes a data set with `open`, which a restore may call again on another list.
+    pub(in crate::formats) fn into_dataset<D>(
+        self,
+        open: impl Fn(&Arc<Self>, &Files) -> Result<D> + Send + Sync + 'static,
+    ) -> Result<Chosen<F, D>> {
+        let shards = Arc::new(self);
+        let data = open(&shards, &shards.files);
+        Ok(Chosen {
+            data: data.map_err(|error| shards.files.1.explain(error))?,
+            shards,
+            open: Box::new(open),
+            earlier_files: OnceLock::new(),
+            earlier: OnceLock::new(),
+        })
+    }
+}
+
+impl<F: Format, D: Dataset> Dataset for Chosen<F, D> {
+    type Item = D::Item;
+
+    fn len(&self) -> usize {
+        self.data.len()
+    }
+
+    fn load(&self, index: usize) -> Result<D::Item, BoxError> {
+        self.shards.files.check()?;
+        self.data.load(index)
+    }
+
+    fn is_in_memory(&self) -> bool {
+        self.data.is_in_memory()
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.data.path(index)
+    }
+
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        self.data.row_in_file(index)
+    }
+
+    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
+        self.data.before_appending(was)
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = D::Item>>> {
+        let EarlierRule::Files(was) = rule else {
+            return None;
+        };
+        let list = || {
+            let files = self.shards.files.earlier(&F::fits_name)?;
+            Some((files.identity(), files))
+        };
+        let is_ours = was.contains(&self.shards.identity);
+        let earlier = (!is_ours).then(|| self.earlier_files.get_or_init(list).as_ref())?;
+        let (_, files) = earlier.filter(|(identity, _)| was.contains(identity))?;
+        let open = || {
+            files.warn_of_earlier_rule();
+            (self.open)(&self.shards, files).ok().map(Arc::new)
+        };
+        Some(Box::new(self.earlier.get_or_init(open).clone()?))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.data.file_lists()
+    }
+
+    fn identity(&self) -> String {
+        self.data.identity()
+    }
+}
+
+impl<F, D: Debug> Debug for Chosen<F, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.data.fmt(f)
+    }
+}
