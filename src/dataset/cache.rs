@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::Dataset;
+use super::{Dataset, EarlierRule};
 use crate::checkpoint::FileList;
 use crate::error::BoxError;
 use crate::sync::Mutex;
@@ -116,8 +116,8 @@ impl<D: Dataset<Item: Clone + Sync>> Dataset for Cache<D> {
         self.inner.overlap()
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        self.inner.with_earlier_split()
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        self.inner.as_earlier(rule)
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{BatchOf, Dataset, load_singly, restate};
+use super::{BatchOf, Dataset, EarlierRule, load_singly, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::tensor::{Buffers, Collate};
@@ -76,11 +76,8 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
         self.first.overlap().max(self.second.overlap())
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let (first, second) = (
-            self.first.with_earlier_split(),
-            self.second.with_earlier_split(),
-        );
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let (first, second) = (self.first.as_earlier(rule), self.second.as_earlier(rule));
         first.as_ref().or(second.as_ref())?;
         let first = first.unwrap_or_else(|| Box::new(self.first.clone()));
         let second = second.unwrap_or_else(|| Box::new(self.second.clone()));

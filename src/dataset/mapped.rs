@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Dataset;
+use super::{Dataset, EarlierRule};
 use crate::checkpoint::FileList;
 use crate::error::BoxError;
 use crate::rank::Lane;
@@ -54,8 +54,8 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
         self.inner.overlap()
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = T>>> {
-        let (inner, transform) = (self.inner.with_earlier_split()?, self.transform.clone());
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = T>>> {
+        let (inner, transform) = (self.inner.as_earlier(rule)?, self.transform.clone());
         Some(Box::new(Mapped { inner, transform }))
     }
 

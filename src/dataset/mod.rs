@@ -38,6 +38,15 @@ use crate::tensor::{Buffers, Collate};
 /// A batch of a data set's samples.
 pub type BatchOf<D> = <<D as Dataset>::Item as Collate>::Batch;
 
+/// A rule under which a stored checkpoint may have had another data set. This is not part of the API.
+#[derive(Clone, Copy, Debug)]
+pub enum EarlierRule<'a> {
+    /// Overlapping samples were split one by one.
+    Split,
+    /// Other files were chosen from a folder, and gave a data set with this identity.
+    Files(&'a str),
+}
+
 /// A fixed number of samples, each loaded by its index.
 ///
 /// Implement [`len`](Self::len) and [`load`](Self::load), or use [`InMemory`] or
@@ -121,10 +130,10 @@ pub trait Dataset: Send + Sync + 'static {
         0
     }
 
-    /// The same data set with its overlapping samples split one by one, if it is made from such a
-    /// split. Only a restore uses it. This is not part of the API.
+    /// The same data set as it was under an earlier rule, if that made it another. Only a restore
+    /// uses it. This is not part of the API.
     #[doc(hidden)]
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+    fn as_earlier(&self, _rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
         None
     }
 
@@ -392,8 +401,8 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::overlap(self)
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        D::with_earlier_split(self)
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        D::as_earlier(self, rule)
     }
 
     fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
@@ -448,8 +457,8 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
         (**self).overlap()
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        (**self).with_earlier_split()
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        (**self).as_earlier(rule)
     }
 
     fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = T>>)> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::zip::Halves;
-use super::{BatchOf, Dataset, Plan, restate};
+use super::{BatchOf, Dataset, EarlierRule, Plan, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::rank::Rank;
@@ -183,8 +183,8 @@ impl<D: Dataset> Dataset for MarkPads<D> {
             .row_in_file(index.checked_sub(self.len()).unwrap_or(index))
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        Some(Box::new(MarkPads(Arc::new(self.0.with_earlier_split()?))))
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        Some(Box::new(MarkPads(Arc::new(self.0.as_earlier(rule)?))))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::runs::Runs;
-use super::{BatchOf, Dataset, out_of_bounds};
+use super::{BatchOf, Dataset, EarlierRule, out_of_bounds};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::rank::Lane;
@@ -31,6 +31,7 @@ enum Selection {
     Shuffled {
         order: Permutation,
         start: usize,
+        split: Split,
     },
     /// A part of a split of samples that overlap.
     Runs(Runs, Split),
@@ -101,7 +102,11 @@ impl<D: Dataset> Subset<D> {
         let order = Permutation::new(total as u64, split.key);
         Self {
             parent,
-            selection: Selection::Shuffled { order, start },
+            selection: Selection::Shuffled {
+                order,
+                start,
+                split,
+            },
             len: end - start,
             digest: derive(split.key, start as u64),
         }
@@ -142,7 +147,7 @@ impl<D: Dataset> Subset<D> {
             Selection::Listed(indices) => indices[index],
             Selection::Lane(lane) => lane.index + index * lane.count,
             Selection::Runs(runs, _) => runs.get(index),
-            Selection::Shuffled { order, start } => order.get((start + index) as u64) as usize,
+            Selection::Shuffled { order, start, .. } => order.get((start + index) as u64) as usize,
         })
     }
 
@@ -204,16 +209,19 @@ impl<D: Dataset> Dataset for Subset<D> {
         }
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let parent = self.parent.with_earlier_split();
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let parent = self.parent.as_earlier(rule);
         Some(Box::new(match &self.selection {
-            Selection::Runs(_, split) => {
+            Selection::Runs(_, split) if matches!(rule, EarlierRule::Split) => {
                 let parent = parent.unwrap_or_else(|| Box::new(self.parent.clone()));
                 Subset::one_by_one(Arc::new(parent), *split)
             }
             Selection::Lane(lane) => Subset::lane(parent?, *lane),
             Selection::Listed(indices) => Subset::listed(parent?, indices.clone()).ok()?,
-            Selection::Shuffled { .. } => return None,
+            Selection::Shuffled { split, .. } if matches!(rule, EarlierRule::Files(_)) => {
+                Subset::one_by_one(Arc::new(parent?), *split)
+            }
+            Selection::Runs(..) | Selection::Shuffled { .. } => return None,
         }))
     }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use super::{BatchOf, Dataset, restate};
+use super::{BatchOf, Dataset, EarlierRule, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::{blank_in_one, misordered};
@@ -68,8 +68,8 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
         self.0.overlap().max(self.1.overlap())
     }
 
-    fn with_earlier_split(&self) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let zipped = Zip::new(self.0.with_earlier_split()?, self.1.with_earlier_split()?);
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let zipped = Zip::new(self.0.as_earlier(rule)?, self.1.as_earlier(rule)?);
         Some(Box::new(zipped.ok()?))
     }
 

@@ -66,6 +66,7 @@ pub use arrow::Arrow;
 pub use csv::Csv;
 pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;
+pub use folder::{Files, IntoFiles};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
 pub use object_store;
@@ -78,4 +79,3 @@ pub use webdataset::{Sample, WebDataset};
 
 #[cfg(feature = "remote")]
 pub use crate::io::RemoteOptions;
-pub use crate::io::{Files, IntoFiles};

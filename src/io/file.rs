@@ -96,7 +96,7 @@ impl DataFile {
     }
 
     /// What stands for the content in a checkpoint. A file that has been read is not read again.
-    pub(super) fn sample(&self) -> Result<Sample> {
+    pub(crate) fn sample(&self) -> Result<Sample> {
         match &self.backing {
             Backing::Local(version) => {
                 if version.first_sum().is_none() {

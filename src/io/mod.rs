@@ -19,7 +19,9 @@ mod wait;
 pub(crate) use around::Around;
 pub(crate) use file::{DataFile, Found};
 pub(crate) use input::{ByteSource, HEAD, Input};
-pub use list::{Files, IntoFiles};
+pub(crate) use list::list_path;
+#[cfg(not(feature = "remote"))]
+pub(crate) use list::list_pattern;
 #[cfg(feature = "vision")]
 pub(crate) use list::{entries, walk};
 #[cfg(feature = "remote")]

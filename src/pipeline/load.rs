@@ -1,11 +1,11 @@
 //! Turning a plan into a pipeline.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::Pipeline;
 use super::entry::EPOCHS;
-use crate::dataset::{self, Dataset, Plan};
+use crate::dataset::{self, Dataset, EarlierRule, Plan};
 use crate::error::{Place, retrying};
 use crate::exec::{CallContext, WorkerFn};
 use crate::protocol::Origin;
@@ -89,9 +89,16 @@ impl<D: Dataset> Plan<D> {
     fn indices(&self) -> (Pipeline<Indices>, OtherData<D::Item>) {
         let mut indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
         indices.files = self.dataset.file_lists();
-        let earlier_split = self.dataset.with_earlier_split().map(|data| {
+        let earlier_split = self.dataset.as_earlier(EarlierRule::Split).map(|data| {
             let is_read = indices.or_earlier_split(data.len(), data.identity());
             (Arc::new(Located(data.into())), is_read)
+        });
+        let (dataset, found) = (self.dataset.clone(), Arc::new(OnceLock::new()));
+        let slot = found.clone();
+        let is_read = indices.or_earlier_files(move |was| {
+            let data = dataset.as_earlier(EarlierRule::Files(was))?;
+            let data: &Erased<_> = slot.get_or_init(|| Arc::new(Located(data.into())));
+            Some((data.0.len(), data.0.identity(), data.0.file_lists()))
         });
         let whole = (self.dataset.lane_of())
             .filter(|(lane, whole)| indices.deal_anew(*lane, whole.len()))
@@ -110,6 +117,7 @@ impl<D: Dataset> Plan<D> {
         });
         let other = OtherData {
             earlier_split,
+            earlier_files: (found, is_read),
             whole,
         };
         (Pipeline::new(indices).nonzero(self.epochs, EPOCHS), other)
@@ -130,6 +138,8 @@ type Erased<T> = Arc<Located<dyn Dataset<Item = T>>>;
 struct OtherData<T> {
     /// A restore may choose this one, as the flag then says.
     earlier_split: Option<(Erased<T>, Arc<AtomicBool>)>,
+    /// The same for this one, which a restore makes.
+    earlier_files: (Arc<OnceLock<Erased<T>>>, Arc<AtomicBool>),
     /// The one that the plan's own is a lane of.
     whole: Option<Erased<T>>,
 }
@@ -138,6 +148,7 @@ impl<T> OtherData<T> {
     fn if_read(&self) -> Option<&Erased<T>> {
         match &self.earlier_split {
             Some((data, is_read)) if is_read.load(Relaxed) => Some(data),
+            _ if self.earlier_files.1.load(Relaxed) => self.earlier_files.0.get(),
             _ => self.whole.as_ref(),
         }
     }

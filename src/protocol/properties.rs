@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::reading::Reading;
 use super::remaining::Remaining;
-use crate::checkpoint::{Adopter, Adoption, Changeable, Fingerprint, Kind, Part};
+use crate::checkpoint::{
+    Adopter, Adoption, Changeable, Fingerprint, Kind, Listener, Part, Refusal,
+};
 use crate::rank::launched_world_size;
 
 /// What is known of a chain of stages before it runs. It flows from the source down.
@@ -97,6 +99,13 @@ impl Properties {
                 part = part.with("input", "mended by `replace_errors`");
             }
         }
+        for refusal in part.refusals() {
+            let (part, listener) = (self.fingerprint.len(), Listener::List(refusal.clone()));
+            self.adopters.push(Adopter { part, listener });
+        }
+        let refusal = part.refusals().find_map(|refusal| refusal.check().err());
+        let part = part.with_some(Refusal::SETTING, refusal.as_ref().map(|_| true));
+        self.config_error = self.config_error.or(refusal.map(|cause| cause.to_string()));
         self.fingerprint.push(part);
         self
     }
@@ -129,8 +138,11 @@ impl Properties {
 
     /// Has a restore show the last stage its part of the saved fingerprint.
     pub(crate) fn adopting(mut self, adoption: &Adoption) -> Self {
-        let (part, adoption) = (self.fingerprint.len() - 1, adoption.clone());
-        self.adopters.push(Adopter { part, adoption });
+        let (part, listener) = (
+            self.fingerprint.len() - 1,
+            Listener::Stage(adoption.clone()),
+        );
+        self.adopters.push(Adopter { part, listener });
         self
     }
 

@@ -247,7 +247,7 @@ fn a_refusal_names_its_cause_and_never_the_token() {
         assert_eq!(error.kind(), ErrorKind::Config);
     }
     hub.state().is_gated = true;
-    assert_mentions(&refusal("", SET), &["0.jsonl", "gated", "403"]);
+    assert_mentions(&refusal("", SET), &["README.md", "gated", "403"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod changes;
 mod columns;
 #[path = "../common/mod.rs"]
 mod common;
+mod configs;
 mod corpus;
 mod custom;
 mod damage;
@@ -32,6 +33,7 @@ mod outages;
 mod pages;
 mod parquet;
 mod proxy;
+mod refused_lists;
 mod replaced;
 mod requests;
 mod s3;

@@ -12,7 +12,7 @@ use crate::checkpoint::FileList;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
-use crate::io::{Files, IntoFiles};
+use crate::formats::folder::{Files, IntoFiles, Origin};
 use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
@@ -46,6 +46,7 @@ pub struct Array<T> {
     ends: Arc<[usize]>,
     shape: Vec<usize>,
     identity: String,
+    origin: Origin,
     element: PhantomData<T>,
 }
 
@@ -65,7 +66,7 @@ impl<T: Number> Array<T> {
     pub fn open_within(files: impl IntoFiles, max_bytes: usize) -> Result<Self> {
         let files = files.into_files()?;
         let is_plain = |path| FileFormat::of_name(path) == Some(FileFormat::Array);
-        let formats = match files.paths().any(is_plain) {
+        let formats = match files.0.iter().map(|file| &*file.path).any(is_plain) {
             true => &[FileFormat::Array],
             false => stored::CONTAINERS,
         };
@@ -83,10 +84,14 @@ impl<T: Number> Array<T> {
         };
         let mut arrays: Vec<_> = arrays.collect::<Result<_>>()?;
         NumberFile::map_largest(arrays.iter_mut().map(|(number_file, _)| number_file))?;
-        Self::join(arrays, identity)
+        Self::join(arrays, identity, &files.1).map_err(|error| files.1.explain(error))
     }
 
-    pub(super) fn join(arrays: Vec<(NumberFile, Header)>, identity: String) -> Result<Self> {
+    pub(super) fn join(
+        arrays: Vec<(NumberFile, Header)>,
+        identity: String,
+        origin: &Origin,
+    ) -> Result<Self> {
         let (mut parts, mut ends, mut shape) = (Vec::new(), Vec::new(), Vec::new());
         for (number_file, header) in arrays {
             // An array with no dimensions counts as one row.
@@ -112,6 +117,7 @@ impl<T: Number> Array<T> {
             ends: ends.into(),
             shape,
             identity,
+            origin: origin.clone(),
             element: PhantomData,
         })
     }
@@ -138,6 +144,7 @@ impl<T: Number> Array<T> {
     }
 
     fn read_row(&self, index: usize, out: &mut [T]) -> Result<()> {
+        self.origin.check()?;
         if index >= self.len() {
             return Err(out_of_bounds(index, self.len()));
         }
@@ -211,7 +218,7 @@ impl<T: Number> Dataset for Array<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
-        Files(files.collect(), false).content()
+        Files(files.collect(), self.origin.clone()).content()
     }
 
     fn identity(&self) -> String {

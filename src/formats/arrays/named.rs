@@ -2,7 +2,7 @@
 
 use super::{Array, MAX_UNPACKED_BYTES, Number, stored};
 use crate::error::Result;
-use crate::io::{Files, IntoFiles};
+use crate::formats::{Files, IntoFiles};
 
 /// The named arrays of safetensors or `.npz` files. Each is read as an [`Array`], which joins the
 /// rows that the files have under that name.

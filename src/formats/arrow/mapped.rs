@@ -20,8 +20,9 @@ use crate::error::{BoxError, Result, warning};
 use crate::formats::arrays::mapping::{self, Mapping};
 use crate::formats::arrays::{ends_of, locate};
 use crate::formats::columnar::Fields;
+use crate::formats::folder::{Files, Origin};
 use crate::formats::shards::RecordPlace;
-use crate::io::{DataFile, Files};
+use crate::io::DataFile;
 
 /// How much is kept of the batches that had to be read or unpacked. The last one always is.
 const COPIED_BYTES: u64 = 256 << 20;
@@ -52,8 +53,12 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
     /// been set, which the data set's own methods do.
     pub fn memory_mapped(self) -> Result<impl Dataset<Item = T> + Debug + use<T>> {
         self.check_is_whole("memory_mapped")?;
+        self.into_dataset(|shards, list| shards.map_files(list))
+    }
+
+    fn map_files(&self, list: &Files) -> Result<Mapped<T>> {
         let (mut files, mut spare) = (Vec::new(), mapping::allowance());
-        for file in self.files.0.iter() {
+        for file in list.0.iter() {
             let is_mapped = file.is_local() && spare > 0;
             spare -= usize::from(is_mapped);
             let opened = MappedFile::open::<T>(file, is_mapped, self.format.columns.as_deref());
@@ -74,7 +79,8 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
             files,
             copies: Mutex::default(),
             limit: self.max_record_bytes,
-            identity: self.dataset_identity(),
+            identity: Self::dataset_identity(list),
+            origin: list.1.clone(),
             row: PhantomData,
         })
     }
@@ -153,6 +159,7 @@ struct Mapped<T> {
     copies: Mutex<VecDeque<Copied>>,
     limit: usize,
     identity: String,
+    origin: Origin,
     row: PhantomData<fn() -> T>,
 }
 
@@ -235,7 +242,7 @@ impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         let files = self.files.iter().map(|mapped| mapped.file.clone());
-        Files(files.collect(), false).content()
+        Files(files.collect(), self.origin.clone()).content()
     }
 
     fn identity(&self) -> String {

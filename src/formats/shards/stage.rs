@@ -38,9 +38,10 @@ impl<F: Format> Shards<F> {
     where
         F: Clone,
     {
+        self.files.check()?;
         let source = Source::new(&Arc::new(self.clone()));
         let Some(streaming) = source.streaming() else {
-            return source.reading.count_share();
+            return source.reading().count_share();
         };
         let blocks = streaming.uncut_blocks().into_iter();
         blocks
@@ -105,7 +106,7 @@ impl<F: Format> Resume for FromShards<F> {}
 
 impl<F: Format> RandomAccess for FromShards<F> {
     fn substitutes(&self, _: &Scope) -> Substitutes<F::Item> {
-        let (name, reading) = (self.name.clone(), self.source.reading.clone());
+        let (name, reading) = (self.name.clone(), self.source.reading());
         Box::new(move |request| Box::pin(future::ready(draw::<F>(&name, &reading, request))))
     }
 }

@@ -93,7 +93,8 @@ impl<F: Tabular> Shards<F> {
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
         let mut outputs = Vec::new();
         columns.list(&mut outputs);
-        let (plan, row_bytes) = self.plan(outputs)?;
+        let planned = self.plan(outputs);
+        let (plan, row_bytes) = planned.map_err(|error| self.files.1.explain(error))?;
         let lanes = self.lanes();
         let slicer = Arc::new(Slicer::new(
             plan,

@@ -20,7 +20,8 @@ use super::fault::Fault;
 use super::site::{Attempts, Site};
 use super::{HubUrl, RemoteOptions};
 use crate::Rng;
-use crate::io::{Files, Found};
+use crate::formats::Files;
+use crate::io::Found;
 
 /// The path and the content of the sibling of the first file.
 fn sibling(files: &Files, name: &str) -> Option<(String, Vec<u8>)> {

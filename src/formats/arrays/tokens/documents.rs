@@ -11,9 +11,9 @@ use super::index::{Index, Unit};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
+use crate::formats::Files;
 use crate::formats::arrays::number_file::{ends_of, locate, start_of};
 use crate::formats::arrays::{Number, mapping};
-use crate::io::Files;
 
 impl Tokens {
     /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
@@ -164,7 +164,7 @@ impl<T: Number> Dataset for Documents<T> {
         let mut lists = self.tokens.files().content();
         if let Bounds::Indexed { indices, .. } = &self.bounds {
             let files = indices.iter().map(|index| index.stored.file.clone());
-            lists.extend(Files(files.collect(), false).content());
+            lists.extend(Files(files.collect(), Default::default()).content());
         }
         lists
     }

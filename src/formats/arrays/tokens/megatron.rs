@@ -12,7 +12,8 @@ use crate::error::{Error, Result, unreadable, warning};
 use crate::formats::arrays::header::Header;
 use crate::formats::arrays::number_file::NumberFile;
 use crate::formats::arrays::{Array, Number};
-use crate::io::{DataFile, IntoFiles};
+use crate::formats::folder::IntoFiles;
+use crate::io::DataFile;
 
 /// The most that a data set downloads of its remote indices. The rest are read entry by entry.
 const MAX_DOWNLOADED_BYTES: usize = 256 << 20;
@@ -54,7 +55,8 @@ impl Megatron {
     /// in a folder of pairs without an index is left out, with a warning.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         let (mut parts, mut indices, mut strays) = (Vec::new(), Vec::new(), Vec::new());
-        for Pair { tokens, index } in pairs::find(files, Need::Index)? {
+        let (pairs, origin) = pairs::find(files, Need::Index)?;
+        for Pair { tokens, index } in pairs {
             match index {
                 Some(index) => {
                     parts.push(NumberFile::whole(&tokens, index.dtype));
@@ -77,7 +79,7 @@ impl Megatron {
         NumberFile::map_largest(parts.iter_mut().chain(stored))?;
         let valid = ValidIds::of(indices.iter().map(|index| index.dtype));
         Ok(Self {
-            tokens: Tokens::join(parts, valid),
+            tokens: Tokens::join(parts, valid, origin),
             indices: indices.into(),
         })
     }
@@ -153,7 +155,8 @@ impl Megatron {
             Ok((modes, header))
         };
         let arrays = self.indices.iter().map(array).collect::<Result<_>>()?;
-        Array::join(arrays, format!("modes of {}", self.tokens.identity))
+        let identity = format!("modes of {}", self.tokens.identity);
+        Array::join(arrays, identity, &self.tokens.origin)
     }
 
     fn downloaded(&self) -> Result<Arc<[Index]>> {

@@ -25,7 +25,8 @@ pub use writer::TokenWriter;
 use super::number_file::{NumberFile, ends_of, locate};
 use super::{MAX_UNPACKED_BYTES, Number, mapping};
 use crate::error::{ErrorKind, Result, unreadable};
-use crate::io::{DataFile, Files, IntoFiles};
+use crate::formats::folder::{Files, IntoFiles, Origin};
+use crate::io::DataFile;
 use file::Opener;
 use ids::ValidIds;
 use pairs::{Need, Pair};
@@ -57,6 +58,7 @@ pub struct Tokens {
     ends: Arc<[usize]>,
     valid: ValidIds,
     identity: Arc<str>,
+    origin: Origin,
 }
 
 impl Tokens {
@@ -83,15 +85,16 @@ impl Tokens {
             tokens: file.clone(),
             index: None,
         };
-        let pairs = files.into_files()?.0.iter().map(pair).collect();
+        let Files(files, origin) = files.into_files()?;
         Self::of_pairs(
-            pairs,
+            (files.iter().map(pair).collect(), origin),
             width,
             Opener::new(width, MAX_UNPACKED_BYTES).trusting(),
         )
     }
 
-    fn of_pairs(pairs: Vec<Pair>, width: TokenWidth, mut opener: Opener) -> Result<Self> {
+    fn of_pairs(found: (Vec<Pair>, Origin), width: TokenWidth, mut opener: Opener) -> Result<Self> {
+        let (pairs, origin) = found;
         let (mut parts, mut stated) = (Vec::new(), vec![width.dtype()]);
         for pair in pairs {
             let part = opener.open(&pair);
@@ -99,16 +102,17 @@ impl Tokens {
             stated.extend(pair.index.map(|index| index.dtype));
         }
         NumberFile::map_largest(parts.iter_mut())?;
-        Ok(Self::join(parts, ValidIds::of(stated.into_iter())))
+        Ok(Self::join(parts, ValidIds::of(stated.into_iter()), origin))
     }
 
-    fn join(parts: Vec<NumberFile>, valid: ValidIds) -> Self {
-        let (files, size) = (list(&parts), parts[0].dtype.size);
+    fn join(parts: Vec<NumberFile>, valid: ValidIds, origin: Origin) -> Self {
+        let (files, size) = (list(&parts, &origin), parts[0].dtype.size);
         Self {
             ends: ends_of(parts.iter().map(NumberFile::len)),
             parts: parts.into(),
             valid,
             identity: format!("{size}-byte ids in {}", files.identity()).into(),
+            origin,
         }
     }
 
@@ -159,6 +163,7 @@ impl Tokens {
 
     /// Fills `out` from token `start` on.
     fn read<T: Number>(&self, start: usize, out: &mut [T]) -> Result<()> {
+        self.origin.check()?;
         self.read_as(self.valid, start, out)
     }
 
@@ -186,7 +191,7 @@ impl Tokens {
     }
 
     fn files(&self) -> Files {
-        list(&self.parts)
+        list(&self.parts, &self.origin)
     }
 
     /// The first token of the file that holds `token`.
@@ -205,8 +210,9 @@ impl Tokens {
     }
 }
 
-fn list(parts: &[NumberFile]) -> Files {
-    Files(parts.iter().map(|part| part.file.clone()).collect(), false)
+fn list(parts: &[NumberFile], origin: &Origin) -> Files {
+    let files = parts.iter().map(|part| part.file.clone());
+    Files(files.collect(), origin.clone())
 }
 
 impl fmt::Debug for Tokens {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::index::Index;
 use crate::error::{Result, is_given_up, unreadable, warning};
 use crate::formats::FileFormat;
-use crate::io::{DataFile, Files, Found, IntoFiles};
+use crate::formats::folder::{Files, IntoFiles, Origin};
+use crate::io::{DataFile, Found};
 
 pub(super) struct Pair {
     pub(super) tokens: Arc<DataFile>,
@@ -23,7 +24,7 @@ pub(super) enum Need {
 }
 
 /// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
-pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
+pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<(Vec<Pair>, Origin)> {
     let files = list(files)?.keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
     let listed: HashMap<&Path, &Arc<DataFile>> = files.paths().zip(files.0.iter()).collect();
     let partner = |file: &DataFile, extension| listed.get(&*file.path.with_extension(extension));
@@ -50,7 +51,7 @@ pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
     if pairs.iter().any(|pair| pair.index.is_some()) {
         pairs.retain(|pair| !is_cached_order(&pair.tokens));
     }
-    Ok(pairs)
+    Ok((pairs, files.1.clone()))
 }
 
 /// Whether this is one of the arrays in which a Megatron run keeps its order, beside the data.

@@ -70,7 +70,8 @@ impl<F: Format> StreamedRun<F> {
     /// Starts on the pass's files, or on those of an addition. Returns `None` after the last.
     fn begin_epoch(&mut self) -> Option<Epoch<F>> {
         let (shards, settings) = (&self.shards, &self.source.settings);
-        let bounds = self.at.bounds(shards.files.0.len())?;
+        let files = &self.source.reading.files;
+        let bounds = self.at.bounds(files.0.len())?;
         let blocks = Arc::new(self.source.cut_between(&bounds));
         let (len, key) = (blocks.len(), self.scope.epoch_key(Purpose::Order));
         let key = (self.at.cursor.addition).map_or(key, |nth| derive(key, nth as u64));
@@ -98,6 +99,7 @@ impl<F: Format> StreamedRun<F> {
             });
             sequences.push(BlockSequence::new(
                 shards,
+                files,
                 self.source.width(),
                 blocks,
                 start,
@@ -111,7 +113,7 @@ impl<F: Format> StreamedRun<F> {
         };
         // With remote files each sequence gets a worker, so that one that waits for the network
         // cannot hold up another.
-        let workers = if shards.files.is_local() {
+        let workers = if files.is_local() {
             busy
         } else {
             busy.max(width)

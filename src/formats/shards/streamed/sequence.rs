@@ -9,6 +9,7 @@ use std::task::{Context, Poll};
 use super::block::{Block, Blocks, Order};
 use crate::error::{Result, catch_panic, unreadable};
 use crate::exec::Branch;
+use crate::formats::folder::Files;
 use crate::formats::shards::{
     Access, FileOffset, Format, Frames, OpenFile, Reader, Record, Shards,
 };
@@ -83,6 +84,8 @@ impl Iterator for Unopened {
 /// Reads its blocks one after another. It is one branch of a `BranchScheduler`.
 pub(super) struct BlockSequence<F: Format> {
     shards: Arc<Shards<F>>,
+    /// A restore may have chosen others than those of `shards`.
+    files: Files,
     /// How many sequences there may be.
     width: usize,
     current: Option<Block>,
@@ -99,6 +102,7 @@ pub(super) struct BlockSequence<F: Format> {
 impl<F: Format> BlockSequence<F> {
     pub(super) fn new(
         shards: &Arc<Shards<F>>,
+        files: &Files,
         width: usize,
         mut blocks: Unopened,
         start: FileOffset,
@@ -106,6 +110,7 @@ impl<F: Format> BlockSequence<F> {
     ) -> Self {
         Self {
             shards: shards.clone(),
+            files: files.clone(),
             width,
             current: blocks.next(),
             later: blocks,
@@ -117,7 +122,7 @@ impl<F: Format> BlockSequence<F> {
     }
 
     fn bytes_of(&self, block: &Block) -> Box<dyn ByteSource> {
-        let file = &self.shards.files.0[block.file];
+        let file = &self.files.0[block.file];
         match &block.cut {
             Some(cut) if cut.bytes.end - cut.bytes.start < file.size => {
                 Box::new(Around::new(file, &cut.bytes, self.is_inline))
@@ -136,7 +141,7 @@ impl<F: Format> BlockSequence<F> {
         }
         let start = std::mem::take(&mut self.start);
         let opened = self.shards.format.open(OpenFile {
-            file: self.shards.files.0[block.file].clone(),
+            file: self.files.0[block.file].clone(),
             bytes,
             start,
             share: block.share,
@@ -202,7 +207,7 @@ impl<F: Format> Branch for BlockSequence<F> {
         };
         let is_fatal = matches!(&end, Some(Err(error)) if !error.is_skippable());
         let chunk = Chunk {
-            file: self.shards.files.0[block.file].clone(),
+            file: self.files.0[block.file].clone(),
             frames,
             decoded: VecDeque::new(),
             end,

@@ -9,11 +9,10 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use super::census::{Census, Seek};
-use crate::checkpoint::Sampled;
 use crate::error::{Result, warning};
 use crate::formats::shards::FileOffset;
 use crate::formats::shards::reading::Reading;
-use crate::io::{DataFile, Files};
+use crate::io::DataFile;
 use crate::rng::{derive, digest};
 
 /// Changes whenever the marks of a file would.
@@ -92,7 +91,7 @@ impl Store {
 
 /// A hash that changes with the file's content, unless there is no telling.
 fn stamp(file: &Arc<DataFile>) -> Option<u64> {
-    let sample = Files([file.clone()].into(), false).sample(0).ok()?;
+    let sample = file.sample().ok()?;
     let modified = match file.is_local() {
         true => file
             .path

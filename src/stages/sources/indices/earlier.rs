@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::checkpoint::Adoption;
+use crate::checkpoint::{Adoption, FileList};
 use crate::error::warning;
 use crate::protocol::{LastSteps, Scope};
 
@@ -41,6 +41,18 @@ impl EarlierSplit {
             );
         }
     }
+}
+
+/// Takes a saved identity. If that is of the data set over the files that an earlier rule chose, it
+/// returns that one's length, identity and files.
+pub(super) type OverSavedFiles =
+    dyn Fn(&str) -> Option<(usize, String, Vec<FileList>)> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct EarlierFiles {
+    pub(super) find: Arc<OverSavedFiles>,
+    /// Tells the stage that loads the samples which data set the open run's indices are of.
+    pub(super) is_read: Arc<AtomicBool>,
 }
 
 /// Which earlier rules a checkpoint was saved under.

@@ -5,13 +5,13 @@ mod equal_steps;
 mod lane;
 mod position;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
 use futures::future;
 
-use earlier::{EarlierRules, EarlierSplit, Era};
+use earlier::{EarlierFiles, EarlierRules, EarlierSplit, Era};
 use lane::{Length, Share};
 pub(crate) use position::PlanPosition;
 
@@ -45,6 +45,8 @@ pub struct Indices {
     pub(crate) files: Vec<FileList>,
     /// Set if the data set is made from a split of windows that overlap.
     earlier_split: Option<EarlierSplit>,
+    /// Set if the data set is made from files.
+    earlier_files: Option<EarlierFiles>,
     /// Set if the data set is a lane of another. The indices are then of that other one.
     share: Option<Share>,
     /// Set where the stage that loads the samples cannot say where they are from.
@@ -91,6 +93,7 @@ impl Indices {
             identity: identity.into(),
             files: Vec::new(),
             earlier_split: None,
+            earlier_files: None,
             share: None,
             origin: SharedOrigin::default(),
             order: Order::Sequential,
@@ -130,7 +133,7 @@ impl Indices {
     }
 
     /// Lets a restore choose the data set of this length and identity, which
-    /// [`Dataset::with_earlier_split`](crate::Dataset::with_earlier_split) gave. The flag says whether
+    /// [`Dataset::as_earlier`](crate::Dataset::as_earlier) gave. The flag says whether
     /// the indices are of that one.
     pub(crate) fn or_earlier_split(&mut self, len: usize, identity: String) -> Arc<AtomicBool> {
         let split = self.earlier_split.insert(EarlierSplit {
@@ -141,8 +144,38 @@ impl Indices {
         split.is_read.clone()
     }
 
-    /// This stage over the data set with its earlier split, if a restore has chosen that.
+    /// The same, for the data set that `find` makes from the files of a saved identity.
+    pub(crate) fn or_earlier_files(
+        &mut self,
+        find: impl Fn(&str) -> Option<(usize, String, Vec<FileList>)> + Send + Sync + 'static,
+    ) -> Arc<AtomicBool> {
+        let (find, is_read) = (Arc::new(find), Arc::<AtomicBool>::default());
+        self.earlier_files = (!self.files.is_empty()).then(|| EarlierFiles {
+            find,
+            is_read: is_read.clone(),
+        });
+        is_read
+    }
+
+    fn over_saved_files(&self) -> Option<Self> {
+        let (earlier, saved) = (self.earlier_files.as_ref()?, self.adoption.saved()?);
+        let was = saved.part.setting("identity");
+        let (len, identity, files) = (earlier.find)(was.filter(|&was| was != &*self.identity)?)?;
+        Some(Self {
+            len: len as u64,
+            identity: identity.into(),
+            files,
+            earlier_files: None,
+            share: None,
+            ..self.clone()
+        })
+    }
+
+    /// This stage over the data set with its earlier files or split, if a restore has chosen that.
     fn as_saved(&self) -> Option<Self> {
+        if let Some(saved) = self.over_saved_files() {
+            return Some(saved);
+        }
         let split = self.earlier_split.as_ref()?;
         EarlierSplit::was_saved(&self.adoption).then(|| Self {
             len: split.len,
@@ -344,7 +377,7 @@ impl Stage for Indices {
             false => ShareRule::Dividing,
         });
         let has_had_rules = self.is_repeated() || split.is_some() || self.share.is_some();
-        if remainder == Remainder::Divided || has_had_rules {
+        if remainder == Remainder::Divided || has_had_rules || self.earlier_files.is_some() {
             properties = properties.adopting(&self.adoption);
         }
         properties.running(self.epochs).reading(Reading {
@@ -398,6 +431,9 @@ impl Stage for Indices {
     }
 
     fn open(&self, scope: Scope, at: &PlanPosition) -> Result<IndicesRun> {
+        if let Some(EarlierFiles { is_read, .. }) = &self.earlier_files {
+            is_read.store(self.over_saved_files().is_some(), Relaxed);
+        }
         if let Some(split) = &self.earlier_split {
             split.open(&self.adoption);
         }
