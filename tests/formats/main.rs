@@ -12,6 +12,7 @@ mod changes;
 mod columns;
 #[path = "../common/mod.rs"]
 mod common;
+mod configs;
 mod corpus;
 mod custom;
 mod damage;
@@ -34,6 +35,7 @@ mod pages;
 mod parquet;
 mod proxy;
 mod redirects;
+mod refused_lists;
 mod replaced;
 mod requests;
 mod retries;
