@@ -1,38 +1,53 @@
 //! Recognises binary formats by their first bytes.
+//!
+//! The `file-format` crate knows the general ones. Written out here are those of machine learning,
+//! which it lacks, and those that it tells by four bytes or fewer. Token ids can be any bytes, so
+//! such a short magic number counts only with the fields that follow it.
 
 /// How much of a file's start shows its format.
 pub(super) const HEAD: usize = 4096;
 
 pub(super) const NPY: &[u8] = b"\x93NUMPY";
 pub(super) const MEGATRON: &[u8] = b"MMIDIDX\0\0";
-const ZIP: &[u8] = b"PK\x03\x04";
+pub(super) const ZIP: &[u8] = b"PK\x03\x04";
 const LZ4: &[u8] = b"\x04\x22\x4d\x18";
 
 /// Starts that are too long to occur by chance.
 const SIGNATURES: &[(&[u8], &str)] = &[
     (MEGATRON, "a Megatron index"),
     (b"TNTIDX\0\0", "an index in Megatron's old TNTIDX format"),
-    (b"ARROW1\0\0", "an Arrow file"),
     (b"FEA1\0\0\0\0", "a Feather file"),
     (b"\x89HDF\r\n\x1a\n", "an HDF5 file"),
     (b"MATLAB 5.0 ", "a MATLAB file"),
     (b"MATLAB 7.3 ", "a MATLAB file"),
-    (b"SQLite format 3\0", "an SQLite database"),
     (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "a PyTorch file"),
     (b"PK\x05\x06\0\0\0\0\0\0\0\0", "an empty zip archive"),
-    (b"7z\xbc\xaf\x27\x1c\0", "a 7z archive"),
-    (b"\x89PNG\r\n\x1a\n", "a PNG image"),
-    (b"GIF87a", "a GIF image"),
-    (b"GIF89a", "a GIF image"),
     (b"fLaC\0\0\0\x22", "a FLAC recording"),
-    (b"%PDF-1.", "a PDF document"),
-    (b"%PDF-2.", "a PDF document"),
 ];
 
 /// Names the format of a file that starts with `head`, as in "an HDF5 file".
-///
-/// Token ids can be any bytes, so a short magic number counts only with the fields that follow it.
-pub(super) fn name_of(head: &[u8]) -> Option<&'static str> {
+pub(super) fn name_of(head: &[u8]) -> Option<String> {
+    special_name(head)
+        .map(str::to_owned)
+        .or_else(|| general_name(head))
+}
+
+fn general_name(head: &[u8]) -> Option<String> {
+    // Text has no zero byte, and may be meant as token ids whatever it starts with.
+    let format = Some(file_format::FileFormat::from_bytes(head))
+        .filter(|&format| format != file_format::FileFormat::default() && head.contains(&0))?;
+    // The crate does not say how long a signature is, so see which bytes its answer rests on.
+    let decides = |&at: &usize| {
+        let mut changed = head.to_vec();
+        changed[at] = !head[at];
+        head[at] != 0 && file_format::FileFormat::from_bytes(changed) != format
+    };
+    let short = (format.short_name()).map_or(String::new(), |short| format!(" ({short})"));
+    ((0..head.len().min(16)).filter(decides).count() > 4)
+        .then(|| format!("in the format {}{short}", format.name()))
+}
+
+fn special_name(head: &[u8]) -> Option<&'static str> {
     if let Some((_, name)) = SIGNATURES.iter().find(|(start, _)| head.starts_with(start)) {
         return Some(name);
     }
@@ -54,9 +69,6 @@ pub(super) fn name_of(head: &[u8]) -> Option<&'static str> {
         [0xff, 0xd8, 0xff, ..] if has(6, b"JFIF\0") || has(6, b"Exif\0") => "a JPEG image",
         _ if has(0, b"II*\0\x08\0\0\0") || has(0, b"MM\0*\0\0\0\x08") => "a TIFF image",
         [b'P', b'5' | b'6', b'\n', rest @ ..] if has_image_size(rest) => "a PGM or PPM image",
-        _ if webp_size(head).is_some() => "a WebP image",
-        _ if has(0, b"RIFF") && has(8, b"WAVE") => "a WAV recording",
-        [0, 0, 0, ..] if has(4, b"ftyp") => "an MP4, HEIF or AVIF file",
         _ => return None,
     })
 }

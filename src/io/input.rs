@@ -27,6 +27,10 @@ impl ByteSource for Input {}
 impl ByteSource for MultiGzDecoder<Input> {}
 #[cfg(feature = "zstd")]
 impl ByteSource for zstd::Decoder<'static, Input> {}
+#[cfg(feature = "bzip2")]
+impl ByteSource for bzip2::bufread::MultiBzDecoder<Input> {}
+#[cfg(feature = "xz")]
+impl ByteSource for lzma_rust2::XzReader<Input> {}
 
 pub(crate) struct Input {
     source: Box<dyn ByteSource>,
@@ -79,19 +83,24 @@ impl Input {
         self.is_decoded
     }
 
-    /// Decompresses every member or frame, if the content is compressed.
     pub(crate) fn open(source: Box<dyn ByteSource>) -> Result<Self> {
-        let mut input = Self::raw(source);
+        Self::raw(source).unpacked()
+    }
+
+    /// Decompresses every member, frame or stream, if the content is compressed.
+    pub(crate) fn unpacked(mut self) -> Result<Self> {
         let refuse = |name: &str| {
             Err(unreadable(format!(
                 "this is {name}; unpack it, or use gzip or zstd"
             )))
         };
-        match input.peek(32) {
-            [0x1f, 0x8b, ..] => Ok(Self::decoded(MultiGzDecoder::new(input))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => input.unzstd(),
-            [b'B', b'Z', b'h', _, 0x31, 0x41, 0x59, 0x26, ..] => refuse("a bzip2 file"),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => refuse("an xz file"),
+        match self.peek(32) {
+            [0x1f, 0x8b, ..] => Ok(Self::decoded(MultiGzDecoder::new(self))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => self.unzstd(),
+            // The first block, or the end of an empty stream.
+            [b'B', b'Z', b'h', _, 0x31, 0x41, 0x59, 0x26, ..]
+            | [b'B', b'Z', b'h', _, 0x17, 0x72, 0x45, 0x38, ..] => self.unbzip2(),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => self.unxz(),
             [0x04, 0x22, 0x4d, 0x18, ..] => refuse("an LZ4 file"),
             [b'P', b'K', 3, 4, ..] => refuse("a zip archive (as .npz and .xlsx are)"),
             head if head.starts_with(b"version ")
@@ -101,7 +110,7 @@ impl Input {
                     "this is a Git LFS pointer, and not the data; run `git lfs pull`",
                 ))
             }
-            _ => Ok(input),
+            _ => Ok(self),
         }
     }
 
@@ -118,9 +127,26 @@ impl Input {
 
     #[cfg(not(feature = "zstd"))]
     fn unzstd(self) -> Result<Self> {
-        Err(Error::config(
-            "this is a zstd file, which needs feedrail's `zstd` feature",
-        ))
+        Err(needs_feature("zstd"))
+    }
+
+    fn unbzip2(self) -> Result<Self> {
+        #[cfg(feature = "bzip2")]
+        return Ok(Self::decoded(bzip2::bufread::MultiBzDecoder::new(self)));
+        #[cfg(not(feature = "bzip2"))]
+        Err(needs_feature("bzip2"))
+    }
+
+    fn unxz(self) -> Result<Self> {
+        // The limit is in KiB, and allows the largest dictionary that `xz` writes.
+        #[cfg(feature = "xz")]
+        return Ok(Self::decoded(lzma_rust2::XzReader::new_mem_limit(
+            self,
+            true,
+            2 << 20,
+        )));
+        #[cfg(not(feature = "xz"))]
+        Err(needs_feature("xz"))
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -206,6 +232,13 @@ impl Input {
             Err(cause) => unreadable(format!("the file is damaged: {cause}")),
         }
     }
+}
+
+#[cfg(not(all(feature = "bzip2", feature = "xz", feature = "zstd")))]
+fn needs_feature(name: &str) -> Error {
+    Error::config(format!(
+        "this is packed with {name}, which needs feedrail's `{name}` feature"
+    ))
 }
 
 impl Read for Input {

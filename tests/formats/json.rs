@@ -129,7 +129,7 @@ fn an_array_in_an_object_store_is_streamed_and_indexed() {
     }
 }
 
-fn random_value(rng: &mut Rng, depth: u32) -> Value {
+pub fn random_value(rng: &mut Rng, depth: u32) -> Value {
     let text = |rng: &mut Rng| {
         let pieces = [
             "\"", "\\", ",", "[", "]", "{", "}", "\n", "é😀", "NaN", "1.0",
@@ -223,8 +223,9 @@ fn the_record_type_decides_what_a_list_on_the_only_line_is() {
     );
     assert_eq!(read::<Value>("[]").len(), 0);
     assert_eq!(read::<Vec<u8>>("[]").len(), 1);
-    assert_eq!(read::<Value>("[1, 2]"), [json!([1, 2])]);
-    assert_mentions(&feedrail::warnings().concat(), &["is read as one record"]);
+    assert_eq!(read::<Value>("[\"a\", \"b\", \"c\"]"), ["a", "b", "c"]);
+    let line = all(open::<Value>(Folder::new().put("a.jsonl", "[1, 2]\n")).pipeline());
+    assert_eq!(line, [json!([1, 2])]);
 }
 
 #[test]

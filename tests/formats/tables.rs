@@ -43,11 +43,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
     ]
     .map(String::into_bytes)
     .into();
-    spellings.extend([
-        utf16(clean),
-        gzip(clean),
-        european.chars().map(|c| c as u8).collect(),
-    ]);
+    spellings.extend([utf16(clean), gzip(clean)]);
     for bytes in spellings {
         let path = folder.put("a.csv", &bytes);
         let rows = assert_resumes_everywhere(|| Csv::<Row>::open(&path).unwrap().pipeline());
@@ -152,24 +148,6 @@ fn options_settle_what_cannot_be_told() {
     assert_eq!(
         all(open("made,today\na,b\n1,[]\n").header_line(2).pipeline()),
         [(1, vec![])]
-    );
-}
-
-#[test]
-fn windows_1252_may_first_show_far_into_the_file() {
-    let folder = Folder::new();
-    let path = folder.put(
-        "a.csv",
-        [
-            "a,b\n".as_bytes(),
-            "x,y\n".repeat(20_000).as_bytes(),
-            b"\x80,\xe9\n",
-        ]
-        .concat(),
-    );
-    assert_eq!(
-        all(Csv::<[String; 2]>::open(path).unwrap().pipeline())[20_000],
-        ["€", "é"]
     );
 }
 

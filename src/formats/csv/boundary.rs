@@ -8,11 +8,11 @@
 
 use std::io::BufRead;
 
-use super::dialect::Options;
+use super::options::Options;
 use super::table::Start;
 use crate::error::Result;
 use crate::formats::shards::OpenFile;
-use crate::formats::text::open_text;
+use crate::formats::text::Text;
 use crate::io::{HEAD, Input};
 
 fn is_break(byte: u8) -> bool {
@@ -28,17 +28,13 @@ pub(super) fn find(open_file: OpenFile, options: &Options, offset: u64) -> Resul
         max_record_bytes: limit,
         ..
     } = open_file;
-    let (mut input, is_unicode) = open_text(bytes)?;
-    if input.is_decoded() {
+    let mut text = Text::open(&file, bytes, &options.encoding)?;
+    if text.input.is_decoded() {
         return Ok(None);
     }
-    let start = Start::of(
-        &mut input,
-        is_unicode,
-        options,
-        limit,
-        access.kept().map(|kept| (&**kept, &file)),
-    )?;
+    let kept = access.kept().map(|kept| (&**kept, &file));
+    let start = Start::of(&mut text, options, limit, kept)?;
+    let mut input = text.input;
     let (syntax, columns) = (start.header.syntax, start.header.columns.len());
     if !syntax.is_quoted {
         return Ok(Some(offset));

@@ -2,28 +2,10 @@
 
 use std::ops::Range;
 
-use super::rows::{MAX_CELLS, Syntax};
-use crate::error::{Result, bad_sample};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Encoding {
-    Utf8,
-    Windows1252,
-    /// The file's start is ASCII. A later row is read as UTF-8 if it is valid, or else as
-    /// Windows-1252.
-    Either,
-}
-
-impl Encoding {
-    /// Whether `text` needs no conversion.
-    #[inline]
-    fn leaves(self, text: &[u8]) -> bool {
-        match self {
-            Self::Windows1252 => text.is_ascii(),
-            _ => simdutf8::basic::from_utf8(text).is_ok(),
-        }
-    }
-}
+use super::escapes::Scanner;
+use super::rows::{MAX_CELLS, Syntax, escaped_quote};
+use crate::error::Result;
+use crate::formats::text::Charset;
 
 /// The cells of one row. Its memory is used again for the next.
 #[derive(Default)]
@@ -54,6 +36,9 @@ impl Cells {
 
     /// Splits a row that `Rows` has found, and leaves its bytes in their encoding.
     pub(super) fn split(&mut self, row: &[u8], syntax: &Syntax) -> Result<()> {
+        if syntax.has_escapes {
+            return self.split_escaped(row, syntax);
+        }
         let row = match row {
             [row @ .., b'\r' | b'\n'] | row => row,
         };
@@ -66,7 +51,7 @@ impl Cells {
         let mut start = 0;
         while start <= row.len() {
             let (span, end) = match syntax.is_quoted && row.get(start) == Some(&b'"') {
-                true => self.unquote(row, start, syntax.delimiter),
+                true => self.unquote(row, start, syntax)?,
                 false => {
                     let end = find(syntax.delimiter, row, start);
                     (start..end, end)
@@ -79,6 +64,25 @@ impl Cells {
             start = end + 1;
         }
         Ok(())
+    }
+
+    fn split_escaped(&mut self, row: &[u8], syntax: &Syntax) -> Result<()> {
+        self.text.clear();
+        self.spans.clear();
+        let (mut start, mut fits) = (0, Ok(()));
+        Scanner::default().scan(row, syntax, |byte| match byte {
+            Some(byte) => self.text.push(byte),
+            None if fits.is_ok() => {
+                self.spans.push(start..self.text.len());
+                start = self.text.len();
+                if self.spans.len() >= MAX_CELLS {
+                    fits = syntax.check_cells(self.spans.len() + 1);
+                }
+            }
+            None => {}
+        });
+        self.spans.push(start..self.text.len());
+        fits
     }
 
     fn split_at_long(&mut self, delimiter: &str, syntax: &Syntax) -> Result<()> {
@@ -95,7 +99,12 @@ impl Cells {
 
     /// Closes up the text of the quoted cell at `start`. Returns its span, and where it ends in
     /// `row`. What follows the closing quote is kept as it is.
-    fn unquote(&mut self, row: &[u8], start: usize, delimiter: u8) -> (Range<usize>, usize) {
+    fn unquote(
+        &mut self,
+        row: &[u8],
+        start: usize,
+        syntax: &Syntax,
+    ) -> Result<(Range<usize>, usize)> {
         let (mut from, mut written) = (start + 1, start + 1);
         let mut keep = |part: Range<usize>| {
             if part.start > written {
@@ -111,47 +120,29 @@ impl Cells {
         }
         keep(from..quote);
         let after = row.len().min(quote + 1);
-        let end = find(delimiter, row, after);
+        let end = find(syntax.delimiter, row, after);
+        if after < end && row[quote - 1] == b'\\' && syntax.is_wary {
+            return Err(escaped_quote());
+        }
         keep(after..end);
-        (start + 1..written, end)
+        Ok((start + 1..written, end))
     }
 
     /// Splits a row, and makes its cells UTF-8.
     #[inline]
-    pub(super) fn decode(&mut self, row: &[u8], syntax: &Syntax, encoding: Encoding) -> Result<()> {
+    pub(super) fn decode(&mut self, row: &[u8], syntax: &Syntax, charset: Charset) -> Result<()> {
+        if syntax.delimiter.is_ascii() {
+            return self.split(charset.decode(row)?.as_bytes(), syntax);
+        }
+        // Any other delimiter is a byte, and not a character, so it would not outlast the decoding.
         self.split(row, syntax)?;
-        if (syntax.delimiter.is_ascii() && encoding.leaves(row))
-            || self.iter().all(|cell| encoding.leaves(cell))
-        {
-            return Ok(());
-        }
-        let fault = self.iter().find_map(|cell| str::from_utf8(cell).err());
-        let is_unended = !matches!(row, [.., b'\r' | b'\n']);
-        match encoding {
-            Encoding::Utf8 => Err(bad_sample(
-                "the row is not UTF-8, as the rest of the file is",
-            )),
-            Encoding::Either
-                if is_unended && fault.is_some_and(|fault| fault.error_len().is_none()) =>
-            {
-                Err(bad_sample("the file is cut short, inside a character"))
-            }
-            _ => {
-                self.convert_from_windows_1252();
-                Ok(())
-            }
-        }
-    }
-
-    fn convert_from_windows_1252(&mut self) {
-        let mut text = Vec::new();
+        let bytes = std::mem::take(&mut self.text);
         for span in &mut self.spans {
-            let (cell, _) =
-                encoding_rs::WINDOWS_1252.decode_without_bom_handling(&self.text[span.clone()]);
-            *span = text.len()..text.len() + cell.len();
-            text.extend(cell.bytes());
+            let cell = charset.decode(&bytes[span.clone()])?;
+            *span = self.text.len()..self.text.len() + cell.len();
+            self.text.extend(cell.bytes());
         }
-        self.text = text;
+        Ok(())
     }
 }
 

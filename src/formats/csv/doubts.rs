@@ -1,7 +1,8 @@
-//! Signs that a valid file is not read as its writer meant. Each gives a warning.
+//! Signs that a valid file is not read as its writer meant.
 
 use super::numbers::{is_null, is_number};
 use super::rows::Syntax;
+use crate::formats::cell::is_same_name;
 
 /// Whether a cell is a number, a date or a time.
 fn is_figure(cell: &str) -> bool {
@@ -9,32 +10,65 @@ fn is_figure(cell: &str) -> bool {
     is_number(cell) || (cell.starts_with(|c: char| c.is_ascii_digit()) && cell.chars().all(is_part))
 }
 
-/// Whether the first row is like the others, and so is probably no header.
-pub(super) fn starts_with_data(rows: &[&[String]]) -> bool {
+fn is_word(cell: &str) -> bool {
+    cell.contains(char::is_alphanumeric) && !is_figure(cell) && !is_null(cell.as_bytes())
+}
+
+fn is_year(cell: &str) -> bool {
+    cell.parse().is_ok_and(|year| (1900..2100).contains(&year))
+}
+
+/// Whether two cells differ only in their digits, as `img_7.jpg` and `img_12.jpg` do.
+fn is_numbered_alike(one: &str, other: &str) -> bool {
+    let parts = |cell| str::split(cell, char::is_numeric).filter(|part| !part.is_empty());
+    one.contains(char::is_numeric)
+        && other.contains(char::is_numeric)
+        && parts(one).eq(parts(other))
+}
+
+/// Whether the first row is like the others, and so is probably no header. It is one if it has a
+/// name that is `asked` for.
+pub(super) fn starts_with_data(rows: &[&[String]], asked: &[&str]) -> bool {
     let Some((names, rest)) = rows.split_first() else {
         return false;
     };
     let others = Vec::from_iter(rest.iter().filter(|row| *row != names));
-    let is_word = |cell: &String| !is_figure(cell) && !is_null(cell.as_bytes());
     let (mut figures, mut recurs) = (Vec::new(), false);
+    let mut are_fractions_below = true;
     for (index, name) in names.iter().enumerate() {
-        let column = Vec::from_iter(others.iter().filter_map(|row| row.get(index)));
-        let has_words = column.iter().any(|cell| is_word(cell));
-        if is_word(name) && !has_words && column.iter().any(|cell| is_figure(cell)) {
+        let cells = others.iter().filter_map(|row| row.get(index));
+        let column = Vec::from_iter(cells.filter(|cell| !is_null(cell.as_bytes())));
+        let count = |test: &dyn Fn(&str) -> bool| column.iter().filter(|cell| test(cell)).count();
+        let is_most = |test: &dyn Fn(&str) -> bool| 2 * count(test) > column.len();
+        let has_words = count(&is_word) > 0;
+        if asked.iter().any(|field| is_same_name(field, name))
+            || (is_word(name) && !has_words && count(&is_figure) > 0)
+        {
             return false;
         }
-        figures.extend((is_figure(name) && !has_words).then_some(name));
+        // Columns are often named by years or dates, which the values below them are not.
+        let is_period = match is_number(name) {
+            true => is_year(name) && !is_most(&is_year),
+            false => is_most(&is_number),
+        };
+        if is_figure(name) && !has_words && !is_period {
+            figures.push(name);
+            are_fractions_below &= is_most(&|cell| cell.contains(['.', ',']));
+        }
         // A label comes back in its column. A name may too, but hardly in one row of ten.
-        let repeats = column.iter().filter(|cell| **cell == name).count();
-        recurs |= is_word(name) && repeats > column.len() / 10;
+        recurs |= is_word(name)
+            && (count(&|cell| cell == name) > others.len() / 10
+                || is_most(&|cell| is_numbered_alike(cell, name)));
     }
-    // Columns are often named by years, or numbered by pandas after its nameless index.
-    let is_year = |name: &&String| name.parse().is_ok_and(|year| (1900..2100).contains(&year));
-    let is_series = match &names[..] {
-        [index, first, ..] if index.is_empty() && first == "0" => true,
-        _ => figures.len() > 1 && figures.iter().all(is_year),
+    // pandas numbers the columns that have no names, after its nameless index if it writes that.
+    let counts_from = |first| {
+        (first..)
+            .zip(&figures)
+            .all(|(n, name)| name.parse() == Ok(n))
     };
-    recurs || !(figures.is_empty() || is_series)
+    let is_numbered = (counts_from(0) || counts_from(1))
+        && (names[0].is_empty() || (figures.len() > 1 && are_fractions_below));
+    recurs || !(figures.is_empty() || is_numbered)
 }
 
 /// What seems to separate the cells of rows that were each read as one cell: the first run of
@@ -57,13 +91,28 @@ pub(super) fn is_several_rows(row: &[u8], syntax: &Syntax, width: usize) -> bool
     let lines = (row.split(|&byte| byte == syntax.line_break))
         .filter(|line| !line.trim_ascii().is_empty())
         .map(|line| line.split(|&byte| byte == syntax.delimiter));
+    let cells = || lines.clone().flatten();
     if width < 2 || lines.clone().any(|cells| cells.count() != width) {
         return false;
     }
-    // Prose has no tabs, but it may have as many commas by chance. So with another delimiter, the
-    // lines must also have their numbers in the same columns.
+    // Whoever doubles a quote, or quotes several cells, does so on purpose.
+    if memchr::memmem::find(row, b"\"\"").is_some()
+        || cells().filter(|cell| cell.starts_with(b"\"")).count() > 2
+    {
+        return false;
+    }
+    if syntax.delimiter == b'\t' {
+        // Prose has no tabs, but code is indented with them.
+        return lines
+            .clone()
+            .all(|mut cells| cells.next().is_some_and(|first| !first.is_empty()));
+    }
+    // Prose may have as many commas by chance. So the lines must also have numbers, in the same
+    // columns, and no space after a delimiter.
     let holds_number = |cell: &[u8]| is_number(String::from_utf8_lossy(cell).trim());
-    let mut shapes = lines.map(|cells| cells.map(holds_number));
+    let mut shapes = lines.clone().map(|cells| cells.map(holds_number));
     let first = Vec::from_iter(shapes.next().into_iter().flatten());
-    syntax.delimiter == b'\t' || shapes.all(|shape| shape.eq(first.iter().copied()))
+    first.contains(&true)
+        && !cells().any(|cell| cell.starts_with(b" "))
+        && shapes.all(|shape| shape.eq(first.iter().copied()))
 }

@@ -1,17 +1,23 @@
 //! What the start of a CSV file says about all of its rows.
 
-use super::cells::{Cells, Encoding};
-use super::dialect::{Dialect, Options};
+use super::cells::Cells;
+use super::dialect::Dialect;
+use super::names::{Repeats, uncomment};
+use super::options::Options;
 use super::rows::{Rows, Syntax};
-use crate::error::{ErrorKind, Result, bad_sample, unreadable};
-use crate::formats::cell::Decimals;
-use crate::io::{HEAD, Input};
+use super::totals::Sums;
+use crate::error::{Error, ErrorKind, Result, bad_sample};
+use crate::formats::cell::is_same_name;
+use crate::formats::decimals::Decimals;
+use crate::formats::text::{Charset, Text};
 
 pub(super) struct Header {
     pub(super) syntax: Syntax,
-    encoding: Encoding,
+    charset: Charset,
     pub(super) decimals: Decimals,
     pub(super) columns: Vec<String>,
+    pub(super) repeats: Repeats,
+    sums: Sums,
     /// The number of columns up to the last that has a name. The rest usually have no values.
     named: usize,
     /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
@@ -22,40 +28,54 @@ pub(super) struct Header {
 
 impl Header {
     /// Reads up to the first row of data, and returns what will read on from there.
-    pub(super) fn read(
-        input: &mut Input,
-        is_unicode: bool,
-        options: &Options,
-        limit: usize,
-    ) -> Result<(Self, Rows)> {
-        let dialect = Dialect::of(input.peek(HEAD), is_unicode, options);
+    pub(super) fn read(text: &mut Text, options: &Options, limit: usize) -> Result<(Self, Rows)> {
+        let dialect = Dialect::of(text, options)?;
         let mut header = Self {
             syntax: Syntax {
                 limit,
+                is_wary: !options.is_as_written,
                 ..dialect.syntax
             },
-            encoding: dialect.encoding,
+            charset: text.charset,
             decimals: dialect.decimals,
             columns: options.columns.clone().unwrap_or_default(),
+            repeats: Repeats::default(),
+            sums: dialect.sums,
             named: 0,
             is_spaced: false,
             doubt: dialect.doubt,
         };
         let mut rows = Rows::new(header.syntax);
         if options.columns.is_none() {
-            rows.skip_lines(input, dialect.header_line.saturating_sub(1))?;
+            rows.skip_lines(&mut text.input, dialect.header_line.saturating_sub(1))?;
             let mut row = Vec::new();
-            if let Some(at) = rows.read(input, &mut row)? {
+            if let Some(at) = rows.read(&mut text.input, &mut row)? {
                 let named = header.take_names(&row);
                 named.map_err(|error| at.annotate(error.with_kind(ErrorKind::Source)))?;
+                let columns = &mut header.columns;
+                // With spaces as the delimiter, the `#` of a comment is a cell of its own.
+                if columns[0] == "#" && columns.len() == dialect.width + 1 {
+                    columns.remove(0);
+                }
+                uncomment(&mut columns[0], options.asked);
+                if dialect.has_row_names {
+                    columns.insert(0, String::new());
+                }
             }
         }
-        header.name_columns().map(|()| (header, rows))
+        let columns = &mut header.columns;
+        let last_named = columns.iter().rposition(|name| !name.is_empty());
+        header.named = last_named.map_or(0, |last| last + 1);
+        header.repeats = Repeats::rename(columns);
+        let is_asked =
+            |at: usize| (options.asked.iter()).any(|field| is_same_name(field, &columns[at]));
+        header.repeats.check(columns, is_asked)?;
+        Ok((header, rows))
     }
 
     fn take_names(&mut self, row: &[u8]) -> Result<()> {
         let mut cells = Cells::default();
-        cells.decode(row, &self.syntax, self.encoding)?;
+        cells.decode(row, &self.syntax, self.charset)?;
         let mut names = cells.iter().enumerate();
         self.is_spaced =
             cells.len() > 1 && names.all(|(index, name)| name.starts_with(b" ") == (index > 0));
@@ -68,42 +88,42 @@ impl Header {
         Ok(())
     }
 
-    fn name_columns(&mut self) -> Result<()> {
-        let last_named = self.columns.iter().rposition(|name| !name.is_empty());
-        self.named = last_named.map_or(0, |last| last + 1);
-        let columns = self.columns.iter_mut().enumerate();
-        for (index, name) in columns.filter(|(_, name)| name.is_empty()) {
-            *name = format!("column {}", index + 1);
+    /// Fails if `row`, which only blank rows follow, is blank too or has the sums of the others.
+    #[cold]
+    pub(super) fn check_last_row(&self, row: &[u8]) -> Result<()> {
+        if row.iter().all(|&byte| self.syntax.is_blank(byte)) {
+            return Err(bad_sample(
+                "the file ends with rows of only delimiters, as a spreadsheet leaves them; delete \
+                 them or, if they are rows of nulls, use `as_written`",
+            ));
         }
-        let mut seen = std::collections::HashSet::new();
-        match self.columns.iter().find(|&name| !seen.insert(name)) {
-            Some(name) => Err(unreadable(format!(
-                "two columns are named {name:?}; with no header, use `without_header`"
-            ))),
-            None => Ok(()),
+        let mut cells = Cells::default();
+        if cells.decode(row, &self.syntax, self.charset).is_err() {
+            return Ok(());
         }
+        let cells = Vec::from_iter(
+            cells
+                .iter()
+                .map(|cell| String::from_utf8_lossy(cell).trim().to_owned()),
+        );
+        self.sums.label_of_total(&cells).map_or(Ok(()), |label| {
+            Err(bad_sample(format!(
+                "the last row, {label:?}, seems to have the sums of the others; leave it out with \
+                 `skip_errors`, or keep it with `as_written`"
+            )))
+        })
     }
 
     /// Splits a row of data into `cells`, and returns how many of them count.
     #[inline]
     pub(super) fn split(&self, row: &[u8], cells: &mut Cells) -> Result<usize> {
-        cells.decode(row, &self.syntax, self.encoding)?;
+        cells.decode(row, &self.syntax, self.charset)?;
         let filled = cells
             .iter()
             .rposition(|cell| !cell.is_empty())
             .map_or(0, |last| last + 1);
         if cells.len() < self.named || filled > self.columns.len() {
-            if row.starts_with(b"```") {
-                return Err(bad_sample(
-                    "the row is a Markdown fence, which CSV does not have",
-                ));
-            }
-            return Err(bad_sample(format!(
-                "the row has {} cells, and the header has {}, with {} as the `delimiter`",
-                cells.len(),
-                self.named,
-                self.syntax.shown_delimiter()
-            )));
+            return Err(self.misfit(row, cells.len()));
         }
         let count = self.named.max(filled);
         let is_name = |(name, cell): (&str, &[u8])| name.as_bytes() == cell.trim_ascii();
@@ -111,6 +131,22 @@ impl Header {
             return Err(bad_sample("the row repeats the header"));
         }
         Ok(count)
+    }
+
+    #[cold]
+    fn misfit(&self, row: &[u8], cells: usize) -> Error {
+        if row.starts_with(b"```") {
+            return bad_sample("the row is a Markdown fence, which CSV does not have");
+        }
+        let hint = match self.syntax.hint_at_escapes(row) {
+            "" if cells == self.named + 1 => "; if every row starts with its name, use `row_names`",
+            hint => hint,
+        };
+        bad_sample(format!(
+            "the row has {cells} cells, and the header has {}, with {} as the `delimiter`{hint}",
+            self.named,
+            self.syntax.shown_delimiter()
+        ))
     }
 
     #[inline]

@@ -4,11 +4,16 @@ mod boundary;
 mod cells;
 mod dialect;
 mod doubts;
+mod escapes;
 mod header;
+mod names;
 mod numbers;
+mod options;
 mod rows;
+mod sample;
 mod slices;
 mod table;
+mod totals;
 
 use std::marker::PhantomData;
 use std::ops::{Range, RangeInclusive};
@@ -19,18 +24,19 @@ use serde::de::DeserializeOwned;
 
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
+use super::text::{Label, asked_by};
 use super::{FileFormat, cell};
 use crate::checkpoint::Part;
 use crate::error::{Error, ErrorKind, Result};
 use cells::Cells;
-use dialect::Options;
 use header::Header;
 pub(super) use numbers::word;
+use options::Options;
 use table::Table;
 
 /// CSV files, as one `T` a row.
 ///
-/// The delimiter, the encoding and the header's line are detected from each file's first 64 KiB. A
+/// The delimiter and the header's line are detected from each file's first 64 KiB. A
 /// struct's fields match columns in any order and case, and a tuple takes them in order. A cell
 /// stays text unless its field asks for a number.
 ///
@@ -67,6 +73,48 @@ impl<T> Csv<T> {
         self
     }
 
+    /// Takes `\"` as a quote within a cell, as Spark, MySQL and Python's `escapechar` write it.
+    ///
+    /// A backslash also escapes a delimiter, a line break and itself. Before anything else it is
+    /// text. Such a file cannot be cut by bytes, so a shuffle reads it from its start unless it has
+    /// been counted.
+    pub fn backslash_escapes(mut self) -> Self {
+        self.format.options.has_escapes = true;
+        self
+    }
+
+    /// Says that each row starts with a name that the header has no cell for, as R writes it. That
+    /// column is called `column 1`.
+    pub fn row_names(mut self) -> Self {
+        self.format.options.has_row_names = true;
+        self
+    }
+
+    /// Says whether `b'.'` or `b','` comes before a number's decimals. The other may then separate
+    /// thousands, so `1,250` is 1250 with a point as the mark, and 1.25 with a comma.
+    pub fn decimal_mark(mut self, mark: u8) -> Self {
+        self.format.options.decimal_mark = Some(mark);
+        self
+    }
+
+    /// Reads files that have no byte-order mark in this encoding, and not as UTF-8.
+    ///
+    /// It takes the same labels as [`TextLines::encoding`](super::TextLines#method.encoding).
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.format.options.encoding = Label::new(label);
+        self
+    }
+
+    /// Reads what is valid but looks like a mistake, and is otherwise an error.
+    ///
+    /// That is a header that looks like data, a last row of sums or of nulls, a quoted cell whose
+    /// lines look like rows, and a backslash before a quote. It can be added to a run that has a
+    /// checkpoint.
+    pub fn as_written(mut self) -> Self {
+        self.format.options.is_as_written = true;
+        self
+    }
+
     /// Names the columns of files that have no header.
     pub fn without_header(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.format.options.columns = Some(columns.into_iter().map(Into::into).collect());
@@ -98,6 +146,15 @@ impl<T> Clone for CsvFormat<T> {
     }
 }
 
+impl<T: DeserializeOwned> CsvFormat<T> {
+    fn typed_options(&self) -> Options {
+        Options {
+            asked: asked_by::<T>(),
+            ..self.options.clone()
+        }
+    }
+}
+
 impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     type Item = T;
     type Reader = CsvReader<T>;
@@ -112,17 +169,17 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     /// A line break inside quotes looks like any other, so a stream cuts only files without quoting.
     /// Each of its blocks reads the file's first 64 KiB too.
     fn block_sizes(&self, _: usize) -> Option<RangeInclusive<u64>> {
-        self.options.is_unquoted.then_some(1 << 20..=4 << 20)
+        (self.options.is_unquoted && self.can_be_cut()).then_some(1 << 20..=4 << 20)
     }
 
     fn can_be_cut(&self) -> bool {
-        true
+        !self.options.has_escapes
     }
 
     fn boundary(&self, open_file: OpenFile, bytes: Range<u64>) -> Result<Option<u64>> {
         match self.options.is_unquoted {
             true => Ok(Some(bytes.start)),
-            false => boundary::find(open_file, &self.options, bytes.start),
+            false => boundary::find(open_file, &self.typed_options(), bytes.start),
         }
     }
 
@@ -132,17 +189,22 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
             header_line,
             columns,
             is_unquoted,
+            has_escapes,
+            encoding,
+            ..
         } = &self.options;
-        part.with_some("delimiter", delimiter.map(|byte| format!("byte {byte}")))
+        (encoding.describe(part, *has_escapes))
+            .with_some("delimiter", delimiter.map(|byte| format!("byte {byte}")))
             .with_some("header line", *header_line)
             .with_some("header", columns.as_ref().map(|_| "absent"))
             .with_some("quoting", is_unquoted.then_some("off"))
+            .with_some("escapes", has_escapes.then_some("backslashes"))
     }
 
     fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
         Ok(CsvReader {
             partitions: Arc::new(Partitions::of(&open_file.file)),
-            table: Table::open(open_file, &self.options)?,
+            table: Table::open(open_file, &self.typed_options())?,
             record: PhantomData,
         })
     }

@@ -1,6 +1,7 @@
 //! Parses the cells of a CSV file for tensors.
 
-use crate::formats::cell::{Decimals, NULL_WORDS};
+use crate::formats::cell::NULL_WORDS;
+use crate::formats::decimals::Decimals;
 use crate::formats::tensors::{Cast, NULL, Target, Value};
 
 #[inline]
@@ -37,7 +38,7 @@ pub(super) fn list_items(cell: &[u8]) -> impl Iterator<Item = &[u8]> {
 #[inline]
 pub(super) fn is_ambiguous_list(cell: &[u8], cast: &Cast, decimals: Decimals) -> bool {
     let is_decimal = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
-    decimals == Decimals::Comma
+    matches!(decimals, Decimals::Comma | Decimals::Stated(','))
         && !matches!(cast.target, Target::Whole { .. })
         && cell.windows(3).any(is_decimal)
 }
@@ -66,17 +67,10 @@ fn is_long_whole(text: &[u8]) -> bool {
 
 /// Parses a number in any spelling that the row reader takes.
 pub(super) fn number(text: &[u8], decimals: Decimals) -> Option<Value<'static>> {
-    let text = str::from_utf8(text).ok()?.trim();
-    if decimals == Decimals::Comma && text.contains('.') {
-        return None;
-    }
+    let text = decimals.plain(str::from_utf8(text).ok()?.trim()).ok()?;
     // pandas writes `3.0` if the column has a missing value.
-    let whole = text.strip_suffix(".0").unwrap_or(text);
-    let float = || {
-        text.replacen(',', ".", (decimals != Decimals::Point).into())
-            .parse()
-            .ok()
-    };
+    let whole = text.strip_suffix(".0").unwrap_or(&text);
+    let float = || text.parse().ok();
     let boolean = || {
         text.to_ascii_lowercase()
             .parse::<bool>()
@@ -106,7 +100,7 @@ pub(in crate::formats) fn word(
         }
         (false, None) => match short_whole(text) {
             Some(whole) => cast.word(Value::Signed(whole)),
-            None if decimals == Decimals::Comma || is_long_whole(text) => None,
+            None if decimals != Decimals::Point || is_long_whole(text) => None,
             None => fraction(text, cast),
         },
     };
@@ -146,12 +140,10 @@ fn unusual_word(text: &[u8], cast: &Cast, decimals: Decimals) -> Result<u64, Str
         (Value::Float(float), _) => cast.float(float, true),
         _ => cast.word(value),
     };
-    word.ok_or_else(
-        || match decimals == Decimals::Comma && text.contains(&b'.') {
-            true => cast.explain(value) + " in a file with decimal commas",
-            false => cast.explain(value),
-        },
-    )
+    word.ok_or_else(|| {
+        let hint = decimals.hint(String::from_utf8_lossy(text).trim());
+        cast.explain(value) + hint
+    })
 }
 
 pub(super) fn is_number(cell: &str) -> bool {

@@ -5,7 +5,8 @@
 
 use std::io::BufRead;
 
-use crate::error::{Result, bad_sample, unreadable};
+use super::escapes::Scanner;
+use crate::error::{Error, Result, bad_sample, unreadable};
 use crate::formats::shards::{RecordPlace, USUAL_RECORD_BYTES, most_parts};
 use crate::io::Input;
 
@@ -23,6 +24,10 @@ pub(super) struct Syntax {
     /// The byte that counts lines. A row ends at either kind of line break.
     pub(super) line_break: u8,
     pub(super) is_quoted: bool,
+    /// Whether a backslash escapes a quote, a delimiter, a line break or itself.
+    pub(super) has_escapes: bool,
+    /// Whether what is valid, but looks like a mistake, is an error.
+    pub(super) is_wary: bool,
     /// The most bytes in a row.
     pub(super) limit: usize,
 }
@@ -35,6 +40,21 @@ impl Syntax {
             "\"{}\"",
             delimiter.unwrap_or(&[self.delimiter]).escape_ascii()
         )
+    }
+
+    /// Whether a row of such bytes has only empty cells.
+    #[inline]
+    pub(super) fn is_blank(&self, byte: u8) -> bool {
+        byte == self.delimiter || byte.is_ascii_whitespace()
+    }
+
+    /// What to add to the error of a row whose quotes seem to be escaped.
+    #[cold]
+    pub(super) fn hint_at_escapes(&self, row: &[u8]) -> &'static str {
+        match !self.has_escapes && memchr::memmem::find(row, b"\\\"").is_some() {
+            true => "; if a backslash escapes a quote, use `backslash_escapes`",
+            false => "",
+        }
     }
 
     /// Counts the cells in the start of a row, without keeping them.
@@ -65,6 +85,15 @@ impl Syntax {
     }
 }
 
+/// The error of a row that has `\"` where only an escaped quote makes sense.
+#[cold]
+pub(super) fn escaped_quote() -> Error {
+    unreadable(
+        "a backslash here seems to escape a quote; use `backslash_escapes` if it does, and \
+         `as_written` if it is text",
+    )
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Rows {
     syntax: Syntax,
@@ -86,6 +115,9 @@ struct Quotes {
     closed_at: Option<usize>,
     /// Whether text follows such a quote.
     has_stray: bool,
+    /// Of the quotes that are mere text, whether some follow a backslash, and whether some do not.
+    has_escaped: bool,
+    has_bare: bool,
 }
 
 impl Quotes {
@@ -104,24 +136,28 @@ impl Quotes {
             self.has_stray |= row.get(at + 1).is_some_and(is_text);
         } else {
             self.is_open = at == 0 || self.closed_at == Some(at) || row[at - 1] == delimiter;
+            if !self.is_open {
+                self.has_escaped |= row[at - 1] == b'\\';
+                self.has_bare |= row[at - 1] != b'\\';
+            }
         }
     }
 }
 
-/// Whether a row's first line leaves a quote open. Most lines show that by their last quote, so this
-/// goes backwards.
+/// Whether a row's first line leaves a quote open, or may have escaped its last one. Most lines show
+/// that by their last quote, so this goes backwards.
 ///
 /// An even run of quotes changes nothing. An odd one at a cell's start opens a cell, or closes one
 /// that is open. After any other odd run no cell is open, whether it closed one or was mere text.
 #[inline]
-fn ends_inside_quotes(mut line: &[u8], delimiter: u8) -> bool {
+fn needs_a_closer_look(mut line: &[u8], delimiter: u8) -> bool {
     let mut is_inside = false;
     while let Some(last) = memchr::memrchr(b'"', line) {
         let before = line[..last].iter().rposition(|&byte| byte != b'"');
         line = &line[..before.map_or(0, |at| at + 1)];
         if (last - line.len()).is_multiple_of(2) {
-            if line.last().is_some_and(|&byte| byte != delimiter) {
-                break;
+            if let Some(&byte) = line.last().filter(|&&byte| byte != delimiter) {
+                return is_inside || byte == b'\\';
             }
             is_inside = !is_inside;
         }
@@ -182,6 +218,9 @@ impl Rows {
 
     #[inline]
     fn append_row(&mut self, input: &mut Input, out: &mut Vec<u8>) -> Result<()> {
+        if self.syntax.has_escapes {
+            return self.append_escaped_row(input, out);
+        }
         let (start, mut quotes, mut spans_lines) = (out.len(), Quotes::default(), false);
         loop {
             let scanned = out.len() - start;
@@ -196,32 +235,64 @@ impl Rows {
             ) = (&out[start..], self.syntax);
             // Only the rows that are checked below need a look at each of their quotes.
             if is_quoted
-                && (scanned > 0 || delimiter == b'\t' || ends_inside_quotes(row, delimiter))
+                && (scanned > 0 || delimiter == b'\t' || needs_a_closer_look(row, delimiter))
             {
                 quotes.scan(row, scanned, delimiter);
             }
             match (quotes.is_open, line_break) {
                 (false, _) => break,
                 (true, Some(byte)) => spans_lines |= byte == self.syntax.line_break,
-                (true, None) if spans_lines => {
-                    return Err(unreadable(
-                        "a quote here is never closed; if quotes are text, use `without_quoting`",
-                    ));
-                }
-                (true, None) => {
-                    return Err(bad_sample("the file is cut short, inside a quoted cell"));
-                }
+                (true, None) => return Err(self.unclosed(row, spans_lines)),
             }
         }
         self.spans_lines = spans_lines;
         // A stray quote swallows the rows up to the next quote, so check a row that spans lines.
         // Check every row of a tab-separated file, because those are often not quoted at all.
         if quotes.has_stray && (spans_lines || self.syntax.delimiter == b'\t') {
-            return Err(unreadable(
-                "text follows a closing quote, so rows may have run together; if quotes are text, use `without_quoting`",
-            ));
+            return Err(self.run_together(&out[start..]));
         }
-        Ok(())
+        match quotes.has_escaped && !quotes.has_bare && self.syntax.is_wary {
+            true => Err(escaped_quote()),
+            false => Ok(()),
+        }
+    }
+
+    fn append_escaped_row(&mut self, input: &mut Input, out: &mut Vec<u8>) -> Result<()> {
+        let (start, mut scanner, mut spans_lines) = (out.len(), Scanner::default(), false);
+        loop {
+            let scanned = out.len();
+            let line_break = self.append_line(input, out, start)?;
+            if scanner.scan(&out[scanned..], &self.syntax, drop) || line_break.is_none() {
+                break;
+            }
+            spans_lines = true;
+        }
+        self.spans_lines = spans_lines;
+        match (scanner.is_in_quotes(), scanner.has_stray && spans_lines) {
+            (true, _) => Err(self.unclosed(&out[start..], spans_lines)),
+            (_, true) => Err(self.run_together(&out[start..])),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn unclosed(&self, row: &[u8], spans_lines: bool) -> Error {
+        let hint = self.syntax.hint_at_escapes(row);
+        match spans_lines {
+            true => unreadable(format!(
+                "a quote here is never closed; if quotes are text, use `without_quoting`{hint}"
+            )),
+            false => bad_sample(format!("the file is cut short, inside a quoted cell{hint}")),
+        }
+    }
+
+    #[cold]
+    fn run_together(&self, row: &[u8]) -> Error {
+        unreadable(format!(
+            "text follows a closing quote, so rows may have run together; if quotes are text, use \
+             `without_quoting`{}",
+            self.syntax.hint_at_escapes(row)
+        ))
     }
 
     /// Appends bytes up to and with the next line break, and returns that unless the file ends

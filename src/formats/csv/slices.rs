@@ -9,7 +9,7 @@ use super::header::Header;
 use super::numbers::{is_ambiguous_list, is_null, list_items, number, word};
 use super::table::Table;
 use crate::error::Result;
-use crate::formats::cell::Decimals;
+use crate::formats::decimals::Decimals;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record};
 use crate::formats::tensors::{
     Cast, Column, FileSlicer, Kind, Shape, Slice, Slicer, Stored, Tabular, Words,
@@ -40,7 +40,10 @@ impl Tabular for CsvFormat<()> {
             for ((values, numbers, words), (_, cell)) in
                 counts.iter_mut().zip(header.named_cells(&cells))
             {
-                let is_number = |text| number(text, Decimals::PointOrComma).is_some();
+                let is_number = |text| {
+                    number(text, header.decimals).is_some()
+                        || number(text, Decimals::Point).is_some()
+                };
                 let has_numbers = is_number(cell) || list_items(cell).all(is_number);
                 *values += list_items(cell).count();
                 *numbers += usize::from(has_numbers && !is_null(cell));
@@ -66,6 +69,11 @@ impl Tabular for CsvFormat<()> {
         // An empty file has no header.
         let schema = Some(untyped(&table.header)).filter(|columns| !columns.is_empty());
         let slicer = slicer.for_file(&file, schema.as_deref())?;
+        let is_asked = |index| slicer.stored.iter().any(|column| column.index == index);
+        table
+            .header
+            .repeats
+            .check(&table.header.columns, is_asked)?;
         let takes_nulls =
             |column: &Stored| column.cast.null.is_some() || column.shape == Shape::Lists;
         table.rows.keeps_empty_cells = !slicer.is_split() && slicer.stored.iter().all(takes_nulls);
@@ -156,15 +164,12 @@ impl Frames for SliceFrame {
     }
 
     fn decode_next(&mut self, into: &mut VecDeque<Record<Slice>>) -> bool {
-        let rows = std::mem::take(&mut self.rows);
+        let mut rows = std::mem::take(&mut self.rows);
         let Some((first, last)) = rows.first().zip(rows.last()) else {
             return false;
         };
-        let (item, at, after) = (
-            self.decoder.decode(&self.text, &rows),
-            first.at.clone(),
-            last.after,
-        );
+        let (at, after) = (first.at.clone(), last.after);
+        let item = self.decoder.decode(&self.text, &mut rows);
         into.push_back(Record { item, at, after });
         true
     }
@@ -176,15 +181,15 @@ struct SliceDecoder {
 }
 
 impl SliceDecoder {
-    fn decode(&self, mut text: &[u8], rows: &[Record<usize>]) -> Result<Slice> {
+    fn decode(&self, mut text: &[u8], rows: &mut [Record<usize>]) -> Result<Slice> {
         let (mut columns, mut cells, mut faults) =
             (self.slicer.columns(), Cells::default(), Vec::new());
         columns.iter_mut().for_each(Words::clear);
-        for (row, record) in rows.iter().enumerate() {
-            let len = *record.item.as_ref().unwrap_or(&0);
-            let split = self
-                .header
-                .split(text.split_off(..len).unwrap_or_default(), &mut cells);
+        for (row, record) in rows.iter_mut().enumerate() {
+            let split = std::mem::replace(&mut record.item, Ok(0)).and_then(|len| {
+                let row = text.split_off(..len).unwrap_or_default();
+                self.header.split(row, &mut cells)
+            });
             faults.extend(split.err().map(|error| (row, error)));
             for (Stored { index, cast, shape }, column) in
                 self.slicer.stored.iter().zip(&mut columns)

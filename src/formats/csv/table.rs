@@ -1,18 +1,15 @@
 //! The rows of one block of a CSV file, before they are split into cells.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::dialect::Options;
 use super::doubts::is_several_rows;
 use super::header::Header;
+use super::options::Options;
 use super::rows::Rows;
-use crate::error::{Result, warning};
-use crate::formats::shards::{
-    FileOffset, Kept, OpenFile, Record, RecordPlace, Share, misplaced_cut,
-};
-use crate::formats::text::Span;
-use crate::io::{DataFile, Input};
+use crate::error::{Result, unreadable, warning};
+use crate::formats::shards::{FileOffset, Kept, OpenFile, Record, Share, misplaced_cut};
+use crate::formats::text::{Span, Text};
+use crate::io::{DataFile, HEAD, Input};
 use crate::rng::digest;
 
 pub(super) struct Table {
@@ -21,8 +18,8 @@ pub(super) struct Table {
     input: Input,
     pub(super) rows: Rows,
     share: Share,
-    /// The file, for as long as a warning of rows that have run together is still due.
-    watched: Option<PathBuf>,
+    /// Whether the end of `input` is that of the file, where a spreadsheet leaves rows that are no data.
+    minds_end: bool,
 }
 
 /// What a file's start says, and where its first row of data may begin.
@@ -33,19 +30,18 @@ pub(super) struct Start {
 }
 
 impl Start {
-    /// Reads it from `input`, unless it is `kept` for that file.
+    /// Reads it from `text`, unless it is `kept` for that file.
     pub(super) fn of(
-        input: &mut Input,
-        is_unicode: bool,
+        text: &mut Text,
         options: &Options,
         limit: usize,
         kept: Option<(&Kept, &Arc<DataFile>)>,
     ) -> Result<Arc<Self>> {
         let mut read = || {
-            let (header, rows) = Header::read(input, is_unicode, options, limit)?;
+            let (header, rows) = Header::read(text, options, limit)?;
             let (bytes, data) = (
-                header.columns.iter().map(|name| 32 + name.len()).sum(),
-                input.position(),
+                header.columns.iter().map(|name| 40 + name.len()).sum(),
+                text.input.position(),
             );
             Ok((
                 Self {
@@ -71,22 +67,19 @@ impl Table {
     pub(super) fn open(open_file: OpenFile, options: &Options) -> Result<Self> {
         let (cursor, limit) = (open_file.start, open_file.max_record_bytes);
         let (file, kept) = (open_file.file.clone(), open_file.access.kept().cloned());
-        let (mut input, is_unicode, Span { bytes, share }) = Span::open(open_file)?;
-        let start = Start::of(
-            &mut input,
-            is_unicode,
-            options,
-            limit,
-            kept.as_deref().zip(Some(&file)),
-        )?;
-        let (header, mut rows, path) = (start.header.clone(), start.rows, file.path.clone());
+        let (mut text, Span { bytes, share }) = Span::open(open_file, &options.encoding)?;
+        if options.has_escapes {
+            text = text.transcoded();
+        }
+        let start = Start::of(&mut text, options, limit, kept.as_deref().zip(Some(&file)))?;
+        let (header, mut rows, mut input) = (start.header.clone(), start.rows, text.input);
         let is_numbered = bytes.start <= start.data;
         if let Some(doubt) = header
             .doubt
             .as_ref()
             .filter(|_| is_numbered && cursor.records == 0)
         {
-            warning!("{}: {doubt}", path.display());
+            warning!("{}: {doubt}", file.path.display());
         }
         rows.lines = rows
             .lines
@@ -110,7 +103,7 @@ impl Table {
             input,
             rows,
             share,
-            watched: Some(path),
+            minds_end: !options.is_as_written,
         })
     }
 
@@ -131,7 +124,7 @@ impl Table {
                 input,
                 rows,
                 share: Share::All,
-                watched: None,
+                minds_end: false,
             }
         })
     }
@@ -144,13 +137,27 @@ impl Table {
             if self.input.position() > self.rows.end && self.header.syntax.is_quoted {
                 return Err(at.annotate(misplaced_cut()));
             }
-            if self.rows.spans_lines {
-                self.warn_if_merged(&out[start..], &at);
+            let (row, syntax) = (&out[start..], &self.header.syntax);
+            if self.rows.spans_lines
+                && syntax.is_wary
+                && is_several_rows(row, syntax, self.header.columns.len())
+            {
+                return Err(at.annotate(unreadable(
+                    "quotes join several lines into one row, though each has the cells of a whole \
+                     row; use `without_quoting` if quotes are text, and `as_written` if it is one row",
+                )));
             }
             if self.cursor.claim(self.share) {
                 self.cursor.offset = self.input.position();
                 self.cursor.lines = self.rows.lines.unwrap_or(0);
-                let (item, after) = (Ok(out.len() - start), self.cursor);
+                let mut item = Ok(out.len() - start);
+                if self.minds_end && self.is_at_end(&out[start..]) {
+                    item = self.header.check_last_row(&out[start..]).and(item);
+                    // An index then opens the file at this row, and so finds it to be the last.
+                    self.cursor.is_partway = item.is_err();
+                    out.truncate(start + *item.as_ref().unwrap_or(&0));
+                }
+                let after = self.cursor;
                 return Ok(Some(Record { item, at, after }));
             }
             out.truncate(start);
@@ -158,17 +165,19 @@ impl Table {
         Ok(None)
     }
 
-    fn warn_if_merged(&mut self, row: &[u8], at: &RecordPlace) {
-        let is_merged =
-            |_: &mut PathBuf| is_several_rows(row, &self.header.syntax, self.header.columns.len());
-        if let RecordPlace::Line(line) = at
-            && let Some(path) = self.watched.take_if(is_merged)
-        {
-            warning!(
-                "{}, line {line}: quotes join several lines into one row, though each has the \
-                 cells of a whole row; if quotes are text, use `without_quoting`",
-                path.display()
-            );
+    /// Whether only blank rows follow `row`. The next byte or two nearly always show that they do not.
+    #[inline]
+    fn is_at_end(&mut self, row: &[u8]) -> bool {
+        let (syntax, mut len) = (&self.header.syntax, 2);
+        let is_blank = |byte: &u8| syntax.is_blank(*byte);
+        // Each row of a long run of blank ones would otherwise look far ahead.
+        while len <= 256 || (len <= HEAD && !row.iter().all(is_blank)) {
+            match self.input.peek(len) {
+                rest if !rest.iter().all(is_blank) => break,
+                rest if rest.len() < len => return !self.input.has_failed_read(),
+                _ => len *= 2,
+            }
         }
+        false
     }
 }

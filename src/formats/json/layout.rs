@@ -1,14 +1,19 @@
-//! Tells a file that is one array from JSON Lines, whose records may be arrays too.
+//! Tells JSON Lines, whose records may be arrays too, from an array and from a run of objects.
 
 use std::collections::HashMap;
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::de::IgnoredAny;
+
 use super::nesting::{Nesting, skip_space};
-use crate::error::{Result, warning};
+use super::parse;
+use super::wrapper::Survey;
+use crate::error::{Result, unreadable};
+use crate::formats::detect::plain_name;
 use crate::formats::shards::USUAL_RECORD_BYTES;
-use crate::formats::text::{first_line, open_text};
+use crate::formats::text::{Label, Text, first_line};
 use crate::io::{DataFile, HEAD, Input};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,10 +21,20 @@ pub(super) enum Layout {
     Lines,
     Array,
     ArrayOnOneLine,
+    /// Objects that follow each other, and are not one on each line.
+    Objects,
 }
 
 /// Whether the record type takes a text, as far as that goes.
 type Fits = fn(&[u8]) -> bool;
+
+/// What the program says of its files and their records.
+pub(super) struct Expected<'a> {
+    pub(super) encoding: &'a Label,
+    pub(super) max_record_bytes: usize,
+    pub(super) fits: Fits,
+    pub(super) fields: &'static [&'static str],
+}
 
 /// A file's layout, once it is known. It is locked while one reader finds that out for all.
 type Verdict = Arc<Mutex<Option<Layout>>>;
@@ -30,21 +45,86 @@ type Verdict = Arc<Mutex<Option<Layout>>>;
 pub(super) struct Layouts(Arc<Mutex<HashMap<PathBuf, Verdict>>>);
 
 impl Layouts {
-    /// The layout of `file`. `input` stands at its start, and stays there.
+    /// The layout of `file`. `text` stands at its start, and stays there.
     pub(super) fn of(
         &self,
         file: &Arc<DataFile>,
-        input: &mut Input,
-        max_record_bytes: usize,
-        fits: Fits,
+        text: &mut Text,
+        expected: &Expected<'_>,
     ) -> Result<Layout> {
-        let limit = max_record_bytes.max(USUAL_RECORD_BYTES) as u64;
-        if let Some(layout) = scan(&mut Input::of(first_line(input).to_vec(), 0), limit)? {
+        let limit = expected.max_record_bytes.max(USUAL_RECORD_BYTES) as u64;
+        let line = text.charset.preview(first_line(&mut text.input));
+        if line.trim_ascii_start().starts_with(b"{") {
+            return match is_line_of_many(line.trim_ascii()) {
+                true => Ok(Layout::Lines),
+                false => self.of_objects(file, text, expected),
+            };
+        }
+        if let Some(layout) = scan(&mut Input::of(line.into_owned(), 0), limit)? {
             return Ok(layout);
         }
+        self.once(file, text, expected, |mut whole| {
+            let head = whole.peek(HEAD).to_vec();
+            match scan(&mut whole, limit) {
+                Ok(Some(layout)) => Ok(layout),
+                Err(error) if !error.is_skippable() => Err(error),
+                // If the file is cut short, its reader says so after the records before the cut.
+                _ => Ok(of_only_line(
+                    head.trim_ascii_start(),
+                    expected.fits,
+                    &file.path,
+                )),
+            }
+        })
+    }
+
+    /// The layout of a file that starts with an object. It fails if that only holds the records.
+    fn of_objects(
+        &self,
+        file: &Arc<DataFile>,
+        text: &mut Text,
+        expected: &Expected<'_>,
+    ) -> Result<Layout> {
+        let head = text.input.peek(HEAD);
+        let (is_whole, head) = (head.len() < HEAD, text.charset.preview(head).into_owned());
+        if text.input.has_failed_read() {
+            text.input.check_deferred()?;
+        }
+        let layout = match is_run_of_objects(head.trim_ascii()) {
+            true => Layout::Objects,
+            false => Layout::Lines,
+        };
+        if expected.fields.is_empty() && (expected.fits)(b"{") {
+            return Ok(layout);
+        }
+        let verdict = |survey: Survey| match survey.list() {
+            None => Ok(layout),
+            Some(path) => Err(unreadable(format!(
+                "the file is one object, and its records seem to lie in a list inside it; read \
+                 them with `{}`",
+                Vec::from_iter(path.iter().map(|name| format!("field({name:?})"))).join(".")
+            ))),
+        };
+        let survey = Survey::of(&mut Input::of(head, 0), expected.fields)?;
+        if is_whole || survey.is_record() {
+            return verdict(survey);
+        }
+        self.once(file, text, expected, |mut whole| {
+            verdict(Survey::of(&mut whole, expected.fields)?)
+        })
+    }
+
+    /// Has `judge` read the file from its start, unless its layout is known.
+    fn once(
+        &self,
+        file: &Arc<DataFile>,
+        text: &mut Text,
+        expected: &Expected<'_>,
+        judge: impl FnOnce(Input) -> Result<Layout>,
+    ) -> Result<Layout> {
         // The read has had its retries, and another would wait out the same outage again.
-        if input.has_failed_read() {
-            input.check_deferred()?;
+        if text.input.has_failed_read() {
+            text.input.check_deferred()?;
         }
         let verdict = {
             let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -54,15 +134,42 @@ impl Layouts {
         if let Some(layout) = *verdict {
             return Ok(layout);
         }
-        let (mut whole, _) = open_text(file.stream(true))?;
-        let head = whole.peek(HEAD).to_vec();
-        let layout = match scan(&mut whole, limit) {
-            Ok(Some(layout)) => layout,
-            Err(error) if !error.is_skippable() => return Err(error),
-            // If the file is cut short, its reader says so after the records before the cut.
-            _ => of_only_line(head.trim_ascii_start(), fits, &file.path),
-        };
-        Ok(*verdict.insert(layout))
+        let whole = Text::open(file, file.stream(true), expected.encoding)?;
+        Ok(*verdict.insert(judge(whole.transcoded().input)?))
+    }
+}
+
+fn has_break(text: &[u8]) -> bool {
+    memchr::memchr2(b'\n', b'\r', text).is_some()
+}
+
+/// Splits a text that starts with an object after that object, or else at its own end.
+fn split_object(text: &[u8]) -> (&[u8], &[u8]) {
+    let (mut nesting, mut len) = (Nesting::default(), 1);
+    while let Some(end) = nesting.find_end(&text[len..]) {
+        len += end + 1;
+        if text[len - 1] != b',' {
+            return text.split_at(len);
+        }
+    }
+    (text, &[])
+}
+
+/// Whether a trimmed text has an object on its first line, and more lines.
+fn is_line_of_many(text: &[u8]) -> bool {
+    let (object, rest) = split_object(text);
+    !has_break(object) && has_break(rest)
+}
+
+/// Whether the first object of a trimmed text spans lines, or the only line has several. A line of
+/// JSON Lines that was cut seems to span lines too, but is not valid with those that follow.
+fn is_run_of_objects(text: &[u8]) -> bool {
+    let (object, rest) = split_object(text);
+    let is_indented = matches!(object, [b'{', b'\r' | b'\n', inside @ ..]
+        if inside.trim_ascii_start().starts_with(b"\""));
+    match has_break(object) {
+        true => is_indented || parse::fits::<IgnoredAny>(object),
+        false => rest.trim_ascii_start().starts_with(b"{") && !has_break(rest),
     }
 }
 
@@ -105,7 +212,7 @@ fn scan(input: &mut Input, limit: u64) -> Result<Option<Layout>> {
     Ok(Some(Layout::ArrayOnOneLine))
 }
 
-/// A list on a file's only line may be one record or many, so the record type decides.
+/// A list on a file's only line may be one record or many. The record type decides, or else the name.
 fn of_only_line(head: &[u8], fits: Fits, path: &Path) -> Layout {
     let Some(inside) = head.strip_prefix(b"[").map(<[u8]>::trim_ascii_start) else {
         return Layout::Lines;
@@ -115,13 +222,9 @@ fn of_only_line(head: &[u8], fits: Fits, path: &Path) -> Layout {
         (false, _, _) | (true, true, [b'{', ..]) => Layout::ArrayOnOneLine,
         (true, true, []) if fits(b"{}") => Layout::ArrayOnOneLine,
         (true, false, _) | (true, true, []) => Layout::Lines,
-        (true, true, _) => {
-            warning!(
-                "{} is one list on one line, and is read as one record; for a record from each \
-                 element, read it as the elements' type, or break the line after its `[`",
-                path.display()
-            );
-            Layout::Lines
-        }
+        (true, true, _) => match plain_name(path).0.rsplit('.').next() {
+            Some("jsonl" | "ndjson" | "jsonlines") => Layout::Lines,
+            _ => Layout::ArrayOnOneLine,
+        },
     }
 }

@@ -1,11 +1,13 @@
-//! Reads JSON Lines files, and files that are one JSON array.
+//! Reads JSON Lines, and files that are an array, a run of objects, or an object around a list.
 
 mod array;
 mod fault;
 mod layout;
 mod lenient;
+mod members;
 mod nesting;
 mod parse;
+mod wrapper;
 
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
@@ -17,16 +19,18 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use super::FileFormat;
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
-use super::text::{BLOCK_SIZES, Lines, Span, utf8};
+use super::text::{BLOCK_SIZES, Charset, Label, Lines, Span, Text, asked_by, first_line};
+use crate::checkpoint::Part;
 use crate::error::{Result, bad_sample};
 use array::Elements;
-use layout::{Layout, Layouts};
+use layout::{Expected, Layout, Layouts};
 pub(super) use parse::Leniency;
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
 /// See the [module's example](super). A file that is one JSON array gives a `T` for each element,
-/// and holds no more memory. To be shuffled or shared, a large one is first read once.
+/// and holds no more memory. To be shuffled or shared, a large one is first read once. The same
+/// goes for objects that span lines, whether a file has one or many.
 ///
 /// It also takes what Python writes: `NaN`, `Infinity`, `-Infinity`, and `1.0` for an integer.
 ///
@@ -43,8 +47,39 @@ pub(super) use parse::Leniency;
 /// ```
 pub type JsonLines<T> = Shards<JsonFormat<T>>;
 
+impl<T> JsonLines<T> {
+    /// Takes the records from the list that each file's object has in this field.
+    ///
+    /// Call it again for a list that lies deeper.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.json");
+    /// std::fs::write(&path, r#"{"version": 2, "data": [7, 8, 9]}"#)?;
+    /// let mut rows = feedrail::formats::JsonLines::<u8>::open(&path)?.field("data").pipeline();
+    /// assert_eq!(rows.blocking().collect::<Result<Vec<_>, _>>()?, [7, 8, 9]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn field(mut self, name: impl Into<String>) -> Self {
+        self.format.path.push(name.into());
+        self
+    }
+
+    /// Reads files that have no byte-order mark in this encoding, and not as UTF-8.
+    ///
+    /// It takes the same labels as [`TextLines::encoding`](super::TextLines#method.encoding).
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.format.encoding = Label::new(label);
+        self.format.layouts = Layouts::default();
+        self
+    }
+}
+
 #[derive(Debug)]
 pub struct JsonFormat<T> {
+    /// The fields that lead to the records.
+    path: Vec<String>,
+    encoding: Label,
     layouts: Layouts,
     record: PhantomData<fn() -> T>,
 }
@@ -52,6 +87,8 @@ pub struct JsonFormat<T> {
 impl<T> Default for JsonFormat<T> {
     fn default() -> Self {
         Self {
+            path: Vec::new(),
+            encoding: Label::default(),
             layouts: Layouts::default(),
             record: PhantomData,
         }
@@ -61,6 +98,8 @@ impl<T> Default for JsonFormat<T> {
 impl<T> Clone for JsonFormat<T> {
     fn clone(&self) -> Self {
         Self {
+            path: self.path.clone(),
+            encoding: self.encoding.clone(),
             layouts: self.layouts.clone(),
             record: PhantomData,
         }
@@ -81,21 +120,26 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
         Some(BLOCK_SIZES)
     }
 
+    fn describe(&self, part: Part) -> Part {
+        let path = (!self.path.is_empty()).then(|| format!("{:?}", self.path));
+        self.encoding.describe(part, true).with_some("field", path)
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<JsonReader<T>> {
-        let (start, limit) = (open_file.start, open_file.max_record_bytes);
-        let (file, mut layout) = (open_file.file.clone(), Layout::Lines);
-        let (input, _, span) = Span::open_unless_array(open_file, |input| {
-            layout = self.layouts.of(&file, input, limit, parse::fits::<T>)?;
-            Ok(layout != Layout::Lines)
-        })?;
-        let records = match layout {
-            Layout::Lines => Records::Lines(Lines::new(input, span, start, limit, false)?),
-            _ => Records::Array(Elements::new(input, span, start, limit, layout)?),
+        let expected = Expected {
+            encoding: &self.encoding,
+            max_record_bytes: open_file.max_record_bytes,
+            fits: parse::fits::<T>,
+            fields: asked_by::<T>(),
         };
-        Ok(JsonReader(
-            records,
-            JsonDecoder::new(Arc::new(Partitions::of(&file))),
-        ))
+        let partitions = Arc::new(Partitions::of(&open_file.file));
+        let (records, charset) = Records::open(open_file, &self.layouts, &self.path, &expected)?;
+        let decoder = JsonDecoder {
+            partitions,
+            charset,
+            record: PhantomData,
+        };
+        Ok(JsonReader(records, decoder))
     }
 }
 
@@ -106,12 +150,43 @@ enum Records {
     Array(Elements),
 }
 
+impl Records {
+    fn open(
+        open_file: OpenFile,
+        layouts: &Layouts,
+        path: &[String],
+        expected: &Expected<'_>,
+    ) -> Result<(Self, Charset)> {
+        let (start, limit) = (open_file.start, open_file.max_record_bytes);
+        let (file, mut layout) = (open_file.file.clone(), Layout::Lines);
+        let (text, span) = Span::open_unless_nested(open_file, expected.encoding, |text| {
+            layout = match path {
+                [] => layouts.of(&file, text, expected)?,
+                _ if first_line(&mut text.input).trim_ascii().contains(&b'\n') => Layout::Array,
+                _ => Layout::ArrayOnOneLine,
+            };
+            Ok(match layout {
+                Layout::Lines => None,
+                Layout::Array | Layout::ArrayOnOneLine => Some("one JSON array"),
+                Layout::Objects => Some("JSON objects that are not one on each line"),
+            })
+        })?;
+        if layout == Layout::Lines {
+            let lines = Lines::new(text.input, span, start, limit, false)?;
+            return Ok((Self::Lines(lines), text.charset));
+        }
+        let Text { input, charset } = text.transcoded();
+        let elements = Elements::new(input, span, start, limit, layout, path)?;
+        Ok((Self::Array(elements), charset))
+    }
+}
+
 impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     type Item = T;
     type Frames = ByteFrames<JsonDecoder<T>>;
 
     fn frames(&self, bytes: usize) -> Self::Frames {
-        ByteFrames::new(JsonDecoder::new(self.1.partitions.clone()), bytes)
+        ByteFrames::new(self.1.clone(), bytes)
     }
 
     #[inline]
@@ -131,8 +206,8 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
     }
 
     fn reopener(&self) -> Option<Reopener<Self>> {
-        let partitions = self.1.partitions.clone();
-        let reader = move |records| Self(records, JsonDecoder::new(partitions.clone()));
+        let decoder = self.1.clone();
+        let reader = move |records| Self(records, decoder.clone());
         Some(match &self.0 {
             Records::Lines(lines) => {
                 let reopen = lines.reopener()?;
@@ -148,13 +223,16 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
 
 pub struct JsonDecoder<T> {
     partitions: Arc<Partitions>,
+    charset: Charset,
     record: PhantomData<fn() -> T>,
 }
 
-impl<T> JsonDecoder<T> {
-    fn new(partitions: Arc<Partitions>) -> Self {
-        let record = PhantomData;
-        Self { partitions, record }
+impl<T> Clone for JsonDecoder<T> {
+    fn clone(&self) -> Self {
+        Self {
+            partitions: self.partitions.clone(),
+            ..*self
+        }
     }
 }
 
@@ -164,7 +242,9 @@ impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
 
     #[inline]
     fn decode(&self, record: &[u8], (): &mut ()) -> Result<T> {
-        let mut strict = serde_json::Deserializer::from_str(utf8(record)?);
+        let text = self.charset.decode(record)?;
+        let record = text.as_bytes();
+        let mut strict = serde_json::Deserializer::from_str(&text);
         let read = self.partitions.fill(None).deserialize(&mut strict);
         read.and_then(|item| strict.end().map(|()| item))
             .or_else(|cause| {

@@ -1,50 +1,89 @@
-//! Detects a text file's encoding and line breaks from its start.
+//! The encoding that a program names, and how a record's bytes become text.
 
-use super::utf16;
-use crate::error::{Result, unreadable};
-use crate::formats::FileFormat;
-use crate::io::{ByteSource, HEAD, Input};
+use std::borrow::Cow;
 
-/// Opens a text file as UTF-8, and skips its byte-order mark. Also returns whether the file is
-/// known to be Unicode.
-pub(in crate::formats) fn open_text(bytes: Box<dyn ByteSource>) -> Result<(Input, bool)> {
-    let mut input = Input::open(bytes)?;
-    if let Some(format) = FileFormat::of_content(input.peek(512)) {
-        return Err(unreadable(format!(
-            "this is not text: its content says {format:?}; use that format's reader"
-        )));
+use encoding_rs::{BIG5, Encoding, GB18030, GBK, ISO_2022_JP, SHIFT_JIS, UTF_8};
+
+use crate::checkpoint::Part;
+use crate::error::{Error, Result, bad_sample};
+
+/// What the program has passed to `encoding`.
+#[derive(Clone, Debug, Default)]
+pub(in crate::formats) struct Label(Option<String>);
+
+impl Label {
+    pub(in crate::formats) fn new(label: &str) -> Self {
+        Self(Some(label.to_owned()))
     }
-    let utf16 = match input.peek(4) {
-        [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => {
-            return Err(unreadable("this is UTF-32; save it as UTF-8"));
+
+    pub(super) fn encoding(&self) -> Result<Option<&'static Encoding>> {
+        let find = |label: &String| {
+            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+                Error::config(format!(
+                    "there is no `encoding` called {label:?}; it takes the labels that web pages \
+                     use, such as \"windows-1252\", \"latin1\", \"gbk\", \"shift_jis\" and \"utf-16le\""
+                ))
+            })
+        };
+        self.0.as_ref().map(find).transpose()
+    }
+
+    /// Adds the encoding to a fingerprint only if it moves the offsets of a file that can also be
+    /// cut into records without it. `may_be_transcoded` says whether the format calls
+    /// [`Text::transcoded`](super::Text::transcoded).
+    pub(in crate::formats) fn describe(&self, part: Part, may_be_transcoded: bool) -> Part {
+        let moves_offsets = |&encoding: &&'static Encoding| {
+            encoding == ISO_2022_JP || (may_be_transcoded && Charset::of(encoding).hides_ascii())
+        };
+        let encoding = self.encoding().ok().flatten().filter(moves_offsets);
+        part.with_some("encoding", encoding.map(Encoding::name))
+    }
+}
+
+/// The encoding of a file's records, unless that is UTF-8. Line breaks, quotes and commas are the
+/// same bytes as in ASCII, so records are found first, and decoded later on any thread.
+#[derive(Clone, Copy, Default)]
+pub struct Charset(pub(super) Option<&'static Encoding>);
+
+impl Charset {
+    pub(super) fn of(encoding: &'static Encoding) -> Self {
+        Self((encoding != UTF_8).then_some(encoding))
+    }
+
+    /// Whether a character's second byte can be that of a backslash, a bracket or `|`.
+    pub(super) fn hides_ascii(self) -> bool {
+        (self.0).is_some_and(|encoding| [BIG5, GB18030, GBK, SHIFT_JIS].contains(&encoding))
+    }
+
+    #[inline]
+    pub(in crate::formats) fn decode(self, record: &[u8]) -> Result<Cow<'_, str>> {
+        let text = match self.0 {
+            None => simdutf8::basic::from_utf8(record).ok().map(Cow::Borrowed),
+            Some(other) => other.decode_without_bom_handling_and_without_replacement(record),
+        };
+        text.ok_or_else(|| self.explain(record))
+    }
+
+    #[cold]
+    fn explain(self, record: &[u8]) -> Error {
+        bad_sample(match (self.0, str::from_utf8(record)) {
+            (None, Err(cause)) => format!(
+                "byte {} of the record is not UTF-8; if the file is not damaged, name its \
+                 `encoding`, such as \"windows-1252\"",
+                cause.valid_up_to() + 1
+            ),
+            (named, _) => format!(
+                "the record is not valid {}; the file is damaged, or has another `encoding`",
+                named.unwrap_or(UTF_8).name()
+            ),
+        })
+    }
+
+    /// Decodes a file's start, for a look at its layout. Its faults are left to the reader.
+    pub(in crate::formats) fn preview(self, head: &[u8]) -> Cow<'_, [u8]> {
+        match self.0.map(|other| other.decode_without_bom_handling(head)) {
+            Some((Cow::Owned(text), _)) => Cow::Owned(text.into_bytes()),
+            _ => Cow::Borrowed(head),
         }
-        [0xff, 0xfe, ..] | [1..=127, 0, 1..=127, 0] => Some(encoding_rs::UTF_16LE),
-        [0xfe, 0xff, ..] | [0, 1..=127, 0, 1..=127] => Some(encoding_rs::UTF_16BE),
-        _ => None,
-    };
-    if let Some(encoding) = utf16 {
-        return Ok((utf16::transcode(input, encoding), true));
     }
-    let has_mark = input.peek(3) == "\u{feff}".as_bytes();
-    input.skip_to(if has_mark { 3 } else { 0 })?;
-    Ok((input, has_mark))
-}
-
-/// Returns the file's first bytes, up to some way past the first line feed.
-pub(in crate::formats) fn first_line(input: &mut Input) -> &[u8] {
-    let mut len = 512;
-    while len < HEAD && !input.peek(len).contains(&b'\n') {
-        len *= 2;
-    }
-    input.peek(len)
-}
-
-/// The byte that ends lines: a carriage return only in a file that has no other kind.
-pub(in crate::formats) fn line_break(head: &[u8]) -> u8 {
-    // A carriage return at the very end may be half of a pair.
-    let is_classic_mac = !head.contains(&b'\n')
-        && head
-            .split_last()
-            .is_some_and(|(_, rest)| rest.contains(&b'\r'));
-    if is_classic_mac { b'\r' } else { b'\n' }
 }

@@ -4,7 +4,7 @@ use std::io::BufRead;
 use std::ops::RangeInclusive;
 
 use super::Span;
-use super::encoding::{first_line, line_break};
+use super::open::{first_line, line_break};
 use crate::error::{Result, bad_sample};
 use crate::formats::shards::{FileOffset, Record, RecordPlace};
 use crate::io::Input;

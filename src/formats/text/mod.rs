@@ -1,21 +1,27 @@
 //! Text, line by line.
 
+mod asked;
 mod encoding;
 mod lines;
+mod open;
 mod span;
-mod utf16;
+mod transcode;
+mod zip;
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-pub(super) use encoding::{first_line, line_break, open_text};
+pub(super) use asked::asked_by;
+pub(super) use encoding::{Charset, Label};
 pub(super) use lines::{BLOCK_SIZES, Lines};
+pub(super) use open::{Text, first_line, line_break};
 pub(super) use span::Span;
 
 use super::FileFormat;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::Part;
-use crate::error::{Result, bad_sample};
+use crate::error::Result;
 
 /// Text files, as one `String` a line, without its line break. Blank lines are left out.
 ///
@@ -35,11 +41,29 @@ impl TextLines {
         self.format.keeps_blanks = true;
         self
     }
+
+    /// Reads files that have no byte-order mark in this encoding, and not as UTF-8.
+    ///
+    /// It takes any [label that a web page may have](https://encoding.spec.whatwg.org/#names-and-labels).
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.txt");
+    /// std::fs::write(&path, b"\xec\xe8\xf0\n")?;
+    /// let mut lines = feedrail::formats::TextLines::open(&path)?.encoding("windows-1251").pipeline();
+    /// assert_eq!(lines.blocking_next().unwrap()?, "мир");
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.format.encoding = Label::new(label);
+        self
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct TextFormat {
     keeps_blanks: bool,
+    encoding: Label,
 }
 
 impl Format for TextFormat {
@@ -58,7 +82,7 @@ impl Format for TextFormat {
     }
 
     fn describe(&self, part: Part) -> Part {
-        part.with_some(
+        self.encoding.describe(part, false).with_some(
             "rule for blank lines",
             self.keeps_blanks.then_some("to keep them"),
         )
@@ -66,19 +90,20 @@ impl Format for TextFormat {
 
     fn open(&self, open_file: OpenFile) -> Result<TextReader> {
         let (start, limit) = (open_file.start, open_file.max_record_bytes);
-        let (input, _, span) = Span::open(open_file)?;
-        Lines::new(input, span, start, limit, self.keeps_blanks).map(TextReader)
+        let (Text { input, charset }, span) = Span::open(open_file, &self.encoding)?;
+        let lines = Lines::new(input, span, start, limit, self.keeps_blanks)?;
+        Ok(TextReader(lines, charset))
     }
 }
 
-pub struct TextReader(Lines);
+pub struct TextReader(Lines, Charset);
 
 impl Reader for TextReader {
     type Item = String;
-    type Frames = ByteFrames<Utf8>;
+    type Frames = ByteFrames<Charset>;
 
     fn frames(&self, bytes: usize) -> Self::Frames {
-        ByteFrames::new(Utf8, bytes)
+        ByteFrames::new(self.1, bytes)
     }
 
     #[inline]
@@ -91,14 +116,12 @@ impl Reader for TextReader {
     }
 
     fn reopener(&self) -> Option<Reopener<Self>> {
-        let reopen = self.0.reopener()?;
-        Some(Box::new(move |bytes, at| Self(reopen(bytes, at))))
+        let (reopen, charset) = (self.0.reopener()?, self.1);
+        Some(Box::new(move |bytes, at| Self(reopen(bytes, at), charset)))
     }
 }
 
-pub struct Utf8;
-
-impl Decode for Utf8 {
+impl Decode for Charset {
     type Item = String;
     type Scratch = ();
 
@@ -106,15 +129,6 @@ impl Decode for Utf8 {
 
     #[inline]
     fn decode(&self, line: &[u8], (): &mut ()) -> Result<String> {
-        utf8(line).map(str::to_owned)
+        Charset::decode(*self, line).map(Cow::into_owned)
     }
-}
-
-pub(super) fn utf8(line: &[u8]) -> Result<&str> {
-    simdutf8::compat::from_utf8(line).map_err(|cause| {
-        let column = cause.valid_up_to() + 1;
-        bad_sample(format!(
-            "byte {column} of the line is not UTF-8; save the file as UTF-8"
-        ))
-    })
 }

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::encoding::open_text;
+use super::{Label, Text};
 use crate::error::{Result, warning};
 use crate::formats::shards::{OpenFile, Share};
-use crate::io::Input;
 
 /// The records of a block: those in `share` whose first byte is in `bytes`.
 #[derive(Clone)]
@@ -24,16 +23,18 @@ impl Span {
         }
     }
 
-    /// Opens a text file at its start. Also returns whether it is known to be Unicode.
-    pub(in crate::formats) fn open(open_file: OpenFile) -> Result<(Input, bool, Self)> {
-        Self::open_unless_array(open_file, |_| Ok(false))
+    /// Opens a text file at its start.
+    pub(in crate::formats) fn open(open_file: OpenFile, label: &Label) -> Result<(Text, Self)> {
+        Self::open_unless_nested(open_file, label, |_| Ok(None))
     }
 
-    /// The same, but the file is not cut by bytes if `is_array` finds it to be one JSON array.
-    pub(in crate::formats) fn open_unless_array(
+    /// The same, but the file is not cut by bytes if only brackets show where its records start.
+    /// `nested` then says what it is.
+    pub(in crate::formats) fn open_unless_nested(
         open_file: OpenFile,
-        is_array: impl FnOnce(&mut Input) -> Result<bool>,
-    ) -> Result<(Input, bool, Self)> {
+        label: &Label,
+        nested: impl FnOnce(&mut Text) -> Result<Option<&'static str>>,
+    ) -> Result<(Text, Self)> {
         let OpenFile {
             file,
             bytes,
@@ -42,30 +43,24 @@ impl Span {
             low_memory,
             ..
         } = open_file;
-        let (mut input, is_unicode) = open_text(bytes)?;
-        let is_array = is_array(&mut input)?;
+        let mut text = Text::open(&file, bytes, label)?;
+        let nested = nested(&mut text)?;
         let Some(cut) = cut.filter(|cut| cut.bytes.end - cut.bytes.start < file.size) else {
-            return Ok((input, is_unicode, Self::whole(share)));
+            return Ok((text, Self::whole(share)));
         };
-        if !input.is_decoded() && !is_array {
-            return Ok((
-                input,
-                is_unicode,
-                Self {
-                    bytes: cut.bytes,
-                    share,
-                },
-            ));
+        if !text.input.is_decoded() && nested.is_none() {
+            let bytes = cut.bytes;
+            return Ok((text, Self { bytes, share }));
         }
         // The name did not show that this file cannot be cut. So the lane's first block in it takes
         // the lane's share of the records, and its other blocks are empty.
         if cut.bytes.start > cut.piece.start {
-            return Ok((input, is_unicode, Self { bytes: 0..0, share }));
+            return Ok((text, Self { bytes: 0..0, share }));
         }
         if cut.bytes.start == 0 && cut.piece.end < file.size {
-            let (what, better) = match is_array {
-                true => ("one JSON array", "JSON Lines"),
-                false => ("compressed or UTF-16", "plain UTF-8"),
+            let (what, better) = match nested {
+                Some(what) => (what, "JSON Lines"),
+                None => ("compressed or transcoded", "plain UTF-8"),
             };
             warning!(
                 "{} is {what}, so it cannot be cut into blocks, and each rank that shares it reads \
@@ -74,6 +69,6 @@ impl Span {
             );
         }
         let span = Self::whole(Share::spread(&cut.piece, file.size));
-        Ok((open_text(file.stream(low_memory))?.0, is_unicode, span))
+        Ok((Text::open(&file, file.stream(low_memory), label)?, span))
     }
 }

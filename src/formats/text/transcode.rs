@@ -1,4 +1,4 @@
-//! Converts UTF-16 to UTF-8. Unlike `encoding_rs_io`, it reports invalid input as an error.
+//! Converts a whole file to UTF-8. Unlike `encoding_rs_io`, it reports invalid input as an error.
 
 use std::io::{self, BufRead, Read};
 
@@ -7,9 +7,10 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use crate::io::{ByteSource, Input};
 
 pub(super) fn transcode(input: Input, encoding: &'static Encoding) -> Input {
-    let decoder = Some(encoding.new_decoder_with_bom_removal());
+    let decoder = Some(encoding.new_decoder_without_bom_handling());
     Input::decoded(Transcoder {
         input,
+        encoding,
         decoder,
         text: io::Cursor::default(),
         fault: None,
@@ -18,6 +19,7 @@ pub(super) fn transcode(input: Input, encoding: &'static Encoding) -> Input {
 
 struct Transcoder {
     input: Input,
+    encoding: &'static Encoding,
     /// `None` after the end.
     decoder: Option<Decoder>,
     text: io::Cursor<Vec<u8>>,
@@ -31,7 +33,9 @@ impl Read for Transcoder {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         while self.text.fill_buf()?.is_empty() {
             if let Some(kind) = self.fault {
-                return Err(io::Error::new(kind, "it is not valid UTF-16"));
+                let name = self.encoding.name();
+                let cause = format!("it is not valid {name}, and may have another `encoding`");
+                return Err(io::Error::new(kind, cause));
             }
             let Some(decoder) = &mut self.decoder else {
                 return Ok(0);

@@ -1,0 +1,55 @@
+//! Gives each column of a CSV file a name of its own.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::error::{Result, unreadable};
+use crate::formats::cell::is_same_name;
+
+/// Strips the `#` that `numpy.savetxt` puts before a header, unless it is meant as "number".
+pub(super) fn uncomment(first: &mut String, asked: &[&str]) {
+    let name = first.strip_prefix('#').unwrap_or_default().trim_start();
+    let is_meant = name.starts_with("of ") || asked.iter().any(|field| is_same_name(field, first));
+    if !name.is_empty() && !is_meant {
+        *first = name.to_owned();
+    }
+}
+
+/// The columns that had the name of an earlier one, each behind the first of that name.
+#[derive(Default)]
+pub(super) struct Repeats(Vec<(usize, usize)>);
+
+impl Repeats {
+    /// Names a column that has no name by its number. A second `x` becomes `x.1`, as in pandas.
+    pub(super) fn rename(columns: &mut [String]) -> Self {
+        let mut taken: HashSet<String> = columns.iter().cloned().collect();
+        let (mut firsts, mut repeats) = (HashMap::new(), Vec::new());
+        for (index, name) in columns.iter_mut().enumerate() {
+            if name.is_empty() {
+                *name = format!("column {}", index + 1);
+            }
+            let (first, copies) = firsts.entry(name.clone()).or_insert((index, 0));
+            while *first != index {
+                *copies += 1;
+                let numbered = format!("{name}.{copies}");
+                if taken.insert(numbered.clone()) {
+                    *name = numbered;
+                    repeats.push((*first, index));
+                    break;
+                }
+            }
+        }
+        Self(repeats)
+    }
+
+    /// Fails if a repeated name is asked for, unless the program shows that it knows of the others.
+    pub(super) fn check(&self, columns: &[String], is_asked: impl Fn(usize) -> bool) -> Result<()> {
+        let is_unclear = |&&(first, other): &&(usize, usize)| is_asked(first) && !is_asked(other);
+        self.0.iter().find(is_unclear).map_or(Ok(()), |&(first, other)| {
+            let (name, other) = (&columns[first], &columns[other]);
+            Err(unreadable(format!(
+                "two columns are named {name:?}; ask for {other:?} to get the later one, or for both \
+                 names to get both"
+            )))
+        })
+    }
+}

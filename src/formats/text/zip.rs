@@ -1,0 +1,70 @@
+//! Unpacks a zip archive of one file, such as pandas writes for `a.csv.zip`.
+
+use std::io::{self, Read};
+
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, ReaderAt, ZipLocator, ZipVerifier};
+
+use crate::error::{Error, Result, unreadable};
+use crate::io::{ByteSource, DataFile, Input};
+
+impl ByteSource for ZipVerifier<Box<dyn Read + Send>> {}
+
+struct Archive<'a>(&'a DataFile);
+
+impl ReaderAt for Archive<'_> {
+    fn read_at(&self, out: &mut [u8], offset: u64) -> io::Result<usize> {
+        let range = offset..self.0.size.min(offset.saturating_add(out.len() as u64));
+        if range.is_empty() {
+            return Ok(0);
+        }
+        let bytes = self.0.read_ranges(&[range]).map_err(io::Error::other)?;
+        (&bytes[0][..]).read(out)
+    }
+}
+
+/// `raw` stands at the start of `file`. The member's checksum is verified at its end.
+pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
+    let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
+    let archive = ZipLocator::new()
+        .max_search_space(buffer.len() as u64)
+        .locate_in_reader(Archive(file), &mut buffer, file.size)
+        .map_err(|(_, cause)| explain(cause))?;
+    let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
+    while members.len() < 2
+        && let Some(entry) = entries.next_entry().map_err(explain)?
+    {
+        if !entry.is_dir() && !entry.file_path().as_bytes().starts_with(b"__MACOSX/") {
+            let method = Some(entry.compression_method()).filter(|_| !entry.flags().is_encrypted());
+            members.push((entry.wayfinder(), method));
+        }
+    }
+    let [(place, method)] = members[..] else {
+        return Err(unreadable(
+            "this is a zip archive that does not hold just one file; unpack it or, if it is an \
+             .xlsx, save its sheet as CSV",
+        ));
+    };
+    let entry = archive.get_entry(place).map_err(explain)?;
+    let (start, end) = entry.compressed_data_range();
+    raw.skip_to(start)?;
+    let packed = raw.take(end - start);
+    let unpacked: Box<dyn Read + Send> = match method {
+        Some(CompressionMethod::STORE) => Box::new(packed),
+        Some(CompressionMethod::DEFLATE) => Box::new(DeflateDecoder::new(packed)),
+        _ => {
+            return Err(unreadable(
+                "this zip archive is encrypted, or not packed with deflate; unpack it",
+            ));
+        }
+    };
+    Input::decoded(entry.verifying_reader(unpacked)).unpacked()
+}
+
+fn explain(cause: rawzip::Error) -> Error {
+    let damage = unreadable(format!("the zip archive is cut short or damaged: {cause}"));
+    match cause.into_kind() {
+        rawzip::ErrorKind::IO(cause) => cause.downcast().unwrap_or(damage),
+        _ => damage,
+    }
+}

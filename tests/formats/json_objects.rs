@@ -1,0 +1,188 @@
+//! JSON objects that span lines, and objects that hold the list of records.
+
+use feedrail::formats::JsonLines;
+use feedrail::{ErrorKind, Rng};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::common::effort::{offsets, rounds};
+use crate::common::*;
+use crate::json::{error, random_value, read};
+use crate::samples::*;
+use crate::ways::{every_way, in_any_order};
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Row {
+    text: Option<String>,
+    label: Option<u8>,
+}
+
+fn rows() -> Vec<Value> {
+    Vec::from_iter((0..3).map(|n| json!({ "text": "é \"}{\\", "label": n, "tags": [{ "k": 1 }] })))
+}
+
+fn open(folder: &Folder, name: &str, bytes: impl AsRef<[u8]>) -> JsonLines<Value> {
+    JsonLines::open(folder.put(name, bytes)).unwrap()
+}
+
+#[test]
+fn each_object_is_a_record_however_many_lines_it_has() {
+    let (folder, each) = (Folder::new(), Folder::new());
+    let pretty = Vec::from_iter(rows().iter().map(|row| format!("{row:#}")));
+    for (index, text) in pretty.iter().enumerate() {
+        each.put(format!("{index}.json"), text);
+    }
+    assert_eq!(
+        every_way(JsonLines::<Value>::open(each.path()).unwrap()),
+        rows()
+    );
+    assert_eq!(
+        all(JsonLines::<Row>::open(each.path()).unwrap().pipeline())[2].label,
+        Some(2)
+    );
+    let texts = [
+        pretty.join("\n"),
+        pretty.concat().replace('\n', "\r\n"),
+        format!("\u{feff}{}\n", pretty.join("\n\u{feff}")),
+        String::from_iter(rows().iter().map(Value::to_string)),
+        String::from_iter(
+            rows()
+                .iter()
+                .map(|row| row.to_string().replace(',', ",\n ") + "\n"),
+        ),
+    ];
+    for (index, text) in texts.iter().enumerate() {
+        assert_eq!(
+            every_way(open(&folder, &format!("{index}.jsonl"), text)),
+            rows()
+        );
+    }
+    assert_eq!(
+        in_any_order(open(&folder, "a.json.gz", gzip(&texts[0]))),
+        rows()
+    );
+
+    let bad = error::<Row>("{\n \"label\": 1\n}\n{\n \"label\": -1\n}\n");
+    assert_mentions(&bad, &["line 4", "the record's line 2"]);
+    assert_eq!(bad.kind(), ErrorKind::BadSample);
+    assert_mentions(&error::<Value>(&pretty.join(",\n")), &["`[` and `]`"]);
+}
+
+#[test]
+fn a_first_line_that_is_cut_leaves_the_others_as_lines() {
+    let folder = Folder::new();
+    for first in [
+        "{",
+        "{\"a\": 1,",
+        "{\"a\":",
+        "{\"a\": [",
+        "{\"a\": \"x",
+        "{}{}",
+    ] {
+        let lines = open(
+            &folder,
+            "a.jsonl",
+            format!("{first}\n{{\"a\": 2}}\n{{\"a\": 3}}\n"),
+        );
+        assert_eq!(
+            all(lines.pipeline().skip_errors(1)),
+            [json!({ "a": 2 }), json!({ "a": 3 })]
+        );
+    }
+}
+
+#[test]
+fn a_list_in_an_object_is_read_by_its_field() {
+    let folder = Folder::new();
+    let wrapper = json!({ "about": { "data": [1] }, "data": rows(), "version": ["]"] });
+    let page = |row: &Value| format!("{}\n", json!({ "data": [row], "next": "}" }));
+    let pages = "{\"data\": []}\n".to_owned() + &String::from_iter(rows().iter().map(page));
+    for (name, text) in [
+        ("a", wrapper.to_string()),
+        ("b", format!("{wrapper:#}")),
+        ("c", pages),
+    ] {
+        assert_eq!(every_way(open(&folder, name, text).field("data")), rows());
+    }
+    let deep = open(
+        &folder,
+        "d",
+        json!({ "reply": wrapper, "z": 1 }).to_string(),
+    );
+    assert_eq!(
+        all(deep.clone().field("reply").field("data").pipeline()),
+        rows()
+    );
+    assert_mentions(
+        &error_of(deep.clone().field("data").pipeline()),
+        &["\"data\"", "[\"reply\", \"z\"]"],
+    );
+    assert_mentions(
+        &error_of(deep.field("reply").pipeline()),
+        &["holds no list"],
+    );
+}
+
+#[test]
+fn without_the_field_the_error_names_it() {
+    let wrapper = json!({ "about": [{ "year": 1 }], "data": rows(), "version": "1" });
+    let long = json!({ "about": "x".repeat(70_000), "data": rows() });
+    for text in [
+        wrapper.to_string(),
+        format!("{wrapper:#}"),
+        long.to_string(),
+    ] {
+        assert_mentions(&error::<Row>(&text), &["`field(\"data\")`"]);
+        assert_eq!(error::<Row>(&text).kind(), ErrorKind::Source);
+    }
+    let deep = json!({ "reply": wrapper }).to_string();
+    assert_mentions(
+        &error::<Row>(&deep),
+        &["`field(\"reply\").field(\"data\")`"],
+    );
+    assert_mentions(
+        &error::<String>("{\"words\": [\"a\"]}"),
+        &["`field(\"words\")`"],
+    );
+
+    let thread = json!({ "label": 9, "replies": rows() });
+    assert_eq!(read::<Row>(&format!("{thread:#}"))[0].label, Some(9));
+    assert_eq!(read::<Value>(&wrapper.to_string()), [wrapper]);
+}
+
+#[test]
+fn any_objects_that_serde_json_writes_come_back() {
+    let (folder, mut rng) = (Folder::new(), Rng::new(8));
+    for case in 0..rounds(300) {
+        let mut value = || random_value(&mut rng, 3);
+        let values = Vec::from_iter((0..=case % 4).map(|_| json!({ "a": value() })));
+        let run = String::from_iter(values.iter().map(|value| format!("{value:#}")));
+        assert!(read::<Value>(&run) == values, "case {case}");
+        let wrapper = json!({ "before": value(), "list": values, "more": value() });
+        let text = [wrapper.to_string(), format!("{wrapper:#}")];
+        let list = open(&folder, "a.json", &text[case as usize % 2]).field("list");
+        assert!(all(list.pipeline()) == values, "case {case}");
+    }
+}
+
+#[test]
+fn a_cut_inside_an_object_is_a_bad_sample() {
+    let (folder, wrapper) = (
+        Folder::new(),
+        json!({ "about": "é", "data": rows(), "z": [1] }),
+    );
+    let one = format!("{:#}", rows()[0]);
+    for (text, field) in [
+        (wrapper.to_string(), true),
+        (format!("{wrapper:#}"), true),
+        (one, false),
+    ] {
+        for len in offsets(1..text.len()) {
+            let cut = open(&folder, "a.json", &text.as_bytes()[..len]);
+            let cut = if field { cut.field("data") } else { cut };
+            let (records, error) = until_error(&mut cut.pipeline());
+            assert!(rows().starts_with(&records), "{len}");
+            assert_eq!(error.kind(), ErrorKind::BadSample, "{len}: {error}");
+        }
+    }
+}
