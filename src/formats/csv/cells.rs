@@ -70,7 +70,7 @@ impl Cells {
         self.text.clear();
         self.spans.clear();
         let (mut start, mut fits) = (0, Ok(()));
-        Scanner::default().scan(row, syntax, |byte| match byte {
+        Scanner::new(syntax.delimiter, syntax.is_quoted).scan(row, |byte| match byte {
             Some(byte) => self.text.push(byte),
             None if fits.is_ok() => {
                 self.spans.push(start..self.text.len());

@@ -28,15 +28,17 @@ impl Repeats {
                 *name = format!("column {}", index + 1);
             }
             let (first, copies) = firsts.entry(name.clone()).or_insert((index, 0));
-            while *first != index {
+            if *first == index {
+                continue;
+            }
+            *name = loop {
                 *copies += 1;
                 let numbered = format!("{name}.{copies}");
                 if taken.insert(numbered.clone()) {
-                    *name = numbered;
-                    repeats.push((*first, index));
-                    break;
+                    break numbered;
                 }
-            }
+            };
+            repeats.push((*first, index));
         }
         Self(repeats)
     }

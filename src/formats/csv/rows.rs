@@ -258,11 +258,12 @@ impl Rows {
     }
 
     fn append_escaped_row(&mut self, input: &mut Input, out: &mut Vec<u8>) -> Result<()> {
-        let (start, mut scanner, mut spans_lines) = (out.len(), Scanner::default(), false);
+        let mut scanner = Scanner::new(self.syntax.delimiter, self.syntax.is_quoted);
+        let (start, mut spans_lines) = (out.len(), false);
         loop {
             let scanned = out.len();
             let line_break = self.append_line(input, out, start)?;
-            if scanner.scan(&out[scanned..], &self.syntax, drop) || line_break.is_none() {
+            if scanner.scan(&out[scanned..], drop) || line_break.is_none() {
                 break;
             }
             spans_lines = true;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Label, Text};
+use super::encoding::Label;
+use super::open::Text;
 use crate::error::{Result, warning};
 use crate::formats::shards::{OpenFile, Share};
 
