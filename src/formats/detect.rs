@@ -48,6 +48,15 @@ pub(super) fn plain_name(path: &Path) -> (String, bool) {
     let plain = [".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2", ".lz4"]
         .iter()
         .find_map(|end| name.strip_suffix(end));
+    // Only the readers of text unpack a zip archive.
+    let is_text = |inner: &&str| {
+        let format = FileFormat::of_name(inner.as_ref());
+        matches!(
+            format,
+            Some(FileFormat::Text | FileFormat::JsonLines | FileFormat::Csv)
+        )
+    };
+    let plain = plain.or_else(|| name.strip_suffix(".zip").filter(is_text));
     (plain.unwrap_or(&name).to_owned(), plain.is_some())
 }
 
@@ -84,7 +93,7 @@ impl FileFormat {
             "bin" | "tokens" | "tok" | "u16" | "u32" => Self::Tokens,
             "npy" | "idx" | "ubyte" => Self::Array,
             "parquet" | "pq" => Self::Parquet,
-            "tar" | "tgz" | "tzst" => Self::WebDataset,
+            "tar" | "tgz" | "tzst" | "txz" | "tbz2" => Self::WebDataset,
             "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "png" | "webp" => Self::Image,
             "bmp" | "gif" | "tif" | "tiff" | "pbm" | "pgm" | "ppm" | "pnm" => Self::Image,
             "arrow" | "arrows" | "feather" | "ipc" => Self::Arrow,
@@ -116,9 +125,17 @@ impl FileFormat {
             Err(_) if magic::is_npz(Input::raw(file.stream(true)).peek(magic::HEAD)) => {
                 return Ok(Self::Npz);
             }
-            // Token ids can be any bytes.
-            Err(_) if named == Some(Self::Tokens) => return Ok(Self::Tokens),
-            opened => opened?,
+            // Token ids can be any bytes, and text can be zipped.
+            Err(error) => {
+                let is_own = |named: &Self| {
+                    matches!(
+                        named,
+                        Self::Tokens | Self::Text | Self::JsonLines | Self::Csv
+                    )
+                };
+                return named.filter(is_own).ok_or(error);
+            }
+            Ok(input) => input,
         };
         let found = Self::of_content(input.peek(512));
         let is_npy = || plain_name(&file.path).0.ends_with(".npy");

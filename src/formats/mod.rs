@@ -46,6 +46,7 @@ mod cell;
 mod columnar;
 mod csv;
 mod custom;
+mod decimals;
 mod detect;
 pub(crate) mod folder;
 mod json;

@@ -310,7 +310,7 @@ fn a_csv_file_gives_the_same_tensors_however_it_was_saved() {
     let saved = [
         clean.as_bytes().to_vec(),
         utf16(&clean.replace('\n', "\r\n")),
-        b"Report\r\nX1;X2;Site;Tags\r\n1,5;NA;\xe9;1 2\r\n\r\n-2;3;b;".to_vec(),
+        "Report\r\nX1;X2;Site;Tags\r\n1,5;NA;é;1 2\r\n\r\n-2;3;b;".into(),
         gzip("site\ttags\tx1\tx2\né\t1,2\t1.5\tnull\nb\t\t-2.0\t3\n"),
     ];
     let read = |bytes| {

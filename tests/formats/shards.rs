@@ -285,9 +285,9 @@ fn a_folders_metadata_is_left_out_and_data_that_cannot_be_read_is_not() {
     let folder = shards([1]);
     folder.put("dataset_info.json", "{}");
     assert_eq!(all(open(&folder).pipeline()), [0]);
-    folder.put("1.jsonl.xz", b"\xfd7zXZ\0");
+    folder.put("1.jsonl.lz4", b"\x04\x22\x4d\x18");
     assert_mentions(
         &error_of(open(&folder).pipeline()),
-        &["1.jsonl.xz", "xz file"],
+        &["1.jsonl.lz4", "LZ4 file"],
     );
 }

@@ -133,6 +133,6 @@ fn read_header(input: &mut Input) -> Result<Option<(Dtype, usize)>> {
     Ok(Some((Dtype::little(b'u', size), count as usize * size)))
 }
 
-fn foreign(name: &str) -> Error {
+fn foreign(name: impl std::fmt::Display) -> Error {
     unreadable(format!("this is {name}, and not raw token ids"))
 }

@@ -17,7 +17,7 @@ use crate::io::{DataFile, Files};
 use crate::rng::{derive, digest};
 
 /// Changes whenever the marks of a file would.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// A smaller list, or a smaller file, is as quick to scan again.
 const SMALLEST_LIST: u64 = 16 << 20;
 const SMALLEST_FILE: u64 = 64 << 10;
