@@ -279,10 +279,6 @@ fn a_missing_or_mistyped_column_is_one_error_at_the_start() {
         &["\"id\" holds no lists"],
     );
     assert_mentions(
-        &refusal(file(), Select::<i64>::column("half").hashed(0, 9)),
-        &["floats"],
-    );
-    assert_mentions(
         &refusal(file(), Select::<u8>::column("site").hashed(0, 257)),
         &["257 buckets"],
     );

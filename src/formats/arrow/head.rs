@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_ipc::convert::try_fb_to_schema;
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use bytes::{Buf, Bytes};
 
-use super::message::{Content, MAX_HEADER_BYTES, Message, ReadAt, contained, cut_short, damaged};
-use crate::error::{Result, unreadable};
+use super::message::{
+    CONTINUATION, Content, MAX_HEADER_BYTES, Message, ReadAt, contained, cut_short, damaged,
+};
+use crate::error::{Error, Result, unreadable};
 use crate::formats::FileFormat;
 use crate::io::{DataFile, Input};
 
@@ -23,6 +25,8 @@ pub(super) struct Head {
     pub(super) messages: Range<u64>,
     /// The offsets of the dictionaries, if a footer lists them. They then hold for every batch.
     pub(super) dictionaries: Option<Vec<u64>>,
+    /// The bytes of each batch, if a footer lists them.
+    pub(super) listed: Vec<Range<u64>>,
 }
 
 impl Head {
@@ -38,6 +42,7 @@ impl Head {
                 schema: schema_of(first.parsed()?.header_as_schema())?,
                 messages: first.end..file.size,
                 dictionaries: None,
+                listed: Vec::new(),
             }),
             _ => Err(damaged("it does not start with a schema")),
         }
@@ -71,12 +76,20 @@ impl Head {
             return Err(damaged("its batches are out of order"));
         }
         let dictionaries = footer.dictionaries().into_iter().flatten();
-        let dictionaries = dictionaries.map(|block| Ok(range_of(block)?.start));
+        let dictionaries = dictionaries.map(range_of).collect::<Result<Vec<_>>>()?;
+        let listed_end = batches
+            .iter()
+            .chain(&dictionaries)
+            .map(|block| block.end)
+            .max();
+        // If the footer lists nothing, a schema of about its own size comes before any batch.
+        check_has_no_message(file, listed_end.unwrap_or(0)..start, 2 * len + SMALL_READ)?;
         let ends = batches.first().zip(batches.last());
         Ok(Self {
             schema: schema_of(footer.schema())?,
             messages: ends.map_or(0..0, |(first, last)| first.start..last.end),
-            dictionaries: Some(dictionaries.collect::<Result<_>>()?),
+            dictionaries: Some(dictionaries.iter().map(|block| block.start).collect()),
+            listed: batches,
         })
     }
 
@@ -90,6 +103,12 @@ impl Head {
             Ok(Some(message)) if message.content == Content::Schema => {
                 Err(damaged("it has two schemas"))
             }
+            Ok(Some(message)) if !self.has_use_for(message.content) => {
+                Err(damaged("it has a dictionary that belongs to no column"))
+            }
+            Ok(Some(message)) if has_footer && !self.agrees_with(offset, &message) => {
+                Err(damaged("a batch is not where its footer says"))
+            }
             Ok(None) if has_footer => Err(damaged("it has fewer batches than its footer lists")),
             Err(error) if has_footer && error.is_skippable() => {
                 Err(damaged("a batch overruns its footer"))
@@ -101,6 +120,48 @@ impl Head {
             read => read,
         }
     }
+
+    #[expect(
+        deprecated,
+        reason = "the decoder finds a dictionary's column in the same way"
+    )]
+    fn has_use_for(&self, content: Content) -> bool {
+        !matches!(content, Content::Dictionary { id, .. } if self.schema.fields_with_dict_id(id).is_empty())
+    }
+
+    /// Whether the footer lists the message at `offset` as the batch that it is, or lists no batch
+    /// in its bytes if it is none.
+    fn agrees_with(&self, offset: u64, message: &Message) -> bool {
+        let next = (self.listed).get(self.listed.partition_point(|batch| batch.end <= offset));
+        match message.content {
+            Content::Rows(_) => next == Some(&(offset..message.end)),
+            _ => next.is_none_or(|batch| batch.start >= message.end),
+        }
+    }
+}
+
+/// Fails if a batch or a dictionary starts in the first `reach` bytes of a `gap` before the footer.
+///
+/// It searches, as writers differ in how they pad and frame the schema at the start of a file.
+fn check_has_no_message(file: &DataFile, gap: Range<u64>, reach: u64) -> Result<()> {
+    /// The end marker and its padding.
+    const USUAL_GAP: u64 = 64;
+    const MOST_TRIED: usize = 64;
+    if gap.end - gap.start <= USUAL_GAP {
+        return Ok(());
+    }
+    let mut bytes = Scattered::new(file);
+    let searched = bytes.read_at(gap.start, reach.min(gap.end - gap.start) as usize)?;
+    let words = (gap.start..).step_by(4).zip(searched.as_chunks().0);
+    let starts = words.filter(|&(at, word)| at == gap.start || *word == CONTINUATION);
+    for (at, _) in starts.take(MOST_TRIED) {
+        if let Ok(Some(message)) = Message::read(&mut bytes, at, gap.end)
+            && message.content != Content::Schema
+        {
+            return Err(damaged("it has more batches than its footer lists"));
+        }
+    }
+    Ok(())
 }
 
 fn schema_of(stored: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
@@ -108,7 +169,31 @@ fn schema_of(stored: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
     if !stored.endianness().equals_to_target_endianness() {
         return Err(unreadable("it was written in another byte order"));
     }
-    contained(|| try_fb_to_schema(stored)).map(Arc::new)
+    let fields = || stored.fields().into_iter().flatten();
+    if !fields().any(has_int128) {
+        return contained(|| try_fb_to_schema(stored)).map(Arc::new);
+    }
+    // Polars has integers of 128 bits, which Arrow lacks. A decimal is stored in the same way.
+    let convert = |field: arrow_ipc::Field<'_>| {
+        let name = field.name().unwrap_or_default();
+        match field.type_as_int() {
+            _ if !has_int128(field) => contained(|| Ok::<_, Error>(Field::from(field))),
+            Some(int) if int.is_signed() && field.dictionary().is_none() => {
+                Ok(Field::new(name, DataType::Decimal128(38, 0), true))
+            }
+            _ => Err(unreadable(format!(
+                "the column {name:?} has UInt128, or Int128 inside another type, which Arrow \
+                 lacks; cast it to another type"
+            ))),
+        }
+    };
+    let fields = fields().map(convert).collect::<Result<Vec<_>>>()?;
+    Ok(Arc::new(Schema::new(fields)))
+}
+
+fn has_int128(field: arrow_ipc::Field<'_>) -> bool {
+    field.type_as_int().is_some_and(|int| int.bitWidth() == 128)
+        || field.children().into_iter().flatten().any(has_int128)
 }
 
 /// Names a file that is something else, as its first bytes would pass for a length.

@@ -165,6 +165,7 @@ impl Known {
                 schema,
                 messages: 0..0,
                 dictionaries: Some(Vec::new()),
+                listed: Vec::new(),
             },
         )
     }

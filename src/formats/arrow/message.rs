@@ -13,7 +13,7 @@ use crate::error::{Error, Result, bad_sample, catch_panic, unreadable};
 use crate::formats::columnar::check_size;
 
 /// What stands before a header's length, since Arrow 0.15.
-const CONTINUATION: [u8; 4] = [0xff; 4];
+pub(super) const CONTINUATION: [u8; 4] = [0xff; 4];
 /// The most bytes in a schema, a footer or a batch's header.
 pub(super) const MAX_HEADER_BYTES: u64 = 64 << 20;
 
@@ -79,7 +79,16 @@ impl Message {
             parsed.header_as_record_batch(),
             parsed.header_as_dictionary_batch(),
         ) {
-            (Some(batch), _) => Content::Rows(count(batch.length())?),
+            (Some(batch), _) => {
+                // Rows are counted and skipped by this number alone, so a column must bear it out.
+                let first = batch.nodes().and_then(|columns| columns.iter().next());
+                match first {
+                    Some(column) if column.length() == batch.length() => {}
+                    None if parsed.bodyLength() == 0 => {}
+                    _ => return Err(damaged("a batch and its columns differ in length")),
+                }
+                Content::Rows(count(batch.length())?)
+            }
             (_, Some(values)) => Content::Dictionary {
                 id: values.id(),
                 is_delta: values.isDelta(),
@@ -152,6 +161,9 @@ impl Message {
             let stored = body.get(buffer.offset() as usize..);
             let stored = stored.and_then(|rest| rest.get(..buffer.length() as usize));
             let stored = stored.ok_or_else(|| damaged("a column lies outside its batch"))?;
+            if buffer.offset() % 8 != 0 && !stored.is_empty() {
+                return Err(damaged("a column does not start at a multiple of 8 bytes"));
+            }
             // A compressed buffer starts with its unpacked size, or with -1 if it was left as it is.
             let claimed = stored
                 .first_chunk()

@@ -13,7 +13,7 @@ use super::words::{entries, leaf, to_words};
 use crate::error::Result;
 use crate::formats::columnar::plain_batch;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
-use crate::formats::tensors::{Column, FileSlicer, Kind, Slice, Slicer, Tabular};
+use crate::formats::tensors::{Column, FileSlicer, Kind, Nesting, Slice, Slicer, Tabular};
 
 impl Tabular for ArrowFormat<()> {
     type SliceReader = ArrowSlices;
@@ -64,30 +64,26 @@ impl Tabular for ArrowFormat<()> {
 fn leaves_of(fields: &Fields) -> (Vec<Column>, Vec<Vec<usize>>) {
     let (mut columns, mut paths) = (Vec::new(), Vec::new());
     for (index, field) in fields.iter().enumerate() {
-        let (kind, is_list) = match field.data_type() {
-            DataType::Struct(inner) => {
-                let (inner, below) = leaves_of(inner);
-                let nest = |inner: Column| Column {
-                    name: format!("{}.{}", field.name(), inner.name),
-                    ..inner
-                };
-                columns.extend(inner.into_iter().map(nest));
-                paths.extend(
-                    below
-                        .into_iter()
-                        .map(|below| [&[index], &below[..]].concat()),
-                );
-                continue;
-            }
-            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-                (item.data_type(), true)
-            }
-            kind => (kind, false),
-        };
+        if let DataType::Struct(inner) = field.data_type() {
+            let (inner, below) = leaves_of(inner);
+            let nest = |inner: Column| Column {
+                name: format!("{}.{}", field.name(), inner.name),
+                ..inner
+            };
+            columns.extend(inner.into_iter().map(nest));
+            paths.extend(below.iter().map(|below| [&[index], &below[..]].concat()));
+            continue;
+        }
+        let Nesting {
+            values,
+            depth,
+            dims,
+        } = Nesting::of(field);
         columns.push(Column {
             name: field.name().clone(),
-            kind: kind_of(kind),
-            is_list: Some(is_list),
+            kind: Kind::of(values).in_lists(depth, &dims),
+            is_list: Some(depth > 0),
+            dims,
             values_per_row: 1,
         });
         paths.push(vec![index]);
@@ -95,29 +91,12 @@ fn leaves_of(fields: &Fields) -> (Vec<Column>, Vec<Vec<usize>>) {
     (columns, paths)
 }
 
-fn kind_of(kind: &DataType) -> Kind {
-    use DataType::*;
-    match kind {
-        Dictionary(_, values) => kind_of(values),
-        RunEndEncoded(_, values) => kind_of(values.data_type()),
-        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) => {
-            Kind::of_decimal((*digits).into(), (*scale).into())
-        }
-        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
-            Kind::Text
-        }
-        Null | Boolean | Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..) | Duration(_) => {
-            Kind::Any
-        }
-        _ if kind.is_integer() => Kind::Any,
-        _ if kind.is_floating() => Kind::Float,
-        other => Kind::Other(other.to_string()),
-    }
-}
-
 fn values_per_row(column: &ArrayRef) -> u64 {
-    let values = entries(column).map_or(1, |(values, _)| values.len().div_ceil(column.len()));
-    values.max(1) as u64
+    let mut values = column.clone();
+    while let Some((inner, _)) = entries(&values) {
+        values = inner;
+    }
+    values.len().div_ceil(column.len()).max(1) as u64
 }
 
 pub struct ArrowSlices {

@@ -16,6 +16,7 @@ pub(super) fn leaf(batch: &RecordBatch, path: &[usize]) -> Result<ArrayRef> {
     let field_of = |outer: ArrayRef, &index: &usize| {
         let inner = outer.as_struct().column(index);
         match outer.nulls() {
+            Some(_) if inner.data_type().is_null() => Ok(inner.clone()),
             Some(nulls) => nullif(inner, &(!nulls.inner()).into()).map_err(damaged),
             None => Ok(inner.clone()),
         }
@@ -59,6 +60,11 @@ pub(super) fn to_words(column: &ArrayRef, cast: &Cast, out: &mut Words) {
     let Some((values, offsets)) = entries(column) else {
         return append(column, cast, out);
     };
+    if let DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) =
+        values.data_type()
+    {
+        return flatten(column, (&values, &offsets), cast, out);
+    }
     // A list that is null may still have values, which do not count.
     let (mut row, mut faults) = (0, Vec::new());
     while row < column.len() {
@@ -77,6 +83,28 @@ pub(super) fn to_words(column: &ArrayRef, cast: &Cast, out: &mut Words) {
         row += run + 1;
     }
     out.faults = faults;
+}
+
+/// Joins the inner lists of each row, for a column of lists of lists that has these `entries`.
+fn flatten(
+    column: &ArrayRef,
+    (lists, offsets): (&ArrayRef, &[usize]),
+    cast: &Cast,
+    out: &mut Words,
+) {
+    let mut inner = Words::default();
+    to_words(lists, cast, &mut inner);
+    inner.starts.push(inner.words.len());
+    for (row, ends) in offsets.windows(2).enumerate() {
+        out.starts.push(out.words.len());
+        if column.is_valid(row) {
+            out.words
+                .extend(&inner.words[inner.starts[ends[0]]..inner.starts[ends[1]]]);
+        }
+    }
+    let row_of = |list: usize| offsets.partition_point(|&start| start <= list) - 1;
+    let faults = (inner.faults.into_iter()).map(|(list, cause)| (row_of(list), cause));
+    (out.faults).extend(faults.filter(|&(row, _)| column.is_valid(row)));
 }
 
 /// Adds the words of `array`, and its faults by their indices in it.
@@ -137,12 +165,18 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
                 Some(4) => {
                     let (buffer, first, len) = stored();
                     let values = ScalarBuffer::<i32>::new(buffer, first, len);
-                    convert(array, cast, out, |at| Value::Signed(values[at].into()));
+                    match cast.units {
+                        None => convert(array, cast, out, |at| Value::Signed(values[at].into())),
+                        Some(_) => convert(array, cast, out, |at| cast.time(values[at].into())),
+                    }
                 }
                 Some(8) => {
                     let (buffer, first, len) = stored();
                     let values = ScalarBuffer::<i64>::new(buffer, first, len);
-                    convert(array, cast, out, |at| Value::Signed(values[at]));
+                    match cast.units {
+                        None => convert(array, cast, out, |at| Value::Signed(values[at])),
+                        Some(_) => convert(array, cast, out, |at| cast.time(values[at])),
+                    }
                 }
                 _ => convert(array, cast, out, |_| Value::Signed(0)),
             }

@@ -60,11 +60,16 @@ impl Display for Value<'_> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::formats) enum Target {
-    Whole { min: i64, max: u64 },
+    Whole {
+        min: i64,
+        max: u64,
+    },
     F16,
     Bf16,
     F32,
     F64,
+    /// Takes only nulls, for a column whose type does not fit.
+    Nothing,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +83,8 @@ pub(in crate::formats) struct Cast {
     pub(in crate::formats) is_rounded: bool,
     /// The seed and the number of buckets.
     pub(in crate::formats) hash: Option<(u64, u64)>,
+    /// For times in another unit than the first file's, the nanoseconds in each of the two.
+    pub(in crate::formats) units: Option<(u64, u64)>,
 }
 
 pub(in crate::formats) const NULL: &str = "the value is null; give `nulls` one to stand for it";
@@ -106,6 +113,7 @@ impl Cast {
             null: None,
             is_rounded: false,
             hash: None,
+            units: None,
         }
     }
 
@@ -118,10 +126,27 @@ impl Cast {
         }
     }
 
+    /// A stored time, in the first file's unit.
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn time(&self, stored: i64) -> Value<'static> {
+        let (from, to) = self.units.unwrap_or((1, 1));
+        let (nanoseconds, to) = (stored as i128 * from as i128, to as i128);
+        match i64::try_from((nanoseconds + to / 2).div_euclid(to)) {
+            Ok(nearest) if self.is_rounded || nanoseconds % to == 0 => Value::Signed(nearest),
+            _ => Value::Decimal(nanoseconds as f64 / to as f64),
+        }
+    }
+
     #[inline(always)]
     pub(in crate::formats) fn word(&self, value: Value<'_>) -> Option<u64> {
         if let Some((seed, buckets)) = self.hash {
-            return Some(hash(seed, value) % buckets);
+            return match value {
+                Value::Float(number) if number.is_nan() => self.null,
+                // pandas turns whole numbers into floats if one is missing.
+                Value::Float(number) => as_whole(number).map(|id| hash(seed, id) % buckets),
+                Value::Decimal(_) => None,
+                _ => Some(hash(seed, value) % buckets),
+            };
         }
         match (value, self.target) {
             (Value::Signed(number), Target::Whole { min, max }) => {
@@ -133,7 +158,10 @@ impl Cast {
             (Value::Float(number), Target::Whole { min, max }) => {
                 let whole = number as i128;
                 let fits = whole as f64 == number && (min.into()..=max.into()).contains(&whole);
-                fits.then_some(whole as u64)
+                match fits {
+                    true => Some(whole as u64),
+                    false => self.null.filter(|_| number.is_nan()),
+                }
             }
             (Value::Decimal(_), Target::Whole { .. }) => None,
             (Value::Decimal(number), _) => self.float(number, true),
@@ -165,8 +193,12 @@ impl Cast {
             ),
             Target::F32 => ((number as f32).to_bits().into(), (number as f32).into()),
             Target::F64 | Target::Whole { .. } => (number.to_bits(), number),
+            Target::Nothing => return self.null.filter(|_| number.is_nan()),
         };
-        (cast == number || number.is_nan() || (may_round && cast.is_finite())).then_some(word)
+        match cast == number || (may_round && cast.is_finite()) {
+            true => Some(word),
+            false => number.is_nan().then(|| self.null.unwrap_or(word)),
+        }
     }
 
     /// Says why `value` has no word.
@@ -174,6 +206,16 @@ impl Cast {
     pub(in crate::formats) fn explain(&self, value: Value<'_>) -> String {
         let (name, is_rounded) = (self.name, true);
         match value {
+            Value::Float(number) if number.is_nan() => NULL.to_owned(),
+            // The file is then refused as a whole.
+            _ if self.target == Target::Nothing => String::new(),
+            Value::Decimal(_) if self.units.is_some() => format!(
+                "the time is {value} in the first file's unit, which is no {name}; `rounded()` \
+                 takes the nearest that is in range"
+            ),
+            _ if self.hash.is_some() => {
+                format!("{value} is no exact whole number, and so cannot be hashed")
+            }
             Value::Text(_) => format!("{value} is not a valid {name}"),
             _ if (Self {
                 is_rounded,
@@ -187,6 +229,12 @@ impl Cast {
             _ => format!("{value} does not fit in {name}"),
         }
     }
+}
+
+/// From 2^53 on, a float may be another number than the one that it was made from.
+fn as_whole(number: f64) -> Option<Value<'static>> {
+    let whole = number as i64;
+    (whole as f64 == number && whole.unsigned_abs() < 1 << 53).then_some(Value::Signed(whole))
 }
 
 /// A number is hashed as its decimal text, so that CSV and Parquet give the same ids.

@@ -1,12 +1,13 @@
-//! Makes the slices of one file, some of whose columns may stand in its path.
+//! Makes the slices of one file, some of whose columns may stand in its path or be absent.
 
 use std::sync::Arc;
 
-use super::cast::{Cast, NULL};
-use super::plan::{Column, Shape, Source};
+use super::cast::{Cast, NULL, Target};
+use super::column::Column;
+use super::plan::{Output, Shape, Source};
 use super::slice::{Slice, Slicer};
 use super::words::Words;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unreadable};
 use crate::formats::cell::Decimals;
 use crate::formats::csv;
 use crate::formats::folder::Partitions;
@@ -24,8 +25,45 @@ pub(in crate::formats) struct Stored {
 pub(in crate::formats) struct FileSlicer {
     slicer: Arc<Slicer>,
     pub(in crate::formats) stored: Vec<Stored>,
-    /// The partitions, by their places in the plan. Each has a word, or else a reason for none.
-    constants: Vec<(usize, Result<u64, String>)>,
+    /// The stored columns whose types do not fit, by their places in `stored`.
+    misfits: Vec<(usize, Misfit)>,
+    /// The other columns, by their places in the plan.
+    constants: Vec<(usize, Constant)>,
+}
+
+struct Misfit {
+    cause: String,
+    /// What takes its place, if it has lists and its output does not, or the other way round.
+    stand_in: Option<Constant>,
+}
+
+/// What every row has in a column.
+enum Constant {
+    /// A word, or else the reason for none.
+    Word(Result<u64, String>),
+    EmptyList,
+}
+
+impl Constant {
+    fn null_of(output: &Output) -> Self {
+        match output.takes_lists() {
+            true => Self::EmptyList,
+            false => Self::Word(output.cast.null.ok_or_else(|| NULL.to_owned())),
+        }
+    }
+
+    fn words(&self, rows: usize) -> Words {
+        let mut column = Words::default();
+        match self {
+            Self::EmptyList => column.starts.resize(rows, 0),
+            Self::Word(Ok(word)) => column.words.resize(rows, *word),
+            Self::Word(Err(cause)) => {
+                column.words.resize(rows, 0);
+                column.faults = (0..rows).map(|row| (row, cause.clone())).collect();
+            }
+        }
+        column
+    }
 }
 
 impl Slicer {
@@ -35,29 +73,43 @@ impl Slicer {
         file: &DataFile,
         schema: Option<&[Column]>,
     ) -> Result<FileSlicer> {
-        let (partitions, mut stored, mut constants) =
-            (Partitions::of(file), Vec::new(), Vec::new());
-        let sources = schema
-            .map(|schema| self.plan.locate(schema, &partitions))
-            .transpose()?;
-        let columns = sources.into_iter().flatten().zip(self.plan.columns());
-        for (place, (source, (_, output))) in columns.enumerate() {
-            let (cast, shape) = (output.cast, output.shape);
+        let mut made = FileSlicer {
+            slicer: self.clone(),
+            stored: Vec::new(),
+            misfits: Vec::new(),
+            constants: Vec::new(),
+        };
+        let (Some(schema), partitions) = (schema, Partitions::of(file)) else {
+            return Ok(made);
+        };
+        let sources = self.plan.locate(schema, &partitions)?.into_iter();
+        for (place, (source, (_, output))) in sources.zip(self.plan.columns()).enumerate() {
+            let mut cast = output.cast;
+            let shape = match output.takes_lists() {
+                true => Shape::Lists,
+                false => output.shape,
+            };
             match source {
-                Source::Stored(index) => stored.push(Stored { index, cast, shape }),
-                Source::Partition(None) => {
-                    constants.push((place, cast.null.ok_or(NULL.to_owned())))
+                Source::Stored(index) => {
+                    let units = (schema[index].kind.unit()).zip(self.plan.models[place].unit());
+                    cast.units = units.filter(|(from, to)| from != to);
+                    made.stored.push(Stored { index, cast, shape });
                 }
-                Source::Partition(Some(text)) => {
-                    constants.push((place, csv::word(text.as_bytes(), &cast, Decimals::Point)))
+                Source::Misfit(index, cause) => {
+                    let is_alike = schema[index].is_list == Some(output.takes_lists());
+                    let stand_in = (!is_alike).then(|| Constant::null_of(output));
+                    (made.misfits).push((made.stored.len(), Misfit { cause, stand_in }));
+                    (cast.target, cast.hash) = (Target::Nothing, None);
+                    made.stored.push(Stored { index, cast, shape });
+                }
+                Source::Null => made.constants.push((place, Constant::null_of(output))),
+                Source::Partition(text) => {
+                    let word = csv::word(text.as_bytes(), &cast, Decimals::Point);
+                    made.constants.push((place, Constant::Word(word)));
                 }
             }
         }
-        Ok(FileSlicer {
-            slicer: self.clone(),
-            stored,
-            constants,
-        })
+        Ok(made)
     }
 }
 
@@ -94,16 +146,17 @@ impl FileSlicer {
         faults: Vec<(usize, Error)>,
         place: impl Fn(usize) -> RecordPlace,
     ) -> Result<Slice> {
-        for (index, word) in &self.constants {
-            let cause = word.as_ref().err().into_iter();
-            let column = Words {
-                words: vec![*word.as_ref().unwrap_or(&0); rows],
-                starts: Vec::new(),
-                faults: cause
-                    .flat_map(|cause| (0..rows).map(|row| (row, cause.clone())))
-                    .collect(),
-            };
-            columns.insert(*index, column);
+        for (index, Misfit { cause, stand_in }) in &self.misfits {
+            let column = &mut columns[*index];
+            if column.faults.iter().any(|(_, fault)| fault != NULL) {
+                return Err(unreadable(cause.clone()));
+            }
+            if let Some(constant) = stand_in {
+                *column = constant.words(rows);
+            }
+        }
+        for (index, constant) in &self.constants {
+            columns.insert(*index, constant.words(rows));
         }
         self.slicer.assemble(columns, rows, faults, place)
     }

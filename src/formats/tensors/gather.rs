@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::plan::{Plan, Shape};
+use super::plan::{Output, Plan, Shape};
 use super::slice::{Part, Slice};
-use super::transpose::{copy, transpose};
+use super::transpose::{copy, narrow, transpose};
+use super::words::Words;
 use crate::error::Result;
 use crate::sequence::Jagged;
 use crate::tensor::prefetch::{prefetch, prefetch_all};
@@ -57,6 +58,9 @@ impl<'a> Gather<'a> {
 
     pub(super) fn dense<T: Element>(&mut self) -> Result<Tensor<T>> {
         let output = &self.plan.outputs[self.output];
+        if !output.dims.is_empty() {
+            return self.shaped(output);
+        }
         let (shape, width) = ([self.batch.rows, output.names.len()], output.names.len());
         let mut tensor = self
             .buffers
@@ -80,6 +84,23 @@ impl<'a> Gather<'a> {
                 }
                 Part::Columns(columns) if width == 1 => copy(&columns[0].words[rows], out),
                 Part::Columns(columns) => transpose(columns, rows.start, out),
+            }
+        }
+        Ok(tensor)
+    }
+
+    /// Gathers lists that each fill the output's shape, or else are empty and stand for nulls.
+    fn shaped<T: Element>(&mut self, output: &Output) -> Result<Tensor<T>> {
+        let mut tensor = (self.buffers).tensor(&[&[self.batch.rows], &output.dims[..]].concat())?;
+        let (part_of, runs) = self.next();
+        let lists = runs.iter().flat_map(|run| {
+            let Words { words, starts, .. } = lists_of(part_of(run));
+            run.rows().map(|row| &words[starts[row]..starts[row + 1]])
+        });
+        for (list, out) in lists.zip(tensor.chunks_mut(output.row_len().max(1))) {
+            match list.is_empty() {
+                true => out.fill(narrow(output.cast.null.unwrap_or(0))),
+                false => copy(list, out),
             }
         }
         Ok(tensor)
@@ -109,16 +130,21 @@ fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
     })
 }
 
+#[inline]
+fn lists_of(part: &Part) -> &Words {
+    match part {
+        Part::Columns(columns) => &columns[0],
+        Part::Rows(_) => unreachable!("only a matrix is stored by rows"),
+    }
+}
+
 /// Fills `offsets`, and returns the words of each run's lists.
 fn find_lists<'a>(
     part_of: impl Fn(&RowRun) -> &'a Part,
     runs: &[RowRun],
     offsets: &mut [i64],
 ) -> Vec<&'a [u64]> {
-    let column_of = |run: &RowRun| match part_of(run) {
-        Part::Columns(columns) => &columns[0],
-        Part::Rows(_) => unreachable!("only a matrix is stored by rows"),
-    };
+    let column_of = |run: &RowRun| lists_of(part_of(run));
     let (mut row, mut len) = (0, 0);
     offsets[0] = 0;
     let fetch = |run: &RowRun| prefetch(&column_of(run).starts[run.rows().start]);

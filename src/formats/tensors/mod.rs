@@ -5,7 +5,10 @@
 //! no windows, and `regroup` cuts batches from a stream of slices. Workers then `gather` each batch's
 //! rows into its tensors.
 
+#[cfg(feature = "arrow")]
+mod arrow_types;
 mod cast;
+mod column;
 mod file;
 mod gather;
 mod picking;
@@ -15,37 +18,35 @@ mod select;
 mod slice;
 mod slices;
 mod stage;
+mod survey;
 mod transpose;
 mod words;
 
 use std::sync::Arc;
 
+#[cfg(feature = "arrow")]
+pub(super) use arrow_types::Nesting;
 pub(super) use cast::{Cast, NULL, Target, Value};
+pub(super) use column::{Column, Kind};
 pub(super) use file::{FileSlicer, Stored};
-pub(super) use plan::{Column, Kind, Shape};
+pub(super) use plan::Shape;
 pub use select::{Select, Selection};
 pub(super) use slice::{HeldSlice, Slice, Slicer, frames_of_one_slice};
 pub(super) use slices::Tabular;
 pub(super) use words::Words;
 
-use super::folder::Partitions;
-use super::shards::{FileOffset, Format, OpenFile, Shards, Source};
-use crate::error::{Result, unreadable};
+use super::shards::{Format, Shards, Source};
+use crate::error::Result;
 use crate::exec::{CallContext, WorkerFn};
 use crate::pipeline::Pipeline;
 use crate::stages::ParMap;
 use gather::{BatchRows, Gather};
-use plan::{Output, Plan};
 use regroup::Options;
 use slices::Slices;
 use stage::TableRows;
 
 /// How much of batches is made ahead, unless two for each core are more.
 const GATHERED_BYTES: u64 = 8 << 20;
-const SLICE_BYTES: u64 = 2 << 20;
-const LEAST_SLICE_BYTES: u64 = 64 << 10;
-/// How many files have their columns checked at the start, besides the first.
-const CHECKED_FILES: usize = 16;
 
 type Tensors<F, Batch> = ParMap<TableRows<F>, Batch>;
 
@@ -82,7 +83,8 @@ impl<F: Tabular> Shards<F> {
     /// # Errors
     ///
     /// If a column is missing or has an unfit type. It blocks to check that, in the first file that
-    /// has rows and in up to 16 more. Any other file is checked when it is opened.
+    /// has rows and in up to 16 more. Any other file is checked when it is opened. A column with
+    /// [`nulls`](Select::nulls) is missing only if no file has it.
     ///
     /// Later, a row with a value that does not fit is a bad sample. `skip_errors` leaves out that
     /// row alone, and its batch is still full.
@@ -93,8 +95,8 @@ impl<F: Tabular> Shards<F> {
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
         let mut outputs = Vec::new();
         columns.list(&mut outputs);
-        let (plan, row_bytes) = self.plan(outputs)?;
-        let lanes = self.lanes();
+        let plan = self.plan(outputs)?;
+        let (row_bytes, lanes) = (plan.row_bytes(), self.lanes());
         let slicer = Arc::new(Slicer::new(
             plan,
             self.settings.shuffle,
@@ -134,48 +136,6 @@ impl<F: Tabular> Shards<F> {
             (gather.options.per_worker, gather.options.steady_depth) = (Some(2), Some(depth));
         });
         Ok(batches.nonzero(size, "the batch size"))
-    }
-
-    /// Finds the columns in the first file that has rows. Also returns the size of a row there.
-    fn plan(&self, outputs: Vec<Output>) -> Result<(Plan, u64)> {
-        let schema_of = |file| {
-            let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
-            let schema = self.format.schema(OpenFile {
-                bytes: file.stream(true),
-                ..whole
-            });
-            schema.map_err(|error| file.annotate(error))
-        };
-        let mut files = self.files.0.iter();
-        let first = files.find_map(|file| Some((file, schema_of(file).transpose()?)));
-        let (file, schema) =
-            first.ok_or_else(|| unreadable(format!("there is no row in {:?}", self.files)))?;
-        let usual = if self.settings.shuffle {
-            SLICE_BYTES
-        } else {
-            F::ORDERED_SLICE_BYTES.unwrap_or(SLICE_BYTES)
-        };
-        let (schema, slice_bytes) = (schema?, (usual / self.lanes()).max(LEAST_SLICE_BYTES));
-        let partitions = Partitions::of(file);
-        let planned = Plan::new(outputs, &schema, &partitions, slice_bytes).and_then(|plan| {
-            let row_bytes = plan.row_bytes(&schema, &partitions)?;
-            Ok((plan, row_bytes))
-        });
-        let (plan, row_bytes) = planned.map_err(|error| file.annotate(error))?;
-        // Every rank builds lane 0, so the other lanes need not check.
-        if self.settings.lane.is_none_or(|lane| lane.index() == 0) {
-            let step = files.len().div_ceil(CHECKED_FILES).max(1);
-            for file in files.rev().step_by(step) {
-                let partitions = Partitions::of(file);
-                let located = schema_of(file)?.map(|schema| plan.locate(&schema, &partitions));
-                located.transpose().map_err(|error| file.annotate(error))?;
-            }
-        }
-        Ok((plan, row_bytes))
-    }
-
-    fn lanes(&self) -> u64 {
-        self.settings.lane.map_or(1, |lane| lane.count() as u64)
     }
 }
 

@@ -2,11 +2,9 @@
 
 use std::fmt::Write;
 
-use glob::{MatchOptions, Pattern};
-
 use super::cast::{Cast, Target};
+use super::column::{Column, Kind, find, matching, missing};
 use crate::error::{Error, Result, unreadable};
-use crate::formats::cell::is_same_name;
 use crate::formats::folder::Partitions;
 use crate::rng::digest;
 
@@ -23,37 +21,24 @@ pub struct Output {
     /// Its columns. Until it is in a `Plan`, they may be patterns.
     pub(super) names: Vec<String>,
     pub(in crate::formats) shape: Shape,
+    /// The shape of each row, if its one column has lists of a fixed size.
+    pub(super) dims: Vec<usize>,
     pub(in crate::formats) cast: Cast,
 }
 
-/// What a file says about one of its columns.
-pub struct Column {
-    pub(in crate::formats) name: String,
-    pub(in crate::formats) kind: Kind,
-    /// It is `None` if the file does not say.
-    pub(in crate::formats) is_list: Option<bool>,
-    /// About how many values it has in a row.
-    pub(in crate::formats) values_per_row: u64,
-}
+impl Output {
+    pub(super) fn takes_lists(&self) -> bool {
+        self.shape == Shape::Lists || !self.dims.is_empty()
+    }
 
-#[cfg_attr(not(feature = "arrow"), allow(dead_code))]
-pub(in crate::formats) enum Kind {
-    /// Whole numbers, or cells that may be anything.
-    Any,
-    Float,
-    Text,
-    /// A type that has no place in a tensor, by its name.
-    Other(String),
-}
+    /// How many values each row has, if it has `dims`.
+    pub(super) fn row_len(&self) -> usize {
+        (self.dims.iter()).fold(1, |len, &dim| len.saturating_mul(dim))
+    }
 
-#[cfg(feature = "arrow")]
-impl Kind {
-    pub(in crate::formats) fn of_decimal(digits: i32, scale: i32) -> Self {
-        match (digits, scale) {
-            (39.., _) => Self::Other(format!("decimal of {digits} digits")),
-            (_, 0) => Self::Any,
-            _ => Self::Float,
-        }
+    /// Whether it would take its `dims` from a column that has some.
+    fn is_open_to_dims(&self) -> bool {
+        self.names.len() == 1 && !self.takes_lists()
     }
 }
 
@@ -61,47 +46,127 @@ impl Kind {
 pub(super) enum Source<'a> {
     /// At this index of its schema.
     Stored(usize),
+    /// The same, but with a type that does not fit, for the given reason. That is harmless while
+    /// the column has no value, as writers give any type to one that has only nulls.
+    Misfit(usize, String),
     /// In its path, with this value.
-    Partition(Option<&'a str>),
+    Partition(&'a str),
+    /// Nowhere, or as a partition that is null.
+    Null,
+}
+
+/// What all the files must agree with, in one of the plan's columns.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Model {
+    /// No file that has been seen has the column.
+    Absent,
+    /// None has it with a type that fits.
+    Unfit,
+    /// For times, it has the nanoseconds in the unit that they are given in.
+    Found(Option<u64>),
+}
+
+impl Model {
+    pub(super) fn unit(self) -> Option<u64> {
+        match self {
+            Self::Found(unit) => unit,
+            _ => None,
+        }
+    }
 }
 
 /// The outputs, with their columns named in full.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub(super) outputs: Vec<Output>,
+    /// One for each of `columns()`.
+    pub(super) models: Vec<Model>,
+    /// For each, about how many values it has in a row.
+    values_per_row: Vec<Option<u64>>,
+    /// The patterns that were expanded.
+    patterns: Vec<String>,
     /// About how many bytes of words a slice should have.
     pub(super) slice_bytes: u64,
 }
 
 impl Plan {
-    /// Expands the patterns of `outputs`, as they match `schema`.
+    /// Expands the patterns of `outputs`, as they match the first file's `schema`.
     pub(super) fn new(
         mut outputs: Vec<Output>,
         schema: &[Column],
         partitions: &Partitions,
         slice_bytes: u64,
     ) -> Result<Self> {
+        let mut patterns = Vec::new();
         for output in &mut outputs {
-            check_settings(output)?;
             let mut names = Vec::new();
             for name in &output.names {
-                let found = match find(schema, name) {
-                    Some(index) => vec![schema[index].name.clone()],
-                    None if partitions.get(name).is_some() => vec![name.clone()],
-                    None if output.shape == Shape::Matrix => matching(schema, name),
-                    None => Vec::new(),
-                };
-                if found.is_empty() {
-                    return Err(missing(schema, name));
+                let is_pattern = output.shape == Shape::Matrix && name.contains(['*', '?', '[']);
+                match find(schema, name) {
+                    Some(index) => names.push(schema[index].name.clone()),
+                    None if partitions.get(name).is_some() => names.push(name.clone()),
+                    None if !is_pattern && output.cast.null.is_some() => names.push(name.clone()),
+                    None => {
+                        let found = matching(schema, name);
+                        if found.is_empty() || !is_pattern {
+                            return Err(unreadable(missing(schema, name)));
+                        }
+                        names.extend(found.iter().map(|&index| schema[index].name.clone()));
+                        patterns.push(name.clone());
+                    }
                 }
-                names.extend(found);
             }
             output.names = names;
+            check_settings(output)?;
         }
-        Ok(Self {
+        let columns = outputs.iter().map(|output| output.names.len()).sum();
+        let mut plan = Self {
             outputs,
+            models: vec![Model::Absent; columns],
+            values_per_row: vec![None; columns],
+            patterns,
             slice_bytes,
-        })
+        };
+        plan.learn(schema, partitions);
+        Ok(plan)
+    }
+
+    /// Takes a file's columns as the models of those that have none yet.
+    pub(super) fn learn(&mut self, schema: &[Column], partitions: &Partitions) {
+        let mut known = self.models.iter_mut().zip(&mut self.values_per_row);
+        for output in &mut self.outputs {
+            for (place, (model, values_per_row)) in (0..output.names.len()).zip(&mut known) {
+                let name = &output.names[place];
+                if matches!(model, Model::Found(_)) {
+                    continue;
+                }
+                let Some(column) = find(schema, name).map(|index| &schema[index]) else {
+                    if partitions.get(name).is_some() {
+                        *model = Model::Found(None);
+                    }
+                    continue;
+                };
+                if output.is_open_to_dims() {
+                    output.dims.clone_from(&column.dims);
+                }
+                if column.is_list != Some(!output.takes_lists()) {
+                    values_per_row.get_or_insert(column.values_per_row);
+                }
+                *model = match misfit(column, output) {
+                    Some(_) => Model::Unfit,
+                    None => Model::Found(column.kind.unit()),
+                };
+            }
+        }
+    }
+
+    /// The name of a column that no file has had so far.
+    pub(super) fn absent_column(&self) -> Option<&str> {
+        let place = self
+            .models
+            .iter()
+            .position(|&model| model == Model::Absent)?;
+        self.columns().nth(place).map(|(name, _)| name)
     }
 
     /// Each selected column's name, and the output that it goes into.
@@ -110,61 +175,82 @@ impl Plan {
         outputs.flat_map(|output| output.names.iter().map(move |name| (&**name, output)))
     }
 
-    /// Finds each of `columns()` in a file, if all are there and have fitting types.
+    /// Finds each of `columns()` in a file.
     pub(super) fn locate<'a>(
         &self,
         schema: &[Column],
         partitions: &'a Partitions,
     ) -> Result<Vec<Source<'a>>> {
-        let locate = |(name, output): (&str, &Output)| {
+        let mut is_taken = vec![false; schema.len()];
+        let locate = |((name, output), &model): ((&str, &Output), &Model)| {
             let Some(index) = find(schema, name) else {
-                let partition = partitions
-                    .get(name)
-                    .filter(|_| output.shape != Shape::Lists);
-                let source =
-                    partition.map(|partition| Source::Partition(partition.value.as_deref()));
-                return source.ok_or_else(|| missing(schema, name));
+                return match partitions.get(name).filter(|_| !output.takes_lists()) {
+                    Some(found) => Ok(found
+                        .value
+                        .as_deref()
+                        .map_or(Source::Null, Source::Partition)),
+                    None if output.cast.null.is_some() => Ok(Source::Null),
+                    None => Err(unreadable(
+                        missing(schema, name) + "; `nulls` gives it a value where it is absent",
+                    )),
+                };
             };
-            match misfit(&schema[index], output) {
-                Some(cause) => Err(unreadable(format!("the column {name:?} {cause}"))),
-                None => Ok(Source::Stored(index)),
+            is_taken[index] = true;
+            let column = &schema[index];
+            let Some(cause) = misfit(column, output).or_else(|| disagreement(column, model)) else {
+                return Ok(Source::Stored(index));
+            };
+            let cause = format!("the column {name:?} {cause}");
+            match column.is_list {
+                Some(_) => Ok(Source::Misfit(index, cause)),
+                None => Err(unreadable(cause)),
             }
         };
-        self.columns().map(locate).collect()
+        let sources = self.columns().zip(&self.models).map(locate);
+        let sources = sources.collect::<Result<_>>()?;
+        for pattern in &self.patterns {
+            let mut found = matching(schema, pattern).into_iter();
+            if let Some(extra) = found.find(|&index| !is_taken[index]) {
+                return Err(unreadable(format!(
+                    "{pattern:?} matches the column {:?}, which the first file lacks; name the \
+                     columns to leave it out, or add its name and `nulls` to take it",
+                    schema[extra].name
+                )));
+            }
+        }
+        Ok(sources)
     }
 
     /// About how much memory a row takes in a window, where only matrices have their own type.
-    pub(super) fn row_bytes(&self, schema: &[Column], partitions: &Partitions) -> Result<u64> {
-        let columns = self
-            .locate(schema, partitions)?
-            .into_iter()
-            .zip(self.columns());
-        let bytes = columns.map(|(source, (_, output))| {
-            let values = match source {
-                Source::Stored(index) => schema[index].values_per_row,
-                Source::Partition(_) => 1,
-            };
+    pub(super) fn row_bytes(&self) -> u64 {
+        let columns = self.columns().zip(&self.values_per_row);
+        let bytes = columns.map(|((_, output), values)| {
+            // A damaged file may state any shape.
+            let stated = output.row_len().min(u32::MAX as usize) as u64;
+            let values = values.unwrap_or(1).max(stated);
             values.saturating_mul(if output.names.len() > 1 {
                 output.cast.size as u64
             } else {
                 8
             })
         });
-        Ok(bytes.fold(0, u64::saturating_add).max(1))
+        bytes.fold(0, u64::saturating_add).max(1)
     }
 
     /// Names the selection in a checkpoint. It decides how rows are sliced, and which are bad.
     pub(super) fn identity(&self) -> String {
         let mut text = String::new();
-        for (name, Output { shape, cast, .. }) in self.columns() {
+        for (name, output) in self.columns() {
+            let Output { cast, dims, .. } = output;
             let flags = [
-                *shape == Shape::Lists,
+                output.shape == Shape::Lists,
                 cast.null.is_some(),
                 cast.is_rounded,
                 cast.hash.is_some(),
             ];
             let flags = flags.iter().fold(0, |all, &flag| 2 * all + u8::from(flag));
             let _ = write!(text, "{name}\0{}\0{flags}\0", cast.name);
+            text.extend(dims.iter().map(|dim| format!("{dim}\0")));
         }
         format!(
             "{} ({:016x})",
@@ -174,9 +260,14 @@ impl Plan {
     }
 }
 
-fn check_settings(Output { names, cast, .. }: &Output) -> Result<()> {
+fn check_settings(output: &Output) -> Result<()> {
+    let Output { names, cast, .. } = output;
     let cause = match (cast.hash, cast.target) {
         _ if names.is_empty() => return Err(Error::config("a matrix needs at least one column")),
+        _ if names.len() > 1 && !output.dims.is_empty() => {
+            let cause = format!("`shaped` takes one column of lists, and not {names:?}");
+            return Err(Error::config(cause));
+        }
         (Some((_, 0)), _) => "need more than zero buckets".to_owned(),
         (Some((_, buckets)), Target::Whole { max, .. }) if buckets - 1 > max => {
             format!("have {buckets} buckets, which do not fit in {}", cast.name)
@@ -189,60 +280,35 @@ fn check_settings(Output { names, cast, .. }: &Output) -> Result<()> {
     )))
 }
 
-/// The column with this name, or else the only one that has it in another spelling.
-fn find(schema: &[Column], name: &str) -> Option<usize> {
-    schema
-        .iter()
-        .position(|column| column.name == name)
-        .or_else(|| {
-            let mut alike =
-                (0..schema.len()).filter(|&index| is_same_name(&schema[index].name, name));
-            alike.next().filter(|_| alike.next().is_none())
-        })
-}
-
-/// The columns that a pattern matches, in another case if none does as it is written.
-fn matching(schema: &[Column], pattern: &str) -> Vec<String> {
-    let Ok(pattern) = Pattern::new(pattern) else {
-        return Vec::new();
-    };
-    let matches = |case_sensitive| {
-        let options = MatchOptions {
-            case_sensitive,
-            ..MatchOptions::new()
-        };
-        let names = schema.iter().map(|column| column.name.clone());
-        Vec::from_iter(names.filter(|name| pattern.matches_with(name, options)))
-    };
-    Some(matches(true))
-        .filter(|names| !names.is_empty())
-        .unwrap_or_else(|| matches(false))
-}
-
-fn missing(schema: &[Column], name: &str) -> Error {
-    let names = Vec::from_iter(schema.iter().map(|column| &column.name));
-    unreadable(format!(
-        "there is no column {name:?}; the columns are {names:?}"
-    ))
-}
-
 /// Why a column cannot go into an output.
-fn misfit(column: &Column, Output { shape, cast, .. }: &Output) -> Option<String> {
-    Some(
-        match (&column.kind, column.is_list, *shape == Shape::Lists) {
-            (Kind::Other(kind), ..) => format!("has the type {kind}, which no tensor can hold"),
-            (_, Some(true), false) => "holds lists; take it with `Select::lists`".to_owned(),
-            (_, Some(false), true) => "holds no lists; take it with `Select::column`".to_owned(),
-            (Kind::Text, ..) if cast.hash.is_none() => {
-                format!(
-                    "holds text, and not {}; `hashed` turns text into ids",
-                    cast.name
-                )
-            }
-            (Kind::Float, ..) if cast.hash.is_some() => {
-                "holds floats, which cannot be hashed".to_owned()
-            }
-            _ => return None,
-        },
-    )
+fn misfit(column: &Column, output: &Output) -> Option<String> {
+    let (Output { dims, cast, .. }, theirs) = (output, &column.dims);
+    Some(match (&column.kind, column.is_list, output.takes_lists()) {
+        (Kind::Other(kind), ..) => format!("has the type {kind}, which no tensor can hold"),
+        (_, Some(true), false) if theirs.is_empty() => {
+            "holds lists; take it with `Select::lists`, or give their size to `shaped`".to_owned()
+        }
+        (_, Some(true), false) => "holds lists; take it alone, with `Select::column`".to_owned(),
+        (_, Some(false), true) => "holds no lists; take it with `Select::column`".to_owned(),
+        // Lists of one dimension may be given any shape, and each row's length is checked.
+        _ if theirs.len() > 1 && !dims.is_empty() && dims != theirs => {
+            format!("has rows of the shape {theirs:?}, and not {dims:?}")
+        }
+        (Kind::Text, ..) if cast.hash.is_none() => {
+            let name = cast.name;
+            format!("holds text or bytes, and not {name}; `hashed` turns them into ids")
+        }
+        _ => return None,
+    })
+}
+
+/// Why a column's numbers would not mean what those of the other files do.
+fn disagreement(column: &Column, model: Model) -> Option<String> {
+    let Model::Found(unit) = model else {
+        let cause = "holds times, and the files that were checked first give no unit for them";
+        return column.kind.unit().map(|_| cause.to_owned());
+    };
+    let cause = "holds times in only some of the files; give it one type in all, or list a file \
+                 that has its values first";
+    (column.kind.unit().is_some() != unit.is_some()).then(|| cause.to_owned())
 }

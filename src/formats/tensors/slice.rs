@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::plan::{Plan, Shape};
+use super::cast::NULL;
+use super::plan::{Output, Plan};
 use super::transpose::transpose;
 use super::words::Words;
 use crate::error::{Error, Result, bad_sample};
@@ -149,7 +150,13 @@ impl Slicer {
         mut faults: Vec<(usize, Error)>,
         place: impl Fn(usize) -> RecordPlace,
     ) -> Result<Slice> {
-        for (column, (name, _)) in columns.iter_mut().zip(self.plan.columns()) {
+        for (column, (name, output)) in columns.iter_mut().zip(self.plan.columns()) {
+            if output.takes_lists() {
+                column.starts.push(column.words.len());
+            }
+            if !output.dims.is_empty() {
+                check_lengths(column, output);
+            }
             let named = |(row, cause)| (row, bad_sample(format!("column {name:?}: {cause}")));
             faults.extend(column.faults.drain(..).map(named));
         }
@@ -162,10 +169,7 @@ impl Slicer {
 
         let (mut parts, mut columns) = (Vec::new(), columns.into_iter());
         for (index, output) in self.plan.outputs.iter().enumerate() {
-            let mut ours = Vec::from_iter(columns.by_ref().take(output.names.len()));
-            if let (Shape::Lists, [Words { words, starts, .. }]) = (output.shape, &mut ours[..]) {
-                starts.push(words.len());
-            }
+            let ours = Vec::from_iter(columns.by_ref().take(output.names.len()));
             parts.push(if self.is_shuffled && ours.len() > 1 {
                 let bytes = self.by_rows(&ours, rows, output.cast.size)?;
                 self.spare()[index].push(ours);
@@ -191,5 +195,18 @@ impl Slicer {
             _ => transpose::<u64>(columns, 0, bytemuck::cast_slice_mut(&mut bytes)),
         }
         Ok(bytes)
+    }
+}
+
+/// Notes the rows whose lists do not fill the output's shape. An empty one is null.
+fn check_lengths(Words { starts, faults, .. }: &mut Words, output: &Output) {
+    let (wanted, dims) = (output.row_len(), &output.dims);
+    for (row, ends) in starts.windows(2).enumerate() {
+        match ends[1] - ends[0] {
+            len if len == wanted => {}
+            0 if output.cast.null.is_some() => {}
+            0 => faults.push((row, NULL.to_owned())),
+            len => faults.push((row, format!("{len} values do not fit the shape {dims:?}"))),
+        }
     }
 }

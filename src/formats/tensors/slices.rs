@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::plan::Column;
+use super::column::Column;
 use super::slice::{Slice, Slicer};
 use crate::checkpoint::Part;
 use crate::error::Result;

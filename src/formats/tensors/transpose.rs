@@ -7,7 +7,7 @@ use crate::tensor::uncached::UncachedWriter;
 
 /// The element whose bits are in the low end of `word`.
 #[inline(always)]
-fn narrow<T: Element>(word: u64) -> T {
+pub(super) fn narrow<T: Element>(word: u64) -> T {
     match size_of::<T>() {
         1 => bytemuck::cast(word as u8),
         2 => bytemuck::cast(word as u16),

@@ -7,6 +7,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary::Dictionary;
 use super::page::{DataPage, Values};
+use super::runs::Runs;
 use super::values::{Faults, STEP};
 use crate::error::Result;
 use crate::formats::parquet::faults::{check_size, damaged};
@@ -198,7 +199,7 @@ impl ColumnDecoder {
         if let Some(runs) = &mut page.definitions {
             has_gaps = page.repetitions.is_some() || !runs.skip_repeats(defined, len)?;
             if has_gaps {
-                runs.read(definitions)?;
+                read_levels(runs, definitions, defined)?;
             }
         }
         if !has_gaps {
@@ -215,8 +216,9 @@ impl ColumnDecoder {
                 .sum::<u32>()
         };
         let values = count(defined) as usize;
+        let listed = page.repetitions.as_ref().map(|_| count(in_list) as usize);
         // Lists without nulls need no spreading.
-        let is_dense = page.repetitions.is_some() && values == count(in_list) as usize;
+        let is_dense = listed == Some(values);
         read_values(
             &mut if is_dense {
                 &mut out.words[start..]
@@ -238,9 +240,13 @@ impl ColumnDecoder {
             return Ok(len);
         };
         let (repetitions, rows) = (&mut scratch.repetitions[..len], out.starts.len());
-        runs.read(repetitions)?;
+        read_levels(runs, repetitions, self.column.max_rep_level() as u32)?;
         if rows == 0 && repetitions[0] != 0 {
             return Err(damaged("a column starts in the middle of a list"));
+        }
+        let has_empty_lists = listed != Some(len) && self.column.max_rep_level() == 1;
+        if has_empty_lists && entries.continue_an_empty_list(repetitions) {
+            return Err(damaged("a list is both empty and not"));
         }
         if !is_dense {
             entries.spread_in_lists(&mut out.words[start..]);
@@ -253,6 +259,16 @@ impl ColumnDecoder {
         });
         entries.place_faults(faults, rows, &mut out.faults);
         Ok(len)
+    }
+}
+
+/// Reads levels that go up to `most`. Their bits may have room for higher ones.
+fn read_levels(runs: &mut Runs, levels: &mut [u32], most: u32) -> Result<()> {
+    runs.read(levels)?;
+    let is_over = |any, &level: &u32| any | (level > most);
+    match !(most + 1).is_power_of_two() && levels.iter().fold(false, is_over) {
+        true => Err(damaged("a page has a level that its column cannot have")),
+        false => Ok(()),
     }
 }
 
@@ -285,6 +301,14 @@ impl Entries<'_> {
             len += usize::from(level >= self.in_list);
             next += usize::from(level >= self.defined);
         }
+    }
+
+    /// Whether an entry that stands for a whole list, empty or null, shares its row with another.
+    fn continue_an_empty_list(&self, repetitions: &[u32]) -> bool {
+        let neighbours = self.definitions.iter().zip(&self.definitions[1..]);
+        (neighbours.zip(&repetitions[1..])).fold(false, |any, ((&before, &level), &repetition)| {
+            any | ((repetition != 0) & (before.min(level) < self.in_list))
+        })
     }
 
     /// Adds where each row starts, if `len` words came before. Returns where the entries end.

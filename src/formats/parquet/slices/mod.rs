@@ -1,16 +1,16 @@
 //! Reads a block of a Parquet file as slices of columns.
 
 mod column;
+mod delta;
 mod dictionary;
 mod page;
 mod runs;
+mod schema;
 mod values;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-
-use parquet::file::metadata::ParquetMetaData;
 
 use super::ParquetFormat;
 use super::guard::BatchGuard;
@@ -18,9 +18,10 @@ use super::leaves::Leaves;
 use crate::error::Result;
 use crate::exec::Relay;
 use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
-use crate::formats::tensors::{Column, FileSlicer, Kind, Slice, Slicer, Tabular, Words};
+use crate::formats::tensors::{Column, FileSlicer, Slice, Slicer, Tabular, Words};
 use column::{ColumnDecoder, Scratch};
 pub(super) use page::rows_of_lists;
+use schema::{check_fits_schema, schema_of};
 
 impl Tabular for ParquetFormat<()> {
     type SliceReader = ParquetSlices;
@@ -36,15 +37,15 @@ impl Tabular for ParquetFormat<()> {
             bytes,
         });
         let footer = self.footers.get(&OpenFile { cut, ..open_file })?;
-        let footer = footer.arrow.metadata();
-        let has_rows = footer.row_groups().iter().any(|group| group.num_rows() > 0);
-        Ok(has_rows.then(|| schema_of(footer)))
+        let groups = footer.arrow.metadata().row_groups();
+        let has_rows = groups.iter().any(|group| group.num_rows() > 0);
+        Ok(has_rows.then(|| schema_of(&footer)))
     }
 
     fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<ParquetSlices> {
         let footer = self.footers.get(&open_file)?;
         let rows = footer.rows_of(open_file.cut.as_ref(), open_file.file.size);
-        let schema = (!rows.is_empty()).then(|| schema_of(footer.arrow.metadata()));
+        let schema = (!rows.is_empty()).then(|| schema_of(&footer));
         let slicer = slicer.for_file(&open_file.file, schema.as_deref())?;
         let indices = slicer.stored.iter().map(|column| column.index).collect();
         Ok(ParquetSlices {
@@ -54,41 +55,6 @@ impl Tabular for ParquetFormat<()> {
             group: None,
         })
     }
-}
-
-/// Describes each leaf. A list goes by its column's name, and a field of a struct by its path.
-fn schema_of(footer: &ParquetMetaData) -> Vec<Column> {
-    let schema = footer.file_metadata().schema_descr();
-    let group = footer
-        .row_groups()
-        .iter()
-        .find(|group| group.num_rows() > 0);
-    let describe = |leaf: usize| {
-        let column = &schema.columns()[leaf];
-        let (path, is_list) = (column.path().parts(), column.max_rep_level() > 0);
-        let root =
-            |leaf: usize| (leaf < schema.num_columns()).then(|| schema.get_column_root_idx(leaf));
-        let is_alone = root(leaf.wrapping_sub(1)) != root(leaf) && root(leaf + 1) != root(leaf);
-        let name = match path {
-            [name @ .., list, _] if is_list && list == "list" && !name.is_empty() => name.join("."),
-            [name, ..] if is_list && is_alone => name.clone(),
-            _ => path.join("."),
-        };
-        let kind = match column.max_rep_level() {
-            0 | 1 => values::kind_of(column),
-            _ => Kind::Other("list of lists".to_owned()),
-        };
-        let values_per_row = group.map_or(1, |group| {
-            (group.column(leaf).num_values().max(1) as u64).div_ceil(group.num_rows() as u64)
-        });
-        Column {
-            name,
-            kind,
-            is_list: Some(is_list),
-            values_per_row,
-        }
-    };
-    (0..schema.num_columns()).map(describe).collect()
 }
 
 pub struct ParquetSlices {
@@ -123,6 +89,7 @@ impl ParquetSlices {
         let rows = leaves.footer.row_group(index).num_rows() as u64;
         let skip = (self.rows.start - (end - rows)) as usize;
         leaves.row_bytes(index)?;
+        leaves.chunks(index).try_for_each(check_fits_schema)?;
         let values = leaves
             .chunks(index)
             .map(|column| column.num_values().max(0) as u64);

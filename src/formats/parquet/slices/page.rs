@@ -8,6 +8,7 @@ use parquet::basic::Encoding;
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::delta;
 use super::runs::Runs;
 use super::values::{STEP, Stored};
 use crate::error::{Result, unreadable};
@@ -57,6 +58,7 @@ impl DataPage {
             }
             encoding => {
                 let count = count_values(definitions.clone(), most_defined as u32, left)?;
+                delta::check(&bytes, encoding, count)?;
                 Values::Stored(Stored::new(column, bytes, count, encoding, cast))
             }
         };
@@ -109,7 +111,7 @@ fn take(bytes: &mut Bytes, len: u32) -> Result<Bytes> {
 /// A column whose levels are all 0 stores none.
 fn levels(bytes: Bytes, most: i16) -> Result<Option<Runs>> {
     let width = most.checked_ilog2().map(|log| log as usize + 1);
-    width.map(|width| Runs::new(bytes, width)).transpose()
+    width.map(|width| Runs::of_levels(bytes, width)).transpose()
 }
 
 /// In a page of version 1, levels stand behind their length.

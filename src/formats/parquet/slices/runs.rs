@@ -20,6 +20,9 @@ pub(super) struct Runs {
     groups: usize,
     /// A group that has been unpacked, and how many of its values have been given.
     group: ([u32; 8], usize),
+    /// Whether a bit-packed run must have bytes for each of its groups. Some writers cut the last
+    /// run of a page's indices after its last value.
+    are_runs_whole: bool,
 }
 
 impl Runs {
@@ -35,6 +38,14 @@ impl Runs {
             value: 0,
             groups: 0,
             group: ([0; 8], 8),
+            are_runs_whole: false,
+        })
+    }
+
+    pub(super) fn of_levels(bytes: Bytes, width: usize) -> Result<Self> {
+        Ok(Self {
+            are_runs_whole: true,
+            ..Self::new(bytes, width)?
         })
     }
 
@@ -50,13 +61,20 @@ impl Runs {
         };
         if header & 1 == 1 {
             self.groups = header >> 1;
-            return Ok(());
+            let is_cut = self.groups.saturating_mul(self.width) >= self.bytes.len() + self.width;
+            return match self.are_runs_whole && is_cut {
+                true => Err(too_few_values()),
+                false => Ok(()),
+            };
         }
         let len = self.width.div_ceil(8);
         let value = self.bytes.get(..len).ok_or_else(too_few_values)?;
         self.value = value
             .iter()
             .rfold(0, |sum, &byte| sum << 8 | u32::from(byte));
+        if u64::from(self.value) >> self.width != 0 {
+            return Err(damaged("a page has a value that is wider than it says"));
+        }
         self.repeats = header >> 1;
         self.bytes.advance(len);
         Ok(())
@@ -112,14 +130,16 @@ impl Runs {
             count = self.bytes.len().saturating_sub(WINDOW) / self.width.max(1);
         }
         if count == 0 {
-            // Some writers leave out the last group's padding.
+            // Some writers leave out the last group's padding. Only whole values count there.
             let (mut padded, len) = ([0; WINDOW], self.bytes.len().min(self.width));
-            if len == 0 && self.width > 0 {
+            let whole = (8 * len).checked_div(self.width).unwrap_or(8);
+            if whole == 0 {
                 return Err(too_few_values());
             }
             self.bytes.copy_to_slice(&mut padded[..len]);
             UNPACKERS[self.width](&padded, std::slice::from_mut(&mut self.group.0));
-            (self.group.1, self.groups) = (0, self.groups - 1);
+            self.group.0.rotate_left(whole);
+            (self.group.1, self.groups) = (8 - whole, self.groups - 1);
             return Ok(0);
         }
         UNPACKERS[self.width](&self.bytes, &mut out[..count]);

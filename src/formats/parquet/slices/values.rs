@@ -1,5 +1,6 @@
 //! Decodes the values of one page that are not null, and casts them.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -10,33 +11,17 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader}
 use parquet::data_type::DataType;
 use parquet::errors::Result as ParquetResult;
 use parquet::schema::types::ColumnDescriptor;
+use simdutf8::basic::from_utf8;
 
-use crate::error::Result;
+use crate::error::{Result, catch_panic};
 use crate::formats::parquet::faults::{damaged, too_few_values};
-use crate::formats::tensors::{Cast, Kind, Target, Value};
+use crate::formats::tensors::{Cast, Target, Value};
 
 /// How many values are decoded at a time. They stay in the nearest cache between the steps.
 pub(super) const STEP: usize = 1024;
 
 /// For each value that has no word, its index and the reason.
 pub(super) type Faults = Vec<(usize, String)>;
-
-pub(super) fn kind_of(column: &ColumnDescriptor) -> Kind {
-    match (
-        column.physical_type(),
-        column.converted_type(),
-        column.logical_type_ref(),
-    ) {
-        (_, ConvertedType::DECIMAL, _) => {
-            Kind::of_decimal(column.type_precision(), column.type_scale())
-        }
-        (_, kind @ ConvertedType::INTERVAL, _) => Kind::Other(kind.to_string()),
-        (kind @ Type::INT96, ..) => Kind::Other(kind.to_string()),
-        (Type::FLOAT | Type::DOUBLE, ..) | (_, _, Some(LogicalType::Float16)) => Kind::Float,
-        (Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY, ..) => Kind::Text,
-        (Type::BOOLEAN | Type::INT32 | Type::INT64, ..) => Kind::Any,
-    }
-}
 
 /// Values in any encoding but a dictionary's.
 pub(super) enum Stored {
@@ -54,8 +39,9 @@ impl Stored {
         encoding: Encoding,
         cast: &Cast,
     ) -> Self {
-        let is_plain =
-            encoding == Encoding::PLAIN && cast.hash.is_none() && scale_of(column).is_none();
+        let is_plain = encoding == Encoding::PLAIN
+            && (cast.hash, cast.units, scale_of(column)) == (None, None, None)
+            && !(cast.null.is_some() && has_nan(column, &bytes));
         let holds = |least: i64| {
             !is_unsigned(column) && matches!(cast.target, Target::Whole { min, .. } if min <= least)
         };
@@ -99,6 +85,19 @@ fn copy<const N: usize>(
     Ok(())
 }
 
+/// Whether any plain value is NaN. The loops have no early exit, so that they are vectorised.
+fn has_nan(column: &ColumnDescriptor, bytes: &[u8]) -> bool {
+    match column.physical_type() {
+        Type::FLOAT => (bytes.as_chunks().0.iter()).fold(false, |any, &value| {
+            any | f32::from_le_bytes(value).is_nan()
+        }),
+        Type::DOUBLE => (bytes.as_chunks().0.iter()).fold(false, |any, &value| {
+            any | f64::from_le_bytes(value).is_nan()
+        }),
+        _ => false,
+    }
+}
+
 fn scale_of(column: &ColumnDescriptor) -> Option<i32> {
     (column.converted_type() == ConvertedType::DECIMAL).then(|| column.type_scale())
 }
@@ -126,6 +125,7 @@ pub(super) struct Decoded {
     reader: Box<ColumnReader>,
     is_unsigned: bool,
     is_float: bool,
+    is_string: bool,
     /// For decimals, the number of digits after the point.
     scale: Option<i32>,
 }
@@ -145,7 +145,8 @@ impl Decoded {
         Self {
             reader: Box::new(get_column_reader(Arc::new(flat), Box::new(page))),
             is_unsigned: is_unsigned(column),
-            is_float: matches!(kind_of(column), Kind::Float),
+            is_float: matches!(column.logical_type_ref(), Some(LogicalType::Float16)),
+            is_string: column.converted_type() == ConvertedType::UTF8,
             scale: scale_of(column),
         }
     }
@@ -165,6 +166,12 @@ impl Decoded {
             }
             ColumnReader::FixedLenByteArrayColumnReader(from) if is_decimal => {
                 convert(from, to, |digits| decimal(digits.data(), scale))
+            }
+            ColumnReader::Int32ColumnReader(from) if cast.units.is_some() => {
+                convert(from, to, |&stored| cast.time(stored.into()))
+            }
+            ColumnReader::Int64ColumnReader(from) if cast.units.is_some() => {
+                convert(from, to, |&stored| cast.time(stored))
             }
             ColumnReader::BoolColumnReader(from) => {
                 convert(from, to, |&value| Value::Signed(value.into()))
@@ -190,7 +197,16 @@ impl Decoded {
                 convert(from, to, |&value| Value::Float(value))
             }
             ColumnReader::ByteArrayColumnReader(from) => {
-                convert(from, to, |value| Value::Text(value.data()))
+                let is_valid = Cell::new(true);
+                convert(from, to, |value| {
+                    let text = value.data();
+                    if self.is_string && !text.is_ascii() && from_utf8(text).is_err() {
+                        is_valid.set(false);
+                    }
+                    Value::Text(text)
+                })?;
+                let invalid = || damaged("a string is not UTF-8");
+                is_valid.get().then_some(()).ok_or_else(invalid)
             }
             ColumnReader::FixedLenByteArrayColumnReader(from) => {
                 convert(from, to, |value| match (self.is_float, value.data()) {
@@ -198,7 +214,8 @@ impl Decoded {
                     (_, text) => Value::Text(text),
                 })
             }
-            ColumnReader::Int96ColumnReader(_) => Err(damaged("a column has changed its type")),
+            // No tensor takes these, so such a column is read only to see that it is all null.
+            ColumnReader::Int96ColumnReader(from) => convert(from, to, |_| Value::Text(&[])),
         }
     }
 }
@@ -209,8 +226,9 @@ fn convert<T: DataType>(
     value: impl Fn(&T::T) -> Value<'_>,
 ) -> Result<()> {
     let mut stored = Vec::with_capacity(out.len());
-    reader
-        .read_records(out.len(), None, None, &mut stored)
+    // The decoders report some faults by panicking.
+    catch_panic(|| Ok(reader.read_records(out.len(), None, None, &mut stored)))
+        .map_err(damaged)?
         .map_err(damaged)?;
     if stored.len() != out.len() {
         return Err(too_few_values());
