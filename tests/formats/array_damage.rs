@@ -38,8 +38,8 @@ const FILES: [(&str, Read, bool); 6] = [
     ("megatron/int32.idx", MEGATRON, false),
     ("megatron/int32.bin", MEGATRON, false),
     ("named/two.safetensors", NAMED, false),
-    ("named/stored.npz", NAMED, false),
-    ("named/zip64.npz", NAMED, false),
+    ("named/stored.npz", NAMED, true),
+    ("named/zip64.npz", NAMED, true),
     ("named/deflated.npz", NAMED, true),
 ];
 

@@ -91,6 +91,25 @@ fn what_cannot_be_read_is_refused_by_name() {
 }
 
 #[test]
+fn a_number_beyond_a_floats_range_is_a_bad_sample() {
+    use feedrail::half::f16;
+
+    let folder = Folder::new();
+    let values = [0.1, 1e300, f64::NEG_INFINITY, -1e5].map(f64::to_le_bytes);
+    let path = folder.put("a.npy", npy(1, "'<f8'", false, "(4,)", &values.concat()));
+    let singles = Array::<f32>::open(&path).unwrap();
+    assert_mentions(
+        &error_of(singles.clone().pipeline()),
+        &["sample 1", "1e300 does not fit in f32"],
+    );
+    let kept = all(singles.pipeline().skip_errors(1).map(|row| row[0]));
+    assert_eq!(kept, [0.1, f32::NEG_INFINITY, -1e5]);
+    assert!(Array::<f16>::open(path).unwrap().load(3).is_err());
+    let path = folder.put("b.npy", npy(1, "'<u2'", false, "(1,)", &u16s([u16::MAX])));
+    assert!(Array::<f16>::open(path).unwrap().load(0).is_err());
+}
+
+#[test]
 fn token_files_are_read_as_one() {
     let folder = Folder::new();
     // The first two ids spell gzip's magic number.
@@ -138,7 +157,7 @@ fn a_wrong_width_and_a_file_that_shrinks_are_errors() {
     );
     let wide = Vec::from_iter((0..99u32).flat_map(u32::to_le_bytes));
     assert_mentions(
-        &open(wide, TokenWidth::U16)
+        &Tokens::open_as_listed(folder.put("a.bin", wide), TokenWidth::U16)
             .unwrap()
             .vocabulary(50_257)
             .unwrap_err(),

@@ -154,12 +154,14 @@ fn what_is_no_whole_pair_is_named() {
     assert_mentions(&error("a"), &["a.bin", "36 bytes", "a.idx describes 18"]);
     folder.put("a.idx", b"TNTIDX\0\0\x01\0");
     assert_mentions(&error("a"), &["a.idx", "TNTIDX"]);
+    let legacy = Tokens::open(folder.path(), TokenWidth::I32).unwrap_err();
+    assert_mentions(&legacy, &["a.idx", "TNTIDX", "`*.bin`"]);
 
     copy_pair("uint16", &folder, "a");
     folder.put("stray.bin", [1, 0]);
     assert_mentions(&error("*.bin"), &["stray.bin", "`Tokens`"]);
-    assert_eq!(documents(folder.path()), DOCUMENTS);
-    assert_mentions(&feedrail::warnings().join("\n"), &["stray.bin"]);
+    assert_mentions(&error(""), &["stray.bin", "`*.idx`"]);
+    assert_eq!(documents(folder.path().join("*.idx")), DOCUMENTS);
 
     let corpus = Megatron::open(copy_pair("no_documents", &folder, "b")).unwrap();
     assert_mentions(

@@ -111,14 +111,17 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     for (bytes, cause) in [
         (u64::MAX.to_le_bytes().into(), "limit of 100 MB"),
         (99_000_000u64.to_le_bytes().into(), "cut short"),
-        (file(&[entry("[3]", "[0,2]")], &[0; 2]), "takes 3 bytes"),
-        (file(&[entry("[2]", "[1,3]")], &[0; 3]), "should start at 0"),
+        (file(&[entry("[3]", "[0,2]")], &[0; 2]), "invalid shape"),
+        (file(&[entry("[2]", "[1,3]")], &[0; 3]), "invalid offset"),
         (
             file(&[entry("[9999999999,9999999999]", "[0,2]")], &[]),
-            "overflows",
+            "overflow",
         ),
         (file(std::slice::from_ref(&two), &[0; 3]), "too long"),
-        (file(&[two.clone(), two], &[0; 2]), "more than one"),
+        (
+            file(&[two, entry("[2]", "[2,4]")], &[0; 4]),
+            "invalid offset",
+        ),
         (made("foreign/torch"), "torch.save"),
         (lfs.into(), "git lfs pull"),
     ] {
@@ -141,6 +144,25 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     assert_mentions(&within(95).get::<f32>("x").unwrap_err(), &["over 95 bytes"]);
     let hdf5 = Array::<u8>::open(fixture("arrays/foreign/hdf5"));
     assert_mentions(&hdf5.unwrap_err(), &["an HDF5 file"]);
+}
+
+#[test]
+fn a_stored_array_must_match_its_checksum() {
+    let (folder, mut bytes) = (Folder::new(), made("named/stored.npz"));
+    let five = memchr::memmem::find(&bytes, &5f32.to_le_bytes()).unwrap();
+    bytes[five..five + 4].fill(0);
+    for files in [
+        Files::find(folder.put("a.npz", bytes)).unwrap(),
+        in_store(&folder, "a.npz"),
+    ] {
+        let arrays = Arrays::open(files).unwrap();
+        assert_mentions(
+            &arrays.get::<f32>("x").unwrap_err(),
+            &["a.npz", "\"x\"", "checksum"],
+        );
+        assert_eq!(values(arrays.get::<i8>("y").unwrap()), [3, -1, 4, 1]);
+        assert_eq!(values(arrays.unverified().get::<f32>("x").unwrap())[5], 0.0);
+    }
 }
 
 #[test]

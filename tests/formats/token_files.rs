@@ -4,7 +4,6 @@ use feedrail::formats::{TokenWidth, Tokens};
 use feedrail::prelude::*;
 use feedrail::{ErrorKind, Rng};
 
-use crate::common::child::{child, child_case, passes};
 use crate::common::*;
 use crate::megatron::{in_store, made};
 use crate::samples::*;
@@ -92,40 +91,44 @@ fn a_negative_or_huge_id_is_a_bad_sample_with_its_place() {
 }
 
 #[test]
-fn only_a_wrong_width_is_warned_of() {
-    if child_case().is_none() {
-        // Warnings of one kind are capped in a process, so each vocabulary has its own.
-        for vocabulary in ["5", "65", "50257", "262144"] {
-            passes(&mut child(vocabulary));
-        }
-        return;
-    }
-    let vocabulary: i64 = child_case().unwrap().parse().unwrap();
+fn only_a_wrong_width_is_an_error_and_that_can_be_overruled() {
     let (folder, mut rng) = (Folder::new(), Rng::new(1));
-    let mut ids = vec![0; 64];
-    ids.extend((0..128).map(|_| rng.range(0..vocabulary)));
     let widths = [
+        (TokenWidth::U8, 1),
         (TokenWidth::U16, 2),
         (TokenWidth::U32, 4),
         (TokenWidth::I64, 8),
     ];
-    for (_, size) in widths.into_iter().skip(usize::from(vocabulary > 1 << 16)) {
-        for (width, stated) in widths {
-            let name = format!("{size}-as-{stated}.bin");
-            Tokens::open(folder.put(&name, stored(&ids, size)), width).unwrap();
-            let warning = feedrail::warnings()
-                .into_iter()
-                .find(|text| text.contains(&name));
-            match (size, stated) {
-                _ if size == stated => assert_eq!(warning, None),
-                // Two tiny ids make one that is plausible.
-                (2, 4) if vocabulary < 100 => {}
-                (8, _) => assert_mentions(&warning.unwrap(), &["TokenWidth", "i64"]),
-                (4, 2) => assert_mentions(&warning.unwrap(), &["u32"]),
-                _ => assert_mentions(&warning.unwrap(), &["too large"]),
+    for vocabulary in [5u32, 65, 128, 1000, 32_000, 50_257, 262_144] {
+        for padding in [0, 5000] {
+            // The lower an id, the more frequent it is, as in text.
+            let mut draw =
+                || f64::from(vocabulary).powf(rng.range(0..1 << 20) as f64 / 1_048_576.0);
+            let mut ids = vec![0; padding];
+            ids.extend((0..8000).map(|_| draw() as i64));
+            let fits = |&(_, size): &(_, usize)| vocabulary.ilog2() < 8 * size as u32;
+            for (_, size) in widths.into_iter().filter(fits) {
+                let path = folder.put("a.bin", stored(&ids, size));
+                for (width, stated) in widths {
+                    let error = Tokens::open(&path, width).err();
+                    let case = format!("{vocabulary} ids after {padding}: {size} as {stated}");
+                    assert_eq!(error.is_none(), size == stated, "{case}: {error:?}");
+                    let advice = match size {
+                        _ if size < stated => "too large",
+                        2 => "u16",
+                        4 => "u32",
+                        _ => "i64",
+                    };
+                    error.inspect(|error| assert_mentions(error, &[advice, "open_as_listed"]));
+                    let overruled = Tokens::open_as_listed(&path, width).unwrap();
+                    assert_eq!(overruled.len(), ids.len() * size / stated);
+                }
             }
         }
     }
+    let labels = Vec::from_iter((0..999).map(|n| if n % 9 == 0 { n } else { -100 }));
+    let labels = Tokens::open(folder.put("a.bin", stored(&labels, 4)), TokenWidth::U32);
+    assert_eq!(labels.unwrap().len(), 999);
 }
 
 #[test]

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::header::{Header, fortran_position};
 use super::number_file::{NumberFile, locate};
-use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping, stored};
+use super::stored::{self, Options};
+use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping};
 use crate::checkpoint::FileList;
 use crate::dataset::{BatchOf, Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
@@ -21,7 +22,7 @@ use crate::tensor::{Buffers, Collate, Tensor};
 /// [`Arrays`](super::Arrays).
 ///
 /// The result is the same for any byte order and memory order. Integers can be read as any type,
-/// and one that does not fit is a bad sample. Floats can be read as any float type.
+/// and floats as any float type. A number beyond the type's range is a bad sample.
 ///
 /// A plain local file is mapped, and loading fails once it has been written to or replaced. That
 /// takes a system call for each load, so small rows are much faster with
@@ -69,13 +70,17 @@ impl<T: Number> Array<T> {
             true => &[FileFormat::Array],
             false => stored::CONTAINERS,
         };
-        Self::of_files(&files.keep_formats(formats)?, None, max_bytes)
+        Self::of_files(
+            &files.keep_formats(formats)?,
+            None,
+            Options::within(max_bytes),
+        )
     }
 
     /// Joins the array called `name` in each file, or else each file's only one.
-    pub(super) fn of_files(files: &Files, name: Option<&str>, max_bytes: usize) -> Result<Self> {
+    pub(super) fn of_files(files: &Files, name: Option<&str>, options: Options) -> Result<Self> {
         let arrays = files.0.iter().map(|file| {
-            stored::open::<T>(file, name, max_bytes).map_err(|error| file.annotate(error))
+            stored::open::<T>(file, name, options).map_err(|error| file.annotate(error))
         });
         let identity = match name {
             Some(name) => format!("the array {name:?} in {}", files.identity()),

@@ -1,5 +1,8 @@
 //! How a file stores numbers, and converting them.
 
+use std::any::TypeId;
+
+use bytemuck::bytes_of;
 use half::{bf16, f16};
 use num_traits::{NumCast, ToPrimitive};
 
@@ -118,22 +121,32 @@ fn cast<const N: usize, S, T>(
     read: impl Fn([u8; N]) -> S,
 ) -> Result<()>
 where
-    S: ToPrimitive + Copy + std::fmt::Display,
+    S: ToPrimitive + Copy + std::fmt::Debug + 'static,
     T: Number,
 {
     let stored = || bytes.as_chunks().0.iter().map(|&bytes| read(bytes));
+    // A number beyond a float's range is cast to infinity. This is false for most pairs of types.
+    let may_overflow = size_of::<T>() <= N && TypeId::of::<S>() != TypeId::of::<T>();
+    let infinities = [f64::INFINITY, f64::NEG_INFINITY].map(<T as NumCast>::from);
+    let is_infinite = |value: &T| match &infinities {
+        [Some(high), Some(low)] if may_overflow => {
+            (bytes_of(value) == bytes_of(high)) | (bytes_of(value) == bytes_of(low))
+        }
+        _ => false,
+    };
     let mut all_fit = true;
     for (out, stored) in out.iter_mut().zip(stored()) {
         let value = <T as NumCast>::from(stored);
-        all_fit &= value.is_some();
         *out = value.unwrap_or_else(bytemuck::Zeroable::zeroed);
+        all_fit &= value.is_some() & !is_infinite(out);
     }
-    match (!all_fit)
-        .then(|| stored().find(|&stored| <T as NumCast>::from(stored).is_none()))
-        .flatten()
-    {
+    let is_misfit = |stored: &S| {
+        <T as NumCast>::from(*stored)
+            .is_none_or(|value| is_infinite(&value) && stored.to_f64().is_some_and(f64::is_finite))
+    };
+    match (!all_fit).then(|| stored().find(is_misfit)).flatten() {
         Some(misfit) => Err(bad_sample(format!(
-            "{misfit} does not fit in {}",
+            "{misfit:?} does not fit in {}",
             std::any::type_name::<T>()
         ))),
         None => Ok(()),

@@ -99,6 +99,9 @@ impl Header {
         })
     }
 
+    /// No crate does this for us. `npyz` and `ndarray-npy` both parse with `py_literal`, which lacks
+    /// the `3L` of files from Python 2, and tries each nested list twice, so that a short header can
+    /// take exponential time. A header is parsed for each `.npy` member of a tar shard.
     fn npy(input: &mut Input, version: u8) -> Result<Self> {
         let prefix = match version {
             1 => take(input, 10)?,

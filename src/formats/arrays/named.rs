@@ -1,6 +1,7 @@
 //! `Arrays`, the named arrays of safetensors and `.npz` files.
 
-use super::{Array, MAX_UNPACKED_BYTES, Number, stored};
+use super::stored::{self, Options};
+use super::{Array, MAX_UNPACKED_BYTES, Number};
 use crate::error::Result;
 use crate::io::{Files, IntoFiles};
 
@@ -23,7 +24,7 @@ use crate::io::{Files, IntoFiles};
 #[derive(Clone, Debug)]
 pub struct Arrays {
     files: Files,
-    max_bytes: usize,
+    options: Options,
 }
 
 impl Arrays {
@@ -35,14 +36,23 @@ impl Arrays {
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         Ok(Self {
             files: files.into_files()?.keep_formats(stored::CONTAINERS)?,
-            max_bytes: MAX_UNPACKED_BYTES,
+            options: Options::within(MAX_UNPACKED_BYTES),
         })
     }
 
     /// Sets the most that one compressed array or file may unpack to. The default is 4 GiB.
     #[must_use]
-    pub fn max_unpacked_bytes(self, max_bytes: usize) -> Self {
-        Self { max_bytes, ..self }
+    pub fn max_unpacked_bytes(mut self, max_bytes: usize) -> Self {
+        self.options.max_bytes = max_bytes;
+        self
+    }
+
+    /// Does not read an array of `numpy.savez` through to verify its checksum, as [`get`](Self::get)
+    /// otherwise does. That suits one that is huge or remote, but damage then goes unnoticed.
+    #[must_use]
+    pub fn unverified(mut self) -> Self {
+        self.options.verifies = false;
+        self
     }
 
     /// Opens the array called `name` in each file, to be read as `T`.
@@ -52,6 +62,6 @@ impl Arrays {
     /// If a file lacks the name, in which case the error lists those that it has, and wherever
     /// [`Array::open`] fails.
     pub fn get<T: Number>(&self, name: &str) -> Result<Array<T>> {
-        Array::of_files(&self.files, Some(name), self.max_bytes)
+        Array::of_files(&self.files, Some(name), self.options)
     }
 }

@@ -102,6 +102,19 @@ impl NumberFile {
         Ok(())
     }
 
+    /// Downloads as many of a data set's remote indices as fit in 256 MiB. The rest are read entry by
+    /// entry.
+    pub(super) fn download_indices<'a>(files: impl Iterator<Item = &'a mut Self>) -> Result<()> {
+        let mut spare = 256 << 20;
+        for index in files {
+            if !index.file.is_local() && index.bytes <= spare {
+                spare -= index.bytes;
+                *index = index.loaded()?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns a copy with all the values in memory, if this file is read on demand and loading it
     /// costs less than `reads` small reads.
     pub(super) fn loaded_for(&self, reads: usize) -> Result<Option<Self>> {
@@ -113,7 +126,7 @@ impl NumberFile {
     }
 
     /// Returns a copy with all the values in memory.
-    pub(super) fn loaded(&self) -> Result<Self> {
+    fn loaded(&self) -> Result<Self> {
         let bytes = self.read_range(0..self.bytes)?;
         Ok(Self {
             access: Access::Unpacked(bytes),
@@ -168,6 +181,10 @@ impl NumberFile {
             true => Bytes::new(),
             false => read.next().unwrap_or_default(),
         }))
+    }
+
+    pub(super) fn is_mapped(&self) -> bool {
+        matches!(self.access, Access::Mapped(_))
     }
 
     pub(super) fn is_unpacked(&self) -> bool {

@@ -17,11 +17,31 @@ use crate::io::{DataFile, Input};
 /// The formats whose arrays have names.
 pub(super) const CONTAINERS: &[FileFormat] = &[FileFormat::Safetensors, FileFormat::Npz];
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Options {
+    /// The most that one compressed array or file may unpack to.
+    pub(super) max_bytes: usize,
+    /// Whether an array that need not be unpacked is read through for its checksum.
+    pub(super) verifies: bool,
+}
+
+impl Options {
+    pub(super) fn within(max_bytes: usize) -> Self {
+        Self {
+            max_bytes,
+            verifies: true,
+        }
+    }
+}
+
 /// Opens the array called `name`, or else the only one, which must be readable as `T`.
 pub(super) fn open<T: Number>(
     file: &Arc<DataFile>,
     name: Option<&str>,
-    max_bytes: usize,
+    Options {
+        max_bytes,
+        verifies,
+    }: Options,
 ) -> Result<(NumberFile, Header)> {
     let is_zip = |input: &mut Input| matches!(input.peek(4), b"PK\x03\x04" | b"PK\x05\x06");
     let mut input = match open_binary(file, file.stream(true), true) {
@@ -33,7 +53,7 @@ pub(super) fn open<T: Number>(
     };
     if is_zip(&mut input) && !input.is_decoded() {
         drop(input);
-        let (mut input, len) = npz::open(file, name)?;
+        let (mut input, len) = npz::open(file, name, verifies)?;
         let start = input.position();
         let header = read_header::<T>(&mut input, max_bytes)?;
         header.check_bytes(len.saturating_sub(input.position() - start))?;

@@ -1,8 +1,10 @@
 //! `.npz`, a zip archive with a `.npy` member for each array.
 
-use std::io::{self, Read, Take};
+use std::io::{self, BufRead, Read, Take};
+use std::ops::Range;
 use std::sync::Arc;
 
+use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ReaderAt, ZipArchiveEntryWayfinder, ZipLocator, ZipVerifier};
 
@@ -30,12 +32,18 @@ struct Member {
     place: ZipArchiveEntryWayfinder,
     method: CompressionMethod,
     is_encrypted: bool,
+    checksum: u32,
 }
 
 /// Returns an input that stands at the start of the chosen member, and that member's length.
 ///
-/// The checksum of a deflated member is verified at its end. A stored one is never read through.
-pub(super) fn open(file: &Arc<DataFile>, name: Option<&str>) -> Result<(Input, u64)> {
+/// The checksum of a deflated member is verified at its end. That of a stored one is verified here,
+/// if it `verifies`.
+pub(super) fn open(
+    file: &Arc<DataFile>,
+    name: Option<&str>,
+    verifies: bool,
+) -> Result<(Input, u64)> {
     let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
     // The directory's last record is followed by a comment of up to 64 KiB.
     let archive = ZipLocator::new()
@@ -51,6 +59,7 @@ pub(super) fn open(file: &Arc<DataFile>, name: Option<&str>) -> Result<(Input, u
                 place: entry.wayfinder(),
                 method: entry.compression_method(),
                 is_encrypted: entry.flags().is_encrypted(),
+                checksum: entry.crc32(),
             };
             members.push((name.to_owned(), member));
         }
@@ -72,6 +81,11 @@ pub(super) fn open(file: &Arc<DataFile>, name: Option<&str>) -> Result<(Input, u
     input.skip_to(start)?;
     match member.method {
         _ if member.is_encrypted => Err(unreadable(format!("the array {name:?} is encrypted"))),
+        CompressionMethod::STORE if verifies && checksum(file, start..end)? != member.checksum => {
+            Err(unreadable(format!(
+                "the zip archive is damaged: the array {name:?} does not match its checksum"
+            )))
+        }
         CompressionMethod::STORE => Ok((input, end - start)),
         CompressionMethod::DEFLATE => {
             let unpacked = entry.verifying_reader(DeflateDecoder::new(input.take(end - start)));
@@ -82,6 +96,16 @@ pub(super) fn open(file: &Arc<DataFile>, name: Option<&str>) -> Result<(Input, u
             "the array {name:?} is packed with {method}, and only deflate is supported"
         ))),
     }
+}
+
+fn checksum(file: &Arc<DataFile>, range: Range<u64>) -> Result<u32> {
+    let (mut input, mut sum) = (Input::raw(file.stream_of(range, false)), Crc::new());
+    while let bytes @ [_, ..] = input.available()? {
+        let len = bytes.len();
+        sum.update(bytes);
+        input.consume(len);
+    }
+    Ok(sum.sum())
 }
 
 fn explain(cause: rawzip::Error) -> Error {

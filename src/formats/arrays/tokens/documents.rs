@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Tokens;
+use super::datatrove::{Companions, Ends};
 use super::index::{Index, Unit};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
-use crate::formats::arrays::number_file::{ends_of, locate, start_of};
+use crate::formats::arrays::number_file::{NumberFile, ends_of, locate, start_of};
 use crate::formats::arrays::{Number, mapping};
 use crate::io::Files;
 
@@ -35,7 +36,8 @@ impl Tokens {
         }
         if ends.is_empty() {
             return Err(Error::config(format!(
-                "the id {end} never occurs, so it cannot end documents"
+                "the id {end} never occurs, so it cannot end documents; `indexed_documents` and \
+                 `Megatron` take them from an index"
             )));
         }
         if ends.last().copied().unwrap_or(0) < self.len() {
@@ -44,9 +46,38 @@ impl Tokens {
         let ends = ends.into();
         Ok(Documents::new(self, Bounds::Scanned { ends, end }))
     }
+
+    /// The documents that datatrove's `X.ds.index` gives for each `X.ds`, read as `T`.
+    ///
+    /// Nothing is scanned, and no token is added or removed. Up to 256 MiB of remote indices are
+    /// downloaded.
+    ///
+    /// # Errors
+    ///
+    /// If a file has no such index.
+    pub fn indexed_documents<T: Number>(&self) -> Result<Documents<T>> {
+        let index_of = |part: &NumberFile| {
+            let cause = "it has no .ds.index beside it; use `documents` with an end token, or \
+                         `Megatron` for a .idx";
+            let index = Companions::default().index_of(&part.file)?;
+            let index = index.filter(|index| index.tokens == part.len() as u64);
+            index.ok_or_else(|| part.file.annotate(Error::config(cause)))
+        };
+        let mut indices = self
+            .parts
+            .iter()
+            .map(index_of)
+            .collect::<Result<Vec<_>>>()?;
+        NumberFile::download_indices(indices.iter_mut().map(|index| &mut index.stored))?;
+        if self.parts.iter().any(NumberFile::is_mapped) {
+            NumberFile::map_largest(indices.iter_mut().map(|index| &mut index.stored))?;
+        }
+        let tables = indices.into_iter().map(Table::Datatrove).collect();
+        Ok(Documents::of_tables(self, tables, Unit::Document))
+    }
 }
 
-/// A data set of documents. See [`Tokens::documents`] and
+/// A data set of documents. See [`Tokens::documents`], [`Tokens::indexed_documents`] and
 /// [`Megatron::documents`](super::Megatron::documents).
 #[derive(Clone)]
 pub struct Documents<T> {
@@ -61,10 +92,39 @@ enum Bounds {
     Scanned { ends: Arc<[usize]>, end: u32 },
     /// Each file has an index. `ends` counts the items in it and in all the files before it.
     Indexed {
-        indices: Arc<[Index]>,
+        indices: Arc<[Table]>,
         ends: Arc<[usize]>,
         unit: Unit,
     },
+}
+
+/// One file's index.
+enum Table {
+    Megatron(Index),
+    Datatrove(Ends),
+}
+
+impl Table {
+    fn stored(&self) -> &NumberFile {
+        match self {
+            Self::Megatron(index) => &index.stored,
+            Self::Datatrove(ends) => &ends.stored,
+        }
+    }
+
+    fn count(&self, unit: Unit) -> usize {
+        match self {
+            Self::Megatron(index) => index.count(unit),
+            Self::Datatrove(ends) => ends.stored.len(),
+        }
+    }
+
+    fn tokens_of(&self, unit: Unit, item: usize) -> Result<Range<usize>> {
+        match self {
+            Self::Megatron(index) => index.tokens_of(unit, item),
+            Self::Datatrove(ends) => ends.tokens_of(item),
+        }
+    }
 }
 
 impl<T> Documents<T> {
@@ -77,7 +137,15 @@ impl<T> Documents<T> {
     }
 
     /// `indices` has one for each file of `tokens`.
-    pub(super) fn indexed(tokens: &Tokens, indices: Arc<[Index]>, unit: Unit) -> Self {
+    pub(super) fn indexed(tokens: &Tokens, indices: Vec<Index>, unit: Unit) -> Self {
+        Self::of_tables(
+            tokens,
+            indices.into_iter().map(Table::Megatron).collect(),
+            unit,
+        )
+    }
+
+    fn of_tables(tokens: &Tokens, indices: Arc<[Table]>, unit: Unit) -> Self {
         let ends = ends_of(indices.iter().map(|index| index.count(unit)));
         let bounds = Bounds::Indexed {
             indices,
@@ -163,7 +231,7 @@ impl<T: Number> Dataset for Documents<T> {
     fn file_lists(&self) -> Vec<FileList> {
         let mut lists = self.tokens.files().content();
         if let Bounds::Indexed { indices, .. } = &self.bounds {
-            let files = indices.iter().map(|index| index.stored.file.clone());
+            let files = indices.iter().map(|index| index.stored().file.clone());
             lists.extend(Files(files.collect(), false).content());
         }
         lists

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::doubt::doubt;
 use super::pairs::Pair;
 use super::width::TokenWidth;
-use crate::error::{Error, Result, unreadable, warning};
+use crate::error::{Error, Result, unreadable};
 use crate::formats::arrays::dtype::Dtype;
 use crate::formats::arrays::header::Header;
 use crate::formats::arrays::number_file::NumberFile;
@@ -16,9 +17,7 @@ use crate::io::{DataFile, Input};
 pub(super) struct Opener {
     width: TokenWidth,
     max_bytes: usize,
-    /// One warning of a wrong width stands for all the files.
-    has_warned: bool,
-    refuses_other_formats: bool,
+    is_trusting: bool,
 }
 
 impl Opener {
@@ -26,23 +25,23 @@ impl Opener {
         Self {
             width,
             max_bytes,
-            has_warned: false,
-            refuses_other_formats: true,
+            is_trusting: false,
         }
     }
 
-    /// Takes a file with no header for raw ids, whatever it looks like.
+    /// Takes a file with no header for raw ids of the stated width, whatever it looks like.
     pub(super) fn trusting(self) -> Self {
         Self {
-            refuses_other_formats: false,
+            is_trusting: true,
             ..self
         }
     }
 
-    pub(super) fn open(&mut self, Pair { tokens, index }: &Pair) -> Result<NumberFile> {
-        if let Some(index) = index {
-            self.check_width(index.dtype, "index", "`Megatron`")?;
-            return Ok(NumberFile::whole(tokens, index.dtype));
+    pub(super) fn open(&self, Pair { tokens, stated, .. }: &Pair) -> Result<NumberFile> {
+        if let &Some((dtype, witness)) = stated {
+            self.check_width(dtype, witness, "`Megatron`")?;
+            let numbers = NumberFile::whole(tokens, dtype);
+            return check_has_whole_ids(&numbers).map(|()| numbers);
         }
         let mut input = open_input(tokens)?;
         let Some((dtype, declared)) = read_header(&mut input)? else {
@@ -72,30 +71,51 @@ impl Opener {
         )))
     }
 
-    fn open_raw(&mut self, file: &Arc<DataFile>, mut input: Input) -> Result<NumberFile> {
+    fn open_raw(&self, file: &Arc<DataFile>, mut input: Input) -> Result<NumberFile> {
         let (head, dtype) = (input.peek(magic::HEAD).to_vec(), self.width.dtype());
-        if let Some(name) = magic::name_of(&head).filter(|_| self.refuses_other_formats) {
+        if let Some(name) = magic::name_of(&head).filter(|_| !self.is_trusting) {
             return Err(foreign(name));
         }
         let numbers = NumberFile::new(file, input, dtype, self.max_bytes)?;
-        let (bytes, size) = (numbers.bytes, dtype.size);
+        let bytes = numbers.bytes;
         if let Some((name, end)) = magic::suspect(&head, bytes as u64)
-            && self.refuses_other_formats
+            && !self.is_trusting
             && numbers.read_range(bytes.saturating_sub(end.len())..bytes)? == end
         {
             return Err(foreign(name));
         }
-        if bytes % size != 0 {
-            return Err(unreadable(format!(
-                "its {bytes} bytes are no multiple of {size}: it is cut, or the width is wrong"
-            )));
+        check_has_whole_ids(&numbers)?;
+        if self.is_trusting {
+            return Ok(numbers);
         }
-        if let Some(doubt) = self.width.doubt(&head).filter(|_| !self.has_warned) {
-            self.has_warned = true;
-            let (path, width) = (file.path.display(), self.width);
-            warning!("{path} is opened with `TokenWidth::{width:?}`, but looks like {doubt}");
-        }
-        Ok(numbers)
+        // A file may start with padding, which shows no width.
+        let middle = bytes / 16 * 8;
+        let is_padding = bytes > head.len()
+            && head
+                .iter()
+                .skip(8)
+                .eq(&head[..head.len().saturating_sub(8)]);
+        let sample = match is_padding {
+            true => numbers.read_range(middle..bytes.min(middle + magic::HEAD))?,
+            false => head.into(),
+        };
+        let Some(doubt) = doubt(dtype.size, &sample) else {
+            return Ok(numbers);
+        };
+        Err(unreadable(format!(
+            "it is opened with `TokenWidth::{:?}`, but looks like {doubt} If the width is right, \
+             use `Tokens::open_as_listed`",
+            self.width
+        )))
+    }
+}
+
+fn check_has_whole_ids(numbers: &NumberFile) -> Result<()> {
+    match (numbers.bytes, numbers.dtype.size) {
+        (bytes, size) if bytes.is_multiple_of(size) => Ok(()),
+        (bytes, size) => Err(unreadable(format!(
+            "its {bytes} bytes are no multiple of {size}: it is cut, or the width is wrong"
+        ))),
     }
 }
 

@@ -8,14 +8,12 @@ use super::documents::Documents;
 use super::ids::ValidIds;
 use super::index::{Index, Unit};
 use super::pairs::{self, Need, Pair};
-use crate::error::{Error, Result, unreadable, warning};
+use crate::error::{Error, Result, unreadable};
+use crate::formats::FileFormat;
 use crate::formats::arrays::header::Header;
 use crate::formats::arrays::number_file::NumberFile;
 use crate::formats::arrays::{Array, Number};
 use crate::io::{DataFile, IntoFiles};
-
-/// The most that a data set downloads of its remote indices. The rest are read entry by entry.
-const MAX_DOWNLOADED_BYTES: usize = 256 << 20;
 
 /// Megatron's token files: each `.bin` with the `.idx` that gives its width and its documents.
 ///
@@ -50,11 +48,10 @@ impl Megatron {
     ///
     /// # Errors
     ///
-    /// If one file of a pair is missing, or its size is not what the index says. A `.bin` that lies
-    /// in a folder of pairs without an index is left out, with a warning.
+    /// If one file of a pair is missing, or its size is not what the index says.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         let (mut parts, mut indices, mut strays) = (Vec::new(), Vec::new(), Vec::new());
-        for Pair { tokens, index } in pairs::find(files, Need::Index)? {
+        for Pair { tokens, index, .. } in pairs::find(files, Need::Index)? {
             match index {
                 Some(index) => {
                     parts.push(NumberFile::whole(&tokens, index.dtype));
@@ -63,15 +60,16 @@ impl Megatron {
                 None => strays.push(tokens),
             }
         }
-        let is_fatal = |file: &&Arc<_>| parts.is_empty() || !DataFile::is_from_folder(file);
+        // A `.bin` may be a shard that has lost its index, but no array is.
+        let is_fatal = |file: &&Arc<DataFile>| {
+            let is_array = FileFormat::of_name(&file.path) == Some(FileFormat::Array);
+            parts.is_empty() || !(is_array && file.is_from_folder())
+        };
         if let Some(file) = strays.iter().find(is_fatal) {
             return Err(file.annotate(unreadable(
-                "this is not a .bin with a Megatron .idx beside it; raw token ids need `Tokens`",
+                "this is not a .bin with a Megatron .idx beside it; raw token ids need `Tokens`, \
+                 and the pattern `*.idx` takes only the whole pairs",
             )));
-        }
-        if let Some(first) = strays.first() {
-            let (count, path) = (strays.len(), first.path.display());
-            warning!("leaving out {count} files that have no Megatron index, such as {path}");
         }
         let stored = indices.iter_mut().map(|index| &mut index.stored);
         NumberFile::map_largest(parts.iter_mut().chain(stored))?;
@@ -156,15 +154,10 @@ impl Megatron {
         Array::join(arrays, format!("modes of {}", self.tokens.identity))
     }
 
-    fn downloaded(&self) -> Result<Arc<[Index]>> {
-        let (mut indices, mut spare) = (self.indices.to_vec(), MAX_DOWNLOADED_BYTES);
-        for Index { stored, .. } in &mut indices {
-            if !stored.file.is_local() && stored.bytes <= spare {
-                spare -= stored.bytes;
-                *stored = stored.loaded()?;
-            }
-        }
-        Ok(indices.into())
+    fn downloaded(&self) -> Result<Vec<Index>> {
+        let mut indices = self.indices.to_vec();
+        NumberFile::download_indices(indices.iter_mut().map(|index| &mut index.stored))?;
+        Ok(indices)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Files of token ids.
 
+mod datatrove;
 mod documents;
+mod doubt;
 mod draft;
 mod file;
 mod ids;
@@ -33,7 +35,8 @@ use pairs::{Need, Pair};
 /// Files of token ids, as one long sequence. Cut it into windows or documents.
 ///
 /// A file may be raw, have a `.npy` or llm.c header, or have a Megatron index beside it, which is
-/// never read as tokens. For that index's documents, use [`Megatron`].
+/// never read as tokens. For that index's documents, use [`Megatron`]. Of datatrove's files, only
+/// the `.ds` are tokens, and their indices give the [`indexed_documents`](Self::indexed_documents).
 ///
 /// As with an [`Array`](super::Array), a plain local file is mapped, and loading fails once it has
 /// been written to or replaced.
@@ -64,8 +67,8 @@ impl Tokens {
     ///
     /// # Errors
     ///
-    /// If a file's length, header or index does not fit `width`, it is of another known format,
-    /// such as safetensors or Parquet, or it unpacks to over 4 GiB.
+    /// If a file's length, header, index or first ids do not fit `width`, it is of another known
+    /// format, such as safetensors or Parquet, or it unpacks to over 4 GiB.
     pub fn open(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
         Self::open_within(files, width, MAX_UNPACKED_BYTES)
     }
@@ -77,11 +80,12 @@ impl Tokens {
     }
 
     /// Like [`open`](Self::open), but it takes every listed file for ids, even one that looks like
-    /// another format or is a Megatron index.
+    /// another format or another width, or is an index.
     pub fn open_as_listed(files: impl IntoFiles, width: TokenWidth) -> Result<Self> {
         let pair = |file: &Arc<DataFile>| Pair {
             tokens: file.clone(),
             index: None,
+            stated: None,
         };
         let pairs = files.into_files()?.0.iter().map(pair).collect();
         Self::of_pairs(
@@ -91,7 +95,7 @@ impl Tokens {
         )
     }
 
-    fn of_pairs(pairs: Vec<Pair>, width: TokenWidth, mut opener: Opener) -> Result<Self> {
+    fn of_pairs(pairs: Vec<Pair>, width: TokenWidth, opener: Opener) -> Result<Self> {
         let (mut parts, mut stated) = (Vec::new(), vec![width.dtype()]);
         for pair in pairs {
             let part = opener.open(&pair);

@@ -4,14 +4,19 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::datatrove::Companions;
 use super::index::Index;
-use crate::error::{Result, is_given_up, unreadable, warning};
+use crate::error::{Result, is_given_up, unreadable};
 use crate::formats::FileFormat;
+use crate::formats::arrays::dtype::Dtype;
+use crate::formats::arrays::number_file::NumberFile;
 use crate::io::{DataFile, Files, Found, IntoFiles};
 
 pub(super) struct Pair {
     pub(super) tokens: Arc<DataFile>,
     pub(super) index: Option<Index>,
+    /// The type of the ids, and what says so, if a file beside them does.
+    pub(super) stated: Option<(Dtype, &'static str)>,
 }
 
 /// What a `.bin` that is listed without its `.idx` needs.
@@ -24,7 +29,9 @@ pub(super) enum Need {
 
 /// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
 pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
-    let files = list(files)?.keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
+    let mut files = list(files)?;
+    let companions = Companions::take_from(&mut files)?;
+    let files = files.keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
     let listed: HashMap<&Path, &Arc<DataFile>> = files.paths().zip(files.0.iter()).collect();
     let partner = |file: &DataFile, extension| listed.get(&*file.path.with_extension(extension));
     let mut pairs = Vec::new();
@@ -45,7 +52,15 @@ pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<Vec<Pair>> {
             Some("bin") => (file.clone(), index_of(file, partner(file, "idx"), need)?),
             _ => (file.clone(), None),
         };
-        pairs.push(Pair { tokens, index });
+        let stated = match &index {
+            Some(index) => Some((index.dtype, "index")),
+            None => companions.dtype_of(&tokens)?,
+        };
+        pairs.push(Pair {
+            tokens,
+            index,
+            stated,
+        });
     }
     if pairs.iter().any(|pair| pair.index.is_some()) {
         pairs.retain(|pair| !is_cached_order(&pair.tokens));
@@ -84,11 +99,7 @@ fn index_of(
         (Some(index), Need::TokensOnly) if Index::is_one(index)? => {
             Index::open(index, tokens).map(Some)
         }
-        (Some(index), Need::TokensOnly) => {
-            let path = index.path.display();
-            warning!("leaving out {path}, which is an index of an unknown kind");
-            Ok(None)
-        }
+        (Some(index), Need::TokensOnly) => check_is_not_legacy(index).map(|()| None),
         (None, Need::Index) => sibling(tokens, "idx")?.map(open).transpose(),
         (None, Need::TokensOnly) if tokens.is_from_folder() => Ok(None),
         (None, Need::TokensOnly) => {
@@ -96,6 +107,20 @@ fn index_of(
             let index = index.and_then(|index| Index::read_header(&index).ok());
             index.map(|index| index.describing(tokens)).transpose()
         }
+    }
+}
+
+/// An index of an unknown kind may be passed over, but this one says how to read the ids: it has
+/// their width, and fairseq stores each plus one.
+fn check_is_not_legacy(index: &Arc<DataFile>) -> Result<()> {
+    const MAGIC: &[u8] = b"TNTIDX";
+    let stored = NumberFile::whole(index, Dtype::BYTE);
+    match stored.read_range(0..stored.bytes.min(MAGIC.len()))? == MAGIC {
+        true => Err(index.annotate(unreadable(
+            "this is a TNTIDX index, which feedrail does not read; the pattern `*.bin` takes the \
+             numbers as they are stored",
+        ))),
+        false => Ok(()),
     }
 }
 
