@@ -18,7 +18,7 @@ pub enum FileFormat {
     JsonLines,
     /// A table, named `.csv`, `.tsv` or `.tab`.
     Csv,
-    /// Raw token ids, named `.bin`, `.tokens`, `.tok`, `.u16` or `.u32`, or `.npy` with no header.
+    /// Raw token ids, named `.bin`, `.ds`, `.tokens`, `.tok`, `.u16` or `.u32`, or `.npy` with no header.
     Tokens,
     /// A `.npy` or IDX array.
     Array,
@@ -81,7 +81,7 @@ impl FileFormat {
             "txt" | "text" | "md" | "log" => Self::Text,
             "jsonl" | "ndjson" | "jsonlines" | "json" => Self::JsonLines,
             "csv" | "tsv" | "tab" => Self::Csv,
-            "bin" | "tokens" | "tok" | "u16" | "u32" => Self::Tokens,
+            "bin" | "ds" | "tokens" | "tok" | "u16" | "u32" => Self::Tokens,
             "npy" | "idx" | "ubyte" => Self::Array,
             "parquet" | "pq" => Self::Parquet,
             "tar" | "tgz" | "tzst" => Self::WebDataset,

@@ -86,6 +86,7 @@ fn untyped(header: &Header) -> Vec<Column> {
         name: name.clone(),
         kind: Kind::Any,
         is_list: None,
+        dims: Vec::new(),
         values_per_row: 1,
     };
     header.columns.iter().map(column).collect()
