@@ -23,7 +23,12 @@ pub fn describe(root: &Path, files: &Files, order: Order) -> Result<crate::Lines
     let listed = |folder: &ImageFolder| {
         Vec::from_iter((0..folder.len()).filter_map(|index| folder.path(index)))
     };
-    let images: Vec<(PathBuf, Option<u32>)> = match root.is_dir().then(|| ImageFolder::open(root)) {
+    // Subfolders that are no classes give no labels.
+    let labelled = || {
+        let folder = ImageFolder::open(root)?;
+        folder.clone().pipeline().start().map(|()| folder)
+    };
+    let images: Vec<(PathBuf, Option<u32>)> = match root.is_dir().then(labelled) {
         Some(Ok(folder)) => listed(&folder)
             .into_iter()
             .zip(folder.labels().map(Some))

@@ -38,6 +38,9 @@ use crate::tensor::{Buffers, Collate};
 /// A batch of a data set's samples.
 pub type BatchOf<D> = <<D as Dataset>::Item as Collate>::Batch;
 
+/// A data set of any type.
+type AnyDataset<T> = Box<dyn Dataset<Item = T>>;
+
 /// A rule under which a stored checkpoint may have had another data set. This is not part of the API.
 #[derive(Clone, Copy, Debug)]
 pub enum EarlierRule<'a> {
@@ -139,7 +142,7 @@ pub trait Dataset: Send + Sync + 'static {
 
     /// If this data set is a lane of another, that lane and the other. This is not part of the API.
     #[doc(hidden)]
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+    fn lane_of(&self) -> Option<(Lane, AnyDataset<Self::Item>)> {
         None
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::render::Renderer;
 use super::{Decoder, Image};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Error};
 
 /// Decodes a data set of `(file's bytes, label)`, and keeps the images that fit in a budget.
@@ -116,6 +116,14 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.files.path(index)
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        Some(Box::new(ImageCache {
+            decoder: self.decoder,
+            max_side: self.max_side,
+            ..ImageCache::new(self.files.as_earlier(rule)?, self.max_bytes)
+        }))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::checkpoint::{Sample, Sampled};
+use crate::checkpoint::{Refusal, Sample, Sampled};
 use crate::error::{Error, ErrorKind, Place, Result, retrying};
 use crate::io::Version;
 use crate::rng::{derive, digest};
@@ -60,19 +60,27 @@ impl ImageFile {
 }
 
 /// Image files below a root, each with its label.
-pub(super) struct ImageFiles<L>(pub(super) Arc<Path>, pub(super) Arc<Vec<(ImageFile, L)>>);
+pub(super) struct ImageFiles<L> {
+    pub(super) root: Arc<Path>,
+    pub(super) files: Arc<Vec<(ImageFile, L)>>,
+    pub(super) refusal: Option<Refusal>,
+}
 
 impl<L: Send + Sync> Sampled for ImageFiles<L> {
     fn count(&self) -> usize {
-        self.1.len()
+        self.files.len()
     }
 
     fn path(&self, index: usize) -> PathBuf {
-        self.0.join(&self.1[index].0.name)
+        self.root.join(&self.files[index].0.name)
+    }
+
+    fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref()
     }
 
     fn sample(&self, index: usize) -> Result<Sample> {
-        let (Some(version), path) = (&self.1[index].0.version, self.path(index)) else {
+        let (Some(version), path) = (&self.files[index].0.version, self.path(index)) else {
             return Ok(Sample::default());
         };
         let sum = retrying(|| Ok(version.sum_now(&mut File::open(&path)?)?));

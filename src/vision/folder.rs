@@ -1,6 +1,5 @@
 //! `ImageFolder`, a data set of image files with one folder for each class.
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,12 +7,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::classes::{GivenClasses, Subfolders};
-use super::file::{ImageFile, ImageFiles};
-use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use super::file::ImageFiles;
+use super::listing::Listing;
+use crate::checkpoint::{FileList, Refusal};
+use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result};
-use crate::formats::FileFormat;
-use crate::io::{entries, walk};
 use crate::rng::digest;
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
@@ -45,56 +43,10 @@ pub struct ImageFolder {
     listing: Arc<Listing>,
     /// The classes of the program or of the training folder, if they are not the subfolders.
     given: Option<Arc<GivenClasses>>,
-    /// Why the labels would probably be wrong, unless the program has given the classes.
-    doubt: Option<Arc<str>>,
-}
-
-#[derive(Default)]
-struct Listing {
-    root: PathBuf,
-    subfolders: Vec<String>,
-    /// Each file, and the index of its subfolder.
-    files: Arc<Vec<(ImageFile, u32)>>,
-    digest: u64,
-}
-
-/// Whether the name is an image's. Formats that we cannot decode count too, so that such a file
-/// gives an error and is not silently left out.
-fn is_image(path: &Path) -> bool {
-    const OTHERS: &str = "apng avif dcm dib exr hdp heic heif j2c j2k jfi jif jls jp2 jpf jpx jxl jxr pam qoi tga wdp";
-    let is_other = |end: &OsStr| {
-        OTHERS
-            .split(' ')
-            .any(|known| end.eq_ignore_ascii_case(known))
-    };
-    FileFormat::of_name(path) == Some(FileFormat::Image) || path.extension().is_some_and(is_other)
-}
-
-impl Listing {
-    fn files_mut(&mut self) -> &mut Vec<(ImageFile, u32)> {
-        Arc::get_mut(&mut self.files).expect("a listing is shared only once it is whole")
-    }
-
-    fn add(&mut self, path: &Path, subfolder: usize) -> Result<()> {
-        if is_image(path) {
-            let name = path.strip_prefix(&self.root).unwrap_or(path);
-            let file = ImageFile::examine(path, name, Path::is_symlink, &mut self.digest);
-            self.files_mut().push((file, subfolder as u32));
-        }
-        Ok(())
-    }
-
-    fn finish(mut self, otherwise: &str) -> Result<ImageFolder> {
-        if self.files.is_empty() {
-            return Err(Error::config(otherwise).at(Place::file(self.root)));
-        }
-        self.files_mut().shrink_to_fit();
-        Ok(ImageFolder {
-            listing: Arc::new(self),
-            given: None,
-            doubt: None,
-        })
-    }
+    /// Whether the program has given the classes.
+    is_stated: bool,
+    /// Set if it has not, and the labels would probably be wrong.
+    refusal: Option<Refusal>,
 }
 
 impl ImageFolder {
@@ -104,28 +56,11 @@ impl ImageFolder {
     ///
     /// If a folder cannot be read, or no subfolder has an image.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
-        let root = root.as_ref();
-        let (mut listing, mut strays) = (
-            Listing {
-                root: root.into(),
-                ..Listing::default()
-            },
-            0,
-        );
-        for (name, _) in entries(root)? {
-            let (path, index) = (root.join(&name), listing.subfolders.len());
-            if path.is_dir() {
-                listing.subfolders.push(name.to_string_lossy().into_owned());
-                walk(&path, usize::MAX, &mut |file| listing.add(file, index))?;
-            } else {
-                strays += usize::from(is_image(&path));
-            }
-        }
-        let mut folder = listing.finish("no subfolder holds an image; for images with no classes, use `ImageFolder::unlabelled`")?;
-        let found = folder.subfolders();
-        match found.classes(root, folder.len(), strays) {
+        let mut folder = Self::of(Listing::new(root.as_ref(), true)?.into());
+        let (images, strays) = (folder.len(), folder.listing.strays);
+        match folder.subfolders().classes(root.as_ref(), images, strays) {
             Ok(given) => folder.given = given.map(Arc::new),
-            Err(doubt) => folder.doubt = Some(doubt.into()),
+            Err(cause) => folder.refusal = Some(Refusal::new(&Error::config(cause))),
         }
         Ok(folder)
     }
@@ -136,12 +71,16 @@ impl ImageFolder {
     ///
     /// If a folder cannot be read, or there is no image.
     pub fn unlabelled(root: impl AsRef<Path>) -> Result<Self> {
-        let mut listing = Listing {
-            root: root.as_ref().into(),
-            ..Listing::default()
-        };
-        walk(root.as_ref(), usize::MAX, &mut |file| listing.add(file, 0))?;
-        listing.finish("there is no image below this folder")
+        Ok(Self::of(Listing::new(root.as_ref(), false)?.into()))
+    }
+
+    fn of(listing: Arc<Listing>) -> Self {
+        Self {
+            listing,
+            given: None,
+            is_stated: false,
+            refusal: None,
+        }
     }
 
     /// Labels the images by the place of their subfolder's name in `classes`.
@@ -166,7 +105,7 @@ impl ImageFolder {
         let names = Vec::from_iter(classes.into_iter().map(|name| name.as_ref().to_owned()));
         let given = self.subfolders().number_by(names);
         let given = given.map_err(|error| error.at(Place::file(&self.listing.root)))?;
-        (self.given, self.doubt) = (given.map(Arc::new), None);
+        (self.given, self.is_stated, self.refusal) = (given.map(Arc::new), true, None);
         Ok(self)
     }
 
@@ -201,9 +140,7 @@ impl Dataset for ImageFolder {
     }
 
     fn load(&self, index: usize) -> Result<(Bytes, u32), BoxError> {
-        if let Some(doubt) = &self.doubt {
-            return Err(Error::config(doubt.to_string()).into());
-        }
+        self.refusal.as_ref().map_or(Ok(()), Refusal::check)?;
         let (file, subfolder) = self
             .listing
             .files
@@ -220,12 +157,25 @@ impl Dataset for ImageFolder {
         )
     }
 
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let EarlierRule::Files(was) = rule else {
+            return None;
+        };
+        let earlier = Self {
+            given: self.given.clone().filter(|_| self.is_stated),
+            ..Self::of(self.listing.earlier()?)
+        };
+        was.contains(&earlier.identity())
+            .then(|| Box::new(earlier) as _)
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         let Listing { root, files, .. } = &*self.listing;
-        vec![FileList::new(ImageFiles(
-            root.as_path().into(),
-            files.clone(),
-        ))]
+        vec![FileList::new(ImageFiles {
+            root: root.as_path().into(),
+            files: files.clone(),
+            refusal: self.refusal.clone(),
+        })]
     }
 
     fn identity(&self) -> String {

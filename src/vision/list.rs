@@ -116,7 +116,11 @@ impl<L: Clone + Send + Sync + 'static> Dataset for ImageList<L> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        let files = ImageFiles(self.root.clone(), self.files.clone());
+        let files = ImageFiles {
+            root: self.root.clone(),
+            files: self.files.clone(),
+            refusal: None,
+        };
         vec![FileList::new(files)]
     }
 

@@ -33,6 +33,7 @@ mod folder;
 mod image;
 mod index;
 mod list;
+mod listing;
 mod orientation;
 mod planes;
 mod render;

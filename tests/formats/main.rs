@@ -56,7 +56,7 @@ mod tensors;
 mod text;
 mod token_files;
 mod token_writer;
-mod ways;
 mod uneven_shards;
+mod ways;
 mod web;
 mod webdataset;

@@ -61,10 +61,12 @@ fn a_wrapped_data_set_and_a_second_split_share_none_either() {
     assert_mentions(&few, &["too few", "stride"]);
 }
 
-/// It hides that the windows overlap, so it is split one by one, as some stored runs were.
-struct OneByOne(Windows<u32>);
+type Boxed = Box<dyn Dataset<Item = Vec<u32>>>;
 
-impl Dataset for OneByOne {
+/// It hides that windows overlap or are a lane, so they are split and shared as in some stored runs.
+struct Opaque(Boxed);
+
+impl Dataset for Opaque {
     type Item = Vec<u32>;
 
     fn len(&self) -> usize {
@@ -82,7 +84,6 @@ impl Dataset for OneByOne {
 
 #[test]
 fn a_run_that_was_split_one_by_one_goes_on_with_a_warning() {
-    type Boxed = Box<dyn Dataset<Item = Vec<u32>>>;
     let folder = Folder::new();
     let windows = windows(&folder, 800, 17, 4);
     let wrappers: [fn(Boxed) -> Boxed; 3] = [
@@ -91,11 +92,11 @@ fn a_run_that_was_split_one_by_one_goes_on_with_a_warning() {
         |part| Box::new(InMemory::new(vec![vec![0; 17]]).concat(part)),
     ];
     for wrap in wrappers {
-        let build = |data: Boxed| {
-            let train = wrap(Box::new(data.split(0.9, 7).unwrap().0));
-            train.shuffle().epochs(2).batches(4)
-        };
-        let mut before = build(Box::new(OneByOne(windows.clone())));
+        let train = |data: Boxed| wrap(Box::new(data.split(0.9, 7).unwrap().0));
+        let batches = |train: Boxed| train.shuffle().epochs(2).batches(4);
+        let build = |data: Boxed| batches(train(data));
+        let opaque = |data: Boxed| Box::new(Opaque(data));
+        let mut before = batches(opaque(train(opaque(Box::new(windows.clone())))));
         take(&mut before, 3);
         let (saved, mut after) = (before.checkpoint(), build(Box::new(windows.clone())));
         after.restore(&saved).unwrap();

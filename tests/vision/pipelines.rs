@@ -129,6 +129,29 @@ fn subfolders_that_are_no_classes_are_an_error_until_the_program_lists_them() {
 }
 
 #[test]
+fn a_stored_run_goes_on_with_the_images_and_the_labels_that_it_began_with() {
+    let root = empty_files("train/a/0.png train/b/0.png val/b/0.png val/b/1.png val/b/2.png");
+    let open = || ImageFolder::open(root.path().join("val")).unwrap();
+    let labels = |images: ImageFolder| images.pipeline().map(|(_, label)| label);
+    // With its own subfolders for classes, it has the identity that such a run was saved with.
+    let mut stored = labels(open().with_classes(["b"]).unwrap());
+    take(&mut stored, 1);
+    std::fs::write(root.path().join("val/b/3.jp2"), "").unwrap();
+    let mut restored = labels(open());
+    restored.restore(&stored.checkpoint()).unwrap();
+    assert_eq!(
+        (all(restored), all(labels(open()))),
+        (vec![0; 2], vec![1; 4])
+    );
+
+    let splits = || ImageFolder::open(root.path()).unwrap();
+    let stored = labels(splits().with_classes(["train", "val"]).unwrap()).checkpoint();
+    let mut restored = labels(splits());
+    restored.restore(&stored).unwrap();
+    assert_eq!(all(restored), [0, 0, 1, 1, 1, 1]);
+}
+
+#[test]
 fn images_that_cannot_be_decoded_are_listed_and_name_their_format() {
     let other = (String::from("1/b.jp2"), b"\0\0\0\x0cjP  \r\n".to_vec());
     let root = folder([photo(0), photo(1), other]);

@@ -28,8 +28,8 @@ use crate::rng::{derive, digest};
 /// | `hf://datasets/owner/name@revision/data/*` | the same, on the Hugging Face hub; `@revision` may be left out |
 ///
 /// Folders and wildcards are sorted by name, byte by byte, and leave out hidden
-/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables, and the hub
-/// `HF_TOKEN` and `HF_ENDPOINT`. `RemoteOptions` finds files that are read through a disk cache.
+/// files. S3 takes its keys, region and endpoint from the usual `AWS_*` variables or a profile, and
+/// the hub its token from `HF_TOKEN` or `hf auth login`. `RemoteOptions` finds files that are read through a disk cache.
 ///
 /// A reader takes only the data from a folder or a wildcard. If that would mix splits, repeat rows
 /// or lack a shard, the reader's pipeline fails when it starts, and its data set when a sample is

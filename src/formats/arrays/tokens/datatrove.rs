@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Result, unreadable};
+use crate::formats::Files;
 use crate::formats::arrays::dtype::Dtype;
 use crate::formats::arrays::number_file::NumberFile;
-use crate::formats::Files;
 use crate::io::{DataFile, Found};
 
 /// The most that is read of a metadata file.

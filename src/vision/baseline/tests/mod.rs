@@ -32,7 +32,7 @@ fn random_crop(size: [usize; 2], rng: &mut Rng) -> [Range<usize>; 2] {
 
 /// The file's planes from zune-jpeg, or `None` if the crop decoder does not take its kind.
 fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
-    let (_, Body::Jpeg(mut jpeg)) = Decoder::new().open(file).ok()? else {
+    let (header, Body::Jpeg(mut jpeg)) = Decoder::new().open(file).ok()? else {
         return None;
     };
     let (frame, mut planes) = (jpeg.baseline_frame()?, <[Plane; 3]>::default());
@@ -40,7 +40,7 @@ fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
         jpeg.decode_planes(&mut planes).unwrap();
     } else {
         let mut rgb = Vec::new();
-        let size = jpeg.decode(&mut rgb, 1).unwrap();
+        let size = Body::Jpeg(jpeg).decode(header, &mut rgb, 1).unwrap();
         planes[0] = Plane {
             values: rgb.into_iter().step_by(3).collect(),
             stride: size[0],
