@@ -10,10 +10,10 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
-use super::Arrow;
 use super::head::{Head, Scattered};
 use super::index::{Index, read_dictionaries};
 use super::message::{ReadAt, damaged};
+use super::{Arrow, ArrowFormat};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, warning};
@@ -56,7 +56,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
         for file in self.files.0.iter() {
             let is_mapped = file.is_local() && spare > 0;
             spare -= usize::from(is_mapped);
-            let opened = MappedFile::open::<T>(file, is_mapped, self.format.columns.as_deref());
+            let opened = MappedFile::open(file, is_mapped, &self.format);
             files.push(opened.map_err(|error| file.annotate(error))?);
         }
         let mut copied = files.iter().filter(|file| file.in_place.is_empty());
@@ -101,7 +101,7 @@ impl MappedFile {
     fn open<T: DeserializeOwned>(
         file: &Arc<DataFile>,
         is_mapped: bool,
-        listed: Option<&[String]>,
+        format: &ArrowFormat<T>,
     ) -> Result<Self> {
         let (head, mut index, mut bytes) =
             (Head::read(file)?, Index::default(), Scattered::new(file));
@@ -112,7 +112,7 @@ impl MappedFile {
         let is_in_place = map.is_some();
         Ok(Self {
             file: file.clone(),
-            fields: Fields::new::<T>(file, &head.schema, listed, index.rows() > 0)?,
+            fields: format.fields(file, &head.schema, index.rows() > 0)?,
             in_place: vec![OnceLock::new(); if is_in_place { index.batches.len() } else { 0 }],
             map,
             head,

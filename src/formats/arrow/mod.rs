@@ -5,6 +5,7 @@ mod head;
 mod index;
 mod mapped;
 mod message;
+mod outline;
 mod slices;
 mod words;
 
@@ -14,12 +15,15 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_schema::Schema;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
 use super::columnar::{Fields, RowReader};
+use super::fields::Schemas;
 use super::shards::{FileOffset, Format, OpenFile, Shards};
 use crate::error::Result;
+use crate::io::DataFile;
 use batches::ArrowBatches;
 use index::Indexes;
 
@@ -51,11 +55,25 @@ impl<T> Arrow<T> {
         self.format.columns = Some(columns.into_iter().map(Into::into).collect());
         self
     }
+
+    /// The names that the numbers of a label stand for, as Hugging Face's `datasets` stores them for
+    /// a `ClassLabel`. A field of a struct goes by its path, such as `objects.category`.
+    ///
+    /// It blocks to read the first file that has them. A file whose names differ from those is an
+    /// error when its column is read.
+    ///
+    /// # Errors
+    ///
+    /// If no file has names for the column, or a file cannot be read.
+    pub fn class_names(&self, column: &str) -> Result<Vec<String>> {
+        self.format.schemas.class_names(column, &outline::load)
+    }
 }
 
 pub struct ArrowFormat<T> {
     columns: Option<Vec<String>>,
     indexes: Arc<Indexes>,
+    schemas: Schemas,
     row: PhantomData<fn() -> T>,
 }
 
@@ -64,6 +82,7 @@ impl<T> Default for ArrowFormat<T> {
         Self {
             columns: None,
             indexes: Arc::default(),
+            schemas: Schemas::default(),
             row: PhantomData,
         }
     }
@@ -74,8 +93,16 @@ impl<T> Clone for ArrowFormat<T> {
         Self {
             columns: self.columns.clone(),
             indexes: self.indexes.clone(),
+            schemas: self.schemas.clone(),
             row: PhantomData,
         }
+    }
+}
+
+impl<T: DeserializeOwned> ArrowFormat<T> {
+    fn fields(&self, file: &Arc<DataFile>, schema: &Schema, has_rows: bool) -> Result<Fields> {
+        let (own, listed) = ((file, outline::of(schema)), self.columns.as_deref());
+        Fields::new::<T>(own, listed, has_rows, (&self.schemas, &outline::load))
     }
 }
 
@@ -93,6 +120,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for ArrowFormat<T> {
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
 
+    fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
+        self.schemas = Schemas::of(files);
+    }
+
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Arrow)
     }
@@ -107,9 +138,8 @@ impl<T: DeserializeOwned + Send + 'static> Format for ArrowFormat<T> {
 
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader> {
         let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes)?;
-        let (schema, listed) = (batches.schema(), self.columns.as_deref());
-        let fields =
-            Fields::new::<T>(&open_file.file, schema, listed, !schema.fields().is_empty())?;
+        let schema = batches.schema();
+        let fields = self.fields(&open_file.file, schema, !schema.fields().is_empty())?;
         batches.choose(fields.indices());
         Ok(RowReader::new(&open_file, batches, fields, rows))
     }

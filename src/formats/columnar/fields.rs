@@ -1,14 +1,16 @@
 //! Matches a file's columns to the fields of the type that its rows are read as.
 
-use arrow_array::RecordBatch;
-use arrow_schema::Schema;
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Visitor, value};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
-use super::plain_batch;
-use crate::error::{Error, Result, bad_sample, unreadable};
-use crate::formats::cell::is_same_name;
+use arrow_array::RecordBatch;
+use serde::de::DeserializeOwned;
+
+use super::plain::plain_batch;
+use crate::error::{Result, unreadable};
+use crate::formats::fields::{Load, Outline, Rows, Schemas, fields_of};
 use crate::formats::folder::Partitions;
-use crate::formats::row::Lenient;
+use crate::formats::spelling::is_same_name;
 use crate::io::DataFile;
 
 pub(in crate::formats) struct Fields {
@@ -19,19 +21,51 @@ pub(in crate::formats) struct Fields {
     /// The partitions that the file has no column for.
     partitions: Partitions,
     listed: Option<Vec<String>>,
+    /// The outline of the chosen columns.
+    read: Outline,
+    /// It is equal for files whose batches of equal types can be read with each other's fields.
+    pub(super) kind: u64,
 }
 
 impl Fields {
-    /// Chooses the `listed` columns, or those that `T` names, or all. A file with no rows may lack
-    /// any of them.
+    /// Chooses the `listed` columns, or those that `T` names, or all, and checks them against the
+    /// other files' `schemas`. A file with no rows may lack any of them.
     pub(in crate::formats) fn new<T: DeserializeOwned>(
-        file: &DataFile,
-        schema: &Schema,
+        (file, own): (&Arc<DataFile>, Outline),
         listed: Option<&[String]>,
         has_rows: bool,
+        (schemas, load): (&Schemas, Load<'_>),
     ) -> Result<Self> {
-        let fields = fields_of::<T>();
-        let names = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
+        let load = |other: &Arc<DataFile>| match Arc::ptr_eq(other, file) {
+            true => Ok(own.clone()),
+            false => load(other),
+        };
+        let mut fields = Self::choose(file, &own, listed, fields_of::<T>(), has_rows)?;
+        let chosen = fields.chosen.iter();
+        fields.read = Outline::of_row(chosen.map(|(index, _)| own.parts[*index].clone()));
+        if has_rows {
+            if listed.is_none() {
+                schemas.check_options::<T>(file, &own, &load)?;
+            }
+            schemas.agree(&mut fields.read, &load)?;
+        }
+        let mut kind = DefaultHasher::new();
+        fields.read.hash(&mut kind);
+        for partition in &fields.partitions.0 {
+            (&partition.name, &partition.value, partition.is_listed).hash(&mut kind);
+        }
+        fields.kind = kind.finish();
+        Ok(fields)
+    }
+
+    fn choose(
+        file: &DataFile,
+        own: &Outline,
+        listed: Option<&[String]>,
+        fields: Option<&[&str]>,
+        has_rows: bool,
+    ) -> Result<Self> {
+        let names = Vec::from_iter(own.parts.iter().map(|column| column.name.clone()));
         let mut partitions = Partitions::of(file);
         let is_stored = |partition: &str| names.iter().any(|name| is_same_name(name, partition));
         partitions.0.retain(|partition| !is_stored(&partition.name));
@@ -40,6 +74,8 @@ impl Fields {
             chosen: Vec::new(),
             partitions,
             listed: listed.map(Vec::from),
+            read: Outline::default(),
+            kind: 0,
         };
         let (mut missing, mut has_partition) = (None, false);
         let wanted = listed.map(|listed| Vec::from_iter(listed.iter().map(String::as_str)));
@@ -55,20 +91,17 @@ impl Fields {
                 }
                 continue;
             };
-            let fields = fields.unwrap_or_default();
-            let field = fields
-                .iter()
-                .find(|field| !fields.contains(&name) && is_alike(field, name));
             // Two aliases of one field may both match a column.
             if listed.is_some() || found.chosen.iter().all(|(other, _)| *other != index) {
-                found
-                    .chosen
-                    .push((index, field.map_or(name, |field| field).to_owned()));
+                found.chosen.push((index, name.to_owned()));
             }
         }
         let has_none = found.chosen.is_empty() && !has_partition;
         match missing.filter(|_| has_rows && (listed.is_some() || has_none)) {
-            Some(missing) => Err(found.lack(&format!("missing field `{missing}`"))),
+            Some(missing) => Err(unreadable(format!(
+                "missing field `{missing}`; the columns are {:?}",
+                found.names
+            ))),
             None => Ok(found),
         }
     }
@@ -80,24 +113,13 @@ impl Fields {
         }
         let columns = self.names.iter().enumerate();
         let mut alike = columns
-            .filter(|(_, column)| is_alike(column, name) && !wanted.contains(&column.as_str()));
+            .filter(|(_, column)| is_same_name(column, name) && !wanted.contains(&column.as_str()));
         match (alike.next(), alike.next()) {
             (Some((_, one)), Some((_, other))) => Err(unreadable(format!(
                 "`{name}` could be the column {one:?} or {other:?}; spell it as one of them"
             ))),
             (found, _) => Ok(found.map(|(index, _)| index)),
         }
-    }
-
-    /// The error for a field that no column has.
-    fn lack(&self, cause: &str) -> Error {
-        unreadable(format!("{cause}; the columns are {:?}", self.names))
-    }
-
-    /// The values that every row gets from the file's path.
-    pub(super) fn partitions(&self) -> Vec<(&str, Option<&str>, bool)> {
-        let all = self.partitions.0.iter();
-        Vec::from_iter(all.map(|each| (&*each.name, each.value.as_deref(), each.is_listed)))
     }
 
     /// The indices of the columns to read, in the file's order.
@@ -118,29 +140,8 @@ impl Fields {
         &'a self,
         batch: &'a RecordBatch,
     ) -> Result<impl FnMut(usize) -> Result<T> + 'a> {
-        let rows = serde_arrow::Deserializer::from_record_batch(batch);
-        let rows = rows.map_err(|cause| unsupported(batch, cause))?;
-        let (seed, mut is_lenient) = (|| self.partitions.fill(self.listed.as_deref()), false);
-        Ok(move |index| {
-            // Asking for each number by its own type is faster, so that is tried until it fails.
-            if !is_lenient && let Some(Ok(row)) = rows.get(index).map(|row| seed().deserialize(row))
-            {
-                return Ok(row);
-            }
-            is_lenient = true;
-            let row = match rows.get(index) {
-                Some(row) => seed()
-                    .deserialize(Lenient::new(row))
-                    .map_err(|cause| cause.to_string()),
-                None => seed()
-                    .deserialize(NoColumns)
-                    .map_err(|cause| cause.to_string()),
-            };
-            row.map_err(|cause| match cause.contains("missing field") {
-                true => self.lack(&cause),
-                false => bad_sample(cause),
-            })
-        })
+        let (rows, listed) = (Rows::new(batch, &self.read)?, self.listed.as_deref());
+        Ok(move |index| rows.get(index, &self.partitions, listed, &self.names))
     }
 
     /// Reorders and renames the chosen columns, which `batch` has as the file has them.
@@ -163,80 +164,4 @@ impl Fields {
         schema.fields = fields.into();
         RecordBatch::try_new(schema.into(), columns).map_err(unreadable)
     }
-}
-
-/// Names the column that no row can be made of.
-fn unsupported(batch: &RecordBatch, cause: serde_arrow::Error) -> Error {
-    let mut columns = batch.schema_ref().fields().iter().zip(batch.columns());
-    let unfit = columns.find(|(field, column)| {
-        serde_arrow::Deserializer::from_arrow(std::slice::from_ref(field), &[column]).is_err()
-    });
-    match unfit {
-        Some((field, _)) => unreadable(format!(
-            "the column {:?} has the type {}, which cannot be read; leave it out",
-            field.name(),
-            field.data_type()
-        )),
-        None => unreadable(cause),
-    }
-}
-
-/// A row of which only partitions are wanted.
-struct NoColumns;
-
-impl<'de> Deserializer<'de> for NoColumns {
-    type Error = value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        visitor.visit_map(value::MapDeserializer::new(std::iter::empty::<((), ())>()))
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(
-        self,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, value::Error> {
-        visitor.visit_seq(value::SeqDeserializer::new(std::iter::empty::<()>()))
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple_struct map struct enum identifier ignored_any
-    }
-}
-
-fn is_alike(a: &str, b: &str) -> bool {
-    a.to_lowercase() == b.to_lowercase()
-}
-
-/// The names of a struct's fields, with their aliases.
-fn fields_of<T: DeserializeOwned>() -> Option<&'static [&'static str]> {
-    struct Probe<'a>(&'a mut Option<&'static [&'static str]>);
-
-    impl<'de> Deserializer<'de> for Probe<'_> {
-        type Error = value::Error;
-
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, value::Error> {
-            Err(value::Error::custom("only a probe"))
-        }
-
-        fn deserialize_struct<V: Visitor<'de>>(
-            self,
-            _: &str,
-            fields: &'static [&'static str],
-            visitor: V,
-        ) -> Result<V::Value, value::Error> {
-            *self.0 = Some(fields);
-            self.deserialize_any(visitor)
-        }
-
-        serde::forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-        }
-    }
-
-    let mut fields = None;
-    let _ = T::deserialize(Probe(&mut fields));
-    fields
 }

@@ -33,7 +33,7 @@ impl HeldRows {
         shares_memory: bool,
     ) -> Self {
         let mut kind = DefaultHasher::new();
-        (batch.schema_ref().fields(), fields.partitions()).hash(&mut kind);
+        (batch.schema_ref().fields(), fields.kind).hash(&mut kind);
         Self {
             batch,
             first,

@@ -2,12 +2,14 @@
 
 mod fields;
 mod held;
+mod outline;
 mod plain;
 mod rows;
 
 use std::fmt::Display;
 
 pub(super) use fields::Fields;
+pub(super) use outline::outline_of;
 pub(super) use plain::plain_batch;
 pub(super) use rows::{Batches, RowReader};
 

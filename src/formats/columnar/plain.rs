@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type};
-use arrow_array::{Array, ArrayRef, BinaryViewArray, RecordBatch, StringArray, UInt64Array};
+use arrow_array::types::{Decimal32Type, Decimal64Type, Decimal128Type};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, RecordBatch, UInt64Array};
 use arrow_array::{downcast_run_array, make_array};
 use arrow_schema::{ArrowError, DataType, FieldRef};
 use arrow_select::take::take;
 
 use crate::error::{Result, unreadable};
 
-/// Gives each column its plain type: times in UTC, decimals of 128 bits, and no runs. Only
-/// dictionaries of ordinary strings stay.
+/// Gives each column its plain type: decimals of at least 128 bits, and no runs. Only dictionaries
+/// of ordinary strings stay.
 pub(in crate::formats) fn plain_batch(batch: RecordBatch) -> Result<RecordBatch> {
     if batch
         .columns()
@@ -35,9 +35,8 @@ pub(in crate::formats) fn plain_batch(batch: RecordBatch) -> Result<RecordBatch>
 fn is_plain(kind: &DataType) -> bool {
     use DataType::*;
     match kind {
-        Timestamp(_, Some(zone)) => &**zone == "UTC",
         Dictionary(_, values) => matches!(**values, Utf8 | LargeUtf8),
-        Decimal32(..) | Decimal64(..) | Decimal256(..) | RunEndEncoded(..) => false,
+        Decimal32(..) | Decimal64(..) | RunEndEncoded(..) => false,
         List(item) | LargeList(item) | FixedSizeList(item, _) | Map(item, _) => {
             is_plain(item.data_type())
         }
@@ -53,10 +52,6 @@ fn plain(array: ArrayRef) -> Result<ArrayRef, ArrowError> {
     };
     match *array.data_type() {
         ref kind if is_plain(kind) => Ok(array),
-        // The values count from 1970 in UTC, whichever zone they are shown in.
-        DataType::Timestamp(unit, _) => {
-            relabel(&array, DataType::Timestamp(unit, Some("UTC".into())))
-        }
         DataType::Decimal32(digits, scale) => {
             let wide = array
                 .as_primitive::<Decimal32Type>()
@@ -68,15 +63,6 @@ fn plain(array: ArrayRef) -> Result<ArrayRef, ArrowError> {
                 .as_primitive::<Decimal64Type>()
                 .unary::<_, Decimal128Type>(i128::from);
             relabel(&wide, DataType::Decimal128(digits, scale))
-        }
-        DataType::Decimal256(..) => {
-            let decimals = array.as_primitive::<Decimal256Type>();
-            let text = |row| {
-                decimals
-                    .is_valid(row)
-                    .then(|| decimals.value_as_string(row))
-            };
-            Ok(Arc::new(StringArray::from_iter((0..array.len()).map(text))))
         }
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();

@@ -32,6 +32,8 @@ pub(super) struct Footer {
     pub(super) arrow: ArrowReaderMetadata,
     /// The last bytes of the file, which were read to find the footer.
     pub(super) tail: Bytes,
+    /// Whether Polars has stored an integer of 128 bits, as 16 bytes.
+    pub(super) has_int128: bool,
 }
 
 impl Footer {
@@ -107,7 +109,7 @@ impl Footers {
     }
 }
 
-fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
+pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     let (bytes, tail) = fetch(file, limit)?;
     let depth = schema_depth(&bytes).ok_or_else(|| damaged("its schema is malformed"))?;
     if depth > MAX_DEPTH {
@@ -122,10 +124,19 @@ fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     let footer = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))
         .map_err(damaged)?;
     check_row_count(&footer)?;
-    let arrow = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new());
+    let footer = Arc::new(footer);
+    let mut arrow = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new());
+    // Arrow has no such type, and refuses all the stored types for it. Parquet's own then serve.
+    let has_int128 =
+        (arrow.as_ref()).is_err_and(|cause| cause.to_string().contains("width of 128"));
+    if has_int128 {
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        arrow = ArrowReaderMetadata::try_new(footer, options);
+    }
     Ok(Footer {
         arrow: arrow.map_err(damaged)?,
         tail,
+        has_int128,
     })
 }
 

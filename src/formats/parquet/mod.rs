@@ -8,6 +8,7 @@ mod guard;
 mod int96;
 mod leaves;
 mod marks;
+mod outline;
 mod page_map;
 mod pages;
 mod slices;
@@ -24,8 +25,10 @@ use serde::de::DeserializeOwned;
 
 use super::FileFormat;
 use super::columnar::{Fields, RowReader};
+use super::fields::Schemas;
 use super::shards::{Cut, FileOffset, Format, OpenFile, PageLength, Shards, Share};
 use crate::error::Result;
+use crate::io::DataFile;
 use batches::ParquetBatches;
 use columns::Columns;
 use footer::{Footers, KEPT_FOOTERS};
@@ -53,6 +56,21 @@ impl<T> Parquet<T> {
     pub fn columns(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.format.columns = Some(columns.into_iter().map(Into::into).collect());
         self
+    }
+
+    /// The names that the numbers of a label stand for, as Hugging Face's `datasets` stores them for
+    /// a `ClassLabel`. A field of a struct goes by its path, such as `objects.category`.
+    ///
+    /// It blocks to read the first file that has them. A file whose names differ from those is an
+    /// error when its column is read.
+    ///
+    /// # Errors
+    ///
+    /// If no file has names for the column, or a file cannot be read.
+    pub fn class_names(&self, column: &str) -> Result<Vec<String>> {
+        self.format
+            .schemas
+            .class_names(column, &outline::loader(self.max_record_bytes))
     }
 }
 
@@ -84,15 +102,17 @@ impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
 pub struct ParquetFormat<T> {
     columns: Option<Vec<String>>,
     footers: Arc<Footers>,
+    schemas: Schemas,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T> Default for ParquetFormat<T> {
     fn default() -> Self {
-        let (columns, footers, row) = Default::default();
+        let (columns, footers, schemas, row) = Default::default();
         Self {
             columns,
             footers,
+            schemas,
             row,
         }
     }
@@ -103,6 +123,7 @@ impl<T> Clone for ParquetFormat<T> {
         Self {
             columns: self.columns.clone(),
             footers: self.footers.clone(),
+            schemas: self.schemas.clone(),
             row: PhantomData,
         }
     }
@@ -121,6 +142,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
     const NAME: &str = "Parquet";
     const MAX_RECORD_BYTES: usize = 2 << 30;
     const IS_SEQUENTIAL: bool = false;
+
+    fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
+        self.schemas = Schemas::of(files);
+    }
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Parquet)
@@ -159,8 +184,9 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
         let rows = footer.rows_of(cut.as_ref(), file.size);
         let rows = rows.start..rows.end.min(open_file.access.end());
         let all = footer.rows_of(None, file.size);
-        let (schema, listed) = (footer.arrow.schema(), self.columns.as_deref());
-        let fields = Fields::new::<T>(file, schema, listed, !all.is_empty())?;
+        let (own, listed) = ((file, outline::of(&footer)), self.columns.as_deref());
+        let load = outline::loader(open_file.max_record_bytes);
+        let fields = Fields::new::<T>(own, listed, !all.is_empty(), (&self.schemas, &load))?;
         let columns = Columns::new(&open_file, &footer, fields.indices())?;
         let first = open_file.start.records.max(rows.start);
         // The last block reads on, to see that the file has no more rows than it says.

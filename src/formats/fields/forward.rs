@@ -1,4 +1,4 @@
-//! Deserializers that wrap a format's own, so that all formats give a type the same rows.
+//! Macros for the deserializers that wrap another.
 
 /// Implements methods of `Deserializer` by calling those of the field `inner`. With `wrap`, the
 /// visitor is wrapped first.
@@ -24,11 +24,13 @@ macro_rules! forward_visits {
         $(forward_visits!(@one $method $($type)?);)*
     };
     (@one $method:ident) => {
+        #[inline]
         fn $method<E: serde::de::Error>(self) -> Result<Self::Value, E> {
             self.inner.$method()
         }
     };
     (@one $method:ident $type:ty) => {
+        #[inline]
         fn $method<E: serde::de::Error>(self, value: $type) -> Result<Self::Value, E> {
             self.inner.$method(value)
         }
@@ -40,14 +42,9 @@ macro_rules! forward_plain_visits {
     () => {
         forward_visits! {
             visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f32(f32) visit_f64(f64)
-            visit_char(char) visit_str(&str) visit_borrowed_str(&'de str) visit_string(String)
+            visit_i128(i128) visit_u128(u128) visit_char(char) visit_str(&str) visit_borrowed_str(&'de str) visit_string(String)
             visit_bytes(&[u8]) visit_borrowed_bytes(&'de [u8]) visit_byte_buf(Vec<u8>)
             visit_none() visit_unit()
         }
     };
 }
-
-mod lenient;
-mod partitioned;
-
-pub(super) use lenient::Lenient;

@@ -1,56 +1,35 @@
 //! Adds a file's partitions to each of its rows, unless the row has those columns itself.
 
 use std::convert::identity;
-use std::marker::PhantomData;
 
-use serde::de::value::{self, StrDeserializer};
+use serde::de::value::StrDeserializer;
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-use super::Lenient;
-use crate::formats::cell::is_same_name;
+use super::field::Field;
+use super::lessons::Lessons;
+use super::plain::Plain;
+use super::scalar::Scalar;
 use crate::formats::folder::{Partition, Partitions};
+use crate::formats::spelling::is_same_name;
 
-impl Partitions {
-    /// Deserializes a row with its partitions. A struct gets those that it names, a map those below
-    /// the folder that was listed, and a tuple none. But if the user has listed the `columns`, any
-    /// type gets the partitions among them.
-    #[inline]
-    pub(in crate::formats) fn fill<'a, T>(
-        &'a self,
-        columns: Option<&'a [String]>,
-    ) -> Filled<'a, T> {
-        Filled {
-            partitions: self,
-            columns,
-            row: PhantomData,
-        }
-    }
-}
-
-pub(in crate::formats) struct Filled<'a, T> {
-    partitions: &'a Partitions,
-    columns: Option<&'a [String]>,
-    row: PhantomData<fn() -> T>,
-}
-
-impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Filled<'_, T> {
-    type Value = T;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, inner: D) -> Result<T, D::Error> {
-        let Self {
+/// Deserializes a row with its partitions. A struct gets those that it names, a map those below the
+/// folder that was listed, and a tuple none. But if the user has listed the `columns`, any type gets
+/// the partitions among them.
+#[inline]
+pub(super) fn filled<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    inner: D,
+    partitions: &Partitions,
+    columns: Option<&[String]>,
+    lessons: &Lessons,
+) -> Result<T, D::Error> {
+    match partitions.0.is_empty() {
+        true => T::deserialize(inner),
+        false => T::deserialize(Row {
+            inner,
             partitions,
             columns,
-            ..
-        } = self;
-        match partitions.0.is_empty() {
-            true => T::deserialize(inner),
-            false => T::deserialize(Row {
-                inner,
-                partitions,
-                columns,
-            }),
-        }
+            lessons,
+        }),
     }
 }
 
@@ -58,6 +37,7 @@ struct Row<'a, D> {
     inner: D,
     partitions: &'a Partitions,
     columns: Option<&'a [String]>,
+    lessons: &'a Lessons,
 }
 
 impl<'a, D> Row<'a, D> {
@@ -68,12 +48,14 @@ impl<'a, D> Row<'a, D> {
                 name,
                 place,
                 partition: self.partitions.get(name)?,
+                lessons: self.lessons,
             })
         };
         let unasked = |partition: &'a Partition| Extra {
             name: &partition.name,
             place: usize::MAX,
             partition,
+            lessons: self.lessons,
         };
         let extras = match (fields, self.columns) {
             (Some(fields), _) => fields
@@ -158,11 +140,18 @@ struct Extra<'a> {
     name: &'a str,
     place: usize,
     partition: &'a Partition,
+    lessons: &'a Lessons,
 }
 
 impl Extra<'_> {
+    /// A partition has no type of its own, so it is a number only if it is spelled as one.
     fn give<'de, S: DeserializeSeed<'de>, E: Error>(&self, seed: S) -> Result<S::Value, E> {
-        let value = seed.deserialize(Lenient::new(Text(self.partition.value.as_deref())));
+        let scalar = |text| match str::parse::<i64>(text) {
+            Ok(number) if number.to_string() == text => Scalar::Signed(number),
+            _ => Scalar::Text(text),
+        };
+        let value = self.partition.value.as_deref().map_or(Scalar::Null, scalar);
+        let value = seed.deserialize(Field(Plain(value, self.lessons)));
         value.map_err(|cause| E::custom(format!("the partition {:?}: {cause}", self.name)))
     }
 }
@@ -262,67 +251,5 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, A> {
             Some(entries) => entries.next_value_seed(seed),
             None => self.extras.remove(0).give(seed),
         }
-    }
-}
-
-/// A partition's value. It has no type of its own, so it is a number only if it is spelled as one.
-struct Text<'a>(Option<&'a str>);
-
-impl<'de> Deserializer<'de> for Text<'_> {
-    type Error = value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        match self.0.map(|text| (text, text.parse::<i64>())) {
-            Some((text, Ok(number))) if number.to_string() == text => visitor.visit_i64(number),
-            _ => self.deserialize_str(visitor),
-        }
-    }
-
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        match self.0 {
-            Some(text) => visitor.visit_str(text),
-            None => visitor.visit_none(),
-        }
-    }
-
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        self.deserialize_str(visitor)
-    }
-
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        match self.0.map(str::to_ascii_lowercase).as_deref() {
-            Some("true" | "1") => visitor.visit_bool(true),
-            Some("false" | "0") => visitor.visit_bool(false),
-            _ => self.deserialize_str(visitor),
-        }
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, value::Error> {
-        match self.0 {
-            Some(_) => visitor.visit_some(self),
-            None => visitor.visit_none(),
-        }
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, value::Error> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: &[&str],
-        visitor: V,
-    ) -> Result<V::Value, value::Error> {
-        visitor.visit_enum(StrDeserializer::new(self.0.unwrap_or_default()))
-    }
-
-    serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct seq tuple
-        tuple_struct map struct identifier ignored_any
     }
 }

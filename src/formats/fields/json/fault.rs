@@ -1,7 +1,7 @@
 //! Explains why a text does not parse.
 
 /// Why a text does not parse, and where.
-pub(in crate::formats) struct Fault {
+pub(super) struct Fault {
     pub(super) cause: String,
     /// How many bytes had been read.
     pub(super) end: usize,
@@ -37,12 +37,12 @@ impl Fault {
     }
 
     /// The text from the offending byte on.
-    pub(super) fn rest<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+    fn rest<'a>(&self, text: &'a [u8]) -> &'a [u8] {
         &text[self.end.saturating_sub(1)..]
     }
 
     /// The message for a record, with the place in it and a hint.
-    pub(in crate::formats) fn explain(&self, record: &[u8]) -> String {
+    pub(super) fn explain(&self, record: &[u8]) -> String {
         let hint = match self.rest(record) {
             _ if self.is_cut => "; the record is cut, or spans lines",
             [b'#' | b'/' | b'`', ..] => "; JSON Lines has no comments or fences",
