@@ -30,6 +30,10 @@ struct Controller;
 struct Folders;
 
 #[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/fields.md")]
+struct Fields;
+
+#[cfg(feature = "parquet")]
 #[doc = include_str!("../docs/formats.md")]
 struct Formats;
 

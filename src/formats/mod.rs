@@ -41,19 +41,20 @@
 mod arrays;
 #[cfg(feature = "arrow")]
 mod arrow;
-mod cell;
 #[cfg(feature = "arrow")]
 mod columnar;
 mod csv;
 mod custom;
+mod decimals;
 mod detect;
+mod fields;
 pub(crate) mod folder;
 mod json;
 pub(crate) mod magic;
 #[cfg(feature = "parquet")]
 mod parquet;
-mod row;
 mod shards;
+mod spelling;
 mod tensors;
 mod text;
 mod webdataset;

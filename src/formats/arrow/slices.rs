@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Fields};
 
-use super::ArrowFormat;
 use super::batches::ArrowBatches;
 use super::words::{entries, leaf, to_words};
+use super::{ArrowFormat, outline};
 use crate::error::Result;
 use crate::formats::columnar::plain_batch;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
@@ -38,6 +38,12 @@ impl Tabular for ArrowFormat<()> {
             &open_file.file,
             Some(&columns[..]).filter(|all| !all.is_empty()),
         )?;
+        let names = slicer
+            .stored
+            .iter()
+            .map(|stored| &*columns[stored.index].name);
+        let own = outline::of(batches.schema());
+        self.schemas.check_classes(own, names, &outline::load)?;
         let mut paths = Vec::from_iter(
             slicer
                 .stored

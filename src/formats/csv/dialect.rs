@@ -6,8 +6,8 @@ use super::cells::{Cells, Encoding};
 use super::doubts;
 use super::numbers::is_number;
 use super::rows::{Rows, Syntax};
-use crate::formats::cell::Decimals;
 use crate::formats::shards::RecordPlace;
+use crate::formats::spelling::Decimals;
 use crate::formats::text::line_break;
 use crate::io::Input;
 
@@ -224,7 +224,7 @@ impl Table {
         let mut cells = self.rows.iter().flat_map(|(_, cells)| cells);
         match self.syntax.delimiter {
             b';' if cells.any(|cell| cell.contains(',') && is_number(cell)) => Decimals::Comma,
-            b';' => Decimals::PointOrComma,
+            b';' => Decimals::Unknown,
             _ => Decimals::Point,
         }
     }

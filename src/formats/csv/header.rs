@@ -4,7 +4,7 @@ use super::cells::{Cells, Encoding};
 use super::dialect::{Dialect, Options};
 use super::rows::{Rows, Syntax};
 use crate::error::{ErrorKind, Result, bad_sample, unreadable};
-use crate::formats::cell::Decimals;
+use crate::formats::spelling::Decimals;
 use crate::io::{HEAD, Input};
 
 pub(super) struct Header {

@@ -17,11 +17,13 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::FileFormat;
+use super::fields::{Outline, Schemas, cell};
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
-use super::{FileFormat, cell};
 use crate::checkpoint::Part;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::DataFile;
 use cells::Cells;
 use dialect::Options;
 use header::Header;
@@ -77,6 +79,7 @@ impl<T> Csv<T> {
 #[derive(Debug)]
 pub struct CsvFormat<T> {
     options: Options,
+    schemas: Schemas,
     record: PhantomData<fn() -> T>,
 }
 
@@ -84,6 +87,7 @@ impl<T> Default for CsvFormat<T> {
     fn default() -> Self {
         Self {
             options: Options::default(),
+            schemas: Schemas::default(),
             record: PhantomData,
         }
     }
@@ -93,6 +97,7 @@ impl<T> Clone for CsvFormat<T> {
     fn clone(&self) -> Self {
         Self {
             options: self.options.clone(),
+            schemas: self.schemas.clone(),
             record: PhantomData,
         }
     }
@@ -104,6 +109,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
 
     const NAME: &str = "CSV";
     const LOOKAHEAD: u64 = crate::io::HEAD as u64;
+
+    fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
+        self.schemas = Schemas::of(files);
+    }
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Csv)
@@ -140,9 +149,22 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
+        let (file, limit) = (open_file.file.clone(), open_file.max_record_bytes);
+        let open = |open_file| Table::open(open_file, &self.options);
+        let outline = |table: &Table| Outline::of_names(&table.header.columns);
+        let load = |other: &_| {
+            Ok(outline(&open(OpenFile::whole(
+                other,
+                FileOffset::default(),
+                limit,
+            ))?))
+        };
+        let table = open(open_file)?;
+        self.schemas
+            .check_options::<T>(&file, &outline(&table), &load)?;
         Ok(CsvReader {
-            partitions: Arc::new(Partitions::of(&open_file.file)),
-            table: Table::open(open_file, &self.options)?,
+            partitions: Arc::new(Partitions::of(&file)),
+            table,
             record: PhantomData,
         })
     }

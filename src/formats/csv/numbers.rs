@@ -1,6 +1,6 @@
 //! Parses the cells of a CSV file for tensors.
 
-use crate::formats::cell::{Decimals, NULL_WORDS};
+use crate::formats::spelling::{Decimals, NULL_WORDS};
 use crate::formats::tensors::{Cast, NULL, Target, Value};
 
 #[inline]

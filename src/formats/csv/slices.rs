@@ -9,8 +9,8 @@ use super::header::Header;
 use super::numbers::{is_ambiguous_list, is_null, list_items, number, word};
 use super::table::Table;
 use crate::error::Result;
-use crate::formats::cell::Decimals;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record};
+use crate::formats::spelling::Decimals;
 use crate::formats::tensors::{
     Cast, Column, FileSlicer, Kind, Shape, Slice, Slicer, Stored, Tabular, Words,
 };
@@ -40,7 +40,7 @@ impl Tabular for CsvFormat<()> {
             for ((values, numbers, words), (_, cell)) in
                 counts.iter_mut().zip(header.named_cells(&cells))
             {
-                let is_number = |text| number(text, Decimals::PointOrComma).is_some();
+                let is_number = |text| number(text, Decimals::Unknown).is_some();
                 let has_numbers = is_number(cell) || list_items(cell).all(is_number);
                 *values += list_items(cell).count();
                 *numbers += usize::from(has_numbers && !is_null(cell));

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use super::listed_folders;
-use crate::formats::cell::is_same_name;
+use crate::formats::spelling::is_same_name;
 use crate::io::DataFile;
 
 /// What Hive, Spark and pyarrow write for a null.

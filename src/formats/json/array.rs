@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 
 use super::layout::Layout;
 use super::nesting::{Nesting, skip_space};
-use super::parse::fits;
 use crate::error::{Error, Result, bad_sample, unreadable};
+use crate::formats::fields::json::fits;
 use crate::formats::shards::{FileOffset, Record, RecordPlace};
 use crate::formats::text::{Span, first_line, line_break};
 use crate::io::Input;

@@ -1,27 +1,24 @@
 //! Reads JSON Lines files, and files that are one JSON array.
 
 mod array;
-mod fault;
 mod layout;
-mod lenient;
 mod nesting;
-mod parse;
 
 use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::{DeserializeOwned, DeserializeSeed};
+use serde::de::DeserializeOwned;
 
 use super::FileFormat;
+use super::fields::json;
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use super::text::{BLOCK_SIZES, Lines, Span, utf8};
-use crate::error::{Result, bad_sample};
+use crate::error::Result;
 use array::Elements;
 use layout::{Layout, Layouts};
-pub(super) use parse::Leniency;
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
@@ -85,7 +82,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
         let (start, limit) = (open_file.start, open_file.max_record_bytes);
         let (file, mut layout) = (open_file.file.clone(), Layout::Lines);
         let (input, _, span) = Span::open_unless_array(open_file, |input| {
-            layout = self.layouts.of(&file, input, limit, parse::fits::<T>)?;
+            layout = self.layouts.of(&file, input, limit, json::fits::<T>)?;
             Ok(layout != Layout::Lines)
         })?;
         let records = match layout {
@@ -164,12 +161,6 @@ impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
 
     #[inline]
     fn decode(&self, record: &[u8], (): &mut ()) -> Result<T> {
-        let mut strict = serde_json::Deserializer::from_str(utf8(record)?);
-        let read = self.partitions.fill(None).deserialize(&mut strict);
-        read.and_then(|item| strict.end().map(|()| item))
-            .or_else(|cause| {
-                parse::retry(record, &cause, &self.partitions)
-                    .map_err(|fault| bad_sample(fault.explain(record)))
-            })
+        json::decode(utf8(record)?, &self.partitions)
     }
 }

@@ -39,6 +39,10 @@ pub trait Format: Default + Send + Sync + 'static {
     #[doc(hidden)]
     const PAIRS_BY_LINE: bool = false;
 
+    /// Tells a format all its reader's files, if it reads one in the light of the others.
+    #[doc(hidden)]
+    fn set_files(&mut self, _files: &Arc<[Arc<DataFile>]>) {}
+
     /// Whether a file in a folder has the name of this format's files.
     #[doc(hidden)]
     fn fits_name(path: &Path) -> bool;

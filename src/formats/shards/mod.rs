@@ -85,8 +85,10 @@ impl<F: Format> Shards<F> {
     /// If there is no such file.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         let files = files.into_files()?.keep_named(F::fits_name)?;
+        let mut format = F::default();
+        format.set_files(&files.0);
         Ok(Self {
-            format: F::default(),
+            format,
             identity: files.identity(),
             files,
             settings: Settings {

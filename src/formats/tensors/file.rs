@@ -7,10 +7,10 @@ use super::plan::{Column, Shape, Source};
 use super::slice::{Slice, Slicer};
 use super::words::Words;
 use crate::error::{Error, Result};
-use crate::formats::cell::Decimals;
 use crate::formats::csv;
 use crate::formats::folder::Partitions;
 use crate::formats::shards::RecordPlace;
+use crate::formats::spelling::Decimals;
 use crate::io::DataFile;
 
 /// A column of the plan that the file holds itself.

@@ -6,8 +6,8 @@ use glob::{MatchOptions, Pattern};
 
 use super::cast::{Cast, Target};
 use crate::error::{Error, Result, unreadable};
-use crate::formats::cell::is_same_name;
 use crate::formats::folder::Partitions;
+use crate::formats::spelling::is_same_name;
 use crate::rng::digest;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind, Result, bad_sample};
 use crate::formats::arrays::{Number, tensor_of_npy};
-use crate::formats::cell::{self, Decimals};
+use crate::formats::fields::cell;
 use crate::formats::folder::Partitions;
 use crate::formats::shards::RecordPlace;
+use crate::formats::spelling::Decimals;
 use crate::tensor::Tensor;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.

@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use parquet::file::metadata::ParquetMetaData;
 
-use super::ParquetFormat;
 use super::guard::BatchGuard;
 use super::leaves::Leaves;
+use super::{ParquetFormat, outline};
 use crate::error::Result;
 use crate::exec::Relay;
 use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
@@ -46,6 +46,11 @@ impl Tabular for ParquetFormat<()> {
         let rows = footer.rows_of(open_file.cut.as_ref(), open_file.file.size);
         let schema = (!rows.is_empty()).then(|| schema_of(footer.arrow.metadata()));
         let slicer = slicer.for_file(&open_file.file, schema.as_deref())?;
+        let names =
+            (slicer.stored.iter()).filter_map(|stored| Some(&*schema.as_ref()?[stored.index].name));
+        let load = outline::loader(open_file.max_record_bytes);
+        self.schemas
+            .check_classes(outline::of(&footer), names, &load)?;
         let indices = slicer.stored.iter().map(|column| column.index).collect();
         Ok(ParquetSlices {
             leaves: Leaves::new(&open_file, &footer, indices),
