@@ -13,6 +13,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, StringArray};
 use feedrail::Rng;
 use feedrail::formats::object_store::ObjectStoreExt;
@@ -250,7 +252,17 @@ fn streams() {
             .build()
             .unwrap();
         let rows = batches.flat_map(|batch| {
-            serde_arrow::from_record_batch::<Vec<Review>>(&batch.unwrap()).unwrap()
+            let batch = batch.unwrap();
+            let number =
+                |column: usize, row| batch.column(column).as_primitive::<Int64Type>().value(row);
+            let text =
+                |column: usize, row| batch.column(column).as_string::<i32>().value(row).into();
+            Vec::from_iter((0..batch.num_rows()).map(|row| Review {
+                id: number(0, row),
+                stars: number(1, row),
+                title: text(2, row),
+                text: text(3, row),
+            }))
         });
         rows.map(Review::checksum).sum()
     });

@@ -2,7 +2,7 @@
 
 use super::numbers::{is_null, is_number};
 use super::rows::Syntax;
-use crate::formats::cell::is_same_name;
+use crate::formats::spelling::is_same_name;
 
 /// Whether a cell is a number, a date or a time.
 fn is_figure(cell: &str) -> bool {

@@ -7,8 +7,8 @@ use super::options::Options;
 use super::rows::{Rows, Syntax};
 use super::totals::Sums;
 use crate::error::{Error, ErrorKind, Result, bad_sample};
-use crate::formats::cell::is_same_name;
 use crate::formats::decimals::Decimals;
+use crate::formats::spelling::is_same_name;
 use crate::formats::text::{Charset, Text};
 
 pub(super) struct Header {

@@ -22,12 +22,14 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::FileFormat;
+use super::fields::{Outline, Schemas, cell, fields_of};
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
-use super::text::{Label, asked_by};
-use super::{FileFormat, cell};
+use super::text::Label;
 use crate::checkpoint::Part;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::DataFile;
 use cells::Cells;
 use header::Header;
 pub(super) use numbers::word;
@@ -125,6 +127,7 @@ impl<T> Csv<T> {
 #[derive(Debug)]
 pub struct CsvFormat<T> {
     options: Options,
+    schemas: Schemas,
     record: PhantomData<fn() -> T>,
 }
 
@@ -132,6 +135,7 @@ impl<T> Default for CsvFormat<T> {
     fn default() -> Self {
         Self {
             options: Options::default(),
+            schemas: Schemas::default(),
             record: PhantomData,
         }
     }
@@ -141,6 +145,7 @@ impl<T> Clone for CsvFormat<T> {
     fn clone(&self) -> Self {
         Self {
             options: self.options.clone(),
+            schemas: self.schemas.clone(),
             record: PhantomData,
         }
     }
@@ -149,7 +154,7 @@ impl<T> Clone for CsvFormat<T> {
 impl<T: DeserializeOwned> CsvFormat<T> {
     fn typed_options(&self) -> Options {
         Options {
-            asked: asked_by::<T>(),
+            asked: fields_of::<T>().unwrap_or_default(),
             ..self.options.clone()
         }
     }
@@ -161,6 +166,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
 
     const NAME: &str = "CSV";
     const LOOKAHEAD: u64 = crate::io::HEAD as u64;
+
+    fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
+        self.schemas = Schemas::of(files);
+    }
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::Csv)
@@ -202,9 +211,23 @@ impl<T: DeserializeOwned + Send + 'static> Format for CsvFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<CsvReader<T>> {
+        let (file, limit) = (open_file.file.clone(), open_file.max_record_bytes);
+        let options = self.typed_options();
+        let open = |open_file| Table::open(open_file, &options);
+        let outline = |table: &Table| Outline::of_names(&table.header.columns);
+        let load = |other: &_| {
+            Ok(outline(&open(OpenFile::whole(
+                other,
+                FileOffset::default(),
+                limit,
+            ))?))
+        };
+        let table = open(open_file)?;
+        self.schemas
+            .check_options::<T>(&file, &outline(&table), &load)?;
         Ok(CsvReader {
-            partitions: Arc::new(Partitions::of(&open_file.file)),
-            table: Table::open(open_file, &self.typed_options())?,
+            partitions: Arc::new(Partitions::of(&file)),
+            table,
             record: PhantomData,
         })
     }

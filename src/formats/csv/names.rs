@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::error::{Result, unreadable};
-use crate::formats::cell::is_same_name;
+use crate::formats::spelling::is_same_name;
 
 /// Strips the `#` that `numpy.savetxt` puts before a header, unless it is meant as "number".
 pub(super) fn uncomment(first: &mut String, asked: &[&str]) {

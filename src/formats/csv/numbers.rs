@@ -1,7 +1,7 @@
 //! Parses the cells of a CSV file for tensors.
 
-use crate::formats::cell::NULL_WORDS;
 use crate::formats::decimals::Decimals;
+use crate::formats::spelling::NULL_WORDS;
 use crate::formats::tensors::{Cast, NULL, Target, Value};
 
 #[inline]

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::de::IgnoredAny;
 
 use super::nesting::{Nesting, skip_space};
-use super::parse;
 use super::wrapper::Survey;
 use crate::error::{Result, unreadable};
 use crate::formats::detect::plain_name;
+use crate::formats::fields::json;
 use crate::formats::shards::USUAL_RECORD_BYTES;
 use crate::formats::text::{Label, Text, first_line};
 use crate::io::{DataFile, HEAD, Input};
@@ -168,7 +168,7 @@ fn is_run_of_objects(text: &[u8]) -> bool {
     let is_indented = matches!(object, [b'{', b'\r' | b'\n', inside @ ..]
         if inside.trim_ascii_start().starts_with(b"\""));
     match has_break(object) {
-        true => is_indented || parse::fits::<IgnoredAny>(object),
+        true => is_indented || json::fits::<IgnoredAny>(object),
         false => rest.trim_ascii_start().starts_with(b"{") && !has_break(rest),
     }
 }

@@ -1,12 +1,9 @@
 //! Reads JSON Lines, and files that are an array, a run of objects, or an object around a list.
 
 mod array;
-mod fault;
 mod layout;
-mod lenient;
 mod members;
 mod nesting;
-mod parse;
 mod wrapper;
 
 use std::marker::PhantomData;
@@ -14,17 +11,17 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::{DeserializeOwned, DeserializeSeed};
+use serde::de::DeserializeOwned;
 
 use super::FileFormat;
+use super::fields::{fields_of, json};
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
-use super::text::{BLOCK_SIZES, Charset, Label, Lines, Span, Text, asked_by, first_line};
+use super::text::{BLOCK_SIZES, Charset, Label, Lines, Span, Text, first_line};
 use crate::checkpoint::Part;
-use crate::error::{Result, bad_sample};
+use crate::error::Result;
 use array::Elements;
 use layout::{Expected, Layout, Layouts};
-pub(super) use parse::Leniency;
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
@@ -129,8 +126,8 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
         let expected = Expected {
             encoding: &self.encoding,
             max_record_bytes: open_file.max_record_bytes,
-            fits: parse::fits::<T>,
-            fields: asked_by::<T>(),
+            fits: json::fits::<T>,
+            fields: fields_of::<T>().unwrap_or_default(),
         };
         let partitions = Arc::new(Partitions::of(&open_file.file));
         let (records, charset) = Records::open(open_file, &self.layouts, &self.path, &expected)?;
@@ -242,14 +239,6 @@ impl<T: DeserializeOwned + 'static> Decode for JsonDecoder<T> {
 
     #[inline]
     fn decode(&self, record: &[u8], (): &mut ()) -> Result<T> {
-        let text = self.charset.decode(record)?;
-        let record = text.as_bytes();
-        let mut strict = serde_json::Deserializer::from_str(&text);
-        let read = self.partitions.fill(None).deserialize(&mut strict);
-        read.and_then(|item| strict.end().map(|()| item))
-            .or_else(|cause| {
-                parse::retry(record, &cause, &self.partitions)
-                    .map_err(|fault| bad_sample(fault.explain(record)))
-            })
+        json::decode(&self.charset.decode(record)?, &self.partitions)
     }
 }

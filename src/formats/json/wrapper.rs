@@ -2,7 +2,7 @@
 
 use super::members::{NO_KEY, Walk};
 use crate::error::Result;
-use crate::formats::cell::is_same_name;
+use crate::formats::spelling::is_same_name;
 use crate::io::Input;
 
 /// How many objects may lie around the list.

@@ -109,7 +109,7 @@ impl Footers {
     }
 }
 
-fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
+pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     let (bytes, tail) = fetch(file, limit)?;
     let depth = schema_depth(&bytes).ok_or_else(|| damaged("its schema is malformed"))?;
     if depth > MAX_DEPTH {
@@ -126,6 +126,7 @@ fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     check_row_count(&footer)?;
     let footer = Arc::new(footer);
     let mut arrow = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new());
+    // Arrow has no such type, and refuses all the stored types for it. Parquet's own then serve.
     let has_int128 =
         (arrow.as_ref()).is_err_and(|cause| cause.to_string().contains("width of 128"));
     if has_int128 {

@@ -2,7 +2,7 @@
 
 use glob::{MatchOptions, Pattern};
 
-use crate::formats::cell::is_same_name;
+use crate::formats::spelling::is_same_name;
 
 /// What a file says about one of its columns.
 pub struct Column {

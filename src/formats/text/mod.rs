@@ -1,6 +1,5 @@
 //! Text, line by line.
 
-mod asked;
 mod encoding;
 mod lines;
 mod open;
@@ -12,7 +11,6 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-pub(super) use asked::asked_by;
 pub(super) use encoding::{Charset, Label};
 pub(super) use lines::{BLOCK_SIZES, Lines};
 pub(super) use open::{Text, first_line, line_break};

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind, Result, bad_sample};
 use crate::formats::arrays::{Number, tensor_of_npy};
-use crate::formats::cell::{self, Decimals};
+use crate::formats::decimals::Decimals;
+use crate::formats::fields::cell;
 use crate::formats::folder::Partitions;
 use crate::formats::shards::RecordPlace;
 use crate::tensor::Tensor;
