@@ -16,7 +16,6 @@ pub(crate) use panic::{catch_panic, drop_catching_panic};
 #[cfg(feature = "formats")]
 pub(crate) use place::FilePlace;
 pub use place::Place;
-use retry::Retries;
 pub(crate) use retry::{as_attempt, backoff, deferred_backoff, is_given_up, retrying};
 use secrets::has_url;
 #[cfg(any(feature = "remote", feature = "vision"))]
@@ -111,6 +110,15 @@ struct Inner {
     retries: Retries,
     context: Option<String>,
     cause: BoxError,
+}
+
+/// What has been done about an error that may pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Retries {
+    None,
+    /// The default policy would have tried again, but has left that to a `Retry`.
+    Deferred,
+    UsedUp,
 }
 
 impl Error {

@@ -9,18 +9,9 @@ use std::error::Error as StdError;
 use std::time::Duration;
 use std::{io, iter};
 
-use super::{Error, ErrorKind, Result, warning};
+use super::{Error, ErrorKind, Result, Retries, warning};
 
 const DELAYS_MS: [u64; 3] = [10, 100, 1000];
-
-/// What has been done about an error that may pass.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Retries {
-    None,
-    /// The default policy would have tried again, but has left that to a `Retry`.
-    Deferred,
-    UsedUp,
-}
 
 thread_local! {
     /// Whether this thread is in an attempt that a `Retry` makes.

@@ -78,7 +78,7 @@ impl<'a> Subfolders<'a> {
         }
         if are_splits(names) {
             return Err(format!(
-                "the subfolders of {place} are {names:?}, which are splits: open one of those. \
+                "the subfolders of {place} are {names:?}, which look like splits: open one of those. \
                  {OTHERWISE}"
             ));
         }

@@ -85,7 +85,7 @@ fn every_format_is_shared_exactly_once() {
     for (name, rows) in [("a", 0..90), ("b", 90..91), ("c", 91..91), ("d", 91..130)] {
         let lines = numbered(rows.clone());
         folder.put(format!("json/{name}.jsonl"), &lines);
-        folder.put(format!("json/{name}.jsonl.zst"), zstd(&lines));
+        folder.put(format!("json/{name}-packed.jsonl.zst"), zstd(&lines));
         folder.put(
             format!("csv/{name}.csv"),
             format!("n,m\r\n{}", lines.replace('\n', ",x\r\n")),

@@ -260,6 +260,10 @@ fn a_header_that_looks_like_data_is_an_error() {
         "Heat,1995\nUp,2009\n",
         "img/7.jpg,wren\nimg/12.jpg,moth\n",
         "7\n8\n",
+        "train/wren/a.jpg,wren\ntrain/moth/b.jpg,moth\n",
+        "https://a.test/x\ta red kite\nhttps://b.test/y\ta ferry\n",
+        "ab12cd34-0000-4000,x y\n1b12cd34-0000-4fff,z w\n",
+        "0,1,2\n3,4,5\n",
     ] {
         assert_mentions(
             &refusal(text),
@@ -281,6 +285,9 @@ fn a_header_that_looks_like_data_is_an_error() {
         "id,1,2\n7,0.5,0.5\n",
         ",0,1\n0,5,6\n",
         "0,1\n0.5,0.25\n",
+        "0,1,2\n225,103,189\n",
+        "sample,400,410,420\ns1,0.1,0.2,0.3\n",
+        "file.name,label\na.jpg,wren\n",
         "state,2022\nOhio,11756058\n",
         "region,2023,2024\nN,1,2\n",
         "country,2020-01-01,2020-01-02\nPeru,3,4\n",
@@ -292,6 +299,17 @@ fn a_header_that_looks_like_data_is_an_error() {
     }
     let error = values(open(&Folder::new(), ratings), &["*"]).unwrap_err();
     assert_mentions(&error, &["without_header"]);
+    let folder = Folder::new();
+    let selected = values(open(&folder, "7,8\n1,2\n"), &["8"]).unwrap();
+    assert_eq!(selected.len(), 1);
+}
+
+#[test]
+fn a_tsv_of_one_column_is_not_cut_at_its_commas() {
+    let folder = Folder::new();
+    let path = folder.put("a.tsv", "text\nHello, world\nBye, now\n");
+    let rows = all(Csv::<(String,)>::open(path).unwrap().pipeline());
+    assert_eq!(rows, [("Hello, world".into(),), ("Bye, now".into(),)]);
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn binary_formats_are_told_by_content() {
     assert_eq!(format("c.npy", vec![1, 2]).unwrap(), FileFormat::Tokens);
     assert_mentions(&format("d", vec![1]).unwrap_err(), &["format"]);
     assert_mentions(
-        &format("e.csv", b"PK\x03\x04".into()).unwrap_err(),
-        &["e.csv", "zip"],
+        &format("e.parquet", b"PK\x03\x04".into()).unwrap_err(),
+        &["e.parquet", "zip"],
     );
 }

@@ -38,6 +38,11 @@ fn a_folder_is_refused_with_the_cause_and_its_files_can_still_be_named() {
         ("a.jsonl a.jsonl.gz", &["a.jsonl.gz", "repeated"]),
         ("a.json.gz a.jsonl", &["a.json.gz", "repeated"]),
         ("a.jsonl b.json", &["b.json", "wildcard"]),
+        (
+            "player_stats.json teams.json",
+            &["player_stats.json", "wildcard"],
+        ),
+        ("0.jsonl split=test/0.jsonl", &["\"test\"", "in none"]),
         ("data/0.jsonl metadata/0.jsonl", &["metadata", "describe"]),
         (&revisions("snapshots", 40), &["two revisions"]),
         (&revisions("default/0.0.0", 16), &["two revisions"]),
@@ -120,6 +125,33 @@ fn a_saved_data_set_that_lacks_a_shard_is_refused() {
     let sample = rows().memory_mapped().unwrap().load(0).unwrap_err();
     assert_mentions(&sample, &["data-00001-of-00002.arrow"]);
     assert_mentions(&error_of(rows().pipeline()), &["data-00001-of-00002.arrow"]);
+}
+
+#[test]
+fn so_is_one_that_lacks_all_the_shards_of_a_split() {
+    let (folder, saved) = (Folder::new(), fixture("saved/train"));
+    for name in [
+        "state.json",
+        "data-00000-of-00002.arrow",
+        "data-00001-of-00002.arrow",
+    ] {
+        folder.put(
+            format!("test/{name}"),
+            std::fs::read(saved.join(name)).unwrap(),
+        );
+    }
+    folder.put("train/state.json", "{}");
+    let rows = |files| Arrow::<serde_json::Value>::open(files).unwrap().pipeline();
+    let files = Files::find(folder.path()).unwrap();
+    assert!(!all(rows(files.split("test").unwrap())).is_empty());
+    assert_mentions(&error_of(rows(files)), &["missing", "train"]);
+}
+
+#[test]
+fn a_partition_is_no_split_for_its_value_alone() {
+    let names = "env=dev/0.jsonl env=prod/0.jsonl";
+    let folder = folder_of(names);
+    assert_eq!(read(Files::find(folder.path()).unwrap()), names);
 }
 
 #[test]

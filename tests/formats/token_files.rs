@@ -91,6 +91,16 @@ fn a_negative_or_huge_id_is_a_bad_sample_with_its_place() {
 }
 
 #[test]
+fn ids_of_32_bits_that_are_mostly_small_are_not_read_in_halves() {
+    let (folder, ids) = (
+        Folder::new(),
+        [0, 171, 1, 4, 110_051, 97, 29, 10].repeat(50),
+    );
+    let error = Tokens::open(folder.put("a.bin", stored(&ids, 4)), TokenWidth::U16).unwrap_err();
+    assert_mentions(&error, &["u32"]);
+}
+
+#[test]
 fn only_a_wrong_width_is_an_error_and_that_can_be_overruled() {
     let (folder, mut rng) = (Folder::new(), Rng::new(1));
     let widths = [

@@ -42,6 +42,7 @@ pub const TABLES: [Kind; 3] = [Kind::Csv, Kind::Parquet, Kind::Arrow];
 pub struct Row {
     pub n: u64,
     text: String,
+    #[serde(default)]
     list: Option<Vec<u64>>,
 }
 

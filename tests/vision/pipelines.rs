@@ -80,14 +80,14 @@ fn subfolders_that_are_no_classes_are_an_error_until_the_program_lists_them() {
         (
             "train/cat/0.png train/dog/0.png val/cat/0.png",
             "",
-            "are splits",
+            "like splits",
         ),
         (
             "Train2017/0.png annotations/a.json test_set/0.png",
             "",
-            "are splits",
+            "like splits",
         ),
-        ("train/cat/0.png", "", "are splits"),
+        ("train/cat/0.png", "", "like splits"),
         (
             "train/a/0.png train/b/0.png val/images/0.png val/x.txt",
             "val",

@@ -50,7 +50,7 @@ impl Dialect {
             has_header && (options.has_row_names || sample.has_row_names(header_line));
         let is_settled = !has_header || options.header_line.is_some() || options.is_as_written;
         if !(is_settled || has_row_names || doubt.is_some())
-            && starts_with_data(&sample.rows_from(header_line), options.asked)
+            && starts_with_data(&sample.rows_from(header_line), &options.asked)
         {
             return Err(unreadable(format!(
                 "line {header_line} would be the header, but it looks like data; name the columns \

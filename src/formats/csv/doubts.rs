@@ -26,9 +26,24 @@ fn is_numbered_alike(one: &str, other: &str) -> bool {
         && parts(one).eq(parts(other))
 }
 
+/// Whether two cells are of a kind that names no column: URLs, files of one extension, or hashes.
+fn is_formed_alike(one: &str, other: &str) -> bool {
+    fn extension(cell: &str) -> Option<&str> {
+        let is_one =
+            |end: &&str| (2..=4).contains(&end.len()) && end.starts_with(char::is_alphabetic);
+        cell.rsplit_once('.').map(|(_, end)| end).filter(is_one)
+    }
+    let is_url = |cell: &str| cell.contains("://");
+    let is_hash =
+        |cell: &str| cell.len() >= 16 && cell.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    (is_url(one) && is_url(other))
+        || (is_hash(one) && is_hash(other))
+        || extension(one).is_some_and(|end| extension(other) == Some(end))
+}
+
 /// Whether the first row is like the others, and so is probably no header. It is one if it has a
 /// name that is `asked` for.
-pub(super) fn starts_with_data(rows: &[&[String]], asked: &[&str]) -> bool {
+pub(super) fn starts_with_data(rows: &[&[String]], asked: &[String]) -> bool {
     let Some((names, rest)) = rows.split_first() else {
         return false;
     };
@@ -58,7 +73,7 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[&str]) -> bool {
         // A label comes back in its column. A name may too, but hardly in one row of ten.
         recurs |= is_word(name)
             && (count(&|cell| cell == name) > others.len() / 10
-                || is_most(&|cell| is_numbered_alike(cell, name)));
+                || is_most(&|cell| is_numbered_alike(cell, name) || is_formed_alike(cell, name)));
     }
     // pandas numbers the columns that have no names, after its nameless index if it writes that.
     let counts_from = |first| {
@@ -66,8 +81,13 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[&str]) -> bool {
             .zip(&figures)
             .all(|(n, name)| name.parse() == Ok(n))
     };
-    let is_numbered = (counts_from(0) || counts_from(1))
-        && (names[0].is_empty() || (figures.len() > 1 && are_fractions_below));
+    let goes_on = |row: &&&[String]| row.contains(&figures.len().to_string());
+    let is_numbered = ((counts_from(0) || counts_from(1)) && names[0].is_empty())
+        || (counts_from(0) && figures.len() > 2 && !others.first().is_some_and(goes_on));
+    // Other columns are named by wavelengths or ids, which rise, and are whole where values are not.
+    let wholes: Option<Vec<u64>> = figures.iter().map(|name| name.parse().ok()).collect();
+    let rises = wholes.is_some_and(|wholes| wholes.is_sorted_by(|a, b| a < b));
+    let is_numbered = is_numbered || (rises && figures.len() > 1 && are_fractions_below);
     recurs || !(figures.is_empty() || is_numbered)
 }
 

@@ -57,7 +57,7 @@ impl Header {
                 if columns[0] == "#" && columns.len() == dialect.width + 1 {
                     columns.remove(0);
                 }
-                uncomment(&mut columns[0], options.asked);
+                uncomment(&mut columns[0], &options.asked);
                 if dialect.has_row_names {
                     columns.insert(0, String::new());
                 }

@@ -154,7 +154,11 @@ impl<T> Clone for CsvFormat<T> {
 impl<T: DeserializeOwned> CsvFormat<T> {
     fn typed_options(&self) -> Options {
         Options {
-            asked: fields_of::<T>().unwrap_or_default(),
+            asked: fields_of::<T>()
+                .into_iter()
+                .flatten()
+                .map(|&field| field.into())
+                .collect(),
             ..self.options.clone()
         }
     }

@@ -6,7 +6,7 @@ use crate::error::{Result, unreadable};
 use crate::formats::spelling::is_same_name;
 
 /// Strips the `#` that `numpy.savetxt` puts before a header, unless it is meant as "number".
-pub(super) fn uncomment(first: &mut String, asked: &[&str]) {
+pub(super) fn uncomment(first: &mut String, asked: &[String]) {
     let name = first.strip_prefix('#').unwrap_or_default().trim_start();
     let is_meant = name.starts_with("of ") || asked.iter().any(|field| is_same_name(field, first));
     if !name.is_empty() && !is_meant {

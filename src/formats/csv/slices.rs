@@ -21,6 +21,10 @@ const SAMPLED_ROWS: usize = 100;
 impl Tabular for CsvFormat<()> {
     type SliceReader = CsvSlices;
 
+    fn expect(&mut self, names: &mut dyn Iterator<Item = &String>) {
+        self.options.asked = names.cloned().collect();
+    }
+
     fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
         let mut table = Table::open(open_file, &self.options)?;
         let (header, mut row, mut cells) = (table.header.clone(), Vec::new(), Cells::default());

@@ -71,6 +71,7 @@ impl Table {
         if options.has_escapes {
             text = text.transcoded();
         }
+        let options = &*options.for_file(&file.path, text.input.peek(HEAD));
         let start = Start::of(&mut text, options, limit, kept.as_deref().zip(Some(&file)))?;
         let (header, mut rows, mut input) = (start.header.clone(), start.rows, text.input);
         let is_numbered = bytes.start <= start.data;

@@ -42,7 +42,8 @@ pub(super) fn choose(request: &Request, fits: Fits) -> Result<List> {
         if group.named.is_none() {
             contents::check_has_no_metadata(&kept)?;
         }
-        contents::check_left_out(&others, fits)?;
+        contents::check_left_out(&kept, &others, fits)?;
+        numbered::check_no_split_is_empty(&kept, &others)?;
         numbered::check_is_one_set(&kept)?;
         let is_due =
             |path: &Path| (group.named.as_ref()).is_none_or(|named| named.would_have(path));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::descriptions::{describes, is_about_the_project, is_note};
+use super::descriptions::{describes, has_a_name_of_data_too, is_about_the_project, is_note};
 use super::{Fits, List, last_part, listed_folders, listed_paths, name_of};
 use crate::error::{Error, Result, unreadable, warning};
 use crate::formats::detect::plain_name;
@@ -153,10 +153,19 @@ pub(super) fn sort_out_named(files: List, fits: Fits) -> [List; 2] {
 }
 
 /// Fails if a file that is left out may be the reader's data, and warns of those of other kinds.
-pub(super) fn check_left_out(others: &[Arc<DataFile>], fits: Fits) -> Result<()> {
+pub(super) fn check_left_out(
+    kept: &[Arc<DataFile>],
+    others: &[Arc<DataFile>],
+    fits: Fits,
+) -> Result<()> {
     let others = others.iter().map(|file| &*file.path);
     let others = others.filter(|path| !is_note(path) && (fits(path) || !describes(path)));
-    let may_be_data = |path: &&Path| fits(path) && !describes(path) && !is_about_the_project(path);
+    let is_json = |file: &Arc<DataFile>| name_of(file).ends_with(".json");
+    let are_json = kept.iter().any(is_json);
+    let may_be_data = |path: &&Path| {
+        let is_plain = !describes(path) || (are_json && has_a_name_of_data_too(path));
+        fits(path) && is_plain && !is_about_the_project(path)
+    };
     if let Some(path) = others.clone().find(may_be_data) {
         return Err(Error::config(format!(
             "{} may be data like the folder's other files, or only describe them; choose the files \
@@ -166,7 +175,7 @@ pub(super) fn check_left_out(others: &[Arc<DataFile>], fits: Fits) -> Result<()>
     }
     if let Some(first) = others.clone().next() {
         warning!(
-            "leaving out {} files of other kinds, such as {}",
+            "leaving out files of other kinds: {} in all, such as {}",
             others.count(),
             first.display()
         );

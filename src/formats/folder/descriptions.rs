@@ -65,6 +65,15 @@ pub(super) fn describes(path: &Path) -> bool {
     is_note(path) || stem.is_some_and(is_known)
 }
 
+/// Whether a description has a name that a table may have as well, such as `player_stats.json`.
+pub(super) fn has_a_name_of_data_too(path: &Path) -> bool {
+    let (name, _) = plain_name(path);
+    let stem = name.trim_end_matches(".json");
+    // `00000_stats.json` describes the shard of that number.
+    let is_stats = stem.ends_with("_stats") && stem.starts_with(char::is_alphabetic);
+    is_stats || ["index", "info", "state", "stats"].contains(&stem)
+}
+
 /// Whether a folder has given this file, which describes its data.
 pub(super) fn is_description(file: &DataFile) -> bool {
     file.is_from_folder() && describes(&file.path)

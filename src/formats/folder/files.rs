@@ -223,6 +223,16 @@ impl Files {
         FileFormat::of_most(&files)
     }
 
+    /// The same request, as if the listing had only these of its files.
+    pub(crate) fn retain(&mut self, is_kept: impl Fn(&Arc<DataFile>) -> bool) {
+        let kept =
+            |files: &[Arc<DataFile>]| files.iter().filter(|file| is_kept(file)).cloned().collect();
+        self.0 = kept(&self.0);
+        if let Some(request) = &mut self.1.request {
+            request.listed = kept(&request.listed);
+        }
+    }
+
     /// Keeps the data, for a reader of `formats`.
     pub(crate) fn keep_formats(self, formats: &[FileFormat]) -> Result<Self> {
         self.keep_named(&|path| FileFormat::of_name(path).is_some_and(|of| formats.contains(&of)))

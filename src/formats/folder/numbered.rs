@@ -202,3 +202,23 @@ pub(super) fn check_none_is_missing(
     }
     Ok(())
 }
+
+/// Fails if `save_to_disk` has left a folder among these, and none of its shards is there.
+pub(super) fn check_no_split_is_empty(
+    kept: &[Arc<DataFile>],
+    others: &[Arc<DataFile>],
+) -> Result<()> {
+    let saved = kept.iter().filter(|file| is_saved(&name_of(file)));
+    let filled = BTreeSet::from_iter(saved.filter_map(|file| file.path.parent()));
+    let states = others.iter().filter(|file| name_of(file) == "state.json");
+    let is_beside = |folder: &Path| filled.iter().any(|other| other.parent() == folder.parent());
+    let mut folders = states.filter_map(|file| file.path.parent());
+    match folders.find(|folder| !filled.contains(folder) && is_beside(folder)) {
+        Some(folder) => Err(Error::config(format!(
+            "shards are missing: {} has a `state.json` and none of its data; fetch that, or choose \
+             another split with `Files::split`",
+            folder.display()
+        ))),
+        None => Ok(()),
+    }
+}

@@ -134,6 +134,21 @@ fn is_named(file: &DataFile, wanted: &str) -> bool {
 /// Whether a name sets its file apart from others that have no split, as `corpus_val.txt` does, and
 /// `the_test_of_time.txt` does not.
 fn is_held_out(name: &str) -> bool {
+    // A partition such as `env=dev` is a column like any other, unless its key says more.
+    const KEYS: [&str; 7] = [
+        "fold",
+        "part",
+        "partition",
+        "set",
+        "split",
+        "stage",
+        "subset",
+    ];
+    if let Some((key, _)) = name.split_once('=')
+        && !words(key).any(|word| KEYS.contains(&&*word.to_lowercase()))
+    {
+        return false;
+    }
     let stem = name.split('.').next().unwrap_or(name);
     let words = Vec::from_iter(words(stem).filter(|&word| word != "of"));
     let marks = &words[if words.len() > 2 { words.len() - 1 } else { 0 }..];
@@ -144,7 +159,7 @@ fn is_held_out(name: &str) -> bool {
 
 pub(super) fn mixed(first: &DataFile, splits: &dyn Debug) -> Error {
     Error::config(format!(
-        "the files from {} on mix the splits {splits:?}; choose one with `Files::split`, or name \
+        "{} and the files beside it mix the splits {splits:?}; choose one with `Files::split`, or name \
          all of them with `Files::from_paths`",
         first.path.display()
     ))

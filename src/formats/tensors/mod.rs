@@ -95,6 +95,7 @@ impl<F: Tabular> Shards<F> {
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
         let mut outputs = Vec::new();
         columns.list(&mut outputs);
+        (self.format).expect(&mut outputs.iter().flat_map(|output| &output.names));
         let plan = self.plan(outputs);
         let plan = plan.map_err(|error| self.files.1.explain(error))?;
         let (row_bytes, lanes) = (plan.row_bytes(), self.lanes());

@@ -21,6 +21,9 @@ pub trait Tabular: Format {
     /// The size of a slice that is not shuffled, if it should be larger than usual.
     const ORDERED_SLICE_BYTES: Option<u64> = None;
 
+    /// Tells the format which columns are selected, before it opens a file.
+    fn expect(&mut self, _names: &mut dyn Iterator<Item = &String>) {}
+
     /// Describes a file's columns, unless it has no rows.
     fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>>;
 

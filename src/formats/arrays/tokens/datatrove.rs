@@ -51,7 +51,7 @@ impl Companions {
                 orphan.path.with_extension("").display()
             ))));
         }
-        files.0 = kept.into();
+        files.retain(|file| !is_companion(file));
         let by_path = taken.into_iter().map(|file| (file.path.clone(), file));
         Ok(Self(by_path.collect()))
     }

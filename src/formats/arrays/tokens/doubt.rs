@@ -18,8 +18,9 @@ pub(super) fn doubt(size: usize, sample: &[u8]) -> Option<&'static str> {
     }
     // A tiny vocabulary also keeps every other id small, but then the rest are small too.
     let wide = ids(4, sample);
-    let are_halves = all_below(&wide, 1 << 16)
-        || all_below(&wide, 1 << 19) && share(&wide, |id| id as u16 >= 256) > 0.5;
+    let are_lows_larger = share(&wide, |id| id as u16 >= 256) > 0.5
+        || wide.len() >= FEWEST_FOR_SPREAD && share(&wide, |id| id as u16 >= 16) > 0.25;
+    let are_halves = all_below(&wide, 1 << 16) || all_below(&wide, 1 << 19) && are_lows_larger;
     if size < 4 && are_halves {
         return Some("32-bit ids read in parts; is the width u32 or i32?");
     }
