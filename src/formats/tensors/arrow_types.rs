@@ -1,9 +1,10 @@
 //! What Arrow's types mean for a tensor. A Parquet file's footer has them too.
 
-use arrow_schema::{DataType, Field, TimeUnit};
+use arrow_schema::{DataType, Field};
 use serde_json::Value;
 
 use super::column::Kind;
+use crate::formats::fields::unit_of;
 
 impl Kind {
     pub(in crate::formats) fn of(kind: &DataType) -> Self {
@@ -13,19 +14,12 @@ impl Kind {
             RunEndEncoded(_, values) => Self::of(values.data_type()),
             Utf8 | LargeUtf8 | Utf8View => Self::Text,
             Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Text,
-            Date32 => Self::Time(86_400 * 1_000_000_000),
-            Date64 => Self::Time(1_000_000),
-            Time32(unit) | Time64(unit) | Timestamp(unit, _) | Duration(unit) => {
-                Self::Time(match unit {
-                    TimeUnit::Second => 1_000_000_000,
-                    TimeUnit::Millisecond => 1_000_000,
-                    TimeUnit::Microsecond => 1_000,
-                    TimeUnit::Nanosecond => 1,
-                })
-            }
             Boolean | Decimal32(..) | Decimal64(..) | Decimal128(..) => Self::Any,
             _ if kind.is_integer() || kind.is_floating() => Self::Any,
-            other => Self::Other(other.to_string()),
+            other => unit_of(other).map_or_else(
+                || Self::Other(other.to_string()),
+                |unit| Self::Time(unit as u64),
+            ),
         }
     }
 

@@ -1,34 +1,21 @@
 //! Unpacks a zip archive of one file, such as pandas writes for `a.csv.zip`.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ReaderAt, ZipLocator, ZipVerifier};
+use rawzip::{CompressionMethod, ZipLocator, ZipVerifier};
 
 use crate::error::{Error, Result, unreadable};
 use crate::io::{ByteSource, DataFile, Input};
 
 impl ByteSource for ZipVerifier<Box<dyn Read + Send>> {}
 
-struct Archive<'a>(&'a DataFile);
-
-impl ReaderAt for Archive<'_> {
-    fn read_at(&self, out: &mut [u8], offset: u64) -> io::Result<usize> {
-        let range = offset..self.0.size.min(offset.saturating_add(out.len() as u64));
-        if range.is_empty() {
-            return Ok(0);
-        }
-        let bytes = self.0.read_ranges(&[range]).map_err(io::Error::other)?;
-        (&bytes[0][..]).read(out)
-    }
-}
-
 /// `raw` stands at the start of `file`. The member's checksum is verified at its end.
 pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
     let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
     let archive = ZipLocator::new()
         .max_search_space(buffer.len() as u64)
-        .locate_in_reader(Archive(file), &mut buffer, file.size)
+        .locate_in_reader(file, &mut buffer, file.size)
         .map_err(|(_, cause)| explain(cause))?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
     while members.len() < 2

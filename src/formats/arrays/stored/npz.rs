@@ -1,32 +1,18 @@
 //! `.npz`, a zip archive with a `.npy` member for each array.
 
-use std::io::{self, BufRead, Read, Take};
+use std::io::{BufRead, Read, Take};
 use std::ops::Range;
 use std::sync::Arc;
 
 use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ReaderAt, ZipArchiveEntryWayfinder, ZipLocator, ZipVerifier};
+use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipLocator, ZipVerifier};
 
 use super::choice::choose;
 use crate::error::{Error, Result, unreadable};
 use crate::io::{ByteSource, DataFile, Input};
 
 impl ByteSource for ZipVerifier<DeflateDecoder<Take<Input>>> {}
-
-struct Archive<'a>(&'a DataFile);
-
-impl ReaderAt for Archive<'_> {
-    fn read_at(&self, out: &mut [u8], offset: u64) -> io::Result<usize> {
-        let end = self.0.size.min(offset.saturating_add(out.len() as u64));
-        if offset >= end {
-            return Ok(0);
-        }
-        let range = offset..end;
-        let bytes = self.0.read_ranges(&[range]);
-        (&bytes.map_err(io::Error::other)?[0][..]).read(out)
-    }
-}
 
 struct Member {
     place: ZipArchiveEntryWayfinder,
@@ -48,7 +34,7 @@ pub(super) fn open(
     // The directory's last record is followed by a comment of up to 64 KiB.
     let archive = ZipLocator::new()
         .max_search_space(buffer.len() as u64)
-        .locate_in_reader(Archive(file), &mut buffer, file.size)
+        .locate_in_reader(file, &mut buffer, file.size)
         .map_err(|(_, cause)| explain(cause))?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
     while let Some(entry) = entries.next_entry().map_err(explain)? {
