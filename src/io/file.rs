@@ -228,16 +228,3 @@ impl ByteSource for LocalStream {
 pub(super) fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::new(ErrorKind::Io, cause).at(Place::file(path))
 }
-
-/// Lets a zip archive's directory be read from any file.
-impl rawzip::ReaderAt for DataFile {
-    fn read_at(&self, out: &mut [u8], offset: u64) -> std::io::Result<usize> {
-        let range = offset..self.size.min(offset.saturating_add(out.len() as u64));
-        if range.is_empty() {
-            return Ok(0);
-        }
-        let bytes = self.read_ranges(&[range]).map_err(std::io::Error::other)?;
-        out[..bytes[0].len()].copy_from_slice(&bytes[0]);
-        Ok(bytes[0].len())
-    }
-}

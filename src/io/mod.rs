@@ -15,6 +15,7 @@ mod section;
 mod version;
 #[cfg(feature = "remote")]
 mod wait;
+mod zip;
 
 pub(crate) use around::Around;
 pub(crate) use file::{DataFile, Found};
@@ -31,3 +32,4 @@ pub(crate) use section::Section;
 #[cfg(feature = "vision")]
 pub(crate) use version::Version;
 pub(crate) use version::stamp_of;
+pub(crate) use zip::open_zip;

@@ -3,20 +3,16 @@
 use std::io::Read;
 
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ZipLocator, ZipVerifier};
+use rawzip::{CompressionMethod, ZipVerifier};
 
 use crate::error::{Error, Result, unreadable};
-use crate::io::{ByteSource, DataFile, Input};
+use crate::io::{ByteSource, DataFile, Input, open_zip};
 
 impl ByteSource for ZipVerifier<Box<dyn Read + Send>> {}
 
 /// `raw` stands at the start of `file`. The member's checksum is verified at its end.
 pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
-    let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-    let archive = ZipLocator::new()
-        .max_search_space(buffer.len() as u64)
-        .locate_in_reader(file, &mut buffer, file.size)
-        .map_err(|(_, cause)| explain(cause))?;
+    let (archive, mut buffer) = open_zip(file).map_err(explain)?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
     while members.len() < 2
         && let Some(entry) = entries.next_entry().map_err(explain)?

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipLocator, ZipVerifier};
+use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipVerifier};
 
 use super::choice::choose;
 use crate::error::{Error, Result, unreadable};
-use crate::io::{ByteSource, DataFile, Input};
+use crate::io::{ByteSource, DataFile, Input, open_zip};
 
 impl ByteSource for ZipVerifier<DeflateDecoder<Take<Input>>> {}
 
@@ -30,12 +30,7 @@ pub(super) fn open(
     name: Option<&str>,
     verifies: bool,
 ) -> Result<(Input, u64)> {
-    let mut buffer = vec![0; rawzip::MAX_CENTRAL_DIRECTORY_RECORD_SIZE];
-    // The directory's last record is followed by a comment of up to 64 KiB.
-    let archive = ZipLocator::new()
-        .max_search_space(buffer.len() as u64)
-        .locate_in_reader(file, &mut buffer, file.size)
-        .map_err(|(_, cause)| explain(cause))?;
+    let (archive, mut buffer) = open_zip(file).map_err(explain)?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
     while let Some(entry) = entries.next_entry().map_err(explain)? {
         let path = String::from_utf8_lossy(entry.file_path().as_bytes());
