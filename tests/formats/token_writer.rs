@@ -155,6 +155,19 @@ fn nothing_is_replaced_and_nothing_unfinished_is_left() {
 }
 
 #[test]
+fn a_last_shard_with_no_index_is_left_out_only_after_a_kill() {
+    let folder = Folder::new();
+    let mut writer = TokenWriter::create(folder.path().join("a"), TokenWidth::U8).unwrap();
+    writer.write(&[7u8]).unwrap();
+    writer.finish().unwrap();
+    folder.put("z.bin", [8]);
+    assert_mentions(&Megatron::open(folder.path()).unwrap_err(), &["z.bin"]);
+    folder.put(".feedrail-index", "");
+    let corpus = Megatron::open(folder.path()).unwrap();
+    assert_eq!(corpus.documents::<u8>().unwrap().len(), 1);
+}
+
+#[test]
 fn a_kill_leaves_only_whole_shards() {
     let document = |number: u32| vec![number; 1000];
     if let Some(folder) = child_case() {

@@ -27,8 +27,7 @@ impl Draft {
     pub(super) fn new(folder: &Path, code: u8, size: usize) -> io::Result<Self> {
         let hidden = || {
             let mut builder = tempfile::Builder::new();
-            let file =
-                (builder.prefix(".feedrail-")).make_in(folder, |path| File::create_new(path));
+            let file = (builder.prefix(PREFIX)).make_in(folder, |path| File::create_new(path));
             file.map(|file| BufWriter::with_capacity(BUFFER_BYTES, file))
         };
         let (tokens, mut index) = (hidden()?, hidden()?);
@@ -87,4 +86,14 @@ impl Draft {
         self.index
             .write_all(&index::header(self.code, self.documents))
     }
+}
+
+/// How the hidden names of a shard's files start, until it is published.
+const PREFIX: &str = ".feedrail-";
+
+/// Whether a writer has left a draft in the folder of `path`, as it does when it is killed.
+pub(super) fn lies_beside(path: &Path) -> bool {
+    let entries = std::fs::read_dir(path.with_file_name("."));
+    let mut entries = entries.into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
 }

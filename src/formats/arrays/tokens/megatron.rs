@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Tokens;
 use super::documents::Documents;
+use super::draft;
 use super::ids::ValidIds;
 use super::index::{Index, Unit};
 use super::pairs::{self, Need, Pair};
@@ -52,7 +53,13 @@ impl Megatron {
     /// If one file of a pair is missing, or its size is not what the index says.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         let (mut parts, mut indices, mut strays) = (Vec::new(), Vec::new(), Vec::new());
-        let (pairs, origin) = pairs::find(files, Need::Index)?;
+        let (mut pairs, origin) = pairs::find(files, Need::Index)?;
+        // A writer that is killed between its two renames has not published its last shard.
+        let has_others = pairs.len() > 1;
+        pairs.pop_if(|Pair { tokens, index, .. }| {
+            let is_listed = has_others && tokens.is_from_folder() && tokens.is_local();
+            index.is_none() && is_listed && draft::lies_beside(&tokens.path)
+        });
         for Pair { tokens, index, .. } in pairs {
             match index {
                 Some(index) => {
