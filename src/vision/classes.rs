@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use crate::error::{Error, Result, warning};
+use crate::error::{Error, Result};
 use crate::formats::folder::split_in;
 use crate::io::entries;
 
@@ -57,24 +57,20 @@ impl<'a> Subfolders<'a> {
         }))
     }
 
-    /// The classes of `root` if the program gives none, or else why it must. The subfolders hold so
-    /// many `images`, and the `strays` lie beside them.
+    /// The classes of `root` if the program gives none, or else why it must. So many `strays` lie
+    /// beside the subfolders.
     pub(super) fn classes(
         &self,
         root: &Path,
-        images: usize,
         strays: usize,
     ) -> Result<Option<GivenClasses>, String> {
         const OTHERWISE: &str = "If these are the classes, list them in `with_classes`";
         let (place, names) = (root.display(), self.names);
-        // A cover or a chart beside the classes is common.
-        if strays > 3.max(images / 100) {
+        if strays > 0 {
             return Err(format!(
                 "{strays} images in {place} are in no subfolder, and so in no class: for images \
                  without labels, use `ImageFolder::unlabelled`. {OTHERWISE}"
             ));
-        } else if strays > 0 {
-            warning!("{strays} images in {place} are in no class, and are left out");
         }
         if are_splits(names) {
             return Err(format!(

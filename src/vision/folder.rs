@@ -57,8 +57,8 @@ impl ImageFolder {
     /// If a folder cannot be read, or no subfolder has an image.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
         let mut folder = Self::of(Listing::new(root.as_ref(), true)?.into());
-        let (images, strays) = (folder.len(), folder.listing.strays);
-        match folder.subfolders().classes(root.as_ref(), images, strays) {
+        let strays = folder.listing.strays;
+        match folder.subfolders().classes(root.as_ref(), strays) {
             Ok(given) => folder.given = given.map(Arc::new),
             Err(cause) => folder.refusal = Some(Refusal::new(&Error::config(cause))),
         }

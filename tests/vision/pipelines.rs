@@ -105,6 +105,7 @@ fn subfolders_that_are_no_classes_are_an_error_until_the_program_lists_them() {
             "val",
             "differ",
         ),
+        ("0.png a/0.png b/0.png", "", "in no subfolder"),
         ("bus/0.png train/0.png", "", ""),
         (seven, "", ""),
         (
