@@ -1,4 +1,4 @@
-//! Launches the kernels of `kernels.ptx`, which the driver compiles when they are loaded.
+//! Launches the kernels of `device.rs`. The driver compiles their PTX when they are loaded.
 
 #![allow(unsafe_code, reason = "a launch is unsafe")]
 #![allow(dead_code, reason = "no program uses all of it")]
