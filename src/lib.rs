@@ -46,6 +46,7 @@ mod exec;
 pub mod formats;
 #[cfg(feature = "formats")]
 mod io;
+mod kernels;
 mod loader;
 #[cfg(doctest)]
 mod manual;
@@ -76,8 +77,8 @@ pub use dataset::{
 #[cfg(feature = "cuda")]
 pub use device::{CudaMut, CudaRef};
 pub use device::{
-    Device, DeviceBatch, DeviceSink, DeviceTensor, Fence, HostBatch, Readback, Transfer, Upload,
-    broadcast, scatter,
+    Device, DeviceBatch, DeviceSink, DeviceTensor, Fence, HostBatch, Readback, Resident,
+    ResidentBatch, ResidentSample, Transfer, Upload, broadcast, scatter,
 };
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
 pub use exec::{Retry, set_cores};
@@ -92,7 +93,7 @@ pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{
-    Document, Jagged, Packed, PackedBatch, PackedDataset, Padded, PaddedRows, TooLong,
+    DeferredRows, Document, Jagged, Packed, PackedBatch, PackedDataset, Padded, PaddedRows, TooLong,
 };
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;

@@ -1,12 +1,16 @@
 //! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
 
+mod cast;
 mod collective;
+mod columns;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
 mod failure;
 mod fence;
+mod launcher;
 mod pipeline;
 mod readback;
+mod resident;
 mod sample;
 mod sink;
 mod stage;
@@ -21,7 +25,9 @@ use cuda::Cuda;
 #[cfg(feature = "cuda")]
 pub use cuda::{CudaMut, CudaRef};
 pub use fence::Fence;
+pub(crate) use launcher::Launcher;
 pub use readback::Readback;
+pub use resident::{Resident, ResidentBatch, ResidentSample};
 pub use sample::{DeviceBatch, HostBatch};
 pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;

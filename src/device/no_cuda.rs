@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use super::failure::failure;
 use crate::error::Result;
+use crate::kernels::kernel::Kernel;
 use crate::tensor::{Element, PinnedAllocator, Tensor};
 
 #[derive(Clone, PartialEq)]
@@ -16,11 +17,17 @@ pub(super) enum GpuEvent {}
 
 pub(super) struct Block(Cuda);
 
+pub(super) enum Queue {}
+
 #[derive(Default)]
 pub(super) struct Backlog(());
 
 impl Backlog {
     pub(super) fn throttle(&self, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    pub(super) fn end_batch(&self) -> Result<()> {
         Ok(())
     }
 }
@@ -54,6 +61,8 @@ impl Cuda {
         wait(&GpuEvent) -> Result<()>;
         zeros(usize) -> Result<Block>;
         upload<T>(Tensor<T>, bool) -> Result<Block>;
+        write_part(&mut Block, usize, &[u8]) -> Result<()>;
+        copy_queue(&Weak<Backlog>) -> Queue;
         assemble(&[(&Block, Range<usize>)]) -> Result<Block>;
         download<T>(&Block, &[usize]) -> Result<(Tensor<T>, GpuEvent)>;
     }
@@ -67,7 +76,24 @@ impl GpuEvent {
     }
 }
 
+impl Queue {
+    unreachable_methods! {
+        make(usize, impl FnOnce(usize) -> Result<()>) -> Result<Block>;
+        zeros(usize) -> Result<Block>;
+        read(&Block) -> Result<usize>;
+    }
+
+    #[allow(unsafe_code, reason = "it has the signature of the real one")]
+    pub(super) unsafe fn launch(&self, _: &impl Kernel) -> Result<()> {
+        match *self {}
+    }
+}
+
 impl Block {
+    pub(super) fn queue(&self) -> Queue {
+        self.0.copy_queue(&Weak::new())
+    }
+
     pub(super) fn written(&self) -> Result<GpuEvent> {
         self.0.record_event()
     }

@@ -1,8 +1,11 @@
 //! The `Pipeline` methods that send batches to a device.
 
+use std::sync::Arc;
+
 use super::collective::{NO_DEVICE, deal};
 use super::stage::{Route, ToDevice};
-use super::{Device, Transfer};
+use super::{Device, Transfer, Upload};
+use crate::error::{BoxError, Error};
 use crate::exec::Depth;
 use crate::pipeline::Pipeline;
 use crate::protocol::Stage;
@@ -18,7 +21,7 @@ impl<S: Stage> Pipeline<S> {
     /// A batch that was dropped or handed over may still be in use on the device. The stage waits
     /// while such batches take more than eight batches' memory and more than 64 MiB.
     ///
-    /// Follow it with `pin_memory`, `depth` or `max_bytes`.
+    /// Follow it with `map_on_device`, `pin_memory`, `depth` or `max_bytes`.
     ///
     /// # Checkpoints
     ///
@@ -36,7 +39,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S::Item: Transfer<OnDevice = Out>,
     {
-        let route: Route<S::Item, Out> = |mut batch, _, upload| batch.transfer(upload);
+        let route: Route<S::Item, Out> = Arc::new(|mut batch, _, upload| batch.transfer(upload));
         self.then(|stage| ToDevice::new(stage, "to_device", device.as_ref(), route))
     }
 
@@ -56,13 +59,56 @@ impl<S: Stage> Pipeline<S> {
     where
         S::Item: Transfer<OnDevice = Out>,
     {
+        let route: Route<S::Item, Vec<Out>> = Arc::new(deal);
         self.require(!devices.is_empty(), || NO_DEVICE.to_owned())
-            .then(|stage| ToDevice::new(stage, "scatter", devices, deal))
+            .then(|stage| ToDevice::new(stage, "scatter", devices, route))
     }
 }
 
 /// # After `to_device` or `scatter`
 impl<S: Stage, Out: Send + 'static> Pipeline<ToDevice<S, Out>> {
+    /// Works on each batch ahead of its step, straight after its copy has been submitted.
+    ///
+    /// `f` runs on the stage's thread, and submits work to the copy stream without waiting for it.
+    /// That may be a [`cast`](crate::DeviceTensor::cast), or a kernel of your own on
+    /// `upload.cuda_stream()`, with `cuda` and `cuda_mut` for its arguments and
+    /// [`upload.zeros`](Upload::zeros) for its results. The step then waits for that work as it
+    /// would for the copy. Later uploads wait for it too, so it must not read what a step writes.
+    ///
+    /// An error of `f` ends the pipeline. It cannot follow a `scatter`.
+    ///
+    /// # Checkpoints
+    ///
+    /// It is no part of a checkpoint, so a restored run may do the same work in a `map`.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let mut batches = (0..4u16).pipeline().batch(2).collate().to_device(&Device::auto()?)
+    ///     .map_on_device(|tokens, _upload| tokens.cast::<i64>());
+    /// assert_eq!(*batches.blocking_next().unwrap()?.readback()?.blocking_wait()?, [0i64, 1]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn map_on_device<New, E, F>(self, f: F) -> Pipeline<ToDevice<S, New>>
+    where
+        F: Fn(Out, &mut Upload<'_>) -> Result<New, E> + Send + Sync + 'static,
+        New: Send + 'static,
+        E: Into<BoxError>,
+    {
+        let mut devices = 0;
+        let finish =
+            move |batch, upload: &mut Upload<'_>| Error::from_user_result(f(batch, upload));
+        self.then(|stage| {
+            devices = stage.devices.len();
+            stage.followed_by(finish)
+        })
+        .require(devices <= 1, || {
+            "`map_on_device` has one copy stream, so it cannot follow a `scatter`; `cast` each \
+             part in a `try_map`, or launch your kernels in the step"
+                .to_owned()
+        })
+    }
+
     /// Whether to copy from pinned memory, which is the default on a GPU.
     ///
     /// If so, `collate` writes straight into the device's

@@ -11,13 +11,14 @@ use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
 use crate::stats::Role;
 
 /// Sends one batch to its device or devices. The `Upload` starts out set to the first device.
-pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
+pub(super) type Route<In, Out> =
+    Arc<dyn for<'a> Fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out> + Send + Sync>;
 
 pub struct ToDevice<S: Stage, Out> {
     upstream: S,
     name: Name,
     /// A pipeline refuses to open if this is empty.
-    devices: Arc<[Device]>,
+    pub(super) devices: Arc<[Device]>,
     route: Route<S::Item, Out>,
     pub(super) pin: bool,
     pub(super) bounds: Bounds,
@@ -35,6 +36,24 @@ impl<S: Stage, Out> ToDevice<S, Out> {
                 eager: true,
                 ..Bounds::new(Depth::Fixed(2))
             },
+        }
+    }
+}
+
+impl<S: Stage, Out: 'static> ToDevice<S, Out> {
+    /// Has `finish` take each batch once its copy is submitted.
+    pub(super) fn followed_by<New>(
+        self,
+        finish: impl Fn(Out, &mut Upload<'_>) -> Result<New> + Send + Sync + 'static,
+    ) -> ToDevice<S, New> {
+        let route = self.route;
+        ToDevice {
+            upstream: self.upstream,
+            name: self.name,
+            devices: self.devices,
+            route: Arc::new(move |batch, to, upload| finish(route(batch, to, upload)?, upload)),
+            pin: self.pin,
+            bounds: self.bounds,
         }
     }
 }
@@ -65,7 +84,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
         let uploader = Uploader {
             name: self.name.clone(),
             devices: self.devices.clone(),
-            route: self.route,
+            route: self.route.clone(),
             pin: self.pin,
             last_bytes: 0,
             backlog: Arc::default(),
@@ -108,7 +127,8 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
         let sent = catch_panic(|| {
             self.backlog.throttle(self.last_bytes)?;
             let _busy = self.timer.start(1);
-            (self.route)(job.item, &self.devices, &mut upload)
+            let sent = (self.route)(job.item, &self.devices, &mut upload)?;
+            self.backlog.end_batch().map(|()| sent)
         });
         self.last_bytes = upload.bytes;
         let event = Event::of(&self.name, job.tag, sent.map_err(Error::for_whole_batch));

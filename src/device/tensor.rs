@@ -27,6 +27,8 @@ pub struct DeviceTensor<T> {
     pub(super) device: Device,
     pub(super) shape: Shape,
     pub(super) data: Data<T>,
+    /// The host's copy of a short list on a GPU, until something may have written to it.
+    pub(super) remembered: Option<Vec<T>>,
 }
 
 pub(super) enum Data<T> {
@@ -40,6 +42,7 @@ impl<T: Element> DeviceTensor<T> {
             device: Device::host(),
             shape: tensor.shape().into(),
             data: Data::Host(tensor),
+            remembered: None,
         }
     }
 
@@ -48,6 +51,22 @@ impl<T: Element> DeviceTensor<T> {
             device: device.clone(),
             shape: shape.into(),
             data: Data::Gpu(block),
+            remembered: None,
+        }
+    }
+
+    /// Whether a tensor of this shape may be a batch's labels, and is cheap to remember.
+    pub(super) fn is_worth_remembering(shape: &[usize]) -> bool {
+        matches!(shape, [..=16_384])
+    }
+
+    /// The values, for a check that no kernel can report. Labels that were uploaded are known. For
+    /// any others, this waits for the device.
+    #[cfg(feature = "vision")]
+    pub(crate) fn values_on_host(&self) -> Result<Vec<T>> {
+        match &self.remembered {
+            Some(values) => Ok(values.clone()),
+            None => Ok(self.readback()?.blocking_wait()?.into_vec()),
         }
     }
 
@@ -125,16 +144,24 @@ impl<T: Element> DeviceTensor<T> {
 impl Device {
     /// A tensor of zeros, for a step's results.
     pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {
-        let too_large = || failure(format!("{self}: out of memory for the shape {shape:?}"));
-        let len = volume(shape).ok_or_else(too_large)?;
-        let bytes = len.checked_mul(size_of::<T>()).ok_or_else(too_large)?;
+        let bytes = self.bytes_of::<T>(shape)?;
         Ok(match &self.cuda {
             Some(cuda) => DeviceTensor::on_gpu(self, cuda.zeros(bytes)?, shape),
             None => {
-                let zeros = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| too_large())?;
+                let zeros = bytemuck::allocation::try_zeroed_vec(bytes / size_of::<T>());
+                let zeros = zeros.map_err(|()| self.too_large(shape))?;
                 DeviceTensor::on_host(Tensor::from_vec(zeros, shape)?)
             }
         })
+    }
+
+    pub(super) fn bytes_of<T>(&self, shape: &[usize]) -> Result<usize> {
+        let bytes = volume(shape).and_then(|len| len.checked_mul(size_of::<T>()));
+        bytes.ok_or_else(|| self.too_large(shape))
+    }
+
+    fn too_large(&self, shape: &[usize]) -> Error {
+        failure(format!("{self}: out of memory for the shape {shape:?}"))
     }
 }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::Weak;
 
+use super::columns::{Visit, not_a_table};
 use super::cuda::Backlog;
+use super::launcher::Launcher;
 use super::tensor::{Data, not_on_host};
 use super::{Device, DeviceTensor};
 use crate::error::{Error, ErrorKind, Result};
@@ -54,7 +56,7 @@ pub trait Transfer {
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice>;
 }
 
-/// Where a [`Transfer`] goes, and which rows go there.
+/// A batch's way to a device: where a [`Transfer`] goes, and which rows go there.
 #[derive(Debug)]
 pub struct Upload<'a> {
     pub(super) device: &'a Device,
@@ -67,6 +69,8 @@ pub struct Upload<'a> {
     /// How many bytes of tensors have been transferred so far.
     pub(super) bytes: usize,
     pub(super) backlog: Weak<Backlog>,
+    /// What becomes of each tensor of a resident data set, in place of an upload.
+    visit: Option<Visit<'a>>,
 }
 
 impl<'a> Upload<'a> {
@@ -78,11 +82,53 @@ impl<'a> Upload<'a> {
             rows: None,
             bytes: 0,
             backlog: Weak::new(),
+            visit: None,
         }
+    }
+
+    /// The device that the batch goes to.
+    pub fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    /// Like [`Device::zeros`], but on the copy stream, and within the stage's bounds on memory. It
+    /// is for the results of [`map_on_device`](crate::Pipeline::map_on_device).
+    pub fn zeros<T: Element>(&mut self, shape: &[usize]) -> Result<DeviceTensor<T>> {
+        let zeros = self.launcher().zeros(shape)?;
+        Ok(self.counted(zeros))
+    }
+
+    pub(crate) fn launcher(&self) -> Launcher<'a> {
+        Launcher::on_copy_stream(self.device, &self.backlog)
+    }
+
+    /// Counts a tensor that a kernel has made towards the batch's size.
+    pub(crate) fn counted<T: Element>(&mut self, tensor: DeviceTensor<T>) -> DeviceTensor<T> {
+        self.bytes += tensor.len() * size_of::<T>();
+        tensor
+    }
+
+    /// Transfers `batch`, with `visit` in place of each upload.
+    pub(super) fn visit<B: Transfer>(
+        &mut self,
+        batch: &mut B,
+        visit: Visit<'_>,
+    ) -> Result<B::OnDevice> {
+        let mut visiting = Upload {
+            backlog: self.backlog.clone(),
+            visit: Some(visit),
+            ..Upload::new(self.device, self.pin)
+        };
+        let visited = batch.transfer(&mut visiting);
+        self.bytes += visiting.bytes;
+        visited
     }
 
     /// The rows to send of a field that has `rows`, or `None` for the whole field.
     pub(crate) fn share_of(&mut self, rows: Option<usize>) -> Result<Option<Range<usize>>> {
+        if self.visit.is_some() {
+            return Err(not_a_table());
+        }
         let Some((part, parts)) = self.part else {
             return Ok(None);
         };
@@ -105,8 +151,12 @@ impl<'a> Upload<'a> {
             return Ok(DeviceTensor::on_host(part));
         };
         let shape = Shape::from_slice(part.shape());
+        let remembered = DeviceTensor::<T>::is_worth_remembering(&shape).then(|| part.to_vec());
         let block = cuda.upload(part, self.pin)?.counted_in(&self.backlog);
-        Ok(DeviceTensor::on_gpu(self.device, block, &shape))
+        Ok(DeviceTensor {
+            remembered,
+            ..DeviceTensor::on_gpu(self.device, block, &shape)
+        })
     }
 }
 
@@ -122,6 +172,11 @@ impl<T: Element> Transfer for Tensor<T> {
     type OnDevice = DeviceTensor<T>;
 
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<DeviceTensor<T>> {
+        if let Some(visit) = &mut to.visit {
+            let launcher = Launcher::on_copy_stream(to.device, &to.backlog);
+            let visited = visit.visit(self, to.device, &launcher)?;
+            return Ok(to.counted(visited));
+        }
         let part = self.share(to.share_of(self.shape().first().copied())?);
         to.send(part)
     }

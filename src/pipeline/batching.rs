@@ -95,7 +95,7 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!(*y, [0, 1, 2, 3]);
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn collate<T: Collate>(self) -> Pipeline<Collated<S>>
+    pub fn collate<T: Collate>(self) -> Pipeline<Collated<S, T::Batch>>
     where
         S: Stage<Item = Vec<T>>,
     {

@@ -16,7 +16,7 @@ use crate::tensor::{Collate, Ragged, Tensor};
 pub(crate) type Loaded<T> = ParMap<Indices, T>;
 
 /// The stages that load a plan's batches.
-type LoadedBatches<B> = ParMap<Collated<Batch<Indices>>, B>;
+type LoadedBatches<B> = ParMap<Collated<Batch<Indices>, Tensor<usize>>, B>;
 
 impl<D: Dataset> Plan<D> {
     /// Loads the samples in parallel, and delivers them in the plan's order.

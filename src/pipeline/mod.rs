@@ -249,6 +249,14 @@ impl<S: Stage> Pipeline<S> {
         self
     }
 
+    /// Makes a wrong setting the pipeline's first error.
+    pub(crate) fn checked(self, settings: Result<(), impl ToString>) -> Self {
+        match settings {
+            Ok(()) => self,
+            Err(error) => self.require(false, || error.to_string()),
+        }
+    }
+
     pub(crate) fn nonzero<N: Default + PartialEq>(self, value: N, what: &str) -> Self {
         self.require(value != N::default(), is_zero(what))
     }

@@ -9,15 +9,7 @@ mod range;
 pub(crate) use permutation::Permutation;
 pub use range::UniformRange;
 
-const GOLDEN_GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
-
-/// SplitMix64's output function: a bijection in which every bit affects every other.
-#[inline]
-fn scramble(mut x: u64) -> u64 {
-    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    x ^ (x >> 31)
-}
+use crate::kernels::random::{GOLDEN_GAMMA, advance, scramble, unit};
 
 /// Derives a key from a parent and a part. Different parts never collide.
 #[inline]
@@ -86,8 +78,16 @@ impl Rng {
     /// Draws 64 uniform bits.
     #[inline]
     pub fn next_u64(&mut self) -> u64 {
-        self.state = self.state.wrapping_add(GOLDEN_GAMMA);
+        self.skip(1);
         scramble(self.state)
+    }
+
+    /// Passes over some draws, and returns the state from before them.
+    #[inline]
+    pub(crate) fn skip(&mut self, draws: u64) -> u64 {
+        let before = self.state;
+        self.state = advance(before, draws);
+        before
     }
 
     /// Draws uniformly from `0.0..1.0`.
@@ -99,7 +99,7 @@ impl Rng {
     /// Draws uniformly from `0.0..1.0`.
     #[inline]
     pub fn f64(&mut self) -> f64 {
-        (self.next_u64() >> 11) as f64 / (1u64 << 53) as f64
+        unit(self.next_u64())
     }
 
     /// Returns `true` with the given probability.

@@ -7,6 +7,7 @@
 
 mod best_fit;
 mod dataset;
+mod deferred;
 mod document;
 mod fill;
 mod jagged;
@@ -16,12 +17,14 @@ mod packed;
 mod packed_batch;
 mod padded;
 mod padded_rows;
+mod segments;
 mod token_budget;
 
 use std::sync::Arc;
 
 use best_fit::BestFit;
 pub use dataset::PackedDataset;
+pub use deferred::DeferredRows;
 pub use document::Document;
 pub use jagged::Jagged;
 use pack::Pack;
@@ -34,9 +37,10 @@ pub use padded::Padded;
 pub use padded_rows::PaddedRows;
 use token_budget::TokenBudget;
 
+use crate::error::{Error, ErrorKind};
 use crate::pipeline::Pipeline;
 use crate::protocol::Stage;
-use crate::stages::{Arrange, Regroup};
+use crate::stages::{Arrange, Map, Regroup};
 use crate::tensor::Element;
 
 const GROUP: usize = 1024;
@@ -68,7 +72,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Stage<Item: Packable<Token = T>>,
     {
-        self.with_row_len(len)
+        self.checked(check_row_len(len))
             .then(|stage| Pack::new(stage, len, pad))
     }
 
@@ -99,7 +103,7 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Stage<Item: Packable<Token = T>>,
     {
-        self.with_row_len(len)
+        self.checked(check_row_len(len))
             .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))
     }
 
@@ -142,10 +146,48 @@ impl<S: Stage> Pipeline<S> {
         self.nonzero(budget, "the token budget")
             .then(|stage| Regroup::new(stage, GROUP, TokenBudget { budget, len }))
     }
+}
 
-    fn with_row_len(self, len: usize) -> Self {
-        let checked = check_row_len(len);
-        self.require(checked.is_ok(), || checked.err().unwrap_or_default())
+/// # After packing
+impl<S: Stage<Item = Packed<T>>, T: Element> Pipeline<S> {
+    /// Gives every batch of these rows the same shapes, as a captured graph needs, with room for
+    /// `sequences` in each row.
+    ///
+    /// Each row then has `sequences + 1` segments: its sequences, its padding, and empty ones with
+    /// the padding's tag. `lengths` has `sequences` columns, and `max_length` is the row's length.
+    /// Batch with `drop_last`, and give all documents the same number of lists of values.
+    ///
+    /// A row with more sequences ends the pipeline. None has more than its length over that of the
+    /// shortest document, plus two. This is no part of a checkpoint, so a restored run may have more
+    /// room.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let documents = InMemory::new(vec![vec![1u32, 2, 3], vec![4, 5, 6]]);
+    /// let mut batches = documents.pipeline().pack(4, 0).fixed_shapes(2).batch(2).collate();
+    /// assert_eq!(*batches.blocking_next().unwrap()?.cumulative_lengths, [0, 3, 4, 4, 6, 8, 8]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn fixed_shapes(self, sequences: usize) -> Pipeline<Map<S, Packed<T>, Packed<T>>> {
+        let fix = move |mut row: Packed<T>| {
+            let found = row.lengths.len();
+            if found > sequences {
+                let cause = format!(
+                    "a row has {found} sequences, and `fixed_shapes` leaves room for {sequences}; \
+                     raise that, and restore the last checkpoint"
+                );
+                return Err(Error::new(ErrorKind::BadBatch, cause));
+            }
+            row.room = Some(sequences);
+            Ok(row)
+        };
+        let is_sound = (1..=1 << 28).contains(&sequences);
+        self.require(is_sound, || {
+            format!("`fixed_shapes` takes from 1 to 2²⁸ sequences, not {sequences}")
+        })
+        .then(|stage| Map::new(stage, fix))
+        .named("fixed_shapes")
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Packed<T> {
     pub(super) lengths: SmallVec<[usize; 8]>,
     /// A row of plain tokens has none.
     pub(super) carried: Option<Box<Carried>>,
+    /// With fixed shapes, the number of sequences that its batch has room for in each row.
+    pub(super) room: Option<usize>,
     /// Where the memory of `tokens` goes when the row is dropped.
     home: Weak<RowPool<T>>,
 }
@@ -99,6 +101,7 @@ impl<T: Element> Packed<T> {
             tokens: new_tokens(len),
             lengths: SmallVec::new(),
             carried: None,
+            room: None,
             home: Weak::new(),
         }
     }
@@ -110,6 +113,7 @@ impl<T: Element> Packed<T> {
             tokens: spare.unwrap_or_else(|| new_tokens(len)),
             lengths: SmallVec::new(),
             carried: None,
+            room: None,
             home: Arc::downgrade(pool),
         }
     }
@@ -117,6 +121,20 @@ impl<T: Element> Packed<T> {
     pub(super) fn push(&mut self, sequence: &[T]) {
         self.tokens.extend_from_slice(sequence);
         self.lengths.push(sequence.len());
+    }
+
+    /// How many tokens come before the padding.
+    pub(super) fn filled(&self) -> usize {
+        self.lengths.iter().sum()
+    }
+
+    /// What the documents say about the loss on those tokens. Plain tokens say nothing.
+    pub(super) fn loss_mask(&self) -> &[bool] {
+        (self.carried.as_ref()).map_or(&[], |carried| &carried.loss_mask)
+    }
+
+    pub(super) fn values(&self) -> &[Vec<f32>] {
+        self.carried.as_ref().map_or(&[], |carried| &carried.values)
     }
 
     /// The whole row: its sequences, and then any padding.

@@ -1,16 +1,11 @@
 //! The batch that packed rows collate to.
 
-use std::ops::Range;
-
 use super::packed::Packed;
+use super::segments::Segments;
 use crate::device::{DeviceTensor, Transfer, Upload};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::kernels::targets::target;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
-
-/// The label that a loss leaves out.
-const IGNORED: i64 = -100;
-/// The tag of a row's padding.
-const PADDING: i64 = -1;
 
 /// The other tensors that lie where this one does: on the host, or on a device.
 pub trait Beside {
@@ -32,6 +27,8 @@ impl Beside for DeviceTensor<i64> {
 ///
 /// A *segment* is a document, the part of one that is in a row, or a row's padding. A
 /// [`scatter`](crate::scatter) divides the batch by rows, and each part's lengths start at 0 again.
+/// The lists of segments differ in length from batch to batch, unless the rows have
+/// [fixed shapes](crate::Pipeline::fixed_shapes).
 #[derive(Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PackedBatch<
@@ -64,18 +61,44 @@ pub struct PackedBatch<
     pub tags: I64,
 }
 
-impl<T: Element> Packed<T> {
-    /// The length and the tag of each sequence, and of the padding if there is any.
-    fn segments(&self) -> impl Iterator<Item = (usize, i64)> {
-        let padding = self.tokens.len() - self.lengths.iter().sum::<usize>();
-        let tags = self.tags().iter().copied().chain(std::iter::repeat(0));
-        let sequences = self.lengths.iter().copied().zip(tags);
-        sequences.chain((padding > 0).then_some((padding, PADDING)))
+impl<Ids, I64: Beside, I32, F32> PackedBatch<Ids, I64, I32, F32> {
+    pub(super) fn of(
+        tokens: Ids,
+        (labels, loss_mask, positions): (I64, F32, I64),
+        values: Vec<F32>,
+        segments: Segments<I64, I32>,
+    ) -> Self {
+        Self {
+            tokens,
+            labels,
+            loss_mask,
+            positions,
+            lengths: segments.lengths,
+            values,
+            cumulative_lengths: segments.cumulative_lengths,
+            max_length: segments.max_length,
+            tags: segments.tags,
+        }
     }
+}
 
-    fn values(&self) -> &[Vec<f32>] {
-        self.carried.as_ref().map_or(&[], |carried| &carried.values)
-    }
+/// Stacks each list of values that the rows carry into a tensor of the tokens' shape.
+pub(super) fn collate_values<'a, T: Element>(
+    rows: impl Iterator<Item = &'a Packed<T>> + Clone,
+    shape: &[usize],
+    buffers: &Buffers,
+) -> Result<Vec<Tensor<f32>>> {
+    let lists = rows.clone().map(|row| row.values().len()).max();
+    let stack = |list: usize| {
+        let mut all = buffers.tensor(shape)?;
+        all.fill(0.0);
+        for (into, row) in all.chunks_exact_mut(shape[1]).zip(rows.clone()) {
+            let values = row.values().get(list).map_or(&[][..], Vec::as_slice);
+            into[..values.len()].copy_from_slice(values);
+        }
+        Ok(all)
+    };
+    (0..lists.unwrap_or(0)).map(stack).collect()
 }
 
 impl<T: Element + Into<i64>> Collate for Packed<T> {
@@ -86,31 +109,14 @@ impl<T: Element + Into<i64>> Collate for Packed<T> {
         buffers: &Buffers,
     ) -> Result<Self::Batch> {
         let tokens: Tensor<T> = Collate::collate(rows.clone().map(|row| &row.tokens), buffers)?;
-        if i32::try_from(tokens.len()).is_err() {
-            let message = "a batch of packed rows must have fewer than 2³¹ tokens";
-            return Err(Error::new(ErrorKind::BadBatch, message));
-        }
-        let most = |count: fn(&Self) -> usize| rows.clone().map(count).max().unwrap_or(0);
-        let lists = (0..most(|row| row.values().len())).map(|_| buffers.tensor(tokens.shape()));
-        let count = rows.clone().flat_map(Self::segments).count();
-        let mut batch = PackedBatch {
-            labels: buffers.tensor(tokens.shape())?,
-            loss_mask: buffers.tensor(tokens.shape())?,
-            positions: buffers.tensor(tokens.shape())?,
-            lengths: buffers.tensor(&[rows.len(), most(|row| row.lengths.len())])?,
-            values: lists.collect::<Result<_>>()?,
-            cumulative_lengths: buffers.tensor(&[count + 1])?,
-            max_length: 0,
-            tags: buffers.tensor(&[count])?,
-            tokens,
-        };
-        batch.cumulative_lengths[0] = 0;
-        for (index, (length, tag)) in rows.clone().flat_map(Self::segments).enumerate() {
-            batch.cumulative_lengths[index + 1] = batch.cumulative_lengths[index] + length as i32;
-            (batch.tags[index], batch.max_length) = (tag, batch.max_length.max(length));
-        }
-        batch.lengths.fill(0);
-        batch.values.iter_mut().for_each(|list| list.fill(0.0));
+        let (segments, shape) = (Segments::collate(rows.clone(), buffers)?, tokens.shape());
+        let values = collate_values(rows.clone(), shape, buffers)?;
+        let derived = (
+            buffers.tensor(shape)?,
+            buffers.tensor(shape)?,
+            buffers.tensor(shape)?,
+        );
+        let mut batch = PackedBatch::of(tokens, derived, values, segments);
         rows.enumerate()
             .for_each(|(index, row)| batch.write_row(index, row));
         Ok(batch)
@@ -119,12 +125,12 @@ impl<T: Element + Into<i64>> Collate for Packed<T> {
 
 impl<T: Element + Into<i64>> PackedBatch<Tensor<T>> {
     fn write_row(&mut self, index: usize, row: &Packed<T>) {
-        let (len, most) = (row.tokens.len(), self.lengths.shape()[1]);
+        let len = row.tokens.len();
         let labels = &mut self.labels[index * len..][..len];
         let mask = &mut self.loss_mask[index * len..][..len];
         let positions = &mut self.positions[index * len..][..len];
-        let mut start = 0;
-        for (&length, stated) in row.lengths.iter().zip(&mut self.lengths[index * most..]) {
+        let (mut start, ignored) = (0, target(0, false));
+        for &length in &row.lengths {
             let sequence = start..start + length;
             let outputs = labels[sequence.clone()]
                 .iter_mut()
@@ -134,35 +140,19 @@ impl<T: Element + Into<i64>> PackedBatch<Tensor<T>> {
             for (at, (((label, flag), position), &token)) in
                 outputs.zip(&row.tokens[sequence]).enumerate()
             {
-                (*label, *flag, *position) = (token.into(), 1.0, at as i64);
+                ((*label, *flag), *position) = (target(token.into(), true), at as i64);
             }
-            (labels[start], mask[start], *stated) = (IGNORED, 0.0, length as i64);
+            (labels[start], mask[start]) = ignored;
             start += length;
         }
-        labels[start..].fill(IGNORED);
-        mask[start..].fill(0.0);
+        labels[start..].fill(ignored.0);
+        mask[start..].fill(ignored.1);
         positions[start..].fill(0);
-        let Some(carried) = &row.carried else { return };
-        for (at, &is_learned) in carried.loss_mask.iter().enumerate() {
+        for (at, &is_learned) in row.loss_mask().iter().enumerate() {
             if !is_learned {
-                (labels[at], mask[at]) = (IGNORED, 0.0);
+                (labels[at], mask[at]) = ignored;
             }
         }
-        for (into, values) in self.values.iter_mut().zip(&carried.values) {
-            into[index * len..][..values.len()].copy_from_slice(values);
-        }
-    }
-}
-
-impl<T: Element> PackedBatch<Tensor<T>> {
-    /// The segments that lie in these rows.
-    fn segments_in(&self, rows: Range<usize>) -> Range<usize> {
-        let len = self.tokens.shape()[1];
-        let first_of = |row: usize| {
-            let ends = &self.cumulative_lengths;
-            ends.partition_point(|&end| (end as usize) < row * len)
-        };
-        first_of(rows.start)..first_of(rows.end)
     }
 }
 
@@ -170,26 +160,21 @@ impl<T: Element> Transfer for PackedBatch<Tensor<T>> {
     type OnDevice = PackedBatch<DeviceTensor<T>, DeviceTensor<i64>>;
 
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice> {
-        let rows = to.share_of(self.tokens.shape().first().copied())?;
-        let segments = rows.map(|rows| self.segments_in(rows));
-        let ends = match &segments {
-            Some(segments) => {
-                let ends = &self.cumulative_lengths[segments.start..=segments.end];
-                Vec::from_iter(ends.iter().map(|end| end - ends[0])).into()
-            }
-            None => self.cumulative_lengths.share(None),
-        };
-        let values = self.values.iter_mut().map(|values| values.transfer(to));
-        Ok(PackedBatch {
-            values: values.collect::<Result<_>>()?,
-            tokens: self.tokens.transfer(to)?,
-            labels: self.labels.transfer(to)?,
-            loss_mask: self.loss_mask.transfer(to)?,
-            positions: self.positions.transfer(to)?,
-            lengths: self.lengths.transfer(to)?,
-            cumulative_lengths: to.send(ends)?,
+        let mut segments = Segments {
+            lengths: self.lengths.share(None),
+            cumulative_lengths: self.cumulative_lengths.share(None),
             max_length: self.max_length,
-            tags: to.send(self.tags.share(segments))?,
-        })
+            tags: self.tags.share(None),
+        };
+        let segments = segments.transfer(to)?;
+        let values = self.values.iter_mut().map(|values| values.transfer(to));
+        let values = values.collect::<Result<_>>()?;
+        let derived = (&mut self.labels, &mut self.loss_mask, &mut self.positions).transfer(to)?;
+        Ok(PackedBatch::of(
+            self.tokens.transfer(to)?,
+            derived,
+            values,
+            segments,
+        ))
     }
 }

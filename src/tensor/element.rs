@@ -2,6 +2,8 @@
 
 use std::fmt::Debug;
 
+use crate::kernels::number::Kind;
+
 /// A number that a [`Tensor`](crate::Tensor) can hold: any integer up to 64 bits, `f32` or `f64`,
 /// and with the `half` feature `f16` or `bf16`.
 ///
@@ -14,16 +16,24 @@ use std::fmt::Debug;
 pub trait Element: Copy + Debug + PartialEq + Send + Sync + 'static + sealed::Plain {}
 
 mod sealed {
-    pub trait Plain: bytemuck::Pod {}
+    pub trait Plain: bytemuck::Pod {
+        const KIND: super::Kind;
+    }
 }
 
 macro_rules! numbers {
-    ($($number:ty)*) => {$(
-        impl sealed::Plain for $number {}
+    ($($number:ty: $kind:ident),*) => {$(
+        impl sealed::Plain for $number {
+            const KIND: Kind = Kind::$kind;
+        }
         impl Element for $number {}
     )*};
 }
 
-numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+numbers!(u8: U8, u16: U16, u32: U32, u64: U64, i8: I8, i16: I16, i32: I32, i64: I64, f32: F32, f64: F64);
+#[cfg(target_pointer_width = "64")]
+numbers!(usize: U64, isize: I64);
+#[cfg(target_pointer_width = "32")]
+numbers!(usize: U32, isize: I32);
 #[cfg(feature = "half")]
-numbers!(half::f16 half::bf16);
+numbers!(half::f16: F16, half::bf16: Bf16);

@@ -1,20 +1,15 @@
 //! The methods that `Pipeline` has for images.
 
-use std::fmt::Debug;
-
+use super::batch_mix::Mixable;
 use super::render::Renderer;
 use super::{BatchMix, Channel, ImageSource, Transform, Views};
-use crate::error::Result;
 use crate::pipeline::{Filled, Pipeline};
 use crate::protocol::Stage;
 use crate::stages::{ParMap, WithRng};
-use crate::tensor::{Element, Row, Tensor};
+use crate::tensor::Row;
 
 /// The stages of `augment` and `augment_views`, which fill the rows `R`.
 type Augmented<S, R, L> = Filled<WithRng<S>, R, L>;
-
-/// The stages of `mix_batch`.
-type Mixed<S, T> = ParMap<WithRng<S>, (Tensor<T>, Tensor<f32>)>;
 
 /// # With the `vision` feature
 impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static> Pipeline<S> {
@@ -70,16 +65,15 @@ impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static
 }
 
 /// # With the `vision` feature, after `collate`
-impl<S, T, L> Pipeline<S>
-where
-    S: Stage<Item = (Tensor<T>, Tensor<L>)>,
-    T: Channel,
-    L: Element + Debug + TryInto<usize>,
-{
+impl<S: Stage> Pipeline<S> {
     /// Applies MixUp or CutMix to each batch of `(images, labels)` in place, and makes the labels soft.
     ///
     /// It is [`with_rng`](Self::with_rng), then [`try_par_map`](Self::try_par_map) with
     /// [`BatchMix::apply`]. It holds three batches, unless you follow it with `depth`.
+    ///
+    /// After [`to_device`](Self::to_device) it mixes there, on the copy stream, into new tensors.
+    /// The result and the checkpoints are the same, to the bit. The host checks its own copy of the
+    /// labels. If a kernel made them, or they are over 16,384, a worker waits to read them back.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -91,24 +85,15 @@ where
     /// assert_eq!((soft.shape(), soft.row(0)[7]), (&[4, 10][..], 1.0));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn mix_batch(self, mix: BatchMix) -> Pipeline<Mixed<S, T>> {
+    pub fn mix_batch<Mixed>(self, mix: BatchMix) -> Pipeline<ParMap<WithRng<S>, Mixed>>
+    where
+        S::Item: Mixable<Mixed = Mixed>,
+        Mixed: Send + 'static,
+    {
         self.checked(mix.check())
             .with_rng()
-            .try_par_map(move |((mut images, labels), mut rng)| {
-                mix.apply(&mut images, &labels, &mut rng)
-                    .map(|soft| (images, soft))
-            })
+            .try_par_map(move |(batch, mut rng)| batch.mix(&mix, &mut rng))
             .depth(3)
             .named("mix_batch")
-    }
-}
-
-impl<S: Stage> Pipeline<S> {
-    /// Makes a wrong setting the pipeline's first error.
-    fn checked(self, settings: Result<()>) -> Self {
-        match settings {
-            Ok(()) => self,
-            Err(error) => self.require(false, || error.to_string()),
-        }
     }
 }

@@ -2,15 +2,14 @@
 
 use std::fmt::Debug;
 
-use super::simd::Isa;
+use super::mixing::{Method, Mixing};
 use super::write::Format;
 use super::{Channel, Layout};
+use crate::device::DeviceTensor;
 use crate::error::{Error, ErrorKind, Result};
+use crate::kernels::image::Rectangle;
 use crate::rng::Rng;
-use crate::tensor::Tensor;
-
-/// How many values of each image are mixed at a time. They stay in the cache for the next image.
-const CHUNK: usize = 2048;
+use crate::tensor::{Element, Tensor};
 
 /// MixUp and CutMix, as torchvision does them. With both, each batch gets one, at even odds.
 ///
@@ -84,8 +83,17 @@ impl BatchMix {
         labels: &[L],
         rng: &mut Rng,
     ) -> Result<Tensor<f32>> {
+        self.draw(images.shape(), labels, rng)?.on_host(images)
+    }
+
+    fn draw<L: Copy + Debug + TryInto<usize>>(
+        &self,
+        shape: &[usize],
+        labels: &[L],
+        rng: &mut Rng,
+    ) -> Result<Mixing> {
         self.check()?;
-        let (format, count) = (self.format_of(images.shape(), labels.len())?, labels.len());
+        let format = self.format_of(shape, labels.len())?;
         let class = |&label: &L| {
             let classes = self.classes;
             (label.try_into().ok().filter(|&class| class < classes)).ok_or_else(|| {
@@ -96,20 +104,21 @@ impl BatchMix {
             })
         };
         let labels: Vec<usize> = labels.iter().map(class).collect::<Result<_>>()?;
-        let is_mixed = rng.chance(self.probability) && !images.is_empty();
-        let own = match (self.mixup, self.cutmix) {
+        let is_mixed = rng.chance(self.probability) && !shape.contains(&0);
+        let (method, own) = match (self.mixup, self.cutmix) {
             (Some(alpha), other) if is_mixed && (other.is_none() || rng.chance(0.5)) => {
-                blend(images, count, beta(alpha, rng) as f32)
+                (Method::MixUp, beta(alpha, rng) as f32)
             }
-            (_, Some(alpha)) if is_mixed => paste(images, format, beta(alpha, rng), rng),
-            _ => 1.0,
+            (_, Some(alpha)) if is_mixed => draw_cut(format.size, beta(alpha, rng), rng),
+            _ => (Method::Unmixed, 1.0),
         };
-        let mut soft = vec![0.0; count * self.classes];
-        for (index, row) in soft.chunks_exact_mut(self.classes).enumerate() {
-            row[labels[index]] += own;
-            row[labels[(index + count - 1) % count]] += 1.0 - own;
-        }
-        Tensor::from_vec(soft, &[count, self.classes])
+        Ok(Mixing {
+            format,
+            method,
+            own,
+            classes: self.classes,
+            labels,
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -130,76 +139,69 @@ impl BatchMix {
 
     fn format_of(&self, shape: &[usize], labels: usize) -> Result<Format> {
         let layout = self.layout;
-        let ((Layout::Chw, &[count, channels, height, width])
-        | (Layout::Hwc, &[count, height, width, channels])) = (layout, shape)
-        else {
+        let Some(format) = Format::of(shape, layout) else {
             return Err(Error::config(format!(
                 "a `BatchMix` needs images of four dimensions, not {shape:?}"
             )));
         };
+        let count = shape[0];
         if count != labels {
             return Err(Error::config(format!(
                 "a batch of {count} images has {labels} labels"
             )));
         }
-        if self.cutmix.is_some() && channels > 4 && shape[1].min(shape[3]) <= 4 {
+        if self.cutmix.is_some() && format.channels > 4 && shape[1].min(shape[3]) <= 4 {
             return Err(Error::config(format!(
                 "images of shape {shape:?} do not have the layout {layout:?}; set `BatchMix::layout`"
             )));
         }
-        Ok(Format {
-            size: [width, height],
-            channels,
-            layout,
-        })
+        Ok(format)
     }
 }
 
-/// MixUp. It returns the share that each image keeps of itself.
-fn blend<T: Channel>(images: &mut [T], count: usize, own: f32) -> f32 {
-    let (len, mut buffers) = (images.len() / count, [[0.0; CHUNK]; 2]);
-    Isa::best().run(
-        #[inline(always)]
-        move || {
-            for start in (0..len).step_by(CHUNK) {
-                let chunk = start..len.min(start + CHUNK);
-                let [mut before, mut this] = buffers.each_mut().map(|all| &mut all[..chunk.len()]);
-                T::widen(&images[(count - 1) * len..][chunk.clone()], before);
-                for image in images.chunks_exact_mut(len) {
-                    T::widen(&image[chunk.clone()], this);
-                    for (other, value) in before.iter_mut().zip(&*this) {
-                        *other = own * value + (1.0 - own) * *other;
-                    }
-                    T::narrow(before, &mut image[chunk.clone()]);
-                    std::mem::swap(&mut before, &mut this);
-                }
-            }
-        },
-    );
-    own
+/// A batch of images and their labels, on the host or on a device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a pair of images and labels that `mix_batch` can mix",
+    note = "it takes `(Tensor, Tensor)` or `(DeviceTensor, DeviceTensor)`, with integers for labels",
+    note = "with `augment_deferred` or `augment_resident`, put `mix_batch` after `to_device`"
+)]
+pub trait Mixable: Sized {
+    /// The images and their soft labels.
+    type Mixed: Send + 'static;
+
+    fn mix(self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed>;
 }
 
-/// CutMix. It returns the share that each image keeps of itself, which is `own` or more.
-fn paste<T: Channel>(images: &mut [T], format: Format, own: f64, rng: &mut Rng) -> f32 {
-    let rectangle = format.size.map(|side| {
+impl<T: Channel, L: Element + TryInto<usize>> Mixable for (Tensor<T>, Tensor<L>) {
+    type Mixed = (Tensor<T>, Tensor<f32>);
+
+    fn mix(mut self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed> {
+        let soft = mix.apply(&mut self.0, &self.1, rng)?;
+        Ok((self.0, soft))
+    }
+}
+
+impl<T: Channel, L: Element + TryInto<usize>> Mixable for (DeviceTensor<T>, DeviceTensor<L>) {
+    type Mixed = (DeviceTensor<T>, DeviceTensor<f32>);
+
+    fn mix(self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed> {
+        let (images, labels) = self;
+        let mixing = mix.draw(images.shape(), &labels.values_on_host()?, rng)?;
+        mixing.on_device(images, &labels)
+    }
+}
+
+/// Draws CutMix's rectangle. Each image then keeps a share of itself that is `own` or more.
+fn draw_cut(size: [usize; 2], own: f64, rng: &mut Rng) -> (Method, f32) {
+    let sides = size.map(|side| {
         let (middle, half) = (
             rng.range(0..side),
             (0.5 * (1.0 - own).sqrt() * side as f64) as usize,
         );
         middle.saturating_sub(half)..(middle + half).min(side)
     });
-    let (len, area) = (
-        format.shape().iter().product(),
-        format.size[0] * format.size[1],
-    );
-    let mut images = images.chunks_exact_mut(len).rev().peekable();
-    while let (Some(image), Some(before)) = (images.next(), images.peek_mut()) {
-        // The last image's rectangle travels down to the first.
-        for stretch in format.stretches(rectangle.clone()) {
-            image[stretch.clone()].swap_with_slice(&mut before[stretch]);
-        }
-    }
-    (1.0 - (rectangle[0].len() * rectangle[1].len()) as f64 / area as f64) as f32
+    let own = 1.0 - (sides[0].len() * sides[1].len()) as f64 / (size[0] * size[1]) as f64;
+    (Method::CutMix(Rectangle::new(sides)), own as f32)
 }
 
 /// Draws from Beta(`alpha`, `alpha`), as one of two gamma variates over their sum.

@@ -3,7 +3,8 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
-use super::colour::round;
+use crate::kernels::image;
+use crate::kernels::number::round;
 use crate::tensor::Element;
 
 /// A type that images can be delivered as: `u8` from 0 to 255, or `f32`, `f16` or `bf16`
@@ -107,6 +108,6 @@ halves!(f16 bf16);
 #[inline(always)]
 fn scale(bytes: &[u8], affine: [f32; 2], out: &mut [f32]) {
     for (out, &byte) in out.iter_mut().zip(bytes) {
-        *out = affine[0] * f32::from(byte) + affine[1];
+        *out = image::scale(byte, affine);
     }
 }

@@ -1,16 +1,7 @@
 //! Converts between luma and chroma, grey, and red, green and blue.
 
 use super::planes::{Plane, room};
-
-/// Adding this to a small float leaves the nearest whole number in its low bits. That vectorises,
-/// where a cast does not.
-pub(super) const ROUNDER: f32 = (3 << 22) as f32;
-
-/// The nearest byte, with ties to even.
-#[inline(always)]
-pub(super) fn round(value: f32) -> u8 {
-    (value.clamp(0.0, 255.0) + ROUNDER).to_bits() as u8
-}
+use crate::kernels::number::ROUNDER;
 
 /// The whole number that is next below `value` or equal to it, for values within 2²².
 #[inline(always)]
@@ -21,12 +12,6 @@ pub(super) fn floor(value: f32) -> f32 {
     } else {
         nearest
     }
-}
-
-/// A JPEG's luma. Written this way, it leaves a grey pixel exactly as it is.
-#[inline(always)]
-pub(super) fn luma([red, green, blue]: [f32; 3]) -> f32 {
-    green + 0.299 * (red - green) + 0.114 * (blue - green)
 }
 
 /// The factors are JFIF's, in 16-bit fixed point. Each is split into a whole part and a rest that

@@ -6,6 +6,8 @@ use super::Channel;
 use super::crop::{draw_box, is_positive};
 use super::write::Format;
 use crate::error::{Error, Result};
+use crate::kernels::image::{Erasure, Rectangle};
+use crate::kernels::random::{NOISE_DRAWS, noise};
 use crate::rng::Rng;
 
 /// The settings of [`Transform::random_erasing`](super::Transform::random_erasing), which are those
@@ -27,7 +29,7 @@ pub struct Erasing {
     scale: RangeInclusive<f64>,
     ratio: RangeInclusive<f64>,
     /// This is `None` for noise.
-    value: Option<f32>,
+    pub(super) value: Option<f32>,
 }
 
 impl Erasing {
@@ -88,25 +90,32 @@ impl Erasing {
         }))
     }
 
-    pub(super) fn apply<T: Channel>(&self, format: Format, image: &mut [T], rng: &mut Rng) {
+    pub(super) fn draw(&self, format: Format, rng: &mut Rng) -> Erasure {
         let [width, height] = format.size;
-        if !rng.chance(self.probability) {
-            return;
-        }
-        let Some([rows, columns]) = draw_box(
-            [height, width],
-            &self.scale,
-            &self.ratio,
-            rng,
-            |side, len| side < len,
-        ) else {
-            return;
+        let fits = |side, len| side < len;
+        let sides = (rng.chance(self.probability))
+            .then(|| draw_box([height, width], &self.scale, &self.ratio, rng, fits));
+        let Some([rows, columns]) = sides.flatten() else {
+            return Erasure::default();
         };
         let (left, top) = (rng.range(0..=width - columns), rng.range(0..=height - rows));
-        for stretch in format.stretches([left..left + columns, top..top + rows]) {
+        let noisy = match self.value {
+            Some(_) => 0,
+            None => format.channels * rows * columns,
+        };
+        Erasure {
+            rectangle: Rectangle::new([left..left + columns, top..top + rows]),
+            state: rng.skip(NOISE_DRAWS * noisy as u64),
+        }
+    }
+
+    pub(super) fn apply<T: Channel>(&self, format: Format, image: &mut [T], rng: &mut Rng) {
+        let (Erasure { rectangle, state }, mut indices) = (self.draw(format, rng), 0..);
+        for stretch in format.stretches(rectangle.ranges()) {
             match self.value {
                 Some(value) => image[stretch].fill(T::from_float(value)),
-                None => image[stretch].fill_with(|| T::from_float(rng.normal() as f32)),
+                None => (image[stretch].iter_mut().zip(&mut indices))
+                    .for_each(|(value, index)| *value = T::from_float(noise(state, index))),
             }
         }
     }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::decode::{Body, Decoder, Header, contained};
 use super::orientation::Orientation;
 use crate::error::{Error, Result};
+use crate::tensor::{Buffers, Collate, Ragged, Shape, Tensor};
 
 /// A decoded, upright image: rows of red, green and blue bytes. Clones share the pixels.
 #[derive(Clone, Eq)]
@@ -115,6 +116,36 @@ impl Decoder {
             let doubts = Doubts::of(self, header, &body);
             Image::decode(header, body).map(|image| Image { doubts, ..image })
         })
+    }
+}
+
+/// Images of one size collate to bytes of shape `[n, height, width, 3]`.
+///
+/// That is an error for one that has lost what a transform would heed: the size that a cache shrank
+/// it from, or 16 bits without [`Decoder::round_to_8_bits`].
+impl Collate for Image {
+    type Batch = Tensor<u8>;
+
+    fn collate<'a>(
+        images: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        buffers: &Buffers,
+    ) -> Result<Tensor<u8>> {
+        let shape = |[width, height]: [usize; 2]| Shape::from_slice(&[height, width, 3]);
+        let size = images.clone().next().map_or([0; 2], |first| first.size);
+        let mut batch = buffers.tensor(&[&[images.len()], &shape(size)[..]].concat())?;
+        for (row, image) in images.enumerate() {
+            if image.size != size {
+                return Err(Ragged::error(row, shape(image.size), shape(size)));
+            }
+            if image.doubts.is_deep || image.full_size != size {
+                return Err(Error::config(
+                    "an image that had 16 bits, or that `max_side` shrank, cannot be collated as it \
+                     is; set `Decoder::round_to_8_bits`, or resize it with a transform",
+                ));
+            }
+            batch[row * image.pixels.len()..][..image.pixels.len()].copy_from_slice(&image.pixels);
+        }
+        Ok(batch)
     }
 }
 

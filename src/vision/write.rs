@@ -4,8 +4,10 @@
 use std::ops::Range;
 
 use super::Channel;
-use super::colour::{luma, rgb, round};
+use super::colour::rgb;
 use super::simd::Isa;
+use crate::kernels::image::{Grid, luma};
+use crate::kernels::number::round;
 
 /// The order of an image's dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +28,45 @@ pub(super) struct Format {
     pub(super) layout: Layout,
 }
 
+impl From<Format> for Grid {
+    fn from(format: Format) -> Self {
+        Self {
+            width: format.size[0],
+            height: format.size[1],
+            channels: format.channels,
+            is_planar: format.layout == Layout::Chw,
+        }
+    }
+}
+
+impl From<Grid> for Format {
+    fn from(grid: Grid) -> Self {
+        Self {
+            size: [grid.width, grid.height],
+            channels: grid.channels,
+            layout: match grid.is_planar {
+                true => Layout::Chw,
+                false => Layout::Hwc,
+            },
+        }
+    }
+}
+
 impl Format {
+    /// The format of each image of a batch, if that has four dimensions.
+    pub(super) fn of(batch: &[usize], layout: Layout) -> Option<Self> {
+        let ((Layout::Chw, &[_, channels, height, width])
+        | (Layout::Hwc, &[_, height, width, channels])) = (layout, batch)
+        else {
+            return None;
+        };
+        Some(Self {
+            size: [width, height],
+            channels,
+            layout,
+        })
+    }
+
     pub(super) fn shape(self) -> [usize; 3] {
         let [width, height] = self.size;
         match self.layout {
@@ -136,11 +176,7 @@ impl Output {
         mut pixel: [f32; 3],
         out: &mut [T],
     ) {
-        let Format {
-            size,
-            channels,
-            layout,
-        } = self.format;
+        let Format { size, channels, .. } = self.format;
         let [x, y] = [0, 1].map(|axis| {
             if self.flips[axis] {
                 size[axis] - 1 - at[axis]
@@ -152,10 +188,7 @@ impl Output {
             pixel[0] = luma(pixel);
         }
         for (channel, [gain, bias]) in self.affines.into_iter().take(channels).enumerate() {
-            let index = match layout {
-                Layout::Chw => (channel * size[1] + y) * size[0] + x,
-                Layout::Hwc => (y * size[0] + x) * channels + channel,
-            };
+            let index = Grid::from(self.format).index(channel, x, y);
             out[index] = T::from_float(gain * pixel[channel] + bias);
         }
     }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer may use itself and those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
+    "kernels",
     "error rng sync rank",
     "checkpoint stats tensor",
     "control",
@@ -37,6 +38,8 @@ fn read_folder(folder: &Path, module: &Module, files: &mut BTreeMap<Module, File
         match name {
             _ if path.is_dir() => read_folder(&path, &child, files),
             "models" | "tests" => {}
+            // These are the kernels' other root, and what it compiles to.
+            "device" | "kernels" => {}
             "mod" | "lib" => drop(files.insert(module.clone(), read_file(&path))),
             _ => drop(files.insert(child, read_file(&path))),
         }

@@ -18,8 +18,8 @@ impl Allocation {
     pub(super) fn new(stream: &Stream, wanted: usize) -> Result<Self> {
         let (gpu, mut address) = (stream.gpu, 0);
         // Round up to one of eight sizes for each power of two, so that batches of varying size can
-        // reuse blocks.
-        let step = (1 << wanted.max(4096).ilog2()) / 8;
+        // reuse blocks. The steps stop growing, so that a resident data set wastes little.
+        let step = (1 << wanted.clamp(4096, 1 << 28).ilog2()) / 8;
         let bytes = wanted
             .max(1)
             .checked_next_multiple_of(step)

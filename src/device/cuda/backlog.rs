@@ -6,9 +6,14 @@ use super::event::GpuEvent;
 use crate::error::Result;
 use crate::sync::Mutex;
 
-/// The size in bytes of each such block, with the event that follows its last use, oldest first.
+type Chore = Box<dyn FnOnce() -> Result<()> + Send>;
+
 #[derive(Default)]
-pub(in crate::device) struct Backlog(Mutex<VecDeque<(GpuEvent, usize)>>);
+pub(in crate::device) struct Backlog {
+    /// The size in bytes of each such block, with the event that follows its last use, oldest first.
+    entries: Mutex<VecDeque<(GpuEvent, usize)>>,
+    chores: Mutex<Vec<Chore>>,
+}
 
 impl Backlog {
     /// A small block counts as this many bytes, so that the bound on bytes also limits the number
@@ -16,12 +21,14 @@ impl Backlog {
     const LEAST: usize = 64 << 10;
 
     pub(super) fn push(&self, released: GpuEvent, bytes: usize) {
-        self.0.lock().push_back((released, bytes.max(Self::LEAST)));
+        self.entries
+            .lock()
+            .push_back((released, bytes.max(Self::LEAST)));
     }
 
     /// Forgets the oldest entries, up to the first whose event is not known to be done.
     pub(super) fn prune(&self) {
-        let mut entries = self.0.lock();
+        let mut entries = self.entries.lock();
         while entries
             .front()
             .is_some_and(|(event, _)| event.was_seen_done())
@@ -36,9 +43,13 @@ impl Backlog {
     /// ahead of the device.
     pub(in crate::device) fn throttle(&self, batch_bytes: usize) -> Result<()> {
         loop {
-            let mut entries = self.0.lock();
+            let mut entries = self.entries.lock();
             entries.retain(|(event, _)| !event.was_seen_done());
             let bytes: usize = entries.iter().map(|(_, bytes)| bytes).sum();
+            // A kernel may have made a block that is larger than what was uploaded.
+            let batch_bytes = entries
+                .iter()
+                .fold(batch_bytes, |most, entry| most.max(entry.1));
             if bytes <= batch_bytes.saturating_mul(8).max(64 << 20) {
                 return Ok(());
             }
@@ -48,9 +59,22 @@ impl Backlog {
         }
     }
 
+    /// Has the stage call `chore` once it has submitted the batch that it is at.
+    ///
+    /// A write on the copy stream is fenced so. If its fence were recorded only when the batch is
+    /// read, the reader would also wait for the uploads of later batches.
+    pub(super) fn at_end_of_batch(&self, chore: impl FnOnce() -> Result<()> + Send + 'static) {
+        self.chores.lock().push(Box::new(chore));
+    }
+
+    pub(in crate::device) fn end_batch(&self) -> Result<()> {
+        let chores = std::mem::take(&mut *self.chores.lock());
+        chores.into_iter().try_for_each(|chore| chore())
+    }
+
     /// Blocks the thread until every block in the backlog has been freed.
     pub(super) fn drain(&self) -> Result<()> {
-        let entries = self.0.lock().clone();
+        let entries = self.entries.lock().clone();
         entries.iter().try_for_each(|(event, _)| event.settle())
     }
 }

@@ -6,7 +6,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
-use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::sys::{self, CUdeviceptr};
 use smallvec::SmallVec;
 
 use super::Backlog;
@@ -23,25 +23,27 @@ pub(in crate::device) struct Block {
     pub(super) address: CUdeviceptr,
     /// This is `None` once `disown` has handed the memory over to cudarc.
     memory: Option<Allocation>,
-    uses: Mutex<Uses>,
+    uses: Arc<Mutex<Uses>>,
     /// The backlog of the stage that made this block, if a stage did.
-    backlog: Weak<Backlog>,
+    pub(super) backlog: Weak<Backlog>,
 }
 
 struct Uses {
-    /// An event that follows the last write. It is out of date while there is a `writer`.
+    /// An event that follows the last write. It is out of date while `is_open`.
     ready: GpuEvent,
-    /// The stream that may have submitted writes since `ready`. It is also in `streams`.
-    writer: Option<Stream>,
+    /// The stream of the last write.
+    writer: Stream,
+    /// Whether the writer may have submitted writes since `ready`. It is in `streams` then.
+    is_open: bool,
     /// The streams that were given the block. Each is ordered after its last write.
     streams: SmallVec<[Stream; 2]>,
 }
 
 impl Uses {
     fn written(&mut self) -> Result<&GpuEvent> {
-        if let Some(writer) = &self.writer {
-            self.ready = writer.record_event()?;
-            self.writer = None;
+        if self.is_open {
+            self.ready = self.writer.record_event()?;
+            self.is_open = false;
         }
         Ok(&self.ready)
     }
@@ -64,11 +66,12 @@ impl Block {
                 return filled.and(Err(error));
             }
         };
-        let uses = Mutex::new(Uses {
+        let uses = Arc::new(Mutex::new(Uses {
             ready,
-            writer: None,
+            writer: stream.clone(),
+            is_open: false,
             streams: SmallVec::new(),
-        });
+        }));
         let block = Self {
             gpu,
             address,
@@ -77,6 +80,14 @@ impl Block {
             uses,
         };
         filled.map(|()| block)
+    }
+
+    pub(super) fn zeros(stream: &Stream, bytes: usize) -> Result<Self> {
+        Self::new(stream, bytes, |address| {
+            // SAFETY: the block has that many bytes, and one at least.
+            let clear = |stream| unsafe { sys::cuMemsetD8Async(address, 0, bytes.max(1), stream) };
+            stream.submit("cannot clear memory", clear)
+        })
     }
 
     /// Makes the block count towards `backlog` once it is dropped or handed over.
@@ -88,6 +99,10 @@ impl Block {
     /// Returns an event that follows every write submitted so far.
     pub(in crate::device) fn written(&self) -> Result<GpuEvent> {
         self.uses.lock().written().cloned()
+    }
+
+    pub(super) fn last_writer(&self) -> Stream {
+        self.uses.lock().writer.clone()
     }
 
     /// Lets `stream` read the block, until it is next written or dropped.
@@ -108,7 +123,13 @@ impl Block {
             stream.wait(&other.record_event()?)?;
         }
         uses.streams.retain(|other| other == stream);
-        uses.writer = Some(stream.clone());
+        (uses.writer, uses.is_open) = (stream.clone(), true);
+        if *stream == self.gpu.copy_stream()
+            && let Some(backlog) = self.backlog.upgrade()
+        {
+            let uses = self.uses.clone();
+            backlog.at_end_of_batch(move || uses.lock().written().map(drop));
+        }
         Ok(())
     }
 

@@ -41,11 +41,7 @@ unsafe fn fetch(stream: &Stream, from: CUdeviceptr, to: &mut [u8]) -> Result<()>
 
 impl Cuda {
     pub(in crate::device) fn zeros(&self, bytes: usize) -> Result<Block> {
-        Block::new(&self.compute, bytes, |address| {
-            // SAFETY: the block has that many bytes, and one at least.
-            let clear = |stream| unsafe { sys::cuMemsetD8Async(address, 0, bytes.max(1), stream) };
-            self.compute.submit("cannot clear memory", clear)
-        })
+        Block::zeros(&self.compute, bytes)
     }
 
     /// Starts copying `tensor` to the device. If `pin` is set and the tensor is not pinned, it goes
@@ -69,6 +65,19 @@ impl Cuda {
         };
         staged.bytes_mut().copy_from_slice(values);
         upload_from(&stream, staged, Pinned::bytes)
+    }
+
+    /// Copies `values` into a block from the byte `start` on, through the staging buffers. They must
+    /// fit there.
+    pub(in crate::device) fn write_part(
+        &self,
+        block: &mut Block,
+        start: usize,
+        values: &[u8],
+    ) -> Result<()> {
+        let stream = self.gpu().copy_stream();
+        block.write_on(&stream)?;
+        self.upload_through_staging(&stream, values, block.address + start as u64)
     }
 
     /// Copies `values` in chunks, filling one staging buffer while the other is being sent.

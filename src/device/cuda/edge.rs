@@ -13,7 +13,7 @@ use cudarc::driver::{
 use super::driver::{fault, permit};
 use super::{Cuda, Stream};
 use crate::device::tensor::Data;
-use crate::device::{Device, DeviceTensor, Fence, Readback};
+use crate::device::{Device, DeviceTensor, Fence, Readback, Upload};
 use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::tensor::Element;
 
@@ -53,6 +53,20 @@ impl Device {
         self.cuda
             .as_ref()
             .ok_or_else(|| Error::config("the host device has no CUDA stream"))
+    }
+}
+
+/// # With the `cuda` feature
+impl Upload<'_> {
+    /// The copy stream, for the kernels of [`map_on_device`](crate::Pipeline::map_on_device).
+    ///
+    /// # Errors
+    ///
+    /// If this is the host device.
+    pub fn cuda_stream(&self) -> Result<Arc<CudaStream>> {
+        let cuda = self.device().gpu()?;
+        // SAFETY: the stream is of that context, and is never destroyed.
+        Ok(unsafe { (cuda.handle.context()).wrap_borrowed_stream(cuda.gpu().copy.0) })
     }
 }
 
@@ -104,6 +118,7 @@ impl<T: Element> DeviceTensor<T> {
     /// Like [`cuda`](Self::cuda), but for writing. The stream also waits for earlier readers.
     pub fn cuda_mut<'a>(&'a mut self, stream: &'a Arc<CudaStream>) -> Result<CudaMut<'a, T>> {
         let CudaRef { address, len, .. } = self.cuda(stream)?;
+        self.remembered = None;
         if let Data::Gpu(block) = &mut self.data {
             block.write_on(&Stream::of(stream)?)?;
         }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
 use cudarc::driver::CudaContext;
-use cudarc::driver::sys::{CUcontext, CUstream};
+use cudarc::driver::sys::{CUcontext, CUmodule, CUstream};
 
 use super::driver::{Caller, Handle};
 use super::event::Event;
@@ -21,7 +21,9 @@ pub(super) struct Gpu {
     pub(super) heap: Heap,
     /// Pinned memory that no pool uses and that could not be freed, as addresses and sizes.
     pub(super) spare_slabs: sync::Mutex<Vec<(Handle<*mut u8>, usize)>>,
-    /// The stream for uploads. It never waits for another stream.
+    /// This crate's kernels, or null until one is needed.
+    pub(super) module: sync::Mutex<Handle<CUmodule>>,
+    /// The stream for uploads, and for the kernels that finish them. We never have it wait for compute.
     pub(super) copy: Handle<CUstream>,
     /// The stream for copies between devices, which have to wait for their source.
     pub(super) peer: Handle<CUstream>,
@@ -56,6 +58,7 @@ impl Gpu {
                 library.free_async.filter(|_| context.has_async_alloc()),
             ),
             spare_slabs: sync::Mutex::default(),
+            module: sync::Mutex::new(Handle(std::ptr::null_mut())),
             copy: driver.new_stream()?,
             peer: driver.new_stream()?,
             driver,

@@ -19,6 +19,7 @@ mod library;
 #[cfg(all(test, loom))]
 mod models;
 mod pinned;
+mod queue;
 mod reactor;
 mod slab;
 mod staging;
@@ -35,6 +36,7 @@ pub(super) use event::GpuEvent;
 use gpu::Gpu;
 use library::Reason;
 use pinned::Pool;
+pub(super) use queue::Queue;
 use stream::{SharedStream, Stream};
 
 use super::failure::failure;

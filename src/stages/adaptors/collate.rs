@@ -6,36 +6,47 @@ use crate::error::{Error, Result, catch_panic};
 use crate::protocol::{Event, Input, Name, Properties, Resume, Run, Scope, Stage, Tag, adaptor};
 use crate::tensor::{Buffers, Collate, Ragged};
 
-pub struct Collated<S> {
+/// Makes a batch from a vector of samples.
+type Stack<V, B> = fn(&V, &Buffers) -> Result<B>;
+
+pub struct Collated<S: Stage, B> {
     pub(crate) upstream: S,
     name: Name,
+    stack: Stack<S::Item, B>,
     /// A pool to use instead of the pipeline's.
     buffers: Option<Buffers>,
 }
 
-impl<S> Collated<S> {
-    pub(crate) fn new(upstream: S) -> Self {
+impl<S: Stage, B> Collated<S, B> {
+    pub(crate) fn with(upstream: S, stack: Stack<S::Item, B>) -> Self {
         Self {
             upstream,
             name: "collate".into(),
+            stack,
             buffers: None,
         }
+    }
+}
+
+impl<S: Stage<Item = Vec<T>>, T: Collate> Collated<S, T::Batch> {
+    pub(crate) fn new(upstream: S) -> Self {
+        Self::with(upstream, |samples, pool| T::collate(samples.iter(), pool))
     }
 
     /// Collates batches of indices. They get a pool of their own, because the pipeline's may hand
     /// out pinned memory, which is scarcer.
     pub(crate) fn of_indices(upstream: S) -> Self {
         Self {
-            upstream,
             name: "indices".into(),
             buffers: Some(Buffers::new()),
+            ..Self::new(upstream)
         }
     }
 }
 
-impl<S: Stage<Item = Vec<T>>, T: Collate> Stage for Collated<S> {
-    type Item = T::Batch;
-    type Run = CollatedRun<Input<S>>;
+impl<S: Stage<Item = Vec<T>>, T: 'static, B: Send + 'static> Stage for Collated<S, B> {
+    type Item = B;
+    type Run = CollatedRun<Input<S>, B>;
 
     adaptor!(one_to_one);
 
@@ -46,21 +57,23 @@ impl<S: Stage<Item = Vec<T>>, T: Collate> Stage for Collated<S> {
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         Ok(CollatedRun {
             name: self.name.clone(),
+            stack: self.stack,
             buffers: self.buffers.as_ref().unwrap_or(&scope.buffers).clone(),
             upstream: scope.open(&self.upstream, at)?,
         })
     }
 }
 
-impl<S: Resume<Item = Vec<T>>, T: Collate> Resume for Collated<S> {}
+impl<S: Resume<Item = Vec<T>>, T: 'static, B: Send + 'static> Resume for Collated<S, B> {}
 
-pub struct CollatedRun<R> {
+pub struct CollatedRun<R: Run, B> {
     upstream: R,
     name: Name,
+    stack: Stack<R::Item, B>,
     buffers: Buffers,
 }
 
-impl<R: Run> CollatedRun<R> {
+impl<R: Run, B> CollatedRun<R, B> {
     /// Names the sample at fault, or else the first of its batch.
     #[cold]
     fn annotate(&self, batch: &Tag, rows: usize, error: Error) -> Error {
@@ -75,14 +88,14 @@ impl<R: Run> CollatedRun<R> {
     }
 }
 
-impl<R: Run<Item = Vec<T>>, T: Collate> Run for CollatedRun<R> {
-    type Item = T::Batch;
+impl<R: Run<Item = Vec<T>>, T: 'static, B: 'static> Run for CollatedRun<R, B> {
+    type Item = B;
     type Position = R::Position;
 
-    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<T::Batch>> {
+    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<B>> {
         self.upstream.poll(cx, demand).map(|event| {
             event.and_then(|tag, samples| {
-                match catch_panic(|| T::collate(samples.iter(), &self.buffers)) {
+                match catch_panic(|| (self.stack)(&samples, &self.buffers)) {
                     Ok(batch) => {
                         self.upstream.recycle(samples);
                         Event::Item(tag, batch)

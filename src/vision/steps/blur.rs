@@ -2,7 +2,7 @@
 
 use super::Canvas;
 use super::tones::truncate;
-use crate::vision::colour::{ROUNDER, round};
+use crate::kernels::number::{ROUNDER, round};
 
 impl Canvas {
     /// The image is mirrored beyond its edges, so half of `size` must be less than either side.

@@ -3,7 +3,8 @@
 //! Like torchvision's, they compute in `f32` and round down.
 
 use super::Canvas;
-use crate::vision::colour::{floor, round};
+use crate::kernels::number::round;
+use crate::vision::colour::floor;
 
 /// The byte that is next below `value`.
 #[inline(always)]

@@ -1,7 +1,8 @@
 //! The steps that move pixels. What they uncover gets the canvas's fill.
 
 use super::Canvas;
-use crate::vision::colour::{ROUNDER, floor};
+use crate::kernels::number::ROUNDER;
+use crate::vision::colour::floor;
 
 /// How many pixels go through the passes of a warp together.
 const CHUNK: usize = 64;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::view::{Opened, View, render};
 use super::{Geometry, Transform};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bad_sample};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
 use crate::vision::decode::contained;
@@ -76,6 +76,23 @@ impl Transform {
         Ok(geometry)
     }
 
+    /// Fills `out` with the bytes that a device is to make an image of `T` from.
+    pub(in crate::vision) fn apply_before<T: Channel>(
+        &self,
+        image: &impl ImageSource,
+        rng: &mut Rng,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let opened = self.open(image.content())?;
+        if T::IS_FLOAT && opened.doubts(&self.decoder).is_deep {
+            return Err(bad_sample(
+                "the image has 16 bits, and `augment_deferred` uploads 8; use `augment`, or set `Decoder::round_to_8_bits`",
+            ));
+        }
+        let views = std::slice::from_ref(self);
+        Renderer::with(|renderer| Self::fill_views(views, renderer, opened, rng, [out]))
+    }
+
     /// The transforms must have passed `check_views`, and each of `outs` must have the right length.
     pub(in crate::vision) fn apply_views<'a, T: Channel>(
         transforms: &'a [Self],
@@ -85,6 +102,16 @@ impl Transform {
         outs: impl IntoIterator<Item = &'a mut [T]>,
     ) -> Result<()> {
         let opened = transforms[0].open(content)?;
+        Self::fill_views(transforms, renderer, opened, rng, outs)
+    }
+
+    fn fill_views<'a, T: Channel>(
+        transforms: &'a [Self],
+        renderer: &mut Renderer,
+        opened: Opened<'_>,
+        rng: &mut Rng,
+        outs: impl IntoIterator<Item = &'a mut [T]>,
+    ) -> Result<()> {
         (transforms.iter())
             .try_for_each(|each| each.crop.check(opened.size(), each.format.size))?;
         let views = transforms.iter().zip(outs).map(|(transform, out)| {

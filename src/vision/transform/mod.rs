@@ -4,6 +4,7 @@ mod apply;
 mod boxes;
 mod check;
 mod geometry;
+mod parts;
 mod view;
 
 use std::ops::RangeInclusive;

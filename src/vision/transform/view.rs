@@ -102,7 +102,6 @@ fn decode<T: Channel>(
 
 impl<T: Channel> View<'_, T> {
     fn output(&self) -> Output {
-        let [mean, std] = self.transform.normal.unwrap_or([[0.0; 3], [1.0; 3]]);
         Output {
             format: self.transform.format,
             target: self
@@ -112,8 +111,7 @@ impl<T: Channel> View<'_, T> {
                 .map(|span| span.target.clone()),
             fill: self.transform.fill,
             flips: self.geometry.flips,
-            affines: [0, 1, 2]
-                .map(|channel| [1.0 / 255.0 / std[channel], -mean[channel] / std[channel]]),
+            affines: self.transform.affines(),
         }
     }
 
