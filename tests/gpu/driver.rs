@@ -49,7 +49,7 @@ fn build(source: &str, soname: &str, folder: &str) -> PathBuf {
         "--edition=2024",
         "--crate-type=cdylib",
         "--crate-name=cuda",
-        "-Copt-level=1",
+        "-Copt-level=2",
     ]);
     rustc.arg(format!("-Clink-arg=-Wl,-soname,{soname}"));
     rustc.arg("--out-dir").arg(draft.path());

@@ -15,6 +15,7 @@ mod faults;
 mod fences;
 mod frees;
 mod hardware;
+mod interpreter;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;

@@ -2,8 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::kernels::{Launch, Module};
+use crate::ptx::{Grid, Kernel};
 use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize, wait_out};
 use crate::{exit, kernels};
 
@@ -44,14 +47,19 @@ fn synchronize_device() -> Outcome {
     synchronize(device, tails)
 }
 
+/// The device's free bytes, and all of them.
+fn room(world: &World, device: usize) -> (usize, usize) {
+    let [held, capacity] = ["device bytes", "capacity"].map(|name| world.devices[device].get(name));
+    let capacity = if capacity == 0 { 4 << 30 } else { capacity };
+    ((capacity - held).max(0) as usize, capacity as usize)
+}
+
 fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
     let (device, mut world) = (current()?, lock());
     world.health(device)?;
-    let [held, capacity] = ["device bytes", "capacity"].map(|name| world.devices[device].get(name));
-    let capacity = if capacity == 0 { 4 << 30 } else { capacity };
     match len {
         0 => return Err(INVALID_VALUE),
-        _ if len > (capacity - held) as usize => return Err(OUT_OF_MEMORY),
+        _ if len > room(&world, device).0 => return Err(OUT_OF_MEMORY),
         _ => world.devices[device].add("device bytes", len as i64),
     }
     let address = world.memory.allocate(device, len, false);
@@ -93,6 +101,9 @@ fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -
     let [to_pageable, from_pageable] = [to, from].map(|address| world.memory.is_pageable(address));
     world.devices[device].add("pageable copies", (to_pageable || from_pageable).into());
     world.devices[device].add(&hold.replace("hold ", ""), 1);
+    if hold == "hold uploads" {
+        world.devices[device].add("uploaded bytes", len as i64);
+    }
     let accesses = [(to, true, to_pageable), (from, false, from_pageable)];
     let accesses = accesses.iter().filter(|(.., is_pageable)| !is_pageable);
     let accesses = accesses
@@ -173,8 +184,14 @@ entry_points! {
         *out = Some(ordinal).filter(|&n| (n as usize) < DEVICES).ok_or(INVALID_DEVICE)?
     }
     fn cuDeviceGetName(out: *mut u8, _len: i32, _device: i32) { out.copy_from(c"stand-in".as_ptr().cast(), 9) }
-    fn cuDeviceGetAttribute(out: *mut i32, _pools: i32, device: i32) {
-        *out = (lock().devices[device as usize].get("no pools") == 0).into()
+    fn cuDeviceGetAttribute(out: *mut i32, attribute: i32, device: i32) {
+        const MULTIPROCESSORS: i32 = 16;
+        const HAS_POOLS: i32 = 115;
+        *out = match attribute {
+            MULTIPROCESSORS => 2,
+            HAS_POOLS => (lock().devices[device as usize].get("no pools") == 0).into(),
+            _ => return Err(INVALID_VALUE),
+        }
     }
     fn cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) {
         count(device as usize, "contexts");
@@ -247,6 +264,10 @@ entry_points! {
     fn cuMemPoolSetAccess(pool: usize, _map: usize, _count: usize) {
         Err(lock().violation(pool - 1, "pool access, which breaks peer copies"))?
     }
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
+        let device = current()?;
+        (*free, *total) = room(&lock(), device)
+    }
     fn cuMemAlloc_v2(out: *mut usize, len: usize) { *out = allocate(len, None)? }
     fn cuMemAllocAsync(out: *mut usize, len: usize, stream: usize) { *out = allocate(len, Some(stream))? }
     fn cuMemAllocFromPoolAsync(out: *mut usize, len: usize, _pool: usize, stream: usize) {
@@ -256,10 +277,7 @@ entry_points! {
     fn cuMemFreeAsync(address: usize, stream: usize) {
         let (device, len) = (current()?, lock().memory.live(address).map(|region| region.bytes.len()));
         let len = len.ok_or_else(|| lock().violation(device, "use after free"))?;
-        match lock().devices[device].get("pool free error") {
-            0 => {}
-            code => return Err(code as i32),
-        }
+        lock().devices[device].refusal("pool free error")?;
         let action = Box::new(move |world: &mut World| {
             world.memory.remove(address);
             world.devices[device].add("device bytes", -(len as i64));
@@ -299,18 +317,22 @@ entry_points! {
         submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?
     }
 
-    fn cuModuleLoadData(out: *mut *mut String, ptx: *const c_char) { *out = Box::into_raw(Box::new(text(ptx))) }
-    fn cuModuleUnload(module: *mut String) { drop(Box::from_raw(module)) }
-    fn cuModuleGetFunction(out: *mut usize, module: *const String, name: *const c_char) {
-        let name = text(name);
-        let known = kernels::NAMES.iter().position(|known| *known == name);
-        *out = 1 + known.filter(|_| (*module).contains(&format!(".entry {name}("))).ok_or(NOT_FOUND)?
+    fn cuModuleLoadData(out: *mut *mut Module, ptx: *const c_char) {
+        *out = Box::into_raw(Box::new(kernels::load(current()?, &text(ptx))?))
+    }
+    fn cuModuleUnload(module: *mut Module) { drop(Box::from_raw(module)) }
+    fn cuModuleGetFunction(out: *mut *const Arc<Kernel>, module: &Module, name: *const c_char) {
+        *out = module.iter().find(|kernel| kernel.name == text(name)).ok_or(NOT_FOUND)?
     }
     fn cuLaunchKernel(
-        function: usize, _x: u32, _y: u32, _z: u32, _block_x: u32, _block_y: u32, _block_z: u32,
-        _shared: u32, stream: usize, arguments: *const *const usize, _extra: usize
+        kernel: &Arc<Kernel>, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+        _shared: u32, stream: usize, arguments: *const *const u8, _extra: usize
     ) {
-        let argument = |index| **arguments.add(index);
-        submit(stream, kernels::launch(kernels::NAMES[function - 1], current()?, argument), None)?
+        let (device, grid) = (current()?, Grid { blocks: [x, y, z], threads: [block_x, block_y, block_z] });
+        lock().devices[device].refusal("launch error")?;
+        let launch = Some(Launch::new(kernel, grid, arguments)?);
+        count(device, "launches");
+        count(device, &format!("launches of {}", kernel.name));
+        submit(stream, Operation { hold: "hold launches", launch, ..Operation::default() }, None)?
     }
 }

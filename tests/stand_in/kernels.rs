@@ -1,78 +1,94 @@
-//! Host twins of the kernels in `examples/common/kernels.ptx`. The PTX itself is never run here.
+//! Modules and launches.
+//!
+//! What a kernel touches is known only once it has run, so that is when its races are found.
 
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
 
-use crate::memory::Span;
-use crate::world::{Operation, World};
+use crate::ptx::{self, Fault, Grid, Kernel, Mapping};
+use crate::world::{CHANGED, Outcome, Stamp, World, lock};
 
-pub const NAMES: [&str; 4] = ["gradient", "add", "spin", "fail"];
+const INVALID_VALUE: i32 = 1;
+const INVALID_PTX: i32 = 218;
+const LAUNCH_FAILED: i64 = 719;
 
-fn floats(world: &mut World, span: Span) -> Vec<f32> {
-    let words = world.memory.bytes(span).as_chunks().0;
-    words.iter().copied().map(f32::from_ne_bytes).collect()
+pub type Module = Vec<Arc<Kernel>>;
+
+pub fn load(device: usize, text: &str) -> Outcome<Module> {
+    let (parsed, mut world) = (ptx::parse(text), lock());
+    world.health(device)?;
+    world.devices[device].refusal("module error")?;
+    let kernels = parsed.map_err(|statement| {
+        eprintln!("stand-in driver: unknown instruction: {statement}");
+        world.devices[device].add(&format!("refused {statement}"), 1);
+        INVALID_PTX
+    })?;
+    world.devices[device].add("modules", 1);
+    Ok(kernels.into_iter().map(Arc::new).collect())
 }
 
-fn store(world: &mut World, span: Span, bytes: impl Iterator<Item = u8>) {
-    world
-        .memory
-        .bytes(span)
-        .iter_mut()
-        .zip(bytes)
-        .for_each(|(to, byte)| *to = byte);
+#[derive(Clone)]
+pub struct Launch {
+    kernel: Arc<Kernel>,
+    grid: Grid,
+    parameters: Vec<u8>,
 }
 
-/// Every parameter of these kernels has 64 bits.
-pub fn launch(name: &str, device: usize, argument: impl Fn(usize) -> usize) -> Operation {
-    let mut operation = Operation::default();
-    match name {
-        "gradient" => {
-            let [x, y, weights, out, rows, columns] = std::array::from_fn(argument);
-            let reads = [
-                (x, 4 * rows * columns),
-                (y, 4 * rows),
-                (weights, 4 * columns),
-            ];
-            let out = (out, 4 * columns);
-            operation.accesses.extend(reads.map(|span| (span, false)));
-            operation.accesses.push((out, true));
-            operation.action = Some(Box::new(move |world| {
-                let [x, y, weights] = reads.map(|span| floats(world, span));
-                let mut sums = vec![0f32; columns];
-                for (row, y) in x.chunks(columns).zip(y) {
-                    let error = row.iter().zip(&weights).map(|(x, w)| x * w).sum::<f32>() - y;
-                    sums.iter_mut()
-                        .zip(row)
-                        .for_each(|(sum, x)| *sum += error * x);
-                }
-                store(world, out, sums.into_iter().flat_map(f32::to_ne_bytes));
-            }));
+impl Launch {
+    pub unsafe fn new(
+        kernel: &Arc<Kernel>,
+        grid: Grid,
+        arguments: *const *const u8,
+    ) -> Outcome<Self> {
+        let fits =
+            |extent: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&extent[i]));
+        if !fits(grid.blocks, [i32::MAX as u32, 65_535, 65_535])
+            || !fits(grid.threads, [1024, 1024, 64])
+            || grid.threads.iter().product::<u32>() > 1024
+        {
+            return Err(INVALID_VALUE);
         }
-        "add" => {
-            let [sum, part] = [0, 1].map(|index| (argument(index), 4 * argument(2)));
-            operation.accesses = vec![(sum, true), (part, false)];
-            operation.action = Some(Box::new(move |world| {
-                let pairs = floats(world, sum).into_iter().zip(floats(world, part));
-                store(world, sum, pairs.flat_map(|(a, b)| (a + b).to_ne_bytes()));
-            }));
+        let mut parameters = Vec::new();
+        for (index, &(offset, len)) in kernel.parameters.iter().enumerate() {
+            parameters.resize(offset, 0);
+            parameters.extend(unsafe { std::slice::from_raw_parts(*arguments.add(index), len) });
         }
-        "spin" => {
-            let (stamps, nanos) = ((argument(0) + 16 * argument(1), 16), argument(2) as u64);
-            operation.accesses = vec![(stamps, true)];
-            operation.lasts = Duration::from_nanos(nanos);
-            operation.action = Some(Box::new(move |world| {
-                let end = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos() as u64;
-                store(
-                    world,
-                    stamps,
-                    [end - nanos, end].into_iter().flat_map(u64::to_ne_bytes),
-                );
-            }));
-        }
-        _ => {
-            const LAUNCH_FAILED: i64 = 719;
-            let fail = move |world: &mut World| world.devices[device].add("fault", LAUNCH_FAILED);
-            operation.action = Some(Box::new(fail));
+        Ok(Self {
+            kernel: kernel.clone(),
+            grid,
+            parameters,
+        })
+    }
+
+    /// Runs on a thread of its own, as a kernel holds up neither the host nor other streams.
+    pub fn start(self, device: usize, stamp: Stamp) {
+        std::thread::spawn(move || {
+            let map = |address| {
+                let (start, bytes) = lock().memory.map(device, address)?;
+                Ok(Mapping::new(start, bytes))
+            };
+            let ended = ptx::run(&self.kernel, self.grid, &self.parameters, &map);
+            let mut world = lock();
+            match ended.and_then(|mappings| check(&mut world, &mappings, &stamp)) {
+                Ok(()) => {}
+                Err(Fault::Trap) => world.devices[device].set("fault", LAUNCH_FAILED),
+                Err(Fault::Violation(kind)) => _ = world.violation(device, kind),
+            }
+            world.finish(stamp.tick.0);
+            CHANGED.notify_all();
+        });
+    }
+}
+
+fn check(world: &mut World, mappings: &[Mapping], stamp: &Stamp) -> Result<(), Fault> {
+    for mapping in mappings {
+        for (offsets, writes) in mapping.touched.iter().zip([false, true]) {
+            if !offsets.is_empty() {
+                let span = (mapping.start + offsets.start, offsets.len());
+                world
+                    .access(span, writes, stamp)
+                    .map_err(Fault::Violation)?;
+            }
         }
     }
-    operation
+    Ok(())
 }

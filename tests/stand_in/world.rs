@@ -1,10 +1,11 @@
 //! Devices, streams and events, and the thread that runs their work.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::kernels::Launch;
 use crate::memory::{Memory, Span};
 
 pub const DEVICES: usize = 128;
@@ -34,9 +35,22 @@ impl Clock {
     }
 }
 
+/// An operation, and all that comes before it: in the streams, and in the host's eyes when it was submitted.
+#[derive(Clone)]
+pub struct Stamp {
+    pub tick: Tick,
+    before: Arc<Clock>,
+}
+
+impl Stamp {
+    pub fn follows(&self, other: &Self) -> bool {
+        self.before.follows(other.tick)
+    }
+}
+
 /// Counters and settings, by name.
 #[derive(Default)]
-pub struct Device(pub HashMap<String, i64>);
+pub struct Device(HashMap<String, i64>);
 
 impl Device {
     pub fn get(&self, name: &str) -> i64 {
@@ -45,6 +59,18 @@ impl Device {
 
     pub fn add(&mut self, name: &str, amount: i64) {
         *self.0.entry(name.to_owned()).or_default() += amount;
+    }
+
+    pub fn set(&mut self, name: &str, value: i64) {
+        self.0.insert(name.to_owned(), value);
+    }
+
+    /// Fails with the code that a test has put into this setting, cut to 32 bits.
+    pub fn refusal(&self, name: &str) -> Outcome {
+        match self.get(name) {
+            0 => Ok(()),
+            code => Err(code as i32),
+        }
     }
 
     /// Takes one off a setting that is above zero, and returns whether that was its last.
@@ -62,8 +88,8 @@ pub struct Operation {
     /// What it touches, and whether it writes.
     pub accesses: Vec<(Span, bool)>,
     pub after: Vec<Tick>,
-    pub lasts: Duration,
     pub action: Option<Action>,
+    pub launch: Option<Launch>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,6 +106,9 @@ pub struct Stream {
     submitted: u64,
     finished: u64,
     queue: VecDeque<Operation>,
+    /// Those of its kernels that have not ended, and whether the first has begun.
+    launches: VecDeque<Stamp>,
+    is_running: bool,
     /// When the operation in front may end.
     due: Option<Instant>,
 }
@@ -134,19 +163,14 @@ fn run() {
 
 impl World {
     pub fn health(&self, device: usize) -> Outcome {
-        match self.devices[device].get("fault") {
-            0 => Ok(()),
-            code => Err(code as i32),
-        }
+        self.devices[device].refusal("fault")
     }
 
     pub fn violation(&mut self, device: usize, kind: &str) -> i32 {
         eprintln!("stand-in driver: {kind} on device {device}");
         self.devices[device].add(kind, 1);
         self.devices[device].add("violations", 1);
-        self.devices[device]
-            .0
-            .insert("fault".into(), ILLEGAL_ADDRESS.into());
+        self.devices[device].set("fault", ILLEGAL_ADDRESS.into());
         ILLEGAL_ADDRESS
     }
 
@@ -160,6 +184,8 @@ impl World {
             submitted: 0,
             finished: 0,
             queue,
+            launches: VecDeque::new(),
+            is_running: false,
             due: None,
         });
         self.streams.len() + 15
@@ -211,16 +237,46 @@ impl World {
         }
         stream.submitted += 1;
         stream.clock.0.insert(id, stream.submitted);
-        let (tick, clock, observed) = ((id, stream.submitted), &stream.clock, &self.observed);
-        let mut accesses = operation.accesses.iter();
-        if let Err(kind) = accesses
-            .try_for_each(|&(span, writes)| self.memory.access(span, writes, tick, clock, observed))
-        {
-            return Err(self.violation(device, kind));
+        if !operation.accesses.is_empty() || operation.launch.is_some() {
+            let mut before = self.observed.clone();
+            before.join(&stream.clock);
+            let stamp = Stamp {
+                tick: (id, stream.submitted),
+                before: Arc::new(before),
+            };
+            for &(span, writes) in &operation.accesses {
+                let checked = match self.memory.is_live(span.0) {
+                    true => self.access(span, writes, &stamp),
+                    false => Err("use after free"),
+                };
+                checked.map_err(|kind| self.violation(device, kind))?;
+            }
+            let stamp = operation.launch.is_some().then_some(stamp);
+            self.streams[id].launches.extend(stamp);
         }
-        stream.queue.push_back(operation);
+        self.streams[id].queue.push_back(operation);
         CHANGED.notify_all();
         Ok(self.tail(id))
+    }
+
+    pub fn access(&mut self, span: Span, writes: bool, stamp: &Stamp) -> Result<(), &'static str> {
+        // A kernel that has not ended may still race with what the host has seen finish.
+        let is_settled = |device, earlier: &Stamp| {
+            let streams = self.streams.iter().filter(|stream| stream.device == device);
+            let mut launches = streams.filter_map(|stream| stream.launches.front());
+            self.observed.follows(earlier.tick) && launches.all(|launch| launch.follows(earlier))
+        };
+        self.memory.access(span, writes, stamp, is_settled)
+    }
+
+    /// Ends the operation that a stream is running.
+    pub fn finish(&mut self, id: usize) {
+        let stream = &mut self.streams[id];
+        if std::mem::take(&mut stream.is_running) {
+            stream.launches.pop_front();
+        }
+        stream.due = None;
+        stream.finished += 1;
     }
 
     /// Runs what is due on one stream. Returns when to look again.
@@ -229,24 +285,32 @@ impl World {
         let (operation, device) = (stream.queue.front()?, &self.devices[stream.device]);
         let holds = [operation.hold, &format!("hold {}", id + 16), "fault"];
         let is_behind = |&(other, tick): &Tick| self.streams[other].finished < tick;
-        if holds.iter().any(|hold| device.get(hold) != 0) || operation.after.iter().any(is_behind) {
+        if stream.is_running
+            || holds.iter().any(|hold| device.get(hold) != 0)
+            || operation.after.iter().any(is_behind)
+        {
             return None;
         }
-        let lateness = if operation.action.is_some() {
+        let lateness = if operation.action.is_some() || operation.launch.is_some() {
             LATENESS
         } else {
             Duration::ZERO
         };
-        let end = now + lateness + operation.lasts;
-        let due = *self.streams[id].due.get_or_insert(end);
+        let due = *self.streams[id].due.get_or_insert(now + lateness);
         if due > now {
             return Some(due);
         }
-        if let Some(action) = self.streams[id].queue.pop_front()?.action {
+        let stream = &mut self.streams[id];
+        let operation = stream.queue.pop_front()?;
+        if let Some(launch) = operation.launch {
+            stream.is_running = true;
+            launch.start(stream.device, stream.launches[0].clone());
+            return None;
+        }
+        if let Some(action) = operation.action {
             action(self);
         }
-        self.streams[id].due = None;
-        self.streams[id].finished += 1;
+        self.finish(id);
         Some(now)
     }
 
