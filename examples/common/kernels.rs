@@ -19,6 +19,7 @@ const ONE_THREAD: LaunchConfig = LaunchConfig {
     shared_mem_bytes: 0,
 };
 
+#[derive(Clone)]
 pub struct Kernels {
     stream: Arc<CudaStream>,
     gradient: CudaFunction,
@@ -40,6 +41,14 @@ impl Kernels {
             spin: module.load_function("spin")?,
             fail: module.load_function("fail")?,
         })
+    }
+
+    /// The same kernels, to launch on another stream of their device.
+    pub fn on(&self, stream: Arc<CudaStream>) -> Self {
+        Self {
+            stream,
+            ..self.clone()
+        }
     }
 
     pub fn gradient(&self, x: &Floats, y: &Floats, weights: &Floats, out: &mut Floats) -> Result {

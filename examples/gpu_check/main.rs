@@ -4,6 +4,8 @@
 mod common;
 mod contract;
 mod driver;
+#[cfg(feature = "vision")]
+mod finishing;
 #[path = "../common/kernels.rs"]
 mod kernels;
 mod speed;
@@ -51,6 +53,11 @@ fn check(flags: Flags) -> Result {
     };
     for (name, clause) in contract::CLAUSES {
         report(name, clause(&devices).map(|()| String::new()))?;
+    }
+    #[cfg(feature = "vision")]
+    for (name, clause) in finishing::CLAUSES {
+        let scale = if is_real { 40 } else { 1 };
+        report(name, clause(first, scale).map(|()| String::new()))?;
     }
     report(
         "uploads pass a busy compute stream",

@@ -28,6 +28,10 @@ pub struct Flags {
     #[arg(long)]
     recipe: bool,
 
+    /// With --recipe, do only the host's part of a batch that a device is to finish
+    #[arg(long, requires = "recipe")]
+    deferred: bool,
+
     /// Batches to take, the first included
     #[arg(long, value_name = "N", default_value_t = 60)]
     batches: u64,
@@ -139,6 +143,14 @@ fn measure<I: ImageSource + Send + 'static>(
             .step(Step::rand_augment(2, 9).interpolation(Interpolation::Bilinear))
             .normalize_for_imagenet()
             .random_erasing(Erasing::new(0.25));
+        if flags.deferred {
+            let batches = photos
+                .augment_deferred::<f32>(transform)
+                .batch(64)
+                .collate();
+            let sizes = batches.map(|(_, labels)| labels.len());
+            return crate::measure(began, sizes, flags.batches);
+        }
         let batches = photos.augment::<f32>(transform).batch(64).collate();
         let mixed = batches.mix_batch(BatchMix::new(1000).mixup(0.8).cutmix(1.0));
         return crate::measure(

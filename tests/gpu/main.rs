@@ -13,6 +13,11 @@ mod driver;
 mod exit;
 mod faults;
 mod fences;
+#[cfg(feature = "vision")]
+#[path = "../../examples/gpu_check/finishing.rs"]
+mod finishing;
+#[cfg(feature = "vision")]
+mod finishing_stages;
 mod frees;
 mod hardware;
 mod interpreter;
@@ -21,5 +26,7 @@ mod kernels;
 mod memory;
 mod planted;
 mod programs;
+#[cfg(feature = "vision")]
+mod resident;
 mod staging;
 mod steady;
