@@ -95,6 +95,33 @@ fn each_part_of_a_scatter_counts_its_lengths_from_zero() {
 }
 
 #[test]
+fn fixed_shapes_hold_for_every_batch_and_part_and_leave_checkpoints_alone() {
+    let rows = || documents(&[3, 2, 1, 1, 9]).pipeline().pack(4, 0);
+    let mut fixed = rows().fixed_shapes(4).batch(2).collate();
+    let first = take(&mut fixed, 1).remove(0);
+    assert_eq!(*first.cumulative_lengths, [0, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8]);
+    let mut plain = rows().batch(2).collate();
+    plain.restore(&fixed.checkpoint()).unwrap();
+    let (second, expected) = (drain(&mut fixed).remove(0), drain(&mut plain).remove(0));
+    assert_eq!(second.labels, expected.labels);
+    assert_eq!(
+        *second.cumulative_lengths,
+        [0, 4, 4, 4, 4, 4, 8, 8, 8, 8, 8]
+    );
+    assert_eq!(*second.lengths, [4, 0, 0, 0, 4, 0, 0, 0]);
+    assert_eq!((first.max_length, first.lengths.shape()), (4, &[2, 4][..]));
+
+    let parts = feedrail::scatter(first, &[Device::host(), Device::host()]).unwrap();
+    assert_eq!(**parts[0].tags.host().unwrap(), [0, 1, -1, -1, -1]);
+    assert_eq!(**parts[1].tags.host().unwrap(), [1, 2, 3, 4, -1]);
+    let ends = parts[1].cumulative_lengths.host().unwrap();
+    assert_eq!(**ends, [0, 1, 2, 3, 4, 4]);
+
+    let error = error_of(rows().fixed_shapes(3).skip_errors(9));
+    assert_mentions(&error, &["a row has 4 sequences", "room for 3"]);
+}
+
+#[test]
 fn a_mask_of_another_length_is_refused() {
     let refusal = Document::new(vec![1u32; 3]).with_loss_mask(vec![true; 2]);
     assert_mentions(&refusal.unwrap_err(), &["3 tokens", "loss mask is 2"]);
