@@ -61,13 +61,10 @@ fn check(flags: Flags) -> Result {
         driver::freeing_pinned_memory(first),
     )?;
     report("wake latency", driver::wake_latency(first))?;
-    // The stand-in cannot capture.
-    if is_real {
-        report(
-            "a graph capture survives a running pipeline",
-            driver::capture_survives_a_pipeline(first),
-        )?;
-    }
+    report(
+        "a graph capture survives a running pipeline",
+        driver::capture_survives_a_pipeline(first),
+    )?;
     let scale = if is_real { 32 } else { 1 };
     report("upload bandwidth", speed::bandwidth(first, scale))?;
     report("idle time", speed::idle_time(first, scale))?;

@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::graphs::{self, Graph, Node};
 use crate::kernels::{Launch, Module};
 use crate::ptx::{Grid, Kernel};
 use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize, wait_out};
@@ -20,7 +21,6 @@ const NOT_READY: i32 = 600;
 thread_local! {
     /// A context is its device's ordinal plus one.
     static CONTEXT: Cell<usize> = const { Cell::new(0) };
-    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
 }
 
 fn current() -> Outcome<usize> {
@@ -39,10 +39,33 @@ fn submit(handle: usize, operation: Operation, after: Option<Point>) -> Outcome<
     world.submit(stream, operation, after.into_iter().collect())
 }
 
+/// Locks the world, and finds the stream with this handle.
+fn stream_of(handle: usize) -> Outcome<(MutexGuard<'static, World>, usize)> {
+    let (device, mut world) = (current()?, lock());
+    world.stream(device, handle).map(|stream| (world, stream))
+}
+
+/// Submits work that a graph can hold, unless the stream captures it.
+fn capturable(handle: usize, submit: impl Fn(usize) -> Outcome + Send + Sync + 'static) -> Outcome {
+    let ((mut world, stream), node): (_, Node) = (stream_of(handle)?, Arc::new(submit));
+    if world.captures.add(stream, &node)? {
+        return Ok(());
+    }
+    drop(world);
+    node(handle)
+}
+
+fn unsafe_call() -> Outcome {
+    let device = current()?;
+    lock().captures.unsafe_call(device)
+}
+
 fn synchronize_device() -> Outcome {
-    let (device, world) = (current()?, lock());
+    let (device, mut world) = (current()?, lock());
     let streams = (0..world.streams.len()).filter(|&id| world.streams[id].device == device);
-    let tails = streams.map(|id| world.tail(id)).collect();
+    let streams: Vec<_> = streams.collect();
+    streams.iter().try_for_each(|&id| world.outside_captures(id))?;
+    let tails = streams.into_iter().map(|id| world.tail(id)).collect();
     drop(world);
     synchronize(device, tails)
 }
@@ -57,6 +80,10 @@ fn room(world: &World, device: usize) -> (usize, usize) {
 fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
     let (device, mut world) = (current()?, lock());
     world.health(device)?;
+    match stream {
+        Some(handle) => world.stream(device, handle).and_then(|id| world.outside_captures(id))?,
+        None => world.captures.unsafe_call(device)?,
+    }
     match len {
         0 => return Err(INVALID_VALUE),
         _ if len > room(&world, device).0 => return Err(OUT_OF_MEMORY),
@@ -84,6 +111,7 @@ fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
 /// Frees at once. A real driver may wait for the device first, and this one reports it.
 fn free(address: usize, counter: &str) -> Outcome {
     let (device, mut world) = (current()?, lock());
+    world.captures.unsafe_call(device)?;
     world.devices[device].add("synchronizing calls", 1);
     if world.devices[device].get("collective") != 0 {
         return Err(world.violation(device, "deadlock with a collective"));
@@ -97,6 +125,13 @@ fn free(address: usize, counter: &str) -> Outcome {
 }
 
 fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {
+    let submit = move |stream| submit_copy(hold, to, from, len, stream);
+    // Such a copy waits for the stream.
+    let is_blocking = lock().memory.is_pageable(to);
+    if is_blocking { submit(stream) } else { capturable(stream, submit) }
+}
+
+fn submit_copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {
     let (device, mut world) = (current()?, lock());
     let [to_pageable, from_pageable] = [to, from].map(|address| world.memory.is_pageable(address));
     world.devices[device].add("pageable copies", (to_pageable || from_pageable).into());
@@ -201,7 +236,7 @@ entry_points! {
     fn cuCtxGetCurrent(out: *mut usize) { *out = CONTEXT.get() }
     fn cuCtxSetCurrent(context: usize) { CONTEXT.set(context) }
     fn cuCtxSynchronize() { synchronize_device()? }
-    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { *mode = CAPTURE_MODE.replace(*mode) }
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { *mode = graphs::MODE.replace(*mode) }
 
     fn cuStreamCreate(out: *mut usize, _flags: u32) {
         let device = current()?;
@@ -209,10 +244,47 @@ entry_points! {
     }
     fn cuStreamDestroy_v2(_stream: usize) {}
     fn cuStreamSynchronize(stream: usize) {
+        unsafe_call()?;
         synchronize(current()?, vec![submit(stream, Operation::default(), None)?])?
     }
     fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
-        submit(stream, Operation::default(), recorded(event)?.1)?
+        let (point, (mut world, id)) = (recorded(event)?.1, stream_of(stream)?);
+        if !world.captures.wait(id, event, point.is_some())? {
+            world.submit(id, Operation::default(), point.into_iter().collect())?;
+        }
+    }
+
+    fn cuStreamBeginCapture_v2(stream: usize, mode: u32) {
+        let (mut world, id) = stream_of(stream)?;
+        world.begin_capture(id, mode)?
+    }
+    fn cuStreamIsCapturing(stream: usize, out: *mut u32) {
+        let (mut world, id) = stream_of(stream)?;
+        *out = world.captures.status(id)
+    }
+    fn cuStreamEndCapture(stream: usize, out: *mut *mut Graph) {
+        let (mut world, id) = stream_of(stream)?;
+        *out = std::ptr::null_mut();
+        *out = Box::into_raw(Box::new(world.end_capture(id)?))
+    }
+    fn cuGraphInstantiateWithFlags(out: *mut *mut (usize, Graph), graph: &Graph, _flags: u64) {
+        let device = current()?;
+        count(device, "graphs");
+        *out = Box::into_raw(Box::new((device, graph.clone())))
+    }
+    fn cuGraphLaunch(instance: &(usize, Graph), stream: usize) {
+        let device = current()?;
+        if device != instance.0 {
+            return Err(lock().violation(device, "wrong context"));
+        }
+        lock().devices[device].refusal("launch error")?;
+        submit(stream, Operation::default(), None)?;
+        count(device, "replays");
+        instance.1.iter().try_for_each(|node| node(stream))?
+    }
+    fn cuGraphDestroy(graph: *mut Graph) { drop(Box::from_raw(graph)) }
+    fn cuGraphExecDestroy(instance: *mut (usize, Graph)) {
+        lock().devices[Box::from_raw(instance).0].add("graphs", -1)
     }
 
     fn cuEventCreate(out: *mut usize, _flags: u32) {
@@ -236,14 +308,18 @@ entry_points! {
         if lock().devices[device].count_down("fail record") {
             return Err(OUT_OF_MEMORY);
         }
-        let point = submit(stream, Operation::default(), None)?;
-        lock().events.insert(event, (device, Some(point)))
+        let (mut world, id) = stream_of(stream)?;
+        if !world.captures.record(id, event)? {
+            let point = world.submit(id, Operation::default(), Vec::new())?;
+            world.events.insert(event, (device, Some(point)));
+        }
     }
     fn cuEventQuery(event: usize) {
-        const RELAXED: u32 = 2;
         let ((device, point), mut world) = (recorded(event)?, lock());
         world.devices[device].add("calls", 1);
-        world.devices[device].add("queries that could break a capture", (CAPTURE_MODE.get() != RELAXED).into());
+        world.devices[device].add("queries that could break a capture", (graphs::MODE.get() != graphs::RELAXED).into());
+        world.captures.ask(event)?;
+        world.captures.unsafe_call(device)?;
         world.health(device)?;
         if !point.map_or(Ok(true), |point| world.observe(&point))? {
             return Err(NOT_READY);
@@ -251,6 +327,8 @@ entry_points! {
     }
     fn cuEventSynchronize(event: usize) {
         let (device, point) = recorded(event)?;
+        lock().captures.ask(event)?;
+        lock().captures.unsafe_call(device)?;
         synchronize(device, point.into_iter().collect())?
     }
 
@@ -288,6 +366,7 @@ entry_points! {
     }
     fn cuMemHostAlloc(out: *mut usize, len: usize, _flags: u32) {
         let device = current()?;
+        unsafe_call()?;
         count(device, "attempts to pin");
         let mut world = wait_out(device, "hold pinning");
         if world.devices[device].get("no pinning") != 0 {
@@ -312,9 +391,11 @@ entry_points! {
         copy("hold peers", to, from, len, stream)?
     }
     fn cuMemsetD8Async(to: usize, byte: u8, len: usize, stream: usize) {
-        let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
-        let accesses = vec![((to, len), true)];
-        submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?
+        capturable(stream, move |stream| {
+            let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
+            let accesses = vec![((to, len), true)];
+            submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None).map(drop)
+        })?
     }
 
     fn cuModuleLoadData(out: *mut *mut Module, ptx: *const c_char) {
@@ -330,9 +411,12 @@ entry_points! {
     ) {
         let (device, grid) = (current()?, Grid { blocks: [x, y, z], threads: [block_x, block_y, block_z] });
         lock().devices[device].refusal("launch error")?;
-        let launch = Some(Launch::new(kernel, grid, arguments)?);
+        let launch = Launch::new(kernel, grid, arguments)?;
         count(device, "launches");
         count(device, &format!("launches of {}", kernel.name));
-        submit(stream, Operation { hold: "hold launches", launch, ..Operation::default() }, None)?
+        capturable(stream, move |stream| {
+            let launch = Some(launch.clone());
+            submit(stream, Operation { hold: "hold launches", launch, ..Operation::default() }, None).map(drop)
+        })?
     }
 }

@@ -15,6 +15,7 @@
 
 mod api;
 mod exit;
+mod graphs;
 mod kernels;
 mod memory;
 mod ptx;
@@ -37,7 +38,7 @@ use std::ffi::{CStr, c_char};
 /// | `no pools`, `no pinning`, `capacity` | The device lacks these, or has this many bytes. |
 ///
 /// The counters include `uploads`, `uploaded bytes`, `local copies`, `modules`, `launches`, `launches of KERNEL`,
-/// `device bytes`, `synchronizing calls`, `violations`, and each kind of violation.
+/// `captures`, `replays`, `graphs`, `device bytes`, `synchronizing calls`, `violations`, and each kind of violation.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stand_in(device: usize, name: *const c_char, value: i64) -> i64 {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();

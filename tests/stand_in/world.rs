@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::graphs::Captures;
 use crate::kernels::Launch;
 use crate::memory::{Memory, Span};
 
@@ -101,7 +102,7 @@ pub enum Kind {
 
 pub struct Stream {
     pub device: usize,
-    kind: Kind,
+    pub kind: Kind,
     clock: Clock,
     submitted: u64,
     finished: u64,
@@ -124,6 +125,7 @@ pub struct World {
     /// Each event's device, and where it was last recorded.
     pub events: HashMap<usize, (usize, Option<Point>)>,
     pub memory: Memory,
+    pub captures: Captures,
     /// What the host has seen finish. Everything that it submits later follows that.
     pub observed: Clock,
 }
@@ -221,6 +223,7 @@ impl World {
     ) -> Outcome<Point> {
         let Stream { device, kind, .. } = self.streams[id];
         self.health(device)?;
+        self.outside_captures(id)?;
         for (other, stream) in self.streams.iter().enumerate() {
             let kinds = [kind, stream.kind];
             if stream.device == device
