@@ -79,6 +79,9 @@ pub use device::{
     Device, DeviceBatch, DeviceSink, DeviceTensor, Fence, HostBatch, Readback, Transfer, Upload,
     broadcast, scatter,
 };
+#[cfg(feature = "dlpack")]
+pub use device::{Dlpack, DlpackTensor};
+pub use device::{Framework, FrameworkBatch, MapField, MapTensors};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
 pub use exec::{Retry, set_cores};
 #[cfg(feature = "half")]

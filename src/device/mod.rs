@@ -1,10 +1,14 @@
 //! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
 
+mod allocating;
 mod collective;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod failure;
 mod fence;
+mod framework;
 mod pipeline;
 mod readback;
 mod sample;
@@ -20,9 +24,12 @@ pub use collective::{broadcast, scatter};
 use cuda::Cuda;
 #[cfg(feature = "cuda")]
 pub use cuda::{CudaMut, CudaRef};
+#[cfg(feature = "dlpack")]
+pub use dlpack::{Dlpack, DlpackTensor};
 pub use fence::Fence;
+pub use framework::{Framework, MapTensors};
 pub use readback::Readback;
-pub use sample::{DeviceBatch, HostBatch};
+pub use sample::{DeviceBatch, FrameworkBatch, HostBatch, MapField};
 pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};

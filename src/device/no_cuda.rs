@@ -72,6 +72,12 @@ impl Block {
         self.0.record_event()
     }
 
+    #[cfg(feature = "dlpack")]
+    #[allow(unsafe_code, reason = "it has the signature of the real one")]
+    pub(super) unsafe fn export(&mut self, _: Option<usize>) -> Result<u64> {
+        match self.0 {}
+    }
+
     pub(super) fn counted_in(self, _: &Weak<Backlog>) -> Self {
         self
     }

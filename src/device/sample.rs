@@ -1,6 +1,7 @@
-//! The `sample!` macro, which takes a struct through `collate` and on to a device.
+//! The `sample!` macro, which takes a struct through `collate` and on to a device and a framework.
 
-use super::Transfer;
+use super::{Framework, MapTensors, Transfer};
+use crate::error::Result;
 use crate::tensor::Collate;
 
 /// A batch of the sample `T`, on the host. For a [`sample!`](crate::sample), it has the same
@@ -11,12 +12,46 @@ pub type HostBatch<T> = <T as Collate>::Batch;
 /// fields.
 pub type DeviceBatch<T> = <HostBatch<T> as Transfer>::OnDevice;
 
+/// A batch of the sample `T`, with the tensors of the [`Framework`] `F`. For a
+/// [`sample!`](crate::sample), it has the same fields.
+pub type FrameworkBatch<T, F> = <HostBatch<T> as MapTensors<F>>::Output;
+
+/// A field of a `sample!`, whose batch maps to one type from the host and from a device.
+///
+/// The macro cannot put its bounds on `HostBatch<T>` itself, as the compiler then loses track of them.
+#[doc(hidden)]
+pub trait MapField<F: Framework>: Collate<Batch: Transfer> {
+    type Output;
+
+    fn from_host(batch: HostBatch<Self>, framework: &F) -> Result<Self::Output>;
+
+    fn from_device(batch: DeviceBatch<Self>, framework: &F) -> Result<Self::Output>;
+}
+
+impl<F: Framework, T, Out> MapField<F> for T
+where
+    T: Collate<
+        Batch: MapTensors<F, Output = Out> + Transfer<OnDevice: MapTensors<F, Output = Out>>,
+    >,
+{
+    type Output = Out;
+
+    fn from_host(batch: HostBatch<T>, framework: &F) -> Result<Out> {
+        batch.map_tensors(framework)
+    }
+
+    fn from_device(batch: DeviceBatch<T>, framework: &F) -> Result<Out> {
+        batch.map_tensors(framework)
+    }
+}
+
 /// Defines a struct of named fields that can be batched, and sent to a device.
 ///
 /// The struct comes out as it is written, with its attributes. [`HostBatch<T>`] is a batch of it, in
 /// which each field is [collated](Collate). [`DeviceBatch<T>`] is that batch after `to_device` or
 /// `scatter`, in which each field is [transferred](Transfer). Both are `Debug`, and their fields
-/// keep their names and visibility.
+/// keep their names and visibility. So do those of the [`FrameworkBatch<T, F>`] that `map_tensors`
+/// makes of either.
 ///
 /// A field may be another such struct. The struct cannot have generic parameters.
 ///
@@ -94,6 +129,53 @@ macro_rules! sample {
                     ::core::result::Result::Ok(BatchOnDevice {
                         $($field: $crate::Transfer::transfer(&mut self.$field, to)?,)+
                     })
+                }
+            }
+
+            // These bounds are conditions, so a field that cannot be mapped is an error only in a
+            // program that maps it.
+            #[allow(private_bounds)]
+            $visibility struct BatchInFramework<ToFramework: $crate::Framework>
+            where
+                $($type: $crate::MapField<ToFramework>,)+
+            {
+                $($field_visibility $field: <$type as $crate::MapField<ToFramework>>::Output,)+
+            }
+
+            impl<ToFramework: $crate::Framework> $crate::MapTensors<ToFramework> for BatchOnHost
+            where
+                $($type: $crate::MapField<ToFramework>,)+
+            {
+                type Output = BatchInFramework<ToFramework>;
+
+                fn map_tensors(self, to: &ToFramework) -> $crate::Result<Self::Output> {
+                    ::core::result::Result::Ok(BatchInFramework {
+                        $($field: <$type as $crate::MapField<_>>::from_host(self.$field, to)?,)+
+                    })
+                }
+            }
+
+            impl<ToFramework: $crate::Framework> $crate::MapTensors<ToFramework> for BatchOnDevice
+            where
+                $($type: $crate::MapField<ToFramework>,)+
+            {
+                type Output = BatchInFramework<ToFramework>;
+
+                fn map_tensors(self, to: &ToFramework) -> $crate::Result<Self::Output> {
+                    ::core::result::Result::Ok(BatchInFramework {
+                        $($field: <$type as $crate::MapField<_>>::from_device(self.$field, to)?,)+
+                    })
+                }
+            }
+
+            impl<ToFramework: $crate::Framework> ::core::fmt::Debug for BatchInFramework<ToFramework>
+            where
+                $($type: $crate::MapField<ToFramework, Output: ::core::fmt::Debug>,)+
+            {
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    f.debug_struct("BatchInFramework")
+                        $(.field(::core::stringify!($field), &self.$field))+
+                        .finish()
                 }
             }
         };

@@ -10,6 +10,7 @@ mod dataset;
 mod document;
 mod fill;
 mod jagged;
+mod map_tensors;
 mod pack;
 mod packable;
 mod packed;

@@ -36,7 +36,7 @@ impl Beside for DeviceTensor<i64> {
 #[non_exhaustive]
 pub struct PackedBatch<
     Ids,
-    I64: Beside = Tensor<i64>,
+    I64 = Tensor<i64>,
     I32 = <I64 as Beside>::I32,
     F32 = <I64 as Beside>::F32,
 > {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::allocation::try_zeroed_vec;
+
 use super::lease::{FreeList, Lease};
 use super::{Element, Pinned, Shape, Storage, Tensor, volume};
 use crate::error::{Error, ErrorKind, Result};
@@ -25,6 +27,8 @@ pub struct Buffers {
     free_list: Arc<Mutex<FreeList>>,
     /// The source of pinned memory, which is tried before the free list.
     allocator: Option<PinnedAllocator>,
+    /// Whether to allocate a `Vec` for each tensor, in place of the free list.
+    is_unpooled: bool,
     /// The bytes lent by the whole pool. `counter` adds up those lent through this handle.
     total: Arc<AtomicU64>,
     counter: Option<Arc<AtomicU64>>,
@@ -44,6 +48,12 @@ impl Buffers {
         Self { allocator, ..self }
     }
 
+    /// The same counters, but with memory that `Tensor::into_vec` can give away.
+    pub(crate) fn unpooled(mut self) -> Self {
+        self.is_unpooled = true;
+        self
+    }
+
     /// The same pool, adding the size of each tensor to `counter`.
     pub(crate) fn counting(self, counter: &Arc<AtomicU64>) -> Self {
         let counter = Some(counter.clone());
@@ -59,10 +69,15 @@ impl Buffers {
     /// If the memory cannot be had.
     pub fn tensor<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
         let pinned = |bytes| self.allocator.as_ref()?(bytes).map(Storage::Pinned);
-        let leased = |bytes| Lease::new(&self.free_list, bytes).map(Storage::Leased);
+        let pageable = |bytes| match self.is_unpooled {
+            true => try_zeroed_vec(bytes / size_of::<T>())
+                .ok()
+                .map(Storage::Owned),
+            false => Lease::new(&self.free_list, bytes).map(Storage::Leased),
+        };
         let storage = volume(shape)
             .and_then(|len| len.checked_mul(size_of::<T>()))
-            .and_then(|bytes| pinned(bytes).or_else(|| leased(bytes)))
+            .and_then(|bytes| pinned(bytes).or_else(|| pageable(bytes)))
             .ok_or_else(|| {
                 let message = format!("out of memory for a tensor of shape {shape:?}");
                 Error::new(ErrorKind::BadBatch, message)

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::device::{Transfer, Upload};
+use crate::device::{Framework, MapTensors, Transfer, Upload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stages::{RowAllocator, SampleRows};
 use crate::tensor::{Buffers, Collate, Element, Row};
@@ -62,6 +62,17 @@ impl<T: Transfer> Transfer for Views<T> {
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<Self::OnDevice> {
         self.iter_mut()
             .map(|view| view.transfer(to))
+            .collect::<Result<_>>()
+            .map(Views)
+    }
+}
+
+impl<F: Framework, T: MapTensors<F>> MapTensors<F> for Views<T> {
+    type Output = Views<T::Output>;
+
+    fn map_tensors(self, framework: &F) -> Result<Self::Output> {
+        self.into_iter()
+            .map(|view| view.map_tensors(framework))
             .collect::<Result<_>>()
             .map(Views)
     }

@@ -9,6 +9,8 @@ mod cargo;
 mod common;
 #[path = "../../examples/gpu_check/contract.rs"]
 mod contract;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod driver;
 mod exit;
 mod faults;
@@ -18,6 +20,7 @@ mod hardware;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;
+mod pinned;
 mod planted;
 mod programs;
 mod staging;

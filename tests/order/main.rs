@@ -5,6 +5,7 @@ mod collate;
 mod common;
 mod datasets;
 mod fetching;
+mod frameworks;
 mod loader;
 mod randomness;
 mod samples;

@@ -4,6 +4,7 @@ mod cargo;
 #[path = "../common/mod.rs"]
 mod common;
 mod compile;
+mod dlpack;
 mod finetune;
 mod layout;
 mod manual;

@@ -216,7 +216,7 @@ fn it_reads_parquet() {
 fn it_restores_a_run_that_tokenised_in_a_map() {
     let folder = tempfile::tempdir().unwrap();
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let tokenizer = root.join("examples/candle/tokenizer.json");
+    let tokenizer = root.join("integrations/candle/tokenizer.json");
     std::fs::copy(tokenizer, folder.path().join("small")).unwrap();
     std::fs::create_dir(folder.path().join("old")).unwrap();
     let saved = include_bytes!("mapped/rank-0.ckpt");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 const SMALL: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
-    "/examples/candle/tokenizer.json"
+    "/integrations/candle/tokenizer.json"
 );
 
 fn open_edited(edit: impl FnOnce(&mut Value)) -> feedrail::Result<Tokenizer> {

@@ -207,7 +207,8 @@ fn memory_and_descriptors_are_flat_from_20_shards_to_200() {
 fn a_tokenizer_remembers_a_bounded_number_of_words() {
     let _turn = turn();
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let tokenizer = feedrail::Tokenizer::open(root.join("examples/candle/tokenizer.json")).unwrap();
+    let tokenizer =
+        feedrail::Tokenizer::open(root.join("integrations/candle/tokenizer.json")).unwrap();
     let (before, mut rng) = (HEAP.load(Relaxed), feedrail::Rng::new(0));
     let mut ids = 0;
     for _ in 0..250_000 {

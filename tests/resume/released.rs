@@ -188,7 +188,7 @@ fn changed<S: Resume>(mut before: Pipeline<S>, mut after: Pipeline<S>) -> Pipeli
 fn tokenized_text() {
     let path = concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/examples/candle/tokenizer.json"
+        "/integrations/candle/tokenizer.json"
     );
     let tokenizer = feedrail::Tokenizer::open(path).unwrap().end_with(0);
     let texts = numbers(50).pipeline().map(|n| format!("the {n} kings"));

@@ -7,7 +7,7 @@ use feedrail::{Rng, Tokenizer};
 
 const SMALL: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
-    "/../../examples/candle/tokenizer.json"
+    "/../../integrations/candle/tokenizer.json"
 );
 
 #[rustfmt::skip]

@@ -13,6 +13,8 @@ mod driver;
 mod edge;
 mod event;
 mod exit;
+#[cfg(feature = "dlpack")]
+mod export;
 mod gpu;
 mod heap;
 mod library;

@@ -71,6 +71,14 @@ impl Stream {
         })
     }
 
+    /// A stream that the caller keeps alive. The handles 1 and 2 both give the legacy stream, as in
+    /// `of`.
+    #[cfg(feature = "dlpack")]
+    pub(super) fn borrowed(gpu: &'static Gpu, handle: usize) -> Self {
+        let handle = if handle > 2 { handle } else { 0 };
+        Self::own(gpu, Handle(handle as CUstream))
+    }
+
     /// Submits a driver call to this stream.
     pub(super) fn submit(&self, what: &str, call: impl FnOnce(CUstream) -> CUresult) -> Result<()> {
         self.gpu.driver.call(what, || call(self.raw.0))
