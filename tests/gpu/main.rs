@@ -9,6 +9,8 @@ mod cargo;
 mod common;
 #[path = "../../examples/gpu_check/contract.rs"]
 mod contract;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod driver;
 mod exit;
 mod faults;
@@ -19,6 +21,7 @@ mod interpreter;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;
+mod pinned;
 mod planted;
 mod programs;
 mod staging;
