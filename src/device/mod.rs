@@ -1,7 +1,9 @@
 //! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
 
 mod allocating;
+mod cast;
 mod collective;
+mod columns;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
 #[cfg(feature = "dlpack")]
@@ -9,8 +11,10 @@ mod dlpack;
 mod failure;
 mod fence;
 mod framework;
+mod launcher;
 mod pipeline;
 mod readback;
+mod resident;
 mod sample;
 mod sink;
 mod stage;
@@ -28,7 +32,9 @@ pub use cuda::{CudaMut, CudaRef};
 pub use dlpack::{Dlpack, DlpackTensor};
 pub use fence::Fence;
 pub use framework::{Framework, MapTensors};
+pub(crate) use launcher::Launcher;
 pub use readback::Readback;
+pub use resident::{Resident, ResidentBatch, ResidentSample};
 pub use sample::{DeviceBatch, FrameworkBatch, HostBatch, MapField};
 pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;
