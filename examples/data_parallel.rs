@@ -5,6 +5,8 @@
 mod common;
 #[path = "common/kernels.rs"]
 mod kernels;
+#[path = "common/linear.rs"]
+mod linear;
 
 use std::process::ExitCode;
 
@@ -12,11 +14,9 @@ use feedrail::Rng;
 use feedrail::prelude::*;
 
 use common::Result;
-use kernels::Kernels;
+use linear::{Floats, Linear};
 
 const FEATURES: usize = 16;
-
-type Floats = DeviceTensor<f32>;
 
 /// Compares a data-parallel gradient with that of one device.
 #[derive(clap::Parser)]
@@ -56,17 +56,16 @@ async fn gradients(devices: &[Device]) -> Result<Vec<Tensor<f32>>> {
     let samples = InMemory::from_iter((0..203).map(|_| (draw(), draw()[0])));
     let mut batches = samples.in_order().batches(10).scatter(devices);
 
-    let replicas = weights
-        .into_iter()
-        .map(Replica::new)
-        .collect::<Result<Vec<_>>>()?;
+    let replicas = devices.iter().map(Linear::on).collect::<Result<Vec<_>>>()?;
+    let gradient = |index: usize, (x, y): (Floats, Floats)| -> Result<Floats> {
+        let mut out = devices[index].zeros(&[FEATURES])?;
+        replicas[index].gradient(&x, &y, &weights[index], &mut out)?;
+        Ok(out)
+    };
     let mut sums = Vec::new();
     let mut sink = DeviceSink::new(devices, |parts: Vec<(Floats, Floats)>| -> Result {
-        let each = replicas
-            .iter()
-            .zip(parts)
-            .map(|(replica, (x, y))| replica.gradient(&x, &y));
-        let add = |sum: &mut Floats, part: &Floats| replicas[0].add(sum, part);
+        let each = (0..).zip(parts).map(|(index, part)| gradient(index, part));
+        let add = |sum: &mut Floats, part: &Floats| replicas[0].add(sum, 1.0, part);
         sums.push(
             devices[0]
                 .reduce(each.collect::<Result<_>>()?, add)?
@@ -76,50 +75,4 @@ async fn gradients(devices: &[Device]) -> Result<Vec<Tensor<f32>>> {
     });
     sink.run(&mut batches).await?;
     Ok(futures::future::try_join_all(sums).await?)
-}
-
-/// A linear model on one device.
-struct Replica {
-    weights: Floats,
-    kernels: Option<Kernels>,
-}
-
-impl Replica {
-    fn new(weights: Floats) -> Result<Self> {
-        let device = weights.device();
-        let kernels = (!device.is_host())
-            .then(|| Kernels::load(device))
-            .transpose()?;
-        Ok(Self { weights, kernels })
-    }
-
-    fn gradient(&self, x: &Floats, y: &Floats) -> Result<Floats> {
-        let mut out = x.device().zeros(&[FEATURES])?;
-        if let Some(kernels) = &self.kernels {
-            kernels.gradient(x, y, &self.weights, &mut out)?;
-            return Ok(out);
-        }
-        let (weights, sums) = (self.weights.host()?, out.host_mut()?);
-        for (row, y) in x.host()?.rows().zip(y.host()?.iter()) {
-            let error = row
-                .iter()
-                .zip(weights.iter())
-                .map(|(x, w)| x * w)
-                .sum::<f32>()
-                - y;
-            sums.iter_mut()
-                .zip(row)
-                .for_each(|(sum, x)| *sum += error * x);
-        }
-        Ok(out)
-    }
-
-    fn add(&self, sum: &mut Floats, part: &Floats) -> Result {
-        if let Some(kernels) = &self.kernels {
-            return kernels.add(sum, part);
-        }
-        let pairs = sum.host_mut()?.iter_mut().zip(part.host()?.iter());
-        pairs.for_each(|(sum, x)| *sum += x);
-        Ok(())
-    }
 }

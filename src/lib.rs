@@ -82,6 +82,7 @@ pub use device::{
 };
 #[cfg(feature = "dlpack")]
 pub use device::{Dlpack, DlpackTensor};
+pub use device::{FixedBatch, GraphStep, ListTensors, TensorList};
 pub use device::{Framework, FrameworkBatch, MapField, MapTensors};
 pub use error::{BoxError, Error, ErrorKind, Place, Result, ok, print_warnings, warnings};
 pub use exec::{Retry, set_cores};

@@ -50,17 +50,17 @@ pub unsafe extern "ptx-kernel" fn gradient(
     }
 }
 
-/// Adds `part` to `sum`. One thread a value.
+/// Adds `factor` times `part` to `sum`. One thread a value.
 ///
 /// # Safety
 ///
 /// Both have `len` values.
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn add(sum: *mut f32, part: *const f32, len: usize) {
+pub unsafe extern "ptx-kernel" fn add(sum: *mut f32, factor: f32, part: *const f32, len: usize) {
     let index = thread();
     if index < len {
         // SAFETY: the index was checked.
-        unsafe { *sum.add(index) += *part.add(index) };
+        unsafe { *sum.add(index) += factor * *part.add(index) };
     }
 }
 

@@ -62,10 +62,14 @@ impl Kernels {
     }
 
     pub fn add(&self, sum: &mut Floats, part: &Floats) -> Result {
+        self.add_times(sum, 1.0, part)
+    }
+
+    pub fn add_times(&self, sum: &mut Floats, factor: f32, part: &Floats) -> Result {
         let len = sum.len().min(part.len());
         let (mut sum, part) = (sum.cuda_mut(&self.stream)?, part.cuda(&self.stream)?);
         let mut launch = self.stream.launch_builder(&self.add);
-        launch.arg(&mut sum).arg(&part).arg(&len);
+        launch.arg(&mut sum).arg(&factor).arg(&part).arg(&len);
         // SAFETY: the arguments are the kernel's, and both have `len` values.
         unsafe { launch.launch(LaunchConfig::for_num_elems(len as u32)) }?;
         Ok(())

@@ -32,6 +32,35 @@ impl Backlog {
     }
 }
 
+#[derive(Default)]
+pub(super) struct BufferSets(());
+
+impl BufferSets {
+    pub(super) fn fill_next(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) enum FixedBuffer {}
+
+impl FixedBuffer {
+    pub(super) fn keep_only(_: &[Self]) {}
+}
+
+#[derive(Default)]
+pub(super) struct Graphs(());
+
+impl Graphs {
+    pub(super) fn run(
+        &mut self,
+        cuda: &Cuda,
+        _: &[FixedBuffer],
+        _: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
+        match *cuda {}
+    }
+}
+
 macro_rules! unreachable_methods {
     ($($name:ident $(<$t:ident>)? ($($argument:ty),*) -> $output:ty;)*) => {$(
         pub(super) fn $name$(<$t: Element>)?(&self, $(_: $argument),*) -> $output {
@@ -101,6 +130,10 @@ impl Block {
     #[cfg(feature = "dlpack")]
     #[allow(unsafe_code, reason = "it has the signature of the real one")]
     pub(super) unsafe fn export(&mut self, _: Option<usize>) -> Result<u64> {
+        match self.0 {}
+    }
+
+    pub(super) fn fixed_buffer(&self) -> Option<FixedBuffer> {
         match self.0 {}
     }
 

@@ -132,6 +132,16 @@ macro_rules! sample {
                 }
             }
 
+            // With a lifetime, a bound that does not hold is no error until the impl is used.
+            impl $crate::ListTensors for BatchOnDevice
+            where
+                $(for<'any> $crate::DeviceBatch<$type>: $crate::ListTensors,)+
+            {
+                fn list_tensors(&self, list: &mut $crate::TensorList) {
+                    $($crate::ListTensors::list_tensors(&self.$field, list);)+
+                }
+            }
+
             // These bounds are conditions, so a field that cannot be mapped is an error only in a
             // program that maps it.
             #[allow(private_bounds)]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cuda::{Backlog, Cuda};
+use super::cuda::{Backlog, BufferSets, Cuda};
 use super::{Device, Upload};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
@@ -22,6 +22,8 @@ pub struct ToDevice<S: Stage, Out> {
     route: Route<S::Item, Out>,
     pub(super) pin: bool,
     pub(super) bounds: Bounds,
+    /// The fixed buffers that batches are made in, which all runs share.
+    pub(super) sets: Option<Arc<BufferSets>>,
 }
 
 impl<S: Stage, Out> ToDevice<S, Out> {
@@ -32,6 +34,7 @@ impl<S: Stage, Out> ToDevice<S, Out> {
             devices: to.into(),
             route,
             pin: true,
+            sets: None,
             bounds: Bounds {
                 eager: true,
                 ..Bounds::new(Depth::Fixed(2))
@@ -54,6 +57,7 @@ impl<S: Stage, Out: 'static> ToDevice<S, Out> {
             route: Arc::new(move |batch, to, upload| finish(route(batch, to, upload)?, upload)),
             pin: self.pin,
             bounds: self.bounds,
+            sets: self.sets,
         }
     }
 }
@@ -86,6 +90,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             devices: self.devices.clone(),
             route: self.route.clone(),
             pin: self.pin,
+            sets: self.sets.clone(),
             last_bytes: 0,
             backlog: Arc::default(),
             timer: BusyTimer::new(&scope),
@@ -115,6 +120,7 @@ struct Uploader<In, Out> {
     devices: Arc<[Device]>,
     route: Route<In, Out>,
     pin: bool,
+    sets: Option<Arc<BufferSets>>,
     last_bytes: usize,
     backlog: Arc<Backlog>,
     timer: BusyTimer,
@@ -126,6 +132,11 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
         upload.backlog = Arc::downgrade(&self.backlog);
         let sent = catch_panic(|| {
             self.backlog.throttle(self.last_bytes)?;
+            let _filling = self
+                .sets
+                .as_deref()
+                .map(BufferSets::fill_next)
+                .transpose()?;
             let _busy = self.timer.start(1);
             let sent = (self.route)(job.item, &self.devices, &mut upload)?;
             self.backlog.end_batch().map(|()| sent)

@@ -11,6 +11,7 @@ mod deferred;
 mod document;
 mod fill;
 mod jagged;
+mod list_tensors;
 mod map_tensors;
 mod pack;
 mod packable;

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::device::{Framework, MapTensors, Transfer, Upload};
+use crate::device::{Framework, ListTensors, MapTensors, TensorList, Transfer, Upload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::stages::{RowAllocator, SampleRows};
 use crate::tensor::{Buffers, Collate, Element, Row};
@@ -64,6 +64,12 @@ impl<T: Transfer> Transfer for Views<T> {
             .map(|view| view.transfer(to))
             .collect::<Result<_>>()
             .map(Views)
+    }
+}
+
+impl<T: ListTensors> ListTensors for Views<T> {
+    fn list_tensors(&self, list: &mut TensorList) {
+        self.iter().for_each(|view| view.list_tensors(list));
     }
 }
 

@@ -53,8 +53,8 @@ fn a_fault_fails_every_waiter() {
 #[test]
 fn a_wrong_ordinal_and_exhausted_memory_are_errors() {
     let (gpu, device) = Gpu::open();
-    for ordinal in [128, usize::MAX] {
-        assert_device_error(&Device::cuda(ordinal).unwrap_err(), &["no such GPU", "128"]);
+    for ordinal in [512, usize::MAX] {
+        assert_device_error(&Device::cuda(ordinal).unwrap_err(), &["no such GPU", "512"]);
     }
     assert_device_error(
         &device.zeros::<u8>(&[usize::MAX]).unwrap_err(),

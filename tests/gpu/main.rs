@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod captures;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
@@ -16,6 +17,7 @@ mod exit;
 mod faults;
 mod fences;
 mod frees;
+mod graphs;
 mod hardware;
 mod interpreter;
 #[path = "../../examples/common/kernels.rs"]

@@ -49,6 +49,16 @@ fn data_parallel_matches_one_device() {
 }
 
 #[test]
+fn gpu_graphs_ends_with_the_same_weights_on_the_host_and_by_replay() {
+    let [host, replayed] = ["host", "cuda:1"].map(|device| {
+        let output = output_of("gpu_graphs", &format!("--steps 20 --device {device}"));
+        output.lines().last().unwrap().to_owned()
+    });
+    assert!(host.starts_with("matched after 20 steps: [0.3"), "{host}");
+    assert_eq!(host, replayed);
+}
+
+#[test]
 fn the_hardware_check_passes_and_quotes_no_timing() {
     let output = output_of("gpu_check", "--device cuda:1,cuda:2");
     assert!(
@@ -77,11 +87,11 @@ fn auto_falls_back_only_where_there_is_no_gpu() {
 
     let mut rank = on_stand_in("gpu_feed", "--steps 1");
     rank.envs([
-        ("RANK", "200"),
-        ("WORLD_SIZE", "256"),
-        ("LOCAL_RANK", "200"),
+        ("RANK", "600"),
+        ("WORLD_SIZE", "1024"),
+        ("LOCAL_RANK", "600"),
     ]);
-    assert_mentions(&failed(rank.output().unwrap()), &["cuda:200"]);
+    assert_mentions(&failed(rank.output().unwrap()), &["cuda:600"]);
 }
 
 /// Runs `gpu_feed` on `auto`, with the toolkit's stub first on the library path.

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
-use std::sync::{Arc, MutexGuard};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
 
 use crate::graphs::{self, Graph, Node};
 use crate::kernels::{Launch, Module};
@@ -64,7 +64,9 @@ fn synchronize_device() -> Outcome {
     let (device, mut world) = (current()?, lock());
     let streams = (0..world.streams.len()).filter(|&id| world.streams[id].device == device);
     let streams: Vec<_> = streams.collect();
-    streams.iter().try_for_each(|&id| world.outside_captures(id))?;
+    streams
+        .iter()
+        .try_for_each(|&id| world.outside_captures(id))?;
     let tails = streams.into_iter().map(|id| world.tail(id)).collect();
     drop(world);
     synchronize(device, tails)
@@ -81,7 +83,9 @@ fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
     let (device, mut world) = (current()?, lock());
     world.health(device)?;
     match stream {
-        Some(handle) => world.stream(device, handle).and_then(|id| world.outside_captures(id))?,
+        Some(handle) => world
+            .stream(device, handle)
+            .and_then(|id| world.outside_captures(id))?,
         None => world.captures.unsafe_call(device)?,
     }
     match len {
@@ -128,7 +132,11 @@ fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -
     let submit = move |stream| submit_copy(hold, to, from, len, stream);
     // Such a copy waits for the stream.
     let is_blocking = lock().memory.is_pageable(to);
-    if is_blocking { submit(stream) } else { capturable(stream, submit) }
+    if is_blocking {
+        submit(stream)
+    } else {
+        capturable(stream, submit)
+    }
 }
 
 fn submit_copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {

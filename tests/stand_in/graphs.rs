@@ -74,7 +74,10 @@ impl Captures {
 
     /// The valid capture that a stream is in, if it is in any.
     fn active(&mut self, stream: usize) -> Outcome<Option<&mut Capture>> {
-        match self.of(stream).and_then(|number| self.open.get_mut(&number)) {
+        match self
+            .of(stream)
+            .and_then(|number| self.open.get_mut(&number))
+        {
             Some(capture) if !capture.is_valid => Err(INVALIDATED),
             capture => Ok(capture),
         }
@@ -82,7 +85,8 @@ impl Captures {
 
     /// 0 for none, 1 for an active one, and 2 for one that was invalidated.
     pub fn status(&mut self, stream: usize) -> u32 {
-        self.active(stream).map_or(2, |capture| capture.is_some().into())
+        self.active(stream)
+            .map_or(2, |capture| capture.is_some().into())
     }
 
     /// Returns whether the stream captured the node.
@@ -98,10 +102,13 @@ impl Captures {
 
     /// Returns whether the stream captured the event.
     pub fn record(&mut self, stream: usize, event: usize) -> Outcome<bool> {
-        let ancestors = self.active(stream)?.map(|capture| capture.streams[&stream].clone());
+        let ancestors = self
+            .active(stream)?
+            .map(|capture| capture.streams[&stream].clone());
         self.events.remove(&event);
         let captured = self.of(stream).zip(ancestors);
-        self.events.extend(captured.map(|captured| (event, captured)));
+        self.events
+            .extend(captured.map(|captured| (event, captured)));
         Ok(self.events.contains_key(&event))
     }
 
@@ -180,7 +187,9 @@ impl World {
 
     pub fn end_capture(&mut self, stream: usize) -> Outcome<Graph> {
         let number = self.captures.of(stream).ok_or(ILLEGAL_STATE)?;
-        self.captures.forbid(UNMATCHED, |other, capture| other == number && capture.origin != stream)?;
+        self.captures.forbid(UNMATCHED, |other, capture| {
+            other == number && capture.origin != stream
+        })?;
         let capture = self.captures.open.remove(&number).ok_or(ILLEGAL_STATE)?;
         if capture.mode != RELAXED && capture.thread != thread::current().id() {
             Err(WRONG_THREAD)

@@ -9,7 +9,7 @@ use crate::graphs::Captures;
 use crate::kernels::Launch;
 use crate::memory::{Memory, Span};
 
-pub const DEVICES: usize = 128;
+pub const DEVICES: usize = 512;
 pub const ILLEGAL_ADDRESS: i32 = 700;
 const LATENESS: Duration = Duration::from_micros(100);
 

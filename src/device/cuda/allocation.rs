@@ -1,5 +1,7 @@
 //! Allocates and frees device memory. Ordering the work that uses it is left to `Block`.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 
 use super::gpu::Gpu;
@@ -11,6 +13,7 @@ pub(super) struct Allocation {
     pub(super) gpu: &'static Gpu,
     pub(super) address: CUdeviceptr,
     pub(super) bytes: usize,
+    is_given_up: AtomicBool,
 }
 
 impl Allocation {
@@ -31,6 +34,7 @@ impl Allocation {
                 gpu,
                 address,
                 bytes,
+                is_given_up: false.into(),
             });
         }
         drop(spare);
@@ -62,7 +66,17 @@ impl Allocation {
             gpu,
             address,
             bytes,
+            is_given_up: false.into(),
         })
+    }
+
+    /// We will never free the memory or use it again: it has another owner, or its last use is unknown.
+    pub(super) fn give_up(&self) {
+        self.is_given_up.store(true, Ordering::Release);
+    }
+
+    pub(super) fn is_given_up(&self) -> bool {
+        self.is_given_up.load(Ordering::Acquire)
     }
 
     /// Returns whether a pool took the block. It may refuse on a healthy device, as under
@@ -95,6 +109,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if self.is_given_up() {
+            return;
+        }
         self.gpu.heap.retiring.prune();
         if !self.return_to_pool() {
             self.gpu.heap.spare.lock().push((self.address, self.bytes));

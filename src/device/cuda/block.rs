@@ -3,17 +3,17 @@
 //! The first makes each stream that uses the block wait for its last write. The second keeps the
 //! memory allocated after a drop, until each of those streams has caught up.
 
-use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use cudarc::driver::sys::{self, CUdeviceptr};
-use smallvec::SmallVec;
 
 use super::Backlog;
 use super::allocation::Allocation;
 use super::event::GpuEvent;
 use super::gpu::Gpu;
-use super::stream::Stream;
+use super::sets::Set;
+use super::stream::{Stream, refuse_under_capture};
+use super::uses::{Loan, Uses};
 use crate::error::Result;
 use crate::sync::Mutex;
 
@@ -22,31 +22,12 @@ pub(in crate::device) struct Block {
     pub(super) gpu: &'static Gpu,
     pub(super) address: CUdeviceptr,
     /// This is `None` once `disown` has handed the memory over to cudarc.
-    memory: Option<Allocation>,
+    pub(super) memory: Option<Arc<Allocation>>,
+    /// The fixed buffers that the memory is one of, if any.
+    pub(super) set: Option<Arc<Set>>,
     uses: Arc<Mutex<Uses>>,
     /// The backlog of the stage that made this block, if a stage did.
     pub(super) backlog: Weak<Backlog>,
-}
-
-struct Uses {
-    /// An event that follows the last write. It is out of date while `is_open`.
-    ready: GpuEvent,
-    /// The stream of the last write.
-    writer: Stream,
-    /// Whether the writer may have submitted writes since `ready`. It is in `streams` then.
-    is_open: bool,
-    /// The streams that were given the block. Each is ordered after its last write.
-    streams: SmallVec<[Stream; 2]>,
-}
-
-impl Uses {
-    fn written(&mut self) -> Result<&GpuEvent> {
-        if self.is_open {
-            self.ready = self.writer.record_event()?;
-            self.is_open = false;
-        }
-        Ok(&self.ready)
-    }
 }
 
 impl Block {
@@ -56,26 +37,27 @@ impl Block {
         bytes: usize,
         fill: impl FnOnce(CUdeviceptr) -> Result<()>,
     ) -> Result<Self> {
-        let memory = Allocation::new(stream, bytes)?;
+        refuse_under_capture()?;
+        let set = Set::filling();
+        let memory = match &set {
+            Some(set) => set.allocate(stream, bytes)?,
+            None => Arc::new(Allocation::new(stream, bytes)?),
+        };
         let (gpu, address) = (memory.gpu, memory.address);
         let filled = fill(address);
         let ready = match stream.record_event() {
             Ok(ready) => ready,
             Err(error) => {
-                std::mem::forget(memory);
+                memory.give_up();
                 return filled.and(Err(error));
             }
         };
-        let uses = Arc::new(Mutex::new(Uses {
-            ready,
-            writer: stream.clone(),
-            is_open: false,
-            streams: SmallVec::new(),
-        }));
+        let uses = Arc::new(Mutex::new(Uses::new(ready, stream)));
         let block = Self {
             gpu,
             address,
             memory: Some(memory),
+            set,
             backlog: Weak::new(),
             uses,
         };
@@ -105,25 +87,18 @@ impl Block {
         self.uses.lock().writer.clone()
     }
 
+    pub(super) fn loan(&self, writes: bool) -> Loan {
+        Loan::new(&self.uses, writes)
+    }
+
     /// Lets `stream` read the block, until it is next written or dropped.
     pub(super) fn read_on(&self, stream: &Stream) -> Result<()> {
-        let mut uses = self.uses.lock();
-        if !uses.streams.contains(stream) {
-            stream.wait(uses.written()?)?;
-            uses.streams.push(stream.clone());
-        }
-        Ok(())
+        self.loan(false).make(stream)
     }
 
     /// Lets `stream` write the block, after all the work that its other streams have submitted.
     pub(super) fn write_on(&mut self, stream: &Stream) -> Result<()> {
-        self.read_on(stream)?;
-        let mut uses = self.uses.lock();
-        for other in uses.streams.iter().filter(|other| *other != stream) {
-            stream.wait(&other.record_event()?)?;
-        }
-        uses.streams.retain(|other| other == stream);
-        (uses.writer, uses.is_open) = (stream.clone(), true);
+        self.loan(true).make(stream)?;
         if *stream == self.gpu.copy_stream()
             && let Some(backlog) = self.backlog.upgrade()
         {
@@ -135,10 +110,8 @@ impl Block {
 
     /// Gives up the memory without freeing it. The stream that may write the block must free it.
     pub(super) fn disown(mut self) {
-        let bytes = self
-            .memory
-            .take()
-            .map_or(0, |memory| ManuallyDrop::new(memory).bytes);
+        let memory = self.memory.take().inspect(|memory| memory.give_up());
+        let bytes = memory.map_or(0, |memory| memory.bytes);
         // We will not see the block's last use, so count it until that stream has finished the work
         // that it holds now.
         if let (Some(backlog), Ok(behind)) = (self.backlog.upgrade(), self.written()) {
@@ -149,20 +122,23 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let Some(memory) = self.memory.take().map(Arc::new) else {
+        let Some(memory) = self.memory.take() else {
             return;
         };
         let uses = self.uses.lock();
         let hold_until = |event: GpuEvent| {
             event.keep(Box::new(memory.clone()));
             self.gpu.heap.retiring.push(event.clone(), memory.bytes);
+            if let Some(set) = &self.set {
+                set.release_after(&event);
+            }
             event
         };
         let mut last = hold_until(uses.ready.clone());
         for stream in &uses.streams {
             match stream.record_event() {
                 Ok(released) => last = hold_until(released),
-                Err(_) => return std::mem::forget(memory),
+                Err(_) => return memory.give_up(),
             }
         }
         if let Some(backlog) = self.backlog.upgrade() {

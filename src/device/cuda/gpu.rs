@@ -1,6 +1,6 @@
 //! What all users of one CUDA context share. It lasts until the process ends.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
 use cudarc::driver::CudaContext;
@@ -27,6 +27,8 @@ pub(super) struct Gpu {
     pub(super) copy: Handle<CUstream>,
     /// The stream for copies between devices, which have to wait for their source.
     pub(super) peer: Handle<CUstream>,
+    /// A capture locks this for writing, and a call on any stream but those two for reading.
+    pub(super) capture: RwLock<()>,
 }
 
 impl Gpu {
@@ -61,6 +63,7 @@ impl Gpu {
             module: sync::Mutex::new(Handle(std::ptr::null_mut())),
             copy: driver.new_stream()?,
             peer: driver.new_stream()?,
+            capture: RwLock::default(),
             driver,
         };
         exit::register_handler();

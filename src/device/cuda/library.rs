@@ -11,7 +11,9 @@ use super::exit;
 const SYMBOLS: &str = "cuInit cuDeviceGet cuDeviceGetCount cuDeviceGetAttribute \
     cuDevicePrimaryCtxRetain cuCtxGetCurrent cuCtxSetCurrent cuStreamCreate cuStreamWaitEvent \
     cuEventCreate cuEventRecord cuEventQuery cuEventDestroy_v2 cuMemHostAlloc cuMemFreeHost \
-    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuModuleLoadData cuModuleGetFunction cuLaunchKernel";
+    cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuModuleLoadData cuModuleGetFunction cuLaunchKernel \
+    cuStreamBeginCapture_v2 cuStreamIsCapturing cuStreamEndCapture cuGraphInstantiateWithFlags \
+    cuGraphLaunch cuGraphDestroy cuGraphExecDestroy";
 
 const NO_DEVICE: &str = "no GPU is visible (CUDA_ERROR_NO_DEVICE)";
 

@@ -16,6 +16,7 @@ mod exit;
 #[cfg(feature = "dlpack")]
 mod export;
 mod gpu;
+mod graph;
 mod heap;
 mod library;
 #[cfg(all(test, loom))]
@@ -23,9 +24,11 @@ mod models;
 mod pinned;
 mod queue;
 mod reactor;
+mod sets;
 mod slab;
 mod staging;
 mod stream;
+mod uses;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -36,9 +39,11 @@ use cudarc::driver::{CudaContext, CudaStream};
 pub use edge::{CudaMut, CudaRef};
 pub(super) use event::GpuEvent;
 use gpu::Gpu;
+pub(super) use graph::{FixedBuffer, Graphs};
 use library::Reason;
 use pinned::Pool;
 pub(super) use queue::Queue;
+pub(super) use sets::BufferSets;
 use stream::{SharedStream, Stream};
 
 use super::failure::failure;

@@ -1,9 +1,10 @@
 //! A CUDA stream, which is a queue of work on a GPU.
 
+use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLockWriteGuard};
 
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUresult, CUstream};
@@ -13,7 +14,22 @@ use super::event::{Event, GpuEvent};
 use super::exit::Permit;
 use super::gpu::Gpu;
 use super::reactor::Watched;
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+thread_local! {
+    static IS_CAPTURING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Refuses work that a graph would not repeat, or whose event would never be recorded.
+pub(super) fn refuse_under_capture() -> Result<()> {
+    match IS_CAPTURING.get() {
+        false => Ok(()),
+        true => Err(Error::config(
+            "a captured step cannot allocate, upload, cast, read back or fence; give the \
+             `GraphStep` its tensors as state, and do the rest in `map_on_device` or between steps",
+        )),
+    }
+}
 
 /// Keeps one of cudarc's streams alive. Dropping the last reference calls the driver, which may
 /// happen on any of our threads, so the reference is leaked once the process is exiting.
@@ -81,7 +97,45 @@ impl Stream {
 
     /// Submits a driver call to this stream.
     pub(super) fn submit(&self, what: &str, call: impl FnOnce(CUstream) -> CUresult) -> Result<()> {
+        refuse_under_capture()?;
+        let may_be_captured = ![self.gpu.copy, self.gpu.peer].contains(&self.raw);
+        let _turn = may_be_captured.then(|| self.gpu.capture.read());
         self.gpu.driver.call(what, || call(self.raw.0))
+    }
+
+    pub(super) fn is_legacy(&self) -> bool {
+        self.raw.0.addr() <= 1
+    }
+
+    /// Holds back other threads' calls on this GPU's compute streams, as a capture would swallow them.
+    pub(super) fn reserve(&self) -> Result<Capturing<'_>> {
+        refuse_under_capture()?;
+        let turn = self
+            .gpu
+            .capture
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        IS_CAPTURING.set(true);
+        Ok(Capturing {
+            stream: self,
+            _turn: turn,
+        })
+    }
+
+    /// Fails unless a capture takes this stream's work.
+    pub(super) fn require_capture(&self) -> Result<()> {
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let none = status;
+        // SAFETY: the stream is alive, and the pointer is to a local.
+        let ask = || unsafe { sys::cuStreamIsCapturing(self.raw.0, &mut status) };
+        self.gpu.driver.call("cannot ask about a capture", ask)?;
+        match status == none {
+            false => Ok(()),
+            true => Err(Error::config(
+                "the step uses a stream that its graph would leave out; launch on the `cuda_stream` \
+                 of the batch's device, or on a stream that the step forks from it and joins",
+            )),
+        }
     }
 
     /// Records a new event after the work submitted so far. Events are never reused, so one that
@@ -113,6 +167,25 @@ impl Stream {
         self.submit("cannot wait for an event", |stream| unsafe {
             sys::cuStreamWaitEvent(stream, raw, 0)
         })
+    }
+}
+
+/// A stream that this thread has reserved for a capture.
+pub(super) struct Capturing<'a> {
+    stream: &'a Stream,
+    _turn: RwLockWriteGuard<'a, ()>,
+}
+
+impl Capturing<'_> {
+    pub(super) fn submit(&self, what: &str, call: impl FnOnce(CUstream) -> CUresult) -> Result<()> {
+        let Stream { gpu, raw, .. } = self.stream;
+        gpu.driver.call(what, || call(raw.0))
+    }
+}
+
+impl Drop for Capturing<'_> {
+    fn drop(&mut self) {
+        IS_CAPTURING.set(false);
     }
 }
 
