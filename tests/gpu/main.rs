@@ -16,6 +16,11 @@ mod driver;
 mod exit;
 mod faults;
 mod fences;
+#[cfg(feature = "vision")]
+#[path = "../../examples/gpu_check/finishing.rs"]
+mod finishing;
+#[cfg(feature = "vision")]
+mod finishing_stages;
 mod frees;
 mod graphs;
 mod hardware;
@@ -26,5 +31,7 @@ mod memory;
 mod pinned;
 mod planted;
 mod programs;
+#[cfg(feature = "vision")]
+mod resident;
 mod staging;
 mod steady;
