@@ -1,7 +1,8 @@
 # What `run` gives to the files in cases/. They also get these variables:
 #
 #   $device, $devices  the first GPU, and all of them with commas
-#   $here              the staged folder, with photos/ in it; its bin/ is on the path
+#   $here              the staged folder, with photos/ in it
+#   $bin               the folder of the programs, which is on the path
 #   $scratch           a folder that is removed afterwards
 #   $output            a file with the output of the last check
 #   $is_quick          true or false, as is $is_stand_in
@@ -27,6 +28,7 @@ count_of() {
 
 # skip NAME REASON
 skip() {
+    : >"$output"
     printf '\n== %s\n' "$1"
     record skipped "$1" "$2"
 }
@@ -42,12 +44,12 @@ check() {
     : >"$output"
     ((limit <= deadline - began)) || limit=$((deadline - began))
     if ((limit <= 0)); then
-        record FAILED "$name" "not run, as the $deadline s were used up"
+        record FAILED "$name" "not run, as the case's $seconds s were used up"
         return
     fi
-    timeout --kill-after 5 "$limit" "$@" >"$output" 2>&1 </dev/null || status=$?
-    # Unlike cat, this ends an unfinished last line.
-    awk 1 "$output"
+    timeout --kill-after 5 "$limit" "$@" 2>&1 </dev/null | tee "$output" || status=$?
+    # This ends an unfinished last line.
+    [ -z "$(tail --bytes 1 "$output")" ] || echo
     if ((status == 0)) && grep -q 'TARGET MISSED' "$output"; then
         record ok "$name" "$((SECONDS - began)) s, but TARGET MISSED"
     elif ((status == 0)); then
@@ -70,6 +72,23 @@ check_on() {
     check "$2, cores: $1" "$3" taskset --cpu-list "$list" "${@:4}"
 }
 
+# check_torch CORES NAME [ARGUMENT...]
+#
+# Runs the torch peer like `check_on`, if it can run. PYTHON names the interpreter that has torch.
+check_torch() {
+    local python=${PYTHON:-python3}
+    if [ -z "${has_torch:-}" ]; then
+        has_torch=true
+        timeout $((deadline - SECONDS > 1 ? deadline - SECONDS : 1)) "$python" \
+            -c 'import torch, torchvision; assert torch.cuda.is_available()' >/dev/null 2>&1 || has_torch=false
+    fi
+    if $has_torch; then
+        check_on "$1" "$2" 90 "$python" "$here/onto_gpu.py" "${@:3}"
+    else
+        skip "$2, cores: $1" "$python has no torch with CUDA and torchvision"
+    fi
+}
+
 # Prints those of 1, 2, 4, 8 and 16 that the machine has cores for. A quick run gets only the largest
 # up to 4.
 core_counts() {
@@ -78,6 +97,18 @@ core_counts() {
         ((cores > ${#cpus[@]})) || counts+=("$cores")
     done
     sized "${counts[*]}" "${counts[-1]}"
+}
+
+# Prints the most cores, and 4 if that is fewer. torch takes seconds to start, so the others are left out.
+image_core_counts() {
+    local counts
+    read -ra counts <<<"$(core_counts)"
+    if ((counts[-1] > 4)); then echo "${counts[-1]} 4"; else echo "${counts[-1]}"; fi
+}
+
+# Reverses the words of a line.
+reversed() {
+    tr ' ' '\n' | tac | paste -s -d ' '
 }
 
 # sized FULL QUICK

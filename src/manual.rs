@@ -40,6 +40,13 @@ struct Formats;
 #[doc = include_str!("../docs/gpu.md")]
 struct Gpu;
 
+#[cfg(feature = "cuda")]
+#[doc = include_str!("../docs/graphs.md")]
+struct Graphs;
+
+#[doc = include_str!("../docs/hardware.md")]
+struct Hardware;
+
 #[cfg(all(feature = "parquet", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct Images;

@@ -53,20 +53,23 @@ class Photos:
         return lambda path: transform(decode_image(path, mode="RGB"))
 
     @staticmethod
-    def recipe(_: bool) -> Callable[[str], tuple]:
-        """The full recipe, but for the mixing of batches. It adds a label."""
+    def recipe(is_float: bool) -> Callable[[str], tuple]:
+        """The full recipe, but for the mixing of batches. It adds a label. As bytes, it is not yet erased."""
         import torch
         from torchvision.io import decode_image
         from torchvision.transforms import InterpolationMode, v2
 
-        transform = v2.Compose([
+        on_bytes = [
             v2.RandomResizedCrop(SIDE, interpolation=InterpolationMode.BICUBIC, antialias=True),
             v2.RandomHorizontalFlip(),
             v2.RandAugment(2, 9, interpolation=InterpolationMode.BILINEAR),
+        ]
+        on_floats = [
             v2.ToDtype(torch.float32, scale=True),
             v2.Normalize(MEAN.tolist(), STD.tolist(), inplace=True),
             v2.RandomErasing(0.25, inplace=True),
-        ])
+        ]
+        transform = v2.Compose(on_bytes + on_floats if is_float else on_bytes)
         return lambda path: (transform(decode_image(path, mode="RGB")), 0)
 
     @staticmethod

@@ -1,4 +1,4 @@
-//! Checks feedrail on real GPUs, and measures it. `docs/gpu.md` says how to build and read it.
+//! Checks feedrail on real GPUs, and measures it. `docs/hardware.md` says how to build and read it.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -21,9 +21,22 @@ struct Flags {
     #[arg(long, value_delimiter = ',', default_value = "cuda:0")]
     device: Vec<String>,
 
+    /// Run only these parts, with commas
+    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
+    only: Vec<Part>,
+
     /// Only open the GPUs, and print their names
     #[arg(long)]
     list: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Contract,
+    Kernels,
+    Resident,
+    Driver,
+    Speed,
 }
 
 fn main() -> ExitCode {
@@ -42,6 +55,7 @@ fn check(flags: Flags) -> Result {
     }
     let is_real = first.name()? != "stand-in";
     let mut failures = 0;
+    let is_wanted = |part| flags.only.is_empty() || flags.only.contains(&part);
     let mut report = |name: &str, outcome: Result<String>| match outcome {
         Ok(figures) if figures.is_empty() => say(format!("ok {name}")),
         Ok(figures) if is_real => say(format!("ok {name}: {figures}")),
@@ -51,32 +65,49 @@ fn check(flags: Flags) -> Result {
             say(format!("FAILED {name}: {cause}"))
         }
     };
-    for (name, clause) in contract::CLAUSES {
-        report(name, clause(&devices).map(|()| String::new()))?;
+    if is_wanted(Part::Contract) {
+        for (name, clause) in contract::CLAUSES {
+            report(name, clause(&devices).map(|()| String::new()))?;
+        }
     }
     #[cfg(feature = "vision")]
     for (name, clause) in finishing::CLAUSES {
-        let scale = if is_real { 40 } else { 1 };
-        report(name, clause(first, scale).map(|()| String::new()))?;
+        let part = if name.contains("resident") {
+            Part::Resident
+        } else {
+            Part::Kernels
+        };
+        if is_wanted(part) {
+            let scale = if is_real { 40 } else { 1 };
+            report(name, clause(first, scale).map(|()| String::new()))?;
+        }
     }
-    report(
-        "uploads pass a busy compute stream",
-        driver::uploads_pass_compute(first),
-    )?;
-    report(
-        "freeing pinned memory",
-        driver::freeing_pinned_memory(first),
-    )?;
-    report("wake latency", driver::wake_latency(first))?;
-    report(
-        "a graph capture survives a running pipeline",
-        driver::capture_survives_a_pipeline(first),
-    )?;
-    let scale = if is_real { 32 } else { 1 };
-    report("upload bandwidth", speed::bandwidth(first, scale))?;
-    report("idle time", speed::idle_time(first, scale))?;
-    // Last, as the device is of no use afterwards.
-    report("a trap fails a waiter", driver::trap_fails_a_waiter(first))?;
+    #[cfg(not(feature = "vision"))]
+    if flags.only.contains(&Part::Kernels) || flags.only.contains(&Part::Resident) {
+        return Err("the checks of the kernels need `--features vision`".into());
+    }
+    if is_wanted(Part::Speed) {
+        let scale = if is_real { 32 } else { 1 };
+        report("wake latency", driver::wake_latency(first))?;
+        report("upload bandwidth", speed::bandwidth(first, scale))?;
+        report("idle time", speed::idle_time(first, scale))?;
+    }
+    if is_wanted(Part::Driver) {
+        report(
+            "uploads pass a busy compute stream",
+            driver::uploads_pass_compute(first),
+        )?;
+        report(
+            "freeing pinned memory",
+            driver::freeing_pinned_memory(first),
+        )?;
+        report(
+            "a graph capture survives a running pipeline",
+            driver::capture_survives_a_pipeline(first),
+        )?;
+        // Last, as the device is of no use afterwards.
+        report("a trap fails a waiter", driver::trap_fails_a_waiter(first))?;
+    }
     match failures {
         0 => say("passed"),
         _ => Err(format!("{failures} checks failed").into()),

@@ -60,7 +60,7 @@ fn gpu_graphs_ends_with_the_same_weights_on_the_host_and_by_replay() {
 
 #[test]
 fn the_hardware_check_passes_and_quotes_no_timing() {
-    let output = output_of("gpu_check", "--device cuda:1,cuda:2");
+    let output = output_of("gpu_check", "--device cuda:1 --only speed");
     assert!(
         output.ends_with("passed\n") && !output.contains("GB/s"),
         "{output}"

@@ -132,6 +132,7 @@ impl Captures {
         let Some(&(captured, _)) = self.events.get(&event) else {
             return Ok(());
         };
+        eprintln!("stand-in driver: a query of an event that was recorded under capture");
         self.forbid(CAPTURED_EVENT, |number, _| number == captured)?;
         Err(CAPTURED_EVENT)
     }

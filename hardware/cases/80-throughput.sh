@@ -8,7 +8,7 @@ done
 { tr '\n"\\' ' ' <"$here/coriolanus.txt" && echo; } | fold --width 4000 | sed 's/.*/{"text": "&"}/' >"$scratch/play.jsonl"
 for _ in $(seq 500); do cat "$scratch/play.jsonl"; done >"$scratch/text.jsonl"
 
-for cores in $(core_counts); do
+for cores in $(core_counts | reversed); do
     batches=$(sized $((16 * cores)) 2)
     check_on "$cores" "tokens" 60 throughput tokens "$scratch/tokens.bin" --batches "$(sized 20000 20)"
     check_on "$cores" "text" 60 throughput text --source "$scratch/text.jsonl:1" \

@@ -9,5 +9,5 @@ elif $is_stand_in && [ -z "${COMPUTE_SANITIZER:-}" ]; then
 else
     # It refuses the GPUs of some sandboxes.
     unsupported="Device not supported" check "$name" 90 "$sanitizer" --error-exitcode 1 \
-        "$here/bin/gpu_feed" --device "$device" --steps "$(sized 100 4)"
+        "$bin/gpu_feed" --device "$device" --steps "$(sized 100 4)"
 fi
