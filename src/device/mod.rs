@@ -1,13 +1,20 @@
 //! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
 
+mod allocating;
 mod cast;
 mod collective;
 mod columns;
 #[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
 mod cuda;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod failure;
 mod fence;
+mod fixed;
+mod framework;
+mod graph;
 mod launcher;
+mod listing;
 mod pipeline;
 mod readback;
 mod resident;
@@ -24,11 +31,17 @@ pub use collective::{broadcast, scatter};
 use cuda::Cuda;
 #[cfg(feature = "cuda")]
 pub use cuda::{CudaMut, CudaRef};
+#[cfg(feature = "dlpack")]
+pub use dlpack::{Dlpack, DlpackTensor};
 pub use fence::Fence;
+pub use fixed::FixedBatch;
+pub use framework::{Framework, MapTensors};
+pub use graph::GraphStep;
 pub(crate) use launcher::Launcher;
+pub use listing::{ListTensors, TensorList};
 pub use readback::Readback;
 pub use resident::{Resident, ResidentBatch, ResidentSample};
-pub use sample::{DeviceBatch, HostBatch};
+pub use sample::{DeviceBatch, FrameworkBatch, HostBatch, MapField};
 pub use sink::DeviceSink;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod captures;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
@@ -9,6 +10,8 @@ mod cargo;
 mod common;
 #[path = "../../examples/gpu_check/contract.rs"]
 mod contract;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod driver;
 mod exit;
 mod faults;
@@ -19,11 +22,13 @@ mod finishing;
 #[cfg(feature = "vision")]
 mod finishing_stages;
 mod frees;
+mod graphs;
 mod hardware;
 mod interpreter;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;
+mod pinned;
 mod planted;
 mod programs;
 #[cfg(feature = "vision")]
