@@ -43,6 +43,8 @@ pub use readback::Readback;
 pub use resident::{Resident, ResidentBatch, ResidentSample};
 pub use sample::{DeviceBatch, FrameworkBatch, HostBatch, MapField};
 pub use sink::DeviceSink;
+#[cfg(feature = "vision")]
+pub(crate) use stage::ToDevice;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};
 

@@ -95,6 +95,11 @@ impl Cuda {
         assemble(&[(&Block, Range<usize>)]) -> Result<Block>;
         download<T>(&Block, &[usize]) -> Result<(Tensor<T>, GpuEvent)>;
     }
+
+    #[cfg(feature = "vision")]
+    unreachable_methods! {
+        download_behind_writer<T>(&Block, &[usize]) -> Result<(Tensor<T>, GpuEvent)>;
+    }
 }
 
 impl GpuEvent {

@@ -8,6 +8,10 @@ use super::{Device, Upload};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
 use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
+#[cfg(feature = "vision")]
+use crate::rng::Rng;
+#[cfg(feature = "vision")]
+use crate::stages::WithRng;
 use crate::stats::Role;
 
 /// Sends one batch to its device or devices. The `Upload` starts out set to the first device.
@@ -45,16 +49,34 @@ impl<S: Stage, Out> ToDevice<S, Out> {
 
 impl<S: Stage, Out: 'static> ToDevice<S, Out> {
     /// Has `finish` take each batch once its copy is submitted.
-    pub(super) fn followed_by<New>(
+    pub(crate) fn followed_by<New>(
         self,
         finish: impl Fn(Out, &mut Upload<'_>) -> Result<New> + Send + Sync + 'static,
     ) -> ToDevice<S, New> {
-        let route = self.route;
+        self.rebuild(
+            |upstream| upstream,
+            |route| Arc::new(move |batch, to, upload| finish(route(batch, to, upload)?, upload)),
+        )
+    }
+
+    /// Pairs each batch with the generator that a `with_rng` before this stage would give it.
+    #[cfg(feature = "vision")]
+    pub(crate) fn with_rng(self) -> ToDevice<WithRng<S>, (Out, Rng)> {
+        self.rebuild(WithRng::new, |route| {
+            Arc::new(move |(batch, rng), to, upload| Ok((route(batch, to, upload)?, rng)))
+        })
+    }
+
+    fn rebuild<T: Stage, New>(
+        self,
+        upstream: impl FnOnce(S) -> T,
+        route: impl FnOnce(Route<S::Item, Out>) -> Route<T::Item, New>,
+    ) -> ToDevice<T, New> {
         ToDevice {
-            upstream: self.upstream,
+            upstream: upstream(self.upstream),
             name: self.name,
             devices: self.devices,
-            route: Arc::new(move |batch, to, upload| finish(route(batch, to, upload)?, upload)),
+            route: route(self.route),
             pin: self.pin,
             bounds: self.bounds,
             sets: self.sets,

@@ -61,12 +61,18 @@ impl<T: Element> DeviceTensor<T> {
     }
 
     /// The values, for a check that no kernel can report. Labels that were uploaded are known. For
-    /// any others, this waits for the device.
+    /// any others, this waits for the stream that wrote them.
     #[cfg(feature = "vision")]
     pub(crate) fn values_on_host(&self) -> Result<Vec<T>> {
-        match &self.remembered {
-            Some(values) => Ok(values.clone()),
-            None => Ok(self.readback()?.blocking_wait()?.into_vec()),
+        match (&self.remembered, &self.data, &self.device.cuda) {
+            (Some(values), ..) => Ok(values.clone()),
+            (_, Data::Gpu(block), Some(cuda)) => {
+                let (values, copied) = cuda.download_behind_writer(block, &self.shape)?;
+                Ok(Readback::new(values, Some(copied))
+                    .blocking_wait()?
+                    .into_vec())
+            }
+            _ => Ok(self.host()?.to_vec()),
         }
     }
 

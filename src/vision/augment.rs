@@ -1,15 +1,19 @@
 //! The methods that `Pipeline` has for images.
 
-use super::batch_mix::Mixable;
 use super::render::Renderer;
 use super::{BatchMix, Channel, ImageSource, Transform, Views};
+use crate::device::{DeviceTensor, ToDevice};
 use crate::pipeline::{Filled, Pipeline};
 use crate::protocol::Stage;
 use crate::stages::{ParMap, WithRng};
-use crate::tensor::Row;
+use crate::tensor::{Element, Row, Tensor};
 
 /// The stages of `augment` and `augment_views`, which fill the rows `R`.
 type Augmented<S, R, L> = Filled<WithRng<S>, R, L>;
+
+/// The stages of `mix_batch`, on the host and on a device.
+type Mixed<S, T> = ParMap<WithRng<S>, (Tensor<T>, Tensor<f32>)>;
+type MixedOnDevice<S, T> = ToDevice<WithRng<S>, (DeviceTensor<T>, DeviceTensor<f32>)>;
 
 /// # With the `vision` feature
 impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static> Pipeline<S> {
@@ -65,15 +69,19 @@ impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static
 }
 
 /// # With the `vision` feature, after `collate`
-impl<S: Stage> Pipeline<S> {
+impl<S, T, L> Pipeline<S>
+where
+    S: Stage<Item = (Tensor<T>, Tensor<L>)>,
+    T: Channel,
+    L: Element + TryInto<usize>,
+{
     /// Applies MixUp or CutMix to each batch of `(images, labels)` in place, and makes the labels soft.
     ///
     /// It is [`with_rng`](Self::with_rng), then [`try_par_map`](Self::try_par_map) with
     /// [`BatchMix::apply`]. It holds three batches, unless you follow it with `depth`.
     ///
-    /// After [`to_device`](Self::to_device) it mixes there, on the copy stream, into new tensors.
-    /// The result and the checkpoints are the same, to the bit. The host checks its own copy of the
-    /// labels. If a kernel made them, or they are over 16,384, a worker waits to read them back.
+    /// To mix on a device, put it after [`to_device`](Self::to_device). With `augment_deferred` or
+    /// `augment_resident`, it can stand only there.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -85,15 +93,38 @@ impl<S: Stage> Pipeline<S> {
     /// assert_eq!((soft.shape(), soft.row(0)[7]), (&[4, 10][..], 1.0));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn mix_batch<Mixed>(self, mix: BatchMix) -> Pipeline<ParMap<WithRng<S>, Mixed>>
-    where
-        S::Item: Mixable<Mixed = Mixed>,
-        Mixed: Send + 'static,
-    {
+    pub fn mix_batch(self, mix: BatchMix) -> Pipeline<Mixed<S, T>> {
         self.checked(mix.check())
             .with_rng()
-            .try_par_map(move |(batch, mut rng)| batch.mix(&mix, &mut rng))
+            .try_par_map(move |((mut images, labels), mut rng)| {
+                mix.apply(&mut images, &labels, &mut rng)
+                    .map(|soft| (images, soft))
+            })
             .depth(3)
             .named("mix_batch")
+    }
+}
+
+/// # With the `vision` feature, after `to_device`
+impl<S, T, L> Pipeline<ToDevice<S, (DeviceTensor<T>, DeviceTensor<L>)>>
+where
+    S: Stage,
+    T: Channel,
+    L: Element + TryInto<usize>,
+{
+    /// Applies MixUp or CutMix on the device, ahead of the step, and makes the labels soft.
+    ///
+    /// The result is that of a `mix_batch` before `to_device`, to the bit, and so are the checkpoints.
+    ///
+    /// The host checks the labels in a copy that it has kept. If a kernel of yours made them, or they
+    /// are over 16,384, the stage's thread waits to read them back from the copy stream.
+    pub fn mix_batch(self, mix: BatchMix) -> Pipeline<MixedOnDevice<S, T>> {
+        self.checked(mix.check()).then(|stage| {
+            stage.with_rng().followed_by(move |(batch, mut rng), _| {
+                let (images, labels) = batch;
+                let mixing = mix.draw(images.shape(), &labels.values_on_host()?, &mut rng)?;
+                mixing.on_device(images, &labels)
+            })
+        })
     }
 }

@@ -5,11 +5,10 @@ use std::fmt::Debug;
 use super::mixing::{Method, Mixing};
 use super::write::Format;
 use super::{Channel, Layout};
-use crate::device::DeviceTensor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernels::image::Rectangle;
 use crate::rng::Rng;
-use crate::tensor::{Element, Tensor};
+use crate::tensor::Tensor;
 
 /// MixUp and CutMix, as torchvision does them. With both, each batch gets one, at even odds.
 ///
@@ -86,7 +85,7 @@ impl BatchMix {
         self.draw(images.shape(), labels, rng)?.on_host(images)
     }
 
-    fn draw<L: Copy + Debug + TryInto<usize>>(
+    pub(super) fn draw<L: Copy + Debug + TryInto<usize>>(
         &self,
         shape: &[usize],
         labels: &[L],
@@ -156,38 +155,6 @@ impl BatchMix {
             )));
         }
         Ok(format)
-    }
-}
-
-/// A batch of images and their labels, on the host or on a device.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a pair of images and labels that `mix_batch` can mix",
-    note = "it takes `(Tensor, Tensor)` or `(DeviceTensor, DeviceTensor)`, with integers for labels",
-    note = "with `augment_deferred` or `augment_resident`, put `mix_batch` after `to_device`"
-)]
-pub trait Mixable: Sized {
-    /// The images and their soft labels.
-    type Mixed: Send + 'static;
-
-    fn mix(self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed>;
-}
-
-impl<T: Channel, L: Element + TryInto<usize>> Mixable for (Tensor<T>, Tensor<L>) {
-    type Mixed = (Tensor<T>, Tensor<f32>);
-
-    fn mix(mut self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed> {
-        let soft = mix.apply(&mut self.0, &self.1, rng)?;
-        Ok((self.0, soft))
-    }
-}
-
-impl<T: Channel, L: Element + TryInto<usize>> Mixable for (DeviceTensor<T>, DeviceTensor<L>) {
-    type Mixed = (DeviceTensor<T>, DeviceTensor<f32>);
-
-    fn mix(self, mix: &BatchMix, rng: &mut Rng) -> Result<Self::Mixed> {
-        let (images, labels) = self;
-        let mixing = mix.draw(images.shape(), &labels.values_on_host()?, rng)?;
-        mixing.on_device(images, &labels)
     }
 }
 

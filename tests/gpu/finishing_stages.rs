@@ -93,6 +93,30 @@ fn kernels_run_ahead_of_a_busy_compute_stream() {
 }
 
 #[test]
+fn finished_and_mixed_batches_can_lie_in_fixed_buffers() {
+    let (gpu, device) = Gpu::open();
+    let mix = BatchMix::new(10).mixup(1.0).cutmix(1.0).probability(0.6);
+    let on_host = photos(60).pipeline().augment::<f32>(recipe());
+    let expected = all(on_host.batch(2).collate().mix_batch(mix.clone()));
+    let images = photos(60).pipeline().augment_deferred::<f32>(recipe());
+    let batches = images.batch(2).collate().to_device(&device);
+    let mut batches = batches.mix_batch(mix).fixed_buffers();
+    let stream = device.cuda_stream().unwrap();
+    let kept = device.zeros::<f32>(&[2 * 192]).unwrap();
+    let mut step = feedrail::GraphStep::new(kept, |kept, (images, _): &Mixed| {
+        feedrail::ok(stream.memcpy_dtod(&images.cuda(stream)?, &mut kept.cuda_mut(stream)?)?)
+    });
+    for (images, labels) in expected {
+        let batch = batches.blocking_next().unwrap().unwrap();
+        assert_eq!(read(&batch.1), *labels);
+        step.run(batch).unwrap();
+        assert_eq!(read(step.state()), *images);
+    }
+    // A batch that is not mixed stays in the buffer that it was finished in.
+    assert!(gpu.get("captures") <= 2 * 4 && gpu.get("replays") == 29);
+}
+
+#[test]
 fn a_scatter_finishes_each_part_on_its_own_device() {
     let [(_a, first), (_b, second)] = [Gpu::open(), Gpu::open()];
     let on_host = photos(5).pipeline().augment::<f32>(recipe());
@@ -156,11 +180,12 @@ fn a_module_or_a_launch_that_fails_is_an_error_that_names_the_device() {
 
 #[test]
 fn a_label_that_is_no_class_is_an_error_wherever_the_labels_come_from() {
-    let (_gpu, device) = Gpu::open();
+    let (gpu, device) = Gpu::open();
     let error = error_of(mixed(&device, 8, 6));
     assert_mentions(&error, &["the label 6 is not one of the 6 classes"]);
 
     // The host's copy of the labels is out of date once they have been written to.
+    gpu.hold_compute(&device, true);
     let images = photos(4).pipeline().augment_deferred::<f32>(recipe());
     let relabelled = images.batch(4).collate().to_device(&device);
     let relabelled = relabelled.map_on_device(|(images, mut labels), upload| {
@@ -170,6 +195,7 @@ fn a_label_that_is_no_class_is_an_error_wherever_the_labels_come_from() {
     });
     let error = error_of(relabelled.mix_batch(BatchMix::new(10).cutmix(1.0)));
     assert_mentions(&error, &["the label 77"]);
+    gpu.hold_compute(&device, false);
 }
 
 #[test]

@@ -132,9 +132,28 @@ impl Cuda {
         block: &Block,
         shape: &[usize],
     ) -> Result<(Tensor<T>, GpuEvent)> {
-        block.read_on(&self.compute)?;
+        self.download_on(&self.compute, block, shape)
+    }
+
+    /// Like `download`, but on the stream that wrote the block last.
+    #[cfg(feature = "vision")]
+    pub(in crate::device) fn download_behind_writer<T: Element>(
+        &self,
+        block: &Block,
+        shape: &[usize],
+    ) -> Result<(Tensor<T>, GpuEvent)> {
+        self.download_on(&block.last_writer(), block, shape)
+    }
+
+    fn download_on<T: Element>(
+        &self,
+        stream: &Stream,
+        block: &Block,
+        shape: &[usize],
+    ) -> Result<(Tensor<T>, GpuEvent)> {
+        block.read_on(stream)?;
         // SAFETY: the block holds a tensor of this shape, and waits for this stream.
-        unsafe { self.download_from(&self.compute, block.address, shape) }
+        unsafe { self.download_from(stream, block.address, shape) }
     }
 
     /// # Safety
