@@ -9,6 +9,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::fingerprint::{Fingerprint, Part};
 use super::refusal::Refusal;
 
+/// A rule under which a stored checkpoint may have had another data set. This is not part of the API.
+#[derive(Clone, Copy, Debug)]
+pub enum EarlierRule<'a> {
+    /// Overlapping samples were split one by one.
+    Split,
+    /// Other files were chosen from a folder, or other records found in them. That gave a data set with this identity.
+    Files(&'a str),
+}
+
 /// What the last restore told a stage. Clones share it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Adoption(Arc<Mutex<Option<Arc<Saved>>>>);

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
-pub(crate) use adoption::{Adopter, Adoption, Listener};
+pub(crate) use adoption::{Adopter, Adoption, EarlierRule, Listener, Saved};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
 pub(crate) use content::FileList;
 #[cfg(feature = "formats")]

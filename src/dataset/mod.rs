@@ -28,6 +28,7 @@ pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
 pub use zip::Zip;
 
+pub(crate) use crate::checkpoint::EarlierRule;
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Place, Result};
 use crate::pipeline::{Loaded, Pipeline};
@@ -40,15 +41,6 @@ pub type BatchOf<D> = <<D as Dataset>::Item as Collate>::Batch;
 
 /// A data set of any type.
 type AnyDataset<T> = Box<dyn Dataset<Item = T>>;
-
-/// A rule under which a stored checkpoint may have had another data set. This is not part of the API.
-#[derive(Clone, Copy, Debug)]
-pub enum EarlierRule<'a> {
-    /// Overlapping samples were split one by one.
-    Split,
-    /// Other files were chosen from a folder, and gave a data set with this identity.
-    Files(&'a str),
-}
 
 /// A fixed number of samples, each loaded by its index.
 ///

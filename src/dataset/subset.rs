@@ -221,7 +221,11 @@ impl<D: Dataset> Dataset for Subset<D> {
             Selection::Shuffled { split, .. } if matches!(rule, EarlierRule::Files(_)) => {
                 Subset::one_by_one(Arc::new(parent?), *split)
             }
-            Selection::Runs(..) | Selection::Shuffled { .. } => return None,
+            Selection::Runs(_, split) => {
+                let parent = Arc::new(parent?);
+                Subset::in_runs(parent.clone(), *split, parent.overlap()).ok()?
+            }
+            Selection::Shuffled { .. } => return None,
         }))
     }
 

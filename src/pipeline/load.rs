@@ -9,7 +9,7 @@ use crate::dataset::{self, Dataset, EarlierRule, Plan};
 use crate::error::{Place, retrying};
 use crate::exec::{CallContext, WorkerFn};
 use crate::protocol::Origin;
-use crate::stages::{Batch, Before, Collated, Indices, ParMap};
+use crate::stages::{Batch, Before, Collated, Data, Indices, ParMap};
 use crate::tensor::{Collate, Ragged, Tensor};
 
 /// The stages that load a plan's samples.
@@ -87,41 +87,53 @@ impl<D: Dataset> Plan<D> {
     }
 
     fn indices(&self) -> (Pipeline<Indices>, OtherData<D::Item>) {
-        let mut indices = Indices::new(self, self.dataset.len(), self.dataset.identity());
-        indices.files = self.dataset.file_lists();
-        let earlier_split = self.dataset.as_earlier(EarlierRule::Split).map(|data| {
-            let is_read = indices.or_earlier_split(data.len(), data.identity());
-            (Arc::new(Located(data.into())), is_read)
-        });
-        let (dataset, found) = (self.dataset.clone(), Arc::new(OnceLock::new()));
-        let slot = found.clone();
-        let is_read = indices.or_earlier_files(move |was| {
-            let data = dataset.as_earlier(EarlierRule::Files(was))?;
-            let data: &Erased<_> = slot.get_or_init(|| Arc::new(Located(data.into())));
-            Some((data.0.len(), data.0.identity(), data.0.file_lists()))
+        let mut indices = Indices::new(self, describe(self.dataset.clone()));
+        let (dataset, earlier) = (self.dataset.clone(), Arc::new(OnceLock::new()));
+        let slot = earlier.clone();
+        let is_earlier_read = indices.or_earlier(move |rules| {
+            let data = under_rules(&*dataset, rules)?;
+            let identity = data.identity();
+            let kept: &Erased<_> = slot.get_or_init(|| Arc::new(Located(data.into())));
+            (kept.0.identity() == identity).then(|| describe(kept.0.clone()))
         });
         let whole = (self.dataset.lane_of())
             .filter(|(lane, whole)| indices.deal_anew(*lane, whole.len()))
             .map(|(_, whole)| Arc::new(Located(whole.into())));
-        let (dataset, shared) = (self.dataset.clone(), whole.clone());
-        let indices = indices.growing(move |was| {
-            let (len, identity) = dataset.before_appending(was)?;
-            // A lane's identity ends with that of the whole, in brackets.
-            let whole = (shared.as_ref())
-                .and_then(|whole: &Erased<_>| whole.0.before_appending(was.strip_suffix(')')?));
-            Some(Before {
-                len,
-                identity,
-                whole: whole.map(|(len, _)| len),
-            })
-        });
         let other = OtherData {
-            earlier_split,
-            earlier_files: (found, is_read),
+            earlier,
+            is_earlier_read,
             whole,
         };
         (Pipeline::new(indices).nonzero(self.epochs, EPOCHS), other)
     }
+}
+
+/// The data set as it was under all of `rules`, unless they make no difference.
+fn under_rules<T: Send + 'static>(
+    dataset: &dyn Dataset<Item = T>,
+    rules: &[EarlierRule],
+) -> Option<Box<dyn Dataset<Item = T>>> {
+    rules.iter().fold(None, |earlier, &rule| {
+        let so_far = earlier.as_deref().unwrap_or(dataset);
+        so_far.as_earlier(rule).or(earlier)
+    })
+}
+
+fn describe<T: Send + 'static>(dataset: Arc<dyn Dataset<Item = T>>) -> Data {
+    let mut data = Data::new(dataset.len() as u64, dataset.identity());
+    data.files = dataset.file_lists();
+    data.is_split_in_runs = dataset.as_earlier(EarlierRule::Split).is_some();
+    data.growing(move |was| {
+        let (len, identity) = dataset.before_appending(was)?;
+        // A lane's identity ends with that of the whole, in brackets.
+        let whole = (dataset.lane_of())
+            .and_then(|(_, whole)| whole.before_appending(was.strip_suffix(')')?));
+        Some(Before {
+            len,
+            identity,
+            whole: whole.map(|(len, _)| len),
+        })
+    })
 }
 
 /// # After `Plan::batches`
@@ -136,20 +148,18 @@ type Erased<T> = Arc<Located<dyn Dataset<Item = T>>>;
 
 /// The data sets that a plan may read in place of its own.
 struct OtherData<T> {
-    /// A restore may choose this one, as the flag then says.
-    earlier_split: Option<(Erased<T>, Arc<AtomicBool>)>,
-    /// The same for this one, which a restore makes.
-    earlier_files: (Arc<OnceLock<Erased<T>>>, Arc<AtomicBool>),
+    /// The one that a restore has made, and whether the open run reads it.
+    earlier: Arc<OnceLock<Erased<T>>>,
+    is_earlier_read: Arc<AtomicBool>,
     /// The one that the plan's own is a lane of.
     whole: Option<Erased<T>>,
 }
 
 impl<T> OtherData<T> {
     fn if_read(&self) -> Option<&Erased<T>> {
-        match &self.earlier_split {
-            Some((data, is_read)) if is_read.load(Relaxed) => Some(data),
-            _ if self.earlier_files.1.load(Relaxed) => self.earlier_files.0.get(),
-            _ => self.whole.as_ref(),
+        match self.is_earlier_read.load(Relaxed) {
+            true => self.earlier.get(),
+            false => self.whole.as_ref(),
         }
     }
 }

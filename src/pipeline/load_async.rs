@@ -11,7 +11,7 @@ use crate::dataset::{AsyncDataset, Plan};
 use crate::error::{Error, Place, Result, backoff};
 use crate::exec::runtime::Timer;
 use crate::protocol::Origin;
-use crate::stages::{Indices, MapAsync};
+use crate::stages::{Data, Indices, MapAsync};
 
 /// The stages that fetch a plan's samples.
 type Fetched<T> = MapAsync<Indices, BoxFuture<'static, Result<T>>, T>;
@@ -22,7 +22,8 @@ impl<D: AsyncDataset> Plan<D> {
     /// The loading stage is a [`try_map_async`](Pipeline::try_map_async), and takes the same
     /// modifiers.
     pub fn pipeline_async(self, concurrency: usize) -> Pipeline<Fetched<D::Item>> {
-        let mut indices = Indices::new(&self, self.dataset.len(), self.dataset.identity());
+        let data = Data::new(self.dataset.len() as u64, self.dataset.identity());
+        let mut indices = Indices::new(&self, data);
         indices.origin.0 = Some(Arc::new(Located(self.dataset.clone())));
         let dataset = self.dataset;
         Pipeline::new(indices)

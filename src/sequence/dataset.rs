@@ -8,7 +8,7 @@ use super::fill::fill_rows;
 use super::packable::{Packable, TooLong};
 use super::packed::{Packed, check_row_len};
 use crate::checkpoint::FileList;
-use crate::dataset::{self, Dataset};
+use crate::dataset::{self, Dataset, EarlierRule};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::rng::{Rng, derive};
 
@@ -44,6 +44,8 @@ pub struct PackedDataset<D: Dataset<Item: Packable>> {
     too_long: TooLong,
     global_batch: usize,
     plan: Arc<OnceLock<RowPlan>>,
+    /// Those of the documents that a restore has chosen. Lanes share them.
+    earlier_lengths: Arc<OnceLock<Option<Arc<[usize]>>>>,
 }
 
 struct RowPlan {
@@ -81,6 +83,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
             too_long: TooLong::default(),
             global_batch: 1,
             plan: Arc::default(),
+            earlier_lengths: Arc::default(),
         })
     }
 
@@ -204,6 +207,18 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
         Ok(row)
     }
 
+    /// The program has given the lengths of today's documents, so the earlier ones are measured.
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+        let is_of_files = matches!(rule, EarlierRule::Files(_));
+        let documents = is_of_files.then(|| self.documents.as_earlier(rule))??;
+        let measure = |index| Some(dataset::load(&documents, index).ok()?.token_count());
+        let all = || (0..documents.len()).map(measure).collect();
+        let lengths = self.earlier_lengths.get_or_init(all).clone()?;
+        let rows = PackedDataset::new(documents, lengths.iter().copied(), self.len, self.pad);
+        let rows = rows.ok()?.global_batch(self.global_batch);
+        Some(Box::new(rows.when_too_long(self.too_long)))
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
         self.documents.file_lists()
     }
@@ -228,6 +243,7 @@ impl<D: Dataset<Item: Packable>> Clone for PackedDataset<D> {
             documents: self.documents.clone(),
             lengths: self.lengths.clone(),
             plan: self.plan.clone(),
+            earlier_lengths: self.earlier_lengths.clone(),
             ..*self
         }
     }

@@ -22,6 +22,6 @@ pub(crate) use lanes::Lanes;
 pub(crate) use mix::{End, Entry, Mix, Recipe, Weight};
 pub(crate) use replay::Replay;
 pub use replay::ReplayBuffer;
-pub(crate) use sources::{Before, FromSource, FromStream, Indices};
+pub(crate) use sources::{Before, Data, FromSource, FromStream, Indices};
 pub(crate) use turns::{Rule, Turns};
 pub(crate) use zip::Zipped;

@@ -105,7 +105,12 @@ fn the_hub_gives_them_too() {
 fn an_error_lists_the_configs_or_the_splits() {
     let (folder, files) = data_set(README, FILES);
     let open = files.split("train").unwrap();
-    assert_eq!(open.paths().len(), 0);
+    let count = std::panic::AssertUnwindSafe(|| open.paths().len());
+    let cause = std::panic::catch_unwind(count).unwrap_err();
+    assert_mentions(
+        &cause.downcast::<String>().unwrap(),
+        &["plain", "Files::config"],
+    );
     for error in [open.check().unwrap_err(), refusal(open.clone())] {
         assert_mentions(&error, &["README.md", "plain", "hinté", "Files::config"]);
     }

@@ -8,7 +8,6 @@ use feedrail::{Error, ErrorKind, Rng};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::common::child::{child, child_case, passes};
 use crate::common::effort::{offsets, rounds};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
@@ -264,6 +263,12 @@ fn a_header_that_looks_like_data_is_an_error() {
         "https://a.test/x\ta red kite\nhttps://b.test/y\ta ferry\n",
         "ab12cd34-0000-4000,x y\n1b12cd34-0000-4fff,z w\n",
         "0,1,2\n3,4,5\n",
+        "ann@a.test\nbob@b.test\n",
+        "1,text\n2,image\n",
+        "the ferry left before we got there\nno one had told us about it at all\n",
+        "Go.\tVa !\nRun!\tCours !\n",
+        "How do kites fly?\tBy the wind\nWhy is it cold?\tIt is winter\n",
+        "今天的天气真的非常好啊\n我们一起去公园里散步吧\n",
     ] {
         assert_mentions(
             &refusal(text),
@@ -294,6 +299,11 @@ fn a_header_that_looks_like_data_is_an_error() {
         "word,count\nword,5\n",
         "text,label\nSee you,ham\n",
         "full name\nAnn Lee\n",
+        "name,type\nname,str\n",
+        "model,0.1,0.5\nm1,1.2,2.2\n",
+        "email\nann@a.test\n",
+        "What did you like about the course?\nThe teacher took time for all of us\n",
+        "review,reason given by the writer of it\nit was not what I hoped for,the strap came off\n",
     ] {
         assert_eq!(read(text, |table| table).len(), 1, "{text}");
     }
@@ -362,7 +372,11 @@ fn a_last_row_of_sums_is_a_bad_sample() {
         "item,x\na,1\nb,2\nTotal,3",
         "item;x\r\na;1,5\r\nb;2\r\n;\r\nGrand total;3,5\r\n;\r\n\r\n",
         "n,item,x\n0,a,1\n1,b,2\n2,Total,3\n",
+        "item,x\na,10\nb,25\n,35\n",
+        "n,item,x,y\n0,a,0.33,4\n1,b,0.33,1\n2,c,0.33,7\n3,,1.00,12\n",
         &long,
+        &long.replace("TOTAL:", ""),
+        &format!("item,x\n{}Total,\"6,000\"\n", "a,2\n".repeat(3000)),
     ] {
         let table = open::<Vec<String>>(&folder, text);
         let count = all(table.clone().as_written().pipeline()).len();
@@ -387,8 +401,16 @@ fn a_last_row_of_sums_is_a_bad_sample() {
         "firm,x\nEni,94\nShell,316\nTotal,218\n",
         "sex,x\nF,1\nTotal,1\nM,0\n",
         "word,x\na,1\nb,2\ntotally,3\n",
+        "word,x\nthe,300\nof,203\ntotal,500\n",
+        "word,x\nthe,500\nof,0\ntotal,500\n",
+        "item,x\na,1\nb,2\n,3\n",
+        "x,item\n10,a\n25,b\n35,\n",
     ] {
         assert_eq!(every_way(open::<Vec<String>>(&folder, text)).len(), 3);
+    }
+    for words in [150, 3000] {
+        let text = format!("word,x\n{}total,500\n", "a,1\n".repeat(words));
+        assert_eq!(read(&text, |table| table).len(), words + 1);
     }
 }
 
@@ -408,10 +430,6 @@ fn empty_rows_below_a_table_do_not_become_nulls_unasked() {
 
 #[test]
 fn a_long_delimiter_is_read_and_an_unknown_one_is_named() {
-    // Other tests could use up the 20 warnings of this kind that a process keeps.
-    if child_case().is_none() {
-        return drop(passes(&mut child("alone")));
-    }
     let (folder, names) = (Folder::new(), ["user", "item", "stars", "time"]);
     let ratings = "1::10::5::970000001\n1::20::3::970000002\n2::10::4::970000003\n";
     let expected = [
@@ -451,13 +469,21 @@ fn a_long_delimiter_is_read_and_an_unknown_one_is_named() {
     let by_colon = |table: Table| table.delimiter(b':').without_header(["a", "b", "c"]);
     assert_eq!(read("1::2\n", by_colon), [["1", "", "2"]]);
 
-    for delimiter in [" ", ":", "~~"] {
+    let aligned = "item  stars time\nkite  5     10\nferry 3     200\n";
+    assert_mentions(&refusal(aligned), &["`delimiter`"]);
+    #[derive(Deserialize)]
+    struct Born {
+        place_of_birth: String,
+    }
+    let places = open::<Born>(&folder, "place of birth\nRio de Janeiro\n");
+    assert_eq!(all(places.pipeline())[0].place_of_birth, "Rio de Janeiro");
+    for delimiter in [" ", ":", "~~", "\u{1}"] {
         let text = ratings.replace("::", delimiter);
-        read(&text, |table| table);
         assert_mentions(
-            &feedrail::warnings().concat(),
-            &[&format!("{delimiter:?}"), "`delimiter`"],
+            &refusal(&text),
+            &[&format!("{delimiter:?}"), "`delimiter`", "as_written"],
         );
+        assert_eq!(read(&text, Table::as_written).len(), 2);
         let table = Table::open(folder.put("a.csv", text))
             .unwrap()
             .without_header(names);

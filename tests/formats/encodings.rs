@@ -101,6 +101,23 @@ fn one_bad_byte_spoils_only_its_row() {
 }
 
 #[test]
+fn pythons_spelling_of_a_label_is_taken_too() {
+    let folder = Folder::new();
+    for (label, bytes, text) in [
+        ("latin-1", &b"\xe9"[..], "é"),
+        ("utf_8", b"\xc3\xa9", "é"),
+        ("utf-8-sig", b"\xef\xbb\xbf\xc3\xa9", "é"),
+        ("utf_16_le", b"\xe9\0", "é"),
+        ("mac_roman", b"\x8e", "é"),
+        ("cp932", b"\x82\xa0", "あ"),
+        ("EUC_KR", b"\xb0\xa1", "가"),
+    ] {
+        let lines = TextLines::open(folder.put(label, bytes)).unwrap();
+        assert_eq!(all(lines.encoding(label).pipeline()), [text]);
+    }
+}
+
+#[test]
 fn a_mark_outranks_the_label_and_nothing_else_is_guessed() {
     let folder = Folder::new();
     let lines = |bytes: &[u8]| TextLines::open(folder.put("a.txt", bytes)).unwrap();

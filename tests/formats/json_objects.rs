@@ -147,7 +147,36 @@ fn without_the_field_the_error_names_it() {
 
     let thread = json!({ "label": 9, "replies": rows() });
     assert_eq!(read::<Row>(&format!("{thread:#}"))[0].label, Some(9));
-    assert_eq!(read::<Value>(&wrapper.to_string()), [wrapper]);
+}
+
+#[test]
+fn a_type_that_takes_any_object_does_not_take_a_wrapper_unasked() {
+    let (folder, pages, chats) = (Folder::new(), Folder::new(), Folder::new());
+    for (field, list) in [
+        ("data", json!(rows())),
+        ("questions", json!(rows())),
+        ("rows", json!([[1], [2]])),
+    ] {
+        let wrapper = json!({ "about": "x".repeat(70_000), field: list, "tags": ["a", "b"] });
+        for text in [wrapper.to_string(), format!("{wrapper:#}")] {
+            let file = open(&folder, "a.json", text);
+            let call = format!("`field({field:?})`");
+            assert_mentions(&error_of(file.clone().pipeline()), &[&call, "as_written"]);
+            assert_eq!(json!(all(file.clone().field(field).pipeline())), list);
+            assert!(all(file.as_written().pipeline()) == [wrapper.clone()]);
+        }
+        assert!(all(open(&folder, "a.jsonl", wrapper.to_string()).pipeline()) == [wrapper]);
+    }
+    for name in ["a.json", "b.json"] {
+        pages.put(name, json!({ "data": rows() }).to_string());
+        chats.put(
+            name,
+            json!({ "messages": rows(), "data": [1, 2] }).to_string(),
+        );
+    }
+    let values = |folder: &Folder| JsonLines::<Value>::open(folder.path()).unwrap().pipeline();
+    assert_mentions(&error_of(values(&pages)), &["`field(\"data\")`"]);
+    assert_eq!(all(values(&chats)).len(), 2);
 }
 
 #[test]
@@ -157,7 +186,8 @@ fn any_objects_that_serde_json_writes_come_back() {
         let mut value = || random_value(&mut rng, 3);
         let values = Vec::from_iter((0..=case % 4).map(|_| json!({ "a": value() })));
         let run = String::from_iter(values.iter().map(|value| format!("{value:#}")));
-        assert!(read::<Value>(&run) == values, "case {case}");
+        let objects = open(&folder, "a.json", run).as_written();
+        assert!(all(objects.pipeline()) == values, "case {case}");
         let wrapper = json!({ "before": value(), "list": values, "more": value() });
         let text = [wrapper.to_string(), format!("{wrapper:#}")];
         let list = open(&folder, "a.json", &text[case as usize % 2]).field("list");

@@ -78,6 +78,38 @@ fn a_folder_is_refused_with_the_cause_and_its_files_can_still_be_named() {
 }
 
 #[test]
+fn data_of_another_format_is_not_left_out() {
+    let folder = Folder::new();
+    folder.put("a.parquet", table(1));
+    for name in [
+        "a.csv.gz",
+        "labels.json",
+        "metadata.csv",
+        "notes.txt",
+        "plot.png",
+    ] {
+        folder.put(name, "");
+    }
+    let rows = |pattern| {
+        Parquet::<(i64,)>::open(folder.path().join(pattern))
+            .unwrap()
+            .pipeline()
+    };
+    assert_eq!(all(rows("")), [(1,)]);
+    for name in ["b.csv", "b.jsonl", "b.json.gz", "more/a.arrow"] {
+        let path = folder.put(name, "");
+        assert_mentions(&error_of(rows("")), &[name, "`**/*.parquet`"]);
+        assert_eq!(all(rows("**/*.parquet")), [(1,)]);
+        std::fs::remove_file(path).unwrap();
+    }
+    folder.put("a.npy", npy(1, "'u1'", false, "(1,)", &[7]));
+    let row = || Array::<u8>::open(folder.path()).unwrap().load(0);
+    assert_eq!(*row().unwrap(), [7]);
+    folder.put("b.npz", "");
+    assert_mentions(&row().unwrap_err(), &["b.npz", "`**/*.npy`"]);
+}
+
+#[test]
 fn names_that_only_look_like_those_are_read() {
     for names in [
         "a.jsonl the_test_of_time.jsonl",

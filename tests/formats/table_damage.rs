@@ -99,6 +99,26 @@ fn what_pyarrow_refuses_is_an_error_or_changes_nothing() {
 }
 
 #[test]
+fn so_is_a_zeroed_byte_in_a_compressed_file() {
+    let way: Way = |path| {
+        shown(
+            arrow::<serde_json::Value>(path)?
+                .pipeline()
+                .without_threads(),
+        )
+    };
+    let (folder, bytes, marks) = (Folder::new(), small("lz4.feather"), small("zeroed.txt"));
+    let whole = read(&folder, way, &bytes).unwrap();
+    assert_eq!(whole.len(), 12);
+    for at in (0..bytes.len()).filter(|&at| marks[at] == b'x') {
+        let mut bytes = bytes.clone();
+        bytes[at] = 0;
+        let found = read(&folder, way, &bytes).unwrap_or(whole.clone());
+        assert_eq!(found, whole, "at {at}");
+    }
+}
+
+#[test]
 fn no_cut_or_changed_byte_loses_rows_in_silence() {
     let (folder, mut rng) = (Folder::new(), Rng::new(25));
     for name in [

@@ -59,17 +59,43 @@ fn a_sample_with_a_link_is_a_bad_one() {
 }
 
 #[test]
-fn a_shard_with_no_sample_raises_a_warning() {
+fn a_shard_of_files_with_no_key_is_a_bad_sample() {
+    let folder = Folder::new();
+    folder.put("a.tar", tar([("images/0001", "x"), ("images/0002", "x")]));
+    folder.put("b.tar", tar([("README", ""), ("0.jpg", "x")]));
+    let shards = WebDataset::open(folder.path()).unwrap();
+    let shuffled = shards.clone().shuffle();
+    for order in [
+        shards.clone(),
+        shuffled.clone(),
+        shuffled.shard(Rank::default()),
+    ] {
+        let error = error_of(order.clone().pipeline());
+        assert_mentions(
+            &error,
+            &["a.tar", "images/0001", "key.field", "skip_errors"],
+        );
+        assert_eq!(
+            all(order.pipeline().skip_errors(1).map(outline)),
+            ["0 jpg=x"]
+        );
+    }
+    assert_mentions(
+        &shards.indexed().unwrap().load(0).unwrap_err(),
+        &["key.field"],
+    );
+}
+
+#[test]
+fn an_empty_shard_raises_a_warning() {
     // A process keeps only 20 warnings of a kind, which other tests could use up.
     if child_case().is_none() {
         return drop(passes(&mut child("alone")));
     }
     let folder = Folder::new();
-    for (name, bytes) in [("a.tar", tar([("README", "")])), ("b.tar", vec![0; 1024])] {
-        let path = folder.put(name, bytes);
-        assert_eq!(all(WebDataset::open(&path).unwrap().pipeline()), []);
-        assert!(warned(&[name, "holds no sample"]));
-    }
+    let empty = WebDataset::open(folder.put("b.tar", vec![0; 1024])).unwrap();
+    assert_eq!(all(empty.pipeline()), []);
+    assert!(warned(&["b.tar", "holds no sample"]));
     let shard = WebDataset::open(folder.put("one.tar", tar([("0.jpg", "")]))).unwrap();
     assert_resumes_everywhere(|| shard.clone().pipeline());
     let other_rank = shard.shard_exactly_once(Rank::new(1, 2).unwrap());

@@ -172,7 +172,7 @@ fn only_released_trait_methods_make_cycles() {
             "pipeline/load",
             "source",
             "stages/sources/from_source",
-            "stages/sources/indices",
+            "stages/sources/indices/plan",
         ]
     );
 }

@@ -8,6 +8,7 @@ mod common;
 mod earlier_files;
 mod earlier_mixes;
 mod earlier_plans;
+mod earlier_records;
 mod files;
 mod joins;
 mod model;

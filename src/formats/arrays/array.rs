@@ -10,10 +10,10 @@ use super::number_file::{NumberFile, locate};
 use super::stored::{self, Options};
 use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping};
 use crate::checkpoint::FileList;
-use crate::dataset::{BatchOf, Dataset, out_of_bounds};
+use crate::dataset::{BatchOf, Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
-use crate::formats::folder::{Files, IntoFiles, Origin};
+use crate::formats::folder::{Files, IntoFiles, Origin, Reopened};
 use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
@@ -48,6 +48,7 @@ pub struct Array<T> {
     shape: Vec<usize>,
     identity: String,
     origin: Origin,
+    pub(super) earlier: Reopened<Self>,
     element: PhantomData<T>,
 }
 
@@ -80,6 +81,8 @@ impl<T: Number> Array<T> {
 
     /// Joins the array called `name` in each file, or else each file's only one.
     pub(super) fn of_files(files: &Files, name: Option<&str>, options: Options) -> Result<Self> {
+        let owned = name.map(str::to_owned);
+        let reopen = move |files: &Files| Self::of_files(files, owned.as_deref(), options);
         let arrays = files.0.iter().map(|file| {
             stored::open::<T>(file, name, options).map_err(|error| file.annotate(error))
         });
@@ -89,7 +92,11 @@ impl<T: Number> Array<T> {
         };
         let mut arrays: Vec<_> = arrays.collect::<Result<_>>()?;
         NumberFile::map_largest(arrays.iter_mut().map(|(number_file, _)| number_file))?;
-        Self::join(arrays, identity, &files.1).map_err(|error| files.1.explain(error))
+        let joined = Self::join(arrays, identity, &files.1);
+        Ok(Self {
+            earlier: Reopened::over(files.clone(), reopen),
+            ..joined.map_err(|error| files.1.explain(error))?
+        })
     }
 
     pub(super) fn join(
@@ -123,6 +130,7 @@ impl<T: Number> Array<T> {
             shape,
             identity,
             origin: origin.clone(),
+            earlier: Reopened::default(),
             element: PhantomData,
         })
     }
@@ -135,7 +143,12 @@ impl<T: Number> Array<T> {
             .iter()
             .map(|(number_file, is_fortran)| (number_file.unmapped(), *is_fortran))
             .collect();
-        Self { parts, ..self }
+        let earlier = self.earlier.then(|array| Ok(array.unmapped()));
+        Self {
+            parts,
+            earlier,
+            ..self
+        }
     }
 
     /// The number of rows, and then the shape of each.
@@ -165,6 +178,11 @@ impl<T: Number> Array<T> {
             number_file.read(row + position, value)?;
         }
         Ok(())
+    }
+
+    fn files(&self) -> Files {
+        let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
+        Files(files.collect(), self.origin.clone())
     }
 
     fn row_len(&self) -> usize {
@@ -221,9 +239,16 @@ impl<T: Number> Dataset for Array<T> {
         )
     }
 
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Tensor<T>>>> {
+        Some(Box::new(self.earlier.instead_of(
+            self,
+            rule,
+            Self::files,
+        )?))
+    }
+
     fn file_lists(&self) -> Vec<FileList> {
-        let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
-        Files(files.collect(), self.origin.clone()).content()
+        self.files().content()
     }
 
     fn identity(&self) -> String {

@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_ipc::convert::try_fb_to_schema;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use bytes::{Buf, Bytes};
 
 use super::message::{
-    CONTINUATION, Content, MAX_HEADER_BYTES, Message, ReadAt, contained, cut_short, damaged,
+    CONTINUATION, Content, MAX_HEADER_BYTES, Message, ReadAt, cut_short, damaged,
 };
-use crate::error::{Error, Result, unreadable};
+use super::schema::schema_of;
+use crate::error::{Result, unreadable};
 use crate::formats::FileFormat;
 use crate::io::{DataFile, Input};
 
@@ -162,38 +162,6 @@ fn check_has_no_message(file: &DataFile, gap: Range<u64>, reach: u64) -> Result<
         }
     }
     Ok(())
-}
-
-fn schema_of(stored: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
-    let stored = stored.ok_or_else(|| damaged("it has no schema"))?;
-    if !stored.endianness().equals_to_target_endianness() {
-        return Err(unreadable("it was written in another byte order"));
-    }
-    let fields = || stored.fields().into_iter().flatten();
-    if !fields().any(has_int128) {
-        return contained(|| try_fb_to_schema(stored)).map(Arc::new);
-    }
-    // Polars has integers of 128 bits, which Arrow lacks. A decimal is stored in the same way.
-    let convert = |field: arrow_ipc::Field<'_>| {
-        let name = field.name().unwrap_or_default();
-        match field.type_as_int() {
-            _ if !has_int128(field) => contained(|| Ok::<_, Error>(Field::from(field))),
-            Some(int) if int.is_signed() && field.dictionary().is_none() => {
-                Ok(Field::new(name, DataType::Decimal128(38, 0), true))
-            }
-            _ => Err(unreadable(format!(
-                "the column {name:?} has UInt128, or Int128 inside another type, which Arrow \
-                 lacks; cast it to another type"
-            ))),
-        }
-    };
-    let fields = fields().map(convert).collect::<Result<Vec<_>>>()?;
-    Ok(Arc::new(Schema::new(fields)))
-}
-
-fn has_int128(field: arrow_ipc::Field<'_>) -> bool {
-    field.type_as_int().is_some_and(|int| int.bitWidth() == 128)
-        || field.children().into_iter().flatten().any(has_int128)
 }
 
 /// Names a file that is something else, as its first bytes would pass for a length.

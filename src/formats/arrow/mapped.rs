@@ -79,7 +79,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
             files,
             copies: Mutex::default(),
             limit: self.max_record_bytes,
-            identity: Self::dataset_identity(list),
+            identity: Self::dataset_identity(list, false),
             origin: list.1.clone(),
             row: PhantomData,
         })

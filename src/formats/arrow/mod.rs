@@ -6,6 +6,7 @@ mod index;
 mod mapped;
 mod message;
 mod outline;
+mod schema;
 mod slices;
 mod words;
 

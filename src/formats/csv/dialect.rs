@@ -24,14 +24,11 @@ pub(super) struct Dialect {
     pub(super) has_row_names: bool,
     pub(super) decimals: Decimals,
     pub(super) sums: Sums,
-    /// What suggests that the delimiter has been missed, with the option that settles it.
-    pub(super) doubt: Option<String>,
 }
 
 impl Dialect {
     pub(super) fn of(text: &mut Text, options: &Options) -> Result<Self> {
         let head = text.input.peek(HEAD);
-        let is_whole = head.len() < HEAD;
         let (sample, from) = match options.delimiter {
             Some(128..) => best_sample(head, options),
             _ => best_sample(&text.charset.preview(head), options),
@@ -39,17 +36,22 @@ impl Dialect {
         let header_line = (options.header_line)
             .or_else(|| sample.header_line())
             .unwrap_or(from);
-        let doubt = sample.unknown_delimiter(header_line, options).map(|separator| {
-            format!(
-                "it is read as one column, but each row has {separator:?}; if that separates cells, \
-                 pass it to `delimiter`, which takes one byte"
-            )
-        });
         let has_header = options.columns.is_none();
+        let is_wary = has_header && !options.is_as_written;
+        if let Some(separator) = is_wary
+            .then(|| sample.unknown_delimiter(header_line, options))
+            .flatten()
+        {
+            return Err(unreadable(format!(
+                "it would be read as one column, but each row has {separator:?}; if that separates \
+                 cells, pass it to `delimiter`, which takes one byte, and otherwise use `as_written`"
+            )));
+        }
         let has_row_names =
             has_header && (options.has_row_names || sample.has_row_names(header_line));
-        let is_settled = !has_header || options.header_line.is_some() || options.is_as_written;
-        if !(is_settled || has_row_names || doubt.is_some())
+        if is_wary
+            && options.header_line.is_none()
+            && !has_row_names
             && starts_with_data(&sample.rows_from(header_line), &options.asked)
         {
             return Err(unreadable(format!(
@@ -73,8 +75,7 @@ impl Dialect {
             width: sample.width,
             has_row_names,
             decimals,
-            sums: Sums::of(&data, is_whole && !sample.is_full()),
-            doubt,
+            sums: Sums::of(&data[..data.len().saturating_sub(1)]),
         })
     }
 }

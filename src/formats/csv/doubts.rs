@@ -4,6 +4,11 @@ use super::numbers::{is_null, is_number};
 use super::rows::Syntax;
 use crate::formats::spelling::is_same_name;
 
+/// Words that name a column far more often than they start a table's data.
+const USUAL_NAMES: &str = "attribute category class column description feature field id index key \
+    label method metric model name parameter property question sentence text title type value \
+    variable word";
+
 /// Whether a cell is a number, a date or a time.
 fn is_figure(cell: &str) -> bool {
     let is_part = |c: char| c.is_ascii_digit() || "-/:. TZ+".contains(c);
@@ -26,7 +31,8 @@ fn is_numbered_alike(one: &str, other: &str) -> bool {
         && parts(one).eq(parts(other))
 }
 
-/// Whether two cells are of a kind that names no column: URLs, files of one extension, or hashes.
+/// Whether two cells are of a kind that names no column: URLs, e-mail addresses, files of one
+/// extension, or hashes.
 fn is_formed_alike(one: &str, other: &str) -> bool {
     fn extension(cell: &str) -> Option<&str> {
         let is_one =
@@ -34,11 +40,37 @@ fn is_formed_alike(one: &str, other: &str) -> bool {
         cell.rsplit_once('.').map(|(_, end)| end).filter(is_one)
     }
     let is_url = |cell: &str| cell.contains("://");
+    let is_mail =
+        |cell: &str| (cell.split_once('@')).is_some_and(|(_, host)| extension(host).is_some());
     let is_hash =
         |cell: &str| cell.len() >= 16 && cell.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     (is_url(one) && is_url(other))
+        || (is_mail(one) && is_mail(other))
         || (is_hash(one) && is_hash(other))
         || extension(one).is_some_and(|end| extension(other) == Some(end))
+}
+
+/// About how many words a cell has. Chinese and Japanese have two characters to a word, and no spaces.
+fn words_in(cell: &str) -> usize {
+    let is_ideograph = |c: &char| ('\u{3040}'..='\u{9fff}').contains(c);
+    (cell.split_whitespace().count()).max(cell.chars().filter(is_ideograph).count() / 2)
+}
+
+/// Whether two cells are free text of a like length, and the first is more than a column's name: it
+/// has five words, or ends as a sentence does. A question may be a survey's, above its answers.
+fn is_worded_alike(first: &str, other: &str) -> bool {
+    let ends = |cell: &str, marks: &[char]| cell.trim_end_matches(['"', '”']).ends_with(marks);
+    let (words, others) = (words_in(first), words_in(other));
+    let is_sentence = match ends(first, &['?', '？']) {
+        true => ends(other, &['?', '？']),
+        false => {
+            words >= 5
+                || [first, other]
+                    .iter()
+                    .all(|cell| ends(cell, &['.', '!', '。', '！']))
+        }
+    };
+    is_sentence && words <= 4 * others && others <= 4 * words
 }
 
 /// Whether the first row is like the others, and so is probably no header. It is one if it has a
@@ -49,14 +81,20 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[String]) -> bool {
     };
     let others = Vec::from_iter(rest.iter().filter(|row| *row != names));
     let (mut figures, mut recurs) = (Vec::new(), false);
-    let mut are_fractions_below = true;
+    let (mut are_fractions_below, mut has_sentence, mut has_heading) = (true, false, false);
+    let has_figure = names.iter().any(|name| is_figure(name));
     for (index, name) in names.iter().enumerate() {
         let cells = others.iter().filter_map(|row| row.get(index));
         let column = Vec::from_iter(cells.filter(|cell| !is_null(cell.as_bytes())));
         let count = |test: &dyn Fn(&str) -> bool| column.iter().filter(|cell| test(cell)).count();
         let is_most = |test: &dyn Fn(&str) -> bool| 2 * count(test) > column.len();
         let has_words = count(&is_word) > 0;
+        let repeats = count(&|cell| cell == name);
+        let is_usual = USUAL_NAMES
+            .split(' ')
+            .any(|usual| name.eq_ignore_ascii_case(usual));
         if asked.iter().any(|field| is_same_name(field, name))
+            || (is_usual && repeats < 2 && (index == 0 || !has_figure))
             || (is_word(name) && !has_words && count(&is_figure) > 0)
         {
             return false;
@@ -72,8 +110,10 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[String]) -> bool {
         }
         // A label comes back in its column. A name may too, but hardly in one row of ten.
         recurs |= is_word(name)
-            && (count(&|cell| cell == name) > others.len() / 10
+            && (repeats > others.len() / 10
                 || is_most(&|cell| is_numbered_alike(cell, name) || is_formed_alike(cell, name)));
+        has_sentence |= is_most(&|cell| is_worded_alike(name, cell));
+        has_heading |= words_in(name) == 1 && is_most(&|cell| words_in(cell) > 4);
     }
     // pandas numbers the columns that have no names, after its nameless index if it writes that.
     let counts_from = |first| {
@@ -88,22 +128,29 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[String]) -> bool {
     let wholes: Option<Vec<u64>> = figures.iter().map(|name| name.parse().ok()).collect();
     let rises = wholes.is_some_and(|wholes| wholes.is_sorted_by(|a, b| a < b));
     let is_numbered = is_numbered || (rises && figures.len() > 1 && are_fractions_below);
-    recurs || !(figures.is_empty() || is_numbered)
+    recurs || (has_sentence && !has_heading) || !(figures.is_empty() || is_numbered)
 }
 
 /// What seems to separate the cells of rows that were each read as one cell: the first run of
 /// signs or spaces in the first row, if the others have it as often.
 pub(super) fn unknown_delimiter<'a>(rows: &[&'a [String]]) -> Option<&'a str> {
     let first = rows.first()?.first()?;
-    let is_text = |c: char| c.is_alphanumeric() || "._-+/'\"()".contains(c);
+    let is_text = |c: char| c.is_alphanumeric() || "._-+/\\'\"()[]@%&?".contains(c);
     let separator = first.split(is_text).find(|run| !run.is_empty())?;
-    let count = |row: &[String]| row[0].matches(separator).count();
+    // Spaces may pad the cells to one width.
+    let is_space = separator.trim().is_empty();
+    let count = |row: &[String]| match is_space {
+        true => row[0].split_whitespace().skip(1).count(),
+        false => row[0].matches(separator).count(),
+    };
     // The last row of a long file's start is cut.
     let whole_rows = rows.get(1..(rows.len() - 1).max(2))?;
     // A name of two words above values of two words is common.
-    let is_prose =
-        separator == " " && count(rows[0]) == 1 && !whole_rows[0][0].split(' ').any(is_number);
-    (!is_prose && whole_rows.iter().all(|row| count(row) == count(rows[0]))).then_some(separator)
+    let is_prose = separator == " "
+        && count(rows[0]) == 1
+        && !whole_rows[0][0].split_whitespace().any(is_number);
+    let is_regular = whole_rows.iter().all(|row| count(row) == count(rows[0]));
+    (is_regular && !is_prose && !first.contains("://")).then_some(separator)
 }
 
 /// Whether each line of a row that spans lines would be a whole row if quotes were text.

@@ -17,13 +17,11 @@ pub(super) struct Header {
     pub(super) decimals: Decimals,
     pub(super) columns: Vec<String>,
     pub(super) repeats: Repeats,
-    sums: Sums,
+    pub(super) sums: Sums,
     /// The number of columns up to the last that has a name. The rest usually have no values.
     named: usize,
     /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
     is_spaced: bool,
-    /// A warning about the file's start.
-    pub(super) doubt: Option<String>,
 }
 
 impl Header {
@@ -43,7 +41,6 @@ impl Header {
             sums: dialect.sums,
             named: 0,
             is_spaced: false,
-            doubt: dialect.doubt,
         };
         let mut rows = Rows::new(header.syntax);
         if options.columns.is_none() {
@@ -88,30 +85,14 @@ impl Header {
         Ok(())
     }
 
-    /// Fails if `row`, which only blank rows follow, is blank too or has the sums of the others.
-    #[cold]
-    pub(super) fn check_last_row(&self, row: &[u8]) -> Result<()> {
-        if row.iter().all(|&byte| self.syntax.is_blank(byte)) {
-            return Err(bad_sample(
-                "the file ends with rows of only delimiters, as a spreadsheet leaves them; delete \
-                 them or, if they are rows of nulls, use `as_written`",
-            ));
-        }
+    /// A row's trimmed cells. There is none if it is a bad one.
+    pub(super) fn texts_of(&self, row: &[u8]) -> Vec<String> {
         let mut cells = Cells::default();
-        if cells.decode(row, &self.syntax, self.charset).is_err() {
-            return Ok(());
+        let text = |cell| String::from_utf8_lossy(cell).trim().to_owned();
+        match cells.decode(row, &self.syntax, self.charset) {
+            Ok(()) => cells.iter().map(text).collect(),
+            Err(_) => Vec::new(),
         }
-        let cells = Vec::from_iter(
-            cells
-                .iter()
-                .map(|cell| String::from_utf8_lossy(cell).trim().to_owned()),
-        );
-        self.sums.label_of_total(&cells).map_or(Ok(()), |label| {
-            Err(bad_sample(format!(
-                "the last row, {label:?}, seems to have the sums of the others; leave it out with \
-                 `skip_errors`, or keep it with `as_written`"
-            )))
-        })
     }
 
     /// Splits a row of data into `cells`, and returns how many of them count.

@@ -109,7 +109,7 @@ impl<T> Csv<T> {
 
     /// Reads what is valid but looks like a mistake, and is otherwise an error.
     ///
-    /// That is a header that looks like data, a last row of sums or of nulls, a quoted cell whose
+    /// That is a header that looks like data, one column that looks like several, a last row of sums or of nulls, a quoted cell whose
     /// lines look like rows, and a backslash before a quote. It can be added to a run that has a
     /// checkpoint.
     pub fn as_written(mut self) -> Self {

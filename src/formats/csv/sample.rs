@@ -9,6 +9,7 @@ use super::options::Options;
 use super::rows::{Rows, Syntax};
 use crate::formats::decimals::Decimals;
 use crate::formats::shards::RecordPlace;
+use crate::formats::spelling::is_same_name;
 use crate::io::Input;
 
 const ROWS: usize = 100;
@@ -66,11 +67,6 @@ impl Sample {
         rows.map(|(_, cells)| &cells[..]).collect()
     }
 
-    /// Whether rows were left out that the text has.
-    pub(super) fn is_full(&self) -> bool {
-        self.rows.len() == ROWS
-    }
-
     /// Whether the delimiter gives several columns. A `|` is more often inside cells than between
     /// them, so it counts only if the first row has one.
     pub(super) fn is_plausible(&self) -> bool {
@@ -92,9 +88,10 @@ impl Sample {
 
     /// What seems to separate the cells of a table that is read as one column.
     pub(super) fn unknown_delimiter(&self, header_line: u64, options: &Options) -> Option<&str> {
-        let is_one_column = options.columns.as_ref().is_some_and(|all| all.len() == 1);
-        (self.width == 1 && options.delimiter.is_none() && !is_one_column)
-            .then(|| doubts::unknown_delimiter(&self.rows_from(header_line)))?
+        let rows = self.rows_from(header_line);
+        let is_asked = |name| options.asked.iter().any(|field| is_same_name(field, name));
+        (self.width == 1 && options.delimiter.is_none() && !is_asked(&rows.first()?[0]))
+            .then(|| doubts::unknown_delimiter(&rows))?
     }
 
     /// Whether each row starts with a name of its own that the header leaves out, as in what R's

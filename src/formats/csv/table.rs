@@ -6,7 +6,8 @@ use super::doubts::is_several_rows;
 use super::header::Header;
 use super::options::Options;
 use super::rows::Rows;
-use crate::error::{Result, unreadable, warning};
+use super::totals::Sums;
+use crate::error::{Error, Result, bad_sample, unreadable};
 use crate::formats::shards::{FileOffset, Kept, OpenFile, Record, Share, misplaced_cut};
 use crate::formats::text::{Span, Text};
 use crate::io::{DataFile, HEAD, Input};
@@ -18,8 +19,8 @@ pub(super) struct Table {
     input: Input,
     pub(super) rows: Rows,
     share: Share,
-    /// Whether the end of `input` is that of the file, where a spreadsheet leaves rows that are no data.
-    minds_end: bool,
+    /// The file, if the end of `input` is its end, where a spreadsheet leaves rows that are no data.
+    whole: Option<(Arc<DataFile>, Options)>,
 }
 
 /// What a file's start says, and where its first row of data may begin.
@@ -75,13 +76,6 @@ impl Table {
         let start = Start::of(&mut text, options, limit, kept.as_deref().zip(Some(&file)))?;
         let (header, mut rows, mut input) = (start.header.clone(), start.rows, text.input);
         let is_numbered = bytes.start <= start.data;
-        if let Some(doubt) = header
-            .doubt
-            .as_ref()
-            .filter(|_| is_numbered && cursor.records == 0)
-        {
-            warning!("{}: {doubt}", file.path.display());
-        }
         rows.lines = rows
             .lines
             .filter(|_| is_numbered)
@@ -104,7 +98,7 @@ impl Table {
             input,
             rows,
             share,
-            minds_end: !options.is_as_written,
+            whole: (!options.is_as_written).then(|| (file, options.clone())),
         })
     }
 
@@ -125,7 +119,7 @@ impl Table {
                 input,
                 rows,
                 share: Share::All,
-                minds_end: false,
+                whole: None,
             }
         })
     }
@@ -152,8 +146,8 @@ impl Table {
                 self.cursor.offset = self.input.position();
                 self.cursor.lines = self.rows.lines.unwrap_or(0);
                 let mut item = Ok(out.len() - start);
-                if self.minds_end && self.is_at_end(&out[start..]) {
-                    item = self.header.check_last_row(&out[start..]).and(item);
+                if self.whole.is_some() && self.is_at_end(&out[start..]) {
+                    item = self.fault_of_last_row(&out[start..])?.map_or(item, Err);
                     // An index then opens the file at this row, and so finds it to be the last.
                     self.cursor.is_partway = item.is_err();
                     out.truncate(start + *item.as_ref().unwrap_or(&0));
@@ -164,6 +158,44 @@ impl Table {
             out.truncate(start);
         }
         Ok(None)
+    }
+
+    /// What is wrong with the file's last row, if it is blank or has the sums of the others.
+    #[cold]
+    fn fault_of_last_row(&self, row: &[u8]) -> Result<Option<Error>> {
+        if row.iter().all(|&byte| self.header.syntax.is_blank(byte)) {
+            return Ok(Some(bad_sample(
+                "the file ends with rows of only delimiters, as a spreadsheet leaves them; delete \
+                 them or, if they are rows of nulls, use `as_written`",
+            )));
+        }
+        Ok(self.are_sums(&self.header.texts_of(row))?.then(|| {
+            bad_sample(
+                "the last row has the sums of the others; leave it out with `skip_errors`, or keep \
+                 it with `as_written`",
+            )
+        }))
+    }
+
+    /// Whether the `last` row has the sums of those before it. It reads the file again, but only for as
+    /// long as that can be so.
+    fn are_sums(&self, last: &[String]) -> Result<bool> {
+        let whole = self.whole.as_ref();
+        let Some((file, options)) = whole.filter(|_| self.header.sums.may_lead_to(last)) else {
+            return Ok(false);
+        };
+        let again = OpenFile::whole(file, FileOffset::default(), self.header.syntax.limit);
+        let (mut table, mut sums, mut row) =
+            (Self::open(again, options)?, Sums::default(), Vec::new());
+        table.whole = None;
+        while table.next(&mut row)?.is_some() && table.cursor.offset < self.cursor.offset {
+            sums.add(&self.header.texts_of(&row));
+            row.clear();
+            if table.cursor.records.is_multiple_of(1024) && !sums.may_lead_to(last) {
+                return Ok(false);
+            }
+        }
+        Ok(sums.are_in(last))
     }
 
     /// Whether only blank rows follow `row`. The next byte or two nearly always show that they do not.

@@ -21,34 +21,88 @@ const LABELS: [&str; 17] = [
     "合計",
 ];
 
-/// The sums of the columns in a file's first rows.
+/// The sums of the columns in some of a file's first rows.
 #[derive(Default)]
-pub(super) struct Sums {
-    columns: Vec<f64>,
-    /// Whether those are all of the file's rows.
-    is_whole: bool,
+pub(super) struct Sums(Vec<Sum>);
+
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    sum: f64,
+    /// How many of its numbers are not zero.
+    terms: u64,
+    /// The last two numbers.
+    last: [f64; 2],
 }
 
 impl Sums {
-    pub(super) fn of(rows: &[&[String]], is_whole: bool) -> Self {
-        let rows = &rows[..rows.len().saturating_sub(1)];
-        let mut columns = vec![0.0; rows.iter().map(|row| row.len()).max().unwrap_or(0)];
-        for row in rows.iter().filter(|row| label(row).is_none()) {
-            let amounts = row.iter().map(|cell| amount(cell).unwrap_or(0.0));
-            (columns.iter_mut().zip(amounts)).for_each(|(sum, amount)| *sum += amount);
-        }
-        Self { columns, is_whole }
+    pub(super) fn of(rows: &[&[String]]) -> Self {
+        let mut sums = Self::default();
+        rows.iter().for_each(|row| sums.add(row));
+        sums
     }
 
-    /// The label of a file's last row, if it has one, and a number that can be its column's sum.
-    pub(super) fn label_of_total<'a>(&self, row: &'a [String]) -> Option<&'a str> {
-        let is_sum = |(cell, &sum): (&String, &f64)| match amount(cell).filter(|_| sum != 0.0) {
+    pub(super) fn add(&mut self, row: &[String]) {
+        self.0.resize(self.0.len().max(row.len()), Sum::default());
+        if label(row).is_some() {
+            return;
+        }
+        for (column, cell) in self.0.iter_mut().zip(row) {
+            let amount = amount(cell).unwrap_or(0.0);
+            column.sum += amount;
+            column.terms += u64::from(amount != 0.0);
+            column.last = [column.last[1], amount];
+        }
+    }
+
+    /// Whether `row` can have the sums of these rows and of some more.
+    pub(super) fn may_lead_to(&self, row: &[String]) -> bool {
+        self.agree_with(row, |column, _, total| total / column.sum >= 0.98)
+    }
+
+    /// Whether `row` has the sums of just these rows.
+    pub(super) fn are_in(&self, row: &[String]) -> bool {
+        let has_label = label(row).is_some();
+        self.agree_with(row, |&Sum { sum, terms, last }, cell, total| {
             // A spreadsheet adds the numbers before it rounds them.
-            Some(total) if self.is_whole => (total / sum - 1.0).abs() < 0.01,
-            Some(total) => total / sum > 0.99,
-            None => false,
+            let decimals = cell
+                .rsplit_once([',', '.'])
+                .map_or("", |(_, digits)| digits);
+            let unit = match total.fract() == 0.0 && decimals.len() == 3 {
+                true => 1.0,
+                false => {
+                    0.1f64.powi(decimals.bytes().take_while(u8::is_ascii_digit).count() as i32)
+                }
+            };
+            let slack = (unit * (terms as f64).sqrt()).clamp(sum.abs() * 1e-9, sum.abs() * 0.02);
+            // 3 follows 1 and 2 more often than it is their sum.
+            let counts_on = (total - last[1] - (last[1] - last[0])).abs() < 1e-9;
+            terms > 1 && (total - sum).abs() <= slack && (has_label || !counts_on)
+        })
+    }
+
+    /// Whether a row that is called a total has a number that `fits` its column. If it is blank where
+    /// its name would be, half of its numbers must.
+    fn agree_with(&self, row: &[String], fits: impl Fn(&Sum, &str, f64) -> bool) -> bool {
+        let verdicts = row.iter().zip(&self.0).map(|(cell, column)| {
+            amount(cell).map(|total| column.sum.is_normal() && fits(column, cell, total))
+        });
+        let verdicts = Vec::from_iter(verdicts);
+        let Some(first) = verdicts.iter().position(|&fits| fits == Some(true)) else {
+            return false;
         };
-        label(row).filter(|_| row.iter().zip(&self.columns).any(is_sum))
+        let count = |verdict| {
+            verdicts
+                .iter()
+                .filter(|&&fits| fits == Some(verdict))
+                .count()
+        };
+        let has_text = |(cell, fits): (&String, &Option<_>)| {
+            fits.is_none() && cell.contains(char::is_alphanumeric)
+        };
+        label(row).is_some()
+            || (row[..first].iter().any(String::is_empty)
+                && !row.iter().zip(&verdicts).any(has_text)
+                && count(true) >= count(false))
     }
 }
 

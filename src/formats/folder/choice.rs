@@ -25,8 +25,8 @@ pub(super) fn narrow(request: &Request) -> Result<List> {
 }
 
 /// The files that a reader takes. It fails wherever those might be too many, too few, or of two splits.
-pub(super) fn choose(request: &Request, fits: Fits) -> Result<List> {
-    let (listed, mut chosen) = (&*request.listed, Vec::new());
+pub(super) fn choose(request: &Request) -> Result<List> {
+    let (listed, fits, mut chosen) = (&*request.listed, &*request.fits, Vec::new());
     for group in groups(request, fits)? {
         let [mut kept, others] = match group.named {
             Some(_) => contents::sort_out_named(group.files, fits),

@@ -1,19 +1,18 @@
 //! `Files`, the list that a program gives to a reader.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::logs::Search;
+use super::origin::Origin;
 use super::request::Request;
-use super::{Fits, List, choice, contents, earlier};
-use crate::checkpoint::{FileList, Refusal, Sample, Sampled};
-use crate::error::{Error, ErrorKind, Result, warning};
+use super::{List, choice, contents, earlier};
+use crate::error::{Error, Result, warning};
 use crate::formats::detect::FileFormat;
 #[cfg(feature = "remote")]
 use crate::io::RemoteOptions;
-use crate::io::{self, DataFile, Found};
-use crate::rng::{derive, digest};
+use crate::io::{self, DataFile};
 
 /// A list of files, local or remote. Readers take a path or a pattern directly too.
 ///
@@ -47,29 +46,6 @@ use crate::rng::{derive, digest};
 #[derive(Clone)]
 pub struct Files(pub(crate) Arc<[Arc<DataFile>]>, pub(crate) Origin);
 
-/// How a list came about. A data set hands it on to the lists that it makes of the same files.
-#[derive(Clone, Default)]
-pub(crate) struct Origin {
-    request: Option<Request>,
-    /// Set if today's rule refuses the request. The list is then that of the earlier rule.
-    refusal: Option<Refusal>,
-    /// Whether a reader has chosen the list, so that no program holds it.
-    is_opened: bool,
-}
-
-impl Origin {
-    /// Fails unless the files may be read. Whatever gives a sample of them calls this first.
-    #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
-        self.refusal.as_ref().map_or(Ok(()), Refusal::check)
-    }
-
-    /// A list that is refused may fail to open as well, and the refusal is then the likely cause.
-    pub(crate) fn explain(&self, error: Error) -> Error {
-        self.check().err().unwrap_or(error)
-    }
-}
-
 impl Files {
     /// Lists the files that `pattern` names. It blocks.
     ///
@@ -100,15 +76,13 @@ impl Files {
         Self::of_listing(files, None)
     }
 
-    fn of_listing(files: Vec<DataFile>, search: Option<Search>) -> Result<Self> {
+    pub(super) fn of_listing(files: Vec<DataFile>, search: Option<Search>) -> Result<Self> {
         if files.is_empty() {
             return Err(Error::config("the list of files is empty"));
         }
         let files = Arc::<[_]>::from_iter(files.into_iter().map(Arc::new));
-        let origin = Origin {
-            request: Some(Request::new(files.clone(), search)),
-            ..Origin::default()
-        };
+        let mut origin = Origin::default();
+        origin.request = Some(Request::new(files.clone(), search));
         Ok(Self(files, origin))
     }
 
@@ -140,7 +114,7 @@ impl Files {
     pub fn config(&self, name: &str) -> Result<Self> {
         let mut request = self.request();
         request.config = Some(name.to_owned());
-        Self::of_request(request, choice::narrow, earlier::narrow)
+        Origin::of(request, choice::narrow, earlier::narrow).map(Self::of)
     }
 
     /// Keeps the files of one split. It blocks to read a folder's README.
@@ -180,13 +154,13 @@ impl Files {
     pub fn split(&self, name: &str) -> Result<Self> {
         let mut request = self.request();
         request.splits.push(name.to_owned());
-        Self::of_request(request, choice::narrow, earlier::narrow)
+        Origin::of(request, choice::narrow, earlier::narrow).map(Self::of)
     }
 
     /// Fails if the README leaves it open which files [`split`](Self::split) has kept, as when it
     /// has several configs and no default.
     ///
-    /// A reader reports that too, so only a program that goes on to [`paths`](Self::paths) needs this.
+    /// A reader reports that too, so only a program that goes on to [`paths`](Self::paths), which would panic, needs this.
     ///
     /// # Errors
     ///
@@ -195,16 +169,17 @@ impl Files {
         self.1.check()
     }
 
-    /// Each file's path, or its URL without credentials. There is none if [`check`](Self::check) fails.
+    /// Each file's path, or its URL without credentials.
+    ///
+    /// # Panics
+    ///
+    /// With the error of [`check`](Self::check), if a README leaves it open which files a split has.
+    #[track_caller]
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
-        let files = match self.check() {
-            Err(cause) if !self.1.is_opened => {
-                warning!("the split has no paths: {cause}");
-                &[]
-            }
-            _ => &self.0[..],
-        };
-        files.iter().map(|file| &*file.path)
+        if let Err(cause) = self.check() {
+            panic!("the split has no paths: {cause}");
+        }
+        self.0.iter().map(|file| &*file.path)
     }
 
     /// Detects the files' format: a binary one from the content, and text or raw tokens from the
@@ -225,36 +200,41 @@ impl Files {
 
     /// The same request, as if the listing had only these of its files.
     pub(crate) fn retain(&mut self, is_kept: impl Fn(&Arc<DataFile>) -> bool) {
-        let kept =
-            |files: &[Arc<DataFile>]| files.iter().filter(|file| is_kept(file)).cloned().collect();
-        self.0 = kept(&self.0);
+        self.0 = self
+            .0
+            .iter()
+            .filter(|file| is_kept(file))
+            .cloned()
+            .collect();
         if let Some(request) = &mut self.1.request {
-            request.listed = kept(&request.listed);
+            request.retain(is_kept);
         }
     }
 
     /// Keeps the data, for a reader of `formats`.
-    pub(crate) fn keep_formats(self, formats: &[FileFormat]) -> Result<Self> {
-        self.keep_named(&|path| FileFormat::of_name(path).is_some_and(|of| formats.contains(&of)))
+    pub(crate) fn keep_formats(self, formats: &'static [FileFormat]) -> Result<Self> {
+        self.keep_named(move |path| {
+            FileFormat::of_name(path).is_some_and(|of| formats.contains(&of))
+        })
     }
 
     /// Keeps the data. Of a folder, that is the files whose names fit, if there are any.
-    pub(crate) fn keep_named(self, fits: Fits) -> Result<Self> {
-        let mut files = Self::of_request(
-            self.request(),
-            |request| choice::choose(request, fits),
-            |request| earlier::choose(request, fits),
-        )?;
-        files.1.is_opened = true;
-        Ok(files)
+    pub(crate) fn keep_named(
+        self,
+        fits: impl Fn(&Path) -> bool + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let mut request = self.request();
+        request.fits = Arc::new(fits);
+        Origin::of(request, choice::choose, earlier::choose).map(Self::of)
     }
 
     /// The list that [`keep_named`](Self::keep_named) gave under the earlier rule, if that is another.
     /// Only a restore asks for it.
-    pub(crate) fn earlier(&self, fits: Fits) -> Option<Self> {
-        let files = earlier::choose(self.1.request.as_ref()?, fits)?;
-        let files = Self(files.into(), Origin::default());
-        (!files.paths().eq(self.paths())).then_some(files)
+    pub(crate) fn earlier(&self) -> Option<Self> {
+        let files = earlier::choose(self.1.request.as_ref()?)?;
+        let ours = self.0.iter().map(|file| &file.path);
+        let is_ours = ours.eq(files.iter().map(|file| &file.path));
+        (!is_ours).then(|| Self::of((files, Origin::default())))
     }
 
     pub(crate) fn warn_of_earlier_rule(&self) {
@@ -268,191 +248,17 @@ impl Files {
         request.unwrap_or_else(|| Request::new(self.0.clone(), None))
     }
 
-    /// Gives `today`'s list. If that is refused, a checkpoint may still be of the `earlier` one, so the
-    /// refusal has to wait until the files are read.
-    fn of_request(
-        request: Request,
-        today: impl FnOnce(&Request) -> Result<List>,
-        earlier: impl FnOnce(&Request) -> Option<List>,
-    ) -> Result<Self> {
-        let (files, refusal) = match today(&request) {
-            Ok(files) => (files, None),
-            Err(cause) if cause.kind() != ErrorKind::Io => {
-                let refusal = Refusal::new(&cause);
-                (earlier(&request).ok_or(cause)?, Some(refusal))
-            }
-            Err(error) => return Err(error),
-        };
-        let origin = Origin {
-            request: Some(request),
-            refusal,
-            is_opened: false,
-        };
-        Ok(Self(files.into(), origin))
+    fn of((files, origin): (List, Origin)) -> Self {
+        Self(files.into(), origin)
     }
 
     pub(crate) fn is_local(&self) -> bool {
         self.0.iter().all(|file| file.is_local())
-    }
-
-    /// The list, for a checkpoint to sample its content.
-    pub(crate) fn content(&self) -> Vec<FileList> {
-        vec![FileList::new(self.clone())]
-    }
-
-    /// Identifies the list in a checkpoint. It covers the files' sizes, and their names below the
-    /// folder that they share.
-    pub(crate) fn identity(&self) -> String {
-        self.identity_of_first(self.0.len())
-    }
-
-    /// How many files the list had, if `was` ends with the identity of its first few, or of all.
-    pub(crate) fn count_in(&self, was: &str) -> Option<usize> {
-        let count = was
-            .rsplit_once(" with ")?
-            .0
-            .rsplit(' ')
-            .next()?
-            .parse()
-            .ok()?;
-        // A checkpoint over the first few says nothing for the rest of a list that is refused.
-        let least = self.1.refusal.as_ref().map_or(1, |_| self.0.len());
-        let fits = (least..=self.0.len()).contains(&count);
-        (fits && was.ends_with(&self.identity_of_first(count))).then_some(count)
-    }
-
-    /// Turns the identity of a data set, which ends with the list's, into that of the same data set
-    /// over the files that `was` names. Returns their number too.
-    pub(crate) fn before_appending(&self, ours: &str, was: &str) -> Option<(usize, String)> {
-        let (count, settings) = (self.count_in(was)?, ours.strip_suffix(&self.identity())?);
-        Some((count, settings.to_owned() + &self.identity_of_first(count)))
-    }
-
-    /// The identity that the list had when it ended after `count` files.
-    fn identity_of_first(&self, count: usize) -> String {
-        let (files, first) = (&self.0[..count], self.0[0].path.parent());
-        let first = first.unwrap_or(Path::new(""));
-        let shared = |path: &Path| path.iter().zip(first).take_while(|(a, b)| a == b).count();
-        let shared = files.iter().map(|file| shared(&file.path)).min();
-        let shared = shared.unwrap_or(0);
-        let names = files.iter().fold(0, |hash, file| {
-            let parts = file.path.iter().skip(shared);
-            parts.fold(derive(hash, file.size), |hash, part| {
-                digest(hash, part.as_encoded_bytes())
-            })
-        });
-        let bytes: u64 = files.iter().map(|file| file.size).sum();
-        format!("{count} with {bytes} bytes ({names:016x})")
-    }
-}
-
-impl Sampled for Files {
-    fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    fn path(&self, index: usize) -> PathBuf {
-        self.0[index].path.clone()
-    }
-
-    fn is_listed(&self) -> bool {
-        self.0.iter().any(|file| file.found != Found::ByName)
-    }
-
-    fn refusal(&self) -> Option<&Refusal> {
-        self.1.refusal.as_ref()
-    }
-
-    fn sample(&self, index: usize) -> Result<Sample> {
-        self.0[index].sample()
-    }
-}
-
-/// # With the `remote` feature
-#[cfg(feature = "remote")]
-impl Files {
-    /// Lists the objects that `pattern` names in a store of your own, such as GCS or
-    /// Azure. The pattern is a path in the store. It blocks.
-    ///
-    /// ```
-    /// use feedrail::formats::object_store::{ObjectStoreExt, memory::InMemory};
-    /// use feedrail::formats::Files;
-    ///
-    /// let store = std::sync::Arc::new(InMemory::new());
-    /// futures::executor::block_on(store.put(&"books/a.txt".into(), "one line".into()))?;
-    /// let files = Files::in_store(store, "books/*.txt")?;
-    /// assert_eq!(files.paths().len(), 1);
-    /// # Ok::<(), feedrail::BoxError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// If the store fails, or any part of the pattern matches nothing.
-    pub fn in_store(store: Arc<dyn object_store::ObjectStore>, pattern: &str) -> Result<Self> {
-        RemoteOptions::new().in_store(store, pattern)
-    }
-}
-
-#[cfg(feature = "remote")]
-impl RemoteOptions {
-    /// Lists files as [`Files::find`] does. The options do not affect local ones.
-    ///
-    /// # Errors
-    ///
-    /// If the pattern is malformed, a server fails, or any part of the pattern matches nothing.
-    pub fn find(&self, pattern: impl AsRef<Path>) -> Result<Files> {
-        let options = self.clone();
-        let search = move |pattern: &str| options.list(pattern.as_ref());
-        Files::of_listing(self.list(pattern.as_ref())?, Some(Arc::new(search)))
-    }
-
-    /// Lists the objects in a store of your own, as [`Files::in_store`] does.
-    ///
-    /// # Errors
-    ///
-    /// If the store fails, or any part of the pattern matches nothing.
-    pub fn in_store(
-        &self,
-        store: Arc<dyn object_store::ObjectStore>,
-        pattern: &str,
-    ) -> Result<Files> {
-        let options = self.clone();
-        let search = move |pattern: &str| options.list_in_store(store.clone(), pattern);
-        Files::of_listing(search(pattern)?, Some(Arc::new(search)))
     }
 }
 
 impl fmt::Debug for Files {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} files from {:?} on", self.0.len(), self.0[0].path)
-    }
-}
-
-/// What a reader can open: [`Files`], or a path or pattern for [`Files::find`].
-pub trait IntoFiles {
-    /// Lists the files.
-    fn into_files(self) -> Result<Files>;
-
-    /// The path or pattern, for a format whose files are also named by their shared prefix.
-    /// This is not part of the API.
-    #[doc(hidden)]
-    fn as_pattern(&self) -> Option<&Path> {
-        None
-    }
-}
-
-impl IntoFiles for Files {
-    fn into_files(self) -> Result<Files> {
-        Ok(self)
-    }
-}
-
-impl<P: AsRef<Path>> IntoFiles for P {
-    fn into_files(self) -> Result<Files> {
-        Files::find(self)
-    }
-
-    fn as_pattern(&self) -> Option<&Path> {
-        Some(self.as_ref())
     }
 }

@@ -10,9 +10,15 @@ mod copies;
 mod descriptions;
 mod earlier;
 mod files;
+mod identity;
+mod into_files;
 mod logs;
 mod numbered;
+mod origin;
 mod partitions;
+#[cfg(feature = "remote")]
+mod remote;
+mod reopened;
 mod request;
 mod splits;
 mod yaml;
@@ -21,9 +27,11 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use files::Origin;
-pub use files::{Files, IntoFiles};
+pub use files::Files;
+pub use into_files::IntoFiles;
+pub(super) use origin::Origin;
 pub(super) use partitions::{Partition, Partitions};
+pub(super) use reopened::Reopened;
 #[cfg(feature = "vision")]
 pub(crate) use splits::split_in;
 

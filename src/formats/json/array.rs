@@ -24,6 +24,7 @@ pub(super) struct Elements {
 
 #[derive(Clone)]
 struct Rules {
+    layout: Layout,
     /// This is `None` if the array is on one line, so that only offsets tell its elements apart.
     line_break: Option<u8>,
     limit: usize,
@@ -41,8 +42,8 @@ impl Elements {
         layout: Layout,
         path: &[String],
     ) -> Result<Self> {
-        let line_break =
-            (layout != Layout::ArrayOnOneLine).then(|| line_break(first_line(&mut input)));
+        let is_one_line = matches!(layout, Layout::ArrayOnOneLine | Layout::ArrayOrRecord);
+        let line_break = (!is_one_line).then(|| line_break(first_line(&mut input)));
         if line_break.is_none() && cursor.lines > 0 {
             return Err(unreadable(
                 "the checkpoint took this list as one record; read it as a `Vec` to go on",
@@ -55,11 +56,16 @@ impl Elements {
             cursor,
             span,
             rules: Rules {
+                layout,
                 line_break,
                 limit,
                 path,
             },
         })
+    }
+
+    pub(super) fn differs_from_earlier(&self) -> bool {
+        self.rules.layout != self.rules.layout.as_earlier()
     }
 
     /// A way to read single elements of a plain file.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::de::IgnoredAny;
 
 use super::nesting::{Nesting, skip_space};
-use super::wrapper::Survey;
+use super::wrapper::{Sign, Survey};
 use crate::error::{Result, unreadable};
 use crate::formats::detect::plain_name;
 use crate::formats::fields::json;
@@ -21,8 +21,20 @@ pub(super) enum Layout {
     Lines,
     Array,
     ArrayOnOneLine,
+    /// An array on one line that the record type would take as a whole too.
+    ArrayOrRecord,
     /// Objects that follow each other, and are not one on each line.
     Objects,
+}
+
+impl Layout {
+    /// What the earlier framing takes such a file for.
+    pub(super) fn as_earlier(self) -> Self {
+        match self {
+            Self::ArrayOrRecord | Self::Objects => Self::Lines,
+            other => other,
+        }
+    }
 }
 
 /// Whether the record type takes a text, as far as that goes.
@@ -34,6 +46,12 @@ pub(super) struct Expected<'a> {
     pub(super) max_record_bytes: usize,
     pub(super) fits: Fits,
     pub(super) fields: &'static [&'static str],
+    /// Whether an object is a record, whatever it holds.
+    pub(super) is_as_written: bool,
+    /// Whether the reader has no other file.
+    pub(super) is_alone: bool,
+    /// Whether a stored run reads by the [earlier](Layout::as_earlier) framing.
+    pub(super) is_earlier: bool,
 }
 
 /// A file's layout, once it is known. It is locked while one reader finds that out for all.
@@ -94,23 +112,29 @@ impl Layouts {
             true => Layout::Objects,
             false => Layout::Lines,
         };
-        if expected.fields.is_empty() && (expected.fits)(b"{") {
+        let takes_any = expected.fields.is_empty() && (expected.fits)(b"{");
+        let is_line = layout == Layout::Lines && is_named_lines(&file.path);
+        if expected.is_as_written || (takes_any && is_line) {
             return Ok(layout);
         }
+        let sign = match (takes_any, expected.is_alone) {
+            (true, is_alone) => Sign::Form { is_alone },
+            (false, _) => Sign::Fields(expected.fields),
+        };
         let verdict = |survey: Survey| match survey.list() {
             None => Ok(layout),
             Some(path) => Err(unreadable(format!(
                 "the file is one object, and its records seem to lie in a list inside it; read \
-                 them with `{}`",
+                 them with `{}`, or the object as one record with `as_written`",
                 Vec::from_iter(path.iter().map(|name| format!("field({name:?})"))).join(".")
             ))),
         };
-        let survey = Survey::of(&mut Input::of(head, 0), expected.fields)?;
+        let survey = Survey::of(&mut Input::of(head, 0), sign)?;
         if is_whole || survey.is_record() {
             return verdict(survey);
         }
         self.once(file, text, expected, |mut whole| {
-            verdict(Survey::of(&mut whole, expected.fields)?)
+            verdict(Survey::of(&mut whole, sign)?)
         })
     }
 
@@ -222,9 +246,15 @@ fn of_only_line(head: &[u8], fits: Fits, path: &Path) -> Layout {
         (false, _, _) | (true, true, [b'{', ..]) => Layout::ArrayOnOneLine,
         (true, true, []) if fits(b"{}") => Layout::ArrayOnOneLine,
         (true, false, _) | (true, true, []) => Layout::Lines,
-        (true, true, _) => match plain_name(path).0.rsplit('.').next() {
-            Some("jsonl" | "ndjson" | "jsonlines") => Layout::Lines,
-            _ => Layout::ArrayOnOneLine,
-        },
+        (true, true, _) if is_named_lines(path) => Layout::Lines,
+        (true, true, _) => Layout::ArrayOrRecord,
     }
+}
+
+fn is_named_lines(path: &Path) -> bool {
+    let (name, _) = plain_name(path);
+    matches!(
+        name.rsplit('.').next(),
+        Some("jsonl" | "ndjson" | "jsonlines")
+    )
 }

@@ -19,7 +19,8 @@ use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use super::text::{BLOCK_SIZES, Charset, Label, Lines, Span, Text, first_line};
 use crate::checkpoint::Part;
-use crate::error::Result;
+use crate::error::{Result, warning};
+use crate::io::DataFile;
 use array::Elements;
 use layout::{Expected, Layout, Layouts};
 
@@ -62,6 +63,13 @@ impl<T> JsonLines<T> {
         self
     }
 
+    /// Takes a file that is one object as one record, even if it seems to hold a list of them. That
+    /// is otherwise an error. It can be added to a run that has a checkpoint.
+    pub fn as_written(mut self) -> Self {
+        self.format.is_as_written = true;
+        self
+    }
+
     /// Reads files that have no byte-order mark in this encoding, and not as UTF-8.
     ///
     /// It takes the same labels as [`TextLines::encoding`](super::TextLines#method.encoding).
@@ -78,6 +86,9 @@ pub struct JsonFormat<T> {
     path: Vec<String>,
     encoding: Label,
     layouts: Layouts,
+    is_as_written: bool,
+    has_one_file: bool,
+    is_earlier: bool,
     record: PhantomData<fn() -> T>,
 }
 
@@ -87,6 +98,9 @@ impl<T> Default for JsonFormat<T> {
             path: Vec::new(),
             encoding: Label::default(),
             layouts: Layouts::default(),
+            is_as_written: false,
+            has_one_file: false,
+            is_earlier: false,
             record: PhantomData,
         }
     }
@@ -98,7 +112,7 @@ impl<T> Clone for JsonFormat<T> {
             path: self.path.clone(),
             encoding: self.encoding.clone(),
             layouts: self.layouts.clone(),
-            record: PhantomData,
+            ..*self
         }
     }
 }
@@ -108,6 +122,10 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     type Reader = JsonReader<T>;
 
     const NAME: &str = "JSONL";
+
+    fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
+        self.has_one_file = files.len() == 1;
+    }
 
     fn fits_name(path: &Path) -> bool {
         FileFormat::of_name(path) == Some(FileFormat::JsonLines)
@@ -122,12 +140,24 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
         self.encoding.describe(part, true).with_some("field", path)
     }
 
+    fn earlier(&self) -> Option<Self> {
+        Some(Self {
+            is_as_written: true,
+            is_earlier: true,
+            ..self.clone()
+        })
+        .filter(|_| self.path.is_empty())
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<JsonReader<T>> {
         let expected = Expected {
             encoding: &self.encoding,
             max_record_bytes: open_file.max_record_bytes,
             fits: json::fits::<T>,
             fields: fields_of::<T>().unwrap_or_default(),
+            is_as_written: self.is_as_written,
+            is_alone: self.has_one_file,
+            is_earlier: self.is_earlier,
         };
         let partitions = Arc::new(Partitions::of(&open_file.file));
         let (records, charset) = Records::open(open_file, &self.layouts, &self.path, &expected)?;
@@ -162,10 +192,18 @@ impl Records {
                 _ if first_line(&mut text.input).trim_ascii().contains(&b'\n') => Layout::Array,
                 _ => Layout::ArrayOnOneLine,
             };
+            if expected.is_earlier && layout != layout.as_earlier() {
+                layout = layout.as_earlier();
+                warning!(
+                    "this run goes on taking each line of {} as a record, as it began; a new run \
+                     would find other records there",
+                    file.path.display()
+                );
+            }
             Ok(match layout {
                 Layout::Lines => None,
-                Layout::Array | Layout::ArrayOnOneLine => Some("one JSON array"),
                 Layout::Objects => Some("JSON objects that are not one on each line"),
+                _ => Some("one JSON array"),
             })
         })?;
         if layout == Layout::Lines {
@@ -200,6 +238,10 @@ impl<T: DeserializeOwned + 'static> Reader for JsonReader<T> {
             Records::Lines(lines) => lines.cursor,
             Records::Array(elements) => elements.cursor,
         }
+    }
+
+    fn differs_from_earlier(&self) -> bool {
+        matches!(&self.0, Records::Array(elements) if elements.differs_from_earlier())
     }
 
     fn reopener(&self) -> Option<Reopener<Self>> {

@@ -8,25 +8,46 @@ use crate::io::Input;
 /// How many objects may lie around the list.
 const DEEPEST: usize = 4;
 
-/// Compares the keys of a file's first object, and those in its lists, with a record's fields.
-#[derive(Default)]
+/// What a list of records is often called, and a list inside a record hardly ever.
+const USUAL_NAMES: [&str; 7] = [
+    "data",
+    "dataset",
+    "examples",
+    "instances",
+    "records",
+    "rows",
+    "samples",
+];
+
+/// What shows that a list holds the records.
+#[derive(Clone, Copy)]
+pub(super) enum Sign {
+    /// Its first element has some of these. If there are none, any list counts.
+    Fields(&'static [&'static str]),
+    /// The record type takes any object, so two of these must hold: the list has a usual name, it
+    /// has objects, and its file `is_alone`, so that the object would be the only record.
+    Form { is_alone: bool },
+}
+
+/// Compares a file's first object with the lists in it.
 pub(super) struct Survey {
-    fields: &'static [&'static str],
+    sign: Sign,
     /// How many of the fields the object has itself.
     own: usize,
-    /// The path to the list whose first element has the most of them, behind their number.
+    /// The path to the list that looks most like the records, behind a measure of that.
     best: Option<(usize, Vec<String>)>,
     /// Whether something follows the object.
     has_more: bool,
 }
 
 impl Survey {
-    /// With no `fields`, any list counts. Where the text is cut or is not JSON, the survey ends, and
-    /// leaves the error to the reader.
-    pub(super) fn of(input: &mut Input, fields: &'static [&'static str]) -> Result<Self> {
+    /// Where the text is cut or is not JSON, the survey ends, and leaves the error to the reader.
+    pub(super) fn of(input: &mut Input, sign: Sign) -> Result<Self> {
         let mut survey = Self {
-            fields,
-            ..Self::default()
+            sign,
+            own: 0,
+            best: None,
+            has_more: false,
         };
         let mut walk = Walk {
             input,
@@ -53,7 +74,7 @@ impl Survey {
     }
 
     fn is_field(&self, key: &str) -> bool {
-        self.fields.iter().any(|field| is_same_name(field, key))
+        matches!(self.sign, Sign::Fields(all) if all.iter().any(|field| is_same_name(field, key)))
     }
 
     fn object(&mut self, walk: &mut Walk<'_>, path: &mut Vec<String>) -> Result<()> {
@@ -73,18 +94,31 @@ impl Survey {
     }
 
     fn elements(&mut self, walk: &mut Walk<'_>, path: &[String]) -> Result<()> {
-        let mut found = usize::from(self.fields.is_empty());
         walk.take(b'[')?;
-        if walk.take(b'{')? {
-            while let Some(key) = walk.next_key()? {
-                found += usize::from(self.is_field(&key));
-                walk.skip_value()?;
-            }
+        let (has_objects, mut fields) = (walk.take(b'{')?, 0);
+        while has_objects && let Some(key) = walk.next_key()? {
+            fields += usize::from(self.is_field(&key));
+            walk.skip_value()?;
         }
+        walk.skip_value()?;
+        let is_usual = |name: &String| USUAL_NAMES.iter().any(|usual| is_same_name(usual, name));
+        let (is_usual, has_more) = (
+            path.last().is_some_and(is_usual),
+            walk.peek()? == Some(b','),
+        );
+        let found = match self.sign {
+            Sign::Fields([]) => 1,
+            Sign::Fields(_) => fields,
+            Sign::Form { is_alone } => match (is_usual, has_objects) {
+                (true, true) => 3,
+                (false, true) if is_alone && has_more => 2,
+                (true, false) if is_alone && has_more => 1,
+                _ => 0,
+            },
+        };
         if found > self.best.as_ref().map_or(0, |best| best.0) {
             self.best = Some((found, path.to_vec()));
         }
-        walk.skip_value()?;
         while walk.take(b',')? {
             walk.skip_value()?;
         }

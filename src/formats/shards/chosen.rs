@@ -4,6 +4,7 @@ use std::fmt::{self, Debug};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use super::earlier::REFRAMED;
 use super::{Format, Shards};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, EarlierRule};
@@ -17,12 +18,13 @@ pub(in crate::formats) struct Chosen<F, D> {
     shards: Arc<Shards<F>>,
     open: Open<F, D>,
     /// The list of the earlier rule, and the data set over it. Lanes share both.
-    earlier_files: OnceLock<Option<(String, Files)>>,
+    earlier_files: OnceLock<Option<Files>>,
     earlier: OnceLock<Option<Arc<D>>>,
 }
 
 impl<F: Format> Shards<F> {
-    /// Makes a data set with `open`, which a restore may call again on another list.
+    /// Makes a data set with `open`, which a restore may call again on another list, or in the
+    /// earlier format.
     pub(in crate::formats) fn into_dataset<D>(
         self,
         open: impl Fn(&Arc<Self>, &Files) -> Result<D> + Send + Sync + 'static,
@@ -71,16 +73,16 @@ impl<F: Format, D: Dataset> Dataset for Chosen<F, D> {
         let EarlierRule::Files(was) = rule else {
             return None;
         };
-        let list = || {
-            let files = self.shards.files.earlier(&F::fits_name)?;
-            Some((files.identity(), files))
+        let (ours, is_earlier) = (&self.shards.files, !was.contains(REFRAMED));
+        let files = match ours.is_named_in(was) {
+            true => (is_earlier && self.identity().contains(REFRAMED)).then_some(ours)?,
+            false => (self.earlier_files.get_or_init(|| ours.earlier()).as_ref())
+                .filter(|files| files.is_named_in(was))
+                .inspect(|files| files.warn_of_earlier_rule())?,
         };
-        let is_ours = was.contains(&self.shards.identity);
-        let earlier = (!is_ours).then(|| self.earlier_files.get_or_init(list).as_ref())?;
-        let (_, files) = earlier.filter(|(identity, _)| was.contains(identity))?;
         let open = || {
-            files.warn_of_earlier_rule();
-            (self.open)(&self.shards, files).ok().map(Arc::new)
+            let shards = self.shards.framing_as_earlier(is_earlier);
+            (self.open)(&shards, files).ok().map(Arc::new)
         };
         Some(Box::new(self.earlier.get_or_init(open).clone()?))
     }

@@ -95,6 +95,12 @@ pub trait Format: Default + Send + Sync + 'static {
         part
     }
 
+    /// This format as it was when it found other records in some files. Only a restore reads by it.
+    #[doc(hidden)]
+    fn earlier(&self) -> Option<Self> {
+        None
+    }
+
     #[doc(hidden)]
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader>;
 }
@@ -192,6 +198,11 @@ pub trait Reader: Send + Sized + 'static {
 
     /// Where to open the file, to go on after the records that have been framed.
     fn cursor(&self) -> FileOffset;
+
+    /// Whether it has met something that the [earlier](Format::earlier) format frames in another way.
+    fn differs_from_earlier(&self) -> bool {
+        false
+    }
 
     /// Whether opening the file at a cursor reads nothing before that, but for a header.
     fn can_seek(&self) -> bool {

@@ -55,22 +55,29 @@ impl<F: Format> Shards<F> {
     }
 
     fn index(self: &Arc<Self>, list: &Files) -> Result<Indexed<F>> {
-        let (mut ends, mut files) = (Vec::new(), Vec::new());
+        let (mut ends, mut files, mut is_reframed) = (Vec::new(), Vec::new(), false);
         for file in list.0.iter() {
-            let reopener = self.scan(file, &mut ends);
-            files.push((ends.len(), reopener.map_err(|error| file.annotate(error))?));
+            let scanned = self.scan(file, &mut ends);
+            let (reader, reopener) = scanned.map_err(|error| file.annotate(error))?;
+            is_reframed |= reader.differs_from_earlier();
+            files.push((ends.len(), reopener));
         }
         ends.shrink_to_fit();
         Ok(Indexed {
             shards: self.clone(),
             list: list.clone(),
+            identity: Self::dataset_identity(list, is_reframed),
             ends,
             files,
         })
     }
 
     /// Notes where each record of `file` ends.
-    fn scan(&self, file: &Arc<DataFile>, ends: &mut Vec<End>) -> Result<Reopener<F::Reader>> {
+    fn scan(
+        &self,
+        file: &Arc<DataFile>,
+        ends: &mut Vec<End>,
+    ) -> Result<(F::Reader, Reopener<F::Reader>)> {
         let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
         let mut reader = self.format.open(whole)?;
         let reopener = reader.reopener().ok_or_else(|| {
@@ -80,7 +87,7 @@ impl<F: Format> Shards<F> {
         loop {
             match reader.frame(&mut frames) {
                 Ok(true) => ends.push(End::new(reader.cursor())),
-                Ok(false) => return Ok(reopener),
+                Ok(false) => return Ok((reader, reopener)),
                 // The file is cut short, which counts as one more bad record.
                 Err(error) if error.is_skippable() => {
                     let is_partway = true;
@@ -88,7 +95,7 @@ impl<F: Format> Shards<F> {
                         is_partway,
                         ..reader.cursor()
                     }));
-                    return Ok(reopener);
+                    return Ok((reader, reopener));
                 }
                 Err(error) => return Err(error),
             }
@@ -126,6 +133,7 @@ impl End {
 struct Indexed<F: Format> {
     shards: Arc<Shards<F>>,
     list: Files,
+    identity: String,
     ends: Vec<End>,
     /// For each file, the number of records in it and in those before it, and how to read one.
     files: Vec<(usize, Reopener<F::Reader>)>,
@@ -192,7 +200,7 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        let (files, identity) = self.list.before_appending(&self.identity(), was)?;
+        let (files, identity) = self.list.before_appending(&self.identity, was)?;
         Some((self.files[files - 1].0, identity))
     }
 
@@ -212,7 +220,7 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn identity(&self) -> String {
-        Shards::<F>::dataset_identity(&self.list)
+        self.identity.clone()
     }
 }
 

@@ -46,7 +46,8 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
             files: files.clone(),
             ends: Vec::new(),
             blank_lines: Vec::new(),
-            identity: Self::dataset_identity(files),
+            is_reframed: false,
+            identity: String::new(),
         };
         let mut bytes = 0;
         for file in files.0.iter() {
@@ -56,6 +57,7 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
             loaded.ends.push(loaded.records.len());
         }
         loaded.records.shrink_to_fit();
+        loaded.identity = Self::dataset_identity(files, loaded.is_reframed);
         Ok(loaded)
     }
 
@@ -69,7 +71,9 @@ impl<F: Format<Item: Clone + Sync>> Shards<F> {
         let (mut reader, mut decoded) = (self.format.open(whole)?, VecDeque::new());
         loop {
             let (mut frames, last_line) = (reader.frames(0), reader.cursor().lines);
-            if !reader.frame(&mut frames)? {
+            let has_more = reader.frame(&mut frames);
+            into.is_reframed |= reader.differs_from_earlier();
+            if !has_more? {
                 return Ok(());
             }
             if F::PAIRS_BY_LINE {
@@ -105,6 +109,7 @@ struct Loaded<T> {
     /// For each file, the number of records in it and in those before it.
     ends: Vec<usize>,
     blank_lines: Vec<BlankLines>,
+    is_reframed: bool,
     identity: String,
 }
 

@@ -1,6 +1,7 @@
 //! Streams records from many files, in an order that timing cannot change.
 
 mod chosen;
+mod earlier;
 mod format;
 mod frames;
 mod held;
@@ -86,7 +87,7 @@ impl<F: Format> Shards<F> {
     /// If there is no such file. A list that mixes splits, repeats rows or lacks a shard is refused
     /// when it is read, as a stored checkpoint may go on over it.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
-        let files = files.into_files()?.keep_named(&F::fits_name)?;
+        let files = files.into_files()?.keep_named(F::fits_name)?;
         let mut format = F::default();
         format.set_files(&files.0);
         Ok(Self {
@@ -293,9 +294,26 @@ impl<F: Format> Shards<F> {
         }
     }
 
-    /// It is the same whether the records are indexed or loaded.
-    pub(super) fn dataset_identity(files: &Files) -> String {
-        dataset_identity(F::NAME, &files.identity())
+    /// This reader, in the [earlier](Format::earlier) format if it `is_earlier` and there is one.
+    fn framing_as_earlier(self: &Arc<Self>, is_earlier: bool) -> Arc<Self> {
+        let Some(format) = self.format.earlier().filter(|_| is_earlier) else {
+            return self.clone();
+        };
+        Arc::new(Self {
+            format,
+            files: self.files.clone(),
+            identity: self.identity.clone(),
+            settings: self.settings.clone(),
+            memo: Arc::default(),
+            max_record_bytes: self.max_record_bytes,
+        })
+    }
+
+    /// It is the same whether the records are indexed or loaded. `is_reframed` says whether the
+    /// [earlier](Format::earlier) format would find others.
+    pub(super) fn dataset_identity(files: &Files, is_reframed: bool) -> String {
+        let mark = if is_reframed { earlier::REFRAMED } else { "" };
+        dataset_identity(&format!("{}{mark}", F::NAME), &files.identity())
     }
 
     /// Fails if the order or the share has been set, which a data set's own methods do.

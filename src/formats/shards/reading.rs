@@ -1,7 +1,6 @@
 //! A reader without the types of its format, so that the code for its order is compiled once.
 
 use std::ops::{Range, RangeInclusive};
-use std::path::Path;
 use std::sync::Arc;
 
 use super::memo::Memo;
@@ -37,7 +36,7 @@ pub(super) struct Reading {
 #[derive(Clone, Copy)]
 pub(super) struct Traits {
     pub(super) name: &'static str,
-    fits_name: fn(&Path) -> bool,
+    pub(super) has_earlier_framing: bool,
     pub(super) is_sequential: bool,
     pub(super) can_be_cut: bool,
     pub(super) lookahead: u64,
@@ -54,7 +53,7 @@ impl Reading {
             settings: shards.settings.clone(),
             traits: Traits {
                 name: F::NAME,
-                fits_name: F::fits_name,
+                has_earlier_framing: format.earlier().is_some(),
                 is_sequential: F::IS_SEQUENTIAL,
                 can_be_cut: format.can_be_cut(),
                 lookahead: F::LOOKAHEAD,
@@ -71,15 +70,12 @@ impl Reading {
     /// This reader over the list that an earlier rule chose, if `saved` is of that one and not of ours.
     pub(super) fn over_saved_list(&self, saved: &Part) -> Option<Self> {
         let was = saved.setting(Kind::Files.setting());
-        let was = was.filter(|&was| was != self.identity)?;
+        let was = was.filter(|&was| was != self.identity && self.files.count_in(was).is_none())?;
         let list = |files: Files| (files.identity(), files, Arc::<Memo>::default());
-        let earlier = || {
-            Ok(Arc::new(
-                self.files.earlier(&self.traits.fits_name).map(list),
-            ))
-        };
+        let earlier = || Ok(Arc::new(self.files.earlier().map(list)));
         let earlier = self.memo.get("earlier list", earlier).ok()?;
-        let (identity, files, memo) = Option::clone(&earlier).filter(|list| list.0 == was)?;
+        let (identity, files, memo) = Option::clone(&earlier)?;
+        files.count_in(was)?;
         Some(Self {
             files,
             identity,

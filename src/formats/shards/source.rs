@@ -13,7 +13,7 @@ use crate::dataset::{Remainder, Sharding};
 use crate::error::Result;
 use crate::protocol::{self, Properties, Remaining, Scope, Stage};
 use crate::rank::Rank;
-use crate::stages::{Before, Indices};
+use crate::stages::{Before, Data, Indices};
 
 /// A reader that has become a pipeline.
 #[derive(Clone)]
@@ -82,12 +82,11 @@ impl Source {
 
     /// How the records are streamed, unless the fingerprint names an order with windows.
     pub(super) fn streaming(&self) -> Option<Streaming> {
+        let (reading, saved) = (self.reading(), self.adoption.saved());
+        let saved = saved.as_ref().map(|saved| &saved.part);
         match self.has_windows() {
-            false => Some(Streaming::new(
-                &self.reading(),
-                self.reading.settings.clone(),
-            )),
-            true => Streaming::earlier(&self.reading(), &self.adoption.saved()?.part),
+            false => Some(Streaming::new(&reading, reading.settings.clone(), saved)),
+            true => Streaming::earlier(&reading, saved?),
         }
     }
 
@@ -202,17 +201,9 @@ impl Source {
 fn places_of(reading: &Reading, rank: Rank) -> Result<Indices> {
     let (counted, settings, files) = (reading.count()?, &reading.settings, reading.files.clone());
     let identity = dataset_identity(reading.traits.name, &reading.identity);
-    let (len, sharding) = (counted.len(), Sharding::new(rank, Remainder::Divided));
-    let places = Indices::of_places(
-        len,
-        identity.clone(),
-        settings.epochs,
-        sharding,
-        settings.shuffle,
-    );
     // More files would move records from one part of a split to the other.
     let can_grow = settings.splits.is_empty();
-    Ok(places.growing(move |was| {
+    let data = Data::new(counted.len(), identity.clone()).growing(move |was| {
         let (count, identity) = files
             .before_appending(&identity, was)
             .filter(|_| can_grow)?;
@@ -221,5 +212,12 @@ fn places_of(reading: &Reading, rank: Rank) -> Result<Indices> {
             identity,
             whole: None,
         })
-    }))
+    });
+    let sharding = Sharding::new(rank, Remainder::Divided);
+    Ok(Indices::of_places(
+        data,
+        settings.epochs,
+        sharding,
+        settings.shuffle,
+    ))
 }

@@ -18,10 +18,10 @@ impl Label {
 
     pub(super) fn encoding(&self) -> Result<Option<&'static Encoding>> {
         let find = |label: &String| {
-            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            for_label(label).ok_or_else(|| {
                 Error::config(format!(
                     "there is no `encoding` called {label:?}; it takes the labels that web pages \
-                     use, such as \"windows-1252\", \"latin1\", \"gbk\", \"shift_jis\" and \"utf-16le\""
+                     and Python use, such as \"windows-1252\", \"latin1\", \"gbk\", \"shift_jis\" and \"utf-16le\""
                 ))
             })
         };
@@ -38,6 +38,26 @@ impl Label {
         let encoding = self.encoding().ok().flatten().filter(moves_offsets);
         part.with_some("encoding", encoding.map(Encoding::name))
     }
+}
+
+/// Takes a label of the Encoding Standard, or Python's spelling of one.
+fn for_label(label: &str) -> Option<&'static Encoding> {
+    let dashed = label.to_ascii_lowercase().replace('_', "-");
+    let bare = dashed.replace('-', "");
+    let other = match &*bare {
+        "utf8sig" => "utf-8",
+        "utf16le" => "utf-16le",
+        "utf16be" => "utf-16be",
+        "cp874" => "windows-874",
+        "cp932" => "shift_jis",
+        "cp936" => "gbk",
+        "cp949" => "euc-kr",
+        "cp950" => "big5",
+        "macroman" => "macintosh",
+        bare => bare,
+    };
+    let find = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
+    [label, &dashed, other].into_iter().find_map(find)
 }
 
 /// The encoding of a file's records, unless that is UTF-8. Line breaks, quotes and commas are the

@@ -20,7 +20,7 @@ use super::shards::{
     Access, FileOffset, Finished, Format, OpenFile, Reader, Record, RecordPlace, Reopener, Shards,
     Share, misplaced_cut,
 };
-use crate::error::{Result, warning};
+use crate::error::{Result, bad_sample, warning};
 use crate::io::{DataFile, Input};
 
 /// Tar shards, as one [`Sample`] for each run of members that share a key.
@@ -53,6 +53,8 @@ impl WebDataset {
 #[derive(Clone, Debug, Default)]
 pub struct TarFormat {
     allows_split_samples: bool,
+    /// The earlier framing passes over links, and over a shard in which no name is a sample's.
+    is_earlier: bool,
     /// What the readers of files that are cut by bytes have seen.
     keys: Arc<Mutex<Keys>>,
 }
@@ -97,6 +99,13 @@ impl Format for TarFormat {
         })
     }
 
+    fn earlier(&self) -> Option<Self> {
+        Some(Self {
+            is_earlier: true,
+            ..self.clone()
+        })
+    }
+
     fn open(&self, open_file: OpenFile) -> Result<TarReader> {
         // A file that is not cut is read from end to end by one reader, if only to count it.
         let shared = open_file.cut.as_ref().map(|_| self.keys.clone());
@@ -114,6 +123,7 @@ impl Format for TarFormat {
             watch: (!self.allows_split_samples).then(|| Watch::new(&open_file.file, shared)),
             file: Some(open_file.file),
             share: open_file.share,
+            is_earlier: self.is_earlier,
             skips_bodies: matches!(open_file.access, Access::Counting),
             ..TarReader::new(input, start, open_file.max_record_bytes)
         })
@@ -133,6 +143,10 @@ pub struct TarReader {
     share: Share,
     skips_bodies: bool,
     limit: usize,
+    is_earlier: bool,
+    has_met_link: bool,
+    /// The name of the first member that has no key.
+    stray: Option<String>,
 }
 
 /// A member's key and field, unless its name is of a kind to skip.
@@ -156,6 +170,9 @@ impl TarReader {
             share: Share::All,
             skips_bodies: false,
             limit,
+            is_earlier: false,
+            has_met_link: false,
+            stray: None,
         }
     }
 
@@ -167,8 +184,22 @@ impl TarReader {
             .map_or_else(|| self.members.next(), |member| Ok(Some(member)))?
         {
             let Some((key, field)) = split_name(&member.name) else {
+                self.stray.get_or_insert(member.name);
                 continue;
             };
+            if member.link.is_some() {
+                let is_first = !std::mem::replace(&mut self.has_met_link, true);
+                if self.is_earlier {
+                    if let Some(file) = self.file.as_ref().filter(|_| is_first) {
+                        warning!(
+                            "this run goes on without the links in {}, as it began; for a new one, \
+                             pack the shard with `tar --dereference --hard-dereference`",
+                            file.path.display()
+                        );
+                    }
+                    continue;
+                }
+            }
             let draft = draft.get_or_insert_with(|| Draft::new(key, member.start, self.limit));
             if draft.key() != key {
                 self.cursor.offset = member.start;
@@ -198,6 +229,22 @@ impl TarReader {
         self.cursor.offset = self.members.position();
         Ok(())
     }
+
+    /// Reports a shard that has no sample. It is a bad one if it has other files.
+    fn report_empty(&self) -> Result<()> {
+        match (&self.stray, &self.file) {
+            (Some(name), Some(_)) if !self.is_earlier => {
+                return Err(bad_sample(format!(
+                    "the shard holds no sample, as no file has a name like `key.field`, and \
+                     \"{name:.255}\" is skipped; pack it with such names, or pass over it with \
+                     `skip_errors`"
+                )));
+            }
+            (_, Some(file)) => warning!("{} holds no sample", file.path.display()),
+            (_, None) => {}
+        }
+        Ok(())
+    }
 }
 
 impl Reader for TarReader {
@@ -219,11 +266,8 @@ impl Reader for TarReader {
             let read = self.read(&mut draft, is_ours && !self.skips_bodies);
             let Some(draft) = draft else {
                 read?;
-                if let Some(file) = self.file.as_ref().filter(|_| is_first) {
-                    warning!(
-                        "{} holds no sample; its members must be files with names like `key.field`",
-                        file.path.display()
-                    );
+                if is_first {
+                    self.report_empty()?;
                 }
                 break;
             };
@@ -251,13 +295,21 @@ impl Reader for TarReader {
         self.cursor
     }
 
+    fn differs_from_earlier(&self) -> bool {
+        !self.is_earlier
+            && (self.has_met_link || (self.cursor.records == 0 && self.stray.is_some()))
+    }
+
     fn reopener(&self) -> Option<Reopener<Self>> {
-        let limit = self.limit;
+        let (limit, is_earlier) = (self.limit, self.is_earlier);
         let reopen = move |mut bytes: Vec<u8>, cursor: FileOffset| {
             // A block of zeros closes the archive.
             bytes.reserve_exact(512);
             bytes.extend([0; 512]);
-            Self::new(Input::of(bytes, cursor.offset), cursor, limit)
+            Self {
+                is_earlier,
+                ..Self::new(Input::of(bytes, cursor.offset), cursor, limit)
+            }
         };
         self.members.is_plain().then(|| Box::new(reopen) as _)
     }

@@ -7,4 +7,4 @@ mod indices;
 
 pub(crate) use from_source::FromSource;
 pub(crate) use from_stream::FromStream;
-pub(crate) use indices::{Before, Indices};
+pub(crate) use indices::{Before, Data, Indices};

@@ -38,7 +38,7 @@ impl Companions {
         };
         let (taken, kept): (Vec<_>, Vec<_>) = files.0.iter().cloned().partition(is_companion);
         // The merger also writes metadata for all its shards together, so only an index shows a gap.
-        let listed = HashSet::<&Path>::from_iter(files.paths());
+        let listed = HashSet::<&Path>::from_iter(files.0.iter().map(|file| &*file.path));
         let is_orphan = |file: &&Arc<DataFile>| {
             let is_index = file.path.extension() == Some("index".as_ref());
             let is_telling = file.found == Found::ByName || (is_index && file.is_from_folder());

@@ -10,11 +10,11 @@ use super::Tokens;
 use super::datatrove::{Companions, Ends};
 use super::index::{Index, Unit};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
-use crate::formats::Files;
 use crate::formats::arrays::number_file::{NumberFile, ends_of, locate, start_of};
 use crate::formats::arrays::{Number, mapping};
+use crate::formats::folder::{Files, Reopened};
 
 impl Tokens {
     /// Cuts the tokens into documents that each end with the token `end`, read as `T`. The last
@@ -44,7 +44,10 @@ impl Tokens {
             ends.push(self.len());
         }
         let ends = ends.into();
-        Ok(Documents::new(self, Bounds::Scanned { ends, end }))
+        Ok(Documents {
+            earlier: self.earlier.then(move |tokens| tokens.documents(end)),
+            ..Documents::new(self, Bounds::Scanned { ends, end })
+        })
     }
 
     /// The documents that datatrove's `X.ds.index` gives for each `X.ds`, read as `T`.
@@ -83,6 +86,7 @@ impl Tokens {
 pub struct Documents<T> {
     tokens: Tokens,
     bounds: Bounds,
+    pub(super) earlier: Reopened<Self>,
     element: PhantomData<T>,
 }
 
@@ -132,6 +136,7 @@ impl<T> Documents<T> {
         Self {
             tokens: tokens.clone(),
             bounds,
+            earlier: Reopened::default(),
             element: PhantomData,
         }
     }
@@ -226,6 +231,11 @@ impl<T: Number> Dataset for Documents<T> {
             Bounds::Indexed { ends, .. } => ends[files - 1],
         };
         Some((len, identity))
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Vec<T>>>> {
+        let files_of = |documents: &Self| documents.tokens.files();
+        Some(Box::new(self.earlier.instead_of(self, rule, files_of)?))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

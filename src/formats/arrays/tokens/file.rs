@@ -15,25 +15,18 @@ use crate::io::{DataFile, Input};
 
 /// Opens the files of one data set.
 pub(super) struct Opener {
-    width: TokenWidth,
+    pub(super) width: TokenWidth,
     max_bytes: usize,
+    /// Whether a file with no header is raw ids of the stated width, whatever it looks like.
     is_trusting: bool,
 }
 
 impl Opener {
-    pub(super) fn new(width: TokenWidth, max_bytes: usize) -> Self {
+    pub(super) fn new(width: TokenWidth, max_bytes: usize, is_trusting: bool) -> Self {
         Self {
             width,
             max_bytes,
-            is_trusting: false,
-        }
-    }
-
-    /// Takes a file with no header for raw ids of the stated width, whatever it looks like.
-    pub(super) fn trusting(self) -> Self {
-        Self {
-            is_trusting: true,
-            ..self
+            is_trusting,
         }
     }
 

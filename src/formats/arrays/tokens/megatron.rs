@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Tokens;
+use super::datatrove::Companions;
 use super::documents::Documents;
 use super::draft;
 use super::ids::ValidIds;
@@ -14,7 +15,7 @@ use crate::formats::FileFormat;
 use crate::formats::arrays::header::Header;
 use crate::formats::arrays::number_file::NumberFile;
 use crate::formats::arrays::{Array, Number};
-use crate::formats::folder::IntoFiles;
+use crate::formats::folder::{Files, IntoFiles, Reopened};
 use crate::io::DataFile;
 
 /// Megatron's token files: each `.bin` with the `.idx` that gives its width and its documents.
@@ -43,6 +44,7 @@ pub struct Megatron {
     tokens: Tokens,
     /// One for each file of `tokens`.
     indices: Arc<[Index]>,
+    earlier: Reopened<Self>,
 }
 
 impl Megatron {
@@ -52,8 +54,12 @@ impl Megatron {
     ///
     /// If one file of a pair is missing, or its size is not what the index says.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
+        Self::of_files(&pairs::choose(files)?.0)
+    }
+
+    fn of_files(files: &Files) -> Result<Self> {
         let (mut parts, mut indices, mut strays) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut pairs, origin) = pairs::find(files, Need::Index)?;
+        let mut pairs = pairs::among(files, &Companions::default(), Need::Index)?;
         // A writer that is killed between its two renames has not published its last shard.
         let has_others = pairs.len() > 1;
         pairs.pop_if(|Pair { tokens, index, .. }| {
@@ -83,9 +89,14 @@ impl Megatron {
         let stored = indices.iter_mut().map(|index| &mut index.stored);
         NumberFile::map_largest(parts.iter_mut().chain(stored))?;
         let valid = ValidIds::of(indices.iter().map(|index| index.dtype));
+        let earlier = Reopened::over(files.clone(), Self::of_files);
         Ok(Self {
-            tokens: Tokens::join(parts, valid, origin),
+            tokens: Tokens {
+                earlier: earlier.then(|corpus| Ok(corpus.tokens)),
+                ..Tokens::join(parts, valid, files.1.clone())
+            },
             indices: indices.into(),
+            earlier,
         })
     }
 
@@ -95,8 +106,11 @@ impl Megatron {
     ///
     /// As for [`Tokens::vocabulary`].
     pub fn vocabulary(self, size: u32) -> Result<Self> {
-        let tokens = self.tokens.vocabulary(size)?;
-        Ok(Self { tokens, ..self })
+        Ok(Self {
+            tokens: self.tokens.vocabulary(size)?,
+            earlier: self.earlier.then(move |corpus| corpus.vocabulary(size)),
+            ..self
+        })
     }
 
     /// Uses plain reads for both files, as [`Tokens::unmapped`] does.
@@ -109,6 +123,7 @@ impl Megatron {
         Self {
             tokens: self.tokens.unmapped(),
             indices: indices.into(),
+            earlier: self.earlier.then(|corpus| Ok(corpus.unmapped())),
         }
     }
 
@@ -126,9 +141,7 @@ impl Megatron {
     ///
     /// If an index cannot be read, or has sequences that are in no document.
     pub fn documents<T: Number>(&self) -> Result<Documents<T>> {
-        let indices = self.downloaded()?;
-        indices.iter().try_for_each(Index::check_documents)?;
-        Ok(Documents::indexed(&self.tokens, indices, Unit::Document))
+        self.items(Unit::Document)
     }
 
     /// The sequences, which are the items of Megatron's `IndexedDataset`. They differ from the
@@ -138,8 +151,7 @@ impl Megatron {
     ///
     /// If an index cannot be read.
     pub fn sequences<T: Number>(&self) -> Result<Documents<T>> {
-        let indices = self.downloaded()?;
-        Ok(Documents::indexed(&self.tokens, indices, Unit::Sequence))
+        self.items(Unit::Sequence)
     }
 
     /// The mode of each sequence, to `zip` with the [`sequences`](Self::sequences).
@@ -161,13 +173,20 @@ impl Megatron {
         };
         let arrays = self.indices.iter().map(array).collect::<Result<_>>()?;
         let identity = format!("modes of {}", self.tokens.identity);
-        Array::join(arrays, identity, &self.tokens.origin)
+        let mut modes = Array::join(arrays, identity, &self.tokens.origin)?;
+        modes.earlier = self.earlier.then(|corpus| corpus.modes());
+        Ok(modes)
     }
 
-    fn downloaded(&self) -> Result<Vec<Index>> {
+    fn items<T: Number>(&self, unit: Unit) -> Result<Documents<T>> {
         let mut indices = self.indices.to_vec();
         NumberFile::download_indices(indices.iter_mut().map(|index| &mut index.stored))?;
-        Ok(indices)
+        if matches!(unit, Unit::Document) {
+            indices.iter().try_for_each(Index::check_documents)?;
+        }
+        let mut items = Documents::indexed(&self.tokens, indices, unit);
+        items.earlier = self.earlier.then(move |corpus| corpus.items(unit));
+        Ok(items)
     }
 }
 

@@ -27,8 +27,9 @@ pub use writer::TokenWriter;
 use super::number_file::{NumberFile, ends_of, locate};
 use super::{MAX_UNPACKED_BYTES, Number, mapping};
 use crate::error::{ErrorKind, Result, unreadable};
-use crate::formats::folder::{Files, IntoFiles, Origin};
+use crate::formats::folder::{Files, IntoFiles, Origin, Reopened};
 use crate::io::DataFile;
+use datatrove::Companions;
 use file::Opener;
 use ids::ValidIds;
 use pairs::{Need, Pair};
@@ -62,6 +63,7 @@ pub struct Tokens {
     valid: ValidIds,
     identity: Arc<str>,
     origin: Origin,
+    earlier: Reopened<Self>,
 }
 
 impl Tokens {
@@ -77,8 +79,16 @@ impl Tokens {
 
     /// Like [`open`](Self::open), with another limit on what a compressed file unpacks to.
     pub fn open_within(files: impl IntoFiles, width: TokenWidth, max_bytes: usize) -> Result<Self> {
-        let pairs = pairs::find(files, Need::TokensOnly)?;
-        Self::of_pairs(pairs, width, Opener::new(width, max_bytes))
+        let open = move |files: &Files, companions: &Companions, is_stored: bool| {
+            let pairs = pairs::among(files, companions, Need::TokensOnly)?;
+            // What a stored run has taken for ids stays that, whatever it looks like.
+            Self::of_pairs(pairs, &files.1, Opener::new(width, max_bytes, is_stored))
+        };
+        let (files, companions) = pairs::choose(files)?;
+        let tokens = open(&files, &companions, files.check().is_err());
+        let tokens = tokens.map_err(|error| files.1.explain(error))?;
+        let earlier = Reopened::over(files, move |files| open(files, &companions, true));
+        Ok(Self { earlier, ..tokens })
     }
 
     /// Like [`open`](Self::open), but it takes every listed file for ids, even one that looks like
@@ -90,23 +100,23 @@ impl Tokens {
             stated: None,
         };
         let Files(files, origin) = files.into_files()?;
-        Self::of_pairs(
-            (files.iter().map(pair).collect(), origin),
-            width,
-            Opener::new(width, MAX_UNPACKED_BYTES).trusting(),
-        )
+        let opener = Opener::new(width, MAX_UNPACKED_BYTES, true);
+        Self::of_pairs(files.iter().map(pair).collect(), &origin, opener)
     }
 
-    fn of_pairs(found: (Vec<Pair>, Origin), width: TokenWidth, opener: Opener) -> Result<Self> {
-        let (pairs, origin) = found;
-        let (mut parts, mut stated) = (Vec::new(), vec![width.dtype()]);
+    fn of_pairs(pairs: Vec<Pair>, origin: &Origin, opener: Opener) -> Result<Self> {
+        let (mut parts, mut stated) = (Vec::new(), vec![opener.width.dtype()]);
         for pair in pairs {
             let part = opener.open(&pair);
             parts.push(part.map_err(|error| pair.tokens.annotate(error))?);
             stated.extend(pair.index.map(|index| index.dtype));
         }
         NumberFile::map_largest(parts.iter_mut())?;
-        Ok(Self::join(parts, ValidIds::of(stated.into_iter()), origin))
+        Ok(Self::join(
+            parts,
+            ValidIds::of(stated.into_iter()),
+            origin.clone(),
+        ))
     }
 
     fn join(parts: Vec<NumberFile>, valid: ValidIds, origin: Origin) -> Self {
@@ -117,6 +127,7 @@ impl Tokens {
             valid,
             identity: format!("{size}-byte ids in {}", files.identity()).into(),
             origin,
+            earlier: Reopened::default(),
         }
     }
 
@@ -127,6 +138,7 @@ impl Tokens {
     /// If the start of a file has such an id, or looks like wider ids read in halves.
     pub fn vocabulary(mut self, size: u32) -> Result<Self> {
         self.valid.vocabulary = Some(size);
+        self.earlier = self.earlier.then(move |tokens| tokens.vocabulary(size));
         for part in self.parts.iter() {
             let mut start = vec![0u32; part.len().min(4096)];
             let read = self.valid.read(part, 0, &mut start);
@@ -151,6 +163,7 @@ impl Tokens {
     pub fn unmapped(self) -> Self {
         Self {
             parts: self.parts.iter().map(NumberFile::unmapped).collect(),
+            earlier: self.earlier.then(|tokens| Ok(tokens.unmapped())),
             ..self
         }
     }

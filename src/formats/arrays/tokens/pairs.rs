@@ -10,7 +10,7 @@ use crate::error::{Result, is_given_up, unreadable};
 use crate::formats::FileFormat;
 use crate::formats::arrays::dtype::Dtype;
 use crate::formats::arrays::number_file::NumberFile;
-use crate::formats::folder::{Files, IntoFiles, Origin};
+use crate::formats::folder::{Files, IntoFiles};
 use crate::io::{DataFile, Found};
 
 pub(super) struct Pair {
@@ -28,12 +28,17 @@ pub(super) enum Need {
     TokensOnly,
 }
 
-/// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
-pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<(Vec<Pair>, Origin)> {
+/// Chooses the token files and their indices, and sets aside the files that describe them.
+pub(super) fn choose(files: impl IntoFiles) -> Result<(Files, Companions)> {
     let mut files = list(files)?;
     let companions = Companions::take_from(&mut files)?;
     let files = files.keep_formats(&[FileFormat::Tokens, FileFormat::Array])?;
-    let listed: HashMap<&Path, &Arc<DataFile>> = files.paths().zip(files.0.iter()).collect();
+    Ok((files, companions))
+}
+
+/// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
+pub(super) fn among(files: &Files, companions: &Companions, need: Need) -> Result<Vec<Pair>> {
+    let listed = HashMap::<&Path, _>::from_iter(files.0.iter().map(|file| (&*file.path, file)));
     let partner = |file: &DataFile, extension| listed.get(&*file.path.with_extension(extension));
     let mut pairs = Vec::new();
     for file in files.0.iter() {
@@ -66,7 +71,7 @@ pub(super) fn find(files: impl IntoFiles, need: Need) -> Result<(Vec<Pair>, Orig
     if pairs.iter().any(|pair| pair.index.is_some()) {
         pairs.retain(|pair| !is_cached_order(&pair.tokens));
     }
-    Ok((pairs, files.1.clone()))
+    Ok(pairs)
 }
 
 /// Whether this is one of the arrays in which a Megatron run keeps its order, beside the data.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Tokens;
 use crate::checkpoint::FileList;
-use crate::dataset::{BatchOf, Dataset, out_of_bounds};
+use crate::dataset::{BatchOf, Dataset, EarlierRule, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::{Number, as_batch, mapping};
 use crate::tensor::{Buffers, Collate};
@@ -140,6 +140,12 @@ impl<T: Number> Dataset for Windows<T> {
 
     fn overlap(&self) -> usize {
         (self.window - 1) / self.stride
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Vec<T>>>> {
+        let tokens = (self.tokens.earlier).instead_of(&self.tokens, rule, Tokens::files)?;
+        let windows = tokens.windows_every::<T>(self.window, self.stride);
+        Some(Box::new(windows.ok()?))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

@@ -8,6 +8,7 @@ use super::deal::{BySize, Extent};
 use super::earlier;
 use crate::checkpoint::{Kind, Part};
 use crate::formats::shards::Share;
+use crate::formats::shards::earlier::FRAMING;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::settings::{BLOCK_SIZE, DEALING, Settings};
 use crate::io::DataFile;
@@ -19,12 +20,21 @@ const BLOCKS_IN_A_SHARE: u64 = 128;
 pub struct Streaming {
     pub(super) reading: Arc<Reading>,
     pub(super) settings: Settings,
+    /// Whether it finds records as the [earlier](crate::formats::Format::earlier) format does.
+    pub(super) has_earlier_framing: bool,
 }
 
 impl Streaming {
-    pub(in crate::formats::shards) fn new(reading: &Arc<Reading>, settings: Settings) -> Self {
-        let reading = reading.clone();
-        Self { reading, settings }
+    pub(in crate::formats::shards) fn new(
+        reading: &Arc<Reading>,
+        settings: Settings,
+        saved: Option<&Part>,
+    ) -> Self {
+        Self {
+            reading: reading.clone(),
+            settings,
+            has_earlier_framing: saved.is_some_and(|saved| saved.setting(FRAMING).is_none()),
+        }
     }
 
     /// How the files were read when `saved` was written, if that was under an earlier rule.
@@ -32,7 +42,8 @@ impl Streaming {
         reading: &Arc<Reading>,
         saved: &Part,
     ) -> Option<Self> {
-        let mut earlier = Self::new(reading, earlier::settings(&reading.settings, saved)?);
+        let settings = earlier::settings(&reading.settings, saved)?;
+        let mut earlier = Self::new(reading, settings, Some(saved));
         let size = saved.setting(BLOCK_SIZE).and_then(|text| text.parse().ok());
         let files = reading.files.count_in(saved.get("file list"));
         if earlier.settings.block_bytes.is_none()
@@ -119,7 +130,9 @@ impl Streaming {
             true => "shuffled (1)",
             false => "sequential",
         };
+        let is_reframed = self.reading.traits.has_earlier_framing && !self.has_earlier_framing;
         (self.reading.part().with("order", order))
+            .with_some(FRAMING, is_reframed.then_some(2))
             .with("interleave", self.width())
             .with_some(DEALING, settings.is_in_blocks.then_some("by bytes (1)"))
             .with_some(BLOCK_SIZE, self.block_size(0..files))

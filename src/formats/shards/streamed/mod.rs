@@ -59,7 +59,7 @@ impl<F: Format> StreamedRun<F> {
     ) -> Self {
         Self {
             name: name.clone(),
-            shards: shards.clone(),
+            shards: shards.framing_as_earlier(source.has_earlier_framing),
             source,
             scope,
             at: at.clone(),

@@ -92,7 +92,7 @@ pub(in crate::formats::shards) struct Scattered<F> {
 
 impl<F: Format> Scattered<F> {
     pub(in crate::formats::shards) fn new(shards: Shards<F>) -> Result<Self> {
-        let identity = Shards::<F>::dataset_identity(&shards.files);
+        let identity = Shards::<F>::dataset_identity(&shards.files, false);
         let surveyor = Surveyor::alone(&Reading::new(&Arc::new(shards)));
         let (reading, mut blocks) = (&surveyor.reading, Vec::new());
         let counted = surveyor.counted(0..reading.files.0.len())?;

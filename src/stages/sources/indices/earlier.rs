@@ -1,9 +1,10 @@
 //! The rules of a plan that only a restore reaches.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::checkpoint::{Adoption, FileList};
+use super::data::Data;
+use crate::checkpoint::{Adoption, EarlierRule, Saved};
 use crate::error::warning;
 use crate::protocol::{LastSteps, Scope};
 
@@ -16,43 +17,54 @@ pub(super) const SPLIT: &str = "split of overlapping windows";
 /// The setting that says how a data set is dealt to lanes. The earlier rule has none.
 pub(super) const DEALING: &str = "dealing of samples";
 
-/// A data set as it is when its overlapping windows are split one by one.
-#[derive(Clone)]
-pub(super) struct EarlierSplit {
-    pub(super) len: u64,
-    pub(super) identity: Arc<str>,
+/// Makes a plan's data set as it was under these rules, unless they make no difference.
+type Find = dyn Fn(&[EarlierRule]) -> Option<Data> + Send + Sync;
+
+/// The data set that a restore may choose in place of a plan's own.
+pub(super) struct EarlierData {
+    find: Box<Find>,
+    /// What was found for the last restore.
+    found: Mutex<Option<(Arc<Saved>, Option<Data>)>>,
     /// Tells the stage that loads the samples which data set the open run's indices are of.
     pub(super) is_read: Arc<AtomicBool>,
 }
 
-impl EarlierSplit {
-    pub(super) fn was_saved(adoption: &Adoption) -> bool {
-        (adoption.saved()).is_some_and(|saved| saved.part.setting(SPLIT).is_none())
+impl EarlierData {
+    pub(super) fn new(find: Box<Find>) -> Self {
+        let (found, is_read) = Default::default();
+        Self {
+            find,
+            found,
+            is_read,
+        }
     }
 
-    /// Such a run is never moved to today's split, as its model has seen the held-out tokens.
-    pub(super) fn open(&self, adoption: &Adoption) {
-        let was_saved = Self::was_saved(adoption);
-        self.is_read.store(was_saved, Relaxed);
-        if was_saved {
+    /// The data set of the `saved` run, if that is not `ours`. It is looked for once in a restore.
+    pub(super) fn of(&self, saved: Arc<Saved>, ours: &Data) -> Option<Data> {
+        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        found.take_if(|(last, _)| !Arc::ptr_eq(last, &saved));
+        let (_, data) = found.get_or_insert_with(|| {
+            let was = saved.part.setting("identity");
+            let files = was.filter(|&was| was != &*ours.identity);
+            let is_one_by_one = ours.is_split_in_runs && saved.part.setting(SPLIT).is_none();
+            let rules = (files.map(EarlierRule::Files).into_iter())
+                .chain(is_one_by_one.then_some(EarlierRule::Split));
+            (saved.clone(), (self.find)(&Vec::from_iter(rules)))
+        });
+        data.clone()
+    }
+
+    /// Notes that a run opens, over the `saved` data set if there is one.
+    pub(super) fn open(&self, ours: &Data, saved: Option<&Data>) {
+        self.is_read.store(saved.is_some(), Relaxed);
+        // Such a run is never moved to today's split, as its model has seen the held-out tokens.
+        if ours.is_split_in_runs && saved.is_some_and(|saved| !saved.is_split_in_runs) {
             warning!(
                 "this run began under an earlier rule of `split`, whose training and held-out \
                  windows have tokens in common; validate it on other files, or start a new run"
             );
         }
     }
-}
-
-/// Takes a saved identity. If that is of the data set over the files that an earlier rule chose, it
-/// returns that one's length, identity and files.
-pub(super) type OverSavedFiles =
-    dyn Fn(&str) -> Option<(usize, String, Vec<FileList>)> + Send + Sync;
-
-#[derive(Clone)]
-pub(super) struct EarlierFiles {
-    pub(super) find: Arc<OverSavedFiles>,
-    /// Tells the stage that loads the samples which data set the open run's indices are of.
-    pub(super) is_read: Arc<AtomicBool>,
 }
 
 /// Which earlier rules a checkpoint was saved under.

@@ -1,0 +1,118 @@
+//! Gives the indices, epoch after epoch.
+
+use std::task::{Context, Poll, ready};
+
+use super::earlier::EarlierRules;
+use super::equal_steps;
+use super::plan::Indices;
+use super::position::PlanPosition;
+use crate::dataset::Schedule;
+use crate::error::{Error, ErrorKind, Result};
+use crate::protocol::{Event, LastSteps, Run, Scope};
+use crate::rng::{Purpose, derive};
+
+pub struct IndicesRun {
+    plan: Indices,
+    scope: Scope,
+    epoch: Option<Epoch>,
+    at: PlanPosition,
+    rules: EarlierRules,
+    /// How many of the items to come a later stage drops, because a restore replays them.
+    replayed: u64,
+}
+
+struct Epoch {
+    schedule: Schedule,
+    /// The key from which the keys of the epoch's items are derived.
+    key: u64,
+    /// The global place at which it ends.
+    end: u64,
+}
+
+impl IndicesRun {
+    pub(super) fn new(plan: &Indices, scope: Scope, at: &PlanPosition) -> Self {
+        Self {
+            plan: plan.clone(),
+            epoch: None,
+            at: at.clone(),
+            rules: plan.rules(),
+            replayed: match &scope.last_steps {
+                LastSteps::Divided(division) => division.replayed,
+                _ => 0,
+            },
+            scope,
+        }
+    }
+
+    #[cold]
+    fn begin_epoch(&mut self) -> Result<Epoch> {
+        let (rules, replayed) = (
+            self.rules.during(self.at.era),
+            std::mem::take(&mut self.replayed),
+        );
+        let (plan, seed, epoch) = (&self.plan, self.scope.seed, self.scope.epoch);
+        let deal = plan.deal(self.scope.shared_seed, epoch, rules);
+        let lengths = self.at.lengths_under(plan.length(), deal);
+        let mut schedule = plan.schedule(lengths[0], seed, epoch, rules)?;
+        for pair in lengths.windows(2) {
+            let added = plan.schedule(pair[1] - pair[0], derive(seed, pair[0]), epoch, rules)?;
+            schedule = Schedule::Joined(Box::new([schedule, added]));
+        }
+        let (place, len) = (self.at.place, schedule.len());
+        if place > len && plan.sharding.is_whole() {
+            let message =
+                format!("the checkpoint is at place {place}, but the epoch now has {len}");
+            return Err(Error::new(ErrorKind::Checkpoint, message).in_stage(&self.plan.name));
+        }
+        let end = plan.end(&self.scope, rules, place, len);
+        if let Some(ranks) = plan.ranks_in_step() {
+            let left = (end - place).saturating_sub(replayed * ranks);
+            equal_steps::check(&self.scope, ranks, left, len)?;
+            if let LastSteps::Divided(division) = &self.scope.last_steps {
+                division.begin_epoch((left % ranks > 0).then(|| left.div_ceil(ranks)));
+            }
+        }
+        Ok(Epoch {
+            schedule: schedule.dealt(deal),
+            key: self.scope.epoch_key(Purpose::Items),
+            end,
+        })
+    }
+}
+
+impl Run for IndicesRun {
+    type Item = usize;
+    type Position = PlanPosition;
+
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
+        ready!(self.scope.gate.poll_open(cx));
+        if self.scope.is_draining() {
+            return Poll::Ready(self.scope.drained());
+        }
+        let Epoch { schedule, key, end } = match &self.epoch {
+            Some(epoch) => epoch,
+            None => match self.begin_epoch() {
+                Ok(epoch) => self.epoch.insert(epoch),
+                Err(error) => return Poll::Ready(Event::Error(error)),
+            },
+        };
+        let rank = self.plan.sharding.rank;
+        let ours = self.at.place + rank.index() as u64;
+        if ours >= *end {
+            self.epoch = None;
+            self.at.end_epoch();
+            return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
+        }
+        self.at.place += rank.world_size() as u64;
+        let is_pad = ours >= schedule.len();
+        let index = schedule.index(if is_pad { ours % schedule.len() } else { ours });
+        let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
+        Poll::Ready(Event::Item(tag, index))
+    }
+
+    #[inline]
+    fn save(&self, into: &mut PlanPosition) {
+        into.clone_from(&self.at);
+    }
+}
