@@ -32,4 +32,4 @@ pub(crate) use section::Section;
 #[cfg(feature = "vision")]
 pub(crate) use version::Version;
 pub(crate) use version::stamp_of;
-pub(crate) use zip::open_zip;
+pub(crate) use zip::{explain_zip, open_zip};

@@ -108,9 +108,11 @@ fn the_public_shards_match_their_answers() {
                 ));
             }
         }
-        let samples = all(feedrail::formats::WebDataset::open(&path)
-            .unwrap()
-            .pipeline());
+        // An archive in which no name has a key is one bad sample.
+        let shard = feedrail::formats::WebDataset::open(&path).unwrap();
+        let mut samples = shard.pipeline().skip_errors(1);
+        let (samples, bad) = (drain(&mut samples), samples.bad_samples());
+        assert!(bad == 0 || expected.is_empty(), "{path:?}");
         assert!(
             samples
                 .iter()

@@ -1,7 +1,7 @@
 //! Random access to the rows of Arrow files, which are used where they lie.
 
 use std::collections::VecDeque;
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -247,11 +247,5 @@ impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
 
     fn identity(&self) -> String {
         self.identity.clone()
-    }
-}
-
-impl<T> Debug for Mapped<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.identity)
     }
 }

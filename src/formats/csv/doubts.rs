@@ -5,9 +5,9 @@ use super::rows::Syntax;
 use crate::formats::spelling::is_same_name;
 
 /// Words that name a column far more often than they start a table's data.
-const USUAL_NAMES: &str = "attribute category class column description feature field id index key \
-    label method metric model name parameter property question sentence text title type value \
-    variable word";
+const USUAL_NAMES: &str = "answer attribute category class column description feature field id \
+    index input key label method metric model name output parameter prompt property question \
+    response sentence source tag target text title type value variable word";
 
 /// Whether a cell is a number, a date or a time.
 fn is_figure(cell: &str) -> bool {

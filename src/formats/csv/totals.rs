@@ -75,7 +75,7 @@ impl Sums {
             };
             let slack = (unit * (terms as f64).sqrt()).clamp(sum.abs() * 1e-9, sum.abs() * 0.02);
             // 3 follows 1 and 2 more often than it is their sum.
-            let counts_on = (total - last[1] - (last[1] - last[0])).abs() < 1e-9;
+            let counts_on = terms == 2 && (total - last[1] - (last[1] - last[0])).abs() < 1e-9;
             terms > 1 && (total - sum).abs() <= slack && (has_label || !counts_on)
         })
     }
@@ -87,7 +87,7 @@ impl Sums {
             amount(cell).map(|total| column.sum.is_normal() && fits(column, cell, total))
         });
         let verdicts = Vec::from_iter(verdicts);
-        let Some(first) = verdicts.iter().position(|&fits| fits == Some(true)) else {
+        let Some(last) = verdicts.iter().rposition(|&fits| fits == Some(true)) else {
             return false;
         };
         let count = |verdict| {
@@ -100,7 +100,7 @@ impl Sums {
             fits.is_none() && cell.contains(char::is_alphanumeric)
         };
         label(row).is_some()
-            || (row[..first].iter().any(String::is_empty)
+            || (row[..last].iter().any(String::is_empty)
                 && !row.iter().zip(&verdicts).any(has_text)
                 && count(true) >= count(false))
     }

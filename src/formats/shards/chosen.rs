@@ -96,8 +96,14 @@ impl<F: Format, D: Dataset> Dataset for Chosen<F, D> {
     }
 }
 
-impl<F, D: Debug> Debug for Chosen<F, D> {
+impl<F: Format, D: Dataset> Debug for Chosen<F, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.data.fmt(f)
+        write!(
+            f,
+            "{} {} records of {:?}",
+            self.len(),
+            F::NAME,
+            self.shards.files
+        )
     }
 }

@@ -1,17 +1,14 @@
 //! Random access to the records of plain files, through an index of their offsets.
 
 use std::collections::VecDeque;
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::future::Either;
-
-use super::chosen::Chosen;
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::folder::Files;
 use crate::io::DataFile;
@@ -49,9 +46,13 @@ impl<F: Format> Shards<F> {
         if !F::IS_SEQUENTIAL {
             // No run that could go on over a refused list has indexed a file of columns.
             self.files.check()?;
-            return Ok(AnyIndexed(Either::Right(Scattered::new(self)?)));
         }
-        Ok(AnyIndexed(Either::Left(self.into_dataset(Self::index)?)))
+        self.into_dataset(|shards, list| {
+            Ok(match F::IS_SEQUENTIAL {
+                true => Box::new(shards.index(list)?) as Box<dyn Dataset<Item = F::Item>>,
+                false => Box::new(Scattered::new(shards, list)?),
+            })
+        })
     }
 
     fn index(self: &Arc<Self>, list: &Files) -> Result<Indexed<F>> {
@@ -221,68 +222,5 @@ impl<F: Format> Dataset for Indexed<F> {
 
     fn identity(&self) -> String {
         self.identity.clone()
-    }
-}
-
-impl<F: Format> Debug for Indexed<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} indexed records of {:?}", self.len(), self.list)
-    }
-}
-
-/// Records by their offsets, or rows by their numbers.
-struct AnyIndexed<F: Format>(Either<Chosen<F, Indexed<F>>, Scattered<F>>);
-
-impl<F: Format> AnyIndexed<F> {
-    fn inner(&self) -> &dyn Dataset<Item = F::Item> {
-        match &self.0 {
-            Either::Left(records) => records,
-            Either::Right(rows) => rows,
-        }
-    }
-}
-
-impl<F: Format> Dataset for AnyIndexed<F> {
-    type Item = F::Item;
-
-    fn len(&self) -> usize {
-        self.inner().len()
-    }
-
-    fn load(&self, index: usize) -> Result<F::Item, BoxError> {
-        self.inner().load(index)
-    }
-
-    fn path(&self, index: usize) -> Option<PathBuf> {
-        self.inner().path(index)
-    }
-
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.inner().row_in_file(index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        self.inner().before_appending(was)
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = F::Item>>> {
-        self.inner().as_earlier(rule)
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.inner().file_lists()
-    }
-
-    fn identity(&self) -> String {
-        self.inner().identity()
-    }
-}
-
-impl<F: Format> Debug for AnyIndexed<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Either::Left(records) => records.fmt(f),
-            Either::Right(rows) => rows.fmt(f),
-        }
     }
 }

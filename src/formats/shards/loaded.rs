@@ -1,7 +1,7 @@
 //! Random access to the records of any files, by keeping them all in memory.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -169,16 +169,5 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
 
     fn identity(&self) -> String {
         self.identity.clone()
-    }
-}
-
-impl<T> Debug for Loaded<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} loaded records of {:?}",
-            self.records.len(),
-            self.files
-        )
     }
 }

@@ -67,6 +67,19 @@ impl Reading {
         }
     }
 
+    /// This reader over `files`, which a restore may have chosen in place of its own.
+    pub(super) fn over(self, files: &Files) -> Self {
+        match Arc::ptr_eq(&files.0, &self.files.0) {
+            true => self,
+            false => Self {
+                files: files.clone(),
+                identity: files.identity(),
+                memo: Arc::default(),
+                ..self
+            },
+        }
+    }
+
     /// This reader over the list that an earlier rule chose, if `saved` is of that one and not of ours.
     pub(super) fn over_saved_list(&self, saved: &Part) -> Option<Self> {
         let was = saved.setting(Kind::Files.setting());

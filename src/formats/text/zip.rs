@@ -5,17 +5,17 @@ use std::io::Read;
 use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipVerifier};
 
-use crate::error::{Error, Result, unreadable};
-use crate::io::{ByteSource, DataFile, Input, open_zip};
+use crate::error::{Result, unreadable};
+use crate::io::{ByteSource, DataFile, Input, explain_zip, open_zip};
 
 impl ByteSource for ZipVerifier<Box<dyn Read + Send>> {}
 
 /// `raw` stands at the start of `file`. The member's checksum is verified at its end.
 pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
-    let (archive, mut buffer) = open_zip(file).map_err(explain)?;
+    let (archive, mut buffer) = open_zip(file)?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
     while members.len() < 2
-        && let Some(entry) = entries.next_entry().map_err(explain)?
+        && let Some(entry) = entries.next_entry().map_err(explain_zip)?
     {
         if !entry.is_dir() && !entry.file_path().as_bytes().starts_with(b"__MACOSX/") {
             let method = Some(entry.compression_method()).filter(|_| !entry.flags().is_encrypted());
@@ -28,7 +28,7 @@ pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
              .xlsx, save its sheet as CSV",
         ));
     };
-    let entry = archive.get_entry(place).map_err(explain)?;
+    let entry = archive.get_entry(place).map_err(explain_zip)?;
     let (start, end) = entry.compressed_data_range();
     raw.skip_to(start)?;
     let packed = raw.take(end - start);
@@ -42,12 +42,4 @@ pub(super) fn only_member(file: &DataFile, mut raw: Input) -> Result<Input> {
         }
     };
     Input::decoded(entry.verifying_reader(unpacked)).unpacked()
-}
-
-fn explain(cause: rawzip::Error) -> Error {
-    let damage = unreadable(format!("the zip archive is cut short or damaged: {cause}"));
-    match cause.into_kind() {
-        rawzip::ErrorKind::IO(cause) => cause.downcast().unwrap_or(damage),
-        _ => damage,
-    }
 }

@@ -9,8 +9,8 @@ use flate2::bufread::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipVerifier};
 
 use super::choice::choose;
-use crate::error::{Error, Result, unreadable};
-use crate::io::{ByteSource, DataFile, Input, open_zip};
+use crate::error::{Result, unreadable};
+use crate::io::{ByteSource, DataFile, Input, explain_zip, open_zip};
 
 impl ByteSource for ZipVerifier<DeflateDecoder<Take<Input>>> {}
 
@@ -30,9 +30,9 @@ pub(super) fn open(
     name: Option<&str>,
     verifies: bool,
 ) -> Result<(Input, u64)> {
-    let (archive, mut buffer) = open_zip(file).map_err(explain)?;
+    let (archive, mut buffer) = open_zip(file)?;
     let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
-    while let Some(entry) = entries.next_entry().map_err(explain)? {
+    while let Some(entry) = entries.next_entry().map_err(explain_zip)? {
         let path = String::from_utf8_lossy(entry.file_path().as_bytes());
         let is_finders = path.starts_with("__MACOSX/");
         if let Some(name) = path.strip_suffix(".npy").filter(|_| !is_finders) {
@@ -51,7 +51,7 @@ pub(super) fn open(
         ));
     }
     let (name, member) = choose(&members, name)?;
-    let entry = archive.get_entry(member.place).map_err(explain)?;
+    let entry = archive.get_entry(member.place).map_err(explain_zip)?;
     let (start, end) = entry.compressed_data_range();
     let mut input = Input::raw(file.stream(true));
     if end > archive.directory_offset().min(file.size) {
@@ -87,12 +87,4 @@ fn checksum(file: &Arc<DataFile>, range: Range<u64>) -> Result<u32> {
         input.consume(len);
     }
     Ok(sum.sum())
-}
-
-fn explain(cause: rawzip::Error) -> Error {
-    let damage = unreadable(format!("the zip archive is cut short or damaged: {cause}"));
-    match cause.into_kind() {
-        rawzip::ErrorKind::IO(cause) => cause.downcast().unwrap_or(damage),
-        _ => damage,
-    }
 }

@@ -59,6 +59,7 @@ impl Tokens {
     ///
     /// If a file has no such index.
     pub fn indexed_documents<T: Number>(&self) -> Result<Documents<T>> {
+        self.origin.check()?;
         let index_of = |part: &NumberFile| {
             let cause = "it has no .ds.index beside it; use `documents` with an end token, or \
                          `Megatron` for a .idx";

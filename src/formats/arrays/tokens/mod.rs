@@ -143,7 +143,7 @@ impl Tokens {
             let mut start = vec![0u32; part.len().min(4096)];
             let read = self.valid.read(part, 0, &mut start);
             read.map_err(|error| match error.is_skippable() {
-                true => error.with_kind(ErrorKind::Source),
+                true => self.origin.explain(error.with_kind(ErrorKind::Source)),
                 false => error,
             })?;
             let (pairs, high) = (start.as_chunks().0, (size.saturating_sub(1) >> 16));

@@ -1,6 +1,5 @@
 //! Reads single counted records: substitutes for bad ones, and the rows of a data set of columns.
 
-use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,6 +13,7 @@ use super::task::{Job, Task};
 use crate::checkpoint::FileList;
 use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Error, Result, catch_panic, unreadable};
+use crate::formats::folder::Files;
 use crate::formats::shards::position::Cursor;
 use crate::formats::shards::reading::Reading;
 use crate::formats::shards::{Format, Shards, Unpacked};
@@ -91,9 +91,9 @@ pub(in crate::formats::shards) struct Scattered<F> {
 }
 
 impl<F: Format> Scattered<F> {
-    pub(in crate::formats::shards) fn new(shards: Shards<F>) -> Result<Self> {
-        let identity = Shards::<F>::dataset_identity(&shards.files, false);
-        let surveyor = Surveyor::alone(&Reading::new(&Arc::new(shards)));
+    pub(in crate::formats::shards) fn new(shards: &Arc<Shards<F>>, list: &Files) -> Result<Self> {
+        let identity = Shards::<F>::dataset_identity(list, false);
+        let surveyor = Surveyor::alone(&Reading::new(shards).over(list));
         let (reading, mut blocks) = (&surveyor.reading, Vec::new());
         let counted = surveyor.counted(0..reading.files.0.len())?;
         if counted.len() > 0 {
@@ -163,16 +163,5 @@ impl<F: Format> Dataset for Scattered<F> {
 
     fn identity(&self) -> String {
         self.identity.clone()
-    }
-}
-
-impl<F: Format> Debug for Scattered<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} indexed rows of {:?}",
-            self.len(),
-            self.surveyor.reading.files
-        )
     }
 }
