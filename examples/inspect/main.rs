@@ -55,6 +55,10 @@ struct Flags {
     #[arg(long, value_name = "F", ignore_case = true)]
     format: Option<Format>,
 
+    /// The list that holds the records of a JSON object; repeat it for one that lies deeper
+    #[arg(long, value_name = "NAME")]
+    field: Vec<String>,
+
     /// The array to read from safetensors or .npz files
     #[arg(long, value_name = "NAME", conflicts_with = "dtype")]
     array: Option<String>,
@@ -97,6 +101,9 @@ fn main() -> ExitCode {
             text if text.contains("`Files::config`") || text.contains("`Files::split`") => {
                 format!("{text}\nHere, --config NAME and --split NAME choose among the files")
                     .into()
+            }
+            text if text.contains("`field(") => {
+                format!("{text}\nHere, --field NAME chooses the list").into()
             }
             _ => error,
         }),
@@ -145,7 +152,10 @@ fn open(flags: &Flags) -> Result<Lines> {
     let order = Order { seed, rank };
     Ok(match format {
         Format::Webdataset => lines(order.of_stream(WebDataset::open(files)?).map(summary)),
-        Format::Jsonl => lines(order.of_stream(JsonLines::<Json>::open(files)?)),
+        Format::Jsonl => {
+            let (records, path) = (JsonLines::<Json>::open(files)?, flags.field.iter());
+            lines(order.of_stream(path.fold(records, |records, name| records.field(name))))
+        }
         Format::Text => lines(order.of_stream(TextLines::open(files)?)),
         Format::Csv => lines(order.of_stream(Csv::<Json>::open(files)?)),
         Format::Npy => arrays::rows(&files, flags.array.as_deref(), order)?,

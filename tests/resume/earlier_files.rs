@@ -202,7 +202,8 @@ fn a_run_goes_on_with_the_extensions_that_it_knew() {
 
 #[test]
 fn files_may_be_appended_to_a_list_that_is_refused_or_now_another() {
-    let sources: [(&str, fn(Files) -> feedrail::ResumablePipeline<u8>); 3] = [
+    type Build = fn(Files) -> feedrail::ResumablePipeline<u8>;
+    let sources: [(&str, Build); 3] = [
         ("jsonl", |files| {
             lines(files).epochs(2).pipeline().boxed_resumable()
         }),
