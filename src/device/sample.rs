@@ -133,6 +133,7 @@ macro_rules! sample {
             }
 
             // With a lifetime, a bound that does not hold is no error until the impl is used.
+            #[allow(private_bounds)]
             impl $crate::ListTensors for BatchOnDevice
             where
                 $(for<'any> $crate::DeviceBatch<$type>: $crate::ListTensors,)+

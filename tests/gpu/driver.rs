@@ -49,8 +49,9 @@ fn build(source: &str, soname: &str, folder: &str) -> PathBuf {
         "--edition=2024",
         "--crate-type=cdylib",
         "--crate-name=cuda",
-        "-Copt-level=2",
     ]);
+    // Only this one runs kernels.
+    rustc.args((soname == "libcuda.so").then_some("-Copt-level=2"));
     rustc.arg(format!("-Clink-arg=-Wl,-soname,{soname}"));
     rustc.arg("--out-dir").arg(draft.path());
     rustc.arg(
