@@ -45,11 +45,7 @@ fn build(source: &str, soname: &str, folder: &str) -> PathBuf {
     // Another test process may have the last build loaded.
     let draft = tempfile::tempdir_in(&folder).unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc.args([
-        "--edition=2024",
-        "--crate-type=cdylib",
-        "--crate-name=cuda",
-    ]);
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=cuda"]);
     // Only this one runs kernels.
     rustc.args((soname == "libcuda.so").then_some("-Copt-level=2"));
     rustc.arg(format!("-Clink-arg=-Wl,-soname,{soname}"));

@@ -362,7 +362,10 @@ fn another_threads_fence_waits_for_the_capture_to_end() {
     let (gpu, device) = Gpu::open();
     std::thread::scope(|threads| {
         let mut step = GraphStep::new(Vec::new(), |fences, _: &Floats| {
-            let (calls, fence) = (gpu.get("calls"), threads.spawn(|| device.fence()?.blocking_wait()));
+            let (calls, fence) = (
+                gpu.get("calls"),
+                threads.spawn(|| device.fence()?.blocking_wait()),
+            );
             // The reactor's polls stand for the time in which that thread would have recorded.
             eventually(|| gpu.get("calls") > calls + 200 || fence.is_finished());
             fences.push(fence);

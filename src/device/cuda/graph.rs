@@ -173,10 +173,8 @@ impl<'a> Capture<'a> {
         self.end()?;
         let mut instance = null_mut();
         // SAFETY: the capture gave this graph, and the other pointer is to a local.
-        self.capturing
-            .submit("cannot instantiate a graph", |_| unsafe {
-                sys::cuGraphInstantiateWithFlags(&mut instance, self.graph, 0)
-            })?;
+        let make = |_| unsafe { sys::cuGraphInstantiateWithFlags(&mut instance, self.graph, 0) };
+        self.capturing.submit("cannot instantiate a graph", make)?;
         Ok(Handle(instance))
     }
 }

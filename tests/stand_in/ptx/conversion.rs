@@ -78,7 +78,7 @@ pub fn conversion(name: &str) -> Option<(Function, u64)> {
         }
         _ => return None,
     };
-    let mode = mode.bytes().nth(1).unwrap_or(b'n');
+    let mode = mode.as_bytes().get(1).copied().unwrap_or(b'n');
     let description = [to.class, to.bits, from.class, from.bits, mode, 0, 0, 0];
     Some((function, u64::from_le_bytes(description)))
 }
