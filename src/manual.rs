@@ -37,6 +37,10 @@ struct Fields;
 #[doc = include_str!("../docs/formats.md")]
 struct Formats;
 
+#[cfg(all(feature = "cuda", feature = "dlpack"))]
+#[doc = include_str!("../docs/frameworks.md")]
+struct Frameworks;
+
 #[doc = include_str!("../docs/gpu.md")]
 struct Gpu;
 

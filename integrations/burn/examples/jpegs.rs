@@ -150,7 +150,8 @@ fn random_size(photo: &DynamicImage, rng: &mut Rng) -> (u32, u32) {
         let ratio = (4.0f32 / 3.0).powf(rng.range(-1.0..1.0));
         ((area * ratio).sqrt() as u32, (area / ratio).sqrt() as u32)
     });
-    let fitting = tries.find(|size| (1..=width).contains(&size.0) && (1..=height).contains(&size.1));
+    let fitting =
+        tries.find(|size| (1..=width).contains(&size.0) && (1..=height).contains(&size.1));
     fitting.unwrap_or((width.min(height), width.min(height)))
 }
 

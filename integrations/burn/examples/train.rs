@@ -14,6 +14,7 @@ use burn::train::{
     ClassificationOutput, InferenceStep, Learner, SupervisedTraining, TrainOutput, TrainStep,
 };
 use clap::Parser;
+use feedrail::Dataset;
 use feedrail_burn::LoaderBuilder;
 
 use fashion::{Batch, PIXELS, Stack};
@@ -42,15 +43,19 @@ fn main() -> Result<(), feedrail::BoxError> {
     let flags = Flags::parse();
     let device = Device::flex();
     device.seed(0);
-    let loader = || {
-        LoaderBuilder::new(Stack)
-            .batch_size(128)
-            .num_workers(flags.workers)
-    };
-    let train = loader()
+    let train = LoaderBuilder::new(Stack)
+        .batch_size(128)
+        .num_workers(flags.workers)
         .shuffle(7)
         .build(fashion::read(&flags.data, "train")?);
-    let held_out = loader().build(fashion::read(&flags.data, "t10k")?);
+    // The other way in: a pipeline, with no `Dataset` or `Batcher` of burn's.
+    let held_out = fashion::open(&flags.data, "t10k")?.in_order().batches(128);
+    let held_out = feedrail_burn::data_loader(held_out, |(images, labels)| {
+        Ok(Batch {
+            images: images.float::<3>()?.flatten(1, 2) / 255.0,
+            labels: labels.int::<2>()?.flatten(0, 1),
+        })
+    });
 
     let learner = Learner::new(
         Model::new(&device.autodiff()),
@@ -66,14 +71,15 @@ fn main() -> Result<(), feedrail::BoxError> {
         return Err(error.into());
     }
 
-    let (mut right, mut loss) = (0, 0.0);
+    let (mut right, mut total, mut loss) = (0, 0, 0.0);
     for batch in held_out.iter() {
         let scores = trained.model.score(batch?);
+        total += scores.targets.dims()[0];
         let is_right = scores.output.argmax(1).flatten(0, 1).equal(scores.targets);
         right += is_right.int().sum().into_scalar::<i32>();
         loss += scores.loss.into_scalar::<f32>();
     }
-    let accuracy = f64::from(right) / held_out.num_items() as f64;
+    let accuracy = f64::from(right) / total as f64;
     println!("accuracy {accuracy:.3} with a summed loss of {loss}");
     Ok(())
 }

@@ -16,8 +16,10 @@ use crate::tensor::Burn;
 /// pipeline stands, and each later one gives the next epoch. Its items, in `num_items` and
 /// `progress`, are batches.
 ///
-/// An iterator gives an error if the length of an epoch is unknown, if a newer iterator exists, or if
-/// burn has divided the loader among devices.
+/// If an epoch's length is unknown, as after `filter`, `num_items` is 0. The iterator then reads one
+/// batch ahead, so that `progress` can tell burn which batch is the last.
+///
+/// An iterator gives an error if a newer one exists, or if burn has divided the loader among devices.
 pub fn data_loader<S, In, Out>(
     pipeline: Pipeline<S>,
     finish: impl Fn(In) -> Result<Out> + Send + Sync + 'static,
@@ -73,8 +75,8 @@ impl<B: Send + 'static, O> Epochs<B, O> {
         })
     }
 
-    /// Moves to the next epoch, and returns its number and its length.
-    fn begin(&self) -> Result<(u64, usize)> {
+    /// Moves to the next epoch, and returns its number, and its length if that is known.
+    fn begin(&self) -> Result<(u64, Option<u64>)> {
         if self.is_slice {
             return Err(refusal(
                 "a pipeline cannot be divided among burn's devices; use `LoaderBuilder`, or a process for each device and `shard`",
@@ -86,10 +88,7 @@ impl<B: Send + 'static, O> Epochs<B, O> {
         if epoch != now || batches.status().is_over() {
             batches.reset(epoch)?;
         }
-        let len = batches.remaining_in_epoch().ok_or_else(|| {
-            refusal("burn needs the length of an epoch, which is unknown; add `steps_per_epoch`")
-        })?;
-        Ok((epoch, len as usize))
+        Ok((epoch, batches.remaining_in_epoch()))
     }
 
     fn pull(&self, epoch: u64) -> Result<Option<O>> {
@@ -98,7 +97,9 @@ impl<B: Send + 'static, O> Epochs<B, O> {
             return Err(refusal("a newer iterator has moved the pipeline on"));
         }
         let batch = feed.batches.epoch().blocking_next().transpose()?;
-        batch.map(|batch| (self.convert)(batch, &self.burn)).transpose()
+        batch
+            .map(|batch| (self.convert)(batch, &self.burn))
+            .transpose()
     }
 }
 
@@ -107,8 +108,9 @@ impl<B: Send + 'static, O: 'static> DataLoader<O> for Epochs<B, O> {
         let begun = self.begin();
         Box::new(Epoch {
             loader: self,
-            len: begun.as_ref().map_or(0, |&(_, len)| len),
+            len: begun.as_ref().ok().and_then(|&(_, len)| len),
             done: 0,
+            ahead: None,
             epoch: Some(begun.map(|(epoch, _)| epoch)),
         })
     }
@@ -128,29 +130,41 @@ impl<B: Send + 'static, O: 'static> DataLoader<O> for Epochs<B, O> {
 
 struct Epoch<'a, B: Send + 'static, O> {
     loader: &'a Epochs<B, O>,
-    len: usize,
+    len: Option<u64>,
     done: usize,
+    ahead: Option<Result<O>>,
     /// It is `None` after the end, or after an error.
     epoch: Option<Result<u64>>,
+}
+
+impl<B: Send + 'static, O> Epoch<'_, B, O> {
+    fn pull(&mut self) -> Option<Result<O>> {
+        let pulled = self.epoch.take()?.and_then(|epoch| {
+            let batch = self.loader.pull(epoch)?;
+            self.epoch = batch.is_some().then_some(Ok(epoch));
+            Ok(batch)
+        });
+        pulled.transpose()
+    }
 }
 
 impl<B: Send + 'static, O> Iterator for Epoch<'_, B, O> {
     type Item = Result<O, DatasetError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let pulled = self.epoch.take()?.and_then(|epoch| {
-            let batch = self.loader.pull(epoch)?;
-            if batch.is_some() {
-                (self.epoch, self.done) = (Some(Ok(epoch)), self.done + 1);
-            }
-            Ok(batch)
-        });
-        pulled.map_err(DatasetError::new).transpose()
+        let batch = self.ahead.take().or_else(|| self.pull())?;
+        self.done += 1;
+        if self.len.is_none() {
+            self.ahead = self.pull();
+        }
+        Some(batch.map_err(DatasetError::new))
     }
 }
 
 impl<B: Send + 'static, O> DataLoaderIterator<O> for Epoch<'_, B, O> {
     fn progress(&self) -> Progress {
-        Progress::new(self.done, self.len, Some("batches".to_owned()))
+        let at_least = self.done + usize::from(self.epoch.is_some() || self.ahead.is_some());
+        let total = self.len.map_or(at_least, |len| len as usize);
+        Progress::new(self.done, total, Some("batches".to_owned()))
     }
 }

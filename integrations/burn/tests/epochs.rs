@@ -15,7 +15,9 @@ fn numbers(epochs: u64) -> Pipeline<impl Resume<Item = Tensor<i32>>> {
 }
 
 fn loader(pipeline: Pipeline<impl Stage<Item = Tensor<i32>>>) -> Loader {
-    data_loader(pipeline, |ids| Ok(ids.int::<1>()?.into_data().iter().collect()))
+    data_loader(pipeline, |ids| {
+        Ok(ids.int::<1>()?.into_data().iter().collect())
+    })
 }
 
 fn epoch(loader: &Loader) -> Vec<Vec<i32>> {
@@ -66,11 +68,20 @@ fn a_restored_pipeline_goes_on_in_mid_epoch() {
 }
 
 #[test]
-fn what_burn_could_not_train_on_is_an_error() {
-    let unknown = || numbers(1).filter(|_| true);
-    assert!(only_error(loader(unknown()).iter()).contains("`steps_per_epoch`"));
-    assert_eq!(epoch(&loader(unknown().steps_per_epoch(2))), expected()[..2]);
+fn an_epoch_of_unknown_length_is_complete_at_its_last_batch() {
+    let loader = loader(numbers(2).filter(|_| true));
+    for expected in expected().chunks(3) {
+        let mut batches = loader.iter();
+        for (index, batch) in expected.iter().enumerate() {
+            assert_eq!(batches.next().unwrap().unwrap(), *batch);
+            assert_eq!(batches.progress().is_completed(), index == 2);
+        }
+        assert!(batches.next().is_none());
+    }
+}
 
+#[test]
+fn a_slice_and_a_failure_are_errors() {
     let part = loader(numbers(1)).slice(0, 1).to_device(&Device::flex());
     assert!(only_error(part.iter()).contains("`LoaderBuilder`"));
 

@@ -70,7 +70,9 @@ fn the_adaptor_on_a_pipeline_keeps_batches_pinned() {
 #[test]
 fn device_memory_is_refused_with_the_call_to_make() {
     let batches = batches().to_device(&gpu(2));
-    let first = batches.map_tensors(Burn::new(&Device::flex())).blocking_next();
+    let first = batches
+        .map_tensors(Burn::new(&Device::flex()))
+        .blocking_next();
     let error = first.unwrap().unwrap_err().to_string();
     assert!(error.contains("cuda:2; write `pinned`"), "{error}");
 }

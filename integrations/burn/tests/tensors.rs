@@ -49,7 +49,10 @@ fn every_type_arrives_in_the_devices_own_with_its_values() {
     assert_eq!(floats::<1>(any(&[f16::MAX])), [65_504.0]);
     assert_eq!(floats::<1>(any(&[bf16::MIN])), [bf16::MIN.to_f32()]);
     assert_eq!(floats::<1>(any(&[0.1f32])), [0.1]);
-    assert_eq!(floats::<1>(any(&[0.5, f64::INFINITY])), [0.5, f32::INFINITY]);
+    assert_eq!(
+        floats::<1>(any(&[0.5, f64::INFINITY])),
+        [0.5, f32::INFINITY]
+    );
     assert!(floats::<1>(any(&[f64::NAN]))[0].is_nan());
 }
 
@@ -70,7 +73,7 @@ fn a_value_that_would_change_is_refused_by_name() {
 #[test]
 fn empty_tensors_and_scalars_arrive() {
     assert_eq!(any::<i64>(&[]).int::<1>().unwrap().dims(), [0]);
-    assert_eq!(floats::<1>(any::<f32>(&[])), []);
+    assert!(floats::<1>(any::<f32>(&[])).is_empty());
     let scalar = Tensor::from_vec(vec![7u8], &[]).unwrap();
     assert_eq!(ints::<1>(scalar.map_tensors(&burn()).unwrap()), [7]);
 }

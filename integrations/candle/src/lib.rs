@@ -66,7 +66,12 @@ impl Candle {
             };
             let slice = tensor.into_cuda(&gpu.cuda_stream())?;
             let storage = Storage::Cuda(CudaStorage::wrap_cuda_slice(slice, gpu.clone()));
-            return Ok(Tensor::from_storage(storage, shape, BackpropOp::none(), false));
+            return Ok(Tensor::from_storage(
+                storage,
+                shape,
+                BackpropOp::none(),
+                false,
+            ));
         }
         Tensor::from_vec(tensor.into_host()?.into_vec(), shape, &self.candle)
             .map_err(|cause| Error::new(ErrorKind::Device, cause))

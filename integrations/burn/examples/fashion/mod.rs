@@ -5,8 +5,8 @@ use std::path::Path;
 use burn::data::dataloader::batcher::Batcher;
 use burn::data::dataset::InMemDataset;
 use burn::tensor::{Device, Int, Tensor, TensorData};
-use feedrail::Dataset;
 use feedrail::formats::Array;
+use feedrail::{Dataset, Zip};
 
 pub const FOLDER: &str = "/usr/share/datasets/fashion-mnist";
 pub const PIXELS: usize = 28 * 28;
@@ -17,10 +17,14 @@ pub struct Sample {
     label: u8,
 }
 
-/// `part` is `train` or `t10k`.
-pub fn read(folder: &Path, part: &str) -> feedrail::Result<InMemDataset<Sample>> {
+/// Images of 28 × 28 bytes, and their labels. `part` is `train` or `t10k`.
+pub fn open(folder: &Path, part: &str) -> feedrail::Result<Zip<Array<u8>, Array<u8>>> {
     let array = |name| Array::<u8>::open(folder.join(format!("{part}-{name}-ubyte.gz")));
-    let pairs = array("images-idx3")?.zip(array("labels-idx1")?)?;
+    array("images-idx3")?.zip(array("labels-idx1")?)
+}
+
+pub fn read(folder: &Path, part: &str) -> feedrail::Result<InMemDataset<Sample>> {
+    let pairs = open(folder, part)?;
     let samples = pairs.pipeline().map(|(image, label)| Sample {
         image: image.into_vec(),
         label: label[0],

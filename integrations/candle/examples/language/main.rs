@@ -68,11 +68,7 @@ fn train(flags: &Flags) -> Result {
     let end = tokenizer
         .id("<|endoftext|>")
         .ok_or("there is no end token")?;
-    let mut model = Model::new(
-        tokenizer.vocabulary_size() as usize,
-        ROW_LEN,
-        &device,
-    )?;
+    let mut model = Model::new(tokenizer.vocabulary_size() as usize, ROW_LEN, &device)?;
     let mut batches = batches(&tokenizer.end_with(end), flags.sums)
         .to_device(candle.device())
         .prefetch(2)
