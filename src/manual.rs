@@ -25,6 +25,10 @@ struct Columns;
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
+#[cfg(all(feature = "cuda", feature = "vision"))]
+#[doc = include_str!("../docs/kernels.md")]
+struct Kernels;
+
 #[cfg(feature = "parquet")]
 #[doc = include_str!("../docs/folders.md")]
 struct Folders;
@@ -43,6 +47,13 @@ struct Frameworks;
 
 #[doc = include_str!("../docs/gpu.md")]
 struct Gpu;
+
+#[cfg(feature = "cuda")]
+#[doc = include_str!("../docs/graphs.md")]
+struct Graphs;
+
+#[doc = include_str!("../docs/hardware.md")]
+struct Hardware;
 
 #[cfg(all(feature = "parquet", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]

@@ -1,4 +1,4 @@
-//! Launches the kernels of `kernels.ptx`, which the driver compiles when they are loaded.
+//! Launches the kernels of `device.rs`. The driver compiles their PTX when they are loaded.
 
 #![allow(unsafe_code, reason = "a launch is unsafe")]
 #![allow(dead_code, reason = "no program uses all of it")]
@@ -19,6 +19,7 @@ const ONE_THREAD: LaunchConfig = LaunchConfig {
     shared_mem_bytes: 0,
 };
 
+#[derive(Clone)]
 pub struct Kernels {
     stream: Arc<CudaStream>,
     gradient: CudaFunction,
@@ -42,6 +43,14 @@ impl Kernels {
         })
     }
 
+    /// The same kernels, to launch on another stream of their device.
+    pub fn on(&self, stream: Arc<CudaStream>) -> Self {
+        Self {
+            stream,
+            ..self.clone()
+        }
+    }
+
     pub fn gradient(&self, x: &Floats, y: &Floats, weights: &Floats, out: &mut Floats) -> Result {
         let (rows, columns) = (y.len(), weights.len());
         assert_eq!((x.len(), out.len()), (rows * columns, columns));
@@ -62,10 +71,14 @@ impl Kernels {
     }
 
     pub fn add(&self, sum: &mut Floats, part: &Floats) -> Result {
+        self.add_times(sum, 1.0, part)
+    }
+
+    pub fn add_times(&self, sum: &mut Floats, factor: f32, part: &Floats) -> Result {
         let len = sum.len().min(part.len());
         let (mut sum, part) = (sum.cuda_mut(&self.stream)?, part.cuda(&self.stream)?);
         let mut launch = self.stream.launch_builder(&self.add);
-        launch.arg(&mut sum).arg(&part).arg(&len);
+        launch.arg(&mut sum).arg(&factor).arg(&part).arg(&len);
         // SAFETY: the arguments are the kernel's, and both have `len` values.
         unsafe { launch.launch(LaunchConfig::for_num_elems(len as u32)) }?;
         Ok(())

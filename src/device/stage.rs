@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cuda::{Backlog, Cuda};
+use super::cuda::{Backlog, BufferSets, Cuda};
 use super::{Device, Upload};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
@@ -11,16 +11,19 @@ use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
 use crate::stats::Role;
 
 /// Sends one batch to its device or devices. The `Upload` starts out set to the first device.
-pub(super) type Route<In, Out> = for<'a> fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out>;
+pub(super) type Route<In, Out> =
+    Arc<dyn for<'a> Fn(In, &'a [Device], &mut Upload<'a>) -> Result<Out> + Send + Sync>;
 
 pub struct ToDevice<S: Stage, Out> {
     upstream: S,
     name: Name,
     /// A pipeline refuses to open if this is empty.
-    devices: Arc<[Device]>,
+    pub(super) devices: Arc<[Device]>,
     route: Route<S::Item, Out>,
     pub(super) pin: bool,
     pub(super) bounds: Bounds,
+    /// The fixed buffers that batches are made in, which all runs share.
+    pub(super) sets: Option<Arc<BufferSets>>,
 }
 
 impl<S: Stage, Out> ToDevice<S, Out> {
@@ -31,10 +34,30 @@ impl<S: Stage, Out> ToDevice<S, Out> {
             devices: to.into(),
             route,
             pin: true,
+            sets: None,
             bounds: Bounds {
                 eager: true,
                 ..Bounds::new(Depth::Fixed(2))
             },
+        }
+    }
+}
+
+impl<S: Stage, Out: 'static> ToDevice<S, Out> {
+    /// Has `finish` take each batch once its copy is submitted.
+    pub(super) fn followed_by<New>(
+        self,
+        finish: impl Fn(Out, &mut Upload<'_>) -> Result<New> + Send + Sync + 'static,
+    ) -> ToDevice<S, New> {
+        let route = self.route;
+        ToDevice {
+            upstream: self.upstream,
+            name: self.name,
+            devices: self.devices,
+            route: Arc::new(move |batch, to, upload| finish(route(batch, to, upload)?, upload)),
+            pin: self.pin,
+            bounds: self.bounds,
+            sets: self.sets,
         }
     }
 }
@@ -65,8 +88,9 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
         let uploader = Uploader {
             name: self.name.clone(),
             devices: self.devices.clone(),
-            route: self.route,
+            route: self.route.clone(),
             pin: self.pin,
+            sets: self.sets.clone(),
             last_bytes: 0,
             backlog: Arc::default(),
             timer: BusyTimer::new(&scope),
@@ -96,6 +120,7 @@ struct Uploader<In, Out> {
     devices: Arc<[Device]>,
     route: Route<In, Out>,
     pin: bool,
+    sets: Option<Arc<BufferSets>>,
     last_bytes: usize,
     backlog: Arc<Backlog>,
     timer: BusyTimer,
@@ -107,8 +132,14 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
         upload.backlog = Arc::downgrade(&self.backlog);
         let sent = catch_panic(|| {
             self.backlog.throttle(self.last_bytes)?;
+            let _filling = self
+                .sets
+                .as_deref()
+                .map(BufferSets::fill_next)
+                .transpose()?;
             let _busy = self.timer.start(1);
-            (self.route)(job.item, &self.devices, &mut upload)
+            let sent = (self.route)(job.item, &self.devices, &mut upload)?;
+            self.backlog.end_batch().map(|()| sent)
         });
         self.last_bytes = upload.bytes;
         let event = Event::of(&self.name, job.tag, sent.map_err(Error::for_whole_batch));

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod captures;
 #[path = "../programs/cargo.rs"]
 #[allow(dead_code, reason = "only the examples are needed")]
 mod cargo;
@@ -15,13 +16,22 @@ mod driver;
 mod exit;
 mod faults;
 mod fences;
+#[cfg(feature = "vision")]
+#[path = "../../examples/gpu_check/finishing.rs"]
+mod finishing;
+#[cfg(feature = "vision")]
+mod finishing_stages;
 mod frees;
+mod graphs;
 mod hardware;
+mod interpreter;
 #[path = "../../examples/common/kernels.rs"]
 mod kernels;
 mod memory;
 mod pinned;
 mod planted;
 mod programs;
+#[cfg(feature = "vision")]
+mod resident;
 mod staging;
 mod steady;

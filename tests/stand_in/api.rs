@@ -3,7 +3,11 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
 
+use crate::graphs::{self, Graph, Node};
+use crate::kernels::{Launch, Module};
+use crate::ptx::{Grid, Kernel};
 use crate::world::{DEVICES, Kind, Operation, Outcome, Point, World, lock, synchronize, wait_out};
 use crate::{exit, kernels};
 
@@ -17,7 +21,6 @@ const NOT_READY: i32 = 600;
 thread_local! {
     /// A context is its device's ordinal plus one.
     static CONTEXT: Cell<usize> = const { Cell::new(0) };
-    static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
 }
 
 fn current() -> Outcome<usize> {
@@ -36,22 +39,58 @@ fn submit(handle: usize, operation: Operation, after: Option<Point>) -> Outcome<
     world.submit(stream, operation, after.into_iter().collect())
 }
 
+/// Locks the world, and finds the stream with this handle.
+fn stream_of(handle: usize) -> Outcome<(MutexGuard<'static, World>, usize)> {
+    let (device, mut world) = (current()?, lock());
+    world.stream(device, handle).map(|stream| (world, stream))
+}
+
+/// Submits work that a graph can hold, unless the stream captures it.
+fn capturable(handle: usize, submit: impl Fn(usize) -> Outcome + Send + Sync + 'static) -> Outcome {
+    let ((mut world, stream), node): (_, Node) = (stream_of(handle)?, Arc::new(submit));
+    if world.captures.add(stream, &node)? {
+        return Ok(());
+    }
+    drop(world);
+    node(handle)
+}
+
+fn unsafe_call() -> Outcome {
+    let device = current()?;
+    lock().captures.unsafe_call(device)
+}
+
 fn synchronize_device() -> Outcome {
-    let (device, world) = (current()?, lock());
+    let (device, mut world) = (current()?, lock());
     let streams = (0..world.streams.len()).filter(|&id| world.streams[id].device == device);
-    let tails = streams.map(|id| world.tail(id)).collect();
+    let streams: Vec<_> = streams.collect();
+    streams
+        .iter()
+        .try_for_each(|&id| world.outside_captures(id))?;
+    let tails = streams.into_iter().map(|id| world.tail(id)).collect();
     drop(world);
     synchronize(device, tails)
+}
+
+/// The device's free bytes, and all of them.
+fn room(world: &World, device: usize) -> (usize, usize) {
+    let [held, capacity] = ["device bytes", "capacity"].map(|name| world.devices[device].get(name));
+    let capacity = if capacity == 0 { 4 << 30 } else { capacity };
+    ((capacity - held).max(0) as usize, capacity as usize)
 }
 
 fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
     let (device, mut world) = (current()?, lock());
     world.health(device)?;
-    let [held, capacity] = ["device bytes", "capacity"].map(|name| world.devices[device].get(name));
-    let capacity = if capacity == 0 { 4 << 30 } else { capacity };
+    match stream {
+        Some(handle) => world
+            .stream(device, handle)
+            .and_then(|id| world.outside_captures(id))?,
+        None => world.captures.unsafe_call(device)?,
+    }
     match len {
         0 => return Err(INVALID_VALUE),
-        _ if len > (capacity - held) as usize => return Err(OUT_OF_MEMORY),
+        _ if len > room(&world, device).0 => return Err(OUT_OF_MEMORY),
         _ => world.devices[device].add("device bytes", len as i64),
     }
     let address = world.memory.allocate(device, len, false);
@@ -76,6 +115,7 @@ fn allocate(len: usize, stream: Option<usize>) -> Outcome<usize> {
 /// Frees at once. A real driver may wait for the device first, and this one reports it.
 fn free(address: usize, counter: &str) -> Outcome {
     let (device, mut world) = (current()?, lock());
+    world.captures.unsafe_call(device)?;
     world.devices[device].add("synchronizing calls", 1);
     if world.devices[device].get("collective") != 0 {
         return Err(world.violation(device, "deadlock with a collective"));
@@ -89,10 +129,24 @@ fn free(address: usize, counter: &str) -> Outcome {
 }
 
 fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {
+    let submit = move |stream| submit_copy(hold, to, from, len, stream);
+    // Such a copy waits for the stream.
+    let is_blocking = lock().memory.is_pageable(to);
+    if is_blocking {
+        submit(stream)
+    } else {
+        capturable(stream, submit)
+    }
+}
+
+fn submit_copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -> Outcome {
     let (device, mut world) = (current()?, lock());
     let [to_pageable, from_pageable] = [to, from].map(|address| world.memory.is_pageable(address));
     world.devices[device].add("pageable copies", (to_pageable || from_pageable).into());
     world.devices[device].add(&hold.replace("hold ", ""), 1);
+    if hold == "hold uploads" {
+        world.devices[device].add("uploaded bytes", len as i64);
+    }
     let accesses = [(to, true, to_pageable), (from, false, from_pageable)];
     let accesses = accesses.iter().filter(|(.., is_pageable)| !is_pageable);
     let accesses = accesses
@@ -173,8 +227,14 @@ entry_points! {
         *out = Some(ordinal).filter(|&n| (n as usize) < DEVICES).ok_or(INVALID_DEVICE)?
     }
     fn cuDeviceGetName(out: *mut u8, _len: i32, _device: i32) { out.copy_from(c"stand-in".as_ptr().cast(), 9) }
-    fn cuDeviceGetAttribute(out: *mut i32, _pools: i32, device: i32) {
-        *out = (lock().devices[device as usize].get("no pools") == 0).into()
+    fn cuDeviceGetAttribute(out: *mut i32, attribute: i32, device: i32) {
+        const MULTIPROCESSORS: i32 = 16;
+        const HAS_POOLS: i32 = 115;
+        *out = match attribute {
+            MULTIPROCESSORS => 2,
+            HAS_POOLS => (lock().devices[device as usize].get("no pools") == 0).into(),
+            _ => return Err(INVALID_VALUE),
+        }
     }
     fn cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) {
         count(device as usize, "contexts");
@@ -184,7 +244,7 @@ entry_points! {
     fn cuCtxGetCurrent(out: *mut usize) { *out = CONTEXT.get() }
     fn cuCtxSetCurrent(context: usize) { CONTEXT.set(context) }
     fn cuCtxSynchronize() { synchronize_device()? }
-    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { *mode = CAPTURE_MODE.replace(*mode) }
+    fn cuThreadExchangeStreamCaptureMode(mode: *mut u32) { *mode = graphs::MODE.replace(*mode) }
 
     fn cuStreamCreate(out: *mut usize, _flags: u32) {
         let device = current()?;
@@ -192,10 +252,47 @@ entry_points! {
     }
     fn cuStreamDestroy_v2(_stream: usize) {}
     fn cuStreamSynchronize(stream: usize) {
+        unsafe_call()?;
         synchronize(current()?, vec![submit(stream, Operation::default(), None)?])?
     }
     fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) {
-        submit(stream, Operation::default(), recorded(event)?.1)?
+        let (point, (mut world, id)) = (recorded(event)?.1, stream_of(stream)?);
+        if !world.captures.wait(id, event, point.is_some())? {
+            world.submit(id, Operation::default(), point.into_iter().collect())?;
+        }
+    }
+
+    fn cuStreamBeginCapture_v2(stream: usize, mode: u32) {
+        let (mut world, id) = stream_of(stream)?;
+        world.begin_capture(id, mode)?
+    }
+    fn cuStreamIsCapturing(stream: usize, out: *mut u32) {
+        let (mut world, id) = stream_of(stream)?;
+        *out = world.captures.status(id)
+    }
+    fn cuStreamEndCapture(stream: usize, out: *mut *mut Graph) {
+        let (mut world, id) = stream_of(stream)?;
+        *out = std::ptr::null_mut();
+        *out = Box::into_raw(Box::new(world.end_capture(id)?))
+    }
+    fn cuGraphInstantiateWithFlags(out: *mut *mut (usize, Graph), graph: &Graph, _flags: u64) {
+        let device = current()?;
+        count(device, "graphs");
+        *out = Box::into_raw(Box::new((device, graph.clone())))
+    }
+    fn cuGraphLaunch(instance: &(usize, Graph), stream: usize) {
+        let device = current()?;
+        if device != instance.0 {
+            return Err(lock().violation(device, "wrong context"));
+        }
+        lock().devices[device].refusal("launch error")?;
+        submit(stream, Operation::default(), None)?;
+        count(device, "replays");
+        instance.1.iter().try_for_each(|node| node(stream))?
+    }
+    fn cuGraphDestroy(graph: *mut Graph) { drop(Box::from_raw(graph)) }
+    fn cuGraphExecDestroy(instance: *mut (usize, Graph)) {
+        lock().devices[Box::from_raw(instance).0].add("graphs", -1)
     }
 
     fn cuEventCreate(out: *mut usize, _flags: u32) {
@@ -219,14 +316,18 @@ entry_points! {
         if lock().devices[device].count_down("fail record") {
             return Err(OUT_OF_MEMORY);
         }
-        let point = submit(stream, Operation::default(), None)?;
-        lock().events.insert(event, (device, Some(point)))
+        let (mut world, id) = stream_of(stream)?;
+        if !world.captures.record(id, event)? {
+            let point = world.submit(id, Operation::default(), Vec::new())?;
+            world.events.insert(event, (device, Some(point)));
+        }
     }
     fn cuEventQuery(event: usize) {
-        const RELAXED: u32 = 2;
         let ((device, point), mut world) = (recorded(event)?, lock());
         world.devices[device].add("calls", 1);
-        world.devices[device].add("queries that could break a capture", (CAPTURE_MODE.get() != RELAXED).into());
+        world.devices[device].add("queries that could break a capture", (graphs::MODE.get() != graphs::RELAXED).into());
+        world.captures.ask(event)?;
+        world.captures.unsafe_call(device)?;
         world.health(device)?;
         if !point.map_or(Ok(true), |point| world.observe(&point))? {
             return Err(NOT_READY);
@@ -234,6 +335,8 @@ entry_points! {
     }
     fn cuEventSynchronize(event: usize) {
         let (device, point) = recorded(event)?;
+        lock().captures.ask(event)?;
+        lock().captures.unsafe_call(device)?;
         synchronize(device, point.into_iter().collect())?
     }
 
@@ -247,6 +350,10 @@ entry_points! {
     fn cuMemPoolSetAccess(pool: usize, _map: usize, _count: usize) {
         Err(lock().violation(pool - 1, "pool access, which breaks peer copies"))?
     }
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
+        let device = current()?;
+        (*free, *total) = room(&lock(), device)
+    }
     fn cuMemAlloc_v2(out: *mut usize, len: usize) { *out = allocate(len, None)? }
     fn cuMemAllocAsync(out: *mut usize, len: usize, stream: usize) { *out = allocate(len, Some(stream))? }
     fn cuMemAllocFromPoolAsync(out: *mut usize, len: usize, _pool: usize, stream: usize) {
@@ -256,10 +363,7 @@ entry_points! {
     fn cuMemFreeAsync(address: usize, stream: usize) {
         let (device, len) = (current()?, lock().memory.live(address).map(|region| region.bytes.len()));
         let len = len.ok_or_else(|| lock().violation(device, "use after free"))?;
-        match lock().devices[device].get("pool free error") {
-            0 => {}
-            code => return Err(code as i32),
-        }
+        lock().devices[device].refusal("pool free error")?;
         let action = Box::new(move |world: &mut World| {
             world.memory.remove(address);
             world.devices[device].add("device bytes", -(len as i64));
@@ -270,6 +374,7 @@ entry_points! {
     }
     fn cuMemHostAlloc(out: *mut usize, len: usize, _flags: u32) {
         let device = current()?;
+        unsafe_call()?;
         count(device, "attempts to pin");
         let mut world = wait_out(device, "hold pinning");
         if world.devices[device].get("no pinning") != 0 {
@@ -294,23 +399,32 @@ entry_points! {
         copy("hold peers", to, from, len, stream)?
     }
     fn cuMemsetD8Async(to: usize, byte: u8, len: usize, stream: usize) {
-        let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
-        let accesses = vec![((to, len), true)];
-        submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None)?
+        capturable(stream, move |stream| {
+            let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
+            let accesses = vec![((to, len), true)];
+            submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None).map(drop)
+        })?
     }
 
-    fn cuModuleLoadData(out: *mut *mut String, ptx: *const c_char) { *out = Box::into_raw(Box::new(text(ptx))) }
-    fn cuModuleUnload(module: *mut String) { drop(Box::from_raw(module)) }
-    fn cuModuleGetFunction(out: *mut usize, module: *const String, name: *const c_char) {
-        let name = text(name);
-        let known = kernels::NAMES.iter().position(|known| *known == name);
-        *out = 1 + known.filter(|_| (*module).contains(&format!(".entry {name}("))).ok_or(NOT_FOUND)?
+    fn cuModuleLoadData(out: *mut *mut Module, ptx: *const c_char) {
+        *out = Box::into_raw(Box::new(kernels::load(current()?, &text(ptx))?))
+    }
+    fn cuModuleUnload(module: *mut Module) { drop(Box::from_raw(module)) }
+    fn cuModuleGetFunction(out: *mut *const Arc<Kernel>, module: &Module, name: *const c_char) {
+        *out = module.iter().find(|kernel| kernel.name == text(name)).ok_or(NOT_FOUND)?
     }
     fn cuLaunchKernel(
-        function: usize, _x: u32, _y: u32, _z: u32, _block_x: u32, _block_y: u32, _block_z: u32,
-        _shared: u32, stream: usize, arguments: *const *const usize, _extra: usize
+        kernel: &Arc<Kernel>, x: u32, y: u32, z: u32, block_x: u32, block_y: u32, block_z: u32,
+        _shared: u32, stream: usize, arguments: *const *const u8, _extra: usize
     ) {
-        let argument = |index| **arguments.add(index);
-        submit(stream, kernels::launch(kernels::NAMES[function - 1], current()?, argument), None)?
+        let (device, grid) = (current()?, Grid { blocks: [x, y, z], threads: [block_x, block_y, block_z] });
+        lock().devices[device].refusal("launch error")?;
+        let launch = Launch::new(kernel, grid, arguments)?;
+        count(device, "launches");
+        count(device, &format!("launches of {}", kernel.name));
+        capturable(stream, move |stream| {
+            let launch = Some(launch.clone());
+            submit(stream, Operation { hold: "hold launches", launch, ..Operation::default() }, None).map(drop)
+        })?
     }
 }
