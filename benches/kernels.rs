@@ -64,7 +64,12 @@ fn cifar(host: &Device) {
         images.batch(512).collate()
     };
     compare("cifar-hosts-part", LEN, drawn, on_host);
-    compare("cifar-host-device", LEN, || drawn().to_device(host), on_host);
+    compare(
+        "cifar-host-device",
+        LEN,
+        || drawn().to_device(host),
+        on_host,
+    );
 }
 
 fn table(host: &Device) {

@@ -14,33 +14,22 @@ pub type DeviceBatch<T> = <HostBatch<T> as Transfer>::OnDevice;
 
 /// A batch of the sample `T`, with the tensors of the [`Framework`] `F`. For a
 /// [`sample!`](crate::sample), it has the same fields.
-pub type FrameworkBatch<T, F> = <HostBatch<T> as MapTensors<F>>::Output;
+pub type FrameworkBatch<T, F> = <DeviceBatch<T> as MapTensors<F>>::Output;
 
-/// A field of a `sample!`, whose batch maps to one type from the host and from a device.
+/// A field of a `sample!`, whose batch can be mapped once it is on a device.
 ///
-/// The macro cannot put its bounds on `HostBatch<T>` itself, as the compiler then loses track of them.
+/// The macro cannot put its bounds on `DeviceBatch<T>` itself, as the compiler then loses track of them.
 #[doc(hidden)]
 pub trait MapField<F: Framework>: Collate<Batch: Transfer> {
     type Output;
 
-    fn from_host(batch: HostBatch<Self>, framework: &F) -> Result<Self::Output>;
-
-    fn from_device(batch: DeviceBatch<Self>, framework: &F) -> Result<Self::Output>;
+    fn map(batch: DeviceBatch<Self>, framework: &F) -> Result<Self::Output>;
 }
 
-impl<F: Framework, T, Out> MapField<F> for T
-where
-    T: Collate<
-        Batch: MapTensors<F, Output = Out> + Transfer<OnDevice: MapTensors<F, Output = Out>>,
-    >,
-{
-    type Output = Out;
+impl<F: Framework, T: Collate<Batch: Transfer<OnDevice: MapTensors<F>>>> MapField<F> for T {
+    type Output = FrameworkBatch<T, F>;
 
-    fn from_host(batch: HostBatch<T>, framework: &F) -> Result<Out> {
-        batch.map_tensors(framework)
-    }
-
-    fn from_device(batch: DeviceBatch<T>, framework: &F) -> Result<Out> {
+    fn map(batch: DeviceBatch<T>, framework: &F) -> Result<Self::Output> {
         batch.map_tensors(framework)
     }
 }
@@ -159,9 +148,8 @@ macro_rules! sample {
                 type Output = BatchInFramework<ToFramework>;
 
                 fn map_tensors(self, to: &ToFramework) -> $crate::Result<Self::Output> {
-                    ::core::result::Result::Ok(BatchInFramework {
-                        $($field: <$type as $crate::MapField<_>>::from_host(self.$field, to)?,)+
-                    })
+                    let batch: BatchOnDevice = $crate::Device::host().upload(self)?;
+                    $crate::MapTensors::map_tensors(batch, to)
                 }
             }
 
@@ -173,7 +161,7 @@ macro_rules! sample {
 
                 fn map_tensors(self, to: &ToFramework) -> $crate::Result<Self::Output> {
                     ::core::result::Result::Ok(BatchInFramework {
-                        $($field: <$type as $crate::MapField<_>>::from_device(self.$field, to)?,)+
+                        $($field: <$type as $crate::MapField<_>>::map(self.$field, to)?,)+
                     })
                 }
             }

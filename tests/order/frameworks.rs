@@ -134,6 +134,26 @@ fn each_field_of_packed_rows_is_mapped() {
 }
 
 #[test]
+fn a_samples_batch_on_the_host_is_mapped_in_place() {
+    struct Addresses;
+
+    impl Framework for Addresses {
+        type Tensor<T: Element> = (usize, Vec<T>);
+
+        fn import<T: Element>(&self, tensor: DeviceTensor<T>) -> Result<Self::Tensor<T>> {
+            let values = tensor.into_host()?.into_vec();
+            Ok((values.as_ptr().addr(), values))
+        }
+    }
+
+    let mut batch = all(captioned()).remove(0);
+    batch.weight = vec![1.0, 2.0].into();
+    let address = batch.weight.as_ptr().addr();
+    let batch = batch.map_tensors(&Addresses).unwrap();
+    assert_eq!(batch.weight, (address, vec![1.0, 2.0]));
+}
+
+#[test]
 fn padded_rows_are_mapped() {
     let boxes = numbers(2).map(|n| PaddedRows::from_arrays(vec![[3i8, 4]; n as usize], -1));
     let (boxes, lengths) = all(boxes.in_order().batches(2).map_tensors(Text)).remove(0);

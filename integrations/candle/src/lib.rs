@@ -17,8 +17,8 @@ use feedrail::{DeviceTensor, Element, Error, ErrorKind, Framework, Result};
 /// | `i8`, `isize` | `i64` |
 /// | `u64`, `usize` | `i64`, and a larger value is an error |
 ///
-/// Types are changed on the host. So it is an error if a tensor of the last three rows is on a GPU
-/// already.
+/// Types are changed where the tensor is. A GPU cannot report a value that does not fit, so there a
+/// tensor of the last row is an error.
 #[derive(Clone, Debug)]
 pub struct Candle {
     candle: Device,
@@ -82,14 +82,10 @@ impl Candle {
     where
         Wide: Native + TryFrom<T>,
     {
-        let (name, wide) = (type_name::<T>(), type_name::<Wide>());
-        let Ok(values) = tensor.host() else {
-            let device = tensor.device();
-            let message = format!(
-                "candle has no {name}, and the tensor is on {device} already; make it {wide} before `map_tensors`"
-            );
-            return Err(Error::new(ErrorKind::Config, message));
-        };
+        if !tensor.device().is_host() {
+            return self.take(tensor.cast::<Wide>()?);
+        }
+        let (values, name, wide) = (tensor.host()?, type_name::<T>(), type_name::<Wide>());
         let mut widened = Vec::with_capacity(values.len());
         for &value in values.iter() {
             widened.push(Wide::try_from(value).map_err(|_| {

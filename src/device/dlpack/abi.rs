@@ -1,8 +1,8 @@
 //! The C structs of DLPack 1, as `dlpack.h` lays them out.
 
-use std::any::TypeId;
 use std::ffi::c_void;
 
+use crate::kernels::number::Kind;
 use crate::tensor::Element;
 
 /// All that is exported here was in 1.0, so any consumer of version 1 can read it.
@@ -23,16 +23,12 @@ pub(super) struct DataType {
 
 impl DataType {
     pub(super) fn of<T: Element>() -> Self {
-        macro_rules! is_among {
-            ($($type:ty),*) => { [$(TypeId::of::<$type>()),*].contains(&TypeId::of::<T>()) };
-        }
-        // These are `kDLInt`, `kDLUInt`, `kDLBfloat` and `kDLFloat`.
-        let code = match () {
-            () if is_among!(i8, i16, i32, i64, isize) => 0,
-            () if is_among!(u8, u16, u32, u64, usize) => 1,
-            #[cfg(feature = "half")]
-            () if is_among!(half::bf16) => 4,
-            () => 2,
+        // These are `kDLInt`, `kDLUInt`, `kDLFloat` and `kDLBfloat`.
+        let code = match T::KIND {
+            Kind::I8 | Kind::I16 | Kind::I32 | Kind::I64 => 0,
+            Kind::U8 | Kind::U16 | Kind::U32 | Kind::U64 => 1,
+            Kind::F16 | Kind::F32 | Kind::F64 => 2,
+            Kind::Bf16 => 4,
         };
         Self {
             code,
