@@ -178,7 +178,7 @@ fn casts(device: &Device, scale: usize) -> Result {
         ensure(is_same, std::any::type_name::<fn(T) -> U>())
     }
     let mut rng = Rng::new(2);
-    let random = (0..150 * scale * scale).map(|_| rng.next_u64() >> rng.range(0..2) * 37);
+    let random = (0..150 * scale * scale).map(|_| rng.next_u64() >> (37 * rng.range(0..2)));
     let words = &Vec::from_iter(random.chain([0, u64::MAX, 1 << 63, u64::MAX >> 1]));
     check::<u16, i64>(device, words, Into::into)?;
     check::<u32, u64>(device, words, Into::into)?;

@@ -37,6 +37,7 @@ pub use fence::Fence;
 pub use fixed::FixedBatch;
 pub use framework::{Framework, MapTensors};
 pub use graph::GraphStep;
+#[cfg(feature = "vision")]
 pub(crate) use launcher::Launcher;
 pub use listing::{ListTensors, TensorList};
 pub use readback::Readback;

@@ -105,7 +105,7 @@ fn allocate(
         ))
     };
     // The host would promise more memory than it has.
-    if device.is_host() && bytes > crate::exec::memory() {
+    if device.is_host() && bytes > crate::exec::usable_memory() {
         return Err(too_large("this process has less memory".into()));
     }
     match Upload::new(device, true).visit(pattern, Visit::Allocate(&mut columns, len)) {

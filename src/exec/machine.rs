@@ -71,7 +71,7 @@ fn share_of_cores() -> usize {
 }
 
 /// The bytes of memory that this process may count on, as its share among the local ranks.
-pub(crate) fn memory() -> usize {
+pub(crate) fn usable_memory() -> usize {
     static MEMORY: OnceLock<usize> = OnceLock::new();
     *MEMORY.get_or_init(|| {
         let installed = read_to_string("/proc/meminfo").ok().and_then(|text| {

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::charge::{Charge, Cost};
-use super::machine::{memory, resident_bytes};
+use super::machine::{resident_bytes, usable_memory};
 use crate::protocol::MemoryBudget;
 
 /// About what one core can write to memory in a nanosecond.
@@ -69,7 +69,7 @@ impl BudgetShare {
     }
 
     fn bytes(&self) -> u64 {
-        let all = self.budget.bytes.unwrap_or_else(|| memory() / 4);
+        let all = self.budget.bytes.unwrap_or_else(|| usable_memory() / 4);
         (all / self.budget.windows.load(Relaxed)) as u64
     }
 

@@ -22,7 +22,7 @@ pub(crate) use busy::BusyTimer;
 pub(crate) use caller::CallerTasks;
 pub(crate) use coop::Cooperation;
 pub use machine::set_cores;
-pub(crate) use machine::{cores, cores_for, memory, resident_bytes};
+pub(crate) use machine::{cores, cores_for, resident_bytes, usable_memory};
 pub(crate) use memory::BudgetShare;
 pub use retry::Retry;
 pub(crate) use retry::Retrying;

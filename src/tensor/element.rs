@@ -17,7 +17,7 @@ pub trait Element: Copy + Debug + PartialEq + Send + Sync + 'static + sealed::Pl
 
 mod sealed {
     pub trait Plain: bytemuck::Pod {
-        const KIND: super::Kind;
+        const KIND: crate::kernels::number::Kind;
     }
 }
 
