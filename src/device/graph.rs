@@ -16,7 +16,8 @@ use crate::error::{BoxError, Error, Result};
 /// A graph holds only the work that the step submits to the device's stream. So keep what changes from
 /// step to step in tensors, of the state or of the batch: a counter on the host would stand still. Allocate
 /// the state's tensors beforehand, and read them back between steps. Under capture, an allocation,
-/// upload, readback or fence of this crate is an error.
+/// upload, readback or fence is an error. So is a step that is seen to differ between two captures, in its
+/// number of launches or in the tensors that it reads and writes.
 ///
 /// ```
 /// use feedrail::GraphStep;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "a kernel is given addresses")]
 
+use std::cell::Cell;
 use std::sync::Weak;
 
 use super::cuda::{Backlog, Queue};
@@ -10,7 +11,19 @@ use super::{Device, DeviceTensor};
 use crate::error::{Error, Result};
 use crate::kernels::kernel::Kernel;
 use crate::kernels::memory::{Input, Output};
-use crate::tensor::Element;
+use crate::tensor::{Buffers, Element};
+
+thread_local! {
+    /// The bytes of all the tensors that this thread's launchers have made.
+    static MADE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Runs `work`, and returns the bytes of the tensors that launchers made in it. A `cast` in a user's
+/// closure has no other way to tell its stage.
+pub(super) fn weighing<R>(work: impl FnOnce() -> R) -> (R, usize) {
+    let before = MADE.get();
+    (work(), MADE.get().wrapping_sub(before))
+}
 
 /// Gives a kernel its memory, and runs it. A kernel must get all its memory from the launcher that
 /// runs it.
@@ -18,12 +31,21 @@ pub(crate) struct Launcher<'a> {
     device: &'a Device,
     /// `None` on the host.
     queue: Option<Queue>,
+    /// Where the host's results get their memory, if they have a pool.
+    buffers: Option<&'a Buffers>,
 }
 
 impl<'a> Launcher<'a> {
-    pub(super) fn on_copy_stream(device: &'a Device, backlog: &Weak<Backlog>) -> Self {
-        let queue = device.cuda.as_ref().map(|cuda| cuda.copy_queue(backlog));
-        Self { device, queue }
+    pub(super) fn on_copy_stream(
+        device: &'a Device,
+        backlog: &Weak<Backlog>,
+        buffers: Option<&'a Buffers>,
+    ) -> Self {
+        Self {
+            device,
+            queue: device.cuda.as_ref().map(|cuda| cuda.copy_queue(backlog)),
+            buffers,
+        }
     }
 
     /// A launcher on the stream that wrote `tensor` last. For a batch, that is the copy stream.
@@ -34,6 +56,7 @@ impl<'a> Launcher<'a> {
                 Data::Gpu(block) => Some(block.queue()),
                 Data::Host(_) => None,
             },
+            buffers: None,
         }
     }
 
@@ -77,11 +100,14 @@ impl<'a> Launcher<'a> {
         shape: &[usize],
         fill: impl FnOnce(Output<'_>) -> Result<R>,
     ) -> Result<(DeviceTensor<T>, R)> {
-        let bytes = self.device.bytes_of::<T>(shape)?;
+        let bytes = self.weigh::<T>(shape)?;
         // SAFETY: the memory is new, and nothing else sees it until `fill` has returned.
         let fill = |address| fill(unsafe { Output::new(address, bytes) });
         let Some(queue) = &self.queue else {
-            let mut tensor = self.device.zeros::<T>(shape)?;
+            let mut tensor = match self.buffers {
+                Some(buffers) => DeviceTensor::on_host(buffers.tensor(shape)?),
+                None => self.device.zeros::<T>(shape)?,
+            };
             let rest = fill(tensor.host_mut()?.as_mut_ptr().expose_provenance())?;
             return Ok((tensor, rest));
         };
@@ -92,11 +118,21 @@ impl<'a> Launcher<'a> {
     }
 
     pub(super) fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {
+        let bytes = self.weigh::<T>(shape)?;
         let Some(queue) = &self.queue else {
             return self.device.zeros(shape);
         };
-        let block = queue.zeros(self.device.bytes_of::<T>(shape)?)?;
-        Ok(DeviceTensor::on_gpu(self.device, block, shape))
+        Ok(DeviceTensor::on_gpu(
+            self.device,
+            queue.zeros(bytes)?,
+            shape,
+        ))
+    }
+
+    fn weigh<T>(&self, shape: &[usize]) -> Result<usize> {
+        let bytes = self.device.bytes_of::<T>(shape)?;
+        MADE.set(MADE.get().wrapping_add(bytes));
+        Ok(bytes)
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::cuda::{Backlog, BufferSets, Cuda};
+use super::launcher::weighing;
 use super::{Device, Upload};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
@@ -13,6 +14,7 @@ use crate::rng::Rng;
 #[cfg(feature = "vision")]
 use crate::stages::WithRng;
 use crate::stats::Role;
+use crate::tensor::Buffers;
 
 /// Sends one batch to its device or devices. The `Upload` starts out set to the first device.
 pub(super) type Route<In, Out> =
@@ -113,6 +115,7 @@ impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
             route: self.route.clone(),
             pin: self.pin,
             sets: self.sets.clone(),
+            buffers: scope.buffers.clone(),
             last_bytes: 0,
             backlog: Arc::default(),
             timer: BusyTimer::new(&scope),
@@ -143,6 +146,7 @@ struct Uploader<In, Out> {
     route: Route<In, Out>,
     pin: bool,
     sets: Option<Arc<BufferSets>>,
+    buffers: Buffers,
     last_bytes: usize,
     backlog: Arc<Backlog>,
     timer: BusyTimer,
@@ -152,6 +156,7 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
         let mut upload = Upload::new(&self.devices[0], self.pin);
         upload.backlog = Arc::downgrade(&self.backlog);
+        upload.buffers = Some(&self.buffers);
         let sent = catch_panic(|| {
             self.backlog.throttle(self.last_bytes)?;
             let _filling = self
@@ -160,8 +165,9 @@ impl<In: 'static, Out: 'static, P> Work<In, Out, P> for Uploader<In, Out> {
                 .map(BufferSets::fill_next)
                 .transpose()?;
             let _busy = self.timer.start(1);
-            let sent = (self.route)(job.item, &self.devices, &mut upload)?;
-            self.backlog.end_batch().map(|()| sent)
+            let (sent, made) = weighing(|| (self.route)(job.item, &self.devices, &mut upload));
+            upload.bytes += made;
+            sent.and_then(|sent| self.backlog.end_batch().map(|()| sent))
         });
         self.last_bytes = upload.bytes;
         let event = Event::of(&self.name, job.tag, sent.map_err(Error::for_whole_batch));

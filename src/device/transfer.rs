@@ -9,7 +9,7 @@ use super::launcher::Launcher;
 use super::tensor::{Data, not_on_host};
 use super::{Device, DeviceTensor};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tensor::{Element, Shape, Tensor, select_rows};
+use crate::tensor::{Buffers, Element, Shape, Tensor, select_rows};
 
 /// A batch that can be sent to a [`Device`].
 ///
@@ -69,6 +69,8 @@ pub struct Upload<'a> {
     /// How many bytes of tensors have been transferred so far.
     pub(super) bytes: usize,
     pub(super) backlog: Weak<Backlog>,
+    /// The pipeline's pool, for what kernels make on the host.
+    pub(super) buffers: Option<&'a Buffers>,
     /// What becomes of each tensor of a resident data set, in place of an upload.
     visit: Option<Visit<'a>>,
 }
@@ -82,6 +84,7 @@ impl<'a> Upload<'a> {
             rows: None,
             bytes: 0,
             backlog: Weak::new(),
+            buffers: None,
             visit: None,
         }
     }
@@ -93,35 +96,27 @@ impl<'a> Upload<'a> {
 
     /// Like [`Device::zeros`], but on the copy stream, and within the stage's bounds on memory. It
     /// is for the results of [`map_on_device`](crate::Pipeline::map_on_device).
-    pub fn zeros<T: Element>(&mut self, shape: &[usize]) -> Result<DeviceTensor<T>> {
-        let zeros = self.launcher().zeros(shape)?;
-        Ok(self.counted(zeros))
+    pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {
+        self.launcher().zeros(shape)
     }
 
     pub(crate) fn launcher(&self) -> Launcher<'a> {
-        Launcher::on_copy_stream(self.device, &self.backlog)
-    }
-
-    /// Counts a tensor that a kernel has made towards the batch's size.
-    pub(crate) fn counted<T: Element>(&mut self, tensor: DeviceTensor<T>) -> DeviceTensor<T> {
-        self.bytes += tensor.len() * size_of::<T>();
-        tensor
+        Launcher::on_copy_stream(self.device, &self.backlog, self.buffers)
     }
 
     /// Transfers `batch`, with `visit` in place of each upload.
     pub(super) fn visit<B: Transfer>(
-        &mut self,
+        &self,
         batch: &mut B,
         visit: Visit<'_>,
     ) -> Result<B::OnDevice> {
         let mut visiting = Upload {
             backlog: self.backlog.clone(),
+            buffers: self.buffers,
             visit: Some(visit),
             ..Upload::new(self.device, self.pin)
         };
-        let visited = batch.transfer(&mut visiting);
-        self.bytes += visiting.bytes;
-        visited
+        batch.transfer(&mut visiting)
     }
 
     /// The rows to send of a field that has `rows`, or `None` for the whole field.
@@ -173,9 +168,8 @@ impl<T: Element> Transfer for Tensor<T> {
 
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<DeviceTensor<T>> {
         if let Some(visit) = &mut to.visit {
-            let launcher = Launcher::on_copy_stream(to.device, &to.backlog);
-            let visited = visit.visit(self, to.device, &launcher)?;
-            return Ok(to.counted(visited));
+            let launcher = Launcher::on_copy_stream(to.device, &to.backlog, to.buffers);
+            return visit.visit(self, to.device, &launcher);
         }
         let part = self.share(to.share_of(self.shape().first().copied())?);
         to.send(part)

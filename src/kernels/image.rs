@@ -144,7 +144,7 @@ impl Placement {
 /// What is the same for every image of a batch.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(C)]
-pub(crate) struct Recipe {
+pub struct Recipe {
     pub(crate) to: Grid,
     /// Each channel's gain and bias.
     pub(crate) affines: [[f32; 2]; 3],

@@ -203,6 +203,16 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
             }
             document.copy_to(tokens.clone(), &mut row);
         }
+        // A batch may have only rows that fill a step, and still needs each list of values.
+        if let Some((first, tokens)) = plan.pieces.first().filter(|_| start == end) {
+            let (mut model, document) = (Packed::with_capacity(0), self.documents.load(*first));
+            if let Some(document) = document.ok().filter(|it| it.token_count() >= tokens.end) {
+                document.copy_to(tokens.clone(), &mut model);
+            }
+            if !model.values().is_empty() {
+                row.carried.get_or_insert_default().values = vec![Vec::new(); model.values().len()];
+            }
+        }
         row.tokens.resize(self.len, self.pad);
         Ok(row)
     }

@@ -100,11 +100,7 @@ impl<T: Element> Transfer for DeferredRows<T> {
                 })
             })
         })?;
-        let derived = (
-            to.counted(labels),
-            to.counted(loss_mask),
-            to.counted(positions),
-        );
+        let derived = (labels, loss_mask, positions);
         Ok(PackedBatch::of(tokens, derived, values, segments))
     }
 }

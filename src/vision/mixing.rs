@@ -3,7 +3,7 @@
 use super::Channel;
 use super::simd::Isa;
 use super::write::Format;
-use crate::device::{DeviceTensor, Launcher};
+use crate::device::{Device, DeviceTensor, Launcher};
 use crate::error::Result;
 use crate::kernels::image::Rectangle;
 use crate::kernels::mix::{Mix, SoftLabels, blend, partner, share_of};
@@ -51,9 +51,14 @@ impl Mixing {
 
     pub(super) fn on_device<T: Channel, L: Element>(
         &self,
-        images: DeviceTensor<T>,
+        mut images: DeviceTensor<T>,
         labels: &DeviceTensor<L>,
     ) -> Result<(DeviceTensor<T>, DeviceTensor<f32>)> {
+        // One thread can mix in place, which many cannot.
+        if images.device().is_host() {
+            let soft = self.on_host(images.host_mut()?)?;
+            return Ok((images, Device::host().upload(soft)?));
+        }
         let (launcher, count) = (Launcher::after(&images), self.labels.len());
         let soft = launcher.make(&[count, self.classes], |out| {
             launcher.run(SoftLabels {

@@ -147,9 +147,9 @@ fn minus_one_orders_nothing() {
     let (gpu, device) = Gpu::open();
     let legacy = device.cuda_stream().unwrap().context().default_stream();
     gpu.set("hold uploads", 1);
-    let tensor = pair(&device, 7);
+    let tensor = packed(pair(&device, 7));
     let uploaded = tensor.fence().unwrap();
-    let consumer = Consumer::new(packed(tensor), Some(-1)).unwrap();
+    let consumer = Consumer::new(tensor, Some(-1)).unwrap();
     let passed = Fence::record(&legacy).unwrap();
     eventually(|| passed.is_done());
     uploaded.order(&legacy).unwrap();

@@ -117,6 +117,22 @@ fn finished_and_mixed_batches_can_lie_in_fixed_buffers() {
 }
 
 #[test]
+fn max_bytes_counts_what_a_cast_makes() {
+    let (gpu, device) = Gpu::open();
+    let bytes = InMemory::new(vec![[1u8; 1000]; 30]).in_order().batches(1);
+    let mut widened = (bytes.to_device(&device).depth(64).max_bytes(20_000))
+        .map_on_device(|bytes, _| bytes.cast::<i64>());
+    for taken in 1..=20 {
+        take(&mut widened, 1)[0]
+            .fence()
+            .unwrap()
+            .blocking_wait()
+            .unwrap();
+        assert!(gpu.get("launches") <= taken + 3);
+    }
+}
+
+#[test]
 fn a_scatter_finishes_each_part_on_its_own_device() {
     let [(_a, first), (_b, second)] = [Gpu::open(), Gpu::open()];
     let on_host = photos(5).pipeline().augment::<f32>(recipe());

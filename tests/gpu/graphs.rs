@@ -1,7 +1,10 @@
 //! Fixed buffers, and steps that are replayed on them.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use cudarc::driver::result::memcpy_htod_async;
+use cudarc::driver::{CudaSlice, DevicePtr};
 use feedrail::prelude::*;
 use feedrail::{BoxError, DeviceBatch, ErrorKind, FixedBatch, GraphStep, Resident, Upload};
 
@@ -293,7 +296,7 @@ fn another_shape_is_refused_with_the_call_that_settles_it() {
 #[test]
 fn a_tensor_from_elsewhere_is_refused() {
     let (_gpu, device) = Gpu::open();
-    let stock = std::sync::Mutex::new(device.zeros::<f32>(&[2]).ok());
+    let stock = Mutex::new(device.zeros::<f32>(&[2]).ok());
     let batches = numbers(2).in_order().batches(2).to_device(&device);
     let foreign =
         batches.map_on_device(move |_, _| stock.lock().unwrap().take().ok_or("none left"));
@@ -304,9 +307,48 @@ fn a_tensor_from_elsewhere_is_refused() {
 }
 
 #[test]
+fn a_step_that_differs_between_captures_is_refused() {
+    for is_swapped in [true, false] {
+        let (_gpu, device) = Gpu::open();
+        let totals = [Total::on(&device), Total::on(&device)];
+        let mut step = GraphStep::new((0, totals), |(calls, totals), x: &Floats| {
+            *calls += 1;
+            match is_swapped {
+                true => totals.swap(0, 1),
+                false if *calls % 4 == 0 => totals[0].step(x)?,
+                false => {}
+            }
+            totals[0].step(x)
+        });
+        let mut batches = counting(9, &device).into_iter();
+        let error = batches.find_map(|batch| step.run(batch.unwrap()).err());
+        assert_mentions(&error.unwrap(), &["other work", "swaps tensors"]);
+    }
+}
+
+#[test]
+#[allow(unsafe_code, reason = "one step calls the driver")]
 fn what_a_graph_would_miss_is_an_error_and_the_stream_carries_on() {
     type Misuse = fn(&Floats) -> Outcome;
-    let misuses: [(Misuse, &str); 5] = [
+    let misuses: [(Misuse, &str); 7] = [
+        (
+            |x| {
+                let stream = x.device().cuda_stream()?;
+                let (to, _) = x.cuda(stream)?.device_ptr(stream);
+                // SAFETY: the batch has two values, and nothing else reads it.
+                Ok(unsafe { memcpy_htod_async(to, &[5f32], stream.cu_stream()) }?)
+            },
+            "the host's memory",
+        ),
+        (
+            |x| {
+                static SLICE: Mutex<Option<CudaSlice<f32>>> = Mutex::new(None);
+                let (stream, mut slice) = (x.device().cuda_stream()?, SLICE.lock().unwrap());
+                let slice = slice.get_or_insert_with(|| stream.alloc_zeros(2).unwrap());
+                Ok(stream.memcpy_dtod(&x.cuda(stream)?, slice)?)
+            },
+            "disable_event_tracking",
+        ),
         (
             |x| Ok(x.device().zeros::<u8>(&[1]).map(drop)?),
             "cannot allocate",
@@ -334,7 +376,11 @@ fn what_a_graph_would_miss_is_an_error_and_the_stream_carries_on() {
             .into_iter()
             .map(|batch| step.run(batch?));
         outcomes.next().unwrap().unwrap();
-        assert_mentions(&outcomes.next().unwrap().unwrap_err(), &[cause]);
+        assert_mentions(
+            &outcomes.next().unwrap().unwrap_err(),
+            &[cause, &device.to_string()],
+        );
+        device.cuda_stream().unwrap().alloc_zeros::<u8>(1).unwrap();
         assert_eq!(total_of(&device, counting(3, &device), |x| x), expected(3));
     }
 }

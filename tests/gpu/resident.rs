@@ -64,6 +64,26 @@ fn structs_splits_ranks_and_names_work_as_with_the_data_set_itself() {
 }
 
 #[test]
+fn images_keep_their_names_and_the_marks_of_a_padded_share() {
+    let (_gpu, device) = Gpu::open();
+    let (rank, names) = (Rank::new(1, 2).unwrap(), || {
+        ["a", "b", "c"].map(String::from)
+    });
+    let on_host = photos(3).in_order().shard_padded(rank).pipeline();
+    let on_host = on_host.map(|(photo, _)| photo).augment::<f32>(recipe());
+    let expected = all(on_host.batch(2).collate()).remove(0).0;
+
+    let resident = Resident::new(photos(3), &device).unwrap();
+    let named = resident.zip(InMemory::from_iter(names())).unwrap();
+    let images = (named.in_order().shard_padded(rank).pipeline()).augment_resident::<f32>(recipe());
+    let batch = all(images.batch(2).collate().to_device(&device)).remove(0);
+    let (((images, labels), names), is_pad) = batch;
+    assert_eq!(read(&images), *expected);
+    assert_eq!((read(&labels)[0], &*names[0]), (1, "b"));
+    assert_eq!(read(&is_pad), [0, 1]);
+}
+
+#[test]
 fn data_that_does_not_fit_is_refused_from_its_first_sample() {
     let (gpu, device) = Gpu::open();
     gpu.set("capacity", 1 << 20);

@@ -122,6 +122,14 @@ fn fixed_shapes_hold_for_every_batch_and_part_and_leave_checkpoints_alone() {
 }
 
 #[test]
+fn a_row_that_only_fills_a_step_has_the_lists_of_values_too() {
+    let rows = feedrail::PackedDataset::new(documents(&[3]), [3], 4, 0).unwrap();
+    let batches = all(rows.global_batch(2).in_order().batches(1));
+    let filler = batches.iter().find(|batch| batch.lengths.is_empty());
+    assert_eq!(*filler.unwrap().values[0], [0.0; 4]);
+}
+
+#[test]
 fn a_mask_of_another_length_is_refused() {
     let refusal = Document::new(vec![1u32; 3]).with_loss_mask(vec![true; 2]);
     assert_mentions(&refusal.unwrap_err(), &["3 tokens", "loss mask is 2"]);

@@ -46,13 +46,18 @@ fn stream_of(handle: usize) -> Outcome<(MutexGuard<'static, World>, usize)> {
 }
 
 /// Submits work that a graph can hold, unless the stream captures it.
-fn capturable(handle: usize, submit: impl Fn(usize) -> Outcome + Send + Sync + 'static) -> Outcome {
-    let ((mut world, stream), node): (_, Node) = (stream_of(handle)?, Arc::new(submit));
+fn capturable(
+    handle: usize,
+    ends: Option<[u32; 2]>,
+    submit: impl Fn(usize) -> Outcome + Send + Sync + 'static,
+) -> Outcome {
+    let submit = Arc::new(submit);
+    let ((mut world, stream), node) = (stream_of(handle)?, Node { submit, ends });
     if world.captures.add(stream, &node)? {
         return Ok(());
     }
     drop(world);
-    node(handle)
+    (node.submit)(handle)
 }
 
 fn unsafe_call() -> Outcome {
@@ -135,7 +140,8 @@ fn copy(hold: &'static str, to: usize, from: usize, len: usize, stream: usize) -
     if is_blocking {
         submit(stream)
     } else {
-        capturable(stream, submit)
+        let ends = ["hold uploads", "hold downloads"].map(|host| if hold == host { 1 } else { 2 });
+        capturable(stream, Some(ends), submit)
     }
 }
 
@@ -275,6 +281,18 @@ entry_points! {
         *out = std::ptr::null_mut();
         *out = Box::into_raw(Box::new(world.end_capture(id)?))
     }
+    fn cuGraphGetNodes(graph: &Graph, nodes: *mut *const Node, count: &mut usize) {
+        for (index, node) in graph.iter().enumerate().take(if nodes.is_null() { 0 } else { *count }) {
+            *nodes.add(index) = node;
+        }
+        *count = graph.len()
+    }
+    // It calls a memset a kernel.
+    fn cuGraphNodeGetType(node: &Node, out: *mut u32) { *out = node.ends.is_some().into() }
+    // It fills only the two types of memory, which lie at the bytes 32 and 120.
+    fn cuGraphMemcpyNodeGetParams(node: &Node, out: *mut u32) {
+        [*out.add(8), *out.add(30)] = node.ends.ok_or(INVALID_VALUE)?
+    }
     fn cuGraphInstantiateWithFlags(out: *mut *mut (usize, Graph), graph: &Graph, _flags: u64) {
         let device = current()?;
         count(device, "graphs");
@@ -288,7 +306,7 @@ entry_points! {
         lock().devices[device].refusal("launch error")?;
         submit(stream, Operation::default(), None)?;
         count(device, "replays");
-        instance.1.iter().try_for_each(|node| node(stream))?
+        instance.1.iter().try_for_each(|node| (node.submit)(stream))?
     }
     fn cuGraphDestroy(graph: *mut Graph) { drop(Box::from_raw(graph)) }
     fn cuGraphExecDestroy(instance: *mut (usize, Graph)) {
@@ -399,7 +417,7 @@ entry_points! {
         copy("hold peers", to, from, len, stream)?
     }
     fn cuMemsetD8Async(to: usize, byte: u8, len: usize, stream: usize) {
-        capturable(stream, move |stream| {
+        capturable(stream, None, move |stream| {
             let action = Box::new(move |world: &mut World| world.memory.bytes((to, len)).fill(byte));
             let accesses = vec![((to, len), true)];
             submit(stream, Operation { accesses, action: Some(action), ..Operation::default() }, None).map(drop)
@@ -422,7 +440,7 @@ entry_points! {
         let launch = Launch::new(kernel, grid, arguments)?;
         count(device, "launches");
         count(device, &format!("launches of {}", kernel.name));
-        capturable(stream, move |stream| {
+        capturable(stream, None, move |stream| {
             let launch = Some(launch.clone());
             submit(stream, Operation { hold: "hold launches", launch, ..Operation::default() }, None).map(drop)
         })?

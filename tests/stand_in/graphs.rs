@@ -28,8 +28,14 @@ thread_local! {
     pub static MODE: Cell<u32> = const { Cell::new(GLOBAL) };
 }
 
-/// Submits one operation to the stream with the given handle.
-pub type Node = Arc<dyn Fn(usize) -> Outcome + Send + Sync>;
+#[derive(Clone)]
+pub struct Node {
+    /// Submits one operation to the stream with the given handle.
+    pub submit: Arc<dyn Fn(usize) -> Outcome + Send + Sync>,
+    /// For a copy, the `CUmemorytype` of its source and of its destination.
+    pub ends: Option<[u32; 2]>,
+}
+
 pub type Graph = Vec<Node>;
 
 /// The nodes that a stream's next one, or an event, would follow.

@@ -46,10 +46,6 @@ impl Backlog {
             let mut entries = self.entries.lock();
             entries.retain(|(event, _)| !event.was_seen_done());
             let bytes: usize = entries.iter().map(|(_, bytes)| bytes).sum();
-            // A kernel may have made a block that is larger than what was uploaded.
-            let batch_bytes = entries
-                .iter()
-                .fold(batch_bytes, |most, entry| most.max(entry.1));
             if bytes <= batch_bytes.saturating_mul(8).max(64 << 20) {
                 return Ok(());
             }

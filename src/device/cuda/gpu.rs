@@ -1,10 +1,11 @@
 //! What all users of one CUDA context share. It lasts until the process ends.
 
+use std::ffi::CString;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread;
 
 use cudarc::driver::CudaContext;
-use cudarc::driver::sys::{CUcontext, CUmodule, CUstream};
+use cudarc::driver::sys::{CUcontext, CUfunction, CUstream};
 
 use super::driver::{Caller, Handle};
 use super::event::Event;
@@ -21,8 +22,8 @@ pub(super) struct Gpu {
     pub(super) heap: Heap,
     /// Pinned memory that no pool uses and that could not be freed, as addresses and sizes.
     pub(super) spare_slabs: sync::Mutex<Vec<(Handle<*mut u8>, usize)>>,
-    /// This crate's kernels, or null until one is needed.
-    pub(super) module: sync::Mutex<Handle<CUmodule>>,
+    /// This crate's kernels by name, once one of them has been needed.
+    pub(super) entries: sync::Mutex<Vec<(CString, Handle<CUfunction>)>>,
     /// The stream for uploads, and for the kernels that finish them. We never have it wait for compute.
     pub(super) copy: Handle<CUstream>,
     /// The stream for copies between devices, which have to wait for their source.
@@ -60,7 +61,7 @@ impl Gpu {
                 library.free_async.filter(|_| context.has_async_alloc()),
             ),
             spare_slabs: sync::Mutex::default(),
-            module: sync::Mutex::new(Handle(std::ptr::null_mut())),
+            entries: sync::Mutex::default(),
             copy: driver.new_stream()?,
             peer: driver.new_stream()?,
             capture: RwLock::default(),

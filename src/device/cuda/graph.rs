@@ -3,19 +3,19 @@
 //! A graph cannot wait for an event from outside. So under capture a block only notes its loan, and
 //! the loans are made before each launch, with the fences that a plain step would have.
 
-use std::ptr::null_mut;
 use std::sync::{Arc, Weak};
 
-use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUstreamCaptureMode};
+use cudarc::driver::sys::{self, CUgraphExec};
 
 use super::allocation::Allocation;
+use super::capture::Capture;
 use super::driver::Handle;
 use super::gpu::Gpu;
 use super::sets::Set;
-use super::stream::{Capturing, Stream};
+use super::stream::Stream;
 use super::uses::Loan;
 use super::{Block, Cuda};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// One tensor of a batch that lies in a set of buffers.
 pub(in crate::device) struct FixedBuffer {
@@ -74,10 +74,36 @@ impl Graphs {
         let known = self.all.iter().position(|graph| graph.fits(batch));
         let index = known.unwrap_or(self.all.len());
         if known.is_none() {
-            self.all.push(Graph::capture(stream, batch, step)?);
+            let graph =
+                Graph::capture(stream, batch, step).map_err(|error| explain(cuda, error))?;
+            if self.all.iter().any(|other| !other.does_the_same_as(&graph)) {
+                return Err(Error::config(
+                    "the step does other work than at an earlier capture, as when it swaps tensors \
+                     or counts steps on the host, and a graph would repeat only one way; copy in \
+                     place of a swap, and do what differs between steps",
+                ));
+            }
+            self.all.push(graph);
         }
         self.all[index].launch(stream, batch)
     }
+}
+
+/// Adds the likely causes to the error of a capture.
+fn explain(cuda: &Cuda, error: Error) -> Error {
+    // cudarc stores the error of a wait that the capture refused, and would fail its next call.
+    _ = cuda.handle.context().check_err();
+    let causes = match error.kind() {
+        ErrorKind::Config => "",
+        _ => {
+            ", in which a step must neither synchronize nor wait for an event from outside, as \
+             cudarc does for a `CudaSlice` until `disable_event_tracking`"
+        }
+    };
+    let ordinal = cuda.ordinal();
+    error.context(format!(
+        "while a graph was captured on cuda:{ordinal}{causes}"
+    ))
 }
 
 struct Graph {
@@ -87,6 +113,7 @@ struct Graph {
     buffers: Vec<Weak<Allocation>>,
     /// The other blocks that it uses.
     loans: Vec<Loan>,
+    nodes: usize,
 }
 
 impl Graph {
@@ -95,12 +122,12 @@ impl Graph {
         batch: &[FixedBuffer],
         step: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Self> {
-        let capture = Capture::begin(stream)?;
-        let mut loans =
-            Loan::noted_in(step).map_err(|error| error.context("while a graph was captured"))?;
+        let mut capture = Capture::begin(stream)?;
+        let mut loans = Loan::noted_in(step)?;
         loans.retain(|loan| !batch.iter().any(|field| field.loan.is_of_same_block(loan)));
         Ok(Self {
             gpu: stream.gpu,
+            nodes: capture.finish()?,
             instance: capture.instantiate()?,
             buffers: batch.iter().map(|field| field.memory.clone()).collect(),
             loans,
@@ -111,6 +138,11 @@ impl Graph {
     fn is_usable(&self) -> bool {
         self.buffers.iter().all(|memory| memory.strong_count() > 0)
             && self.loans.iter().all(Loan::is_alive)
+    }
+
+    /// Whether it has as much work, and reads and writes the same tensors beside its batch.
+    fn does_the_same_as(&self, other: &Self) -> bool {
+        self.nodes == other.nodes && self.loans == other.loans
     }
 
     fn fits(&self, batch: &[FixedBuffer]) -> bool {
@@ -133,62 +165,5 @@ impl Drop for Graph {
         // SAFETY: this is the only owner. The driver defers the work if the graph is running.
         let destroy = || unsafe { sys::cuGraphExecDestroy(self.instance.0) };
         self.gpu.driver.raw(destroy);
-    }
-}
-
-/// A capture under way. A drop ends it, so that the stream survives a step that fails or panics.
-struct Capture<'a> {
-    capturing: Capturing<'a>,
-    is_open: bool,
-    graph: CUgraph,
-}
-
-impl<'a> Capture<'a> {
-    fn begin(stream: &'a Stream) -> Result<Self> {
-        // Only this thread is then kept from calls that a graph would miss.
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-        let capturing = stream.reserve()?;
-        // SAFETY: the stream is alive.
-        capturing.submit("cannot begin to capture a graph", |stream| unsafe {
-            sys::cuStreamBeginCapture_v2(stream, mode)
-        })?;
-        Ok(Self {
-            capturing,
-            is_open: true,
-            graph: null_mut(),
-        })
-    }
-
-    fn end(&mut self) -> Result<()> {
-        const WHAT: &str = "cannot capture the step, which must neither synchronize nor wait for \
-                            an event from outside it";
-        self.is_open = false;
-        // SAFETY: this thread began the capture, and the pointer is to our own field.
-        self.capturing.submit(WHAT, |stream| unsafe {
-            sys::cuStreamEndCapture(stream, &mut self.graph)
-        })
-    }
-
-    fn instantiate(mut self) -> Result<Handle<CUgraphExec>> {
-        self.end()?;
-        let mut instance = null_mut();
-        // SAFETY: the capture gave this graph, and the other pointer is to a local.
-        let make = |_| unsafe { sys::cuGraphInstantiateWithFlags(&mut instance, self.graph, 0) };
-        self.capturing.submit("cannot instantiate a graph", make)?;
-        Ok(Handle(instance))
-    }
-}
-
-impl Drop for Capture<'_> {
-    fn drop(&mut self) {
-        if self.is_open {
-            _ = self.end();
-        }
-        if !self.graph.is_null() {
-            // SAFETY: this is the only owner, and an instance does not need its graph.
-            _ = (self.capturing).submit("cannot destroy a graph", |_| unsafe {
-                sys::cuGraphDestroy(self.graph)
-            });
-        }
     }
 }

@@ -13,7 +13,8 @@ const SYMBOLS: &str = "cuInit cuDeviceGet cuDeviceGetCount cuDeviceGetAttribute 
     cuEventCreate cuEventRecord cuEventQuery cuEventDestroy_v2 cuMemHostAlloc cuMemFreeHost \
     cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuModuleLoadData cuModuleGetFunction cuLaunchKernel \
     cuStreamBeginCapture_v2 cuStreamIsCapturing cuStreamEndCapture cuGraphInstantiateWithFlags \
-    cuGraphLaunch cuGraphDestroy cuGraphExecDestroy";
+    cuGraphLaunch cuGraphDestroy cuGraphExecDestroy cuGraphGetNodes cuGraphNodeGetType \
+    cuGraphMemcpyNodeGetParams";
 
 const NO_DEVICE: &str = "no GPU is visible (CUDA_ERROR_NO_DEVICE)";
 

@@ -8,6 +8,7 @@
 mod allocation;
 mod backlog;
 mod block;
+mod capture;
 mod copy;
 mod driver;
 mod edge;

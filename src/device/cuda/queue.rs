@@ -1,6 +1,6 @@
 //! Launches this crate's kernels on a stream.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Weak;
 
@@ -92,20 +92,32 @@ impl Queue {
 }
 
 impl Gpu {
-    /// Finds a kernel. The first call has the driver compile them all.
     fn entry(&self, name: &CStr) -> Result<CUfunction> {
-        let mut module = self.module.lock();
-        if module.0.is_null() {
-            let mut loaded = null_mut();
-            // SAFETY: the text ends in a zero, and the other pointer is to a local.
-            let load = || unsafe { sys::cuModuleLoadData(&mut loaded, PTX.as_ptr().cast()) };
-            self.driver.call("cannot load feedrail's kernels", load)?;
-            *module = Handle(loaded);
+        let mut entries = self.entries.lock();
+        if entries.is_empty() {
+            *entries = self.load_entries()?;
         }
-        let mut entry = null_mut();
-        // SAFETY: the module is never unloaded.
-        let find = || unsafe { sys::cuModuleGetFunction(&mut entry, module.0, name.as_ptr()) };
-        self.driver.call("cannot find a kernel", find)?;
-        Ok(entry)
+        let found = entries.iter().find(|(known, _)| **known == *name);
+        Ok(found.expect("`device.rs` has an entry for each kernel").1.0)
+    }
+
+    /// Has the driver compile the kernels. It looks all of them up, as a driver loads each at that
+    /// call, and may wait for the device to do so.
+    fn load_entries(&self) -> Result<Vec<(CString, Handle<CUfunction>)>> {
+        const WHAT: &str = "cannot load feedrail's kernels";
+        let mut module = null_mut();
+        // SAFETY: the text ends in a zero, and the other pointer is to a local.
+        let load = || unsafe { sys::cuModuleLoadData(&mut module, PTX.as_ptr().cast()) };
+        self.driver.call(WHAT, load)?;
+        let declarations = PTX.split(".entry ").skip(1);
+        let names = declarations.filter_map(|text| CString::new(text.split('(').next()?).ok());
+        let look_up = |name: CString| {
+            let mut entry = null_mut();
+            // SAFETY: the module is never unloaded.
+            let find = || unsafe { sys::cuModuleGetFunction(&mut entry, module, name.as_ptr()) };
+            self.driver.call(WHAT, find)?;
+            Ok((name, Handle(entry)))
+        };
+        names.map(look_up).collect()
     }
 }

@@ -111,3 +111,9 @@ impl Loan {
         self.uses.ptr_eq(&other.uses)
     }
 }
+
+impl PartialEq for Loan {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_of_same_block(other) && self.writes == other.writes
+    }
+}

@@ -9,7 +9,7 @@ use std::fmt;
 use std::ptr::{NonNull, null_mut};
 
 use super::tensor::Data;
-use super::{DeviceTensor, Framework};
+use super::{DeviceTensor, Fence, Framework};
 use crate::error::{Error, Result};
 use crate::tensor::Element;
 
@@ -53,7 +53,7 @@ fn row_major(shape: &[i64]) -> Vec<i64> {
     strides
 }
 
-/// A tensor of any type that waits for its consumer. Its two methods answer Python's
+/// A tensor of any type that waits for its consumer. `device` and `export` answer Python's
 /// `__dlpack_device__` and `__dlpack__`.
 pub struct DlpackTensor {
     device: [i32; 2],
@@ -68,6 +68,11 @@ impl DlpackTensor {
     /// GPU.
     pub fn device(&self) -> (i32, i32) {
         self.device.into()
+    }
+
+    /// The fence that a consumer with no stream must wait for. See [`DeviceTensor::fence`].
+    pub fn fence(&self) -> Result<Fence> {
+        self.values.fence()
     }
 
     /// Gives the memory to a consumer, as a pointer to a `DLManagedTensorVersioned`.
@@ -85,7 +90,7 @@ impl DlpackTensor {
     /// | `None`, or 1 | the legacy default stream. On the host, only `None` is allowed |
     /// | 2 | the per-thread default stream, of any thread |
     /// | above 2 | a `CUstream` |
-    /// | -1 | no ordering. The consumer waits for the tensor's [fence](DeviceTensor::fence) itself, and ends its work before it calls the deleter |
+    /// | -1 | no ordering. The consumer waits for the tensor's [fence](Self::fence) itself, and ends its work before it calls the deleter |
     ///
     /// # Errors
     ///
@@ -142,6 +147,8 @@ impl fmt::Debug for DlpackTensor {
 
 /// A `DeviceTensor` of any element.
 trait Values: fmt::Debug + Send + Sync {
+    fn fence(&self) -> Result<Fence>;
+
     /// Returns the address of the values, which `stream` may then read and write until they are
     /// dropped.
     ///
@@ -152,6 +159,10 @@ trait Values: fmt::Debug + Send + Sync {
 }
 
 impl<T: Element> Values for DeviceTensor<T> {
+    fn fence(&self) -> Result<Fence> {
+        DeviceTensor::fence(self)
+    }
+
     unsafe fn lend(&mut self, stream: Option<isize>) -> Result<*mut c_void> {
         let refusal = |stream: isize, allowed: &str| {
             let device = &self.device;

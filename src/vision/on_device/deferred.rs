@@ -111,7 +111,6 @@ impl<T: Channel> Transfer for DeferredImages<T> {
             chosen: None,
             erasures: erasures.as_ref(),
         };
-        let images = source.finish(self.orders.recipe, &to.launcher())?;
-        Ok(to.counted(images))
+        source.finish(self.orders.recipe, &to.launcher())
     }
 }

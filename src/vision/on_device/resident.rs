@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::finish::{Order, Orders, Source};
 use crate::device::{DeviceBatch, DeviceTensor, ResidentBatch, ResidentSample, Transfer, Upload};
 use crate::error::Result;
-use crate::kernels::image::{Erasure, Grid};
+use crate::kernels::image::{Erasure, Grid, Recipe};
 use crate::pipeline::Pipeline;
 use crate::protocol::Stage;
 use crate::rng::Rng;
@@ -15,13 +15,14 @@ use crate::tensor::{Buffers, Collate, Tensor};
 use crate::vision::{Channel, Image, Transform};
 
 /// The stages of `augment_resident`.
-type Drawn<S, T, L> = Map<WithRng<S>, (ResidentSample<(Image, L)>, Rng), ResidentImage<T, L>>;
+type Drawn<S, Out> = Map<WithRng<S>, (<S as Stage>::Item, Rng), Out>;
 
 /// # With the `vision` feature, after a `Resident`
-impl<S: Stage<Item = ResidentSample<(Image, L)>>, L: Collate> Pipeline<S> {
+impl<S: Stage> Pipeline<S> {
     /// Like [`augment`](Self::augment), for a [`Resident`](crate::Resident) data set of
     /// `(Image, label)`. The host only draws each image's crop, flips and erasure, and
-    /// [`to_device`](Self::to_device) has one kernel carry them out.
+    /// [`to_device`](Self::to_device) has one kernel carry them out. What `zip` or
+    /// `shard_padded` has paired a sample with stays beside it.
     ///
     /// The result is that of `augment` to the bit, and so are the checkpoints. A step uploads 16
     /// bytes for each image, or 40 with erasing.
@@ -45,22 +46,69 @@ impl<S: Stage<Item = ResidentSample<(Image, L)>>, L: Collate> Pipeline<S> {
     /// assert_eq!((images.shape(), labels.len()), (&[64, 3, 32, 32][..], 64));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn augment_resident<T: Channel>(self, transform: Transform) -> Pipeline<Drawn<S, T, L>> {
+    pub fn augment_resident<T: Channel>(
+        self,
+        transform: Transform,
+    ) -> Pipeline<Drawn<S, <S::Item as HasResidentImage>::Drawn<T>>>
+    where
+        S::Item: HasResidentImage,
+    {
         let settings = transform.check::<T>().and(transform.check_only_moves());
         let recipe = transform.recipe();
-        let draw = move |(sample, mut rng): (S::Item, Rng)| {
-            let Grid { width, height, .. } = grid_of(sample.table.first()?);
-            let placement = transform.draw_placement([width, height], &mut rng);
-            let erasure = transform.draw_erasure(&mut rng).map(Erasure::to_words);
-            Ok(ResidentImage {
-                sample,
-                placement: placement.to_words(),
-                order: Order { recipe, erasure },
-                output: PhantomData,
-            })
-        };
+        let draw = move |(item, mut rng): (S::Item, Rng)| item.draw(&transform, recipe, &mut rng);
         let random = self.checked(settings).with_rng();
         random.then(|stage| Map::new(stage, draw)).named("augment")
+    }
+}
+
+/// A resident image with its label, or a pair that starts with one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sample that `augment_resident` takes",
+    note = "start from `Resident::new` of a data set of `(Image, label)`",
+    note = "for images on the host, use `augment` or `augment_deferred`"
+)]
+pub trait HasResidentImage {
+    type Drawn<T: Channel>: Send + 'static;
+
+    fn draw<T: Channel>(
+        self,
+        transform: &Transform,
+        recipe: Recipe,
+        rng: &mut Rng,
+    ) -> Result<Self::Drawn<T>>;
+}
+
+impl<L: Collate> HasResidentImage for ResidentSample<(Image, L)> {
+    type Drawn<T: Channel> = ResidentImage<T, L>;
+
+    fn draw<T: Channel>(
+        self,
+        transform: &Transform,
+        recipe: Recipe,
+        rng: &mut Rng,
+    ) -> Result<Self::Drawn<T>> {
+        let Grid { width, height, .. } = grid_of(self.table.first()?);
+        let placement = transform.draw_placement([width, height], rng);
+        let erasure = transform.draw_erasure(rng).map(Erasure::to_words);
+        Ok(ResidentImage {
+            sample: self,
+            placement: placement.to_words(),
+            order: Order { recipe, erasure },
+            output: PhantomData,
+        })
+    }
+}
+
+impl<A: HasResidentImage, B: Send + 'static> HasResidentImage for (A, B) {
+    type Drawn<T: Channel> = (A::Drawn<T>, B);
+
+    fn draw<T: Channel>(
+        self,
+        transform: &Transform,
+        recipe: Recipe,
+        rng: &mut Rng,
+    ) -> Result<Self::Drawn<T>> {
+        Ok((self.0.draw(transform, recipe, rng)?, self.1))
     }
 }
 
@@ -120,7 +168,7 @@ impl<T: Channel, L: Collate<Batch: Transfer>> Transfer for ResidentImages<T, L> 
             erasures: erasures.as_ref(),
         };
         let images = source.finish(self.orders.recipe, &to.launcher())?;
-        Ok((to.counted(images), labels))
+        Ok((images, labels))
     }
 }
 
