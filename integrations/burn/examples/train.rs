@@ -53,7 +53,7 @@ fn main() -> Result<(), feedrail::BoxError> {
     let held_out = feedrail_burn::data_loader(held_out, |(images, labels)| {
         Ok(Batch {
             images: images.float::<3>()?.flatten(1, 2) / 255.0,
-            labels: labels.int::<2>()?.flatten(0, 1),
+            labels: labels.int()?,
         })
     });
 
