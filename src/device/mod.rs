@@ -37,12 +37,15 @@ pub use fence::Fence;
 pub use fixed::FixedBatch;
 pub use framework::{Framework, MapTensors};
 pub use graph::GraphStep;
+#[cfg(feature = "vision")]
 pub(crate) use launcher::Launcher;
 pub use listing::{ListTensors, TensorList};
 pub use readback::Readback;
 pub use resident::{Resident, ResidentBatch, ResidentSample};
 pub use sample::{DeviceBatch, FrameworkBatch, HostBatch, MapField};
 pub use sink::DeviceSink;
+#[cfg(feature = "vision")]
+pub(crate) use stage::ToDevice;
 pub use tensor::DeviceTensor;
 pub use transfer::{Transfer, Upload};
 

@@ -1,17 +1,14 @@
 //! Random access to the records of plain files, through an index of their offsets.
 
 use std::collections::VecDeque;
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::future::Either;
-
-use super::chosen::Chosen;
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{Dataset, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::folder::Files;
 use crate::io::DataFile;
@@ -49,28 +46,39 @@ impl<F: Format> Shards<F> {
         if !F::IS_SEQUENTIAL {
             // No run that could go on over a refused list has indexed a file of columns.
             self.files.check()?;
-            return Ok(AnyIndexed(Either::Right(Scattered::new(self)?)));
         }
-        Ok(AnyIndexed(Either::Left(self.into_dataset(Self::index)?)))
+        self.into_dataset(|shards, list| {
+            Ok(match F::IS_SEQUENTIAL {
+                true => Box::new(shards.index(list)?) as Box<dyn Dataset<Item = F::Item>>,
+                false => Box::new(Scattered::new(shards, list)?),
+            })
+        })
     }
 
     fn index(self: &Arc<Self>, list: &Files) -> Result<Indexed<F>> {
-        let (mut ends, mut files) = (Vec::new(), Vec::new());
+        let (mut ends, mut files, mut is_reframed) = (Vec::new(), Vec::new(), false);
         for file in list.0.iter() {
-            let reopener = self.scan(file, &mut ends);
-            files.push((ends.len(), reopener.map_err(|error| file.annotate(error))?));
+            let scanned = self.scan(file, &mut ends);
+            let (reader, reopener) = scanned.map_err(|error| file.annotate(error))?;
+            is_reframed |= reader.differs_from_earlier();
+            files.push((ends.len(), reopener));
         }
         ends.shrink_to_fit();
         Ok(Indexed {
             shards: self.clone(),
             list: list.clone(),
+            identity: Self::dataset_identity(list, is_reframed),
             ends,
             files,
         })
     }
 
     /// Notes where each record of `file` ends.
-    fn scan(&self, file: &Arc<DataFile>, ends: &mut Vec<End>) -> Result<Reopener<F::Reader>> {
+    fn scan(
+        &self,
+        file: &Arc<DataFile>,
+        ends: &mut Vec<End>,
+    ) -> Result<(F::Reader, Reopener<F::Reader>)> {
         let whole = OpenFile::whole(file, FileOffset::default(), self.max_record_bytes);
         let mut reader = self.format.open(whole)?;
         let reopener = reader.reopener().ok_or_else(|| {
@@ -80,7 +88,7 @@ impl<F: Format> Shards<F> {
         loop {
             match reader.frame(&mut frames) {
                 Ok(true) => ends.push(End::new(reader.cursor())),
-                Ok(false) => return Ok(reopener),
+                Ok(false) => return Ok((reader, reopener)),
                 // The file is cut short, which counts as one more bad record.
                 Err(error) if error.is_skippable() => {
                     let is_partway = true;
@@ -88,7 +96,7 @@ impl<F: Format> Shards<F> {
                         is_partway,
                         ..reader.cursor()
                     }));
-                    return Ok(reopener);
+                    return Ok((reader, reopener));
                 }
                 Err(error) => return Err(error),
             }
@@ -126,6 +134,7 @@ impl End {
 struct Indexed<F: Format> {
     shards: Arc<Shards<F>>,
     list: Files,
+    identity: String,
     ends: Vec<End>,
     /// For each file, the number of records in it and in those before it, and how to read one.
     files: Vec<(usize, Reopener<F::Reader>)>,
@@ -192,7 +201,7 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        let (files, identity) = self.list.before_appending(&self.identity(), was)?;
+        let (files, identity) = self.list.before_appending(&self.identity, was)?;
         Some((self.files[files - 1].0, identity))
     }
 
@@ -212,69 +221,6 @@ impl<F: Format> Dataset for Indexed<F> {
     }
 
     fn identity(&self) -> String {
-        Shards::<F>::dataset_identity(&self.list)
-    }
-}
-
-impl<F: Format> Debug for Indexed<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} indexed records of {:?}", self.len(), self.list)
-    }
-}
-
-/// Records by their offsets, or rows by their numbers.
-struct AnyIndexed<F: Format>(Either<Chosen<F, Indexed<F>>, Scattered<F>>);
-
-impl<F: Format> AnyIndexed<F> {
-    fn inner(&self) -> &dyn Dataset<Item = F::Item> {
-        match &self.0 {
-            Either::Left(records) => records,
-            Either::Right(rows) => rows,
-        }
-    }
-}
-
-impl<F: Format> Dataset for AnyIndexed<F> {
-    type Item = F::Item;
-
-    fn len(&self) -> usize {
-        self.inner().len()
-    }
-
-    fn load(&self, index: usize) -> Result<F::Item, BoxError> {
-        self.inner().load(index)
-    }
-
-    fn path(&self, index: usize) -> Option<PathBuf> {
-        self.inner().path(index)
-    }
-
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.inner().row_in_file(index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        self.inner().before_appending(was)
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = F::Item>>> {
-        self.inner().as_earlier(rule)
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.inner().file_lists()
-    }
-
-    fn identity(&self) -> String {
-        self.inner().identity()
-    }
-}
-
-impl<F: Format> Debug for AnyIndexed<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Either::Left(records) => records.fmt(f),
-            Either::Right(rows) => rows.fmt(f),
-        }
+        self.identity.clone()
     }
 }
