@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::sync::Weak;
 
-use super::cuda::{Backlog, Queue};
+use super::cuda::{Backlog, Block, Queue};
 use super::tensor::Data;
 use super::{Device, DeviceTensor};
 use crate::error::{Error, Result};
@@ -52,10 +52,7 @@ impl<'a> Launcher<'a> {
     pub(crate) fn after<T>(tensor: &'a DeviceTensor<T>) -> Self {
         Self {
             device: &tensor.device,
-            queue: match &tensor.data {
-                Data::Gpu(block) => Some(block.queue()),
-                Data::Host(_) => None,
-            },
+            queue: tensor.block().map(Block::queue),
             buffers: None,
         }
     }

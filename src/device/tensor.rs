@@ -147,6 +147,16 @@ impl<T: Element> DeviceTensor<T> {
     }
 }
 
+impl<T> DeviceTensor<T> {
+    /// Its memory, if that is on a GPU.
+    pub(super) fn block(&self) -> Option<&Block> {
+        match &self.data {
+            Data::Gpu(block) => Some(block),
+            Data::Host(_) => None,
+        }
+    }
+}
+
 impl Device {
     /// A tensor of zeros, for a step's results.
     pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<DeviceTensor<T>> {

@@ -8,8 +8,8 @@
 //! to the bit, as long as nothing here calls the platform's mathematics.
 
 #![cfg_attr(
-    not(feature = "vision"),
-    allow(dead_code, reason = "only images need some of it")
+    not(all(feature = "cuda", feature = "vision")),
+    allow(dead_code, reason = "only images or a GPU need some of it")
 )]
 
 pub(crate) mod cast;
