@@ -92,7 +92,7 @@ impl FileFormat {
             "csv" | "tsv" | "tab" => Self::Csv,
             "bin" | "ds" | "tokens" | "tok" | "u16" | "u32" => Self::Tokens,
             "npy" | "idx" | "ubyte" => Self::Array,
-            "parquet" | "pq" => Self::Parquet,
+            "parquet" | "parq" | "pq" => Self::Parquet,
             "tar" | "tgz" | "tzst" | "txz" | "tbz2" => Self::WebDataset,
             "jpg" | "jpeg" | "jpe" | "jfif" | "mpo" | "png" | "webp" => Self::Image,
             "bmp" | "gif" | "tif" | "tiff" | "pbm" | "pgm" | "ppm" | "pnm" => Self::Image,

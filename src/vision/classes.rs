@@ -1,10 +1,10 @@
 //! Matches the subfolders of an `ImageFolder` with classes.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::formats::folder::split_in;
+use crate::formats::folder::{is_trained_on, splits_among};
 use crate::io::entries;
 
 /// Classes other than the subfolders in their order.
@@ -80,7 +80,7 @@ impl<'a> Subfolders<'a> {
         }
         let is_shared =
             |classes: &Vec<String>| self.filled.iter().any(|name| classes.contains(name));
-        let mut trained = classes_of_training_folders(root);
+        let mut trained = classes_of_training_folders(root, names);
         // Splits for few-shot learning have no class in common, and each its own numbers.
         trained.retain(is_shared);
         trained.dedup();
@@ -104,34 +104,70 @@ impl<'a> Subfolders<'a> {
     }
 }
 
-/// If `root` is named as a split that is held out, the subfolders of each training folder beside it.
-fn classes_of_training_folders(root: &Path) -> Vec<Vec<String>> {
-    let split = |path: &Path| split_in(&path.file_name()?.to_string_lossy());
-    let folders_in = |folder: &Path| {
-        let paths = entries(folder).into_iter().flatten();
-        Vec::from_iter(
-            paths
-                .map(|(name, _)| folder.join(name))
-                .filter(|path| path.is_dir()),
-        )
-    };
+/// How many folders may lie between a split's own and its classes, as `images` does in `val/images/cat`.
+const MOST_BETWEEN: usize = 2;
+
+/// The names of the folders in `folder`, each with its split.
+fn folders_in(folder: &Path) -> Vec<(String, Option<String>)> {
+    let names = entries(folder).into_iter().flatten();
+    let names = names
+        .filter(|(name, kind)| kind.is_dir() || kind.is_symlink() && folder.join(name).is_dir());
+    let names = Vec::from_iter(names.map(|(name, _)| name.to_string_lossy().into_owned()));
+    let splits = splits_among(&names);
+    names.into_iter().zip(splits).collect()
+}
+
+fn is_for_training((_, split): &&(String, Option<String>)) -> bool {
+    split.as_deref().is_some_and(is_trained_on)
+}
+
+/// If `root` is in a split that is held out, the classes of each training folder beside that split.
+fn classes_of_training_folders(root: &Path, ours: &[String]) -> Vec<Vec<String>> {
     let root = std::path::absolute(root).unwrap_or_default();
-    let is_held_out = split(&root).is_some_and(|split| split != "train");
-    let beside = root.parent().filter(|_| is_held_out).map(folders_in);
-    let trained = (beside.into_iter().flatten()).filter(|path| split(path) == Some("train"));
-    let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
-    let classes = |path| Vec::from_iter(folders_in(path).iter().filter_map(|class| name(class)));
-    Vec::from_iter(trained)
-        .iter()
-        .map(|path| classes(path))
-        .collect()
+    for split in root.ancestors().take(1 + MOST_BETWEEN) {
+        let (Some(above), Ok(below)) = (split.parent(), root.strip_prefix(split)) else {
+            break;
+        };
+        let beside = folders_in(above);
+        let own = (beside.iter()).find(|(name, of)| split.ends_with(name) && of.is_some());
+        if own.as_ref().is_some_and(is_for_training) {
+            break;
+        }
+        let trained = (beside.iter().filter(is_for_training)).filter(|_| own.is_some());
+        let trained = trained.map(|(name, _)| classes_in(above.join(name), below, ours));
+        let trained = Vec::from_iter(trained);
+        if !trained.is_empty() {
+            return trained;
+        }
+    }
+    Vec::new()
+}
+
+/// The classes of a training folder, where those of a held-out one lie `below` its own.
+fn classes_in(mut folder: PathBuf, below: &Path, ours: &[String]) -> Vec<String> {
+    let (mut inside, mut parts) = (folders_in(&folder), below.iter());
+    for _ in 0..MOST_BETWEEN {
+        let part = parts.next();
+        let same = inside.iter().find(|(name, _)| part == Some(name.as_ref()));
+        let has_ours = inside.iter().any(|(name, _)| ours.contains(name));
+        let twin = inside
+            .iter()
+            .find(is_for_training)
+            .filter(|_| part.is_some());
+        let only = inside.first().filter(|_| inside.len() == 1);
+        if let Some((name, _)) = same.or(twin.or(only).filter(|_| !has_ours)) {
+            folder.push(name);
+            inside = folders_in(&folder);
+        }
+    }
+    inside.into_iter().map(|(name, _)| name).collect()
 }
 
 /// Whether subfolders are named as the splits of a data set, like `val` or `train2017`. A class may
 /// well be called `train` too, so one such name counts only if it is the only name.
 fn are_splits(subfolders: &[String]) -> bool {
-    let splits = Vec::from_iter(subfolders.iter().filter_map(|name| split_in(name)));
-    match HashSet::<&str>::from_iter(splits.iter().copied()).len() {
+    let splits = Vec::from_iter(splits_among(subfolders).into_iter().flatten());
+    match HashSet::<&String>::from_iter(&splits).len() {
         0 => false,
         1 => splits.len() == subfolders.len(),
         _ => splits.len() * 3 >= subfolders.len(),

@@ -225,3 +225,24 @@ fn a_readme_that_is_cut_or_changed_gives_listed_files_or_an_error() {
     }
     assert!(kept > 0);
 }
+
+#[test]
+fn configs_that_are_only_described_are_not_joined() {
+    let readme = "---\ndataset_info:\n- config_name: en\n- config_name: all\n---\n";
+    for (english, others) in [
+        ("en/train.jsonl", "all/train.jsonl en.old/train.jsonl"),
+        ("data/en/0.jsonl", "data/all/0.jsonl"),
+        ("en.jsonl", "all.jsonl"),
+    ] {
+        let (_folder, files) = data_set(readme, &format!("{english} {others}"));
+        assert_eq!(read(files.config("en").unwrap()), english);
+        for files in [files.split("train"), Ok(files)] {
+            let error = try_read(files).unwrap_err();
+            assert_mentions(&error, &["\"en\", \"all\"", "Files::config"]);
+        }
+    }
+    let (_folder, files) = data_set(readme, "a.jsonl b.jsonl");
+    assert_eq!(read(files), "a.jsonl b.jsonl");
+    let (_folder, files) = data_set(&readme.replace("all", "default"), "data/0.jsonl en/0.jsonl");
+    assert_eq!(read(files), "data/0.jsonl");
+}

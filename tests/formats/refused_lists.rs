@@ -14,7 +14,7 @@ use crate::common::*;
 use crate::folders::{folder_of, read, refusal};
 use crate::samples::*;
 
-fn table(value: i64) -> Vec<u8> {
+pub fn table(value: i64) -> Vec<u8> {
     parquet(vec![("x", column(Int64Array::from(vec![value])))], 9)
 }
 
@@ -37,10 +37,10 @@ fn a_folder_is_refused_with_the_cause_and_its_files_can_still_be_named() {
         ("0.jsonl holdout/0.jsonl", &["\"test\"", "in none"]),
         ("a.jsonl a.jsonl.gz", &["a.jsonl.gz", "repeated"]),
         ("a.json.gz a.jsonl", &["a.json.gz", "repeated"]),
-        ("a.jsonl b.json", &["b.json", "wildcard"]),
+        ("a.jsonl b.json", &["b.json", "*.jsonl`"]),
         (
             "player_stats.json teams.json",
-            &["player_stats.json", "wildcard"],
+            &["player_stats.json", "*.json`"],
         ),
         ("0.jsonl split=test/0.jsonl", &["\"test\"", "in none"]),
         ("data/0.jsonl metadata/0.jsonl", &["metadata", "describe"]),
@@ -98,7 +98,7 @@ fn data_of_another_format_is_not_left_out() {
     assert_eq!(all(rows("")), [(1,)]);
     for name in ["b.csv", "b.jsonl", "b.json.gz", "more/a.arrow"] {
         let path = folder.put(name, "");
-        assert_mentions(&error_of(rows("")), &[name, "`**/*.parquet`"]);
+        assert_mentions(&error_of(rows("")), &[name, "/*.parquet`"]);
         assert_eq!(all(rows("**/*.parquet")), [(1,)]);
         std::fs::remove_file(path).unwrap();
     }
@@ -106,7 +106,7 @@ fn data_of_another_format_is_not_left_out() {
     let row = || Array::<u8>::open(folder.path()).unwrap().load(0);
     assert_eq!(*row().unwrap(), [7]);
     folder.put("b.npz", "");
-    assert_mentions(&row().unwrap_err(), &["b.npz", "`**/*.npy`"]);
+    assert_mentions(&row().unwrap_err(), &["b.npz", "/*.npy`"]);
 }
 
 #[test]

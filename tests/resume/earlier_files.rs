@@ -262,3 +262,34 @@ fn weights_and_indices_for_todays_list_are_not_applied_to_another() {
         assert_mentions(&refusal, &["Files::from_paths"]);
     }
 }
+
+#[test]
+fn a_run_goes_on_over_the_files_that_their_names_once_gave_it() {
+    for (names, split, today) in [
+        ("fraudTest.jsonl fraudTrain.jsonl", None, None),
+        ("sample_submission.jsonl train.jsonl", None, None),
+        ("a_train.jsonl train_on_dev.jsonl", Some("train"), None),
+        ("a.json data_dictionary.json", None, Some(12)),
+        (
+            "training_data.jsonl training_data_test.jsonl",
+            Some("train"),
+            Some(12),
+        ),
+    ] {
+        let folder = folder_of(names, "");
+        // A list's identity has only its names and sizes, so this is the stored run's.
+        let named = Files::from_paths(names.split(' ').map(|name| folder.path().join(name)));
+        let mut stored = lines(named.unwrap()).shuffle().pipeline();
+        take(&mut stored, 7);
+        let open = || {
+            let files = Files::find(folder.path()).unwrap();
+            let files = split.map_or(files.clone(), |name| files.split(name).unwrap());
+            lines(files).shuffle().pipeline()
+        };
+        let fresh = open().blocking().collect::<Result<Vec<_>, _>>();
+        assert_eq!(fresh.ok().map(|rows| rows.len()), today, "{names}");
+        let mut restored = open();
+        restored.restore(&stored.checkpoint()).unwrap();
+        assert_eq!(all(restored), all(stored), "{names}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod alpha;
 mod batches;
+mod classes;
 #[path = "../common/mod.rs"]
 mod common;
 mod decode;

@@ -30,6 +30,8 @@ struct Config {
     folder: PathBuf,
     /// The paths of each split. If there is none, the names of the folder's files decide.
     splits: Vec<(String, Vec<Pattern>)>,
+    /// Whether the README only describes it. Its files are then those with its name in their path.
+    is_by_name: bool,
 }
 
 /// The files of a config, or of one of its splits.
@@ -52,7 +54,9 @@ impl Card {
         let head = file.read_ranges(&[head])?.remove(0);
         let text = String::from_utf8_lossy(&head);
         let configs = match front_matter(&text) {
-            Some(yaml) if yaml.contains("configs") => parse(yaml, root),
+            Some(yaml) if yaml.contains("configs") || yaml.matches("config_name").count() > 1 => {
+                parse(yaml, root)
+            }
             None if file.size > MOST_BYTES && text.starts_with("---") => {
                 Err(format!("its YAML has over {MOST_BYTES} bytes"))
             }
@@ -114,9 +118,22 @@ impl Config {
     fn has(&self, path: &Path) -> bool {
         let mut patterns = self.splits.iter().flat_map(|(_, patterns)| patterns);
         match self.splits.is_empty() {
-            true => path.starts_with(&self.folder),
+            true => (path.strip_prefix(&self.folder))
+                .is_ok_and(|below| !self.is_by_name || self.is_named_in(below)),
             false => patterns.any(|pattern| self.matches(pattern, path)),
         }
+    }
+
+    /// The hub keeps the default config in `data`, and each other in a folder of its name.
+    fn is_named_in(&self, path: &Path) -> bool {
+        let is_ours = |part: &str| {
+            let rest = part.strip_prefix(&*self.name);
+            rest.is_some_and(|rest| {
+                rest.is_empty() || path.ends_with(part) && rest.starts_with('.')
+            })
+        };
+        path.iter().filter_map(|part| part.to_str()).any(is_ours)
+            || self.name == "default" && path.parent() == Some("data".as_ref())
     }
 
     /// A wildcard passes over descriptions, and over folders such as `__pycache__`.
@@ -235,9 +252,15 @@ fn parse(yaml: &str, root: &Path) -> Result<Vec<Config>, String> {
     let document = Document::parse(yaml).map_err(|cause| cause.to_string())?;
     let listed = |key| document.root.get(key).map_or(&[][..], Node::items);
     let (mut configs, mut spare) = (Vec::<Config>::new(), MOST_BYTES as usize);
-    for config in listed("configs") {
+    let is_by_name = listed("configs").is_empty() && listed("dataset_info").len() > 1;
+    for config in listed(if is_by_name {
+        "dataset_info"
+    } else {
+        "configs"
+    }) {
         let text = |key| config.get(key).and_then(Node::text);
-        let name = text("config_name").ok_or("a config has no `config_name`")?;
+        let name = text("config_name").or(is_by_name.then_some("default"));
+        let name = name.ok_or("a config has no `config_name`")?;
         let flag = text("default").unwrap_or_default().to_ascii_lowercase();
         let entries = config.get("data_files").map_or(&[][..], Node::items);
         configs.push(Config {
@@ -245,6 +268,7 @@ fn parse(yaml: &str, root: &Path) -> Result<Vec<Config>, String> {
             is_default: name == "default" || ["true", "yes", "on"].contains(&&*flag),
             folder: root.join(plain(text("data_dir").unwrap_or_default())),
             splits: splits_of(entries, &mut spare)?,
+            is_by_name,
         });
     }
     // With no default, `datasets` takes the only config that `dataset_info` describes.

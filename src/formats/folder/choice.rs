@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::card::{Card, Named};
 use super::request::Request;
-use super::{Fits, List, contents, copies, depth_of, logs, numbered, splits};
+use super::{Fits, List, contents, copies, depth_of, left_out, logs, numbered, splits};
 use crate::error::{Error, Result};
 use crate::io::DataFile;
 
@@ -32,17 +32,20 @@ pub(super) fn choose(request: &Request) -> Result<List> {
             Some(_) => contents::sort_out_named(group.files, fits),
             None => contents::sort_out(group.files, fits)?,
         };
+        if group.named.is_none() {
+            contents::drop_never_data(&mut kept);
+        }
         logs::check(&kept, listed, request.search.as_ref())?;
         numbered::drop_stale(&mut kept)?;
         match &group.named {
             Some(named) => named.check_is_one_split()?,
             None if group.is_one_split => {}
-            None => splits::check_is_one(&kept)?,
+            None => splits::check_is_one(&kept, listed)?,
         }
         if group.named.is_none() {
             contents::check_has_no_metadata(&kept)?;
         }
-        contents::check_left_out(&kept, &others, fits)?;
+        left_out::check(&kept, &others, listed, fits)?;
         numbered::check_no_split_is_empty(&kept, &others)?;
         numbered::check_is_one_set(&kept)?;
         let is_due =

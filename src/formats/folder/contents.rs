@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::descriptions::{describes, has_a_name_of_data_too, is_about_the_project, is_note};
+use super::descriptions::{describes, is_never_data};
 use super::{Fits, List, last_part, listed_folders, listed_paths, name_of};
-use crate::error::{Error, Result, unreadable, warning};
-use crate::formats::detect::{FileFormat, plain_name};
+use crate::error::{Error, Result, unreadable};
+use crate::formats::detect::plain_name;
 use crate::io::{DataFile, Found};
 
 /// Files and folders that Spark, Hive, Hadoop and their kin write beside a table.
@@ -152,72 +152,12 @@ pub(super) fn sort_out_named(files: List, fits: Fits) -> [List; 2] {
     [kept, others]
 }
 
-/// Fails if a file that is left out may be data like those that are kept, and warns of the others.
-pub(super) fn check_left_out(
-    kept: &[Arc<DataFile>],
-    others: &[Arc<DataFile>],
-    fits: Fits,
-) -> Result<()> {
-    let others = others.iter().map(|file| &*file.path);
-    let others = others.filter(|path| !is_note(path) && (fits(path) || !describes(path)));
-    let is_json = |file: &Arc<DataFile>| name_of(file).ends_with(".json");
-    let are_json = kept.iter().any(is_json);
-    let may_be_data = |path: &&Path| {
-        let is_plain = !describes(path) || (are_json && has_a_name_of_data_too(path));
-        fits(path) && is_plain && !is_about_the_project(path)
-    };
-    if let Some(path) = others.clone().find(may_be_data) {
-        return Err(Error::config(format!(
-            "{} may be data like the folder's other files, or only describe them; choose the files \
-             with a wildcard, such as `*.jsonl` or `*.json*`, or name them with `Files::from_paths`",
-            path.display()
-        )));
+/// Leaves out what a folder or a wildcard has given that is never data, unless there is nothing else.
+pub(super) fn drop_never_data(files: &mut List) {
+    let is_data = |file: &Arc<DataFile>| file.found == Found::ByName || !is_never_data(&file.path);
+    if files.iter().any(is_data) {
+        files.retain(is_data);
     }
-    if let Some(path) = more_of_the_data(kept, others.clone()) {
-        return Err(Error::config(format!(
-            "{} may be more of the data, in a format that this reader does not take; choose the \
-             reader's files with a wildcard, as in `**/*.{}`, and give any others a reader of their own",
-            path.display(),
-            kept[0].path.extension().unwrap_or_default().display()
-        )));
-    }
-    if let Some(first) = others.clone().next() {
-        warning!(
-            "leaving out files of other kinds: {} in all, such as {}",
-            others.count(),
-            first.display()
-        );
-    }
-    Ok(())
-}
-
-/// The first of `others` that is a table beside tables or an array beside arrays, unless it has the
-/// name of a kept file, and so is the same data in another format.
-fn more_of_the_data<'a>(
-    kept: &[Arc<DataFile>],
-    others: impl Iterator<Item = &'a Path>,
-) -> Option<&'a Path> {
-    use FileFormat::{Array, Arrow, Csv, JsonLines, Npz, Parquet, Safetensors};
-    let is_in =
-        |kind: &[_], path: &Path| FileFormat::of_name(path).is_some_and(|of| kind.contains(&of));
-    let kinds = [
-        &[Arrow, Csv, JsonLines, Parquet][..],
-        &[Array, Npz, Safetensors],
-    ];
-    let kind = (kinds.into_iter()).find(|kind| kept.iter().all(|file| is_in(kind, &file.path)))?;
-    let as_json = |path: &Path| {
-        path.with_file_name(plain_name(path).0)
-            .with_extension("json")
-    };
-    // Plain JSON beside another format is nearly always a vocabulary, a list of labels or the like.
-    let is_aside =
-        |path: &Path| path.extension() == Some("json".as_ref()) || describes(&as_json(path));
-    let mut suspects = others
-        .filter(|path| is_in(kind, path) && !is_aside(path))
-        .peekable();
-    suspects.peek()?;
-    let names = HashSet::<_>::from_iter(kept.iter().map(|file| as_json(&file.path)));
-    suspects.find(|path| !names.contains(&as_json(path)))
 }
 
 /// The listed folders of this name that have one of `files`, and lie beside a `data` that has another.

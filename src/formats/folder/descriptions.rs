@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::words::words;
 use crate::formats::detect::plain_name;
 use crate::io::DataFile;
 
@@ -37,6 +38,23 @@ pub(super) fn is_note(path: &Path) -> bool {
     let (name, _) = plain_name(path);
     let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
     NOTES.contains(&stem) && ["", "json", "md", "rst", "txt"].contains(&extension)
+}
+
+/// Whether the name shows so plainly that the file is no data that even a wildcard passes over it.
+pub(super) fn is_never_data(path: &Path) -> bool {
+    const ENDS: [&str; 4] = ["codebook", "data dict", "data dictionary", "datadictionary"];
+    let (name, _) = plain_name(path);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or_default();
+    match extension {
+        "json" if stem.starts_with("dataset_") && is_note(path) => true,
+        "txt" if stem == "requirements" => true,
+        // A codebook in a binary format is more likely a quantiser's.
+        "csv" | "json" | "md" | "tsv" | "txt" => {
+            let stem = words(stem);
+            ENDS.iter().any(|end| stem.ends_with(end))
+        }
+        _ => false,
+    }
 }
 
 /// Whether this is one of the texts that a repository has beside its README.

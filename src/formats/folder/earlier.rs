@@ -7,10 +7,21 @@
 use std::path::Path;
 
 use super::request::Request;
+use super::words::split_of;
 use super::{List, contents, numbered, splits};
 
 /// The extensions that only today's rule knows.
-const LATER_EXTENSIONS: [&str; 4] = ["ds", "tbz2", "txz", "zip"];
+const LATER_EXTENSIONS: [&str; 5] = ["ds", "parq", "tbz2", "txz", "zip"];
+
+/// The first word for a split in `name`. Only what is no letter ended a word.
+fn split_in(name: &str) -> Option<&'static str> {
+    name.split(|c: char| !c.is_alphabetic()).find_map(split_of)
+}
+
+fn resolve<'a>(name: &str, splits: &[&'a str]) -> Option<&'a str> {
+    let meanings = Vec::from_iter(splits.iter().map(|split| split_in(split)));
+    splits::resolve_by(name, splits, &meanings)
+}
 
 /// The files that `Files::split` kept, unless it failed.
 pub(super) fn narrow(request: &Request) -> Option<List> {
@@ -20,7 +31,8 @@ pub(super) fn narrow(request: &Request) -> Option<List> {
         .then(|| request.as_found.to_vec())?;
     request.splits.iter().try_fold(listed, |files, name| {
         let files = contents::without_scratch(&files).ok()?;
-        let (kept, _) = splits::keep(&files, &splits::plain_labels(&files), name);
+        let labels = splits::labels_by(&files, &|_, name| split_in(name));
+        let (kept, _) = splits::keep(&files, &labels, name, resolve);
         Some(kept).filter(|kept| !kept.is_empty())
     })
 }

@@ -128,7 +128,8 @@ impl Files {
     /// | `validation` | `validation`, `valid`, `val`, `dev` |
     /// | `test` | `test`, `testing`, `eval`, `evaluation` |
     ///
-    /// A word may also end in `set`, `data` or `split`, and `holdout` is `test` too.
+    /// A word may also end in `set`, `data` or `split`, and `holdout` is `test` too. Where two names
+    /// differ only in such a word, that word counts, as in `Xtrain.npy` and `Xtest.npy`.
     ///
     /// The word may stand in the name of a file, as in `web_val_000.bin`, or in that of a folder
     /// below the one that was listed. Any other split goes by its exact name, as `train_sft` does in
@@ -149,16 +150,16 @@ impl Files {
     ///
     /// # Errors
     ///
-    /// If no file is in that split. The error lists those that there are. If only the README stands
-    /// in the way, the error comes from [`check`](Self::check), or when the files are read.
+    /// If no file is in that split. The error lists those that there are. If the README or a name
+    /// leaves the files open, the error may come only from [`check`](Self::check), or when the files are read.
     pub fn split(&self, name: &str) -> Result<Self> {
         let mut request = self.request();
         request.splits.push(name.to_owned());
         Origin::of(request, choice::narrow, earlier::narrow).map(Self::of)
     }
 
-    /// Fails if the README leaves it open which files [`split`](Self::split) has kept, as when it
-    /// has several configs and no default.
+    /// Fails if the README or a name leaves it open which files [`split`](Self::split) has kept, as when there
+    /// are several configs and no default.
     ///
     /// A reader reports that too, so only a program that goes on to [`paths`](Self::paths), which would panic, needs this.
     ///
@@ -173,7 +174,7 @@ impl Files {
     ///
     /// # Panics
     ///
-    /// With the error of [`check`](Self::check), if a README leaves it open which files a split has.
+    /// With the error of [`check`](Self::check), if it is open which files a split has.
     #[track_caller]
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
         if let Err(cause) = self.check() {

@@ -12,6 +12,7 @@ mod earlier;
 mod files;
 mod identity;
 mod into_files;
+mod left_out;
 mod logs;
 mod numbered;
 mod origin;
@@ -21,6 +22,7 @@ mod remote;
 mod reopened;
 mod request;
 mod splits;
+mod words;
 mod yaml;
 
 use std::borrow::Cow;
@@ -33,7 +35,7 @@ pub(super) use origin::Origin;
 pub(super) use partitions::{Partition, Partitions};
 pub(super) use reopened::Reopened;
 #[cfg(feature = "vision")]
-pub(crate) use splits::split_in;
+pub(crate) use words::{is_trained_on, splits_among};
 
 use crate::io::{DataFile, Found};
 

@@ -1,0 +1,77 @@
+//! Files beside the data, and the advice for those that may be data too.
+
+use feedrail::formats::{Files, Parquet, TextLines};
+
+use crate::common::*;
+use crate::folders::{folder_of, read, refusal};
+use crate::refused_lists::table;
+use crate::samples::*;
+
+/// The wildcards that an error says to open.
+fn advice(error: &feedrail::Error) -> Vec<String> {
+    let text = error.to_string();
+    let quoted = text.split('`').skip(1).step_by(2);
+    Vec::from_iter(quoted.filter(|part| part.contains('*')).map(str::to_owned))
+}
+
+#[test]
+fn a_wildcard_that_an_error_advises_gives_the_data_and_no_more() {
+    let configs = "[{config_name: default, data_dir: en}, {config_name: fr, data_dir: fr}]";
+    for (names, expected) in [
+        ("en/a.jsonl en/b.csv fr/a.jsonl", &["en/a.jsonl"][..]),
+        (
+            "a.jsonl b.json dataset_info.json",
+            &["a.jsonl", "b.json a.jsonl"],
+        ),
+        ("a.jsonl b.json metadata.json", &["a.jsonl"]),
+        ("a/0.jsonl b/0.jsonl part-00000", &["a/0.jsonl b/0.jsonl"]),
+    ] {
+        let folder = folder_of(names);
+        folder.put("README.md", format!("---\nconfigs: {configs}\n---\n"));
+        let wildcards = advice(&refusal(folder.path()));
+        assert_eq!(Vec::from_iter(wildcards.iter().map(read)), expected);
+    }
+    let folder = folder_of("test.jsonl train.jsonl train_2.csv");
+    let error = refusal(Files::find(folder.path()).unwrap().split("train").unwrap());
+    assert_mentions(&error, &["train_2.csv", "Files::from_paths"]);
+    assert!(advice(&error).is_empty());
+
+    let folder = folder_of("README.md a.txt notes.md requirements.txt");
+    let lines = |files: &str| TextLines::open(files).unwrap().pipeline();
+    let wildcards = advice(&error_of(lines(folder.path().to_str().unwrap())));
+    assert_eq!(wildcards.len(), 1);
+    assert_eq!(all(lines(&wildcards[0])), ["\"a.txt\""]);
+}
+
+#[test]
+fn a_table_under_another_name_is_read_or_refused() {
+    let folder = Folder::new();
+    for (name, value) in [("a.parquet", 1), ("a.parquet.bak", 1), ("c.parq", 2)] {
+        folder.put(name, table(value));
+    }
+    folder.put("Makefile", "all:");
+    let rows = || Parquet::<(i64,)>::open(folder.path()).unwrap().pipeline();
+    assert_eq!(all(rows()), [(1,), (2,)]);
+    for name in ["000001_0", "more", "b.snappy", "b.orc"] {
+        let path = folder.put(name, table(3));
+        assert_mentions(&error_of(rows()), &[name]);
+        std::fs::remove_file(path).unwrap();
+    }
+}
+
+#[test]
+fn what_shows_that_it_is_no_data_is_left_out() {
+    for (data, others) in [
+        ("data.jsonl", "data_dictionary.csv Codebook.tsv"),
+        ("train.json", "DataDictionary.json"),
+        (
+            "data/train-00000-of-00001.jsonl",
+            "raw/source.csv stats.csv scripts/make.py",
+        ),
+    ] {
+        assert_eq!(read(folder_of(&format!("{data} {others}")).path()), data);
+    }
+    assert_eq!(read(folder_of("codebook.json").path()), "codebook.json");
+    let folder = folder_of("a-00000-of-00001.jsonl b-00000-of-00001.csv");
+    assert_mentions(&refusal(folder.path()), &["b-00000-of-00001.csv"]);
+}
