@@ -1,9 +1,10 @@
 //! Files beside the data, and the advice for those that may be data too.
 
-use feedrail::formats::{Files, Parquet, TextLines};
+use feedrail::formats::{Files, Parquet, RemoteOptions, TextLines};
 
 use crate::common::*;
 use crate::folders::{folder_of, read, refusal};
+use crate::hub_server::Hub;
 use crate::refused_lists::table;
 use crate::samples::*;
 
@@ -41,6 +42,17 @@ fn a_wildcard_that_an_error_advises_gives_the_data_and_no_more() {
     let wildcards = advice(&error_of(lines(folder.path().to_str().unwrap())));
     assert_eq!(wildcards.len(), 1);
     assert_eq!(all(lines(&wildcards[0])), ["\"a.txt\""]);
+}
+
+#[test]
+fn on_the_hub_it_keeps_the_revision() {
+    let hub = Hub::start();
+    hub.commit("main", [("a.jsonl", "\"main\"\n")]);
+    hub.commit("v1", [("a.jsonl", "\"v1\"\n"), ("b.csv", "x\n")]);
+    let options = RemoteOptions::new().hub_endpoint(&hub.api.url);
+    let options = options.hub_token("hf_dummy");
+    let error = refusal(options.find("hf://datasets/me/set@v1").unwrap());
+    assert_eq!(read(options.find(&advice(&error)[0]).unwrap()), "v1");
 }
 
 #[test]

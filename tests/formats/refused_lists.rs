@@ -36,6 +36,7 @@ fn a_folder_is_refused_with_the_cause_and_its_files_can_still_be_named() {
         ),
         ("0.jsonl holdout/0.jsonl", &["\"test\"", "in none"]),
         ("a.jsonl a.jsonl.gz", &["a.jsonl.gz", "repeated"]),
+        ("a.jsonl a.snappy.jsonl", &["a.snappy", "repeated"]),
         ("a.json.gz a.jsonl", &["a.json.gz", "repeated"]),
         ("a.jsonl b.json", &["b.json", "*.jsonl`"]),
         (

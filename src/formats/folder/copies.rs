@@ -59,6 +59,10 @@ pub(super) fn check_has_no_twins(files: &[Arc<DataFile>]) -> Result<()> {
         if format.is_some() {
             stem.truncate(stem.rfind('.').unwrap_or(stem.len()));
         }
+        // Spark puts a Parquet file's compression before the extension.
+        let codecs = [".snappy", ".gz", ".zstd", ".lz4"];
+        let bare = codecs.iter().find_map(|codec| stem.strip_suffix(codec));
+        stem.truncate(bare.map_or(stem.len(), str::len));
         let first = *seen.entry((path.parent(), stem, format)).or_insert(path);
         if !last_part(first).eq_ignore_ascii_case(last_part(path)) {
             return Err(Error::config(format!(
