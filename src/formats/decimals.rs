@@ -8,7 +8,7 @@ pub(super) enum Decimals {
     Point,
     /// Either mark is taken, except in a number such as `1,250`, where it may separate thousands.
     Unknown,
-    /// The file has decimal commas. A point might or might not separate thousands, so it is
+    /// The column has decimal commas. A point might or might not separate thousands, so it is
     /// refused.
     Comma,
     /// The program has named the mark, so the other one separates thousands.
@@ -33,7 +33,7 @@ impl Decimals {
         match self {
             Self::Unknown if is_grouped(number, ',') || is_grouped(number, '.') => Err(THOUSANDS),
             Self::Comma if number.contains('.') => Err(
-                " in a file with decimal commas; if points separate thousands, use `decimal_mark(b',')`",
+                " in a column with decimal commas; if points separate thousands, use `decimal_mark(b',')`",
             ),
             Self::Stated(_) if number.contains(other) => {
                 let (whole, fraction) = number.split_once(mark).unwrap_or((number, ""));

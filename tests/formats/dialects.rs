@@ -227,6 +227,13 @@ fn quotes_that_join_whole_rows_are_an_error() {
         assert_eq!(read(text, Table::as_written).len(), 2);
     }
     for text in [
+        "id\ttext\n1\t\"Hello\n2\tsay \"\"x\"\" now\n3\tend\"\n",
+        "id\ttext\tn\n1\t\"He left\t0\n\tmid\t1\n3\tno\"\t0\n",
+    ] {
+        assert_mentions(&refusal(text), &["line 2", "without_quoting"]);
+        assert_eq!(read(text, Table::without_quoting).len(), 3);
+    }
+    for text in [
         "id\ttext\n1\t\"two\nlines\"\n",
         "id\tcode\n1\t\"def f():\n\treturn 1\"\n",
         "id,text\n1,\"Dear Ann\nyes, please\"\n",
@@ -376,6 +383,12 @@ fn a_last_row_of_sums_is_a_bad_sample() {
         "item,x\na,10\nb,25\n,35\n",
         "item,x\na,1\nb,2\nc,5\n,8\n",
         "n,item,x,y\n0,a,0.33,4\n1,b,0.33,1\n2,c,0.33,7\n3,,1.00,12\n",
+        "item;x\na;4.268\nb;900\nc;3.221\nTotal;8.389\n",
+        "item;x\na;1,250\nb;2,400\nc;0,9\nTotal;4,550\n",
+        "land,item,x\nUK,a,3\nUK,b,4\nUK,Total,7\n",
+        "item,x\na,3\nb,4\nTotal (2 items),7\n",
+        "item,x\nAll Saints,3\nb,4\nOverall Total,7\n",
+        &format!("item,x\n{}a,3\nb,4\nTotal,7\n", "c,0\n".repeat(2000)),
         &long,
         &long.replace("TOTAL:", ""),
         &format!("item,x\n{}Total,\"6,000\"\n", "a,2\n".repeat(3000)),
@@ -390,11 +403,14 @@ fn a_last_row_of_sums_is_a_bad_sample() {
             count - 1
         );
         assert!(indexed.load(count - 2).is_ok());
+        let mark = if text.contains(';') { b',' } else { b'.' };
         for error in [
             error_of(table.clone().pipeline()).to_string(),
             error_of(shared()).to_string(),
             indexed.load(count - 1).unwrap_err().to_string(),
-            values(open(&folder, text), &["x"]).unwrap_err().to_string(),
+            values(open(&folder, text).decimal_mark(mark), &["x"])
+                .unwrap_err()
+                .to_string(),
         ] {
             assert_mentions(&error, &["sums", "skip_errors", "as_written"]);
         }
@@ -492,6 +508,58 @@ fn a_long_delimiter_is_read_and_an_unknown_one_is_named() {
         assert_mentions(
             &error_of(table.pipeline()),
             &["1 cells", "\",\" as the `delimiter`"],
+        );
+    }
+}
+
+#[test]
+fn sums_are_found_above_notes_and_below_subtotals() {
+    let folder = Folder::new();
+    let noted = "item,x\r\na,3\r\nb,4\r\nTotal,7\r\n\r\n\"Source: a, b\",\r\n";
+    assert_mentions(&refusal(noted), &["line 4", "sums"]);
+    let indexed = open::<Vec<String>>(&folder, noted).indexed().unwrap();
+    assert_mentions(&indexed.load(2).unwrap_err(), &["sums"]);
+    assert_eq!(read(&noted.replace('7', "9"), |table| table).len(), 4);
+
+    let nested = "group,x\nA,3\nA,7\nA Total,10\nB,2\nB Total,2\nGrand Total,12\n";
+    assert_mentions(&refusal(nested), &["line 7", "subtotals", "as_written"]);
+    assert_eq!(refusal(nested).kind(), ErrorKind::Source);
+    assert_eq!(read(nested, Table::as_written).len(), 6);
+}
+
+#[test]
+fn only_its_own_column_shows_a_numbers_decimal_mark() {
+    let folder = Folder::new();
+    for row in ["1.250;1.1", "1.250;01.02", "1,250;1,2"] {
+        let text = format!("id;x;other\n1;{row}\n");
+        for error in [
+            error_of(open::<Point>(&folder, &text).pipeline()),
+            values(open(&folder, &text), &["x"]).unwrap_err(),
+        ] {
+            assert_mentions(&error, &["decimal_mark"]);
+        }
+    }
+    let both = "id;x;code\n10;0.5;1,2\n11;1.500;3,4\n";
+    assert_eq!(all(open::<Point>(&folder, both).pipeline()), POINTS);
+    let lists = open(&folder, "x;list\n0,5;1,5 2,5\n").tensors(9, Select::<f32>::lists("list"));
+    assert_mentions(&error_of(lists.unwrap()), &["decimal comma"]);
+}
+
+#[test]
+fn names_that_spaces_separate_call_for_the_delimiter() {
+    let folder = Folder::new();
+    let saved = "# id x\n10 0.5\n11 1.5\n";
+    assert_mentions(&refusal(saved), &["`delimiter`"]);
+    for text in [
+        saved,
+        "\"id\" \"x\" \"y\"\n\"1\" 10 0.5 \"a b\"\n\"2\" 11 1.5 \"c\"\n",
+    ] {
+        let table = open::<Point>(&folder, text);
+        assert_mentions(&error_of(table.clone().pipeline()), &["`delimiter`"]);
+        assert_eq!(all(table.delimiter(b' ').pipeline()), POINTS);
+        assert_mentions(
+            &values(open(&folder, text), &["x"]).unwrap_err(),
+            &["`delimiter`"],
         );
     }
 }

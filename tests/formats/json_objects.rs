@@ -216,3 +216,45 @@ fn a_cut_inside_an_object_is_a_bad_sample() {
         }
     }
 }
+
+#[test]
+fn records_that_have_none_of_a_structs_fields_are_an_error() {
+    #[derive(Debug, Deserialize)]
+    #[allow(dead_code)]
+    struct Required {
+        text: String,
+    }
+    let pages = format!("{}\n", json!({ "page": 0, "data": rows() })).repeat(2);
+    for error in [error::<Row>(&pages), error::<Required>(&pages)] {
+        assert_mentions(&error, &["`field(\"data\")`"]);
+    }
+    let folder = Folder::new();
+    let open = |text: String| JsonLines::<Row>::open(folder.put("a.json", text)).unwrap();
+    let by_index =
+        |len| Value::from_iter((0..len).map(|n: u32| (n.to_string(), json!({ "label": 1 }))));
+    let nested = json!([{ "row": { "label": 1 } }]);
+    for (value, field) in [
+        (
+            json!({ "columns": ["text", "label"], "data": [["a", 1]] }),
+            None,
+        ),
+        (by_index(3), None),
+        (by_index(9000), None),
+        (json!({ "rows": nested }), None),
+        (json!({ "rows": nested }), Some("rows")),
+        (nested, None),
+    ] {
+        let file = field
+            .into_iter()
+            .fold(open(value.to_string()), JsonLines::field);
+        let error = error_of(file.clone().pipeline());
+        assert_mentions(&error, &["none of the fields", "as_written"]);
+        assert_eq!(error.kind(), ErrorKind::Source);
+        assert_eq!(all(file.as_written().pipeline())[0].label, None);
+    }
+    for len in [1, 1000, 70_000] {
+        let late = json!({ "about": "x".repeat(len), "label": 1 });
+        let rows = all(open(format!("{{\"id\": 0}}\n{late}\n")).pipeline());
+        assert_eq!((rows[0].label, rows[1].label), (None, Some(1)));
+    }
+}

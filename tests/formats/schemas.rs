@@ -9,7 +9,7 @@ use arrow_array::{
     StructArray, Time32SecondArray, TimestampMicrosecondArray, TimestampMillisecondArray,
     TimestampNanosecondArray,
 };
-use feedrail::formats::{Arrow, Csv, Files, Parquet, Select};
+use feedrail::formats::{Arrow, Csv, Files, JsonLines, Parquet, Select};
 use feedrail::prelude::*;
 use feedrail::{Bytes, ErrorKind};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -333,4 +333,86 @@ fn a_float_that_is_nan_is_none_unless_its_field_is_a_float() {
     let rows = Parquet::<(Option<u8>, Option<f32>, Option<String>)>::open(path).unwrap();
     let rows = all(rows.columns(["x"; 3]).pipeline());
     assert_eq!(format!("{rows:?}"), "[(None, Some(NaN), None)]");
+}
+
+#[test]
+fn a_struct_needs_one_of_its_fields_in_some_file_and_not_in_each() {
+    #[derive(Debug, Deserialize, PartialEq)]
+    struct Added {
+        later: Option<u8>,
+    }
+    #[derive(Debug, Deserialize, PartialEq)]
+    struct Absent {
+        #[serde(default)]
+        other: u8,
+    }
+    fn read<T: DeserializeOwned + Send + 'static>(
+        folder: &Folder,
+    ) -> [feedrail::Result<Vec<T>>; 4] {
+        let files = |pattern| folder.path().join(pattern);
+        [
+            Parquet::open(files("*.parquet"))
+                .unwrap()
+                .pipeline()
+                .into_iter()
+                .collect(),
+            Arrow::open(files("*.arrow"))
+                .unwrap()
+                .pipeline()
+                .into_iter()
+                .collect(),
+            Csv::open(files("*.csv"))
+                .unwrap()
+                .pipeline()
+                .into_iter()
+                .collect(),
+            JsonLines::open(files("*.jsonl"))
+                .unwrap()
+                .pipeline()
+                .into_iter()
+                .collect(),
+        ]
+    }
+    let folder = Folder::new();
+    for (file, name) in [("a", "first"), ("b", "later"), ("c", "first")] {
+        let batch = RecordBatch::try_from_iter([ones(name)]).unwrap();
+        folder.put(format!("{file}.parquet"), parquet(vec![ones(name)], 9));
+        folder.put(format!("{file}.arrow"), arrow(&batch));
+        folder.put(format!("{file}.csv"), format!("{name}\n1\n"));
+        folder.put(format!("{file}.jsonl"), json!({ name: 1 }).to_string());
+    }
+    for rows in read::<Added>(&folder) {
+        assert_eq!(
+            rows.unwrap(),
+            [None, Some(1), None].map(|later| Added { later })
+        );
+    }
+    for rows in read::<Absent>(&folder) {
+        assert_mentions(&rows.unwrap_err(), &["[\"other\"]", "[\"first\"]"]);
+    }
+}
+
+#[test]
+fn times_in_one_file_and_plain_numbers_in_another_are_an_error() {
+    let times = column(TimestampMillisecondArray::from(vec![1000]));
+    for pair in [[times.clone(), ones("").1], [ones("").1, times]] {
+        let folder = Folder::new();
+        for (name, values) in ["a.parquet", "b.parquet"].into_iter().zip(pair) {
+            let nested = column(StructArray::try_from(vec![("at", values.clone())]).unwrap());
+            folder.put(
+                name,
+                parquet(vec![("at", values), ("visit", nested), ones("n")], 9),
+            );
+        }
+        let table = |column| {
+            Parquet::<Value>::open(folder.path())
+                .unwrap()
+                .columns([column])
+        };
+        for column in ["at", "visit"] {
+            let error = error_of(table(column).pipeline());
+            assert_mentions(&error, &["a.parquet", "b.parquet", "\"at\"", "no unit"]);
+        }
+        assert_eq!(all(table("n").pipeline()).len(), 2);
+    }
 }

@@ -282,6 +282,12 @@ fn an_int128_of_polars_is_read_or_refused_by_name_and_hides_no_other_column() {
     let parquet = Parquet::open(fixture("tensors/int128.parquet")).unwrap();
     let error = parquet.clone().tensors(9, both()).err().unwrap();
     assert_mentions(&error, &["\"wide\"", "Int128"]);
+    let grids = all(parquet
+        .clone()
+        .tensors(9, Select::<i8>::column("grid"))
+        .unwrap());
+    assert_eq!(grids[0].shape(), [2, 2, 3]);
+    assert_eq!(grids[0][6..], [1, 2, 3, 4, 5, 6]);
     assert_eq!(
         *all(parquet.tensors(9, Select::<i8>::column("n")).unwrap())[0],
         [1, 2]

@@ -154,3 +154,22 @@ fn a_cut_can_be_skipped_but_damage_that_hides_samples_cannot() {
         (ErrorKind::Source, Some(1024))
     );
 }
+
+#[test]
+fn a_field_that_is_named_json_is_parsed_for_a_type_that_takes_anything() {
+    use serde_json::{Value, json};
+    let (folder, text) = (Folder::new(), br#"{"n": 1}"#.to_vec());
+    let members = [
+        ("a.json", text.clone()),
+        ("a.meta.json.gz", gzip(&text)),
+        ("a.txt", text),
+    ];
+    let shard = WebDataset::open(folder.put("a.tar", tar(members))).unwrap();
+    let sample = all(shard.pipeline()).remove(0);
+    assert_eq!(
+        sample.decode::<Value>().unwrap(),
+        json!({ "json": { "n": 1 }, "meta.json.gz": { "n": 1 }, "txt": "{\"n\": 1}" })
+    );
+    let (as_text, _, _) = sample.decode::<(String, Value, Value)>().unwrap();
+    assert_eq!(as_text, "{\"n\": 1}");
+}

@@ -6,7 +6,7 @@ mod index;
 mod mapped;
 mod message;
 mod outline;
-mod schema;
+pub(super) mod schema;
 mod slices;
 mod words;
 

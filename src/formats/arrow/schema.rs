@@ -34,7 +34,7 @@ fn has_lost_a_part(field: arrow_ipc::Field<'_>) -> bool {
         || field.children().into_iter().flatten().any(has_lost_a_part)
 }
 
-pub(super) fn schema_of(stored: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
+pub(in crate::formats) fn schema_of(stored: Option<arrow_ipc::Schema<'_>>) -> Result<SchemaRef> {
     let stored = stored.ok_or_else(|| damaged("it has no schema"))?;
     if !stored.endianness().equals_to_target_endianness() {
         return Err(unreadable("it was written in another byte order"));

@@ -77,7 +77,7 @@ impl Fields {
             read: Outline::default(),
             kind: 0,
         };
-        let (mut missing, mut has_partition) = (None, false);
+        let mut missing = None;
         let wanted = listed.map(|listed| Vec::from_iter(listed.iter().map(String::as_str)));
         let Some(wanted) = wanted.or(fields.map(Vec::from)) else {
             found.chosen = found.names.iter().cloned().enumerate().collect();
@@ -85,9 +85,8 @@ impl Fields {
         };
         for &name in &wanted {
             let Some(index) = found.column_for(name, &wanted)? else {
-                match found.partitions.get(name) {
-                    Some(_) => has_partition = true,
-                    None => missing = missing.or(Some(name)),
+                if found.partitions.get(name).is_none() {
+                    missing = missing.or(Some(name));
                 }
                 continue;
             };
@@ -96,8 +95,7 @@ impl Fields {
                 found.chosen.push((index, name.to_owned()));
             }
         }
-        let has_none = found.chosen.is_empty() && !has_partition;
-        match missing.filter(|_| has_rows && (listed.is_some() || has_none)) {
+        match missing.filter(|_| has_rows && listed.is_some()) {
             Some(missing) => Err(unreadable(format!(
                 "missing field `{missing}`; the columns are {:?}",
                 found.names

@@ -55,6 +55,7 @@ fn of_field(field: &Field, feature: &Value, leaves: Leaves<'_>) -> Outline {
                 _ => stated,
             };
             outline.unit = unit_of(kind);
+            outline.is_number = kind.is_numeric();
             if feature["_type"] == "ClassLabel" {
                 outline.classes = Vec::deserialize(&feature["names"]).ok();
             }

@@ -22,7 +22,8 @@ pub(super) struct Dialect {
     /// The number of cells that most rows have.
     pub(super) width: usize,
     pub(super) has_row_names: bool,
-    pub(super) decimals: Decimals,
+    /// The marks of the first columns, and that of any others.
+    pub(super) decimals: (Vec<Decimals>, Decimals),
     pub(super) sums: Sums,
 }
 
@@ -59,16 +60,20 @@ impl Dialect {
                  with `without_header`, or confirm it with `header_line({header_line})` or `as_written`"
             )));
         }
-        let decimals = match options.decimal_mark {
-            None => sample.decimals(),
-            Some(mark @ (b'.' | b',')) => Decimals::Stated(mark.into()),
-            Some(_) => return Err(Error::config("`decimal_mark` takes b'.' or b','")),
-        };
-        let data = sample.rows_from(if has_header {
+        let first_row = if has_header {
             header_line.saturating_add(1)
         } else {
             0
-        });
+        };
+        let decimals = match options.decimal_mark {
+            None if sample.syntax.delimiter == b';' => {
+                (sample.decimals(first_row), Decimals::Unknown)
+            }
+            None => (Vec::new(), Decimals::Point),
+            Some(mark @ (b'.' | b',')) => (Vec::new(), Decimals::Stated(mark.into())),
+            Some(_) => return Err(Error::config("`decimal_mark` takes b'.' or b','")),
+        };
+        let data = sample.rows_from(first_row);
         Ok(Self {
             syntax: sample.syntax,
             header_line,

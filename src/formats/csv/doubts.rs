@@ -134,22 +134,22 @@ pub(super) fn starts_with_data(rows: &[&[String]], asked: &[String]) -> bool {
 /// What seems to separate the cells of rows that were each read as one cell: the first run of
 /// signs or spaces in the first row, if the others have it as often.
 pub(super) fn unknown_delimiter<'a>(rows: &[&'a [String]]) -> Option<&'a str> {
-    let first = rows.first()?.first()?;
+    let first = rows.first()?.first()?.trim_start_matches(['#', ' ']);
     let is_text = |c: char| c.is_alphanumeric() || "._-+/\\'\"()[]@%&?".contains(c);
     let separator = first.split(is_text).find(|run| !run.is_empty())?;
     // Spaces may pad the cells to one width.
     let is_space = separator.trim().is_empty();
-    let count = |row: &[String]| match is_space {
-        true => row[0].split_whitespace().skip(1).count(),
-        false => row[0].matches(separator).count(),
+    let count = |row: &str| match is_space {
+        true => row.split_whitespace().skip(1).count(),
+        false => row.matches(separator).count(),
     };
     // The last row of a long file's start is cut.
     let whole_rows = rows.get(1..(rows.len() - 1).max(2))?;
     // A name of two words above values of two words is common.
     let is_prose = separator == " "
-        && count(rows[0]) == 1
+        && count(first) == 1
         && !whole_rows[0][0].split_whitespace().any(is_number);
-    let is_regular = whole_rows.iter().all(|row| count(row) == count(rows[0]));
+    let is_regular = whole_rows.iter().all(|row| count(&row[0]) == count(first));
     (is_regular && !is_prose && !first.contains("://")).then_some(separator)
 }
 
@@ -161,6 +161,17 @@ pub(super) fn is_several_rows(row: &[u8], syntax: &Syntax, width: usize) -> bool
     let cells = || lines.clone().flatten();
     if width < 2 || lines.clone().any(|cells| cells.count() != width) {
         return false;
+    }
+    let holds_number = |cell: &[u8]| is_number(String::from_utf8_lossy(cell).trim());
+    let mut shapes = lines.clone().map(|cells| cells.map(holds_number));
+    // Nothing but rows has both the tabs of rows and a column of numbers.
+    if syntax.delimiter == b'\t' {
+        let in_all = shapes.clone().fold(vec![true; width], |so_far, shape| {
+            shape.zip(so_far).map(|(one, all)| one && all).collect()
+        });
+        if in_all.contains(&true) {
+            return true;
+        }
     }
     // Whoever doubles a quote, or quotes several cells, does so on purpose.
     if memchr::memmem::find(row, b"\"\"").is_some()
@@ -176,8 +187,6 @@ pub(super) fn is_several_rows(row: &[u8], syntax: &Syntax, width: usize) -> bool
     }
     // Prose may have as many commas by chance. So the lines must also have numbers, in the same
     // columns, and no space after a delimiter.
-    let holds_number = |cell: &[u8]| is_number(String::from_utf8_lossy(cell).trim());
-    let mut shapes = lines.clone().map(|cells| cells.map(holds_number));
     let first = Vec::from_iter(shapes.next().into_iter().flatten());
     first.contains(&true)
         && !cells().any(|cell| cell.starts_with(b" "))

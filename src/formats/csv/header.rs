@@ -2,7 +2,7 @@
 
 use super::cells::Cells;
 use super::dialect::Dialect;
-use super::names::{Repeats, uncomment};
+use super::names::{Repeats, check_unsplit, uncomment};
 use super::options::Options;
 use super::rows::{Rows, Syntax};
 use super::totals::Sums;
@@ -14,7 +14,8 @@ use crate::formats::text::{Charset, Text};
 pub(super) struct Header {
     pub(super) syntax: Syntax,
     charset: Charset,
-    pub(super) decimals: Decimals,
+    /// One for each column.
+    pub(super) decimals: Vec<Decimals>,
     pub(super) columns: Vec<String>,
     pub(super) repeats: Repeats,
     pub(super) sums: Sums,
@@ -35,7 +36,7 @@ impl Header {
                 ..dialect.syntax
             },
             charset: text.charset,
-            decimals: dialect.decimals,
+            decimals: dialect.decimals.0,
             columns: options.columns.clone().unwrap_or_default(),
             repeats: Repeats::default(),
             sums: dialect.sums,
@@ -61,12 +62,16 @@ impl Header {
             }
         }
         let columns = &mut header.columns;
+        header.decimals.resize(columns.len(), dialect.decimals.1);
         let last_named = columns.iter().rposition(|name| !name.is_empty());
         header.named = last_named.map_or(0, |last| last + 1);
         header.repeats = Repeats::rename(columns);
         let is_asked =
             |at: usize| (options.asked.iter()).any(|field| is_same_name(field, &columns[at]));
         header.repeats.check(columns, is_asked)?;
+        if columns.len() == 1 && !is_asked(0) && !options.is_as_written {
+            check_unsplit(&columns[0], &options.asked)?;
+        }
         Ok((header, rows))
     }
 
@@ -93,6 +98,13 @@ impl Header {
             Ok(()) => cells.iter().map(text).collect(),
             Err(_) => Vec::new(),
         }
+    }
+
+    /// Whether no line of `text` fills more than the first of several columns, as in a table's notes.
+    #[cold]
+    pub(super) fn are_notes(&self, text: &[u8]) -> bool {
+        let is_note = |line| self.texts_of(line).iter().skip(1).all(String::is_empty);
+        self.named > 1 && text.split(|byte| b"\r\n".contains(byte)).all(is_note)
     }
 
     /// Splits a row of data into `cells`, and returns how many of them count.

@@ -287,9 +287,16 @@ impl<T: DeserializeOwned + 'static> Decode for RowDecoder<T> {
 
     fn decode(&self, row: &[u8], cells: &mut Cells) -> Result<T> {
         let count = self.header.split(row, cells)?;
-        let cells = self.header.named_cells(cells).take(count);
-        cell::decode(cells, "column", self.header.decimals, &self.partitions)
-            .map_err(fatal_if_column_is_missing)
+        let cells = self.header.named_cells(cells).zip(&self.header.decimals);
+        let cells = cells
+            .take(count)
+            .map(|((name, bytes), &decimals)| cell::Stored {
+                name,
+                bytes,
+                decimals,
+                is_json: false,
+            });
+        cell::decode(cells, "column", &self.partitions).map_err(fatal_if_column_is_missing)
     }
 }
 

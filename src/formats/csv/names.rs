@@ -14,6 +14,18 @@ pub(super) fn uncomment(first: &mut String, asked: &[String]) {
     }
 }
 
+/// Fails if the name of a table's only column has among its words one that is `asked` for.
+pub(super) fn check_unsplit(name: &str, asked: &[String]) -> Result<()> {
+    let mut words = name.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
+    let word = words.find(|word| asked.iter().any(|field| is_same_name(field, word)));
+    word.map_or(Ok(()), |word| {
+        Err(unreadable(format!(
+            "there is no column {word:?}, but only {name:?}; if that is several names, pass what \
+             separates them to `delimiter`"
+        )))
+    })
+}
+
 /// The columns that had the name of an earlier one, each behind the first of that name.
 #[derive(Default)]
 pub(super) struct Repeats(Vec<(usize, usize)>);

@@ -152,18 +152,34 @@ impl Sample {
         (cells.len() == self.width && is_header).then_some(*line)
     }
 
-    /// Beside semicolons, a number such as `1,5` or `0.125` shows the decimal mark. `1,250` does not.
-    pub(super) fn decimals(&self) -> Decimals {
-        let shows = |mark: char| {
-            let mut cells = self.rows.iter().flat_map(|(_, cells)| cells);
-            cells.any(|cell| {
-                cell.contains(mark) && is_number(cell) && Decimals::Unknown.plain(cell).is_ok()
-            })
+    /// The decimal mark of each column, by the rows from `line` on. Beside semicolons, a number such as
+    /// `1,5` or `0.125` shows it, and `1,250` does not. Nor does another column, whose `1.2` may be a
+    /// date or a code, except for a column of lists.
+    pub(super) fn decimals(&self, line: u64) -> Vec<Decimals> {
+        let rows = self.rows_from(line);
+        let column = |index: usize| rows.iter().filter_map(move |row| row.get(index));
+        let width = rows.iter().map(|row| row.len()).max().unwrap_or(0);
+        let of_file = mark_among(rows.iter().copied().flatten());
+        let is_list = |cell: &String| {
+            cell.starts_with('[') || cell.split(' ').filter(|item| is_number(item)).count() > 1
         };
-        match self.syntax.delimiter {
-            b';' if shows(',') => Decimals::Comma,
-            b';' if !shows('.') => Decimals::Unknown,
-            _ => Decimals::Point,
-        }
+        let of_column = |index| match mark_among(column(index)) {
+            Decimals::Unknown if column(index).any(is_list) => of_file,
+            shown => shown,
+        };
+        (0..width).map(of_column).collect()
+    }
+}
+
+fn mark_among<'a>(cells: impl Iterator<Item = &'a String> + Clone) -> Decimals {
+    let shows = |mark: char| {
+        cells.clone().any(|cell| {
+            cell.contains(mark) && is_number(cell) && Decimals::Unknown.plain(cell).is_ok()
+        })
+    };
+    match (shows(','), shows('.')) {
+        (true, _) => Decimals::Comma,
+        (false, true) => Decimals::Point,
+        (false, false) => Decimals::Unknown,
     }
 }

@@ -41,12 +41,13 @@ impl Tabular for CsvFormat<()> {
             if header.split(&row, &mut cells).is_err() {
                 continue;
             }
-            for ((values, numbers, words), (_, cell)) in
-                counts.iter_mut().zip(header.named_cells(&cells))
+            for (((values, numbers, words), (_, cell)), &decimals) in counts
+                .iter_mut()
+                .zip(header.named_cells(&cells))
+                .zip(&header.decimals)
             {
                 let is_number = |text| {
-                    number(text, header.decimals).is_some()
-                        || number(text, Decimals::Point).is_some()
+                    number(text, decimals).is_some() || number(text, Decimals::Point).is_some()
                 };
                 let has_numbers = is_number(cell) || list_items(cell).all(is_number);
                 *values += list_items(cell).count();
@@ -200,29 +201,35 @@ impl SliceDecoder {
                 self.slicer.stored.iter().zip(&mut columns)
             {
                 let cell = self.header.unspace(cells.get(*index));
+                let decimals = self
+                    .header
+                    .decimals
+                    .get(*index)
+                    .copied()
+                    .unwrap_or(Decimals::Point);
                 if *shape == Shape::Lists {
                     column.starts.push(column.words.len());
-                    if is_ambiguous_list(cell, cast, self.header.decimals) {
+                    if is_ambiguous_list(cell, cast, decimals) {
                         let cause = "a comma in this list could be a decimal comma; put a space after each that is not";
                         column.faults.push((row, cause.to_owned()));
                     }
                     let items = list_items(cell).filter(|_| cast.hash.is_some() || !is_null(cell));
-                    items.for_each(|item| self.push(item, cast, row, column));
+                    items.for_each(|item| push(item, cast, decimals, row, column));
                 } else {
-                    self.push(cell, cast, row, column);
+                    push(cell, cast, decimals, row, column);
                 }
             }
         }
         self.slicer
             .assemble(columns, rows.len(), faults, |row| rows[row].at.clone())
     }
+}
 
-    #[inline(always)]
-    fn push(&self, text: &[u8], cast: &Cast, row: usize, column: &mut Words) {
-        let word = word(text, cast, self.header.decimals).unwrap_or_else(|cause| {
-            column.faults.push((row, cause));
-            0
-        });
-        column.words.push(word);
-    }
+#[inline(always)]
+fn push(text: &[u8], cast: &Cast, decimals: Decimals, row: usize, column: &mut Words) {
+    let word = word(text, cast, decimals).unwrap_or_else(|cause| {
+        column.faults.push((row, cause));
+        0
+    });
+    column.words.push(word);
 }

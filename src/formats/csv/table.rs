@@ -6,12 +6,15 @@ use super::doubts::is_several_rows;
 use super::header::Header;
 use super::options::Options;
 use super::rows::Rows;
-use super::totals::Sums;
+use super::totals::{Sums, Terms};
 use crate::error::{Error, Result, bad_sample, unreadable};
 use crate::formats::shards::{FileOffset, Kept, OpenFile, Record, Share, misplaced_cut};
 use crate::formats::text::{Span, Text};
 use crate::io::{DataFile, HEAD, Input};
 use crate::rng::digest;
+
+/// The most bytes of notes below a row of sums.
+const NOTES: usize = 1024;
 
 pub(super) struct Table {
     pub(super) header: Arc<Header>,
@@ -147,7 +150,8 @@ impl Table {
                 self.cursor.lines = self.rows.lines.unwrap_or(0);
                 let mut item = Ok(out.len() - start);
                 if self.whole.is_some() && self.is_at_end(&out[start..]) {
-                    item = self.fault_of_last_row(&out[start..])?.map_or(item, Err);
+                    let fault = self.fault_of_last_row(&out[start..]);
+                    item = fault.map_err(|error| at.annotate(error))?.map_or(item, Err);
                     // An index then opens the file at this row, and so finds it to be the last.
                     self.cursor.is_partway = item.is_err();
                     out.truncate(start + *item.as_ref().unwrap_or(&0));
@@ -169,48 +173,59 @@ impl Table {
                  them or, if they are rows of nulls, use `as_written`",
             )));
         }
-        Ok(self.are_sums(&self.header.texts_of(row))?.then(|| {
-            bad_sample(
+        match self.terms_of(&self.header.texts_of(row))? {
+            None => Ok(None),
+            Some(Terms::All) => Ok(Some(bad_sample(
                 "the last row has the sums of the others; leave it out with `skip_errors`, or keep \
                  it with `as_written`",
-            )
-        }))
+            ))),
+            // To skip this row would leave the subtotals among the samples.
+            Some(Terms::AllButSubtotals) => Err(unreadable(
+                "the last row has the sums of the others, and some of those are subtotals; delete \
+                 them all, or keep them with `as_written`",
+            )),
+        }
     }
 
-    /// Whether the `last` row has the sums of those before it. It reads the file again, but only for as
+    /// Which rows before the `last` one it has the sums of. It reads the file again, but only for as
     /// long as that can be so.
-    fn are_sums(&self, last: &[String]) -> Result<bool> {
+    fn terms_of(&self, last: &[String]) -> Result<Option<Terms>> {
         let whole = self.whole.as_ref();
         let Some((file, options)) = whole.filter(|_| self.header.sums.may_lead_to(last)) else {
-            return Ok(false);
+            return Ok(None);
         };
         let again = OpenFile::whole(file, FileOffset::default(), self.header.syntax.limit);
         let (mut table, mut sums, mut row) =
-            (Self::open(again, options)?, Sums::default(), Vec::new());
+            (Self::open(again, options)?, Sums::of(&[]), Vec::new());
         table.whole = None;
         while table.next(&mut row)?.is_some() && table.cursor.offset < self.cursor.offset {
             sums.add(&self.header.texts_of(&row));
             row.clear();
             if table.cursor.records.is_multiple_of(1024) && !sums.may_lead_to(last) {
-                return Ok(false);
+                return Ok(None);
             }
         }
-        Ok(sums.are_in(last))
+        Ok(sums.terms_of(last))
     }
 
-    /// Whether only blank rows follow `row`. The next byte or two nearly always show that they do not.
+    /// Whether only blank rows, or a few notes, follow `row`. The next byte and the length of what is
+    /// left nearly always show that they do not.
     #[inline]
     fn is_at_end(&mut self, row: &[u8]) -> bool {
-        let (syntax, mut len) = (&self.header.syntax, 2);
-        let is_blank = |byte: &u8| syntax.is_blank(*byte);
-        // Each row of a long run of blank ones would otherwise look far ahead.
-        while len <= 256 || (len <= HEAD && !row.iter().all(is_blank)) {
-            match self.input.peek(len) {
-                rest if !rest.iter().all(is_blank) => break,
-                rest if rest.len() < len => return !self.input.has_failed_read(),
-                _ => len *= 2,
+        let (header, mut len) = (&*self.header, NOTES);
+        let is_blank = |byte: &u8| header.syntax.is_blank(*byte);
+        loop {
+            let rest = self.input.peek(len);
+            let is_all_blank = rest.iter().all(is_blank);
+            if rest.len() < len {
+                let is_last = is_all_blank || (!row.iter().all(is_blank) && header.are_notes(rest));
+                return is_last && !self.input.has_failed_read();
             }
+            // Each row of a long run of blank ones would otherwise look far ahead.
+            if !is_all_blank || len >= HEAD || row.iter().all(is_blank) {
+                return false;
+            }
+            len *= 2;
         }
-        false
     }
 }

@@ -3,6 +3,7 @@
 use serde::de::{DeserializeOwned, Visitor};
 
 use super::field::{Field, Member, Members, Source, Wanted, too_long};
+use super::json::typed;
 use super::lessons::Lessons;
 use super::misfit::Result;
 use super::partitioned::filled;
@@ -13,24 +14,30 @@ use crate::formats::decimals::Decimals;
 use crate::formats::folder::Partitions;
 use crate::formats::spelling::field_for;
 
-/// Decodes `cells`, each a name with its value. `noun` is what error messages call a cell, such as
-/// "column".
+/// A value of a record, and what its file says about it.
+pub(in crate::formats) struct Stored<'a> {
+    pub(in crate::formats) name: &'a str,
+    pub(in crate::formats) bytes: &'a [u8],
+    pub(in crate::formats) decimals: Decimals,
+    /// Whether a type that takes anything gets it parsed, and not as text.
+    pub(in crate::formats) is_json: bool,
+}
+
+/// Decodes `cells`. `noun` is what error messages call a cell, such as "column".
 pub(in crate::formats) fn decode<'a, T: DeserializeOwned>(
-    cells: impl Iterator<Item = (&'a str, &'a [u8])> + Clone,
+    cells: impl Iterator<Item = Stored<'a>> + Clone,
     noun: &str,
-    decimals: Decimals,
     partitions: &Partitions,
 ) -> crate::Result<T> {
     let lessons = Lessons::default();
     let row = Row {
         cells,
-        decimals,
         lessons: &lessons,
     };
     let read = lessons.settle(|| filled(Field(&row), partitions, None, &lessons));
     read.map_err(|misfit| match misfit.is_missing_field() {
         true => {
-            let names = Vec::from_iter(row.cells.map(|(name, _)| name));
+            let names = Vec::from_iter(row.cells.map(|cell| cell.name));
             bad_sample(format!("{misfit}; the {noun}s are {names:?}"))
         }
         false => bad_sample(misfit.explain(noun)),
@@ -39,11 +46,10 @@ pub(in crate::formats) fn decode<'a, T: DeserializeOwned>(
 
 struct Row<'a, I> {
     cells: I,
-    decimals: Decimals,
     lessons: &'a Lessons,
 }
 
-impl<'de, I: Iterator<Item = (&'de str, &'de [u8])> + Clone> Source<'de> for &Row<'_, I> {
+impl<'de, I: Iterator<Item = Stored<'de>> + Clone> Source<'de> for &Row<'_, I> {
     fn lessons(&self) -> &Lessons {
         self.lessons
     }
@@ -65,13 +71,14 @@ impl<'de, I: Iterator<Item = (&'de str, &'de [u8])> + Clone> Source<'de> for &Ro
             Wanted::Struct(fields) => fields,
             _ => &[],
         };
-        let has_exactly = |field: &str| self.cells.clone().any(|(name, _)| name == field);
-        let mut members = Members::new(self.cells.clone().map(|(name, bytes)| Member {
-            name,
-            key: field_for(name, fields, has_exactly),
+        let has_exactly = |field: &str| self.cells.clone().any(|cell| cell.name == field);
+        let mut members = Members::new(self.cells.clone().map(|cell| Member {
+            name: cell.name,
+            key: field_for(cell.name, fields, has_exactly),
             value: Cell {
-                bytes,
-                decimals: self.decimals,
+                bytes: cell.bytes,
+                decimals: cell.decimals,
+                is_json: cell.is_json,
                 lessons: self.lessons,
             },
         }));
@@ -93,6 +100,7 @@ impl<'de, I: Iterator<Item = (&'de str, &'de [u8])> + Clone> Source<'de> for &Ro
 struct Cell<'a, 'de> {
     bytes: &'de [u8],
     decimals: Decimals,
+    is_json: bool,
     lessons: &'a Lessons,
 }
 
@@ -117,6 +125,12 @@ impl<'de> Source<'de> for Cell<'_, 'de> {
 
     #[inline]
     fn parts<V: Visitor<'de>>(self, wanted: Wanted, visitor: V) -> Result<V::Value> {
+        if self.is_json
+            && matches!(wanted, Wanted::Any)
+            && let Ok(text) = str::from_utf8(self.bytes)
+        {
+            return typed::parts(text, wanted, visitor, self.lessons);
+        }
         let cell = Scalar::Cell(self.bytes, self.decimals);
         parts_of_stored(cell, wanted, visitor, self.lessons)
     }

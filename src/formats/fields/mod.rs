@@ -39,7 +39,7 @@ pub(super) use column::Rows;
 #[cfg(feature = "arrow")]
 pub(super) use outline::Meaning;
 pub(super) use outline::Outline;
-pub(super) use probe::fields_of;
+pub(super) use probe::{fields_of, optional_fields};
 #[cfg(feature = "arrow")]
 pub(super) use schemas::Load;
 pub(super) use schemas::Schemas;

@@ -11,6 +11,8 @@ pub(in crate::formats) struct Outline {
     pub(in crate::formats) meaning: Option<Meaning>,
     /// For a time, the nanoseconds in the unit that it is counted in.
     pub(in crate::formats) unit: Option<i64>,
+    /// Whether it has plain numbers, which no time is.
+    pub(in crate::formats) is_number: bool,
     /// The names that the numbers of a label stand for.
     pub(in crate::formats) classes: Option<Vec<String>>,
 }
@@ -57,8 +59,25 @@ impl Outline {
         })
     }
 
+    pub(in crate::formats) fn has_any_of(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.part(name).is_some())
+    }
+
     pub(super) fn at(&self, path: &[impl AsRef<str>]) -> Option<&Self> {
         (path.iter()).try_fold(self, |outer, name| outer.part(name.as_ref()))
+    }
+
+    /// The name of a part, at any depth, that has plain numbers where `other` has times.
+    pub(super) fn number_for_time_in(&self, other: &Self) -> Option<&str> {
+        let may_have_times = |part: &&Self| part.unit.is_some() || !part.parts.is_empty();
+        other
+            .parts
+            .iter()
+            .filter(may_have_times)
+            .find_map(|theirs| match self.part(&theirs.name)? {
+                ours if ours.is_number && theirs.unit.is_some() => Some(&*ours.name),
+                ours => ours.number_for_time_in(theirs),
+            })
     }
 
     /// Calls `visit` on each part at any depth, with the names that lead to it.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
-use serde::de::value::StrDeserializer;
+use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::blank::{MAX_DEPTH, lacks_default};
@@ -17,6 +17,14 @@ pub(in crate::formats) fn fields_of<T: DeserializeOwned>() -> Option<&'static [&
         Answer::Fields(fields) => Some(fields),
         _ => None,
     }
+}
+
+/// The fields of a struct that needs none of them, as each is an `Option` or has a default.
+pub(in crate::formats) fn optional_fields<T: DeserializeOwned>() -> Option<&'static [&'static str]>
+{
+    let nothing = || MapDeserializer::<_, Answer>::new(std::iter::empty::<((), ())>());
+    let takes_nothing = || catch_panic(|| Ok(T::deserialize(nothing()).is_ok())).unwrap_or(false);
+    fields_of::<T>().filter(|fields| !fields.is_empty() && takes_nothing())
 }
 
 /// A field that a file has no column for.

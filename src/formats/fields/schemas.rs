@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 
 use super::outline::Outline;
-use super::probe::absent_options;
-use crate::error::{Result, unreadable};
+use super::probe::{absent_options, optional_fields};
+use crate::error::{Error, Result, unreadable};
 use crate::formats::folder::Partitions;
 use crate::io::DataFile;
 
@@ -45,7 +45,13 @@ impl Schemas {
         }
     }
 
-    /// Fails if `T` has an `Option` that no file has a column for, as it would be `None` for ever.
+    /// The same files, for a reader that will find other outlines in them.
+    pub(in crate::formats) fn afresh(&self) -> Self {
+        Self::of(&self.files)
+    }
+
+    /// Fails if `T` has an `Option` that no file has a column for, as it would be `None` for ever,
+    /// or if no file has a column for any of its fields.
     pub(in crate::formats) fn check_options<T: DeserializeOwned>(
         &self,
         file: &DataFile,
@@ -59,15 +65,9 @@ impl Schemas {
         for absent in absent_options::<T>(&own) {
             let has_it = |row: &Outline| {
                 let outer = row.at(&absent.path);
-                outer
-                    .is_some_and(|outer| absent.names.iter().any(|name| outer.part(name).is_some()))
+                outer.is_some_and(|outer| outer.has_any_of(&absent.names))
             };
-            // A column that was added later is in the last file.
-            if self.in_last(load, has_it)?
-                || self
-                    .first(load, |_, row| has_it(row).then_some(()))?
-                    .is_some()
-            {
+            if self.in_any(load, has_it)? {
                 continue;
             }
             let there = own
@@ -85,20 +85,47 @@ impl Schemas {
                  {beside} {there:?}; if that is meant, give the field `#[serde(default)]`"
             )));
         }
-        Ok(())
+        let Some(fields) = optional_fields::<T>() else {
+            return Ok(());
+        };
+        let has_one = |row: &Outline| row.has_any_of(fields);
+        if has_one(&own) || self.in_any(load, has_one)? {
+            return Ok(());
+        }
+        let there = Vec::from_iter(own.parts.iter().map(|part| &part.name));
+        Err(unreadable(format!(
+            "no file has a column for any of the fields {fields:?}; the columns are {there:?}"
+        )))
     }
 
-    /// Gives each time in `read` the unit that it has in the first file that has it. Fails if a
-    /// label has other classes than in the first file that names them.
+    /// Gives each time in `read` the unit that it has in the first file that has it. Fails if that
+    /// has plain numbers for times, or the reverse, or if a label has other classes than in the first
+    /// file that names them.
     ///
     /// `read` has the columns of one file that are read.
     pub(in crate::formats) fn agree(&self, read: &mut Outline, load: Load<'_>) -> Result<()> {
+        let mut has_numbers = false;
         read.walk(&mut Vec::new(), &mut |path, part| {
+            has_numbers |= part.is_number;
             if part.unit.is_some() {
-                part.unit = self.first(load, |_, row| row.at(path)?.unit)?.or(part.unit);
+                let unit = |file: &DataFile, row: &Outline| match row.at(path)? {
+                    theirs if theirs.is_number => Some(Err(mixed_with_times(&theirs.name, file))),
+                    theirs => theirs.unit.map(Ok),
+                };
+                part.unit = self.first(load, unit)?.transpose()?.or(part.unit);
             }
             self.compare_classes(path, part, load)
-        })
+        })?;
+        let compare = |file: &DataFile, row: &Outline| {
+            let error = read
+                .number_for_time_in(row)
+                .map(|name| mixed_with_times(name, file));
+            (!row.parts.is_empty()).then_some(error)
+        };
+        match has_numbers {
+            true => self.first(load, compare)?.flatten().map_or(Ok(()), Err),
+            false => Ok(()),
+        }
     }
 
     /// Checks the classes of the columns in `own` that have one of these dotted `names`.
@@ -173,6 +200,16 @@ impl Schemas {
         Ok(found)
     }
 
+    /// A column that was added later is in the last file, so that is looked at first.
+    pub(in crate::formats) fn in_any(
+        &self,
+        load: Load<'_>,
+        has_it: impl Fn(&Outline) -> bool,
+    ) -> Result<bool> {
+        Ok(self.in_last(load, &has_it)?
+            || (self.first(load, |_, row| has_it(row).then_some(()))?).is_some())
+    }
+
     fn in_last(&self, load: Load<'_>, has_it: impl Fn(&Outline) -> bool) -> Result<bool> {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         if seen.last.is_none() {
@@ -202,6 +239,14 @@ fn with_partitions(file: &DataFile, mut row: Outline) -> Outline {
     row.parts
         .extend(partitions.map(|partition| Outline::named(&partition.name)));
     row
+}
+
+fn mixed_with_times(column: &str, first: &DataFile) -> Error {
+    unreadable(format!(
+        "of this file and {}, one has times in the column {column:?}, and the other has numbers with \
+         no unit; leave the column out, or open the files apart",
+        first.path.display()
+    ))
 }
 
 fn differ(column: &str, ours: &[String], theirs: &[String], first: &DataFile) -> String {

@@ -46,6 +46,10 @@ pub(super) struct Expected<'a> {
     pub(super) max_record_bytes: usize,
     pub(super) fits: Fits,
     pub(super) fields: &'static [&'static str],
+    /// Whether the record type does without any of its `fields`.
+    pub(super) needs_no_field: bool,
+    /// Whether the first records of any of the reader's files have one of them.
+    pub(super) is_any_filled: &'a dyn Fn() -> Result<bool>,
     /// Whether an object is a record, whatever it holds.
     pub(super) is_as_written: bool,
     /// Whether the reader has no other file.
@@ -54,13 +58,20 @@ pub(super) struct Expected<'a> {
     pub(super) is_earlier: bool,
 }
 
+/// What a file may have to be scanned for.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+enum Question {
+    Layout,
+    Fields,
+}
+
 /// A file's layout, once it is known. It is locked while one reader finds that out for all.
 type Verdict = Arc<Mutex<Option<Layout>>>;
 
 /// The layouts of the files whose first bytes do not show them. Clones share them, so that such a
 /// file is scanned once, and not for each block, lane and epoch.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layouts(Arc<Mutex<HashMap<PathBuf, Verdict>>>);
+pub(super) struct Layouts(Arc<Mutex<HashMap<(PathBuf, Question), Verdict>>>);
 
 impl Layouts {
     /// The layout of `file`. `text` stands at its start, and stays there.
@@ -81,7 +92,7 @@ impl Layouts {
         if let Some(layout) = scan(&mut Input::of(line.into_owned(), 0), limit)? {
             return Ok(layout);
         }
-        self.once(file, text, expected, |mut whole| {
+        self.once(Question::Layout, file, text, expected, |mut whole| {
             let head = whole.peek(HEAD).to_vec();
             match scan(&mut whole, limit) {
                 Ok(Some(layout)) => Ok(layout),
@@ -126,21 +137,73 @@ impl Layouts {
             Some(path) => Err(unreadable(format!(
                 "the file is one object, and its records seem to lie in a list inside it; read \
                  them with `{}`, or the object as one record with `as_written`",
-                Vec::from_iter(path.iter().map(|name| format!("field({name:?})"))).join(".")
+                calls_for(path)
             ))),
         };
         let survey = Survey::of(&mut Input::of(head, 0), sign)?;
         if is_whole || survey.is_record() {
             return verdict(survey);
         }
-        self.once(file, text, expected, |mut whole| {
+        self.once(Question::Layout, file, text, expected, |mut whole| {
             verdict(Survey::of(&mut whole, sign)?)
         })
     }
 
-    /// Has `judge` read the file from its start, unless its layout is known.
+    /// Fails if none of the first records has any of a struct's fields, where all files would give rows
+    /// of only `None`, or where they are pages around the records.
+    pub(super) fn check_fields(
+        &self,
+        file: &Arc<DataFile>,
+        text: &mut Text,
+        (layout, path): (Layout, &[String]),
+        expected: &Expected<'_>,
+    ) -> Result<()> {
+        let fields = expected.fields;
+        let is_outermost = matches!(layout, Layout::Lines | Layout::Objects);
+        if fields.is_empty() || expected.is_as_written || !(is_outermost || expected.needs_no_field)
+        {
+            return Ok(());
+        }
+        let survey_of = |start: Vec<u8>| Survey::of_records(&mut Input::of(start, 0), fields, path);
+        let line = text
+            .charset
+            .preview(first_line(&mut text.input))
+            .into_owned();
+        if survey_of(line)?.0.has_a_field() {
+            return Ok(());
+        }
+        let verdict = |(survey, is_done): (Survey, bool)| match survey.list() {
+            _ if !is_done || survey.has_a_field() || survey.keys.is_empty() => Ok(layout),
+            Some(path) if is_outermost => Err(unreadable(format!(
+                "its objects have none of the fields {fields:?}, and the records seem to lie in a \
+                 list inside each; read them with `{}`, or the objects with `as_written`",
+                calls_for(path)
+            ))),
+            _ if expected.needs_no_field && !(expected.is_any_filled)()? => {
+                Err(unreadable(format!(
+                    "its first records have none of the fields {fields:?}, so they would be empty; they \
+                 have {:?}; if that is meant, use `as_written`",
+                    survey.keys
+                )))
+            }
+            _ => Ok(layout),
+        };
+        let head = text.input.peek(HEAD);
+        let (is_whole, head) = (head.len() < HEAD, text.charset.preview(head).into_owned());
+        let survey = survey_of(head)?;
+        let checked = match survey.0.has_a_field() || (is_whole && !text.input.has_failed_read()) {
+            true => verdict(survey),
+            false => self.once(Question::Fields, file, text, expected, |mut whole| {
+                verdict(Survey::of_records(&mut whole, fields, path)?)
+            }),
+        };
+        checked.map(drop)
+    }
+
+    /// Has `judge` read the file from its start, unless the `question` has its answer.
     fn once(
         &self,
+        question: Question,
         file: &Arc<DataFile>,
         text: &mut Text,
         expected: &Expected<'_>,
@@ -152,7 +215,10 @@ impl Layouts {
         }
         let verdict = {
             let mut verdicts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            verdicts.entry(file.path.clone()).or_default().clone()
+            verdicts
+                .entry((file.path.clone(), question))
+                .or_default()
+                .clone()
         };
         let mut verdict = verdict.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(layout) = *verdict {
@@ -161,6 +227,10 @@ impl Layouts {
         let whole = Text::open(file, file.stream(true), expected.encoding)?;
         Ok(*verdict.insert(judge(whole.transcoded().input)?))
     }
+}
+
+fn calls_for(path: &[String]) -> String {
+    Vec::from_iter(path.iter().map(|name| format!("field({name:?})"))).join(".")
 }
 
 fn has_break(text: &[u8]) -> bool {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
-use super::fields::{fields_of, json};
+use super::fields::{Outline, Schemas, fields_of, json, optional_fields};
 use super::folder::Partitions;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};
 use super::text::{BLOCK_SIZES, Charset, Label, Lines, Span, Text, first_line};
@@ -23,6 +23,7 @@ use crate::error::{Result, warning};
 use crate::io::DataFile;
 use array::Elements;
 use layout::{Expected, Layout, Layouts};
+use wrapper::Survey;
 
 /// JSON Lines files, as one `T` for each line that is not blank.
 ///
@@ -60,11 +61,13 @@ impl<T> JsonLines<T> {
     /// ```
     pub fn field(mut self, name: impl Into<String>) -> Self {
         self.format.path.push(name.into());
+        self.format.forget();
         self
     }
 
-    /// Takes a file that is one object as one record, even if it seems to hold a list of them. That
-    /// is otherwise an error. It can be added to a run that has a checkpoint.
+    /// Takes a file that is one object as one record, even if it seems to hold a list of them, and
+    /// records that have none of a struct's fields. Those are otherwise errors.
+    /// It can be added to a run that has a checkpoint.
     pub fn as_written(mut self) -> Self {
         self.format.is_as_written = true;
         self
@@ -75,7 +78,7 @@ impl<T> JsonLines<T> {
     /// It takes the same labels as [`TextLines::encoding`](super::TextLines#method.encoding).
     pub fn encoding(mut self, label: &str) -> Self {
         self.format.encoding = Label::new(label);
-        self.format.layouts = Layouts::default();
+        self.format.forget();
         self
     }
 }
@@ -86,10 +89,29 @@ pub struct JsonFormat<T> {
     path: Vec<String>,
     encoding: Label,
     layouts: Layouts,
+    schemas: Schemas,
     is_as_written: bool,
     has_one_file: bool,
     is_earlier: bool,
     record: PhantomData<fn() -> T>,
+}
+
+impl<T> JsonFormat<T> {
+    /// Drops what has been found in the files under other options.
+    fn forget(&mut self) {
+        (self.layouts, self.schemas) = (Layouts::default(), self.schemas.afresh());
+    }
+
+    /// Whether any file has one of the `fields` in its first records, or as a partition.
+    fn has_any_of(&self, fields: &'static [&'static str]) -> Result<bool> {
+        let load = |file: &Arc<DataFile>| {
+            let text = Text::open(file, file.stream(true), &self.encoding)?;
+            let (survey, _) = Survey::of_records(&mut text.transcoded().input, fields, &self.path)?;
+            let found = fields.iter().filter(|_| survey.has_a_field());
+            Ok(Outline::of_row(found.map(|field| Outline::named(field))))
+        };
+        self.schemas.in_any(&load, |row| row.has_any_of(fields))
+    }
 }
 
 impl<T> Default for JsonFormat<T> {
@@ -98,6 +120,7 @@ impl<T> Default for JsonFormat<T> {
             path: Vec::new(),
             encoding: Label::default(),
             layouts: Layouts::default(),
+            schemas: Schemas::default(),
             is_as_written: false,
             has_one_file: false,
             is_earlier: false,
@@ -112,6 +135,7 @@ impl<T> Clone for JsonFormat<T> {
             path: self.path.clone(),
             encoding: self.encoding.clone(),
             layouts: self.layouts.clone(),
+            schemas: self.schemas.clone(),
             ..*self
         }
     }
@@ -125,6 +149,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
 
     fn set_files(&mut self, files: &Arc<[Arc<DataFile>]>) {
         self.has_one_file = files.len() == 1;
+        self.schemas = Schemas::of(files);
     }
 
     fn fits_name(path: &Path) -> bool {
@@ -150,11 +175,14 @@ impl<T: DeserializeOwned + Send + 'static> Format for JsonFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<JsonReader<T>> {
+        let fields = fields_of::<T>().unwrap_or_default();
         let expected = Expected {
             encoding: &self.encoding,
             max_record_bytes: open_file.max_record_bytes,
             fits: json::fits::<T>,
-            fields: fields_of::<T>().unwrap_or_default(),
+            fields,
+            needs_no_field: optional_fields::<T>().is_some(),
+            is_any_filled: &|| self.has_any_of(fields),
             is_as_written: self.is_as_written,
             is_alone: self.has_one_file,
             is_earlier: self.is_earlier,
@@ -192,6 +220,7 @@ impl Records {
                 _ if first_line(&mut text.input).trim_ascii().contains(&b'\n') => Layout::Array,
                 _ => Layout::ArrayOnOneLine,
             };
+            layouts.check_fields(&file, text, (layout, path), expected)?;
             if expected.is_earlier && layout != layout.as_earlier() {
                 layout = layout.as_earlier();
                 warning!(

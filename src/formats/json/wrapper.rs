@@ -1,9 +1,10 @@
-//! Recognises a file that is one object, with the records in one of its fields.
+//! Recognises a file that is one object, with the records in one of its fields, and one whose
+//! records have none of a struct's fields.
 
 use super::members::{NO_KEY, Walk};
 use crate::error::Result;
 use crate::formats::spelling::is_same_name;
-use crate::io::Input;
+use crate::io::{HEAD, Input};
 
 /// How many objects may lie around the list.
 const DEEPEST: usize = 4;
@@ -38,28 +39,70 @@ pub(super) struct Survey {
     best: Option<(usize, Vec<String>)>,
     /// Whether something follows the object.
     has_more: bool,
+    /// The first few keys of the outermost objects.
+    pub(super) keys: Vec<String>,
 }
 
 impl Survey {
-    /// Where the text is cut or is not JSON, the survey ends, and leaves the error to the reader.
     pub(super) fn of(input: &mut Input, sign: Sign) -> Result<Self> {
+        let first = |survey: &mut Self, walk: &mut Walk<'_>| {
+            survey.object(walk, &mut Vec::new())?;
+            survey.has_more = walk.peek()?.is_some();
+            Ok(())
+        };
+        Ok(Self::by(input, sign, first)?.0)
+    }
+
+    /// Surveys the records that start in the first 64 KiB of the list at `path`, or else of the file,
+    /// until one has any of the `fields`. Also returns whether it got that far.
+    pub(super) fn of_records(
+        input: &mut Input,
+        fields: &'static [&'static str],
+        path: &[String],
+    ) -> Result<(Self, bool)> {
+        Self::by(input, Sign::Fields(fields), |survey, walk| {
+            walk.enter(path)?;
+            let end = walk.input.position() + HEAD as u64;
+            while survey.own == 0 && walk.input.position() < end {
+                match walk.peek()? {
+                    Some(b'{') => survey.object(walk, &mut Vec::new())?,
+                    Some(b',') => drop(walk.take(b',')?),
+                    _ => break,
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Where the text is cut or is not JSON, the survey ends early, and leaves the error to the reader.
+    fn by(
+        input: &mut Input,
+        sign: Sign,
+        steps: impl FnOnce(&mut Self, &mut Walk<'_>) -> Result<()>,
+    ) -> Result<(Self, bool)> {
         let mut survey = Self {
             sign,
             own: 0,
             best: None,
             has_more: false,
+            keys: Vec::new(),
         };
         let mut walk = Walk {
             input,
             line_break: None,
             lines: 0,
         };
-        match (survey.object(&mut walk, &mut Vec::new())).and_then(|()| walk.peek()) {
-            Ok(next) => survey.has_more = next.is_some(),
-            Err(error) if error.is_skippable() || error.get_ref().to_string() == NO_KEY => {}
-            Err(error) => return Err(error),
+        match steps(&mut survey, &mut walk) {
+            Ok(()) => Ok((survey, true)),
+            Err(error) if error.is_skippable() || error.get_ref().to_string() == NO_KEY => {
+                Ok((survey, false))
+            }
+            Err(error) => Err(error),
         }
-        Ok(survey)
+    }
+
+    pub(super) fn has_a_field(&self) -> bool {
+        self.own > 0
     }
 
     /// Whether the object is plainly a record, whatever the rest of it holds.
@@ -82,6 +125,9 @@ impl Survey {
         while let Some(key) = walk.next_key()? {
             let is_field = self.is_field(&key);
             self.own += usize::from(is_field && path.is_empty());
+            if path.is_empty() && self.keys.len() < 10 && !self.keys.contains(&key) {
+                self.keys.push(key.clone());
+            }
             path.push(key);
             match walk.peek()? {
                 Some(b'[') if !is_field => self.elements(walk, path)?,

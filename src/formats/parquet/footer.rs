@@ -4,17 +4,21 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_schema::SchemaRef;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, encode_arrow_schema, parquet_to_arrow_schema};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    FooterTail, KeyValue, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
     ParquetStatisticsPolicy,
 };
 
 use super::faults::{check_size, damaged};
 use super::thrift::schema_depth;
 use crate::error::{Result, unreadable};
+use crate::formats::arrow::schema::schema_of;
 use crate::formats::shards::{Cut, OpenFile, scale};
 use crate::io::DataFile;
 
@@ -126,11 +130,15 @@ pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     check_row_count(&footer)?;
     let footer = Arc::new(footer);
     let mut arrow = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new());
-    // Arrow has no such type, and refuses all the stored types for it. Parquet's own then serve.
+    // Arrow has no such type, and refuses all the stored types for it.
     let has_int128 =
         (arrow.as_ref()).is_err_and(|cause| cause.to_string().contains("width of 128"));
     if has_int128 {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let options = match types_beside_int128(&footer) {
+            Some(types) => options.with_schema(types),
+            None => options,
+        };
         arrow = ArrowReaderMetadata::try_new(footer, options);
     }
     Ok(Footer {
@@ -138,6 +146,23 @@ pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
         tail,
         has_int128,
     })
+}
+
+/// The Arrow types that Polars has stored for the other columns, which alone have the lists' shapes.
+fn types_beside_int128(footer: &ParquetMetaData) -> Option<SchemaRef> {
+    let (file, key) = (footer.file_metadata(), ARROW_SCHEMA_META_KEY);
+    let stored = file
+        .key_value_metadata()?
+        .iter()
+        .find(|pair| pair.key == key)?;
+    let bytes = BASE64_STANDARD.decode(stored.value.as_ref()?).ok()?;
+    // A marker and a length come before the message.
+    let message = arrow_ipc::root_as_message(bytes.get(8..)?).ok()?;
+    let types = encode_arrow_schema(&*schema_of(message.header_as_schema()).ok()?);
+    let pairs = vec![KeyValue::new(key.to_owned(), types)];
+    parquet_to_arrow_schema(file.schema_descr(), Some(&pairs))
+        .ok()
+        .map(Arc::new)
 }
 
 /// Returns the footer's bytes, and all that was read of the file's end.

@@ -92,12 +92,17 @@ impl Sample {
     /// Copies the fields into a struct, each as the type that the struct asks for.
     ///
     /// A field's type may be `Bytes`, a `String` or a number, or a list, map or struct that is
-    /// stored as JSON. A field such as `json.gz` is unpacked first, and keeps its name.
+    /// stored as JSON. A `serde_json::Value` gets a field such as `json` or `meta.json` parsed, and any
+    /// other as text. A field such as `json.gz` is unpacked first, and keeps its name.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let unpacked = self.unpacked()?;
-        let cells = unpacked.fields().map(|(name, bytes)| (name, &bytes[..]));
-        cell::decode(cells, "field", Decimals::Point, &Partitions::default())
-            .map_err(|error| self.annotate(error))
+        let cells = unpacked.fields().map(|(name, bytes)| cell::Stored {
+            name,
+            bytes,
+            decimals: Decimals::Point,
+            is_json: is_named_json(name),
+        });
+        cell::decode(cells, "field", &Partitions::default()).map_err(|error| self.annotate(error))
     }
 
     /// This sample, with its gzipped fields unpacked.
@@ -138,6 +143,11 @@ impl Sample {
         }
         RecordPlace::Key(self.key.clone()).annotate(error)
     }
+}
+
+fn is_named_json(field: &str) -> bool {
+    let field = field.strip_suffix(".gz").unwrap_or(field);
+    field == "json" || field.ends_with(".json")
 }
 
 impl PartialEq for Sample {

@@ -23,6 +23,7 @@ static PLAIN: Outline = Outline {
     parts: Vec::new(),
     meaning: None,
     unit: None,
+    is_number: false,
     classes: None,
 };
 

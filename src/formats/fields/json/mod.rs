@@ -8,7 +8,7 @@ pub(super) mod loose;
 mod record;
 pub(super) mod strict;
 mod tokens;
-#[cfg(feature = "arrow")]
+#[cfg_attr(not(feature = "arrow"), allow(dead_code))]
 pub(super) mod typed;
 
 pub(in crate::formats) use record::{decode, fits};

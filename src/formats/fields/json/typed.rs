@@ -1,4 +1,4 @@
-//! The values of a column whose type is JSON.
+//! The values of a column whose type is JSON, and tar members that are named so.
 
 use serde::de::Visitor;
 
