@@ -104,7 +104,10 @@ pub(in crate::formats) fn word(
             None => fraction(text, cast),
         },
     };
-    quick.map_or_else(|| unusual_word(text, cast, decimals), Ok)
+    match quick {
+        Some(word) => Ok(word),
+        None => unusual_word(text, cast, decimals),
+    }
 }
 
 /// Casts a finite decimal fraction to the nearest float.
@@ -119,6 +122,7 @@ fn fraction(text: &[u8], cast: &Cast) -> Option<u64> {
     cast.float(Some(float).filter(|float| float.is_finite())?, true)
 }
 
+#[inline(never)]
 fn unusual_word(text: &[u8], cast: &Cast, decimals: Decimals) -> Result<u64, String> {
     if is_null(text) {
         return cast.null.ok_or_else(|| NULL.to_owned());
