@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 SIDE, IMAGES, WINDOW, WINDOWS = 224, 64, 2048, 32
-MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, STD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 GAIN, BIAS = (1 / 255 / STD)[:, None, None], (MEAN / STD)[:, None, None]
 
 
