@@ -80,7 +80,7 @@ fn an_only_array_needs_no_name() {
     assert_eq!(values(open()), [3, -1, 4, 1].repeat(2));
     // Where a folder has plain arrays too, the program must choose.
     let plain = folder.put("c.npy", npy(1, "'|u1'", false, "(1,)", &[9]));
-    assert_mentions(&open().load(0).unwrap_err(), &["a.npz", "wildcard"]);
+    assert_mentions(&open().load(0).unwrap_err(), &["a.npz", "*.npy`"]);
     let matched = Array::<i64>::open(folder.path().join("*.npy")).unwrap();
     assert_eq!(values(matched), [9]);
     let error = Arrays::open(plain).unwrap().get::<u8>("x").unwrap_err();

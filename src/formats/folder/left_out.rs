@@ -119,7 +119,9 @@ fn with_unknown_names<'a>(
             continue;
         }
         let (name, _) = plain_name(&file.path);
-        let is_part = !name.contains('.') && name.ends_with(|c: char| c.is_ascii_digit());
+        // The number stands apart, which it does not in `md5`.
+        let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_part = stem != name && !stem.contains('.') && !stem.ends_with(char::is_alphabetic);
         let (count, is_alike) = looks.entry(file.path.extension()).or_insert((0, false));
         let may_look = *count < MOST_LOOKS.0 && all_looks < MOST_LOOKS.1;
         if !is_part && !*is_alike && format.is_some() && may_look {
