@@ -222,6 +222,10 @@ fn every_reader_goes_on_after_a_touch_or_an_identical_copy_with_one_warning() {
             take(&mut items, 5);
             change(&path, &bytes);
             assert_eq!(take(&mut items, 2000).len(), 2000);
+            // A read that is still under way would warn that the folder has gone.
+            let control = items.controller();
+            control.pause();
+            futures::executor::block_on(control.quiet());
         }
     }
 }
