@@ -225,7 +225,7 @@ fn every_reader_goes_on_after_a_touch_or_an_identical_copy_with_one_warning() {
             // A read that is still under way would warn that the folder has gone.
             let control = items.controller();
             control.pause();
-            futures::executor::block_on(control.quiet());
+            control.blocking_quiet();
         }
     }
 }
