@@ -6,9 +6,9 @@
 use std::any::Any;
 use std::fmt;
 
+use super::DeviceTensor;
 use super::launcher::Launcher;
 use super::tensor::Data;
-use super::{Device, DeviceTensor};
 use crate::error::{Error, Result};
 use crate::kernels::gather::Gather;
 use crate::tensor::{Element, Shape, Tensor};
@@ -46,13 +46,12 @@ impl Visit<'_> {
     pub(super) fn visit<T: Element>(
         &mut self,
         tensor: &Tensor<T>,
-        device: &Device,
         launcher: &Launcher<'_>,
     ) -> Result<DeviceTensor<T>> {
         match self {
             Self::Allocate(columns, rows) => {
                 let values = launcher.zeros::<T>(&with_rows(tensor.shape(), *rows)?)?;
-                let numbers = (values.shape.len() == 1 && !device.is_host()).then(Vec::new);
+                let numbers = (values.shape.len() == 1 && !values.device.is_host()).then(Vec::new);
                 columns.push(Box::new(Column { values, numbers }));
             }
             Self::Store(columns, rows) => {

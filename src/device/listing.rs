@@ -2,7 +2,6 @@
 
 use super::DeviceTensor;
 use super::cuda::FixedBuffer;
-use super::tensor::Data;
 use crate::tensor::Shape;
 
 /// A batch on a device that can show its tensors to [`fixed_buffers`](crate::Pipeline::fixed_buffers).
@@ -59,7 +58,7 @@ impl std::fmt::Debug for TensorList {
 impl<T> ListTensors for DeviceTensor<T> {
     fn list_tensors(&self, list: &mut TensorList) {
         list.shapes.push(self.shape.clone());
-        if let Data::Gpu(block) = &self.data {
+        if let Some(block) = self.block() {
             list.buffers.push(block.fixed_buffer());
         }
     }

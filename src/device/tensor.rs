@@ -127,10 +127,7 @@ impl<T: Element> DeviceTensor<T> {
 
     /// Returns a fence that is passed once the copy, and all writes submitted so far, have ended.
     pub fn fence(&self) -> Result<Fence> {
-        match &self.data {
-            Data::Host(_) => Ok(Fence::default()),
-            Data::Gpu(block) => Ok(Fence::at(Some(block.written()?))),
-        }
+        Ok(Fence::at(self.block().map(Block::written).transpose()?))
     }
 
     /// Starts copying the values to the host, after the work submitted to the device so far.

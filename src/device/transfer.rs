@@ -169,7 +169,7 @@ impl<T: Element> Transfer for Tensor<T> {
     fn transfer(&mut self, to: &mut Upload<'_>) -> Result<DeviceTensor<T>> {
         if let Some(visit) = &mut to.visit {
             let launcher = Launcher::on_copy_stream(to.device, &to.backlog, to.buffers);
-            return visit.visit(self, to.device, &launcher);
+            return visit.visit(self, &launcher);
         }
         let part = self.share(to.share_of(self.shape().first().copied())?);
         to.send(part)

@@ -133,7 +133,7 @@ impl<S: Stage> Pipeline<Mix<S>> {
     pub fn ramp(self, source: &str, over: Range<u64>, weight: f64) -> Self {
         let mut ramped = Ok(());
         let this = self.adjust(|mix| ramped = mix.recipe.ramp(source, &over, weight));
-        this.require(ramped.is_ok(), || ramped.err().unwrap_or_default())
+        this.checked(ramped)
     }
 
     /// Goes on until every source with a weight has run out. Those that are left share the weight.
