@@ -72,6 +72,22 @@ fn a_table_under_another_name_is_read_or_refused() {
 }
 
 #[test]
+fn a_spreadsheet_or_another_year_beside_a_table_is_refused() {
+    let folder = Folder::new();
+    folder.put("sales_2020.parquet", table(1));
+    for name in ["sales_2020.xlsx", "DataDictionary.xlsx", "run_2021.txt"] {
+        folder.put(name, "x");
+    }
+    let rows = || Parquet::<(i64,)>::open(folder.path()).unwrap().pipeline();
+    assert_eq!(all(rows()), [(1,)]);
+    for name in ["more.xlsx", "sales_2021.txt", "sales_2022.dat"] {
+        let path = folder.put(name, "x");
+        assert_mentions(&error_of(rows()), &[name, "*.parquet"]);
+        std::fs::remove_file(path).unwrap();
+    }
+}
+
+#[test]
 fn what_shows_that_it_is_no_data_is_left_out() {
     for (data, others) in [
         ("data.jsonl", "data_dictionary.csv Codebook.tsv"),

@@ -139,13 +139,8 @@ fn with_unknown_names<'a>(
 fn in_another_format<'a>(kept: &[Arc<DataFile>], others: &[&'a Arc<DataFile>]) -> Option<&'a Path> {
     use FileFormat::{Array, Arrow, Csv, JsonLines, Npz, Parquet, Safetensors};
     let is_in = |kind: &[_], path: &Path| match FileFormat::of_name(path) {
-        Some(format) => kind.contains(&format),
-        None => {
-            kind.contains(&Parquet)
-                && path
-                    .extension()
-                    .is_some_and(|end| end == "orc" || end == "avro")
-        }
+        Some(format) if kind.contains(&format) => true,
+        _ => kind.contains(&Parquet) && is_another_table(path, kept),
     };
     let kinds = [
         &[Arrow, Csv, JsonLines, Parquet][..],
@@ -163,6 +158,7 @@ fn in_another_format<'a>(kept: &[Arc<DataFile>], others: &[&'a Arc<DataFile>]) -
     let is_aside = |path: &Path| {
         path.extension() == Some("json".as_ref())
             || describes(&as_json(path))
+            || is_never_data(&as_json(path))
             || are_numbered && !is_numbered(path)
     };
     let others = others.iter().map(|file| &*file.path);
@@ -172,4 +168,22 @@ fn in_another_format<'a>(kept: &[Arc<DataFile>], others: &[&'a Arc<DataFile>]) -
     suspects.peek()?;
     let names = HashSet::<_>::from_iter(kept.iter().map(|file| as_json(&file.path)));
     suspects.find(|path| !names.contains(&as_json(path)))
+}
+
+/// Whether a file is in a format for tables that no reader takes, or is text whose name differs from
+/// a kept table's only in its number, as `2021.txt` does from `2020.csv`.
+fn is_another_table(path: &Path, kept: &[Arc<DataFile>]) -> bool {
+    let series = |path: &Path| {
+        let name = plain_name(path).0;
+        let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+        path.with_file_name(stem.replace(|c: char| c.is_ascii_digit(), "") + "#")
+    };
+    match plain_name(path).0.rsplit_once('.') {
+        Some((_, "avro" | "ods" | "orc" | "xls" | "xlsx")) => true,
+        Some((_, "dat" | "txt")) => {
+            let is_table = |file: &Arc<DataFile>| file.path.extension() != path.extension();
+            (kept.first()).is_some_and(|file| is_table(file) && series(&file.path) == series(path))
+        }
+        _ => false,
+    }
 }
