@@ -37,14 +37,13 @@ impl Record {
     pub(crate) fn carry_counts<P: Position>(end: &P, start: &mut P) {
         let mut end = Self::of(end);
         let has_errors = end.errors.iter().any(|&count| count > 0);
-        if has_errors || !end.mixed.is_empty() || !end.histories.is_empty() {
+        if has_errors || !end.totals.is_empty() || !end.histories.is_empty() {
             end.histories.iter_mut().for_each(HistoryRecord::close_tick);
             let mut carried = start.clone();
             let record = Self {
                 errors: end.errors,
-                mixed: end.mixed,
+                totals: end.totals,
                 histories: end.histories,
-                too_long: end.too_long,
                 ..Self::of(start)
             };
             // A position that cannot be encoded is reported when a checkpoint is saved.

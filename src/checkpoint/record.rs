@@ -3,6 +3,9 @@
 //! Every field that reaches a checkpoint spells out its stored name with `#[serde(rename)]`.
 //! The Rust name may change. The stored name is part of the format, and may not.
 
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -17,9 +20,6 @@ pub struct Record {
     /// restored pipeline can add or remove a policy.
     #[serde(rename = "errors")]
     pub(crate) errors: Vec<u64>,
-    /// For each mix, how many items came from each source. A mix by name puts their sizes first.
-    #[serde(rename = "mixed", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) mixed: Vec<Vec<u64>>,
     /// The positions of one rank's lanes or, after a merge, of all lanes, in lane order.
     #[serde(rename = "lanes", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) lanes: Vec<LaneRecord>,
@@ -28,9 +28,9 @@ pub struct Record {
     pub(crate) replays: Vec<(usize, u32)>,
     #[serde(rename = "changes", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) histories: Vec<HistoryRecord>,
-    /// For a packing stage that has met documents longer than a row: its index, and their number.
-    #[serde(rename = "too_long", default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) too_long: Vec<(usize, u64)>,
+    /// Counts that outlast a pass, in a list for each kind of stage, under a name that it chooses.
+    #[serde(flatten)]
+    pub(super) totals: BTreeMap<String, Vec<Value>>,
     #[serde(skip)]
     pub(crate) restoring: Restoring,
 }
@@ -66,6 +66,22 @@ pub(crate) struct HistoryRecord {
 }
 
 impl Record {
+    /// Adds a stage's entry to the list of totals called `name`, which is part of the format.
+    pub(crate) fn push_total(&mut self, name: &str, total: impl Into<Value>) {
+        let list = self.totals.entry(name.to_owned()).or_default();
+        list.push(total.into());
+    }
+
+    /// Takes back the last entry of that list.
+    pub(crate) fn pop_total<T: DeserializeOwned>(&mut self, name: &str) -> Option<T> {
+        serde_json::from_value(self.totals.get_mut(name)?.pop()?).ok()
+    }
+
+    pub(crate) fn totals<T: DeserializeOwned>(&self, name: &str) -> impl Iterator<Item = T> {
+        let list = self.totals.get(name).map_or(&[][..], Vec::as_slice);
+        list.iter().filter_map(|total| T::deserialize(total).ok())
+    }
+
     /// Drops what only a running pipeline needs.
     pub(crate) fn trim(&mut self) {
         self.histories.retain_mut(HistoryRecord::trim);

@@ -7,15 +7,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::{Dataset, EarlierRule};
-use crate::checkpoint::FileList;
+use super::{AnyDataset, Dataset, Lineage, Wrapper};
 use crate::error::BoxError;
 use crate::sync::Mutex;
 
 /// The samples are spread over this many maps, so that workers seldom wait for each other.
 const SHARDS: usize = 64;
 
-type Weigh<T> = Box<dyn Fn(&T) -> usize + Send + Sync>;
+type Weigh<T> = Arc<dyn Fn(&T) -> usize + Send + Sync>;
 
 /// Keeps the samples of a data set that fit in a budget, so that later epochs do not load them.
 ///
@@ -37,10 +36,11 @@ type Weigh<T> = Box<dyn Fn(&T) -> usize + Send + Sync>;
 /// assert_eq!(cache.cached_bytes(), 64_000);
 /// ```
 pub struct Cache<D: Dataset> {
-    inner: D,
+    pub(crate) inner: D,
     shards: [Mutex<HashMap<usize, Arc<D::Item>>>; SHARDS],
     weigh: Weigh<D::Item>,
-    bytes: AtomicUsize,
+    /// A copy that a restore makes draws on the same budget.
+    bytes: Arc<AtomicUsize>,
     max_bytes: usize,
 }
 
@@ -56,8 +56,8 @@ impl<D: Dataset<Item: Clone + Sync>> Cache<D> {
         Self {
             inner: dataset,
             shards: std::array::from_fn(|_| Mutex::default()),
-            weigh: Box::new(weigh),
-            bytes: AtomicUsize::new(0),
+            weigh: Arc::new(weigh),
+            bytes: Arc::default(),
             max_bytes,
         }
     }
@@ -104,28 +104,33 @@ impl<D: Dataset<Item: Clone + Sync>> Dataset for Cache<D> {
         self.inner.path(index)
     }
 
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.inner.row_in_file(index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        self.inner.before_appending(was)
-    }
-
-    fn overlap(&self) -> usize {
-        self.inner.overlap()
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        self.inner.as_earlier(rule)
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.inner.file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
         self.inner.identity()
+    }
+}
+
+impl<D: Dataset<Item: Clone + Sync>> Wrapper for Cache<D> {
+    type Inner = D;
+
+    /// Other samples in each pass would never be found again.
+    const FOLLOWS_LANES: bool = false;
+
+    fn inner(&self) -> &D {
+        &self.inner
+    }
+
+    fn around(&self, inner: AnyDataset<D::Item>) -> AnyDataset<D::Item> {
+        Box::new(Cache {
+            inner,
+            shards: std::array::from_fn(|_| Mutex::default()),
+            weigh: self.weigh.clone(),
+            bytes: self.bytes.clone(),
+            max_bytes: self.max_bytes,
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{BatchOf, Dataset, EarlierRule, load_singly, restate};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, load_singly, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::tensor::{Buffers, Collate};
@@ -65,19 +65,36 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
         }
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        let (first, second) = (self.first.identity(), self.second.identity());
+        format!("({first}) to {}, then ({second})", self.first.len())
+    }
+}
+
+impl<A: Dataset, B: Dataset<Item = A::Item>> Lineage<A::Item> for Concat<A, B> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         match index.checked_sub(self.first.len()) {
-            None => self.first.row_in_file(index),
-            Some(index) => self.second.row_in_file(index),
+            None => self.first.lineage().row_in_file(index),
+            Some(index) => self.second.lineage().row_in_file(index),
         }
     }
 
     fn overlap(&self) -> usize {
-        self.first.overlap().max(self.second.overlap())
+        self.first
+            .lineage()
+            .overlap()
+            .max(self.second.lineage().overlap())
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let (first, second) = (self.first.as_earlier(rule), self.second.as_earlier(rule));
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<A::Item>> {
+        let (first, second) = (
+            self.first.lineage().as_earlier(rule),
+            self.second.lineage().as_earlier(rule),
+        );
         first.as_ref().or(second.as_ref())?;
         let first = first.unwrap_or_else(|| Box::new(self.first.clone()));
         let second = second.unwrap_or_else(|| Box::new(self.second.clone()));
@@ -85,11 +102,10 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Dataset for Concat<A, B> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        [self.first.file_lists(), self.second.file_lists()].concat()
-    }
-
-    fn identity(&self) -> String {
-        let (first, second) = (self.first.identity(), self.second.identity());
-        format!("({first}) to {}, then ({second})", self.first.len())
+        [
+            self.first.lineage().file_lists(),
+            self.second.lineage().file_lists(),
+        ]
+        .concat()
     }
 }

@@ -4,10 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Dataset, EarlierRule};
-use crate::checkpoint::FileList;
+use super::{AnyDataset, Dataset, Lineage, Wrapper};
 use crate::error::BoxError;
-use crate::rank::Lane;
 
 type Transform<In, Out> = Arc<dyn Fn(In) -> Result<Out, BoxError> + Send + Sync>;
 
@@ -42,34 +40,25 @@ impl<D: Dataset, T: Send + 'static> Dataset for Mapped<D, T> {
         self.inner.path(index)
     }
 
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.inner.row_in_file(index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        self.inner.before_appending(was)
-    }
-
-    fn overlap(&self) -> usize {
-        self.inner.overlap()
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = T>>> {
-        let (inner, transform) = (self.inner.as_earlier(rule)?, self.transform.clone());
-        Some(Box::new(Mapped { inner, transform }))
-    }
-
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = T>>)> {
-        let ((lane, inner), transform) = (self.inner.lane_of()?, self.transform.clone());
-        Some((lane, Box::new(Mapped { inner, transform })))
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.inner.file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
         self.inner.identity()
+    }
+}
+
+impl<D: Dataset, T: Send + 'static> Wrapper for Mapped<D, T> {
+    type Inner = D;
+
+    fn inner(&self) -> &D {
+        &self.inner
+    }
+
+    fn around(&self, inner: AnyDataset<D::Item>) -> AnyDataset<T> {
+        let transform = self.transform.clone();
+        Box::new(Mapped { inner, transform })
     }
 }
 

@@ -3,6 +3,7 @@
 mod asynchronous;
 mod cache;
 mod concat;
+mod lineage;
 mod mapped;
 mod memory;
 mod plan;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 pub use asynchronous::AsyncDataset;
 pub use cache::Cache;
 pub use concat::Concat;
+pub(crate) use lineage::{Lineage, Wrapper};
 pub use mapped::Mapped;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
@@ -29,7 +31,6 @@ pub use subset::Subset;
 pub use zip::Zip;
 
 pub(crate) use crate::checkpoint::EarlierRule;
-use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Place, Result};
 use crate::pipeline::{Loaded, Pipeline};
 use crate::rank::Lane;
@@ -40,7 +41,7 @@ use crate::tensor::{Buffers, Collate};
 pub type BatchOf<D> = <<D as Dataset>::Item as Collate>::Batch;
 
 /// A data set of any type.
-type AnyDataset<T> = Box<dyn Dataset<Item = T>>;
+pub(crate) type AnyDataset<T> = Box<dyn Dataset<Item = T>>;
 
 /// A fixed number of samples, each loaded by its index.
 ///
@@ -106,42 +107,10 @@ pub trait Dataset: Send + Sync + 'static {
         None
     }
 
-    /// The sample's number in its [file](Self::path), from 0. This is not part of the API.
+    /// This is not part of the API.
     #[doc(hidden)]
-    fn row_in_file(&self, _index: usize) -> Option<u64> {
-        None
-    }
-
-    /// The length and the identity that this data set had when it ended with the files that `was`
-    /// names. Its samples of then must be its first ones now. This is not part of the API.
-    #[doc(hidden)]
-    fn before_appending(&self, _was: &str) -> Option<(usize, String)> {
-        None
-    }
-
-    /// How many of the next samples may have data in common with one. This is not part of the API.
-    #[doc(hidden)]
-    fn overlap(&self) -> usize {
-        0
-    }
-
-    /// The same data set as it was under an earlier rule, if that made it another. Only a restore
-    /// uses it. This is not part of the API.
-    #[doc(hidden)]
-    fn as_earlier(&self, _rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        None
-    }
-
-    /// If this data set is a lane of another, that lane and the other. This is not part of the API.
-    #[doc(hidden)]
-    fn lane_of(&self) -> Option<(Lane, AnyDataset<Self::Item>)> {
-        None
-    }
-
-    /// The files whose content a checkpoint samples. This is not part of the API.
-    #[doc(hidden)]
-    fn file_lists(&self) -> Vec<FileList> {
-        Vec::new()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        &()
     }
 
     /// Tells this data from other data of the same length.
@@ -384,28 +353,8 @@ impl<D: Dataset> Dataset for Arc<D> {
         D::path(self, index)
     }
 
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        D::row_in_file(self, index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        D::before_appending(self, was)
-    }
-
-    fn overlap(&self) -> usize {
-        D::overlap(self)
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        D::as_earlier(self, rule)
-    }
-
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
-        D::lane_of(self)
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        D::file_lists(self)
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        D::lineage(self)
     }
 
     fn identity(&self) -> String {
@@ -440,28 +389,8 @@ impl<T: Send + 'static> Dataset for Box<dyn Dataset<Item = T>> {
         (**self).path(index)
     }
 
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        (**self).row_in_file(index)
-    }
-
-    fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        (**self).before_appending(was)
-    }
-
-    fn overlap(&self) -> usize {
-        (**self).overlap()
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        (**self).as_earlier(rule)
-    }
-
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = T>>)> {
-        (**self).lane_of()
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        (**self).file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        (**self).lineage()
     }
 
     fn identity(&self) -> String {

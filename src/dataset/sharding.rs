@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::zip::Halves;
-use super::{BatchOf, Dataset, EarlierRule, Plan, restate};
-use crate::checkpoint::FileList;
+use super::{AnyDataset, BatchOf, Dataset, Lineage, Plan, Wrapper, restate};
 use crate::error::{BoxError, Result};
 use crate::rank::Rank;
 use crate::tensor::{Buffers, Collate};
@@ -164,8 +163,7 @@ impl<D: Dataset> Dataset for MarkPads<D> {
     where
         Self::Item: Collate,
     {
-        let unpadded = |&index: &usize| index.checked_sub(self.len()).unwrap_or(index);
-        let samples = Vec::from_iter(indices.iter().map(unpadded));
+        let samples = Vec::from_iter(indices.iter().map(|&index| self.inner_index(index)));
         let halves = Halves((&self.0, &samples), (&IsPad(self.len()), indices));
         Self::Item::collate_fields(&halves, buffers).map_err(|error| restate(error, self, indices))
     }
@@ -175,24 +173,34 @@ impl<D: Dataset> Dataset for MarkPads<D> {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        self.0.path(index.checked_sub(self.len()).unwrap_or(index))
+        self.0.path(self.inner_index(index))
     }
 
-    fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.0
-            .row_in_file(index.checked_sub(self.len()).unwrap_or(index))
-    }
-
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        Some(Box::new(MarkPads(Arc::new(self.0.as_earlier(rule)?))))
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.0.file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
         self.0.identity()
+    }
+}
+
+impl<D: Dataset> Wrapper for MarkPads<D> {
+    type Inner = D;
+
+    /// A pad's index follows from the length of this data set.
+    const FOLLOWS_LANES: bool = false;
+
+    fn inner(&self) -> &D {
+        &self.0
+    }
+
+    fn around(&self, inner: AnyDataset<D::Item>) -> AnyDataset<Self::Item> {
+        Box::new(MarkPads(Arc::new(inner)))
+    }
+
+    fn inner_index(&self, index: usize) -> usize {
+        index.checked_sub(self.len()).unwrap_or(index)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::runs::Runs;
-use super::{BatchOf, Dataset, EarlierRule, out_of_bounds};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::rank::Lane;
@@ -84,7 +84,7 @@ impl<D: Dataset> Subset<D> {
                 key,
                 is_first,
             };
-            match parent.overlap() {
+            match parent.lineage().overlap() {
                 0 => Ok(Self::one_by_one(parent.clone(), split)),
                 overlap => Self::in_runs(parent.clone(), split, overlap),
             }
@@ -189,28 +189,41 @@ impl<D: Dataset> Dataset for Subset<D> {
         self.parent.path(self.parent_index(index)?)
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.describe(self.parent.len(), &self.parent.identity())
+    }
+}
+
+impl<D: Dataset> Lineage<D::Item> for Subset<D> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.parent.row_in_file(self.parent_index(index)?)
+        self.parent.lineage().row_in_file(self.parent_index(index)?)
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
         let Selection::Lane(lane) = self.selection else {
             return None;
         };
-        let (len, parent) = self.parent.before_appending(was.strip_suffix(')')?)?;
+        let (len, parent) = self
+            .parent
+            .lineage()
+            .before_appending(was.strip_suffix(')')?)?;
         Some((len_of_lane(len, lane), self.describe(len, &parent)))
     }
 
     fn overlap(&self) -> usize {
         match &self.selection {
             Selection::Listed(indices) if !indices.is_sorted() => 0,
-            Selection::Lane(lane) => self.parent.overlap() / lane.count,
-            _ => self.parent.overlap(),
+            Selection::Lane(lane) => self.parent.lineage().overlap() / lane.count,
+            _ => self.parent.lineage().overlap(),
         }
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let parent = self.parent.as_earlier(rule);
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<D::Item>> {
+        let parent = self.parent.lineage().as_earlier(rule);
         Some(Box::new(match &self.selection {
             Selection::Runs(_, split) if matches!(rule, EarlierRule::Split) => {
                 let parent = parent.unwrap_or_else(|| Box::new(self.parent.clone()));
@@ -223,13 +236,13 @@ impl<D: Dataset> Dataset for Subset<D> {
             }
             Selection::Runs(_, split) => {
                 let parent = Arc::new(parent?);
-                Subset::in_runs(parent.clone(), *split, parent.overlap()).ok()?
+                Subset::in_runs(parent.clone(), *split, parent.lineage().overlap()).ok()?
             }
             Selection::Shuffled { .. } => return None,
         }))
     }
 
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
+    fn lane_of(&self) -> Option<(Lane, AnyDataset<D::Item>)> {
         match self.selection {
             Selection::Lane(lane) => Some((lane, Box::new(self.parent.clone()))),
             _ => None,
@@ -237,11 +250,7 @@ impl<D: Dataset> Dataset for Subset<D> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        self.parent.file_lists()
-    }
-
-    fn identity(&self) -> String {
-        self.describe(self.parent.len(), &self.parent.identity())
+        self.parent.lineage().file_lists()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use super::{BatchOf, Dataset, EarlierRule, restate};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::{blank_in_one, misordered};
@@ -16,7 +16,7 @@ pub struct Zip<A, B>(A, B);
 
 impl<A: Dataset, B: Dataset> Zip<A, B> {
     pub(super) fn new(left: A, right: B) -> Result<Self> {
-        let (ours, theirs) = (left.file_lists(), right.file_lists());
+        let (ours, theirs) = (left.lineage().file_lists(), right.lineage().file_lists());
         let blank = blank_in_one(&ours, &theirs);
         // If only one side has blank lines, and the lengths are equal, those had no partners.
         let has_blanks =
@@ -64,27 +64,44 @@ impl<A: Dataset, B: Dataset> Dataset for Zip<A, B> {
         self.0.path(index).or_else(|| self.1.path(index))
     }
 
-    fn overlap(&self) -> usize {
-        self.0.overlap().max(self.1.overlap())
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let zipped = Zip::new(self.0.as_earlier(rule)?, self.1.as_earlier(rule)?);
+    fn identity(&self) -> String {
+        format!("({}) beside ({})", self.0.identity(), self.1.identity())
+    }
+}
+
+impl<A: Dataset, B: Dataset> Lineage<(A::Item, B::Item)> for Zip<A, B> {
+    fn row_in_file(&self, index: usize) -> Option<u64> {
+        match self.0.path(index) {
+            Some(_) => self.0.lineage().row_in_file(index),
+            None => self.1.lineage().row_in_file(index),
+        }
+    }
+
+    fn overlap(&self) -> usize {
+        self.0.lineage().overlap().max(self.1.lineage().overlap())
+    }
+
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<(A::Item, B::Item)>> {
+        let zipped = Zip::new(
+            self.0.lineage().as_earlier(rule)?,
+            self.1.lineage().as_earlier(rule)?,
+        );
         Some(Box::new(zipped.ok()?))
     }
 
-    fn lane_of(&self) -> Option<(Lane, Box<dyn Dataset<Item = Self::Item>>)> {
-        let ((lane, left), (other, right)) = (self.0.lane_of()?, self.1.lane_of()?);
+    fn lane_of(&self) -> Option<(Lane, AnyDataset<(A::Item, B::Item)>)> {
+        let ((lane, left), (other, right)) =
+            (self.0.lineage().lane_of()?, self.1.lineage().lane_of()?);
         (lane == other && left.len() == right.len())
             .then(|| (lane, Box::new(Zip(left, right)) as _))
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        [self.0.file_lists(), self.1.file_lists()].concat()
-    }
-
-    fn identity(&self) -> String {
-        format!("({}) beside ({})", self.0.identity(), self.1.identity())
+        [self.0.lineage().file_lists(), self.1.lineage().file_lists()].concat()
     }
 }
 

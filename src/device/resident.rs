@@ -7,7 +7,7 @@ use super::columns::{AnyColumn, Column, Visit, not_a_table};
 use super::failure::failure;
 use super::{Device, DeviceBatch, DeviceTensor, Transfer, Upload};
 use crate::checkpoint::FileList;
-use crate::dataset::{BatchOf, Dataset, out_of_bounds};
+use crate::dataset::{BatchOf, Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, ErrorKind, Result};
 use crate::sync::Mutex;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
@@ -67,8 +67,8 @@ impl<T: Collate<Batch: Transfer> + Send> Resident<T> {
         }
         let mut pattern = dataset.load_batch(&[0], &Buffers::new())?;
         let (mut columns, row_bytes) = allocate(&mut pattern, len, device)?;
-        let (identity, overlap) = (dataset.identity(), dataset.overlap());
-        let files = dataset.file_lists();
+        let (identity, overlap) = (dataset.identity(), dataset.lineage().overlap());
+        let files = dataset.lineage().file_lists();
         let rows = (CHUNK_BYTES / row_bytes.max(1)).clamp(1, 1 << 14);
         for (chunk, start) in
             (dataset.in_order().batches(rows).into_iter()).zip((0..).step_by(rows))
@@ -150,16 +150,22 @@ impl<T: Collate> Dataset for Resident<T> {
         true
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.0.identity.clone()
+    }
+}
+
+impl<T: Collate> Lineage<ResidentSample<T>> for Resident<T> {
     fn overlap(&self) -> usize {
         self.0.overlap
     }
 
     fn file_lists(&self) -> Vec<FileList> {
         self.0.files.clone()
-    }
-
-    fn identity(&self) -> String {
-        self.0.identity.clone()
     }
 }
 

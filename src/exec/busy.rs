@@ -23,7 +23,7 @@ impl BusyTimer {
         Self {
             time: scope.meter.new_busy_time(),
             meter: scope.meter.clone(),
-            budget: scope.budget.clone(),
+            budget: scope.common.budget.clone(),
         }
     }
 

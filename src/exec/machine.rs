@@ -48,7 +48,7 @@ pub(crate) fn cores() -> usize {
 
 /// The cores that one stage may count on, where lanes divide them.
 pub(crate) fn cores_for(scope: &Scope) -> usize {
-    cores().div_ceil(scope.lanes)
+    cores().div_ceil(scope.copies.lanes)
 }
 
 fn cores_from_env() -> Option<usize> {

@@ -114,9 +114,9 @@ impl Timer {
 
     /// Makes a stage's timers. Only a pipeline without threads follows its caller's clock.
     pub(crate) fn maker(scope: &Scope) -> fn() -> Result<Self> {
-        match scope.caller {
-            Some(_) => Self::ambient,
-            None => Self::new,
+        match scope.threads.are_forbidden() {
+            true => Self::ambient,
+            false => Self::new,
         }
     }
 

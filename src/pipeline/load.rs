@@ -96,7 +96,7 @@ impl<D: Dataset> Plan<D> {
             let kept: &Erased<_> = slot.get_or_init(|| Arc::new(Located(data.into())));
             (kept.0.identity() == identity).then(|| describe(kept.0.clone()))
         });
-        let whole = (self.dataset.lane_of())
+        let whole = (self.dataset.lineage().lane_of())
             .filter(|(lane, whole)| indices.deal_anew(*lane, whole.len()))
             .map(|(_, whole)| Arc::new(Located(whole.into())));
         let other = OtherData {
@@ -115,19 +115,19 @@ fn under_rules<T: Send + 'static>(
 ) -> Option<Box<dyn Dataset<Item = T>>> {
     rules.iter().fold(None, |earlier, &rule| {
         let so_far = earlier.as_deref().unwrap_or(dataset);
-        so_far.as_earlier(rule).or(earlier)
+        so_far.lineage().as_earlier(rule).or(earlier)
     })
 }
 
 fn describe<T: Send + 'static>(dataset: Arc<dyn Dataset<Item = T>>) -> Data {
     let mut data = Data::new(dataset.len() as u64, dataset.identity());
-    data.files = dataset.file_lists();
-    data.is_split_in_runs = dataset.as_earlier(EarlierRule::Split).is_some();
+    data.files = dataset.lineage().file_lists();
+    data.is_split_in_runs = dataset.lineage().as_earlier(EarlierRule::Split).is_some();
     data.growing(move |was| {
-        let (len, identity) = dataset.before_appending(was)?;
+        let (len, identity) = dataset.lineage().before_appending(was)?;
         // A lane's identity ends with that of the whole, in brackets.
-        let whole = (dataset.lane_of())
-            .and_then(|(_, whole)| whole.before_appending(was.strip_suffix(')')?));
+        let whole = (dataset.lineage().lane_of())
+            .and_then(|(_, whole)| whole.lineage().before_appending(was.strip_suffix(')')?));
         Some(Before {
             len,
             identity,
@@ -169,6 +169,7 @@ struct Located<D: ?Sized>(Arc<D>);
 
 impl<D: Dataset + ?Sized> Origin for Located<D> {
     fn place(&self, index: u64) -> Place {
-        dataset::place(&*self.0, index as usize).in_row(self.0.row_in_file(index as usize))
+        dataset::place(&*self.0, index as usize)
+            .in_row(self.0.lineage().row_in_file(index as usize))
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::Pipeline;
 use super::inputs::Inputs;
+use crate::checkpoint::Record;
 use crate::protocol::Stage;
-use crate::stages::{End, Entry, Mix, Recipe, Weight};
+use crate::stages::{End, Entry, MIXED, Mix, Recipe, Weight};
 
 /// A source of a [`mix`]: `(pipeline, weight)`, or `(name, pipeline, weight)`.
 pub trait MixSource<S: Stage> {
@@ -176,7 +177,8 @@ impl<S: Stage> Pipeline<S> {
     /// shuffle buffer or `pack` count once their group has been delivered. With no mix, it is empty.
     pub fn mixed(&self) -> Vec<u64> {
         let mut totals = Vec::new();
-        for counts in self.record().all().filter_map(|record| record.mixed.last()) {
+        let last_mix = |record: &Record| record.totals::<Vec<u64>>(MIXED).last();
+        for counts in self.record().all().filter_map(last_mix) {
             totals.resize(counts.len().max(totals.len()), 0);
             totals
                 .iter_mut()

@@ -48,7 +48,7 @@ pub use view::View;
 use crate::checkpoint::{ContentDigests, Record};
 use crate::control::Control;
 use crate::exec::Cooperation;
-use crate::protocol::{Growth, Input, Remaining, Scope, Stage};
+use crate::protocol::{Common, Growth, Input, Remaining, Scope, Stage};
 use crate::sync::ProcessOwned;
 
 /// A stream of samples or batches that can be steered, saved and restored.
@@ -152,7 +152,7 @@ impl Settings {
     }
 
     fn scope(&self, epoch: u64) -> Scope {
-        Scope::new(&self.control, self.seed, epoch, self.min_epochs)
+        Scope::new(Common::of(&self.control), self.seed, epoch, self.min_epochs)
     }
 }
 

@@ -10,7 +10,8 @@ use crate::control::{Delivery, PollDecision};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{CallerTasks, Cooperation, is_pool_thread, resident_bytes};
 use crate::protocol::{
-    EmptyPassGuard, Growth, MemoryBudget, Properties, Remaining, Run, Scope, Stage, is_drain_marker,
+    Common, EmptyPassGuard, Growth, MemoryBudget, Properties, Remaining, Run, Scope, Stage,
+    Threads, is_drain_marker,
 };
 use crate::sync::{ProcessOwned, time_slice};
 
@@ -48,18 +49,23 @@ impl Settings {
         if self.memory_budget.is_some() && self.growth.is_none() {
             self.growth = resident_bytes().map(|resident| Growth::new(resident).into());
         }
-        let mut scope = self.scope(epoch);
-        scope.budget = Arc::new(MemoryBudget {
-            bytes: self.memory_budget,
-            growth: self.growth.clone(),
-            ..MemoryBudget::default()
-        });
-        scope.is_exact = self.is_exact;
-        scope.inline = self.is_threadless || is_pool_thread();
+        let common = Common {
+            is_exact: self.is_exact,
+            budget: Arc::new(MemoryBudget {
+                bytes: self.memory_budget,
+                growth: self.growth.clone(),
+                ..MemoryBudget::default()
+            }),
+            ..Common::of(&self.control)
+        };
+        let mut scope = Scope::new(common, self.seed, epoch, self.min_epochs);
+        if is_pool_thread() {
+            scope.threads = Threads::Inline;
+        }
         self.cooperation.is_threadless = self.is_threadless;
         let tasks = self.is_threadless.then(|| {
             let (tasks, executor) = CallerTasks::new();
-            scope.caller = Some(executor);
+            scope.threads = Threads::Caller(executor);
             scope.meter.forbid_threads();
             tasks
         });

@@ -1,9 +1,10 @@
-//! Lets a batch's tag name each of its samples.
+//! Lets a batch's tag name each of its samples, and a packed row's its documents.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Origin, SharedOrigin, Tag};
+use super::{Origin, Scope, SharedOrigin, Tag};
 use crate::error::Place;
 use crate::rng::Purpose;
 
@@ -57,5 +58,24 @@ impl BatchTags {
             index: first.index,
             origin: SharedOrigin(Some(members.clone())),
         }
+    }
+}
+
+/// Set once a stage of the run asks which documents each packed row holds.
+#[derive(Default)]
+struct ListsDocuments(AtomicBool);
+
+impl Scope {
+    /// Has the packing stages that open from now on note their rows' documents.
+    pub(crate) fn ask_for_documents(&self) {
+        self.common
+            .shared
+            .get::<ListsDocuments>()
+            .0
+            .store(true, Relaxed);
+    }
+
+    pub(crate) fn lists_documents(&self) -> bool {
+        self.common.shared.get::<ListsDocuments>().0.load(Relaxed)
     }
 }

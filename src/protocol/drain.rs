@@ -37,12 +37,12 @@ impl Scope {
     /// Whether sources must give no more.
     #[inline]
     pub(crate) fn is_draining(&self) -> bool {
-        self.gate.pause.drain.is_set() && !self.ignores_drain
+        self.gate.pause.drain.is_set() && !self.gate.ignores_drain
     }
 
     /// Has a drain wake a source that is waiting for its data, and had not seen one before.
     pub(crate) fn watch_drain(&self, waker: &mut DrainWaker, cx: &Context<'_>) {
-        if !self.ignores_drain {
+        if !self.gate.ignores_drain {
             waker.register(&self.gate.pause.drain, cx.waker());
         }
     }
@@ -50,13 +50,13 @@ impl Scope {
     /// Whether an input's end may be due to a drain. Then a stage with several inputs must read
     /// all of them to their end, and start none again.
     pub(crate) fn is_flushing(&self) -> bool {
-        !self.is_exact && self.is_draining()
+        !self.common.is_exact && self.is_draining()
     }
 
     /// The last event of a source that is drained.
     #[cold]
     pub(crate) fn drained<T>(&self) -> Event<T> {
-        match self.is_exact {
+        match self.common.is_exact {
             true => Event::Error(drain_marker()),
             false => Event::EpochEnd { last: true },
         }

@@ -35,7 +35,7 @@ impl Scope {
 
     /// The scope of an input, and the probe that measures it.
     fn for_input(mut self, slot: usize, name: &Name) -> (Self, Probe) {
-        let is_last = std::mem::take(&mut self.is_trainer);
+        let is_last = self.meter.is(&self.common.control.meter);
         self.meter = self.meter.input(slot, name);
         self.buffers = self.buffers.counting(self.meter.made());
         let probe = Probe::new(self.meter.clone(), is_last);

@@ -16,6 +16,7 @@ mod last_steps;
 mod macros;
 mod matching;
 mod metered;
+mod neighbours;
 mod properties;
 mod reading;
 mod remaining;
@@ -23,6 +24,7 @@ mod run_gate;
 mod scope;
 mod shared_state;
 mod stage;
+mod threads;
 
 pub(crate) use batch_tags::BatchTags;
 pub(crate) use budget::{Growth, MemoryBudget};
@@ -33,12 +35,14 @@ pub(crate) use last_steps::{BatchSizes, Division, LastSteps};
 pub(crate) use macros::{adaptor, named};
 pub(crate) use matching::{blank_in_one, misordered};
 pub(crate) use metered::Input;
+pub(crate) use neighbours::Neighbours;
 pub(crate) use properties::{Properties, RankSharing, ShareRule};
 pub(crate) use reading::Reading;
 pub(crate) use remaining::Remaining;
 pub(crate) use run_gate::RunGate;
-pub(crate) use scope::{Executor, LaneThreads, Scope};
+pub(crate) use scope::{Common, Need, Scope};
 pub(crate) use stage::{
     Exact, Inexact, Request, Run, Substitutes, replay_differs, replay_fell_short,
 };
 pub use stage::{RandomAccess, Resume, Stage};
+pub(crate) use threads::{Executor, LaneThreads, Threads};

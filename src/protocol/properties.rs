@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::neighbours::Neighbours;
 use super::reading::Reading;
 use super::remaining::Remaining;
 use crate::checkpoint::{
@@ -38,6 +39,7 @@ pub struct Properties {
     pub(crate) readings: Vec<Reading>,
     /// A source or a later stage has put the items in a random order.
     pub(crate) is_shuffled: bool,
+    pub(crate) neighbours: Neighbours,
     /// A finite number of epochs above one that the program has asked for.
     pub(crate) epochs: Option<u64>,
     /// Why the pipeline must not start.
@@ -83,6 +85,7 @@ impl Properties {
             share_rule: None,
             readings: Vec::new(),
             is_shuffled: false,
+            neighbours: Neighbours::Kept,
             epochs: None,
             config_error: None,
         }
@@ -114,7 +117,16 @@ impl Properties {
     pub(crate) fn reading(mut self, reading: Reading) -> Self {
         let part = self.fingerprint.len() - 1;
         self.is_shuffled |= reading.is_shuffled;
+        let is_shuffled = reading.is_shuffled;
         self.readings.push(Reading { part, ..reading });
+        self.parted_if(is_shuffled, "shuffle")
+    }
+
+    /// Notes that `call` puts other items between neighbours, or takes some of them away.
+    pub(crate) fn parted_if(mut self, is_parted: bool, call: &'static str) -> Self {
+        if is_parted {
+            self.neighbours = Neighbours::PartedBy(call);
+        }
         self
     }
 
@@ -133,7 +145,7 @@ impl Properties {
     pub(crate) fn shuffled(mut self) -> Self {
         (self.readings.iter_mut()).for_each(|reading| reading.is_shuffled = true);
         self.is_shuffled = true;
-        self
+        self.parted_if(true, "shuffle")
     }
 
     /// Has a restore show the last stage its part of the saved fingerprint.

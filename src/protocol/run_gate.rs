@@ -29,6 +29,8 @@ impl Drop for WorkingFor {
 pub(crate) struct RunGate {
     pub(crate) pause: Arc<PauseGate>,
     cancelled: Cancelled,
+    /// Whether the sources go on in a drain, as the partners of a zip's other input.
+    pub(crate) ignores_drain: bool,
 }
 
 impl RunGate {
@@ -36,6 +38,15 @@ impl RunGate {
         Self {
             pause: pause.clone(),
             cancelled: Arc::default(),
+            ignores_drain: false,
+        }
+    }
+
+    /// A gate like this one, which is cancelled apart from it.
+    pub(crate) fn apart(&self) -> Self {
+        Self {
+            cancelled: Arc::default(),
+            ..self.clone()
         }
     }
 

@@ -1,9 +1,6 @@
 //! What each stage is told when it is opened.
 
-use std::fmt::Debug;
 use std::sync::Arc;
-
-use futures::future::BoxFuture;
 
 use super::budget::MemoryBudget;
 use super::event::Event;
@@ -11,133 +8,136 @@ use super::last_steps::LastSteps;
 use super::remaining::Remaining;
 use super::run_gate::RunGate;
 use super::shared_state::SharedState;
+use super::threads::Threads;
 use crate::control::{Control, UNLIMITED};
 use crate::rng::{Purpose, derive};
 use crate::stats::Meter;
 use crate::tensor::Buffers;
 
 /// What a stage learns from those after it. It flows from the consumer up.
+///
+/// What only two kinds of stage tell each other goes through [`Common::shared`].
 #[derive(Clone, Debug)]
 pub struct Scope {
-    pub(crate) control: Arc<Control>,
+    pub(crate) common: Arc<Common>,
     pub(crate) gate: RunGate,
     /// The meter of the stage that has this scope.
     pub(crate) meter: Meter,
-    /// Whether this is still the trainer's own scope. `new` sets it, and opening the last stage
-    /// clears it.
-    pub(crate) is_trainer: bool,
-    /// Whether the whole pipeline can be resumed exactly.
-    pub(crate) is_exact: bool,
-    /// Whether the sources go on in a drain, as the partners of a zip's other input.
-    pub(crate) ignores_drain: bool,
-    pub(crate) seed: u64,
-    /// Like `seed`, but the same in every lane and on every rank. With `epoch`, it names one pass of
-    /// one source, whenever each lane reaches that pass.
-    pub(crate) shared_seed: u64,
+    /// Where batches get their memory.
+    pub(crate) buffers: Buffers,
+    pub(crate) seeds: Seeds,
     /// The epoch that the position lies in.
     pub(crate) epoch: u64,
-    /// A later stage is past its first epoch, and so has given this one another seed than it had.
-    pub(crate) is_reseeded: bool,
     /// Run at least this many epochs, whatever the source was told.
     pub(crate) min_epochs: u64,
-    /// Do the work on the polling thread, and read nothing ahead.
-    pub(crate) inline: bool,
-    /// How many lanes run a copy of this stage in this process, and so divide the cores.
+    pub(crate) threads: Threads,
+    pub(crate) copies: Copies,
+    pub(crate) need: Need,
+    pub(crate) batching: Batching,
+}
+
+/// What is the same for every stage of a run.
+#[derive(Debug)]
+pub(crate) struct Common {
+    pub(crate) control: Arc<Control>,
+    /// Whether the whole pipeline can be resumed exactly.
+    pub(crate) is_exact: bool,
+    pub(crate) budget: Arc<MemoryBudget>,
+    pub(crate) shared: SharedState,
+}
+
+impl Common {
+    /// That of an exact run with no memory budget.
+    pub(crate) fn of(control: &Arc<Control>) -> Self {
+        Self {
+            control: control.clone(),
+            is_exact: true,
+            budget: Arc::default(),
+            shared: SharedState::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seeds {
+    pub(crate) own: u64,
+    /// Like `own`, but the same in every lane and on every rank. With the epoch, it names one pass
+    /// of one source, whenever each lane reaches that pass.
+    pub(crate) shared: u64,
+    /// A later stage is past its first epoch, and so has given this one other seeds than it had.
+    pub(crate) are_renewed: bool,
+}
+
+/// How many stages stand beside this one, and so divide the cores, the memory and the data.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Copies {
+    /// How many lanes run a copy of this stage in this process.
     pub(crate) lanes: usize,
-    /// How many lanes run a copy of this stage, over all ranks.
+    /// How many do so over all ranks.
     pub(crate) all_lanes: usize,
     /// The product of the numbers of sources of the mixes that this stage stands in.
     pub(crate) sources: usize,
-    /// Whether a later stage asks which documents each packed row holds.
-    pub(crate) lists_documents: bool,
-    /// Set where the lanes are too many for each to have threads. Then `inline` is set too, but a
-    /// stage that the user asked to read ahead does so, on these.
-    pub(crate) lane_threads: Option<LaneThreads>,
-    /// Set if the pipeline must start no thread. Then `inline` is set too, and the consumer's poll
-    /// runs the tasks of the stages that cannot do without any.
-    pub(crate) caller: Option<Arc<dyn Executor>>,
-    /// Where batches get their memory.
-    pub(crate) buffers: Buffers,
-    pub(crate) shared: SharedState,
-    pub(crate) budget: Arc<MemoryBudget>,
+}
+
+/// How the consumer's demand turns into a demand on this stage.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Need {
     /// How many of this stage's items are needed for each item that the pipeline delivers.
     pub(crate) per_step: u64,
-    /// The product of the sizes of the batches that are made after this stage.
-    pub(crate) batch: u64,
-    pub(crate) last_steps: LastSteps,
-    /// A later stage drops, adds or reads again a number of items that is no multiple of `batch`.
-    /// So this stage's position need not lie between two batches, even if the consumer's does.
-    pub(crate) is_shifted: bool,
     /// The most items that will ever be needed from this stage.
     pub(crate) most: u64,
     /// No read-ahead stage lies between here and the consumer.
-    pub(crate) faces_consumer: bool,
+    pub(crate) is_direct: bool,
 }
 
-/// Runs tasks on a limited number of threads.
-pub(crate) trait Executor: Debug + Send + Sync {
-    fn spawn(self: Arc<Self>, task: BoxFuture<'static, ()>);
-}
-
-/// The threads that the windows of many lanes share.
+/// The batches that are made after this stage.
 #[derive(Clone, Debug)]
-pub(crate) struct LaneThreads {
-    pub(crate) drivers: Arc<dyn Executor>,
-    /// These are apart, so that futures keep moving while a driver's upstream blocks.
-    pub(crate) futures: Arc<dyn Executor>,
+pub(crate) struct Batching {
+    /// The product of their sizes.
+    pub(crate) size: u64,
+    pub(crate) last_steps: LastSteps,
+    /// A later stage drops, adds or reads again a number of items that is no multiple of `size`.
+    /// So this stage's position need not lie between two batches, even if the consumer's does.
+    pub(crate) is_shifted: bool,
 }
 
 impl Scope {
-    pub(crate) fn new(control: &Arc<Control>, seed: u64, epoch: u64, min_epochs: u64) -> Self {
+    pub(crate) fn new(common: Common, seed: u64, epoch: u64, min_epochs: u64) -> Self {
         Self {
-            control: control.clone(),
-            gate: RunGate::new(&control.gate),
-            meter: control.meter.clone(),
-            is_trainer: true,
-            is_exact: true,
-            ignores_drain: false,
-            seed,
-            shared_seed: seed,
-            epoch,
-            is_reseeded: false,
-            min_epochs,
-            inline: false,
-            lanes: 1,
-            all_lanes: 1,
-            sources: 1,
-            lists_documents: false,
-            lane_threads: None,
-            caller: None,
+            gate: RunGate::new(&common.control.gate),
+            meter: common.control.meter.clone(),
+            common: Arc::new(common),
             buffers: Buffers::new(),
-            shared: SharedState::default(),
-            budget: Arc::default(),
-            per_step: 1,
-            batch: 1,
-            last_steps: LastSteps::default(),
-            is_shifted: false,
-            most: UNLIMITED,
-            faces_consumer: true,
+            seeds: Seeds {
+                own: seed,
+                shared: seed,
+                are_renewed: false,
+            },
+            epoch,
+            min_epochs,
+            threads: Threads::Own,
+            copies: Copies {
+                lanes: 1,
+                all_lanes: 1,
+                sources: 1,
+            },
+            need: Need {
+                per_step: 1,
+                most: UNLIMITED,
+                is_direct: true,
+            },
+            batching: Batching {
+                size: 1,
+                last_steps: LastSteps::default(),
+                is_shifted: false,
+            },
         }
-    }
-
-    /// Whether a stage may read ahead because the user asked for that.
-    pub(crate) fn honours_settings(&self) -> bool {
-        !self.inline || self.lane_threads.is_some()
-    }
-
-    /// Where a task runs, if it gets no thread of its own.
-    pub(crate) fn executor(
-        &self,
-        in_lanes: impl FnOnce(&LaneThreads) -> &Arc<dyn Executor>,
-    ) -> Option<Arc<dyn Executor>> {
-        let shared = self.lane_threads.as_ref().map(in_lanes);
-        self.caller.as_ref().or(shared).cloned()
     }
 
     /// The scope for the input of a stage that makes one item from every `size`.
     pub(crate) fn grouped(mut self, size: u64) -> Self {
-        self.per_step = self.per_step.saturating_mul(size);
-        self.most = self.most.saturating_mul(size);
+        self.need.per_step = self.need.per_step.saturating_mul(size);
+        self.need.most = self.need.most.saturating_mul(size);
         self
     }
 
@@ -148,43 +148,38 @@ impl Scope {
 
     /// The scope for the input of a stage that leaves items out.
     pub(crate) fn shifted(mut self) -> Self {
-        self.is_shifted = true;
+        self.batching.is_shifted = true;
         self
     }
 
     /// The scope for the input of a stage that counts items through the ends of epochs.
     pub(crate) fn counted(mut self) -> Self {
-        self.last_steps = self.last_steps.counted();
+        self.batching.last_steps = self.batching.last_steps.counted();
         self
     }
 
     /// The scope of one of several inputs, which has a seed and epochs of its own.
     pub(crate) fn branch(&self, purpose: Purpose, id: u64, epoch: u64) -> Self {
-        let seed = derive(self.epoch_key(purpose), id);
         let shared_id = match purpose {
             Purpose::Lane => 0,
             _ => id,
         };
-        Self {
-            seed,
-            shared_seed: derive(purpose.key(self.shared_seed, self.epoch), shared_id),
-            epoch,
-            is_reseeded: self.is_reseeded || self.epoch > 0,
-            min_epochs: 0,
-            batch: 1,
-            last_steps: self.last_steps.counted(),
-            ..self.clone()
-        }
+        let mut branch = self.clone().counted();
+        branch.seeds = Seeds {
+            own: derive(self.epoch_key(purpose), id),
+            shared: derive(purpose.key(self.seeds.shared, self.epoch), shared_id),
+            are_renewed: self.seeds.are_renewed || self.epoch > 0,
+        };
+        (branch.epoch, branch.min_epochs, branch.batching.size) = (epoch, 0, 1);
+        branch
     }
 
     /// The scope of one of several inputs, which has a seed of its own, but this stage's epochs.
     pub(crate) fn input(&self, index: usize) -> Self {
-        Self {
-            seed: Purpose::Input.key(self.seed, index as u64),
-            shared_seed: Purpose::Input.key(self.shared_seed, index as u64),
-            last_steps: self.last_steps.counted(),
-            ..self.clone()
-        }
+        let mut input = self.clone().counted();
+        input.seeds.own = Purpose::Input.key(self.seeds.own, index as u64);
+        input.seeds.shared = Purpose::Input.key(self.seeds.shared, index as u64);
+        input
     }
 
     /// How many epochs are left, including the current one, for a source set to run `epochs`.
@@ -204,6 +199,6 @@ impl Scope {
 
     /// The key from which a source derives what it draws in the current epoch.
     pub(crate) fn epoch_key(&self, purpose: Purpose) -> u64 {
-        purpose.key(self.seed, self.epoch)
+        purpose.key(self.seeds.own, self.epoch)
     }
 }

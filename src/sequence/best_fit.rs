@@ -9,6 +9,10 @@ use crate::protocol::{Properties, Scope, Tag};
 use crate::rng::Purpose;
 use crate::stages::{Arrange, Kept};
 
+/// The totals that give, for a stage that has met documents longer than a row, its index and their
+/// number.
+pub(super) const TOO_LONG: &str = "too_long";
+
 #[derive(Clone)]
 pub struct BestFit<T> {
     len: usize,
@@ -39,16 +43,16 @@ pub struct EarlierGroups {
 impl Kept for EarlierGroups {
     fn store(&self, record: &mut Record, is_in_group: bool) -> serde_json::Result<()> {
         if self.too_long > 0 {
-            record.too_long.push((record.stages.len(), self.too_long));
+            record.push_total(TOO_LONG, [record.stages.len() as u64, self.too_long]);
         }
         self.lengths.store(record, is_in_group)
     }
 
     fn fetch(record: &mut Record, is_in_group: bool) -> serde_json::Result<Self> {
-        let mut counts = record.too_long.iter();
-        let count = counts.find(|(stage, _)| *stage == record.stages.len());
+        let count = (record.totals::<(usize, u64)>(TOO_LONG))
+            .find(|(stage, _)| *stage == record.stages.len());
         Ok(Self {
-            too_long: count.map_or(0, |&(_, count)| count),
+            too_long: count.map_or(0, |(_, count)| count),
             lengths: History::fetch(record, is_in_group)?,
         })
     }
@@ -86,7 +90,7 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
     }
 
     fn open(&mut self, scope: &Scope) {
-        self.lists_documents = scope.lists_documents;
+        self.lists_documents = scope.lists_documents();
     }
 
     fn arrange(

@@ -8,7 +8,7 @@ use super::fill::fill_rows;
 use super::packable::{Packable, TooLong};
 use super::packed::{Packed, check_row_len};
 use crate::checkpoint::FileList;
-use crate::dataset::{self, Dataset, EarlierRule};
+use crate::dataset::{self, AnyDataset, Dataset, EarlierRule, Lineage};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::rng::{Rng, derive};
 
@@ -90,15 +90,9 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
     /// Makes the rows a whole number of steps of `rows`, over all ranks, so that every step is full.
     ///
     /// The rows that this adds take documents from others. One is all padding only if no row has
-    /// two documents left.
-    ///
-    /// # Panics
-    ///
-    /// If `rows` is zero.
+    /// two documents left. Zero is a wrong setting, and the first error of a pipeline.
     #[must_use]
-    #[track_caller]
     pub fn global_batch(mut self, rows: usize) -> Self {
-        assert!(rows > 0, "the global batch must be more than zero");
         (self.global_batch, self.plan) = (rows, Arc::default());
         self
     }
@@ -112,7 +106,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
 
     /// How many [global batches](Self::global_batch) an epoch has. Without that call, it counts rows.
     pub fn steps_per_epoch(&self) -> u64 {
-        (Dataset::len(self) / self.global_batch) as u64
+        (Dataset::len(self) / self.global_batch.max(1)) as u64
     }
 
     /// How many documents are longer than a row.
@@ -143,7 +137,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
             Rng::new(0).shuffle(&mut pieces);
             let lengths = Vec::from_iter(pieces.iter().map(|(_, tokens)| tokens.len()));
             let mut rows = fill_rows(&lengths, self.len);
-            spread(&mut rows, self.global_batch);
+            spread(&mut rows, self.global_batch.max(1));
             let ends = rows.iter().scan(0, |end, row| {
                 *end += row.len();
                 Some(*end)
@@ -184,6 +178,9 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
     }
 
     fn load(&self, index: usize) -> Result<Self::Item, BoxError> {
+        if self.global_batch == 0 {
+            return Err(Error::config("the global batch must be more than zero").into());
+        }
         let (plan, mut row) = (self.plan(), Packed::with_capacity(self.len));
         let Some(&[start, end]) = plan.starts.get(index..).and_then(|rest| rest.get(..2)) else {
             return Err(dataset::out_of_bounds(index, Dataset::len(self)).into());
@@ -217,20 +214,8 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
         Ok(row)
     }
 
-    /// The program has given the lengths of today's documents, so the earlier ones are measured.
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        let is_of_files = matches!(rule, EarlierRule::Files(_));
-        let documents = is_of_files.then(|| self.documents.as_earlier(rule))??;
-        let measure = |index| Some(dataset::load(&documents, index).ok()?.token_count());
-        let all = || (0..documents.len()).map(measure).collect();
-        let lengths = self.earlier_lengths.get_or_init(all).clone()?;
-        let rows = PackedDataset::new(documents, lengths.iter().copied(), self.len, self.pad);
-        let rows = rows.ok()?.global_batch(self.global_batch);
-        Some(Box::new(rows.when_too_long(self.too_long)))
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.documents.file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
@@ -244,6 +229,29 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
             self.too_long.name(),
             self.documents.identity()
         )
+    }
+}
+
+impl<D: Dataset<Item: Packable>> Lineage<Packed<<D::Item as Packable>::Token>>
+    for PackedDataset<D>
+{
+    /// The program has given the lengths of today's documents, so the earlier ones are measured.
+    fn as_earlier(
+        &self,
+        rule: EarlierRule,
+    ) -> Option<AnyDataset<Packed<<D::Item as Packable>::Token>>> {
+        let is_of_files = matches!(rule, EarlierRule::Files(_));
+        let documents = is_of_files.then(|| self.documents.lineage().as_earlier(rule))??;
+        let measure = |index| Some(dataset::load(&documents, index).ok()?.token_count());
+        let all = || (0..documents.len()).map(measure).collect();
+        let lengths = self.earlier_lengths.get_or_init(all).clone()?;
+        let rows = PackedDataset::new(documents, lengths.iter().copied(), self.len, self.pad);
+        let rows = rows.ok()?.global_batch(self.global_batch);
+        Some(Box::new(rows.when_too_long(self.too_long)))
+    }
+
+    fn file_lists(&self) -> Vec<FileList> {
+        self.documents.lineage().file_lists()
     }
 }
 

@@ -24,7 +24,7 @@ mod token_budget;
 
 use std::sync::Arc;
 
-use best_fit::BestFit;
+use best_fit::{BestFit, TOO_LONG};
 pub use dataset::PackedDataset;
 pub use deferred::DeferredRows;
 pub use document::Document;
@@ -114,7 +114,9 @@ impl<S: Stage> Pipeline<S> {
     /// They count once their group has been delivered. Over lanes, it is the sum of this rank's.
     pub fn too_long(&self) -> u64 {
         let record = self.record();
-        let counts = record.all().flat_map(|record| &record.too_long);
+        let counts = record
+            .all()
+            .flat_map(|record| record.totals::<(usize, u64)>(TOO_LONG));
         counts.map(|(_, count)| count).sum()
     }
 

@@ -116,14 +116,14 @@ impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
     fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         let cursor = at.own.state.cursor;
         let scope = upstream_scope(&scope, cursor);
-        let pool = scope.shared.get();
+        let pool = scope.common.shared.get();
         Ok(PackRun {
             name: self.name.clone(),
             len: self.len,
             pad: self.pad,
             gate: scope.gate.clone(),
             notes_end: self.notes_end,
-            documents: scope.lists_documents.then(Vec::new),
+            documents: scope.lists_documents().then(Vec::new),
             lengths: at.own.state.lengths.clone(),
             owed: cursor
                 .owes_end

@@ -19,7 +19,7 @@ pub(crate) use adaptors::{
     StateKind, StepsPerEpoch, Take, Unchanged, WithIndex, WithPlace, WithRng, WithRow, WithState,
 };
 pub(crate) use lanes::Lanes;
-pub(crate) use mix::{End, Entry, Mix, Recipe, Weight};
+pub(crate) use mix::{End, Entry, MIXED, Mix, Recipe, Weight};
 pub(crate) use replay::Replay;
 pub use replay::ReplayBuffer;
 pub(crate) use sources::{Before, Data, FromSource, FromStream, Indices};

@@ -40,7 +40,7 @@ impl Rule {
         let mut input = scope.branch(Purpose::Input, index as u64, pass);
         // A later batch holds whole batches of a chain's inputs, but not of the others'.
         if self == Self::Chain {
-            input.batch = scope.batch;
+            input.batching.size = scope.batching.size;
         }
         input
     }

@@ -72,6 +72,11 @@ impl Meter {
         })
     }
 
+    /// Whether this and `other` are handles on the same stage.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.0.name
     }

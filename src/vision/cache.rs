@@ -2,23 +2,18 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytes::Bytes;
 
 use super::render::Renderer;
 use super::{Decoder, Image};
-use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{AnyDataset, Cache, Dataset, Lineage, Wrapper};
 use crate::error::{BoxError, Error};
 
 /// Decodes a data set of `(file's bytes, label)`, and keeps the images that fit in a budget.
 ///
-/// The first images to be loaded stay, and the rest are decoded each time, because under a shuffle
-/// eviction would gain nothing. The order, the crops and checkpoints are the same as without the
-/// cache, and the pixels differ only by rounding. Besides the budget, the cache takes 16 bytes for
-/// each sample.
+/// It is a [`Cache`] of decoded images. The order, the crops and checkpoints are the same as without
+/// it, and the pixels differ only by rounding.
 ///
 /// ```no_run
 /// use feedrail::prelude::*;
@@ -29,49 +24,43 @@ use crate::error::{BoxError, Error};
 ///     .augment::<u8>(Transform::random_resized_crop(224));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
-pub struct ImageCache<D, L> {
-    files: D,
-    decoder: Decoder,
-    max_side: Option<usize>,
-    kept: Vec<OnceLock<Box<(Image, L)>>>,
-    bytes: AtomicUsize,
-    max_bytes: usize,
-}
+pub struct ImageCache<D, L>(Cache<Decoded<D>>)
+where
+    D: Dataset<Item = (Bytes, L)>,
+    L: Send + 'static;
 
-impl<D: Dataset<Item = (Bytes, L)>, L> ImageCache<D, L> {
+impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> ImageCache<D, L> {
     /// Creates an empty cache, which will hold up to `max_bytes` of pixels.
     pub fn new(files: D, max_bytes: usize) -> Self {
-        let kept = (0..files.len()).map(|_| OnceLock::new()).collect();
-        Self {
+        let decoded = Decoded {
             files,
             decoder: Decoder::new(),
             max_side: None,
-            kept,
-            bytes: AtomicUsize::new(0),
-            max_bytes,
-        }
+        };
+        Self(Cache::new(decoded, max_bytes, |(image, _)| {
+            image.pixels.len()
+        }))
     }
 
     /// Shrinks every image, kept or not, so that its longer side is `pixels` at most.
     ///
     /// Crops cover the same part of the picture as before, in less detail.
     #[must_use]
-    pub fn max_side(self, pixels: usize) -> Self {
-        Self {
-            max_side: Some(pixels),
-            ..self
-        }
+    pub fn max_side(mut self, pixels: usize) -> Self {
+        self.0.inner.max_side = Some(pixels);
+        self
     }
 
     /// Sets how files are decoded.
     #[must_use]
-    pub fn decoder(self, decoder: Decoder) -> Self {
-        Self { decoder, ..self }
+    pub fn decoder(mut self, decoder: Decoder) -> Self {
+        self.0.inner.decoder = decoder;
+        self
     }
 
     /// How many bytes of pixels it holds.
     pub fn cached_bytes(&self) -> usize {
-        self.bytes.load(Relaxed)
+        self.0.cached_bytes()
     }
 }
 
@@ -79,17 +68,47 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
     type Item = (Image, L);
 
     fn len(&self) -> usize {
-        self.kept.len()
+        self.0.len()
     }
 
     fn load(&self, index: usize) -> Result<(Image, L), BoxError> {
-        let slot = self
-            .kept
-            .get(index)
-            .ok_or_else(|| out_of_bounds(index, self.len()))?;
-        if let Some(sample) = slot.get() {
-            return Ok((**sample).clone());
-        }
+        self.0.load(index)
+    }
+
+    fn path(&self, index: usize) -> Option<PathBuf> {
+        self.0.path(index)
+    }
+
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self.0.lineage()
+    }
+
+    fn identity(&self) -> String {
+        self.0.identity()
+    }
+}
+
+impl<D: Dataset<Item = (Bytes, L)>, L: Send + 'static> fmt::Debug for ImageCache<D, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ImageCache").field(&self.0).finish()
+    }
+}
+
+/// The images of `files`, as the cache keeps them.
+struct Decoded<D> {
+    files: D,
+    decoder: Decoder,
+    max_side: Option<usize>,
+}
+
+impl<D: Dataset<Item = (Bytes, L)>, L: Send + 'static> Dataset for Decoded<D> {
+    type Item = (Image, L);
+
+    fn len(&self) -> usize {
+        self.files.len()
+    }
+
+    fn load(&self, index: usize) -> Result<(Image, L), BoxError> {
         let (bytes, label) = self.files.load(index)?;
         let mut image = self.decoder.decode(&bytes)?;
         let longer = image.width().max(image.height());
@@ -101,33 +120,15 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
             image = Renderer::with(|renderer| renderer.shrink(&image, size));
         }
         image.cached_with = Some(self.decoder);
-        let (size, sample) = (image.pixels.len(), (image, label));
-        let reserve = |held: usize| {
-            held.checked_add(size)
-                .filter(|&held| held <= self.max_bytes)
-        };
-        if self.bytes.fetch_update(Relaxed, Relaxed, reserve).is_ok()
-            && slot.set(Box::new(sample.clone())).is_err()
-        {
-            self.bytes.fetch_sub(size, Relaxed);
-        }
-        Ok(sample)
+        Ok((image, label))
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
         self.files.path(index)
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
-        Some(Box::new(ImageCache {
-            decoder: self.decoder,
-            max_side: self.max_side,
-            ..ImageCache::new(self.files.as_earlier(rule)?, self.max_bytes)
-        }))
-    }
-
-    fn file_lists(&self) -> Vec<FileList> {
-        self.files.file_lists()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
@@ -135,13 +136,18 @@ impl<D: Dataset<Item = (Bytes, L)>, L: Clone + Send + Sync + 'static> Dataset fo
     }
 }
 
-impl<D, L> fmt::Debug for ImageCache<D, L> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "ImageCache({} of {} bytes)",
-            self.bytes.load(Relaxed),
-            self.max_bytes
-        )
+impl<D: Dataset<Item = (Bytes, L)>, L: Send + 'static> Wrapper for Decoded<D> {
+    type Inner = D;
+
+    fn inner(&self) -> &D {
+        &self.files
+    }
+
+    fn around(&self, files: AnyDataset<(Bytes, L)>) -> AnyDataset<(Image, L)> {
+        Box::new(Decoded {
+            files,
+            decoder: self.decoder,
+            max_side: self.max_side,
+        })
     }
 }

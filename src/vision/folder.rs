@@ -10,7 +10,7 @@ use super::classes::{GivenClasses, Subfolders};
 use super::file::ImageFiles;
 use super::listing::Listing;
 use crate::checkpoint::{FileList, Refusal};
-use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result};
 use crate::rng::digest;
 
@@ -157,7 +157,21 @@ impl Dataset for ImageFolder {
         )
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Self::Item>>> {
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        let given = self.given.iter().flat_map(|given| &given.names);
+        let digest = given.fold(self.listing.digest, |hash, name| {
+            digest(hash, name.as_bytes())
+        });
+        format!("images {digest:016x} in {} classes", self.classes().len())
+    }
+}
+
+impl Lineage<(Bytes, u32)> for ImageFolder {
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<(Bytes, u32)>> {
         let EarlierRule::Files(was) = rule else {
             return None;
         };
@@ -176,14 +190,6 @@ impl Dataset for ImageFolder {
             files: files.clone(),
             refusal: self.refusal.clone(),
         })]
-    }
-
-    fn identity(&self) -> String {
-        let given = self.given.iter().flat_map(|given| &given.names);
-        let digest = given.fold(self.listing.digest, |hash, name| {
-            digest(hash, name.as_bytes())
-        });
-        format!("images {digest:016x} in {} classes", self.classes().len())
     }
 }
 

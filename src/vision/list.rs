@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::file::{ImageFile, ImageFiles};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, require_local, warning, without_secrets};
 
 /// Images from a list of paths and labels, as `(the file's bytes, label)`. Clones share the list.
@@ -115,6 +115,16 @@ impl<L: Clone + Send + Sync + 'static> Dataset for ImageList<L> {
         Some(self.root.join(&self.files.get(index)?.0.name))
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        format!("listed images {:016x}", self.digest)
+    }
+}
+
+impl<L: Clone + Send + Sync + 'static> Lineage<(Bytes, L)> for ImageList<L> {
     fn file_lists(&self) -> Vec<FileList> {
         let files = ImageFiles {
             root: self.root.clone(),
@@ -122,10 +132,6 @@ impl<L: Clone + Send + Sync + 'static> Dataset for ImageList<L> {
             refusal: None,
         };
         vec![FileList::new(files)]
-    }
-
-    fn identity(&self) -> String {
-        format!("listed images {:016x}", self.digest)
     }
 }
 

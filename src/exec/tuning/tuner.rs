@@ -54,7 +54,7 @@ impl Tuner {
             timer,
             budget,
             cores: cores_for(scope),
-            lanes: scope.lanes,
+            lanes: scope.copies.lanes,
             buffers: scope.buffers.clone(),
             meter: scope.meter.clone(),
             lap_start: Totals::default(),

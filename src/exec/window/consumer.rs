@@ -17,7 +17,7 @@ use crate::checkpoint::Position;
 use crate::error::Result;
 use crate::exec::runtime;
 use crate::exec::tuning::Tuner;
-use crate::protocol::{Event, Executor, LaneThreads, Name, Run, RunGate, Scope, Stage};
+use crate::protocol::{Event, Executor, LaneThreads, Name, Need, Run, RunGate, Scope, Stage};
 use crate::stats::Queue;
 
 /// A consumer that runs out of items this often is outrunning the driver.
@@ -99,7 +99,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     {
         let (window, inside) = Self::new(scope, at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside)?;
-        let (epoch, executor) = (inside.epoch, inside.executor(drivers));
+        let (epoch, executor) = (inside.epoch, inside.threads.executor(drivers));
         let upstream = inside.open(upstream, at)?;
         let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
         let task: BoxFuture<'static, ()> = Box::pin(driver.run());
@@ -113,12 +113,18 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
     pub(super) fn new(scope: Scope, at: &P, bounds: Bounds) -> (Self, Scope) {
         let capacity = Capacity::new(&bounds, &scope);
         let shared = Arc::new(Shared::new(&scope, bounds, capacity.depth()));
-        if scope.faces_consumer {
-            scope.control.add_listener(Arc::downgrade(&shared) as _);
+        if scope.need.is_direct {
+            scope
+                .common
+                .control
+                .add_listener(Arc::downgrade(&shared) as _);
         }
         let inside = Scope {
             gate: shared.gate.clone(),
-            faces_consumer: false,
+            need: Need {
+                is_direct: false,
+                ..scope.need
+            },
             ..scope
         };
         let window = Self {

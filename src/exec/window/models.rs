@@ -12,7 +12,7 @@ use super::driver::Driver;
 use super::{Bounds, Depth, Done, Job, ResultSender, Window, Work};
 use crate::checkpoint::Layer;
 use crate::control::{Control, Controller, UNLIMITED};
-use crate::protocol::{Event, Run, Scope, Tag};
+use crate::protocol::{Common, Event, Run, Scope, Tag};
 use crate::sync::{AtomicU64, Ordering};
 
 pub(in crate::exec) type At = Layer<u64>;
@@ -75,7 +75,7 @@ impl Rig {
         work: impl FnOnce(ResultSender<u64, At>, &Scope) -> W,
     ) -> Self {
         let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
-        let scope = Scope::new(&control, 0, 0, 0);
+        let scope = Scope::new(Common::of(&control), 0, 0, 0);
         let (window, inside) = Window::new(scope, &at, bounds);
         let work = work(ResultSender(window.shared.clone()), &inside);
         let driver = Driver::new(

@@ -209,11 +209,11 @@ impl<T, P> Shared<T, P> {
         };
         Self {
             state: CachePadded(Mutex::new(state)),
-            gate: RunGate::new(&scope.gate.pause),
+            gate: scope.gate.apart(),
             bounds,
-            budget: scope.budget.clone(),
-            per_step: scope.per_step,
-            most: scope.most,
+            budget: scope.common.budget.clone(),
+            per_step: scope.need.per_step,
+            most: scope.need.most,
             _close_guard: CloseGuard::new(&scope.gate.pause),
         }
     }

@@ -154,12 +154,12 @@ impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {
             unfinished: FuturesUnordered::new(),
             concurrency,
             busy: 0,
-            moves_by_itself: scope.caller.is_none(),
+            moves_by_itself: !scope.threads.are_forbidden(),
             timer: BusyTimer::new(scope),
             results,
         };
         let task: BoxFuture<'static, ()> = Box::pin(driver.run(scope.gate.clone()));
-        match scope.executor(|threads| &threads.futures) {
+        match scope.threads.executor(|threads| &threads.futures) {
             Some(executor) => executor.spawn(task),
             None => runtime::spawn(name, Idle::Sleep, task)?,
         }

@@ -102,7 +102,7 @@ impl<In: 'static, Out: 'static, W: 'static> WorkerFn<In, Out, W> {
     pub(crate) fn retrying(&self, (policy, copy): Retrying<In>, scope: &Scope) -> Self {
         let (apply, control, gate) = (
             self.apply.clone(),
-            scope.control.clone(),
+            scope.common.control.clone(),
             scope.gate.clone(),
         );
         let apply = move |state: &mut W, call: CallContext<'_>, item: In| {

@@ -18,7 +18,7 @@ use crate::exec::busy::BusyTimer;
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::models::Rig;
 use crate::exec::window::{Bounds, Depth};
-use crate::protocol::{Executor, RunGate, Scope};
+use crate::protocol::{Common, Executor, RunGate, Scope};
 use crate::sync::{AtomicU64, Mutex, Ordering, wake};
 
 fn model(preemptions: usize, scenario: fn()) {
@@ -214,7 +214,10 @@ impl Branches {
         let branches = ranges
             .into_iter()
             .map(|range| Numbers(range, world.clone()));
-        let (gate, scope) = (RunGate::new(&control.gate), Scope::new(&control, 0, 0, 0));
+        let (gate, scope) = (
+            RunGate::new(&control.gate),
+            Scope::new(Common::of(&control), 0, 0, 0),
+        );
         Self {
             scheduler: BranchScheduler::new(branches.collect(), Some(1), gate, &scope),
             control,
@@ -290,7 +293,10 @@ impl Branch for Doubled {
 fn chunks_that_two_workers_finish_arrive_in_order() {
     model(1, || {
         let control = Arc::<Control>::default();
-        let (gate, scope) = (RunGate::new(&control.gate), Scope::new(&control, 0, 0, 0));
+        let (gate, scope) = (
+            RunGate::new(&control.gate),
+            Scope::new(Common::of(&control), 0, 0, 0),
+        );
         let mut scheduler = BranchScheduler::new(vec![Doubled(1..3)], Some(2), gate, &scope);
         let mut next = || block_on(poll_fn(|cx| scheduler.poll(0, cx))).unwrap();
         assert_eq!([next(), next()], [2, 4]);

@@ -10,7 +10,7 @@ use super::number_file::{NumberFile, locate};
 use super::stored::{self, Options};
 use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping};
 use crate::checkpoint::FileList;
-use crate::dataset::{BatchOf, Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
 use crate::formats::folder::{Files, IntoFiles, Origin, Reopened};
@@ -239,7 +239,17 @@ impl<T: Number> Dataset for Array<T> {
         )
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Tensor<T>>>> {
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<T: Number> Lineage<Tensor<T>> for Array<T> {
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<Tensor<T>>> {
         Some(Box::new(self.earlier.instead_of(
             self,
             rule,
@@ -249,10 +259,6 @@ impl<T: Number> Dataset for Array<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.files().content()
-    }
-
-    fn identity(&self) -> String {
-        self.identity.clone()
     }
 }
 

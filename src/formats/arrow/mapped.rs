@@ -15,7 +15,7 @@ use super::index::{Index, read_dictionaries};
 use super::message::{ReadAt, damaged};
 use super::{Arrow, ArrowFormat};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Result, warning};
 use crate::formats::arrays::mapping::{self, Mapping};
 use crate::formats::arrays::{ends_of, locate};
@@ -240,12 +240,18 @@ impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
         )
     }
 
-    fn file_lists(&self) -> Vec<FileList> {
-        let files = self.files.iter().map(|mapped| mapped.file.clone());
-        Files(files.collect(), self.origin.clone()).content()
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
     }
 
     fn identity(&self) -> String {
         self.identity.clone()
+    }
+}
+
+impl<T: DeserializeOwned + Send + 'static> Lineage<T> for Mapped<T> {
+    fn file_lists(&self) -> Vec<FileList> {
+        let files = self.files.iter().map(|mapped| mapped.file.clone());
+        Files(files.collect(), self.origin.clone()).content()
     }
 }

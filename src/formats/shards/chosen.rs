@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::earlier::REFRAMED;
 use super::{Format, Shards};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, EarlierRule};
+use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage};
 use crate::error::{BoxError, Result};
 use crate::formats::folder::Files;
 
@@ -61,15 +61,25 @@ impl<F: Format, D: Dataset> Dataset for Chosen<F, D> {
         self.data.path(index)
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.data.identity()
+    }
+}
+
+impl<F: Format, D: Dataset> Lineage<D::Item> for Chosen<F, D> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
-        self.data.row_in_file(index)
+        self.data.lineage().row_in_file(index)
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
-        self.data.before_appending(was)
+        self.data.lineage().before_appending(was)
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = D::Item>>> {
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<D::Item>> {
         let EarlierRule::Files(was) = rule else {
             return None;
         };
@@ -88,11 +98,7 @@ impl<F: Format, D: Dataset> Dataset for Chosen<F, D> {
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        self.data.file_lists()
-    }
-
-    fn identity(&self) -> String {
-        self.data.identity()
+        self.data.lineage().file_lists()
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::folder::Files;
 use crate::io::DataFile;
@@ -196,6 +196,16 @@ impl<F: Format> Dataset for Indexed<F> {
         Some(self.list.0.get(self.file_of(index))?.path.clone())
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<F: Format> Lineage<F::Item> for Indexed<F> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         Some(self.number_in(self.file_of(index), index) as u64)
     }
@@ -218,9 +228,5 @@ impl<F: Format> Dataset for Indexed<F> {
             BlankLines::between(last_line, line(index), file, index)
         });
         vec![FileList::new(self.list.clone()).leaving_out(blank_lines.collect())]
-    }
-
-    fn identity(&self) -> String {
-        self.identity.clone()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{self, Dataset, out_of_bounds};
+use crate::dataset::{self, Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Place, Result, bad_sample};
 use crate::formats::arrays::locate;
 use crate::formats::folder::Files;
@@ -154,6 +154,16 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
         Some(self.files.0.get(locate(&self.ends, index).0)?.path.clone())
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Lineage<T> for Loaded<T> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         Some(locate(&self.ends, index).1 as u64)
     }
@@ -165,9 +175,5 @@ impl<T: Clone + Send + Sync + 'static> Dataset for Loaded<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         vec![FileList::new(self.files.clone()).leaving_out(self.blank_lines[..].into())]
-    }
-
-    fn identity(&self) -> String {
-        self.identity.clone()
     }
 }

@@ -50,7 +50,7 @@ impl Settings {
     /// The deal of the pass that `scope` is in. It is the same in every lane.
     pub(super) fn deal(&self, scope: &Scope) -> Deal {
         match self.lane {
-            Some(lane) => Deal::shuffled(lane, scope.shared_seed, scope.epoch),
+            Some(lane) => Deal::shuffled(lane, scope.seeds.shared, scope.epoch),
             None => self.fixed_deal(),
         }
     }

@@ -48,8 +48,8 @@ impl<F: Tabular> TableRows<F> {
             batch, drop_last, ..
         } = self.options;
         scope.epoch += u64::from(at.owes_end);
-        scope.batch = scope.batch.saturating_mul(batch as u64);
-        scope.last_steps = match drop_last {
+        scope.batching.size = scope.batching.size.saturating_mul(batch as u64);
+        scope.batching.last_steps = match drop_last {
             true => LastSteps::Dropped,
             false => LastSteps::Divided(Division::new(batch)),
         };
@@ -157,7 +157,7 @@ impl<F: Tabular> Stage for TableRows<F> {
                     .own
                     .owes_end
                     .then(|| self.source.remaining(&inner, &at.upstream).is_over());
-                let sizes = match inner.last_steps {
+                let sizes = match inner.batching.last_steps {
                     LastSteps::Divided(division) => Some(BatchSizes::new(division)),
                     _ => None,
                 };

@@ -60,8 +60,8 @@ impl<S, Timing> Batch<S, Timing> {
     /// ahead of this stage.
     fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
         scope.epoch += u64::from(owes_epoch_end);
-        scope.batch = scope.batch.saturating_mul(self.size as u64);
-        scope.last_steps = match self.drop_last {
+        scope.batching.size = scope.batching.size.saturating_mul(self.size as u64);
+        scope.batching.last_steps = match self.drop_last {
             true => LastSteps::Dropped,
             false => LastSteps::Divided(Division::new(self.size)),
         };
@@ -130,7 +130,7 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
         Ok(BatchRun {
             size: self.size,
             limit: self.size,
-            sizes: match &scope.last_steps {
+            sizes: match &scope.batching.last_steps {
                 LastSteps::Divided(division) => Some(BatchSizes::new(division.clone())),
                 _ => None,
             },

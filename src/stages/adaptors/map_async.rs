@@ -121,7 +121,7 @@ where
     fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
         let upstream = self.upstream.substitutes(scope);
         let (name, function) = (self.name.clone(), self.function.clone());
-        let has_threads = scope.caller.is_none();
+        let has_threads = !scope.threads.are_forbidden();
         Box::new(move |request| {
             let (drawn, name, function) = (upstream(request), name.clone(), function.clone());
             Box::pin(async move {

@@ -126,7 +126,9 @@ where
             unordered,
         } = self.options;
         let is_tuned = workers.is_none() && depth.is_none();
-        if !scope.honours_settings() || (is_tuned && (scope.inline || is_trivial)) {
+        if !scope.threads.honour_settings()
+            || (is_tuned && (scope.threads.are_inline() || is_trivial))
+        {
             scope.meter.describe(Role::WithoutWorkers, 1);
             let run = self.inline(&scope).open(&self.upstream, scope, at);
             return run.map(Either::Right);
@@ -138,7 +140,13 @@ where
         let per_worker = per_worker.unwrap_or(Self::DEPTH_PER_WORKER);
         let usual_depth = workers.saturating_mul(per_worker);
         let depth = depth.or(steady_depth.map(|steady| steady.max(usual_depth)));
-        let share = || Arc::new(BudgetShare::new(&scope.budget, usual_depth, fills_rows));
+        let share = || {
+            Arc::new(BudgetShare::new(
+                &scope.common.budget,
+                usual_depth,
+                fills_rows,
+            ))
+        };
         let tuned = Depth::Tuned {
             per_worker,
             workers: worker_count.clone(),

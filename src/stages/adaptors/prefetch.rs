@@ -39,7 +39,7 @@ impl<S: Stage> Stage for Prefetch<S> {
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        if !scope.honours_settings() {
+        if !scope.threads.honour_settings() {
             return scope.open(&self.upstream, at).map(Either::Right);
         }
         scope.meter.describe(Role::Queue, 1);

@@ -163,7 +163,7 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     }
 
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
-        scope.last_steps = scope.last_steps.replaying(at.own.state.emitted);
+        scope.batching.last_steps = scope.batching.last_steps.replaying(at.own.state.emitted);
         let mut arrange = self.arrange.clone();
         arrange.open(&scope);
         Ok(RegroupRun {

@@ -47,7 +47,7 @@ impl<S: Stage> SkipFirst<S> {
         if self.count == 0 || whole.in_epoch().is_some_and(|len| self.count >= len) {
             return Ok(());
         }
-        let is_later_epoch = scope.epoch > 0 || scope.is_reseeded;
+        let is_later_epoch = scope.epoch > 0 || scope.seeds.are_renewed;
         let is_reshuffled = is_later_epoch && self.upstream.properties().is_shuffled;
         if whole.epochs() <= 1 && !whole.is_endless() && !is_reshuffled {
             return Ok(());
@@ -117,7 +117,7 @@ impl<S: Stage> Stage for SkipFirst<S> {
         }
         let mut start = self.start(&scope, at);
         let remaining = self.upstream.remaining(&start.scope, &start.position);
-        start.scope.most = scope.most.saturating_add(start.to_read.unwrap_or(0));
+        start.scope.need.most = scope.need.most.saturating_add(start.to_read.unwrap_or(0));
         Ok(SkipFirstRun {
             upstream: start.scope.open(&self.upstream, &start.position)?,
             to_read: start.to_read,

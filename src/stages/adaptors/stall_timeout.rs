@@ -7,7 +7,9 @@ use std::time::Duration;
 use crate::control::PauseGate;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::runtime::Timer;
-use crate::protocol::{Event, Input, Name, Properties, Resume, Run, Scope, Stage, adaptor};
+use crate::protocol::{
+    Event, Input, Name, Properties, Resume, Run, Scope, Stage, Threads, adaptor,
+};
 use crate::sync::time_slice;
 
 /// Its upstream must be a read-ahead stage, or a closure that hangs would hang it too.
@@ -39,7 +41,9 @@ impl<S: Stage> Stage for StallTimeout<S> {
     }
 
     fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        (scope.inline, scope.lane_threads) = (scope.caller.is_some(), None);
+        if !scope.threads.are_forbidden() {
+            scope.threads = Threads::Own;
+        }
         Ok(StallTimeoutRun {
             name: self.name.clone(),
             patience: self.patience,

@@ -59,7 +59,7 @@ impl<S: Stage> Stage for Take<S> {
     }
 
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
-        scope.most = scope.most.min(self.limit.saturating_sub(at.own.items));
+        scope.need.most = scope.need.most.min(self.limit.saturating_sub(at.own.items));
         Ok(TakeRun {
             upstream: scope.counted().open(&self.upstream, &at.upstream)?,
             limit: self.limit,

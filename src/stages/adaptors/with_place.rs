@@ -74,8 +74,10 @@ impl<S: Stage, P: Places> Stage for WithPlace<S, P> {
         self.upstream.properties()
     }
 
-    fn open(&self, mut scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        scope.lists_documents |= P::ARE_ALL;
+    fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        if P::ARE_ALL {
+            scope.ask_for_documents();
+        }
         Ok(WithPlaceRun(scope.open(&self.upstream, at)?, self.places))
     }
 }

@@ -94,7 +94,7 @@ impl<S: Stage, T: SampleRows> Stage for WithRow<S, T> {
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         Ok(WithRowRun {
             name: self.name.clone(),
-            allocators: RowAllocator::for_each(&self.shapes, &scope.buffers, scope.batch),
+            allocators: RowAllocator::for_each(&self.shapes, &scope.buffers, scope.batching.size),
             upstream: scope.open(&self.upstream, at)?,
         })
     }

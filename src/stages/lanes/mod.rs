@@ -18,8 +18,8 @@ use crate::checkpoint::{Adopter, Part, Table, TableWriter};
 use crate::error::Result;
 use crate::exec::{BranchScheduler, SharedThreads, cores_for};
 use crate::protocol::{
-    Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, RunGate, Scope,
-    Stage, Tag, is_drain_marker, named,
+    Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, Scope, Stage, Tag,
+    Threads, is_drain_marker, named,
 };
 use crate::rank::Rank;
 use crate::rng::Purpose;
@@ -145,7 +145,7 @@ impl<S: Stage> Stage for Lanes<S> {
             LaneRunner::new(&self.ours[local_lane], scope, start, chunk_len, spare)
         };
         let runners = at.layout.lanes().enumerate().map(runner).collect();
-        let workers = (!scope.inline).then(|| cores.min(count));
+        let workers = (!scope.threads.are_inline()).then(|| cores.min(count));
         scope.meter.describe(Role::Lanes, workers.unwrap_or(1));
         Ok(LanesRun {
             name: self.name.clone(),
@@ -172,15 +172,16 @@ impl<S> Lanes<S> {
             drivers: SharedThreads::new(cores),
             futures: SharedThreads::new(cores),
         };
-        Scope {
-            inline: scope.inline || is_crowded,
-            lanes: scope.lanes * count,
-            all_lanes: scope.all_lanes * self.count,
-            lane_threads: (is_crowded && !scope.inline).then(share_threads),
-            gate: RunGate::new(&scope.gate.pause),
-            faces_consumer: false,
-            ..scope.clone().with_unknown_ratio()
-        }
+        let mut inside = scope.clone().with_unknown_ratio();
+        inside.threads = match inside.threads {
+            Threads::Own if is_crowded => Threads::Shared(share_threads()),
+            Threads::Shared(_) => Threads::Inline,
+            threads => threads,
+        };
+        inside.copies.lanes *= count;
+        inside.copies.all_lanes *= self.count;
+        (inside.gate, inside.need.is_direct) = (scope.gate.apart(), false);
+        inside
     }
 }
 
@@ -215,7 +216,7 @@ impl<S: Stage> LanesRun<S> {
         self.drained.resize(self.heads.len(), false);
         self.drained[self.local_lane] = true;
         // Where the order must be kept, it ends with the first lane that has nothing.
-        !self.scope.is_exact && self.drained.contains(&false)
+        !self.scope.common.is_exact && self.drained.contains(&false)
     }
 
     #[inline]

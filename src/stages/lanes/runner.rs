@@ -129,9 +129,9 @@ impl<S: Stage> LaneRunner<S> {
         // last. Those two ends close one pass, as a run that is restored there sees only one.
         let is_repeat = std::mem::replace(&mut self.is_between_epochs, !is_last) && is_last;
         if !is_repeat {
-            let ended = self
-                .passes
-                .saw_end_among(self.scope.all_lanes, self.scope.epoch, true);
+            let ended =
+                self.passes
+                    .saw_end_among(self.scope.copies.all_lanes, self.scope.epoch, true);
             ended.map_err(|error| {
                 error.context("its share is empty, so use fewer lanes or more data")
             })?;

@@ -17,6 +17,10 @@ use crate::error::Result;
 use crate::protocol::{Name, Scope, Tag};
 use crate::rng::{Purpose, Rng, derive};
 
+/// The totals that say how many items came from each source of a mix. A mix by name puts their sizes
+/// first.
+pub(crate) const MIXED: &str = "mixed";
+
 /// A source that is this many of its average items ahead is not drawn.
 const SLACK: f64 = 2.0;
 
@@ -94,9 +98,8 @@ impl Accounts {
         let mut listed = Vec::from_iter(self.entries.iter().zip(&self.accounts));
         listed.sort_by_key(|(entry, _)| entry.listed);
         // These go with the counts, which outlast a pass of a stage after this one.
-        record
-            .mixed
-            .push(listed.iter().map(|(_, account)| account.size).collect());
+        let sizes = listed.iter().map(|(_, account)| account.size);
+        record.push_total(MIXED, Vec::from_iter(sizes));
         self.history.store(record, false)?;
         let stored = Stored {
             names: listed.iter().map(|(entry, _)| entry.name.clone()).collect(),
@@ -109,7 +112,7 @@ impl Accounts {
     pub(super) fn fetch(&mut self, record: &mut Record) -> serde_json::Result<Vec<Option<usize>>> {
         let Stored { names, credits } = Stored::fetch(record)?;
         self.history = History::fetch(record, false)?;
-        let sizes = record.mixed.pop().unwrap_or_default();
+        let sizes: Vec<u64> = record.pop_total(MIXED).unwrap_or_default();
         if [credits.len(), sizes.len()] != [names.len(); 2] {
             return Err(serde_json::Error::custom("a mix lacks some of its counts"));
         }
@@ -155,7 +158,7 @@ impl<T> Credits<T> {
             entries: recipe.entries.clone(),
             size: recipe.size.clone(),
             key: scope.epoch_key(Purpose::Order),
-            copies: (recipe.world_size * scope.all_lanes) as u64,
+            copies: (recipe.world_size * scope.copies.all_lanes) as u64,
             has_ramps: (recipe.entries.iter())
                 .any(|entry| matches!(entry.weight, Weight::Points(_))),
             weighed_for: None,

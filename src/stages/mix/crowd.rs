@@ -6,7 +6,7 @@
 
 use super::recipe::{Entry, Recipe};
 use crate::exec::{SharedThreads, cores_for};
-use crate::protocol::{LaneThreads, Scope};
+use crate::protocol::{LaneThreads, Scope, Threads};
 
 /// A source's items may cost this many times the average, and still get the cores that they need.
 const SLACK: f64 = 4.0;
@@ -34,7 +34,7 @@ impl Crowd {
             count,
             cores,
             total: totals.fold(f64::MAX, f64::min),
-            threads: (count > FEW && !scope.inline).then(|| LaneThreads {
+            threads: (count > FEW && !scope.threads.are_inline()).then(|| LaneThreads {
                 drivers: SharedThreads::new(cores),
                 futures: SharedThreads::new(cores),
             }),
@@ -44,11 +44,14 @@ impl Crowd {
     /// Narrows a source's scope to its share. Returns whether it is one that shares the threads.
     pub(super) fn divide(&self, source: &Entry, scope: &mut Scope) -> bool {
         let parts = (self.total / (SLACK * source.weight.peak())) as usize;
-        scope.lanes = scope.lanes.saturating_mul(parts.clamp(1, self.count));
-        let is_light = self.threads.is_some() && parts >= self.cores.max(2);
-        if is_light {
-            (scope.inline, scope.lane_threads) = (true, self.threads.clone());
+        scope.copies.lanes = scope
+            .copies
+            .lanes
+            .saturating_mul(parts.clamp(1, self.count));
+        let shared = self.threads.as_ref().filter(|_| parts >= self.cores.max(2));
+        if let Some(shared) = shared {
+            scope.threads = Threads::Shared(shared.clone());
         }
-        is_light
+        shared.is_some()
     }
 }

@@ -85,7 +85,7 @@ pub(super) fn warn_of_end(source: &str, is_in_lane: bool, scope: &Scope) {
             Self(Once::new())
         }
     }
-    scope.shared.get::<Warned>().0.call_once(|| match is_in_lane {
+    scope.common.shared.get::<Warned>().0.call_once(|| match is_in_lane {
         true => warning!(
             "in the checkpoint's mix, all sources start again when one runs out, as {source} will, \
              so the rest of the others is not read; `Checkpoint::upgrade_order` lets each start \

@@ -11,6 +11,7 @@ mod weight;
 use std::sync::Arc;
 
 use credits::Accounts;
+pub(crate) use credits::MIXED;
 use earlier::Earlier;
 use position::{MixPosition, SourceState};
 pub(crate) use recipe::{End, Entry, Recipe};

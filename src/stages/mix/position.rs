@@ -3,7 +3,7 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::credits::Accounts;
+use super::credits::{Accounts, MIXED};
 use super::earlier::Upgrade;
 use crate::checkpoint::{OwnState, Position, Record, Table};
 
@@ -98,7 +98,7 @@ impl<P: Position> Position for MixPosition<P> {
         if let Some(accounts) = accounts {
             accounts.store(record)?;
         }
-        record.mixed.push(counts);
+        record.push_total(MIXED, counts);
         let stored = Stored {
             place: self.place,
             passes,
@@ -116,7 +116,7 @@ impl<P: Position> Position for MixPosition<P> {
             began_with,
         } = Stored::fetch(record)?;
         let (counts, mut sources) = (
-            record.mixed.pop().unwrap_or_default(),
+            record.pop_total::<Vec<u64>>(MIXED).unwrap_or_default(),
             self.sources.to_vec(),
         );
         let slots = match &mut self.accounts {

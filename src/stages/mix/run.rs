@@ -127,7 +127,7 @@ impl<S: Stage> MixRun<S> {
             None => source as u64,
         };
         let mut scope = self.scope.branch(Purpose::Source, id, pass);
-        scope.sources = scope.sources.saturating_mul(self.began_with);
+        scope.copies.sources = scope.copies.sources.saturating_mul(self.began_with);
         if self.restarts_sources() {
             scope.min_epochs = Remaining::ENDLESS;
         }
@@ -213,9 +213,10 @@ impl<S: Stage> MixRun<S> {
         let is_repeat = std::mem::replace(&mut input.is_between_epochs, !is_last) && is_last;
         if !is_repeat {
             let is_endless = restarts || entry.is_endless;
-            let ended = input
-                .passes
-                .saw_end_among(self.scope.all_lanes, input.pass, is_endless);
+            let ended =
+                input
+                    .passes
+                    .saw_end_among(self.scope.copies.all_lanes, input.pass, is_endless);
             ended.map_err(|error| {
                 error.in_stage(&self.name).context(format!(
                     "source {} is empty (in lanes, use fewer, or more data)",

@@ -83,7 +83,7 @@ impl<S: Stage<Item: Clone>> Stage for Replay<S> {
             name: self.name.clone(),
             buffer: self.buffer.clone(),
             pacing: self.pacing,
-            key: Purpose::Replay.key(scope.seed, 0),
+            key: Purpose::Replay.key(scope.seeds.own, 0),
             may_owe: true,
             gate: scope.gate.clone(),
             upstream: scope.with_unknown_ratio().open(&self.upstream, at)?,

@@ -116,10 +116,10 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
         }
         let lines = LineCheck::of(sides.each_ref().map(|side| &side.properties));
         let lines = lines.filter(|_| is_checked);
-        if !scope.is_exact {
+        if !scope.common.is_exact {
             let [first, second] = sides.each_ref().map(liveness);
-            first_scope.ignores_drain |= first < second;
-            second_scope.ignores_drain |= second < first;
+            first_scope.gate.ignores_drain |= first < second;
+            second_scope.gate.ignores_drain |= second < first;
         }
         let first_left = self.first.remaining(&first_scope, &at.first);
         let second_left = self.second.remaining(&second_scope, &at.second);
@@ -148,7 +148,7 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
             lines,
             scope: scope.clone(),
             name: self.name.clone(),
-            keeps_order: scope.is_exact,
+            keeps_order: scope.common.is_exact,
             epoch: scope.epoch,
             is_endless: first_left.is_endless(),
             passes: EmptyPassGuard::default(),

@@ -10,7 +10,7 @@ use super::Tokens;
 use super::datatrove::{Companions, Ends};
 use super::index::{Index, Unit};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::number_file::{NumberFile, ends_of, locate, start_of};
 use crate::formats::arrays::{Number, mapping};
@@ -207,6 +207,20 @@ impl<T: Number> Dataset for Documents<T> {
         }
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        let tokens = &self.tokens.identity;
+        match &self.bounds {
+            Bounds::Scanned { end, .. } => format!("documents that end with {end}, {tokens}"),
+            Bounds::Indexed { unit, .. } => format!("indexed {}s, {tokens}", unit.name()),
+        }
+    }
+}
+
+impl<T: Number> Lineage<Vec<T>> for Documents<T> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         let row = match &self.bounds {
             Bounds::Scanned { ends, .. } => {
@@ -234,7 +248,7 @@ impl<T: Number> Dataset for Documents<T> {
         Some((len, identity))
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Vec<T>>>> {
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<Vec<T>>> {
         let files_of = |documents: &Self| documents.tokens.files();
         Some(Box::new(self.earlier.instead_of(self, rule, files_of)?))
     }
@@ -246,14 +260,6 @@ impl<T: Number> Dataset for Documents<T> {
             lists.extend(Files(files.collect(), Default::default()).content());
         }
         lists
-    }
-
-    fn identity(&self) -> String {
-        let tokens = &self.tokens.identity;
-        match &self.bounds {
-            Bounds::Scanned { end, .. } => format!("documents that end with {end}, {tokens}"),
-            Bounds::Indexed { unit, .. } => format!("indexed {}s, {tokens}", unit.name()),
-        }
     }
 }
 

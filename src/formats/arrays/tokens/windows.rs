@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Tokens;
 use crate::checkpoint::FileList;
-use crate::dataset::{BatchOf, Dataset, EarlierRule, out_of_bounds};
+use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::{Number, as_batch, mapping};
 use crate::tensor::{Buffers, Collate};
@@ -124,6 +124,19 @@ impl<T: Number> Dataset for Windows<T> {
         self.tokens.path(self.start(index).ok()?)
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        format!(
+            "windows of {} every {}, {}",
+            self.window, self.stride, self.tokens.identity
+        )
+    }
+}
+
+impl<T: Number> Lineage<Vec<T>> for Windows<T> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         let first = self.tokens.start_of_file(self.start(index).ok()?);
         Some((index - first.div_ceil(self.stride)) as u64)
@@ -142,7 +155,7 @@ impl<T: Number> Dataset for Windows<T> {
         (self.window - 1) / self.stride
     }
 
-    fn as_earlier(&self, rule: EarlierRule) -> Option<Box<dyn Dataset<Item = Vec<T>>>> {
+    fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<Vec<T>>> {
         let tokens = (self.tokens.earlier).instead_of(&self.tokens, rule, Tokens::files)?;
         let windows = tokens.windows_every::<T>(self.window, self.stride);
         Some(Box::new(windows.ok()?))
@@ -150,12 +163,5 @@ impl<T: Number> Dataset for Windows<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.tokens.files().content()
-    }
-
-    fn identity(&self) -> String {
-        format!(
-            "windows of {} every {}, {}",
-            self.window, self.stride, self.tokens.identity
-        )
     }
 }

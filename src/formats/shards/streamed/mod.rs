@@ -20,7 +20,7 @@ use super::position::{Cursor, ShardsPosition};
 use super::record::InFile;
 use super::{FileOffset, Format, Record, Shards};
 use crate::exec::{Branch, BranchScheduler, cores_for};
-use crate::protocol::{Event, Name, Origin, Run, RunGate, Scope, Tag};
+use crate::protocol::{Event, Name, Origin, Run, Scope, Tag};
 use crate::rng::{Purpose, derive};
 use crate::stats::{Queue, Role};
 
@@ -103,7 +103,7 @@ impl<F: Format> StreamedRun<F> {
                 self.source.width(),
                 blocks,
                 start,
-                self.scope.inline,
+                self.scope.threads.are_inline(),
             ));
         }
         let cores = cores_for(&self.scope);
@@ -118,15 +118,15 @@ impl<F: Format> StreamedRun<F> {
         } else {
             busy.max(width)
         };
-        if !self.scope.inline {
+        if !self.scope.threads.are_inline() {
             self.scope.meter.describe(Role::Readers, workers);
         }
         Some(Epoch {
             key: self.scope.epoch_key(Purpose::Items),
             scheduler: BranchScheduler::new(
                 sequences,
-                (!self.scope.inline).then_some(workers),
-                RunGate::new(&self.scope.gate.pause),
+                (!self.scope.threads.are_inline()).then_some(workers),
+                self.scope.gate.apart(),
                 &self.scope,
             ),
             live: heads.iter().filter(|head| head.blocks_left > 0).count(),

@@ -124,10 +124,11 @@ impl Feed {
                 .map(|(place, reader)| reader.cursor().pack(*place))
                 .collect();
         }
-        self.readers.truncate(SPARE_READERS / self.scope.lanes);
+        self.readers
+            .truncate(SPARE_READERS / self.scope.copies.lanes);
         left.into_iter()
             .for_each(|reader| self.readers.push_front(reader));
-        if !self.scope.inline {
+        if !self.scope.threads.are_inline() {
             self.look_ahead();
         }
         Ok(Delivery::Window(Arc::new(window), skip))
@@ -135,7 +136,11 @@ impl Feed {
 
     /// Starts on the next window, also if that is the first of the next epoch.
     fn look_ahead(&mut self) {
-        let tries = if self.scope.inline { 1 } else { 2 };
+        let tries = if self.scope.threads.are_inline() {
+            1
+        } else {
+            2
+        };
         while !self.is_over && self.steps.len() < tries {
             let plan = match self.at.places {
                 Some(_) => self.plan_places(),
@@ -300,7 +305,14 @@ impl Feed {
             let left = self.readers.iter().position(|(other, _)| *other == name);
             let reader = left.and_then(|index| Some(self.readers.remove(index)?.1));
             self.names.push(name);
-            let task = Task::new(reading, kept, file, job, reader, self.scope.inline);
+            let task = Task::new(
+                reading,
+                kept,
+                file,
+                job,
+                reader,
+                self.scope.threads.are_inline(),
+            );
             (reading.files.0[file].clone(), task)
         };
         Plan {

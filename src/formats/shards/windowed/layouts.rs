@@ -41,10 +41,10 @@ impl Surveyor {
     pub(super) fn in_run(reading: Arc<Reading>, scope: &Scope) -> Self {
         Self {
             reading,
-            kept: scope.shared.get(),
-            sources: scope.sources as u64,
-            of_run: scope.shared.get(),
-            is_inline: scope.caller.is_some(),
+            kept: scope.common.shared.get(),
+            sources: scope.copies.sources as u64,
+            of_run: scope.common.shared.get(),
+            is_inline: scope.threads.are_forbidden(),
         }
     }
 

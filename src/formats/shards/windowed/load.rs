@@ -212,15 +212,17 @@ impl Load {
             true => cores_for(scope),
             false => cores_for(scope).max(REMOTE_READERS),
         };
-        if scope.inline {
+        if scope.threads.are_inline() {
             tasks.iter_mut().for_each(Task::start_fetching);
         }
-        let (gate, own_gate) = (
-            RunGate::new(&scope.gate.pause),
-            RunGate::new(&scope.gate.pause),
-        );
+        let (gate, own_gate) = (scope.gate.apart(), scope.gate.apart());
         let gathering = Gathering {
-            tasks: BranchScheduler::new(tasks, (!scope.inline).then_some(workers), gate, scope),
+            tasks: BranchScheduler::new(
+                tasks,
+                (!scope.threads.are_inline()).then_some(workers),
+                gate,
+                scope,
+            ),
             gate: own_gate.clone(),
             files,
             loaded: Vec::new(),
@@ -228,11 +230,11 @@ impl Load {
         };
         let mut load = Self(BranchScheduler::new(
             vec![gathering],
-            (!scope.inline).then_some(1),
+            (!scope.threads.are_inline()).then_some(1),
             own_gate,
             scope,
         ));
-        if !scope.inline {
+        if !scope.threads.are_inline() {
             // The first poll only sets the workers going.
             let _ = load.0.poll(0, &mut Context::from_waker(Waker::noop()));
         }

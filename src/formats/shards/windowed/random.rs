@@ -11,7 +11,7 @@ use super::records::{tagged, unpack};
 use super::spans::tasks_of;
 use super::task::{Job, Task};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, out_of_bounds};
 use crate::error::{BoxError, Error, Result, catch_panic, unreadable};
 use crate::formats::folder::Files;
 use crate::formats::shards::position::Cursor;
@@ -144,6 +144,16 @@ impl<F: Format> Dataset for Scattered<F> {
         )
     }
 
+    fn lineage(&self) -> &dyn Lineage<Self::Item> {
+        self
+    }
+
+    fn identity(&self) -> String {
+        self.identity.clone()
+    }
+}
+
+impl<F: Format> Lineage<F::Item> for Scattered<F> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         Some(self.locate(index)?.1)
     }
@@ -159,9 +169,5 @@ impl<F: Format> Dataset for Scattered<F> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.surveyor.reading.files.content()
-    }
-
-    fn identity(&self) -> String {
-        self.identity.clone()
     }
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Branch, BranchScheduler, cores_for};
 use crate::formats::shards::position::ShardsPosition;
 use crate::formats::shards::{Format, Frames, Reader, RecordPlace, Unpacked};
-use crate::protocol::{Event, Name, Run, RunGate, Scope, Tag};
+use crate::protocol::{Event, Name, Run, Scope, Tag};
 use crate::stats::{Queue, Role};
 
 /// A chunk ends at this many records or bytes.
@@ -151,19 +151,18 @@ impl<F: Format> RecordsRun<F> {
         let chunks = Chunks {
             feed,
             current: None,
-            most: if scope.inline { INLINE_CHUNK } else { CHUNK },
+            most: if scope.threads.are_inline() {
+                INLINE_CHUNK
+            } else {
+                CHUNK
+            },
             format: PhantomData,
         };
-        let workers = (!scope.inline).then(|| cores_for(scope));
+        let workers = (!scope.threads.are_inline()).then(|| cores_for(scope));
         workers.inspect(|&workers| scope.meter.describe(Role::Readers, workers));
         Self {
             name: name.clone(),
-            scheduler: BranchScheduler::new(
-                vec![chunks],
-                workers,
-                RunGate::new(&scope.gate.pause),
-                scope,
-            ),
+            scheduler: BranchScheduler::new(vec![chunks], workers, scope.gate.apart(), scope),
             head: None,
             progress,
         }

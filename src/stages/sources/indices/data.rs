@@ -12,7 +12,7 @@ pub(crate) struct Before {
     pub(crate) whole: Option<usize>,
 }
 
-/// [`Dataset::before_appending`](crate::Dataset::before_appending).
+/// What the data set was when it had the given identity.
 pub(super) type BeforeAppending = dyn Fn(&str) -> Option<Before> + Send + Sync;
 
 #[derive(Clone)]

@@ -129,8 +129,8 @@ impl EarlierRules {
     /// Says what a run loses by these rules, if it has epochs of `len` places.
     pub(super) fn warn(self, scope: &Scope, ranks: u64, len: Option<u64>) {
         const REMEDY: &str = "`Checkpoint::upgrade_order` ends that from the next epoch on";
-        let global = scope.batch.saturating_mul(ranks);
-        let is_asked = matches!(scope.last_steps, LastSteps::Dropped);
+        let global = scope.batching.size.saturating_mul(ranks);
+        let is_asked = matches!(scope.batching.last_steps, LastSteps::Dropped);
         if self.drops && !is_asked && len.is_none_or(|len| len % global != 0) {
             warning!(
                 "this run began under an earlier rule of `shard`, which drops the end of each \
@@ -154,7 +154,7 @@ impl EarlierRules {
 
 /// Where an epoch of `len` places ends, if ranks take only whole global batches from `from` on.
 pub(super) fn end_of_whole_batches(scope: &Scope, ranks: u64, from: u64, len: u64) -> u64 {
-    let start = if scope.is_shifted { 0 } else { from };
+    let start = if scope.batching.is_shifted { 0 } else { from };
     let left = len.saturating_sub(start);
-    (start + left - left % scope.batch.saturating_mul(ranks)).max(from)
+    (start + left - left % scope.batching.size.saturating_mul(ranks)).max(from)
 }

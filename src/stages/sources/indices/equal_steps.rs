@@ -5,10 +5,10 @@ use crate::protocol::{LastSteps, Scope};
 
 /// Fails unless `ranks` can take the `left` places of an epoch of `len` in equal steps.
 pub(super) fn check(scope: &Scope, ranks: u64, left: u64, len: u64) -> Result<()> {
-    if left.is_multiple_of(ranks) || scope.most <= left / ranks {
+    if left.is_multiple_of(ranks) || scope.need.most <= left / ranks {
         return Ok(());
     }
-    let (cause, remedy) = match &scope.last_steps {
+    let (cause, remedy) = match &scope.batching.last_steps {
         LastSteps::Dropped => return Ok(()),
         LastSteps::Divided(division) if division.can_divide(left.div_ceil(ranks)) => return Ok(()),
         _ if left < ranks && left < len => {

@@ -132,7 +132,7 @@ impl Indices {
 
     /// The length of the epoch that `scope` is in, if that is known beforehand.
     pub(super) fn epoch_len(&self, scope: &Scope, rules: EarlierRules) -> Option<u64> {
-        let deal = self.deal(scope.shared_seed, scope.epoch, rules);
+        let deal = self.deal(scope.seeds.shared, scope.epoch, rules);
         self.order.epoch_len(self.length().under(deal))
     }
 
@@ -187,7 +187,7 @@ impl Indices {
     /// Where an epoch of `len` samples ends, for a run that stands at `from`.
     pub(super) fn end(&self, scope: &Scope, rules: EarlierRules, from: u64, len: u64) -> u64 {
         let is_endless = scope.epochs_left(self.epochs) == Remaining::ENDLESS;
-        let leaves_rest = match scope.last_steps {
+        let leaves_rest = match scope.batching.last_steps {
             LastSteps::Dropped => true,
             LastSteps::Counted => is_endless && self.is_shuffled,
             LastSteps::Single | LastSteps::Divided(_) => false,
@@ -199,8 +199,8 @@ impl Indices {
             Remainder::Padded => {
                 // The end is rounded from `from`, as a restore may have changed the batch size. If
                 // that need not lie between two batches, each restore would move the end.
-                let start = if scope.is_shifted { 0 } else { from };
-                self.sharding.padded_end(start, len, scope.batch)
+                let start = if scope.batching.is_shifted { 0 } else { from };
+                self.sharding.padded_end(start, len, scope.batching.size)
             }
         };
         end.max(from)

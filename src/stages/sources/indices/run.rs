@@ -36,7 +36,7 @@ impl IndicesRun {
             epoch: None,
             at: at.clone(),
             rules: plan.rules(),
-            replayed: match &scope.last_steps {
+            replayed: match &scope.batching.last_steps {
                 LastSteps::Divided(division) => division.replayed,
                 _ => 0,
             },
@@ -50,8 +50,8 @@ impl IndicesRun {
             self.rules.during(self.at.era),
             std::mem::take(&mut self.replayed),
         );
-        let (plan, seed, epoch) = (&self.plan, self.scope.seed, self.scope.epoch);
-        let deal = plan.deal(self.scope.shared_seed, epoch, rules);
+        let (plan, seed, epoch) = (&self.plan, self.scope.seeds.own, self.scope.epoch);
+        let deal = plan.deal(self.scope.seeds.shared, epoch, rules);
         let lengths = self.at.lengths_under(plan.length(), deal);
         let mut schedule = plan.schedule(lengths[0], seed, epoch, rules)?;
         for pair in lengths.windows(2) {
@@ -68,7 +68,7 @@ impl IndicesRun {
         if let Some(ranks) = plan.ranks_in_step() {
             let left = (end - place).saturating_sub(replayed * ranks);
             equal_steps::check(&self.scope, ranks, left, len)?;
-            if let LastSteps::Divided(division) = &self.scope.last_steps {
+            if let LastSteps::Divided(division) = &self.scope.batching.last_steps {
                 division.begin_epoch((left % ranks > 0).then(|| left.div_ceil(ranks)));
             }
         }

@@ -141,7 +141,7 @@ impl Stage for Indices {
         let end = self.end(scope, rules, at.place, len);
         let left = end - at.place;
         if let (Some(ranks), LastSteps::Divided(division)) =
-            (self.ranks_in_step(), &scope.last_steps)
+            (self.ranks_in_step(), &scope.batching.last_steps)
             && !left.is_multiple_of(ranks)
         {
             items = division.items_in(items / division.size, left.div_ceil(ranks));
@@ -174,8 +174,8 @@ impl RandomAccess for Indices {
         if let Some(saved) = self.as_saved() {
             return saved.substitutes(scope);
         }
-        let (plan, batch) = (self.clone(), scope.batch);
-        let (seed, shared_seed) = (scope.seed, scope.shared_seed);
+        let (plan, batch) = (self.clone(), scope.batching.size);
+        let (seed, shared_seed) = (scope.seeds.own, scope.seeds.shared);
         // The rules hold for every epoch here, so that no restore changes a substitute.
         let (recent, rules) = (Arc::default(), self.rules());
         *self.recent.lock() = Arc::downgrade(&recent);
