@@ -37,6 +37,7 @@
 //! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`lanes`] |
 
 mod checkpoint;
+mod combinator;
 mod control;
 mod dataset;
 mod device;
@@ -67,6 +68,7 @@ pub mod vision;
 
 pub use bytes::Bytes;
 pub use checkpoint::Checkpoint;
+pub use combinator::{Combinator, Held};
 pub use control::{Controller, ControllerGroup, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;
@@ -91,13 +93,15 @@ pub use half;
 pub use loader::{Loader, LoaderOptions};
 pub use pipeline::{
     Blocking, BoxPipeline, ChannelSink, IteratorPipelineExt, Pipeline, ResumablePipeline,
-    StreamPipelineExt, Task, View, chain, interleave, lanes, merge, mix, zip,
+    StreamPipelineExt, Task, View, assert_resumes_everywhere, chain, interleave, lanes, merge, mix,
+    zip,
 };
 pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{
-    DeferredRows, Document, Jagged, Packed, PackedBatch, PackedDataset, Padded, PaddedRows, TooLong,
+    BatchedDataset, DeferredRows, Document, Jagged, JaggedRows, Packed, PackedBatch, PackedDataset,
+    Padded, PaddedRows, TooLong,
 };
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;

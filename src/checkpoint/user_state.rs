@@ -1,4 +1,4 @@
-//! How the state of a user's map or filter is written into a checkpoint.
+//! How the state of a user's stage is written into a checkpoint.
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 ///
 /// JSON has no infinite floats, and no maps with tuples for keys. It would also read `Some(NaN)`
 /// and `Some(None)` back as `None`, with no error.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct UserState<T>(pub(crate) T);
 
 impl<T: Clone> Clone for UserState<T> {
@@ -32,7 +32,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for UserState<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let state = ron::from_str(&String::deserialize(deserializer)?).map_err(|cause| {
             D::Error::custom(format!(
-                "the state of a map or a filter does not fit its type: {cause}"
+                "the state of a stage does not fit its type: {cause}"
             ))
         });
         state.map(Self)

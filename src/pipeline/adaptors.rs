@@ -6,7 +6,7 @@ use super::Pipeline;
 use crate::error::{BoxError, Error, Place};
 use crate::protocol::Stage;
 use crate::stages::{
-    Filter, FlatMap, Map, RateLimit, Regroup, SkipFirst, Take, Unchanged, WithPlace, WithRng,
+    Filter, FlatMap, Map, RateLimit, Regroup, Shuffle, SkipFirst, Take, WithPlace, WithRng,
 };
 
 /// # Adaptors
@@ -85,7 +85,9 @@ impl<S: Stage> Pipeline<S> {
         F: Fn(S::Item) -> Option<U> + Send + Sync + 'static,
         U: Send + 'static,
     {
-        self.flat_map(f).named("filter_map")
+        self.flat_map(f)
+            .adjust(|stage| stage.expands = false)
+            .named("filter_map")
     }
 
     /// Replaces each item with any number of others. It holds one item's iterator.
@@ -251,9 +253,9 @@ impl<S: Stage> Pipeline<S> {
     /// assert!(!mixed.is_sorted() && mixed[..10].iter().all(|&n| n < 10));
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
-    pub fn shuffle(self, size: usize) -> Pipeline<Regroup<S, Unchanged>> {
+    pub fn shuffle(self, size: usize) -> Pipeline<Regroup<S, Shuffle>> {
         self.nonzero(size, "a shuffle buffer's size")
-            .then(|stage| Regroup::new(stage, size, Unchanged))
+            .then(|stage| Regroup::new(stage, "shuffle", Shuffle(size)))
     }
 }
 

@@ -130,6 +130,14 @@ impl Properties {
         self
     }
 
+    /// Notes a stage that may make a group of items from each of its own.
+    pub(crate) fn expanded(mut self) -> Self {
+        if self.neighbours != Neighbours::Kept {
+            self.neighbours = Neighbours::InGroups;
+        }
+        self
+    }
+
     /// The parts of the data sets and readers.
     pub(crate) fn source_parts(&self) -> impl Iterator<Item = &Part> {
         (self.readings.iter()).map(|reading| &self.fingerprint.parts()[reading.part])
@@ -260,6 +268,7 @@ impl Properties {
                 all.share_rule = input.share_rule;
             }
             all.is_shuffled |= input.is_shuffled;
+            all.neighbours = all.neighbours.and(input.neighbours);
             all.epochs = all.epochs.or(input.epochs);
             all.fingerprint.append(input.fingerprint);
             all.rewinds &= input.rewinds;

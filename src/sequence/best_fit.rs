@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use super::packable::{Packable, TooLong};
 use super::packed::Packed;
-use crate::checkpoint::{History, Kind, Part, Record, undo_json};
+use crate::checkpoint::{History, Kind, Record, undo_json};
+use crate::combinator::Held;
+use crate::error::Result;
 use crate::protocol::{Properties, Scope, Tag};
 use crate::rng::Purpose;
-use crate::stages::{Arrange, Kept};
+use crate::stages::{Arrange, Kept, group_part};
+use crate::tensor::Element;
 
 /// The totals that give, for a stage that has met documents longer than a row, its index and their
 /// number.
@@ -17,15 +20,17 @@ pub(super) const TOO_LONG: &str = "too_long";
 pub struct BestFit<T> {
     len: usize,
     pad: T,
+    pub(super) group_size: usize,
     pub(super) too_long: TooLong,
     lists_documents: bool,
 }
 
 impl<T> BestFit<T> {
-    pub(super) fn new(len: usize, pad: T) -> Self {
+    pub(super) fn new(len: usize, pad: T, group_size: usize) -> Self {
         Self {
             len,
             pad,
+            group_size,
             too_long: TooLong::Split,
             lists_documents: false,
         }
@@ -77,39 +82,59 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
     type Out = Packed<D::Token>;
     type Kept = EarlierGroups;
 
-    const NAME: &str = "pack_whole";
+    const TAKES_ALL: bool = true;
 
-    fn describe(&self, part: Part) -> Part {
+    fn describe(&self, upstream: Properties) -> Properties {
         let rule = (self.too_long != TooLong::Split).then(|| self.too_long.name());
-        part.with(Kind::Length.setting(), self.len)
-            .with_some("rule for long documents", rule)
-    }
-
-    fn allow_changes(&self, properties: Properties) -> Properties {
-        properties.changeable(Kind::Length, undo_json(Kind::Length))
+        let part = group_part("pack_whole", self.group_size)
+            .with(Kind::Length.setting(), self.len)
+            .with_some("rule for long documents", rule);
+        (upstream.then_random(part))
+            .changeable(Kind::Length, undo_json(Kind::Length))
+            .shuffled()
+            .uneven("pack_whole")
     }
 
     fn open(&mut self, scope: &Scope) {
         self.lists_documents = scope.lists_documents();
     }
 
-    fn arrange(
+    fn on_item(&self, held: &mut Held<D, Self::Out>, kept: &mut EarlierGroups) -> Result<()> {
+        match held.len() == self.group_size {
+            true => self.on_epoch_end(held, kept),
+            false => Ok(()),
+        }
+    }
+
+    fn on_epoch_end(&self, held: &mut Held<D, Self::Out>, kept: &mut EarlierGroups) -> Result<()> {
+        if !held.is_empty() {
+            let tags = held.marks.iter().map(|mark| &mark.tag);
+            let rows = self.pack(tags.zip(held.iter()), kept);
+            held.given.extend(rows);
+            held.shuffle_given(held.rng(0));
+            held.clear();
+        }
+        Ok(())
+    }
+}
+
+impl<T: Element> BestFit<T> {
+    fn pack<'a, D: Packable<Token = T>>(
         &self,
+        group: impl Iterator<Item = (&'a Tag, &'a D)>,
         kept: &mut EarlierGroups,
-        group: &mut Vec<(Tag, D)>,
-        rows: &mut Vec<(Tag, Packed<D::Token>)>,
-    ) {
+    ) -> Vec<(Tag, Packed<T>)> {
         let len = kept.lengths.value().copied().unwrap_or(self.len);
         kept.lengths.tick();
         let mut pieces = Vec::new();
-        for (tag, document) in group.iter() {
+        for (tag, document) in group {
             kept.too_long += u64::from(document.token_count() > len);
             let ranges = self.too_long.pieces(document.token_count(), len);
             pieces.extend(ranges.zip(0..).map(|(range, n)| (range, n, tag, document)));
         }
         pieces.sort_by_key(|(range, ..)| std::cmp::Reverse(range.len()));
         let places = best_fit(pieces.iter().map(|(range, ..)| range.len()), len);
-        let mut documents: Vec<Vec<Tag>> = Vec::new();
+        let (mut rows, mut documents) = (Vec::new(), Vec::new());
         for ((range, n, tag, document), row) in pieces.into_iter().zip(places) {
             if row == rows.len() {
                 let tag = tag.rekeyed(Purpose::Group.key(tag.key, n));
@@ -123,6 +148,6 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
             row.tokens.resize(self.len, self.pad);
             tag.list_documents(documents);
         }
-        group.clear();
+        rows
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::device::{DeviceTensor, Transfer, Upload};
 use crate::error::Result;
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Element, Tensor, select_rows};
 
 /// A list for each row of a batch, as embedding bags take them. The fields are tensors, on the host
 /// or on a device.
@@ -13,7 +13,7 @@ use crate::tensor::{Element, Tensor};
 pub struct Jagged<Values, Offsets = Tensor<i64>> {
     /// The values of all the lists, end to end.
     pub values: Values,
-    /// Where each row's list starts in `values`, and then where the last one ends.
+    /// Where each row's list starts in the first dimension of `values`, and then where the last one ends.
     pub offsets: Offsets,
 }
 
@@ -25,7 +25,8 @@ impl<T: Element> Jagged<Tensor<T>> {
     /// If `index` is out of bounds.
     #[track_caller]
     pub fn row(&self, index: usize) -> &[T] {
-        &self.values[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+        let rows = self.offsets[index] as usize..self.offsets[index + 1] as usize;
+        &self.values[select_rows(self.values.shape(), Some(rows)).1]
     }
 }
 

@@ -5,12 +5,15 @@
     reason = "the stages cannot be named outside the crate"
 )]
 
+mod batched;
 mod best_fit;
+mod budget;
 mod dataset;
 mod deferred;
 mod document;
 mod fill;
 mod jagged;
+mod jagged_rows;
 mod list_tensors;
 mod map_tensors;
 mod pack;
@@ -20,15 +23,17 @@ mod packed_batch;
 mod padded;
 mod padded_rows;
 mod segments;
-mod token_budget;
 
 use std::sync::Arc;
 
+pub use batched::BatchedDataset;
 use best_fit::{BestFit, TOO_LONG};
+use budget::{Budget, ByCost, Cost};
 pub use dataset::PackedDataset;
 pub use deferred::DeferredRows;
 pub use document::Document;
 pub use jagged::Jagged;
+pub use jagged_rows::JaggedRows;
 use pack::Pack;
 use packable::Packable;
 pub use packable::TooLong;
@@ -37,12 +42,11 @@ use packed::check_row_len;
 pub use packed_batch::PackedBatch;
 pub use padded::Padded;
 pub use padded_rows::PaddedRows;
-use token_budget::TokenBudget;
 
 use crate::error::{Error, ErrorKind};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Combined, Pipeline};
 use crate::protocol::Stage;
-use crate::stages::{Arrange, Map, Regroup};
+use crate::stages::{Arrange, Map, Regroup, Through, group_part};
 use crate::tensor::Element;
 
 const GROUP: usize = 1024;
@@ -106,7 +110,7 @@ impl<S: Stage> Pipeline<S> {
         S: Stage<Item: Packable<Token = T>>,
     {
         self.checked(check_row_len(len))
-            .then(|stage| Regroup::new(stage, GROUP, BestFit::new(len, pad)))
+            .then(|stage| Regroup::new(stage, "pack_whole", BestFit::new(len, pad, GROUP)))
     }
 
     /// How many documents were longer than the rows of a [`pack_whole`](Self::pack_whole).
@@ -127,6 +131,9 @@ impl<S: Stage> Pipeline<S> {
     /// those in a random order. An item over the budget is a batch of its own. For
     /// buckets of fixed widths, round up in `len`, and in [`Padded::multiple_of`].
     ///
+    /// The length may be any cost that padding evens out, such as a clip's number of frames. For exact
+    /// epochs on several ranks, use [`BatchedDataset::bucketed`].
+    ///
     /// ```
     /// use feedrail::Padded;
     /// use feedrail::prelude::*;
@@ -138,17 +145,67 @@ impl<S: Stage> Pipeline<S> {
     /// }
     /// # Ok::<(), feedrail::Error>(())
     /// ```
-    pub fn batch_by_tokens<F>(
-        self,
-        budget: usize,
-        len: F,
-    ) -> Pipeline<Regroup<S, TokenBudget<S::Item>>>
+    pub fn batch_by_tokens<F>(self, budget: usize, len: F) -> Combined<S, ByCost<S::Item>>
     where
         F: Fn(&S::Item) -> usize + Send + Sync + 'static,
     {
-        let len = Arc::new(len);
         self.nonzero(budget, "the token budget")
-            .then(|stage| Regroup::new(stage, GROUP, TokenBudget { budget, len }))
+            .by_cost(Budget::Padded(budget), Arc::new(len))
+    }
+
+    /// Packs whole items of any kind into lists, whose costs add up to `budget` at most.
+    ///
+    /// It takes a group of 1,024 items, puts each, costliest first, in the list that it fits best, and
+    /// delivers the lists in a random order. An item costs at least 1, and one over the budget is a
+    /// list of its own. The stage holds about one group, so pack large items before they are decoded,
+    /// or lower the [`group_size`](Self::group_size).
+    ///
+    /// Its number of lists is not known ahead. For exact epochs on several ranks, use
+    /// [`BatchedDataset::packed`].
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore reads one group again.
+    ///
+    /// ```
+    /// use feedrail::JaggedRows;
+    /// use feedrail::prelude::*;
+    ///
+    /// // Each sample has some tokens and some patches of an image.
+    /// let samples = InMemory::from_iter((1..=20).map(|n| (vec![7u32; n], vec![[0.5f32; 4]; 3])));
+    /// let packs = samples.pipeline()
+    ///     .pack_by(40, |(ids, patches)| ids.len() + patches.len())
+    ///     .map(|pack| Vec::from_iter(pack.into_iter().map(|(ids, patches)| {
+    ///         (JaggedRows::new(ids), JaggedRows::from_arrays(patches))
+    ///     })))
+    ///     .collate();
+    /// for pack in packs {
+    ///     let (ids, patches) = pack?;
+    ///     assert!(ids.values.len() + patches.values.shape()[0] <= 40);
+    /// }
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn pack_by<F>(self, budget: usize, cost: F) -> Combined<S, ByCost<S::Item>>
+    where
+        F: Fn(&S::Item) -> usize + Send + Sync + 'static,
+    {
+        self.nonzero(budget, "the budget")
+            .by_cost(Budget::Sum(budget), Arc::new(cost))
+    }
+
+    fn by_cost(self, budget: Budget, cost: Cost<S::Item>) -> Combined<S, ByCost<S::Item>> {
+        let combinator = ByCost {
+            budget,
+            cost,
+            group_size: GROUP,
+        };
+        self.combine(budget.stage(), combinator, |stage, upstream| {
+            let ByCost {
+                budget, group_size, ..
+            } = *stage.get();
+            let part = group_part(budget.stage(), group_size).with("budget", budget.limit());
+            upstream.then_random(part).shuffled().uneven(budget.stage())
+        })
     }
 }
 
@@ -213,16 +270,27 @@ impl<S: Stage<Item: Packable<Token = T>>, T: Element> Pipeline<Regroup<S, BestFi
 }
 
 /// The arrangements that take `group_size`, because their own method has no argument for it.
-pub trait Grouping {}
+pub trait Grouping {
+    fn group_size(&mut self) -> &mut usize;
+}
 
-impl<T> Grouping for BestFit<T> {}
-impl<T> Grouping for TokenBudget<T> {}
+impl<T> Grouping for BestFit<T> {
+    fn group_size(&mut self) -> &mut usize {
+        &mut self.group_size
+    }
+}
 
-/// # After `pack_whole` or `batch_by_tokens`
+impl<T> Grouping for Through<ByCost<T>> {
+    fn group_size(&mut self) -> &mut usize {
+        &mut self.get_mut().group_size
+    }
+}
+
+/// # After `pack_whole`, `pack_by` or `batch_by_tokens`
 impl<S: Stage, A: Arrange<S::Item> + Grouping> Pipeline<Regroup<S, A>> {
     /// Sets how many items make a group. Larger groups need less padding, but restore more slowly.
     pub fn group_size(self, items: usize) -> Self {
         self.nonzero(items, "a group's size")
-            .adjust(|stage| stage.size = items)
+            .adjust(|stage| *stage.arrange.group_size() = items)
     }
 }

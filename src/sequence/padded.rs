@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::tensor::{Buffers, Collate, Element, Tensor};
 
-/// A sequence that collates by padding at its end, to the longest in its batch.
+/// A sequence that collates by padding, at its end unless told otherwise, to the longest in its batch.
 ///
 /// The batch is a pair: the values, and a mask that is 1 at real values and 0 at padding. Both have
 /// the shape `[rows, len]`.
@@ -23,6 +23,7 @@ pub struct Padded<T> {
     values: Vec<T>,
     pad: T,
     padded_len: usize,
+    is_on_left: bool,
 }
 
 impl<T: Element> Padded<T> {
@@ -32,6 +33,7 @@ impl<T: Element> Padded<T> {
             padded_len: values.len(),
             values,
             pad,
+            is_on_left: false,
         }
     }
 
@@ -45,6 +47,13 @@ impl<T: Element> Padded<T> {
     pub fn multiple_of(mut self, step: usize) -> Self {
         assert!(step > 0, "the step to pad to must be more than zero");
         self.padded_len = self.values.len().next_multiple_of(step);
+        self
+    }
+
+    /// Pads before the values, so that all rows end together, as prompts for generation must.
+    #[must_use]
+    pub fn on_left(mut self) -> Self {
+        self.is_on_left = true;
         self
     }
 
@@ -70,12 +79,23 @@ impl<T: Element> Collate for Padded<T> {
             .zip(values.chunks_mut(len.max(1)))
             .zip(mask.chunks_mut(len.max(1)))
         {
-            let real = row.values.len();
-            values[..real].copy_from_slice(&row.values);
-            values[real..].fill(row.pad);
-            mask[..real].fill(1);
-            mask[real..].fill(0);
+            let (real, padding) = split_row(values, row.values.len(), row.is_on_left);
+            real.copy_from_slice(&row.values);
+            padding.fill(row.pad);
+            let (real, padding) = split_row(mask, row.values.len(), row.is_on_left);
+            real.fill(1);
+            padding.fill(0);
         }
         Ok((values, mask))
+    }
+}
+
+/// The room for `real` values in a row, and that for its padding.
+pub(super) fn split_row<T>(row: &mut [T], real: usize, pads_left: bool) -> (&mut [T], &mut [T]) {
+    if pads_left {
+        let (padding, real) = row.split_at_mut(row.len() - real);
+        (real, padding)
+    } else {
+        row.split_at_mut(real)
     }
 }

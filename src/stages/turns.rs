@@ -104,8 +104,8 @@ impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
         let part = Part::new(name).with("number of inputs", self.inputs.len());
         match self.rule {
             Rule::Chain => properties.then(part),
-            Rule::Interleave => properties.then_counting(part),
-            Rule::Merge => properties.then(part).exact_if(false),
+            Rule::Interleave => properties.then_counting(part).parted_if(true, name),
+            Rule::Merge => properties.then(part).exact_if(false).parted_if(true, name),
         }
     }
 

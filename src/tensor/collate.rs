@@ -16,7 +16,13 @@ use crate::error::{Error, ErrorKind, Place, Result};
 /// | `bool` | a `Tensor<u8>` of zeros and ones |
 /// | an array, a `Vec` or a `Tensor` of those, nested to any depth | a `Tensor` of shape `[n, ..]` |
 /// | `String`, [`Bytes`], [`Place`] | a `Vec` of them |
+/// | an `Option` of a number, an array, a `Vec` or a `Tensor` | a pair: the tensor, with zeros for `None`, and a `Tensor<u8>` of shape `[n]` that is 1 for `Some` |
+/// | an `Option` of a `String` or of `Bytes` | a `Vec` of them |
+/// | [`Padded`](crate::Padded), [`PaddedRows`](crate::PaddedRows), [`JaggedRows`](crate::JaggedRows) | lists of uneven lengths, padded or end to end |
 /// | a tuple | a tuple of batches |
+///
+/// An `Option` takes its shape from the first `Some` in its batch. If there is none, an array keeps its
+/// shape, a `Vec` has the length 0 and a `Tensor` no dimensions.
 ///
 /// For a struct of your own, use [`sample!`](crate::sample). Or collate each field by hand:
 ///
@@ -132,25 +138,44 @@ impl fmt::Display for Ragged {
 
 impl std::error::Error for Ragged {}
 
+/// Stacks samples, with zeros for those that are missing.
 fn stack<'a, T: Dense + 'a>(
-    samples: impl ExactSizeIterator<Item = &'a T> + Clone,
+    samples: impl ExactSizeIterator<Item = Option<&'a T>> + Clone,
     buffers: &Buffers,
 ) -> Result<Tensor<T::Element>> {
     let mut shape = Shape::from_slice(&[samples.len()]);
-    match samples.clone().next() {
+    match samples.clone().flatten().next() {
         Some(first) => first.shape(&mut shape),
         None => T::shape_of_none(&mut shape),
     }
     let mut batch = buffers.tensor(&shape)?;
     let (width, values) = (batch.rows_and_width().1, &mut *batch);
     for (row, sample) in samples.enumerate() {
-        if !sample.write(&shape[1..], &mut values[row * width..][..width]) {
-            let (mut found, expected) = (Shape::new(), Shape::from_slice(&shape[1..]));
-            sample.shape(&mut found);
-            return Err(Ragged::error(row, found, expected));
+        let values = &mut values[row * width..][..width];
+        match sample {
+            None => bytemuck::fill_zeroes(values),
+            Some(sample) if sample.write(&shape[1..], values) => {}
+            Some(sample) => {
+                let (mut found, expected) = (Shape::new(), Shape::from_slice(&shape[1..]));
+                sample.shape(&mut found);
+                return Err(Ragged::error(row, found, expected));
+            }
         }
     }
     Ok(batch)
+}
+
+impl<T: Dense + 'static> Collate for Option<T> {
+    type Batch = (Tensor<T::Element>, Tensor<u8>);
+
+    fn collate<'a>(
+        samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
+        buffers: &Buffers,
+    ) -> Result<Self::Batch> {
+        let is_some = |sample: &Self| Some(if sample.is_some() { &true } else { &false });
+        let values = stack(samples.clone().map(Option::as_ref), buffers)?;
+        Ok((values, stack(samples.map(is_some), buffers)?))
+    }
 }
 
 /// Implements `Collate` for each listed type. The docs would not show the types if there were one
@@ -165,7 +190,7 @@ macro_rules! stacked {
                 samples: impl ExactSizeIterator<Item = &'a Self> + Clone,
                 buffers: &Buffers,
             ) -> Result<Self::Batch> {
-                stack(samples, buffers)
+                stack(samples.map(Some), buffers)
             }
         }
     )*};
@@ -196,7 +221,7 @@ macro_rules! listed {
     )*};
 }
 
-listed!(String Bytes Place);
+listed!(String Bytes Place Option<String> Option<Bytes>);
 
 macro_rules! tuples {
     ($(($($field:tt $type:ident),*))*) => {$(

@@ -11,7 +11,7 @@ const LAYERS: [&str; 13] = [
     "control",
     "protocol",
     "exec",
-    "dataset source",
+    "combinator dataset source",
     "stages",
     "pipeline",
     "device sequence loader tokenizer",

@@ -20,12 +20,15 @@ pub struct FlatMap<S: Stage, I> {
     name: Name,
     expand: Expand<S::Item, I>,
     notes_end: bool,
+    /// Whether a parent may have several children.
+    pub(crate) expands: bool,
 }
 
 impl<S: Stage, I> FlatMap<S, I> {
     pub(crate) fn new(upstream: S, expand: impl Fn(S::Item) -> I + Send + Sync + 'static) -> Self {
         Self {
             notes_end: !upstream.properties().changeable.is_empty(),
+            expands: true,
             upstream,
             name: "flat_map".into(),
             expand: Arc::new(expand),
@@ -42,10 +45,12 @@ impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I>
     adaptor!();
 
     fn properties(&self) -> Properties {
-        self.upstream
-            .properties()
-            .uneven("flat_map")
-            .then(Part::new("flat_map").replaying())
+        let upstream = self.upstream.properties().uneven("flat_map");
+        let properties = upstream.then(Part::new("flat_map").replaying());
+        match self.expands {
+            true => properties.expanded(),
+            false => properties,
+        }
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {

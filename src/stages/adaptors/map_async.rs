@@ -79,7 +79,10 @@ where
     }
 
     fn properties(&self) -> Properties {
-        self.upstream.properties().exact_if(self.ordered)
+        self.upstream
+            .properties()
+            .exact_if(self.ordered)
+            .parted_if(!self.ordered, "unordered")
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {

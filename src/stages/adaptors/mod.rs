@@ -35,7 +35,7 @@ pub(crate) use map_async::MapAsync;
 pub(crate) use par_map::ParMap;
 pub(crate) use prefetch::Prefetch;
 pub(crate) use rate_limit::RateLimit;
-pub(crate) use regroup::{Arrange, Kept, Regroup, Unchanged};
+pub(crate) use regroup::{Arrange, Kept, Regroup, Shuffle, Through, group_part};
 pub(crate) use replace_errors::ReplaceErrors;
 pub(crate) use skip_errors::SkipErrors;
 pub(crate) use skip_first::SkipFirst;

@@ -40,7 +40,9 @@ impl<S: RandomAccess> Stage for ReplaceErrors<S> {
         Properties {
             substitutes: true,
             // A replay would draw other substitutes from a longer data set.
-            ..(self.upstream.properties()).ruling_out_changes("`replace_errors`")
+            ..(self.upstream.properties())
+                .ruling_out_changes("`replace_errors`")
+                .parted_if(true, "replace_errors")
         }
     }
 

@@ -90,7 +90,8 @@ impl<S: Stage> Stage for Lanes<S> {
         let mut properties = self
             .first
             .properties()
-            .then(Part::new("lanes").with("count", self.count));
+            .then(Part::new("lanes").with("count", self.count))
+            .parted_if(self.count > 1, "lanes");
         properties.adopters.extend_from_slice(&self.adopters);
         (properties.readings.iter_mut()).for_each(|reading| reading.has_share = true);
         let sharing = RankSharing {

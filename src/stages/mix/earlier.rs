@@ -67,7 +67,7 @@ impl Earlier {
         let is_plain = recipe.size.is_none()
             && entries.is_sorted_by_key(|entry| entry.listed)
             && entries.iter().all(|entry| entry.weight.points().len() == 1);
-        let properties = Properties::joined("mix", sources);
+        let properties = Properties::joined("mix", sources).parted_if(true, "mix");
         let part = properties.tie_to_world(part);
         properties.then(part).config_error_if(!is_plain, || {
             "the checkpoint's mix has fixed weights, and knows its sources by their order; \

@@ -132,7 +132,7 @@ impl<T> Recipe<T> {
             }
             source.fingerprint.put_in_source(&entry.name);
         }
-        let mut properties = Properties::joined("mix", sources);
+        let mut properties = Properties::joined("mix", sources).parted_if(true, "mix");
         // Later stages must draw the same numbers whatever sources are added. The mix rekeys each
         // item, so they do not repeat those of the sources.
         properties.random_stages = 0;

@@ -60,6 +60,7 @@ impl<S: Stage<Item: Clone>> Stage for Replay<S> {
         let properties = self.upstream.properties().exact_if(false);
         properties
             .then_random(Part::new("replay"))
+            .parted_if(true, "replay")
             .config_error_if(capacity == 0, || {
                 "a replay buffer's capacity must be more than zero".to_owned()
             })

@@ -1,0 +1,90 @@
+//! The stage that holds items and gives others for them: every `Combinator`, the shuffle buffer
+//! and `pack_whole`.
+//!
+//! It restores by reading what it held again. A buffer that replaces each item as it leaves could
+//! do so only from far back, so the shuffle buffer and the packers work on one group at a time.
+
+mod position;
+mod run;
+mod shuffle;
+mod through;
+
+pub(crate) use position::Kept;
+use position::Standing;
+use run::RegroupRun;
+pub(crate) use shuffle::{Shuffle, group_part};
+pub(crate) use through::Through;
+
+use crate::checkpoint::Replayed;
+use crate::combinator::Held;
+use crate::error::Result;
+use crate::protocol::{Input, Name, Properties, Remaining, Resume, Scope, Stage, adaptor};
+
+/// A [`Combinator`](crate::Combinator), with what only the crate's own stages may promise.
+pub trait Arrange<In>: Clone + Send + Sync + 'static {
+    type Out: Send + 'static;
+    type Kept: Kept;
+
+    /// It gives as many items as it takes, on every rank.
+    const KEEPS_COUNT: bool = false;
+    /// It takes all that it holds or nothing, so no item needs a position of its own.
+    const TAKES_ALL: bool = false;
+
+    /// Adds the stage, which is a random one, to its upstream's properties.
+    fn describe(&self, upstream: Properties) -> Properties;
+
+    /// Learns of the run that this clone is for.
+    fn open(&mut self, _scope: &Scope) {}
+
+    fn on_item(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
+
+    fn on_epoch_end(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
+}
+
+pub struct Regroup<S, A> {
+    upstream: S,
+    name: Name,
+    pub(crate) arrange: A,
+}
+
+impl<S, A> Regroup<S, A> {
+    pub(crate) fn new(upstream: S, name: &str, arrange: A) -> Self {
+        let name = name.into();
+        Self {
+            upstream,
+            name,
+            arrange,
+        }
+    }
+}
+
+impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
+    type Item = A::Out;
+    /// The upstream's position is that before the oldest item that a restore must read again.
+    type Position = Replayed<Standing<A::Kept>, S::Position>;
+    type Run = RegroupRun<Input<S>, A>;
+
+    adaptor!();
+
+    fn properties(&self) -> Properties {
+        self.arrange.describe(self.upstream.properties())
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        self.upstream
+            .remaining(&scope.clone().shifted(), &at.upstream)
+            .skip(at.own.state.emitted)
+            .known_if(A::KEEPS_COUNT)
+    }
+
+    fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        scope.batching.last_steps = scope.batching.last_steps.replaying(at.own.state.emitted);
+        let mut arrange = self.arrange.clone();
+        arrange.open(&scope);
+        let setting = run::Setting::new(&self.name, &scope, &self.upstream.properties());
+        let upstream = (scope.with_unknown_ratio()).open(&self.upstream, &at.upstream)?;
+        Ok(RegroupRun::new(upstream, arrange, setting, at))
+    }
+}
+
+impl<S: Resume, A: Arrange<S::Item>> Resume for Regroup<S, A> {}
