@@ -90,6 +90,10 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Lineage<A::Item> for Concat<A, B> {
             .max(self.second.lineage().overlap())
     }
 
+    fn parted_by(&self) -> Option<&'static str> {
+        (self.first.lineage().parted_by()).or(self.second.lineage().parted_by())
+    }
+
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<A::Item>> {
         let (first, second) = (
             self.first.lineage().as_earlier(rule),

@@ -24,6 +24,11 @@ pub trait Lineage<T: Send + 'static> {
         0
     }
 
+    /// The call that has put other samples between neighbours, or taken some away, if one has.
+    fn parted_by(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The same data set as it was under an earlier rule, if that made it another. Only a restore
     /// uses it.
     fn as_earlier(&self, _rule: EarlierRule) -> Option<AnyDataset<T>> {
@@ -71,6 +76,10 @@ impl<W: Wrapper> Lineage<W::Item> for W {
 
     fn overlap(&self) -> usize {
         self.inner().lineage().overlap()
+    }
+
+    fn parted_by(&self) -> Option<&'static str> {
+        self.inner().lineage().parted_by()
     }
 
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<W::Item>> {

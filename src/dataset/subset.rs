@@ -222,6 +222,14 @@ impl<D: Dataset> Lineage<D::Item> for Subset<D> {
         }
     }
 
+    fn parted_by(&self) -> Option<&'static str> {
+        match self.selection {
+            Selection::Shuffled { .. } | Selection::Runs(..) => Some("split"),
+            Selection::Lane(lane) if lane.count > 1 => Some("lane"),
+            Selection::Lane(_) | Selection::Listed(_) => self.parent.lineage().parted_by(),
+        }
+    }
+
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<D::Item>> {
         let parent = self.parent.lineage().as_earlier(rule);
         Some(Box::new(match &self.selection {

@@ -85,6 +85,10 @@ impl<A: Dataset, B: Dataset> Lineage<(A::Item, B::Item)> for Zip<A, B> {
         self.0.lineage().overlap().max(self.1.lineage().overlap())
     }
 
+    fn parted_by(&self) -> Option<&'static str> {
+        (self.0.lineage().parted_by()).or(self.1.lineage().parted_by())
+    }
+
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<(A::Item, B::Item)>> {
         let zipped = Zip::new(
             self.0.lineage().as_earlier(rule)?,

@@ -123,6 +123,7 @@ fn describe<T: Send + 'static>(dataset: Arc<dyn Dataset<Item = T>>) -> Data {
     let mut data = Data::new(dataset.len() as u64, dataset.identity());
     data.files = dataset.lineage().file_lists();
     data.is_split_in_runs = dataset.lineage().as_earlier(EarlierRule::Split).is_some();
+    data.parted_by = dataset.lineage().parted_by();
     data.growing(move |was| {
         let (len, identity) = dataset.lineage().before_appending(was)?;
         // A lane's identity ends with that of the whole, in brackets.

@@ -93,19 +93,24 @@ pub trait Fields {
 pub(crate) struct Ragged {
     row: usize,
     found: Shape,
+    /// The row that gave the shape.
+    first: usize,
     expected: Shape,
 }
 
 impl Ragged {
     pub(crate) fn error(row: usize, found: Shape, expected: Shape) -> Error {
-        Error::new(
-            ErrorKind::BadBatch,
-            Self {
-                row,
-                found,
-                expected,
-            },
-        )
+        Self::error_beside(row, found, 0, expected)
+    }
+
+    fn error_beside(row: usize, found: Shape, first: usize, expected: Shape) -> Error {
+        let ragged = Self {
+            row,
+            found,
+            first,
+            expected,
+        };
+        Error::new(ErrorKind::BadBatch, ragged)
     }
 
     /// The row at fault, if that is what `error` is about.
@@ -122,6 +127,7 @@ impl fmt::Display for Ragged {
         let Self {
             row,
             found,
+            first,
             expected,
         } = self;
         if found == expected {
@@ -129,7 +135,7 @@ impl fmt::Display for Ragged {
         } else {
             write!(
                 f,
-                "row {row} of the batch has shape {found:?}, but row 0 has {expected:?}"
+                "row {row} of the batch has shape {found:?}, but row {first} has {expected:?}"
             )?;
         }
         f.write_str("; pad or crop the samples to one shape")
@@ -144,8 +150,9 @@ fn stack<'a, T: Dense + 'a>(
     buffers: &Buffers,
 ) -> Result<Tensor<T::Element>> {
     let mut shape = Shape::from_slice(&[samples.len()]);
-    match samples.clone().flatten().next() {
-        Some(first) => first.shape(&mut shape),
+    let first = (samples.clone().enumerate()).find_map(|(row, sample)| Some((row, sample?)));
+    match first {
+        Some((_, first)) => first.shape(&mut shape),
         None => T::shape_of_none(&mut shape),
     }
     let mut batch = buffers.tensor(&shape)?;
@@ -158,7 +165,8 @@ fn stack<'a, T: Dense + 'a>(
             Some(sample) => {
                 let (mut found, expected) = (Shape::new(), Shape::from_slice(&shape[1..]));
                 sample.shape(&mut found);
-                return Err(Ragged::error(row, found, expected));
+                let first = first.map_or(0, |(row, _)| row);
+                return Err(Ragged::error_beside(row, found, first, expected));
             }
         }
     }

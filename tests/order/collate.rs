@@ -5,7 +5,10 @@ use feedrail::{Buffers, ErrorKind};
 use crate::common::*;
 
 fn stack<T: Collate>(samples: &[T]) -> feedrail::Result<T::Batch> {
-    T::collate(samples.iter(), &Buffers::new())
+    // The pool hands out memory that holds an earlier batch's values.
+    let buffers = Buffers::new();
+    (0..64).for_each(|len| buffers.tensor::<u8>(&[len]).unwrap().fill(9));
+    T::collate(samples.iter(), &buffers)
 }
 
 fn tensor<T: feedrail::Element>(values: &[T], shape: &[usize]) -> Tensor<T> {
@@ -126,4 +129,61 @@ fn rows_are_filled_in_place_again_after_a_sample_is_dropped() {
     }
     let kept = (0..403).filter(|&n| !skipped(n) && !filtered(n));
     assert!(seen.into_iter().eq(kept.clone().chain(kept)));
+}
+
+#[test]
+fn options_keep_their_rows_and_come_with_a_mask() {
+    let (values, mask) = stack(&[None, Some(vec![1u8, 2]), None]).unwrap();
+    assert_eq!(
+        (values.shape(), &*values),
+        (&[3, 2][..], &[0, 0, 1, 2, 0, 0][..])
+    );
+    assert_eq!(*mask, [0, 1, 0]);
+    let (values, mask) = stack(&[None::<[f32; 3]>; 2]).unwrap();
+    assert_eq!((values.shape(), &*mask), (&[2, 3][..], &[0, 0][..]));
+    let texts = [Some("a".to_owned()), None];
+    assert_eq!(stack(&texts).unwrap(), texts);
+    let error = stack(&[None, Some(vec![1u8]), Some(vec![])]).unwrap_err();
+    assert_mentions(
+        &error,
+        &["row 2 of the batch has shape [0]", "row 1 has [1]"],
+    );
+}
+
+#[test]
+fn padding_may_be_on_the_left_and_to_a_multiple() {
+    let ids = [vec![1u8], vec![2, 3, 4]];
+    let left = |ids| feedrail::Padded::new(ids, 7).multiple_of(4).on_left();
+    let (ids, mask) = stack(&ids.map(left)).unwrap();
+    assert_eq!(*ids, [7, 7, 7, 1, 7, 2, 3, 4]);
+    assert_eq!(*mask, [0, 0, 0, 1, 0, 1, 1, 1]);
+    let left = |rows| feedrail::PaddedRows::from_arrays(rows, 0).on_left();
+    let (rows, lengths) = stack(&[vec![[1u8, 2]], vec![[3, 4], [5, 6]]].map(left)).unwrap();
+    assert_eq!(
+        (&*rows, &*lengths),
+        (&[0, 0, 1, 2, 3, 4, 5, 6][..], &[1, 2][..])
+    );
+}
+
+#[test]
+fn uneven_tensors_lie_end_to_end_and_are_scattered_by_samples() {
+    use feedrail::JaggedRows;
+    let samples = [vec![[1u8, 2]], vec![], vec![[3, 4], [5, 6]], vec![[7, 8]]];
+    let batch = stack(&samples.map(JaggedRows::from_arrays)).unwrap();
+    assert_eq!(
+        (batch.values.shape(), &*batch.offsets),
+        (&[4, 2][..], &[0, 1, 1, 3, 4][..])
+    );
+    assert_eq!((batch.row(1), batch.row(2)), (&[][..], &[3, 4, 5, 6][..]));
+    let devices = [Device::host(), Device::host()];
+    let parts = all(std::iter::once(batch).pipeline().scatter(&devices)).remove(0);
+    assert_eq!(parts[1].values.shape(), [3, 2]);
+    assert_eq!(parts[1].offsets.host().unwrap(), [0, 2, 3]);
+
+    let of_width =
+        |width| JaggedRows::new(Tensor::from_vec(vec![0u8; width], &[1, width]).unwrap());
+    assert_mentions(
+        &stack(&[2, 3].map(of_width)).unwrap_err(),
+        &["row 1", "[1, 3]"],
+    );
 }

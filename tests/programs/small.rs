@@ -34,6 +34,12 @@ fn background_receives_every_batch_that_its_checkpoint_counts() {
 }
 
 #[test]
+fn combinator_gives_the_returns_of_both_episodes() {
+    let output = succeeded(example("combinator").output().unwrap());
+    assert_eq!(output.trim(), "[1.0, 1.5, 1.75, 1.0, 1.5]");
+}
+
+#[test]
 fn replay_learns_to_balance_the_pole() {
     let output = succeeded(example("replay").output().unwrap());
     assert_mentions(&output, &["step 250: trial", "paused at"]);

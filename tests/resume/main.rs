@@ -3,6 +3,7 @@
 mod adaptors;
 mod changes;
 mod changing_runs;
+mod combinators;
 #[path = "../common/mod.rs"]
 mod common;
 mod earlier_files;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use feedrail::prelude::*;
 use feedrail::{AsyncDataset, Cache, ResumablePipeline, Retry, Rng};
 
+use crate::combinators::PAIRS;
 use crate::common::*;
 use crate::readers::Reader;
 
@@ -21,6 +22,13 @@ enum Op {
     FlatMap(u64),
     Batch(usize, bool),
     Shuffle(usize),
+    GroupBy(u64),
+    /// The size, the stride, and whether they stay within runs of the same value over 4.
+    Windows(usize, usize, bool),
+    /// The size of a group.
+    PackBy(usize),
+    /// A user's own stage.
+    Pairs,
     Take(u64),
     Index,
     RunningTotal,
@@ -77,6 +85,62 @@ fn fold(batch: Vec<u64>) -> u64 {
     batch.into_iter().fold(0, |sum, n| stir(sum + n))
 }
 
+/// The budget of `Op::PackBy`.
+const ROOM: usize = 7;
+
+fn cost(n: &u64) -> usize {
+    1 + (n % 6) as usize
+}
+
+/// The item that is made of `members`.
+fn collapse(members: &[Item]) -> Item {
+    Item {
+        key: key(members[0].key, GROUP, 0),
+        value: fold(members.iter().map(|member| member.value).collect()),
+        ..members[0]
+    }
+}
+
+/// Best fit, costliest first, in the order in which the packs come.
+fn packs(group: &[Item], ordinal: u64) -> Vec<Item> {
+    let (mut sorted, mut packs) = (group.to_vec(), Vec::<Vec<Item>>::new());
+    sorted.sort_by_key(|item| ROOM - cost(&item.value));
+    for item in sorted {
+        let room = |pack: &[Item]| ROOM - pack.iter().map(|it| cost(&it.value)).sum::<usize>();
+        let fitting = packs
+            .iter_mut()
+            .filter(|pack| room(pack) >= cost(&item.value));
+        match fitting.min_by_key(|pack| room(pack)) {
+            Some(pack) => pack.push(item),
+            None => packs.push(vec![item]),
+        }
+    }
+    Rng::new(key(group[0].key, STAGE, ordinal)).shuffle(&mut packs);
+    packs.iter().rev().map(|pack| collapse(pack)).collect()
+}
+
+/// What `PAIRS` makes of one epoch.
+fn pair_up(items: &[Item], pairs: &mut u64) -> Vec<Item> {
+    let (mut held, mut given) = (Vec::<Item>::new(), Vec::new());
+    for &item in items.iter().filter(|item| item.value % 7 != 0) {
+        let Some(partner) = held.iter().position(|it| it.value % 5 == item.value % 5) else {
+            held.push(item);
+            continue;
+        };
+        *pairs += 1;
+        let (first, second) = (key(item.key, GROUP, 0), derive(key(item.key, CHILD, 0), 1));
+        let outputs = [
+            (first, item.value + held.remove(partner).value),
+            (second, *pairs),
+        ];
+        given.extend(outputs.map(|(key, value)| Item { key, value, ..item }));
+        if *pairs % 2 == 0 {
+            held.reverse();
+        }
+    }
+    [given, held].concat()
+}
+
 fn add_to_total(total: &mut u64, n: u64) -> u64 {
     *total = stir(*total + n);
     *total
@@ -90,7 +154,7 @@ impl Op {
     fn random(rng: &mut Rng, nesting: u32) -> Self {
         let mut other = || Recipe::random_at(&mut Rng::new(rng.next_u64()), nesting + 1);
         let other = (nesting < 2).then(&mut other);
-        match (rng.range(0..22), other) {
+        match (rng.range(0..26), other) {
             (0, _) => Self::Map,
             (1, _) => Self::ParMap,
             (2, _) => Self::MapAsync,
@@ -112,6 +176,10 @@ impl Op {
             (18, Some(other)) => Self::Chain(other, rng.range(1..3)),
             (19, Some(other)) => Self::Interleave(other, rng.range(1..3)),
             (20, Some(other)) => Self::Mix(other, rng.range(1..6).into(), rng.chance(0.5)),
+            (21, _) => Self::GroupBy(rng.range(1..6)),
+            (22, _) => Self::Windows(rng.range(1..5), rng.range(1..6), rng.chance(0.5)),
+            (23, _) => Self::PackBy(rng.range(1..12)),
+            (24, _) => Self::Pairs,
             _ => Self::Take(rng.range(0..120)),
         }
     }
@@ -151,6 +219,26 @@ impl Op {
             Self::Batch(size, false) => p.batch(size).map(fold).boxed_resumable(),
             Self::Batch(size, true) => p.batch(size).drop_last().map(fold).boxed_resumable(),
             Self::Shuffle(size) => p.shuffle(size).boxed_resumable(),
+            Self::GroupBy(k) => p
+                .group_by(move |n| n / k)
+                .in_any_order()
+                .map(fold)
+                .boxed_resumable(),
+            Self::Windows(size, stride, is_within) => {
+                let windows = p.windows(size).stride(stride).in_any_order();
+                let windows = if is_within {
+                    windows.within(|n| n / 4)
+                } else {
+                    windows
+                };
+                windows.map(fold).boxed_resumable()
+            }
+            Self::PackBy(size) => p
+                .pack_by(ROOM, cost)
+                .group_size(size)
+                .map(fold)
+                .boxed_resumable(),
+            Self::Pairs => p.through(PAIRS).boxed_resumable(),
             Self::Take(count) => p.take(count).boxed_resumable(),
             Self::Index => p.with_index().map(|(n, at)| n + at).boxed_resumable(),
             Self::RunningTotal => p.map_with_state(1, add_to_total).boxed_resumable(),
@@ -446,6 +534,12 @@ impl Model {
         }
     }
 
+    fn each_epoch(&mut self, mut make: impl FnMut(&[Item]) -> Vec<Item>) {
+        for items in &mut self.epochs {
+            *items = make(items);
+        }
+    }
+
     fn set(&mut self, mut value: impl FnMut(Item) -> u64) {
         for item in self.epochs.iter_mut().flatten() {
             item.value = value(*item);
@@ -454,7 +548,11 @@ impl Model {
 
     fn apply(&mut self, op: &Op) {
         let (ordinal, mut count, mut state) = (self.random_stages, 0.., 0);
-        self.random_stages += u64::from(matches!(op, Op::Random | Op::Shuffle(_)));
+        let is_combinator = matches!(
+            op,
+            Op::GroupBy(_) | Op::Windows(..) | Op::PackBy(_) | Op::Pairs
+        );
+        self.random_stages += u64::from(is_combinator || matches!(op, Op::Random | Op::Shuffle(_)));
         match *op {
             Op::Prefetch
             | Op::RateLimit
@@ -494,15 +592,28 @@ impl Model {
             }
             Op::Batch(size, drop_last) => {
                 let is_kept = |batch: &&[Item]| batch.len() == size || !drop_last;
-                let collapse = |batch: &[Item]| Item {
-                    key: key(batch[0].key, GROUP, 0),
-                    value: fold(batch.iter().map(|member| member.value).collect()),
-                    ..batch[0]
-                };
                 for items in &mut self.epochs {
                     *items = items.chunks(size).filter(is_kept).map(collapse).collect();
                 }
             }
+            Op::GroupBy(k) => self.each_epoch(|items| {
+                let groups = items.chunk_by(|a, b| a.value / k == b.value / k);
+                groups.map(collapse).collect()
+            }),
+            Op::Windows(size, stride, is_within) => self.each_epoch(|items| {
+                let groups = items.chunk_by(|a, b| !is_within || a.value / 4 == b.value / 4);
+                let windows = groups.flat_map(|group| group.windows(size).step_by(stride));
+                let of = |window: &[Item]| Item {
+                    key: derive(key(window[size - 1].key, CHILD, 0), 0),
+                    ..collapse(window)
+                };
+                windows.map(of).collect()
+            }),
+            Op::PackBy(size) => self.each_epoch(|items| {
+                let groups = items.chunks(size);
+                groups.flat_map(|group| packs(group, ordinal)).collect()
+            }),
+            Op::Pairs => self.each_epoch(|items| pair_up(items, &mut state)),
             Op::Shuffle(size) => {
                 for group in self
                     .epochs

@@ -53,7 +53,7 @@ fn a_state_that_does_not_fit_is_a_clear_error() {
     assert_mentions(
         &refusal,
         &[
-            "the state of a map or a filter does not fit",
+            "the state of a stage does not fit",
             "Expected string",
         ],
     );

@@ -110,7 +110,11 @@ where
     }
 
     fn properties(&self) -> Properties {
-        let properties = self.upstream.properties().exact_if(!self.options.unordered);
+        let properties = self
+            .upstream
+            .properties()
+            .exact_if(!self.options.unordered)
+            .parted_if(self.options.unordered, "unordered");
         self.part.iter().cloned().fold(properties, Properties::then)
     }
 

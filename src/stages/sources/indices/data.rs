@@ -22,6 +22,8 @@ pub(crate) struct Data {
     pub(crate) files: Vec<FileList>,
     /// Whether it is made from a split of windows that overlap.
     pub(crate) is_split_in_runs: bool,
+    /// The call that has parted the samples that were neighbours, if one has.
+    pub(crate) parted_by: Option<&'static str>,
     /// Set if a restore may find files appended to it.
     pub(super) before_appending: Option<Arc<BeforeAppending>>,
 }
@@ -33,6 +35,7 @@ impl Data {
             identity: identity.into(),
             files: Vec::new(),
             is_split_in_runs: false,
+            parted_by: None,
             before_appending: None,
         }
     }

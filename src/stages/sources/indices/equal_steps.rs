@@ -22,7 +22,7 @@ pub(super) fn check(scope: &Scope, ranks: u64, left: u64, len: u64) -> Result<()
         LastSteps::Divided(_) => ("a batch of one cannot be divided", "use a larger batch"),
         LastSteps::Single => (
             "no `batch` follows to divide the last steps",
-            "add a `batch`",
+            "add a `batch`, or give a `BatchedDataset` a `global_batch`",
         ),
         LastSteps::Counted => (
             "a stage counts or joins them before a `batch` can divide the last steps",

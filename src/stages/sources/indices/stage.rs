@@ -97,6 +97,9 @@ impl Stage for Indices {
         if remainder == Remainder::Divided || has_had_rules {
             properties = properties.adopting(&self.adoption);
         }
+        if let Some(call) = self.data.parted_by.or((size > 1).then_some("shard")) {
+            properties = properties.parted_if(true, call);
+        }
         properties.running(self.epochs).reading(Reading {
             is_shuffled: self.is_shuffled,
             has_share: is_stated,
