@@ -22,6 +22,42 @@ impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static
     /// It is [`with_rng`](Self::with_rng), then [`par_fill`](Self::par_fill) with
     /// [`Transform::apply_into`], and takes the modifiers of `par_map`. A checkpoint does not
     /// record the transform, so a restored run may have another.
+    ///
+    /// So for progressive resizing, build the pipeline again at each size, and restore it:
+    ///
+    /// ```no_run
+    /// use feedrail::prelude::*;
+    /// use feedrail::vision::{ImageFolder, Transform};
+    ///
+    /// let (photos, mut saved) = (ImageFolder::open("train")?, None);
+    /// for (side, until_epoch) in [(128, 30), (176, 60), (224, 90)] {
+    ///     let mut train = photos.clone().shuffle().epochs(until_epoch).pipeline()
+    ///         .augment::<u8>(Transform::random_resized_crop(side))
+    ///         .batch(256).collate();
+    ///     if let Some(saved) = &saved {
+    ///         train.restore(saved)?;
+    ///     }
+    ///     for batch in train.blocking() {
+    ///         let (_images, _labels) = batch?;
+    ///     }
+    ///     saved = Some(train.checkpoint());
+    /// }
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// Images need not come from a folder. These are in tar shards:
+    ///
+    /// ```no_run
+    /// use feedrail::formats::WebDataset;
+    /// use feedrail::prelude::*;
+    /// use feedrail::vision::Transform;
+    ///
+    /// let train = WebDataset::open("train-*.tar")?.shuffle().pipeline()
+    ///     .try_map(|sample| feedrail::ok((sample.field("jpg")?.clone(), sample.key().to_owned())))
+    ///     .augment::<f32>(Transform::random_resized_crop(224))
+    ///     .batch(256).collate();
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
     pub fn augment<T: Channel>(self, transform: Transform) -> Pipeline<Augmented<S, Row<T>, L>> {
         self.checked(transform.check::<T>())
             .with_rng()
@@ -44,6 +80,25 @@ impl<S: Stage<Item = (I, L)>, I: ImageSource + Send + 'static, L: Send + 'static
     /// let views = photos.pipeline().augment_views::<f32>([8, 8, 3].map(Transform::random_resized_crop));
     /// let (views, _labels) = views.batch(4).collate().blocking_next().unwrap()?;
     /// assert_eq!((views[0].shape(), views[2].shape()), (&[4, 3, 8, 8][..], &[4, 3, 3, 3][..]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    ///
+    /// This is a recipe for self-supervised training, with two large views and eight small ones:
+    ///
+    /// ```no_run
+    /// use feedrail::prelude::*;
+    /// use feedrail::vision::{ImageFolder, Step, Transform};
+    ///
+    /// let view = |side, scale| Transform::random_resized_crop_with(side, scale, 0.75..=1.33).random_horizontal_flip()
+    ///     .step(Step::color_jitter(0.4, 0.4, 0.2, 0.1).probability(0.8))
+    ///     .step(Step::grayscale().probability(0.2))
+    ///     .step(Step::gaussian_blur(9, 0.1..=2.0).probability(0.5))
+    ///     .normalize_for_imagenet();
+    /// let mut views = vec![view(224, 0.4..=1.0), view(224, 0.4..=1.0).step(Step::solarize(128).probability(0.2))];
+    /// views.extend(vec![view(96, 0.05..=0.4); 8]);
+    /// let train = ImageFolder::unlabelled("photos")?.shuffle().pipeline()
+    ///     .augment_views::<f32>(views)
+    ///     .batch(64).collate(); // Ten tensors, from one decode of each photo.
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     pub fn augment_views<T: Channel>(

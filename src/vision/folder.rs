@@ -16,15 +16,14 @@ use crate::rng::digest;
 
 /// Images in a folder for each class, as `(the file's bytes, label)`. Clones share the list.
 ///
-/// Labels number the subfolders in sorted order. A folder such as `val` takes the numbers of the
-/// `train` beside it. Hidden files, and those not named as images, are left out.
+/// Labels number the subfolders in sorted order. Hidden files, and those not named as images, are
+/// left out. Images in a format that the [`Decoder`](super::Decoder) does not support are listed
+/// all the same, so that none is left out unseen.
 ///
-/// Where the subfolders do not look like classes, no sample loads until
-/// [`with_classes`](Self::with_classes) says that they are.
-///
-/// A file that has been removed or changed since it was listed, or that cannot be read, is a fatal
-/// error. It is not a bad sample, because the fault is not in its bytes. A link that was already
-/// broken when it was listed is a bad sample.
+/// A file that has been removed or [changed](crate::formats::Files#files-that-change) since it was
+/// listed, or that cannot be read, is a fatal error, even under `skip_errors` or `replace_errors`.
+/// It is not a bad sample, because the fault is not in its bytes. A link that was already broken
+/// when it was listed is a bad sample.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -38,6 +37,23 @@ use crate::rng::digest;
 /// assert_eq!(batch.shape(), [4, 3, 8, 8]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # Classes
+///
+/// A folder such as `val` or `test` takes the numbers of the `train` beside it, so it may lack some
+/// classes. The names count [as those of files do](crate::formats::Files::split), so `testSet`
+/// finds `trainSet`. The classes may lie up to two folders deeper, as in `val/images` and
+/// `train/images`.
+///
+/// Where the subfolders do not look like classes, no sample loads until
+/// [`with_classes`](Self::with_classes) says that they are:
+///
+/// | The folder has | You probably want |
+/// |---|---|
+/// | subfolders such as `train` and `val` | to open one of those |
+/// | all its images in one subfolder, such as `images` | [`unlabelled`](Self::unlabelled), or an [`ImageList`](super::ImageList) with labels from a file |
+/// | images beside its subfolders, which would be left out | the same |
+/// | some of the classes of the training folder beside it, and others too | one list of classes for both |
 #[derive(Clone)]
 pub struct ImageFolder {
     listing: Arc<Listing>,

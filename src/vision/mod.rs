@@ -1,5 +1,5 @@
-//! Decodes and augments images: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM. `docs/images.md` has the
-//! rules.
+//! Decodes and augments images: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM. It needs the `vision`
+//! feature, which builds with cargo alone.
 //!
 //! ```no_run
 //! use feedrail::prelude::*;
@@ -17,6 +17,31 @@
 //! assert_eq!((images.shape(), labels.shape()), (&[256, 3, 224, 224][..], &[256][..]));
 //! # Ok::<(), feedrail::Error>(())
 //! ```
+//!
+//! # What to use
+//!
+//! **To list images**, use [`ImageFolder`] for a folder for each class, or [`ImageList`] for paths
+//! with labels of your own. Any other pipeline of `(bytes, label)` will do too, such as one from
+//! tar shards or Parquet.
+//!
+//! **To augment them**, give a [`Transform`] to [`augment`](crate::Pipeline::augment). It takes
+//! [`Step`]s such as colour jitter and RandAugment, an [`Erasing`], an [`Interpolation`] and a
+//! [`Layout`]. Its page lists the torchvision transform that each setting matches.
+//!
+//! **To make several views of each image**, use [`augment_views`](crate::Pipeline::augment_views).
+//!
+//! **To move masks, boxes and points with an image**, draw a [`Geometry`].
+//!
+//! **To apply MixUp or CutMix**, give a [`BatchMix`] to `mix_batch`.
+//!
+//! **To control decoding**, use a [`Decoder`]. It also decodes one file to an [`Image`].
+//!
+//! **To make later epochs faster**, keep a [`JpegIndex`], or the decoded images in an
+//! [`ImageCache`].
+//!
+//! **To finish images on a GPU**, use [`augment_deferred`](crate::Pipeline::augment_deferred). For
+//! a data set that stays on the device, use
+//! [`augment_resident`](crate::Pipeline::augment_resident).
 
 mod augment;
 mod baseline;

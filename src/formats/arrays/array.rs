@@ -18,16 +18,15 @@ use crate::tensor::{Buffers, Collate, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
 ///
-/// It also opens safetensors and `.npz` files that hold one array. To choose among several, use
-/// [`Arrays`](super::Arrays).
+/// It also opens safetensors and `.npz` files that hold one array. From a folder, it takes those
+/// only if there is no `.npy` or IDX file. If one holds several arrays, the error lists their
+/// names, and [`Arrays`](super::Arrays) chooses among them.
 ///
-/// The result is the same for any byte order and memory order. Integers can be read as any type,
-/// and floats as any float type. A number beyond the type's range is a bad sample.
-///
-/// A plain local file is mapped, and loading fails once it has been written to or replaced. That
-/// takes a system call for each load, so small rows are much faster with
-/// [`batches`](crate::Plan::batches). Of many thousands of files only the largest are mapped, and
-/// the rest take plain reads. A compressed file is unpacked into memory.
+/// It reads `.npy` versions 1 to 3, and the result is the same for any byte order and memory order.
+/// Integers can be read as any type, and floats, including bfloat16, as any float type. Booleans
+/// are 0 and 1. A number beyond the type's range, such as 1e300 for `f32`, is a bad sample. Object,
+/// structured, complex and 8-bit float arrays are refused, and so is a `.npy` header of over
+/// 16 MiB.
 ///
 /// ```no_run
 /// use feedrail::formats::Array;
@@ -39,6 +38,33 @@ use crate::tensor::{Buffers, Collate, Tensor};
 /// assert_eq!((x.shape(), y.shape()), (&[64, 28, 28][..], &[64][..]));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Mapped files
+///
+/// On Linux, a plain local file is mapped, unless you call [`unmapped`](Self::unmapped). A
+/// compressed file is unpacked into memory, and a remote one takes a request for each sample. The
+/// same holds for token files.
+///
+/// After each load, every mapped file that was read is [checked](Files#files-that-change) with one
+/// system call. So a file that is rewritten or cut is an error before any of its new data is
+/// delivered. A mapped file that is removed is read on. To survive a cut in the middle of a load,
+/// feedrail handles `SIGBUS` for its own mappings. It passes any other on to the handler that was
+/// there before.
+///
+/// [`batches`](crate::Plan::batches) checks once for a whole batch, and so is much faster for small
+/// rows. These are nanoseconds of CPU time for a random row of `u16`, read as `i64` in batches of
+/// 32 rows. They are from a bare loop over 256 MiB in the page cache, on one core of an AMD EPYC:
+///
+/// | Row | Mapped | Checked for each batch | Checked for each row | `pread`, unchecked | Opened, read and checked |
+/// |---|---|---|---|---|---|
+/// | 128 bytes | 133 | 144 | 834 | 683 | 3,373 |
+/// | 4 KiB | 1,155 | 1,156 | 1,639 | 1,661 | 4,378 |
+/// | 16 KiB | 3,707 | 3,680 | 4,331 | 5,660 | 8,901 |
+///
+/// The kernel limits how many mappings a process may have, commonly to 65,530 (`vm.max_map_count`).
+/// feedrail uses at most half of them. Each data set takes at most half of what is left of that,
+/// for its largest files. Its other files take plain reads, and hold no descriptor. Up to 16 mapped
+/// files in a process hold one each.
 #[derive(Clone)]
 pub struct Array<T> {
     /// Each file, and whether it is in Fortran order.

@@ -11,6 +11,9 @@ use crate::formats::{Files, IntoFiles};
 /// Safetensors files and those of `numpy.savez` are mapped, as for any
 /// `Array`. From those of `numpy.savez_compressed`, the chosen array is unpacked into memory.
 ///
+/// A `.npz` may be stored or deflated, with or without zip64. A safetensors header may have up to
+/// 100 MB, which is the format's own limit.
+///
 /// ```no_run
 /// use feedrail::formats::Arrays;
 /// use feedrail::prelude::*;

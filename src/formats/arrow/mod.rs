@@ -28,12 +28,15 @@ use crate::io::DataFile;
 use batches::ArrowBatches;
 use index::Indexes;
 
-/// Arrow IPC streams and files, as one `T` a row. That covers Feather, and the folders that Hugging
-/// Face's `save_to_disk` writes.
+/// Arrow IPC streams and files, as one `T` a row. That covers Feather version 2, and the folders
+/// that Hugging Face's `save_to_disk` writes.
 ///
-/// Columns are matched to `T` as they are in Parquet. Batches may be compressed with LZ4 or zstd.
-/// Each open block holds one batch, whose size the writer chose. [`memory_mapped`](Self::memory_mapped) gives
-/// random access, and [`tensors`](Shards::tensors) gives columns.
+/// Columns are found by name in each file, by the [module's rules](super#filling-a-struct).
+/// [`memory_mapped`](Self::memory_mapped) gives random access, and [`tensors`](Shards::tensors)
+/// gives columns.
+///
+/// Batches may be compressed with LZ4 or zstd, but a file that is gzipped as a whole is refused. A
+/// stream that lacks its end marker counts as cut short.
 ///
 /// ```
 /// use feedrail::formats::{Arrow, Files};
@@ -47,6 +50,47 @@ use index::Indexes;
 /// assert_eq!((&*first.text, first.label), ("review 0", 0));
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # Memory and requests
+///
+/// An open file or block holds the dictionaries, and one batch with all its columns. The writer
+/// chose the size of the batches.
+///
+/// Only a batch's header says how many rows it has. So a shuffle and a restore go from header to
+/// header, once for each file in a process, and keep 32 bytes for each batch. On a remote file,
+/// that takes a small request for each batch. Reading a file from its start needs none of those.
+///
+/// # Types of columns
+///
+/// This section and the next hold for Parquet too.
+///
+/// | Column | Read it as |
+/// |---|---|
+/// | a decimal | any number, or a `String` |
+/// | a time, a date or a duration | its count of units, from 1970 in UTC; or a `String`, in UTC |
+/// | `INT96`, as Spark and Impala write times | the same, in nanoseconds. A time outside the years 1678 to 2261 is a fatal error |
+/// | JSON, as `datasets` and DuckDB write it | any type. A `String` gets the content of a JSON string, and the JSON of any other value |
+/// | a UUID | its text as a `String`, or its 16 `Bytes` |
+/// | a `ClassLabel` of `datasets` | its number, or its name as a `String`. A number with no name, such as -1, is then a bad sample |
+/// | an `Image` or `Audio` of `datasets` | a struct of `bytes` and `path`. A row that has only the path is a bad sample, unless `bytes` is an `Option` |
+/// | an `Array2D` to `Array5D` of `datasets` | nested lists or arrays |
+/// | a dictionary, or runs | its values |
+/// | a union | an enum |
+///
+/// An interval, a list view and Polars' `Int128` in Parquet cannot be read. To ask for one is a
+/// fatal error that names the type. The file's other columns can still be read.
+///
+/// # Files that differ
+///
+/// A time is counted in the unit of the first listed file that has its column, in whichever order
+/// the files are read. A value that this unit cannot hold exactly is a bad sample. So put the file
+/// with the finest unit first, or read the column as a `String`. It is a fatal error if a column
+/// has times in the first file and plain numbers in another, or the reverse.
+///
+/// A `ClassLabel` must have the same names in every file that stores them, or reading its column is
+/// a fatal error. [`class_names`](#method.class_names) returns them.
+///
+/// For both checks, a reader looks at the first such file once in a process.
 pub type Arrow<T> = Shards<ArrowFormat<T>>;
 
 impl<T> Arrow<T> {

@@ -38,9 +38,10 @@ use table::Table;
 
 /// CSV files, as one `T` a row.
 ///
-/// The delimiter and the header's line are detected from each file's first 64 KiB. A
+/// The delimiter and the header are detected from each file's first 100 rows, within 64 KiB. A
 /// struct's fields match columns in any order and case, and a tuple takes them in order. A cell
-/// stays text unless its field asks for a number.
+/// stays text unless its field asks for a number, so a `String` keeps `007`, `NA` and `null`. The
+/// [module](super#filling-a-struct) has the rules for values.
 ///
 /// ```
 /// #[derive(Debug, PartialEq, serde::Deserialize)]
@@ -54,6 +55,69 @@ use table::Table;
 /// assert_eq!(rows.blocking_next().unwrap()?, Price { code: "NA".into(), unit_price: None });
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # What is detected
+///
+/// | In the file | Result |
+/// |---|---|
+/// | a comma, a semicolon, a tab, `\|`, or a `sep=` line | it is the delimiter, unless you call [`delimiter`](Self::delimiter) |
+/// | `::`, `\|\|` or `\|\|\|`, as in MovieLens | it is the delimiter if none of those fits. Quotes are then text |
+/// | a `.tsv` with no tab, under a header of one name | it has one column, whatever commas it has |
+/// | a title above the header | it is skipped if it is much narrower than the table |
+/// | `# f1,f2`, as `numpy.savetxt` writes | the names are `f1` and `f2`. The names `#` and `# of legs` keep their sign, and so does one that a field asks for with it |
+/// | a second column called `x` | it is `x.1`, as in pandas. To ask for `x` without `x.1` is an error, as either may be meant |
+/// | row names that the header has no cell for, as R's `write.table` writes | they are `column 1`. They are detected if they are quoted, or in a TSV if they count from 1 or stand before numbers. Otherwise call [`row_names`](Self::row_names) |
+/// | `1,5` beside semicolons | it is 1.5 |
+/// | `3.0` or `3e+00` for an integer | it is 3. In a record, `3.000` is an error, as it may mean 3000 |
+/// | a stray quote | it is an error: call [`without_quoting`](Self::without_quoting) |
+/// | a row of only delimiters | it is left out, unless every column of `tensors` takes nulls |
+/// | a row of units below the header | it is a row like any other |
+///
+/// # Files that can be read in two ways
+///
+/// Each of these is an error, which names the call that settles it.
+///
+/// | In the file | Settle it with |
+/// |---|---|
+/// | a first row that [looks like data](#the-first-row) | [`without_header`](Self::without_header), or [`header_line`](Self::header_line) |
+/// | one column, whose rows all have the same other signs or spaces, unless you ask for it by its name | `delimiter` |
+/// | `1,250` or `1.250` beside semicolons, where no number in the column, such as `1,5` or `0.125`, shows which mark is meant | [`decimal_mark`](Self::decimal_mark) |
+/// | separators of thousands, with any delimiter | `decimal_mark` |
+/// | `"a 5\" nail"` | [`backslash_escapes`](Self::backslash_escapes) |
+/// | two quotes that join lines, each of which has the cells of a whole row | `without_quoting` |
+/// | a last row of totals | `skip_errors`, as it is a bad sample |
+/// | a row of totals below subtotals | deleting them all |
+/// | last rows of only delimiters, which `tensors` would make nulls | deleting them |
+///
+/// A last row counts as totals in two cases. Either it is called `Total` or the like, and has the
+/// sum of a column. Or it has a blank for its name, and at least half of its numbers are sums. Up
+/// to 1 KiB of notes may follow it. To confirm the sums, the file is read once more.
+///
+/// [`as_written`](#method.as_written) settles all but the two about numbers. The first row is then
+/// the header, one column is one, a backslash is text, the joined lines are one row, and the last
+/// rows are samples.
+///
+/// # The first row
+///
+/// The first row is a header if it has any of these:
+///
+/// - A name that your struct or a [`Select`](super::Select) asks for.
+/// - A word above numbers, or a usual name such as `type` or `model`.
+/// - Years or dates above other numbers, as in `state,2022`.
+/// - pandas' `0,1,2`, or rising whole numbers above fractions.
+///
+/// Otherwise it looks like data, and so is an error, if it has any of these:
+///
+/// - A number or a date above others of its kind.
+/// - A label that comes again in its column.
+/// - A file name, a URL, an e-mail address or a hash above others of its kind.
+/// - A sentence above text of a like length. A sentence has five words or more, or ends as those
+///   below it do.
+///
+/// A first row cannot always show what it is. Short text such as `red kite` cannot be told from a
+/// name, and is taken as the header. With no names to look for, `Alice,2000` above `Bob,1500` is
+/// lost as a header unless you call `without_header`. And a real header such as `store,1,2,3` above
+/// whole numbers needs `header_line(1)`.
 pub type Csv<T> = Shards<CsvFormat<T>>;
 
 impl<T> Csv<T> {

@@ -25,13 +25,10 @@ use array::Elements;
 use layout::{Expected, Layout, Layouts};
 use wrapper::Survey;
 
-/// JSON Lines files, as one `T` for each line that is not blank.
+/// JSON Lines files, as one `T` for each line that is not blank. It reads other JSON files too.
 ///
-/// See the [module's example](super). A file that is one JSON array gives a `T` for each element,
-/// and holds no more memory. To be shuffled or shared, a large one is first read once. The same
-/// goes for objects that span lines, whether a file has one or many.
-///
-/// It also takes what Python writes: `NaN`, `Infinity`, `-Infinity`, and `1.0` for an integer.
+/// A line may end with LF, CRLF or a lone CR. The [module](super#filling-a-struct) says how names
+/// and values fill a `T`.
 ///
 /// ```
 /// #[derive(Debug, PartialEq, serde::Deserialize)]
@@ -44,6 +41,71 @@ use wrapper::Survey;
 /// assert_eq!(rows.blocking_next().unwrap()?, Row { label: 1, loss: f32::INFINITY });
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # What Python writes
+///
+/// - `NaN`, `Infinity` and `-Infinity` are those values in a float, and null in a
+///   `serde_json::Value`.
+/// - `NaN` is `None` in an `Option` of any other type, since pandas writes it for any missing
+///   value.
+/// - `1.0` or `1e3` fills an integer, if it is whole and fits.
+///
+/// A record that needs one of these rules, or one of the module's, is parsed a second time after
+/// serde_json has refused it. So clean records cost nothing more. The same rules hold for JSON in a
+/// CSV cell or a tar member. Only the first applies inside `#[serde(flatten)]`, and inside untagged
+/// and internally tagged enums, where serde hides the fields' types.
+///
+/// A comment, or a lone surrogate such as `\ud83d`, is a bad sample whose error names the cause.
+///
+/// # Other layouts
+///
+/// | The file | A record is |
+/// |---|---|
+/// | one array | each element |
+/// | one object that spans lines, or several in a row, as `jq` prints them | each object |
+/// | `{"version": 1, "data": [...]}`, or several such pages | each element of the list that [`field`](Self::field) names |
+///
+/// These files are streamed and resumed as lines are, and take no more memory. But they cannot be
+/// cut by bytes, so each is read from its start unless it has been [counted](super#counting). To be
+/// shuffled or shared, a large one is first read once.
+///
+/// An element that does not parse is a bad sample. The error gives its first line or, in an array
+/// on one line, its offset. It is fatal if brackets or quotes hide the rest of the array, if an
+/// element is too long, or if text follows the array's end.
+///
+/// # Objects that may not be the records
+///
+/// If you forget `field`, the object around the list would be one useless record. So that is an
+/// error which names the call. With a struct, the sign is that the list's first element has the
+/// struct's fields, and the object around it does not. With a type that takes any object, such as
+/// `serde_json::Value`, two of these three signs are enough, unless the object is one line of a
+/// `.jsonl`:
+///
+/// - The list is called `data`, `dataset`, `examples`, `instances`, `records`, `rows` or `samples`.
+/// - Its elements are objects.
+/// - It has several elements, and the reader has no other file.
+///
+/// A struct of only `Option`s and defaults would fit any object, such as the one that pandas writes
+/// with `orient="index"`. So it is an error if no file has any of its fields in the records of its
+/// first 64 KiB.
+///
+/// [`as_written`](#method.as_written) lifts both rules, and takes each object as one record.
+///
+/// # Files that start with a bracket
+///
+/// Such a file may be one array, or JSON Lines whose records are lists.
+///
+/// | The first line | The file is |
+/// |---|---|
+/// | opens a list that goes on in the next line | one array |
+/// | is a whole list, and more lines follow | JSON Lines |
+/// | is the only line, and the list fits `T` but its first element does not | one record |
+/// | is the only line, and the list does not fit `T` | one array |
+/// | is the only line, and both fit, as with `serde_json::Value` | one array. But in a file named `.jsonl` it is one record, unless the list is empty or starts with an object |
+///
+/// To tell these apart, a first line that is a long list is scanned before it is read, once for all
+/// clones of the reader. The scan holds nothing. It ends at 256 MiB, or at a higher
+/// `max_record_bytes`, as a longer line can only be an array.
 pub type JsonLines<T> = Shards<JsonFormat<T>>;
 
 impl<T> JsonLines<T> {

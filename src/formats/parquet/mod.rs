@@ -35,10 +35,10 @@ use footer::{Footers, KEPT_FOOTERS};
 
 /// Parquet files, as one `T` a row.
 ///
-/// Columns are found by name in each file, in another case if none has the exact name. If `T` is a
-/// struct, only those that it names are read. Take a binary column as [`Bytes`](crate::Bytes), and a list as a
-/// `Vec`. Each open file holds one page and the dictionary of each chosen column,
-/// however large its row groups are.
+/// Columns are found by name in each file, by the [module's rules](super#filling-a-struct). If `T`
+/// is a struct, only those that it names are read. Take a binary column as [`Bytes`](crate::Bytes),
+/// and a list as a `Vec`. [`Arrow`](super::Arrow#types-of-columns) lists the other types of
+/// columns, and says how files may differ. Page checksums are verified where the file has them.
 ///
 /// ```no_run
 /// #[derive(serde::Deserialize)]
@@ -48,6 +48,28 @@ use footer::{Footers, KEPT_FOOTERS};
 ///     .shuffle().pipeline();
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Memory
+///
+/// An open file holds its footer, one batch of rows, and the dictionary and one page of each chosen
+/// column. So the size of its row groups does not matter. The writer chose the size of the pages,
+/// which is commonly 1 MiB.
+///
+/// A batch has about 256 KiB, or 1,024 rows if that is less. Uneven rows, or long values in a
+/// dictionary, can make it much larger. If it could pass 32 MiB, it is read again with fewer rows.
+/// For prefix-coded text, that bound is 256 MiB a column. A few very long values can escape the
+/// bound if they share a page with many short ones, and are lists of repeated numbers or
+/// prefix-coded text.
+///
+/// Each row has its own copy of its values. So a row that waits to be delivered counts as at least
+/// the longest value of each dictionary.
+///
+/// # Checkpoints
+///
+/// In each column, a restore decodes only the page that holds the next row. It finds that page by
+/// the file's page index, or else by the pages' headers. Without an index, the earlier pages of a
+/// remote file are downloaded. Those of a list column must also be unpacked to count their rows,
+/// unless they are version 2 pages.
 pub type Parquet<T> = Shards<ParquetFormat<T>>;
 
 impl<T> Parquet<T> {

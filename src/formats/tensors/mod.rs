@@ -53,13 +53,9 @@ type Tensors<F, Batch> = ParMap<TableRows<F>, Batch>;
 impl<F: Tabular> Shards<F> {
     /// Reads columns of Parquet, Arrow or CSV files straight into batches of `size` rows.
     ///
-    /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). The reader
-    /// may be shuffled, split and shared in the same ways. Only an epoch's last batch may be short,
-    /// unless that is [dropped](Pipeline::drop_last), or ranks divide the last two.
-    ///
-    /// It holds 8 MiB of batches, or two for each core. A shuffle holds two windows of decoded rows.
-    /// In the files' order, it holds two or three slices for each core, of 2 MiB each, or up to
-    /// 32 MiB in Parquet. Lanes divide these sizes.
+    /// It builds no rows, and is many times faster than [`pipeline`](Self::pipeline). [`Select`]
+    /// has the rules for columns and their values. If a GPU follows, batches are written into
+    /// pinned memory. [`scatter`](Pipeline::scatter) divides lists by rows.
     ///
     /// ```
     /// use feedrail::formats::{Csv, Select};
@@ -80,14 +76,48 @@ impl<F: Tabular> Shards<F> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     ///
+    /// # Order
+    ///
+    /// The reader may be shuffled, split and shared as it is for rows. A shuffle's window holds
+    /// only the selected columns, decoded, and [`shuffle_window`](Pipeline::shuffle_window) sets
+    /// its size in rows.
+    ///
+    /// Every batch has the exact size, across blocks, files and bad rows. Only an epoch's last may
+    /// be short, which in a lane is the last of each pass. [`drop_last`](Pipeline::drop_last) drops
+    /// it. After [`shard`](Self::shard), the ranks divide the last two batches.
+    ///
+    /// To skip bad rows on several ranks, use [`lanes`](crate::lanes), each of which makes whole
+    /// batches from its own share.
+    ///
+    /// # Memory
+    ///
+    /// | What | Size |
+    /// |---|---|
+    /// | finished batches | 8 MiB, or two for each core if that is more |
+    /// | windows, in a shuffle | two: one being filled, and the one that batches take from |
+    /// | slices of rows, in the files' order | three for each open file or two for each core, of 2 MiB each, or up to 32 MiB in Parquet |
+    /// | an open Arrow file | one batch |
+    /// | an open Parquet file | the dictionary and one page of each selected column |
+    /// | footers, dictionaries and pages that several blocks need | up to 128 MiB for a run |
+    ///
+    /// Lanes divide the window, the slices and the finished batches among them, but each holds at
+    /// least one batch.
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore reads the current window again, and gives the same batches. It needs the same
+    /// columns, types, batch size and window.
+    ///
     /// # Errors
     ///
-    /// If a column is missing or has an unfit type. It blocks to check that, in the first file that
-    /// has rows and in up to 16 more. Any other file is checked when it is opened. A column with
-    /// [`nulls`](Select::nulls) is missing only if no file has it.
+    /// If a column is missing or has an unfit type, with one error that names the file and the
+    /// column. It blocks to check that, in the first file that has rows and in up to 16 more. A CSV
+    /// column is judged by its first 100 rows. Any other file is checked when it is opened. A
+    /// column with [`nulls`](Select::nulls) is missing only if no file has it.
     ///
-    /// Later, a row with a value that does not fit is a bad sample. `skip_errors` leaves out that
-    /// row alone, and its batch is still full.
+    /// Later, a row with a value that does not fit is a bad sample, whose error names its file, its
+    /// row or line, and its column. `skip_errors` leaves out that row alone, and its batch is still
+    /// full.
     pub fn tensors<S: Selection>(
         mut self,
         size: usize,

@@ -11,11 +11,46 @@ use crate::formats::Number;
 use crate::sequence::Jagged;
 use crate::tensor::Tensor;
 
-/// One tensor of a table's batches, with elements of type `T`. See [`Shards::tensors`](crate::formats::Shards::tensors).
+/// One tensor of a table's batches, with elements of type `T`. See
+/// [`Shards::tensors`](crate::formats::Shards::tensors).
+///
+/// Columns are found by name in each file, so files may order them differently. A name in another
+/// case matches if no column has the exact one. A field of a struct is `outer.inner`, and a
+/// [partition](crate::formats::Files#partitions) is a column too.
+///
+/// # Values
 ///
 /// A value that is no exact `T` makes its row a bad sample: 300 is no `u8`, 2.5 no `i64`, and the
-/// `f64` 0.1 no `f32`. Booleans are 0 and 1, and dates and times are numbers in the unit of
-/// the first file. A decimal fraction in CSV is read as the nearest float.
+/// `f64` 0.1 no `f32`.
+///
+/// | In the file | In the tensor |
+/// |---|---|
+/// | an `f64` or a large integer, with [`rounded`](Self::rounded) | the nearest float |
+/// | a decimal fraction, in CSV or in a column of decimals | the nearest float |
+/// | a Boolean | 0 or 1 |
+/// | a date or a time, in Parquet or Arrow | its count of units, in the unit of the first file |
+/// | a null | the value given to [`nulls`](Self::nulls). With none, the row is a bad sample |
+/// | NaN, in Parquet or Arrow | the value given to `nulls`. With none, a float stays NaN |
+/// | text, with [`hashed`](Self::hashed) | an id |
+///
+/// `tensors` returns an error for text without `hashed`, for `INT96`, for a decimal of over 38
+/// digits, and for a list of lists that has no fixed shape.
+///
+/// A CSV row whose cells are all empty is a row of nulls if every column in the selection takes
+/// nulls. Otherwise it is left out, like the blank rows below a spreadsheet's table.
+///
+/// # Files that differ
+///
+/// | Difference | Result |
+/// |---|---|
+/// | some files lack a column | nulls there if it has `nulls`, and otherwise an error. A column that no file has is always an error |
+/// | a later file has another match for a pattern | an error. For a new column `f9`, `matrix(["f*", "f9"]).nulls(0.0)` takes it, and a list of names leaves it out |
+/// | a file has only nulls or empty lists in a column | nulls or empty lists, whatever type its writer chose |
+/// | times have different units | all are converted to the first file's. One that falls between two of those units is a bad sample, or the nearest with `rounded` |
+/// | a column has times in one file and plain numbers in another | an error |
+///
+/// If the first file lacks a column of times, or gives it a type that does not fit, the unit comes
+/// from the next file that has it.
 #[must_use = "a selection does nothing until it is passed to `tensors`"]
 pub struct Select<T, Batch = Tensor<T>> {
     output: Output,
@@ -37,8 +72,8 @@ impl<T: Number, Batch> Select<T, Batch> {
     /// Puts `value` in place of each null. Without this, a null makes its row a bad sample.
     ///
     /// It also stands for NaN, and for the column in a file that lacks it. In CSV, an empty cell is
-    /// null, and so are words like `NA` and `nan` unless it is hashed. With `lists`, a list that is
-    /// null is always empty.
+    /// null. So are `NA`, `N/A`, `#N/A`, `null`, `None` and `nan`, unless the column is hashed.
+    /// With `lists`, a list that is null is always empty.
     pub fn nulls(mut self, value: T) -> Self {
         self.output.cast.null = Some(Cast::word_of(value));
         self
@@ -57,6 +92,8 @@ impl<T: Number, Batch> Select<T, Batch> {
     ///
     /// An id is the 64-bit XXH3 hash of the bytes with `seed`, modulo `buckets`. That never
     /// changes, so a server can compute the same ids.
+    ///
+    /// `7.0` is hashed as `7`. A fraction such as `7.5` in Parquet or Arrow is a bad sample.
     pub fn hashed(mut self, seed: u64, buckets: u64) -> Self {
         self.output.cast.hash = Some((seed, buckets));
         self
@@ -66,8 +103,10 @@ impl<T: Number, Batch> Select<T, Batch> {
 impl<T: Number> Select<T> {
     /// One column, as a tensor of the shape `[rows]`. A field of a Parquet struct is `outer.inner`.
     ///
-    /// Lists of a fixed size add their own dimensions: embeddings give `[rows, size]`, and an
-    /// `Array2D` of `datasets` gives `[rows, height, width]`.
+    /// Lists of a fixed size add their own dimensions, so embeddings give `[rows, size]`. So do
+    /// Arrow's fixed-shape tensors, and `Array2D` to `Array5D` of `datasets`, as in
+    /// `[rows, 28, 28]`. A row of these that is null is filled with the value given to
+    /// [`nulls`](Self::nulls).
     pub fn column(name: impl Into<String>) -> Self {
         Self::new(vec![name.into()], Shape::Column)
     }
@@ -75,8 +114,8 @@ impl<T: Number> Select<T> {
     /// Several columns, as a row-major tensor of the shape `[rows, columns]`.
     ///
     /// They stand in the order given. A pattern, with `*`, `?` or `[0-9]`, stands for the columns
-    /// that it matches in the first file, in that file's order. It is an error if it matches
-    /// another column in a later file.
+    /// that it matches in the first file that has rows, in that file's order. It is an error if it
+    /// matches another column in a later file.
     pub fn matrix(names: impl IntoIterator<Item: Into<String>>) -> Self {
         Self::new(names.into_iter().map(Into::into).collect(), Shape::Matrix)
     }
@@ -84,14 +123,17 @@ impl<T: Number> Select<T> {
     /// Takes a column of lists as a tensor of the shape `[rows, ..shape]`, where the file does not
     /// say that they have one size. A list with another number of values is a bad sample, and one
     /// that is empty counts as null.
+    ///
+    /// pandas writes embeddings as such lists.
     pub fn shaped(mut self, shape: impl IntoIterator<Item = usize>) -> Self {
         self.output.dims = shape.into_iter().collect();
         self
     }
 
-    /// A column of lists, as values and offsets.
+    /// A column of lists, as values and offsets. A list that is null is empty.
     ///
-    /// In CSV, a list's values are separated by commas or spaces, and may stand in brackets.
+    /// In CSV, a list may be written as `[1, 2]`, `1,2` or `1 2`. Beside semicolons, `1,2` is taken
+    /// for a decimal comma, so use one of the other two there.
     pub fn lists(name: impl Into<String>) -> Select<T, Jagged<Tensor<T>>> {
         Select::new(vec![name.into()], Shape::Lists)
     }

@@ -23,6 +23,9 @@ use crate::error::Result;
 
 /// Text files, as one `String` a line, without its line break. Blank lines are left out.
 ///
+/// A line may end with LF, CRLF or a lone CR. The [module](super) has the rules that all readers
+/// share.
+///
 /// ```
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("a.txt");
@@ -42,7 +45,21 @@ impl TextLines {
 
     /// Reads files that have no byte-order mark in this encoding, and not as UTF-8.
     ///
-    /// It takes any [label that a web page may have](https://encoding.spec.whatwg.org/#names-and-labels).
+    /// It takes any
+    /// [label of the Encoding Standard](https://encoding.spec.whatwg.org/#names-and-labels), such
+    /// as `latin1`, `gbk`, `shift_jis` or `utf-16le`. It also takes Python's spellings, such as
+    /// `latin-1`, `cp932` or `utf-8-sig`.
+    ///
+    /// No encoding is ever guessed, and a record that is not valid in its file's is a bad sample.
+    /// UTF-16 with no mark can pass for UTF-8, so a zero byte in the first line is an error unless
+    /// the encoding is known.
+    ///
+    /// Records are decoded on every core, and most files are cut, indexed and resumed as UTF-8 is.
+    /// But these must be *transcoded* as a whole, and so behave as a compressed file does:
+    ///
+    /// - UTF-16 and ISO-2022-JP.
+    /// - Shift-JIS, GBK, GB18030 and Big5, but only in JSON that does not have a record on each
+    ///   line, and in CSV with `backslash_escapes`.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;

@@ -28,6 +28,10 @@ use crate::io::{DataFile, Input};
 /// The key is a member's path up to the first dot of its last component, and the
 /// field is the rest, in lower case: `d/a.seg.PNG` is the field `seg.png` of `d/a`.
 ///
+/// Headers may be ustar, GNU or pax, and archives that were joined with `cat` are read to the end.
+/// Names with no dot, hidden names and folders such as `__meta__` are skipped. Sparse members are
+/// read in the GNU format, and refused in the pax format.
+///
 /// ```no_run
 /// use feedrail::formats::WebDataset;
 ///
@@ -39,11 +43,32 @@ use crate::io::{DataFile, Input};
 ///     .try_par_map(|sample| sample.decode::<Photo>());
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Shards that were packed wrongly
+///
+/// | A shard with | Result | Pack it with |
+/// |---|---|---|
+/// | a key that comes back with other fields, as in `0.jpg 1.jpg 0.cls` | an error that cannot be skipped | `tar --sort=name` |
+/// | a key that comes back with the same fields | two samples | |
+/// | a hard or symbolic link | a bad sample | `tar --dereference --hard-dereference` |
+/// | a field twice in one sample | a bad sample | |
+/// | files, but none with a name like `key.field` | one bad sample | such names |
+/// | no file | a warning | |
+///
+/// The error for an unsorted shard comes when the second part of a sample is read, so a stream may
+/// give incomplete samples before it. [`indexed`](Shards::indexed) reads all the keys first.
+///
+/// To notice a key that comes back, an open shard keeps the hashes of up to 14,000 keys. The blocks
+/// that large shards are cut into keep as many together. Beyond that number they keep an even
+/// sample of the keys. That still shows that a shard is unsorted, but it may miss a single stray
+/// file.
 pub type WebDataset = Shards<TarFormat>;
 
 impl WebDataset {
     /// Takes each run of members as a sample, even if more files of its key lie elsewhere in the
     /// shard. That is otherwise an error, as a shard that was not sorted gives incomplete samples.
+    ///
+    /// It can be added to a run that has a checkpoint.
     pub fn allow_split_samples(mut self) -> Self {
         self.format.allows_split_samples = true;
         self

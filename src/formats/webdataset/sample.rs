@@ -17,6 +17,11 @@ use crate::formats::shards::RecordPlace;
 use crate::tensor::Tensor;
 
 /// One sample of a [`WebDataset`](super::WebDataset). Each field owns just its own bytes.
+///
+/// [`decode`](Self::decode) and [`array`](Self::array) unpack a field whose name ends in `.gz`, as
+/// the decoder of the webdataset library does. The field keeps its name. [`get`](Self::get),
+/// [`field`](Self::field) and [`fields`](Self::fields) give its bytes as they are stored. A sample
+/// whose fields unpack to more than the reader's `max_record_bytes` is a bad one.
 #[derive(Clone)]
 pub struct Sample {
     key: String,

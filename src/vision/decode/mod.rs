@@ -33,11 +33,38 @@ use crate::formats::magic::webp_size;
 
 /// Decodes JPEG, PNG, WebP, BMP, GIF, TIFF and PPM to RGB. The format is detected from the content.
 ///
+/// PPM includes PGM and PBM. Grey, palette, CMYK and YCCK images all become RGB, and colour
+/// profiles are ignored. Alpha is dropped, unless you set a [`background`](Self::background). An
+/// animation gives its first frame, and a TIFF its first page. EXIF orientation is applied, unless
+/// you call [`ignore_orientation`](Self::ignore_orientation). An image with broken EXIF data counts
+/// as upright.
+///
 /// ```
 /// let image = feedrail::vision::Decoder::new().decode(b"P3 1 1 255 250 128 0\n")?;
 /// assert_eq!(image.pixels(), [[250, 128, 0]]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Damaged files
+///
+/// A file that is empty, cut short or no image at all is a bad sample, and so is one that makes a
+/// decoder panic. In a pipeline, the error has its path. A file is bad for every crop or for none.
+///
+/// A JPEG without its end marker counts as cut short. A PNG needs no end marker if the chunks with
+/// its pixels are whole. As in libjpeg, damage inside a JPEG's compressed data may only spoil
+/// pixels.
+///
+/// # What is not supported
+///
+/// These are valid images, but are bad samples whose error names what is not supported:
+///
+/// - A JPEG with arithmetic or hierarchical coding, samples of other than 8 bits, 2 components or
+///   over 4, or a height that follows the pixels. So is one with a horizontal sampling factor of 3,
+///   or one of a few rare mixtures of factors.
+/// - A TIFF in YCbCr or Lab, or with signed samples, or with grey samples of over 16 bits.
+/// - JPEG-LS, JPEG 2000, JPEG XL, JPEG XR, AVIF, HEIC, QOI, OpenEXR and DICOM.
+///
+/// A TGA is a bad sample too, but its error calls the format unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decoder {
     /// Whether EXIF orientation is applied, if the program has said. By default it is.
@@ -111,7 +138,10 @@ impl Decoder {
         }
     }
 
-    /// Refuses an image whose header claims more than `pixels`.
+    /// Refuses an image whose header claims more than `pixels`, before anything is allocated.
+    ///
+    /// The default is 268 million. An image just under that takes up to 1.6 GB to decode, and a
+    /// deep TIFF several times as much. So lower it for files that you do not trust.
     #[must_use]
     pub fn max_pixels(self, pixels: usize) -> Self {
         Self {

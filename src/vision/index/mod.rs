@@ -28,6 +28,9 @@ pub(super) const ENTRY_OVERHEAD: usize = 64;
 /// The first files to be seen stay. Once the budget is spent, the rest are decoded as without an
 /// index, because under a shuffle eviction would gain nothing. Clones share the index.
 ///
+/// What it saves is the [skim](super::Transform#decoding-only-the-crop) that finds a file's blocks.
+/// A file of under 2.5 kB gets no entry. A run may be restored with or without an index.
+///
 /// ```no_run
 /// use feedrail::prelude::*;
 /// use feedrail::vision::{ImageFolder, JpegIndex, Transform};
@@ -70,6 +73,10 @@ impl JpegIndex {
     /// written, or the disk is full, there is a warning and no new entries.
     ///
     /// Only its owner can read it, unless others may write to `folder` and that is not sticky.
+    ///
+    /// The disk must be local because the index relies on atomic appends. Each process may pass the
+    /// budget by one entry. A foreign entry is treated as a damaged one. Nothing is evicted, so
+    /// delete the folder to start afresh.
     ///
     /// # Errors
     ///

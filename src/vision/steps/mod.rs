@@ -24,6 +24,11 @@ use crate::tensor::Tensor;
 /// Give steps to [`Transform::step`](super::Transform::step). Their parameters are those of
 /// torchvision's v2 transforms.
 ///
+/// Steps run on the output's bytes, in buffers that each thread reuses. Those that change each
+/// value by itself are fused into one table. To change the floats instead, fill the row of a
+/// [`par_fill`](crate::Pipeline::par_fill) with
+/// [`Transform::apply_into`](super::Transform::apply_into), and go on from there.
+///
 /// ```
 /// use feedrail::Rng;
 /// use feedrail::vision::{Image, Step, Transform};

@@ -13,6 +13,7 @@ pub enum BoxFormat {
     /// The centre's `x` and `y`, the width and the height, in pixels.
     Cxcywh,
     /// The centre's `x` and `y`, the width and the height, as shares of the image's from 0 to 1.
+    /// YOLO and DETR use this.
     Yolo,
 }
 

@@ -10,13 +10,8 @@ use crate::vision::orientation::Orientation;
 /// Where each part of one image goes in the output: a crop, a resize, padding and flips.
 ///
 /// Draw it once with [`Transform::geometry`]. Then apply it to the image, and to the image's mask,
-/// boxes and points.
-///
-/// If EXIF turns a photo, its labels may have been made for the upright photo or for the stored one.
-/// A mask's size shows which, after a quarter turn of a photo that is not square. Any other label of
-/// a turned photo is a bad sample, until the transform's decoder says which with
-/// [`apply_orientation`](crate::vision::Decoder::apply_orientation) or
-/// [`ignore_orientation`](crate::vision::Decoder::ignore_orientation).
+/// boxes and points. RandAugment and TrivialAugment shear and rotate, so it refuses them, as
+/// torchvision does.
 ///
 /// ```
 /// use feedrail::vision::{BoxFormat, Image, Transform};
@@ -32,6 +27,43 @@ use crate::vision::orientation::Orientation;
 /// assert_eq!((mask.row(0), mask.row(1)), (&[255; 4][..], &[1, 1, 2, 2][..]));
 /// assert_eq!(geometry.bounding_box([1.0, 0.0, 1.0, 1.0], BoxFormat::Xywh)?, Some([2.0, 1.0, 2.0, 2.0]));
 /// # Ok::<(), feedrail::Error>(())
+/// ```
+///
+/// # Labels of turned photos
+///
+/// Some labelling tools turn a photo as its EXIF data says, and others show it as it is stored. So
+/// if EXIF turns or mirrors a photo, give the transform a decoder that says which way up its labels
+/// are:
+///
+/// - With [`apply_orientation`](crate::vision::Decoder::apply_orientation), the photo is turned
+///   upright, and its labels follow the upright photo.
+/// - With [`ignore_orientation`](crate::vision::Decoder::ignore_orientation), the photo stays as it
+///   is stored, and its labels follow that.
+///
+/// By default the photo is turned upright, and its labels are a bad sample. The exception is a
+/// quarter turn of a photo that is not square. The size of a mask or a second image then shows
+/// which way up it is, and it is turned to match.
+///
+/// # Segmentation
+///
+/// ```no_run
+/// use feedrail::prelude::*;
+/// use feedrail::vision::{Decoder, ImageList, Step, Transform};
+///
+/// let names = std::fs::read_to_string("train.txt")?;
+/// let pairs = names.lines().map(|name| (format!("{name}.jpg"), format!("masks/{name}.png")));
+/// let transform = Transform::random_resized_crop_with(512, 0.25..=1.0, 0.75..=1.33).random_horizontal_flip()
+///     .step(Step::color_jitter(0.4, 0.4, 0.4, 0.0)).normalize_for_imagenet();
+/// let train = ImageList::new("photos", pairs)?.shuffle().pipeline().with_rng()
+///     .par_fill(&transform.shape(), move |((photo, mask), mut rng), row: &mut [f32]| {
+///         let bytes = std::fs::read(&mask).map_err(|cause| std::io::Error::new(cause.kind(), format!("{mask}: {cause}")))?;
+///         let mask = Decoder::new().decode_mask::<u8>(&bytes)?;
+///         let geometry = transform.geometry(&photo, &mut rng)?;
+///         geometry.image_into(&transform, &photo, &mut rng, row)?;
+///         feedrail::ok(geometry.mask(&mask, 255)?)
+///     })
+///     .batch(16).collate(); // Masks are [16, 512, 512].
+/// # Ok::<(), feedrail::BoxError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geometry {
@@ -105,8 +137,9 @@ impl Geometry {
     ///
     /// # Errors
     ///
-    /// Numbers that cannot be a box of this format, such as inverted corners, are a bad sample. So is
-    /// a box that could lie either way up.
+    /// Numbers that cannot be a box of this format are a bad sample: inverted corners, a negative
+    /// size, a NaN, pixels in place of shares, or shares in place of pixels. So is a box that could
+    /// lie either way up.
     pub fn bounding_box(&self, numbers: [f32; 4], format: BoxFormat) -> Result<Option<[f32; 4]>> {
         self.check_is_settled("box")?;
         let moved = self.move_corners(format.to_corners(numbers, self.from)?);

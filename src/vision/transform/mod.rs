@@ -19,12 +19,8 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 /// A recipe for one image, as torchvision would do it.
 ///
 /// In whatever order you give the settings, it crops and resizes, flips, takes its [`Step`]s,
-/// normalises, and then erases. Because it knows all of that, it can choose the crop from the header,
-/// and decode no more than the crop needs. A wrong setting is an error when the transform is used.
-///
-/// An image of 16 bits keeps them all in an output of floats, where 65,535 becomes 1. Steps work on
-/// 8 bits, so with one it is a bad sample, unless the decoder may
-/// [round it](Decoder::round_to_8_bits).
+/// normalises, and then erases. The output is `u8`, `f32`, `f16` or `bf16`, in either [`Layout`]. A
+/// wrong setting, such as a crop's scale above 1, is an error when the transform is used.
 ///
 /// ```
 /// use feedrail::Rng;
@@ -36,6 +32,80 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 /// assert_eq!((pixels.shape(), &pixels[..3]), (&[8, 8, 3][..], &[255, 128, 0][..]));
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Compared with torchvision
+///
+/// | feedrail | torchvision's v2 | Largest difference |
+/// |---|---|---|
+/// | `resize(h, w)` | `Resize((h, w))` | 1 level |
+/// | `center_crop(n)` | `CenterCrop(n)` | 0 |
+/// | `resize_and_center_crop(256, 224)` | `Resize(256)`, `CenterCrop(224)` | 1 |
+/// | `random_resized_crop(n)` | `RandomResizedCrop(n)` | 1 |
+/// | `padded_random_crop(n, p)` | `RandomCrop(n, padding=p)` | 0 |
+/// | `letterbox(h, w)` | `Resize` to fit, then `Pad` | 1 |
+/// | `.size(h, w)` | a `size` of `(h, w)` for any of those | |
+/// | `.interpolation(..)` | `NEAREST`; `BILINEAR` or `BICUBIC`, antialiased | 0; 1 |
+/// | `.fill(rgb)` | `fill` | |
+/// | `.random_horizontal_flip()`, `.random_vertical_flip()` | `RandomHorizontalFlip()`, `RandomVerticalFlip()` | 0 |
+/// | `.one_channel()` | `Grayscale()`, but it leaves a grey image exactly as it is | 1 |
+/// | an image of 16 bits, to floats | `ToDtype(scale=True)` before the resize | 0.1 of 65,535 |
+/// | `Step::color_jitter(b, c, s, h)` | `ColorJitter(b, c, s, h)` | 1 for each of the four |
+/// | `Step::grayscale()` | `Grayscale(3)` | 1 |
+/// | `Step::gaussian_blur(k, sigma)` | `GaussianBlur(k, sigma)` | 1 |
+/// | `Step::solarize(t)` | `RandomSolarize(t, p=1)` | 0 |
+/// | `Step::rand_augment(n, m)` | `RandAugment(n, m)` | 1 for each operation |
+/// | `Step::trivial_augment()` | `TrivialAugmentWide()` | 1 |
+/// | `Step::custom(f)` | `Lambda(f)` | |
+/// | a step's `.probability(p)` | `RandomApply([step], p)` | |
+/// | `.normalize(mean, std)` | `ToDtype(scale=True)`, `Normalize(mean, std)` | |
+/// | `.random_erasing(Erasing::new(p))` | `RandomErasing(p)` | 0 |
+/// | `BatchMix` | `MixUp`, `CutMix`, or a `RandomChoice` of both | |
+/// | `Geometry::mask` | the same transforms on a `Mask` | 0 |
+/// | `Geometry::bounding_box`, `point` | on `BoundingBoxes`, then `SanitizeBoundingBoxes()`; on `KeyPoints` | 0.0001 of a pixel |
+/// | `Plan::repeat_samples(n)` | `RASampler`, of its reference scripts | |
+///
+/// The differences are on the same decoded image, against values from torchvision 0.28 that
+/// `tests/vision/` keeps. The tests also compare the means and deviations of random draws. The
+/// random numbers themselves differ. These exceptions are known:
+///
+/// - Where a nearest shear or rotation falls exactly between two pixels, either may be taken.
+/// - With a fill that is not black, torchvision darkens the edge of a bilinear shear or rotation,
+///   and feedrail does not.
+/// - A bicubic resize of 8 bits differs by 2 levels on rare pixels. One of 16 bits is clamped to
+///   between 0 and 1, and torchvision's is not.
+/// - Where a centre crop pads by an odd amount, torchvision's boxes lie a pixel off its image.
+///   feedrail's follow the image.
+///
+/// # Images of 16 bits
+///
+/// An output of floats keeps all the levels of a 16-bit PNG, TIFF or PGM. So for scans,
+/// `Transform::resize(512, 512).one_channel()` delivers floats of the shape `[1, 512, 512]`. The
+/// value 65,535 becomes 1, so scale 12-bit data with `normalize([0.0; 3], [4095.0 / 65535.0; 3])`.
+/// A PGM needs no scaling, as the largest value that its header states becomes 1.
+///
+/// Steps, an [`Image`](super::Image) and an [`ImageCache`](super::ImageCache) work on 8 bits. With
+/// any of them and an output of floats, a 16-bit image is a bad sample, unless the decoder may
+/// [round it](Decoder::round_to_8_bits). An output of `u8` is always rounded.
+///
+/// # Decoding only the crop
+///
+/// The crop is chosen from the file's header. feedrail's own decoder then *skims* a JPEG to find
+/// where its blocks start, and decodes only those under the crop. A [`JpegIndex`] keeps what the
+/// skim found. A JPEG of two megapixels or more is decoded at a half, a quarter or an eighth of its
+/// size, where the crop allows.
+///
+/// That decoder takes flawless baseline files of 16 pixels a side or more. They must be 8-bit, grey
+/// or YCbCr, and in one scan, with luma factors of up to 4×2. Restart markers make no difference.
+/// Any other JPEG, such as a progressive or a damaged one, is decoded whole by zune-jpeg. Both
+/// decoders give the same planes, on every instruction set.
+///
+/// The planes are resized, and only the output is converted to RGB, in the pass that also flips,
+/// normalises and writes the batch. So the pixels differ from those of [`Decoder::decode`] by under
+/// 2 levels on average. Single pixels at saturated edges have been seen to differ by up to 30.
+///
+/// A transform that resizes refuses a very long image as a bad sample, as it would take gigabytes.
+/// For an output of 224, that is a side of about 600,000 pixels. No JPEG is long enough to be
+/// refused.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Transform {

@@ -53,7 +53,14 @@ impl Tokens {
     /// The documents that datatrove's `X.ds.index` gives for each `X.ds`, read as `T`.
     ///
     /// Nothing is scanned, and no token is added or removed. Up to 256 MiB of remote indices are
-    /// downloaded.
+    /// downloaded first. In the files past that, a document takes up to three more requests.
+    ///
+    /// ```no_run
+    /// use feedrail::formats::{TokenWidth, Tokens};
+    ///
+    /// let documents = Tokens::open("tokenized/", TokenWidth::U16)?.indexed_documents::<u32>()?;
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -20,9 +20,17 @@ use crate::io::DataFile;
 
 /// Megatron's token files: each `.bin` with the `.idx` that gives its width and its documents.
 ///
-/// It takes either file's name, the prefix that they share, a folder or a pattern. Several pairs
-/// are joined, and their widths may differ. Local files are mapped, and loading fails once one
-/// has been written to or replaced.
+/// It takes either file's name, the prefix that they share, a folder or a pattern.
+/// `Files::in_store` takes all of those but the prefix. Several pairs are joined. Their widths may
+/// differ, and may be any of the format's eight.
+///
+/// Both files are [mapped](Array#mapped-files) if they are local, and loading fails once one has
+/// been written to or replaced. They cannot be compressed. A load checks that its sequences lie end
+/// to end, and damage there cannot be skipped.
+///
+/// A `.bin` with no index is an error, but the pattern `*.idx` takes only the whole pairs. The old
+/// `TNTIDX` index and fairseq's are not read: open their `.bin` with [`Tokens`], by its name or as
+/// `*.bin`.
 ///
 /// ```
 /// use feedrail::formats::{Megatron, TokenWidth, TokenWriter};
@@ -127,15 +135,16 @@ impl Megatron {
         }
     }
 
-    /// All the tokens as one sequence, to cut into windows.
+    /// All the tokens as one sequence, whatever their modes, to cut into windows.
     pub fn tokens(&self) -> Tokens {
         self.tokens.clone()
     }
 
-    /// The documents, read as `T`. Each is its sequences joined, whatever their modes.
+    /// The documents, read as `T`. Each is its sequences joined, whatever their modes. One with no
+    /// tokens is an empty item.
     ///
-    /// Nothing is scanned, and no token is added or removed. Up to 256 MiB of remote indices are
-    /// downloaded, so that a document then takes one request and not four.
+    /// Nothing is scanned, and no end token is needed, added or removed. Up to 256 MiB of remote
+    /// indices are downloaded, so that a document then takes one request and not four.
     ///
     /// # Errors
     ///
@@ -145,7 +154,8 @@ impl Megatron {
     }
 
     /// The sequences, which are the items of Megatron's `IndexedDataset`. They differ from the
-    /// [`documents`](Self::documents) where those were split into sentences or modes.
+    /// [`documents`](Self::documents) where those were split into modes, or into sentences by
+    /// `--split-sentences`. Remote indices are downloaded as they are for documents.
     ///
     /// # Errors
     ///

@@ -36,12 +36,9 @@ use pairs::{Need, Pair};
 
 /// Files of token ids, as one long sequence. Cut it into windows or documents.
 ///
-/// A file may be raw, have a `.npy` or llm.c header, or have a Megatron index beside it, which is
-/// never read as tokens. For that index's documents, use [`Megatron`]. Of datatrove's files, only
-/// the `.ds` are tokens, and their indices give the [`indexed_documents`](Self::indexed_documents).
-///
-/// As with an [`Array`](super::Array), a plain local file is mapped, and loading fails once it has
-/// been written to or replaced.
+/// A file may be raw, or have a `.npy` or llm.c header. As with an
+/// [`Array`](super::Array#mapped-files), a plain local file is mapped, and loading fails once it
+/// has been written to or replaced.
 ///
 /// ```
 /// use feedrail::formats::{TokenWidth, Tokens};
@@ -55,6 +52,39 @@ use pairs::{Need, Pair};
 /// assert_eq!(tokens.documents::<u32>(0)?.load(0)?, [1, 2, 0]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # Wrong widths and wrong files
+///
+/// You state the width of the ids, and a wrong one would give nonsense. So these are checked:
+///
+/// | Fault | Result |
+/// |---|---|
+/// | a header, an index or datatrove's metadata gives another size | an error that names the right [`TokenWidth`] |
+/// | a raw file's first 4 KiB look like wider ids in parts, or narrower ones together | an error. If the width is right, use [`open_as_listed`](Self::open_as_listed) |
+/// | a negative id, or one above `u32::MAX`, at a signed or 64-bit width | a bad sample, with its file and offset |
+/// | an id outside the [`vocabulary`](Self::vocabulary), or too large for the type that it is read as | the same |
+/// | a file of another known format | an error that names the format |
+///
+/// A signed `.npy` that is opened as `U16` or `U32` keeps its negative numbers, such as labels of
+/// -100.
+///
+/// The known formats are safetensors, Arrow, Feather, Parquet, Avro, TFRecord, HDF5, MATLAB,
+/// SQLite, GGUF, IDX, PyTorch files, pickles, Megatron indices, `.npz`, zip, tar, 7z, PNG, JPEG,
+/// GIF, BMP, TIFF, PPM, WebP, WAV, FLAC, MP4 and PDF. Ids can spell any short magic number, so one
+/// counts only if the fields after it, the file's size or its last bytes agree.
+///
+/// # Megatron's files
+///
+/// [`open`](Self::open) takes the same names as [`Megatron`], which you need for the index's
+/// documents. It never reads an index as ids. Beside a pair, it also leaves out the `*_idx.npy` and
+/// `*_index.npy` files in which a Megatron run caches its order.
+///
+/// # datatrove's files
+///
+/// Only each `X.ds` is read as tokens. `X.ds.index` gives the
+/// [`indexed_documents`](Self::indexed_documents), and opening checks the width and the file's size
+/// against it. Where there is no index, `X.ds.metadata` gives the width. The loss mask in
+/// `X.ds.loss` is not read. An index whose tokens are missing from the folder is an error.
 #[derive(Clone)]
 pub struct Tokens {
     parts: Arc<[NumberFile]>,

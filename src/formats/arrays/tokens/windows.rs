@@ -23,8 +23,17 @@ impl Tokens {
 
     /// Like [`windows`](Self::windows), but one starts every `stride` tokens.
     ///
-    /// For inputs and their targets, take `windows_every(n + 1, n)`. The two parts of a
-    /// [`split`](Dataset::split) have no token in common.
+    /// For inputs and their targets, take `windows_every(n + 1, n)`.
+    ///
+    /// # Splitting
+    ///
+    /// The two parts of a [`split`](Dataset::split) have no token in common, also after `map`,
+    /// `concat` or another `split`. Both are in the files' order. A `Dataset` of your own hides
+    /// that its windows overlap, so split before you wrap.
+    ///
+    /// The smaller part has its exact share. It is made of up to 1,024 runs of windows, one from
+    /// each stretch of the data. The larger part loses the windows that touch those runs. That is
+    /// at most a tenth as many as the smaller part has, or else those around a single run.
     pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
         if len == 0 || stride == 0 {
             return Err(Error::config(

@@ -22,6 +22,10 @@ const MOST_SHARDS: usize = 100_000;
 /// only once all of it is on the disk, so a kill leaves no part of one. The writer holds about
 /// 2 MiB, however many documents there are. Its methods block.
 ///
+/// The folder must be local. Each document is one sequence, of up to 2³¹ − 1 tokens. The format has
+/// no `U32` or `U64`, so use `I32` for over 65,536 ids. One prefix may have 100,000 shards; for
+/// more data, raise [`shard_bytes`](Self::shard_bytes).
+///
 /// ```
 /// use feedrail::formats::{Megatron, TokenWidth, TokenWriter};
 /// use feedrail::prelude::*;
@@ -36,6 +40,18 @@ const MOST_SHARDS: usize = 100_000;
 /// assert_eq!(Megatron::open(folder)?.documents::<u32>()?.load(1)?, [8, 9]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # If writing stops
+///
+/// Only a successful [`finish`](Self::finish) says that all the shards are there. After a failed
+/// write, or a drop without `finish`, the earlier shards are left, and they are whole.
+///
+/// A kill also leaves hidden `.feedrail-*` files, which can be deleted. At worst, the last `.bin`
+/// is whole but lacks its `.idx`. `Megatron` leaves that one out as long as the hidden files are
+/// there.
+///
+/// `.ci/megatron` checks that the reader of megatron-core 0.21 reads the shards back, at each
+/// width.
 #[derive(Debug)]
 #[must_use = "the last shard is written by `finish`"]
 pub struct TokenWriter {
