@@ -178,7 +178,7 @@ fn uneven_tensors_lie_end_to_end_and_are_scattered_by_samples() {
     let devices = [Device::host(), Device::host()];
     let parts = all(std::iter::once(batch).pipeline().scatter(&devices)).remove(0);
     assert_eq!(parts[1].values.shape(), [3, 2]);
-    assert_eq!(parts[1].offsets.host().unwrap(), [0, 2, 3]);
+    assert_eq!(**parts[1].offsets.host().unwrap(), [0, 2, 3]);
 
     let of_width =
         |width| JaggedRows::new(Tensor::from_vec(vec![0u8; width], &[1, width]).unwrap());
