@@ -66,7 +66,9 @@ mod tokenizer;
 pub mod vision;
 
 pub use bytes::Bytes;
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, CheckpointFolder, SavedStep};
+#[cfg(feature = "progress")]
+pub use control::ProgressBar;
 pub use control::{Controller, ControllerGroup, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;

@@ -1,9 +1,12 @@
 //! What a saved run does that a new one would not. It must go on so, or its order would change.
 
+use std::path::Path;
+
 use feedrail::Checkpoint;
+use feedrail::formats::Files;
 use serde_json::Value;
 
-use crate::common::Result;
+use crate::common::{Result, about};
 
 #[derive(Clone, Copy, Default)]
 pub struct Earlier {
@@ -16,7 +19,7 @@ pub struct Earlier {
 }
 
 impl Earlier {
-    /// Reads the stages of a run, as `docs/checkpoints.md` describes them.
+    /// Reads the stages of a run, as the docs of `Checkpoint` describe them.
     pub fn of(checkpoint: &Checkpoint, has_built_in_text: bool) -> Result<Self> {
         let stages = serde_json::to_value(checkpoint)?["contents"]["fingerprint"].take();
         let stages: Vec<Value> = serde_json::from_value(stages)?;
@@ -28,4 +31,13 @@ impl Earlier {
             cuts_by_rows: find("mix").is_some_and(|part| part["algorithm"] == "1"),
         })
     }
+}
+
+/// Joins a folder's `.ckpt` files, which each rank wrote with `Checkpoint::save`.
+pub fn loose_checkpoints(folder: &Path) -> Result<Checkpoint> {
+    let files = Files::from_paths([folder])?;
+    let paths = files.paths();
+    let paths = paths.filter(|path| path.extension().is_some_and(|end| end == "ckpt"));
+    let ranks: feedrail::Result<Vec<Checkpoint>> = paths.map(Checkpoint::load).collect();
+    Ok(Checkpoint::merge(ranks?).map_err(about(folder))?)
 }

@@ -1,3 +1,4 @@
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -46,21 +47,25 @@ pub struct Flags {
     #[arg(long, value_name = "FILE")]
     pub tokenizer: Option<PathBuf>,
 
-    /// Write this rank's checkpoint into this folder. Use a new one for another world size
+    /// Keep the last three steps in this folder, and go on from its newest
     #[arg(long, value_name = "DIR")]
     pub save: Option<PathBuf>,
 
-    /// Merge all the checkpoints in this folder, and go on from them
+    /// Steps between saves. The last step is always saved
+    #[arg(long, value_name = "N", default_value = "1000")]
+    pub save_every: NonZero<u64>,
+
+    /// Go on from the newest step in this folder instead
     #[arg(long, value_name = "DIR")]
     pub restore: Option<PathBuf>,
 
     /// Accept new weights and sources, appended files, and another length and global batch.
     /// Token files need --eos to be appended to
-    #[arg(long, requires = "restore")]
+    #[arg(long)]
     pub allow_changes: bool,
 
     /// Move a run that began under an earlier release's order to today's
-    #[arg(long, requires = "restore")]
+    #[arg(long)]
     pub upgrade_order: bool,
 
     /// Pass over this many steps first, as after a spike in the loss

@@ -1,8 +1,8 @@
 //! The input of a language model's pretraining: mixed, shuffled, packed, and shared among ranks.
 //!
 //! ```text
-//! torchrun --no-python --nproc-per-node 4 pretrain --steps 50 --save step-50
-//! mpirun -n 2 pretrain --steps 100 --restore step-50
+//! torchrun --no-python --nproc-per-node 4 pretrain --steps 50 --save run
+//! mpirun -n 2 pretrain --steps 100 --save run
 //! ```
 //!
 //! `docs/language-models.md` shows how to change the recipe at a restore.
@@ -17,6 +17,7 @@ mod recipe;
 
 use std::process::ExitCode;
 
+use feedrail::CheckpointFolder;
 use feedrail::prelude::*;
 use serde_json::json;
 
@@ -30,12 +31,15 @@ async fn main() -> ExitCode {
 
 async fn pretrain(flags: Flags) -> Result {
     let (rank, interrupted) = (Rank::from_env()?, common::interrupted()?);
-    let mut batches = recipe::open(&flags, rank)?;
+    let mut folder = (flags.save.as_ref()).map(|path| CheckpointFolder::new(path, rank).keep(3));
+    let saved = saved_position(&flags, rank, folder.as_mut())?;
+    let mut batches = recipe::open(&flags, rank, saved)?;
     let control = batches.controller();
     control.limit(flags.steps.saturating_sub(control.step()));
     batches.start()?;
     let stopper = control.clone();
-    // Ranks that do not talk may stop at different steps. `examples/mpi` agrees on one.
+    // Ranks that do not talk may stop at different steps, and then go on from the last that all
+    // have saved. `examples/mpi` agrees on one.
     tokio::spawn(async move {
         interrupted.await;
         stopper.stop();
@@ -51,15 +55,42 @@ async fn pretrain(flags: Flags) -> Result {
             }
             log.append(&line)?;
         }
+        if let Some(folder) = &mut folder
+            && control.step() % flags.save_every == 0
+        {
+            // A trainer would give its share of the model as the bytes.
+            folder.save(&batches.checkpoint(), &[])?;
+        }
     }
-    if let Some(folder) = &flags.save {
-        batches
-            .checkpoint()
-            .save(folder.join(format!("rank-{}.ckpt", rank.index())))?;
+    if let Some(folder) = &mut folder {
+        folder.save(&batches.checkpoint(), &[])?;
     }
     common::say(format!(
         "{rank}: step {}, documents from each source {:?}",
         control.step(),
         batches.mixed()
     ))
+}
+
+/// The position to go on from: that in `--restore`, or else that in the folder of `--save`.
+fn saved_position(
+    flags: &Flags,
+    rank: Rank,
+    folder: Option<&mut CheckpointFolder>,
+) -> Result<Option<Checkpoint>> {
+    let saved = match (&flags.restore, folder) {
+        (_, Some(folder)) if flags.restore.is_none() || flags.restore == flags.save => {
+            folder.resume()?
+        }
+        (Some(other), folder) => {
+            let saved = CheckpointFolder::new(other, rank).newest()?;
+            folder.map(CheckpointFolder::start_afresh).transpose()?;
+            saved
+        }
+        (None, _) => None,
+    };
+    match (saved, &flags.restore) {
+        (None, Some(path)) => earlier::loose_checkpoints(path).map(Some),
+        (saved, _) => Ok(saved.map(|saved| saved.checkpoint())),
+    }
 }

@@ -1,12 +1,9 @@
 //! Builds the pipeline that the flags describe, and restores it.
 
-use std::path::Path;
-
-use feedrail::formats::Files;
 use feedrail::prelude::*;
 use feedrail::{PackedBatch, Place, ResumablePipeline};
 
-use crate::common::{self, Result, about};
+use crate::common::{self, Result};
 use crate::corpus::Corpus;
 use crate::earlier::Earlier;
 use crate::encoder::Encoder;
@@ -15,11 +12,10 @@ use crate::flags::Flags;
 /// Each step's rows, and where their documents are stored.
 pub type Batches = ResumablePipeline<(PackedBatch<Tensor<u32>>, Vec<Place>)>;
 
-pub fn open(flags: &Flags, rank: Rank) -> Result<Batches> {
-    let Some(folder) = &flags.restore else {
+pub fn open(flags: &Flags, rank: Rank, saved: Option<Checkpoint>) -> Result<Batches> {
+    let Some(mut checkpoint) = saved else {
         return build(flags, rank, Earlier::default());
     };
-    let mut checkpoint = merged(folder)?;
     let earlier = Earlier::of(&checkpoint, flags.source.is_empty())?;
     let mut batches = build(flags, rank, earlier)?;
     if flags.allow_changes {
@@ -59,15 +55,6 @@ fn build(flags: &Flags, rank: Rank, earlier: Earlier) -> Result<Batches> {
     let rows = rows.seed(flags.seed).version(&encoder.version());
     let batches = rows.batch(local_batch).collate().with_places();
     Ok(batches.prefetch(2).boxed_resumable())
-}
-
-/// The checkpoints of all ranks, as one.
-fn merged(folder: &Path) -> Result<Checkpoint> {
-    let files = Files::from_paths([folder])?;
-    let paths = files.paths();
-    let paths = paths.filter(|path| path.extension().is_some_and(|end| end == "ckpt"));
-    let ranks: feedrail::Result<Vec<Checkpoint>> = paths.map(Checkpoint::load).collect();
-    Ok(Checkpoint::merge(ranks?).map_err(about(folder))?)
 }
 
 /// Adds to a refusal what it means for the flags.

@@ -113,6 +113,11 @@ impl Fingerprint {
         self.0.push(part);
     }
 
+    /// Changes a setting of the part at `index`.
+    pub(crate) fn set(&mut self, index: usize, setting: &str, value: impl Display) {
+        (self.0[index].settings).insert(setting.to_owned(), value.to_string());
+    }
+
     pub(crate) fn append(&mut self, other: Self) {
         self.0.extend(other.0);
     }

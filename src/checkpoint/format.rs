@@ -21,20 +21,23 @@ fn seal(contents: &Contents) -> serde_json::Result<Value> {
     }))
 }
 
-fn unseal(file: &Value) -> Result<Contents, String> {
-    if file["format"] != FORMAT {
+/// Fails unless `file` names this format and version.
+pub(super) fn check_version(file: &Value, format: &str, version: u64) -> Result<(), String> {
+    if file["format"] != format {
         return Err("this is not a feedrail checkpoint".to_owned());
     }
     match file["version"].as_u64() {
-        Some(VERSION) => {}
-        Some(newer) if newer > VERSION => {
-            return Err(format!(
-                "the checkpoint has format version {newer}, and this release reads up to \
-                 version {VERSION}; upgrade feedrail"
-            ));
-        }
-        _ => return Err("the checkpoint is damaged: it has no valid version".to_owned()),
+        Some(same) if same == version => Ok(()),
+        Some(newer) if newer > version => Err(format!(
+            "the checkpoint has format version {newer}, and this release reads up to \
+             version {version}; upgrade feedrail"
+        )),
+        _ => Err("the checkpoint is damaged: it has no valid version".to_owned()),
     }
+}
+
+fn unseal(file: &Value) -> Result<Contents, String> {
+    check_version(file, FORMAT, VERSION)?;
     if file["checksum"] != checksum(&file["contents"]) {
         return Err("the checkpoint is damaged: its checksum does not match".to_owned());
     }

@@ -6,6 +6,7 @@ mod content;
 mod digests;
 mod file;
 mod fingerprint;
+mod folder;
 mod format;
 mod history;
 mod merge;
@@ -30,6 +31,7 @@ pub(crate) use content::FileList;
 pub(crate) use content::{BlankLines, Sample, Sampled};
 pub(crate) use digests::ContentDigests;
 pub(crate) use fingerprint::{Fingerprint, Part};
+pub use folder::{CheckpointFolder, SavedStep};
 #[cfg(feature = "tokenize")]
 pub(crate) use format::hash_json;
 pub(crate) use history::History;
@@ -45,8 +47,9 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, war
 /// A pipeline's position just after the last item that it delivered.
 ///
 /// It holds positions and never items, so it is a few hundred bytes of JSON.
-/// Write it with [`save`](Self::save), or embed it in the trainer's own state
-/// with serde, in a binary format or a text one that has nulls.
+/// Keep it beside the model in a [`CheckpointFolder`](crate::CheckpointFolder), so that a crash
+/// cannot leave the two at different steps. Or write it with [`save`](Self::save), or embed it in
+/// the trainer's own state with serde, in a binary format or a text one that has nulls.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -65,6 +68,97 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, war
 /// assert_eq!(second.blocking_next().unwrap()?, 1);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # What may change
+///
+/// The pipeline that restores it may differ in:
+///
+/// - maps, `collate`, `prefetch`, `stall_timeout`, `rate_limit`, `retry`, `with_place`,
+///   `with_places`, a `Cache`, workers and depths;
+/// - the number of epochs, and the count of a [`take`](crate::Pipeline::take) that is a budget;
+/// - the rank and the world size, as [`shard`](crate::Plan::shard) and [`lanes`](crate::lanes) say;
+/// - its error policies. If their number has changed, bad samples are counted from zero again.
+///
+/// These differences are refused and named, unless one of the methods below allows them:
+///
+/// - the seed, or the tag given to [`version`](crate::Pipeline::version);
+/// - the data's length or identity, a split or a subset;
+/// - the files' names, sizes and content, or their interleave;
+/// - a `filter`, `flat_map`, `take`, `skip_first`, `shuffle`, `with_rng`, `with_index`,
+///   `map_with_state` or `filter_with_state` that is added, removed or resized;
+/// - a `replace_errors` that is added or removed before a stage that reads its group again;
+/// - the batch size, `drop_last`, the length of packed rows, or the tokenizer;
+/// - a mix's weights, the lanes, or the inputs of a `zip`, `chain` or `interleave`.
+///
+/// # Replaced files
+///
+/// A checkpoint holds a digest of a sample of its files' content. So a restore fails if a file has
+/// been replaced by another of the same size, and goes on over a copy or a touched file.
+///
+/// - Up to 256 files are sampled, spread evenly from the first to the last. A pipeline's lists
+///   divide that number, but each gets two at least. The first lane's lists stand for all lanes.
+/// - A local file is read whole up to 64 KiB, and otherwise in 4 to 16 blocks of 4 KiB.
+/// - A remote file goes by its ETag, or its hash on the hub, which takes no request. That is
+///   compared only at the same address.
+///
+/// The first checkpoint and a restore read the sample, and later checkpoints reuse it. A change
+/// outside the sample is not noticed, and nor is one behind a `Dataset` of your own. A checkpoint
+/// with no digest is not checked, and its run's next step has one.
+///
+/// # Lists of files
+///
+/// Today's rules for which files are data may refuse a folder that a stored run has been reading, or
+/// choose other files from it. The run then goes on over its own list, with a warning, and so do its
+/// later checkpoints. The program must restore before it reads a sample. Its other pipelines over
+/// that folder follow today's rules, unless they are made from a clone of the refused reader or data set.
+///
+/// Files may be appended to such a list, unless they are what has it refused, as a held-out split
+/// would. To go on over another list, a `PackedDataset` loads each document once, to measure it.
+///
+/// The restore fails if the data set is inside a `Dataset` of your own, which it cannot make again.
+/// It also fails if the list is now another and the plan has weights or a sampler, as those were made
+/// for today's samples. In both cases, name the run's files in `Files::from_paths`.
+///
+/// A stored run also keeps the records that it found in its files, with a warning. A tar's links
+/// stay out of it, and a JSON list on one line stays one record.
+///
+/// # What a restore costs
+///
+/// A data set's order is computed, so it restores at once. Readers seek, and a `Source` is opened at
+/// its cursor. `flat_map` expands one item again, and `pack` reads one row's documents again. A
+/// shuffle buffer, `pack_whole` and `batch_by_tokens` each read one group again.
+///
+/// Those stages keep a digest of the items that they will read again, and the first poll fails if
+/// they [differ](Self::allow_sample_change). A checkpoint with no digest is not checked. Nor is a
+/// shuffle buffer after `shard` on several ranks, where no sample can be skipped.
+///
+/// # Format, version 1
+///
+/// ```json
+/// {
+///   "format": "feedrail-checkpoint",
+///   "version": 1,
+///   "checksum": "16 hex digits",
+///   "contents": { "step": 9, "epoch": 1, "min_epochs": 0, "fingerprint": [], "position": { "stages": [], "errors": [] } }
+/// }
+/// ```
+///
+/// In a binary serde format, it is this JSON as one string. A higher version is refused. The fields
+/// from `content` on are left out if they are empty.
+///
+/// | Field | Meaning |
+/// |---|---|
+/// | `checksum` | A hash of the values in `contents`. Spacing and key order may change; an edit is refused as damage. |
+/// | `min_epochs` | Set by `reset(epoch)`, which runs that epoch even past the pipeline's last. |
+/// | `fingerprint` | The stages that decide the order, source first, with their settings and algorithm versions. |
+/// | `position.stages` | One value for each stage that keeps a position, source first. |
+/// | `position.errors` | For each error policy, how many bad samples it has counted. |
+/// | `content` | For each list of files: a hash that finds the list, its length, how many files were sampled, and their sums. |
+/// | `position.mixed` | For each mix, how many items came from each source. A mix by name puts a list of their total sizes first. |
+/// | `position.lanes` | For each lane: its number, its pass, its fingerprint's digest and its own `position`. |
+/// | `position.replays` | For each stage that a restore replays: its index in `stages`, and a digest of the keys that it read. |
+/// | `position.changes` | For each stage that a restore may change: its index, how far a replay reaches, and the earlier settings that still hold. |
+/// | `position.too_long` | For each `pack_whole` that has met documents longer than a row: its index, and their number. |
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
     contents: Contents,
@@ -199,7 +293,8 @@ impl Checkpoint {
     /// Writes the checkpoint to `path`, and creates its folder if need be.
     ///
     /// The file is replaced atomically: a save that is killed leaves the
-    /// previous one whole. This blocks until the data is on disk.
+    /// previous one whole, and maybe a hidden `.feedrail-*` file that can be deleted. This blocks
+    /// until the data is on disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         require_local(path)
@@ -257,7 +352,11 @@ impl Checkpoint {
         }
     }
 
-    fn contents(&self) -> Result<&Contents> {
+    pub(crate) fn contents_mut(&mut self) -> &mut Contents {
+        &mut self.contents
+    }
+
+    pub(crate) fn contents(&self) -> Result<&Contents> {
         match &self.defect {
             Some(cause) => Err(refusal(cause.clone())),
             None => Ok(&self.contents),
@@ -307,6 +406,6 @@ impl Checkpoint {
     }
 }
 
-fn refusal(cause: impl Into<BoxError>) -> Error {
+pub(crate) fn refusal(cause: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::Checkpoint, cause)
 }

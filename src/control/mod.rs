@@ -9,6 +9,8 @@ mod gate;
 mod group;
 #[cfg(all(test, loom))]
 mod models;
+#[cfg(feature = "progress")]
+mod progress;
 mod shared;
 mod state;
 
@@ -16,6 +18,8 @@ pub use controller::Controller;
 pub(crate) use drain::DrainWaker;
 pub(crate) use gate::{CloseGuard, PauseGate, Permit};
 pub use group::ControllerGroup;
+#[cfg(feature = "progress")]
+pub use progress::ProgressBar;
 pub(crate) use shared::{Control, DemandListener};
 pub use state::Status;
 pub(crate) use state::{Delivery, PollDecision, UNLIMITED};

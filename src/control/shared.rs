@@ -1,5 +1,6 @@
 //! The state that a pipeline and its controllers share.
 
+use std::any::Any;
 use std::future::poll_fn;
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
@@ -16,6 +17,21 @@ pub(crate) trait DemandListener: Send + Sync {
     fn grant(&self, steps: u64);
 }
 
+/// Is told that the pipeline is over, on the thread that has ended it, and maybe more than once.
+pub(super) trait EndListener: Any + Send + Sync {
+    fn ended(&self);
+}
+
+/// What a progress bar shows of the state, as of one moment.
+#[cfg(feature = "progress")]
+pub(super) struct Glance {
+    pub(super) step: u64,
+    pub(super) last_step: Option<u64>,
+    pub(super) status: super::state::Status,
+    pub(super) is_open: bool,
+    pub(super) is_stopped: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Control {
     inner: CachePadded<Mutex<Inner>>,
@@ -26,6 +42,7 @@ pub(crate) struct Control {
     successor: OnceLock<Arc<Control>>,
     /// The process that started the pipeline, and so has its threads.
     owner: OnceLock<Process>,
+    pub(super) end_listener: OnceLock<Weak<dyn EndListener>>,
 }
 
 #[derive(Debug, Default)]
@@ -35,6 +52,8 @@ struct Inner {
     stopped: bool,
     /// A run was opened since the last restart, so time counts.
     is_open: bool,
+    /// The step at which that run will end, if it is known.
+    last_step: Option<u64>,
     /// The consumer is running stages. This is not counted in the gate,
     /// where a write for each item would slow down every background reader.
     polling: bool,
@@ -114,8 +133,35 @@ impl Control {
         self.publish(&inner);
         let consumer = inner.consumer.take();
         drop(inner);
+        self.tell_end();
         self.gate.announce();
         wake(consumer);
+    }
+
+    #[cold]
+    fn tell_end(&self) {
+        let listener = self.end_listener.get().and_then(Weak::upgrade);
+        if let Some(listener) = listener.filter(|_| self.read(State::status).is_over()) {
+            listener.ended();
+        }
+    }
+
+    /// Notes how many steps are left.
+    pub(crate) fn expect(&self, steps: Option<u64>) {
+        let mut inner = self.inner.lock();
+        inner.last_step = steps.and_then(|steps| steps.checked_add(inner.state.step));
+    }
+
+    #[cfg(feature = "progress")]
+    pub(super) fn glance(&self) -> Glance {
+        let inner = self.inner.lock();
+        Glance {
+            step: inner.state.step,
+            last_step: inner.last_step,
+            status: inner.state.status(),
+            is_open: inner.is_open,
+            is_stopped: inner.stopped,
+        }
     }
 
     fn publish(&self, inner: &Inner) {
@@ -170,7 +216,7 @@ impl Control {
     pub(crate) fn restart(&self, step: u64, epoch: u64) {
         self.command(|inner| {
             self.gate.drain.set(false);
-            inner.is_open = false;
+            (inner.is_open, inner.last_step) = (false, None);
             inner.state.restart(step, epoch, inner.stopped);
             false
         });
@@ -227,6 +273,7 @@ impl Control {
         if inner.state.is_halted() || inner.state.at_epoch_end {
             self.publish(&inner);
             drop(inner);
+            self.tell_end();
             self.gate.watchers.wake_all();
         }
         result

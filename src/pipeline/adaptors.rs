@@ -111,14 +111,30 @@ impl<S: Stage> Pipeline<S> {
 
     /// Ends the pipeline after `count` items, counted over all epochs.
     ///
-    /// To go on afterwards, use [`by_ref`](Self::by_ref) or a
-    /// [limit](crate::Controller::limit). To hold data out, use [`split`](crate::Dataset::split).
+    /// After the `batch`, it is a run's budget of steps, and [`remaining`](Self::remaining) says how
+    /// many are left even if the data never ends. To take some items and then go on, use
+    /// [`by_ref`](Self::by_ref) or a [limit](crate::Controller::limit). To hold data out, use
+    /// [`split`](crate::Dataset::split).
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore may raise `count`, also if the run has ended, or lower it to what has been taken.
+    /// The run goes on as if it had had that count from its start.
+    ///
+    /// That holds if the later stages work item by item, as maps, filters, `with_rng`, `with_index`,
+    /// `collate`, `prefetch` and `to_device` do. Before a stage that groups or counts items, such as
+    /// `batch`, `shuffle` or `pack`, and inside a mix, a lane or another join, a change is refused.
     ///
     /// ```
     /// use feedrail::prelude::*;
     ///
-    /// let mut five = InMemory::from_iter(0..3).in_order().repeat().pipeline().take(5);
+    /// let run = |steps| InMemory::from_iter(0..3).in_order().repeat().pipeline().take(steps);
+    /// let (mut five, mut seven) = (run(5), run(7));
     /// assert_eq!(five.blocking().collect::<Result<Vec<_>, _>>()?, [0, 1, 2, 0, 1]);
+    ///
+    /// seven.restore(&five.checkpoint())?;
+    /// assert_eq!(seven.remaining(), Some(2));
+    /// assert_eq!(seven.blocking().collect::<Result<Vec<_>, _>>()?, [2, 0]);
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn take(self, count: u64) -> Pipeline<Take<S>> {

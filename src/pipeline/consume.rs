@@ -111,8 +111,9 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It is not known behind `filter`, `flat_map`, `skip_errors`, `unordered` or
     /// `deadline`, for a source that does not know its length, or under `repeat`.
+    /// A [`take`](Self::take) makes it known wherever the data never ends.
     pub fn remaining(&self) -> Option<u64> {
-        self.remaining_epochs().total()
+        self.remaining_epochs().steps()
     }
 
     /// How many items are left in the current epoch, if that is known.

@@ -20,6 +20,8 @@ mod mixing;
 mod open_run;
 mod parallel;
 mod poll;
+#[cfg(feature = "progress")]
+mod progress;
 mod replay;
 mod resume;
 mod retry;

@@ -89,7 +89,12 @@ impl<S: Stage> Pipeline<S> {
     #[cold]
     pub(super) fn open(&mut self) -> Result<()> {
         self.check_settings()?;
-        if self.open_run.is_some() || catch_panic(|| Ok(self.remaining_epochs().is_over()))? {
+        if self.open_run.is_some() {
+            return Ok(());
+        }
+        let remaining = catch_panic(|| Ok(self.remaining_epochs()))?;
+        self.settings.control.expect(remaining.steps());
+        if remaining.is_over() {
             return Ok(());
         }
         let (scope, tasks) = self.settings.begin(self.resume_point.epoch);

@@ -73,6 +73,7 @@ impl<S: Stage> Pipeline<S> {
     {
         self.refuse_if_inherited()?;
         let today = self.properties();
+        let checkpoint = &*crate::stages::with_budget_of(&today.fingerprint, checkpoint)?;
         // Work that is under way must not see the rules change. It is done again when it is needed.
         self.open_run.take_if(|_| !today.adopters.is_empty());
         let earlier = checkpoint.lend_rules(&today.fingerprint, &today.adopters);

@@ -8,6 +8,8 @@ pub struct Remaining {
     spans: Vec<Span>,
     /// The epoch in progress never ends.
     is_unending: bool,
+    /// Set if a `take` has cut endless epochs short: to how many items, if that is known.
+    cut: Option<Option<u64>>,
 }
 
 /// Consecutive epochs of one length.
@@ -90,8 +92,14 @@ impl Remaining {
         })
     }
 
+    /// Like [`total`](Self::total), but also if it is not known how the items fall into epochs.
+    pub(crate) fn steps(&self) -> Option<u64> {
+        self.total().or(self.cut.flatten())
+    }
+
     /// Changes each epoch's length.
     pub(crate) fn map(mut self, f: impl Fn(u64) -> Option<u64>) -> Self {
+        self.cut = self.cut.and(Some(None));
         for span in &mut self.spans {
             span.items = span.items.and_then(&f);
         }
@@ -103,7 +111,7 @@ impl Remaining {
     }
 
     pub(crate) fn known_if(self, is_known: bool) -> Self {
-        self.map(|items| is_known.then_some(items))
+        if is_known { self } else { self.unknown() }
     }
 
     /// Drops `done` items from the epoch in progress.
@@ -114,6 +122,7 @@ impl Remaining {
 
     /// Sets what is left of the epoch in progress.
     pub(crate) fn with_first(mut self, items: Option<u64>) -> Self {
+        self.cut = self.cut.and(Some(None));
         if let Some(first) = self.spans.first_mut() {
             first.items = items;
         }
@@ -176,7 +185,11 @@ impl Remaining {
         if self.is_unending {
             return Self::new(1, Some(limit), 0);
         }
-        let mut taken = Self::default();
+        let most = self.cut.unwrap_or(Some(limit));
+        let mut taken = Self {
+            cut: self.is_endless().then(|| most.map(|most| most.min(limit))),
+            ..Self::default()
+        };
         let mut spans = self.spans.into_iter();
         while let Some(Span { epochs, items }) = spans.next() {
             if limit == 0 {

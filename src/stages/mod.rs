@@ -13,6 +13,7 @@ mod zip;
 
 #[cfg(feature = "vision")]
 pub(crate) use adaptors::RowAllocator;
+pub(crate) use adaptors::with_budget_of;
 pub(crate) use adaptors::{
     AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, Kept, Map, MapAsync, ParMap,
     Prefetch, RateLimit, Regroup, ReplaceErrors, SampleRows, SkipErrors, SkipFirst, StallTimeout,

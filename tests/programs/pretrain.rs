@@ -67,6 +67,7 @@ fn it_resumes_on_other_world_sizes() {
     ] {
         let flags = |more: &str| format!("{sources} --length 32 --global-batch 8 {more}");
         let later = steps(folder, 4, &flags("--steps 70")).split_off(&51);
+        let _ = std::fs::remove_dir_all(folder.join("at-50"));
         assert_eq!(
             steps(folder, 4, &flags("--steps 50 --save at-50")).len(),
             50
@@ -79,10 +80,13 @@ fn it_resumes_on_other_world_sizes() {
         }
     }
     assert_mentions(&failed(run(folder, 0, 1, "--restore at-50")), &["seed"]);
-    std::fs::remove_file(folder.join("at-50/rank-2.ckpt")).unwrap();
+    let flags = "--seed 1 --length 32 --global-batch 8 --steps 60 --save at-50 --save-every 4";
+    assert_eq!(steps(folder, 2, flags).len(), 10);
+    let last = folder.join("at-50/attempt-2-ranks-2-from-50/step-60-again-1");
+    std::fs::remove_file(last.join("rank-1.json")).unwrap();
     assert_mentions(
         &failed(run(folder, 0, 1, "--restore at-50")),
-        &["lane 2 of 8 is missing"],
+        &["step 60", "rank-1.json", "missing"],
     );
     assert_mentions(
         &failed(run(folder, 0, 16, "--steps 1")),

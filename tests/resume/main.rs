@@ -1,6 +1,7 @@
 //! Checkpoints.
 
 mod adaptors;
+mod budget;
 mod changes;
 mod changing_runs;
 #[path = "../common/mod.rs"]
@@ -10,6 +11,8 @@ mod earlier_mixes;
 mod earlier_plans;
 mod earlier_records;
 mod files;
+mod folder;
+mod folder_kills;
 mod joins;
 mod model;
 mod readers;

@@ -2,6 +2,7 @@
 
 mod batch;
 mod boxed;
+mod budget;
 mod collate;
 mod error_limit;
 mod filter;
@@ -27,6 +28,7 @@ mod with_state;
 
 pub(crate) use batch::Batch;
 pub(crate) use boxed::{AnyPosition, Boxed};
+pub(crate) use budget::with_budget_of;
 pub(crate) use collate::Collated;
 pub(crate) use filter::Filter;
 pub(crate) use flat_map::FlatMap;

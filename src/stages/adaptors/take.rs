@@ -10,6 +10,10 @@ use crate::protocol::{
     Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
 };
 
+/// The stage's name in a fingerprint, and that of its setting.
+pub(super) const TAKE: &str = "take";
+pub(super) const COUNT: &str = "count";
+
 pub struct Take<S> {
     upstream: S,
     name: Name,
@@ -19,15 +23,15 @@ pub struct Take<S> {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Taken {
     #[serde(rename = "items")]
-    items: u64,
+    pub(super) items: u64,
     /// The epoch end that follows the last item has been emitted.
     #[serde(rename = "ended")]
-    ended: bool,
+    pub(super) ended: bool,
 }
 
 impl<S> Take<S> {
     pub(crate) fn new(upstream: S, limit: u64) -> Self {
-        let name = "take".into();
+        let name = TAKE.into();
         Self {
             upstream,
             name,
@@ -46,7 +50,7 @@ impl<S: Stage> Stage for Take<S> {
     fn properties(&self) -> Properties {
         self.upstream
             .properties()
-            .then_counting(Part::new("take").with("count", self.limit))
+            .then_counting(Part::new(TAKE).with(COUNT, self.limit))
     }
 
     fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
