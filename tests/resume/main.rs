@@ -4,6 +4,7 @@ mod adaptors;
 mod budget;
 mod changes;
 mod changing_runs;
+mod combinators;
 #[path = "../common/mod.rs"]
 mod common;
 mod earlier_files;
