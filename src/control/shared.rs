@@ -53,6 +53,7 @@ struct Inner {
     /// A run was opened since the last restart, so time counts.
     is_open: bool,
     /// The step at which that run will end, if it is known.
+    #[cfg_attr(not(feature = "progress"), allow(dead_code))]
     last_step: Option<u64>,
     /// The consumer is running stages. This is not counted in the gate,
     /// where a write for each item would slow down every background reader.

@@ -8,8 +8,11 @@ use crate::common::*;
 
 type Steps = ResumablePipeline<Vec<u64>>;
 
-/// All that a trainer sees, up to the end: each item or epoch's end, and what stands after it.
-fn rest(run: &mut Steps) -> Vec<(Option<Vec<u64>>, u64, Option<u64>, Checkpoint)> {
+/// An item or an epoch's end, and then the epoch, the steps that are left and the checkpoint.
+type Seen = (Option<Vec<u64>>, u64, Option<u64>, Checkpoint);
+
+/// All that a trainer sees, up to the end.
+fn rest(run: &mut Steps) -> Vec<Seen> {
     let mut seen = Vec::new();
     while !run.status().is_over() {
         let item = run.epoch().blocking_next().map(Result::unwrap);
@@ -48,11 +51,11 @@ fn assert_can_be_raised(build: &dyn Fn(u64) -> Steps) {
     }
 }
 
-fn steps_of<A, B, C>(seen: &[(A, B, C, Checkpoint)]) -> u64 {
+fn steps_of(seen: &[Seen]) -> u64 {
     seen.last().unwrap().3.step()
 }
 
-fn last_epoch<A, B, C>(seen: &[(A, u64, B, C)]) -> u64 {
+fn last_epoch(seen: &[Seen]) -> u64 {
     seen.last().unwrap().1
 }
 
@@ -167,7 +170,8 @@ fn a_change_that_would_alter_the_order_is_refused() {
     fn taken(count: u64) -> Steps {
         batches(10, 1).take(count).boxed_resumable()
     }
-    let cases: [(_, fn(u64) -> Steps); 7] = [
+    type Build = fn(u64) -> Steps;
+    let cases: [(_, Build); 7] = [
         ("`batch`", |n| {
             taken(n)
                 .batch(2)

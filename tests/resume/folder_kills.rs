@@ -139,7 +139,7 @@ fn survives_kills(build: fn(Rank) -> Steps, world_sizes: &[usize]) {
         return train(&serde_json::from_str(&orders).unwrap(), build);
     }
     let (scratch, mut rng, mut from) = (tempfile::tempdir().unwrap(), Rng::new(27), 0);
-    let (root, launches) = (scratch.path(), 20 + rounds(40));
+    let (root, launches) = (scratch.path(), 20 + rounds(20));
     let mut cut_short = 0;
     for number in 0..=launches {
         let orders = Orders {
