@@ -67,8 +67,10 @@ mod tokenizer;
 pub mod vision;
 
 pub use bytes::Bytes;
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, CheckpointFolder, SavedStep};
 pub use combinator::{Combinator, Held};
+#[cfg(feature = "progress")]
+pub use control::ProgressBar;
 pub use control::{Controller, ControllerGroup, Status};
 #[cfg(feature = "cuda")]
 pub use cudarc;
