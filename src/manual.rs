@@ -25,6 +25,10 @@ struct Columns;
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/episodes.md")]
+struct Episodes;
+
 #[cfg(all(feature = "cuda", feature = "vision"))]
 #[doc = include_str!("../docs/kernels.md")]
 struct Kernels;

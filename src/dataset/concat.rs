@@ -90,6 +90,13 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Lineage<A::Item> for Concat<A, B> {
             .max(self.second.lineage().overlap())
     }
 
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        match index.checked_sub(self.first.len()) {
+            None => self.first.lineage().episode_of(index),
+            Some(index) => self.second.lineage().episode_of(index),
+        }
+    }
+
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<A::Item>> {
         let (first, second) = (
             self.first.lineage().as_earlier(rule),

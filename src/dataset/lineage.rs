@@ -24,6 +24,11 @@ pub trait Lineage<T: Send + 'static> {
         0
     }
 
+    /// A name for the episode that a sample is of. Those of two episodes have no data in common.
+    fn episode_of(&self, _index: usize) -> Option<u64> {
+        None
+    }
+
     /// The same data set as it was under an earlier rule, if that made it another. Only a restore
     /// uses it.
     fn as_earlier(&self, _rule: EarlierRule) -> Option<AnyDataset<T>> {
@@ -71,6 +76,10 @@ impl<W: Wrapper> Lineage<W::Item> for W {
 
     fn overlap(&self) -> usize {
         self.inner().lineage().overlap()
+    }
+
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        self.inner().lineage().episode_of(self.inner_index(index))
     }
 
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<W::Item>> {

@@ -3,6 +3,7 @@
 mod asynchronous;
 mod cache;
 mod concat;
+mod episodes;
 mod lineage;
 mod mapped;
 mod memory;
@@ -138,7 +139,8 @@ pub trait Dataset: Send + Sync + 'static {
     /// The parts depend on `seed` alone, and not on any pipeline's seed or epoch.
     ///
     /// Windows of tokens that overlap are split in runs, so that no token is in both parts. The
-    /// larger part loses those that touch the smaller one.
+    /// larger part loses those that touch the smaller one. Windows over a table's episodes are split
+    /// by whole episodes.
     ///
     /// # Errors
     ///

@@ -15,7 +15,7 @@ const MOST_RUNS: usize = 1024;
 pub(super) struct Runs(Arc<[(usize, Range<usize>)]>);
 
 impl Runs {
-    fn new(runs: impl Iterator<Item = Range<usize>>) -> Self {
+    pub(super) fn new(runs: impl Iterator<Item = Range<usize>>) -> Self {
         let counted = runs.filter(|run| !run.is_empty()).scan(0, |count, run| {
             *count += run.len();
             Some((*count, run))

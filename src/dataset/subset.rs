@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::episodes::Episodes;
 use super::runs::Runs;
 use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
 use crate::checkpoint::FileList;
@@ -78,15 +79,18 @@ impl<D: Dataset> Subset<D> {
             return Err(Error::config(message));
         }
         let (key, parent) = (Purpose::Split.key(seed, 0), Arc::new(parent));
+        let episodes = Episodes::find(parent.len(), &|index| parent.lineage().episode_of(index));
+        let episodes = episodes.filter(|episodes| episodes.count > 1);
         let part = |is_first| {
             let split = Split {
                 fraction,
                 key,
                 is_first,
             };
-            match parent.lineage().overlap() {
-                0 => Ok(Self::one_by_one(parent.clone(), split)),
-                overlap => Self::in_runs(parent.clone(), split, overlap),
+            match (&episodes, parent.lineage().overlap()) {
+                (Some(episodes), _) => Ok(Self::by_episodes(parent.clone(), split, episodes)),
+                (None, 0) => Ok(Self::one_by_one(parent.clone(), split)),
+                (None, overlap) => Self::in_runs(parent.clone(), split, overlap),
             }
         };
         Ok((part(true)?, part(false)?))
@@ -112,13 +116,34 @@ impl<D: Dataset> Subset<D> {
         }
     }
 
+    fn by_episodes(parent: Arc<D>, split: Split, episodes: &Episodes) -> Self {
+        let [first, second] = [0.0, 1.0].map(|none| usize::from(split.fraction != none));
+        let cut = (split.cut(episodes.count)).clamp(first, episodes.count - second);
+        let places = match split.is_first {
+            true => 0..cut,
+            false => cut..episodes.count,
+        };
+        let digest = derive(derive(split.key, places.start as u64), places.end as u64);
+        let runs = episodes.part(places, split.key);
+        Self {
+            parent,
+            len: runs.len(),
+            selection: Selection::Runs(runs, split),
+            digest,
+        }
+    }
+
     fn in_runs(parent: Arc<D>, split: Split, overlap: usize) -> Result<Self> {
         let (total, cut) = (parent.len(), split.cut(parent.len()));
         let [few, rest] = Runs::split(total, cut.min(total - cut), overlap, split.key);
         if rest.len() == 0 && total > 0 {
+            let advice = match parent.lineage().episode_of(0) {
+                Some(_) => "they are all of one episode, so choose the parts with `subset`",
+                None => "give `windows_every` a larger stride, or use `windows`",
+            };
             return Err(Error::config(format!(
                 "split: {total} windows that each overlap the next {overlap} are too few to keep \
-                 two parts apart; give `windows_every` a larger stride, or use `windows`"
+                 two parts apart; {advice}"
             )));
         }
         let is_smaller = split.is_first == (cut < total - cut);
@@ -220,6 +245,10 @@ impl<D: Dataset> Lineage<D::Item> for Subset<D> {
             Selection::Lane(lane) => self.parent.lineage().overlap() / lane.count,
             _ => self.parent.lineage().overlap(),
         }
+    }
+
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        self.parent.lineage().episode_of(self.parent_index(index)?)
     }
 
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<D::Item>> {

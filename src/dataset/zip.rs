@@ -85,6 +85,11 @@ impl<A: Dataset, B: Dataset> Lineage<(A::Item, B::Item)> for Zip<A, B> {
         self.0.lineage().overlap().max(self.1.lineage().overlap())
     }
 
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        let first = self.0.lineage().episode_of(index);
+        first.or_else(|| self.1.lineage().episode_of(index))
+    }
+
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<(A::Item, B::Item)>> {
         let zipped = Zip::new(
             self.0.lineage().as_earlier(rule)?,

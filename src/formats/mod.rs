@@ -49,6 +49,7 @@ mod decimals;
 mod detect;
 mod fields;
 pub(crate) mod folder;
+mod grouping;
 mod json;
 pub(crate) mod magic;
 #[cfg(feature = "parquet")]
@@ -74,7 +75,7 @@ pub use object_store;
 #[cfg(feature = "parquet")]
 pub use parquet::Parquet;
 pub use shards::{Format, Shards};
-pub use tensors::{Select, Selection};
+pub use tensors::{Select, SelectAt, Selection, WindowSelection};
 pub use text::TextLines;
 pub use webdataset::{Sample, WebDataset};
 

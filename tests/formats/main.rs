@@ -20,6 +20,7 @@ mod datasets;
 mod datatrove;
 mod dialects;
 mod encodings;
+mod episodes;
 mod fields;
 mod files;
 mod folders;

@@ -179,7 +179,7 @@ impl Data {
             order: Order,
         ) -> ResumablePipeline<u64> {
             order
-                .of(shards)
+                .grouped(order.of(shards), |row| row.n)
                 .pipeline()
                 .map(Row::checked)
                 .boxed_resumable()
@@ -190,8 +190,9 @@ impl Data {
             Kind::Parquet => read(Parquet::open(self.path()), order),
             Kind::Arrow => read(Arrow::open(self.path()), order),
             Kind::Tar => {
-                let samples = order.of(WebDataset::open(self.path())).pipeline();
-                samples
+                let samples = order.of(WebDataset::open(self.path()));
+                (order.grouped(samples, |sample| sample.decode::<Row>().unwrap().n))
+                    .pipeline()
                     .try_map(|sample| sample.decode().map(Row::checked))
                     .boxed_resumable()
             }
@@ -226,6 +227,10 @@ pub struct Order {
     pub rank: Option<Rank>,
     /// The first or the second part of a split.
     pub part: Option<usize>,
+    pub interleave: Option<usize>,
+    pub exactly_once: Option<Rank>,
+    /// The key of the record with a number, for `keep_groups`.
+    pub groups: Option<fn(u64) -> u64>,
 }
 
 pub const SPLIT: (f64, u64) = (0.8, 5);
@@ -274,7 +279,16 @@ impl Order {
         shards = if self.blocks { shards.blocks() } else { shards };
         shards = self.window.into_iter().fold(shards, Shards::window_bytes);
         shards = self.lane.into_iter().fold(shards, Shards::lane);
+        shards = self.interleave.into_iter().fold(shards, Shards::interleave);
+        shards = (self.exactly_once.into_iter()).fold(shards, Shards::shard_exactly_once);
         self.rank.into_iter().fold(shards, Shards::shard)
+    }
+
+    fn grouped<F: Format>(self, shards: Shards<F>, number: fn(&F::Item) -> u64) -> Shards<F> {
+        match self.groups {
+            Some(key) => shards.keep_groups(move |record| key(number(record))),
+            None => shards,
+        }
     }
 }
 

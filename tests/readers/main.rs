@@ -5,6 +5,7 @@ mod common;
 mod costs;
 mod cuts;
 mod data;
+mod groups;
 #[cfg(feature = "vision")]
 mod images;
 mod lanes;

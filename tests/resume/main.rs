@@ -9,6 +9,7 @@ mod earlier_files;
 mod earlier_mixes;
 mod earlier_plans;
 mod earlier_records;
+mod episodes;
 mod files;
 mod joins;
 mod model;

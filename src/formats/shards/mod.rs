@@ -7,6 +7,7 @@ mod frames;
 mod held;
 mod indexed;
 mod kept;
+mod key;
 mod loaded;
 mod memo;
 mod position;
@@ -20,6 +21,7 @@ mod streamed;
 mod windowed;
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
 pub use format::Format;
@@ -29,6 +31,7 @@ pub(super) use format::{
 pub(super) use frames::{ByteFrames, Finished, Frames};
 pub(super) use held::{Decode, Faults, Held, Unpacked};
 pub(super) use kept::Kept;
+use key::Key;
 use memo::Memo;
 pub(super) use position::ShardsPosition;
 pub(super) use record::{FileOffset, Record, RecordPlace};
@@ -123,6 +126,47 @@ impl<F: Format> Shards<F> {
     /// ```
     pub fn shuffle(mut self) -> Self {
         self.settings.shuffle = true;
+        self
+    }
+
+    /// Keeps each run of neighbours that have one `key` whole and in order, for a later `group_by`
+    /// or `windows`.
+    ///
+    /// [`shuffle`](Self::shuffle) then shuffles groups, and [`split`](Self::split),
+    /// [`lane`](Self::lane) and [`shard_exactly_once`](Self::shard_exactly_once) divide them by their
+    /// number. A group may go on into the next file. A bad record stays in the group before it.
+    ///
+    /// Each start or restore first decodes every record, to find the groups. That is done on all
+    /// cores, but on one for each compressed file. Lanes share the work if `key` captures nothing, or
+    /// if they clone one reader. Besides its two windows, which have at least one group each, the
+    /// reader keeps 8 bytes for each group, and some 70 while it finds them.
+    ///
+    /// ```
+    /// use feedrail::formats::JsonLines;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("a.jsonl");
+    /// std::fs::write(&path, String::from_iter((0..1000).map(|n| format!("{n}\n"))))?;
+    /// let mut tens = JsonLines::<u32>::open(&path)?.shuffle().keep_groups(|n| n / 10).pipeline();
+    /// let numbers = tens.blocking().collect::<Result<Vec<_>, _>>()?;
+    /// assert!(!numbers.is_sorted() && numbers.chunks(10).all(|ten| ten[9] == ten[0] + 9));
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Checkpoints
+    ///
+    /// A restore needs the same groups, and files cannot be appended.
+    ///
+    /// # Errors
+    ///
+    /// The pipeline fails before its first item if a key comes back after another, as a shuffle could
+    /// join the two groups. It also fails after [`shard`](Self::shard) on several ranks, whose equal
+    /// steps would cut groups: use [`lanes`](crate::lanes).
+    pub fn keep_groups<K: Hash + Eq>(
+        mut self,
+        key: impl Fn(&F::Item) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.groups = Some(Key::new::<<F::Reader as Reader>::Frames, K, _>(key));
         self
     }
 

@@ -43,6 +43,9 @@ pub(super) struct InWindow {
     /// How many of its records have been given.
     #[serde(rename = "given")]
     pub(super) given: u64,
+    /// With `keep_groups`, a digest of where the groups start.
+    #[serde(rename = "groups", default, skip_serializing_if = "Option::is_none")]
+    pub(super) groups: Option<u32>,
 }
 
 /// A run's move from the rule that its fingerprint names to today's.

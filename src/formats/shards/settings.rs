@@ -1,7 +1,8 @@
 //! What a program has said about a reader's order and share.
 
+use super::key::Key;
 use crate::checkpoint::Part;
-use crate::protocol::Scope;
+use crate::protocol::{Neighbours, Scope};
 use crate::rank::{Deal, Lane, Rank};
 
 pub(super) const BLOCK_SIZE: &str = "block size";
@@ -29,6 +30,8 @@ pub(in crate::formats) struct Settings {
     pub(in crate::formats) sharded: Option<Rank>,
     /// Each split divides what the one before it has kept.
     pub(in crate::formats) splits: Vec<Split>,
+    /// The key of `keep_groups`.
+    pub(super) groups: Option<Key>,
 }
 
 /// One of the two parts of a `split`.
@@ -62,7 +65,47 @@ impl Settings {
 
     /// Whether the order needs windows, and is not just that of the files.
     pub(in crate::formats) fn needs_windows(&self) -> bool {
-        self.shuffle || self.lane.is_some() || self.sharded.is_some() || !self.splits.is_empty()
+        let is_divided = self.lane.is_some() || self.sharded.is_some() || !self.splits.is_empty();
+        self.shuffle || is_divided || self.groups.is_some()
+    }
+
+    /// More files would move records to the other part of a split, or go on with the last group.
+    pub(super) fn can_grow(&self) -> bool {
+        self.splits.is_empty() && self.groups.is_none()
+    }
+
+    /// The splits that divide single records.
+    pub(super) fn splits_of_records(&self) -> &[Split] {
+        match self.groups {
+            Some(_) => &[],
+            None => &self.splits,
+        }
+    }
+
+    /// Whether `blocks` and `interleave` may take a record from each of several blocks in turn.
+    pub(super) fn may_take_turns(&self) -> bool {
+        self.sharded.is_none() && self.groups.is_none()
+    }
+
+    pub(super) fn neighbours(&self) -> Neighbours {
+        let has_peers = |rank: Option<Rank>| rank.is_some_and(|rank| rank.world_size() > 1);
+        let calls = [
+            (self.is_mixed(), "shuffle"),
+            (!self.splits.is_empty(), "split"),
+            // Even a single lane may leave the rest of a compressed file to its next window.
+            (self.lane.is_some(), "lane"),
+            (has_peers(self.sharded), "shard"),
+            (has_peers(self.rank), "shard_exactly_once"),
+            (
+                self.interleave > Some(1) && self.may_take_turns(),
+                "interleave",
+            ),
+        ];
+        match calls.into_iter().find(|&(parts, _)| parts) {
+            None => Neighbours::Kept,
+            Some(_) if self.groups.is_some() => Neighbours::InGroups,
+            Some((_, call)) => Neighbours::PartedBy(call),
+        }
     }
 
     /// Whether the records of a window are put in a random order.
@@ -92,6 +135,7 @@ impl Settings {
             .with_some("window", self.window_bytes)
             .with_some(BLOCK_SIZE, self.block_bytes)
             .with_some("interleave", self.interleave)
+            .with_some("keep_groups", self.groups.as_ref().map(|_| "counted (1)"))
             .with_some("split", Some(splits).filter(|text| !text.is_empty()))
     }
 
@@ -113,6 +157,12 @@ impl Settings {
         ];
         if let Some((_, what)) = zero.into_iter().find(|&(is_zero, _)| is_zero) {
             return Some(format!("{what} must be more than zero"));
+        }
+        if self.groups.is_some() && self.sharded.is_some_and(|rank| rank.world_size() > 1) {
+            let cause = "`shard` would cut the groups of `keep_groups` to give the ranks equal \
+                         steps: use `lane` inside `feedrail::lanes`, or `shard_exactly_once` to \
+                         evaluate";
+            return Some(cause.to_owned());
         }
         let is_shared_twice = shares.into_iter().filter(|&is_set| is_set).count() > 1;
         is_shared_twice.then(|| {

@@ -42,11 +42,17 @@ impl Source {
     fn of(reading: Reading) -> Self {
         let zero = || "`max_record_bytes` must be more than zero".to_owned();
         let mut fault = reading.settings.fault().or((reading.limit == 0).then(zero));
+        if reading.settings.groups.is_some() && reading.traits.held_bytes.is_some() {
+            let cause = "`tensors` has no rows for `keep_groups`; use `windows_within`";
+            fault = Some(cause.to_owned());
+        }
         let mut places = None;
         // No run that could go on over a refused list has `shard`, so its records are not counted.
         let refusal = (reading.settings.sharded).and_then(|_| reading.files.check().err());
         fault = fault.or(refusal.map(|cause| cause.to_string()));
-        if let Some(rank) = reading.settings.sharded.filter(|_| fault.is_none()) {
+        // With groups, `shard` only says that this rank is alone.
+        let has_places = fault.is_none() && reading.settings.groups.is_none();
+        if let Some(rank) = reading.settings.sharded.filter(|_| has_places) {
             match places_of(&reading, rank) {
                 Ok(counted) => places = Some(counted),
                 Err(error) => fault = Some(format!("cannot count the records: {error}")),
@@ -109,13 +115,14 @@ impl Source {
             options,
             ..
         } = &*self.reading;
-        let properties = match &self.places {
+        let mut properties = match &self.places {
             Some(places) => {
                 let part = settings.describe(options.clone());
                 places.properties().then(part.reading(files.content()))
             }
             None => self.properties_of_share(),
         };
+        properties.neighbours = settings.neighbours();
         let fault = || self.fault.clone().unwrap_or_default();
         properties.config_error_if(self.fault.is_some(), fault)
     }
@@ -125,7 +132,7 @@ impl Source {
         let (settings, streaming) = (&reading.settings, self.streaming());
         let windowed = || settings.describe(reading.part());
         let part = streaming.as_ref().map_or_else(windowed, Streaming::part);
-        let (files, can_grow) = (reading.files.clone(), settings.splits.is_empty());
+        let (files, can_grow) = (reading.files.clone(), settings.can_grow());
         let source = Properties::source(part.reading(files.content()));
         // A stored run could not go on with `shard`, so it needs no share to be stated.
         let is_stored = streaming.is_some() && self.has_windows();
@@ -139,7 +146,9 @@ impl Source {
         };
         let reading = protocol::Reading {
             is_shuffled: settings.is_mixed(),
-            has_share: settings.lane.is_some() || settings.rank.is_some() || is_stored,
+            has_share: settings.lane.is_some()
+                || settings.rank.or(settings.sharded).is_some()
+                || is_stored,
             ..protocol::Reading::default()
         };
         (source
@@ -201,8 +210,7 @@ impl Source {
 fn places_of(reading: &Reading, rank: Rank) -> Result<Indices> {
     let (counted, settings, files) = (reading.count()?, &reading.settings, reading.files.clone());
     let identity = dataset_identity(reading.traits.name, &reading.identity);
-    // More files would move records from one part of a split to the other.
-    let can_grow = settings.splits.is_empty();
+    let can_grow = settings.can_grow();
     let data = Data::new(counted.len(), identity.clone()).growing(move |was| {
         let (count, identity) = files
             .before_appending(&identity, was)

@@ -9,6 +9,7 @@
 mod arrow_types;
 mod cast;
 mod column;
+mod episodes;
 mod file;
 mod gather;
 mod picking;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 pub(super) use arrow_types::Nesting;
 pub(super) use cast::{Cast, NULL, Target, Value};
 pub(super) use column::{Column, Kind};
+pub use episodes::{SelectAt, WindowSelection};
 pub(super) use file::{FileSlicer, Stored};
 pub(super) use plan::Shape;
 pub use select::{Select, Selection};
@@ -42,7 +44,6 @@ use crate::pipeline::Pipeline;
 use crate::stages::ParMap;
 use gather::{BatchRows, Gather};
 use regroup::Options;
-use slices::Slices;
 use stage::TableRows;
 
 /// How much of batches is made ahead, unless two for each core are more.
@@ -95,21 +96,11 @@ impl<F: Tabular> Shards<F> {
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
         let mut outputs = Vec::new();
         columns.list(&mut outputs);
-        (self.format).expect(&mut outputs.iter().flat_map(|output| &output.names));
-        let plan = self.plan(outputs);
-        let plan = plan.map_err(|error| self.files.1.explain(error))?;
+        let plan = self.plan_for(outputs)?;
         let (row_bytes, lanes) = (plan.row_bytes(), self.lanes());
-        let slicer = Arc::new(Slicer::new(
-            plan,
-            self.settings.shuffle,
-            !self.settings.splits.is_empty(),
-        ));
         (self.settings.is_in_blocks, self.settings.keeps_blocks) = (true, false);
-        let slices = Arc::new(self.map_format(|format| Slices {
-            format,
-            slicer: slicer.clone(),
-            row_bytes,
-        }));
+        let slices = Arc::new(self.into_slices(plan));
+        let slicer = slices.format.slicer.clone();
         let gather = move |(): &mut (), call: CallContext<'_>, batch: BatchRows| {
             let (batch, plan, buffers) = (&batch, &slicer.plan, call.buffers);
             S::gather(&mut Gather {

@@ -78,7 +78,8 @@ impl<F: Tabular> Stage for TableRows<F> {
         let Options {
             batch, drop_last, ..
         } = self.options;
-        let source = self.source.properties();
+        let is_mixed = self.options.shuffled.is_some();
+        let source = (self.source.properties()).parted_if(is_mixed, "shuffle_window");
         if self.source.is_sharded() {
             return source.then_batch(batch, drop_last);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::column::{Column, missing};
 use super::plan::{Model, Output, Plan, Source};
 use super::slice::{HeldSlice, Slicer};
-use super::slices::Tabular;
+use super::slices::{Slices, Tabular};
 use crate::error::{Result, unreadable};
 use crate::formats::folder::Partitions;
 use crate::formats::shards::{FileOffset, OpenFile, Reader, Shards};
@@ -17,6 +17,23 @@ const LEAST_SLICE_BYTES: u64 = 64 << 10;
 const CHECKED_FILES: usize = 16;
 
 impl<F: Tabular> Shards<F> {
+    /// Tells the format of `outputs`, and plans them.
+    pub(super) fn plan_for(&mut self, outputs: Vec<Output>) -> Result<Plan> {
+        (self.format).expect(&mut outputs.iter().flat_map(|output| &output.names));
+        let plan = self.plan(outputs);
+        plan.map_err(|error| self.files.1.explain(error))
+    }
+
+    pub(super) fn into_slices(self, plan: Plan) -> Shards<Slices<F>> {
+        let (row_bytes, is_split) = (plan.row_bytes(), !self.settings.splits.is_empty());
+        let slicer = Arc::new(Slicer::new(plan, self.settings.shuffle, is_split));
+        self.map_format(|format| Slices {
+            format,
+            slicer,
+            row_bytes,
+        })
+    }
+
     /// Finds the columns in the first file that has rows, or else in another.
     pub(super) fn plan(&self, outputs: Vec<Output>) -> Result<Plan> {
         let mut rest = self.files.0.iter();

@@ -16,7 +16,7 @@ use crate::rng::{Permutation, Rng};
 /// The checkpoint supplies those that a program no longer needs to give.
 pub(super) fn settings(ours: &Settings, saved: &Part) -> Option<Settings> {
     let dealing = saved.setting(DEALING);
-    let could_be_ours = ours.sharded.is_none() && ours.splits.is_empty();
+    let could_be_ours = ours.sharded.is_none() && ours.splits.is_empty() && ours.groups.is_none();
     if !could_be_ours || saved.stage() != "shards" || dealing == Some(STRATIFIED) {
         return None;
     }

@@ -66,7 +66,7 @@ impl Counted {
         let streams = files.iter().filter(|census| census.seek == Seek::Start);
         Ok(Self {
             first,
-            members: Members::new(starts[files.len()], &reading.settings.splits),
+            members: Members::new(starts[files.len()], reading.settings.splits_of_records()),
             starts,
             bytes: files.iter().map(weigh).fold(0, u64::saturating_add),
             grain,
@@ -101,8 +101,13 @@ impl Counted {
     /// A lane's members, by their numbers. Lanes differ by one member at most, so they stay in step,
     /// and every record comes once in each pass however long it is.
     pub(super) fn share(&self, deal: Deal, block: u64) -> Vec<Range<u64>> {
+        self.share_of(self.len(), deal, block)
+    }
+
+    /// The same, for any `len` things that are spread over the files.
+    pub(super) fn share_of(&self, len: u64, deal: Deal, block: u64) -> Vec<Range<u64>> {
         let (deal, lanes) = (deal.starting_at(self.first), deal.lanes);
-        let (each, left_over) = (self.len() / lanes, self.len() % lanes);
+        let (each, left_over) = (len / lanes, len % lanes);
         // Each stretch has this much read twice.
         let waste = self.grain.unit.max(self.stream_bytes).max(1);
         let affordable = (WINDOW / lanes / waste).min(FEWEST_STRETCHES);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::counted::Span;
+use super::groups::Groups;
 use super::layouts::{Layout, Surveyor};
 use super::load::{Arrangement, Filled, Load, Plan, Window};
 use super::pass::{Dealt, Places, of_counted};
@@ -38,6 +39,7 @@ enum Pass {
     Counted(Schedule),
     Dealt(Dealt),
     Places(Places),
+    Grouped(Arc<Groups>, Schedule),
 }
 
 pub(in crate::formats) struct Feed {
@@ -178,6 +180,28 @@ impl Feed {
         derive(self.scope.epoch_key(Purpose::Order), addition as u64)
     }
 
+    /// Lays out the files between `bounds`.
+    fn begin_pass(&mut self, bounds: &[usize], key: u64) -> Result<Pass> {
+        let (reading, sources) = (&self.surveyor.reading, self.surveyor.sources);
+        let deal = reading.settings.deal(&self.scope);
+        if let Some(groups) = self.surveyor.groups()? {
+            let saved = &mut self.at.cursor.window.get_or_insert_default().groups;
+            if *saved.get_or_insert(groups.digest) != groups.digest {
+                let message = "`keep_groups` finds other groups than when the checkpoint was taken";
+                return Err(Error::new(ErrorKind::Checkpoint, message));
+            }
+            let schedule = groups.schedule(reading, deal, sources, key);
+            return Ok(Pass::Grouped(groups, schedule));
+        }
+        let oldest = self.at.oldest(reading.files.0.len());
+        Ok(match self.surveyor.layout(bounds, oldest)? {
+            Layout::Counted(parts) => {
+                Pass::Counted(of_counted(reading, &parts, deal, sources, key))
+            }
+            Layout::Cut(parts) => Pass::Dealt(Dealt::new(reading, parts, deal, key)),
+        })
+    }
+
     /// The next window of a lane, or of a reader that has no share.
     fn plan_share(&mut self) -> Result<Option<Plan>> {
         let (reading, files) = (
@@ -190,19 +214,7 @@ impl Feed {
                 let Some(bounds) = self.at.bounds(files) else {
                     return Ok(None);
                 };
-                let deal = reading.settings.deal(&self.scope);
-                self.pass = Some(
-                    match self.surveyor.layout(&bounds, self.at.oldest(files))? {
-                        Layout::Counted(parts) => Pass::Counted(of_counted(
-                            &reading,
-                            &parts,
-                            deal,
-                            self.surveyor.sources,
-                            key,
-                        )),
-                        Layout::Cut(parts) => Pass::Dealt(Dealt::new(&reading, parts, deal, key)),
-                    },
-                );
+                self.pass = Some(self.begin_pass(&bounds, key)?);
             }
             let InWindow { number, block, .. } = *self.at.cursor.window.get_or_insert_default();
             let arrangement = match Mixing::of(&reading.settings) {
@@ -214,6 +226,11 @@ impl Feed {
                 Some(Pass::Counted(schedule)) if number < schedule.windows => {
                     let spans = schedule.window(number);
                     return Ok(Some(self.plan_spans(&spans, arrangement)));
+                }
+                Some(Pass::Grouped(groups, schedule)) if number < schedule.windows => {
+                    let key = (reading.settings.shuffle).then(|| Purpose::Stage.key(key, number));
+                    let (spans, groups) = groups.window(&reading, &schedule.window(number), key);
+                    return Ok(Some(self.plan_spans(&spans, Arrangement::Groups(groups))));
                 }
                 Some(Pass::Dealt(dealt)) => {
                     if let Some(chosen) = dealt.window(&reading, &self.at.cursor.sequences, block) {

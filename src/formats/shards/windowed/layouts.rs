@@ -4,9 +4,11 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::bounds::Scan;
 use super::counted::Counted;
 use super::counting;
 use super::cuts::{Cuts, Survey};
+use super::groups::Groups;
 use super::sizes::Sizes;
 use crate::error::Result;
 use crate::formats::shards::Kept;
@@ -78,7 +80,7 @@ impl Surveyor {
     pub(super) fn counted(&self, files: Range<usize>) -> Result<Arc<Counted>> {
         let (reading, kept) = (&*self.reading, &self.kept);
         self.get(
-            &format!("counted {:?}", reading.settings.splits),
+            &format!("counted {:?}", reading.settings.splits_of_records()),
             &files,
             || {
                 let take = || counting::count_files(reading, files.clone(), kept, self.is_inline);
@@ -90,6 +92,28 @@ impl Surveyor {
                 )
             },
         )
+    }
+
+    /// The groups of all the files, if the reader keeps any.
+    pub(super) fn groups(&self) -> Result<Option<Arc<Groups>>> {
+        let (reading, files) = (&self.reading, 0..self.reading.files.0.len());
+        let Some(key) = &reading.settings.groups else {
+            return Ok(None);
+        };
+        let splits = &reading.settings.splits;
+        let groups = self.get(&format!("groups {key:?} {splits:?}"), &files, || {
+            let counted = self.counted(files.clone())?;
+            let scan = Scan {
+                reading,
+                kept: &self.kept,
+                counted: &counted,
+                key,
+            };
+            let find = || scan.bounds(self.is_inline);
+            let bounds = self.get(&format!("bounds {key:?}"), &files, find)?;
+            Groups::new(counted, bounds, splits)
+        });
+        groups.map(Some)
     }
 
     fn survey(&self, files: &Range<usize>) -> Result<Survey> {
@@ -184,11 +208,15 @@ impl Reading {
     #[cfg(feature = "parquet")]
     pub(in crate::formats::shards) fn count_share(&self) -> Result<u64> {
         let counted = self.count()?;
+        let (deal, block) = (self.settings.fixed_deal(), counted.sizes(self, 1).block);
+        if let Some(groups) = Surveyor::alone(self).groups()? {
+            return Ok(groups.count_share(deal, block));
+        }
         if let Some(rank) = self.settings.sharded {
             let ours = counted.len().saturating_sub(rank.index() as u64);
             return Ok(ours.div_ceil(rank.world_size() as u64));
         }
-        let share = counted.share(self.settings.fixed_deal(), counted.sizes(self, 1).block);
+        let share = counted.share(deal, block);
         Ok(share
             .iter()
             .map(|members| members.end - members.start)

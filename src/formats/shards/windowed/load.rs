@@ -1,6 +1,7 @@
 //! Reads the blocks of one window, and puts their records in order.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
@@ -80,6 +81,8 @@ pub(super) enum Arrangement {
     InTurns,
     Shuffled(u64),
     Places(Box<Runs>),
+    /// These runs of them, one after another.
+    Groups(Vec<Range<usize>>),
 }
 
 /// All that it takes to make a window.
@@ -151,6 +154,11 @@ impl Plan {
                 picks
             }
             Arrangement::Places(runs) => runs.arrange(blocks.concat()),
+            Arrangement::Groups(groups) => {
+                let all = blocks.concat();
+                let picks = groups.into_iter().flat_map(|group| &all[group]);
+                picks.copied().collect()
+            }
         };
         (window.start, window.record_bytes) = (self.start, self.bytes / len.max(1) as u64);
         (window, readers)

@@ -12,15 +12,19 @@
 //! records   decodes a window's records on every core, and notes the `progress`
 //! ```
 //!
+//! With `keep_groups`, `bounds` finds the groups, and `groups` takes the place of `pass`.
+//!
 //! Every number that shapes a window is part of the order, and so follows from the data and the
 //! settings alone.
 
+mod bounds;
 mod census;
 mod counted;
 mod counting;
 mod cuts;
 mod excerpt;
 mod feed;
+mod groups;
 mod layouts;
 mod load;
 mod members;

@@ -68,7 +68,10 @@ pub(in crate::formats::shards) fn draw<F: Format>(
     let drawn = catch_panic(|| {
         let (counted, mut spans) = (reading.count()?, Vec::new());
         let mut rng = Rng::new(Purpose::Substitute.key(request.key, request.attempt));
-        let record = counted.members.nth(rng.below(counted.len()));
+        let record = match Surveyor::alone(reading).groups()? {
+            Some(groups) => groups.draw(&mut rng),
+            None => counted.members.nth(rng.below(counted.len())),
+        };
         counted.cut(reading, record..record + 1, BLOCK, &mut spans);
         decode::<F>(
             stage,

@@ -33,7 +33,7 @@ pub(super) enum Mixing {
 
 impl Mixing {
     pub(super) fn of(settings: &Settings) -> Self {
-        let may_take_turns = settings.sharded.is_none();
+        let may_take_turns = settings.may_take_turns();
         match settings.is_mixed() {
             true if settings.keeps_blocks && may_take_turns => Self::InTurns,
             true => Self::Shuffled,

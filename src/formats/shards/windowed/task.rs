@@ -247,7 +247,12 @@ impl Task {
             } => self.find_rows(number, of, size, grain),
         };
         let has_more = has_more.map_err(|error| self.file.annotate(error))?;
-        Ok((!has_more).then(|| std::mem::take(&mut self.loaded)))
+        Ok((!has_more).then(|| self.take_loaded()))
+    }
+
+    /// Takes what has been read so far.
+    pub(super) fn take_loaded(&mut self) -> Loaded {
+        std::mem::take(&mut self.loaded)
     }
 
     fn open_file(&self, end: u64) -> OpenFile {

@@ -1,0 +1,72 @@
+//! Shuffled windows over a table in LeRobot's layout, beside LeRobot's method in one Python process.
+//!
+//! `FEEDRAIL_PYTHON` names a Python that has `datasets`. The large case needs 6 GB of disk.
+
+mod support;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use feedrail::BoxError;
+use feedrail::formats::{Parquet, Select};
+use feedrail::prelude::*;
+
+const BATCH: usize = 64;
+const BATCHES: u64 = 20_000;
+const PEER_BATCHES: u64 = 50;
+
+fn peer(command: &str, folder: &Path, count: u64) -> Result<Vec<u8>, BoxError> {
+    let python = std::env::var_os("FEEDRAIL_PYTHON");
+    let output = Command::new(python.ok_or("set FEEDRAIL_PYTHON to a Python that has `datasets`")?)
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/episodes.py"))
+        .arg(command)
+        .arg(folder)
+        .arg(count.to_string())
+        .env("HF_HUB_OFFLINE", "1")
+        .stderr(Stdio::inherit())
+        .output()?;
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(format!("the peer failed to {command}: {}", output.status).into()),
+    }
+}
+
+/// The seconds that it takes to open the table, and the windows a second after that.
+fn ours(folder: &Path) -> Result<(f64, f64), BoxError> {
+    let began = Instant::now();
+    let columns = (
+        Select::<f32>::column("observation.state").at(-1..1),
+        Select::<f32>::column("action").at(0..16),
+    );
+    let windows = Parquet::open(folder)?.windows_within("episode_index", columns)?;
+    let (opening, began, mut total) = (began.elapsed(), Instant::now(), 0);
+    for batch in windows.shuffle().repeat().batches(BATCH).take(BATCHES) {
+        let (_, (actions, _)) = batch?;
+        total += actions.shape()[0];
+    }
+    let rate = total as f64 / began.elapsed().as_secs_f64();
+    Ok((opening.as_secs_f64(), rate))
+}
+
+fn main() -> Result<(), BoxError> {
+    for (case, rows) in [("episodes-small", 24_000), ("episodes-large", 10_000_000)] {
+        if !support::is_selected(case) {
+            continue;
+        }
+        let scratch = tempfile::tempdir()?;
+        let folder = scratch.path().join("table");
+        peer("write", &folder, rows)?;
+        let (opening, rate) = ours(&folder)?;
+        let theirs: serde_json::Value =
+            serde_json::from_slice(&peer("read", &folder, PEER_BATCHES)?)?;
+        let [peer_opening, peer_rate] =
+            ["open_s", "per_second"].map(|name| theirs[name].as_f64().unwrap_or(f64::NAN));
+        println!(
+            "# {case}: opens in {opening:.2} s, peer {peer_opening:.2} s; \
+             {rate:.0} windows a second, peer {peer_rate:.0}"
+        );
+        println!("ratio {case} {:.3}", rate / peer_rate);
+    }
+    Ok(())
+}
