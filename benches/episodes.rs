@@ -1,6 +1,7 @@
 //! Shuffled windows over a table in LeRobot's layout, beside LeRobot's method in one Python process.
 //!
 //! `FEEDRAIL_PYTHON` names a Python that has `datasets`. The large case needs 6 GB of disk.
+//! The case `keep-groups` needs no Python: it sets one epoch of whole groups beside a plain shuffle.
 
 mod support;
 
@@ -9,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use feedrail::BoxError;
-use feedrail::formats::{Parquet, Select};
+use feedrail::formats::{JsonLines, Parquet, Select};
 use feedrail::prelude::*;
 
 const BATCH: usize = 64;
@@ -49,7 +50,33 @@ fn ours(folder: &Path) -> Result<(f64, f64), BoxError> {
     Ok((opening.as_secs_f64(), rate))
 }
 
+/// Each round opens the file anew, so ours includes the scan that finds the groups.
+fn keep_groups() -> Result<(), BoxError> {
+    #[derive(serde::Deserialize)]
+    struct Frame {
+        episode: u64,
+        state: Vec<f32>,
+    }
+    const FRAMES: u64 = 1_000_000;
+    let (file, state) = (tempfile::NamedTempFile::new()?, [0.12345; 14]);
+    let line = |n| format!("{{\"episode\": {}, \"state\": {state:?}}}\n", n / 400);
+    std::fs::write(&file, String::from_iter((0..FRAMES).map(line)))?;
+    let open = || JsonLines::<Frame>::open(file.path()).unwrap().shuffle();
+    let sum = |frames: JsonLines<Frame>| {
+        let frames = frames.pipeline().into_iter().map(Result::unwrap);
+        frames
+            .map(|frame| frame.episode + frame.state.len() as u64)
+            .sum()
+    };
+    let ours = || sum(open().keep_groups(|frame| frame.episode));
+    support::compare("keep-groups", FRAMES, ours, || sum(open()));
+    Ok(())
+}
+
 fn main() -> Result<(), BoxError> {
+    if support::is_selected("keep-groups") {
+        keep_groups()?;
+    }
     for (case, rows) in [("episodes-small", 24_000), ("episodes-large", 10_000_000)] {
         if !support::is_selected(case) {
             continue;

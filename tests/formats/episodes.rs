@@ -292,7 +292,7 @@ fn episodes_that_are_not_what_they_seem_are_refused_with_their_rows() {
     let error = refused(&[&frames, &frames], FPS);
     assert_mentions(&error, &["file-001", "file-000", "concat"]);
     let error = refused(&[first, first], FPS);
-    assert_mentions(&error, &["file-001", "row 0", "timestamp", "concat"]);
+    assert_mentions(&error, &["file-001", "row 0", "frame_index", "concat"]);
     let error = refused(&[&frames], 60.0);
     assert_mentions(&error, &["row 1", "0.0333 s", "1/60", "fps"]);
     let error = refused(&[&[&first[..2], &first[3..]].concat()], FPS);
@@ -357,4 +357,18 @@ fn a_large_table_is_not_held_in_memory() {
             .all(|(wide, _)| wide.iter().all(|&n| n == 3.0))
     );
     assert!(peak_mib() - before < 64, "{} MiB", peak_mib() - before);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_temporary_folder_that_cannot_be_used_is_named() {
+    use crate::common::child::*;
+
+    let Some(path) = child_case() else {
+        let (folder, _) = table("run,n\na,0\n");
+        let mut child = child(folder.path().to_str().unwrap());
+        return drop(passes(child.env("TMPDIR", folder.path().join("missing"))));
+    };
+    let windows = (Csv::open(path).unwrap()).windows_within("run", Select::<u8>::column("n"));
+    assert_mentions(&windows.unwrap_err(), &["TMPDIR"]);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use feedrail::formats::{Csv, JsonLines, Parquet, Select};
+use feedrail::formats::{Csv, JsonLines, Parquet, Select, TextLines};
 use feedrail::{ErrorKind, Rank};
 
 use crate::common::resume::assert_resumes_everywhere;
@@ -204,4 +204,29 @@ fn what_would_cut_groups_is_refused() {
     let table = Csv::open(data.path()).unwrap().keep_groups(|()| 0);
     let error = error_of(table.tensors(4, Select::<u64>::column("n")).unwrap());
     assert_mentions(&error, &["keep_groups", "windows_within"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn neither_the_scan_nor_the_shuffle_holds_the_data() {
+    use crate::common::child::*;
+
+    let Some(path) = child_case() else {
+        let (folder, cache) = (Folder::new(), Folder::new());
+        let line = |n| format!("{n:04}{}\n", "x".repeat(8 << 10));
+        folder.put("a.txt", String::from_iter((0..4000).map(line)));
+        folder.put("b.txt.zst", zstd(String::from_iter((4000..8000).map(line))));
+        let mut child = child(folder.path().to_str().unwrap());
+        return drop(passes(child.env("XDG_CACHE_HOME", cache.path())));
+    };
+    feedrail::set_cores(2).unwrap();
+    let number = |line: &str| line[..4].parse().unwrap();
+    let lines = TextLines::open(path)
+        .unwrap()
+        .shuffle()
+        .window_bytes(1 << 20);
+    let lines = lines.keep_groups(move |line| group_of(number(line)));
+    let numbers = all(lines.pipeline().map(move |line| number(&line)));
+    assert_eq!(whole_groups(&numbers).len(), 800);
+    assert!(peak_data_mib() < 24, "{} MiB", peak_data_mib());
 }

@@ -9,6 +9,7 @@ mod groups;
 #[cfg(feature = "vision")]
 mod images;
 mod lanes;
+mod neighbours;
 mod ranks;
 #[path = "../formats/samples.rs"]
 mod samples;

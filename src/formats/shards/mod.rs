@@ -129,8 +129,8 @@ impl<F: Format> Shards<F> {
         self
     }
 
-    /// Keeps each run of neighbours that have one `key` whole and in order, for a later `group_by`
-    /// or `windows`.
+    /// Keeps each run of neighbours that have one `key` whole and in order, for a later
+    /// [`group_by`](crate::Pipeline::group_by) or [`windows`](crate::Pipeline::windows).
     ///
     /// [`shuffle`](Self::shuffle) then shuffles groups, and [`split`](Self::split),
     /// [`lane`](Self::lane) and [`shard_exactly_once`](Self::shard_exactly_once) divide them by their

@@ -14,7 +14,7 @@ use crate::formats::shards::key::Key;
 use crate::formats::shards::reading::Reading;
 
 /// A thread takes about this much of a file at a time, if that can be cut.
-const PART: u64 = 16 << 20;
+const PART: u64 = 4 << 20;
 
 pub(super) struct Scan<'a> {
     pub(super) reading: &'a Arc<Reading>,

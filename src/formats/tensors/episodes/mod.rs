@@ -58,9 +58,9 @@ impl<F: Tabular> Shards<F> {
     /// - A row that [`tensors`](Self::tensors) would call a bad sample. It would be in its
     ///   neighbours' windows too, so it is refused before training starts.
     /// - A key that comes back after another.
-    /// - In LeRobot's tables, a `timestamp` that does not rise within an episode, as when two
-    ///   recordings both have an episode 0. With [`at_seconds`](super::Select::at_seconds), one that
-    ///   is not a frame after the last.
+    /// - In LeRobot's tables, a `frame_index` that does not rise within an episode, as when two
+    ///   recordings both have an episode 0. With [`at_seconds`](super::Select::at_seconds), a
+    ///   `timestamp` that is not one frame after the last.
     ///
     /// It also fails if a column is missing or unfit, if the disk is full, or if an order or a share
     /// has been set, which the data set's own methods do.

@@ -52,12 +52,12 @@ impl Table {
 
 impl<F: Tabular> Shards<F> {
     pub(super) fn scan_episodes(mut self, key: &str, wanted: Vec<Wanted>) -> Result<Table> {
-        let number = |name| output_of(Select::<f64>::column(name).rounded());
-        let is_lerobot = key == "episode_index"
-            && (self.plan(vec![number("frame_index"), number("timestamp")])).is_ok();
+        let clock = Select::<f64>::matrix(["frame_index", "timestamp"]).rounded();
+        let is_lerobot =
+            key == "episode_index" && self.plan(vec![output_of(clock.clone())]).is_ok();
         let mut outputs = Vec::from_iter(wanted.iter().map(|wanted| wanted.output.clone()));
         outputs.push(output_of(Select::<u64>::column(key).hashed(0, u64::MAX)));
-        outputs.extend(is_lerobot.then(|| number("timestamp")));
+        outputs.extend(is_lerobot.then(|| output_of(clock.nulls(f64::NAN))));
         let mut plan = self.plan_for(outputs)?;
         plan.slice_bytes = SLICE_BYTES;
         let mut scan = Scan::new(plan.clone(), key, wanted, &self.files, F::NAME)?;
@@ -70,15 +70,18 @@ impl<F: Tabular> Shards<F> {
     }
 }
 
+/// A row's `frame_index` and `timestamp`, in LeRobot's tables.
+type Clock = [f64; 2];
+
 struct Scan {
     table: Table,
-    /// Its outputs are the table's columns, then the key, and in LeRobot's tables the time.
+    /// Its outputs are the table's columns, then the key, and in LeRobot's tables the [`Clock`].
     plan: Plan,
     key: String,
     episodes: Grouping,
-    /// The rates that the program has stated, and the last row's time.
+    /// The `fps` of each `at_seconds`.
     rates: Vec<f64>,
-    time: f64,
+    clock: Option<Clock>,
     buffers: Buffers,
 }
 
@@ -114,7 +117,7 @@ impl Scan {
             key: key.to_owned(),
             episodes: Grouping::default(),
             rates,
-            time: 0.0,
+            clock: None,
             buffers: Buffers::new(),
         })
     }
@@ -151,46 +154,47 @@ impl Scan {
             }?;
         }
         let keys = gather.dense::<u64>()?;
-        let has_times = gather.output < self.plan.outputs.len();
-        let times = has_times.then(|| gather.dense::<f64>()).transpose()?;
+        let has_clock = gather.output < self.plan.outputs.len();
+        let clocks = has_clock.then(|| gather.dense::<f64>()).transpose()?;
         for (index, &key) in keys.iter().enumerate() {
-            self.note(key, times.as_ref().map(|times| times[index]))?;
+            let clock = clocks.as_ref().map(|clocks| clocks.as_chunks().0[index]);
+            self.note(key, clock)?;
         }
         Ok(())
     }
 
     /// Counts a row.
-    fn note(&mut self, key: u64, time: Option<f64>) -> Result<()> {
+    fn note(&mut self, key: u64, clock: Option<Clock>) -> Result<()> {
         let row = self.table.rows;
         let is_first = self.episodes.note(key, row as u64);
-        match (is_first.map_err(|rows| self.apart(rows))?, time) {
-            (true, _) => self.table.episode_ends.extend((row > 0).then_some(row)),
-            (false, Some(time)) => {
-                (self.check_step(time)).map_err(|error| error.at(self.table.place(row)))?;
-            }
-            (false, None) => {}
+        if is_first.map_err(|rows| self.apart(rows))? {
+            self.table.episode_ends.extend((row > 0).then_some(row));
+        } else if let Some((last, now)) = self.clock.zip(clock) {
+            (self.check_step(last, now)).map_err(|error| error.at(self.table.place(row)))?;
         }
-        (self.table.rows, self.time) = (row + 1, time.unwrap_or(0.0));
+        (self.table.rows, self.clock) = (row + 1, clock);
         Ok(())
     }
 
-    fn check_step(&self, time: f64) -> Result<()> {
-        let (last, step) = (self.time, time - self.time);
+    fn check_step(&self, [last_frame, last_time]: Clock, [frame, time]: Clock) -> Result<()> {
+        if frame <= last_frame {
+            return Err(unreadable(format!(
+                "`frame_index` goes from {last_frame} to {frame} within an episode; sort the rows \
+                 by it, or if these are two recordings, open each alone and `concat` them"
+            )));
+        }
         // LeRobot stores times as `f32`.
-        let tolerance = TOLERANCE + time.abs() * f64::from(f32::EPSILON);
-        let is_wrong = |fps: &&f64| (step - fps.recip()).abs() > tolerance;
-        let cause = match self.rates.iter().find(is_wrong) {
-            _ if step <= 0.0 => format!(
-                "`timestamp` goes from {last} to {time} within an episode; sort the rows by it, or \
-                 if these are two recordings, open each alone and `concat` them"
-            ),
-            Some(fps) => format!(
+        let (step, tolerance) = (
+            time - last_time,
+            TOLERANCE + time.abs() * f64::from(f32::EPSILON),
+        );
+        match (self.rates.iter()).find(|fps| (step - fps.recip()).abs() > tolerance) {
+            Some(fps) => Err(unreadable(format!(
                 "this row comes {step:.4} s after the last, and not 1/{fps} s; give `at_seconds` \
                  the `fps` of meta/info.json, or give offsets in rows to `at`"
-            ),
-            None => return Ok(()),
-        };
-        Err(unreadable(cause))
+            ))),
+            None => Ok(()),
+        }
     }
 
     #[cold]
