@@ -217,6 +217,8 @@ fn neither_the_scan_nor_the_shuffle_holds_the_data() {
         folder.put("a.txt", String::from_iter((0..4000).map(line)));
         folder.put("b.txt.zst", zstd(String::from_iter((4000..8000).map(line))));
         let mut child = child(folder.path().to_str().unwrap());
+        // Otherwise each thread's allocator keeps the blocks that it has freed.
+        child.env("MALLOC_MMAP_THRESHOLD_", "65536");
         return drop(passes(child.env("XDG_CACHE_HOME", cache.path())));
     };
     feedrail::set_cores(2).unwrap();
