@@ -29,6 +29,11 @@ pub trait Lineage<T: Send + 'static> {
         None
     }
 
+    /// The call that has put other samples between neighbours, or taken some away, if one has.
+    fn parted_by(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The same data set as it was under an earlier rule, if that made it another. Only a restore
     /// uses it.
     fn as_earlier(&self, _rule: EarlierRule) -> Option<AnyDataset<T>> {
@@ -80,6 +85,10 @@ impl<W: Wrapper> Lineage<W::Item> for W {
 
     fn episode_of(&self, index: usize) -> Option<u64> {
         self.inner().lineage().episode_of(self.inner_index(index))
+    }
+
+    fn parted_by(&self) -> Option<&'static str> {
+        self.inner().lineage().parted_by()
     }
 
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<W::Item>> {
