@@ -24,6 +24,11 @@ pub trait Lineage<T: Send + 'static> {
         0
     }
 
+    /// A name for the episode that a sample is of. Those of two episodes have no data in common.
+    fn episode_of(&self, _index: usize) -> Option<u64> {
+        None
+    }
+
     /// The call that has put other samples between neighbours, or taken some away, if one has.
     fn parted_by(&self) -> Option<&'static str> {
         None
@@ -76,6 +81,10 @@ impl<W: Wrapper> Lineage<W::Item> for W {
 
     fn overlap(&self) -> usize {
         self.inner().lineage().overlap()
+    }
+
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        self.inner().lineage().episode_of(self.inner_index(index))
     }
 
     fn parted_by(&self) -> Option<&'static str> {
