@@ -1,6 +1,14 @@
 //! Each streamed format beside a bare, single-threaded loop over the same crate.
 //!
 //! The S3 case runs under `.ci/s3`.
+//!
+//! Records are about 400 bytes with two strings, and tar members 110 kB.
+//!
+//! Those strings are allocated on a worker and freed by the consumer. glibc's caches for each
+//! thread then never help, so each call takes its slow path, on memory that the other core touched
+//! last. In a profile of JSON Lines, feedrail spends about twice as long in the allocator as the
+//! loop does. Both cores are busy, and two cores leave room for only a third more work than the
+//! loop's. Text lines avoid the cost, as the consumer makes their strings.
 
 #[path = "../tests/formats/proxy.rs"]
 mod proxy;

@@ -2,6 +2,10 @@
 //! host device. The peer is always the program that does everything in the host's stages.
 //!
 //! `FEEDRAIL_PHOTOS` names a folder of JPEGs for the cases of the full recipe.
+//!
+//! The recipe is that of `benches/peers`, with `u32` labels. Its decoding, resizing and RandAugment
+//! stay on the host. The host device runs each kernel on the thread of its `to_device`, value by
+//! value.
 
 mod support;
 

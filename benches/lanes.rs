@@ -1,4 +1,25 @@
 //! What mixing, packing and lanes cost: ten sources, documents of 500 tokens, rows of 2,048.
+//!
+//! The rows get their labels and positions too. The bare loop writes tokens straight into one batch
+//! that stays in the cache. With 256 lanes, both cores are busy, and the pipeline takes some 3.5
+//! times the loop's CPU time, as the lanes hold 24 MB of rows and the state of 2,560 sources.
+//! `perf` divides that time like this:
+//!
+//! | Work | Share |
+//! |---|---|
+//! | the benchmark's own `load`, which reads a document into a new `Vec` | 22% |
+//! | collating, which reads the rows back | 18% |
+//! | the mix, the plans and packing, with its copy into the row | 18% |
+//! | allocating and freeing documents | 12% |
+//! | reaching each source's data set | 7% |
+//! | positions | 4% |
+//! | scheduling, statistics, the kernel and the rest | 19% |
+//!
+//! Longer chunks spread the cache misses over more rows, but hold more rows. 8 rows and not 4 raise
+//! the ratio by about 0.05, for twice the memory.
+//!
+//! Trivial items after 1,024 lanes cost more than after 8, as each lane hands over 4 items at a
+//! time and not 32. Starting a rank builds two or three lanes at any world size.
 
 mod support;
 

@@ -1,5 +1,19 @@
 //! What a shuffle of one large, sorted file gives and costs, alone, in lanes and on ranks. It needs
 //! Linux, and room for `FEEDRAIL_BENCH_GB` gigabytes in the temporary folder.
+//!
+//! The default size is ten windows. Records have 1 kB, and tar samples 100 kB, so an epoch has
+//! about 10,000 batches, or 105 in tar. The CSV has line breaks in quotes, the Parquet is one row
+//! group with pages of 2 MB, and Arrow's batches have 1 MB. Lanes run three passes, the eight ranks
+//! share one process, and "remote" is a loopback HTTP server. What ranks read leaves out the scan
+//! that counts the records in the first run. Lanes' figures include the window that they have read
+//! ahead.
+//!
+//! A batch has fewest classes where a window has fewest blocks. These pages, batches and samples
+//! are so large that a window holds about 128, and one of 64 lanes holds two.
+//!
+//! An Arrow stream has no index, so finding its batches takes a request for each, which is already
+//! 1.05 a MiB here. This Parquet's pages differ in rows, and blocks follow its page index. Without
+//! one, a block would be four pages long and read a fifth, and the window would grow to 1 GiB.
 
 #[path = "../tests/formats/samples.rs"]
 mod samples;

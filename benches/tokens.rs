@@ -2,6 +2,10 @@
 //!
 //! Batches that wait for a consumer cannot share one buffer. So the loop also runs with eight
 //! buffers a thread, which is as many as the pipeline has under way.
+//!
+//! feedrail converts with AVX2 too, where the processor has it. That is about three quarters of its
+//! time, and alone about as much as the loop takes. The rest is mostly the kernel's and feedrail's
+//! own work of handing on a batch every 20 µs, among four threads on two cores.
 
 mod support;
 

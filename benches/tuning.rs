@@ -1,6 +1,8 @@
 //! A `par_map` that tunes itself, beside the best fixed setting on a grid.
 //!
 //! `cargo bench --bench tuning [-- CASE]`. Each run starts untuned, so learning is part of its time.
+//!
+//! The grid has from 2 to 512 workers, at three depths. Each run lasts 2 to 4 s.
 
 mod support;
 

@@ -24,17 +24,167 @@
 //! # Ok::<(), feedrail::Error>(())
 //! ```
 //!
-//! | To start from | Use |
-//! |---|---|
-//! | a data set, with good defaults | [`Loader`] |
-//! | data with random access | [`Dataset`], [`InMemory`], [`from_fn`] |
-//! | a request for each sample | [`AsyncDataset`] |
-//! | sequential data that can seek | [`Source`] |
-//! | shards, tables, arrays and token files | the `formats` module |
-//! | images | the `vision` module, with its feature |
-//! | any stream or iterator | [`StreamPipelineExt`], [`IteratorPipelineExt`] |
-//! | a tokio channel | `Pipeline::from(receiver)` |
-//! | other pipelines | [`zip`], [`chain`], [`interleave`], [`merge`], [`mix`], [`lanes`] |
+//! # A tour by task
+//!
+//! Every name is at the crate's root, and stands below under its task. The [`prelude`] has the
+//! common ones. The manual, which starts at `docs/README.md` in the repository, has a program for
+//! each task.
+//!
+//! A badge such as <span class="stab portability"><code>cuda</code></span> names the
+//! [feature](#features) that an item needs.
+//!
+//! ## Starting from your data
+//!
+//! - [`Loader`] makes shuffled batches of a data set in one call, as torch's `DataLoader` does.
+//!   [`LoaderOptions`] reads its settings from a file.
+//! - [`formats`] <span class="stab portability"><code>formats</code></span> reads text, JSON, CSV,
+//!   Parquet, Arrow, tar shards, arrays and token files. Raw content comes as [`Bytes`].
+//! - [`vision`] <span class="stab portability"><code>vision</code></span> decodes and augments
+//!   images.
+//! - [`Dataset`] is for data whose samples can be loaded by index. Implement it, or use
+//!   [`InMemory`], or [`from_fn`], which makes a [`FromFn`].
+//! - [`AsyncDataset`] is the same, for data that takes a request for each sample.
+//! - [`Source`] is for sequential data that can seek. It opens a [`SourceStream`].
+//! - [`StreamPipelineExt`] and [`IteratorPipelineExt`] start from any stream or iterator, and
+//!   `Pipeline::from` from a tokio channel. Such a pipeline has no checkpoints.
+//!
+//! ## Choosing and ordering samples
+//!
+//! - A [`Plan`] says in what order a data set is read, and for how many epochs.
+//! - A data set's methods make other data sets: a [`Subset`], a [`Concat`], a [`Zip`] or a
+//!   [`Mapped`].
+//! - A [`Cache`] keeps samples that are costly to load.
+//!
+//! ## Building a pipeline
+//!
+//! - [`Pipeline`] has the adaptors, such as [`par_map`](Pipeline::par_map),
+//!   [`batch`](Pipeline::batch) and [`prefetch`](Pipeline::prefetch).
+//! - [`Rng`] is a sample's own random generator, from [`with_rng`](Pipeline::with_rng). It can draw
+//!   from any [`UniformRange`].
+//! - [`mix`] draws from several pipelines by weight. [`zip`] pairs two, and [`chain`],
+//!   [`interleave`] and [`merge`] join any number.
+//! - A [`ReplayBuffer`] keeps the newest items of a live feed, to learn from.
+//!
+//! ## Holding a pipeline in a struct
+//!
+//! - [`ResumablePipeline`] and [`BoxPipeline`] name any pipeline, with checkpoints or without.
+//! - [`Stage`] is the bound for a function that takes any pipeline. Add [`Resume`] if it needs
+//!   checkpoints, or [`RandomAccess`] if it replaces bad samples.
+//!
+//! ## Making batches
+//!
+//! - [`Collate`] stacks samples into a [`Tensor`] of any [`Element`]. With [`half`]
+//!   <span class="stab portability"><code>half</code></span>, that may be `f16` or `bf16`.
+//! - [`sample!`] defines a struct whose batches keep the names of its fields. [`HostBatch`] is the
+//!   type of a sample's batch, and [`BatchOf`] that of a data set's.
+//! - [`Padded`] and [`PaddedRows`] pad samples of uneven length, and [`Jagged`] holds them end to
+//!   end.
+//! - [`Buffers`] is the pool that batches are allocated from. A [`Row`] is a sample that is written
+//!   straight into its batch.
+//!
+//! ## Tokenising and packing text
+//!
+//! - [`Tokenizer`] <span class="stab portability"><code>tokenize</code></span> turns text into
+//!   token ids.
+//! - [`pack`](Pipeline::pack) joins documents into [`Packed`] rows, which collate to a
+//!   [`PackedBatch`]. A [`Document`] brings a loss mask along.
+//! - A [`PackedDataset`] packs whole documents for exact epochs. [`TooLong`] says what becomes of
+//!   one that does not fit in a row.
+//!
+//! ## Taking and steering batches
+//!
+//! - [`Blocking`] is a pipeline as an iterator, and a [`View`] borrows one epoch of it, or some
+//!   steps.
+//! - A [`Controller`] pauses, limits, drains or stops it, and a [`ControllerGroup`] steers several.
+//!   A [`Status`] says why it has ended.
+//! - A [`Task`] runs a pipeline in the background, into any sink. [`ChannelSink`] makes a sink of a
+//!   tokio channel.
+//!
+//! ## Saving and resuming
+//!
+//! - A [`Checkpoint`] is the position just after the last batch that was delivered.
+//!
+//! ## Sharing data among processes
+//!
+//! - A [`Rank`] is one process of a job, and [`Plan::shard`] gives it its share. [`MarkPads`] flags
+//!   the samples that only fill a last step.
+//! - [`lanes`] shares a pipeline that filters or packs, by building it once for each [`Lane`].
+//!
+//! ## Feeding a GPU
+//!
+//! These also run on the host, with no feature. A real GPU needs
+//! <span class="stab portability"><code>cuda</code></span>.
+//!
+//! - A [`Device`] is a GPU or the host. [`to_device`](Pipeline::to_device) copies each batch there,
+//!   as [`DeviceTensor`]s, and [`DeviceBatch`] is the type of the result.
+//! - A [`DeviceSink`] runs your step on each batch. A [`Readback`] brings a result back, and a
+//!   [`Fence`] waits for work to end.
+//! - [`CudaRef`] and [`CudaMut`] <span class="stab portability"><code>cuda</code></span> lend a
+//!   tensor to a kernel that you launch with [`cudarc`].
+//! - [`Transfer`] sends a batch type of your own, through an [`Upload`]. [`scatter`] and
+//!   [`broadcast`] send one to several devices.
+//! - A [`Resident`] data set lives on the device, which gathers each [`ResidentSample`] of a
+//!   [`ResidentBatch`]. [`DeferredRows`] get their labels there.
+//! - A [`GraphStep`] replays a step as a CUDA graph, on a [`FixedBatch`]. For that, a batch type of
+//!   your own implements [`ListTensors`], which fills a [`TensorList`].
+//!
+//! ## Handing batches to a framework
+//!
+//! - [`MapTensors`] converts a batch to the tensors of a [`Framework`], and [`FrameworkBatch`] is
+//!   the type of the result. The packages `feedrail-candle` and `feedrail-burn` each have a
+//!   `Framework`.
+//! - [`Dlpack`] <span class="stab portability"><code>dlpack</code></span> makes a [`DlpackTensor`],
+//!   for torch or numpy.
+//!
+//! ## Handling errors
+//!
+//! - An [`Error`] has an [`ErrorKind`], and the [`Place`] of the sample at fault. [`Result`]
+//!   defaults to it.
+//! - A closure may return any [`BoxError`], and [`ok`] spells that type out. A [`Retry`] tries it
+//!   again.
+//! - [`warnings`] lists what did not stop the run, and [`print_warnings`] says whether to print
+//!   those.
+//!
+//! ## Finding the bottleneck
+//!
+//! - [`Stats`] names the stage that holds the trainer up, and has [`StageStats`] for each.
+//! - A [`Timeline`] records what each thread does.
+//! - [`set_cores`] sets how many cores feedrail plans for.
+//!
+//! # Features
+//!
+//! `cuda`, `formats` and `zstd` are on by default. Every feature that reads files turns `formats`
+//! on.
+//!
+//! - `arrow`: Arrow IPC streams and files.
+//! - `bzip2`, `xz`, `zstd`: files that are compressed in that way.
+//! - `cuda`: NVIDIA GPUs. It loads the driver at run time, so it builds with no toolkit and runs
+//!   with no GPU.
+//! - `dlpack`: exporting tensors through DLPack.
+//! - `formats`: WebDataset, JSON, text, CSV, arrays and token files, plain or gzipped. It turns
+//!   `half` on.
+//! - `half`: tensors of `f16` and `bf16`.
+//! - `parquet`: Parquet files. It turns `arrow` on.
+//! - `remote`: files at `s3://`, `hf://` and `http(s)://`, or in any store of `object_store`.
+//! - `tokenize`: text to token ids, by a `tokenizer.json`.
+//! - `vision`: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM, and augmentation.
+//!
+// Where a feature is off, the links to its items lead to the list of features.
+#![cfg_attr(not(feature = "cuda"), doc = "[`CudaMut`]: #features")]
+#![cfg_attr(not(feature = "cuda"), doc = "[`CudaRef`]: #features")]
+#![cfg_attr(not(feature = "cuda"), doc = "[`cudarc`]: #features")]
+#![cfg_attr(not(feature = "dlpack"), doc = "[`Dlpack`]: #features")]
+#![cfg_attr(not(feature = "dlpack"), doc = "[`DlpackTensor`]: #features")]
+#![cfg_attr(not(feature = "formats"), doc = "[`formats`]: #features")]
+#![cfg_attr(not(feature = "half"), doc = "[`half`]: #features")]
+#![cfg_attr(not(feature = "tokenize"), doc = "[`Tokenizer`]: #features")]
+#![cfg_attr(not(feature = "vision"), doc = "[`vision`]: #features")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+// Rustdoc lists methods in the order of their modules, so the basic ones of `Pipeline` come first.
+mod pipeline;
+
+mod sequence;
 
 mod checkpoint;
 mod control;
@@ -50,11 +200,9 @@ mod kernels;
 mod loader;
 #[cfg(doctest)]
 mod manual;
-mod pipeline;
 mod protocol;
 mod rank;
 mod rng;
-mod sequence;
 mod source;
 mod stages;
 mod stats;

@@ -7,6 +7,9 @@ struct Readme;
 #[doc = include_str!("../CHANGELOG.md")]
 struct Changelog;
 
+#[doc = include_str!("../docs/README.md")]
+struct Index;
+
 #[cfg(feature = "formats")]
 #[doc = include_str!("../docs/architecture.md")]
 struct Architecture;
@@ -25,7 +28,7 @@ struct Columns;
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
-#[cfg(all(feature = "cuda", feature = "vision"))]
+#[cfg(feature = "vision")]
 #[doc = include_str!("../docs/kernels.md")]
 struct Kernels;
 
@@ -41,7 +44,7 @@ struct Fields;
 #[doc = include_str!("../docs/formats.md")]
 struct Formats;
 
-#[cfg(all(feature = "cuda", feature = "dlpack"))]
+#[cfg(feature = "dlpack")]
 #[doc = include_str!("../docs/frameworks.md")]
 struct Frameworks;
 
@@ -51,9 +54,6 @@ struct Gpu;
 #[cfg(feature = "cuda")]
 #[doc = include_str!("../docs/graphs.md")]
 struct Graphs;
-
-#[doc = include_str!("../docs/hardware.md")]
-struct Hardware;
 
 #[cfg(all(feature = "parquet", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
@@ -94,3 +94,7 @@ struct Text;
 
 #[doc = include_str!("../docs/tokio.md")]
 struct Tokio;
+
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/tour.md")]
+struct Tour;

@@ -22,6 +22,11 @@ use crate::stages::ParMap;
 /// It keeps a cache of words, of 2 to 11 MB, for each thread that has encoded at the same time as
 /// the others. Clones share these too, so open one tokenizer for all the lanes.
 ///
+/// It runs on `tokenizers` 1.0. The package in `tests/tokenizers` compares its ids with those of
+/// `tokenizers` 0.23, on random mixes of scripts, emoji, combining marks, white space and special
+/// tokens. They are equal for GPT-2, SmolLM2, RoBERTa, BERT, T5 and XLM-RoBERTa. To try another
+/// file, put it in the folder that `FEEDRAIL_TOKENIZERS` names.
+///
 /// ```no_run
 /// let tokenizer = feedrail::Tokenizer::open("gpt2/tokenizer.json")?;
 /// let end = tokenizer.id("<|endoftext|>").unwrap();
@@ -43,7 +48,8 @@ impl Tokenizer {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, or has a part that cannot be run exactly. The error names both.
+    /// If the file cannot be read, or has a part that cannot be run exactly, such as BPE dropout.
+    /// The error names the file and the part.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(|cause| Error::new(ErrorKind::Io, cause));
@@ -156,7 +162,10 @@ impl<S: Stage<Item: AsRef<str>>> Pipeline<S> {
     ///
     /// # Checkpoints
     ///
-    /// A checkpoint that was saved with another tokenizer is refused.
+    /// A checkpoint that was saved with another tokenizer is refused. It holds a hash of those
+    /// parts of the file that decide the ids, and the settings of
+    /// [`start_with`](Tokenizer::start_with), [`end_with`](Tokenizer::end_with) and
+    /// [`parse_special_tokens`](Tokenizer::parse_special_tokens).
     pub fn tokenize(self, tokenizer: &Tokenizer) -> Pipeline<ParMap<S, Vec<u32>>> {
         let part = Part::new("tokenize").with("tokenizer", tokenizer.identity());
         let tokenizer = tokenizer.clone();

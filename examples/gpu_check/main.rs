@@ -1,4 +1,4 @@
-//! Checks feedrail on real GPUs, and measures it. `docs/hardware.md` says how to build and read it.
+//! Checks feedrail on real GPUs, and measures it. `hardware/README.md` says how to build and read it.
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -5,7 +5,7 @@
 //! mpirun -n 2 pretrain --steps 100 --restore step-50
 //! ```
 //!
-//! `docs/language-models.md` shows how to change the recipe at a restore.
+//! `README.md` in this folder shows how to change the recipe at a restore.
 
 #[path = "../common/mod.rs"]
 mod common;

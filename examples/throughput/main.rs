@@ -1,4 +1,4 @@
-//! Measures how fast batches arrive. `docs/performance.md` describes each case.
+//! Measures how fast batches arrive. `benches/peers/README.md` describes each case.
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -12,6 +12,8 @@ use crate::stats::{Stats, Timeline};
 /// Steers one pipeline, from any thread or task.
 ///
 /// No command changes the order of the items. Only a drain or a stop changes which are delivered.
+/// Get one from [`Pipeline::controller`](crate::Pipeline::controller), and clone it freely. A
+/// [`ControllerGroup`](crate::ControllerGroup) gives each command to several pipelines.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -28,6 +30,35 @@ use crate::stats::{Stats, Timeline};
 /// }
 /// assert_eq!(mini_epochs, [4, 4, 2]);
 /// ```
+///
+/// # Commands in sequence
+///
+/// Each case starts with a pipeline over the items `0..10`. To "read on" is to take items up to the
+/// next `None`.
+///
+/// | Calls | Result |
+/// |---|---|
+/// | `limit(3)`, then read on and `resume` repeatedly | 3, 3, 3 and 1 items, then `Finished` |
+/// | `limit(3)`, read on, `clear_limit` | nothing more until `resume`, then the other 7 |
+/// | take 2, `limit(3)` | items 2, 3, 4 |
+/// | `limit(3)`, take 1, `resume` | items 1, 2: the limit was not reached, so `resume` does nothing |
+/// | `limit(3)`, take 1, `pause`, `resume` | items 1, 2: a pause keeps the count |
+/// | `limit(3)`, take 3, `resume` from another thread | one `None`, then items 3, 4, 5 |
+/// | `limit(3)`, read on, `pause`, `resume` | still `LimitReached`: the `resume` only lifts the pause |
+/// | `limit(0)` | no item, `LimitReached` |
+/// | `limit(10)` | `Finished` if the length is known; otherwise `LimitReached`, and an empty last mini-epoch |
+/// | `limit(3)`, read on, `reset(0)` | a whole epoch: `reset` and `restore` clear limits, pauses, drains and failures |
+///
+/// # Coming from torchdata's `DataLoader2`
+///
+/// | torchdata | feedrail |
+/// |---|---|
+/// | `iterator.pause()`, `resume()` | [`pause`](Self::pause) and [`resume`](Self::resume), from any thread. [`quiet`](Self::quiet) waits for the work under way |
+/// | `iterator.limit(n)`, `clear_limit()` | [`limit`](Self::limit) and [`clear_limit`](Self::clear_limit). Stages read only what is needed |
+/// | `seed(n)` before each epoch | [`seed`](crate::Pipeline::seed), once |
+/// | `state_dict()`, `load_state_dict()` | [`checkpoint`](crate::Pipeline::checkpoint) and [`restore`](crate::Pipeline::restore), which are exact in mid-epoch and do not replay the epoch |
+/// | `shutdown()` | [`close`](crate::Pipeline::close), or a drop |
+/// | `sharding_filter`, a reading service | [`Plan::shard`](crate::Plan::shard) or [`lanes`](crate::lanes). Ranks take equal steps with no communication |
 #[derive(Clone)]
 pub struct Controller(pub(crate) Arc<Control>);
 
@@ -35,6 +66,9 @@ impl Controller {
     /// Delivers no item and admits no new work until [`resume`](Self::resume).
     ///
     /// Work under way finishes and is kept. The consumer's poll is `Pending`.
+    ///
+    /// A pause takes priority over a limit. So even at its limit, a paused pipeline has the status
+    /// [`Paused`](Status::Paused), and its poll is `Pending` and not `None`.
     pub fn pause(&self) {
         tracing::debug!(target: "feedrail", "pause");
         self.0.current().update(|state| state.paused = true);
@@ -55,8 +89,11 @@ impl Controller {
     /// resumed. The consumer sees that `None` even if another thread resumed first.
     /// A limit replaces the last one, and does not itself resume.
     ///
-    /// Stages read only what those items need. Behind a stage with no fixed
-    /// ratio, such as `filter`, each may read one window more.
+    /// Maps and `batch` know how many inputs an item takes, so through them the stages read only
+    /// what those items need. A `filter`, a `flat_map` or a shuffle buffer cannot know that. Each
+    /// stage before one may read as far ahead as it usually does, since it could otherwise work on
+    /// only one item at a time. Lanes and a reader's open files read a bounded way ahead whatever
+    /// the limit, and halt when the other stages do.
     pub fn limit(&self, items: u64) {
         tracing::debug!(target: "feedrail", items, "limit");
         self.0
@@ -73,12 +110,14 @@ impl Controller {
     /// Takes no more from the sources, delivers what was read, and then ends the stream with
     /// [`Status::Drained`].
     ///
-    /// In a pipeline that cannot be resumed, such as one over a socket, it is as if each source had
-    /// ended: a short batch and a shuffle buffer come out too. A tokio channel is closed when it is
-    /// next read, and gives all that was sent to it. [`zip`](crate::zip) says what becomes of pairs.
+    /// In a pipeline that cannot be resumed, such as one over a socket or one that is
+    /// [`boxed`](crate::Pipeline::boxed), it is as if each source had ended: a short batch and a
+    /// shuffle buffer come out too. A tokio channel is closed when it is next read, and gives every
+    /// item whose `send` had succeeded. [`zip`](crate::zip) says what becomes of pairs.
     ///
-    /// A pipeline that can be resumed keeps its order, so it cuts no batch or group short. What it
-    /// has read towards one lies after the checkpoint, and a restore delivers it.
+    /// A pipeline that can be resumed delivers every item that is finished or being worked on. It
+    /// must keep its order, so it cuts no batch or group short. What it has read towards one lies
+    /// after the checkpoint, and a restore delivers it.
     ///
     /// A pause or a limit still holds the rest back. `reset` and `restore` undo a drain.
     ///

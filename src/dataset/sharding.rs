@@ -68,11 +68,21 @@ impl<D> Plan<D> {
     /// is short, and its batches may differ by one sample. If it would leave a rank with none, the
     /// step before it is halved. `drop_last` after the `batch` leaves the short step out instead.
     ///
-    /// Keep the global batch, which is `W` times the pipeline's batch size. Then any rank's
-    /// checkpoint restores at any `W`, and a step holds the same samples, unless it is divided so.
+    /// For example, on 8 ranks with batches of 32, an epoch has these global batches:
     ///
-    /// `shard(Rank::default())` keeps all the data. It tells a process of a larger job that it is
-    /// meant to, as when it has files or a seed of its own.
+    /// | Samples | Global batches |
+    /// |---|---|
+    /// | 1,000 | 256, 256, 256, 232 |
+    /// | 1,027 | 256, 256, 256, 128, 131 |
+    /// | 1,000, with `drop_last` | 256, 256, 256 |
+    /// | 5 | none, but an error |
+    ///
+    /// All ranks need the same seed. A sample's random numbers follow from where it stands in the
+    /// epoch, so they still differ between ranks.
+    ///
+    /// In a job of several processes, a pipeline that shuffles and has no share refuses to start,
+    /// as every rank would get the same batches. A process that has files or a seed of its own says
+    /// so with `shard(Rank::default())`, which keeps all the data.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -86,16 +96,31 @@ impl<D> Plan<D> {
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     ///
+    /// # Checkpoints
+    ///
+    /// Keep the global batch, which is `W` times the pipeline's batch size. Then any rank's
+    /// checkpoint restores at any `W`. A step also holds the same samples at any `W`, unless it has
+    /// been halved. But a shuffle buffer or a [`mix`](crate::mix) after `shard` ties the checkpoint
+    /// to its world size.
+    ///
+    /// A checkpoint that has 3 samples left of its epoch cannot go on with 8 ranks, as five would
+    /// have none. That is an error: take that step on the old ranks, or
+    /// [`reset`](crate::Pipeline::reset) to the next epoch.
+    ///
     /// # Errors
     ///
-    /// With more than one rank, the pipeline refuses to start if a later stage drops
-    /// or merges items, as `filter` does. Use [`lanes`](crate::lanes) for those.
+    /// With more than one rank, the pipeline refuses to start if a later stage drops or merges
+    /// items, as `filter`, `flat_map`, `skip_errors` and packing do. Use [`lanes`](crate::lanes)
+    /// for those, or [`replace_errors`](crate::Pipeline::replace_errors) for bad samples.
     ///
-    /// If `W` does not divide the samples, it also refuses unless a `batch` of two or more can
-    /// divide the last steps, or has `drop_last`. Maps and a shuffle buffer may come before that
-    /// `batch`, but no stage that counts or joins items, such as `take` or `mix`. Those do accept a
-    /// shuffled plan that [repeats](Self::repeat) for ever. Each of its passes then leaves out
-    /// fewer than `W` samples, other ones each time.
+    /// If `W` does not divide the samples, some ranks have one more than others, and only `batch`
+    /// can even that out. So the pipeline then needs a `batch` of two or more, or one with
+    /// `drop_last`. Maps and a shuffle buffer may come before that `batch`. Stages that count or
+    /// join items may not: `take`, `skip_first`, `with_index`, `steps_per_epoch`, `zip`, `mix` and
+    /// their kin.
+    ///
+    /// Those stages do accept a shuffled plan that [repeats](Self::repeat) for ever. Each of its
+    /// passes then leaves out fewer than `W` samples, other ones each time.
     pub fn shard(mut self, rank: Rank) -> Self {
         self.sharding = Sharding::new(rank, Remainder::Divided);
         self
@@ -104,6 +129,9 @@ impl<D> Plan<D> {
     /// Like [`shard`](Self::shard), but fills the last global batch from the epoch's start.
     ///
     /// Each item becomes `(sample, is_pad)`, which collates to a batch and a mask.
+    ///
+    /// Every batch is full, and any rank's checkpoint restores at any world size that keeps the
+    /// global batch.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -125,6 +153,9 @@ impl<D> Plan<D> {
     ///
     /// Ranks may differ by a step, so they must not wait for each other at every step. A checkpoint
     /// restores only at the same rank and world size.
+    ///
+    /// The example `inspect` prints such a share with `--share`. For a Parquet reader, `count_rows`
+    /// says how many rows its share has.
     ///
     /// ```
     /// use feedrail::prelude::*;

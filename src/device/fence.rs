@@ -16,6 +16,9 @@ use crate::sync;
 /// stream waits for it with [`Device::wait`](crate::Device::wait). The default fence has been
 /// passed already, as has any fence from the host device.
 ///
+/// With the `cuda` feature, `Fence::record` makes one on any stream, and `order` has any stream
+/// wait for one.
+///
 /// # Errors
 ///
 /// If one of the devices has failed, whatever the others are doing.

@@ -62,10 +62,24 @@ impl<S: Stage, Out: Send + 'static> Pipeline<ToDevice<S, Out>> {
     /// Makes every batch in one of a few fixed sets of buffers, so that a
     /// [`GraphStep`](crate::GraphStep) can replay a CUDA graph on it.
     ///
-    /// Uploads and the stage's kernels write straight into those buffers, so nothing more is copied.
-    /// Put it after the stage's other work on the device. There are at most `depth + 2` sets, and one
-    /// more for each batch that you keep beside the current one. When all are in use, the stage's own
-    /// thread waits for a step to end.
+    /// Put it last among the methods that follow `to_device`. Uploads, casts, mixing, a resident
+    /// data set and your own kernels in `map_on_device` then write straight into those buffers, so
+    /// nothing more is copied.
+    ///
+    /// There are at most `depth + 2` sets, which is four by default, and one more for each batch
+    /// that you keep beside the current one. Besides the batch, a set keeps any tensor made on the
+    /// way that has the size of one of the batch's. When all are in use, the stage's own thread
+    /// waits for a step to end, but only while the device has a later step to go on with.
+    ///
+    /// Every batch must have the shapes of the first:
+    ///
+    /// | If the batch | It needs |
+    /// |---|---|
+    /// | may be short at an epoch's end | `drop_last` |
+    /// | has packed rows | [`fixed_shapes`](Self::fixed_shapes), before `batch` |
+    /// | has sequences of any length, or is a [`Jagged`](crate::Jagged) | padding to one length in a `map`, or packing |
+    /// | is a struct of your own, outside `sample!` | [`ListTensors`] |
+    /// | goes to several GPUs | a `shard`, a `to_device` and a `GraphStep` for each, as a `scatter` cannot be fixed |
     ///
     /// # Checkpoints
     ///

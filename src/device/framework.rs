@@ -56,7 +56,8 @@ pub trait Framework {
 /// | the batch of a [`sample!`](crate::sample) | a [`FrameworkBatch`](crate::FrameworkBatch), with the same field names |
 /// | a `Vec`, such as of names | itself |
 ///
-/// For another struct, map each field.
+/// These may be nested in any way. Padded sequences are pairs, so they work too. For another
+/// struct, map each field.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a batch whose tensors can be mapped",
     label = "needs `MapTensors`",
@@ -67,7 +68,8 @@ pub trait MapTensors<F: Framework> {
     /// The batch, with the framework's tensors.
     type Output;
 
-    /// Converts one batch. To convert every batch, use [`Pipeline::map_tensors`].
+    /// Converts one batch, such as one part of a [`scatter`](crate::scatter). To convert every
+    /// batch, use [`Pipeline::map_tensors`].
     fn map_tensors(self, framework: &F) -> Result<Self::Output>;
 }
 

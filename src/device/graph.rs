@@ -13,11 +13,8 @@ use crate::error::{BoxError, Error, Result};
 /// the step is called once for each set of buffers, under capture, and its graph is launched in its
 /// place. On the host it is always called. [`run`](Self::run) never waits for the device.
 ///
-/// A graph holds only the work that the step submits to the device's stream. So keep what changes from
-/// step to step in tensors, of the state or of the batch: a counter on the host would stand still. Allocate
-/// the state's tensors beforehand, and read them back between steps. Under capture, an allocation,
-/// upload, readback or fence is an error. So is a step that is seen to differ between two captures, in its
-/// number of launches or in the tensors that it reads and writes.
+/// A graph holds only the work that the step submits to the device's stream. So what the step does
+/// on the host happens only a few times, and the numbers that it passes to kernels are frozen.
 ///
 /// ```
 /// use feedrail::GraphStep;
@@ -34,6 +31,47 @@ use crate::error::{BoxError, Error, Result};
 /// assert_eq!(*step.state().readback()?.blocking_wait()?, [15]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # How to
+///
+/// - **Hold weights, gradients and a loss.** Allocate them first, and give them to
+///   [`new`](Self::new) as the state.
+/// - **Log the loss.** Between steps, call `readback` on a tensor of the [`state`](Self::state). It
+///   does not wait.
+/// - **Change a setting now and then.** Go through [`state_mut`](Self::state_mut), after which the
+///   graphs are captured anew.
+/// - **Change a number at every step,** such as a learning rate. Put it in a tensor of the batch,
+///   or have a kernel compute it from a counter in the state.
+/// - **Accumulate gradients.** Give the step all the small batches as one, and loop over its parts
+///   there.
+/// - **Run a step with no graph,** as for validation. Call your function with `&batch`, since a
+///   [`FixedBatch`] dereferences to the batch.
+///
+/// # What a step must not do
+///
+/// Each of these is an error of [`run`](Self::run), after which the stream can be used again:
+///
+/// - It allocates, uploads, casts, reads back or makes a fence through feedrail.
+/// - It copies from or to the host's memory in any other way. A replay would read memory that is
+///   gone.
+/// - It differs between two captures, in its number of launches or in the tensors that it reads and
+///   writes. That happens if it swaps two tensors, or does something every few steps. Only the
+///   first few steps are captured, so something rarer goes unseen.
+/// - It synchronizes, or waits for an event from outside. cudarc does that wait for each
+///   `CudaSlice` unless you call `disable_event_tracking`. A `DeviceTensor` needs nothing.
+/// - It lends a tensor to a stream that is not part of the capture.
+///
+/// # When it captures
+///
+/// A graph is launched only if every field of the batch lies where it did at the capture, and all
+/// the tensors that it used still exist. Otherwise the step is captured again. So there is one
+/// capture for each set of buffers, or two where `mix_batch` leaves some batches unmixed. During a
+/// capture, uploads go on, but feedrail's calls on that GPU's compute streams from other threads
+/// wait for it to end.
+///
+/// A graph cannot wait for an event from outside. So under capture, `cuda` and `cuda_mut` only note
+/// the tensor. Before each launch, `run` makes the stream wait for the batch's copy, and for other
+/// streams' uses of the noted tensors, as a plain step would.
 pub struct GraphStep<M, F> {
     graphs: Graphs,
     state: M,
@@ -58,8 +96,9 @@ impl<M, F> GraphStep<M, F> {
     ///
     /// # Errors
     ///
-    /// If the step fails or does what cannot be captured, or if the device computes on the legacy or
-    /// the per-thread stream.
+    /// If the step fails or does [what cannot be captured](Self#what-a-step-must-not-do), or if the
+    /// device computes on the legacy or the per-thread stream. The second of those is candle's
+    /// default.
     pub fn run<B, E>(&mut self, batch: FixedBatch<B>) -> Result<()>
     where
         F: Fn(&mut M, &B) -> Result<(), E>,

@@ -1,4 +1,4 @@
-//! Devices, and moving batches to and from them. `docs/gpu.md` describes the design.
+//! Devices, and moving batches to and from them.
 
 mod allocating;
 mod cast;
@@ -67,6 +67,78 @@ use crate::rank::Rank;
 /// assert_eq!(*batch.readback()?.blocking_wait()?, [0, 1, 2, 3]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # The driver
+///
+/// The `cuda` feature builds with no toolkit, and loads a driver for CUDA 12.0 or later at run
+/// time. The crate re-exports the version of `cudarc` whose types its methods use. cudarc's build
+/// script panics if the machine has an `nvcc` that it does not know: one older than 11.4, or a very
+/// new one. In that case, set `CUDARC_CUDA_VERSION`, say to `12000`.
+///
+/// Each CUDA context gets three streams, a memory pool and one thread, which last until the process
+/// ends. The thread polls the pending events every 50 to 500 µs, and parks when there are none. It
+/// owns all memory in flight, so any future, batch or pipeline can be dropped at any time. After a
+/// fault of the device it fails every waiter, including those on devices that wait for this one,
+/// and leaks what was in flight.
+///
+/// The driver compiles feedrail's kernels when the first is needed, which may wait for the device
+/// once. If they cannot be loaded, or a launch fails, the error names the device and ends the
+/// pipeline. The host never takes the work over.
+///
+/// # Memory
+///
+/// The pool on the GPU keeps its peak size. An allocation that finds the GPU full blocks until
+/// dropped tensors have been freed, and then tries once more.
+/// [`to_device`](crate::Pipeline::to_device) bounds the batches there, and
+/// [`with_pinned_memory`](Self::with_pinned_memory) those on the host.
+///
+/// feedrail does not choose where pinned memory lies. On a machine with several sockets it may be
+/// far from its GPU, and from the workers that fill it. So bind each rank to its GPU's NUMA node,
+/// which `nvidia-smi topo -m` shows. Have your launcher start this script, with the trainer as its
+/// arguments. It has not been tried on such a machine.
+///
+/// ```sh
+/// #!/usr/bin/env bash
+/// # CUDA then numbers the GPUs as nvidia-smi does, if CUDA_VISIBLE_DEVICES is not set.
+/// export CUDA_DEVICE_ORDER=PCI_BUS_ID
+/// bus=$(nvidia-smi --id="$LOCAL_RANK" --query-gpu=pci.bus_id --format=csv,noheader | tr A-F a-f)
+/// node=$(cat "/sys/bus/pci/devices/${bus: -12}/numa_node")
+/// ((node >= 0)) || exec "$@"
+/// exec numactl --cpunodebind="$node" --preferred="$node" "$@"
+/// ```
+///
+/// # Hazards of real drivers
+///
+/// Other projects have reported these. feedrail has met them only in its stand-in driver, which
+/// imitates each.
+///
+/// **A call from another thread can crash or hang while the process exits.** So an exit handler
+/// runs before the driver's. It makes new calls fail with `CUDA_ERROR_DEINITIALIZED`, and waits for
+/// those under way. If one has not returned after 10 s, as behind a hung kernel, the process ends
+/// with its own exit code and skips the remaining handlers. Without glibc, it runs them. Three
+/// things are not covered:
+///
+/// - Your own cudarc calls, even those in a pipeline's closure.
+/// - An exit while another thread opens the first device. A handler that the driver adds while it
+///   loads, or in its first `cuInit`, comes before ours until that call returns.
+/// - A worker that is still filling a batch in pinned memory. Whether a real driver unmaps that
+///   memory at exit is untested.
+///
+/// **The toolkit's stub library can hide the driver,** as cudarc loads `libcuda.so` first. If
+/// `libcuda.so.1` is a driver, [`auto`](Self::auto) fails and says so. Take the `stubs` folder off
+/// `LD_LIBRARY_PATH`.
+///
+/// **Freeing from a memory pool can fail,** under `ulimit -v` or when a GPU is shared, even with a
+/// code that CUDA does not define. feedrail then warns once, and keeps such blocks for reuse. If
+/// the GPU fills up, it frees them with a plain free. But cudarc leaks the slices from `into_cuda`
+/// there, so use `cuda` and `cuda_mut`.
+///
+/// **Freeing pinned memory can deadlock with an NCCL collective.** So while `libnccl` is loaded,
+/// feedrail frees none, and later pools on that GPU reuse each slab that is large enough. If NCCL
+/// is linked statically, keep a clone of the `Device` alive. Pinning may wait for the device too,
+/// so call [`with_pinned_memory`](Self::with_pinned_memory) before the first collective.
+///
+/// **`cuMemPoolSetAccess` has broken copies between devices.** feedrail never calls it.
 #[derive(Clone, PartialEq)]
 pub struct Device {
     /// `None` on the host.
@@ -124,9 +196,17 @@ impl Device {
 
     /// Pins `bytes` of host memory now, and never more.
     ///
-    /// By default the pool grows while a pipeline warms up, to 2 GiB at most.
-    /// Batches that do not fit still arrive, through a small staging buffer.
-    /// On the host this does nothing.
+    /// By default the pool grows to 2 GiB at most. It does so until the pipeline's queues have been
+    /// full once, which may be as late as the first validation. Each new slab has room for 24
+    /// tensors like the one that needed it, within 4 to 128 MiB, and always for two. Batches may
+    /// take three quarters of the pool, and the rest is kept for readbacks.
+    ///
+    /// What does not fit still arrives, through two staging buffers of up to 2 MiB each. The
+    /// uploader then waits for those, and a `readback` blocks.
+    ///
+    /// The pool is freed once the last clone of this `Device` and the last batch are dropped,
+    /// unless the process [uses NCCL](Self#hazards-of-real-drivers). On the host this call does
+    /// nothing.
     ///
     /// # Errors
     ///

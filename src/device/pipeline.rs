@@ -77,6 +77,9 @@ impl<S: Stage, Out: Send + 'static> Pipeline<ToDevice<S, Out>> {
     ///
     /// An error of `f` ends the pipeline. It cannot follow a `scatter`.
     ///
+    /// On the host device there is no stream. Ask `upload.device().is_host()`, and work on
+    /// [`host`](crate::DeviceTensor::host) and [`host_mut`](crate::DeviceTensor::host_mut) there.
+    ///
     /// # Checkpoints
     ///
     /// It is no part of a checkpoint, so a restored run may do the same work in a `map`.

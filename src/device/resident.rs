@@ -36,6 +36,19 @@ const CHUNK_BYTES: usize = 4 << 20;
 /// assert_eq!(x.row(5), [f32::from(labels[5]); 8]);
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Which samples it takes
+///
+/// - Numbers and arrays of one shape, also in tuples or a [`sample!`](crate::sample), work as
+///   above.
+/// - `(Image, label)` pairs must all have one size. `augment_resident` then pads, crops, flips,
+///   normalises and erases them, but does not resize, and takes no `Step`.
+/// - Image files must be decoded first, with `Decoder::decode` in a [`try_map`](Dataset::try_map)
+///   of the data set.
+/// - Names, and lists of uneven length, cannot be resident. Keep those in a data set on the host,
+///   and [`zip`](Dataset::zip) it to this one.
+///
+/// Each rank uploads all of the data, as its share differs from epoch to epoch.
 pub struct Resident<T: Collate>(Arc<Table<T>>);
 
 pub(crate) struct Table<T: Collate> {

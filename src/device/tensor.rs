@@ -16,6 +16,16 @@ use crate::tensor::{Element, Shape, Tensor, volume};
 ///
 /// On a GPU, `cuda`, `cuda_mut` and `into_cuda` give it to kernels and frameworks.
 ///
+/// It is the host that sees a stream catch up, and only then frees the memory. If the device did
+/// that waiting, later uploads would stall behind compute.
+///
+/// To copy it to another GPU, use [`Device::upload`] or [`Device::gather`], because cudarc's own
+/// peer copy does not keep its source alive. feedrail does not enable peer access, so the driver
+/// may route the copy through the host.
+///
+/// To capture a graph, use a [`GraphStep`](crate::GraphStep). In a capture of your own, do not use
+/// or drop a tensor on the capturing stream.
+///
 /// ```
 /// use feedrail::prelude::*;
 ///

@@ -7,6 +7,15 @@ use super::secrets::without_secrets;
 
 /// Where an [`Error`](crate::Error) happened, or an item
 /// [came from](crate::Pipeline::with_place): a sample, a file, or a part of a file.
+///
+/// Beside the file's [`path`](Self::path), a record has one of these:
+///
+/// | Source | Place in the file |
+/// |---|---|
+/// | JSON Lines, text or CSV | the [`line`](Self::line). A large file that is read in blocks gives the [`offset`](Self::offset) instead, as its lines cannot be counted |
+/// | Parquet | the [`row`](Self::row) |
+/// | token files, and `indexed` or `loaded` records | the `row`, which is the number of the document or window in its file |
+/// | WebDataset | the [`key`](Self::key) |
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     index: Option<u64>,

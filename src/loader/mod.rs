@@ -32,6 +32,27 @@ const PREFETCH: usize = 2;
 /// }
 /// # Ok::<(), feedrail::Error>(())
 /// ```
+///
+/// # Coming from torch's `DataLoader`
+///
+/// - It shuffles by default, with the seed 0, in batches of 32. Each epoch has a new order.
+/// - Workers are threads. They always persist, and read on across the end of an epoch. If neither
+///   [`workers`](Self::workers) nor [`prefetch_factor`](Self::prefetch_factor) is set, both tune
+///   themselves.
+/// - With a [`device`](Self::device), memory is pinned by default, and the copy is made for you.
+/// - A data set's `transform` is a [`Dataset::map`]. A [`Cache`](crate::Cache) keeps its results,
+///   up to a number of bytes.
+/// - In place of a `dict` or a named tuple, use a [`sample!`](crate::sample). Its batches keep the
+///   fields' names, on a device too.
+/// - In place of `pad_sequence`, use [`Padded`](crate::Padded), or
+///   [`PaddedRows`](crate::PaddedRows) for several dimensions. They also give a mask, or the
+///   lengths.
+/// - In place of an `IterableDataset`, start a pipeline from a [`Source`](crate::Source) or a
+///   stream. It is read once, and not once in each worker.
+/// - No sample is repeated to make the [ranks](Self::rank) equal. If you want that,
+///   [`shard_padded`](crate::Plan::shard_padded) fills the last step with pads that are flagged.
+/// - In place of `in_order=False`, follow a `par_map` with `unordered`. The pipeline then has no
+///   checkpoints.
 #[must_use = "a loader does nothing until it is made a pipeline"]
 pub struct Loader<D, Target = ()> {
     dataset: Arc<D>,
@@ -143,8 +164,17 @@ impl<D: Dataset<Item: Collate>, Target> Loader<D, Target> {
     /// Loads only this rank's [share](crate::Plan::shard).
     ///
     /// Every sample comes once an epoch, unless `drop_last` is set, and the ranks take equal steps.
-    /// For that, the last one or two batches may be short. Any rank's checkpoint restores at any
-    /// world size that keeps the global batch.
+    /// For that, the last one or two batches may be short, and may differ by one sample between
+    /// ranks. Any rank's checkpoint restores at any world size that keeps the global batch.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let loader = Loader::new(InMemory::from_iter(0..1000u32)).rank(Rank::new(7, 8)?);
+    /// let sizes = Vec::from_iter(loader.pipeline().into_iter().map(|batch| batch.unwrap().len()));
+    /// assert_eq!(sizes, [32, 32, 32, 29]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
     ///
     /// In a job of several processes, a loader that shuffles needs this call, or all would train on
     /// the same batches. `Rank::default()` says that this process is to read all of its data set.

@@ -29,7 +29,12 @@ use crate::error::warning;
 /// `group_by_length` and `batch_rebalance` only shuffle, and raise a [warning](crate::warnings).
 /// So does the older `"group_by_length": true`. An unknown strategy is refused, unless `shuffle` is given.
 ///
-/// A `max_steps` above zero is refused unless `epochs` is given, as a loader counts no steps.
+/// To batch samples of similar lengths, build a pipeline with
+/// [`batch_by_tokens`](crate::Pipeline::batch_by_tokens).
+///
+/// A loader counts only whole epochs. So a `num_train_epochs` of 2.5, or a `max_steps` above zero,
+/// is refused unless the file has `epochs` too. Give it enough of those, and end the pipeline with
+/// [`take`](crate::Pipeline::take).
 ///
 /// `dataloader_persistent_workers`, `dataloader_in_order` and `dataloader_multiprocessing_context`
 /// are accepted and change nothing, as workers are threads that persist and keep the order.

@@ -20,6 +20,55 @@ use crate::stages::{FromSource, FromStream};
 /// assert_eq!(pairs.blocking_next().unwrap()?, [0, 1]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # Their adaptors, and ours
+///
+/// The adaptors of `futures` and `tokio_stream` work on a pipeline, but return a plain stream. Ours
+/// keep its checkpoints, epochs and length. Apart from a few basic ones, they have other names, so
+/// that they shadow nothing.
+///
+/// | Theirs | Ours | Difference |
+/// |---|---|---|
+/// | `stream::iter`, any stream | [`pipeline`](Self::pipeline), [`try_pipeline`](Self::try_pipeline) | It has one epoch, and no checkpoints. |
+/// | `ReceiverStream`, `UnboundedReceiverStream` | `Pipeline::from(receiver)` | |
+/// | `unfold`, `try_unfold` | [`Source`] | Its cursor is in the checkpoint. |
+/// | `iter(ids).map(request).buffered(n)` | [`AsyncDataset`](crate::AsyncDataset) | It shuffles, shards and resumes. |
+/// | `map`, `map_ok`, `filter`, `filter_map`, `take` | [`map`](Pipeline::map), [`filter`](Pipeline::filter), [`filter_map`](Pipeline::filter_map), [`take`](Pipeline::take) | Closures are plain `Fn`s, and errors pass them by. |
+/// | `flat_map` | [`flat_map`](Pipeline::flat_map) | The closure returns an iterator. |
+/// | `and_then` | [`try_map`](Pipeline::try_map), [`try_map_async`](Pipeline::try_map_async) | Add a [`retry`](crate::Retry) for transient errors. |
+/// | `then`, `buffered` | [`map_async`](Pipeline::map_async) | The futures move while the consumer is busy. |
+/// | `buffer_unordered` | `map_async(n, f).unordered()` | It has no checkpoints. |
+/// | `spawn_blocking` for each item | [`par_map`](Pipeline::par_map) | |
+/// | `enumerate` | [`with_index`](Pipeline::with_index) | It gives `(item, index)`. [`with_place`](Pipeline::with_place) gives the file, row or key. |
+/// | `scan` | [`map_with_state`](Pipeline::map_with_state), [`filter_with_state`](Pipeline::filter_with_state) | The state is in the checkpoint. |
+/// | `skip` | [`skip_first`](Pipeline::skip_first) | Over a data set, it loads nothing that it skips. It skips once, and not in each epoch. |
+/// | `throttle` | [`rate_limit`](Pipeline::rate_limit) | It takes a number of items and a period. |
+/// | `chunks` | [`batch`](Pipeline::batch) | No batch crosses the end of an epoch. |
+/// | `chunks_timeout` | `batch(n)`, then [`deadline`](Pipeline::deadline) | It has no checkpoints. |
+/// | `timeout` | [`stall_timeout`](Pipeline::stall_timeout) | A time-out ends the pipeline. |
+/// | `a.zip(b)` | [`zip(a, b)`](crate::zip) | Unequal lengths and shuffled inputs are errors unless you allow them. A bad sample takes its partner with it. |
+/// | `a.chain(b)` | [`chain`](crate::chain) | All of `a` and `b` is one epoch. |
+/// | | [`interleave`](crate::interleave), [`mix`](crate::mix) | They take strict turns, or draw by weight, whatever the timing. |
+/// | `merge`, `select`, `select_all` | [`merge`](crate::merge) | It has no checkpoints. |
+/// | `boxed` | [`boxed`](Pipeline::boxed), [`boxed_resumable`](Pipeline::boxed_resumable) | Use them to join pipelines of different types. |
+/// | `take_until`, `abortable` | [`drain`](crate::Controller::drain), [`stop`](crate::Controller::stop) | A drain first delivers what was read. |
+/// | `forward`, in a spawned task | [`spawn`](Pipeline::spawn) | It waits at a limit, where `forward` would end. |
+/// | `PollSender`, of `tokio_util` | [`ChannelSink`](crate::ChannelSink) | |
+///
+/// `docs/performance.md` has what the cheap ones cost beside theirs.
+///
+/// # What does not compile
+///
+/// Any stage may move to a thread of its own. So streams, items, closures and futures must be `Send
+/// + 'static`, and closures must be `Fn` and `Sync`. That holds under
+/// [`without_threads`](Pipeline::without_threads) too.
+///
+/// - If a stream or a closure borrows, move the data in, or share it through an `Arc`.
+/// - If a stream is `!Send`, run it on a `LocalSet`, send its items into a channel, and start from
+///   the receiver.
+/// - If a closure is `FnMut`, give its state to [`map_with_state`](Pipeline::map_with_state), which
+///   needs it to be `Clone` and serde. For a scratch value on each worker, use
+///   [`par_map_with`](Pipeline::par_map_with).
 pub trait StreamPipelineExt: Stream + Send + Sized + 'static {
     /// Starts a pipeline of this stream's items.
     fn pipeline(self) -> Pipeline<FromStream<Self::Item>>

@@ -6,7 +6,7 @@ use super::Pipeline;
 use crate::protocol::{RandomAccess, Stage};
 use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 
-/// # Errors
+/// # Bad samples and stalls
 impl<S: Stage> Pipeline<S> {
     /// Drops up to `max` bad samples from the stages before, and fails at the next.
     ///

@@ -14,22 +14,18 @@ const MAX_LANES: usize = 1 << 20;
 
 /// Runs this rank's share of `count` independent pipelines, and interleaves their items.
 ///
-/// Use it where [`Plan::shard`](crate::Plan::shard) cannot promise equal steps: for
-/// shards, and for stages that drop or merge items. Put those in `build`, which gives
-/// each source its share with `.lane(lane)`. A source of a [`mix`](crate::mix) that runs out
-/// starts again alone. Put `batch` after the lanes.
+/// Use it for stages that drop or merge items, such as `filter` and `pack`, after which
+/// [`Plan::shard`](crate::Plan::shard) cannot promise equal steps. Put those in `build`, which
+/// gives each source its share with `.lane(lane)`. Put `batch` after the lanes. Open a reader once
+/// and clone it in `build`, so that its files are listed once.
 ///
-/// The stream never ends: a lane that runs out starts its own next pass. Each step holds
-/// the same items at any world size that divides `count`, so choose one with many
-/// divisors. To change the world size, [merge](crate::Checkpoint::merge) the ranks' checkpoints.
+/// The stream never ends: a lane that runs out starts its own next pass, and a source of a
+/// [`mix`](crate::mix) starts again alone. End it with a [limit](crate::Controller::limit), or with
+/// [`steps_per_epoch`](Pipeline::steps_per_epoch) and `epochs` after the lanes.
 ///
-/// Lanes run in parallel on the cores. Together they read some 800 items ahead, or twelve
-/// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank,
-/// and for lane 1 on a rank that runs only lane 0.
-///
-/// The lanes divide the cores, so a `par_map` in one starts with that lane's share. With a lane for
-/// each core it runs on the lane's own thread, unless it has `workers` or a `depth`. Those, and
-/// `prefetch` and `map_async`, apply to each lane, but the lanes share the threads that read ahead.
+/// Of `W` ranks, lane `l` runs on rank `l % W`, and the job's `n`th item comes from lane `n %
+/// count`. So each step holds the same items at any world size that divides `count`: choose one
+/// with many divisors.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -50,15 +46,51 @@ const MAX_LANES: usize = 1 << 20;
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 ///
+/// # How the data is dealt
+///
+/// It is dealt anew for each pass. From each stretch of it, every lane gets one block of a reader,
+/// or one sample of a data set. So every lane holds the same blend, even of data that is sorted by
+/// size, and the lanes' passes together have each record once. On a data set, call
+/// [`lane`](crate::Dataset::lane) last, or follow it only with `map` or `zip`.
+///
+/// A compressed file cannot be cut into blocks. Lanes that share one each read all of it, and take
+/// its records in turns. They warn if they then read over 1.3 times the data, so store such data in
+/// more files than there are lanes.
+///
+/// The limit of a `skip_errors` in a lane counts for that lane, over all its passes.
+///
+/// # Threads and memory
+///
+/// Lanes run in parallel on the cores. Together they read some 800 items ahead, or twelve
+/// each if that is more, whatever the limit. `build` is also called for lane 0 on every rank,
+/// and for lane 1 on a rank that runs only lane 0.
+///
+/// The lanes divide the cores, so a `par_map` in one starts with that lane's share. With a lane for
+/// each core it runs on the lane's own thread, unless it has `workers` or a `depth`. Those, and
+/// `prefetch` and `map_async`, apply to each lane, but the lanes share the threads that read ahead.
+///
+/// # Checkpoints
+///
+/// A rank's checkpoint holds only its own lanes. Save one on each rank, at the same step, and
+/// [merge](crate::Checkpoint::merge) them to go on at another world size. If you also
+/// [allow](crate::Checkpoint::allow_batch_change) another global batch, the items go on in the same
+/// order, from any step.
+///
 /// # Errors
 ///
-/// If the world size does not divide `count`, a rank would have over a million lanes, or `build` fails. A lane whose pass
-/// yields nothing fails the pipeline.
+/// If the world size does not divide `count`, a rank would have over a million lanes, or `build`
+/// fails.
 ///
-/// The pipeline refuses to start if a lane has a number of `epochs`, which could not end it. It also
-/// does if two of the lanes that this rank has built read the same data set or files, unless
-/// [`allow_overlap`](Pipeline::allow_overlap) follows. A program may give each lane its own, by
-/// [`Lane::index`].
+/// One pass may give a lane nothing, as after a `filter`. The pipeline fails only if all the data
+/// would give it nothing, or if a data set has fewer samples than there are lanes.
+///
+/// The pipeline refuses to start in these cases:
+///
+/// - A lane has more than one epoch, which could not end it.
+/// - There are several ranks, and a stage after the lanes drops or merges items.
+/// - Two lanes read the same data set or files, and no [`allow_overlap`](Pipeline::allow_overlap)
+///   follows. Each rank compares its own lanes and lane 0. A program may also give each lane data
+///   of its own, by [`Lane::index`].
 pub fn lanes<S: Stage, E: Into<BoxError>>(
     count: usize,
     rank: Rank,

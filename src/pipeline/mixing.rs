@@ -34,15 +34,19 @@ impl<N: Into<String>, S: Stage> MixSource<S> for (N, Pipeline<S>, f64) {
 /// pipeline's seed and controller cover all the sources.
 ///
 /// The choice follows from the seed, and leans towards the sources that are behind. So each stays
-/// within a few items of its share, however long the run. A weight may be zero, may count
-/// [tokens](Pipeline::weigh_by), and may follow [ramps](Pipeline::ramp).
+/// within a few items of its share, however long the run. A weight may count
+/// [tokens](Pipeline::weigh_by), and may follow [ramps](Pipeline::ramp). A weight of zero rests a
+/// source, and keeps its position. [`mixed`](Pipeline::mixed) counts what each has given.
 ///
 /// A source's own epochs do not show, so a mix of sources that repeat never ends. Nor does one in a
 /// [lane](crate::lanes), where a source that runs out starts again alone. Any other mix of several
 /// sources needs [`drain_all`](Pipeline::drain_all) or [`until_first_ends`](Pipeline::until_first_ends).
 ///
+/// A mix of one source just ends with it.
+///
 /// The sources divide the cores by their weights. Among more than 16, the light ones share their
-/// threads, and each reads at most 32 items ahead, besides what it asks for with `prefetch` or `depth`.
+/// threads, and each reads 4 to 32 items ahead, besides what it asks for with `prefetch` or
+/// `depth`.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -55,8 +59,15 @@ impl<N: Into<String>, S: Stage> MixSource<S> for (N, Pipeline<S>, f64) {
 ///
 /// # Checkpoints
 ///
-/// A restore may [allow](crate::Checkpoint::allow_mix_change) new weights and new sources. Those
-/// without names must come at the end of the list.
+/// A restore may [allow](crate::Checkpoint::allow_mix_change) new weights, ramps and sources.
+/// Sources without names must be added at the end of the list. These changes are refused all the
+/// same:
+///
+/// - A source is left out. Retire it with a weight of zero instead.
+/// - [`weigh_by`](Pipeline::weigh_by) is added or removed, as the ramps and the shares so far would
+///   then be in another unit.
+/// - The checkpoint's `mix` stage has algorithm 1, from an earlier release. That run keeps the
+///   weights and sources that it began with.
 ///
 /// # Errors
 ///
@@ -169,7 +180,7 @@ impl<S: Stage> Pipeline<Mix<S>> {
     }
 }
 
-/// # Mixes
+/// # Counting what was mixed
 impl<S: Stage> Pipeline<S> {
     /// How many items came from each source of the last mix, in the order of its list.
     ///

@@ -31,14 +31,41 @@ const PMI: Names = Names {
 impl Rank {
     /// Reads what torchrun, DeepSpeed, Open MPI, MPICH, Cray's `mpiexec` or Slurm's `srun` has set.
     ///
-    /// With no launcher, as in an `sbatch` script, this is rank 0 of 1. Where one
-    /// launcher has started another, the inner one counts.
+    /// With no launcher, as in an `sbatch` script, this is rank 0 of 1.
+    ///
+    /// | Launcher | Rank and world size | Local rank | Ranks on the machine |
+    /// |---|---|---|---|
+    /// | torchrun | `RANK`, `WORLD_SIZE` | `LOCAL_RANK` | `LOCAL_WORLD_SIZE` |
+    /// | DeepSpeed | `RANK`, `WORLD_SIZE` | `LOCAL_RANK` | `LOCAL_SIZE` |
+    /// | Open MPI | `OMPI_COMM_WORLD_RANK`, `_SIZE` | `OMPI_COMM_WORLD_LOCAL_RANK` | `OMPI_COMM_WORLD_LOCAL_SIZE` |
+    /// | MPICH | `PMI_RANK`, `PMI_SIZE` | `MPI_LOCALRANKID` | `MPI_LOCALNRANKS` |
+    /// | Cray's `mpiexec` | `PMI_RANK`, `PMI_SIZE` | `PMI_LOCAL_RANK` or `PALS_LOCAL_RANKID` | `PMI_LOCAL_SIZE` or `PALS_LOCAL_SIZE` |
+    /// | Slurm's `srun`, with any `--mpi` | `SLURM_PROCID`, `SLURM_STEP_NUM_TASKS` | `SLURM_LOCALID` | those in `SLURM_GTIDS` |
+    ///
+    /// The local rank picks the GPU, and the ranks on a machine divide its cores and memory. Open
+    /// MPI and torchrun have been run for real, torchrun with the `pretrain` example, saving on 4
+    /// ranks and restoring on 2. The other launchers are tested by setting their variables.
+    ///
+    /// # One launcher inside another
+    ///
+    /// The inner one counts. That may be torchrun or DeepSpeed inside `srun` or `mpirun`, or
+    /// `mpirun` inside `srun`.
+    ///
+    /// Under `srun`, a script of your own may set `RANK` and `WORLD_SIZE`. They count if they match
+    /// Slurm's, or if each task starts an equal run of consecutive ranks, as when task 0 starts
+    /// ranks 0 to 3 and task 1 starts ranks 4 to 7.
     ///
     /// # Errors
     ///
-    /// If a launcher's variables are half set, out of range, or contradict another's, as does a
-    /// `RANK` that is left over in the environment of `srun`. A script that numbers Slurm's tasks
-    /// in its own way says so with `FEEDRAIL_OWN_RANKS=1`.
+    /// If a launcher's variables are half set or out of range, and in these cases:
+    ///
+    /// - Under `srun`, `RANK` and `WORLD_SIZE` are any others, as they may be left over from
+    ///   another job. A script that joins job steps, or deals ranks out in turns, says so with
+    ///   `FEEDRAIL_OWN_RANKS=1`.
+    /// - `RANK` and `WORLD_SIZE` disagree with `mpirun`. Only the processes in which they disagree
+    ///   can notice.
+    /// - `RANK`, `WORLD_SIZE` or `LOCAL_RANK` is set alone, and disagrees with `srun` or `mpirun`.
+    ///   `LOCAL_RANK=0` is always accepted, and `LOCAL_RANK=-1` is ignored.
     ///
     /// It also fails in the shell of `srun -n 8 --pty bash`, which is rank 0 of 8 with no other
     /// rank. Set `RANK=0 WORLD_SIZE=1` there.

@@ -1,4 +1,4 @@
-//! The table in `docs/controller.md`, on the items `0..10`, through each kind of stage.
+//! The table in the docs of `Controller`, on the items `0..10`, through each kind of stage.
 
 use std::time::Duration;
 

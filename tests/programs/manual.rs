@@ -1,4 +1,4 @@
-//! Every Rust snippet of the manual is a doctest.
+//! Every Rust snippet of the manual is a doctest, and rustdoc's front page leads to every name.
 
 use std::fs::read_to_string;
 use std::path::Path;
@@ -44,5 +44,34 @@ fn no_snippet_is_ignored() {
     assert!(
         unchecked.is_empty(),
         "label these with one of {LABELS:?}: {unchecked:#?}"
+    );
+}
+
+/// The names that the crate's root gives to its users.
+fn exported_names(root_file: &str) -> Vec<&str> {
+    let items = root_file.split("\npub ").skip(1);
+    let lists = items.map(|item| match item.strip_prefix("use ") {
+        Some(path) => path.split(';').next().unwrap(),
+        None => item.split([' ', ';']).nth(1).unwrap(),
+    });
+    let paths = lists.flat_map(|list| list.split(['{', ',', '}']));
+    let names = paths.map(|path| path.rsplit("::").next().unwrap().trim());
+    // `MapField` is hidden from the docs, and a macro is exported without a `pub use`.
+    let shown = names.filter(|name| !["", "MapField"].contains(name));
+    shown.chain(["sample!"]).collect()
+}
+
+#[test]
+fn the_front_page_links_to_every_name_at_the_root() {
+    let root_file = read_to_string(root().join("src/lib.rs")).unwrap();
+    let page = String::from_iter(root_file.lines().filter(|line| line.starts_with("//!")));
+    let mut left_out = exported_names(&root_file);
+    for known in ["Bytes", "Checkpoint", "zip", "cudarc", "vision", "prelude"] {
+        assert!(left_out.contains(&known), "{known} was not found");
+    }
+    left_out.retain(|name| !page.contains(&format!("[`{name}`]")));
+    assert!(
+        left_out.is_empty(),
+        "put {left_out:?} under a task, in the docs of src/lib.rs"
     );
 }

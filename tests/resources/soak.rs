@@ -1,6 +1,9 @@
 //! Every kind of stage, under random pauses, limits and restores.
 //!
 //! It runs for `FEEDRAIL_SOAK` seconds, or for ten. Add `--nocapture` to see its figures.
+//!
+//! Its batches go onto the host device. Each step that it takes again after a restore must be the
+//! same, and memory, threads and descriptors must stay bounded.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;

@@ -1,6 +1,9 @@
 //! Times this loader beside burn's own, each at its best number of workers, and compares their orders.
 //!
 //! `cargo run --release --example race [FOLDER]`
+//!
+//! Each drains Fashion-MNIST in batches of 128, with 0, 1, 2, 4 and 8 workers. Both run the same
+//! batcher, which is most of the time: `perf` finds under 2% in feedrail's code.
 
 mod fashion;
 

@@ -9,6 +9,10 @@ use crate::number::{dtype_of, first_misfit};
 ///
 /// burn gets the batch's own memory, which goes back to the pipeline when burn drops it. If that
 /// memory is [pinned](feedrail::Pipeline::pinned), burn is told so, and does not stage it again.
+///
+/// burn takes no device memory, so batches stay on the host. Its GPU backends copy a buffer of
+/// under 100 MiB into pinned memory before they upload it, unless it is pinned already. That was
+/// read in the source of cubecl 0.11, and has not run on a GPU.
 #[derive(Clone, Debug)]
 pub struct Burn {
     device: Device,
@@ -64,6 +68,11 @@ impl<T: Element> AsRef<[u8]> for AsBytes<T> {
 /// [`float`](Self::float) and [`int`](Self::int) name them, and start the upload on the calling
 /// thread's stream. So a field that the step does not use is never uploaded. The values travel in
 /// their own type if the device has it, and are cast there. Clones share the memory.
+///
+/// A device's default float type is `f32`. Its default integer type is `i32` on `flex` and the
+/// cubecl backends, and `i64` on `ndarray` and `tch`. A value that the cast would change is an
+/// error that names it: an `i64` above 2³¹ − 1, say, or an `f64` that `f32` would round. burn's
+/// `Device::configure` sets wider defaults.
 #[derive(Clone, Debug)]
 pub struct AnyTensor {
     data: TensorData,

@@ -19,6 +19,15 @@ use feedrail::{DeviceTensor, Element, Error, ErrorKind, Framework, Result};
 ///
 /// Types are changed where the tensor is. A GPU cannot report a value that does not fit, so there a
 /// tensor of the last row is an error.
+///
+/// So `u16` tokens are uploaded as two bytes each, and samples for a GPU should be `u32` or `i64`
+/// rather than `u64` or `usize`. candle cannot index with `i16` or `i32`.
+///
+/// - On CUDA, candle takes the device memory over, with no copy and no wait. Without `to_device`,
+///   the upload starts only when the batch is delivered.
+/// - On the CPU, the pipeline builds each tensor in a `Vec` and not in its pool. candle keeps that
+///   `Vec`, so nothing is copied.
+/// - On Metal, candle uploads that `Vec`.
 #[derive(Clone, Debug)]
 pub struct Candle {
     candle: Device,

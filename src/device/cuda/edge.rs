@@ -23,6 +23,38 @@ impl Device {
     ///
     /// cudarc's `per_thread_stream`, which candle uses, is a different stream on each thread.
     /// Fences for it are recorded on the legacy stream, which is ordered with all of them.
+    ///
+    /// # With tch
+    ///
+    /// tch's `from_blob` wraps device memory, but takes no deleter and no stream. So compute on
+    /// torch's stream, which is the legacy default one unless you change it, and keep the batch
+    /// until the step's last kernel has been launched. No view of `x` may outlive `batch`, and
+    /// autograd keeps one until `backward`. To keep the values for longer, call `x.copy()`.
+    ///
+    /// This program was type-checked against tch 0.22, and has not run.
+    ///
+    /// ```no_run
+    /// # mod tch {
+    /// #     pub struct Tensor; pub enum Kind { Float } pub enum Device { Cuda(usize) }
+    /// #     impl Tensor { pub unsafe fn from_blob(_: *const u8, _: &[i64], _: &[i64], _: Kind, _: Device) -> Self { Self } }
+    /// # }
+    /// # fn learn(_: &tch::Tensor) {}
+    /// use feedrail::cudarc::driver::{CudaContext, DevicePtr};
+    /// use feedrail::prelude::*;
+    ///
+    /// let stream = CudaContext::new(0)?.default_stream();
+    /// let device = Device::from_stream(&stream)?;
+    /// for batch in InMemory::new(vec![[0.5f32; 64]; 100]).shuffle().batches(20).to_device(&device) {
+    ///     let batch = batch?;
+    ///     // The stream now waits for the upload, and the memory will wait for the stream.
+    ///     let (address, _) = batch.cuda(&stream)?.device_ptr(&stream);
+    ///     let shape = Vec::from_iter(batch.shape().iter().map(|&len| len as i64));
+    ///     // SAFETY: `batch` outlives `x`, and the graph that `learn` builds and frees.
+    ///     let x = unsafe { tch::Tensor::from_blob(address as *const u8, &shape, &[], tch::Kind::Float, tch::Device::Cuda(0)) };
+    ///     learn(&x);
+    /// }
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
     pub fn from_stream(stream: &Arc<CudaStream>) -> Result<Self> {
         let cuda = Some(Cuda::on(stream)?);
         Ok(Self { cuda })
@@ -59,6 +91,22 @@ impl Device {
 /// # With the `cuda` feature
 impl Upload<'_> {
     /// The copy stream, for the kernels of [`map_on_device`](crate::Pipeline::map_on_device).
+    ///
+    /// ```no_run
+    /// use feedrail::cudarc::driver::{CudaFunction, LaunchConfig, PushKernelArg};
+    /// use feedrail::prelude::*;
+    ///
+    /// # fn run(device: Device, spectrum: CudaFunction, clips: InMemory<[f32; 400]>) {
+    /// let train = clips.shuffle().batches(64).to_device(&device).map_on_device(move |clips, upload| {
+    ///     let (stream, mut bins) = (upload.cuda_stream()?, upload.zeros::<f32>(&[clips.shape()[0], 201])?);
+    ///     let config = LaunchConfig::for_num_elems(bins.len() as u32);
+    ///     let (input, mut output) = (clips.cuda(&stream)?, bins.cuda_mut(&stream)?);
+    ///     // SAFETY: the kernel takes these two pointers, and stays within them.
+    ///     unsafe { stream.launch_builder(&spectrum).arg(&input).arg(&mut output).launch(config) }?;
+    ///     feedrail::ok(bins)
+    /// });
+    /// # }
+    /// ```
     ///
     /// # Errors
     ///

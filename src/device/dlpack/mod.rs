@@ -77,6 +77,9 @@ impl DlpackTensor {
 
     /// Gives the memory to a consumer, as a pointer to a `DLManagedTensorVersioned`.
     ///
+    /// For Python, put it in a capsule called `dltensor_versioned`. The struct from before DLPack
+    /// 1.0 is not offered.
+    ///
     /// The consumer may read and write the values, and must call the struct's deleter once, on any
     /// thread. Nothing is copied, unless host memory is shared with other parts of a
     /// [`scatter`](crate::scatter).
@@ -91,6 +94,9 @@ impl DlpackTensor {
     /// | 2 | the per-thread default stream, of any thread |
     /// | above 2 | a `CUstream` |
     /// | -1 | no ordering. The consumer waits for the tensor's [fence](Self::fence) itself, and ends its work before it calls the deleter |
+    ///
+    /// For -1, take the fence before this call. feedrail knows only the one stream, so a consumer
+    /// that uses the tensor on another must order the two before it lets the tensor go.
     ///
     /// # Errors
     ///
