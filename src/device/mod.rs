@@ -1,5 +1,8 @@
 //! Devices, and moving batches to and from them.
 
+// Rustdoc lists methods in the order of their modules, so `to_device` comes first.
+mod pipeline;
+
 mod allocating;
 mod cast;
 mod collective;
@@ -15,7 +18,6 @@ mod framework;
 mod graph;
 mod launcher;
 mod listing;
-mod pipeline;
 mod readback;
 mod resident;
 mod sample;

@@ -1,5 +1,7 @@
 //! The public methods that take or return cudarc's types.
 
+#![cfg_attr(docsrs, doc(cfg(feature = "cuda")))]
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
