@@ -21,10 +21,6 @@ struct Arrays;
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 
-#[cfg(feature = "parquet")]
-#[doc = include_str!("../docs/columns.md")]
-struct Columns;
-
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
@@ -76,6 +72,9 @@ struct Ranks;
 #[cfg(all(feature = "parquet", feature = "remote"))]
 #[doc = include_str!("../docs/remote.md")]
 struct Remote;
+
+#[doc = include_str!("../docs/sources.md")]
+struct Sources;
 
 #[doc = include_str!("../docs/stats.md")]
 struct Stats;

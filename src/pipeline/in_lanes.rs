@@ -23,9 +23,9 @@ const MAX_LANES: usize = 1 << 20;
 /// [`mix`](crate::mix) starts again alone. End it with a [limit](crate::Controller::limit), or with
 /// [`steps_per_epoch`](Pipeline::steps_per_epoch) and `epochs` after the lanes.
 ///
-/// Of `W` ranks, lane `l` runs on rank `l % W`, and the job's `n`th item comes from lane `n %
-/// count`. So each step holds the same items at any world size that divides `count`: choose one
-/// with many divisors.
+/// Lane `l` runs on rank `l % world_size`, and the lanes take turns to give the job its items. So
+/// each step holds the same items at any world size that divides `count`: choose one with many
+/// divisors.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -86,7 +86,7 @@ const MAX_LANES: usize = 1 << 20;
 ///
 /// The pipeline refuses to start in these cases:
 ///
-/// - A lane has more than one epoch, which could not end it.
+/// - A lane has more than one epoch. Lanes never end, so that number would be ignored.
 /// - There are several ranks, and a stage after the lanes drops or merges items.
 /// - Two lanes read the same data set or files, and no [`allow_overlap`](Pipeline::allow_overlap)
 ///   follows. Each rank compares its own lanes and lane 0. A program may also give each lane data

@@ -59,9 +59,9 @@ impl Rank {
     ///
     /// If a launcher's variables are half set or out of range, and in these cases:
     ///
-    /// - Under `srun`, `RANK` and `WORLD_SIZE` are any others, as they may be left over from
-    ///   another job. A script that joins job steps, or deals ranks out in turns, says so with
-    ///   `FEEDRAIL_OWN_RANKS=1`.
+    /// - Under `srun`, `RANK` and `WORLD_SIZE` follow neither of those rules. They may be left
+    ///   over from another job. A script that joins job steps, or deals ranks out in turns, says so
+    ///   with `FEEDRAIL_OWN_RANKS=1`.
     /// - `RANK` and `WORLD_SIZE` disagree with `mpirun`. Only the processes in which they disagree
     ///   can notice.
     /// - `RANK`, `WORLD_SIZE` or `LOCAL_RANK` is set alone, and disagrees with `srun` or `mpirun`.
