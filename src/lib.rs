@@ -63,6 +63,8 @@
 //!   from any [`UniformRange`].
 //! - [`mix`] draws from several pipelines by weight. [`zip`] pairs two, and [`chain`],
 //!   [`interleave`] and [`merge`] join any number.
+//! - [`group_by`](Pipeline::group_by) gathers neighbours by a key, and
+//!   [`windows`](Pipeline::windows) slides over them.
 //! - A [`ReplayBuffer`] keeps the newest items of a live feed, to learn from.
 //!
 //! ## Holding a pipeline in a struct
@@ -71,14 +73,22 @@
 //! - [`Stage`] is the bound for a function that takes any pipeline. Add [`Resume`] if it needs
 //!   checkpoints, or [`RandomAccess`] if it replaces bad samples.
 //!
+//! ## Writing a stage
+//!
+//! - A [`Combinator`] takes any number of items and gives any number. The pipeline keeps its items
+//!   in a [`Held`], and so can resume it.
+//! - [`assert_resumes_everywhere`] tests that, by restoring a pipeline at every position.
+//!
 //! ## Making batches
 //!
 //! - [`Collate`] stacks samples into a [`Tensor`] of any [`Element`]. With [`half`]
 //!   <span class="stab portability"><code>half</code></span>, that may be `f16` or `bf16`.
 //! - [`sample!`] defines a struct whose batches keep the names of its fields. [`HostBatch`] is the
 //!   type of a sample's batch, and [`BatchOf`] that of a data set's.
-//! - [`Padded`] and [`PaddedRows`] pad samples of uneven length, and [`Jagged`] holds them end to
-//!   end.
+//! - [`Padded`] and [`PaddedRows`] pad samples of uneven length. [`JaggedRows`] puts them end to
+//!   end, in a [`Jagged`].
+//! - [`pack_by`](Pipeline::pack_by) fills each batch up to a cost. A [`BatchedDataset`] plans such
+//!   batches ahead, for exact epochs.
 //! - [`Buffers`] is the pool that batches are allocated from. A [`Row`] is a sample that is written
 //!   straight into its batch.
 //!
@@ -103,6 +113,8 @@
 //! ## Saving and resuming
 //!
 //! - A [`Checkpoint`] is the position just after the last batch that was delivered.
+//! - A [`CheckpointFolder`] keeps the checkpoints of all ranks, with bytes of your own, and finds
+//!   the newest [`SavedStep`] that is whole.
 //!
 //! ## Sharing data among processes
 //!
@@ -148,6 +160,8 @@
 //! ## Finding the bottleneck
 //!
 //! - [`Stats`] names the stage that holds the trainer up, and has [`StageStats`] for each.
+//! - A [`ProgressBar`] <span class="stab portability"><code>progress</code></span> shows it as the
+//!   run goes, with the rate and the time left.
 //! - A [`Timeline`] records what each thread does.
 //! - [`set_cores`] sets how many cores feedrail plans for.
 //!
@@ -165,6 +179,7 @@
 //!   `half` on.
 //! - `half`: tensors of `f16` and `bf16`.
 //! - `parquet`: Parquet files. It turns `arrow` on.
+//! - `progress`: a progress bar.
 //! - `remote`: files at `s3://`, `hf://` and `http(s)://`, or in any store of `object_store`.
 //! - `tokenize`: text to token ids, by a `tokenizer.json`.
 //! - `vision`: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM, and augmentation.
@@ -177,6 +192,7 @@
 #![cfg_attr(not(feature = "dlpack"), doc = "[`DlpackTensor`]: #features")]
 #![cfg_attr(not(feature = "formats"), doc = "[`formats`]: #features")]
 #![cfg_attr(not(feature = "half"), doc = "[`half`]: #features")]
+#![cfg_attr(not(feature = "progress"), doc = "[`ProgressBar`]: #features")]
 #![cfg_attr(not(feature = "tokenize"), doc = "[`Tokenizer`]: #features")]
 #![cfg_attr(not(feature = "vision"), doc = "[`vision`]: #features")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
