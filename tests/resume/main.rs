@@ -1,6 +1,7 @@
 //! Checkpoints.
 
 mod adaptors;
+mod budget;
 mod changes;
 mod changing_runs;
 mod combinators;
@@ -11,6 +12,8 @@ mod earlier_mixes;
 mod earlier_plans;
 mod earlier_records;
 mod files;
+mod folder;
+mod folder_kills;
 mod joins;
 mod model;
 mod readers;
