@@ -179,7 +179,7 @@
 //!   `half` on.
 //! - `half`: tensors of `f16` and `bf16`.
 //! - `parquet`: Parquet files. It turns `arrow` on.
-//! - `progress`: a progress bar.
+//! - `progress`: a progress bar, drawn with indicatif.
 //! - `remote`: files at `s3://`, `hf://` and `http(s)://`, or in any store of `object_store`.
 //! - `tokenize`: text to token ids, by a `tokenizer.json`.
 //! - `vision`: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM, and augmentation.

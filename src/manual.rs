@@ -24,6 +24,10 @@ struct Checkpoints;
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/episodes.md")]
+struct Episodes;
+
 #[cfg(feature = "vision")]
 #[doc = include_str!("../docs/kernels.md")]
 struct Kernels;
@@ -75,6 +79,9 @@ struct Remote;
 
 #[doc = include_str!("../docs/sources.md")]
 struct Sources;
+
+#[doc = include_str!("../docs/stages.md")]
+struct Stages;
 
 #[doc = include_str!("../docs/stats.md")]
 struct Stats;

@@ -19,8 +19,9 @@ static IS_PRINTING: AtomicBool = AtomicBool::new(true);
 /// The warnings that feedrail has raised in this process, oldest first.
 ///
 /// Each is listed once, and at most 20 of one kind, such as skipped samples. A `tracing` subscriber
-/// or a `log` logger gets all of them. If there is neither, or it leaves out feedrail's warnings,
-/// these go to standard error, unless the program calls [`print_warnings`].
+/// or a `log` logger gets all of them. If there is neither, or it leaves out feedrail's warnings as
+/// `env_logger` does by default, these go to standard error, unless the program calls
+/// [`print_warnings`].
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -30,6 +31,17 @@ static IS_PRINTING: AtomicBool = AtomicBool::new(true);
 /// assert_eq!(numbers.blocking().count(), 1);
 /// assert!(feedrail::warnings().iter().any(|warning| warning.contains("invalid digit")));
 /// ```
+///
+/// # `tracing`
+///
+/// The target is `feedrail`. Without a subscriber, events go to the `log` crate.
+///
+/// | Level | What |
+/// |---|---|
+/// | error | a background pipeline failed, and nobody took its result |
+/// | warn | these warnings |
+/// | debug | commands, starts, epoch ends, restores, a change of workers or depth, and a `work` span around each chunk of background work |
+/// | trace | a `poll` span around each poll, sampled down to some 60,000 a second |
 pub fn warnings() -> Vec<String> {
     raised().iter().map(|(_, text)| text.clone()).collect()
 }

@@ -5,9 +5,11 @@ mod common;
 mod costs;
 mod cuts;
 mod data;
+mod groups;
 #[cfg(feature = "vision")]
 mod images;
 mod lanes;
+mod neighbours;
 mod ranks;
 #[path = "../formats/samples.rs"]
 mod samples;
