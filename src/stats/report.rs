@@ -8,6 +8,16 @@ use serde::{Serialize, Serializer};
 ///
 /// It prints as a table that ends with one sentence, `Bottleneck: ...`. It serializes with
 /// times in seconds. See [`Pipeline::stats`](crate::Pipeline::stats).
+///
+/// In the table, the inputs of a mix, a zip or their like are indented, and all lanes share a row.
+///
+/// The bottleneck is found by following the trainer's wait upstream, to the stage that causes most
+/// of it. That wait is measured on the host, so a framework that queues GPU work ahead may hide
+/// some of it from the GPU. After `by_ref().take(n)`, time counts as the trainer's unless you
+/// pause.
+///
+/// Times are rough for runs of under 0.1 s. The work of drawing a substitute for a bad sample
+/// counts as that of `replace_errors`.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
