@@ -167,6 +167,7 @@ fn only_released_trait_methods_make_cycles() {
         [
             "dataset",
             "dataset/concat",
+            "dataset/lineage",
             "dataset/mapped",
             "dataset/plan",
             "dataset/sharding",

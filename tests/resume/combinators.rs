@@ -392,7 +392,10 @@ fn wrong_settings_of_planned_batches_are_errors() {
 #[test]
 fn stored_positions_go_on() {
     assert_continues("groups", counting(99, 2).group_by(|n| n / 3));
-    assert_continues("sliding-windows", counting(99, 1).windows(4).within(|n| n / 9));
+    assert_continues(
+        "sliding-windows",
+        counting(99, 1).windows(4).within(|n| n / 9),
+    );
     assert_continues("through", counting(99, 1).shuffle(30).through(PAIRS));
     assert_continues("pack-by", counting(199, 1).pack_by(70, cost).group_size(40));
     for (name, is_padded) in [("batched-by-sums", false), ("batched-in-buckets", true)] {

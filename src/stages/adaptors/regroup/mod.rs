@@ -4,11 +4,13 @@
 //! It restores by reading what it held again. A buffer that replaces each item as it leaves could
 //! do so only from far back, so the shuffle buffer and the packers work on one group at a time.
 
+mod arrange;
 mod position;
 mod run;
 mod shuffle;
 mod through;
 
+pub(crate) use arrange::Arrange;
 pub(crate) use position::Kept;
 use position::Standing;
 use run::RegroupRun;
@@ -16,30 +18,8 @@ pub(crate) use shuffle::{Shuffle, group_part};
 pub(crate) use through::Through;
 
 use crate::checkpoint::Replayed;
-use crate::combinator::Held;
 use crate::error::Result;
 use crate::protocol::{Input, Name, Properties, Remaining, Resume, Scope, Stage, adaptor};
-
-/// A [`Combinator`](crate::Combinator), with what only the crate's own stages may promise.
-pub trait Arrange<In>: Clone + Send + Sync + 'static {
-    type Out: Send + 'static;
-    type Kept: Kept;
-
-    /// It gives as many items as it takes, on every rank.
-    const KEEPS_COUNT: bool = false;
-    /// It takes all that it holds or nothing, so no item needs a position of its own.
-    const TAKES_ALL: bool = false;
-
-    /// Adds the stage, which is a random one, to its upstream's properties.
-    fn describe(&self, upstream: Properties) -> Properties;
-
-    /// Learns of the run that this clone is for.
-    fn open(&mut self, _scope: &Scope) {}
-
-    fn on_item(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
-
-    fn on_epoch_end(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
-}
 
 pub struct Regroup<S, A> {
     upstream: S,
