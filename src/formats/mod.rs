@@ -31,6 +31,9 @@
 //!
 //! **To read a table straight into batches**, pass some [`Select`]s to [`Shards::tensors`].
 //!
+//! **To read episodes**, make windows over a table with [`Shards::windows_within`], or stream whole
+//! groups with [`Shards::keep_groups`].
+//!
 //! **To load records by their index**, make a [`Dataset`](crate::Dataset) with [`Shards::indexed`]
 //! or [`Shards::loaded`].
 //!

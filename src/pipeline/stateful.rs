@@ -34,7 +34,8 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// The state is saved as it was after the last item delivered. For that it is copied
     /// with `clone_from` for every item, so keep it small. It must not be shared, as through an
-    /// `Arc<Mutex>`.
+    /// `Arc<Mutex>`. It is saved as a string of RON, which keeps infinite floats and any kind of map
+    /// key. Its type may change only in ways that serde can still read.
     ///
     /// Each rank has a state of its own. So after `shard` or `lanes`, a checkpoint restores only
     /// at the same rank and world size. Inside a lane, it restores at any.

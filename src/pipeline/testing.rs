@@ -63,8 +63,8 @@ where
     S: Resume<Item: Debug + PartialEq>,
 {
     let mut unbroken = build();
-    let is_endless = unbroken.remaining_epochs().is_endless();
-    assert!(!is_endless, "the pipeline has no end: give it a `take`");
+    let has_no_end = unbroken.remaining_epochs().has_no_end();
+    assert!(!has_no_end, "the pipeline has no end: give it a `take`");
     let promised = unbroken.remaining();
     let (mut seen, mut checkpoints) = (Vec::new(), vec![unbroken.checkpoint()]);
     while !unbroken.status().is_over() {

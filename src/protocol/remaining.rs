@@ -57,9 +57,14 @@ impl Remaining {
         }
     }
 
-    /// Whether items never run out.
+    /// Whether the epochs never run out, though a `take` may stop counting on them.
     pub(crate) fn is_endless(&self) -> bool {
         self.is_unending || self.epochs() == Self::ENDLESS
+    }
+
+    /// Whether items never run out.
+    pub(crate) fn has_no_end(&self) -> bool {
+        self.is_endless() && self.cut.is_none()
     }
 
     fn push(&mut self, epochs: u64, items: Option<u64>) {

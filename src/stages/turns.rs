@@ -122,7 +122,7 @@ impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
             scope.epochs_left(self.epochs),
             self.remaining_of_inputs(scope, at),
         );
-        if epochs > 0 && now.iter().any(Remaining::is_endless) {
+        if epochs > 0 && now.iter().any(Remaining::has_no_end) {
             return Remaining::unending();
         }
         let whole = self.remaining_of_inputs(scope, &self.start_position());

@@ -242,3 +242,20 @@ fn wrong_joins_are_refused_by_name() {
     let refusal = interleave([run(0, 2, 1), run(0, 2, 1)]).restore(&saved);
     assert_mentions(&refusal.unwrap_err(), &["chain", "interleave"]);
 }
+
+#[test]
+fn a_take_ends_endless_epochs_of_unknown_length_for_the_stages_after_it() {
+    let five = || {
+        let endless = numbers(4).in_order().repeat().pipeline();
+        endless.filter(|n| n % 2 == 0).take(5).boxed_resumable()
+    };
+    let many = || numbers(9).pipeline().boxed_resumable();
+    // The helper also compares each `remaining()` with what then comes.
+    assert_eq!(assert_resumes_everywhere(five).len(), 5);
+    let zipped = || feedrail::zip(many(), five()).shortest();
+    assert_eq!(assert_resumes_everywhere(zipped).len(), 5);
+    let chained = || feedrail::chain([five(), many()]).take(99);
+    assert_eq!(assert_resumes_everywhere(chained).len(), 14);
+    let counted = || five().steps_per_epoch(4).epochs(3);
+    assert_eq!(assert_resumes_everywhere(counted).len(), 5);
+}

@@ -298,6 +298,24 @@ fn the_cache_keeps_to_its_budget_and_changes_no_crop_or_checkpoint() {
     assert!(roomy.1 == 10 && tight.1 > 10 && shrunk.1 == 10);
 }
 
+#[test]
+fn the_cache_passes_on_a_samples_row_and_appended_files() {
+    let root = folder(["a", "b"].map(|name| (format!("{name}.txt"), b"x\ny\n".to_vec())));
+    let cached = |pattern| {
+        let lines = feedrail::formats::TextLines::open(root.path().join(pattern)).unwrap();
+        let files = (lines.indexed().unwrap()).map(|_| (feedrail::Bytes::from(photo(0).1), 0u8));
+        let images = ImageCache::new(files, 1 << 20).epochs(2).pipeline();
+        images.with_place().map(|(_, place)| place.row().unwrap())
+    };
+    let mut first = cached("a.txt");
+    assert_eq!(take(&mut first, 1), [0]);
+    let mut second = cached("*.txt");
+    second
+        .restore(&first.checkpoint().allow_appended_files())
+        .unwrap();
+    assert!(all(second).ends_with(&[0, 1, 0, 1]));
+}
+
 struct Counted(ImageFolder, Counter);
 
 impl Dataset for Counted {

@@ -68,7 +68,7 @@ impl<S: Stage> Stage for StepsPerEpoch<S> {
         match upstream.total() {
             Some(0) if at.own.done == 0 && at.own.pass.is_some() => Remaining::default(),
             Some(left) => full.take(left),
-            None if upstream.is_endless() => full,
+            None if upstream.has_no_end() => full,
             // The upstream will end, so these epochs are not endless.
             None => Remaining::new(epochs.min(Remaining::ENDLESS - 1), None, 0),
         }

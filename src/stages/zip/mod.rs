@@ -97,7 +97,7 @@ impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
             .remaining(&second_scope(scope, at.pairing), &at.second);
         match second.total() {
             Some(left) => first.take(left.saturating_sub(at.pairing.spent)),
-            None if second.is_endless() => first,
+            None if second.has_no_end() => first,
             None => first.cut_short(),
         }
     }
