@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench streams [-- CASE]`. `docs/performance.md` describes the cases.
 
+mod groups;
 mod inline;
 #[path = "../support/mod.rs"]
 mod support;
@@ -45,6 +46,7 @@ fn main() -> std::io::Result<()> {
     map_async(&runtime);
     tiny();
     inline::run(&runtime);
+    groups::run();
     count_wake_ups("wake-ups", Duration::ZERO);
     count_wake_ups("wake-ups-slow-source", Duration::from_micros(12));
     Ok(())
