@@ -10,7 +10,7 @@ use crate::rng::{Purpose, Rng, derive};
 /// The items that a [`Combinator`](crate::Combinator) holds, oldest first. It reads as a slice.
 ///
 /// What you [`give`](Self::give) counts as made from the items that you have taken since you last
-/// gave in this call. If you have taken none in this call, it is made from all that are held. Errors
+/// gave in this call. Until you take any, it is made from all that were held when you first gave. Errors
 /// and [`with_place`](crate::Pipeline::with_place) name those, and its randomness follows from them.
 ///
 /// # Panics
@@ -23,12 +23,12 @@ pub struct Held<In, Out> {
     /// Whether the marks may be out of the order in which they came.
     pub(crate) is_reordered: bool,
     pub(crate) given: VecDeque<(Tag, Out)>,
-    /// The slots of the marks that have left.
-    pub(crate) free_slots: Vec<usize>,
     /// Which of the pipeline's random stages this is.
     ordinal: u64,
+    /// Whether a later stage asks which items a window has.
+    lists_parts: bool,
     call: Call,
-    members: BatchTags,
+    pub(crate) members: BatchTags,
 }
 
 /// What the stage knows of a held item.
@@ -36,8 +36,6 @@ pub(crate) struct Mark {
     pub(crate) tag: Tag,
     /// How many items were read before it.
     pub(crate) number: u64,
-    /// Where the stage keeps the position before it.
-    pub(crate) slot: usize,
 }
 
 /// What has happened in one call. Nothing outlasts it, as a restore could not bring that back.
@@ -60,7 +58,7 @@ enum Taken {
     One(Tag),
     /// Their tags are the open members.
     Several,
-    /// The last item that was given is made of them.
+    /// Nothing since the last item that was given, whose sources the next one shares.
     Used,
 }
 
@@ -70,7 +68,7 @@ impl<In, Out> Held<In, Out> {
     pub fn take(&mut self, range: impl RangeBounds<usize> + Clone) -> Vec<In> {
         let items = Vec::from_iter(self.items.drain(range.clone()));
         for mark in self.marks.drain(range) {
-            let tag = self.call.release(mark, &mut self.free_slots);
+            let tag = self.call.release(mark);
             self.call.add(tag, &mut self.members);
         }
         items
@@ -82,7 +80,7 @@ impl<In, Out> Held<In, Out> {
         let (Some(item), Some(mark)) = (self.items.remove(index), self.marks.remove(index)) else {
             panic!("index {index} is out of bounds for {} items", self.len());
         };
-        let tag = self.call.release(mark, &mut self.free_slots);
+        let tag = self.call.release(mark);
         match self.call.taken {
             Taken::Nothing | Taken::Used => self.call.taken = Taken::One(tag),
             Taken::One(_) | Taken::Several => self.call.add(tag, &mut self.members),
@@ -95,7 +93,7 @@ impl<In, Out> Held<In, Out> {
     pub fn discard(&mut self, range: impl RangeBounds<usize> + Clone) {
         self.items.drain(range.clone());
         for mark in self.marks.drain(range) {
-            self.call.release(mark, &mut self.free_slots);
+            self.call.release(mark);
         }
     }
 
@@ -109,10 +107,7 @@ impl<In, Out> Held<In, Out> {
             Taken::One(tag) => tag,
             Taken::Several => self.members.close(),
             Taken::Used => self.given[self.given.len() - 1].0.rekeyed(key),
-            Taken::Nothing => {
-                self.call.taken = Taken::Nothing;
-                self.tag_of_all().rekeyed(key)
-            }
+            Taken::Nothing => self.tag_of_all(key),
         };
         self.given.push_back((tag, item));
     }
@@ -141,25 +136,27 @@ impl<In, Out> Held<In, Out> {
     }
 
     /// The tag of something that is made from the held items, or else from the newest.
-    fn tag_of_all(&mut self) -> Tag {
-        if self.marks.is_empty() {
-            return self.call.departed.clone().unwrap_or(Tag::new(0, 0));
+    fn tag_of_all(&self, key: u64) -> Tag {
+        let tags = self.marks.iter().map(|mark| &mark.tag);
+        let first = tags.clone().next().or(self.call.departed.as_ref());
+        let mut tag = first.map_or(Tag::new(key, 0), |first| first.rekeyed(key));
+        if self.lists_parts {
+            tag.list_documents(tags.cloned().collect());
         }
-        (self.marks.iter()).for_each(|mark| self.members.push(mark.tag.clone()));
-        self.members.close()
+        tag
     }
 }
 
 /// What the stage that runs a combinator needs.
 impl<In, Out> Held<In, Out> {
-    pub(crate) fn new(ordinal: u64) -> Self {
+    pub(crate) fn new(ordinal: u64, lists_parts: bool) -> Self {
         Self {
             items: VecDeque::new(),
             marks: VecDeque::new(),
             is_reordered: false,
             given: VecDeque::new(),
-            free_slots: Vec::new(),
             ordinal,
+            lists_parts,
             call: Call::default(),
             members: BatchTags::default(),
         }
@@ -195,7 +192,7 @@ impl<In, Out> Held<In, Out> {
         mark.map(|mark| &mark.tag).or(self.call.departed.as_ref())
     }
 
-    /// Forgets every item. It suits only a stage that keeps no position for each.
+    /// Drops every item.
     pub(crate) fn clear(&mut self) {
         self.items.clear();
         self.marks.clear();
@@ -210,7 +207,7 @@ impl<In, Out> Held<In, Out> {
 }
 
 impl<T> Held<T, T> {
-    /// Gives every item as it is. It suits only a stage that keeps no position for each.
+    /// Gives every item as it is.
     pub(crate) fn give_all(&mut self) {
         let tags = self.marks.drain(..).map(|mark| mark.tag);
         self.given.extend(tags.zip(self.items.drain(..)));
@@ -219,8 +216,7 @@ impl<T> Held<T, T> {
 
 impl Call {
     /// Notes that an item has left, and returns its tag.
-    fn release(&mut self, mark: Mark, free_slots: &mut Vec<usize>) -> Tag {
-        free_slots.push(mark.slot);
+    fn release(&mut self, mark: Mark) -> Tag {
         if Some(mark.number) == self.newest {
             self.departed = Some(mark.tag.clone());
         }

@@ -60,7 +60,7 @@ use crate::error::BoxError;
 ///
 /// # Checkpoints
 ///
-/// You write no position. A restore reads the held items again, from the oldest on, and loads the
+/// You write no position. A restore reads the items again from just before the oldest held one, and loads the
 /// [`State`](Self::State). So what the stage does must follow from those two and its settings. It
 /// must not keep anything else that changes, as in a `Mutex` or an atomic.
 ///
@@ -68,6 +68,9 @@ use crate::error::BoxError;
 ///
 /// An error or a panic in either method ends the pipeline, and names the newest item. To skip a bad
 /// group, give a `Result`, and unwrap it in a [`try_map`](crate::Pipeline::try_map).
+///
+/// An earlier stage that has parted neighbours, as a shuffle does, is an error at the start, unless
+/// [`in_any_order`](crate::Pipeline::in_any_order) follows.
 ///
 /// A bad sample of an earlier stage is not held. Its error passes on, before the next item that the
 /// stage gives.

@@ -14,9 +14,14 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// The number of items that it gives is not known ahead. So on several ranks it belongs inside
     /// [`lanes`](crate::lanes), as a `filter` does.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`group_by`](Self::group_by), as the stage may count on its items' neighbours. If it
+    /// does not, follow it with [`in_any_order`](Self::in_any_order).
     pub fn through<C: Combinator<S::Item>>(self, combinator: C) -> Combined<S, C> {
         self.combine("through", combinator, |stage, upstream| {
-            stage.add_as("through", upstream).expanded()
+            stage.add_as("through", false, upstream)
         })
     }
 
@@ -27,7 +32,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// # Checkpoints
     ///
-    /// A restore reads one item again.
+    /// A restore reads up to 64 items again.
     ///
     /// # Errors
     ///
@@ -50,7 +55,7 @@ impl<S: Stage> Pipeline<S> {
         K: PartialEq,
     {
         self.combine("group_by", Groups(same_key(key)), |stage, upstream| {
-            stage.add_joining("group_by", false, upstream)
+            stage.add_as("group_by", false, upstream)
         })
     }
 
@@ -63,7 +68,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// # Checkpoints
     ///
-    /// A restore reads less than one window again.
+    /// A restore reads one window again, and up to 64 items before it.
     ///
     /// # Errors
     ///
@@ -90,7 +95,7 @@ impl<S: Stage> Pipeline<S> {
         };
         self.nonzero(size, "a window's size")
             .combine("windows", windows, |stage, upstream| {
-                stage.add_joining("windows", stage.get().within.is_none(), upstream)
+                stage.add_as("windows", stage.get().within.is_none(), upstream)
             })
     }
 
@@ -121,16 +126,10 @@ impl<S: Stage<Item = T>, T: Clone + Send + 'static> Combined<S, Windows<T>> {
     }
 }
 
-/// The combinators that count on the data's own order.
-pub trait OfNeighbours {}
-
-impl<T> OfNeighbours for Groups<T> {}
-impl<T> OfNeighbours for Windows<T> {}
-
-/// # After `group_by` or `windows`
-impl<S: Stage, C: Combinator<S::Item> + OfNeighbours> Combined<S, C> {
+/// # After `group_by`, `windows` or `through`
+impl<S: Stage, C: Combinator<S::Item>> Combined<S, C> {
     /// Takes the items in whatever order they come, as after a [`sampler`](crate::Dataset::sampler)
-    /// that keeps groups together itself.
+    /// that keeps groups together itself, or for a stage that does not care.
     pub fn in_any_order(self) -> Self {
         self.adjust(|stage| stage.arrange.takes_any_order = true)
     }

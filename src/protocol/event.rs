@@ -64,13 +64,20 @@ pub(crate) trait Origin: Send + Sync {
         &[]
     }
 
+    /// Adds those samples to a running digest.
+    fn digest(&self, digest: u64) -> u64 {
+        let keys = self.members().iter().map(|member| member.key);
+        keys.fold(digest, add_to_digest)
+    }
+
     /// The tags of the items that this one was made of, whether batched or packed.
     fn parts(&self) -> &[Tag] {
         self.members()
     }
 }
 
-/// The documents of a packed row. In all else it stands for the first, as a row that lists none does.
+/// The documents of a packed row, or the items of a window. In all else it stands for the first, as a
+/// row that lists none does.
 struct RowDocuments(Vec<Tag>);
 
 impl Origin for RowDocuments {
@@ -82,9 +89,19 @@ impl Origin for RowDocuments {
         self.0[0].members()
     }
 
+    fn digest(&self, digest: u64) -> u64 {
+        self.0[0].digest_members(digest)
+    }
+
     fn parts(&self) -> &[Tag] {
         &self.0
     }
+}
+
+/// Keys are well mixed already, so a digest only has to depend on their order.
+#[inline]
+pub(super) fn add_to_digest(digest: u64, key: u64) -> u64 {
+    digest.rotate_left(5).wrapping_add(key)
 }
 
 /// Where an item is from, if its number alone does not say.
@@ -135,9 +152,12 @@ impl Tag {
     /// Adds this item, and the samples that were batched into it, to a running digest.
     #[inline]
     pub(crate) fn digest(&self, digest: u64) -> u64 {
-        // Keys are well mixed already, so this only has to depend on their order.
-        let add = |digest: u64, tag: &Self| digest.rotate_left(5).wrapping_add(tag.key);
-        self.members().iter().fold(add(digest, self), add)
+        self.digest_members(add_to_digest(digest, self.key))
+    }
+
+    #[inline]
+    fn digest_members(&self, digest: u64) -> u64 {
+        (self.origin.0.as_ref()).map_or(digest, |origin| origin.digest(digest))
     }
 
     #[inline(always)]

@@ -24,9 +24,9 @@ impl Neighbours {
     pub(crate) fn refusal(self, stage: &str, crosses_groups: bool) -> Option<String> {
         match self {
             Self::PartedBy(call) => Some(format!(
-                "`{stage}` joins neighbours, but `{call}` has parted them, so it would give \
-                 fragments: put `{stage}` first, or give a reader `keep_groups(key)`, which shuffles \
-                 and shares whole groups. If this order is meant, add `in_any_order()`"
+                "`{stage}` joins neighbours, but `{call}` has parted them, so it would join the \
+                 wrong items: put `{stage}` first, or give a reader `keep_groups(key)`, which shuffles \
+                 and shares whole groups. If any order will do, add `in_any_order()`"
             )),
             Self::InGroups if crosses_groups => Some(format!(
                 "`{stage}` would reach from one group into another that is not its neighbour: add \

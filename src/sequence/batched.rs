@@ -11,8 +11,8 @@ use crate::dataset::{self, Dataset, Lineage};
 use crate::error::{BoxError, Error, Result};
 use crate::rng::{Rng, derive};
 
-/// The search for sums takes time and memory in proportion to the budget, so it stops at this one.
-const MOST_SEARCHED: usize = 1 << 16;
+/// The search for sums takes time in proportion to the budget, so a larger one is scaled down to this.
+const MOST_SEARCHED: usize = 1 << 12;
 
 /// Samples of any kind, in a number of batches that is known ahead. Each batch keeps to a budget.
 ///
@@ -94,7 +94,8 @@ impl<D: Dataset> BatchedDataset<D> {
     }
 
     /// Makes the batches a whole number of steps of `batches`, over all ranks, by halving the
-    /// largest. Give it the world size, or a multiple of every world size that the run may have.
+    /// largest. A restore needs the same number, so give a multiple of every world size that the run
+    /// may have.
     ///
     /// Zero is a wrong setting, and the first error of a pipeline. So is a number for which the
     /// samples are too few.
@@ -116,10 +117,10 @@ impl<D: Dataset> BatchedDataset<D> {
             Rng::new(0).shuffle(&mut order);
             let cost = |&sample: &usize| self.costs[sample].clamp(1, self.budget.limit());
             let costs = Vec::from_iter(order.iter().map(cost));
-            let mut batches = match self.budget {
-                Budget::Sum(limit) if limit <= MOST_SEARCHED => fill_rows(&costs, limit),
-                budget => budget.divide(&costs),
-            };
+            let mut batches = self.budget.divide(&costs);
+            if let Budget::Sum(limit) = self.budget {
+                search_if_loose(&mut batches, &costs, limit);
+            }
             let wanted = batches.len().next_multiple_of(self.global_batch.max(1));
             halve_largest(&mut batches, wanted);
             let samples = |batch: Vec<usize>| batch.iter().map(|&at| order[at]).collect();
@@ -138,6 +139,23 @@ impl<D: Dataset> BatchedDataset<D> {
             ),
         };
         Err(Error::config(cause))
+    }
+}
+
+/// Replaces `batches` if they waste over 1% of the budget, and a search for sums finds fewer.
+fn search_if_loose(batches: &mut Vec<Vec<usize>>, costs: &[usize], limit: usize) {
+    let least = costs.iter().map(|&cost| cost as f64).sum::<f64>() / limit as f64;
+    if batches.len() as f64 <= (least * 1.01).ceil() {
+        return;
+    }
+    // Costs are rounded up and the budget down, so what fits here fits the real one.
+    let unit = limit.div_ceil(MOST_SEARCHED);
+    let scaled = costs
+        .iter()
+        .map(|cost| cost.div_ceil(unit).min(limit / unit));
+    let found = fill_rows(&Vec::from_iter(scaled), limit / unit);
+    if found.len() < batches.len() {
+        *batches = found;
     }
 }
 

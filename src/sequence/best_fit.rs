@@ -95,7 +95,7 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
             .uneven("pack_whole")
     }
 
-    fn open(&mut self, scope: &Scope) {
+    fn open(&mut self, scope: &Scope, _: &mut Held<D, Self::Out>) {
         self.lists_documents = scope.lists_documents();
     }
 

@@ -151,6 +151,7 @@ impl<S: Stage> Pipeline<S> {
     {
         self.nonzero(budget, "the token budget")
             .by_cost(Budget::Padded(budget), Arc::new(len))
+            .adjust(|stage| stage.arrange.summarises = false)
     }
 
     /// Packs whole items of any kind into lists, whose costs add up to `budget` at most.

@@ -179,7 +179,7 @@ impl Data {
             order: Order,
         ) -> ResumablePipeline<u64> {
             order
-                .grouped(order.of(shards), |row| row.n)
+                .of(order.grouped(shards, |row| row.n))
                 .pipeline()
                 .map(Row::checked)
                 .boxed_resumable()
@@ -190,8 +190,9 @@ impl Data {
             Kind::Parquet => read(Parquet::open(self.path()), order),
             Kind::Arrow => read(Arrow::open(self.path()), order),
             Kind::Tar => {
-                let samples = order.of(WebDataset::open(self.path()));
-                (order.grouped(samples, |sample| sample.decode::<Row>().unwrap().n))
+                let samples = WebDataset::open(self.path());
+                order
+                    .of(order.grouped(samples, |sample| sample.decode::<Row>().unwrap().n))
                     .pipeline()
                     .try_map(|sample| sample.decode().map(Row::checked))
                     .boxed_resumable()
@@ -284,9 +285,13 @@ impl Order {
         self.rank.into_iter().fold(shards, Shards::shard)
     }
 
-    fn grouped<F: Format>(self, shards: Shards<F>, number: fn(&F::Item) -> u64) -> Shards<F> {
+    fn grouped<F: Format>(
+        self,
+        shards: feedrail::Result<Shards<F>>,
+        number: fn(&F::Item) -> u64,
+    ) -> feedrail::Result<Shards<F>> {
         match self.groups {
-            Some(key) => shards.keep_groups(move |record| key(number(record))),
+            Some(key) => Ok(shards?.keep_groups(move |record| key(number(record)))),
             None => shards,
         }
     }

@@ -127,8 +127,10 @@ fn a_split_takes_whole_groups_and_substitutes_stay_in_their_part() {
     assert_eq!((groups[0].len(), groups[1].len()), (160, 40));
     assert_eq!(sorted(groups.concat()), list(0..200));
 
-    let reader = order(1).of(Parquet::<Row>::open(data.path()));
-    let reader = reader.keep_groups(|row| group_of(row.n));
+    let open = || Parquet::<Row>::open(data.path());
+    let too_late = order(1).of(open()).keep_groups(|row| group_of(row.n));
+    assert_mentions(&error_of(too_late.pipeline()), &["call it before `split`"]);
+    let reader = order(1).of(open().map(|rows| rows.keep_groups(|row| group_of(row.n))));
     assert_eq!(reader.count_rows().unwrap(), held_out.len() as u64);
     let is_bad = failing(|n| n % 9 == 0);
     let mended = (reader.pipeline().try_map(move |row| is_bad(row.n))).replace_errors(1000);

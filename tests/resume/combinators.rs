@@ -147,6 +147,13 @@ fn parted_neighbours_are_refused_with_the_call_that_parted_them() {
         assert_eq!(error.kind(), ErrorKind::Config);
         assert_mentions(&error, &[&format!("`{call}` has parted"), "keep_groups"]);
     }
+    let own = || counting(40, 1).shuffle(4).through(PAIRS);
+    assert_mentions(&error_of(own()), &["`through`", "in_any_order"]);
+    let after_own = own().in_any_order().boxed().group_by(|n| n / 4);
+    assert_mentions(
+        &error_of(after_own),
+        &["`group_by`", "`shuffle` has parted"],
+    );
     let in_lane = |share| Ok::<_, feedrail::Error>(lane(share)?.windows(2));
     let lanes = feedrail::lanes(2, Rank::default(), in_lane).unwrap();
     assert_mentions(&error_of(lanes), &["`lane` has parted"]);
@@ -174,11 +181,71 @@ fn a_stage_that_picks_reorders_and_counts_resumes_everywhere() {
     let items = assert_resumes_everywhere(|| {
         flaky()
             .through(PAIRS)
+            .in_any_order()
             .skip_errors(99)
             .with_rng()
             .map(|(n, mut rng)| (n, rng.next_u64()))
     });
     assert_eq!((items.len(), items[1].0, items[3].0), (92, 1, 2));
+}
+
+#[test]
+fn items_that_are_held_for_long_resume_everywhere() {
+    // The first item stays to the end, and every hundredth for a while.
+    let hoard: Step = |held, _| {
+        let newest = held[held.len() - 1];
+        if newest % 100 != 0 {
+            held.discard(held.len() - 1..);
+        } else if held.len() > 3 {
+            held.discard(1..2);
+        }
+        if newest % 37 == 0 {
+            held.give(held.iter().sum());
+        }
+        Ok(())
+    };
+    let sums = assert_resumes_everywhere(|| counting(1000, 1).through(Steps(hoard, PAIRS.1)));
+    assert_eq!(sums[sums.len() - 4..], [1700, 0, 800, 900]);
+    let windows = assert_resumes_everywhere(|| counting(400, 2).windows(150).stride(7));
+    assert_eq!(windows[35], list(245..395));
+}
+
+#[test]
+fn holding_items_takes_few_copies_of_an_earlier_state() {
+    static LIVE: AtomicU64 = AtomicU64::new(0);
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Large(u8);
+
+    impl Clone for Large {
+        fn clone(&self) -> Self {
+            LIVE.fetch_add(1, Relaxed);
+            Self(0)
+        }
+
+        fn clone_from(&mut self, _: &Self) {}
+    }
+    let stateful = counting(6400, 1).map_with_state(Large(0), |_, n| n);
+    assert_eq!(all(stateful.boxed().group_by(|_| ())).len(), 1);
+    assert!(LIVE.load(Relaxed) < 150);
+}
+
+#[test]
+fn a_large_group_is_taken_apart_again_in_linear_time() {
+    // With a pass over the group for each item, this would take hours.
+    let items = counting(300_000, 1)
+        .group_by(|_| ())
+        .flat_map(|group| group);
+    assert_eq!(all(items.boxed().shuffle(1000)).len(), 300_000);
+    let each: Step = |held, _| {
+        (0..held.len()).for_each(|index| held.give(held[index]));
+        held.discard(..);
+        Ok(())
+    };
+    assert_eq!(
+        all(counting(300_000, 1).through(Steps(NOTHING, each))).len(),
+        300_000
+    );
 }
 
 #[test]
@@ -361,6 +428,20 @@ fn known_costs_give_exact_epochs_in_equal_steps_on_any_ranks() {
 }
 
 #[test]
+fn a_narrow_band_of_large_costs_is_packed_tightly() {
+    let cost = |n: &u64| 300_000 + (n * n % 1009) as usize * 100;
+    let batches = BatchedDataset::packed(numbers(900), (0..900).map(|n| cost(&n)), 1_024_000);
+    let batches = all(batches.unwrap().pipeline());
+    assert!(
+        batches
+            .iter()
+            .all(|batch| batch.iter().map(cost).sum::<usize>() <= 1_024_000)
+    );
+    assert_eq!(batches.concat().len(), 900);
+    assert!(batches.len() < 345, "{}", batches.len());
+}
+
+#[test]
 fn wrong_settings_of_planned_batches_are_errors() {
     let first_error = |batches: BatchedDataset<_>| error_of(batches.pipeline().skip_errors(99));
     assert_mentions(
@@ -396,7 +477,10 @@ fn stored_positions_go_on() {
         "sliding-windows",
         counting(99, 1).windows(4).within(|n| n / 9),
     );
-    assert_continues("through", counting(99, 1).shuffle(30).through(PAIRS));
+    assert_continues(
+        "through",
+        counting(99, 1).shuffle(30).through(PAIRS).in_any_order(),
+    );
     assert_continues("pack-by", counting(199, 1).pack_by(70, cost).group_size(40));
     for (name, is_padded) in [("batched-by-sums", false), ("batched-in-buckets", true)] {
         let batches = planned(199, 90, is_padded).global_batch(8);

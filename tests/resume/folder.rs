@@ -417,3 +417,13 @@ fn a_folder_of_version_1_goes_on() {
     resumed.restore(&saved.checkpoint()).unwrap();
     assert_eq!(take(&mut resumed, 5), take(&mut unbroken, 12)[7..]);
 }
+
+#[test]
+fn the_folder_of_one_attempt_or_step_is_not_taken_for_an_empty_one() {
+    let root = tempfile::tempdir().unwrap();
+    start(root.path(), 0, 1).save(5, "weights");
+    for inner in ["attempt-1-ranks-1", "attempt-1-ranks-1/step-5"] {
+        let mut folder = CheckpointFolder::new(root.path().join(inner), Rank::default());
+        assert_mentions(&folder.resume().unwrap_err(), &["start over", "go_back_to"]);
+    }
+}

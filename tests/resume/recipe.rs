@@ -238,7 +238,7 @@ impl Op {
                 .group_size(size)
                 .map(fold)
                 .boxed_resumable(),
-            Self::Pairs => p.through(PAIRS).boxed_resumable(),
+            Self::Pairs => p.through(PAIRS).in_any_order().boxed_resumable(),
             Self::Take(count) => p.take(count).boxed_resumable(),
             Self::Index => p.with_index().map(|(n, at)| n + at).boxed_resumable(),
             Self::RunningTotal => p.map_with_state(1, add_to_total).boxed_resumable(),

@@ -14,7 +14,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 
-use layout::Save;
+use layout::{Entry, Save};
 pub use saved::SavedStep;
 use seat::Seat;
 use share::{Share, WriteBytes};
@@ -266,7 +266,15 @@ impl CheckpointFolder {
 
     fn survey(&self) -> Result<Survey> {
         self.check_settings()?;
-        Survey::of(&self.root).map_err(|cause| self.about(io(cause)))
+        let survey = Survey::of(&self.root).map_err(|cause| self.about(io(cause)))?;
+        let has = |entry: Entry| entry.path(&self.root).exists();
+        let is_inner = has(Entry::Seat(0)) || (has(Entry::Position(0)) && has(Entry::Bytes(0)));
+        if survey.attempts.is_empty() && is_inner {
+            let cause = "this is the folder of one attempt or step, so the run would start over: \
+                         name the one that holds the attempts, and choose a step with `go_back_to`";
+            return Err(self.about(Error::config(cause)));
+        }
+        Ok(survey)
     }
 
     fn check_settings(&self) -> Result<()> {

@@ -332,7 +332,8 @@ impl Files {
     /// name.
     ///
     /// It groups the files by the format that their names suggest, and looks only at the first file
-    /// of the largest group. A Megatron index outweighs any group.
+    /// of the largest group. A Megatron index outweighs any group. Token ids can spell any short magic
+    /// number, so one counts only if the fields after it, the file's size or its last bytes agree.
     ///
     /// # Errors
     ///

@@ -161,11 +161,13 @@ impl<F: Format> Shards<F> {
     ///
     /// The pipeline fails before its first item if a key comes back after another, as a shuffle could
     /// join the two groups. It also fails after [`shard`](Self::shard) on several ranks, whose equal
-    /// steps would cut groups: use [`lanes`](crate::lanes).
+    /// steps would cut groups: use [`lanes`](crate::lanes). And it fails if `split` came first, as the
+    /// other part may be divided by records.
     pub fn keep_groups<K: Hash + Eq>(
         mut self,
         key: impl Fn(&F::Item) -> K + Send + Sync + 'static,
     ) -> Self {
+        self.settings.was_split_ungrouped |= !self.settings.splits.is_empty();
         self.settings.groups = Some(Key::new::<<F::Reader as Reader>::Frames, K, _>(key));
         self
     }

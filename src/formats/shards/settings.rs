@@ -32,6 +32,8 @@ pub(in crate::formats) struct Settings {
     pub(in crate::formats) splits: Vec<Split>,
     /// The key of `keep_groups`.
     pub(super) groups: Option<Key>,
+    /// `keep_groups` was called on one part of a split.
+    pub(super) was_split_ungrouped: bool,
 }
 
 /// One of the two parts of a `split`.
@@ -162,6 +164,11 @@ impl Settings {
             let cause = "`shard` would cut the groups of `keep_groups` to give the ranks equal \
                          steps: use `lane` inside `feedrail::lanes`, or `shard_exactly_once` to \
                          evaluate";
+            return Some(cause.to_owned());
+        }
+        if self.was_split_ungrouped {
+            let cause = "`keep_groups` would move records between this part of a `split` and the \
+                         other: call it before `split`";
             return Some(cause.to_owned());
         }
         let is_shared_twice = shares.into_iter().filter(|&is_set| is_set).count() > 1;

@@ -286,7 +286,8 @@ fn misfit(column: &Column, output: &Output) -> Option<String> {
     Some(match (&column.kind, column.is_list, output.takes_lists()) {
         (Kind::Other(kind), ..) => format!("has the type {kind}, which no tensor can hold"),
         (_, Some(true), false) if theirs.is_empty() => {
-            "holds lists; take it with `Select::lists`, or give their size to `shaped`".to_owned()
+            "holds lists; give their size to `shaped`, or in `tensors` take it with `Select::lists`"
+                .to_owned()
         }
         (_, Some(true), false) => "holds lists; take it alone, with `Select::column`".to_owned(),
         (_, Some(false), true) => "holds no lists; take it with `Select::column`".to_owned(),

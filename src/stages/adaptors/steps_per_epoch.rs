@@ -65,7 +65,7 @@ impl<S: Stage> Stage for StepsPerEpoch<S> {
             .remaining(&Self::upstream_scope(scope, at.own), &at.upstream);
         let epochs = scope.epochs_left(self.epochs);
         let full = Remaining::new(epochs, Some(self.steps), at.own.done);
-        match upstream.total() {
+        match upstream.steps() {
             Some(0) if at.own.done == 0 && at.own.pass.is_some() => Remaining::default(),
             Some(left) => full.take(left),
             None if upstream.has_no_end() => full,
@@ -84,7 +84,7 @@ impl<S: Stage> Stage for StepsPerEpoch<S> {
             epochs: self.epochs,
             scope,
             done: at.own.done,
-            left: remaining.total(),
+            left: remaining.steps(),
             is_endless: remaining.is_endless(),
             passes: EmptyPassGuard::default(),
         })

@@ -202,8 +202,9 @@ impl Scan {
         let [first, again] = rows.map(|row| self.table.place(row as usize));
         let cause = format!(
             "the rows of an episode must be neighbours, but this row's {:?} is also that of \
-             {first}; sort the table by it, or if files number their own episodes, open each \
-             alone and `concat` them",
+             {first}; sort the table by it, or list its files in their order with \
+             `Files::from_paths`. If files number their own episodes, open each alone and `concat` \
+             them",
             self.key
         );
         unreadable(cause).at(again)

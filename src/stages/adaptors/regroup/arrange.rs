@@ -12,14 +12,14 @@ pub trait Arrange<In>: Clone + Send + Sync + 'static {
 
     /// It gives as many items as it takes, on every rank.
     const KEEPS_COUNT: bool = false;
-    /// It takes all that it holds or nothing, so no item needs a position of its own.
+    /// It takes all that it holds or nothing, so a replay always starts with nothing held.
     const TAKES_ALL: bool = false;
 
     /// Adds the stage, which is a random one, to its upstream's properties.
     fn describe(&self, upstream: Properties) -> Properties;
 
     /// Learns of the run that this clone is for.
-    fn open(&mut self, _scope: &Scope) {}
+    fn open(&mut self, _scope: &Scope, _held: &mut Held<In, Self::Out>) {}
 
     fn on_item(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
 

@@ -8,6 +8,7 @@ mod arrange;
 mod position;
 mod run;
 mod shuffle;
+mod starts;
 mod through;
 
 pub(crate) use arrange::Arrange;
@@ -18,6 +19,7 @@ pub(crate) use shuffle::{Shuffle, group_part};
 pub(crate) use through::Through;
 
 use crate::checkpoint::Replayed;
+use crate::combinator::Held;
 use crate::error::Result;
 use crate::protocol::{Input, Name, Properties, Remaining, Resume, Scope, Stage, adaptor};
 
@@ -40,7 +42,7 @@ impl<S, A> Regroup<S, A> {
 
 impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;
-    /// The upstream's position is that before the oldest item that a restore must read again.
+    /// The upstream's position is that from which a restore reads again.
     type Position = Replayed<Standing<A::Kept>, S::Position>;
     type Run = RegroupRun<Input<S>, A>;
 
@@ -59,11 +61,12 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
 
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.batching.last_steps = scope.batching.last_steps.replaying(at.own.state.emitted);
-        let mut arrange = self.arrange.clone();
-        arrange.open(&scope);
-        let setting = run::Setting::new(&self.name, &scope, &self.upstream.properties());
+        let (mut arrange, properties) = (self.arrange.clone(), self.upstream.properties());
+        let mut held = Held::new(properties.random_stages, scope.lists_documents());
+        arrange.open(&scope, &mut held);
+        let setting = run::Setting::new(&self.name, &scope, &properties);
         let upstream = (scope.with_unknown_ratio()).open(&self.upstream, &at.upstream)?;
-        Ok(RegroupRun::new(upstream, arrange, setting, at))
+        Ok(RegroupRun::new(upstream, arrange, held, setting, at))
     }
 }
 

@@ -64,32 +64,48 @@ impl<K: Clone> Clone for Standing<K> {
 
     #[inline]
     fn clone_from(&mut self, source: &Self) {
-        (self.emitted, self.leftover.read) = (source.emitted, source.leftover.read);
-        if !(self.leftover.runs.is_empty() && source.leftover.runs.is_empty()) {
-            self.leftover.runs.clone_from(&source.leftover.runs);
-        }
+        self.emitted = source.emitted;
+        self.leftover.clone_from(&source.leftover);
         self.kept.clone_from(&source.kept);
     }
 }
 
 /// Which items a call has left.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Leftover {
-    /// How many items had been read, from the oldest of them on.
+    /// How many items had been read from the upstream's position on.
     #[serde(rename = "read")]
     pub(super) read: u64,
-    /// Their numbers among those, in their order. There are none if they are all, in order.
+    /// The held ones are so many of the last of those, in order.
+    #[serde(rename = "last")]
+    last: u64,
+    /// If they are not, these are their numbers, in their order.
     #[serde(rename = "runs", default, skip_serializing_if = "Vec::is_empty")]
     runs: Vec<(u64, u64)>,
 }
 
+impl Clone for Leftover {
+    fn clone(&self) -> Self {
+        let runs = self.runs.clone();
+        Self { runs, ..*self }
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        (self.read, self.last) = (source.read, source.last);
+        if !(self.runs.is_empty() && source.runs.is_empty()) {
+            self.runs.clone_from(&source.runs);
+        }
+    }
+}
+
 impl Leftover {
-    /// Notes the items with these `marks`, where `numbers` are those from the oldest to the last
-    /// that was read.
+    /// Notes the items with these `marks`, among those that were read with these `numbers`.
     pub(super) fn note(&mut self, marks: &VecDeque<Mark>, is_reordered: bool, numbers: Range<u64>) {
-        self.read = numbers.end - numbers.start;
+        (self.read, self.last) = (numbers.end - numbers.start, marks.len() as u64);
         self.runs.clear();
-        if !is_reordered && self.read == marks.len() as u64 {
+        let first = marks.front().map(|mark| mark.number);
+        if !is_reordered && first.is_none_or(|first| first + self.last == numbers.end) {
             return;
         }
         for number in marks.iter().map(|mark| mark.number - numbers.start) {
@@ -98,16 +114,20 @@ impl Leftover {
                 _ => self.runs.push((number, number + 1)),
             }
         }
-        if self.runs == [(0, self.read)] {
+        if self.runs == self.as_one_run() {
             self.runs.clear();
         }
     }
 
+    fn as_one_run(&self) -> [(u64, u64); 1] {
+        [(self.read.saturating_sub(self.last), self.read)]
+    }
+
     /// Each item's number and its index among those held, with the last number first.
     pub(super) fn to_find(&self) -> Vec<(u64, usize)> {
-        let all = [(0, self.read)];
+        let one = self.as_one_run();
         let runs = if self.runs.is_empty() {
-            &all[..]
+            &one[..]
         } else {
             &self.runs
         };

@@ -1,11 +1,11 @@
 //! Feeds an arrangement, emits what it gives, and keeps the position.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::Arrange;
 use super::position::Standing;
+use super::starts::Starts;
 use crate::checkpoint::{Position, Replayed};
 use crate::combinator::{Held, Mark};
 use crate::control::UNLIMITED;
@@ -23,8 +23,6 @@ pub(super) struct Setting {
     seed: u64,
     /// The epoch that is being read.
     epoch: u64,
-    /// Which of the pipeline's random stages this is.
-    ordinal: u64,
     /// It is false where a checkpoint may be restored on a rank that has other items.
     checks_replay: bool,
     notes_end: bool,
@@ -38,7 +36,6 @@ impl Setting {
             gate: scope.gate.clone(),
             seed: scope.seeds.own,
             epoch: scope.epoch,
-            ordinal: upstream.random_stages,
             checks_replay: sharing.is_none_or(|ranks| ranks.has_lanes || ranks.world_size == 1),
             notes_end: !upstream.changeable.is_empty(),
         }
@@ -51,14 +48,6 @@ enum ClosedBy {
     Call,
     EpochEnd { last: bool },
     Failed,
-}
-
-/// Where a replay would start, if an item were the oldest that is held.
-#[derive(Clone)]
-struct Start<P> {
-    position: P,
-    /// The sum of the digests of the items before it.
-    sum: u64,
 }
 
 /// What a restored run has yet to read again.
@@ -81,9 +70,7 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
 
     held: Held<R::Item, A::Out>,
     kept: A::Kept,
-    /// The start of each held item, by its slot, and that of the item to come.
-    starts: Vec<Start<R::Position>>,
-    next_slot: usize,
+    starts: Starts<R::Position>,
     /// How many items have been read, and the sum of their digests.
     read: u64,
     sum: u64,
@@ -111,7 +98,13 @@ pub struct RegroupRun<R: Run, A: Arrange<R::Item>> {
 }
 
 impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
-    pub(super) fn new(upstream: R, arrange: A, setting: Setting, at: &PositionOf<R, A>) -> Self {
+    pub(super) fn new(
+        upstream: R,
+        arrange: A,
+        held: Held<R::Item, A::Out>,
+        setting: Setting,
+        at: &PositionOf<R, A>,
+    ) -> Self {
         let (standing, position) = (&at.own.state, at.upstream.clone());
         let refill = (standing.leftover.read > 0).then(|| {
             let to_find = standing.leftover.to_find();
@@ -124,11 +117,10 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         Self {
             upstream,
             arrange,
-            held: Held::new(setting.ordinal),
+            held,
             setting,
             kept: standing.kept.clone(),
-            starts: vec![Start { position, sum: 0 }],
-            next_slot: 0,
+            starts: Starts::new(position),
             read: 0,
             sum: 0,
             fresh: 0,
@@ -170,29 +162,18 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     /// Counts an item that has been read, and holds it if it is given.
     #[inline]
     fn advance(&mut self, tag: Tag, item: Option<R::Item>) {
-        let (number, slot) = (self.read, self.next_slot);
+        let number = self.read;
         self.read += 1;
         if !A::TAKES_ALL {
             self.sum = self.sum.wrapping_add(tag.digest(0));
-            if item.is_some() {
-                self.next_slot = self.held.free_slots.pop().unwrap_or_else(|| {
-                    self.starts.push(self.starts[slot].clone());
-                    self.starts.len() - 1
-                });
-            }
-            self.note_start();
         }
         if let Some(item) = item {
-            self.held.push(Mark { tag, number, slot }, item);
+            self.held.push(Mark { tag, number }, item);
         }
-    }
-
-    /// Notes where the item to come starts.
-    #[inline]
-    fn note_start(&mut self) {
-        let start = &mut self.starts[self.next_slot];
-        self.upstream.save(&mut start.position);
-        start.sum = self.sum;
+        if !A::TAKES_ALL && self.starts.is_due(self.read) {
+            let start = self.starts.add(self.read, self.sum, &self.held.marks);
+            self.upstream.save(start);
+        }
     }
 
     #[inline]
@@ -276,9 +257,6 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         if let ClosedBy::EpochEnd { last } = closed_by {
             self.drained_end = Some(last);
         }
-        if A::TAKES_ALL || self.drained_end.is_some() {
-            self.note_start();
-        }
         std::mem::swap(&mut self.draining, &mut self.held.given);
         self.drained_len = self.draining.len();
         self.most = self.most.max(std::mem::take(&mut self.fresh));
@@ -292,8 +270,9 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         self.draining.drain(..replay);
         let checks_replay = self.setting.checks_replay;
         (self.position.own).set_digest(checks_replay.then_some(self.digest));
-        let end = &self.starts[self.next_slot].position;
-        self.position.end = self.setting.notes_end.then(|| Arc::new(end.clone()));
+        if self.setting.notes_end {
+            self.upstream.save(self.position.end_mut());
+        }
         self.note_leftover();
         self.leave_call_if_done();
         Ok(())
@@ -310,14 +289,16 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
             true => marks.iter().min_by_key(|mark| mark.number),
             false => marks.front(),
         };
-        let start = &self.starts[oldest.map_or(self.next_slot, |mark| mark.slot)];
+        if oldest.is_none() {
+            self.upstream.save(self.starts.reset(self.read, self.sum));
+        }
+        let start = (self.starts).leading_to(oldest.map_or(self.read, |mark| mark.number));
         self.digest = self.sum.wrapping_sub(start.sum);
         self.after.upstream.clone_from(&start.position);
         self.after.end = oldest.and(self.position.end.as_ref()).cloned();
         self.after.own.set_digest(oldest.map(|_| self.digest));
         let standing = &mut self.after.own.state;
-        let numbers = oldest.map_or(self.read, |mark| mark.number)..self.read;
-        standing.leftover.note(marks, *is_reordered, numbers);
+        (standing.leftover).note(marks, *is_reordered, start.number..self.read);
         standing.kept.clone_from(&self.kept);
         standing.emitted = 0;
     }

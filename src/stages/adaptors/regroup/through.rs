@@ -6,13 +6,15 @@ use super::Arrange;
 use crate::checkpoint::{Part, UserState};
 use crate::combinator::{Combinator, Held};
 use crate::error::{Error, ErrorKind, Result};
-use crate::protocol::{Neighbours, Properties};
+use crate::protocol::{Properties, Scope};
 
 pub struct Through<C> {
     combinator: Arc<C>,
     describe: fn(&Self, Properties) -> Properties,
     /// The program has said that the stage may meet other neighbours than those in the data.
     pub(crate) takes_any_order: bool,
+    /// See `BatchTags::summarises`.
+    pub(crate) summarises: bool,
 }
 
 impl<C> Through<C> {
@@ -21,6 +23,7 @@ impl<C> Through<C> {
             combinator: Arc::new(combinator),
             describe,
             takes_any_order: false,
+            summarises: true,
         }
     }
 
@@ -35,17 +38,8 @@ impl<C> Through<C> {
         Arc::make_mut(&mut self.combinator)
     }
 
-    /// Adds a stage that says nothing of itself but its name and its identity.
-    pub(crate) fn add_as<In>(&self, stage: &str, upstream: Properties) -> Properties
-    where
-        C: Combinator<In>,
-    {
-        let part = Part::new(stage).with("identity", self.combinator.identity());
-        upstream.uneven(stage).then_random(part.replaying())
-    }
-
-    /// Adds a stage that joins neighbours. It may reach over the end of a group, or not.
-    pub(crate) fn add_joining<In>(
+    /// Adds a stage that may join neighbours. It is known to reach over the end of a group, or not.
+    pub(crate) fn add_as<In>(
         &self,
         stage: &str,
         crosses_groups: bool,
@@ -54,11 +48,12 @@ impl<C> Through<C> {
     where
         C: Combinator<In>,
     {
-        let neighbours = upstream.neighbours;
-        let refusal = (neighbours.refusal(stage, crosses_groups)).filter(|_| !self.takes_any_order);
-        self.add_as(stage, upstream)
+        let refusal = upstream.neighbours.refusal(stage, crosses_groups);
+        let refusal = refusal.filter(|_| !self.takes_any_order);
+        let part = Part::new(stage).with("identity", self.combinator.identity());
+        (upstream.uneven(stage))
+            .then_random(part.replaying())
             .config_error_if(refusal.is_some(), || refusal.unwrap_or_default())
-            .parted_if(neighbours == Neighbours::InGroups, "shuffle")
     }
 }
 
@@ -77,6 +72,10 @@ impl<In, C: Combinator<In>> Arrange<In> for Through<C> {
 
     fn describe(&self, upstream: Properties) -> Properties {
         (self.describe)(self, upstream)
+    }
+
+    fn open(&mut self, _: &Scope, held: &mut Held<In, C::Out>) {
+        held.members.summarises = self.summarises;
     }
 
     #[inline]
