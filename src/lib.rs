@@ -50,6 +50,7 @@ mod kernels;
 mod loader;
 #[cfg(doctest)]
 mod manual;
+mod outlined;
 mod pipeline;
 mod protocol;
 mod rank;

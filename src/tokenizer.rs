@@ -162,6 +162,6 @@ impl<S: Stage<Item: AsRef<str>>> Pipeline<S> {
         let tokenizer = tokenizer.clone();
         self.try_par_map(move |text| tokenizer.encode(text.as_ref()))
             .named("tokenize")
-            .adjust(|stage| stage.part = Some(part))
+            .adjust(|stage| stage.part = Some(part.into()))
     }
 }

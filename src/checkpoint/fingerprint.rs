@@ -48,7 +48,11 @@ impl Part {
         self
     }
 
-    pub(crate) fn with(mut self, setting: &str, value: impl Display) -> Self {
+    pub(crate) fn with(self, setting: &str, value: impl Display) -> Self {
+        self.with_dyn(setting, &value)
+    }
+
+    fn with_dyn(mut self, setting: &str, value: &dyn Display) -> Self {
         self.settings.insert(setting.to_owned(), value.to_string());
         self
     }

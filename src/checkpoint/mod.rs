@@ -23,7 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 
-pub(crate) use adoption::{Adopter, Adoption, EarlierRule, Listener, Saved};
+pub(crate) use adoption::{Adopter, Adoption, Earlier, EarlierRule, Listener, Saved};
 pub(crate) use changes::{Changeable, Kind, undo_changes, undo_json};
 pub(crate) use content::FileList;
 #[cfg(feature = "formats")]
@@ -33,7 +33,7 @@ pub(crate) use fingerprint::{Fingerprint, Part};
 #[cfg(feature = "tokenize")]
 pub(crate) use format::hash_json;
 pub(crate) use history::History;
-pub(crate) use position::{ErrorCount, Layer, OwnState, Position};
+pub(crate) use position::{Encoded, ErrorCount, Layer, OwnState, Position};
 pub(crate) use record::{LaneRecord, Record};
 pub(crate) use refusal::Refusal;
 pub(crate) use replay::{Progress, Replayed, Replaying};
@@ -201,7 +201,10 @@ impl Checkpoint {
     /// The file is replaced atomically: a save that is killed leaves the
     /// previous one whole. This blocks until the data is on disk.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
+        self.save_to(path.as_ref())
+    }
+
+    fn save_to(&self, path: &Path) -> Result<()> {
         require_local(path)
             .and_then(|()| serde_json::to_vec(self).map_err(refusal))
             .and_then(|json| {
@@ -271,11 +274,11 @@ impl Checkpoint {
     }
 
     /// Checks that this came from a pipeline like `ours`, and decodes its position.
-    pub(crate) fn open<P: Position>(
+    pub(crate) fn open(
         &self,
         mut ours: Fingerprint,
         changeable: &[Changeable],
-        into: &mut P,
+        into: &mut dyn Encoded,
     ) -> Result<&Contents> {
         let contents = self.contents()?;
         let changes = undo_changes(&mut ours, changeable, &contents.fingerprint);

@@ -15,22 +15,38 @@ pub trait Position: Clone + Send + Sync + 'static {
     fn decode(&mut self, record: &mut Record) -> serde_json::Result<()>;
 }
 
+/// A [`Position`] of any type, for code that is compiled once.
+pub(crate) trait Encoded {
+    fn encode_to(&self, record: &mut Record) -> serde_json::Result<()>;
+    fn decode_from(&mut self, record: &mut Record) -> serde_json::Result<()>;
+}
+
+impl<P: Position> Encoded for P {
+    fn encode_to(&self, record: &mut Record) -> serde_json::Result<()> {
+        self.encode(record)
+    }
+
+    fn decode_from(&mut self, record: &mut Record) -> serde_json::Result<()> {
+        self.decode(record)
+    }
+}
+
 impl Record {
     /// Encodes `position`. If that fails, the record holds only what was encoded before the
     /// failure.
-    pub(crate) fn of(position: &impl Position) -> Self {
+    pub(crate) fn of(position: &dyn Encoded) -> Self {
         let mut record = Self::default();
-        let _ = position.encode(&mut record);
+        let _ = position.encode_to(&mut record);
         record
     }
 
     /// Decodes into a position of the same pipeline.
-    pub(crate) fn restore(mut self, into: &mut impl Position) -> serde_json::Result<()> {
+    pub(crate) fn restore(mut self, into: &mut dyn Encoded) -> serde_json::Result<()> {
         // If an error policy was added or removed, the counts cannot be matched to the policies.
         if Self::of(into).errors.len() != self.errors.len() {
             self.errors.clear();
         }
-        into.decode(&mut self)
+        into.decode_from(&mut self)
     }
 
     /// Gives `start` the counts and the histories that `end` has, as they span passes.

@@ -16,13 +16,15 @@ pub(crate) use panic::{catch_panic, drop_catching_panic};
 #[cfg(feature = "formats")]
 pub(crate) use place::FilePlace;
 pub use place::Place;
-pub(crate) use retry::{as_attempt, backoff, deferred_backoff, is_given_up, retrying};
+pub(crate) use retry::{Attempt, as_attempt, backoff, deferred_backoff, is_given_up, retrying};
 use secrets::has_url;
 #[cfg(any(feature = "remote", feature = "vision"))]
 pub(crate) use secrets::without_secrets;
 use transient::is_transient;
 pub use warnings::{print_warnings, warnings};
 pub(crate) use warnings::{record_warning, warning};
+
+use crate::outlined::Outlined;
 
 /// Fails if `path` is a URL, where only a local file or folder will do.
 pub(crate) fn require_local(path: &std::path::Path) -> Result<()> {
@@ -97,7 +99,7 @@ pub enum ErrorKind {
 /// assert_eq!((error.kind(), error.stage()), (feedrail::ErrorKind::BadSample, Some("parse")));
 /// assert_eq!(error.to_string(), "parse: sample 0: invalid digit found in string");
 /// ```
-pub struct Error(Box<Inner>);
+pub struct Error(Box<Outlined<Inner>>);
 
 struct Inner {
     kind: ErrorKind,
@@ -124,7 +126,11 @@ enum Retries {
 impl Error {
     /// Creates an error whose kind feedrail keeps, where it would otherwise infer one.
     pub fn new(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
-        Self(Box::new(Inner {
+        Self::boxed(kind, cause.into())
+    }
+
+    fn boxed(kind: ErrorKind, cause: BoxError) -> Self {
+        Self(Box::new(Outlined::new(Inner {
             kind,
             stage: None,
             place: None,
@@ -132,8 +138,8 @@ impl Error {
             was_fatal: false,
             retries: Retries::None,
             context: None,
-            cause: cause.into(),
-        }))
+            cause,
+        })))
     }
 
     /// What went wrong.
@@ -237,7 +243,11 @@ impl Error {
     }
 
     /// Puts `context` at the front of the message.
-    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+    pub(crate) fn context(self, context: impl fmt::Display) -> Self {
+        self.prefixed(&context)
+    }
+
+    fn prefixed(mut self, context: &dyn fmt::Display) -> Self {
         self.0.context = Some(match self.0.context.take() {
             Some(inner) => format!("{context}: {inner}"),
             None => context.to_string(),

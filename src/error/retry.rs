@@ -18,19 +18,30 @@ thread_local! {
     static IS_IN_ATTEMPT: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs one of the attempts of a `Retry`, within which nothing is tried again.
+/// Marks one of the attempts of a `Retry`, within which nothing is tried again, until it is dropped.
+pub(crate) struct Attempt {
+    was_in_one: bool,
+}
+
+impl Attempt {
+    #[inline]
+    pub(crate) fn begin() -> Self {
+        let was_in_one = IS_IN_ATTEMPT.replace(true);
+        Self { was_in_one }
+    }
+}
+
+impl Drop for Attempt {
+    #[inline]
+    fn drop(&mut self) {
+        IS_IN_ATTEMPT.set(self.was_in_one);
+    }
+}
+
+/// Runs `attempt` as an [`Attempt`].
 #[inline]
 pub(crate) fn as_attempt<T>(attempt: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            IS_IN_ATTEMPT.set(self.0);
-        }
-    }
-
-    let _restore = Restore(IS_IN_ATTEMPT.replace(true));
+    let _attempt = Attempt::begin();
     attempt()
 }
 

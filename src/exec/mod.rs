@@ -25,12 +25,11 @@ pub use machine::set_cores;
 pub(crate) use machine::{cores, cores_for, resident_bytes, usable_memory};
 pub(crate) use memory::BudgetShare;
 pub use retry::Retry;
-pub(crate) use retry::Retrying;
 pub(crate) use tuning::WorkerCount;
 pub(crate) use window::{Bounds, Depth, Done, Job, Weigh, Window, Work};
 #[cfg(feature = "parquet")]
 pub(crate) use workers::Relay;
 pub(crate) use workers::{
-    AsyncFn, AsyncMap, Branch, BranchScheduler, CallContext, MapWorkers, Retried, SharedThreads,
-    WorkerFn, WorkerState, is_pool_thread,
+    AsyncFn, AsyncMap, Attempts, Branch, BranchScheduler, CallContext, MapWorkers, Retried,
+    Retrying, SharedThreads, Site, Staffing, WorkerFn, WorkerState, is_pool_thread,
 };

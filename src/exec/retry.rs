@@ -147,6 +147,3 @@ impl fmt::Debug for Retry {
             .finish_non_exhaustive()
     }
 }
-
-/// A policy, and the way to clone an item for each attempt.
-pub(crate) type Retrying<In> = (Retry, fn(&In) -> In);

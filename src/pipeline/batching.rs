@@ -108,7 +108,7 @@ impl<S: Stage> Pipeline<Batch<S>> {
     /// Drops each epoch's last batch if it is short. After [`shard`](crate::Plan::shard), that is
     /// the last global batch, on every rank.
     pub fn drop_last(self) -> Self {
-        self.adjust(|batch| batch.drop_last = true)
+        self.adjust(|batch| batch.rule.drop_last = true)
     }
 
     /// Delivers a short batch once `wait` has passed since its first item, for live sources.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::Pipeline;
+use super::{Pipeline, Settings};
 use crate::error::{Error, Result};
 use crate::protocol::Stage;
 
@@ -13,11 +13,7 @@ pub(super) const FORKED: &str = "this pipeline was started before the process fo
     threads stayed with the parent; take a checkpoint before the fork, and restore it into a new \
     pipeline in the child";
 
-impl<S: Stage> Pipeline<S> {
-    pub(super) fn is_inherited(&self) -> bool {
-        self.settings.has_left_parent || self.settings.control.is_inherited()
-    }
-
+impl Settings {
     pub(super) fn refuse_if_inherited(&self) -> Result<()> {
         match self.is_inherited() {
             true => Err(Error::config(FORKED)),
@@ -25,12 +21,22 @@ impl<S: Stage> Pipeline<S> {
         }
     }
 
+    fn leave_parent(&mut self) {
+        self.control = Arc::default();
+        self.config_error = Some(FORKED.to_owned());
+        self.has_left_parent = true;
+    }
+}
+
+impl<S: Stage> Pipeline<S> {
+    pub(super) fn is_inherited(&self) -> bool {
+        self.settings.is_inherited()
+    }
+
     /// Takes a control of the child's own, through which the next poll delivers the error.
     #[cold]
     pub(super) fn leave_parent(&mut self) {
         self.open_run = None;
-        self.settings.control = Arc::default();
-        self.settings.config_error = Some(FORKED.to_owned());
-        self.settings.has_left_parent = true;
+        self.settings.leave_parent();
     }
 }

@@ -39,7 +39,7 @@ impl Inputs {
             .push(std::mem::take(&mut input.settings.version));
         self.is_threadless |= input.settings.is_threadless;
         input.settings.control.join(&self.control);
-        input.stage
+        input.stage.into_inner()
     }
 
     pub(super) fn apply<S: Stage>(self, mut pipeline: Pipeline<S>) -> Pipeline<S> {

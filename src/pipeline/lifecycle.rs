@@ -105,7 +105,7 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// If a setting is wrong, or no thread can be started.
     pub fn start(&mut self) -> Result<()> {
-        self.refuse_if_inherited()?;
+        self.settings.refuse_if_inherited()?;
         if !self.status().is_over() {
             self.open()?;
             self.settings.control.announce_demand();
@@ -135,7 +135,7 @@ impl<S: Stage> Pipeline<S> {
     /// # Ok::<(), feedrail::BoxError>(())
     /// ```
     pub fn reset(&mut self, epoch: u64) -> Result<()> {
-        self.refuse_if_inherited()?;
+        self.settings.refuse_if_inherited()?;
         if !self.stage.properties().rewinds {
             let remedy = "start from a `Dataset` or a `Source`";
             return Err(Error::config(format!(

@@ -19,6 +19,7 @@ mod load_async;
 mod mixing;
 mod open_run;
 mod parallel;
+mod plan_data;
 mod poll;
 mod replay;
 mod resume;
@@ -48,7 +49,8 @@ pub use view::View;
 use crate::checkpoint::{ContentDigests, Record};
 use crate::control::Control;
 use crate::exec::Cooperation;
-use crate::protocol::{Common, Growth, Input, Remaining, Scope, Stage};
+use crate::outlined::Outlined;
+use crate::protocol::{Common, Growth, Input, Properties, Remaining, Scope, Stage};
 use crate::sync::ProcessOwned;
 
 /// A stream of samples or batches that can be steered, saved and restored.
@@ -92,12 +94,12 @@ use crate::sync::ProcessOwned;
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
 #[must_use = "a pipeline does nothing until it is polled or started"]
 pub struct Pipeline<S: Stage> {
-    stage: S,
+    stage: Outlined<S>,
     /// Opened on first use.
     open_run: Option<ProcessOwned<OpenRun<Input<S>>>>,
     /// The epoch and the position just after the last delivery.
     resume_point: ResumePoint<S::Position>,
-    settings: Settings,
+    settings: Outlined<Settings>,
 }
 
 /// What a pipeline keeps when an adaptor is added.
@@ -133,14 +135,36 @@ struct Settings {
 
 // These are apart from the pipeline's methods, which are compiled again for each type of stage.
 impl Settings {
+    fn new() -> Outlined<Self> {
+        Outlined::new(Self {
+            control: Arc::default(),
+            cooperation: Cooperation::default(),
+            seed: 0,
+            version: String::new(),
+            input_versions: Vec::new(),
+            min_epochs: 0,
+            content: ContentDigests::default(),
+            memory_budget: None,
+            growth: None,
+            has_left_parent: false,
+            begun: false,
+            upgrades: false,
+            is_checked: false,
+            is_exact: false,
+            is_threadless: false,
+            refuses_retry: false,
+            config_error: None,
+        })
+    }
+
     fn refuse(&mut self, config_error: String) {
         self.config_error.get_or_insert(config_error);
     }
 
-    /// Forgets what held for the stages so far. `carries_on` says whether the new ones can start
-    /// from the last delivery.
-    fn change_stages(&mut self, carries_on: bool) {
-        if !carries_on {
+    /// Forgets what held for the stages so far. Others can go on from the last delivery only if
+    /// these are exact.
+    fn change_stages(&mut self, properties: &dyn Fn() -> Properties) {
+        if self.begun && !self.is_inherited() && !properties().exact {
             self.refuse(
                 "this pipeline cannot seek, so add its adaptors before it starts; \
                  `by_ref().take(n)` takes from a running one"
@@ -148,16 +172,25 @@ impl Settings {
             );
         }
         self.control.clear_stats();
-        (self.is_checked, self.refuses_retry) = (false, false);
+        self.is_checked = false;
     }
 
-    fn scope(&self, epoch: u64) -> Scope {
-        Scope::new(Common::of(&self.control), self.seed, epoch, self.min_epochs)
+    /// What `stages` have left, if they stand in `epoch`.
+    fn remaining(&self, epoch: u64, stages: &dyn Fn(&Scope) -> Remaining) -> Remaining {
+        if self.is_inherited() {
+            return Remaining::new(1, None, 0);
+        }
+        let common = Common::of(&self.control);
+        stages(&Scope::new(common, self.seed, epoch, self.min_epochs))
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.has_left_parent || self.control.is_inherited()
     }
 }
 
-fn is_zero(what: &str) -> impl FnOnce() -> String {
-    move || format!("{what} must be more than zero")
+fn is_zero(what: &str) -> String {
+    format!("{what} must be more than zero")
 }
 
 impl Drop for Settings {
@@ -171,6 +204,7 @@ impl<S: Stage> Unpin for Pipeline<S> {}
 
 impl<S: Stage> Pipeline<S> {
     pub(crate) fn new(stage: S) -> Self {
+        let stage = Outlined::new(stage);
         Self {
             resume_point: ResumePoint {
                 epoch: 0,
@@ -178,25 +212,7 @@ impl<S: Stage> Pipeline<S> {
             },
             stage,
             open_run: None,
-            settings: Settings {
-                control: Arc::default(),
-                cooperation: Cooperation::default(),
-                seed: 0,
-                version: String::new(),
-                input_versions: Vec::new(),
-                min_epochs: 0,
-                content: ContentDigests::default(),
-                memory_budget: None,
-                growth: None,
-                has_left_parent: false,
-                begun: false,
-                upgrades: false,
-                is_checked: false,
-                is_exact: false,
-                is_threadless: false,
-                refuses_retry: false,
-                config_error: None,
-            },
+            settings: Settings::new(),
         }
     }
 
@@ -209,28 +225,29 @@ impl<S: Stage> Pipeline<S> {
     }
 
     /// Changes the last stage.
-    pub(crate) fn adjust(self, change: impl FnOnce(&mut S)) -> Self {
-        let refuses_retry = self.settings.refuses_retry;
-        let mut changed = self.then(|mut stage| {
-            change(&mut stage);
-            stage
-        });
-        changed.settings.refuses_retry = refuses_retry;
-        changed
+    pub(crate) fn adjust(mut self, change: impl FnOnce(&mut S)) -> Self {
+        self.leave_stages();
+        change(&mut self.stage);
+        self
     }
 
-    /// Replaces the stage with one built from it. A pipeline that has begun goes on from its last
-    /// delivery, if it can do so exactly.
+    /// Ends the run, as the stages are about to change. A pipeline that has begun goes on from its
+    /// last delivery, if it can do so exactly.
+    fn leave_stages(&mut self) {
+        self.settings.change_stages(&|| self.stage.properties());
+        self.open_run = None;
+    }
+
+    /// Replaces the stage with one built from it.
     fn rebuild<T: Stage>(
         mut self,
         build: impl FnOnce(S) -> T,
         lift: impl FnOnce(S::Position) -> T::Position,
     ) -> Pipeline<T> {
-        let carries_on =
-            !self.settings.begun || self.is_inherited() || self.stage.properties().exact;
-        self.settings.change_stages(carries_on);
+        self.leave_stages();
+        self.settings.refuses_retry = false;
         Pipeline {
-            stage: build(self.stage),
+            stage: Outlined::new(build(self.stage.into_inner())),
             open_run: None,
             resume_point: ResumePoint {
                 epoch: self.resume_point.epoch,
@@ -258,7 +275,7 @@ impl<S: Stage> Pipeline<S> {
     }
 
     pub(crate) fn nonzero<N: Default + PartialEq>(self, value: N, what: &str) -> Self {
-        self.require(value != N::default(), is_zero(what))
+        self.require(value != N::default(), || is_zero(what))
     }
 
     /// The position after the last delivery, for the counts in it.
@@ -271,11 +288,8 @@ impl<S: Stage> Pipeline<S> {
 
     /// What is left after the last delivery.
     fn remaining_epochs(&self) -> Remaining {
-        if self.is_inherited() {
-            return Remaining::new(1, None, 0);
-        }
-        let scope = self.settings.scope(self.resume_point.epoch);
-        self.stage.remaining(&scope, &self.resume_point.position)
+        let ResumePoint { epoch, position } = &self.resume_point;
+        (self.settings).remaining(*epoch, &|scope| self.stage.remaining(scope, position))
     }
 }
 

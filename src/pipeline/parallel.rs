@@ -81,7 +81,7 @@ impl<S: Stage> Pipeline<S> {
         F: Fn(S::Item) -> U + Send + Sync + 'static,
         U: Send + 'static,
     {
-        self.par_map_with(|| (), move |(), item| f(item))
+        self.par_map_with(<()>::default, move |(), item| f(item))
     }
 
     /// Like [`par_map`](Self::par_map), but an `Err` is a bad sample.
@@ -91,7 +91,7 @@ impl<S: Stage> Pipeline<S> {
         U: Send + 'static,
         E: Into<BoxError>,
     {
-        self.try_par_map_with(|| (), move |(), item| f(item))
+        self.try_par_map_with(<()>::default, move |(), item| f(item))
     }
 
     /// Like [`par_map`](Self::par_map), with scratch state that `init` makes once for each worker.
@@ -266,7 +266,7 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
         self.nonzero(max, "the byte bound of `par_map`")
             .adjust(|map| {
                 map.options.max_bytes = Some(max);
-                map.function.weigh = Some(Arc::new(weigh));
+                map.function.set_weigh(Arc::new(weigh));
             })
     }
 
@@ -287,7 +287,7 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     where
         F: Fn(&mut W, u64) + Send + Sync + 'static,
     {
-        self.adjust(|map| map.function.on_epoch = Some(Arc::new(hook)))
+        self.adjust(|map| map.function.set_hook(Arc::new(hook)))
     }
 }
 

@@ -72,11 +72,21 @@ impl Settings {
         (scope, tasks)
     }
 
-    fn check(&mut self, properties: Properties) {
-        let unshared = properties.unshared_in_a_job();
-        self.config_error = properties.config_error.or(unshared);
-        self.is_exact = properties.exact && !properties.is_unsaved;
-        self.is_checked = true;
+    /// Fails if a setting is wrong, here or in the `stages`.
+    pub(super) fn check(&mut self, stages: &dyn Fn() -> Properties) -> Result<()> {
+        // The properties include every source's identity, so they are too costly to build each
+        // time.
+        if !self.is_checked && self.config_error.is_none() {
+            let properties = stages();
+            let unshared = properties.unshared_in_a_job();
+            self.config_error = properties.config_error.or(unshared);
+            self.is_exact = properties.exact && !properties.is_unsaved;
+            self.is_checked = true;
+        }
+        match &self.config_error {
+            Some(message) => Err(Error::config(message.clone())),
+            None => Ok(()),
+        }
     }
 }
 
@@ -94,7 +104,7 @@ impl<S: Stage> Pipeline<S> {
         }
         let (scope, tasks) = self.settings.begin(self.resume_point.epoch);
         self.open_run = Some(ProcessOwned::new(OpenRun {
-            run: catch_panic(|| scope.open(&self.stage, &self.resume_point.position))?,
+            run: catch_panic(|| scope.open(&*self.stage, &self.resume_point.position))?,
             tasks,
             interruption: None,
             item: None,
@@ -106,15 +116,7 @@ impl<S: Stage> Pipeline<S> {
     }
 
     pub(super) fn check_settings(&mut self) -> Result<()> {
-        // The properties include every source's identity, so they are too costly to build each
-        // time.
-        if !self.settings.is_checked && self.settings.config_error.is_none() {
-            self.settings.check(self.stage.properties());
-        }
-        match &self.settings.config_error {
-            Some(message) => Err(Error::config(message.clone())),
-            None => Ok(()),
-        }
+        self.settings.check(&|| self.stage.properties())
     }
 
     #[inline]

@@ -1,10 +1,12 @@
 //! Saving and restoring.
 
-use super::Pipeline;
 use super::fork::FORKED;
 use super::open_run::ResumePoint;
-use crate::checkpoint::{Checkpoint, Contents, Part, Position, Record};
+use super::{Pipeline, Settings};
+use crate::checkpoint::{Checkpoint, Contents, Earlier, Encoded, Part, Record};
+use crate::control::Controller;
 use crate::error::Result;
+use crate::outlined::Outlined;
 use crate::protocol::{Properties, Resume, Stage};
 
 /// # Checkpoints
@@ -20,25 +22,8 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Resume,
     {
-        if self.is_inherited() {
-            return Checkpoint::new(Contents::default(), Some(FORKED.to_owned()));
-        }
-        let mut position = Record::default();
-        let defect = self.resume_point.position.encode(&mut position).err();
-        let defect =
-            defect.map(|cause| format!("a state or a cursor cannot be written as JSON: {cause}"));
-        position.trim();
-        let (step, fingerprint) = (self.controller().step(), self.properties().fingerprint);
-        let contents = Contents {
-            step,
-            epoch: self.resume_point.epoch,
-            min_epochs: self.settings.min_epochs,
-            content: self.settings.content.at(step, &fingerprint),
-            fingerprint: fingerprint.without_files(),
-            position,
-            upgrades: self.settings.upgrades,
-        };
-        Checkpoint::new(contents, defect)
+        let ResumePoint { epoch, position } = &self.resume_point;
+        (self.settings).checkpoint(&|| self.stage.properties(), *epoch, position)
     }
 
     /// Goes on from `checkpoint`, with exactly the items that had not been delivered.
@@ -71,17 +56,12 @@ impl<S: Stage> Pipeline<S> {
     where
         S: Resume,
     {
-        self.refuse_if_inherited()?;
-        let today = self.properties();
-        // Work that is under way must not see the rules change. It is done again when it is needed.
-        self.open_run.take_if(|_| !today.adopters.is_empty());
-        let earlier = checkpoint.lend_rules(&today.fingerprint, &today.adopters);
-        let (saved, position) = self.decode(checkpoint).inspect_err(|_| {
-            earlier.put_back();
-            self.settings.is_checked = false;
-        })?;
-        (self.settings.begun, self.settings.upgrades) = (true, saved.upgrades);
-        self.settings.content.restored(saved.step, &saved.content);
+        self.settings.refuse_if_inherited()?;
+        let stages = || self.stage.properties();
+        let own_rules = (self.settings).adopt(checkpoint, &stages, &mut || self.open_run = None);
+        // It depends on the rules that were adopted.
+        let mut position = self.stage.start_position();
+        let saved = (self.settings).restore(checkpoint, own_rules, &stages, &mut position)?;
         let epoch = saved.epoch;
         self.move_to(
             ResumePoint { epoch, position },
@@ -89,14 +69,6 @@ impl<S: Stage> Pipeline<S> {
             saved.min_epochs,
         );
         Ok(())
-    }
-
-    fn decode<'a>(&mut self, checkpoint: &'a Checkpoint) -> Result<(&'a Contents, S::Position)> {
-        self.settings.is_checked = false;
-        self.check_settings()?;
-        let (ours, mut position) = (self.properties(), self.stage.start_position());
-        let saved = checkpoint.open(ours.fingerprint, &ours.changeable, &mut position)?;
-        Ok((saved, position))
     }
 
     /// Tags checkpoints, so that those with another tag are refused.
@@ -107,17 +79,83 @@ impl<S: Stage> Pipeline<S> {
         tag.clone_into(&mut self.settings.version);
         self
     }
+}
 
-    fn properties(&self) -> Properties {
-        let settings = &self.settings;
+impl Settings {
+    /// The properties of the whole pipeline.
+    fn describe(&self, stages: Properties) -> Properties {
         let part = Part::new("pipeline")
-            .with("seed", settings.seed)
-            .with("version", &settings.version);
-        let inputs = settings.input_versions.iter().enumerate();
-        let part = inputs.fold(part, |part, (index, tag)| {
+            .with("seed", self.seed)
+            .with("version", &self.version);
+        let inputs = self.input_versions.iter().enumerate();
+        stages.then(inputs.fold(part, |part, (index, tag)| {
             let tag = Some(tag).filter(|tag| !tag.is_empty());
             part.with_some(&format!("version of input {index}"), tag)
+        }))
+    }
+
+    fn checkpoint(
+        &self,
+        stages: &dyn Fn() -> Properties,
+        epoch: u64,
+        at: &dyn Encoded,
+    ) -> Checkpoint {
+        if self.is_inherited() {
+            return Checkpoint::new(Contents::default(), Some(FORKED.to_owned()));
+        }
+        let mut position = Record::default();
+        let defect = at.encode_to(&mut position).err();
+        let defect =
+            defect.map(|cause| format!("a state or a cursor cannot be written as JSON: {cause}"));
+        position.trim();
+        let step = Controller(self.control.clone()).step();
+        let fingerprint = self.describe(stages()).fingerprint;
+        let contents = Contents {
+            step,
+            epoch,
+            min_epochs: self.min_epochs,
+            content: self.content.at(step, &fingerprint),
+            fingerprint: fingerprint.without_files(),
+            position,
+            upgrades: self.upgrades,
+        };
+        Checkpoint::new(contents, defect)
+    }
+
+    /// Has the stages follow the rules that `checkpoint` was saved under, and returns their own.
+    fn adopt(
+        &self,
+        checkpoint: &Checkpoint,
+        stages: &dyn Fn() -> Properties,
+        end_run: &mut dyn FnMut(),
+    ) -> Outlined<Earlier> {
+        let today = self.describe(stages());
+        if !today.adopters.is_empty() {
+            // Work that is under way must not see the rules change. It is done again when needed.
+            end_run();
+        }
+        Outlined::new(checkpoint.lend_rules(&today.fingerprint, &today.adopters))
+    }
+
+    /// Decodes `checkpoint` into `position`. If that fails, the stages get their `own_rules` back.
+    fn restore<'a>(
+        &mut self,
+        checkpoint: &'a Checkpoint,
+        own_rules: Outlined<Earlier>,
+        stages: &dyn Fn() -> Properties,
+        position: &mut dyn Encoded,
+    ) -> Result<&'a Contents> {
+        self.is_checked = false;
+        let opened = self.check(stages).and_then(|()| {
+            let ours = self.describe(stages());
+            checkpoint.open(ours.fingerprint, &ours.changeable, position)
         });
-        self.stage.properties().then(part)
+        let saved = opened.inspect_err(|_| {
+            own_rules.into_inner().put_back();
+            self.is_checked = false;
+        })?;
+        (self.begun, self.upgrades) = (true, saved.upgrades);
+        self.content.restored(saved.step, &saved.content);
+        Ok(saved)
     }
 }

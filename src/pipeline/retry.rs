@@ -1,5 +1,7 @@
 //! Trying a fallible map again. [`Retry`] has the rules.
 
+use std::sync::Arc;
+
 use super::Pipeline;
 use crate::exec::{Retried, Retry};
 use crate::protocol::Stage;
@@ -54,7 +56,7 @@ where
     /// Tries an item again, as `policy` says. Its worker sleeps meanwhile, and the others go on.
     pub fn retry(self, policy: Retry) -> Self {
         self.check_retry(&policy)
-            .adjust(|map| map.retrying = Some((policy, Clone::clone)))
+            .adjust(|map| map.retrying = Some(Arc::new(policy)))
             .refusing_retry()
     }
 }

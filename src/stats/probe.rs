@@ -13,6 +13,7 @@ use super::coarse_clock::{self, STOPPED};
 use super::counters::{PollCounters, lapse};
 use super::lock::lock;
 use super::meter::Meter;
+use crate::outlined::Outlined;
 
 /// A pipeline times about one poll per period with the real clock, which costs it under 1%.
 const PERIOD: Duration = Duration::from_micros(16);
@@ -44,7 +45,7 @@ pub(crate) struct Probe {
     span: Duration,
     last_timed: Duration,
     /// The activity of the current poll, if that is timed with the real clock.
-    activity: Option<Activity>,
+    activity: Option<Outlined<Activity>>,
     /// Whether this is the last stage, so that a wait for it is a wait of the trainer.
     is_last: bool,
     wait_began: Option<Instant>,
@@ -112,7 +113,7 @@ impl Probe {
         self.stride -= std::mem::replace(&mut self.countdown, 1).min(self.stride - 1);
         // The queue always holds an item after a wait, so a sample taken then would be biased.
         let queue = suspended.is_none().then(queue).flatten();
-        self.activity = Some(Activity::poll(&self.meter));
+        self.activity = Some(Outlined::new(Activity::poll(&self.meter)));
         let mut times = lock(&self.counters.times);
         if let Some(Queue { len, depth, bytes }) = queue {
             let (totals, weight) = (times.queue.get_or_insert_default(), f64::from(self.stride));

@@ -15,13 +15,15 @@ pub(crate) use imp::{Condvar, MutexGuard};
 /// A mutex that ignores poisoning. That is safe because no user code runs in the middle of an
 /// update made under it.
 #[derive(Debug, Default)]
-pub(crate) struct Mutex<T>(imp::Mutex<T>);
+pub(crate) struct Mutex<T: ?Sized>(imp::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(imp::Mutex::new(value))
     }
+}
 
+impl<T: ?Sized> Mutex<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -30,9 +32,9 @@ impl<T> Mutex<T> {
 /// Keeps a value on cache lines of its own, apart from what other threads read for each item.
 #[derive(Debug, Default)]
 #[repr(align(128))]
-pub(crate) struct CachePadded<T>(pub(crate) T);
+pub(crate) struct CachePadded<T: ?Sized>(pub(crate) T);
 
-impl<T> Deref for CachePadded<T> {
+impl<T: ?Sized> Deref for CachePadded<T> {
     type Target = T;
 
     #[inline]

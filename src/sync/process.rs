@@ -41,11 +41,20 @@ impl Process {
 
 /// A value that only the process that made it drops. In a child, the drop could wait for a lock
 /// that is held by a thread that is gone.
-pub(crate) struct ProcessOwned<T>(ManuallyDrop<T>, Process);
+pub(crate) struct ProcessOwned<T> {
+    value: ManuallyDrop<T>,
+    owner: Process,
+    /// Only `new` names the value's drop, so it is not compiled for a `T` that is never made.
+    drop: unsafe fn(&mut ManuallyDrop<T>),
+}
 
 impl<T> ProcessOwned<T> {
     pub(crate) fn new(value: T) -> Self {
-        Self(ManuallyDrop::new(value), Process::current())
+        Self {
+            value: ManuallyDrop::new(value),
+            owner: Process::current(),
+            drop: ManuallyDrop::drop,
+        }
     }
 }
 
@@ -54,22 +63,22 @@ impl<T> Deref for ProcessOwned<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        &self.0
+        &self.value
     }
 }
 
 impl<T> DerefMut for ProcessOwned<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
+        &mut self.value
     }
 }
 
 impl<T> Drop for ProcessOwned<T> {
     fn drop(&mut self) {
-        if !self.1.is_parent() {
+        if !self.owner.is_parent() {
             // SAFETY: nothing uses the value after this.
-            unsafe { ManuallyDrop::drop(&mut self.0) };
+            unsafe { (self.drop)(&mut self.value) };
         }
     }
 }

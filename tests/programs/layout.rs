@@ -6,7 +6,7 @@ use std::path::Path;
 /// Each layer may use itself and those before it.
 const LAYERS: [&str; 13] = [
     "kernels",
-    "error rng sync rank",
+    "error outlined rng sync rank",
     "checkpoint stats tensor",
     "control",
     "protocol",

@@ -21,7 +21,7 @@ impl WorkerCount {
     }
 
     #[inline]
-    pub(in crate::exec) fn get(&self) -> usize {
+    pub(crate) fn get(&self) -> usize {
         self.limit.load(Relaxed)
     }
 

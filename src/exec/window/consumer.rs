@@ -1,47 +1,44 @@
-//! The end of a window that the next stage polls.
+//! What the consumer's end of a window counts and reports, whatever its items are.
 
-use std::collections::VecDeque;
-use std::fmt;
+use std::any::Any;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
-use futures::future::BoxFuture;
-
 use super::bounds::{Bounds, Depth};
-use super::driver::Driver;
-use super::results::ResultSender;
-use super::shared::{Demand, EventCount, Report, Shared, Slot};
-use super::work::Work;
-use crate::checkpoint::Position;
-use crate::error::Result;
-use crate::exec::runtime;
-use crate::exec::tuning::Tuner;
-use crate::protocol::{Event, Executor, LaneThreads, Name, Need, Run, RunGate, Scope, Stage};
+use super::ledger::{Demand, EventCount, Report, Terms};
+use super::shared::Shared;
+use crate::control::DemandListener;
+use crate::exec::tuning::{Shortage, Tuner};
+use crate::outlined::Outlined;
+use crate::protocol::{Need, RunGate, Scope};
 use crate::stats::Queue;
 
 /// A consumer that runs out of items this often is outrunning the driver.
 const FREQUENT: Duration = Duration::from_micros(50);
 
-fn drivers(threads: &LaneThreads) -> &Arc<dyn Executor> {
-    &threads.drivers
-}
+/// Makes a window's shared state, of this depth, with slots of the right type.
+pub(super) type MakeShared<'a> = dyn FnMut(Outlined<Terms>, u64) -> Arc<Shared> + 'a;
 
-/// The consumer's end of a window.
-pub struct Window<T, P> {
-    pub(super) shared: Arc<Shared<T, P>>,
-    gate: RunGate,
-    /// Finished slots, taken from `shared` in bulk.
-    ready: VecDeque<Slot<T, P>>,
-    /// Positions whose memory the driver can use again.
-    spent: Vec<P>,
-    position: P,
-    taken: EventCount,
-    demand: Demand,
+pub(super) struct Consumer {
+    pub(super) gate: RunGate,
+    pub(super) taken: EventCount,
+    pub(super) demand: Demand,
     /// How many more events may be taken before they must be reported to `shared`.
-    until_report: u64,
+    pub(super) until_report: u64,
     capacity: Capacity,
     last_starved: Option<Instant>,
+    /// The controller holds this weakly.
+    _listener: Arc<Listener>,
+    pub(super) shared: Arc<Shared>,
+}
+
+struct Listener(Arc<Shared>);
+
+impl DemandListener for Listener {
+    fn grant(&self, steps: u64) {
+        self.0.grant(steps);
+    }
 }
 
 /// Where a window gets its depth from.
@@ -71,7 +68,6 @@ impl Capacity {
         }
     }
 
-    #[inline]
     fn depth(&self) -> u64 {
         match self {
             Self::Fixed(depth) => *depth,
@@ -80,85 +76,58 @@ impl Capacity {
     }
 }
 
-impl<T: Send + 'static, P: Position> Window<T, P> {
-    /// Opens `upstream` behind a new window, on a thread of its own unless the scope has an executor.
-    ///
-    /// `work` gets the scope that the upstream is opened with, whose gate is cancelled when the
-    /// window is dropped.
-    pub(crate) fn open<S, W>(
-        name: &Name,
-        upstream: &S,
+impl Consumer {
+    /// Also returns the scope for the upstream, whose gate is cancelled with the window.
+    pub(super) fn new(
         scope: Scope,
-        at: &P,
         bounds: Bounds,
-        work: impl FnOnce(ResultSender<T, P>, &Scope) -> Result<W>,
-    ) -> Result<Self>
-    where
-        S: Stage<Position = P>,
-        W: Work<S::Item, T, P>,
-    {
-        let (window, inside) = Self::new(scope, at, bounds);
-        let work = work(ResultSender(window.shared.clone()), &inside)?;
-        let (epoch, executor) = (inside.epoch, inside.threads.executor(drivers));
-        let upstream = inside.open(upstream, at)?;
-        let driver = Driver::new(name, upstream, work, &window.shared, epoch, at);
-        let task: BoxFuture<'static, ()> = Box::pin(driver.run());
-        match executor {
-            Some(executor) => executor.spawn(task),
-            None => runtime::spawn(name, W::IDLE, task)?,
-        }
-        Ok(window)
-    }
-
-    pub(super) fn new(scope: Scope, at: &P, bounds: Bounds) -> (Self, Scope) {
+        make_shared: &mut MakeShared<'_>,
+    ) -> (Outlined<Self>, Scope) {
         let capacity = Capacity::new(&bounds, &scope);
-        let shared = Arc::new(Shared::new(&scope, bounds, capacity.depth()));
+        let shared = make_shared(Outlined::new(Terms::new(&scope, bounds)), capacity.depth());
+        let listener = Arc::new(Listener(shared.clone()));
         if scope.need.is_direct {
-            scope
-                .common
-                .control
-                .add_listener(Arc::downgrade(&shared) as _);
+            (scope.common.control).add_listener(Arc::downgrade(&listener) as _);
         }
         let inside = Scope {
-            gate: shared.gate.clone(),
+            gate: shared.terms.gate.clone(),
             need: Need {
                 is_direct: false,
                 ..scope.need
             },
             ..scope
         };
-        let window = Self {
-            shared,
+        let consumer = Self {
             gate: scope.gate,
-            ready: VecDeque::new(),
-            spent: Vec::new(),
-            position: at.clone(),
             taken: EventCount::default(),
             demand: Demand::default(),
             until_report: 0,
             capacity,
             last_starved: None,
+            _listener: listener,
+            shared,
         };
-        (window, inside)
+        (Outlined::new(consumer), inside)
     }
 
-    /// Checks once more for results, and otherwise has `cx` woken when one is ready.
-    #[cold]
-    fn wait(&mut self, cx: &Context<'_>) {
-        // A consumer that is woken for every few items takes the core, or the lock,
-        // from the driver each time. Stepping aside once lets a backlog build up.
-        let now = Instant::now();
-        if let Some(last) = self.last_starved.replace(now)
-            && now - last < FREQUENT
-        {
-            std::thread::yield_now();
-        }
-        self.report(Some(cx));
-    }
-
-    /// Tells the driver what was taken and what is wanted, and collects what is ready.
+    /// Tells the driver what was taken and what is wanted, and collects what is ready into `hand`.
     /// With nothing ready, `cx` is woken when there is.
-    fn report(&mut self, cx: Option<&Context<'_>>) {
+    pub(super) fn report(&mut self, hand: &mut dyn Any, cx: Option<&Context<'_>>) {
+        let is_starved = self.exchange(hand, None) != Shortage::None;
+        if let (true, Some(cx)) = (is_starved, cx) {
+            // A consumer that is woken for every few items takes the core, or the lock,
+            // from the driver each time. Stepping aside once lets a backlog build up.
+            let now = Instant::now();
+            if let Some(last) = self.last_starved.replace(now)
+                && now - last < FREQUENT
+            {
+                std::thread::yield_now();
+            }
+            self.exchange(hand, Some(cx.waker()));
+        }
+    }
+
+    fn exchange(&mut self, hand: &mut dyn Any, waker: Option<&Waker>) -> Shortage {
         if let Capacity::Tuned(tuner) = &mut self.capacity {
             tuner.retune(self.taken.slots);
         }
@@ -167,73 +136,20 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
             demand: self.demand,
             depth: self.capacity.depth(),
         };
-        let waker = cx.map(Context::waker);
-        let shortage;
-        (self.until_report, shortage) =
-            self.shared
-                .exchange(report, &mut self.ready, &mut self.spent, waker);
+        let receipt = self.shared.exchange(report, hand, waker);
+        self.until_report = receipt.stride;
         if let Capacity::Tuned(tuner) = &mut self.capacity {
-            tuner.note(shortage);
+            tuner.note(receipt.shortage);
         }
-    }
-}
-
-impl<T: Send + 'static, P: Position> Run for Window<T, P> {
-    type Item = T;
-    type Position = P;
-
-    #[inline(always)]
-    fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<T>> {
-        ready!(self.gate.poll_open(cx));
-        let wanted = Demand::after(self.taken, demand);
-        if self.ready.is_empty() || wanted != self.demand {
-            self.demand = wanted;
-            self.report(None);
-            if self.ready.is_empty() {
-                self.wait(cx);
-            }
-        }
-        let Some(mut slot) = self.ready.pop_front() else {
-            return Poll::Pending;
-        };
-        self.taken.add(slot.event.is_epoch_end(), slot.bytes);
-        std::mem::swap(&mut self.position, &mut slot.position);
-        if std::mem::needs_drop::<P>() {
-            self.spent.push(slot.position);
-        }
-        self.until_report -= 1;
-        // After the last item that is wanted, the next grant must count from here.
-        if self.until_report == 0 || demand == 1 {
-            self.report(None);
-        }
-        Poll::Ready(slot.event)
+        receipt.shortage
     }
 
-    #[inline]
-    fn save(&self, into: &mut P) {
-        into.clone_from(&self.position);
-    }
-
-    fn queue(&self) -> Option<Queue> {
-        let (ready, bytes) = self.shared.held(self.taken);
-        Some(Queue {
-            len: (ready + self.ready.len()) as u64,
+    pub(super) fn queue(&self) -> Queue {
+        let (len, bytes) = self.shared.held(self.taken);
+        Queue {
+            len,
             depth: self.capacity.depth(),
             bytes: bytes.map(|bytes| bytes as u64),
-        })
-    }
-}
-
-impl<T, P> Drop for Window<T, P> {
-    fn drop(&mut self) {
-        self.shared.cancel(&mut self.ready);
-    }
-}
-
-impl<T, P> fmt::Debug for Window<T, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Window")
-            .field("taken", &self.taken)
-            .finish_non_exhaustive()
+        }
     }
 }

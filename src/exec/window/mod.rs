@@ -13,17 +13,26 @@
 //! and takes over each one's position as it does, so a checkpoint never covers an item that was
 //! only read ahead. An event takes up one slot of the window's depth from when it is read until it
 //! is handed on.
+//!
+//! Generic code is compiled in the user's crate, for each pipeline. So only what moves items is
+//! generic: the driver's `Reader`, the `Slots` in `Shared`, and the `Window` around its `Consumer`.
 
 mod bounds;
 mod consumer;
 mod driver;
+mod ledger;
 #[cfg(all(test, loom))]
 pub(super) mod models;
+mod reader;
 mod results;
+mod run;
 mod shared;
+mod slots;
 mod work;
 
 pub(crate) use bounds::{Bounds, Depth};
-pub(crate) use consumer::Window;
+pub(super) use results::Gauge;
 pub(crate) use results::ResultSender;
+pub(crate) use run::Window;
+pub(super) use work::typed;
 pub(crate) use work::{Done, Job, Weigh, Work};

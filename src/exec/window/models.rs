@@ -9,6 +9,7 @@ use loom::future::block_on;
 use loom::thread::{self, JoinHandle};
 
 use super::driver::Driver;
+use super::reader::Reader;
 use super::{Bounds, Depth, Done, Job, ResultSender, Window, Work};
 use crate::checkpoint::Layer;
 use crate::control::{Control, Controller, UNLIMITED};
@@ -43,7 +44,7 @@ impl Work<u64, u64, At> for Finish {
         let Some(results) = self.0.take() else {
             return Some(done);
         };
-        thread::spawn(move || _ = results.complete([done]));
+        thread::spawn(move || _ = results.complete(&mut vec![done]));
         None
     }
 }
@@ -76,22 +77,17 @@ impl Rig {
     ) -> Self {
         let (control, reads, at) = (Arc::default(), Arc::<AtomicU64>::default(), At::default());
         let scope = Scope::new(Common::of(&control), 0, 0, 0);
-        let (window, inside) = Window::new(scope, &at, bounds);
-        let work = work(ResultSender(window.shared.clone()), &inside);
-        let driver = Driver::new(
-            &"".into(),
-            Count(reads.clone()),
-            work,
-            &window.shared,
-            0,
-            &at,
-        );
+        let (window, shared, inside) = Window::new(scope, &at, bounds);
+        let driver = Driver::new(&"".into(), shared.clone(), &inside).into_inner();
+        let work = work(ResultSender::new(shared.clone()), &inside);
+        let mut reader = Box::new(Reader::new(work, shared, &at));
+        reader.upstream = Some(Count(reads.clone()));
         Self {
             window,
             control,
             reads,
             thread: None,
-            inline: Some(Box::pin(driver.run())),
+            inline: Some(driver.run(reader)),
         }
     }
 

@@ -1,23 +1,47 @@
 //! The workers' end of a window.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::task::Waker;
 
 use super::bounds::Bounds;
-use super::shared::{Shared, Usage};
+use super::ledger::Usage;
+use super::shared::Shared;
 use super::work::Done;
 
 /// Where work that finishes later leaves its results.
-pub(crate) struct ResultSender<T, P>(pub(super) Arc<Shared<T, P>>);
+pub(crate) struct ResultSender<T, P> {
+    pub(in crate::exec) gauge: Gauge,
+    results: PhantomData<fn(T, P)>,
+}
 
-impl<T, P> ResultSender<T, P> {
-    pub(in crate::exec) fn bounds(&self) -> &Bounds {
-        &self.0.bounds
+impl<T: 'static, P: 'static> ResultSender<T, P> {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            gauge: Gauge(shared),
+            results: PhantomData,
+        }
     }
 
-    /// Hands results over, and returns the window's depth.
-    pub(in crate::exec) fn complete(&self, results: impl IntoIterator<Item = Done<T, P>>) -> u64 {
-        self.0.complete(results)
+    /// Hands all of `results` over, and returns the window's depth.
+    pub(in crate::exec) fn complete(&self, results: &mut Vec<Done<T, P>>) -> u64 {
+        self.gauge.0.complete(results)
+    }
+}
+
+impl<T: 'static, P: 'static> Clone for ResultSender<T, P> {
+    fn clone(&self) -> Self {
+        Self::new(self.gauge.0.clone())
+    }
+}
+
+/// Tells workers how much room a window has.
+#[derive(Clone)]
+pub(in crate::exec) struct Gauge(Arc<Shared>);
+
+impl Gauge {
+    pub(in crate::exec) fn bounds(&self) -> &Bounds {
+        &self.0.terms.bounds
     }
 
     /// See [`Shared::poll_room`].

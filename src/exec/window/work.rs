@@ -1,5 +1,6 @@
 //! What passes between a window and the stage that it runs.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::protocol::{Event, Name, Tag};
@@ -62,4 +63,10 @@ pub(crate) trait Work<In, Out, P>: Send + 'static {
 
     /// The driver has stopped reading for now, so work must not wait for more jobs.
     fn flush(&mut self) {}
+}
+
+/// Gives a stage's jobs or results their type back, after code that is compiled once has held them.
+#[inline]
+pub(in crate::exec) fn typed<T: Any>(erased: &mut dyn Any) -> &mut T {
+    erased.downcast_mut().expect("items stay in their stage")
 }

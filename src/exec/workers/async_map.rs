@@ -152,6 +152,7 @@ impl<In: Send + 'static, P: Send + 'static> AsyncMap<In, P> {
             inbox: inbox.clone(),
             jobs: Vec::new(),
             unfinished: FuturesUnordered::new(),
+            finished: Vec::new(),
             concurrency,
             busy: 0,
             moves_by_itself: !scope.threads.are_forbidden(),
@@ -192,6 +193,8 @@ struct FutureDriver<In, F: Future, Out, P> {
     inbox: Arc<Mutex<Inbox<In, P>>>,
     jobs: Vec<Job<In, P>>,
     unfinished: FuturesUnordered<JobFuture<CatchPanic<F, Out>, P>>,
+    /// Holds each result while it is handed over.
+    finished: Vec<Done<Out, P>>,
     concurrency: usize,
     /// How many futures `timer` counts as busy.
     busy: usize,
@@ -201,7 +204,7 @@ struct FutureDriver<In, F: Future, Out, P> {
     results: ResultSender<Out, P>,
 }
 
-impl<In, F: Future, Out, P> FutureDriver<In, F, Out, P> {
+impl<In, F: Future, Out: 'static, P: 'static> FutureDriver<In, F, Out, P> {
     async fn run(mut self, gate: RunGate) {
         let (mut permit, timer) = (None, self.timer.clone());
         let poll = poll_fn(|cx| {
@@ -238,11 +241,11 @@ impl<In, F: Future, Out, P> FutureDriver<In, F, Out, P> {
             return Poll::Ready(());
         }
         self.set_unfinished(self.unfinished.len() + self.jobs.len());
-        let finish = |(ticket, tag, position), result| {
+        let mut finish = |(ticket, tag, position), result| {
             let event = Event::of(&self.name, tag, result);
             let done = Done::new(ticket, event, position);
-            self.results
-                .complete([done.weighed(&self.name, self.function.weigh.as_ref())]);
+            (self.finished).push(done.weighed(&self.name, self.function.weigh.as_ref()));
+            self.results.complete(&mut self.finished);
         };
         for job in self.jobs.drain(..) {
             let label = (job.ticket, job.tag, job.position);

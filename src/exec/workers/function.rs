@@ -1,16 +1,11 @@
 //! A user's closure, as workers run it.
 
-use std::future::{poll_fn, ready};
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 
-use crate::error::{Error, ErrorKind, Result, catch_panic, drop_catching_panic};
-use crate::exec::retry::Retrying;
-use crate::exec::runtime::Timer;
+use crate::error::{Result, catch_panic, drop_catching_panic};
 use crate::exec::window::Weigh;
-use crate::protocol::{Scope, Tag};
-use crate::sync::{Mutex, block_on};
+use crate::protocol::Tag;
+use crate::sync::Mutex;
 use crate::tensor::Buffers;
 
 /// What a `WorkerFn` may use besides the item.
@@ -19,34 +14,95 @@ pub(crate) struct CallContext<'a> {
     pub(crate) buffers: &'a Buffers,
 }
 
-type Apply<In, Out, W> = dyn Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync;
+pub(super) type Apply<In, Out, W> =
+    dyn Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync;
+type Init<W> = dyn Fn() -> W + Send + Sync;
 type Hook<W> = dyn Fn(&mut W, u64) + Send + Sync;
 
 /// A closure, with the scratch state of the workers that run it.
-pub(crate) struct WorkerFn<In, Out, W> {
-    init: Arc<dyn Fn() -> W + Send + Sync>,
-    pub(crate) on_epoch: Option<Arc<Hook<W>>>,
-    /// Weighs each result, for the stage's `max_bytes`.
-    pub(crate) weigh: Option<Weigh<Out>>,
+pub(crate) struct WorkerFn<In, Out, W>(Arc<Parts<In, Out, W>>);
+
+struct Parts<In, Out, W> {
     apply: Arc<Apply<In, Out, W>>,
-    spare: SpareStates<W>,
+    /// Weighs each result, for the stage's `max_bytes`.
+    weigh: Option<Weigh<Out>>,
+    states: Arc<States<W>>,
 }
 
 /// A worker's state, and the epoch that it was last prepared for.
 type State<W> = (W, Option<u64>);
 
-/// States that no worker holds just now. They outlive resets.
-type SpareStates<W> = Arc<Mutex<Vec<State<W>>>>;
+/// Where workers get their states.
+struct States<W> {
+    init: Arc<Init<W>>,
+    on_epoch: Option<Arc<Hook<W>>>,
+    /// Those that no worker holds just now. They outlive resets.
+    spare: Arc<Mutex<Vec<State<W>>>>,
+}
+
+impl<W> States<W> {
+    #[inline(never)]
+    fn new(init: Arc<Init<W>>) -> Arc<Self> {
+        Arc::new(Self {
+            init,
+            on_epoch: None,
+            spare: Arc::default(),
+        })
+    }
+
+    #[inline(never)]
+    fn lend(self: &Arc<Self>) -> WorkerState<W> {
+        let state = self.spare.lock().pop();
+        WorkerState {
+            home: self.clone(),
+            epoch: None,
+            state,
+        }
+    }
+}
 
 /// A worker's state, on loan. It is made on first use.
 pub(crate) struct WorkerState<W> {
     state: Option<State<W>>,
-    home: SpareStates<W>,
+    /// The epoch that `state` is known to be ready for.
+    epoch: Option<u64>,
+    home: Arc<States<W>>,
+}
+
+impl<W> WorkerState<W> {
+    #[inline(always)]
+    fn get(&mut self, epoch: u64) -> &mut W {
+        if self.epoch != Some(epoch) {
+            self.prepare(epoch);
+        }
+        &mut self.state.as_mut().expect("it has been prepared").0
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self, epoch: u64) {
+        let (state, prepared) = (self.state).get_or_insert_with(|| ((self.home.init)(), None));
+        if let Some(hook) = &self.home.on_epoch
+            && prepared.replace(epoch) != Some(epoch)
+        {
+            hook(state, epoch);
+        }
+        self.epoch = Some(epoch);
+    }
+
+    /// Drops a state that a panic may have left half changed.
+    #[inline(never)]
+    fn discard(&mut self) {
+        self.epoch = None;
+        drop_catching_panic(self.state.take());
+    }
 }
 
 impl<W> Drop for WorkerState<W> {
+    #[inline(never)]
     fn drop(&mut self) {
-        self.home.lock().extend(self.state.take());
+        if let Some(state) = self.state.take() {
+            self.home.spare.lock().push(state);
+        }
     }
 }
 
@@ -55,82 +111,74 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
         init: impl Fn() -> W + Send + Sync + 'static,
         apply: impl Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            init: Arc::new(init),
-            on_epoch: None,
-            weigh: None,
-            apply: Arc::new(apply),
-            spare: Arc::default(),
-        }
+        Self::of(Arc::new(apply), None, States::new(Arc::new(init)))
+    }
+
+    fn of(
+        apply: Arc<Apply<In, Out, W>>,
+        weigh: Option<Weigh<Out>>,
+        states: Arc<States<W>>,
+    ) -> Self {
+        Self(Arc::new(Parts {
+            apply,
+            weigh,
+            states,
+        }))
+    }
+
+    /// This function, with what `wrap` makes of its closure.
+    pub(super) fn wrapped(
+        &self,
+        wrap: impl FnOnce(Arc<Apply<In, Out, W>>) -> Arc<Apply<In, Out, W>>,
+    ) -> Self {
+        let parts = &*self.0;
+        let apply = wrap(parts.apply.clone());
+        Self::of(apply, parts.weigh.clone(), parts.states.clone())
+    }
+
+    pub(crate) fn set_weigh(&mut self, weigh: Weigh<Out>) {
+        *self = Self::of(self.0.apply.clone(), Some(weigh), self.0.states.clone());
+    }
+
+    pub(crate) fn set_hook(&mut self, on_epoch: Arc<Hook<W>>) {
+        let states = States {
+            init: self.0.states.init.clone(),
+            on_epoch: Some(on_epoch),
+            spare: self.0.states.spare.clone(),
+        };
+        *self = Self::of(self.0.apply.clone(), self.0.weigh.clone(), states.into());
+    }
+
+    pub(super) fn weigh(&self) -> Option<&Weigh<Out>> {
+        self.0.weigh.as_ref()
+    }
+
+    pub(super) fn has_hook(&self) -> bool {
+        self.0.states.on_epoch.is_some()
     }
 
     pub(crate) fn lend_state(&self) -> WorkerState<W> {
-        WorkerState {
-            state: self.spare.lock().pop(),
-            home: self.spare.clone(),
-        }
+        self.0.states.lend()
     }
 
     #[inline(always)]
     pub(crate) fn call(
         &self,
-        worker_state: &mut WorkerState<W>,
+        state: &mut WorkerState<W>,
         epoch: u64,
         call: CallContext<'_>,
         item: In,
     ) -> Result<Out> {
-        let result = catch_panic(|| {
-            let (state, prepared) = worker_state
-                .state
-                .get_or_insert_with(|| ((self.init)(), None));
-            if let Some(hook) = &self.on_epoch
-                && prepared.replace(epoch) != Some(epoch)
-            {
-                hook(state, epoch);
-            }
-            (self.apply)(state, call, item)
-        });
-        if result.as_ref().is_err_and(Error::is_panic) {
-            drop_catching_panic(worker_state.state.take());
+        let result = catch_panic(|| (self.0.apply)(state.get(epoch), call, item));
+        if matches!(&result, Err(error) if error.is_panic()) {
+            state.discard();
         }
         result
     }
 }
 
-impl<In: 'static, Out: 'static, W: 'static> WorkerFn<In, Out, W> {
-    /// This function, for workers that sleep between attempts until `scope`'s run has ended.
-    pub(crate) fn retrying(&self, (policy, copy): Retrying<In>, scope: &Scope) -> Self {
-        let (apply, control, gate) = (
-            self.apply.clone(),
-            scope.common.control.clone(),
-            scope.gate.clone(),
-        );
-        let apply = move |state: &mut W, call: CallContext<'_>, item: In| {
-            let CallContext { tag, buffers } = call;
-            let attempt = || ready(apply(state, CallContext { tag, buffers }, copy(&item)));
-            let mut attempts = pin!(policy.run(Timer::new, attempt));
-            block_on(poll_fn(|cx| match attempts.as_mut().poll(cx) {
-                Poll::Pending if control.poll_stopped(cx).is_ready() || gate.is_cancelled() => {
-                    Poll::Ready(Err(Error::new(ErrorKind::Aborted, "the run has ended")))
-                }
-                polled => polled,
-            }))
-        };
-        Self {
-            apply: Arc::new(apply),
-            ..self.clone()
-        }
-    }
-}
-
 impl<In, Out, W> Clone for WorkerFn<In, Out, W> {
     fn clone(&self) -> Self {
-        Self {
-            init: self.init.clone(),
-            on_epoch: self.on_epoch.clone(),
-            weigh: self.weigh.clone(),
-            apply: self.apply.clone(),
-            spare: self.spare.clone(),
-        }
+        Self(self.0.clone())
     }
 }

@@ -3,12 +3,12 @@
 //! Waking a thread costs as much as many cheap items do. So while the driver is still reading, a
 //! worker is woken only for a whole chunk, and the last worker waits a moment for one to gather.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::jobs::{AnyJobs, Jobs};
 use super::running::{NewWorkers, RunningWorkers};
 use crate::exec::memory::ItemSize;
-use crate::exec::window::Job;
+use crate::exec::window::{Job, typed};
 
 /// A chunk is sized to take about this long, if there are jobs enough.
 pub(super) const CHUNK_TIME: Duration = Duration::from_micros(800);
@@ -19,9 +19,9 @@ const MAX_CHUNK: usize = 1024;
 /// or may need the last result before it can give another item.
 const GATHER_BACKOFF: u32 = 32;
 
-pub(super) struct JobQueue<T, P> {
-    /// In the order in which they were read.
-    jobs: VecDeque<Job<T, P>>,
+pub(super) struct JobQueue {
+    jobs: Box<dyn AnyJobs>,
+    len: usize,
     pub(super) running: RunningWorkers,
     /// How many of those workers have a chunk, and how many jobs those hold.
     busy: usize,
@@ -42,10 +42,11 @@ pub(super) struct JobQueue<T, P> {
     pub(super) is_out_of_memory: bool,
 }
 
-impl<T, P> JobQueue<T, P> {
-    pub(super) fn new(epoch: u64) -> Self {
+impl JobQueue {
+    pub(super) fn new(jobs: Box<dyn AnyJobs>, epoch: u64) -> Self {
         Self {
-            jobs: VecDeque::new(),
+            jobs,
+            len: 0,
             running: RunningWorkers::default(),
             busy: 0,
             unfinished: 0,
@@ -61,14 +62,14 @@ impl<T, P> JobQueue<T, P> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, job: Job<T, P>) {
-        self.jobs.push_back(job);
-        self.is_filling = true;
+    pub(super) fn push<T: 'static, P: 'static>(&mut self, job: Job<T, P>) {
+        typed::<Jobs<T, P>>(&mut *self.jobs).0.push_back(job);
+        (self.len, self.is_filling) = (self.len + 1, true);
     }
 
     /// The number of the next job.
     pub(super) fn front(&self) -> Option<u64> {
-        self.jobs.front().map(|job| job.number)
+        self.jobs.front().map(|front| front.number)
     }
 
     pub(super) fn cost(&self) -> Duration {
@@ -78,13 +79,13 @@ impl<T, P> JobQueue<T, P> {
     /// Whether there is no point in waiting for more jobs.
     #[inline]
     pub(super) fn has_gathered(&self) -> bool {
-        self.jobs.len() >= self.least || !self.is_filling
+        self.len >= self.least || !self.is_filling
     }
 
     /// Whether a worker that has no chunk should stay, to take one.
     pub(super) fn needs_worker(&self, limit: usize) -> bool {
         let is_last = self.busy == 0 && !self.is_gathering;
-        !self.jobs.is_empty()
+        self.len > 0
             && !self.is_out_of_memory
             && !self.running.exceed(limit)
             && (self.has_gathered() || is_last)
@@ -98,7 +99,7 @@ impl<T, P> JobQueue<T, P> {
 
     pub(super) fn end_gathering(&mut self) {
         self.is_gathering = false;
-        if self.jobs.len() <= 1 {
+        if self.len <= 1 {
             self.gather_backoff = GATHER_BACKOFF;
         }
     }
@@ -106,7 +107,7 @@ impl<T, P> JobQueue<T, P> {
     /// Counts a new worker for each chunk that has none, among the next `room` jobs.
     #[inline]
     pub(super) fn add_workers(&mut self, room: usize, limit: usize) -> NewWorkers {
-        let (jobs, spare) = (self.jobs.len().min(room), self.running.count() - self.busy);
+        let (jobs, spare) = (self.len.min(room), self.running.count() - self.busy);
         let chunks = match self.is_filling && self.running.count() > 0 {
             _ if self.is_out_of_memory => 0,
             // This is the driver's usual case, so it is spared the division.
@@ -119,12 +120,12 @@ impl<T, P> JobQueue<T, P> {
 
     /// How many jobs the next chunk should have, for it to take `time` at most.
     pub(super) fn chunk_len(&self, time: Duration, workers: usize) -> usize {
-        let fair = self.jobs.len().div_ceil(workers).max(self.least);
-        self.jobs_in(time).min(fair).min(self.jobs.len())
+        let fair = self.len.div_ceil(workers).max(self.least);
+        self.jobs_in(time).min(fair).min(self.len)
     }
 
     pub(super) fn len(&self) -> usize {
-        self.jobs.len()
+        self.len
     }
 
     fn jobs_in(&self, time: Duration) -> usize {
@@ -133,9 +134,9 @@ impl<T, P> JobQueue<T, P> {
     }
 
     /// Moves the first `len` jobs into `chunk`.
-    pub(super) fn start_chunk(&mut self, len: usize, chunk: &mut VecDeque<Job<T, P>>) {
-        chunk.extend(self.jobs.drain(..len));
-        self.epoch = chunk.back().map_or(self.epoch, |job| job.epoch);
+    pub(super) fn start_chunk(&mut self, len: usize, chunk: &mut dyn AnyJobs) {
+        self.epoch = self.jobs.give(len, chunk);
+        self.len -= len;
         (self.busy, self.unfinished) = (self.busy + 1, self.unfinished + len);
         self.gather_backoff = self.gather_backoff.saturating_sub(1);
     }
@@ -150,11 +151,9 @@ impl<T, P> JobQueue<T, P> {
     }
 
     /// Ends a chunk, and takes back the jobs that it did not get to.
-    pub(super) fn end_chunk(&mut self, rest: &mut VecDeque<Job<T, P>>) {
-        (self.busy, self.unfinished) = (self.busy - 1, self.unfinished - rest.len());
-        while let Some(job) = rest.pop_back() {
-            let index = self.jobs.partition_point(|other| other.number < job.number);
-            self.jobs.insert(index, job);
-        }
+    pub(super) fn end_chunk(&mut self, rest: &mut dyn AnyJobs) {
+        let returned = self.jobs.take_back(rest);
+        (self.busy, self.unfinished) = (self.busy - 1, self.unfinished - returned);
+        self.len += returned;
     }
 }

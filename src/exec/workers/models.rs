@@ -12,7 +12,7 @@ use loom::thread;
 
 use super::pool::{self, Task};
 use super::relay::Relay;
-use super::{Branch, BranchScheduler, MapWorkers, SharedThreads, WorkerFn};
+use super::{Branch, BranchScheduler, MapWorkers, SharedThreads, Staffing, WorkerFn};
 use crate::control::{Control, Controller};
 use crate::exec::busy::BusyTimer;
 use crate::exec::tuning::WorkerCount;
@@ -67,6 +67,13 @@ impl Calls {
     }
 }
 
+fn staffing(workers: usize, scope: &Scope) -> Staffing {
+    Staffing {
+        count: Arc::new(WorkerCount::new(workers, false)),
+        timer: BusyTimer::new(scope),
+    }
+}
+
 /// A window whose items pass through `workers` map workers.
 fn mapped(workers: usize, depth: usize) -> (Rig, Arc<Calls>) {
     let calls = Arc::<Calls>::default();
@@ -79,12 +86,10 @@ fn mapped(workers: usize, depth: usize) -> (Rig, Arc<Calls>) {
         },
     );
     let rig = Rig::new(depth, |results, scope| {
-        let count = Arc::new(WorkerCount::new(workers, false));
         MapWorkers::new(
             &"".into(),
-            &function,
-            count,
-            BusyTimer::new(scope),
+            function,
+            &staffing(workers, scope),
             results,
             scope,
         )
@@ -137,22 +142,14 @@ fn a_worker_that_is_out_of_memory_comes_back_when_a_result_is_taken() {
     model(2, || {
         let mut function = WorkerFn::new(|| (), |(), _, item| Ok(item));
         // One result leaves the driver room to read, but leaves a worker none to start.
-        function.weigh = Some(Arc::new(|_| 7));
+        function.set_weigh(Arc::new(|_| 7));
         let bounds = Bounds {
             max_bytes: Some(8),
             eager: true,
             ..Bounds::new(Depth::Fixed(3))
         };
         let mut rig = Rig::without_thread(bounds, |results, scope| {
-            let count = Arc::new(WorkerCount::new(1, false));
-            MapWorkers::new(
-                &"".into(),
-                &function,
-                count,
-                BusyTimer::new(scope),
-                results,
-                scope,
-            )
+            MapWorkers::new(&"".into(), function, &staffing(1, scope), results, scope)
         });
         assert_eq!([rig.next(2), rig.next(1)], [0, 1]);
         rig.close();

@@ -8,6 +8,7 @@ use crate::checkpoint::{Adoption, Layer};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::exec::runtime::Timer;
+use crate::outlined::Outlined;
 use crate::protocol::{
     BatchSizes, BatchTags, Division, Event, Exact, Inexact, Input, LastSteps, Name, Properties,
     Remaining, Resume, Run, Scope, ShareRule, Stage, adaptor,
@@ -16,11 +17,16 @@ use crate::protocol::{
 pub struct Batch<S, Timing = Exact> {
     upstream: S,
     name: Name,
+    pub(crate) rule: Rule,
+    timing: PhantomData<fn() -> Timing>,
+}
+
+/// Where batches end.
+pub(crate) struct Rule {
     size: usize,
     pub(crate) drop_last: bool,
     deadline: Option<Duration>,
     adoption: Adoption,
-    timing: PhantomData<fn() -> Timing>,
 }
 
 impl<S> Batch<S> {
@@ -28,10 +34,12 @@ impl<S> Batch<S> {
         Self {
             upstream,
             name: "batch".into(),
-            size,
-            drop_last: false,
-            deadline: None,
-            adoption: Adoption::default(),
+            rule: Rule {
+                size,
+                drop_last: false,
+                deadline: None,
+                adoption: Adoption::default(),
+            },
             timing: PhantomData,
         }
     }
@@ -44,21 +52,25 @@ impl<S> Batch<S> {
         detach: fn(S, usize) -> D,
     ) -> Batch<D, Inexact> {
         Batch {
-            upstream: detach(self.upstream, self.size),
+            upstream: detach(self.upstream, self.rule.size),
             name: self.name,
-            size: self.size,
-            drop_last: self.drop_last,
-            deadline: Some(deadline),
-            adoption: self.adoption,
+            rule: Rule {
+                deadline: Some(deadline),
+                ..self.rule
+            },
             timing: PhantomData,
         }
     }
 }
 
-impl<S, Timing> Batch<S, Timing> {
+/// Asks the upstream what it would yield under a scope.
+type Upstream<'a> = dyn Fn(&Scope) -> Remaining + 'a;
+
+impl Rule {
     /// The scope for the upstream. After an epoch's short last batch, the upstream is one epoch
     /// ahead of this stage.
-    fn upstream_scope(&self, mut scope: Scope, owes_epoch_end: bool) -> Scope {
+    fn upstream_scope(&self, scope: &Scope, owes_epoch_end: bool) -> Scope {
+        let mut scope = scope.clone();
         scope.epoch += u64::from(owes_epoch_end);
         scope.batching.size = scope.batching.size.saturating_mul(self.size as u64);
         scope.batching.last_steps = match self.drop_last {
@@ -67,24 +79,11 @@ impl<S, Timing> Batch<S, Timing> {
         };
         scope.grouped(self.size as u64)
     }
-}
 
-impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
-    type Item = Vec<S::Item>;
-    /// Whether an epoch's end is still owed.
-    type Position = Layer<bool, S::Position>;
-    type Run = BatchRun<Input<S>>;
-
-    adaptor!();
-
-    fn properties(&self) -> Properties {
+    fn describe(&self, upstream: Properties) -> Properties {
         let properties = match self.deadline {
-            Some(_) => self
-                .upstream
-                .properties()
-                .exact_if(false)
-                .uneven("deadline"),
-            None => self.upstream.properties(),
+            Some(_) => upstream.exact_if(false).uneven("deadline"),
+            None => upstream,
         };
         let Some(rule) = properties.share_rule else {
             return properties.then_batch(self.size, self.drop_last);
@@ -97,10 +96,9 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
         properties.adopting(&self.adoption)
     }
 
-    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
-        let scope = self.upstream_scope(scope.clone(), at.own);
+    fn remaining(&self, scope: &Scope, owes_epoch_end: bool, upstream: &Upstream<'_>) -> Remaining {
         let size = self.size as u64;
-        let remaining = self.upstream.remaining(&scope, &at.upstream).map(|items| {
+        let remaining = upstream(&self.upstream_scope(scope, owes_epoch_end)).map(|items| {
             let batches = if self.drop_last {
                 items / size
             } else {
@@ -108,26 +106,24 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
             };
             self.deadline.is_none().then_some(batches)
         });
-        if at.own {
+        if owes_epoch_end {
             remaining.after_epoch_end()
         } else {
             remaining
         }
     }
 
-    fn advance(&self, scope: &Scope, at: &mut Self::Position, items: u64) -> bool {
-        let scope = self.upstream_scope(scope.clone(), at.own);
-        let samples = items.saturating_mul(self.size as u64);
-        !at.own && self.upstream.advance(&scope, &mut at.upstream, samples)
-    }
-
-    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+    /// Returns all of a run but its items, and the scope for its upstream.
+    fn open(
+        &self,
+        scope: Scope,
+        owes_epoch_end: bool,
+        upstream: &Upstream<'_>,
+    ) -> Result<(Outlined<Filling>, Scope)> {
         scope.meter.set_group(self.size);
-        let scope = self.upstream_scope(scope, at.own);
-        let owed = at
-            .own
-            .then(|| self.upstream.remaining(&scope, &at.upstream).is_over());
-        Ok(BatchRun {
+        let scope = self.upstream_scope(&scope, owes_epoch_end);
+        let filling = Filling {
+            owed: owes_epoch_end.then(|| upstream(&scope).is_over()),
             size: self.size,
             limit: self.size,
             sizes: match &scope.batching.last_steps {
@@ -139,10 +135,42 @@ impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
                 Some(wait) => Some((wait, Timer::of(&scope)?)),
                 None => None,
             },
+            tags: BatchTags::default(),
+        };
+        Ok((Outlined::new(filling), scope))
+    }
+}
+
+impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
+    type Item = Vec<S::Item>;
+    /// Whether an epoch's end is still owed.
+    type Position = Layer<bool, S::Position>;
+    type Run = BatchRun<Input<S>>;
+
+    adaptor!();
+
+    fn properties(&self) -> Properties {
+        self.rule.describe(self.upstream.properties())
+    }
+
+    fn remaining(&self, scope: &Scope, at: &Self::Position) -> Remaining {
+        let upstream = |scope: &Scope| self.upstream.remaining(scope, &at.upstream);
+        self.rule.remaining(scope, at.own, &upstream)
+    }
+
+    fn advance(&self, scope: &Scope, at: &mut Self::Position, items: u64) -> bool {
+        let scope = self.rule.upstream_scope(scope, at.own);
+        let samples = items.saturating_mul(self.rule.size as u64);
+        !at.own && self.upstream.advance(&scope, &mut at.upstream, samples)
+    }
+
+    fn open(&self, scope: Scope, at: &Self::Position) -> Result<Self::Run> {
+        let upstream = |scope: &Scope| self.upstream.remaining(scope, &at.upstream);
+        let (filling, scope) = self.rule.open(scope, at.own, &upstream)?;
+        Ok(BatchRun {
             upstream: scope.open(&self.upstream, &at.upstream)?,
             items: Vec::new(),
-            tags: BatchTags::default(),
-            owed,
+            filling,
         })
     }
 }
@@ -151,29 +179,34 @@ impl<S: Resume> Resume for Batch<S> {}
 
 pub struct BatchRun<R: Run> {
     upstream: R,
+    items: Vec<R::Item>,
+    filling: Outlined<Filling>,
+}
+
+struct Filling {
     size: usize,
     /// How many items end the batch being filled. It differs from `size` in an epoch's last steps.
     limit: usize,
     sizes: Option<BatchSizes>,
     drop_last: bool,
     deadline: Option<(Duration, Timer)>,
-    items: Vec<R::Item>,
     tags: BatchTags,
     /// The epoch end to emit next, and whether it is the last.
     owed: Option<bool>,
 }
 
-impl<R: Run> BatchRun<R> {
+impl Filling {
     /// The most that is reserved up front, as `size` may just mean "everything".
     const MAX_RESERVE: usize = 1 << 16;
 
-    fn begin(&mut self) {
+    /// Begins a batch, and returns how many items to reserve memory for.
+    fn begin(&mut self) -> usize {
         self.tags.clear();
         self.limit = self.sizes.as_mut().map_or(self.size, BatchSizes::next);
-        self.items.reserve_exact(self.size.min(Self::MAX_RESERVE));
         if let Some((wait, timer)) = &mut self.deadline {
             timer.set(*wait);
         }
+        self.size.min(Self::MAX_RESERVE)
     }
 
     fn end_epoch(&mut self) {
@@ -183,8 +216,7 @@ impl<R: Run> BatchRun<R> {
     }
 
     fn is_overdue(&mut self, cx: &mut Context<'_>) -> bool {
-        let timer = self.deadline.as_mut().filter(|_| !self.items.is_empty());
-        timer.is_some_and(|(_, timer)| timer.poll(cx).is_ready())
+        (self.deadline.as_mut()).is_some_and(|(_, timer)| timer.poll(cx).is_ready())
     }
 }
 
@@ -193,46 +225,44 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
     type Position = Layer<bool, R::Position>;
 
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Self::Item>> {
-        if let Some(last) = self.owed.take() {
+        let (items, filling) = (&mut self.items, &mut *self.filling);
+        if let Some(last) = filling.owed.take() {
             return Poll::Ready(Event::EpochEnd { last });
         }
         let wanted = demand
-            .checked_mul(self.size as u64)
+            .checked_mul(filling.size as u64)
             .filter(|_| demand != UNLIMITED);
-        while self.items.len() < self.limit {
-            let held = self.items.len() as u64;
+        while items.len() < filling.limit {
+            let held = items.len() as u64;
             let demand = wanted.map_or(UNLIMITED, |wanted| (wanted - held).max(1));
             match self.upstream.poll(cx, demand) {
                 Poll::Ready(Event::Item(tag, item)) => {
-                    if self.items.is_empty() {
-                        self.begin();
+                    if items.is_empty() {
+                        items.reserve_exact(filling.begin());
                     }
-                    self.items.push(item);
-                    self.tags.push(tag);
+                    items.push(item);
+                    filling.tags.push(tag);
                 }
                 Poll::Ready(Event::Error(error)) => return Poll::Ready(Event::Error(error)),
-                Poll::Ready(Event::EpochEnd { last })
-                    if self.drop_last || self.items.is_empty() =>
-                {
-                    self.items.clear();
-                    self.end_epoch();
-                    return Poll::Ready(Event::EpochEnd { last });
-                }
                 Poll::Ready(Event::EpochEnd { last }) => {
-                    self.owed = Some(last);
-                    self.end_epoch();
+                    filling.end_epoch();
+                    if filling.drop_last || items.is_empty() {
+                        items.clear();
+                        return Poll::Ready(Event::EpochEnd { last });
+                    }
+                    filling.owed = Some(last);
                     break;
                 }
-                Poll::Pending if self.is_overdue(cx) => break,
+                Poll::Pending if !items.is_empty() && filling.is_overdue(cx) => break,
                 Poll::Pending => return Poll::Pending,
             }
         }
-        let tag = self.tags.close();
-        Poll::Ready(Event::Item(tag, std::mem::take(&mut self.items)))
+        let tag = filling.tags.close();
+        Poll::Ready(Event::Item(tag, std::mem::take(items)))
     }
 
     fn save(&self, into: &mut Self::Position) {
-        into.own = self.owed.is_some();
+        into.own = self.filling.owed.is_some();
         self.upstream.save(&mut into.upstream);
     }
 

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 use std::task::{Context, Poll};
 
-use crate::checkpoint::{Position, Record};
+use crate::checkpoint::{Encoded, Position, Record};
 use crate::error::Result;
 use crate::protocol::{Event, Exact, Name, Properties, Remaining, Resume, Run, Scope, Stage};
 use crate::stats::Queue;
@@ -147,11 +147,9 @@ impl<T: 'static> Run for BoxRun<T> {
 /// inside is always the one that the stage expects.
 pub struct AnyPosition(Box<dyn DynPosition>);
 
-trait DynPosition: Any + Send + Sync {
+trait DynPosition: Encoded + Any + Send + Sync {
     fn duplicate(&self) -> AnyPosition;
     fn copy_to(&self, other: &mut AnyPosition);
-    fn encode_dyn(&self, record: &mut Record) -> serde_json::Result<()>;
-    fn decode_dyn(&mut self, record: &mut Record) -> serde_json::Result<()>;
 }
 
 impl<P: Position> DynPosition for P {
@@ -164,14 +162,6 @@ impl<P: Position> DynPosition for P {
             Some(same_type) => same_type.clone_from(self),
             None => *other = self.duplicate(),
         }
-    }
-
-    fn encode_dyn(&self, record: &mut Record) -> serde_json::Result<()> {
-        self.encode(record)
-    }
-
-    fn decode_dyn(&mut self, record: &mut Record) -> serde_json::Result<()> {
-        self.decode(record)
     }
 }
 
@@ -205,10 +195,10 @@ impl Clone for AnyPosition {
 
 impl Position for AnyPosition {
     fn encode(&self, record: &mut Record) -> serde_json::Result<()> {
-        self.0.encode_dyn(record)
+        self.0.encode_to(record)
     }
 
     fn decode(&mut self, record: &mut Record) -> serde_json::Result<()> {
-        self.0.decode_dyn(record)
+        self.0.decode_from(record)
     }
 }

@@ -3,6 +3,7 @@
 use std::task::{Context, Poll};
 
 use crate::error::{Error, Result, catch_panic};
+use crate::outlined::Outlined;
 use crate::protocol::{Event, Input, Name, Properties, Resume, Run, Scope, Stage, Tag, adaptor};
 use crate::tensor::{Buffers, Collate, Ragged};
 
@@ -56,9 +57,8 @@ impl<S: Stage<Item = Vec<T>>, T: 'static, B: Send + 'static> Stage for Collated<
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         Ok(CollatedRun {
-            name: self.name.clone(),
             stack: self.stack,
-            buffers: self.buffers.as_ref().unwrap_or(&scope.buffers).clone(),
+            site: Site::new(&self.name, self.buffers.as_ref().unwrap_or(&scope.buffers)),
             upstream: scope.open(&self.upstream, at)?,
         })
     }
@@ -68,12 +68,21 @@ impl<S: Resume<Item = Vec<T>>, T: 'static, B: Send + 'static> Resume for Collate
 
 pub struct CollatedRun<R: Run, B> {
     upstream: R,
-    name: Name,
     stack: Stack<R::Item, B>,
+    site: Outlined<Site>,
+}
+
+struct Site {
+    name: Name,
     buffers: Buffers,
 }
 
-impl<R: Run, B> CollatedRun<R, B> {
+impl Site {
+    fn new(name: &Name, buffers: &Buffers) -> Outlined<Self> {
+        let (name, buffers) = (name.clone(), buffers.clone());
+        Outlined::new(Self { name, buffers })
+    }
+
     /// Names the sample at fault, or else the first of its batch.
     #[cold]
     fn annotate(&self, batch: &Tag, rows: usize, error: Error) -> Error {
@@ -95,12 +104,12 @@ impl<R: Run<Item = Vec<T>>, T: 'static, B: 'static> Run for CollatedRun<R, B> {
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<B>> {
         self.upstream.poll(cx, demand).map(|event| {
             event.and_then(|tag, samples| {
-                match catch_panic(|| (self.stack)(&samples, &self.buffers)) {
+                match catch_panic(|| (self.stack)(&samples, &self.site.buffers)) {
                     Ok(batch) => {
                         self.upstream.recycle(samples);
                         Event::Item(tag, batch)
                     }
-                    Err(error) => Event::Error(self.annotate(&tag, samples.len(), error)),
+                    Err(error) => Event::Error(self.site.annotate(&tag, samples.len(), error)),
                 }
             })
         })

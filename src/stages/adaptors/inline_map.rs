@@ -1,40 +1,21 @@
 //! Runs the function of a `par_map` on the thread that polls it.
 
 use std::future::ready;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use futures::future::BoxFuture;
-
-use crate::error::{Error, Result, as_attempt};
-use crate::exec::runtime::Timer;
-use crate::exec::{CallContext, Retrying, WorkerFn, WorkerState};
-use crate::protocol::{Event, Input, Name, Run, RunGate, Scope, Stage, Tag};
-use crate::tensor::Buffers;
+use crate::error::{Attempt, Result};
+use crate::exec::{Attempts, CallContext, Retrying, Site, WorkerFn, WorkerState};
+use crate::outlined::Outlined;
+use crate::protocol::{Event, Input, Run, Scope, Stage, Tag};
 
 pub(super) struct InlineMap<In, Out, W> {
-    name: Name,
-    function: WorkerFn<In, Out, W>,
-    retrying: Option<Retrying<In>>,
-    timer: fn() -> Result<Timer>,
-    buffers: Buffers,
+    pub(super) site: Arc<Site>,
+    pub(super) function: WorkerFn<In, Out, W>,
+    pub(super) retrying: Option<Arc<dyn Retrying<In, Out, W>>>,
 }
 
 impl<In, Out, W> InlineMap<In, Out, W> {
-    pub(super) fn new(
-        name: &Name,
-        function: &WorkerFn<In, Out, W>,
-        retrying: Option<Retrying<In>>,
-        scope: &Scope,
-    ) -> Self {
-        Self {
-            name: name.clone(),
-            function: function.clone(),
-            retrying,
-            timer: Timer::maker(scope),
-            buffers: scope.buffers.clone(),
-        }
-    }
-
     pub(super) fn open<S: Stage<Item = In>>(
         self,
         upstream: &S,
@@ -42,70 +23,54 @@ impl<In, Out, W> InlineMap<In, Out, W> {
         at: &S::Position,
     ) -> Result<InlineMapRun<Input<S>, Out, W>> {
         Ok(InlineMapRun {
-            worker_state: self.function.lend_state(),
-            map: self,
-            epoch: scope.epoch,
-            retries: None,
-            gate: scope.gate.clone(),
+            work: Outlined::new(InlineWork {
+                state: self.function.lend_state(),
+                map: self,
+                epoch: scope.epoch,
+                retries: None,
+            }),
             upstream: scope.open(upstream, at)?,
         })
     }
 
     #[inline(always)]
     fn call(&self, state: &mut WorkerState<W>, epoch: u64, tag: &mut Tag, item: In) -> Result<Out> {
-        let buffers = &self.buffers;
+        let buffers = &self.site.buffers;
         self.function
             .call(state, epoch, CallContext { tag, buffers }, item)
     }
 
-    /// Works on one item with a state of its own, and waits between attempts without blocking.
-    /// `failure` is the outcome of a first attempt that has been made already.
-    pub(super) async fn apply_apart(
-        self,
-        epoch: u64,
-        mut tag: Tag,
-        item: In,
-        mut failure: Option<Error>,
-    ) -> Result<(Tag, Out)> {
-        let mut state = self.function.lend_state();
-        let mut call = |item| self.call(&mut state, epoch, &mut tag, item);
-        let result = match &self.retrying {
-            None => call(item),
-            Some((policy, copy)) => {
-                let attempt = move || ready(failure.take().map_or_else(|| call(copy(&item)), Err));
-                policy.run(self.timer, attempt).await
-            }
-        };
-        tag.attach(&self.name, result)
-    }
-}
-
-impl<In, Out, W> Clone for InlineMap<In, Out, W> {
-    fn clone(&self) -> Self {
-        Self {
-            name: self.name.clone(),
-            function: self.function.clone(),
-            retrying: self.retrying.clone(),
-            timer: self.timer,
-            buffers: self.buffers.clone(),
+    /// Works on one item with a state of its own.
+    pub(super) fn apply_apart(&self, epoch: u64, mut tag: Tag, item: In) -> Attempts<Out>
+    where
+        Out: Send + 'static,
+    {
+        if let Some(retrying) = &self.retrying {
+            return retrying.apart(&self.function, &self.site, epoch, (tag, item), None);
         }
+        let result = self.call(&mut self.function.lend_state(), epoch, &mut tag, item);
+        Box::pin(ready(tag.attach(&self.site.name, result)))
     }
 }
 
 pub struct InlineMapRun<R: Run, Out, W> {
     upstream: R,
-    map: InlineMap<R::Item, Out, W>,
-    worker_state: WorkerState<W>,
-    epoch: u64,
-    /// The further attempts at an item that has failed.
-    retries: Option<BoxFuture<'static, Result<(Tag, Out)>>>,
-    gate: RunGate,
+    work: Outlined<InlineWork<R::Item, Out, W>>,
 }
 
-impl<R: Run, Out, W> InlineMapRun<R, Out, W> {
+struct InlineWork<In, Out, W> {
+    map: InlineMap<In, Out, W>,
+    state: WorkerState<W>,
+    epoch: u64,
+    /// The further attempts at an item that has failed.
+    retries: Option<Attempts<Out>>,
+}
+
+impl<In, Out, W> InlineWork<In, Out, W> {
     #[cold]
+    #[inline(never)]
     fn poll_retries(&mut self, cx: &mut Context<'_>) -> Poll<Event<Out>> {
-        ready!(self.gate.poll_open(cx));
+        ready!(self.map.site.gate.poll_open(cx));
         let retries = self.retries.as_mut().expect("an item has failed");
         let result = ready!(retries.as_mut().poll(cx));
         self.retries = None;
@@ -119,35 +84,32 @@ impl<R: Run<Item: Send>, Out: Send + 'static, W: Send + 'static> Run for InlineM
 
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<Out>> {
-        if self.retries.is_some() {
-            return self.poll_retries(cx);
+        let work = &mut *self.work;
+        if work.retries.is_none() {
+            let (mut tag, item) = match ready!(self.upstream.poll(cx, demand)) {
+                Event::Item(tag, item) => (tag, item),
+                Event::Error(error) => return Poll::Ready(Event::Error(error)),
+                Event::EpochEnd { last } => {
+                    work.epoch += 1;
+                    return Poll::Ready(Event::EpochEnd { last });
+                }
+            };
+            let (map, epoch) = (&work.map, work.epoch);
+            let spare = (map.retrying.as_deref()).map(|retrying| (retrying, retrying.copy(&item)));
+            let attempt = spare.is_some().then(Attempt::begin);
+            let result = map.call(&mut work.state, epoch, &mut tag, item);
+            drop(attempt);
+            // The call has put the tag in memory. Moving it from there whole would stall.
+            let Tag { key, index, origin } = tag;
+            let tag = Tag { key, index, origin };
+            work.retries = Some(match (result, spare) {
+                (Err(error), Some((retrying, item))) => {
+                    retrying.apart(&map.function, &map.site, epoch, (tag, item), Some(error))
+                }
+                (result, _) => return Poll::Ready(Event::of(&map.site.name, tag, result)),
+            });
         }
-        let (mut tag, item) = match ready!(self.upstream.poll(cx, demand)) {
-            Event::Item(tag, item) => (tag, item),
-            Event::Error(error) => return Poll::Ready(Event::Error(error)),
-            Event::EpochEnd { last } => {
-                self.epoch += 1;
-                return Poll::Ready(Event::EpochEnd { last });
-            }
-        };
-        let (map, state) = (&self.map, &mut self.worker_state);
-        let spare = map.retrying.as_ref().map(|(_, copy)| copy(&item));
-        let result = match spare.is_some() {
-            true => as_attempt(|| map.call(state, self.epoch, &mut tag, item)),
-            false => map.call(state, self.epoch, &mut tag, item),
-        };
-        match (result, spare) {
-            (Err(error), Some(item)) => {
-                let retries = map.clone().apply_apart(self.epoch, tag, item, Some(error));
-                self.retries = Some(Box::pin(retries));
-                self.poll_retries(cx)
-            }
-            (result, _) => {
-                // The call has put the tag in memory. Moving it from there whole would stall.
-                let Tag { key, index, origin } = tag;
-                Poll::Ready(Event::of(&map.name, Tag { key, index, origin }, result))
-            }
-        }
+        work.poll_retries(cx)
     }
 
     #[inline]

@@ -48,7 +48,7 @@ impl<S: Stage, Out: 'static> Map<S, S::Item, Out> {
     /// The same closure in a `par_map` that has no workers, which is able to retry it.
     pub(crate) fn into_par_map(self) -> ParMap<S, Out> {
         let f = self.f;
-        let function = WorkerFn::new(|| (), move |(), _, item| f(item));
+        let function = WorkerFn::new(<()>::default, move |(), _, item| f(item));
         let mut map = ParMap::new(self.upstream, &self.name, function);
         map.options.is_trivial = true;
         map

@@ -10,9 +10,10 @@ use super::inline_map::{InlineMap, InlineMapRun};
 use crate::checkpoint::Part;
 use crate::error::Result;
 use crate::exec::{
-    Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Window, WorkerCount, WorkerFn,
-    cores_for,
+    Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Site, Staffing, Window,
+    WorkerCount, WorkerFn, cores_for,
 };
+use crate::outlined::Outlined;
 use crate::protocol::{
     Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Stage,
     Substitutes, adaptor,
@@ -20,13 +21,13 @@ use crate::protocol::{
 use crate::stats::Role;
 
 pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
-    pub(crate) upstream: S,
+    pub(crate) upstream: Outlined<S>,
     name: Name,
     pub(crate) function: WorkerFn<S::Item, Out, W>,
-    pub(crate) retrying: Option<Retrying<S::Item>>,
+    pub(crate) retrying: Option<Arc<dyn Retrying<S::Item, Out, W>>>,
     pub(crate) options: Options,
     /// What it adds to the fingerprint, if its function is one of the crate's own.
-    pub(crate) part: Option<Part>,
+    pub(crate) part: Option<Arc<Part>>,
     order: PhantomData<fn() -> Order>,
 }
 
@@ -47,10 +48,57 @@ pub(crate) struct Options {
     unordered: bool,
 }
 
+impl Options {
+    /// The least read-ahead for each worker.
+    const DEPTH_PER_WORKER: usize = 4;
+
+    fn describe(&self, upstream: Properties, part: Option<&Part>) -> Properties {
+        let properties = upstream.exact_if(!self.unordered);
+        part.into_iter().cloned().fold(properties, Properties::then)
+    }
+
+    /// The stage's workers, unless it is to run on the polling thread.
+    fn staffing(&self, scope: &Scope) -> Option<Outlined<Staffing>> {
+        let is_tuned = self.workers.is_none() && self.depth.is_none();
+        if !scope.threads.honour_settings()
+            || (is_tuned && (scope.threads.are_inline() || self.is_trivial))
+        {
+            scope.meter.describe(Role::WithoutWorkers, 1);
+            return None;
+        }
+        let workers = self.workers.unwrap_or_else(|| cores_for(scope));
+        scope.meter.describe(Role::Workers, workers);
+        Some(Outlined::new(Staffing {
+            count: Arc::new(WorkerCount::new(workers, is_tuned)),
+            timer: BusyTimer::new(scope),
+        }))
+    }
+
+    fn bounds(&self, staffing: &Staffing, scope: &Scope) -> Bounds {
+        let per_worker = self.per_worker.unwrap_or(Self::DEPTH_PER_WORKER);
+        let usual_depth = staffing.count.get().saturating_mul(per_worker);
+        let steady_depth = self.steady_depth.map(|steady| steady.max(usual_depth));
+        let (depth, max_bytes) = (self.depth.or(steady_depth), self.max_bytes);
+        let share = || BudgetShare::new(&scope.common.budget, usual_depth, self.fills_rows).into();
+        let tuned = Depth::Tuned {
+            per_worker,
+            workers: staffing.count.clone(),
+            timer: staffing.timer.clone(),
+        };
+        Bounds {
+            max_bytes,
+            budget: (depth.is_none() && max_bytes.is_none()).then(share),
+            eager: max_bytes.is_some(),
+            ordered: !self.unordered,
+            ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
+        }
+    }
+}
+
 impl<S: Stage, Out, W> ParMap<S, Out, W> {
     pub(crate) fn new(upstream: S, name: &str, function: WorkerFn<S::Item, Out, W>) -> Self {
         Self {
-            upstream,
+            upstream: Outlined::new(upstream),
             name: name.into(),
             function,
             retrying: None,
@@ -77,11 +125,12 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
 }
 
 impl<S: Stage, Out, W, Order> ParMap<S, Out, W, Order> {
-    /// The least read-ahead for each worker.
-    const DEPTH_PER_WORKER: usize = 4;
-
     fn inline(&self, scope: &Scope) -> InlineMap<S::Item, Out, W> {
-        InlineMap::new(&self.name, &self.function, self.retrying.clone(), scope)
+        InlineMap {
+            site: Site::new(&self.name, scope),
+            function: self.function.clone(),
+            retrying: self.retrying.clone(),
+        }
     }
 }
 
@@ -110,70 +159,25 @@ where
     }
 
     fn properties(&self) -> Properties {
-        let properties = self.upstream.properties().exact_if(!self.options.unordered);
-        self.part.iter().cloned().fold(properties, Properties::then)
+        (self.options).describe(self.upstream.properties(), self.part.as_deref())
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
-        let Options {
-            workers,
-            depth,
-            is_trivial,
-            per_worker,
-            steady_depth,
-            fills_rows,
-            max_bytes,
-            unordered,
-        } = self.options;
-        let is_tuned = workers.is_none() && depth.is_none();
-        if !scope.threads.honour_settings()
-            || (is_tuned && (scope.threads.are_inline() || is_trivial))
-        {
-            scope.meter.describe(Role::WithoutWorkers, 1);
-            let run = self.inline(&scope).open(&self.upstream, scope, at);
+        let Some(staffing) = self.options.staffing(&scope) else {
+            let run = self.inline(&scope).open(&*self.upstream, scope, at);
             return run.map(Either::Right);
-        }
-        let workers = workers.unwrap_or_else(|| cores_for(&scope));
-        scope.meter.describe(Role::Workers, workers);
-        let worker_count = Arc::new(WorkerCount::new(workers, is_tuned));
-        let timer = BusyTimer::new(&scope);
-        let per_worker = per_worker.unwrap_or(Self::DEPTH_PER_WORKER);
-        let usual_depth = workers.saturating_mul(per_worker);
-        let depth = depth.or(steady_depth.map(|steady| steady.max(usual_depth)));
-        let share = || {
-            Arc::new(BudgetShare::new(
-                &scope.common.budget,
-                usual_depth,
-                fills_rows,
-            ))
         };
-        let tuned = Depth::Tuned {
-            per_worker,
-            workers: worker_count.clone(),
-            timer: timer.clone(),
-        };
-        let bounds = Bounds {
-            max_bytes,
-            budget: (depth.is_none() && max_bytes.is_none()).then(share),
-            eager: max_bytes.is_some(),
-            ordered: !unordered,
-            ..Bounds::new(depth.map_or(tuned, Depth::Fixed))
-        };
-        let map_workers = |results, inside: &Scope| {
-            let function = match self.retrying.clone() {
-                Some(retrying) => self.function.retrying(retrying, inside),
+        let bounds = self.options.bounds(&staffing, &scope);
+        let workers = |results, inside: &Scope| {
+            let function = match &self.retrying {
+                Some(retrying) => retrying.on_workers(&self.function, inside),
                 None => self.function.clone(),
             };
             Ok(MapWorkers::new(
-                &self.name,
-                &function,
-                worker_count,
-                timer,
-                results,
-                inside,
+                &self.name, function, &staffing, results, inside,
             ))
         };
-        Window::open(&self.name, &self.upstream, scope, at, bounds, map_workers).map(Either::Left)
+        Window::open(&self.name, &*self.upstream, scope, at, bounds, workers).map(Either::Left)
     }
 }
 
@@ -188,10 +192,10 @@ where
 {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Out> {
         let upstream = self.upstream.substitutes(scope);
-        let map = self.inline(scope);
+        let map = Arc::new(self.inline(scope));
         Box::new(move |request| {
             let map = map.clone();
-            let apply = move |(tag, item)| map.apply_apart(request.epoch, tag, item, None);
+            let apply = move |(tag, item)| map.apply_apart(request.epoch, tag, item);
             Box::pin(upstream(request).and_then(apply))
         })
     }

@@ -29,6 +29,14 @@ impl<S: Stage> WithRng<S> {
     }
 }
 
+fn describe(upstream: Properties) -> Properties {
+    upstream.then_random(Part::new("with_rng").with("algorithm", 1))
+}
+
+fn ordinal_after(upstream: Properties) -> u64 {
+    upstream.random_stages
+}
+
 #[inline]
 fn pair<T>(ordinal: u64, tag: Tag, item: T) -> (Tag, (T, Rng)) {
     let rng = Rng::new(Purpose::Stage.key(tag.key, ordinal));
@@ -42,16 +50,14 @@ impl<S: Stage> Stage for WithRng<S> {
     adaptor!(one_to_one);
 
     fn properties(&self) -> Properties {
-        self.upstream
-            .properties()
-            .then_random(Part::new("with_rng").with("algorithm", 1))
+        describe(self.upstream.properties())
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
         Ok(WithRng {
-            upstream: scope.open(&self.upstream, at)?,
+            ordinal: ordinal_after(self.upstream.properties()),
             name: self.name.clone(),
-            ordinal: self.upstream.properties().random_stages,
+            upstream: scope.open(&self.upstream, at)?,
         })
     }
 }
@@ -61,7 +67,7 @@ impl<S: Resume> Resume for WithRng<S> {}
 impl<S: RandomAccess> RandomAccess for WithRng<S> {
     fn substitutes(&self, scope: &Scope) -> Substitutes<Self::Item> {
         let upstream = self.upstream.substitutes(scope);
-        let ordinal = self.upstream.properties().random_stages;
+        let ordinal = ordinal_after(self.upstream.properties());
         Box::new(move |request| {
             Box::pin(upstream(request).map_ok(move |(tag, item)| pair(ordinal, tag, item)))
         })

@@ -8,10 +8,13 @@ use super::plan::Indices;
 use super::position::PlanPosition;
 use crate::dataset::Schedule;
 use crate::error::{Error, ErrorKind, Result};
+use crate::outlined::Outlined;
 use crate::protocol::{Event, LastSteps, Run, Scope};
 use crate::rng::{Purpose, derive};
 
-pub struct IndicesRun {
+pub struct IndicesRun(Outlined<Walk>);
+
+struct Walk {
     plan: Indices,
     scope: Scope,
     epoch: Option<Epoch>,
@@ -31,7 +34,7 @@ struct Epoch {
 
 impl IndicesRun {
     pub(super) fn new(plan: &Indices, scope: Scope, at: &PlanPosition) -> Self {
-        Self {
+        Self(Outlined::new(Walk {
             plan: plan.clone(),
             epoch: None,
             at: at.clone(),
@@ -41,9 +44,11 @@ impl IndicesRun {
                 _ => 0,
             },
             scope,
-        }
+        }))
     }
+}
 
+impl Walk {
     #[cold]
     fn begin_epoch(&mut self) -> Result<Epoch> {
         let (rules, replayed) = (
@@ -78,14 +83,8 @@ impl IndicesRun {
             end,
         })
     }
-}
 
-impl Run for IndicesRun {
-    type Item = usize;
-    type Position = PlanPosition;
-
-    #[inline(always)]
-    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Event<usize>> {
         ready!(self.scope.gate.poll_open(cx));
         if self.scope.is_draining() {
             return Poll::Ready(self.scope.drained());
@@ -110,9 +109,19 @@ impl Run for IndicesRun {
         let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
         Poll::Ready(Event::Item(tag, index))
     }
+}
+
+impl Run for IndicesRun {
+    type Item = usize;
+    type Position = PlanPosition;
+
+    #[inline(always)]
+    fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
+        self.0.poll(cx)
+    }
 
     #[inline]
     fn save(&self, into: &mut PlanPosition) {
-        into.clone_from(&self.at);
+        into.clone_from(&self.0.at);
     }
 }
