@@ -19,6 +19,7 @@ pub(super) trait AnyData: Origin + Any {
     fn len(&self) -> usize;
     fn identity(&self) -> String;
     fn file_lists(&self) -> Vec<FileList>;
+    fn parted_by(&self) -> Option<&'static str>;
     fn before_appending(&self, was: &str) -> Option<(usize, String)>;
     fn as_earlier(&self, rule: EarlierRule) -> Option<Arc<dyn AnyData>>;
     fn lane_of(&self) -> Option<(Lane, Arc<dyn AnyData>)>;
@@ -42,6 +43,10 @@ impl<D: Dataset> AnyData for Located<D> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.0.lineage().file_lists()
+    }
+
+    fn parted_by(&self) -> Option<&'static str> {
+        self.0.lineage().parted_by()
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {
@@ -68,6 +73,7 @@ pub(super) fn describe(dataset: Arc<dyn AnyData>) -> Data {
     let mut data = Data::new(dataset.len() as u64, dataset.identity());
     data.files = dataset.file_lists();
     data.is_split_in_runs = dataset.as_earlier(EarlierRule::Split).is_some();
+    data.parted_by = dataset.parted_by();
     data.growing(move |was| {
         let (len, identity) = dataset.before_appending(was)?;
         // A lane's identity ends with that of the whole, in brackets.
