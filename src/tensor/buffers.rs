@@ -9,6 +9,7 @@ use bytemuck::allocation::try_zeroed_vec;
 use super::lease::{FreeList, Lease};
 use super::{Element, Pinned, Shape, Storage, Tensor, volume};
 use crate::error::{Error, ErrorKind, Result};
+use crate::outlined::Outlined;
 use crate::sync::Mutex;
 
 /// A pool of memory for batches, which [`Collate`](crate::Collate) draws from.
@@ -23,7 +24,10 @@ use crate::sync::Mutex;
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Buffers {
+pub struct Buffers(Arc<Handle>);
+
+#[derive(Clone, Default)]
+struct Handle {
     free_list: Arc<Mutex<FreeList>>,
     /// The source of pinned memory, which is tried before the free list.
     allocator: Option<PinnedAllocator>,
@@ -44,20 +48,21 @@ impl Buffers {
     }
 
     /// The same pool, but with pinned memory for as long as `allocator` has some.
-    pub(crate) fn preferring(self, allocator: Option<PinnedAllocator>) -> Self {
-        Self { allocator, ..self }
+    pub(crate) fn preferring(mut self, allocator: Option<PinnedAllocator>) -> Self {
+        Arc::make_mut(&mut self.0).allocator = allocator;
+        self
     }
 
     /// The same counters, but with memory that `Tensor::into_vec` can give away.
     pub(crate) fn unpooled(mut self) -> Self {
-        self.is_unpooled = true;
+        Arc::make_mut(&mut self.0).is_unpooled = true;
         self
     }
 
     /// The same pool, adding the size of each tensor to `counter`.
-    pub(crate) fn counting(self, counter: &Arc<AtomicU64>) -> Self {
-        let counter = Some(counter.clone());
-        Self { counter, ..self }
+    pub(crate) fn counting(mut self, counter: &Arc<AtomicU64>) -> Self {
+        Arc::make_mut(&mut self.0).counter = Some(counter.clone());
+        self
     }
 
     /// Returns a tensor of the given shape, for the caller to fill.
@@ -68,23 +73,20 @@ impl Buffers {
     ///
     /// If the memory cannot be had.
     pub fn tensor<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
-        let pinned = |bytes| self.allocator.as_ref()?(bytes).map(Storage::Pinned);
-        let pageable = |bytes| match self.is_unpooled {
+        let pinned = |bytes| self.0.allocator.as_ref()?(bytes).map(Storage::Pinned);
+        let pageable = |bytes| match self.0.is_unpooled {
             true => try_zeroed_vec(bytes / size_of::<T>())
                 .ok()
                 .map(Storage::Owned),
-            false => Lease::new(&self.free_list, bytes).map(Storage::Leased),
+            false => Lease::new(&self.0.free_list, bytes).map(Storage::Leased),
         };
         let storage = volume(shape)
             .and_then(|len| len.checked_mul(size_of::<T>()))
             .and_then(|bytes| pinned(bytes).or_else(|| pageable(bytes)))
-            .ok_or_else(|| {
-                let message = format!("out of memory for a tensor of shape {shape:?}");
-                Error::new(ErrorKind::BadBatch, message)
-            })?;
-        let shape = Shape::from_slice(shape);
+            .ok_or_else(|| out_of_memory(shape))?;
+        let (storage, shape) = (Outlined::new(storage), Shape::from_slice(shape));
         let tensor = Tensor { storage, shape };
-        for counter in self.counter.iter().chain([&self.total]) {
+        for counter in self.0.counter.iter().chain([&self.0.total]) {
             counter.fetch_add(size_of_val::<[T]>(&tensor) as u64, Ordering::Relaxed);
         }
         Ok(tensor)
@@ -92,15 +94,20 @@ impl Buffers {
 
     /// Adds to this handle's counter a tensor that was lent through another handle.
     pub(super) fn count_as_made_here<T: Element>(&self, tensor: &Tensor<T>) {
-        if let Some(counter) = &self.counter {
+        if let Some(counter) = &self.0.counter {
             counter.fetch_add(size_of_val::<[T]>(tensor) as u64, Ordering::Relaxed);
         }
     }
 
     /// The bytes of all the tensors that it has made.
     pub(crate) fn bytes_made(&self) -> u64 {
-        self.total.load(Ordering::Relaxed)
+        self.0.total.load(Ordering::Relaxed)
     }
+}
+
+fn out_of_memory(shape: &[usize]) -> Error {
+    let message = format!("out of memory for a tensor of shape {shape:?}");
+    Error::new(ErrorKind::BadBatch, message)
 }
 
 impl fmt::Debug for Buffers {

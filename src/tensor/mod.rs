@@ -28,6 +28,7 @@ pub(crate) use storage::Pinned;
 use storage::Storage;
 
 use crate::error::{Error, Result};
+use crate::outlined::Outlined;
 
 pub(crate) type Shape = SmallVec<[usize; 5]>;
 
@@ -44,7 +45,7 @@ pub(crate) type Shape = SmallVec<[usize; 5]>;
 /// # Ok::<(), feedrail::Error>(())
 /// ```
 pub struct Tensor<T> {
-    storage: Storage<T>,
+    storage: Outlined<Storage<T>>,
     shape: Shape,
 }
 
@@ -86,7 +87,7 @@ impl<T: Element> Tensor<T> {
     pub fn from_vec(values: Vec<T>, shape: &[usize]) -> Result<Self> {
         Ok(Self {
             shape: check_shape(values.len(), shape)?,
-            storage: Storage::Owned(values),
+            storage: Outlined::new(Storage::Owned(values)),
         })
     }
 
@@ -125,7 +126,7 @@ impl<T: Element> Tensor<T> {
 
     /// Returns the values. This copies them only if they are in pooled memory.
     pub fn into_vec(self) -> Vec<T> {
-        self.storage.into_vec()
+        self.storage.into_inner().into_vec()
     }
 
     /// Whether the values are in page-locked memory, which a GPU can copy from unaided.
@@ -136,7 +137,7 @@ impl<T: Element> Tensor<T> {
     /// Returns some or all of the rows as a tensor that shares this one's memory, copied on write.
     pub(crate) fn share(&mut self, rows: Option<Range<usize>>) -> Self {
         let (shape, values) = select_rows(&self.shape, rows);
-        let storage = self.storage.share(values);
+        let storage = Outlined::new(self.storage.share(values));
         Self { storage, shape }
     }
 
@@ -152,7 +153,7 @@ impl<T: Element> From<Vec<T>> for Tensor<T> {
     fn from(values: Vec<T>) -> Self {
         Self {
             shape: Shape::from_slice(&[values.len()]),
-            storage: Storage::Owned(values),
+            storage: Outlined::new(Storage::Owned(values)),
         }
     }
 }
@@ -183,7 +184,7 @@ impl<T: Element> AsRef<[T]> for Tensor<T> {
 impl<T: Element> Clone for Tensor<T> {
     fn clone(&self) -> Self {
         Self {
-            storage: Storage::Owned(self.to_vec()),
+            storage: Outlined::new(Storage::Owned(self.to_vec())),
             shape: self.shape.clone(),
         }
     }

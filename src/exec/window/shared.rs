@@ -27,9 +27,10 @@ struct State<S: ?Sized> {
 
 impl<T, P> Shared<Slots<T, P>> {
     pub(super) fn new(terms: Outlined<Terms>, depth: u64) -> Self {
+        let ledger = Ledger::new(depth);
         let slots = Slots::new(CloseGuard::new(&terms.gate.pause));
         let state = CachePadded(Mutex::new(State {
-            ledger: Ledger::new(depth),
+            ledger,
             undelivered: None,
             slots,
         }));

@@ -49,6 +49,7 @@ pub(super) struct Slots<T, P> {
 }
 
 impl<T, P> Slots<T, P> {
+    #[inline]
     pub(super) fn new(close_guard: CloseGuard) -> Self {
         Self {
             ready: Vec::new(),

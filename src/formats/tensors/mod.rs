@@ -161,7 +161,7 @@ impl<F: Tabular> Shards<F> {
             slices,
             adoption: Default::default(),
         });
-        let batches = rows.then(|rows| ParMap::new(rows, "gather", WorkerFn::new(|| (), gather)));
+        let batches = rows.then(|rows| ParMap::new(rows, "gather", WorkerFn::new(<()>::default, gather)));
         // A batch that waits to be gathered keeps its whole window alive.
         let depth = (GATHERED_BYTES / lanes / row_bytes / size.max(1) as u64).min(1024) as usize;
         let batches = batches.adjust(|gather| {
@@ -185,7 +185,8 @@ impl<F: Tabular, Batch: Send + 'static> Pipeline<Tensors<F, Batch>> {
         self.adjust(|gather| {
             let table = &mut gather.upstream;
             table.options.shuffled = Some(rows);
-            (table.source).set_window(table.window_bytes_per_row.saturating_mul(rows as u64));
+            let bytes = table.window_bytes_per_row.saturating_mul(rows as u64);
+            table.source.set_window(bytes);
         })
     }
 }
