@@ -52,10 +52,7 @@ fn a_state_that_does_not_fit_is_a_clear_error() {
     let refusal = other.restore(&with(0.5).checkpoint()).unwrap_err();
     assert_mentions(
         &refusal,
-        &[
-            "the state of a stage does not fit",
-            "Expected string",
-        ],
+        &["the state of a stage does not fit", "Expected string"],
     );
 
     let panicking = numbers(3)

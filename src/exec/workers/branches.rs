@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 
+use super::branch::{BoxBranch, BoxChunk, Branch, unbox};
 use super::pool::Task;
 use super::running::RunningWorkers;
 use crate::control::CloseGuard;
@@ -23,44 +24,28 @@ const DEPTH: usize = 2;
 /// this for each worker.
 const SPARE_BYTES: usize = 32 << 20;
 
-/// Makes chunks of items, one after another. It may block.
-pub(crate) trait Branch: Send + 'static {
-    type Chunk: Send + 'static;
-
-    /// Whether its chunks need [`finish`](Self::finish).
-    const FINISHES_APART: bool = false;
-
-    /// Returns the next chunk, and whether another may follow.
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Self::Chunk, bool)>;
-
-    /// The size of a chunk, if it is known.
-    fn bytes(_chunk: &Self::Chunk) -> usize {
-        0
-    }
-
-    /// Does the part of a chunk's work that needs no branch, while another worker makes the next
-    /// chunk. The worker that made the chunk calls this at once. An inline branch never does.
-    fn finish(_chunk: &mut Self::Chunk) {}
-}
-
 /// The consumer's handle on a set of branches, which run either inline or on the pool.
 pub(crate) enum BranchScheduler<B: Branch> {
     Inline(Vec<B>),
-    Background(Arc<Shared<B>>),
+    Background(Background),
 }
 
-pub(crate) struct Shared<B: Branch> {
-    state: Mutex<State<B>>,
+/// The handle on branches that run on the pool.
+pub(crate) struct Background(Arc<Shared>);
+
+struct Shared {
+    state: Mutex<State>,
     wakers: Vec<Waker>,
     workers: usize,
+    finishes_apart: bool,
     gate: RunGate,
     timer: BusyTimer,
     _close_guard: CloseGuard,
 }
 
-struct State<B: Branch> {
-    branches: Vec<BranchState<B>>,
-    runnable: VecDeque<(usize, B)>,
+struct State {
+    branches: Vec<BranchState>,
+    runnable: VecDeque<(usize, BoxBranch)>,
     running: RunningWorkers,
     /// The chunks that are ready in all the branches, and their size.
     chunks: usize,
@@ -74,19 +59,19 @@ struct State<B: Branch> {
     consumer: Option<Waker>,
 }
 
-struct BranchState<B: Branch> {
+struct BranchState {
     /// The branch itself, while it waits. It is `None` while runnable or running, and after its
     /// end.
-    idle: Option<B>,
+    idle: Option<BoxBranch>,
     /// It has not returned `Pending` since it was last woken.
     is_awake: bool,
     /// Its chunks with their sizes, in order. One that is being finished is `None`.
-    ready: VecDeque<(Option<Result<B::Chunk>>, usize)>,
+    ready: VecDeque<(Option<Result<BoxChunk>>, usize)>,
     /// How many chunks the consumer has taken.
     taken: u64,
 }
 
-impl<B: Branch> BranchState<B> {
+impl BranchState {
     fn has_next(&self) -> bool {
         matches!(self.ready.front(), Some((Some(_), _)))
     }
@@ -104,6 +89,38 @@ impl<B: Branch> BranchScheduler<B> {
         let Some(workers) = workers else {
             return Self::Inline(branches);
         };
+        let boxed = branches.into_iter().map(|branch| Box::new(branch) as _);
+        let background = Background::new(boxed.collect(), B::FINISHES_APART, workers, gate, scope);
+        Self::Background(background)
+    }
+
+    /// Polls for the next chunk of one branch. An error is a panic, and ends that branch.
+    pub(crate) fn poll(&mut self, index: usize, cx: &mut Context<'_>) -> Poll<Result<B::Chunk>> {
+        match self {
+            Self::Inline(branches) => {
+                catch_panic(|| Ok(branches[index].poll_chunk(cx)))?.map(|made| Ok(made.0))
+            }
+            Self::Background(background) => background.poll(index, cx).map_ok(unbox::<B>),
+        }
+    }
+
+    /// The chunks that are ready.
+    pub(crate) fn queue(&self) -> Option<Queue> {
+        match self {
+            Self::Inline(_) => None,
+            Self::Background(background) => Some(background.queue()),
+        }
+    }
+}
+
+impl Background {
+    fn new(
+        branches: Vec<BoxBranch>,
+        finishes_apart: bool,
+        workers: usize,
+        gate: RunGate,
+        scope: &Scope,
+    ) -> Self {
         let state_of = |branch| BranchState {
             idle: Some(branch),
             is_awake: true,
@@ -111,11 +128,11 @@ impl<B: Branch> BranchScheduler<B> {
             taken: 0,
         };
         // Few branches keep many workers busy only if each has many chunks under way.
-        let depth = match B::FINISHES_APART {
+        let depth = match finishes_apart {
             true => DEPTH.max((DEPTH * workers).div_ceil(branches.len().max(1))),
             false => DEPTH,
         };
-        Self::Background(Arc::new_cyclic(|shared| Shared {
+        Self(Arc::new_cyclic(|shared| Shared {
             wakers: (0..branches.len())
                 .map(|index| Arc::new(BranchWaker(shared.clone(), index)).into())
                 .collect(),
@@ -132,20 +149,15 @@ impl<B: Branch> BranchScheduler<B> {
                 consumer: None,
             }),
             workers,
+            finishes_apart,
             _close_guard: CloseGuard::new(&gate.pause),
             gate,
             timer: BusyTimer::new(scope),
         }))
     }
 
-    /// Polls for the next chunk of one branch. An error is a panic, and ends that branch.
-    pub(crate) fn poll(&mut self, index: usize, cx: &mut Context<'_>) -> Poll<Result<B::Chunk>> {
-        let shared = match self {
-            Self::Inline(branches) => {
-                return catch_panic(|| Ok(branches[index].poll_chunk(cx)))?.map(|made| Ok(made.0));
-            }
-            Self::Background(shared) => shared,
-        };
+    fn poll(&self, index: usize, cx: &mut Context<'_>) -> Poll<Result<BoxChunk>> {
+        let shared = &self.0;
         let mut state = shared.state.lock();
         let chunk = state.take_chunk(index);
         if chunk.is_none() {
@@ -163,33 +175,26 @@ impl<B: Branch> BranchScheduler<B> {
         chunk.map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// The chunks that are ready.
-    pub(crate) fn queue(&self) -> Option<Queue> {
-        let Self::Background(shared) = self else {
-            return None;
-        };
-        let state = shared.state.lock();
-        Some(Queue {
+    fn queue(&self) -> Queue {
+        let state = self.0.state.lock();
+        Queue {
             len: state.chunks as u64,
             depth: (state.branches.len() * state.depth) as u64,
             bytes: Some(state.bytes as u64),
-        })
-    }
-}
-
-impl<B: Branch> Drop for BranchScheduler<B> {
-    fn drop(&mut self) {
-        if let Self::Background(shared) = self {
-            shared.gate.cancel();
-            // Start one more worker to hold the branches and free them, so that this returns at
-            // once.
-            let last_worker = shared.state.lock().running.add(1, usize::MAX);
-            last_worker.spawn(shared);
         }
     }
 }
 
-impl<B: Branch> State<B> {
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.gate.cancel();
+        // Start one more worker to hold the branches and free them, so that this returns at once.
+        let last_worker = self.0.state.lock().running.add(1, usize::MAX);
+        last_worker.spawn(&self.0);
+    }
+}
+
+impl State {
     /// Keeps a place for a branch's next chunk, and returns that chunk's number.
     fn reserve(&mut self, index: usize, bytes: usize) -> u64 {
         let state = &mut self.branches[index];
@@ -199,13 +204,13 @@ impl<B: Branch> State<B> {
         state.taken + state.ready.len() as u64 - 1
     }
 
-    fn store_chunk(&mut self, index: usize, number: u64, chunk: Result<B::Chunk>) {
+    fn store_chunk(&mut self, index: usize, number: u64, chunk: Result<BoxChunk>) {
         let state = &mut self.branches[index];
         self.chunks += 1;
         state.ready[(number - state.taken) as usize].0 = Some(chunk);
     }
 
-    fn take_chunk(&mut self, index: usize) -> Option<Result<B::Chunk>> {
+    fn take_chunk(&mut self, index: usize) -> Option<Result<BoxChunk>> {
         let state = &mut self.branches[index];
         let (chunk, bytes) = state.has_next().then(|| state.ready.pop_front())??;
         (self.chunks, self.bytes) = (self.chunks - 1, self.bytes - bytes);
@@ -230,8 +235,8 @@ impl<B: Branch> State<B> {
     }
 }
 
-impl<B: Branch> Shared<B> {
-    fn spawn_workers(self: &Arc<Self>, mut state: MutexGuard<'_, State<B>>) {
+impl Shared {
+    fn spawn_workers(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let wanted = state.runnable.len();
         let new_workers = state.running.add(wanted, self.workers);
         drop(state);
@@ -239,13 +244,13 @@ impl<B: Branch> Shared<B> {
     }
 
     /// Has `branch` make a chunk, and puts both in their places.
-    fn step(self: &Arc<Self>, index: usize, mut branch: B) -> MutexGuard<'_, State<B>> {
+    fn step(self: &Arc<Self>, index: usize, mut branch: BoxBranch) -> MutexGuard<'_, State> {
         let mut cx = Context::from_waker(&self.wakers[index]);
         let Poll::Ready(permit) = self.gate.pause.poll_enter(&mut cx) else {
             return self.put_back(index, Some(branch));
         };
         let at_work = (self.timer.start(self.workers), permit);
-        let polled = catch_panic(|| Ok(branch.poll_chunk(&mut cx)));
+        let polled = catch_panic(|| Ok(branch.poll_boxed(&mut cx)));
         let (mut chunk, goes_on) = match polled {
             Ok(Poll::Ready((chunk, goes_on))) => (Ok(chunk), goes_on),
             Err(panic) => (Err(panic), false),
@@ -256,17 +261,17 @@ impl<B: Branch> Shared<B> {
         };
         let mut branch = Some(branch);
         drop_catching_panic(branch.take_if(|_| !goes_on));
-        let at_work = B::FINISHES_APART.then_some(at_work);
+        let at_work = self.finishes_apart.then_some(at_work);
 
-        let bytes = chunk.as_ref().map_or(0, B::bytes);
+        let bytes = chunk.as_ref().map_or(0, |chunk| chunk.bytes());
         let mut state = self.put_back(index, branch);
         let number = state.reserve(index, bytes);
-        if B::FINISHES_APART {
+        if self.finishes_apart {
             state.enqueue(index);
             self.spawn_workers(state);
             chunk = catch_panic(|| {
                 chunk.map(|mut chunk| {
-                    B::finish(&mut chunk);
+                    chunk.finish();
                     chunk
                 })
             });
@@ -277,14 +282,14 @@ impl<B: Branch> Shared<B> {
         state
     }
 
-    fn put_back(&self, index: usize, branch: Option<B>) -> MutexGuard<'_, State<B>> {
+    fn put_back(&self, index: usize, branch: Option<BoxBranch>) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
         state.branches[index].idle = branch;
         state
     }
 }
 
-impl<B: Branch> Task for Shared<B> {
+impl Task for Shared {
     fn run(self: Arc<Self>) {
         let _runtime = runtime::enter();
         let _run = self.gate.claim_thread();
@@ -308,9 +313,9 @@ impl<B: Branch> Task for Shared<B> {
 }
 
 /// The waker of one branch.
-struct BranchWaker<B: Branch>(Weak<Shared<B>>, usize);
+struct BranchWaker(Weak<Shared>, usize);
 
-impl<B: Branch> Wake for BranchWaker<B> {
+impl Wake for BranchWaker {
     fn wake(self: Arc<Self>) {
         if let Some(shared) = self.0.upgrade() {
             let mut state = shared.state.lock();

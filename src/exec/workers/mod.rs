@@ -5,6 +5,7 @@
 //! `MapWorkers`, and the `BranchScheduler`, borrow their threads from the `pool`, and count them with `running`.
 
 mod async_map;
+mod branch;
 mod branches;
 mod crew;
 mod executor;
@@ -21,7 +22,8 @@ mod retrying;
 mod running;
 
 pub(crate) use async_map::{AsyncFn, AsyncMap, Retried};
-pub(crate) use branches::{Branch, BranchScheduler};
+pub(crate) use branch::Branch;
+pub(crate) use branches::BranchScheduler;
 pub(crate) use crew::Staffing;
 pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};

@@ -161,7 +161,8 @@ impl<F: Tabular> Shards<F> {
             slices,
             adoption: Default::default(),
         });
-        let batches = rows.then(|rows| ParMap::new(rows, "gather", WorkerFn::new(<()>::default, gather)));
+        let batches =
+            rows.then(|rows| ParMap::new(rows, "gather", WorkerFn::new(<()>::default, gather)));
         // A batch that waits to be gathered keeps its whole window alive.
         let depth = (GATHERED_BYTES / lanes / row_bytes / size.max(1) as u64).min(1024) as usize;
         let batches = batches.adjust(|gather| {

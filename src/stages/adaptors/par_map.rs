@@ -53,7 +53,8 @@ impl Options {
     const DEPTH_PER_WORKER: usize = 4;
 
     fn describe(&self, upstream: Properties, part: Option<&Part>) -> Properties {
-        let properties = (upstream.exact_if(!self.unordered)).parted_if(self.unordered, "unordered");
+        let properties =
+            (upstream.exact_if(!self.unordered)).parted_if(self.unordered, "unordered");
         part.into_iter().cloned().fold(properties, Properties::then)
     }
 
