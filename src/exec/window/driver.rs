@@ -35,7 +35,8 @@ pub(super) trait Read: Send {
     fn drop_upstream(&mut self);
 }
 
-/// How far a driver has read.
+/// How far a driver has read. It changes with each item, so it has cache lines of its own.
+#[repr(align(128))]
 pub(super) struct Progress {
     /// The number of events so far, and so the next one's ticket.
     pub(super) read: u64,

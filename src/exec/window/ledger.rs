@@ -128,8 +128,6 @@ pub(super) struct Ledger {
     pub(super) finished: u64,
     /// How many of those are in order, and so may be taken.
     pub(super) published: u64,
-    /// How many of those the consumer has collected.
-    collected: u64,
     report: Report,
     /// The weight of the last item that finished later. Until there is one, assume the worst.
     last_weight: usize,
@@ -148,7 +146,6 @@ impl Ledger {
             read: EventCount::default(),
             finished: 0,
             published: 0,
-            collected: 0,
             report: Report {
                 taken: EventCount::default(),
                 demand: Demand::default(),
@@ -226,8 +223,8 @@ impl Ledger {
     }
 
     #[inline]
-    pub(super) fn consumer_to_wake(&mut self) -> Option<Waker> {
-        take_if(&mut self.consumer, self.published > self.collected)
+    pub(super) fn consumer_to_wake(&mut self, has_ready: bool) -> Option<Waker> {
+        take_if(&mut self.consumer, has_ready)
     }
 
     pub(super) fn driver_to_wake(&mut self) -> Option<Waker> {
@@ -242,25 +239,25 @@ impl Ledger {
     }
 
     /// Who can go on, now that such items have come.
-    pub(super) fn after_late_results(&mut self, terms: &Terms) -> Wakeups {
+    pub(super) fn after_late_results(&mut self, terms: &Terms, has_ready: bool) -> Wakeups {
         // The results may weigh less than the driver had to assume.
         let may_read = terms.bounds.max_bytes.is_some()
             && self.driver_needs_room
             && self.allowance(terms).is_some();
         Wakeups {
-            consumer: self.consumer_to_wake(),
+            consumer: self.consumer_to_wake(has_ready),
             driver: take_if(&mut self.driver, may_read),
             ..Wakeups::default()
         }
     }
 
-    /// Takes the report of a consumer that now holds `in_hand` events. If that is none, `consumer`
-    /// is woken when one is ready.
+    /// Takes the report of a consumer that has collected what it can. If it `is_starved`, `consumer`
+    /// is woken when an event is ready.
     pub(super) fn take_report(
         &mut self,
         terms: &Terms,
         report: Report,
-        in_hand: usize,
+        is_starved: bool,
         consumer: Option<&Waker>,
     ) -> (Receipt, Wakeups) {
         let stride = match terms.bounds.eager || report.taken.slots < self.eager_until {
@@ -269,21 +266,20 @@ impl Ledger {
             false => (report.depth / 4).max(1),
         };
         let before = std::mem::replace(&mut self.report, report);
-        self.collected = report.taken.slots + in_hand as u64;
         let mut wakeups = Wakeups::default();
         if before.taken.slots < report.taken.slots {
             wakeups.waiting_for_memory = std::mem::take(&mut self.waiting_for_memory);
         }
-        if let (0, Some(consumer)) = (in_hand, consumer) {
+        if let (true, Some(consumer)) = (is_starved, consumer) {
             store_waker(&mut self.consumer, consumer);
         }
         let has_room =
             self.driver_needs_room && self.free_slots() >= stride && !self.is_heavy(terms);
         wakeups.driver = take_if(&mut self.driver, before.demand != report.demand || has_room);
-        let shortage = match (in_hand, self.driver_needs_room) {
-            (1.., _) => Shortage::None,
-            (0, false) => Shortage::Input,
-            (0, true) => Shortage::Results,
+        let shortage = match (is_starved, self.driver_needs_room) {
+            (false, _) => Shortage::None,
+            (true, false) => Shortage::Input,
+            (true, true) => Shortage::Results,
         };
         (Receipt { stride, shortage }, wakeups)
     }

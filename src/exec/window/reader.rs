@@ -13,6 +13,8 @@ use crate::error::Error;
 use crate::exec::charge::Charge;
 use crate::protocol::{Event, Run};
 
+/// It is written to for each item, so it has cache lines of its own.
+#[repr(align(128))]
 pub(super) struct Reader<R: Run, W, T> {
     /// Dropped after its last event, to free files and threads early.
     pub(super) upstream: Option<R>,

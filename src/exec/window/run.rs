@@ -1,5 +1,6 @@
 //! The end of a window that the next stage polls.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -21,7 +22,6 @@ use crate::stats::Queue;
 
 /// The consumer's end of a window.
 pub struct Window<T: Send + 'static, P: Position> {
-    /// Its next slot is the last.
     hand: Hand<T, P>,
     position: P,
     consumer: Outlined<Consumer>,
@@ -65,22 +65,12 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         let window = Self {
             position: at.clone(),
             hand: Hand {
-                ready: Vec::new(),
+                ready: VecDeque::new(),
                 spent: Vec::new(),
             },
             consumer,
         };
         (window, made.expect("a consumer has a window"), inside)
-    }
-
-    /// See [`Consumer::report`].
-    #[inline(never)]
-    fn report(&mut self, cx: Option<&Context<'_>>) {
-        let was_empty = self.hand.ready.is_empty();
-        self.consumer.report(&mut self.hand, cx);
-        if was_empty {
-            self.hand.ready.reverse();
-        }
     }
 }
 
@@ -95,10 +85,9 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         let wanted = Demand::after(consumer.taken, demand);
         if self.hand.ready.is_empty() || wanted != consumer.demand {
             consumer.demand = wanted;
-            self.report(Some(cx));
+            consumer.report(&mut self.hand, Some(cx));
         }
-        let consumer = &mut *self.consumer;
-        let Some(mut slot) = self.hand.ready.pop() else {
+        let Some(mut slot) = self.hand.ready.pop_front() else {
             return Poll::Pending;
         };
         consumer.taken.add(slot.event.is_epoch_end(), slot.bytes);
@@ -109,7 +98,7 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         consumer.until_report -= 1;
         // After the last item that is wanted, the next grant must count from here.
         if consumer.until_report == 0 || demand == 1 {
-            self.report(None);
+            consumer.report(&mut self.hand, None);
         }
         Poll::Ready(slot.event)
     }

@@ -15,26 +15,27 @@ use crate::sync::{CachePadded, Mutex, wake};
 
 pub(super) struct Shared<S: ?Sized = dyn AnySlots> {
     pub(super) terms: Outlined<Terms>,
+    /// What the consumer held when it was dropped.
+    undelivered: Mutex<Option<Leftovers>>,
     state: CachePadded<Mutex<State<S>>>,
 }
 
+/// It passes between two cores for every few items, so each cache line of it costs time.
 struct State<S: ?Sized> {
     ledger: Ledger,
-    /// What the consumer held when it was dropped.
-    undelivered: Option<Leftovers>,
     slots: S,
 }
 
-impl<T, P> Shared<Slots<T, P>> {
+impl<T: Send + 'static, P: Send + 'static> Shared<Slots<T, P>> {
     pub(super) fn new(terms: Outlined<Terms>, depth: u64) -> Self {
-        let ledger = Ledger::new(depth);
+        let (ledger, undelivered) = (Ledger::new(depth), Mutex::default());
         let slots = Slots::new(CloseGuard::new(&terms.gate.pause));
-        let state = CachePadded(Mutex::new(State {
-            ledger,
-            undelivered: None,
-            slots,
-        }));
-        Self { terms, state }
+        let state = CachePadded(Mutex::new(State { ledger, slots }));
+        Self {
+            terms,
+            undelivered,
+            state,
+        }
     }
 
     /// Counts `jobs` items whose results will come later, and then `done`, if there is one. Returns
@@ -48,7 +49,7 @@ impl<T, P> Shared<Slots<T, P>> {
     ) -> Option<Allowance> {
         let terms = &*self.terms;
         let mut state = self.state.lock();
-        let State { ledger, slots, .. } = &mut *state;
+        let State { ledger, slots } = &mut *state;
         ledger.read.slots += jobs;
         if let Some(done) = done {
             ledger.read.add(done.event.is_epoch_end(), done.bytes);
@@ -58,7 +59,7 @@ impl<T, P> Shared<Slots<T, P>> {
             std::mem::swap(spent, &mut slots.spent);
         }
         let allowance = ledger.allowance(terms);
-        let consumer = ledger.consumer_to_wake();
+        let consumer = ledger.consumer_to_wake(slots.has_ready());
         drop(state);
         wake(consumer);
         allowance
@@ -88,8 +89,9 @@ impl Shared {
         consumer: Option<&Waker>,
     ) -> Receipt {
         let mut state = self.state.lock();
-        let in_hand = state.slots.trade(hand);
-        let (receipt, wakeups) = (state.ledger).take_report(&self.terms, report, in_hand, consumer);
+        let is_starved = state.slots.trade(hand);
+        let (receipt, wakeups) =
+            (state.ledger).take_report(&self.terms, report, is_starved, consumer);
         drop(state);
         wakeups.wake();
         receipt
@@ -98,9 +100,10 @@ impl Shared {
     /// Takes a `Vec` of results that were finished away from the driver, and returns the depth.
     pub(super) fn complete(&self, results: &mut dyn Any) -> u64 {
         let mut state = self.state.lock();
-        let State { ledger, slots, .. } = &mut *state;
+        let State { ledger, slots } = &mut *state;
         slots.fill_late(ledger, results);
-        let (wakeups, depth) = (ledger.after_late_results(&self.terms), ledger.depth());
+        let wakeups = ledger.after_late_results(&self.terms, slots.has_ready());
+        let depth = ledger.depth();
         drop(state);
         wakeups.wake();
         depth
@@ -133,18 +136,17 @@ impl Shared {
 
     /// Ends the window. Its items go back to the driver's thread to be freed.
     pub(super) fn cancel(&self, undelivered: Leftovers) {
+        *self.undelivered.lock() = Some(undelivered);
         self.terms.gate.cancel();
-        let mut state = self.state.lock();
-        state.undelivered = Some(undelivered);
-        let driver = state.ledger.driver_to_wake();
-        drop(state);
+        let driver = self.state.lock().ledger.driver_to_wake();
         wake(driver);
     }
 
     /// Frees the items of a cancelled window, outside the lock.
     pub(super) fn clear(&self) {
+        let undelivered = self.undelivered.lock().take();
         let mut state = self.state.lock();
-        let items = (state.undelivered.take(), state.slots.take_ready());
+        let items = (undelivered, state.slots.take_ready());
         // A driver that shares its thread is kept alive by its wakers, and holds this in turn.
         let wakers = state.ledger.forget_workers();
         drop(state);

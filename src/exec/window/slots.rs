@@ -20,7 +20,7 @@ pub(super) struct Slot<T, P> {
 
 /// What the consumer holds, and trades with the window in bulk.
 pub(super) struct Hand<T, P> {
-    pub(super) ready: Vec<Slot<T, P>>,
+    pub(super) ready: VecDeque<Slot<T, P>>,
     /// Positions whose memory the driver can use again.
     pub(super) spent: Vec<P>,
 }
@@ -33,8 +33,10 @@ pub(super) trait AnySlots: Send {
     /// Fills a slot from each of a `Vec` of [`Done`], which were finished away from the driver.
     fn fill_late(&mut self, ledger: &mut Ledger, results: &mut dyn Any);
 
-    /// Takes a [`Hand`]'s spent positions, and refills it if it is empty. Returns what it then holds.
-    fn trade(&mut self, hand: &mut dyn Any) -> usize;
+    /// Takes a [`Hand`]'s spent positions, and refills it if it is empty. Returns whether it still is.
+    fn trade(&mut self, hand: &mut dyn Any) -> bool;
+
+    fn has_ready(&self) -> bool;
 
     fn take_ready(&mut self) -> Leftovers;
 }
@@ -125,13 +127,19 @@ impl<T: Send + 'static, P: Send + 'static> AnySlots for Slots<T, P> {
         }
     }
 
-    fn trade(&mut self, hand: &mut dyn Any) -> usize {
+    fn trade(&mut self, hand: &mut dyn Any) -> bool {
         let hand = typed::<Hand<T, P>>(hand);
         self.spent.append(&mut hand.spent);
         if hand.ready.is_empty() {
-            std::mem::swap(&mut hand.ready, &mut self.ready);
+            let drained = std::mem::take(&mut hand.ready).into();
+            hand.ready = std::mem::replace(&mut self.ready, drained).into();
         }
-        hand.ready.len()
+        hand.ready.is_empty()
+    }
+
+    #[inline]
+    fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
     }
 
     fn take_ready(&mut self) -> Leftovers {
