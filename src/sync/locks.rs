@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::PoisonError;
 use std::task::Waker;
+use std::time::Duration;
 
 #[cfg(all(test, loom))]
 use loom::sync as imp;
@@ -26,6 +27,25 @@ impl<T> Mutex<T> {
 impl<T: ?Sized> Mutex<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A condition variable for a lock whose value has no size, which `Condvar` cannot take.
+#[derive(Default)]
+pub(crate) struct Bell(Mutex<()>, Condvar);
+
+impl Bell {
+    /// Releases `guard`, and waits for at most `time`. No ring after the release is missed.
+    pub(crate) fn wait<T: ?Sized>(&self, guard: MutexGuard<'_, T>, time: Duration) {
+        let listening = self.0.lock();
+        drop(guard);
+        drop(self.1.wait_timeout(listening, time));
+    }
+
+    /// Wakes one thread that waits.
+    pub(crate) fn ring(&self) {
+        drop(self.0.lock());
+        self.1.notify_one();
     }
 }
 

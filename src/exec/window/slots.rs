@@ -81,18 +81,24 @@ impl<T, P> Slots<T, P> {
 
     #[inline(never)]
     fn sort_in(&mut self, ledger: &mut Ledger, mut index: usize, slot: Slot<T, P>) {
-        let free = loop {
-            match self.early.get_mut(index) {
-                Some(Some(_)) => index += 1,
-                Some(free) => break free,
-                None => self.early.push_back(None),
+        while let Some(Some(_)) = self.early.get(index) {
+            index += 1;
+        }
+        if index > 0 {
+            while self.early.len() < index {
+                self.early.push_back(None);
             }
-        };
-        *free = Some(slot);
-        while let Some(Some(_)) = self.early.front()
-            && let Some(Some(slot)) = self.early.pop_front()
-        {
+            match self.early.get_mut(index) {
+                Some(free) => *free = Some(slot),
+                None => self.early.push_back(Some(slot)),
+            }
+            return;
+        }
+        let mut next = Some(slot);
+        while let Some(slot) = next {
+            self.early.pop_front();
             self.publish(ledger, slot);
+            next = self.early.front_mut().and_then(Option::take);
         }
     }
 

@@ -3,13 +3,14 @@
 //! The window's driver queues each item. A worker takes a chunk of them at a time, as far as there
 //! is memory for the results, and hands those to the window together.
 
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use super::job_queue::{CHUNK_TIME, GATHER_TIME, JobQueue};
 use super::jobs::AnyJobs;
 use super::pool::Task;
+use super::running::NewWorkers;
 use crate::error::warning;
 use crate::exec::busy::BusyTimer;
 use crate::exec::charge::Cost;
@@ -17,7 +18,7 @@ use crate::exec::memory::{BudgetShare, ItemSize};
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::Gauge;
 use crate::protocol::{Name, RunGate, Scope};
-use crate::sync::{CachePadded, Condvar, Mutex, MutexGuard};
+use crate::sync::{Bell, CachePadded, Mutex, MutexGuard};
 use crate::tensor::Buffers;
 
 /// Inside a chunk, the clock is read after this many items, unless the user has set a budget.
@@ -33,22 +34,20 @@ pub(super) trait Worker: Send {
     /// Whether the function has an `on_epoch` hook.
     fn has_hook(&self) -> bool;
 
-    /// Maps `jobs` until they run out, or `goes_on` says otherwise, which is told each result's
+    /// The chunk that it has taken.
+    fn jobs(&mut self) -> &mut dyn AnyJobs;
+
+    /// Maps its jobs until they run out, or `goes_on` says otherwise, which is told each result's
     /// weight. The results wait for `hand_over`.
-    fn map(
-        &mut self,
-        jobs: &mut dyn AnyJobs,
-        name: &Name,
-        buffers: &Buffers,
-        goes_on: &mut dyn FnMut(usize) -> bool,
-    );
+    fn map(&mut self, name: &Name, buffers: &Buffers, goes_on: &mut dyn FnMut(usize) -> bool);
 
     /// Gives the window the results so far, and returns its depth.
     fn hand_over(&mut self) -> u64;
 }
 
-/// Makes a worker, and a list for its jobs.
-pub(super) type Hire = dyn Fn() -> (Box<dyn Worker>, Box<dyn AnyJobs>) + Send + Sync;
+pub(super) type Hire = dyn Fn() -> Box<dyn Worker> + Send + Sync;
+
+pub(super) type SharedQueue<J = dyn AnyJobs> = Arc<CachePadded<Mutex<JobQueue<J>>>>;
 
 /// How many workers a stage has, and how long they have worked.
 #[derive(Clone)]
@@ -63,9 +62,9 @@ pub(super) struct Crew {
     hire: Box<Hire>,
     worker_count: Arc<WorkerCount>,
     timer: BusyTimer,
-    queue: CachePadded<Mutex<JobQueue>>,
+    queue: SharedQueue,
     /// Wakes the worker that waits for a chunk to gather.
-    gathered: Condvar,
+    gathered: Bell,
     spare_chunks: Mutex<Vec<WorkerChunk>>,
     gate: RunGate,
     buffers: Buffers,
@@ -74,9 +73,8 @@ pub(super) struct Crew {
     results: Gauge,
 }
 
-/// The jobs that one worker has taken.
+/// A worker, with the jobs that it has taken.
 struct WorkerChunk {
-    todo: Box<dyn AnyJobs>,
     worker: Box<dyn Worker>,
     /// The time that an item of it is expected to take.
     cost: Duration,
@@ -95,18 +93,18 @@ impl Crew {
     pub(super) fn new(
         name: &Name,
         hire: Box<Hire>,
+        queue: SharedQueue,
         staffing: &Staffing,
         results: Gauge,
         scope: &Scope,
     ) -> Arc<Self> {
-        let (_, jobs) = hire();
         Arc::new_cyclic(|crew| Self {
             name: name.clone(),
             hire,
             worker_count: staffing.count.clone(),
             timer: staffing.timer.clone(),
-            queue: CachePadded(Mutex::new(JobQueue::new(jobs, scope.epoch))),
-            gathered: Condvar::new(),
+            queue,
+            gathered: Bell::default(),
             spare_chunks: Mutex::default(),
             gate: scope.gate.clone(),
             buffers: scope.buffers.clone(),
@@ -115,20 +113,11 @@ impl Crew {
         })
     }
 
-    /// The queue, for adding a job to it. Give it to `submit` then.
-    pub(super) fn queue(&self) -> MutexGuard<'_, JobQueue> {
-        self.queue.lock()
-    }
-
-    pub(super) fn submit(self: &Arc<Self>, queue: MutexGuard<'_, JobQueue>) {
-        self.spawn_workers(queue, usize::MAX);
-    }
-
     /// No more jobs are coming for now.
     pub(super) fn flush(self: &Arc<Self>) {
         let mut queue = self.queue.lock();
         queue.is_filling = false;
-        self.submit(queue);
+        self.spawn_workers(queue, usize::MAX);
     }
 
     fn budget(&self) -> Option<&BudgetShare> {
@@ -145,10 +134,9 @@ impl Crew {
             return;
         };
         let spare = self.spare_chunks.lock().pop();
-        let mut chunk = spare.unwrap_or_else(|| {
-            let (worker, todo) = (self.hire)();
-            let cost = Duration::MAX;
-            WorkerChunk { todo, worker, cost }
+        let mut chunk = spare.unwrap_or_else(|| WorkerChunk {
+            worker: (self.hire)(),
+            cost: Duration::MAX,
         });
         chunk.worker.begin_shift();
         let mut queue = self.queue.lock();
@@ -157,26 +145,26 @@ impl Crew {
                 let measured = self.run_chunk(&mut chunk);
                 let mut queue = self.queue.lock();
                 self.record(&mut queue, &measured);
-                if !self.must_finish(&queue, &chunk) {
+                if !self.must_finish(&queue, &mut *chunk.worker) {
                     break queue;
                 }
             };
-            queue.end_chunk(&mut *chunk.todo);
+            queue.end_chunk(chunk.worker.jobs());
         }
         chunk.worker.end_shift();
         self.spare_chunks.lock().push(chunk);
     }
 
     /// Fills `chunk`, and starts workers for what is left. Returns whether there was one to take.
-    fn next_chunk(
-        self: &Arc<Self>,
-        mut queue: MutexGuard<'_, JobQueue>,
+    fn next_chunk<'a>(
+        self: &'a Arc<Self>,
+        mut queue: MutexGuard<'a, JobQueue>,
         chunk: &mut WorkerChunk,
     ) -> bool {
         if queue.should_gather() && !self.is_shut() {
             queue.is_gathering = true;
-            let waited = self.gathered.wait_timeout(queue, GATHER_TIME);
-            queue = waited.unwrap_or_else(PoisonError::into_inner).0;
+            self.gathered.wait(queue, GATHER_TIME);
+            queue = self.queue.lock();
             queue.end_gathering();
         }
         let workers = self.worker_count.get();
@@ -191,7 +179,7 @@ impl Crew {
             queue.is_out_of_memory = true;
             return false;
         }
-        queue.start_chunk(len, &mut *chunk.todo);
+        queue.start_chunk(len, chunk.worker.jobs());
         chunk.cost = queue.cost();
         let new_workers = queue.add_workers(room - len, workers);
         drop(queue);
@@ -254,7 +242,7 @@ impl Crew {
             let reads_clock = is_strict || items.is_multiple_of(CLOCK_STRIDE);
             !(self.is_shut() || bytes > most_bytes || (reads_clock && busy.elapsed() > most_time))
         };
-        (chunk.worker).map(&mut *chunk.todo, &self.name, &self.buffers, &mut goes_on);
+        chunk.worker.map(&self.name, &self.buffers, &mut goes_on);
         let (took, cost) = busy.finish();
         if let Some(share) = self.budget() {
             share.add_workers_cost(cost);
@@ -289,25 +277,32 @@ impl Crew {
 
     /// Whether the rest of a chunk must stay with its worker. In the queue, it could send another
     /// worker back an epoch, and so make that one run its `on_epoch` hook twice.
-    fn must_finish(&self, queue: &JobQueue, chunk: &WorkerChunk) -> bool {
+    fn must_finish(&self, queue: &JobQueue, worker: &mut dyn Worker) -> bool {
         let is_bounded = self.results.bounds().max_bytes.is_some()
             || self.budget().is_some_and(BudgetShare::is_set_by_user);
-        let is_behind = chunk
-            .todo
-            .front()
-            .is_some_and(|job| job.epoch != queue.epoch);
-        is_behind && chunk.worker.has_hook() && !is_bounded && !self.gate.is_cancelled()
+        let is_behind = (worker.jobs().front()).is_some_and(|job| job.epoch != queue.epoch);
+        is_behind && worker.has_hook() && !is_bounded && !self.gate.is_cancelled()
     }
 
     /// Wakes as many workers as the queue has chunks for, among its next `most` jobs.
     #[inline]
-    fn spawn_workers(self: &Arc<Self>, mut queue: MutexGuard<'_, JobQueue>, most: usize) {
+    pub(super) fn spawn_workers<J: ?Sized>(
+        self: &Arc<Self>,
+        mut queue: MutexGuard<'_, JobQueue<J>>,
+        most: usize,
+    ) {
         let ends_wait = queue.is_gathering && queue.has_gathered();
         queue.is_gathering &= !ends_wait;
         let new_workers = queue.add_workers(most, self.worker_count.get());
         drop(queue);
+        if ends_wait || !new_workers.is_empty() {
+            self.wake(ends_wait, new_workers);
+        }
+    }
+
+    fn wake(self: &Arc<Self>, ends_wait: bool, new_workers: NewWorkers) {
         if ends_wait {
-            self.gathered.notify_one();
+            self.gathered.ring();
         }
         new_workers.spawn(self);
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::jobs::{AnyJobs, Jobs};
 use super::running::{NewWorkers, RunningWorkers};
 use crate::exec::memory::ItemSize;
-use crate::exec::window::{Job, typed};
+use crate::exec::window::Job;
 
 /// A chunk is sized to take about this long, if there are jobs enough.
 pub(super) const CHUNK_TIME: Duration = Duration::from_micros(800);
@@ -19,8 +19,8 @@ const MAX_CHUNK: usize = 1024;
 /// or may need the last result before it can give another item.
 const GATHER_BACKOFF: u32 = 32;
 
-pub(super) struct JobQueue {
-    jobs: Box<dyn AnyJobs>,
+/// The driver adds to it for each item, and so sees it with the type of its jobs. Workers do not.
+pub(super) struct JobQueue<J: ?Sized = dyn AnyJobs> {
     len: usize,
     pub(super) running: RunningWorkers,
     /// How many of those workers have a chunk, and how many jobs those hold.
@@ -40,12 +40,13 @@ pub(super) struct JobQueue {
     gather_backoff: u32,
     /// The next job has to wait for memory.
     pub(super) is_out_of_memory: bool,
+    jobs: J,
 }
 
-impl JobQueue {
-    pub(super) fn new(jobs: Box<dyn AnyJobs>, epoch: u64) -> Self {
+impl<T: Send + 'static, P: Send + 'static> JobQueue<Jobs<T, P>> {
+    pub(super) fn new(epoch: u64) -> Self {
         Self {
-            jobs,
+            jobs: Jobs::new(),
             len: 0,
             running: RunningWorkers::default(),
             busy: 0,
@@ -62,11 +63,35 @@ impl JobQueue {
     }
 
     #[inline]
-    pub(super) fn push<T: 'static, P: 'static>(&mut self, job: Job<T, P>) {
-        typed::<Jobs<T, P>>(&mut *self.jobs).0.push_back(job);
+    pub(super) fn push(&mut self, job: Job<T, P>) {
+        self.jobs.0.push_back(job);
         (self.len, self.is_filling) = (self.len + 1, true);
     }
+}
 
+impl<J: ?Sized> JobQueue<J> {
+    /// Whether there is no point in waiting for more jobs.
+    #[inline]
+    pub(super) fn has_gathered(&self) -> bool {
+        self.len >= self.least || !self.is_filling
+    }
+
+    /// Counts a new worker for each chunk that has none, among the next `room` jobs.
+    #[inline]
+    pub(super) fn add_workers(&mut self, room: usize, limit: usize) -> NewWorkers {
+        let (jobs, spare) = (self.len.min(room), self.running.count() - self.busy);
+        let chunks = match self.is_filling && self.running.count() > 0 {
+            _ if self.is_out_of_memory => 0,
+            // This is the driver's usual case, so it is spared the division.
+            true if jobs < (spare + 1) * self.least || self.running.count() >= limit => 0,
+            true => jobs / self.least,
+            false => jobs.div_ceil(self.least),
+        };
+        self.running.add(chunks.saturating_sub(spare), limit)
+    }
+}
+
+impl JobQueue {
     /// The number of the next job.
     pub(super) fn front(&self) -> Option<u64> {
         self.jobs.front().map(|front| front.number)
@@ -74,12 +99,6 @@ impl JobQueue {
 
     pub(super) fn cost(&self) -> Duration {
         self.cost.unwrap_or(Duration::MAX)
-    }
-
-    /// Whether there is no point in waiting for more jobs.
-    #[inline]
-    pub(super) fn has_gathered(&self) -> bool {
-        self.len >= self.least || !self.is_filling
     }
 
     /// Whether a worker that has no chunk should stay, to take one.
@@ -102,20 +121,6 @@ impl JobQueue {
         if self.len <= 1 {
             self.gather_backoff = GATHER_BACKOFF;
         }
-    }
-
-    /// Counts a new worker for each chunk that has none, among the next `room` jobs.
-    #[inline]
-    pub(super) fn add_workers(&mut self, room: usize, limit: usize) -> NewWorkers {
-        let (jobs, spare) = (self.len.min(room), self.running.count() - self.busy);
-        let chunks = match self.is_filling && self.running.count() > 0 {
-            _ if self.is_out_of_memory => 0,
-            // This is the driver's usual case, so it is spared the division.
-            true if jobs < (spare + 1) * self.least || self.running.count() >= limit => 0,
-            true => jobs / self.least,
-            false => jobs.div_ceil(self.least),
-        };
-        self.running.add(chunks.saturating_sub(spare), limit)
     }
 
     /// How many jobs the next chunk should have, for it to take `time` at most.

@@ -5,9 +5,7 @@ use std::collections::VecDeque;
 
 use crate::exec::window::{Job, typed};
 
-/// Jobs, in the order in which they were read. The driver and each worker write to a list for each
-/// item, so a list has cache lines of its own.
-#[repr(align(128))]
+/// Jobs, in the order in which they were read.
 pub(super) struct Jobs<T, P>(pub(super) VecDeque<Job<T, P>>);
 
 /// The number and the epoch of a job.
@@ -28,12 +26,12 @@ pub(super) trait AnyJobs: Any + Send {
 }
 
 impl<T: Send + 'static, P: Send + 'static> Jobs<T, P> {
-    pub(super) fn boxed() -> Box<dyn AnyJobs> {
-        Box::new(Self(VecDeque::new()))
+    pub(super) fn new() -> Self {
+        Self(VecDeque::new())
     }
 
     /// Moves the first job to the end of `other`.
-    #[inline(never)]
+    #[inline]
     fn pass_to(&mut self, other: &mut Self) {
         if let Some(job) = self.0.pop_front() {
             other.0.push_back(job);
@@ -57,12 +55,13 @@ impl<T: Send + 'static, P: Send + 'static> AnyJobs for Jobs<T, P> {
 
     fn take_back(&mut self, rest: &mut dyn AnyJobs) -> usize {
         let rest = typed::<Self>(rest);
-        let (count, mut merged) = (rest.0.len(), Self(VecDeque::new()));
+        let (count, mut merged) = (rest.0.len(), Self::new());
         while let Some(next) = rest.0.front() {
-            match self.0.front() {
-                Some(ours) if ours.number < next.number => self.pass_to(&mut merged),
-                _ => rest.pass_to(&mut merged),
-            }
+            let first = match self.0.front() {
+                Some(ours) if ours.number < next.number => &mut *self,
+                _ => &mut *rest,
+            };
+            first.pass_to(&mut merged);
         }
         while let Some(job) = merged.0.pop_back() {
             self.0.push_front(job);

@@ -1,24 +1,24 @@
 //! Runs a closure on a window's items, on the pool. The `Crew` decides when, and on how many.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::crew::{Crew, Staffing, Worker};
+use super::crew::{Crew, SharedQueue, Staffing, Worker};
 use super::function::{CallContext, WorkerFn, WorkerState};
+use super::job_queue::JobQueue;
 use super::jobs::{AnyJobs, Jobs};
-use crate::exec::window::{Done, Job, ResultSender, Work, typed};
+use crate::exec::window::{Done, Job, ResultSender, Work};
 use crate::protocol::{Event, Name, Scope};
+use crate::sync::{CachePadded, Mutex};
 use crate::tensor::Buffers;
 
 /// The window driver's handle on the workers of one parallel stage.
-pub(crate) struct MapWorkers<In, Out, P> {
+pub(crate) struct MapWorkers<In, P> {
+    queue: SharedQueue<Jobs<In, P>>,
     crew: Arc<Crew>,
-    /// The crew takes only jobs of the type that it was made for.
-    types: PhantomData<fn(In, Out, P)>,
 }
 
-impl<In: Send + 'static, Out: Send + 'static, P: Send + 'static> MapWorkers<In, Out, P> {
-    pub(crate) fn new<W: Send + 'static>(
+impl<In: Send + 'static, P: Send + 'static> MapWorkers<In, P> {
+    pub(crate) fn new<Out: Send + 'static, W: Send + 'static>(
         name: &Name,
         function: WorkerFn<In, Out, W>,
         staffing: &Staffing,
@@ -26,28 +26,27 @@ impl<In: Send + 'static, Out: Send + 'static, P: Send + 'static> MapWorkers<In, 
         scope: &Scope,
     ) -> Self {
         let gauge = results.gauge.clone();
-        let hire = move || {
-            let worker = Mapper {
+        let hire = move || -> Box<dyn Worker> {
+            Box::new(Mapper {
                 function: function.clone(),
                 results: results.clone(),
                 state: None,
+                jobs: Jobs::new(),
                 done: Vec::new(),
-            };
-            (Box::new(worker) as _, Jobs::<In, P>::boxed())
+            })
         };
-        Self {
-            crew: Crew::new(name, Box::new(hire), staffing, gauge, scope),
-            types: PhantomData,
-        }
+        let queue = Arc::new(CachePadded(Mutex::new(JobQueue::new(scope.epoch))));
+        let crew = Crew::new(name, Box::new(hire), queue.clone(), staffing, gauge, scope);
+        Self { queue, crew }
     }
 }
 
-impl<In: 'static, Out: 'static, P: 'static> Work<In, Out, P> for MapWorkers<In, Out, P> {
+impl<In: Send + 'static, Out, P: Send + 'static> Work<In, Out, P> for MapWorkers<In, P> {
     #[inline]
     fn submit(&mut self, job: Job<In, P>) -> Option<Done<Out, P>> {
-        let mut queue = self.crew.queue();
+        let mut queue = self.queue.lock();
         queue.push(job);
-        self.crew.submit(queue);
+        self.crew.spawn_workers(queue, usize::MAX);
         None
     }
 
@@ -56,11 +55,12 @@ impl<In: 'static, Out: 'static, P: 'static> Work<In, Out, P> for MapWorkers<In, 
     }
 }
 
-/// One worker. It writes to its results for each item, so it has cache lines of its own.
+/// One worker. It is written to for each item, so it has cache lines of its own.
 #[repr(align(128))]
 struct Mapper<In, Out, W, P> {
     function: WorkerFn<In, Out, W>,
     state: Option<WorkerState<W>>,
+    jobs: Jobs<In, P>,
     done: Vec<Done<Out, P>>,
     results: ResultSender<Out, P>,
 }
@@ -84,16 +84,13 @@ where
         self.function.has_hook()
     }
 
-    fn map(
-        &mut self,
-        jobs: &mut dyn AnyJobs,
-        name: &Name,
-        buffers: &Buffers,
-        goes_on: &mut dyn FnMut(usize) -> bool,
-    ) {
-        let jobs = &mut typed::<Jobs<In, P>>(jobs).0;
+    fn jobs(&mut self) -> &mut dyn AnyJobs {
+        &mut self.jobs
+    }
+
+    fn map(&mut self, name: &Name, buffers: &Buffers, goes_on: &mut dyn FnMut(usize) -> bool) {
         let state = self.state.as_mut().expect("a shift has begun");
-        while let Some(mut job) = jobs.pop_front() {
+        while let Some(mut job) = self.jobs.0.pop_front() {
             let tag = &mut job.tag;
             let call = CallContext { tag, buffers };
             let result = self.function.call(state, job.epoch, call, job.item);

@@ -41,6 +41,11 @@ impl RunningWorkers {
 pub(super) struct NewWorkers(usize);
 
 impl NewWorkers {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+
     /// Starts the workers. Release the lock first: if no thread can be started, the task runs on
     /// the caller's.
     #[inline]
