@@ -24,6 +24,7 @@ impl<T: 'static, P: 'static> ResultSender<T, P> {
     }
 
     /// Hands all of `results` over, and returns the window's depth.
+    #[allow(clippy::ptr_arg, reason = "the window empties the `Vec`")]
     pub(in crate::exec) fn complete(&self, results: &mut Vec<Done<T, P>>) -> u64 {
         self.gauge.0.complete(results)
     }

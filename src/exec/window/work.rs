@@ -65,7 +65,7 @@ pub(crate) trait Work<In, Out, P>: Send + 'static {
     fn flush(&mut self) {}
 }
 
-/// Gives a stage's jobs or results their type back, after code that is compiled once has held them.
+/// Gives a stage's items their type back, after code that is compiled once has held them.
 #[inline]
 pub(in crate::exec) fn typed<T: Any>(erased: &mut dyn Any) -> &mut T {
     erased.downcast_mut().expect("items stay in their stage")

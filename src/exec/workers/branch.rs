@@ -1,7 +1,9 @@
 //! What the `BranchScheduler` runs, and the same without its type, so that it is compiled once.
 
 use std::any::Any;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
+
+use crate::exec::window::typed;
 
 /// Makes chunks of items, one after another. It may block.
 pub(crate) trait Branch: Send + 'static {
@@ -28,35 +30,44 @@ pub(super) type BoxChunk = Box<dyn AnyChunk>;
 
 /// A [`Branch`] of any type.
 pub(super) trait AnyBranch: Send {
-    fn poll_boxed(&mut self, cx: &mut Context<'_>) -> Poll<(BoxChunk, bool)>;
+    /// A box for this branch's chunks, which is used again and again.
+    fn new_box(&self) -> BoxChunk;
+
+    /// Puts the next chunk into such a box, and returns whether another may follow.
+    fn poll_into(&mut self, cx: &mut Context<'_>, into: &mut dyn AnyChunk) -> Poll<bool>;
 }
 
-/// A chunk of any type of [`Branch`].
+/// Holds a chunk of any type of [`Branch`], or none.
 pub(super) trait AnyChunk: Any + Send {
     fn bytes(&self) -> usize;
     fn finish(&mut self);
 }
 
-struct ChunkOf<B: Branch>(B::Chunk);
+struct ChunkOf<B: Branch>(Option<B::Chunk>);
+
+/// What a box of `B`'s holds.
+pub(super) fn contents<B: Branch>(chunk: &mut dyn AnyChunk) -> &mut Option<B::Chunk> {
+    &mut typed::<ChunkOf<B>>(chunk).0
+}
 
 impl<B: Branch> AnyBranch for B {
-    fn poll_boxed(&mut self, cx: &mut Context<'_>) -> Poll<(BoxChunk, bool)> {
-        (self.poll_chunk(cx)).map(|(chunk, goes_on)| (Box::new(ChunkOf::<B>(chunk)) as _, goes_on))
+    fn new_box(&self) -> BoxChunk {
+        Box::new(ChunkOf::<B>(None))
+    }
+
+    fn poll_into(&mut self, cx: &mut Context<'_>, into: &mut dyn AnyChunk) -> Poll<bool> {
+        let (chunk, goes_on) = ready!(self.poll_chunk(cx));
+        *contents::<B>(into) = Some(chunk);
+        Poll::Ready(goes_on)
     }
 }
 
 impl<B: Branch> AnyChunk for ChunkOf<B> {
     fn bytes(&self) -> usize {
-        B::bytes(&self.0)
+        self.0.as_ref().map_or(0, B::bytes)
     }
 
     fn finish(&mut self) {
-        B::finish(&mut self.0);
+        self.0.iter_mut().for_each(B::finish);
     }
-}
-
-/// Takes out a chunk that a `B` has made.
-pub(super) fn unbox<B: Branch>(chunk: BoxChunk) -> B::Chunk {
-    let chunk = (chunk as Box<dyn Any>).downcast::<ChunkOf<B>>();
-    chunk.expect("a scheduler's branches are of one type").0
 }

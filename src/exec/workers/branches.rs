@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 
-use super::branch::{BoxBranch, BoxChunk, Branch, unbox};
+use super::branch::{AnyChunk, BoxBranch, BoxChunk, Branch, contents};
 use super::pool::Task;
 use super::running::RunningWorkers;
 use crate::control::CloseGuard;
@@ -46,6 +46,7 @@ struct Shared {
 struct State {
     branches: Vec<BranchState>,
     runnable: VecDeque<(usize, BoxBranch)>,
+    spare_boxes: Vec<BoxChunk>,
     running: RunningWorkers,
     /// The chunks that are ready in all the branches, and their size.
     chunks: usize,
@@ -100,7 +101,12 @@ impl<B: Branch> BranchScheduler<B> {
             Self::Inline(branches) => {
                 catch_panic(|| Ok(branches[index].poll_chunk(cx)))?.map(|made| Ok(made.0))
             }
-            Self::Background(background) => background.poll(index, cx).map_ok(unbox::<B>),
+            Self::Background(background) => {
+                let mut chunk = None;
+                let mut take = |boxed: &mut dyn AnyChunk| chunk = contents::<B>(boxed).take();
+                ready!(background.poll(index, cx, &mut take))?;
+                Poll::Ready(Ok(chunk.expect("a box that is ready has a chunk")))
+            }
         }
     }
 
@@ -139,6 +145,7 @@ impl Background {
             state: Mutex::new(State {
                 branches: branches.into_iter().map(state_of).collect(),
                 runnable: VecDeque::new(),
+                spare_boxes: Vec::new(),
                 running: RunningWorkers::default(),
                 chunks: 0,
                 bytes: 0,
@@ -156,10 +163,21 @@ impl Background {
         }))
     }
 
-    fn poll(&self, index: usize, cx: &mut Context<'_>) -> Poll<Result<BoxChunk>> {
+    /// Has `take` empty the box of the branch's next chunk.
+    fn poll(
+        &self,
+        index: usize,
+        cx: &mut Context<'_>,
+        take: &mut dyn FnMut(&mut dyn AnyChunk),
+    ) -> Poll<Result<()>> {
         let shared = &self.0;
         let mut state = shared.state.lock();
-        let chunk = state.take_chunk(index);
+        let chunk = state.take_chunk(index).map(|chunk| {
+            let mut boxed = chunk?;
+            take(&mut *boxed);
+            state.spare_boxes.push(boxed);
+            Ok(())
+        });
         if chunk.is_none() {
             state.awaited = index;
             store_waker(&mut state.consumer, cx.waker());
@@ -243,18 +261,25 @@ impl Shared {
         new_workers.spawn(self);
     }
 
-    /// Has `branch` make a chunk, and puts both in their places.
-    fn step(self: &Arc<Self>, index: usize, mut branch: BoxBranch) -> MutexGuard<'_, State> {
+    /// Has `branch` make a chunk, and puts both in their places. It takes the `spare` box for that.
+    fn step(
+        self: &Arc<Self>,
+        index: usize,
+        mut branch: BoxBranch,
+        spare: &mut Option<BoxChunk>,
+    ) -> MutexGuard<'_, State> {
         let mut cx = Context::from_waker(&self.wakers[index]);
         let Poll::Ready(permit) = self.gate.pause.poll_enter(&mut cx) else {
             return self.put_back(index, Some(branch));
         };
         let at_work = (self.timer.start(self.workers), permit);
-        let polled = catch_panic(|| Ok(branch.poll_boxed(&mut cx)));
+        let mut boxed = spare.take().unwrap_or_else(|| branch.new_box());
+        let polled = catch_panic(|| Ok(branch.poll_into(&mut cx, &mut *boxed)));
         let (mut chunk, goes_on) = match polled {
-            Ok(Poll::Ready((chunk, goes_on))) => (Ok(chunk), goes_on),
+            Ok(Poll::Ready(goes_on)) => (Ok(boxed), goes_on),
             Err(panic) => (Err(panic), false),
             Ok(Poll::Pending) => {
+                *spare = Some(boxed);
                 drop(at_work);
                 return self.put_back(index, Some(branch));
             }
@@ -298,8 +323,10 @@ impl Task for Shared {
             && let Some((index, branch)) = state.runnable.pop_front()
         {
             state.branches[index].is_awake = false;
+            let mut spare = state.spare_boxes.pop();
             drop(state);
-            state = self.step(index, branch);
+            state = self.step(index, branch, &mut spare);
+            state.spare_boxes.extend(spare);
             let is_awaited = state.branches[index].has_next() && state.awaited == index;
             state.enqueue(index);
             if let Some(consumer) = state.consumer.take_if(|_| is_awaited) {

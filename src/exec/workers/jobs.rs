@@ -29,14 +29,6 @@ impl<T: Send + 'static, P: Send + 'static> Jobs<T, P> {
     pub(super) fn new() -> Self {
         Self(VecDeque::new())
     }
-
-    /// Moves the first job to the end of `other`.
-    #[inline]
-    fn pass_to(&mut self, other: &mut Self) {
-        if let Some(job) = self.0.pop_front() {
-            other.0.push_back(job);
-        }
-    }
 }
 
 impl<T: Send + 'static, P: Send + 'static> AnyJobs for Jobs<T, P> {
@@ -47,25 +39,57 @@ impl<T: Send + 'static, P: Send + 'static> AnyJobs for Jobs<T, P> {
 
     fn give(&mut self, count: usize, chunk: &mut dyn AnyJobs) -> u64 {
         let (chunk, epoch) = (typed::<Self>(chunk), self.0[count - 1].epoch);
-        for _ in 0..count {
-            self.pass_to(chunk);
+        for job in std::iter::from_fn(|| self.0.pop_front()).take(count) {
+            chunk.0.push_back(job);
         }
         epoch
     }
 
     fn take_back(&mut self, rest: &mut dyn AnyJobs) -> usize {
         let rest = typed::<Self>(rest);
-        let (count, mut merged) = (rest.0.len(), Self::new());
-        while let Some(next) = rest.0.front() {
-            let first = match self.0.front() {
-                Some(ours) if ours.number < next.number => &mut *self,
-                _ => &mut *rest,
-            };
-            first.pass_to(&mut merged);
+        let count = rest.0.len();
+        // Each goes round to the back of `rest`, after those of ours that come before it.
+        let mut left = count;
+        while left > 0 {
+            let is_ours = (self.0.front()).is_some_and(|ours| ours.number < rest.0[0].number);
+            left -= usize::from(!is_ours);
+            let list = if is_ours { &mut self.0 } else { &mut rest.0 };
+            if let Some(job) = list.pop_front() {
+                rest.0.push_back(job);
+            }
         }
-        while let Some(job) = merged.0.pop_back() {
+        while let Some(job) = rest.0.pop_back() {
             self.0.push_front(job);
         }
         count
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Tag;
+
+    fn jobs(numbers: impl Iterator<Item = u64>) -> Jobs<(), ()> {
+        let job = |number| Job {
+            number,
+            ticket: number,
+            epoch: 0,
+            tag: Tag::new(0, number),
+            item: (),
+            position: (),
+        };
+        Jobs(numbers.map(job).collect())
+    }
+
+    #[test]
+    fn any_jobs_that_come_back_take_their_places_in_order() {
+        for away in 0..1u64 << 6 {
+            let is_away = |number: &u64| away >> number & 1 == 1;
+            let mut queue = jobs((0..6).filter(|number| !is_away(number)));
+            let mut rest = jobs((0..6).filter(is_away));
+            assert_eq!(queue.take_back(&mut rest), away.count_ones() as usize);
+            assert!(queue.0.iter().map(|job| job.number).eq(0..6) && rest.0.is_empty());
+        }
     }
 }
