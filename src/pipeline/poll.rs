@@ -88,6 +88,39 @@ impl Settings {
             None => Ok(()),
         }
     }
+
+    /// Ends the poll that has tried to open a run in `epoch`. Returns `None` if another is needed.
+    fn end_opening_poll(&self, is_open: Result<bool>, epoch: u64) -> Option<Step<()>> {
+        let (delivery, step) = match is_open {
+            Ok(true) => {
+                self.control.end_empty_poll();
+                return None;
+            }
+            Ok(false) => (Delivery::Finish { epochs: epoch }, Step::Halt),
+            Err(error) => (Delivery::Failure, Step::Item(Err(error))),
+        };
+        self.control.deliver(delivery).then_some(step)
+    }
+
+    /// Delivers what has ended a run in `epoch`, unless a command has come in first.
+    fn deliver_last(&self, last: &Interruption, epoch: u64) -> Option<Delivery> {
+        let delivery = match last {
+            Interruption::Error(error) if is_drain_marker(error) => Delivery::Drained,
+            Interruption::Error(_) => Delivery::Failure,
+            Interruption::EpochEnd { .. } if !self.is_exact && self.control.gate.drain.is_set() => {
+                Delivery::Drained
+            }
+            Interruption::EpochEnd { .. } => Delivery::Finish { epochs: epoch + 1 },
+        };
+        self.control.deliver(delivery).then_some(delivery)
+    }
+}
+
+fn last_step(last: Interruption, delivery: Delivery) -> Step<()> {
+    match (last, delivery) {
+        (Interruption::Error(error), Delivery::Failure) => Step::Item(Err(error.fatal())),
+        _ => Step::Halt,
+    }
 }
 
 fn log_end_of(epoch: u64) {
@@ -227,57 +260,27 @@ impl<S: Stage> Pipeline<S> {
     /// Ends the poll that met `interruption`. Returns `None` if another is needed.
     #[cold]
     fn interrupt(&mut self, interruption: Interruption) -> Option<Step<()>> {
-        let (control, open_run) = (&self.settings.control, self.open_run.as_deref_mut()?);
-        let delivery = match &interruption {
-            Interruption::Error(error) if is_drain_marker(error) => Delivery::Drained,
-            Interruption::Error(_) => Delivery::Failure,
-            Interruption::EpochEnd { last: false } => {
-                self.cross_epoch_end();
-                return None;
-            }
-            Interruption::EpochEnd { .. }
-                if !self.settings.is_exact && control.gate.drain.is_set() =>
-            {
-                Delivery::Drained
-            }
-            Interruption::EpochEnd { .. } => Delivery::Finish {
-                epochs: open_run.epoch + 1,
-            },
-        };
-        if !control.deliver(delivery) {
-            open_run.interruption = Some(interruption);
+        if let Interruption::EpochEnd { last: false } = interruption {
+            self.cross_epoch_end();
             return None;
         }
+        let open_run = self.open_run.as_deref_mut()?;
+        let Some(delivery) = self.settings.deliver_last(&interruption, open_run.epoch) else {
+            open_run.interruption = Some(interruption);
+            return None;
+        };
         if let Delivery::Finish { epochs } = delivery {
             open_run.epoch = epochs;
             open_run.commit(&mut self.resume_point);
         }
         self.open_run = None;
-        Some(match (interruption, delivery) {
-            (Interruption::Error(error), Delivery::Failure) => Step::Item(Err(error.fatal())),
-            _ => Step::Halt,
-        })
+        Some(last_step(interruption, delivery))
     }
 
     #[cold]
     fn open_during_poll(&mut self) -> Option<Step<()>> {
-        let opened = self.open();
-        let control = &self.settings.control;
-        match opened {
-            Ok(()) if self.open_run.is_some() => {
-                control.end_empty_poll();
-                None
-            }
-            Ok(()) => {
-                let epochs = self.resume_point.epoch;
-                control
-                    .deliver(Delivery::Finish { epochs })
-                    .then_some(Step::Halt)
-            }
-            Err(error) => control
-                .deliver(Delivery::Failure)
-                .then_some(Step::Item(Err(error))),
-        }
+        let is_open = self.open().map(|()| self.open_run.is_some());
+        (self.settings).end_opening_poll(is_open, self.resume_point.epoch)
     }
 
     #[cold]

@@ -1,6 +1,5 @@
 //! The end of a window that the next stage polls.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -65,7 +64,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         let window = Self {
             position: at.clone(),
             hand: Hand {
-                ready: VecDeque::new(),
+                ready: Vec::new().into_iter(),
                 spent: Vec::new(),
             },
             consumer,
@@ -83,11 +82,11 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         let consumer = &mut *self.consumer;
         ready!(consumer.gate.poll_open(cx));
         let wanted = Demand::after(consumer.taken, demand);
-        if self.hand.ready.is_empty() || wanted != consumer.demand {
+        if self.hand.is_empty() || wanted != consumer.demand {
             consumer.demand = wanted;
             consumer.report(&mut self.hand, Some(cx));
         }
-        let Some(mut slot) = self.hand.ready.pop_front() else {
+        let Some(mut slot) = self.hand.ready.next() else {
             return Poll::Pending;
         };
         consumer.taken.add(slot.event.is_epoch_end(), slot.bytes);

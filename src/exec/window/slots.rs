@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use std::vec;
 
 use super::ledger::Ledger;
 use super::work::{Done, typed};
@@ -20,9 +21,16 @@ pub(super) struct Slot<T, P> {
 
 /// What the consumer holds, and trades with the window in bulk.
 pub(super) struct Hand<T, P> {
-    pub(super) ready: VecDeque<Slot<T, P>>,
+    pub(super) ready: vec::IntoIter<Slot<T, P>>,
     /// Positions whose memory the driver can use again.
     pub(super) spent: Vec<P>,
+}
+
+impl<T, P> Hand<T, P> {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.ready.as_slice().is_empty()
+    }
 }
 
 /// Items on their way to the thread that frees them.
@@ -136,11 +144,12 @@ impl<T: Send + 'static, P: Send + 'static> AnySlots for Slots<T, P> {
     fn trade(&mut self, hand: &mut dyn Any) -> bool {
         let hand = typed::<Hand<T, P>>(hand);
         self.spent.append(&mut hand.spent);
-        if hand.ready.is_empty() {
-            let drained = std::mem::take(&mut hand.ready).into();
-            hand.ready = std::mem::replace(&mut self.ready, drained).into();
+        if hand.is_empty() {
+            // This collects in place, and so gives the hand's memory back.
+            let drained = std::mem::take(&mut hand.ready).take(0).collect();
+            hand.ready = std::mem::replace(&mut self.ready, drained).into_iter();
         }
-        hand.ready.is_empty()
+        hand.is_empty()
     }
 
     #[inline]
@@ -149,6 +158,6 @@ impl<T: Send + 'static, P: Send + 'static> AnySlots for Slots<T, P> {
     }
 
     fn take_ready(&mut self) -> Leftovers {
-        Box::new(std::mem::take(&mut self.ready))
+        Box::new(std::mem::take(&mut self.ready).into_iter())
     }
 }

@@ -99,14 +99,16 @@ impl<R: Run<Item: Send>, Out: Send + 'static, W: Send + 'static> Run for InlineM
             let attempt = spare.is_some().then(Attempt::begin);
             let result = map.call(&mut work.state, epoch, &mut tag, item);
             drop(attempt);
-            // The call has put the tag in memory. Moving it from there whole would stall.
-            let Tag { key, index, origin } = tag;
-            let tag = Tag { key, index, origin };
             work.retries = Some(match (result, spare) {
                 (Err(error), Some((retrying, item))) => {
                     retrying.apart(&map.function, &map.site, epoch, (tag, item), Some(error))
                 }
-                (result, _) => return Poll::Ready(Event::of(&map.site.name, tag, result)),
+                (result, _) => {
+                    // The call has put the tag in memory. Moving it from there whole would stall.
+                    let Tag { key, index, origin } = tag;
+                    let tag = Tag { key, index, origin };
+                    return Poll::Ready(Event::of(&map.site.name, tag, result));
+                }
             });
         }
         work.poll_retries(cx)
