@@ -7,6 +7,9 @@ struct Readme;
 #[doc = include_str!("../CHANGELOG.md")]
 struct Changelog;
 
+#[doc = include_str!("../docs/README.md")]
+struct Index;
+
 #[cfg(feature = "formats")]
 #[doc = include_str!("../docs/architecture.md")]
 struct Architecture;
@@ -18,14 +21,14 @@ struct Arrays;
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 
-#[cfg(feature = "parquet")]
-#[doc = include_str!("../docs/columns.md")]
-struct Columns;
-
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 
-#[cfg(all(feature = "cuda", feature = "vision"))]
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/episodes.md")]
+struct Episodes;
+
+#[cfg(feature = "vision")]
 #[doc = include_str!("../docs/kernels.md")]
 struct Kernels;
 
@@ -41,7 +44,7 @@ struct Fields;
 #[doc = include_str!("../docs/formats.md")]
 struct Formats;
 
-#[cfg(all(feature = "cuda", feature = "dlpack"))]
+#[cfg(feature = "dlpack")]
 #[doc = include_str!("../docs/frameworks.md")]
 struct Frameworks;
 
@@ -51,9 +54,6 @@ struct Gpu;
 #[cfg(feature = "cuda")]
 #[doc = include_str!("../docs/graphs.md")]
 struct Graphs;
-
-#[doc = include_str!("../docs/hardware.md")]
-struct Hardware;
 
 #[cfg(all(feature = "parquet", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
@@ -77,6 +77,12 @@ struct Ranks;
 #[doc = include_str!("../docs/remote.md")]
 struct Remote;
 
+#[doc = include_str!("../docs/sources.md")]
+struct Sources;
+
+#[doc = include_str!("../docs/stages.md")]
+struct Stages;
+
 #[doc = include_str!("../docs/stats.md")]
 struct Stats;
 
@@ -94,3 +100,7 @@ struct Text;
 
 #[doc = include_str!("../docs/tokio.md")]
 struct Tokio;
+
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/tour.md")]
+struct Tour;

@@ -85,6 +85,11 @@ impl<A: Dataset, B: Dataset> Lineage<(A::Item, B::Item)> for Zip<A, B> {
         self.0.lineage().overlap().max(self.1.lineage().overlap())
     }
 
+    fn episode_of(&self, index: usize) -> Option<u64> {
+        let first = self.0.lineage().episode_of(index);
+        first.or_else(|| self.1.lineage().episode_of(index))
+    }
+
     fn parted_by(&self) -> Option<&'static str> {
         (self.0.lineage().parted_by()).or(self.1.lineage().parted_by())
     }

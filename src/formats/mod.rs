@@ -31,6 +31,9 @@
 //!
 //! **To read a table straight into batches**, pass some [`Select`]s to [`Shards::tensors`].
 //!
+//! **To read episodes**, make windows over a table with [`Shards::windows_within`], or stream whole
+//! groups with [`Shards::keep_groups`].
+//!
 //! **To load records by their index**, make a [`Dataset`](crate::Dataset) with [`Shards::indexed`]
 //! or [`Shards::loaded`].
 //!
@@ -264,6 +267,7 @@ mod decimals;
 mod detect;
 mod fields;
 pub(crate) mod folder;
+mod grouping;
 mod json;
 pub(crate) mod magic;
 #[cfg(feature = "parquet")]
@@ -289,7 +293,7 @@ pub use object_store;
 #[cfg(feature = "parquet")]
 pub use parquet::Parquet;
 pub use shards::{Format, Shards};
-pub use tensors::{Select, Selection};
+pub use tensors::{Select, SelectAt, Selection, WindowSelection};
 pub use text::TextLines;
 pub use webdataset::{Sample, WebDataset};
 

@@ -22,6 +22,8 @@ mod open_run;
 mod parallel;
 mod plan_data;
 mod poll;
+#[cfg(feature = "progress")]
+mod progress;
 mod replay;
 mod resume;
 mod retry;

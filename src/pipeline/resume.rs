@@ -1,5 +1,7 @@
 //! Saving and restoring.
 
+use std::borrow::Cow;
+
 use super::fork::FORKED;
 use super::open_run::ResumePoint;
 use super::{Pipeline, Settings};
@@ -8,6 +10,7 @@ use crate::control::Controller;
 use crate::error::Result;
 use crate::outlined::Outlined;
 use crate::protocol::{Properties, Resume, Stage};
+use crate::stages::with_budget_of;
 
 /// # Checkpoints
 impl<S: Stage> Pipeline<S> {
@@ -58,16 +61,11 @@ impl<S: Stage> Pipeline<S> {
     {
         self.settings.refuse_if_inherited()?;
         let stages = || self.stage.properties();
-        let own_rules = (self.settings).adopt(checkpoint, &stages, &mut || self.open_run = None);
+        let adopted = (self.settings).adopt(checkpoint, &stages, &mut || self.open_run = None)?;
         // It depends on the rules that were adopted.
         let mut position = self.stage.start_position();
-        let saved = (self.settings).restore(checkpoint, own_rules, &stages, &mut position)?;
-        let epoch = saved.epoch;
-        self.move_to(
-            ResumePoint { epoch, position },
-            saved.step,
-            saved.min_epochs,
-        );
+        let (epoch, step, min_epochs) = self.settings.restore(adopted, &stages, &mut position)?;
+        self.move_to(ResumePoint { epoch, position }, step, min_epochs);
         Ok(())
     }
 
@@ -79,6 +77,12 @@ impl<S: Stage> Pipeline<S> {
         tag.clone_into(&mut self.settings.version);
         self
     }
+}
+
+/// A checkpoint whose rules the stages follow, and the rules that they had.
+struct Adopted<'a> {
+    checkpoint: Cow<'a, Checkpoint>,
+    own_rules: Earlier,
 }
 
 impl Settings {
@@ -122,40 +126,45 @@ impl Settings {
         Checkpoint::new(contents, defect)
     }
 
-    /// Has the stages follow the rules that `checkpoint` was saved under, and returns their own.
-    fn adopt(
+    /// Has the stages follow the rules that `checkpoint` was saved under.
+    fn adopt<'a>(
         &self,
-        checkpoint: &Checkpoint,
+        checkpoint: &'a Checkpoint,
         stages: &dyn Fn() -> Properties,
         end_run: &mut dyn FnMut(),
-    ) -> Outlined<Earlier> {
+    ) -> Result<Outlined<Adopted<'a>>> {
         let today = self.describe(stages());
+        let checkpoint = with_budget_of(&today.fingerprint, checkpoint)?;
         if !today.adopters.is_empty() {
             // Work that is under way must not see the rules change. It is done again when needed.
             end_run();
         }
-        Outlined::new(checkpoint.lend_rules(&today.fingerprint, &today.adopters))
+        Ok(Outlined::new(Adopted {
+            own_rules: checkpoint.lend_rules(&today.fingerprint, &today.adopters),
+            checkpoint,
+        }))
     }
 
-    /// Decodes `checkpoint` into `position`. If that fails, the stages get their `own_rules` back.
-    fn restore<'a>(
+    /// Decodes the checkpoint into `position`, and returns its epoch, its step and its least number
+    /// of epochs. If that fails, the stages get their own rules back.
+    fn restore(
         &mut self,
-        checkpoint: &'a Checkpoint,
-        own_rules: Outlined<Earlier>,
+        adopted: Outlined<Adopted<'_>>,
         stages: &dyn Fn() -> Properties,
         position: &mut dyn Encoded,
-    ) -> Result<&'a Contents> {
+    ) -> Result<(u64, u64, u64)> {
+        let adopted = adopted.into_inner();
         self.is_checked = false;
         let opened = self.check(stages).and_then(|()| {
             let ours = self.describe(stages());
-            checkpoint.open(ours.fingerprint, &ours.changeable, position)
+            (adopted.checkpoint).open(ours.fingerprint, &ours.changeable, position)
         });
         let saved = opened.inspect_err(|_| {
-            own_rules.into_inner().put_back();
+            adopted.own_rules.put_back();
             self.is_checked = false;
         })?;
         (self.begun, self.upgrades) = (true, saved.upgrades);
         self.content.restored(saved.step, &saved.content);
-        Ok(saved)
+        Ok((saved.epoch, saved.step, saved.min_epochs))
     }
 }

@@ -1,6 +1,7 @@
 //! Checkpoints.
 
 mod adaptors;
+mod budget;
 mod changes;
 mod changing_runs;
 mod combinators;
@@ -10,7 +11,10 @@ mod earlier_files;
 mod earlier_mixes;
 mod earlier_plans;
 mod earlier_records;
+mod episodes;
 mod files;
+mod folder;
+mod folder_kills;
 mod joins;
 mod model;
 mod readers;
