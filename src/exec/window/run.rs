@@ -1,5 +1,6 @@
 //! The end of a window that the next stage polls.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -64,7 +65,7 @@ impl<T: Send + 'static, P: Position> Window<T, P> {
         let window = Self {
             position: at.clone(),
             hand: Hand {
-                ready: Vec::new().into_iter(),
+                ready: VecDeque::new(),
                 spent: Vec::new(),
             },
             consumer,
@@ -82,11 +83,11 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         let consumer = &mut *self.consumer;
         ready!(consumer.gate.poll_open(cx));
         let wanted = Demand::after(consumer.taken, demand);
-        if self.hand.is_empty() || wanted != consumer.demand {
+        if self.hand.ready.is_empty() || wanted != consumer.demand {
             consumer.demand = wanted;
             consumer.report(&mut self.hand, Some(cx));
         }
-        let Some(mut slot) = self.hand.ready.next() else {
+        let Some(mut slot) = self.hand.ready.pop_front() else {
             return Poll::Pending;
         };
         consumer.taken.add(slot.event.is_epoch_end(), slot.bytes);

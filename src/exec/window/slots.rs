@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
-use std::vec;
 
 use super::ledger::Ledger;
 use super::work::{Done, typed};
@@ -21,16 +20,9 @@ pub(super) struct Slot<T, P> {
 
 /// What the consumer holds, and trades with the window in bulk.
 pub(super) struct Hand<T, P> {
-    pub(super) ready: vec::IntoIter<Slot<T, P>>,
+    pub(super) ready: VecDeque<Slot<T, P>>,
     /// Positions whose memory the driver can use again.
     pub(super) spent: Vec<P>,
-}
-
-impl<T, P> Hand<T, P> {
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.ready.as_slice().is_empty()
-    }
 }
 
 /// Items on their way to the thread that frees them.
@@ -144,12 +136,11 @@ impl<T: Send + 'static, P: Send + 'static> AnySlots for Slots<T, P> {
     fn trade(&mut self, hand: &mut dyn Any) -> bool {
         let hand = typed::<Hand<T, P>>(hand);
         self.spent.append(&mut hand.spent);
-        if hand.is_empty() {
-            // This collects in place, and so gives the hand's memory back.
-            let drained = std::mem::take(&mut hand.ready).take(0).collect();
-            hand.ready = std::mem::replace(&mut self.ready, drained).into_iter();
+        if hand.ready.is_empty() {
+            let drained = std::mem::take(&mut hand.ready).into();
+            hand.ready = std::mem::replace(&mut self.ready, drained).into();
         }
-        hand.is_empty()
+        hand.ready.is_empty()
     }
 
     #[inline]
@@ -158,6 +149,6 @@ impl<T: Send + 'static, P: Send + 'static> AnySlots for Slots<T, P> {
     }
 
     fn take_ready(&mut self) -> Leftovers {
-        Box::new(std::mem::take(&mut self.ready).into_iter())
+        Box::new(std::mem::take(&mut self.ready))
     }
 }
