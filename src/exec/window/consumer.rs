@@ -16,6 +16,8 @@ use crate::stats::Queue;
 
 /// A consumer that runs out of items this often is outrunning the driver.
 const FREQUENT: Duration = Duration::from_micros(50);
+/// So is one that finds fewer items than this in a deep window.
+const FEW: u64 = 16;
 
 /// Makes a window's shared state, of this depth, with slots of the right type.
 pub(super) type MakeShared<'a> = dyn FnMut(Outlined<Terms>, u64) -> Arc<Shared> + 'a;
@@ -27,6 +29,8 @@ pub(super) struct Consumer {
     /// How many more events may be taken before they must be reported to `shared`.
     pub(super) until_report: u64,
     capacity: Capacity,
+    /// How many events had been taken at the last `refill`.
+    refilled_at: u64,
     last_starved: Option<Instant>,
     /// The controller holds this weakly.
     _listener: Arc<Listener>,
@@ -103,6 +107,7 @@ impl Consumer {
             demand: Demand::default(),
             until_report: 0,
             capacity,
+            refilled_at: 0,
             last_starved: None,
             _listener: listener,
             shared,
@@ -110,24 +115,32 @@ impl Consumer {
         (Outlined::new(consumer), inside)
     }
 
-    /// Tells the driver what was taken and what is wanted, and collects what is ready into `hand`.
-    /// With nothing ready, `cx` is woken when there is.
-    pub(super) fn report(&mut self, hand: &mut dyn Any, cx: Option<&Context<'_>>) {
-        let is_starved = self.exchange(hand, None) != Shortage::None;
-        if let (true, Some(cx)) = (is_starved, cx) {
-            // A consumer that is woken for every few items takes the core, or the lock,
-            // from the driver each time. Stepping aside once lets a backlog build up.
-            let now = Instant::now();
-            if let Some(last) = self.last_starved.replace(now)
-                && now - last < FREQUENT
-            {
-                std::thread::yield_now();
-            }
-            self.exchange(hand, Some(cx.waker()));
+    /// Refills a `hand` that has run out. With nothing ready, `cx` is woken when there is.
+    pub(super) fn refill(&mut self, hand: &mut dyn Any, cx: &Context<'_>) {
+        let held = self.taken.slots - std::mem::replace(&mut self.refilled_at, self.taken.slots);
+        if (1..FEW.min(self.capacity.depth() / 4)).contains(&held) {
+            self.step_aside();
+        }
+        if self.report(hand, None) != Shortage::None {
+            self.step_aside();
+            self.report(hand, Some(cx.waker()));
         }
     }
 
-    fn exchange(&mut self, hand: &mut dyn Any, waker: Option<&Waker>) -> Shortage {
+    /// A consumer that comes back for every few items takes the core, or the lock, from the driver
+    /// each time, and so slows it further. Stepping aside once lets a backlog build up.
+    fn step_aside(&mut self) {
+        let now = Instant::now();
+        if let Some(last) = self.last_starved.replace(now)
+            && now - last < FREQUENT
+        {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Tells the driver what was taken and what is wanted, and refills `hand` if it is empty. If it
+    /// still is, `waker` is woken when an event is ready.
+    pub(super) fn report(&mut self, hand: &mut dyn Any, waker: Option<&Waker>) -> Shortage {
         if let Capacity::Tuned(tuner) = &mut self.capacity {
             tuner.retune(self.taken.slots);
         }

@@ -83,9 +83,11 @@ impl<T: Send + 'static, P: Position> Run for Window<T, P> {
         let consumer = &mut *self.consumer;
         ready!(consumer.gate.poll_open(cx));
         let wanted = Demand::after(consumer.taken, demand);
-        if self.hand.ready.is_empty() || wanted != consumer.demand {
-            consumer.demand = wanted;
-            consumer.report(&mut self.hand, Some(cx));
+        let has_changed = std::mem::replace(&mut consumer.demand, wanted) != wanted;
+        if self.hand.ready.is_empty() {
+            consumer.refill(&mut self.hand, cx);
+        } else if has_changed {
+            consumer.report(&mut self.hand, None);
         }
         let Some(mut slot) = self.hand.ready.pop_front() else {
             return Poll::Pending;
