@@ -174,6 +174,7 @@ fn only_released_trait_methods_make_cycles() {
             "dataset/subset",
             "dataset/zip",
             "pipeline/load",
+            "pipeline/plan_data",
             "source",
             "stages/sources/from_source",
             "stages/sources/indices/plan",
