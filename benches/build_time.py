@@ -98,7 +98,9 @@ def main() -> None:
         build(checkout, program("", 0))
 
     def medians(source: str) -> list[float]:
-        rounds = [[build(each, source) for each in checkouts] for _ in range(args.rounds)]
+        rounds = [
+            [build(each, source) for each in checkouts] for _ in range(args.rounds)
+        ]
         return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
     def show(case: str, seconds: list[float]) -> None:
@@ -108,7 +110,9 @@ def main() -> None:
     for name in args.shapes:
         first, every = (medians(program(shapes[name], n)) for n in (1, len(LABELS)))
         show(name, first)
-        further = [(b - a) / (len(LABELS) - 1) for a, b in zip(first, every, strict=True)]
+        further = [
+            (b - a) / (len(LABELS) - 1) for a, b in zip(first, every, strict=True)
+        ]
         show(f"{name}, each further", further)
 
 
