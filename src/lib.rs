@@ -217,6 +217,7 @@ mod kernels;
 mod loader;
 #[cfg(doctest)]
 mod manual;
+mod outlined;
 mod protocol;
 mod rank;
 mod rng;

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::PoisonError;
 use std::task::Waker;
+use std::time::Duration;
 
 #[cfg(all(test, loom))]
 use loom::sync as imp;
@@ -15,24 +16,45 @@ pub(crate) use imp::{Condvar, MutexGuard};
 /// A mutex that ignores poisoning. That is safe because no user code runs in the middle of an
 /// update made under it.
 #[derive(Debug, Default)]
-pub(crate) struct Mutex<T>(imp::Mutex<T>);
+pub(crate) struct Mutex<T: ?Sized>(imp::Mutex<T>);
 
 impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(imp::Mutex::new(value))
     }
+}
 
+impl<T: ?Sized> Mutex<T> {
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A condition variable for a lock whose value has no size, which `Condvar` cannot take.
+#[derive(Default)]
+pub(crate) struct Bell(Mutex<()>, Condvar);
+
+impl Bell {
+    /// Releases `guard`, and waits for at most `time`. No ring after the release is missed.
+    pub(crate) fn wait<T: ?Sized>(&self, guard: MutexGuard<'_, T>, time: Duration) {
+        let listening = self.0.lock();
+        drop(guard);
+        drop(self.1.wait_timeout(listening, time));
+    }
+
+    /// Wakes one thread that waits.
+    pub(crate) fn ring(&self) {
+        drop(self.0.lock());
+        self.1.notify_one();
     }
 }
 
 /// Keeps a value on cache lines of its own, apart from what other threads read for each item.
 #[derive(Debug, Default)]
 #[repr(align(128))]
-pub(crate) struct CachePadded<T>(pub(crate) T);
+pub(crate) struct CachePadded<T: ?Sized>(pub(crate) T);
 
-impl<T> Deref for CachePadded<T> {
+impl<T: ?Sized> Deref for CachePadded<T> {
     type Target = T;
 
     #[inline]

@@ -6,7 +6,7 @@ use std::path::Path;
 /// Each layer may use itself and those before it.
 const LAYERS: [&str; 13] = [
     "kernels",
-    "error rng sync rank",
+    "error outlined rng sync rank",
     "checkpoint stats tensor",
     "control",
     "protocol",
@@ -174,6 +174,7 @@ fn only_released_trait_methods_make_cycles() {
             "dataset/subset",
             "dataset/zip",
             "pipeline/load",
+            "pipeline/plan_data",
             "source",
             "stages/sources/from_source",
             "stages/sources/indices/plan",
