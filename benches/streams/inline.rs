@@ -1,5 +1,10 @@
 //! What each cheap combinator adds to an item's time, beside its twin in `futures` or
 //! `tokio_stream`. Each side is set against its own bare source.
+//!
+//! `perf` shows no one hot spot in a join: its time goes to one more probe for the statistics, and
+//! to saving and copying each input's position. `zip` makes wide items, and the processor stalls
+//! when one is read just after it was written in parts. `retry` clones its input and makes two
+//! indirect calls. `replay` takes its buffer's lock, and hashes a key for each draw.
 
 use std::future::ready;
 use std::hint::black_box;

@@ -90,6 +90,24 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, war
 /// - the batch size, `drop_last`, the length of packed rows, or the tokenizer;
 /// - a mix's weights, the lanes, or the inputs of a `zip`, `chain` or `interleave`.
 ///
+/// # Changing a run
+///
+/// The `allow_` methods each accept one kind of change. They may be combined, also with a new world
+/// size. With new weights, more files or another row length, no document or token is lost or
+/// repeated, even if the run is saved and changed again at once.
+///
+/// For that, such a change waits for whatever the saved run had taken in already. Say a shuffle
+/// buffer of 1,000 follows a mix, and had given 300 items of its group. It first gives the other
+/// 700, by the old weights, and the new ones hold from the next group on.
+///
+/// Those three changes are refused, with the reason, in these cases:
+///
+/// - The change lies before `tensors` or `replace_errors`, or before a shuffle buffer or a `pack`
+///   that comes after the lanes.
+/// - The change is of the files or the row length, and an earlier release saved the checkpoint
+///   inside a group or a document, without noting how far a restore reads again. Go on unchanged
+///   for some steps, and save again.
+///
 /// # Replaced files
 ///
 /// A checkpoint holds a digest of a sample of its files' content. So a restore fails if a file has
@@ -244,9 +262,18 @@ impl Checkpoint {
     /// `indexed` or `loaded`.
     ///
     /// They are read after the rest of the current pass, and are shuffled with the others from the
-    /// next. The current pass is the reader's, which may be a shuffle buffer ahead of the last step.
-    /// The old files must be unchanged, and must come first. Each change raises a
-    /// [warning](crate::warnings). The permission is not saved.
+    /// next. The current pass is the reader's. So if a shuffle buffer holds the end of one pass,
+    /// the new files come in the pass after it. Each change raises a [warning](crate::warnings).
+    /// The permission is not saved.
+    ///
+    /// A restore still refuses these:
+    ///
+    /// - An old file is changed or removed, or a new one comes before it. A folder is listed by
+    ///   name, so new files must sort last. If they do not, list them with `Files::from_paths`, or
+    ///   add them to a mix as a new source.
+    /// - The files are those of a data set that is not read `in_order` or shuffled, or of which
+    ///   only a part is read. A lane's share and a `shard` are allowed.
+    /// - The last of the token documents has no end token, as that document would grow.
     #[must_use]
     pub fn allow_appended_files(self) -> Self {
         self.allow(Kind::Files)

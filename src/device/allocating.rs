@@ -6,7 +6,7 @@ use super::Device;
 use super::cuda::Cuda;
 use crate::error::Result;
 use crate::pipeline::Pipeline;
-use crate::protocol::{Name, Properties, Remaining, Resume, Scope, Stage};
+use crate::protocol::{Name, Properties, Remaining, Resume, Scope, Sealed, Stage};
 use crate::tensor::PinnedAllocator;
 
 pub(super) enum Memory {
@@ -26,6 +26,8 @@ impl<S> Allocating<S> {
         Self { upstream, memory }
     }
 }
+
+impl<S> Sealed for Allocating<S> {}
 
 impl<S: Stage> Stage for Allocating<S> {
     type Item = S::Item;

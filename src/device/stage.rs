@@ -8,7 +8,7 @@ use super::launcher::weighing;
 use super::{Device, Upload};
 use crate::error::{Error, Result, catch_panic};
 use crate::exec::{Bounds, BusyTimer, Depth, Done, Job, Window, Work};
-use crate::protocol::{Event, Name, Properties, Resume, Scope, Stage, adaptor};
+use crate::protocol::{Event, Name, Properties, Resume, Scope, Sealed, Stage, adaptor};
 #[cfg(feature = "vision")]
 use crate::rng::Rng;
 #[cfg(feature = "vision")]
@@ -85,6 +85,8 @@ impl<S: Stage, Out: 'static> ToDevice<S, Out> {
         }
     }
 }
+
+impl<S: Stage, Out> Sealed for ToDevice<S, Out> {}
 
 impl<S: Stage, Out: Send + 'static> Stage for ToDevice<S, Out> {
     type Item = Out;

@@ -18,7 +18,8 @@ static CORES: OnceLock<usize> = OnceLock::new();
 ///
 /// Without this call, it reads `FEEDRAIL_CORES`. Without that, it takes the cores that the affinity
 /// mask and the CPU quota allow, less the share of the job's other ranks on this machine. The
-/// number never changes what a pipeline delivers.
+/// launcher says how many those are. Lanes divide the cores among them. The number never changes what
+/// a pipeline delivers.
 ///
 /// ```
 /// feedrail::set_cores(3)?;

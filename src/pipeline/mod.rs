@@ -1,34 +1,43 @@
 //! [`Pipeline`], the one type that users hold. Its methods are grouped by topic.
 
+// Rustdoc lists methods in the order of their modules. First come those that use a pipeline.
+mod consume;
+mod lifecycle;
+mod resume;
+
+// These add stages.
 mod adaptors;
 mod batching;
-mod blocking;
-mod boxed;
-mod channel_sink;
-mod channel_source;
-mod consume;
-mod entry;
 mod errors;
-mod fork;
 mod grouping;
-mod in_lanes;
-mod inputs;
-mod joins;
-mod lifecycle;
-mod load;
-mod load_async;
-mod mixing;
-mod open_run;
 mod parallel;
-mod plan_data;
-mod poll;
+mod retry;
+mod stateful;
+
+// These hold a pipeline, watch it, or run it elsewhere.
+mod boxed;
 #[cfg(feature = "progress")]
 mod progress;
-mod replay;
-mod resume;
-mod retry;
 mod spawn;
-mod stateful;
+
+// These start or join pipelines, and have the options that follow.
+mod entry;
+mod in_lanes;
+mod joins;
+mod load;
+mod mixing;
+mod replay;
+
+// These add no method to that list.
+mod blocking;
+mod channel_sink;
+mod channel_source;
+mod fork;
+mod inputs;
+mod load_async;
+mod open_run;
+mod plan_data;
+mod poll;
 mod testing;
 mod view;
 
@@ -65,6 +74,34 @@ use crate::sync::ProcessOwned;
 /// [stream](StreamPipelineExt) or an [iterator](IteratorPipelineExt). Each adaptor
 /// returns another `Pipeline`. Nothing runs until the first poll, or [`start`](Self::start).
 ///
+/// # Methods by task
+///
+/// - **Take items:** [`next`](Self::next), [`blocking_next`](Self::blocking_next),
+///   [`blocking`](Self::blocking), [`epoch`](Self::epoch), [`by_ref`](Self::by_ref),
+///   [`remaining`](Self::remaining).
+/// - **Steer and measure:** [`controller`](Self::controller), [`status`](Self::status),
+///   [`seed`](Self::seed), [`reset`](Self::reset), [`stats`](Self::stats).
+/// - **Save and resume:** [`checkpoint`](Self::checkpoint), [`restore`](Self::restore),
+///   [`version`](Self::version).
+/// - **Change or choose items:** [`map`](Self::map), [`filter`](Self::filter),
+///   [`flat_map`](Self::flat_map), [`take`](Self::take), [`shuffle`](Self::shuffle),
+///   [`with_rng`](Self::with_rng), [`map_with_state`](Self::map_with_state).
+/// - **Work in parallel:** [`par_map`](Self::par_map), [`map_async`](Self::map_async),
+///   [`prefetch`](Self::prefetch), [`memory_budget`](Self::memory_budget).
+/// - **Group items, or add a stage of your own:** [`group_by`](Self::group_by),
+///   [`windows`](Self::windows), [`through`](Self::through).
+/// - **Make batches:** [`batch`](Self::batch), [`collate`](Self::collate), [`pack`](Self::pack),
+///   [`pack_by`](Self::pack_by), [`batch_by_tokens`](Self::batch_by_tokens).
+/// - **Survive bad data:** [`skip_errors`](Self::skip_errors),
+///   [`replace_errors`](Self::replace_errors), [`stall_timeout`](Self::stall_timeout).
+/// - **Feed a GPU:** [`to_device`](Self::to_device), [`scatter`](Self::scatter),
+///   [`map_tensors`](Self::map_tensors).
+/// - **Store it, or run it in the background:** [`boxed_resumable`](Self::boxed_resumable),
+///   [`boxed`](Self::boxed), [`spawn`](Self::spawn).
+///
+/// An option is a method that follows its stage, as in `batch(32).drop_last()`. Those stand below
+/// under headings such as "After `batch`".
+///
 /// # Order
 ///
 /// The output depends on the seed, the data and the adaptors alone. Workers,
@@ -91,13 +128,23 @@ use crate::sync::ProcessOwned;
 /// opened it, which must keep running. Background stages and time-outs ignore a paused tokio clock,
 /// unless the pipeline runs [`without_threads`](Self::without_threads).
 ///
-/// A pipeline that is always ready still yields: it takes part in tokio's cooperative budget, and
-/// under any executor a poll gives way after about half a millisecond of work on items.
-///
-/// A forked child can build pipelines of its own. One that was started before the fork has no
-/// threads in the child. There it gives an error, as does its checkpoint, and it can be dropped.
+/// A pipeline that is always ready still lets other tasks run. Each item takes a unit of tokio's
+/// cooperative budget. Under any executor, a poll that has worked for about half a millisecond
+/// gives way within a few more items, so a `timeout` fires even behind a `filter` that passes
+/// nothing. A closure is never interrupted, and the blocking calls do not yield.
 ///
 /// Dropping a pipeline returns at once; [`close`](Self::close) waits.
+///
+/// # After a fork
+///
+/// On Linux, a forked child can build and run pipelines of its own. A pipeline that was started
+/// before the fork left its threads with the parent, and the child never waits for them:
+///
+/// - A poll, `start`, `reset`, `restore` or a wait for its [`Task`] gives an error that names the
+///   fork.
+/// - A checkpoint gives the same error when it is saved or restored, so take one before the fork.
+/// - Its controller's commands do nothing, and its status is `Failed`.
+/// - A drop or `close` returns at once, and what the threads held is not freed.
 #[must_use = "a pipeline does nothing until it is polled or started"]
 pub struct Pipeline<S: Stage> {
     stage: Outlined<S>,

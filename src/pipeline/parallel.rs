@@ -35,15 +35,21 @@ impl<S: Stage> Pipeline<S> {
     /// budget, and one item for each worker if items suddenly grow.
     ///
     /// Stages with a set `depth` or `max_bytes` are not counted, and `par_fill` may always hold its
-    /// 16 rows a worker. Nor are the items that lanes, open files and shuffle buffers hold.
+    /// 16 rows a worker. Nor are the items that lanes, open files and shuffle buffers hold. With a lane
+    /// for each core, that includes the results of a `par_map` inside the lanes, which then has no
+    /// window of its own.
     ///
     /// feedrail cannot see an item's size. Once the pipeline has made the process grow by the
     /// budget, it assumes the most that could have been written in an item's CPU time, which is
     /// 16 MB for each millisecond. Most items weigh far less. If that leaves workers idle, a warning
-    /// says so, and `max_bytes` lets you give the true size.
+    /// says so, and `max_bytes` lets you give the true size. That happens if a shuffle buffer or a cache
+    /// alone takes more than the budget. The process's growth is used only on Linux, and only for a
+    /// budget that you set.
     ///
     /// The default is a quarter of the machine's or the container's memory, shared among the ranks
     /// on it. Under the default, a stage may always hold the four items a worker that it starts with.
+    /// Under one that you set, it may shrink to one item. On other systems than Linux, the default is
+    /// 2 GiB.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -63,6 +69,9 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// - It holds more, up to 8,192, if items are cheap, or workers idle behind slow ones.
     /// - On Linux, it adds workers, up to 256, if they sleep in `f` and more of them prove faster.
+    ///
+    /// It takes workers back if they are no faster. `prefetch`, `map_async` and `to_device` are not
+    /// tuned: they hold as many items as they are told to.
     ///
     /// A worker takes up to 1,024 cheap items at a time. Inside another parallel closure, it
     /// runs inline.
@@ -291,6 +300,7 @@ impl<S: Stage, U: Send + 'static, W: Send + 'static, O: 'static> Pipeline<ParMap
     }
 }
 
+/// # After `par_map`, if the order does not matter
 impl<S: Stage, U: Send + 'static, W: Send + 'static> Pipeline<ParMap<S, U, W>> {
     /// Delivers items as they finish, each still in its own epoch.
     ///
@@ -327,6 +337,7 @@ impl<S: Stage, Fut: Future + Send + 'static, U: Send + 'static, O: 'static>
     }
 }
 
+/// # After `map_async`, if the order does not matter
 impl<S: Stage, Fut: Future + Send + 'static, U: Send + 'static> Pipeline<MapAsync<S, Fut, U>> {
     /// Delivers items as they finish, each still in its own epoch.
     ///

@@ -17,7 +17,8 @@ impl<S: Stage> Pipeline<S> {
     /// Records the position just after the last item that was delivered.
     ///
     /// It is cheap, needs no pause, and works after a stop or a failure. Items
-    /// that were read ahead are not delivered yet, so a restore reads them again.
+    /// that were read ahead are not delivered yet, so a restore reads them again. A cancelled `next()`
+    /// or a failed sample does not move the position.
     ///
     /// The first call reads up to 64 KiB of each of up to 256 local files, so that a restore can
     /// tell whether they have been replaced.
@@ -36,7 +37,8 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// The pipelines may differ in maps, `collate`, `prefetch`, `stall_timeout`, devices, workers,
     /// depths, the number of epochs, and mostly in their error policy. The checkpoint can
-    /// [allow](Checkpoint::allow_mix_change) more. `docs/checkpoints.md` has the rules.
+    /// [allow](Checkpoint::allow_mix_change) more. The count of the last [`take`](Self::take) may
+    /// change too. [`Checkpoint`] has the rules.
     ///
     /// # Errors
     ///

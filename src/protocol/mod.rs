@@ -42,7 +42,7 @@ pub(crate) use remaining::Remaining;
 pub(crate) use run_gate::RunGate;
 pub(crate) use scope::{Common, Need, Scope};
 pub(crate) use stage::{
-    Exact, Inexact, Request, Run, Substitutes, replay_differs, replay_fell_short,
+    Exact, Inexact, Request, Run, Sealed, Substitutes, replay_differs, replay_fell_short,
 };
 pub use stage::{RandomAccess, Resume, Stage};
 pub(crate) use threads::{Executor, LaneThreads, Threads};

@@ -12,14 +12,24 @@ use crate::checkpoint::Position;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stats::Queue;
 
+/// Marks the crate's own stages. It is there for its message.
+#[diagnostic::on_unimplemented(
+    message = "`Stage` is sealed, so `{Self}` cannot implement it",
+    label = "only feedrail's own stages do",
+    note = "for a stage of your own, implement `feedrail::Combinator`, and add it with `through`",
+    note = "for data of your own, implement `feedrail::Dataset` or `feedrail::Source`"
+)]
+pub trait Sealed {}
+
 /// A chain of adaptors: the `S` in [`Pipeline<S>`](crate::Pipeline).
 ///
 /// Use it to name a pipeline in a signature, as `Pipeline<impl Stage<Item = T>>`. That hides
 /// its checkpoints, so write [`Resume`] there for a pipeline that is to be saved.
 ///
-/// This trait is sealed, and its hidden items are not part of the API. To bring
-/// your own data, implement [`Dataset`](crate::Dataset) or [`Source`](crate::Source).
-pub trait Stage: Send + Sync + 'static {
+/// This trait is sealed, and its hidden items are not part of the API. For a stage of your own,
+/// implement [`Combinator`](crate::Combinator). To bring your own data, implement
+/// [`Dataset`](crate::Dataset) or [`Source`](crate::Source).
+pub trait Stage: Sealed + Send + Sync + 'static {
     /// What the pipeline delivers.
     type Item: Send + 'static;
 

@@ -13,8 +13,8 @@ use crate::checkpoint::{
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
-    replay_differs, replay_fell_short,
+    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Sealed, Stage, Tag,
+    adaptor, replay_differs, replay_fell_short,
 };
 use crate::rng::Purpose;
 use crate::tensor::Element;
@@ -81,6 +81,8 @@ fn upstream_scope(scope: &Scope, at: Cursor) -> Scope {
         ..scope.clone().with_unknown_ratio()
     }
 }
+
+impl<S, T> Sealed for Pack<S, T> {}
 
 impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
     type Item = Packed<T>;

@@ -10,8 +10,8 @@ use std::task::{Context, Poll};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::protocol::{
-    EmptyPassGuard, Event, Exact, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage,
-    named,
+    EmptyPassGuard, Event, Exact, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed,
+    Stage, named,
 };
 use crate::rng::Purpose;
 use crate::stats::Role;
@@ -85,6 +85,8 @@ impl<S: Stage, Timing> Turns<S, Timing> {
         remaining.collect()
     }
 }
+
+impl<S, Timing> Sealed for Turns<S, Timing> {}
 
 impl<S: Stage, Timing: 'static> Stage for Turns<S, Timing> {
     type Item = S::Item;

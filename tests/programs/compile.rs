@@ -135,3 +135,14 @@ async fn the_adaptors_of_futures_are_not_shadowed() {
         [(0, (1, 'a')), (1, (2, 'a')), (2, (3, 'a'))]
     );
 }
+
+#[test]
+fn implementing_stage_does_not_compile_and_names_the_trait_to_use() {
+    let message = failed(check(
+        "struct Mine; impl Stage for Mine { type Item = u8; }",
+    ));
+    assert_mentions(
+        &message,
+        &["`Stage` is sealed", "`feedrail::Combinator`", "`through`"],
+    );
+}

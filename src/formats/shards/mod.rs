@@ -269,7 +269,8 @@ impl<F: Format> Shards<F> {
     /// [`pipeline`](Self::pipeline) blocks to count the records. Parquet and Arrow say how many they
     /// have. Other files are read once, and the counts of a large list are kept in the user's cache
     /// folder. In a shuffle of more than a window, each rank reads only its own part of the data if
-    /// the world size is a power of two. Otherwise ranks read what others read too.
+    /// the world size is a power of two. Otherwise ranks read what others read too, as they do in a
+    /// file that is compressed as a whole.
     ///
     /// ```
     /// use feedrail::formats::TextLines;

@@ -13,7 +13,8 @@ use super::{Format, Shards};
 use crate::error::{Error, Result};
 use crate::pipeline::Pipeline;
 use crate::protocol::{
-    Event, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope, Stage, Substitutes, named,
+    Event, Name, Properties, RandomAccess, Remaining, Resume, Run, Scope, Sealed, Stage,
+    Substitutes, named,
 };
 use crate::stats::Queue;
 
@@ -55,6 +56,8 @@ pub struct FromShards<F> {
     shards: Arc<Shards<F>>,
     source: Source,
 }
+
+impl<F> Sealed for FromShards<F> {}
 
 impl<F: Format> Stage for FromShards<F> {
     type Item = F::Item;
@@ -164,6 +167,8 @@ pub struct Streamed<F> {
     pub(in crate::formats) shards: Arc<Shards<F>>,
     pub(in crate::formats) source: Source,
 }
+
+impl<F> Sealed for Streamed<F> {}
 
 impl<F: Format> Stage for Streamed<F> {
     type Item = F::Item;

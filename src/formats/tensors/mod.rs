@@ -163,6 +163,7 @@ impl<F: Tabular> Shards<F> {
     }
 }
 
+/// # After `tensors`
 impl<F: Tabular, Batch: Send + 'static> Pipeline<Tensors<F, Batch>> {
     /// Drops each epoch's last batch of [`tensors`](Shards::tensors) if it is short.
     pub fn drop_last(self) -> Self {

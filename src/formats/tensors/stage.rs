@@ -14,8 +14,8 @@ use crate::checkpoint::{Adoption, Layer, Part};
 use crate::error::Result;
 use crate::formats::shards::{Route, Shards, ShardsPosition, Source, Streamed};
 use crate::protocol::{
-    BatchSizes, Division, Event, LastSteps, Name, Properties, Remaining, Resume, Run, Scope, Stage,
-    named,
+    BatchSizes, Division, Event, LastSteps, Name, Properties, Remaining, Resume, Run, Scope,
+    Sealed, Stage, named,
 };
 
 type Position = Layer<Cursor, ShardsPosition>;
@@ -66,6 +66,8 @@ impl<F: Tabular> TableRows<F> {
         }
     }
 }
+
+impl<F> Sealed for TableRows<F> {}
 
 impl<F: Tabular> Stage for TableRows<F> {
     type Item = BatchRows;

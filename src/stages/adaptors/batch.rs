@@ -11,7 +11,7 @@ use crate::exec::runtime::Timer;
 use crate::outlined::Outlined;
 use crate::protocol::{
     BatchSizes, BatchTags, Division, Event, Exact, Inexact, Input, LastSteps, Name, Properties,
-    Remaining, Resume, Run, Scope, ShareRule, Stage, adaptor,
+    Remaining, Resume, Run, Scope, Sealed, ShareRule, Stage, adaptor,
 };
 
 pub struct Batch<S, Timing = Exact> {
@@ -140,6 +140,8 @@ impl Rule {
         Ok((Outlined::new(filling), scope))
     }
 }
+
+impl<S, Timing> Sealed for Batch<S, Timing> {}
 
 impl<S: Stage, Timing: 'static> Stage for Batch<S, Timing> {
     type Item = Vec<S::Item>;

@@ -7,7 +7,9 @@ use std::task::{Context, Poll};
 
 use crate::checkpoint::{Encoded, Position, Record};
 use crate::error::Result;
-use crate::protocol::{Event, Exact, Name, Properties, Remaining, Resume, Run, Scope, Stage};
+use crate::protocol::{
+    Event, Exact, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage,
+};
 use crate::stats::Queue;
 
 type BoxRun<T> = Box<dyn Run<Item = T, Position = AnyPosition>>;
@@ -25,6 +27,8 @@ impl<T, Timing> Boxed<T, Timing> {
         }
     }
 }
+
+impl<T, Timing> Sealed for Boxed<T, Timing> {}
 
 impl<T: Send + 'static, Timing: 'static> Stage for Boxed<T, Timing> {
     type Item = T;
@@ -66,6 +70,8 @@ impl<T: Send + 'static> Resume for Boxed<T, Exact> {}
 
 /// A stage or a run, seen through [`AnyPosition`].
 struct Erased<S>(S);
+
+impl<S> Sealed for Erased<S> {}
 
 impl<S: Stage> Stage for Erased<S> {
     type Item = S::Item;

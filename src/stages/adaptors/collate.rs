@@ -4,7 +4,9 @@ use std::task::{Context, Poll};
 
 use crate::error::{Error, Result, catch_panic};
 use crate::outlined::Outlined;
-use crate::protocol::{Event, Input, Name, Properties, Resume, Run, Scope, Stage, Tag, adaptor};
+use crate::protocol::{
+    Event, Input, Name, Properties, Resume, Run, Scope, Sealed, Stage, Tag, adaptor,
+};
 use crate::tensor::{Buffers, Collate, Ragged};
 
 /// Makes a batch from a vector of samples.
@@ -44,6 +46,8 @@ impl<S: Stage<Item = Vec<T>>, T: Collate> Collated<S, T::Batch> {
         }
     }
 }
+
+impl<S: Stage, B> Sealed for Collated<S, B> {}
 
 impl<S: Stage<Item = Vec<T>>, T: 'static, B: Send + 'static> Stage for Collated<S, B> {
     type Item = B;

@@ -7,7 +7,7 @@ use crate::checkpoint::Part;
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, adaptor,
 };
 use crate::stats::Role;
 
@@ -27,6 +27,8 @@ impl<S, T> Filter<S, T> {
         }
     }
 }
+
+impl<S, T> Sealed for Filter<S, T> {}
 
 impl<S: Stage> Stage for Filter<S, S::Item> {
     type Item = S::Item;

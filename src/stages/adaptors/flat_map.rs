@@ -7,8 +7,8 @@ use crate::checkpoint::{Part, Position, Replayed, Replaying};
 use crate::control::UNLIMITED;
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
-    replay_differs, replay_fell_short,
+    Event, Input, Name, Properties, Remaining, Resume, Run, RunGate, Scope, Sealed, Stage, Tag,
+    adaptor, replay_differs, replay_fell_short,
 };
 use crate::rng::Purpose;
 use crate::stats::Role;
@@ -35,6 +35,8 @@ impl<S: Stage, I> FlatMap<S, I> {
         }
     }
 }
+
+impl<S: Stage, I> Sealed for FlatMap<S, I> {}
 
 impl<S: Stage, I: Iterator<Item: Send> + Send + 'static> Stage for FlatMap<S, I> {
     type Item = I::Item;

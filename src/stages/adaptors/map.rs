@@ -9,8 +9,8 @@ use super::par_map::ParMap;
 use crate::error::{Result, catch_panic};
 use crate::exec::WorkerFn;
 use crate::protocol::{
-    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag,
-    adaptor,
+    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Sealed, Stage, Substitutes,
+    Tag, adaptor,
 };
 use crate::stats::Role;
 
@@ -54,6 +54,8 @@ impl<S: Stage, Out: 'static> Map<S, S::Item, Out> {
         map
     }
 }
+
+impl<S, In, Out> Sealed for Map<S, In, Out> {}
 
 impl<S: Stage, Out: Send + 'static> Stage for Map<S, S::Item, Out> {
     type Item = Out;

@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use crate::error::Result;
 use crate::exec::{AsyncFn, AsyncMap, Bounds, Depth, Window, runtime};
 use crate::protocol::{
-    Exact, Inexact, Name, Properties, RandomAccess, Remaining, Resume, Scope, Stage, Substitutes,
-    adaptor,
+    Exact, Inexact, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed, Stage,
+    Substitutes, adaptor,
 };
 use crate::stats::Role;
 
@@ -55,6 +55,8 @@ impl<S: Stage, F: Future, Out, Order> MapAsync<S, F, Out, Order> {
         }
     }
 }
+
+impl<S: Stage, F: Future, Out, Order> Sealed for MapAsync<S, F, Out, Order> {}
 
 impl<S, F, Out, Order> Stage for MapAsync<S, F, Out, Order>
 where

@@ -15,7 +15,7 @@ use crate::exec::{
 };
 use crate::outlined::Outlined;
 use crate::protocol::{
-    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Stage,
+    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed, Stage,
     Substitutes, adaptor,
 };
 use crate::stats::Role;
@@ -134,6 +134,8 @@ impl<S: Stage, Out, W, Order> ParMap<S, Out, W, Order> {
         }
     }
 }
+
+impl<S: Stage, Out, W, Order> Sealed for ParMap<S, Out, W, Order> {}
 
 impl<S, Out, W, Order> Stage for ParMap<S, Out, W, Order>
 where

@@ -5,7 +5,8 @@ use futures::future::Either;
 use crate::error::Result;
 use crate::exec::{Bounds, Depth, Done, Job, Weigh, Window, Work};
 use crate::protocol::{
-    Event, Input, Name, Properties, RandomAccess, Resume, Scope, Stage, Substitutes, adaptor,
+    Event, Input, Name, Properties, RandomAccess, Resume, Scope, Sealed, Stage, Substitutes,
+    adaptor,
 };
 use crate::stats::Role;
 use crate::sync::Idle;
@@ -27,6 +28,8 @@ impl<S: Stage> Prefetch<S> {
         }
     }
 }
+
+impl<S: Stage> Sealed for Prefetch<S> {}
 
 impl<S: Stage> Stage for Prefetch<S> {
     type Item = S::Item;

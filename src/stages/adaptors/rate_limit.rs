@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::error::Result;
 use crate::exec::runtime::Timer;
 use crate::protocol::{
-    Event, Input, Name, Properties, Resume, Run, RunGate, Scope, Stage, Tag, adaptor,
+    Event, Input, Name, Properties, Resume, Run, RunGate, Scope, Sealed, Stage, Tag, adaptor,
 };
 use crate::stats::Role;
 
@@ -31,6 +31,8 @@ impl<S> RateLimit<S> {
         }
     }
 }
+
+impl<S> Sealed for RateLimit<S> {}
 
 impl<S: Stage> Stage for RateLimit<S> {
     type Item = S::Item;

@@ -9,7 +9,7 @@ use crate::checkpoint::{ErrorCount, Layer};
 use crate::error::Result;
 use crate::protocol::{
     Event, Input, Name, Properties, RandomAccess, Remaining, Request, Resume, Run, RunGate, Scope,
-    Stage, Substitutes, Tag, adaptor,
+    Sealed, Stage, Substitutes, Tag, adaptor,
 };
 
 pub struct ReplaceErrors<S> {
@@ -28,6 +28,8 @@ impl<S> ReplaceErrors<S> {
         }
     }
 }
+
+impl<S> Sealed for ReplaceErrors<S> {}
 
 impl<S: RandomAccess> Stage for ReplaceErrors<S> {
     type Item = S::Item;

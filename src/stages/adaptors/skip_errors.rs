@@ -6,7 +6,7 @@ use super::error_limit::ErrorLimit;
 use crate::checkpoint::{ErrorCount, Layer};
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, adaptor,
 };
 
 pub struct SkipErrors<S> {
@@ -25,6 +25,8 @@ impl<S> SkipErrors<S> {
         }
     }
 }
+
+impl<S> Sealed for SkipErrors<S> {}
 
 impl<S: Stage> Stage for SkipErrors<S> {
     type Item = S::Item;

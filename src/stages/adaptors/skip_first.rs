@@ -8,7 +8,8 @@ use std::task::{Context, Poll, ready};
 use crate::checkpoint::{Layer, Part};
 use crate::error::{Error, Result};
 use crate::protocol::{
-    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage,
+    adaptor,
 };
 
 pub struct SkipFirst<S> {
@@ -86,6 +87,8 @@ impl<S: Stage> SkipFirst<S> {
         start
     }
 }
+
+impl<S> Sealed for SkipFirst<S> {}
 
 impl<S: Stage> Stage for SkipFirst<S> {
     type Item = S::Item;

@@ -8,7 +8,7 @@ use crate::control::PauseGate;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::runtime::Timer;
 use crate::protocol::{
-    Event, Input, Name, Properties, Resume, Run, Scope, Stage, Threads, adaptor,
+    Event, Input, Name, Properties, Resume, Run, Scope, Sealed, Stage, Threads, adaptor,
 };
 use crate::sync::time_slice;
 
@@ -29,6 +29,8 @@ impl<S> StallTimeout<S> {
         }
     }
 }
+
+impl<S> Sealed for StallTimeout<S> {}
 
 impl<S: Stage> Stage for StallTimeout<S> {
     type Item = S::Item;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::protocol::{
-    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage,
+    adaptor,
 };
 
 pub struct StepsPerEpoch<S> {
@@ -44,6 +45,8 @@ impl<S: Stage> StepsPerEpoch<S> {
         }
     }
 }
+
+impl<S> Sealed for StepsPerEpoch<S> {}
 
 impl<S: Stage> Stage for StepsPerEpoch<S> {
     type Item = S::Item;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, adaptor,
 };
 
 /// The stage's name in a fingerprint, and that of its setting.
@@ -39,6 +39,8 @@ impl<S> Take<S> {
         }
     }
 }
+
+impl<S> Sealed for Take<S> {}
 
 impl<S: Stage> Stage for Take<S> {
     type Item = S::Item;

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 use crate::checkpoint::{Layer, Part};
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, adaptor,
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, adaptor,
 };
 
 pub struct WithIndex<S> {
@@ -19,6 +19,8 @@ impl<S> WithIndex<S> {
         Self { upstream, name }
     }
 }
+
+impl<S> Sealed for WithIndex<S> {}
 
 impl<S: Stage> Stage for WithIndex<S> {
     type Item = (S::Item, u64);

@@ -7,8 +7,8 @@ use futures::TryFutureExt;
 
 use crate::error::{Place, Result};
 use crate::protocol::{
-    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag,
-    adaptor,
+    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Sealed, Stage, Substitutes,
+    Tag, adaptor,
 };
 
 /// One place, or all of them.
@@ -63,6 +63,8 @@ fn pair<T, P: Places>(tag: Tag, item: T) -> (Tag, (T, P)) {
     let place = P::of(&tag);
     (tag, (item, place))
 }
+
+impl<S, P> Sealed for WithPlace<S, P> {}
 
 impl<S: Stage, P: Places> Stage for WithPlace<S, P> {
     type Item = (S::Item, P);

@@ -7,8 +7,8 @@ use futures::TryFutureExt;
 use crate::checkpoint::Part;
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, Tag,
-    adaptor,
+    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Sealed, Stage, Substitutes,
+    Tag, adaptor,
 };
 use crate::rng::{Purpose, Rng};
 
@@ -42,6 +42,8 @@ fn pair<T>(ordinal: u64, tag: Tag, item: T) -> (Tag, (T, Rng)) {
     let rng = Rng::new(Purpose::Stage.key(tag.key, ordinal));
     (tag, (item, rng))
 }
+
+impl<S> Sealed for WithRng<S> {}
 
 impl<S: Stage> Stage for WithRng<S> {
     type Item = (S::Item, Rng);

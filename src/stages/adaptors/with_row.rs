@@ -8,7 +8,8 @@ use futures::TryFutureExt;
 
 use crate::error::Result;
 use crate::protocol::{
-    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Stage, Substitutes, adaptor,
+    Event, Input, Name, Properties, RandomAccess, Resume, Run, Scope, Sealed, Stage, Substitutes,
+    adaptor,
 };
 use crate::tensor::{Buffers, Element, Row, Rows, Shape};
 
@@ -80,6 +81,8 @@ impl<T: Element> RowAllocator<T> {
         }
     }
 }
+
+impl<S, T> Sealed for WithRow<S, T> {}
 
 impl<S: Stage, T: SampleRows> Stage for WithRow<S, T> {
     type Item = (S::Item, T);

@@ -8,7 +8,7 @@ use crate::checkpoint::{Layer, OwnState, Part};
 use crate::control::UNLIMITED;
 use crate::error::{Result, catch_panic};
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, named,
+    Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, named,
 };
 use crate::stats::Role;
 
@@ -56,6 +56,8 @@ impl<S, State, In, Out> WithState<S, State, In, Out> {
         }
     }
 }
+
+impl<S, State, In, Out> Sealed for WithState<S, State, In, Out> {}
 
 impl<S: Stage, State: OwnState, Out: Send + 'static> Stage for WithState<S, State, S::Item, Out> {
     type Item = Out;

@@ -18,8 +18,8 @@ use crate::checkpoint::{Adopter, Part, Table, TableWriter};
 use crate::error::Result;
 use crate::exec::{BranchScheduler, SharedThreads, cores_for};
 use crate::protocol::{
-    Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, Scope, Stage, Tag,
-    Threads, is_drain_marker, named,
+    Event, LaneThreads, Name, Properties, RankSharing, Remaining, Resume, Run, Scope, Sealed,
+    Stage, Tag, Threads, is_drain_marker, named,
 };
 use crate::rank::Rank;
 use crate::rng::Purpose;
@@ -78,6 +78,8 @@ impl<S: Stage> Lanes<S> {
         })
     }
 }
+
+impl<S> Sealed for Lanes<S> {}
 
 impl<S: Stage> Stage for Lanes<S> {
     type Item = S::Item;

@@ -21,7 +21,7 @@ pub(crate) use weight::Weight;
 use super::adaptors::Prefetch;
 use crate::checkpoint::{Adoption, Part, Table};
 use crate::error::Result;
-use crate::protocol::{Name, Properties, Remaining, Resume, Scope, Stage, named};
+use crate::protocol::{Name, Properties, Remaining, Resume, Scope, Sealed, Stage, named};
 use crate::stats::Role;
 
 pub struct Mix<S: Stage> {
@@ -44,6 +44,8 @@ impl<S: Stage> Mix<S> {
         }
     }
 }
+
+impl<S: Stage> Sealed for Mix<S> {}
 
 impl<S: Stage> Stage for Mix<S> {
     type Item = S::Item;

@@ -14,7 +14,7 @@ use crate::checkpoint::Part;
 use crate::control::UNLIMITED;
 use crate::error::{Result, catch_panic};
 use crate::protocol::{
-    Event, Input, Name, Properties, Remaining, Run, RunGate, Scope, Stage, Tag, adaptor,
+    Event, Input, Name, Properties, Remaining, Run, RunGate, Scope, Sealed, Stage, Tag, adaptor,
 };
 use crate::rng::{Purpose, Rng, derive};
 use crate::stats::Queue;
@@ -47,6 +47,8 @@ impl<S: Stage> Replay<S> {
         }
     }
 }
+
+impl<S: Stage> Sealed for Replay<S> {}
 
 impl<S: Stage<Item: Clone>> Stage for Replay<S> {
     type Item = S::Item;

@@ -10,7 +10,9 @@ use crate::checkpoint::{Layer, Part};
 use crate::control::DrainWaker;
 use crate::error::{Error, ErrorKind, Result, backoff, catch_panic};
 use crate::exec::runtime::Timer;
-use crate::protocol::{Event, Name, Properties, Remaining, Resume, Run, Scope, Stage, named};
+use crate::protocol::{
+    Event, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage, named,
+};
 use crate::rng::{Purpose, Rng};
 use crate::source::Source;
 
@@ -65,6 +67,8 @@ impl<C: Clone> Clone for SourcePosition<C> {
         }
     }
 }
+
+impl<S> Sealed for FromSource<S> {}
 
 impl<S: Source> Stage for FromSource<S> {
     type Item = S::Item;

@@ -8,7 +8,7 @@ use super::epoch_stream::{EpochStream, Items};
 use crate::checkpoint::{Layer, Part};
 use crate::control::DrainWaker;
 use crate::error::{Error, Result};
-use crate::protocol::{Event, Name, Properties, Remaining, Run, Scope, Stage, named};
+use crate::protocol::{Event, Name, Properties, Remaining, Run, Scope, Sealed, Stage, named};
 use crate::sync::Mutex;
 
 pub struct FromStream<T> {
@@ -39,6 +39,8 @@ impl<T> FromStream<T> {
         }
     }
 }
+
+impl<T> Sealed for FromStream<T> {}
 
 impl<T: Send + 'static> Stage for FromStream<T> {
     type Item = T;

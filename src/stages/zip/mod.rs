@@ -15,8 +15,8 @@ use position::{Pairing, ZipPosition};
 use crate::checkpoint::{Part, Position};
 use crate::error::Result;
 use crate::protocol::{
-    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Stage, Tag,
-    named,
+    EmptyPassGuard, Event, Input, Name, Properties, Remaining, Resume, Run, Scope, Sealed, Stage,
+    Tag, named,
 };
 use crate::stats::Role;
 
@@ -66,6 +66,8 @@ fn side_of(input: &impl Stage, scope: &Scope) -> Side {
         whole: input.remaining(scope, &input.start_position()),
     }
 }
+
+impl<A, B> Sealed for Zipped<A, B> {}
 
 impl<A: Stage, B: Stage> Stage for Zipped<A, B> {
     type Item = (A::Item, B::Item);

@@ -21,7 +21,7 @@ pub(crate) use through::Through;
 use crate::checkpoint::Replayed;
 use crate::combinator::Held;
 use crate::error::Result;
-use crate::protocol::{Input, Name, Properties, Remaining, Resume, Scope, Stage, adaptor};
+use crate::protocol::{Input, Name, Properties, Remaining, Resume, Scope, Sealed, Stage, adaptor};
 
 pub struct Regroup<S, A> {
     upstream: S,
@@ -39,6 +39,8 @@ impl<S, A> Regroup<S, A> {
         }
     }
 }
+
+impl<S, A> Sealed for Regroup<S, A> {}
 
 impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
     type Item = A::Out;

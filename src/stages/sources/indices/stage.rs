@@ -13,8 +13,8 @@ use crate::checkpoint::{Kind, Part};
 use crate::dataset::{Remainder, Sharding};
 use crate::error::Result;
 use crate::protocol::{
-    LastSteps, Properties, RandomAccess, RankSharing, Reading, Remaining, Resume, Scope, ShareRule,
-    Stage, Substitutes, named,
+    LastSteps, Properties, RandomAccess, RankSharing, Reading, Remaining, Resume, Scope, Sealed,
+    ShareRule, Stage, Substitutes, named,
 };
 use crate::rng::{Purpose, Rng, derive};
 
@@ -40,6 +40,8 @@ impl Indices {
         })
     }
 }
+
+impl Sealed for Indices {}
 
 impl Stage for Indices {
     type Item = usize;
