@@ -67,9 +67,11 @@ impl<In, Out> Held<In, Out> {
     #[track_caller]
     pub fn take(&mut self, range: impl RangeBounds<usize> + Clone) -> Vec<In> {
         let items = Vec::from_iter(self.items.drain(range.clone()));
+        if !items.is_empty() {
+            self.call.take_several(&mut self.members);
+        }
         for mark in self.marks.drain(range) {
-            let tag = self.call.release(mark);
-            self.call.add(tag, &mut self.members);
+            self.members.push(self.call.release(mark));
         }
         items
     }
@@ -83,7 +85,10 @@ impl<In, Out> Held<In, Out> {
         let tag = self.call.release(mark);
         match self.call.taken {
             Taken::Nothing | Taken::Used => self.call.taken = Taken::One(tag),
-            Taken::One(_) | Taken::Several => self.call.add(tag, &mut self.members),
+            Taken::One(_) | Taken::Several => {
+                self.call.take_several(&mut self.members);
+                self.members.push(tag);
+            }
         }
         item
     }
@@ -162,7 +167,7 @@ impl<In, Out> Held<In, Out> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, mark: Mark, item: In) {
         self.is_reordered &= !self.marks.is_empty();
         self.marks.push_back(mark);
@@ -178,12 +183,12 @@ impl<In, Out> Held<In, Out> {
     #[inline]
     pub(crate) fn begin_call(&mut self, epoch_key: Option<u64>) {
         let newest = self.marks.back().filter(|_| epoch_key.is_none());
-        self.call = Call {
-            newest: newest.map(|mark| mark.number),
-            key: newest.map_or(epoch_key.unwrap_or(0), |mark| mark.tag.key),
-            ..Call::default()
-        };
-        self.members.clear();
+        self.call.newest = newest.map(|mark| mark.number);
+        self.call.key = newest.map_or(epoch_key.unwrap_or(0), |mark| mark.tag.key);
+        if self.call.departed.is_some() || !matches!(self.call.taken, Taken::Nothing) {
+            (self.call.departed, self.call.taken) = (None, Taken::Nothing);
+            self.members.clear();
+        }
     }
 
     /// The tag of the item that the call is for.
@@ -198,11 +203,8 @@ impl<In, Out> Held<In, Out> {
         self.marks.clear();
     }
 
-    /// Gives what has been given in a random order.
     pub(crate) fn shuffle_given(&mut self, mut rng: Rng) {
-        let given = self.given.make_contiguous();
-        rng.shuffle(given);
-        given.reverse();
+        rng.shuffle(self.given.make_contiguous());
     }
 }
 
@@ -216,6 +218,7 @@ impl<T> Held<T, T> {
 
 impl Call {
     /// Notes that an item has left, and returns its tag.
+    #[inline]
     fn release(&mut self, mark: Mark) -> Tag {
         if Some(mark.number) == self.newest {
             self.departed = Some(mark.tag.clone());
@@ -223,12 +226,11 @@ impl Call {
         mark.tag
     }
 
-    /// Adds an item to those that the next one is made from.
-    fn add(&mut self, tag: Tag, members: &mut BatchTags) {
+    /// Notes that the next item is made from the open `members`.
+    fn take_several(&mut self, members: &mut BatchTags) {
         if let Taken::One(first) = std::mem::replace(&mut self.taken, Taken::Several) {
             members.push(first);
         }
-        members.push(tag);
     }
 }
 

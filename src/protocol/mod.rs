@@ -35,6 +35,7 @@ pub(crate) use last_steps::{BatchSizes, Division, LastSteps};
 pub(crate) use macros::{adaptor, named};
 pub(crate) use matching::{blank_in_one, misordered};
 pub(crate) use metered::Input;
+#[cfg(feature = "formats")]
 pub(crate) use neighbours::Neighbours;
 pub(crate) use properties::{Properties, RankSharing, ShareRule};
 pub(crate) use reading::Reading;

@@ -12,7 +12,8 @@ pub trait Arrange<In>: Clone + Send + Sync + 'static {
 
     /// It gives as many items as it takes, on every rank.
     const KEEPS_COUNT: bool = false;
-    /// It takes all that it holds or nothing, so a replay always starts with nothing held.
+    /// It takes all that it holds or nothing, so a replay always starts with nothing held. What it
+    /// gives has a random order, and is emitted from the back.
     const TAKES_ALL: bool = false;
 
     /// Adds the stage, which is a random one, to its upstream's properties.

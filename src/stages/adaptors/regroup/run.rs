@@ -160,7 +160,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
     }
 
     /// Counts an item that has been read, and holds it if it is given.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, tag: Tag, item: Option<R::Item>) {
         let number = self.read;
         self.read += 1;
@@ -176,7 +176,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_item(&mut self, tag: Tag, item: R::Item) -> Result<()> {
         (self.fresh, self.digest) = (self.fresh + 1, tag.digest(self.digest));
         self.advance(tag, Some(item));
@@ -191,6 +191,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         Ok(())
     }
 
+    #[cold]
     fn on_epoch_end(&mut self, last: bool) -> Result<()> {
         let Setting { seed, epoch, .. } = &mut self.setting;
         self.held
@@ -267,7 +268,7 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         if replay > 0 && !self.position.own.accepts(self.digest) {
             return Err(replay_differs(&self.setting.name));
         }
-        self.draining.drain(..replay);
+        (0..replay).for_each(|_| drop(self.next_given()));
         let checks_replay = self.setting.checks_replay;
         (self.position.own).set_digest(checks_replay.then_some(self.digest));
         if self.setting.notes_end {
@@ -276,6 +277,14 @@ impl<R: Run<Position: Position>, A: Arrange<R::Item>> RegroupRun<R, A> {
         self.note_leftover();
         self.leave_call_if_done();
         Ok(())
+    }
+
+    #[inline(always)]
+    fn next_given(&mut self) -> Option<(Tag, A::Out)> {
+        match A::TAKES_ALL {
+            true => self.draining.pop_back(),
+            false => self.draining.pop_front(),
+        }
     }
 
     /// Works out the position that follows the last call.
@@ -319,7 +328,7 @@ impl<R: Run<Item: Send, Position: Position>, A: Arrange<R::Item>> Run for Regrou
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<A::Out>> {
         ready!(self.setting.gate.poll_open(cx));
         loop {
-            if let Some((tag, item)) = self.draining.pop_front() {
+            if let Some((tag, item)) = self.next_given() {
                 self.position.own.state.emitted += 1;
                 self.leave_call_if_done();
                 if self.drained_len > 1 {
