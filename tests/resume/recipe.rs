@@ -134,7 +134,7 @@ fn pair_up(items: &[Item], pairs: &mut u64) -> Vec<Item> {
             (second, *pairs),
         ];
         given.extend(outputs.map(|(key, value)| Item { key, value, ..item }));
-        if *pairs % 2 == 0 {
+        if pairs.is_multiple_of(2) {
             held.reverse();
         }
     }
