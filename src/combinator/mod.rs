@@ -33,18 +33,20 @@ use crate::error::BoxError;
 /// /// Joins words into sentences.
 /// struct Sentences;
 ///
+/// type Words = Held<&'static str, String>;
+///
 /// impl Combinator<&'static str> for Sentences {
 ///     type Out = String;
 ///     type State = ();
 ///
-///     fn on_item(&self, words: &mut Held<&str, String>, _: &mut ()) -> Result<(), BoxError> {
+///     fn on_item(&self, words: &mut Words, _: &mut ()) -> Result<(), BoxError> {
 ///         match words.last() {
 ///             Some(word) if word.ends_with('.') => self.on_epoch_end(words, &mut ()),
 ///             _ => Ok(()),
 ///         }
 ///     }
 ///
-///     fn on_epoch_end(&self, words: &mut Held<&str, String>, _: &mut ()) -> Result<(), BoxError> {
+///     fn on_epoch_end(&self, words: &mut Words, _: &mut ()) -> Result<(), BoxError> {
 ///         if !words.is_empty() {
 ///             let sentence = words.take(..).join(" ");
 ///             words.give(sentence);
