@@ -25,8 +25,8 @@ pub struct Held<In, Out> {
     pub(crate) given: VecDeque<(Tag, Out)>,
     /// Which of the pipeline's random stages this is.
     ordinal: u64,
-    /// Whether a later stage asks which items a window has.
-    lists_parts: bool,
+    /// Whether a later stage asks which items a window or a packed row has.
+    pub(crate) lists_parts: bool,
     call: Call,
     pub(crate) members: BatchTags,
 }

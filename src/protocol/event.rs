@@ -66,8 +66,7 @@ pub(crate) trait Origin: Send + Sync {
 
     /// Adds those samples to a running digest.
     fn digest(&self, digest: u64) -> u64 {
-        let keys = self.members().iter().map(|member| member.key);
-        keys.fold(digest, add_to_digest)
+        digest
     }
 
     /// The tags of the items that this one was made of, whether batched or packed.

@@ -7,7 +7,7 @@ use super::packed::Packed;
 use crate::checkpoint::{History, Kind, Record, undo_json};
 use crate::combinator::Held;
 use crate::error::Result;
-use crate::protocol::{Properties, Scope, Tag};
+use crate::protocol::{Properties, Tag};
 use crate::rng::Purpose;
 use crate::stages::{Arrange, Kept, group_part};
 use crate::tensor::Element;
@@ -22,7 +22,6 @@ pub struct BestFit<T> {
     pad: T,
     pub(super) group_size: usize,
     pub(super) too_long: TooLong,
-    lists_documents: bool,
 }
 
 impl<T> BestFit<T> {
@@ -32,7 +31,6 @@ impl<T> BestFit<T> {
             pad,
             group_size,
             too_long: TooLong::Split,
-            lists_documents: false,
         }
     }
 }
@@ -95,10 +93,6 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
             .uneven("pack_whole")
     }
 
-    fn open(&mut self, scope: &Scope, _: &mut Held<D, Self::Out>) {
-        self.lists_documents = scope.lists_documents();
-    }
-
     fn on_item(&self, held: &mut Held<D, Self::Out>, kept: &mut EarlierGroups) -> Result<()> {
         match held.len() == self.group_size {
             true => self.on_epoch_end(held, kept),
@@ -109,7 +103,7 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
     fn on_epoch_end(&self, held: &mut Held<D, Self::Out>, kept: &mut EarlierGroups) -> Result<()> {
         if !held.is_empty() {
             let tags = held.marks.iter().map(|mark| &mark.tag);
-            let rows = self.pack(tags.zip(held.iter()), kept);
+            let rows = self.pack(tags.zip(held.iter()), held.lists_parts, kept);
             held.given.extend(rows);
             held.shuffle_given(held.rng(0));
             held.clear();
@@ -122,6 +116,7 @@ impl<T: Element> BestFit<T> {
     fn pack<'a, D: Packable<Token = T>>(
         &self,
         group: impl Iterator<Item = (&'a Tag, &'a D)>,
+        lists_documents: bool,
         kept: &mut EarlierGroups,
     ) -> Vec<(Tag, Packed<T>)> {
         let len = kept.lengths.value().copied().unwrap_or(self.len);
@@ -142,7 +137,7 @@ impl<T: Element> BestFit<T> {
                 documents.push(Vec::new());
             }
             document.copy_to(range, &mut rows[row].1);
-            documents[row].extend(self.lists_documents.then(|| tag.clone()));
+            documents[row].extend(lists_documents.then(|| tag.clone()));
         }
         for ((tag, row), documents) in rows.iter_mut().zip(documents) {
             row.tokens.resize(self.len, self.pad);

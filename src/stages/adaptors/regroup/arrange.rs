@@ -3,7 +3,7 @@
 use super::position::Kept;
 use crate::combinator::Held;
 use crate::error::Result;
-use crate::protocol::{Properties, Scope};
+use crate::protocol::Properties;
 
 /// A [`Combinator`](crate::Combinator), with what only the crate's own stages may promise.
 pub trait Arrange<In>: Clone + Send + Sync + 'static {
@@ -19,8 +19,8 @@ pub trait Arrange<In>: Clone + Send + Sync + 'static {
     /// Adds the stage, which is a random one, to its upstream's properties.
     fn describe(&self, upstream: Properties) -> Properties;
 
-    /// Learns of the run that this clone is for.
-    fn open(&mut self, _scope: &Scope, _held: &mut Held<In, Self::Out>) {}
+    /// Sets up what will hold a new run's items.
+    fn open(&self, _held: &mut Held<In, Self::Out>) {}
 
     fn on_item(&self, held: &mut Held<In, Self::Out>, kept: &mut Self::Kept) -> Result<()>;
 

@@ -63,9 +63,9 @@ impl<S: Stage, A: Arrange<S::Item>> Stage for Regroup<S, A> {
 
     fn open(&self, mut scope: Scope, at: &Self::Position) -> Result<Self::Run> {
         scope.batching.last_steps = scope.batching.last_steps.replaying(at.own.state.emitted);
-        let (mut arrange, properties) = (self.arrange.clone(), self.upstream.properties());
+        let (arrange, properties) = (self.arrange.clone(), self.upstream.properties());
         let mut held = Held::new(properties.random_stages, scope.lists_documents());
-        arrange.open(&scope, &mut held);
+        arrange.open(&mut held);
         let setting = run::Setting::new(&self.name, &scope, &properties);
         let upstream = (scope.with_unknown_ratio()).open(&self.upstream, &at.upstream)?;
         Ok(RegroupRun::new(upstream, arrange, held, setting, at))

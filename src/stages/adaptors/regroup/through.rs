@@ -6,7 +6,7 @@ use super::Arrange;
 use crate::checkpoint::{Part, UserState};
 use crate::combinator::{Combinator, Held};
 use crate::error::{Error, ErrorKind, Result};
-use crate::protocol::{Properties, Scope};
+use crate::protocol::Properties;
 
 pub struct Through<C> {
     combinator: Arc<C>,
@@ -74,7 +74,7 @@ impl<In, C: Combinator<In>> Arrange<In> for Through<C> {
         (self.describe)(self, upstream)
     }
 
-    fn open(&mut self, _: &Scope, held: &mut Held<In, C::Out>) {
+    fn open(&self, held: &mut Held<In, C::Out>) {
         held.members.summarises = self.summarises;
     }
 
