@@ -6,17 +6,19 @@
 //! feedrail converts with AVX2 too, where the processor has it. That is about three quarters of its
 //! time, and alone about as much as the loop takes. The rest is mostly the kernel's and feedrail's
 //! own work of handing on a batch every 20 µs, among four threads on two cores.
+//!
+//! `token-masks` sets shuffled chats with their loss masks beside the same chats as plain ids.
 
 mod support;
 
 use std::fs::File;
 use std::hint::black_box;
 
-use feedrail::Rng;
-use feedrail::formats::{TokenWidth, Tokens};
+use feedrail::formats::{Megatron, TokenWidth, TokenWriter, Tokens};
 use feedrail::prelude::*;
+use feedrail::{Document, Rng};
 
-use support::compare;
+use support::{compare, is_selected};
 
 const BYTES: usize = 1 << 30;
 const WINDOW: usize = 2048;
@@ -55,7 +57,35 @@ fn checksum(batch: &[i64]) -> u64 {
     batch.iter().step_by(WINDOW).sum::<i64>() as u64
 }
 
+fn masks() {
+    const CHATS: u64 = 100_000;
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), Rng::new(0));
+    let mut writer = TokenWriter::create(folder.path().join("chats"), TokenWidth::U16).unwrap();
+    for _ in 0..CHATS {
+        let len = rng.range(100..1100usize);
+        let chat = Document::new(Vec::from_iter((0..len).map(|_| rng.range(0..50_000u32))));
+        let mask = Vec::from_iter((0..len).map(|token| token % 200 >= 50));
+        (writer.write_document(&chat.with_loss_mask(mask).unwrap())).unwrap();
+    }
+    writer.finish().unwrap();
+    let corpus = Megatron::open(folder.path()).unwrap();
+    let masked = corpus.masked_documents::<u32>().unwrap();
+    let plain = corpus.ids_only().documents::<u32>().unwrap();
+    let ours = || {
+        let chats = masked.clone().shuffle().pipeline().into_iter();
+        chats.map(|chat| u64::from(chat.unwrap().tokens()[0])).sum()
+    };
+    let peer = || {
+        let chats = plain.clone().shuffle().pipeline().into_iter();
+        chats.map(|ids| u64::from(ids.unwrap()[0])).sum()
+    };
+    compare("token-masks", CHATS, ours, peer);
+}
+
 fn main() {
+    if is_selected("token-masks") {
+        masks();
+    }
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), Rng::new(0));
     let path = folder.path().join("tokens.bin");
     let words = Vec::from_iter((0..BYTES / 8).map(|_| rng.next_u64()));

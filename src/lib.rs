@@ -267,15 +267,15 @@ pub use protocol::{RandomAccess, Resume, Stage};
 pub use rank::{Lane, Rank};
 pub use rng::{Rng, UniformRange};
 pub use sequence::{
-    BatchedDataset, DeferredRows, Document, Jagged, JaggedRows, Packed, PackedBatch, PackedDataset,
-    Padded, PaddedRows, TooLong,
+    BatchedDataset, DeferredRows, Document, Jagged, JaggedRows, Labelled, Packed, PackedBatch,
+    PackedDataset, Padded, PaddedRows, TooLong,
 };
 pub use source::{Source, SourceStream};
 pub use stages::ReplayBuffer;
 pub use stats::{StageStats, Stats, Timeline};
 pub use tensor::{Buffers, Collate, Element, Row, Tensor};
 #[cfg(feature = "tokenize")]
-pub use tokenizer::Tokenizer;
+pub use tokenizer::{Chat, Pair, Preference, Tokenizer, Truncation};
 
 /// The traits and types that most programs need: `use feedrail::prelude::*`.
 ///

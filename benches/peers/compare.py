@@ -16,7 +16,7 @@ import psutil
 
 CORES = len(os.sched_getaffinity(0))
 TABLES = {"table": "parquet", "tsv": "tsv"}
-SCRIPTS = {"table": "tables.py", "tsv": "tables.py", "text": "text.py"}
+SCRIPTS = {"table": "tables.py", "tsv": "tables.py", "text": "text.py", "chats": "chats.py"}
 
 
 def measure(command: list, watch_memory: bool = False) -> dict:
@@ -62,6 +62,10 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 200]}
         runners: list[object] = [f"{way}+{ids}" for way in ("inline", "threads", "process") for ids in ("lists", "arrays")]
         peers = [("zephon", runners, [1, CORES], 128), ("zephon-same-engine", runners, [1, CORES], 512)]
+    elif case == "chats":
+        command = [args.feedrail, "chats", path, "--tokenizer", args.work / "smollm2", "--batches"]
+        ours = {"feedrail": [*command, 4096], "feedrail, first pass": [*command, 360]}
+        peers = [("transformers", [1, 32, 512], [1, CORES], 8192)]
     elif case == "recipe":
         ours = {"feedrail": [args.feedrail, "images", path, "--recipe", "--batches", args.batches]}
         peers = [("torch", [2, 4], [CORES, CORES + 1, 2 * CORES], args.batches)]
@@ -81,7 +85,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
-    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv,text")
+    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv,text,chats")
     parser.add_argument("--peers", help="only these, with commas between them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
@@ -90,7 +94,7 @@ def main() -> None:
     if args.batches < 8 * CORES:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
-    peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow", "zephon", "tokenizers")
+    peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow", "zephon", "tokenizers", "transformers")
     print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers))
     print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):
@@ -98,6 +102,8 @@ def main() -> None:
             path = data.table(args.work, TABLES[case])
         elif case == "text":
             path = data.text(args.work)
+        elif case == "chats":
+            path = data.chats(args.work)
         else:
             path = data.tokens(args.work) if case == "tokens" else args.photos or data.photos(args.work)
         commands = contenders(case, path, args)

@@ -88,3 +88,27 @@ def text(work: Path) -> Path:
                 (draft / name / f"{index}.jsonl").write_text("".join(lines[index::4]))
         draft.rename(folder)
     return folder
+
+
+def chats(work: Path) -> Path:
+    """20,000 chats of about 600 tokens, with a system turn and one to four exchanges. A fifth of the answers are code."""
+    path = work / "chats.jsonl"
+    if not path.exists():
+        rng, folder = random.Random(0), text(work)
+        records = ([line for file in sorted((folder / name).iterdir()) for line in file.open()] for name in ("prose", "code"))
+        prose, code = ("".join(json.loads(line)["text"] for line in lines) for lines in records)
+
+        def turn(role: str, source: str, length: float) -> dict[str, str]:
+            start = rng.randrange(len(source) - 4000)
+            return {"role": role, "content": source[start : start + int(length * rng.uniform(0.2, 1.8))]}
+
+        lines = []
+        for _ in range(20_000):
+            messages = [turn("system", prose, 100)]
+            for _ in range(rng.randint(1, 4)):
+                messages += [turn("user", prose, 200), turn("assistant", code if rng.random() < 0.2 else prose, 520)]
+            lines.append(json.dumps({"messages": messages}) + "\n")
+        draft = path.with_suffix(".draft")
+        draft.write_text("".join(lines))
+        draft.rename(path)
+    return path

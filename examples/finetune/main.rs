@@ -1,49 +1,68 @@
 //! The input of a fine-tuning run: chats in packed rows, each of them once an epoch.
 //!
 //! ```text
-//! torchrun --no-python --nproc-per-node 4 finetune --data chats.jsonl --length 2048 --global-batch 32 --epochs 3
+//! torchrun --no-python --nproc-per-node 4 finetune --data chats.jsonl --tokenizer SmolLM2-135M-Instruct --length 2048 --global-batch 32 --epochs 3
 //! ```
 
-mod chat;
+mod bytes;
+mod chats;
 #[path = "../common/mod.rs"]
 mod common;
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use feedrail::formats::JsonLines;
 use feedrail::prelude::*;
-use feedrail::{Document, PackedBatch, PackedDataset, TooLong};
+use feedrail::{PackedBatch, PackedDataset, TooLong};
 use serde_json::json;
 
-use chat::{Chat, Template};
-use common::{Log, Result};
+use chats::Chats;
+use common::{Log, Result, about};
 
 /// Packs chats with the loss on the assistant's turns, for the rank in the environment.
 #[derive(clap::Parser)]
 struct Flags {
-    /// JSON Lines of {"messages": [{"role": ..., "content": ...}]}
+    /// JSON Lines of {"messages": [{"role": ..., "content": ...}]}. With a tokenizer, also
+    /// ShareGPT's and Alpaca's layouts, and prompts with completions
     #[arg(long, value_name = "FILE")]
     data: PathBuf,
 
     /// Tokens in a row
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", default_value = "2048")]
     length: usize,
 
     /// Rows in a step, over all ranks
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", default_value = "32")]
     global_batch: std::num::NonZeroUsize,
 
     /// Passes over the chats
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", default_value = "1")]
     epochs: u64,
 
-    /// A tokenizer.json. Without it, each byte is a token
-    #[arg(long, value_name = "FILE")]
+    /// A model's folder or hf://OWNER/NAME, whose chat template is used. With a lone tokenizer.json,
+    /// a turn is its role, a colon, its text and an end token. Without it, each byte is a token
+    #[arg(long, value_name = "MODEL")]
     tokenizer: Option<PathBuf>,
 
-    /// The id that ends a turn. Without it, the tokenizer's end of text, or 256
+    /// A Jinja chat template, in place of the model's
+    #[cfg(feature = "tokenize")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "tokenizer",
+        conflicts_with = "eos"
+    )]
+    template: Option<PathBuf>,
+
+    /// The date for a template that writes one. Give it for a run that must repeat
+    #[cfg(feature = "tokenize")]
+    #[arg(long, value_name = "YYYY-MM-DD", default_value = "today")]
+    date: String,
+
+    /// The id that ends a turn where there is no template. Without it, the end of text, or 256
     #[arg(long, value_name = "ID")]
     eos: Option<u32>,
 
@@ -54,6 +73,10 @@ struct Flags {
     /// Append a JSON line for each step, with the numbers of the records in each row
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
+
+    /// Write a JSON line for each chat before packing, with its record's number, its ids and its mask
+    #[arg(long, value_name = "FILE")]
+    dump: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -70,9 +93,8 @@ fn main() -> ExitCode {
 fn finetune(flags: &Flags) -> Result {
     let rank = Rank::from_env()?;
     let local_batch = common::local_batch(flags.global_batch.get(), rank)?;
-    let documents = Arc::new(documents(flags)?);
-    let lengths = documents.clone().pipeline().map(|chat| chat.tokens().len());
-    let lengths: Vec<usize> = lengths.into_iter().collect::<feedrail::Result<_>>()?;
+    let documents = Arc::new(chats::open(flags)?);
+    let lengths = lengths(&documents, flags)?;
     let (chats, (rule, fate)) = (lengths.len(), flags.too_long.meaning());
     let rows = PackedDataset::new(documents, lengths, flags.length, 0)?
         .global_batch(flags.global_batch.get())
@@ -104,18 +126,41 @@ fn finetune(flags: &Flags) -> Result {
     common::say(format!("{rank}: step {steps}, {learnt} tokens with a loss"))
 }
 
-/// Each chat, tagged with its record's number. It is read and tokenised when its row is.
-fn documents(flags: &Flags) -> Result<impl Dataset<Item = Document<u32>> + use<>> {
-    let template = match &flags.tokenizer {
-        Some(path) => Template::open(path, flags.eos)?,
-        None => Template::of_bytes(flags.eos),
+/// Tokenises each chat for its length, and dumps it if that was asked for.
+fn lengths(documents: &Arc<Chats>, flags: &Flags) -> Result<Vec<usize>> {
+    let mut dump = match &flags.dump {
+        Some(path)
+            if path
+                .canonicalize()
+                .is_ok_and(|path| flags.data.canonicalize().is_ok_and(|data| path == data)) =>
+        {
+            return Err("--dump would overwrite the data".into());
+        }
+        Some(path) => Some((
+            BufWriter::new(File::create(path).map_err(about(path))?),
+            path,
+        )),
+        None => None,
     };
-    let chats = JsonLines::<Chat>::open(&flags.data)?.indexed()?;
-    Ok(feedrail::from_fn(chats.len(), move |number| -> Result<_> {
-        let document = template.render(&chats.load(number)?);
-        let document = document.map_err(common::about(&chats.path(number).unwrap_or_default()))?;
-        Ok(document.with_tag(number as i64))
-    }))
+    let mut lengths = Vec::new();
+    for chat in documents.clone().pipeline() {
+        let chat = chat?;
+        lengths.push(chat.tokens().len());
+        if let Some((file, path)) = &mut dump {
+            let mask = chat.loss_mask().unwrap_or_default().iter();
+            let (record, ids) = (chat.tag(), chat.tokens());
+            let mask = Vec::from_iter(mask.map(|&has_loss| u8::from(has_loss)));
+            writeln!(
+                file,
+                r#"{{"record": {record}, "ids": {ids:?}, "mask": {mask:?}}}"#
+            )
+            .map_err(about(path))?;
+        }
+    }
+    if let Some((mut file, path)) = dump {
+        file.flush().map_err(about(path))?;
+    }
+    Ok(lengths)
 }
 
 /// The tags of each row's chats.

@@ -232,7 +232,9 @@ fn packed(device: &Device, scale: usize) -> Result {
             let (documents, len) = (documents.clone().pipeline(), 70 * scale);
             let rows = match is_whole {
                 true => documents.pack_whole(len, 0).boxed_resumable(),
-                false => documents.pack(len, 0).boxed_resumable(),
+                false => (documents.pack(len, 0))
+                    .when_too_long(feedrail::TooLong::Split)
+                    .boxed_resumable(),
             };
             let rows = match room {
                 Some(room) => rows.fixed_shapes(room).boxed_resumable(),

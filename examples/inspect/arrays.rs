@@ -54,7 +54,14 @@ pub fn rows(files: &Files, name: Option<&str>, order: Order) -> Result<Lines> {
 }
 
 pub fn documents(files: Files, order: Order) -> Result<Lines> {
-    Ok(show_ids(Megatron::open(files)?.documents()?, order))
+    let documents = order.of_dataset(Megatron::open(files)?.masked_documents::<u32>()?);
+    Ok(lines(documents.map(|document| {
+        let mut line = json!({ "shape": [document.tokens().len()], "values": document.tokens() });
+        if let Some(mask) = document.loss_mask() {
+            line["mask"] = mask.iter().map(|&flag| u8::from(flag)).collect();
+        }
+        line
+    })))
 }
 
 pub fn windows(files: Files, dtype: Dtype, window: usize, order: Order) -> Result<Lines> {

@@ -18,11 +18,11 @@ impl Encoder {
     pub fn new(flags: &Flags, earlier: Earlier) -> Result<Self> {
         let tokenizer = flags.tokenizer.as_ref().map(Tokenizer::open).transpose()?;
         let usual = match &tokenizer {
-            Some(tokenizer) => tokenizer.id("<|endoftext|>"),
+            Some(tokenizer) => tokenizer.id("<|endoftext|>").or(tokenizer.eos_id()),
             None => Some(256),
         };
         let eos = flags.eos.or(usual);
-        let eos = eos.ok_or("the tokenizer has no <|endoftext|>; pass --eos")?;
+        let eos = eos.ok_or("the tokenizer has no end of text; pass --eos")?;
         Ok(Self {
             tokenizer: tokenizer.map(|tokenizer| tokenizer.end_with(eos)),
             eos,

@@ -53,12 +53,26 @@ enum Case {
         #[arg(long, value_name = "PATH:WEIGHT", required = true, num_args = 1..)]
         source: Vec<common::Weighted>,
 
-        /// A tokenizer.json. Each document ends with its <|endoftext|>, if it has one
+        /// A tokenizer.json. Each document ends with its end of text, if it has one
         #[arg(long, value_name = "FILE")]
         tokenizer: PathBuf,
 
         /// Batches to take, the first included
         #[arg(long, value_name = "N", default_value_t = 1024)]
+        batches: u64,
+    },
+
+    /// JSON Lines of chats, through a model's template, packed whole as the text is. It counts chats
+    #[cfg(feature = "tokenize")]
+    Chats {
+        data: PathBuf,
+
+        /// A model's folder
+        #[arg(long, value_name = "MODEL")]
+        tokenizer: PathBuf,
+
+        /// Batches to take, the first included
+        #[arg(long, value_name = "N", default_value_t = 2048)]
         batches: u64,
     },
 
@@ -111,6 +125,12 @@ fn run(case: Case) -> Result {
             tokenizer,
             batches,
         } => text::run(began, &source, &tokenizer, batches),
+        #[cfg(feature = "tokenize")]
+        Case::Chats {
+            data,
+            tokenizer,
+            batches,
+        } => text::chats(began, &data, &tokenizer, batches),
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
             measure(

@@ -99,7 +99,8 @@ pub(super) fn adopt(
     let parts = ours.0.iter().map(|part| {
         let is_new = part.source().is_some_and(|path| !is_known(path));
         let part = (!is_new).then(|| theirs.next()).flatten()?.clone();
-        Some(Arc::new(Saved { part, upgrades }))
+        // A stage that was refused has read nothing, under any rule.
+        (!part.was_refused()).then(|| Arc::new(Saved { part, upgrades }))
     });
     let parts = Vec::from_iter(parts);
     let mut earlier = Earlier::default();
@@ -111,8 +112,7 @@ pub(super) fn adopt(
                 earlier.stages.push((adoption.clone(), told));
             }
             Listener::List(refusal) => {
-                let has_read = |saved: Arc<Saved>| saved.part.setting(Refusal::SETTING).is_none();
-                let was_lifted = refusal.set_lifted(saved.is_some_and(has_read));
+                let was_lifted = refusal.set_lifted(saved.is_some());
                 earlier.lists.push((refusal.clone(), was_lifted));
             }
         }

@@ -15,6 +15,8 @@ pub(crate) enum Kind {
     Mix,
     Files,
     Length,
+    /// A rule for long documents, in a run that had none.
+    Rule,
 }
 
 impl Kind {
@@ -24,14 +26,17 @@ impl Kind {
             Self::Mix => "weighting",
             Self::Files => "file list",
             Self::Length => "row length",
+            Self::Rule => "rule for long documents",
         }
     }
 
-    fn permission(self) -> &'static str {
+    /// The call that allows it. A rule needs none, as an error has asked for it.
+    fn permission(self) -> Option<&'static str> {
         match self {
-            Self::Mix => "allow_mix_change",
-            Self::Files => "allow_appended_files",
-            Self::Length => "allow_row_length_change",
+            Self::Mix => Some("allow_mix_change"),
+            Self::Files => Some("allow_appended_files"),
+            Self::Length => Some("allow_row_length_change"),
+            Self::Rule => None,
         }
     }
 }
@@ -40,7 +45,7 @@ impl Kind {
 /// the value for the stage's `History`, if the stage can go on from that.
 type Undo = dyn Fn(&Part, &str) -> Option<(Part, Value)> + Send + Sync;
 
-/// A stage with a setting that a restore may change. Its position must have a `History`.
+/// A setting of a stage that a restore may change. The stage's position must have a `History` for it.
 pub(crate) struct Changeable {
     /// The stage's index in the fingerprint.
     pub(crate) part: usize,
@@ -80,9 +85,12 @@ impl Change {
     /// Why a restore with these permissions cannot make the change.
     pub(crate) fn refusal(&self, allowed: &[Kind]) -> Option<String> {
         let reason = match self.obstacle {
+            Some(obstacle) if self.kind == Kind::Rule => {
+                format!("only `TooLong::Split` can be added before {obstacle}")
+            }
             Some(obstacle) => format!("that cannot change before {obstacle}"),
             None if allowed.contains(&self.kind) => return None,
-            None => format!("`Checkpoint::{}` accepts that", self.kind.permission()),
+            None => format!("`Checkpoint::{}` accepts that", self.kind.permission()?),
         };
         Some(format!("{} ({reason})", self.description))
     }
@@ -131,18 +139,18 @@ pub(crate) struct Restoring {
 /// It may be a lane's fingerprint, which lacks the stages after the lanes.
 pub(crate) fn undo_changes(
     ours: &mut Fingerprint,
-    changeable: &[Changeable],
+    mut changeable: &[Changeable],
     saved: &Fingerprint,
 ) -> Vec<Option<Change>> {
-    let (mut changes, mut changeable) = (Vec::new(), changeable.iter().peekable());
-    let known = saved.sources();
+    let (mut changes, known) = (Vec::new(), saved.sources());
     for (index, mut part) in std::mem::take(&mut ours.0).into_iter().enumerate() {
-        let stage = changeable.next_if(|stage| stage.part == index);
+        let count = changeable.partition_point(|stage| stage.part == index);
+        let settings = changeable.split_off(..count).unwrap_or_default();
         // A new source shows in its mix's weighting too, and is allowed or refused there.
         if !known.is_empty() && part.source().is_some_and(|source| !known.contains(source)) {
             continue;
         }
-        if let Some(stage) = stage {
+        for stage in settings {
             let saved = saved.0.get(ours.0.len());
             changes.push(saved.and_then(|saved| undo(stage, &mut part, saved)));
         }

@@ -83,6 +83,31 @@ impl fmt::Debug for FileList {
     }
 }
 
+/// A list of no files, for a data set that is refused for another cause than its files.
+impl From<Refusal> for FileList {
+    fn from(refusal: Refusal) -> Self {
+        Self(Arc::new(refusal), Arc::default())
+    }
+}
+
+impl Sampled for Refusal {
+    fn count(&self) -> usize {
+        0
+    }
+
+    fn path(&self, _: usize) -> PathBuf {
+        PathBuf::new()
+    }
+
+    fn refusal(&self) -> Option<&Refusal> {
+        Some(self)
+    }
+
+    fn sample(&self, _: usize) -> Result<Sample> {
+        Ok(Sample::default())
+    }
+}
+
 impl FileList {
     #[cfg(feature = "formats")]
     pub(crate) fn new(files: impl Sampled + 'static) -> Self {

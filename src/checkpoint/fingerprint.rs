@@ -96,6 +96,10 @@ impl Part {
         self.files.0.iter().filter_map(FileList::refusal)
     }
 
+    pub(super) fn was_refused(&self) -> bool {
+        self.settings.contains_key(Refusal::SETTING)
+    }
+
     pub(crate) fn stage(&self) -> &str {
         &self.stage
     }
@@ -153,6 +157,17 @@ impl Fingerprint {
 
     pub(super) fn sources(&self) -> BTreeSet<&str> {
         self.0.iter().filter_map(Part::source).collect()
+    }
+
+    /// Takes over the parts of `saved` that were refused, and says whether there are any.
+    pub(super) fn take_refused(&mut self, saved: &Self) -> bool {
+        let mut has_any = false;
+        for (ours, saved) in self.0.iter_mut().zip(&saved.0) {
+            if saved.was_refused() && ours.is_same_stage(saved) {
+                (*ours, has_any) = (saved.clone(), true);
+            }
+        }
+        has_any
     }
 
     pub(crate) fn digest(&self) -> u64 {

@@ -91,9 +91,20 @@ impl<T: Serialize + DeserializeOwned> History<T> {
     /// Call it just before the stage stores its own state. `is_in_tick` says that the stage has
     /// given some items of the current tick, as of a group or a pass.
     pub(crate) fn store(&self, record: &mut Record, is_in_tick: bool) -> serde_json::Result<()> {
+        self.store_as(None, record, is_in_tick)
+    }
+
+    /// The same, for a stage with several histories. It fetches them in the reverse order.
+    pub(crate) fn store_as(
+        &self,
+        name: Option<&str>,
+        record: &mut Record,
+        is_in_tick: bool,
+    ) -> serde_json::Result<()> {
         let encode = |(ticks, value)| Ok((ticks, serde_json::to_value(value)?));
         record.histories.push(HistoryRecord {
             stage: record.stages.len(),
+            name: name.map(str::to_owned),
             reach: self.reach.saturating_sub(self.clock),
             earlier: self
                 .values()
@@ -108,8 +119,17 @@ impl<T: Serialize + DeserializeOwned> History<T> {
     /// Call it just after the stage has fetched its own state. If the restore changes the setting,
     /// the saved value joins the earlier ones.
     pub(crate) fn fetch(record: &mut Record, is_in_tick: bool) -> serde_json::Result<Self> {
-        let stage = record.stages.len();
-        let saved = record.histories.iter().find(|saved| saved.stage == stage);
+        Self::fetch_as(None, record, is_in_tick)
+    }
+
+    pub(crate) fn fetch_as(
+        name: Option<&str>,
+        record: &mut Record,
+        is_in_tick: bool,
+    ) -> serde_json::Result<Self> {
+        let ours = (record.stages.len(), name);
+        let mut histories = record.histories.iter();
+        let saved = histories.find(|saved| (saved.stage, saved.name.as_deref()) == ours);
         let (clock, reach, mut earlier) = saved.map_or((0, 0, Vec::new()), |saved| {
             (saved.clock, saved.reach, saved.earlier.clone())
         });

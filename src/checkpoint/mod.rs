@@ -77,7 +77,8 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, war
 ///   `with_places`, a `Cache`, workers and depths;
 /// - the number of epochs, and the count of a [`take`](crate::Pipeline::take) that is a budget;
 /// - the rank and the world size, as [`shard`](crate::Plan::shard) and [`lanes`](crate::lanes) say;
-/// - its error policies. If their number has changed, bad samples are counted from zero again.
+/// - its error policies. If their number has changed, bad samples are counted from zero again;
+/// - a `when_too_long` that is added after a [masked document](crate::TooLong) has ended the run.
 ///
 /// These differences are refused and named, unless one of the methods below allows them:
 ///
@@ -175,7 +176,7 @@ use crate::error::{BoxError, Error, ErrorKind, Place, Result, require_local, war
 /// | `position.mixed` | For each mix, how many items came from each source. A mix by name puts a list of their total sizes first. |
 /// | `position.lanes` | For each lane: its number, its pass, its fingerprint's digest and its own `position`. |
 /// | `position.replays` | For each stage that a restore replays: its index in `stages`, and a digest of the keys that it read. |
-/// | `position.changes` | For each stage that a restore may change: its index, how far a replay reaches, and the earlier settings that still hold. |
+/// | `position.changes` | For each stage that a restore may change: its index, how far a replay reaches, and the earlier settings that still hold. A `pack_whole` has a second entry, named `rule`. |
 /// | `position.too_long` | For each `pack_whole` that has met documents longer than a row: its index, and their number. |
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
@@ -408,6 +409,8 @@ impl Checkpoint {
     ) -> Result<&Contents> {
         let contents = self.contents()?;
         let changes = undo_changes(&mut ours, changeable, &contents.fingerprint);
+        // A pipeline that was refused has read nothing, so one that mends it keeps its own start.
+        let was_refused = contents.step == 0 && ours.take_refused(&contents.fingerprint);
         let made = || changes.iter().flatten();
         let mut differences = ours.differences(&contents.fingerprint, self.any_batch);
         differences.extend(made().filter_map(|change| change.refusal(&self.allowed)));
@@ -416,6 +419,9 @@ impl Checkpoint {
             return Err(refusal(format!(
                 "the checkpoint is from another pipeline: {list}; change that back, or start without it"
             )));
+        }
+        if was_refused {
+            return Ok(contents);
         }
         digests::check(&ours, &contents.content)?;
         let mut position = contents.position.clone();

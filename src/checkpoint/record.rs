@@ -55,6 +55,9 @@ pub(crate) struct LaneRecord {
 pub(crate) struct HistoryRecord {
     #[serde(rename = "stage")]
     pub(super) stage: usize,
+    /// A stage's second history has a name.
+    #[serde(rename = "name", default, skip_serializing_if = "Option::is_none")]
+    pub(super) name: Option<String>,
     #[serde(rename = "reach")]
     pub(super) reach: u64,
     #[serde(rename = "earlier", default, skip_serializing_if = "Vec::is_empty")]

@@ -1,4 +1,4 @@
-//! A list of files that may be read only by a run that has been reading it.
+//! A list of files, or a data set, that may be read only by a run that has been reading it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,6 +11,8 @@ use crate::error::{Error, Result, warning};
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {
     cause: Arc<str>,
+    /// What a stored run does in spite of it.
+    habit: &'static str,
     is_lifted: Arc<AtomicBool>,
 }
 
@@ -20,8 +22,13 @@ impl Refusal {
 
     #[cfg(feature = "formats")]
     pub(crate) fn new(cause: &Error) -> Self {
+        Self::of_a_run_that("goes on over the files that it began with", cause)
+    }
+
+    pub(crate) fn of_a_run_that(habit: &'static str, cause: &Error) -> Self {
         Self {
             cause: cause.to_string().into(),
+            habit,
             is_lifted: Arc::default(),
         }
     }
@@ -39,9 +46,7 @@ impl Refusal {
     }
 
     pub(super) fn warn(&self) {
-        warning!(
-            "this run goes on over the files that it began with, which a new run could not: {}",
-            self.cause
-        );
+        let Self { habit, cause, .. } = self;
+        warning!("this run {habit}, which a new run could not: {cause}");
     }
 }

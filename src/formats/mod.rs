@@ -279,7 +279,8 @@ mod text;
 mod webdataset;
 
 pub use arrays::{
-    Array, Arrays, Documents, Megatron, Number, TokenWidth, TokenWriter, Tokens, Windows,
+    Array, Arrays, Documents, MaskedDocuments, Megatron, Number, TokenWidth, TokenWriter, Tokens,
+    Windows,
 };
 #[cfg(feature = "arrow")]
 pub use arrow::Arrow;

@@ -27,6 +27,8 @@ pub(crate) use list::list_pattern;
 pub(crate) use list::{entries, walk};
 #[cfg(feature = "remote")]
 pub use remote::RemoteOptions;
+#[cfg(all(feature = "remote", feature = "tokenize"))]
+pub(crate) use remote::read_model_files;
 #[cfg(feature = "parquet")]
 pub(crate) use section::Section;
 #[cfg(feature = "vision")]

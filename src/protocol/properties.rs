@@ -40,6 +40,8 @@ pub struct Properties {
     /// A source or a later stage has put the items in a random order.
     pub(crate) is_shuffled: bool,
     pub(crate) neighbours: Neighbours,
+    /// Texts have been tokenised with nothing around them, and the program has not said that it means to.
+    pub(crate) lacks_separator: bool,
     /// A finite number of epochs above one that the program has asked for.
     pub(crate) epochs: Option<u64>,
     /// Why the pipeline must not start.
@@ -86,6 +88,7 @@ impl Properties {
             readings: Vec::new(),
             is_shuffled: false,
             neighbours: Neighbours::Kept,
+            lacks_separator: false,
             epochs: None,
             config_error: None,
         }
@@ -268,6 +271,7 @@ impl Properties {
                 all.share_rule = input.share_rule;
             }
             all.is_shuffled |= input.is_shuffled;
+            all.lacks_separator |= input.lacks_separator;
             all.neighbours = all.neighbours.and(input.neighbours);
             all.epochs = all.epochs.or(input.epochs);
             all.fingerprint.append(input.fingerprint);
@@ -308,6 +312,17 @@ impl Properties {
                 "`{stage}` would give the ranks unequal steps, and one would hang: move it inside \
                  `feedrail::lanes`, use `replace_errors` for bad samples, or \
                  `shard_exactly_once` to evaluate"
+            )
+        })
+    }
+
+    /// Notes a stage that puts documents end to end.
+    pub(crate) fn joining(self, stage: &str) -> Self {
+        let lacks_separator = self.lacks_separator;
+        self.config_error_if(lacks_separator, || {
+            format!(
+                "`{stage}` would run the texts together, as the tokenizer puts no token between \
+                 them: give it `end_with(id)`, or `without_special_tokens()` if they need none"
             )
         })
     }

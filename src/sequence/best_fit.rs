@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::choice::{Choice, Cut};
 use super::packable::{Packable, TooLong};
 use super::packed::Packed;
 use crate::checkpoint::{History, Kind, Record, undo_json};
 use crate::combinator::Held;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::protocol::{Properties, Tag};
 use crate::rng::Purpose;
 use crate::stages::{Arrange, Kept, group_part};
@@ -16,12 +17,15 @@ use crate::tensor::Element;
 /// number.
 pub(super) const TOO_LONG: &str = "too_long";
 
+/// The name of the stage's second history, in a checkpoint.
+const RULE: Option<&str> = Some("rule");
+
 #[derive(Clone)]
 pub struct BestFit<T> {
     len: usize,
     pad: T,
     pub(super) group_size: usize,
-    pub(super) too_long: TooLong,
+    pub(super) choice: Choice,
 }
 
 impl<T> BestFit<T> {
@@ -30,7 +34,7 @@ impl<T> BestFit<T> {
             len,
             pad,
             group_size,
-            too_long: TooLong::Split,
+            choice: Choice::default(),
         }
     }
 }
@@ -39,6 +43,8 @@ impl<T> BestFit<T> {
 pub struct EarlierGroups {
     /// The earlier lengths of a row. It ticks with each group.
     lengths: History<usize>,
+    /// It has a value for the groups that were packed before a rule was chosen.
+    without_rule: History<()>,
     /// How many of their documents were longer than a row.
     too_long: u64,
 }
@@ -48,7 +54,8 @@ impl Kept for EarlierGroups {
         if self.too_long > 0 {
             record.push_total(TOO_LONG, [record.stages.len() as u64, self.too_long]);
         }
-        self.lengths.store(record, is_in_group)
+        self.lengths.store(record, is_in_group)?;
+        self.without_rule.store_as(RULE, record, is_in_group)
     }
 
     fn fetch(record: &mut Record, is_in_group: bool) -> serde_json::Result<Self> {
@@ -56,6 +63,7 @@ impl Kept for EarlierGroups {
             .find(|(stage, _)| *stage == record.stages.len());
         Ok(Self {
             too_long: count.map_or(0, |(_, count)| count),
+            without_rule: History::fetch_as(RULE, record, is_in_group)?,
             lengths: History::fetch(record, is_in_group)?,
         })
     }
@@ -83,17 +91,26 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
     const TAKES_ALL: bool = true;
 
     fn describe(&self, upstream: Properties) -> Properties {
-        let rule = (self.too_long != TooLong::Split).then(|| self.too_long.name());
-        let part = group_part("pack_whole", self.group_size)
-            .with(Kind::Length.setting(), self.len)
-            .with_some("rule for long documents", rule);
-        (upstream.then_random(part))
+        let part = group_part("pack_whole", self.group_size).with(Kind::Length.setting(), self.len);
+        (upstream.then_random(self.choice.describe(part, D::MAY_BE_MASKED)))
+            .adopting(&self.choice.adoption)
             .changeable(Kind::Length, undo_json(Kind::Length))
+            .changeable(Kind::Rule, Choice::undo)
             .shuffled()
             .uneven("pack_whole")
+            .joining("pack_whole")
     }
 
     fn on_item(&self, held: &mut Held<D, Self::Out>, kept: &mut EarlierGroups) -> Result<()> {
+        if D::MAY_BE_MASKED
+            && let (Some(document), Some(mark)) = (held.last(), held.marks.back())
+        {
+            let len = self.row_len(kept);
+            if document.token_count() > len {
+                let about = |error: Error| error.at(mark.tag.place());
+                (self.choice).check(document.mask(), Cut::LongerThan(len), &about)?;
+            }
+        }
         match held.len() == self.group_size {
             true => self.on_epoch_end(held, kept),
             false => Ok(()),
@@ -113,18 +130,28 @@ impl<D: Packable> Arrange<D> for BestFit<D::Token> {
 }
 
 impl<T: Element> BestFit<T> {
+    /// How many tokens fit in a row of the group that follows those `kept`.
+    fn row_len(&self, kept: &EarlierGroups) -> usize {
+        kept.lengths.value().copied().unwrap_or(self.len)
+    }
+
     fn pack<'a, D: Packable<Token = T>>(
         &self,
         group: impl Iterator<Item = (&'a Tag, &'a D)>,
         lists_documents: bool,
         kept: &mut EarlierGroups,
     ) -> Vec<(Tag, Packed<T>)> {
-        let len = kept.lengths.value().copied().unwrap_or(self.len);
+        let len = self.row_len(kept);
+        let rule = match kept.without_rule.value() {
+            Some(()) => TooLong::Split,
+            None => self.choice.or_split(),
+        };
         kept.lengths.tick();
+        kept.without_rule.tick();
         let mut pieces = Vec::new();
         for (tag, document) in group {
             kept.too_long += u64::from(document.token_count() > len);
-            let ranges = self.too_long.pieces(document.token_count(), len);
+            let ranges = rule.pieces(document.token_count(), len);
             pieces.extend(ranges.zip(0..).map(|(range, n)| (range, n, tag, document)));
         }
         pieces.sort_by_key(|(range, ..)| std::cmp::Reverse(range.len()));

@@ -4,19 +4,21 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::choice::{Choice, Cut, GOES_ON};
 use super::fill::fill_rows;
 use super::packable::{Packable, TooLong};
 use super::packed::{Packed, check_row_len};
-use crate::checkpoint::FileList;
+use crate::checkpoint::{FileList, Refusal};
 use crate::dataset::{self, AnyDataset, Dataset, EarlierRule, Lineage};
-use crate::error::{BoxError, Error, Place, Result, bad_sample};
+use crate::error::{BoxError, Error, Place, Result, bad_sample, retrying};
 use crate::rng::{Rng, derive};
 
 /// Whole documents, packed into a number of rows that is known ahead.
 ///
 /// Every document that has tokens and fits is in exactly one row, so an epoch over the rows is an
 /// exact epoch over the documents. Shuffle, [shard](crate::Plan::shard) and batch it like any data set. The documents
-/// are `Vec`s of tokens or [`Document`](crate::Document)s, and are loaded when their row is.
+/// are `Vec`s of tokens or [`Document`](crate::Document)s, and are loaded when their row is. If
+/// one with a loss mask is longer than a row, choose a rule with [`when_too_long`](Self::when_too_long).
 ///
 /// The plan follows from the lengths and the settings alone, so each rank makes the same one. It is
 /// made at the first use, takes under a second for a million documents, and holds 32 bytes for each.
@@ -41,7 +43,9 @@ pub struct PackedDataset<D: Dataset<Item: Packable>> {
     lengths: Arc<[usize]>,
     len: usize,
     pad: <D::Item as Packable>::Token,
-    too_long: TooLong,
+    choice: Choice,
+    /// Set if a masked document is too long. Clones share it, so it does not depend on the choice.
+    refusal: Arc<OnceLock<Option<Refusal>>>,
     global_batch: usize,
     plan: Arc<OnceLock<RowPlan>>,
     /// Those of the documents that a restore has chosen. Lanes share them.
@@ -80,7 +84,8 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
             lengths,
             len,
             pad,
-            too_long: TooLong::default(),
+            choice: Choice::default(),
+            refusal: Arc::default(),
             global_batch: 1,
             plan: Arc::default(),
             earlier_lengths: Arc::default(),
@@ -97,10 +102,20 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
         self
     }
 
-    /// Says what becomes of a document that is longer than a row. By default it is split.
+    /// Says what becomes of a document that is longer than a row.
+    ///
+    /// Without this call it is split, unless it is [masked](TooLong). One that is masked is the first
+    /// error of a pipeline, and the error of every row. To find one, the first pipeline or `load`
+    /// loads each [`Document`](crate::Document) that is too long, and stops at the first with a mask.
+    ///
+    /// # Checkpoints
+    ///
+    /// A checkpoint of a pipeline that was refused restores with any rule. Once a run has begun, it can
+    /// add only `Split`, as the others plan other rows. A stored run must add that, if these rows are
+    /// inside a `Dataset` of your own.
     #[must_use]
     pub fn when_too_long(mut self, rule: TooLong) -> Self {
-        (self.too_long, self.plan) = (rule, Arc::default());
+        (self.choice.rule, self.plan) = (Some(rule), Arc::default());
         self
     }
 
@@ -122,6 +137,47 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
         (all - used) as f64 / all.max(1) as f64
     }
 
+    /// Names a document in an error.
+    fn about(&self, number: usize, error: Error) -> Error {
+        let error = error.context(format!("document {number}"));
+        let row = self.documents.lineage().row_in_file(number);
+        match self.documents.path(number) {
+            Some(path) => error.at(Place::file(path).in_row(row)),
+            None => error,
+        }
+    }
+
+    /// Fails if a document is too long, and must not be cut.
+    fn check_cut(&self, number: usize, document: &D::Item) -> Result<()> {
+        if document.token_count() <= self.len {
+            return Ok(());
+        }
+        let about = |error| self.about(number, error);
+        (self.choice).check(document.mask(), Cut::LongerThan(self.len), &about)
+    }
+
+    /// Why only a stored run may read the rows. A document that fails to load is left to its row.
+    fn refusal(&self) -> Option<&Refusal> {
+        if !D::Item::MAY_BE_MASKED || self.choice.rule.is_some() {
+            return None;
+        }
+        let find = || {
+            for number in (0..self.lengths.len()).filter(|&at| self.lengths[at] > self.len) {
+                match retrying(|| dataset::load(&*self.documents, number)) {
+                    Ok(document) => {
+                        if let Err(cause) = self.check_cut(number, &document) {
+                            return Some(Refusal::of_a_run_that(GOES_ON, &cause));
+                        }
+                    }
+                    Err(error) if error.is_skippable() => {}
+                    Err(_) => break,
+                }
+            }
+            None
+        };
+        self.refusal.get_or_init(find).as_ref()
+    }
+
     fn plan(&self) -> &RowPlan {
         self.plan.get_or_init(|| {
             let pieces = self
@@ -129,7 +185,7 @@ impl<D: Dataset<Item: Packable>> PackedDataset<D> {
                 .iter()
                 .enumerate()
                 .flat_map(|(document, &len)| {
-                    let pieces = self.too_long.pieces(len, self.len);
+                    let pieces = self.choice.or_split().pieces(len, self.len);
                     pieces.map(move |tokens| (document, tokens))
                 });
             let mut pieces = Vec::from_iter(pieces);
@@ -181,22 +237,23 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
         if self.global_batch == 0 {
             return Err(Error::config("the global batch must be more than zero").into());
         }
+        let refusal = self.refusal();
+        refusal.map_or(Ok(()), Refusal::check)?;
         let (plan, mut row) = (self.plan(), Packed::with_capacity(self.len));
         let Some(&[start, end]) = plan.starts.get(index..).and_then(|rest| rest.get(..2)) else {
             return Err(dataset::out_of_bounds(index, Dataset::len(self)).into());
         };
         for (number, tokens) in &plan.pieces[start..end] {
-            let about = |error: Error| {
-                let file = self.documents.path(*number).map(Place::file);
-                let error = error.context(format!("document {number}"));
-                error.at(file.unwrap_or_default())
-            };
+            let about = |error| self.about(*number, error);
             let document = Error::from_user_result(self.documents.load(*number)).map_err(about)?;
             let (found, stated) = (document.token_count(), self.lengths[*number]);
             if found != stated {
                 let message =
                     format!("it has {found} tokens, but its length was given as {stated}");
                 return Err(about(bad_sample(message)).into());
+            }
+            if D::Item::MAY_BE_MASKED && refusal.is_none() {
+                self.check_cut(*number, &document)?;
             }
             document.copy_to(tokens.clone(), &mut row);
         }
@@ -226,7 +283,7 @@ impl<D: Dataset<Item: Packable>> Dataset for PackedDataset<D> {
              {digest:016x} ({})",
             self.len,
             self.global_batch,
-            self.too_long.name(),
+            self.choice.or_split().name(),
             self.documents.identity()
         )
     }
@@ -247,11 +304,13 @@ impl<D: Dataset<Item: Packable>> Lineage<Packed<<D::Item as Packable>::Token>>
         let lengths = self.earlier_lengths.get_or_init(all).clone()?;
         let rows = PackedDataset::new(documents, lengths.iter().copied(), self.len, self.pad);
         let rows = rows.ok()?.global_batch(self.global_batch);
-        Some(Box::new(rows.when_too_long(self.too_long)))
+        Some(Box::new(rows.when_too_long(self.choice.or_split())))
     }
 
     fn file_lists(&self) -> Vec<FileList> {
-        self.documents.lineage().file_lists()
+        let mut lists = self.documents.lineage().file_lists();
+        lists.extend(self.refusal().cloned().map(FileList::from));
+        lists
     }
 }
 
@@ -260,6 +319,8 @@ impl<D: Dataset<Item: Packable>> Clone for PackedDataset<D> {
         Self {
             documents: self.documents.clone(),
             lengths: self.lengths.clone(),
+            choice: self.choice.clone(),
+            refusal: self.refusal.clone(),
             plan: self.plan.clone(),
             earlier_lengths: self.earlier_lengths.clone(),
             ..*self

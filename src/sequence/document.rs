@@ -15,7 +15,7 @@ use crate::tensor::Element;
 ///
 /// // The model learns the answer, and not the question.
 /// let chat = Document::new(vec![5u32, 6, 7]).with_loss_mask(vec![false, false, true])?.with_tag(42);
-/// let mut batches = [chat].into_iter().pipeline().pack(4, 0).batch(1).collate();
+/// let mut batches = [chat].into_iter().pipeline().pack_whole(4, 0).batch(1).collate();
 /// let batch = batches.blocking_next().unwrap()?;
 /// assert_eq!(*batch.labels, [-100, -100, 7, -100]);
 /// assert_eq!((&*batch.cumulative_lengths, &*batch.tags), (&[0, 3, 4][..], &[42, -1][..]));
@@ -41,6 +41,8 @@ impl<T: Element> Document<T> {
     }
 
     /// Says which tokens the model is to learn to predict.
+    ///
+    /// If a flag is false, packing does not cut the document until a [rule](crate::TooLong) allows it.
     ///
     /// # Errors
     ///
@@ -75,6 +77,21 @@ impl<T: Element> Document<T> {
         &self.tokens
     }
 
+    /// The flags of [`with_loss_mask`](Self::with_loss_mask), if it was called.
+    pub fn loss_mask(&self) -> Option<&[bool]> {
+        self.loss_mask.as_deref()
+    }
+
+    /// The lists of [`with_values`](Self::with_values), in the order of the calls.
+    pub fn values(&self) -> &[Vec<f32>] {
+        &self.values
+    }
+
+    /// The number of [`with_tag`](Self::with_tag), or else 0.
+    pub fn tag(&self) -> i64 {
+        self.tag
+    }
+
     fn check_len(&self, what: &str, len: usize) -> Result<()> {
         match self.tokens.len() {
             tokens if tokens == len => Ok(()),
@@ -88,8 +105,14 @@ impl<T: Element> Document<T> {
 impl<T: Element> Packable for Document<T> {
     type Token = T;
 
+    const MAY_BE_MASKED: bool = true;
+
     fn token_count(&self) -> usize {
         self.tokens.len()
+    }
+
+    fn mask(&self) -> &[bool] {
+        self.loss_mask().unwrap_or_default()
     }
 
     fn copy_to(&self, tokens: Range<usize>, row: &mut Packed<T>) {

@@ -8,12 +8,14 @@
 mod batched;
 mod best_fit;
 mod budget;
+mod choice;
 mod dataset;
 mod deferred;
 mod document;
 mod fill;
 mod jagged;
 mod jagged_rows;
+mod labelled;
 mod list_tensors;
 mod map_tensors;
 mod pack;
@@ -34,6 +36,7 @@ pub use deferred::DeferredRows;
 pub use document::Document;
 pub use jagged::Jagged;
 pub use jagged_rows::JaggedRows;
+pub use labelled::Labelled;
 use pack::Pack;
 use packable::Packable;
 pub use packable::TooLong;
@@ -41,6 +44,8 @@ pub use packed::Packed;
 use packed::check_row_len;
 pub use packed_batch::PackedBatch;
 pub use padded::Padded;
+#[cfg(feature = "tokenize")]
+pub(crate) use padded::collate_padded_with;
 pub use padded_rows::PaddedRows;
 
 use crate::error::{Error, ErrorKind};
@@ -58,6 +63,9 @@ impl<S: Stage> Pipeline<S> {
     /// A document is a `Vec` of tokens, or a [`Document`], whose loss mask, values and tag go along.
     /// It adds no separator, so end each document with one. An epoch's last row is
     /// filled with `pad`, and no token is lost. It holds one row and one document.
+    ///
+    /// A [masked](TooLong) document that would be cut, however short it is, ends the pipeline with an
+    /// error. Pack chats with [`pack_whole`](Self::pack_whole), or add `when_too_long(TooLong::Split)`.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -86,7 +94,8 @@ impl<S: Stage> Pipeline<S> {
     ///
     /// It takes a group of 1,024 documents, puts each, longest first, in the row that it fits best,
     /// and delivers the rows in a random order. A document that is longer than a row is cut into
-    /// full rows and a remainder, [by default](Self::when_too_long). The stage holds about one group.
+    /// full rows and a remainder. If it is [masked](TooLong), it ends the pipeline with an error
+    /// instead, until `when_too_long` has chosen a rule. The stage holds about one group.
     ///
     /// Its number of rows is not known ahead. For exact epochs on several ranks, use a
     /// [`PackedDataset`].
@@ -253,9 +262,45 @@ impl<S: Stage<Item = Packed<T>>, T: Element> Pipeline<S> {
     }
 }
 
+/// # After `pack`
+impl<S: Stage<Item: Packable<Token = T>>, T: Element> Pipeline<Pack<S, T>> {
+    /// With [`TooLong::Split`], cuts [masked](TooLong) documents at the end of a row, like all others.
+    ///
+    /// The other rules are wrong settings here, as they would lose tokens at the end of nearly every
+    /// row. A checkpoint that was saved without this call restores with it.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    /// use feedrail::{Document, TooLong};
+    ///
+    /// let chat = Document::new(vec![5u32, 6, 7]).with_loss_mask(vec![false, true, true])?;
+    /// let rows = || InMemory::new(vec![chat.clone(); 2]).pipeline().pack(4, 0);
+    /// assert!(rows().blocking_next().unwrap().is_err());
+    /// assert_eq!(rows().when_too_long(TooLong::Split).blocking_next().unwrap()?.lengths(), [3, 1]);
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn when_too_long(self, rule: TooLong) -> Self {
+        self.require(rule == TooLong::Split, || {
+            format!(
+                "`pack` cuts a document at the end of nearly every row, so it takes only \
+                 `TooLong::Split`; for `TooLong::{rule:?}`, use `pack_whole`"
+            )
+        })
+        .adjust(|stage| stage.choice.rule = Some(TooLong::Split))
+    }
+}
+
 /// # After `pack_whole`
 impl<S: Stage<Item: Packable<Token = T>>, T: Element> Pipeline<Regroup<S, BestFit<T>>> {
-    /// Says what becomes of a document that is longer than a row. By default it is split.
+    /// Says what becomes of a document that is longer than a row. Without this call it is split, or is
+    /// an error if it is [masked](TooLong).
+    ///
+    /// # Checkpoints
+    ///
+    /// After that error, add this call and restore the last checkpoint. The rule holds from the first
+    /// group that has had no part in a delivered item, so nothing is lost or repeated. Where
+    /// [a run cannot change](crate::Checkpoint#changing-a-run), the restore takes only `Split`. Once a
+    /// checkpoint has been saved with `Truncate` or `Drop`, the rule is fixed.
     ///
     /// ```
     /// use feedrail::TooLong;
@@ -266,7 +311,7 @@ impl<S: Stage<Item: Packable<Token = T>>, T: Element> Pipeline<Regroup<S, BestFi
     /// assert_eq!((rows.blocking().count(), rows.too_long()), (1, 1));
     /// ```
     pub fn when_too_long(self, rule: TooLong) -> Self {
-        self.adjust(|stage| stage.arrange.too_long = rule)
+        self.adjust(|stage| stage.arrange.choice.rule = Some(rule))
     }
 }
 

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use serde::{Deserialize, Serialize};
 
+use super::choice::{Choice, Cut};
 use super::packable::Packable;
 use super::packed::{Packed, RowPool};
 use crate::checkpoint::{
@@ -24,6 +25,7 @@ pub struct Pack<S, T> {
     name: Name,
     len: usize,
     pad: T,
+    pub(super) choice: Choice,
     notes_end: bool,
 }
 
@@ -71,6 +73,7 @@ impl<S: Stage, T> Pack<S, T> {
             name: "pack".into(),
             len,
             pad,
+            choice: Choice::default(),
         }
     }
 }
@@ -92,14 +95,14 @@ impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
     adaptor!();
 
     fn properties(&self) -> Properties {
+        let part = Part::new("pack").with(Kind::Length.setting(), self.len);
+        let part = self.choice.describe(part, S::Item::MAY_BE_MASKED);
         self.upstream
             .properties()
             .uneven("pack")
-            .then(
-                Part::new("pack")
-                    .with(Kind::Length.setting(), self.len)
-                    .replaying(),
-            )
+            .joining("pack")
+            .then(part.replaying())
+            .adopting(&self.choice.adoption)
             .changeable(Kind::Length, undo_json(Kind::Length))
     }
 
@@ -123,6 +126,7 @@ impl<S: Stage<Item: Packable<Token = T>>, T: Element> Stage for Pack<S, T> {
             name: self.name.clone(),
             len: self.len,
             pad: self.pad,
+            choice: self.choice.clone(),
             gate: scope.gate.clone(),
             notes_end: self.notes_end,
             documents: scope.lists_documents().then(Vec::new),
@@ -152,6 +156,7 @@ pub struct PackRun<R: Run, D: Packable> {
     len: usize,
     lengths: History<usize>,
     pad: D::Token,
+    choice: Choice,
     gate: RunGate,
     notes_end: bool,
     /// The document being cut, and how much of it has been used.
@@ -181,6 +186,17 @@ impl<R: Run, D: Packable> PackRun<R, D> {
     fn save_start(&mut self) {
         self.upstream.save(&mut self.start);
         (self.since_start, self.digest, self.is_start_stale) = (0, 0, false);
+    }
+
+    /// Fails if the next document does not fit in the row, and must not be cut.
+    fn check_cut(&self, tag: &Tag, document: &D) -> Result<()> {
+        let len = self.lengths.value().copied().unwrap_or(self.len);
+        let filled = self.row.as_ref().map_or(0, |(_, row)| row.tokens.len());
+        if document.token_count() <= len - filled {
+            return Ok(());
+        }
+        let about = |error| tag.annotate(&self.name, error);
+        (self.choice).check(document.mask(), Cut::AtEndOf(len), &about)
     }
 
     /// Takes the row, if one has been begun, and pads it.
@@ -247,6 +263,12 @@ impl<R: Run<Item = D, Position: Position>, D: Packable> Run for PackRun<R, D> {
                     let ends_replay = used > 0 && self.replay == 0;
                     if ends_replay && !self.saved.accepts(self.digest) {
                         return Poll::Ready(Event::Error(replay_differs(&self.name)));
+                    }
+                    if D::MAY_BE_MASKED
+                        && used == 0
+                        && let Err(error) = self.check_cut(&tag, &document)
+                    {
+                        return Poll::Ready(Event::Error(error));
                     }
                     self.document = Some((tag, document, used as usize));
                 }

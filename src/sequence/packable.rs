@@ -9,7 +9,13 @@ use crate::tensor::Element;
 pub trait Packable: Send + 'static {
     type Token: Element;
 
+    /// Whether any document of this type has a [`mask`](Self::mask).
+    const MAY_BE_MASKED: bool;
+
     fn token_count(&self) -> usize;
+
+    /// The loss mask, which is empty if there is none.
+    fn mask(&self) -> &[bool];
 
     /// Adds some of the tokens to `row` as one sequence, with all that goes with them.
     fn copy_to(&self, tokens: Range<usize>, row: &mut Packed<Self::Token>);
@@ -18,9 +24,15 @@ pub trait Packable: Send + 'static {
 impl<T: Element> Packable for Vec<T> {
     type Token = T;
 
+    const MAY_BE_MASKED: bool = false;
+
     #[inline]
     fn token_count(&self) -> usize {
         self.len()
+    }
+
+    fn mask(&self) -> &[bool] {
+        &[]
     }
 
     #[inline]
@@ -29,14 +41,25 @@ impl<T: Element> Packable for Vec<T> {
     }
 }
 
-/// What becomes of a document that is longer than a row, where documents are packed whole.
+/// What becomes of a document that does not fit in a row.
+///
+/// Until `when_too_long` has chosen one of these, a document is split unless it is *masked*, which
+/// means that its [loss mask](crate::Document::with_loss_mask) has a false flag. Such a document ends
+/// the pipeline with a [`Config`](crate::ErrorKind::Config) error, as a later piece would teach an
+/// answer without its question. A chosen rule holds for all documents, masked or not.
+///
+/// A stored run that has been splitting masked documents goes on doing so, with a
+/// [warning](crate::warnings), which `Split` ends. Another rule takes a new run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TooLong {
-    /// It is cut into full rows and a remainder, and no token is lost.
+    /// It is cut into pieces, which the model sees apart. No token is lost.
     #[default]
     Split,
     /// It fills one row, and its rest is left out.
+    ///
+    /// If all its loss is in that rest, the row is still given, with no labels, and the first such
+    /// row raises a [warning](crate::warnings). A mean over the labels of only such rows is NaN.
     Truncate,
     /// It is left out.
     Drop,

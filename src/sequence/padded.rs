@@ -61,6 +61,10 @@ impl<T: Element> Padded<T> {
     pub fn padded_len(&self) -> usize {
         self.padded_len
     }
+
+    pub(crate) fn values(&self) -> &[T] {
+        &self.values
+    }
 }
 
 impl<T: Element> Collate for Padded<T> {
@@ -88,6 +92,16 @@ impl<T: Element> Collate for Padded<T> {
         }
         Ok((values, mask))
     }
+}
+
+/// Collates sequences, their mask, and a second value for each of their places.
+pub(crate) fn collate_padded_with<'a, T: Element, U: Element>(
+    rows: impl ExactSizeIterator<Item = (&'a Padded<T>, &'a Padded<U>)> + Clone,
+    buffers: &Buffers,
+) -> Result<(Tensor<T>, Tensor<u8>, Tensor<U>)> {
+    let (values, mask) = Padded::collate(rows.clone().map(|row| row.0), buffers)?;
+    let (others, _) = Padded::collate(rows.map(|row| row.1), buffers)?;
+    Ok((values, mask, others))
 }
 
 /// The room for `real` values in a row, and that for its padding.

@@ -18,7 +18,7 @@ use crate::s3::{child_without_variables, numbers_in};
 use crate::samples::*;
 
 /// A child that has `home` for its home and its working folder, and `hub` for its hub.
-fn child_in(home: &Folder, hub: &Hub, case: &str) -> Command {
+pub fn child_in(home: &Folder, hub: &Hub, case: &str) -> Command {
     let mut child = child_without_variables(case);
     child.current_dir(home.path()).env("HOME", home.path());
     child.env("HF_ENDPOINT", &hub.api.url);

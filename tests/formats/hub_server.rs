@@ -1,4 +1,5 @@
-//! A loopback stand-in for the Hugging Face hub, with the one data set `me/set`.
+//! A loopback stand-in for the Hugging Face hub, with the data set `me/set` and the model
+//! `me/model`, which was once called `old`. The two have the same commits.
 //!
 //! Like the hub, it pages its listings, sends small files on to another of its own paths, and sends
 //! large ones to a signed URL on another server. If that was asked for with a range, it is good
@@ -97,7 +98,8 @@ fn refusal(status: u16, code: &str) -> Reply {
 }
 
 fn is_in_git(path: &str) -> bool {
-    path.ends_with(".md") || path.ends_with(".txt")
+    let endings = [".md", ".txt", ".jinja", "_config.json"];
+    endings.iter().any(|ending| path.ends_with(ending))
 }
 
 impl State {
@@ -110,7 +112,16 @@ impl State {
         let is_allowed = self.token.is_none_or(|token| {
             request.header("authorization") == Some(&format!("Bearer {token}"))
         });
-        let Some((before, after)) = request.path().split_once("/datasets/me/set") else {
+        if let Some(rest) = request.path().strip_prefix("/old/") {
+            return Reply::status(307).header("location", format!("/me/model/{rest}"));
+        }
+        // Only the API has `/models` in its paths.
+        let (name, written) = match request.path() {
+            path if path.contains("/datasets/") => ("datasets/me/set", "/datasets/me/set"),
+            path if path.starts_with("/api/") => ("models/me/model", "/models/me/model"),
+            _ => ("models/me/model", "/me/model"),
+        };
+        let Some((before, after)) = request.path().split_once(written) else {
             return refusal(401, "RepoNotFound");
         };
         if !is_allowed && !self.is_gated {
@@ -131,9 +142,10 @@ impl State {
         let reply = match (before, verb, files.get(&path)) {
             ("/api", "revision", _) => {
                 let siblings = Vec::from_iter(files.keys().map(|path| json!({"rfilename": path})));
+                let id = name.split_once('/').unwrap().1;
                 Reply::new(
                     200,
-                    json!({"id": "me/set", "sha": sha, "siblings": siblings}).to_string(),
+                    json!({"id": id, "sha": sha, "siblings": siblings}).to_string(),
                 )
             }
             ("/api", "tree", _) => self.tree(request, files, &path),
@@ -141,7 +153,7 @@ impl State {
             (_, "cached", Some((_, bytes))) => Reply::file(request, bytes),
             ("", "resolve", Some(_)) if is_in_git(&path) => Reply::status(307).header(
                 "location",
-                format!("/api/resolve-cache/datasets/me/set/{sha}/{escaped}"),
+                format!("/api/resolve-cache/{name}/{sha}/{escaped}"),
             ),
             ("", "resolve", Some((oid, bytes))) => {
                 let (storage, signature) = (&self.storage_url, self.signature);

@@ -26,6 +26,8 @@ mod files;
 mod folders;
 mod hub;
 mod hub_machine;
+#[cfg(feature = "tokenize")]
+mod hub_models;
 mod hub_server;
 mod json;
 mod json_objects;
@@ -60,6 +62,7 @@ mod tar_packing;
 mod tensors;
 mod text;
 mod token_files;
+mod token_masks;
 mod token_writer;
 mod uneven_shards;
 mod ways;

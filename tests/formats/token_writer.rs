@@ -95,6 +95,9 @@ fn megatron_reads_the_shards_back() {
         written.extend(documents);
         reader.args(indices);
     }
+    let chats = crate::token_masks::chats(1, 60);
+    written.extend(chats.iter().map(|chat| chat.tokens().to_vec()));
+    reader.args(crate::token_masks::write(&folder, "chats", &chats, 300));
     let output = succeeded(reader.output().unwrap());
     let read: [Vec<Vec<u32>>; 2] = serde_json::from_str(output.lines().last().unwrap()).unwrap();
     assert_eq!(read, [written.clone(), written]);

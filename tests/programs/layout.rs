@@ -14,9 +14,9 @@ const LAYERS: [&str; 13] = [
     "combinator dataset source",
     "stages",
     "pipeline",
-    "device sequence loader tokenizer",
+    "device sequence loader",
     "io",
-    "formats",
+    "formats tokenizer",
     "vision",
 ];
 

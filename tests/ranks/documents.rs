@@ -26,7 +26,8 @@ fn one_batch(rows: Pipeline<impl Stage<Item = Packed<u32>>>) -> PackedBatch<Tens
 
 #[test]
 fn a_batch_has_each_tokens_mask_and_each_segments_end() {
-    let batch = one_batch(documents(&[3, 0, 6]).pipeline().pack(5, 0));
+    let rows = documents(&[3, 0, 6]).pipeline().pack(5, 0);
+    let batch = one_batch(rows.when_too_long(TooLong::Split));
     assert_eq!(*batch.tokens, [1, 2, 3, 21, 22, 23, 24, 25, 26, 0]);
     assert_eq!(*batch.loss_mask, [0., 0., 1., 0., 0., 0., 0., 1., 0., 0.]);
     let no = -100;
@@ -84,6 +85,7 @@ fn a_long_document_is_split_truncated_or_dropped_and_counted() {
 #[test]
 fn each_part_of_a_scatter_counts_its_lengths_from_zero() {
     let rows = documents(&[3, 2, 1, 1]).pipeline().pack(4, 0);
+    let rows = rows.when_too_long(TooLong::Split);
     let parts = feedrail::scatter(one_batch(rows), &[Device::host(), Device::host()]).unwrap();
     assert_eq!(**parts[0].cumulative_lengths.host().unwrap(), [0, 3, 4]);
     assert_eq!(
@@ -96,7 +98,10 @@ fn each_part_of_a_scatter_counts_its_lengths_from_zero() {
 
 #[test]
 fn fixed_shapes_hold_for_every_batch_and_part_and_leave_checkpoints_alone() {
-    let rows = || documents(&[3, 2, 1, 1, 9]).pipeline().pack(4, 0);
+    let rows = || {
+        let rows = documents(&[3, 2, 1, 1, 9]).pipeline().pack(4, 0);
+        rows.when_too_long(TooLong::Split)
+    };
     let mut fixed = rows().fixed_shapes(4).batch(2).collate();
     let first = take(&mut fixed, 1).remove(0);
     assert_eq!(*first.cumulative_lengths, [0, 3, 4, 4, 4, 4, 5, 6, 7, 8, 8]);

@@ -15,8 +15,6 @@ mod pairs;
 mod passes;
 mod plans;
 mod sequences;
-#[cfg(feature = "tokenize")]
-mod tokenizer;
 mod unshared;
 
 use feedrail::Rank;

@@ -62,7 +62,7 @@ fn tokenizer() -> Tokenizer {
     });
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, json.to_string()).unwrap();
-    Tokenizer::open(&file).unwrap()
+    Tokenizer::open(&file).unwrap().without_special_tokens()
 }
 
 /// A tokenizer, and each way to pack documents that have masks.
@@ -80,6 +80,7 @@ fn chats() -> ResumablePipeline<u64> {
         .tokenize(&tokenizer())
         .map(document)
         .pack(8, 0)
+        .when_too_long(feedrail::TooLong::Split)
         .map(move |row| document(row.tokens()[..5].to_vec()))
         .pack_whole(12, 0)
         .group_size(8)

@@ -16,6 +16,7 @@ mod files;
 mod folder;
 mod folder_kills;
 mod joins;
+mod masked;
 mod model;
 mod readers;
 mod recipe;

@@ -1,88 +1,263 @@
-//! `feedrail::Tokenizer` beside `tokenizers` 0.23, which shares no code with its engine.
+//! Texts and pairs, beside `tokenizers` 0.23.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use feedrail::prelude::*;
-use feedrail::{Rng, Tokenizer};
+use feedrail::{Rng, Tokenizer, Truncation};
+use tokenizers::{
+    Encoding, NormalizerWrapper, PostProcessorWrapper, TruncationDirection, TruncationParams,
+    TruncationStrategy,
+};
+
+use crate::texts::{PLAY, texts};
+use crate::{assert_none, models, percent};
 
 const SMALL: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/../../integrations/candle/tokenizer.json"
 );
 
-#[rustfmt::skip]
-const PIECES: &[&str] = &[
-    "Hello", "world", "don't", "I'LL", "'s", "x", "1234567", "3.14", "½", "²", "٣٤", "...", "--", "_", "$",
-    "fn main() {", "</div>", "http://a.b/c?d=e", "Straße", "İstanbul", "ǅ", "ſ", "ΟΔΟΣ", "привет", "مرحبا",
-    "שָׁלוֹם", "नमस्ते", "தமிழ்", "สวัสดี", "你好，世界", "𠮷", "こんにちは", "ｶﾞｷﾞ", "한국어", "\u{1112}\u{1161}\u{11ab}",
-    "ሰላም", "ｆｕｌｌ", "ﬁ", "㍿", "😀", "👩‍👩‍👧‍👦", "🇩🇪", "👍🏽", "❤️", "1️⃣", "é", "e\u{301}", "\u{301}", "a\u{323}\u{308}\u{20dd}",
-    " ", " ", " ", "  ", "\t", "\n", "\r\n", "\n\n\n", "\u{b}", "\u{1c}", "\u{85}", "\u{a0}", "\u{2003}", "\u{2028}",
-    "\u{3000}", "\u{200b}", "\u{200d}", "\u{ad}", "\u{feff}", "\u{fffd}", "\0", "\u{7f}", "\u{e000}", "\u{10ffff}", "▁", "Ġ", "##",
-    "<|endoftext|>", "<|im_start|>", "<|endoftext", "[CLS]", "[MASK]", "[unk]", "<s>", "</s>", "<mask>", "<unk>", "<extra_id_7>",
-];
-
-fn texts() -> Vec<String> {
-    let mut rng = Rng::new(0);
-    let percent = std::env::var("FEEDRAIL_TEST_PERCENT").map_or(100, |text| text.parse().unwrap());
-    let mixes = (0..15 * percent).map(|_| {
-        let pieces = (0..rng.range(0..12)).map(|_| PIECES[rng.range(0..PIECES.len())]);
-        String::from_iter(pieces)
-    });
-    let runs = [" ", "\n", " \t", "\u{3000}", "a", "7", "😀", "\u{301}"].into_iter();
-    let runs = runs.flat_map(|piece| [63, 64, 65, 2000].map(|n| format!("a{}b", piece.repeat(n))));
-    let play = include_str!("../../examples/pretrain/coriolanus.txt").to_owned();
-    mixes.chain(runs).chain([play]).collect()
+struct Both {
+    name: String,
+    ours: Tokenizer,
+    theirs: tokenizers::Tokenizer,
+    found: Vec<String>,
 }
 
-/// Describes each text on which the two disagree.
-fn disagreements(path: &Path, texts: &[String]) -> Vec<String> {
-    let (mut ours, mut found) = (Tokenizer::open(path).unwrap(), Vec::new());
-    let mut theirs = tokenizers::Tokenizer::from_file(path).unwrap();
-    theirs.with_padding(None).with_truncation(None).unwrap();
-    assert_eq!(ours.vocabulary_size() as usize, theirs.get_vocab_size(true));
-    for specials_stay_text in [true, false] {
-        theirs.set_encode_special_tokens(specials_stay_text);
-        let encoded = InMemory::new(texts.to_vec()).pipeline().tokenize(&ours);
+impl Both {
+    fn disagreements(path: &Path) -> Vec<String> {
+        let mut theirs = tokenizers::Tokenizer::from_file(path).unwrap();
+        theirs.with_padding(None).with_truncation(None).unwrap();
+        let ours = Tokenizer::open(path).unwrap().parse_special_tokens();
+        assert_eq!(ours.vocabulary_size() as usize, theirs.get_vocab_size(true));
+        let (name, texts) = (path.file_name().unwrap().display().to_string(), texts());
+        let mut both = Self {
+            name,
+            ours,
+            theirs,
+            found: Vec::new(),
+        };
+        both.texts(&texts);
+        both.long_text(&texts);
+        both.pairs(&texts);
+        both.spellings_as_text(&texts);
+        both.found
+    }
+
+    fn compare<T: PartialEq + std::fmt::Debug>(
+        &mut self,
+        what: &str,
+        of: &str,
+        ours: T,
+        theirs: T,
+    ) {
+        if ours != theirs {
+            let message = format!(
+                "{}: {what} of {of:?}: {ours:?}, and not {theirs:?}",
+                self.name
+            );
+            self.found.push(message.chars().take(1000).collect());
+        }
+    }
+
+    /// `tokenizers` shifts its offsets after a byte that a model lacks, after what a precompiled
+    /// normalizer removes, and where `<mask>` takes white space of several bytes.
+    fn shifts_offsets(&self, text: &str) -> bool {
+        let is_lossless = |text: &str| {
+            let ids = self.ours.clone().without_special_tokens().encode(text);
+            self.ours.decode(&ids.unwrap()).unwrap() == text
+        };
+        match self.theirs.get_normalizer() {
+            Some(NormalizerWrapper::Precompiled(_)) => {
+                let is_marked = |sign| {
+                    text.split(sign)
+                        .skip(1)
+                        .any(|rest| rest.starts_with(['\u{301}', '\u{200d}']))
+                };
+                text.contains(['\u{b}', '\u{1c}', '\u{7f}']) || "ǅﬁ㍿½".chars().any(is_marked)
+            }
+            Some(_) => false,
+            None if text.is_ascii() && text.contains(" <mask>") => false,
+            None => !is_lossless(text),
+        }
+    }
+
+    fn texts(&mut self, texts: &[String]) {
+        let encoded = InMemory::new(texts.to_vec())
+            .pipeline()
+            .tokenize(&self.ours);
         for (text, ids) in texts.iter().zip(encoded) {
-            let (ids, expected) = (ids.unwrap(), theirs.encode_fast(&**text, false).unwrap());
-            if ids != expected.get_ids() {
-                let (path, expected) = (path.display(), expected.get_ids());
-                found.push(format!(
-                    "{path}: {text:?} gave {ids:?}, and not {expected:?}"
-                ));
+            let (ids, expected) = (ids.unwrap(), self.theirs.encode(&**text, true).unwrap());
+            self.compare("ids", text, &*ids, expected.get_ids());
+            let decoded = self.theirs.decode(&ids, false).unwrap();
+            self.compare("decoding", text, self.ours.decode(&ids).unwrap(), decoded);
+            let ours = self.ours.offsets(text).map_err(|error| error.to_string());
+            if ours.is_err() || !self.shifts_offsets(text) {
+                self.compare("offsets", text, ours, Ok(offsets(&expected)));
             }
         }
-        ours = ours.parse_special_tokens();
     }
-    found.sort_by_key(String::len);
-    found
+
+    /// It is long enough to be encoded in three pieces.
+    fn long_text(&mut self, texts: &[String]) {
+        let text = String::from_iter(
+            texts
+                .iter()
+                .filter(|text| text.len() < 200)
+                .cycle()
+                .flat_map(|text| text.chars())
+                .take(400_000),
+        );
+        assert!(text.len() > 512 << 10);
+        let expected = self.theirs.encode_fast(&*text, true).unwrap();
+        let is_equal = self.ours.encode(&text).unwrap() == expected.get_ids();
+        self.compare("equality", "a long text", is_equal, true);
+    }
+
+    fn pairs(&mut self, texts: &[String]) {
+        let (mut rng, lines) = (Rng::new(1), Vec::from_iter(PLAY.lines()));
+        for _ in 0..6 * percent() {
+            let [first, second] = [(); 2].map(|()| match rng.chance(0.5) {
+                true => lines[rng.range(0..lines.len())],
+                false => &texts[rng.range(0..10 * percent())],
+            });
+            let (max_length, is_on_left) = (rng.range(5..40), rng.chance(0.3));
+            let (rule, strategy) = [
+                (Truncation::LongestFirst, TruncationStrategy::LongestFirst),
+                (Truncation::OnlyFirst, TruncationStrategy::OnlyFirst),
+                (Truncation::OnlySecond, TruncationStrategy::OnlySecond),
+            ][rng.range(0..3)];
+            let ours = self.ours.clone().truncate(max_length).truncate_by(rule);
+            let (ours, direction) = match is_on_left {
+                true => (ours.truncate_on_left(), TruncationDirection::Left),
+                false => (ours, TruncationDirection::Right),
+            };
+            let limit = TruncationParams {
+                direction,
+                max_length,
+                strategy,
+                stride: 0,
+            };
+            let of = format!("{first} | {second} | {limit:?}");
+            let mut whole = [first, second].map(|text| self.unframed(text));
+            let types = vec![1; whole[1].len()];
+            whole[1].set_type_ids(types);
+            self.theirs.with_truncation(Some(limit)).unwrap();
+            let (pair, expected) = (
+                ours.encode_pair(first, second).ok(),
+                self.theirs
+                    .post_process(whole[0].clone(), Some(whole[1].clone()), true)
+                    .ok(),
+            );
+            let ids = pair.as_ref().map(|pair| (pair.ids(), pair.type_ids()));
+            self.compare(
+                "pair",
+                &of,
+                ids,
+                expected
+                    .as_ref()
+                    .map(|it| (it.get_ids(), it.get_type_ids())),
+            );
+            let Some((pair, expected)) = pair.zip(expected) else {
+                continue;
+            };
+            let text_of = |at| pair.texts().iter().position(|text| text.contains(&at));
+            let sequences = Vec::from_iter((0..pair.ids().len()).map(text_of));
+            self.compare("texts", &of, sequences, expected.get_sequence_ids());
+            if !self.shifts_offsets(first) && !self.shifts_offsets(second) {
+                self.compare(
+                    "offsets",
+                    &of,
+                    ours.pair_offsets(first, second).ok(),
+                    Some(offsets(&expected)),
+                );
+            }
+            if rule != Truncation::OnlySecond {
+                let expected = self.theirs.encode(first, true).unwrap();
+                self.compare(
+                    "one text",
+                    &of,
+                    &*ours.encode(first).unwrap(),
+                    expected.get_ids(),
+                );
+            }
+        }
+        self.theirs.with_truncation(None).unwrap();
+    }
+
+    /// 0.23.2 stops encoding at the limit, and so mistakes which text of a pair is the longer. Its
+    /// truncation of whole texts is that of the versions before and after it.
+    fn unframed(&mut self, text: &str) -> Encoding {
+        let processor = self.theirs.get_post_processor().cloned();
+        let bare = self
+            .theirs
+            .with_post_processor(None::<PostProcessorWrapper>);
+        let encoding = bare
+            .with_truncation(None)
+            .unwrap()
+            .encode(text, false)
+            .unwrap();
+        self.theirs.with_post_processor(processor);
+        encoding
+    }
+
+    /// `tokenizers` lets a Unigram model give a special token's id, and then only we are right.
+    fn spellings_as_text(&mut self, texts: &[String]) {
+        let ours = self
+            .ours
+            .clone()
+            .special_tokens_as_text()
+            .without_special_tokens();
+        let unknown = ["<unk>", "[UNK]"]
+            .into_iter()
+            .find_map(|token| ours.id(token));
+        let is_clean = |ids: &[u32]| {
+            ids.iter()
+                .all(|&id| !ours.is_special(id) || Some(id) == unknown)
+        };
+        self.theirs.set_encode_special_tokens(true);
+        for text in texts.iter().filter(|text| text.contains(['<', '['])) {
+            let (ids, expected) = (
+                ours.encode(text).unwrap(),
+                self.theirs.encode_fast(&**text, false).unwrap(),
+            );
+            self.compare("being text", text, is_clean(&ids), true);
+            self.compare(
+                "offsets",
+                text,
+                ours.offsets(text).map(|all| all.len()).ok(),
+                Some(ids.len()),
+            );
+            if is_clean(expected.get_ids()) && !text.contains("<unk>") {
+                self.compare("ids as text", text, &*ids, expected.get_ids());
+            }
+        }
+    }
 }
 
-fn assert_equal_ids(files: &[PathBuf]) {
-    let texts = texts();
-    let check = |path: &PathBuf| {
-        let found = disagreements(path, &texts);
-        let shortest = &found[..found.len().min(6)];
-        (!found.is_empty()).then(|| format!("{} differ:\n{}", found.len(), shortest.join("\n")))
-    };
-    let failures = Vec::from_iter(files.iter().filter_map(check));
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+fn offsets(encoding: &Encoding) -> Vec<Range<usize>> {
+    let offsets = encoding.get_offsets().iter();
+    offsets.map(|&(start, end)| start..end).collect()
 }
 
 #[test]
-fn a_small_tokenizers_ids_equal_those_of_the_tokenizers_crate() {
-    assert_equal_ids(&[SMALL.into()]);
+fn a_small_tokenizer_equals_the_tokenizers_crate() {
+    assert_none(Both::disagreements(SMALL.as_ref()));
 }
 
 #[test]
 #[ignore = "needs FEEDRAIL_TOKENIZERS, a folder of tokenizer.json files"]
-fn published_tokenizers_ids_equal_those_of_the_tokenizers_crate() {
-    let folder = std::env::var_os("FEEDRAIL_TOKENIZERS").expect("set FEEDRAIL_TOKENIZERS");
-    let entries = std::fs::read_dir(folder).unwrap();
-    let files = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
-    assert!(
-        !files.is_empty(),
-        "FEEDRAIL_TOKENIZERS names an empty folder"
+fn published_tokenizers_equal_the_tokenizers_crate() {
+    let paths = std::fs::read_dir(models())
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let files: Vec<PathBuf> = paths.filter(|path| path.is_file()).collect();
+    assert!(!files.is_empty(), "FEEDRAIL_TOKENIZERS has no file");
+    assert_none(
+        files
+            .iter()
+            .flat_map(|path| Both::disagreements(path))
+            .collect(),
     );
-    assert_equal_ids(&files);
 }

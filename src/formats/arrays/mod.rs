@@ -17,7 +17,7 @@ pub use named::Arrays;
 #[cfg(feature = "arrow")]
 pub(super) use number_file::ends_of;
 pub(super) use number_file::locate;
-pub use tokens::{Documents, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
+pub use tokens::{Documents, MaskedDocuments, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};
 

@@ -126,7 +126,7 @@ impl NumberFile {
     }
 
     /// Returns a copy with all the values in memory.
-    fn loaded(&self) -> Result<Self> {
+    pub(super) fn loaded(&self) -> Result<Self> {
         let bytes = self.read_range(0..self.bytes)?;
         Ok(Self {
             access: Access::Unpacked(bytes),

@@ -134,7 +134,7 @@ impl<'a> Finder<'a> {
     fn in_snapshot(&mut self, url: &HubUrl<'_>) -> Result<Query> {
         let root = url.root;
         if !self.snapshots.contains_key(root) {
-            let snapshot = Snapshot::open(url).map_err(|error| error.at(Place::file(root)))?;
+            let snapshot = Snapshot::open(url, &[]).map_err(|error| error.at(Place::file(root)))?;
             self.snapshots.insert(root.to_owned(), Arc::new(snapshot));
         }
         Ok(Query {

@@ -55,9 +55,22 @@ impl Client {
 
     /// Returns the first reply that is no redirect, whatever its status.
     pub(super) async fn send(&self, url: &Url, request: &Request<'_>) -> Outcome<Response> {
+        self.send_until(url, request, |_| false).await
+    }
+
+    /// Shows each reply to `is_enough`, and follows no redirect of which that is true.
+    pub(super) async fn send_until(
+        &self,
+        url: &Url,
+        request: &Request<'_>,
+        mut is_enough: impl FnMut(&Response) -> bool,
+    ) -> Outcome<Response> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
             let reply = self.send_once(&url, request).await?;
+            if is_enough(&reply) {
+                return Ok(reply);
+            }
             match location(&url, &reply)? {
                 Some(next) => url = next,
                 None => return Ok(reply),
@@ -85,7 +98,7 @@ impl Client {
 }
 
 /// Where the reply from `url` leads, if it is a redirect.
-fn location(url: &Url, reply: &Response) -> Outcome<Option<Url>> {
+pub(super) fn location(url: &Url, reply: &Response) -> Outcome<Option<Url>> {
     let location = header(reply.headers(), "location").filter(|_| reply.status().is_redirection());
     (location.map(|location| url.join(location)).transpose())
         .map_err(|cause| Fault::unusable(format!("a redirect is malformed: {cause}")))
@@ -110,6 +123,13 @@ struct Target {
     expires: Option<SystemTime>,
 }
 
+impl Target {
+    fn new(url: Url) -> Box<Self> {
+        let expires = expiry(&url);
+        Box::new(Self { url, expires })
+    }
+}
+
 impl Link {
     pub(super) fn new(url: Url) -> Self {
         Self {
@@ -127,6 +147,15 @@ impl Link {
         }
     }
 
+    /// A link that has just been seen to lead to `target`, if there is one.
+    #[cfg(feature = "tokenize")]
+    pub(super) fn leading_to(url: Url, target: Option<Url>) -> Self {
+        Self {
+            target: Mutex::new(target.map(Target::new)),
+            ..Self::new(url)
+        }
+    }
+
     /// Sends `request` to where the link last led, unless that has expired or no longer works.
     pub(super) async fn send(&self, client: &Client, request: &Request<'_>) -> Outcome<Response> {
         let mut refused = Vec::new();
@@ -140,8 +169,7 @@ impl Link {
             let Some(url) = target.as_ref().map(|target| target.url.clone()) else {
                 let (reply, url) = self.resolve(client, request).await?;
                 if reply.status().is_success() {
-                    let expires = expiry(&url);
-                    *target = Some(Box::new(Target { url, expires }));
+                    *target = Some(Target::new(url));
                 }
                 return Ok(reply);
             };

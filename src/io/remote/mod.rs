@@ -23,6 +23,8 @@ mod store;
 mod tests;
 mod web;
 
+#[cfg(feature = "tokenize")]
+pub(crate) use hub::read_model_files;
 pub(super) use hub::{Hub, HubUrl, Snapshot};
 pub(super) use link::Client;
 pub(super) use object::{Object, Shared};

@@ -6,6 +6,9 @@ mod hub_server;
 #[path = "../../../tests/formats/server.rs"]
 mod server;
 
+#[cfg(feature = "tokenize")]
+mod models;
+
 use std::sync::Arc;
 use std::time::Duration;
 

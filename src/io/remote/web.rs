@@ -33,7 +33,7 @@ impl WebServer {
 
     pub(in crate::io) async fn file(self: Arc<Self>, url: Url) -> Outcome<Entry> {
         let link = Link::new(url);
-        let (size, stamp) = self.site.ask(|| self.probe(&link)).await?;
+        let (size, stamp) = self.site.ask(|| probe(&self.client, &link)).await?;
         Ok(Entry {
             key: Self::key(&link.url),
             size,
@@ -44,36 +44,36 @@ impl WebServer {
             }),
         })
     }
+}
 
-    /// Learns a file's size and stamp by asking for its first byte, as a URL may be signed for GET
-    /// alone.
-    async fn probe(&self, link: &Link) -> Outcome<(u64, Stamp)> {
-        let first_byte = Request {
-            range: Some(0..1),
+/// Learns a file's size and stamp by asking for its first byte, as a URL may be signed for GET
+/// alone.
+pub(super) async fn probe(client: &Client, link: &Link) -> Outcome<(u64, Stamp)> {
+    let first_byte = Request {
+        range: Some(0..1),
+        ..Request::default()
+    };
+    let mut reply = link.send(client, &first_byte).await?;
+    if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
+        return Ok((0, Stamp::default()));
+    }
+    reply = successful(reply, link.url.path())?;
+    // A server that sends the body in chunks may give the length only for HEAD.
+    if file_size(&reply).is_none() {
+        let head = Request {
+            method: Method::HEAD,
             ..Request::default()
         };
-        let mut reply = link.send(&self.client, &first_byte).await?;
-        if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
-            return Ok((0, Stamp::default()));
-        }
-        reply = successful(reply, link.url.path())?;
-        // A server that sends the body in chunks may give the length only for HEAD.
-        if file_size(&reply).is_none() {
-            let head = Request {
-                method: Method::HEAD,
-                ..Request::default()
-            };
-            reply = successful(link.send(&self.client, &head).await?, link.url.path())?;
-        }
-        let size = file_size(&reply)
-            .ok_or_else(|| Fault::unusable("the server does not say how long the file is"))?;
-        let stamp = stamp_of(&reply);
-        // Taking the byte lets the connection be reused.
-        if reply.status() == StatusCode::PARTIAL_CONTENT {
-            let _ = reply.chunk().await;
-        }
-        Ok((size, stamp))
+        reply = successful(link.send(client, &head).await?, link.url.path())?;
     }
+    let size = file_size(&reply)
+        .ok_or_else(|| Fault::unusable("the server does not say how long the file is"))?;
+    let stamp = stamp_of(&reply);
+    // Taking the byte lets the connection be reused.
+    if reply.status() == StatusCode::PARTIAL_CONTENT {
+        let _ = reply.chunk().await;
+    }
+    Ok((size, stamp))
 }
 
 struct WebFile {

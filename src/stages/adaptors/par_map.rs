@@ -7,7 +7,6 @@ use futures::TryFutureExt;
 use futures::future::Either;
 
 use super::inline_map::{InlineMap, InlineMapRun};
-use crate::checkpoint::Part;
 use crate::error::Result;
 use crate::exec::{
     Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Site, Staffing, Window,
@@ -20,14 +19,16 @@ use crate::protocol::{
 };
 use crate::stats::Role;
 
+type Describe = dyn Fn(Properties) -> Properties + Send + Sync;
+
 pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
     pub(crate) upstream: Outlined<S>,
     name: Name,
     pub(crate) function: WorkerFn<S::Item, Out, W>,
     pub(crate) retrying: Option<Arc<dyn Retrying<S::Item, Out, W>>>,
     pub(crate) options: Options,
-    /// What it adds to the fingerprint, if its function is one of the crate's own.
-    pub(crate) part: Option<Arc<Part>>,
+    /// What it adds to the properties, if its function is one of the crate's own.
+    pub(crate) describe: Option<Arc<Describe>>,
     order: PhantomData<fn() -> Order>,
 }
 
@@ -52,10 +53,13 @@ impl Options {
     /// The least read-ahead for each worker.
     const DEPTH_PER_WORKER: usize = 4;
 
-    fn describe(&self, upstream: Properties, part: Option<&Part>) -> Properties {
+    fn describe(&self, upstream: Properties, describe: Option<&Describe>) -> Properties {
         let properties =
             (upstream.exact_if(!self.unordered)).parted_if(self.unordered, "unordered");
-        part.into_iter().cloned().fold(properties, Properties::then)
+        match describe {
+            Some(describe) => describe(properties),
+            None => properties,
+        }
     }
 
     /// The stage's workers, unless it is to run on the polling thread.
@@ -104,7 +108,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             function,
             retrying: None,
             options: Options::default(),
-            part: None,
+            describe: None,
             order: PhantomData,
         }
     }
@@ -115,7 +119,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             name: self.name,
             function: self.function,
             retrying: self.retrying,
-            part: self.part,
+            describe: self.describe,
             options: Options {
                 unordered: true,
                 ..self.options
@@ -162,7 +166,7 @@ where
     }
 
     fn properties(&self) -> Properties {
-        (self.options).describe(self.upstream.properties(), self.part.as_deref())
+        (self.options).describe(self.upstream.properties(), self.describe.as_deref())
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {

@@ -21,7 +21,12 @@ impl Tokens {
     /// document may lack that token.
     ///
     /// This reads every token once, and keeps 8 bytes for each document.
+    ///
+    /// # Errors
+    ///
+    /// If `end` never occurs, or a shard has [loss masks](super::Megatron#loss-masks).
     pub fn documents<T: Number>(&self, end: u32) -> Result<Documents<T>> {
+        self.check_has_only_ids()?;
         let (mut ends, mut block) = (Vec::new(), vec![0u32; 1 << 18]);
         for start in (0..self.len()).step_by(block.len()) {
             block.truncate(self.len() - start);
@@ -137,6 +142,17 @@ impl Table {
             Self::Datatrove(ends) => ends.tokens_of(item),
         }
     }
+
+    /// A copy in memory, to go through all the items with one read.
+    fn loaded(&self) -> Result<Self> {
+        Ok(match self {
+            Self::Megatron(index) => Self::Megatron(index.loaded()?),
+            Self::Datatrove(ends) => Self::Datatrove(Ends {
+                stored: ends.stored.loaded()?,
+                ..*ends
+            }),
+        })
+    }
 }
 
 impl<T> Documents<T> {
@@ -190,6 +206,53 @@ impl<T> Documents<T> {
                 Ok(before + range.start..before + range.end)
             }
         }
+    }
+}
+
+/// A document's tag, and its loss mask.
+type Carried = (i64, Option<Vec<bool>>);
+
+impl<T: Number> Documents<T> {
+    /// Each document's number of tokens, to plan a [`PackedDataset`](crate::PackedDataset) with.
+    ///
+    /// This reads no tokens. It reads each index once, and holds one at a time.
+    ///
+    /// # Errors
+    ///
+    /// If an index cannot be read, or is damaged.
+    pub fn lengths(&self) -> Result<Vec<usize>> {
+        let Bounds::Indexed { indices, unit, .. } = &self.bounds else {
+            let length = |index| Ok(self.range(index)?.len());
+            return (0..self.count()).map(length).collect();
+        };
+        let mut lengths = Vec::with_capacity(self.count());
+        for index in indices.iter() {
+            let index = index.loaded()?;
+            for item in 0..index.count(*unit) {
+                lengths.push(index.tokens_of(*unit, item)?.len());
+            }
+        }
+        Ok(lengths)
+    }
+
+    /// A document's tokens, and what its index keeps for it.
+    pub(super) fn load_with_mask(&self, index: usize) -> Result<(Vec<T>, Carried)> {
+        let (range, mut carried) = (self.range(index)?, (0, None));
+        if let Bounds::Indexed { indices, ends, .. } = &self.bounds
+            && let (part, item) = locate(ends, index)
+            && let Table::Megatron(Index { stored, masks, .. }) = &indices[part]
+            && let Some(masks) = masks
+        {
+            let before = start_of(&self.tokens.ends, part);
+            carried = masks.read(stored, item, range.start - before..range.end - before)?;
+        }
+        Ok((self.tokens.load(range)?, carried))
+    }
+
+    /// The documents as they were under an earlier rule, if that made them others.
+    pub(super) fn under(&self, rule: EarlierRule) -> Option<Self> {
+        let files_of = |documents: &Self| documents.tokens.files();
+        self.earlier.instead_of(self, rule, files_of)
     }
 }
 
@@ -256,8 +319,7 @@ impl<T: Number> Lineage<Vec<T>> for Documents<T> {
     }
 
     fn as_earlier(&self, rule: EarlierRule) -> Option<AnyDataset<Vec<T>>> {
-        let files_of = |documents: &Self| documents.tokens.files();
-        Some(Box::new(self.earlier.instead_of(self, rule, files_of)?))
+        Some(Box::new(self.under(rule)?))
     }
 
     fn file_lists(&self) -> Vec<FileList> {

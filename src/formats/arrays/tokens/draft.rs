@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 use super::index::{self, HEADER_BYTES};
+use super::masks::MaskDraft;
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -16,6 +17,8 @@ pub(super) struct Draft {
     tokens: BufWriter<NamedTempFile>,
     /// Until `publish`, it has a blank header and the documents' lengths.
     index: BufWriter<NamedTempFile>,
+    /// There are none until a document has a mask or a tag.
+    masks: Option<MaskDraft>,
     code: u8,
     /// The bytes of one id.
     size: usize,
@@ -35,6 +38,7 @@ impl Draft {
         Ok(Self {
             tokens,
             index,
+            masks: None,
             code,
             size,
             documents: 0,
@@ -47,7 +51,20 @@ impl Draft {
     }
 
     /// Adds a document. Its ids must fit the width, and their number an `i32`.
-    pub(super) fn add(&mut self, mut ids: impl ExactSizeIterator<Item = u64>) -> io::Result<()> {
+    pub(super) fn add(
+        &mut self,
+        mut ids: impl ExactSizeIterator<Item = u64>,
+        mask: Option<&[bool]>,
+        tag: i64,
+    ) -> io::Result<()> {
+        if self.masks.is_none() && (mask.is_some() || tag != 0) {
+            let folder = self.index.get_ref().path().with_file_name(".");
+            let tokens = self.token_bytes / self.size as u64;
+            self.masks = Some(MaskDraft::after(&folder, self.documents, tokens)?);
+        }
+        if let Some(masks) = &mut self.masks {
+            masks.add(ids.len(), mask, tag)?;
+        }
         self.documents += 1;
         self.token_bytes += (ids.len() * self.size) as u64;
         self.index.write_all(&(ids.len() as i32).to_le_bytes())?;
@@ -81,6 +98,10 @@ impl Draft {
         }
         for bound in 0..=self.documents {
             self.index.write_all(&bound.to_le_bytes())?;
+        }
+        if let Some(masks) = self.masks.take() {
+            self.tokens.flush()?;
+            masks.append_to(&mut self.index, &self.tokens.get_ref().reopen()?)?;
         }
         self.index.rewind()?;
         self.index

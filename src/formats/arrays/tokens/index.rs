@@ -7,12 +7,14 @@
 //! | pointers | an `i64` for each sequence: its offset in the `.bin` |
 //! | bounds | an `i64` for each document, and one more: the number of sequences before it |
 //! | modes | in a multimodal index, an `i8` for each sequence |
+//! | [masks](super::masks) | in place of those, and only from `TokenWriter` |
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Buf;
 
+use super::masks::Masks;
 use crate::error::{Error, Result, unreadable};
 use crate::formats::arrays::dtype::Dtype;
 use crate::formats::arrays::number_file::NumberFile;
@@ -71,6 +73,8 @@ pub(super) struct Index {
     pub(super) dtype: Dtype,
     sequences: usize,
     bounds: usize,
+    has_modes: bool,
+    pub(super) masks: Option<Masks>,
     /// The size of the `.bin`.
     token_bytes: u64,
 }
@@ -83,7 +87,7 @@ impl Index {
         Ok(magic::MEGATRON.starts_with(&head))
     }
 
-    pub(super) fn open(file: &Arc<DataFile>, tokens: &DataFile) -> Result<Self> {
+    pub(super) fn open(file: &Arc<DataFile>, tokens: &Arc<DataFile>) -> Result<Self> {
         Self::read_header(file)?.describing(tokens)
     }
 
@@ -110,7 +114,13 @@ impl Index {
             return refuse(format!("the index has the unknown type code {code}"));
         };
         let plain = HEADER_BYTES as u128 + 12 * u128::from(sequences) + 8 * u128::from(bounds);
-        if ![plain, plain + u128::from(sequences)].contains(&file.size.into()) {
+        let rest = u128::from(file.size).checked_sub(plain);
+        let masks = match rest {
+            Some(_) => Masks::find(&stored, plain as usize, bounds.saturating_sub(1) as usize)?,
+            None => None,
+        };
+        let has_modes = masks.is_none() && rest == Some(sequences.into());
+        if rest != Some(0) && masks.is_none() && !has_modes {
             return refuse(format!(
                 "the index is cut short or damaged: the counts in its header take {plain} bytes, and it has {}",
                 file.size
@@ -121,12 +131,14 @@ impl Index {
             dtype,
             sequences: sequences as usize,
             bounds: bounds as usize,
+            has_modes,
+            masks,
             token_bytes: 0,
         })
     }
 
-    /// Checks that the last sequence ends where `tokens` does.
-    pub(super) fn describing(self, tokens: &DataFile) -> Result<Self> {
+    /// Checks that the last sequence ends where `tokens` does, and that any masks are theirs.
+    pub(super) fn describing(self, tokens: &Arc<DataFile>) -> Result<Self> {
         let end = match self.sequences.checked_sub(1) {
             Some(last) => {
                 let ranges = [self.lengths(last..last + 1), self.pointers(last..last + 1)];
@@ -141,6 +153,9 @@ impl Index {
                 tokens.size,
                 self.stored.file.path.display()
             ))));
+        }
+        if let Some(masks) = self.masks {
+            masks.check(&self.stored, tokens, self.dtype)?;
         }
         Ok(Self {
             token_bytes: tokens.size,
@@ -175,7 +190,23 @@ impl Index {
     /// The mode of each sequence, if the index is multimodal.
     pub(super) fn modes(&self) -> Option<NumberFile> {
         let modes = self.bounds(0..self.bounds).end..self.stored.bytes;
-        (modes.len() == self.sequences).then(|| self.stored.part(modes, Dtype::little(b'i', 1)))
+        (self.has_modes).then(|| self.stored.part(modes, Dtype::little(b'i', 1)))
+    }
+
+    /// A copy with all that [`tokens_of`](Self::tokens_of) reads in memory, and nothing else.
+    pub(super) fn loaded(&self) -> Result<Self> {
+        let tables = 0..self.bounds(0..self.bounds).end;
+        Ok(Self {
+            stored: self.stored.part(tables, Dtype::BYTE).loaded()?,
+            has_modes: false,
+            masks: None,
+            ..*self
+        })
+    }
+
+    /// The index's file, if it has masks.
+    pub(super) fn file_of_masks(&self) -> Option<Arc<DataFile>> {
+        self.masks.map(|_| self.stored.file.clone())
     }
 
     /// Which tokens of the `.bin` an item has. `item` must be below `count`.

@@ -9,6 +9,7 @@ use super::documents::Documents;
 use super::draft;
 use super::ids::ValidIds;
 use super::index::{Index, Unit};
+use super::masked::MaskedDocuments;
 use super::pairs::{self, Need, Pair};
 use crate::error::{Error, Result, unreadable};
 use crate::formats::FileFormat;
@@ -47,6 +48,13 @@ use crate::io::DataFile;
 /// assert_eq!(corpus.tokens().windows::<i64>(2)?.load(1)?, [3, 4]);
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
+///
+/// # Loss masks
+///
+/// [`masked_documents`](Self::masked_documents) gives the loss masks and the tags that
+/// [`TokenWriter::write_document`](super::TokenWriter::write_document) has kept. Plain ids would
+/// lose them, and a model would then learn the questions too. So if a shard has any, it is an error
+/// to ask for `documents`, `sequences` or windows, unless [`ids_only`](Self::ids_only) comes first.
 #[derive(Clone)]
 pub struct Megatron {
     tokens: Tokens,
@@ -56,11 +64,13 @@ pub struct Megatron {
 }
 
 impl Megatron {
-    /// Reads the header and the last entry of each index, and no tokens.
+    /// Reads the header and the last entry of each index. It reads no tokens, but for the first and
+    /// the last 4 KiB of a shard with loss masks.
     ///
     /// # Errors
     ///
-    /// If one file of a pair is missing, or its size is not what the index says.
+    /// If one file of a pair is missing, or its size is not what the index says, or the index has
+    /// the masks of other tokens.
     pub fn open(files: impl IntoFiles) -> Result<Self> {
         Self::of_files(&pairs::choose(files)?.0)
     }
@@ -100,6 +110,7 @@ impl Megatron {
         let earlier = Reopened::over(files.clone(), Self::of_files);
         Ok(Self {
             tokens: Tokens {
+                masked: indices.iter().find_map(Index::file_of_masks),
                 earlier: earlier.then(|corpus| Ok(corpus.tokens)),
                 ..Tokens::join(parts, valid, files.1.clone())
             },
@@ -135,6 +146,21 @@ impl Megatron {
         }
     }
 
+    /// Leaves out any [loss masks and tags](Self#loss-masks), so that the shards can be read as
+    /// plain ids.
+    #[must_use]
+    pub fn ids_only(self) -> Self {
+        let mut indices = self.indices.to_vec();
+        for index in &mut indices {
+            index.masks = None;
+        }
+        Self {
+            tokens: self.tokens.ids_only(),
+            indices: indices.into(),
+            earlier: self.earlier.then(|corpus| Ok(corpus.ids_only())),
+        }
+    }
+
     /// All the tokens as one sequence, whatever their modes, to cut into windows.
     pub fn tokens(&self) -> Tokens {
         self.tokens.clone()
@@ -148,9 +174,44 @@ impl Megatron {
     ///
     /// # Errors
     ///
-    /// If an index cannot be read, or has sequences that are in no document.
+    /// If an index cannot be read, or has sequences that are in no document, or has
+    /// [loss masks](Self#loss-masks).
     pub fn documents<T: Number>(&self) -> Result<Documents<T>> {
+        self.tokens.check_has_only_ids()?;
         self.items(Unit::Document)
+    }
+
+    /// The [`documents`](Self::documents), each with the loss mask and the tag that it was written
+    /// with. One that was written as plain ids, or by Megatron, has a loss on every token.
+    ///
+    /// The masks are part of the index, and so are mapped or downloaded with it. In the remote
+    /// indices past 256 MiB, a document takes up to two more requests.
+    ///
+    /// ```
+    /// use feedrail::formats::{Megatron, TokenWidth, TokenWriter};
+    /// use feedrail::prelude::*;
+    /// use feedrail::{Document, PackedDataset};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let folder = folder.path();
+    /// let chat = Document::new(vec![5u32, 6, 7]).with_loss_mask(vec![false, false, true])?;
+    /// let mut writer = TokenWriter::create(folder.join("chats"), TokenWidth::U16)?;
+    /// writer.write_document(&chat)?;
+    /// writer.finish()?;
+    ///
+    /// let chats = Megatron::open(folder)?.masked_documents::<u32>()?;
+    /// assert_eq!(chats.load(0)?, chat);
+    /// let lengths = chats.lengths()?;
+    /// let mut batches = PackedDataset::new(chats, lengths, 4, 0)?.pipeline().batch(1).collate();
+    /// assert_eq!(*batches.blocking_next().unwrap()?.labels, [-100, -100, 7, -100]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If an index cannot be read, or has sequences that are in no document.
+    pub fn masked_documents<T: Number>(&self) -> Result<MaskedDocuments<T>> {
+        self.items(Unit::Document).map(MaskedDocuments)
     }
 
     /// The sequences, which are the items of Megatron's `IndexedDataset`. They differ from the
@@ -159,8 +220,9 @@ impl Megatron {
     ///
     /// # Errors
     ///
-    /// If an index cannot be read.
+    /// If an index cannot be read, or has [loss masks](Self#loss-masks).
     pub fn sequences<T: Number>(&self) -> Result<Documents<T>> {
+        self.tokens.check_has_only_ids()?;
         self.items(Unit::Sequence)
     }
 

@@ -7,6 +7,8 @@ mod draft;
 mod file;
 mod ids;
 mod index;
+mod masked;
+mod masks;
 mod megatron;
 mod pairs;
 mod width;
@@ -19,6 +21,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use documents::Documents;
+pub use masked::MaskedDocuments;
 pub use megatron::Megatron;
 pub use width::TokenWidth;
 pub use windows::Windows;
@@ -32,6 +35,7 @@ use crate::io::DataFile;
 use datatrove::Companions;
 use file::Opener;
 use ids::ValidIds;
+use index::Index;
 use pairs::{Need, Pair};
 
 /// Files of token ids, as one long sequence. Cut it into windows or documents.
@@ -77,7 +81,8 @@ use pairs::{Need, Pair};
 ///
 /// [`open`](Self::open) takes the same names as [`Megatron`], which you need for the index's
 /// documents. It never reads an index as ids. Beside a pair, it also leaves out the `*_idx.npy` and
-/// `*_index.npy` files in which a Megatron run caches its order.
+/// `*_index.npy` files in which a Megatron run caches its order. Shards with
+/// [loss masks](Megatron#loss-masks) need `Megatron`.
 ///
 /// # datatrove's files
 ///
@@ -91,6 +96,8 @@ pub struct Tokens {
     /// For each file, the number of tokens in it and in all the files before it.
     ends: Arc<[usize]>,
     valid: ValidIds,
+    /// The first index that has loss masks, unless the program wants only the ids.
+    masked: Option<Arc<DataFile>>,
     identity: Arc<str>,
     origin: Origin,
     earlier: Reopened<Self>,
@@ -136,17 +143,19 @@ impl Tokens {
 
     fn of_pairs(pairs: Vec<Pair>, origin: &Origin, opener: Opener) -> Result<Self> {
         let (mut parts, mut stated) = (Vec::new(), vec![opener.width.dtype()]);
+        let mut indices = pairs.iter().filter_map(|pair| pair.index.as_ref());
+        let masked = indices.find_map(Index::file_of_masks);
         for pair in pairs {
             let part = opener.open(&pair);
             parts.push(part.map_err(|error| pair.tokens.annotate(error))?);
             stated.extend(pair.index.map(|index| index.dtype));
         }
         NumberFile::map_largest(parts.iter_mut())?;
-        Ok(Self::join(
-            parts,
-            ValidIds::of(stated.into_iter()),
-            origin.clone(),
-        ))
+        let valid = ValidIds::of(stated.into_iter());
+        Ok(Self {
+            masked,
+            ..Self::join(parts, valid, origin.clone())
+        })
     }
 
     fn join(parts: Vec<NumberFile>, valid: ValidIds, origin: Origin) -> Self {
@@ -155,6 +164,7 @@ impl Tokens {
             ends: ends_of(parts.iter().map(NumberFile::len)),
             parts: parts.into(),
             valid,
+            masked: None,
             identity: format!("{size}-byte ids in {}", files.identity()).into(),
             origin,
             earlier: Reopened::default(),

@@ -16,7 +16,8 @@ impl Tokens {
     ///
     /// # Errors
     ///
-    /// If `len` is zero, or greater than the number of tokens.
+    /// If `len` is zero or greater than the number of tokens, or a shard has
+    /// [loss masks](super::Megatron#loss-masks).
     pub fn windows<T: Number>(&self, len: usize) -> Result<Windows<T>> {
         self.windows_every(len, len)
     }
@@ -35,6 +36,7 @@ impl Tokens {
     /// each stretch of the data. The larger part loses the windows that touch those runs. That is
     /// at most a tenth as many as the smaller part has, or else those around a single run.
     pub fn windows_every<T: Number>(&self, len: usize, stride: usize) -> Result<Windows<T>> {
+        self.check_has_only_ids()?;
         if len == 0 || stride == 0 {
             return Err(Error::config(
                 "a window's length and stride must be more than zero",

@@ -10,6 +10,7 @@ use super::index;
 use super::width::TokenWidth;
 use crate::error::{Error, ErrorKind, Place, Result, bad_sample, warning};
 use crate::formats::arrays::Number;
+use crate::sequence::Document;
 
 const DEFAULT_SHARD_BYTES: u64 = 1 << 30;
 /// With more shards than this, their names would not sort in their order.
@@ -41,6 +42,15 @@ const MOST_SHARDS: usize = 100_000;
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```
 ///
+/// # Loss masks
+///
+/// [`write_document`](Self::write_document) keeps a document's loss mask and its tag, in a bit for
+/// each token and 9 bytes for each document. They go at the end of the `.idx`, so they are written,
+/// copied and removed with it. A shard in which no document has either holds nothing more.
+///
+/// Megatron reads the tokens of such a shard, and does not see the masks. So a tool of its own that
+/// writes a new index, as merging shards does, leaves them out, and no reader can tell.
+///
 /// # If writing stops
 ///
 /// Only a successful [`finish`](Self::finish) says that all the shards are there. After a failed
@@ -51,7 +61,7 @@ const MOST_SHARDS: usize = 100_000;
 /// there.
 ///
 /// `.ci/megatron` checks that the reader of megatron-core 0.21 reads the shards back, at each
-/// width.
+/// width, with and without masks.
 #[derive(Debug)]
 #[must_use = "the last shard is written by `finish`"]
 pub struct TokenWriter {
@@ -123,14 +133,45 @@ impl TokenWriter {
 
     /// Adds one document. No end token is added, so include it if the model needs one.
     ///
+    /// For a chat, or any other [`Document`], use [`write_document`](Self::write_document).
+    ///
     /// # Errors
     ///
     /// An id that is negative or does not fit the width is a bad sample: nothing of the document
     /// is written, and the writer can go on. After any other error, the unfinished shard is removed
     /// and every call fails.
     pub fn write<T: Number>(&mut self, ids: &[T]) -> Result<()> {
+        self.add(ids, None, 0, self.check(ids))
+    }
+
+    /// Adds one document with its [loss mask and its tag](Self#loss-masks), which
+    /// [`Megatron::masked_documents`](super::Megatron::masked_documents) gives back. Documents with
+    /// and without them may be mixed.
+    ///
+    /// # Errors
+    ///
+    /// As for [`write`](Self::write). A document that has [values](Document::with_values) is a bad
+    /// sample too, as a shard has no place for them.
+    pub fn write_document<T: Number>(&mut self, document: &Document<T>) -> Result<()> {
+        let ids = document.tokens();
+        let checked = match document.values() {
+            [] => self.check(ids),
+            _ => Err(bad_sample(
+                "a shard cannot keep a document's values; call `with_values` after reading it",
+            )),
+        };
+        self.add(ids, document.loss_mask(), document.tag(), checked)
+    }
+
+    /// Counts a document, and writes it unless `checked` refuses it.
+    fn add<T: Number>(
+        &mut self,
+        ids: &[T],
+        mask: Option<&[bool]>,
+        tag: i64,
+        checked: Result<()>,
+    ) -> Result<()> {
         self.offered += 1;
-        let checked = self.check(ids);
         checked.map_err(|error| error.at(Place::sample(self.offered - 1)))?;
         self.guarded(|writer| {
             let size = writer.width.dtype().size;
@@ -148,7 +189,8 @@ impl TokenWriter {
                 }
                 none => none.insert(Draft::new(&writer.folder, writer.code, size)?),
             };
-            draft.add(ids.iter().map(|id| id.to_u64().unwrap_or_default()))
+            let ids = ids.iter().map(|id| id.to_u64().unwrap_or_default());
+            draft.add(ids, mask, tag)
         })
     }
 

@@ -1,4 +1,4 @@
-//! The files of one commit of a data set, as the hub's server gives them.
+//! The files of one commit of a repository, as the hub's server gives them.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::address::{HubUrl, is_hash};
+use super::address::{HubUrl, Kind, is_hash};
 use super::settings;
 use crate::error::Result;
 use crate::io::remote::fault::{Fault, Outcome, header};
@@ -24,12 +24,13 @@ use crate::io::remote::source::{Entry, Level, Reply, Source, Stamp, Tree, join, 
 const MOST_JSON_BYTES: usize = 256 << 20;
 
 pub(in crate::io) struct Hub {
-    client: Client,
-    site: Site,
+    pub(super) client: Client,
+    pub(super) site: Site,
     /// The hub's address, with no slash at its end.
     endpoint: String,
+    kind: &'static Kind,
     repository: String,
-    commit: String,
+    pub(super) commit: String,
     /// Each folder that has been listed, sorted. So a thousand names in it cost no more requests.
     levels: Mutex<HashMap<String, Arc<[Listed]>>>,
 }
@@ -57,23 +58,39 @@ impl Hub {
         client: Client,
         options: &RemoteOptions,
     ) -> Result<Self> {
+        let hub = Self::new(url, client, options)?;
+        let Revision { sha } = hub.describe(&url.revision).await?;
+        Ok(hub.pin(url, sha)?)
+    }
+
+    /// A hub that has yet to be [pinned](Self::pin) to a commit.
+    pub(super) fn new(url: &HubUrl<'_>, client: Client, options: &RemoteOptions) -> Result<Self> {
         let endpoint = settings::endpoint(options)?;
-        let mut hub = Self {
+        Ok(Self {
             client: client.with_token(endpoint.origin(), settings::token(options)),
             site: Site::new(url.root, options.deadline),
             endpoint: endpoint.as_str().trim_end_matches('/').to_owned(),
+            kind: url.kind,
             repository: url.repository.clone(),
             commit: String::new(),
             levels: Mutex::default(),
-        };
-        let revision = hub.api(&format!("revision/{}", escape(&url.revision)))?;
-        let (Revision { sha }, _) = hub.site.persist(|| hub.page(&revision)).await?;
-        if !is_hash(&sha) {
-            return Err(Fault::unusable("the hub's reply names no commit").into());
+        })
+    }
+
+    pub(super) fn pin(self, url: &HubUrl<'_>, commit: String) -> Outcome<Self> {
+        if !is_hash(&commit) {
+            return Err(Fault::unusable(
+                "the hub's reply names no commit; check HF_ENDPOINT",
+            ));
         }
-        tracing::info!(target: "feedrail", commit = sha, "opened {}", url.root);
-        hub.commit = sha;
-        Ok(hub)
+        tracing::info!(target: "feedrail", commit, "opened {}", url.root);
+        Ok(Self { commit, ..self })
+    }
+
+    /// What the hub's API says of a revision.
+    pub(super) async fn describe<T: DeserializeOwned>(&self, revision: &str) -> Outcome<T> {
+        let url = self.api(&format!("revision/{}", escape(revision)))?;
+        Ok(self.site.persist(|| self.page(&url)).await?.0)
     }
 
     fn url(&self, path: &str) -> Outcome<Url> {
@@ -82,14 +99,41 @@ impl Hub {
     }
 
     fn api(&self, path: &str) -> Outcome<Url> {
-        self.url(&format!("api/datasets/{}/{path}", self.repository))
+        let (kind, repository) = (self.kind.name, &self.repository);
+        self.url(&format!("api/{kind}s/{repository}/{path}"))
+    }
+
+    pub(super) fn file_url(&self, revision: &str, path: &str) -> Outcome<Url> {
+        let (prefix, repository, revision) = (self.kind.prefix, &self.repository, escape(revision));
+        let path = Vec::from_iter(path.split('/').map(escape)).join("/");
+        self.url(&format!("{prefix}{repository}/resolve/{revision}/{path}"))
+    }
+
+    /// Fails with advice, if the hub has refused for one of its own reasons.
+    pub(super) fn explain_refusal(&self, reply: Response) -> Outcome<Response> {
+        let (status, noun) = (reply.status(), self.kind.noun);
+        let log_in = "run `hf auth login` or set HF_TOKEN";
+        let advice = match (header(reply.headers(), "x-error-code"), status.as_u16()) {
+            (Some("RevisionNotFound"), _) => format!("the {noun} has no such revision"),
+            (Some("GatedRepo"), _) => {
+                format!("the {noun} is gated: accept its terms, and {log_in}")
+            }
+            (Some("RepoNotFound"), _) | (_, 401) => format!(
+                "there is no such {noun}, or it is private, or the token has expired: {log_in}"
+            ),
+            _ => return Ok(reply),
+        };
+        Err(Fault {
+            message: format!("{advice} ({})", status.as_u16()),
+            ..Fault::of_status(status)
+        })
     }
 
     /// Makes one attempt at a page of JSON. It also returns the address of the next page.
     async fn page<T: DeserializeOwned>(&self, url: &Url) -> Outcome<(T, Option<Url>)> {
         let request = Request::default();
         let reply = self.site.hear(self.client.send(url, &request)).await?;
-        let (mut reply, mut body) = (successful(explain_refusal(reply)?, "")?, Vec::new());
+        let (mut reply, mut body) = (successful(self.explain_refusal(reply)?, "")?, Vec::new());
         let next = next_page(&reply)?;
         while let Some(piece) = self.site.hear(reply.chunk().err_into()).await? {
             if body.len() + piece.len() > MOST_JSON_BYTES {
@@ -133,6 +177,20 @@ impl Hub {
         Ok(levels[folder].clone())
     }
 
+    /// `hash` is that of the content, if the hub has given one.
+    pub(super) fn entry(self: &Arc<Self>, path: &str, size: u64, hash: &str, link: Link) -> Entry {
+        Entry {
+            key: path.to_owned(),
+            size,
+            source: Box::new(HubFile {
+                hub: self.clone(),
+                key: path.to_owned(),
+                version: if is_hash(hash) { hash } else { &self.commit }.to_owned(),
+                link,
+            }),
+        }
+    }
+
     fn entries<'a>(
         self: &Arc<Self>,
         listed: impl IntoIterator<Item = &'a Listed>,
@@ -140,19 +198,9 @@ impl Hub {
         let entry = |Listed {
                          path, size, oid, ..
                      }: &Listed| {
-            let escaped = Vec::from_iter(path.split('/').map(escape)).join("/");
-            let (repository, commit) = (&self.repository, &self.commit);
-            let url = self.url(&format!("datasets/{repository}/resolve/{commit}/{escaped}"))?;
-            Ok(Entry {
-                key: path.clone(),
-                size: size.ok_or_else(|| Fault::unusable(format!("{path} has no size")))?,
-                source: Box::new(HubFile {
-                    hub: self.clone(),
-                    key: path.clone(),
-                    version: if is_hash(oid) { oid } else { commit }.clone(),
-                    link: Link::to_redirect(url),
-                }),
-            })
+            let size = size.ok_or_else(|| Fault::unusable(format!("{path} has no size")))?;
+            let link = Link::to_redirect(self.file_url(&self.commit, path)?);
+            Ok(self.entry(path, size, oid, link))
         };
         let files = listed.into_iter().filter(|listed| listed.kind == "file");
         files.map(entry).collect()
@@ -223,32 +271,16 @@ impl Source for HubFile {
         };
         let reply = self.link.send(&self.hub.client, &request).await?;
         // The commit in the URL fixes the content, so no ETag is needed.
-        range_reply(explain_refusal(reply)?, &self.key, &Stamp::default())
+        range_reply(
+            self.hub.explain_refusal(reply)?,
+            &self.key,
+            &Stamp::default(),
+        )
     }
 
     async fn sibling(&self, name: &str) -> Outcome<Option<Entry>> {
         self.hub.clone().file(&join(parent(&self.key), name)).await
     }
-}
-
-/// Fails with advice, if the hub has refused for one of its own reasons.
-fn explain_refusal(reply: Response) -> Outcome<Response> {
-    let status = reply.status();
-    let advice = match (header(reply.headers(), "x-error-code"), status.as_u16()) {
-        (Some("RevisionNotFound"), _) => "the data set has no such revision",
-        (Some("GatedRepo"), _) => {
-            "the data set is gated: accept its terms, and run `hf auth login` or set HF_TOKEN"
-        }
-        (Some("RepoNotFound"), _) | (_, 401) => {
-            "there is no such data set, or it is private, or the token has expired: run \
-             `hf auth login` or set HF_TOKEN"
-        }
-        _ => return Ok(reply),
-    };
-    Err(Fault {
-        message: format!("{advice} ({})", status.as_u16()),
-        ..Fault::of_status(status)
-    })
 }
 
 /// Reads `Link: <URL>; rel="next"`.

@@ -1,10 +1,11 @@
-//! One commit of a data set in the cache of `huggingface_hub`.
+//! One commit of a repository in the cache of `huggingface_hub`.
 //!
-//! | Below `datasets--OWNER--NAME/` | Holds |
+//! | Below `datasets--OWNER--NAME/` or `models--OWNER--NAME/` | Holds |
 //! |---|---|
 //! | `refs/REVISION` | the commit that a branch or a tag last stood for |
 //! | `snapshots/COMMIT/` | the files that have been downloaded, as links into `blobs/` |
 //! | `trees/COMMIT.json` | all the files of the commit, if a recent client has listed them |
+//! | `.no_exist/COMMIT/` | an empty file for each that was asked for, and that the commit lacks |
 //! | `blobs/*.incomplete` | downloads that have not ended |
 
 use std::collections::BTreeMap;
@@ -22,7 +23,7 @@ use crate::io::remote::options::RemoteOptions;
 pub(in crate::io) struct Snapshot {
     pub(in crate::io) folder: PathBuf,
     gaps: Gaps,
-    /// How to download the data set.
+    /// How to download what is wanted.
     advice: String,
 }
 
@@ -46,19 +47,23 @@ impl Snapshot {
         settings::is_offline(options)
     }
 
-    pub(in crate::io) fn open(url: &HubUrl<'_>) -> Result<Self> {
+    /// Errors say how to download `files`, or the whole repository if there are none.
+    pub(in crate::io) fn open(url: &HubUrl<'_>, files: &[&str]) -> Result<Self> {
         let HubUrl {
+            kind,
             repository,
             revision,
             ..
         } = url;
+        let wanted = [&[&**repository], files].concat().join(" ");
         let advice = format!(
             "unset HF_HUB_OFFLINE, or first run \
-             `hf download {repository} --repo-type dataset --revision {revision}`"
+             `hf download {wanted} --repo-type {} --revision {revision}`",
+            kind.name
         );
         let cache = settings::cache_folder()
             .ok_or_else(|| Error::config("there is no home folder with a cache; set HF_HOME"))?;
-        let root = cache.join(format!("datasets--{}", repository.replace('/', "--")));
+        let root = cache.join(format!("{}s--{}", kind.name, repository.replace('/', "--")));
         let commit = match is_hash(revision) {
             true => revision.clone(),
             false => fs::read_to_string(root.join("refs").join(revision)).unwrap_or_default(),
@@ -66,11 +71,7 @@ impl Snapshot {
         let commit = commit.trim();
         let folder = root.join("snapshots").join(commit);
         if !is_hash(commit) || !folder.is_dir() {
-            let what = if root.is_dir() {
-                "revision"
-            } else {
-                "data set"
-            };
+            let what = if root.is_dir() { "revision" } else { kind.noun };
             return Err(Error::config(format!(
                 "the cache in {} does not have this {what}; {advice}",
                 cache.display()
@@ -103,11 +104,33 @@ impl Snapshot {
             }
             Gaps::Unfinished(_) | Gaps::Unknown => return Ok(()),
         };
-        Err(Error::config(format!(
+        Err(self.incomplete(&lack))
+    }
+
+    /// Fails unless the cache shows that the commit has no `file`, as the snapshot has none.
+    #[cfg(feature = "tokenize")]
+    pub(super) fn require_absent(&self, file: &str) -> Result<()> {
+        let root = self.folder.ancestors().nth(2).unwrap_or(&self.folder);
+        let commit = self.folder.file_name().unwrap_or_default();
+        match &self.gaps {
+            Gaps::Known(paths) if paths.iter().any(|path| path == file) => {
+                Err(self.incomplete("this file has not been downloaded"))
+            }
+            Gaps::Known(_) => Ok(()),
+            _ if root.join(".no_exist").join(commit).join(file).is_file() => Ok(()),
+            _ => Err(self.incomplete(
+                "the cache has neither this file nor the list that shows whether the hub has it, \
+                 which `huggingface_hub` 2.8 or later saves",
+            )),
+        }
+    }
+
+    fn incomplete(&self, lack: &str) -> Error {
+        Error::config(format!(
             "{lack}; {}. To read only what is there, open {}",
             self.advice,
             self.folder.display()
-        )))
+        ))
     }
 }
 

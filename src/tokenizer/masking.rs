@@ -1,0 +1,83 @@
+//! Hides tokens for a masked language model to predict.
+
+use super::Tokenizer;
+use crate::error::{Error, Result};
+use crate::pipeline::Pipeline;
+use crate::protocol::Stage;
+use crate::rng::Rng;
+use crate::sequence::Labelled;
+use crate::stages::{Map, WithRng};
+
+type Masking<S> = Map<WithRng<S>, (Vec<u32>, Rng), Labelled<u32>>;
+
+/// # Masked language models
+impl Tokenizer {
+    /// Does to one input what [`Pipeline::mask_tokens`] does, for pairs, packed rows or a
+    /// [`Loader`](crate::Loader)'s transform.
+    ///
+    /// # Errors
+    ///
+    /// If the tokenizer has no [`mask_id`](Self::mask_id), or `share` is not above 0 and at most 1.
+    pub fn mask_tokens(
+        &self,
+        mut ids: Vec<u32>,
+        share: f64,
+        rng: &mut Rng,
+    ) -> Result<Labelled<u32>> {
+        let (mask, size) = (self.check_masking(share)?, self.vocabulary_size());
+        let mut labels = Vec::with_capacity(ids.len());
+        for id in &mut ids {
+            let is_chosen = rng.chance(share) && !self.is_special(*id);
+            labels.push(Labelled::label(*id, is_chosen));
+            if is_chosen {
+                *id = match rng.below(10) {
+                    0 => *id,
+                    1 => {
+                        let mut draws = std::iter::repeat_with(|| rng.below(size.into()) as u32);
+                        draws.find(|&id| !self.is_special(id)).unwrap_or(mask)
+                    }
+                    _ => mask,
+                };
+            }
+        }
+        Ok(Labelled::of(ids, labels, self.pad_id().unwrap_or(0)))
+    }
+
+    /// Returns the mask's id.
+    fn check_masking(&self, share: f64) -> Result<u32> {
+        if !(share > 0.0 && share <= 1.0) {
+            let cause =
+                format!("the share to mask must be above 0 and at most 1, as 0.15 is, not {share}");
+            return Err(Error::config(cause));
+        }
+        let has_words = self.model.specials.tokens.len() < self.vocabulary_size() as usize;
+        let lack =
+            "the tokenizer has no mask token; its `tokenizer_config.json` can name a `mask_token`";
+        self.mask_id()
+            .filter(|_| has_words)
+            .ok_or_else(|| Error::config(lack))
+    }
+}
+
+/// # With the `tokenize` feature
+impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
+    /// Chooses each token with the probability `share`, for a model such as BERT to predict.
+    ///
+    /// Of those chosen, 80% become the mask token, 10% become a random token, and 10% stay. Only
+    /// they have a label. Special tokens are never chosen, nor drawn. A short text may have none
+    /// that is chosen.
+    ///
+    /// The choice comes from [`with_rng`](Self::with_rng), so it is new in each epoch, and the same
+    /// after a restore. Rows are padded with the tokenizer's `pad_id`, or else with 0.
+    pub fn mask_tokens(self, tokenizer: &Tokenizer, share: f64) -> Pipeline<Masking<S>> {
+        let tokenizer = tokenizer.clone();
+        let is_sound = tokenizer.check_masking(share);
+        let is_sound = is_sound
+            .map(drop)
+            .map_err(|error| error.get_ref().to_string());
+        let mask = move |(ids, mut rng)| tokenizer.mask_tokens(ids, share, &mut rng);
+        (self.checked(is_sound).with_rng())
+            .then(|stage| Map::new(stage, mask))
+            .named("mask_tokens")
+    }
+}
