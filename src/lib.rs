@@ -95,7 +95,9 @@
 //! ## Tokenising and packing text
 //!
 //! - [`Tokenizer`] <span class="stab portability"><code>tokenize</code></span> turns text into
-//!   token ids.
+//!   token ids. It puts a [`Chat`] or a [`Preference`] through the model's template, and makes a
+//!   [`Pair`] of two texts, which a [`Truncation`] cuts.
+//! - [`Labelled`] pads a row of tokens and its labels.
 //! - [`pack`](Pipeline::pack) joins documents into [`Packed`] rows, which collate to a
 //!   [`PackedBatch`]. A [`Document`] brings a loss mask along.
 //! - A [`PackedDataset`] packs whole documents for exact epochs. [`TooLong`] says what becomes of
@@ -181,7 +183,7 @@
 //! - `parquet`: Parquet files. It turns `arrow` on.
 //! - `progress`: a progress bar, drawn with indicatif.
 //! - `remote`: files at `s3://`, `hf://` and `http(s)://`, or in any store of `object_store`.
-//! - `tokenize`: text to token ids, by a `tokenizer.json`.
+//! - `tokenize`: texts and chats to token ids, by a Hugging Face model's files.
 //! - `vision`: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM, and augmentation.
 //!
 // Where a feature is off, the links to its items lead to the list of features.
@@ -193,7 +195,11 @@
 #![cfg_attr(not(feature = "formats"), doc = "[`formats`]: #features")]
 #![cfg_attr(not(feature = "half"), doc = "[`half`]: #features")]
 #![cfg_attr(not(feature = "progress"), doc = "[`ProgressBar`]: #features")]
+#![cfg_attr(not(feature = "tokenize"), doc = "[`Chat`]: #features")]
+#![cfg_attr(not(feature = "tokenize"), doc = "[`Pair`]: #features")]
+#![cfg_attr(not(feature = "tokenize"), doc = "[`Preference`]: #features")]
 #![cfg_attr(not(feature = "tokenize"), doc = "[`Tokenizer`]: #features")]
+#![cfg_attr(not(feature = "tokenize"), doc = "[`Truncation`]: #features")]
 #![cfg_attr(not(feature = "vision"), doc = "[`vision`]: #features")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

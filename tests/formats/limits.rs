@@ -4,7 +4,7 @@ use feedrail::formats::{Array, Csv, Files, JsonLines, Select, TokenWidth, Tokens
 use feedrail::prelude::*;
 
 use crate::common::child::{child, child_case, passes, peak_data_mib};
-use crate::common::effort::rounds;
+use crate::common::effort::some_of;
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -23,7 +23,7 @@ fn a_row_of_too_many_cells_is_refused_in_little_memory() {
         (&rows, "\"\n\","),
         ("a::b\n1::2\n", "::"),
     ];
-    for (start, cell) in cases.into_iter().take(rounds(5) as usize) {
+    for (start, cell) in some_of(cases) {
         let cells = zstd(cell.repeat((1 << 20) / cell.len())).repeat(200);
         let path = folder.put("a.csv.zst", [zstd(start), cells].concat());
         let parts = ["a.csv.zst", "1000000 cells", "max_record_bytes"];

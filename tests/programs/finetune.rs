@@ -85,3 +85,67 @@ fn the_loss_is_on_the_answers_and_bad_chats_are_named() {
     let refusal = failed(run(folder, 0, 1, flags));
     assert_mentions(&refusal, &["chats.jsonl", "line 2", "content"]);
 }
+
+#[cfg(feature = "tokenize")]
+#[test]
+fn a_models_folder_gives_its_template_and_a_lone_file_a_plain_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, data) = (folder.path(), chat("a", "b") + &chat("<|endoftext|>", "c"));
+    let small = Path::new(env!("CARGO_MANIFEST_DIR")).join("integrations/candle/tokenizer.json");
+    let template = "{% for m in messages %}<|endoftext|>{{ m.role }}\n{{ m.content }}<end>{% endfor %}\
+        {% if add_generation_prompt %}<|endoftext|>assistant\n{% endif %}";
+    let config = json!({ "eos_token": "<end>", "chat_template": template });
+    std::fs::create_dir(folder.join("model")).unwrap();
+    std::fs::copy(small, folder.join("model/tokenizer.json")).unwrap();
+    std::fs::write(
+        folder.join("model/tokenizer_config.json"),
+        config.to_string(),
+    )
+    .unwrap();
+    std::fs::write(folder.join("chats.jsonl"), &data).unwrap();
+    let tokenizer = feedrail::Tokenizer::open(folder.join("model")).unwrap();
+
+    for (model, text, learnt) in [
+        (
+            "model",
+            "<|endoftext|>user\n<|endoftext|><end><|endoftext|>assistant\nc<end>",
+            "c<end>",
+        ),
+        (
+            "model/tokenizer.json",
+            "user:\n<|endoftext|><|endoftext|>assistant:\nc<|endoftext|>",
+            "c<|endoftext|>",
+        ),
+    ] {
+        succeeded(run(
+            folder,
+            0,
+            1,
+            &format!("--tokenizer {model} --dump dump"),
+        ));
+        let dump = std::fs::read_to_string(folder.join("dump")).unwrap();
+        let line: serde_json::Value = serde_json::from_str(dump.lines().last().unwrap()).unwrap();
+        let list = |name| serde_json::from_value::<Vec<u32>>(line[name].clone()).unwrap();
+        let (ids, mask) = (list("ids"), list("mask"));
+        assert_eq!((dump.lines().count(), &line["record"]), (2, &json!(1)));
+        assert_eq!(tokenizer.decode(&ids).unwrap(), text);
+        // Of the three, the one that the user spelled is no token.
+        assert_eq!(ids.iter().filter(|&&id| id == 0).count(), 2);
+        let with_loss = ids
+            .iter()
+            .zip(mask)
+            .filter_map(|(&id, flag)| (flag == 1).then_some(id));
+        assert_eq!(
+            tokenizer.decode(&Vec::from_iter(with_loss)).unwrap(),
+            learnt
+        );
+    }
+    assert_mentions(
+        &failed(run(folder, 0, 1, "--dump chats.jsonl")),
+        &["overwrite"],
+    );
+    assert_eq!(
+        std::fs::read_to_string(folder.join("chats.jsonl")).unwrap(),
+        data
+    );
+}

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, ListArray, RecordBatch, StringArray, StructArray};
 use feedrail::formats::{Csv, JsonLines, Parquet};
-use feedrail::prelude::*;
 use feedrail::{Chat, Preference};
 use serde_json::{Value, json};
 

@@ -3,6 +3,7 @@
 mod chats;
 #[path = "../common/mod.rs"]
 mod common;
+mod earlier;
 mod files;
 mod layouts;
 mod long;

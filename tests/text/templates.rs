@@ -126,3 +126,16 @@ fn a_fault_of_the_template_ends_the_pipeline_and_a_refusal_names_its_chat() {
         &["sample 0", "no tools, please"],
     );
 }
+
+#[test]
+fn deep_nesting_is_an_error_and_overflows_no_stack() {
+    let deep =
+        "{% set n = namespace(x=1) %}{% for _ in range(99999) %}{% set n.x = [n.x] %}{% endfor %}";
+    for template in [
+        format!("{deep}{{{{ n.x | tojson }}}}"),
+        format!("{deep}{{{{ n.x }}}}"),
+        format!("{{{{ {}1{} }}}}", "[".repeat(9999), "]".repeat(9999)),
+    ] {
+        assert_fails(written(chat_model(), &template), Config, &["template"]);
+    }
+}

@@ -158,6 +158,10 @@ impl<'a, 'template, 'environment> Dump<'a, 'template, 'environment> {
             Notation::Python => format!("{:?}", Value::from(text)),
             _ => serde_json::Value::from(text).to_string(),
         };
+        if self.notation == Notation::Json {
+            self.text += &quoted;
+            return;
+        }
         for character in quoted.chars() {
             match (self.notation, character as u32) {
                 (Notation::AsciiJson, 0x7f..) => {
