@@ -133,7 +133,11 @@ fn deep_nesting_is_an_error_and_overflows_no_stack() {
         "{% set n = namespace(x=1) %}{% for _ in range(99999) %}{% set n.x = [n.x] %}{% endfor %}";
     for template in [
         format!("{deep}{{{{ n.x | tojson }}}}"),
-        format!("{deep}{{{{ n.x }}}}"),
+        deep.replace("[n.x]", "{'a': (n.x, 1)}"),
+        deep.replace("[n.x]", "namespace(y=n.x)"),
+        deep.replace("set n.x = [n.x]", "set n.y, n.x = 1, [] + [n.x]"),
+        deep.replace("[n.x]", "[n.x] | reverse"),
+        deep.replace("[n.x]", "n.x[:]").replace("x=1", "x=[1]") + "{{ raise_exception('end') }}",
         format!("{{{{ {}1{} }}}}", "[".repeat(9999), "]".repeat(9999)),
     ] {
         assert_fails(written(chat_model(), &template), Config, &["template"]);

@@ -3,10 +3,9 @@
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, State, Value};
 
+use super::nesting::check_depth;
 use super::values::invalid;
 
-/// How deep a value may be nested, as in `serde_json`.
-const MOST_DEPTH: usize = 128;
 const MOST_INDENT: usize = 1 << 10;
 
 /// The engine's own `tojson` escapes for HTML.
@@ -81,9 +80,9 @@ impl<'a, 'template, 'environment> Dump<'a, 'template, 'environment> {
     fn value(&mut self, value: &Value, depth: usize) -> Result<(), Error> {
         let unpaid = self.text.len() - std::mem::replace(&mut self.paid, self.text.len());
         self.state.consume_fuel(1 + unpaid as u64 / 64)?;
+        check_depth(depth)?;
         let is_python = self.notation == Notation::Python;
         match value.kind() {
-            _ if depth > MOST_DEPTH => return Err(invalid("a value is nested too deeply")),
             ValueKind::Number if value.is_integer() => self.text += &value.to_string(),
             ValueKind::Number => self.text += &float(value.clone().try_into()?),
             ValueKind::String => self.string(value.as_str().unwrap_or_default()),

@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, ErrorKind, Value};
 
 use super::values::invalid;
-use super::{marks, python};
+use super::{marks, nesting, python};
 
 /// The engine counts each 64 bytes that a template makes as a step, so this is 256 MB too.
 const MOST_STEPS: u64 = 4_000_000;
@@ -44,6 +44,7 @@ impl Jinja {
         environment.set_fuel(Some(MOST_STEPS));
         environment.set_recursion_limit(MOST_DEPTH);
         python::add_to(&mut environment);
+        nesting::add_to(&mut environment);
         environment.add_filter("generation", marks::generated);
         environment.add_function("raise_exception", |message: Value| {
             Err::<Value, _>(invalid(message.to_string()))
@@ -57,7 +58,7 @@ impl Jinja {
         let rewritten = with_filters_for_generation(&source);
         let marks_generation = rewritten != source;
         environment
-            .add_template_owned(NAME, rewritten)
+            .add_template_owned(NAME, nesting::with_checks(&rewritten))
             .map_err(Failure)?;
         Ok(Self {
             environment,

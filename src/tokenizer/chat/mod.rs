@@ -6,6 +6,7 @@ mod jinja;
 mod layouts;
 mod marks;
 mod message;
+mod nesting;
 mod python;
 mod record;
 mod rendered;
@@ -49,7 +50,7 @@ impl Tokenizer {
     /// | the template asks for the date, and [none was given](Self::with_date) | a wrong setting |
     /// | the template refuses the chat, or would leave out its tool calls or all messages of a role | a bad sample |
     /// | the chat's turns cannot be told apart exactly, or none is to be learned | a bad sample |
-    /// | the template takes over 4 million steps, where each 64 bytes that it makes count as one | a bad sample, or a wrong setting if it does so for any chat |
+    /// | the template takes over 4 million steps, where each 64 bytes that it makes count as one, or nests a value over 128 deep | a bad sample, or a wrong setting if it does so for any chat |
     pub fn encode_chat(&self, chat: &Chat) -> Result<Document<u32>> {
         let rendered = self.template_for(chat)?.render_turns(chat, &self.model)?;
         self.document(rendered.encode_with_mask(&self.model)?)
