@@ -47,8 +47,9 @@ fn match_all(
                 },
             ) => {
                 let rest = &text[start..];
-                let (before, after) =
-                    rest.split_at(memchr::memmem::find(rest.as_bytes(), spelling)?);
+                let mut starts = memchr::memchr_iter(*spelling.first()?, rest.as_bytes());
+                let at = starts.find(|&at| rest.as_bytes()[at..].starts_with(spelling))?;
+                let (before, after) = rest.split_at(at);
                 let before = if takes_left {
                     before.trim_end()
                 } else {
@@ -74,8 +75,12 @@ fn match_all(
             text: &stretch.text,
             at: 0,
         };
+        let is_verbatim = spellings.spell_out(pieces, &stretch.text);
         for (index, &id) in pieces.iter().enumerate() {
-            let bytes = stretch.origin(matcher.next(id, pieces.get(index + 1))?);
+            let bytes = stretch.origin(match is_verbatim {
+                true => matcher.pass(id),
+                false => matcher.next(id, pieces.get(index + 1))?,
+            });
             found(start + bytes.start..start + bytes.end);
         }
         if let Some(added) = added {
@@ -108,6 +113,14 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
+    /// Passes a token that is known to come next.
+    #[inline]
+    fn pass(&mut self, id: u32) -> Range<usize> {
+        let start = self.at;
+        self.at += self.spellings.len(id);
+        start..self.at
+    }
+
     #[inline]
     fn next(&mut self, id: u32, following: Option<&u32>) -> Option<Range<usize>> {
         let ((spelling, kind), start) = (self.spellings.get(id), self.at);

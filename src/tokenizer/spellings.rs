@@ -21,6 +21,8 @@ pub(super) struct Notation {
     pub(super) trims_offsets: bool,
     /// Whether they keep one space at the text's start, even so.
     pub(super) keeps_first_space: bool,
+    /// Whether a step may put something before a text or a word.
+    may_prepend: bool,
 }
 
 impl Notation {
@@ -33,7 +35,10 @@ impl Notation {
             .flatten()
             .chain([processor]);
         let trimming = steps.find(|step| step["trim_offsets"] == true);
+        let early_steps = format!("{}{}", json["normalizer"], json["pre_tokenizer"]);
+        let prepending = ["Prepend", "Metaspace", r#""add_prefix_space":true"#];
         Self {
+            may_prepend: prepending.iter().any(|step| early_steps.contains(step)),
             prefix: text("continuing_subword_prefix"),
             suffix: text("end_of_word_suffix"),
             has_bytes: model["byte_fallback"] == true,
@@ -91,6 +96,8 @@ pub(super) struct Spellings {
     pub(super) space: String,
     /// Whether a token that begins with that covers the space before its word.
     pub(super) covers_spaces: bool,
+    /// Whether tokens have only bytes of the text, though perhaps not all.
+    adds_nothing: bool,
 }
 
 impl Spellings {
@@ -109,6 +116,7 @@ impl Spellings {
             tokens: Vec::new(),
             space: space.into(),
             covers_spaces,
+            adds_nothing: is_byte_level && unknown.is_none() && !notation.may_prepend,
         };
         for (token, id) in engine.get_vocab(false) {
             all.set(id, &notation.bytes(&token, is_byte_level), Kind::Piece);
@@ -142,6 +150,17 @@ impl Spellings {
         self.tokens
             .resize(self.tokens.len().max(id + 1), Default::default());
         self.tokens[id] = (start, self.bytes.len() as u32, kind);
+    }
+
+    /// Whether the `ids` of `text` are known to have each of its bytes, from their lengths alone.
+    pub(super) fn spell_out(&self, ids: &[u32], text: &str) -> bool {
+        self.adds_nothing && ids.iter().map(|&id| self.len(id)).sum::<usize>() == text.len()
+    }
+
+    #[inline]
+    pub(super) fn len(&self, id: u32) -> usize {
+        let (start, end, _) = self.tokens[id as usize];
+        (end - start) as usize
     }
 
     #[inline]

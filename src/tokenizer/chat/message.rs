@@ -94,6 +94,26 @@ impl Message {
 
     /// Reads a message of OpenAI's layout or of ShareGPT's.
     pub(super) fn read(saved: &Value) -> Result<Self, String> {
+        Self::plain(saved).map_or_else(|| Self::rewrite(saved), Ok)
+    }
+
+    /// Most messages are saved just as a template wants them, and need no copy.
+    fn plain(saved: &Value) -> Option<Self> {
+        let mut fields = pairs(saved);
+        let (first, second) = (fields.next()?, fields.next()?);
+        let role = Role::parse(first.1.as_str()?).ok()?;
+        let texts = [&first.0, &first.1, &second.0].map(Value::as_str);
+        let is_plain = texts == ["role", role.name(), "content"].map(Some)
+            && second.1.kind() == ValueKind::String
+            && fields.next().is_none();
+        is_plain.then(|| Self {
+            role,
+            value: saved.clone(),
+            is_learned: true,
+        })
+    }
+
+    fn rewrite(saved: &Value) -> Result<Self, String> {
         let either = |names: [&str; 2]| names.into_iter().find_map(|name| field(saved, name));
         let name = either(["role", "from"]).ok_or("it has no `role`")?;
         let name = name.as_str().ok_or("its `role` is no text")?;
