@@ -41,6 +41,8 @@
 //!   Parquet, Arrow, tar shards, arrays and token files. Raw content comes as [`Bytes`].
 //! - [`vision`] <span class="stab portability"><code>vision</code></span> decodes and augments
 //!   images.
+//! - [`audio`] <span class="stab portability"><code>audio</code></span> decodes sound, and makes
+//!   log-mel frames of it.
 //! - [`Dataset`] is for data whose samples can be loaded by index. Implement it, or use
 //!   [`InMemory`], or [`from_fn`], which makes a [`FromFn`].
 //! - [`AsyncDataset`] is the same, for data that takes a request for each sample.
@@ -173,6 +175,7 @@
 //! on.
 //!
 //! - `arrow`: Arrow IPC streams and files.
+//! - `audio`: WAV, FLAC, MP3, Ogg Vorbis and Opus, resampling and log-mel frames.
 //! - `bzip2`, `xz`, `zstd`: files that are compressed in that way.
 //! - `cuda`: NVIDIA GPUs. It loads the driver at run time, so it builds with no toolkit and runs
 //!   with no GPU.
@@ -187,6 +190,7 @@
 //! - `vision`: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM, and augmentation.
 //!
 // Where a feature is off, the links to its items lead to the list of features.
+#![cfg_attr(not(feature = "audio"), doc = "[`audio`]: #features")]
 #![cfg_attr(not(feature = "cuda"), doc = "[`CudaMut`]: #features")]
 #![cfg_attr(not(feature = "cuda"), doc = "[`CudaRef`]: #features")]
 #![cfg_attr(not(feature = "cuda"), doc = "[`cudarc`]: #features")]
@@ -208,6 +212,8 @@ mod pipeline;
 
 mod sequence;
 
+#[cfg(feature = "audio")]
+pub mod audio;
 mod checkpoint;
 mod combinator;
 mod control;
@@ -223,6 +229,8 @@ mod kernels;
 mod loader;
 #[cfg(doctest)]
 mod manual;
+#[cfg(any(feature = "audio", feature = "vision"))]
+mod media;
 mod outlined;
 mod protocol;
 mod rank;

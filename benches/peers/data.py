@@ -1,9 +1,13 @@
 """Makes the files to measure on."""
 
 import ast
+import io
 import json
 import os
+import pydoc_data.topics
 import random
+import re
+import subprocess
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -112,3 +116,24 @@ def chats(work: Path) -> Path:
         draft.write_text("".join(lines))
         draft.rename(path)
     return path
+
+
+def clips(work: Path, suffix: str) -> Path:
+    """400 mono clips of 10 to 14 s, spoken by eSpeak NG over faint noise: FLAC at 16 kHz, or MP3 at 44.1 and 48 kHz."""
+    import numpy as np
+    import soundfile
+    import soxr
+
+    folder = work / suffix
+    if not folder.exists():
+        draft, rng = Path(tempfile.mkdtemp(dir=work)), np.random.default_rng(0)
+        words = re.findall("[a-z]{2,12}", " ".join(pydoc_data.topics.topics.values()))
+        for index in range(400):
+            start, voice = rng.integers(len(words) - 100), rng.choice(["m1", "m3", "m7", "f2", "f4"])
+            command = ["espeak-ng", "--stdout", "-a", "50", "-v", f"en+{voice}", " ".join(words[start : start + 70])]
+            speech, spoken_rate = soundfile.read(io.BytesIO(subprocess.check_output(command)))
+            rate = 16_000 if suffix == "flac" else (44_100, 48_000)[index % 2]
+            sound = np.resize(soxr.resample(speech, spoken_rate, rate), int(rng.uniform(10, 14) * rate))
+            soundfile.write(draft / f"{index}.{suffix}", sound + rng.normal(0, 0.002, len(sound)), rate)
+        draft.rename(folder)
+    return folder

@@ -18,8 +18,8 @@ use serde_json::json;
 
 use common::Result;
 
-/// Measures how fast batches arrive. Images need `--features vision`, Parquet `parquet`, and text
-/// `tokenize`.
+/// Measures how fast batches arrive. Images need `--features vision`, sound `audio`, Parquet
+/// `parquet`, and text `tokenize`.
 #[derive(clap::Parser)]
 enum Case {
     /// Shuffled windows of 2,048 raw u16 tokens, in batches of 32, as i64. It counts tokens
@@ -73,6 +73,17 @@ enum Case {
 
         /// Batches to take, the first included
         #[arg(long, value_name = "N", default_value_t = 2048)]
+        batches: u64,
+    },
+
+    /// The clips below a folder as 80 log-mel bins at 16 kHz, in padded batches of 8. It counts seconds
+    /// of sound
+    #[cfg(feature = "audio")]
+    Audio {
+        folder: PathBuf,
+
+        /// Batches to take, the first included. The files are repeated as needed
+        #[arg(long, value_name = "N", default_value_t = 256)]
         batches: u64,
     },
 
@@ -131,6 +142,15 @@ fn run(case: Case) -> Result {
             tokenizer,
             batches,
         } => text::chats(began, &data, &tokenizer, batches),
+        #[cfg(feature = "audio")]
+        Case::Audio { folder, batches } => {
+            use feedrail::audio::{AudioFolder, Transform};
+
+            let clips = AudioFolder::unlabelled(folder)?.shuffle().repeat().pipeline();
+            let clips = clips.map(|(clip, _)| (clip.clone(), clip.seconds()));
+            let frames = clips.featurize(Transform::log_mel(16_000, 80)).batch(8).collate();
+            measure_amounts(began, frames.map(|(_, seconds)| seconds.iter().sum()), batches)
+        }
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
             measure(
@@ -147,19 +167,23 @@ fn run(case: Case) -> Result {
 }
 
 /// Takes `batches` sizes. The rate counts from the second, as the first includes the start.
-fn measure(began: Instant, mut sizes: Pipeline<impl Stage<Item = usize>>, batches: u64) -> Result {
+fn measure(began: Instant, sizes: Pipeline<impl Stage<Item = usize>>, batches: u64) -> Result {
+    measure_amounts(began, sizes.map(|size| size as f64), batches)
+}
+
+fn measure_amounts(began: Instant, mut sizes: Pipeline<impl Stage<Item = f64>>, batches: u64) -> Result {
     if batches < 2 {
         return Err("a rate needs two batches at least".into());
     }
     sizes.blocking_next().transpose()?;
     let first = Instant::now();
-    let total: usize = sizes
+    let total: f64 = sizes
         .by_ref()
         .take(batches - 1)
         .blocking()
         .sum::<feedrail::Result<_>>()?;
     common::say(json!({
-        "per_second": total as f64 / first.elapsed().as_secs_f64(),
+        "per_second": total / first.elapsed().as_secs_f64(),
         "first_batch_ms": (first - began).as_secs_f64() * 1e3,
     }))
 }

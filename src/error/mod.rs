@@ -18,7 +18,7 @@ pub(crate) use place::FilePlace;
 pub use place::Place;
 pub(crate) use retry::{Attempt, as_attempt, backoff, deferred_backoff, is_given_up, retrying};
 use secrets::has_url;
-#[cfg(any(feature = "remote", feature = "vision"))]
+#[cfg(any(feature = "audio", feature = "remote", feature = "vision"))]
 pub(crate) use secrets::without_secrets;
 use transient::is_transient;
 pub use warnings::{print_warnings, warnings};

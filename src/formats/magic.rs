@@ -26,7 +26,7 @@ const SIGNATURES: &[(&[u8], &str)] = &[
 ];
 
 /// Names the format of a file that starts with `head`, as in "an HDF5 file".
-pub(super) fn name_of(head: &[u8]) -> Option<String> {
+pub(crate) fn name_of(head: &[u8]) -> Option<String> {
     special_name(head)
         .map(str::to_owned)
         .or_else(|| general_name(head))

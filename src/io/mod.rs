@@ -23,7 +23,7 @@ pub(crate) use input::{ByteSource, HEAD, Input};
 pub(crate) use list::list_path;
 #[cfg(not(feature = "remote"))]
 pub(crate) use list::list_pattern;
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use list::{entries, walk};
 #[cfg(feature = "remote")]
 pub use remote::RemoteOptions;
@@ -31,7 +31,7 @@ pub use remote::RemoteOptions;
 pub(crate) use remote::read_model_files;
 #[cfg(feature = "parquet")]
 pub(crate) use section::Section;
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use version::Version;
 pub(crate) use version::stamp_of;
 pub(crate) use zip::{explain_zip, open_zip};

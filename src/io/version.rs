@@ -112,13 +112,18 @@ impl Version {
         }
     }
 
+    #[cfg(feature = "audio")]
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
     /// The checksum of the sample, once the file has been read.
     pub(super) fn first_sum(&self) -> Option<u32> {
         self.first_read.get().map(|first| first.sum)
     }
 
     /// The same checksum for a file that is only ever read whole, as it is now.
-    #[cfg(feature = "vision")]
+    #[cfg(any(feature = "audio", feature = "vision"))]
     pub(crate) fn sum_now(&self, file: &mut File) -> io::Result<u32> {
         self.sum_sample(file, 0, &[])
     }

@@ -11,7 +11,7 @@ mod sources;
 mod turns;
 mod zip;
 
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use adaptors::RowAllocator;
 pub(crate) use adaptors::with_budget_of;
 pub(crate) use adaptors::{

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer may use itself and those before it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "kernels",
     "error outlined rng sync rank",
     "checkpoint stats tensor",
@@ -17,7 +17,8 @@ const LAYERS: [&str; 13] = [
     "device sequence loader",
     "io",
     "formats tokenizer",
-    "vision",
+    "media",
+    "audio vision",
 ];
 
 /// A module's path below the crate's root, such as `["exec", "window"]`.

@@ -34,7 +34,7 @@ pub use into_files::IntoFiles;
 pub(super) use origin::Origin;
 pub(super) use partitions::{Partition, Partitions};
 pub(super) use reopened::Reopened;
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use words::{is_trained_on, splits_among};
 
 use crate::io::{DataFile, Found};

@@ -119,7 +119,7 @@ fn by_whole_words(name: &str, beside: &HashSet<&str>) -> Option<String> {
 }
 
 /// Whether a model is trained on a split that [`splits_among`] gave.
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) fn is_trained_on(split: &str) -> bool {
     ["train", TRAIN_AND_VALIDATION].contains(&split)
 }

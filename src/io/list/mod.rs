@@ -12,7 +12,7 @@ use std::path::Path;
 #[cfg(feature = "remote")]
 use std::sync::Arc;
 
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use local::{entries, walk};
 
 use super::file::DataFile;

@@ -47,7 +47,7 @@ pub(crate) use take::Take;
 pub(crate) use with_index::WithIndex;
 pub(crate) use with_place::WithPlace;
 pub(crate) use with_rng::WithRng;
-#[cfg(feature = "vision")]
+#[cfg(any(feature = "audio", feature = "vision"))]
 pub(crate) use with_row::RowAllocator;
 pub(crate) use with_row::{SampleRows, WithRow};
 pub(crate) use with_state::{StateKind, WithState};

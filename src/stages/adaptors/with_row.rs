@@ -67,6 +67,17 @@ impl<T: Element> RowAllocator<T> {
         }))
     }
 
+    /// The pool, for a stage that learns its rows' shape from the items.
+    #[cfg(feature = "audio")]
+    pub(crate) fn buffers(&self) -> &Buffers {
+        &self.buffers
+    }
+
+    #[cfg(feature = "audio")]
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
     pub(crate) fn next_row(&mut self) -> Result<Row<T>> {
         loop {
             match self.rows.next() {

@@ -1,18 +1,16 @@
-//! One image file of a data set, as it was when it was listed.
+//! One file of a data set, as it was when it was listed.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use crate::checkpoint::{Refusal, Sample, Sampled};
 use crate::error::{Error, ErrorKind, Place, Result, retrying};
 use crate::io::Version;
 use crate::rng::{derive, digest};
 
-pub(super) struct ImageFile {
+pub(crate) struct ListedFile {
     /// The path below the data set's root.
     pub(super) name: Box<Path>,
     /// This is `None` if the file could not be examined.
@@ -21,7 +19,7 @@ pub(super) struct ImageFile {
     pub(super) was_missing: bool,
 }
 
-impl ImageFile {
+impl ListedFile {
     /// Adds the file's name and size to `hash`, which identifies the data in a checkpoint. If the
     /// file cannot be examined, `is_missing` says whether that makes it a bad sample.
     pub(super) fn examine(
@@ -40,15 +38,10 @@ impl ImageFile {
         }
     }
 
-    pub(super) fn read(&self, root: &Path) -> Result<Bytes> {
-        // Only an error that may pass keeps the kind `Io`, which is retried.
-        let failed = |cause: io::Error| match Error::from(cause) {
-            error if error.is_skippable() && !self.was_missing => {
-                error.with_kind(ErrorKind::Source)
-            }
-            error => error,
-        };
-        let path = root.join(&self.name);
+    /// Reads all of the file.
+    #[cfg(feature = "vision")]
+    pub(crate) fn read(&self, root: &Path) -> Result<bytes::Bytes> {
+        let (path, failed) = (self.path(root), |cause| self.failed(cause));
         let bytes = match &self.version {
             Some(version) => {
                 version.read_all(&mut File::open(&path).map_err(failed)?, &path, failed)?
@@ -57,22 +50,64 @@ impl ImageFile {
         };
         Ok(bytes.into())
     }
+
+    pub(crate) fn path(&self, root: &Path) -> PathBuf {
+        root.join(&self.name)
+    }
+
+    /// Only an error that may pass keeps the kind `Io`, which is retried.
+    fn failed(&self, cause: io::Error) -> Error {
+        match Error::from(cause) {
+            error if error.is_skippable() && !self.was_missing => {
+                error.with_kind(ErrorKind::Source)
+            }
+            error => error,
+        }
+    }
 }
 
-/// Image files below a root, each with its label.
-pub(super) struct ImageFiles<L> {
-    pub(super) root: Arc<Path>,
-    pub(super) files: Arc<Vec<(ImageFile, L)>>,
+#[cfg(feature = "audio")]
+impl ListedFile {
+    /// The file's size when it was listed, or `None` if it could not be examined then.
+    pub(crate) fn size(&self) -> Option<u64> {
+        self.version.as_ref().map(Version::size)
+    }
+
+    /// Fills `out` from `offset` on.
+    pub(crate) fn read_at(&self, path: &Path, offset: u64, out: &mut [u8]) -> Result<()> {
+        let failed = |cause| self.failed(cause);
+        let mut file = File::open(path).map_err(failed)?;
+        match &self.version {
+            Some(version) => version.read_at(&mut file, path, offset, out, failed),
+            None => Err(failed(io::Error::other("it was no file when it was listed"))),
+        }
+    }
+}
+
+/// Files below a root, each with its label.
+pub(crate) struct ListedFiles<L> {
+    pub(crate) root: Arc<Path>,
+    pub(crate) files: Arc<Vec<(ListedFile, L)>>,
     pub(super) refusal: Option<Refusal>,
 }
 
-impl<L: Send + Sync> Sampled for ImageFiles<L> {
+impl<L> Clone for ListedFiles<L> {
+    fn clone(&self) -> Self {
+        Self {
+            root: self.root.clone(),
+            files: self.files.clone(),
+            refusal: self.refusal.clone(),
+        }
+    }
+}
+
+impl<L: Send + Sync> Sampled for ListedFiles<L> {
     fn count(&self) -> usize {
         self.files.len()
     }
 
     fn path(&self, index: usize) -> PathBuf {
-        self.root.join(&self.files[index].0.name)
+        self.files[index].0.path(&self.root)
     }
 
     fn refusal(&self) -> Option<&Refusal> {

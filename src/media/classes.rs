@@ -1,8 +1,9 @@
-//! Matches the subfolders of an `ImageFolder` with classes.
+//! Matches the subfolders of a folder with classes.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::medium::Medium;
 use crate::error::{Error, Result};
 use crate::formats::folder::{is_trained_on, splits_among};
 use crate::io::entries;
@@ -10,20 +11,20 @@ use crate::io::entries;
 /// Classes other than the subfolders in their order.
 pub(super) struct GivenClasses {
     pub(super) names: Vec<String>,
-    /// The label of each subfolder that has images.
+    /// The label of each subfolder that has files.
     pub(super) labels: Vec<u32>,
 }
 
 pub(super) struct Subfolders<'a> {
     names: &'a [String],
-    /// The names of those that have images.
+    /// The names of those that have files.
     filled: Vec<&'a String>,
 }
 
 impl<'a> Subfolders<'a> {
-    /// `of_images` has the index of each image's subfolder, in order.
-    pub(super) fn new(names: &'a [String], of_images: impl Iterator<Item = u32>) -> Self {
-        let mut filled = Vec::from_iter(of_images);
+    /// `of_files` has the index of each file's subfolder, in order.
+    pub(super) fn new(names: &'a [String], of_files: impl Iterator<Item = u32>) -> Self {
+        let mut filled = Vec::from_iter(of_files);
         filled.dedup();
         let filled = filled.iter().filter_map(|&index| names.get(index as usize));
         let filled = filled.collect();
@@ -31,11 +32,12 @@ impl<'a> Subfolders<'a> {
     }
 
     /// Numbers the subfolders by their places in `classes`. It is `None` if that changes nothing.
-    pub(super) fn number_by(&self, classes: Vec<String>) -> Result<Option<GivenClasses>> {
+    pub(super) fn number_by<M: Medium>(&self, classes: Vec<String>) -> Result<Option<GivenClasses>> {
+        let (noun, folder) = (M::NOUN, M::FOLDER);
         if self.names.is_empty() {
-            return Err(Error::config(
-                "unlabelled images have no classes; use `ImageFolder::open`",
-            ));
+            return Err(Error::config(format!(
+                "unlabelled {noun}s have no classes; use `{folder}::open`",
+            )));
         }
         let mut places = HashMap::new();
         for (label, name) in (0..).zip(&classes) {
@@ -45,7 +47,7 @@ impl<'a> Subfolders<'a> {
         }
         if let Some(name) = self.filled.iter().find(|name| !places.contains_key(*name)) {
             return Err(Error::config(format!(
-                "the subfolder {name:?} has images, but is not among the {} classes",
+                "the subfolder {name:?} has {noun}s, but is not among the {} classes",
                 classes.len()
             )));
         }
@@ -59,17 +61,18 @@ impl<'a> Subfolders<'a> {
 
     /// The classes of `root` if the program gives none, or else why it must. So many `strays` lie
     /// beside the subfolders.
-    pub(super) fn classes(
+    pub(super) fn classes<M: Medium>(
         &self,
         root: &Path,
         strays: usize,
     ) -> Result<Option<GivenClasses>, String> {
         const OTHERWISE: &str = "If these are the classes, list them in `with_classes`";
+        let (noun, folder, list) = (M::NOUN, M::FOLDER, M::LIST);
         let (place, names) = (root.display(), self.names);
         if strays > 0 {
             return Err(format!(
-                "{strays} images in {place} are in no subfolder, and so in no class: for images \
-                 without labels, use `ImageFolder::unlabelled`. {OTHERWISE}"
+                "{strays} {noun}s in {place} are in no subfolder, and so in no class: for {noun}s \
+                 without labels, use `{folder}::unlabelled`. {OTHERWISE}"
             ));
         }
         if are_splits(names) {
@@ -89,15 +92,15 @@ impl<'a> Subfolders<'a> {
                 "the training folders beside {place} differ in their classes: give `with_classes` \
                  those of the one that the model is trained on"
             )),
-            (Some(classes), _) => self.number_by(classes).map_err(|cause| {
+            (Some(classes), _) => self.number_by::<M>(classes).map_err(|cause| {
                 format!(
                     "{place} does not match the training folder beside it: {cause}. Give both the \
                      same list in `with_classes`"
                 )
             }),
             (None, [only]) => Err(format!(
-                "all the images of {place} are in {only:?}, so all would have one label: use \
-                 `ImageFolder::unlabelled`, or an `ImageList` for labels from a file. {OTHERWISE}"
+                "all the {noun}s of {place} are in {only:?}, so all would have one label: use \
+                 `{folder}::unlabelled`, or an `{list}` for labels from a file. {OTHERWISE}"
             )),
             (None, _) => Ok(None),
         }
