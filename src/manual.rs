@@ -18,6 +18,10 @@ struct Architecture;
 #[doc = include_str!("../docs/arrays.md")]
 struct Arrays;
 
+#[cfg(all(feature = "audio", feature = "parquet", feature = "tokenize"))]
+#[doc = include_str!("../docs/audio.md")]
+struct Audio;
+
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 

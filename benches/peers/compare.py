@@ -16,7 +16,7 @@ import psutil
 
 CORES = len(os.sched_getaffinity(0))
 TABLES = {"table": "parquet", "tsv": "tsv"}
-SCRIPTS = {"table": "tables.py", "tsv": "tables.py", "text": "text.py", "chats": "chats.py"}
+SCRIPTS = {"table": "tables.py", "tsv": "tables.py", "text": "text.py", "chats": "chats.py", "flac": "audio.py", "mp3": "audio.py"}
 
 
 def measure(command: list, watch_memory: bool = False) -> dict:
@@ -66,6 +66,10 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         command = [args.feedrail, "chats", path, "--tokenizer", args.work / "smollm2", "--batches"]
         ours = {"feedrail": [*command, 4096], "feedrail, first pass": [*command, 360]}
         peers = [("transformers", [1, 32, 512], [1, CORES], 8192)]
+    elif case in ("flac", "mp3"):
+        ours = {"feedrail": [args.feedrail, "audio", path, "--batches", 600 if case == "flac" else 200]}
+        pools: list[object] = ["threads", "processes"]
+        peers = [("soundfile", pools, [CORES, CORES + 1], 100), ("mlx-data", pools[:1], [CORES, CORES + 1], 100), ("lhotse", pools, [CORES], 50)]
     elif case == "recipe":
         ours = {"feedrail": [args.feedrail, "images", path, "--recipe", "--batches", args.batches]}
         peers = [("torch", [2, 4], [CORES, CORES + 1, 2 * CORES], args.batches)]
@@ -85,7 +89,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--feedrail", type=Path, required=True)
-    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv,text,chats")
+    parser.add_argument("--cases", default="u8,f32,recipe,tokens,table,tsv,text,chats,flac,mp3")
     parser.add_argument("--peers", help="only these, with commas between them")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--batches", type=int, default=48, help="of images, in each run")
@@ -95,13 +99,16 @@ def main() -> None:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
     peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow", "zephon", "tokenizers", "transformers")
-    print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers))
+    audio_peers = ("soundfile", "soxr", "mlx-data", "lhotse")
+    print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers + audio_peers))
     print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):
         if case in TABLES:
             path = data.table(args.work, TABLES[case])
         elif case == "text":
             path = data.text(args.work)
+        elif case in ("flac", "mp3"):
+            path = data.clips(args.work, case)
         elif case == "chats":
             path = data.chats(args.work)
         else:

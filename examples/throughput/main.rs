@@ -146,10 +146,20 @@ fn run(case: Case) -> Result {
         Case::Audio { folder, batches } => {
             use feedrail::audio::{AudioFolder, Transform};
 
-            let clips = AudioFolder::unlabelled(folder)?.shuffle().repeat().pipeline();
+            let clips = AudioFolder::unlabelled(folder)?
+                .shuffle()
+                .repeat()
+                .pipeline();
             let clips = clips.map(|(clip, _)| (clip.clone(), clip.seconds()));
-            let frames = clips.featurize(Transform::log_mel(16_000, 80)).batch(8).collate();
-            measure_amounts(began, frames.map(|(_, seconds)| seconds.iter().sum()), batches)
+            let frames = clips
+                .featurize(Transform::log_mel(16_000, 80))
+                .batch(8)
+                .collate();
+            measure_amounts(
+                began,
+                frames.map(|(_, seconds)| seconds.iter().sum()),
+                batches,
+            )
         }
         Case::Tokens { file, batches } => {
             let windows = Tokens::open(file, TokenWidth::U16)?.windows::<i64>(2048)?;
@@ -171,7 +181,11 @@ fn measure(began: Instant, sizes: Pipeline<impl Stage<Item = usize>>, batches: u
     measure_amounts(began, sizes.map(|size| size as f64), batches)
 }
 
-fn measure_amounts(began: Instant, mut sizes: Pipeline<impl Stage<Item = f64>>, batches: u64) -> Result {
+fn measure_amounts(
+    began: Instant,
+    mut sizes: Pipeline<impl Stage<Item = f64>>,
+    batches: u64,
+) -> Result {
     if batches < 2 {
         return Err("a rate needs two batches at least".into());
     }

@@ -16,7 +16,9 @@ fn milliseconds(seconds: f64) -> usize {
 
 fn budget(seconds: f64) -> Result<usize> {
     let is_valid = (0.001..=1e6).contains(&seconds);
-    is_valid.then(|| milliseconds(seconds)).ok_or_else(|| Error::config(WRONG_BUDGET))
+    is_valid
+        .then(|| milliseconds(seconds))
+        .ok_or_else(|| Error::config(WRONG_BUDGET))
 }
 
 /// # With the `audio` feature
@@ -77,6 +79,8 @@ impl<S: Stage<Item = (Clip, L)>, L: Send + 'static> Pipeline<S> {
     /// that does, undecoded. For exact epochs on several ranks, use [`BatchedDataset::by_seconds`].
     pub fn batch_by_seconds(self, seconds: f64) -> Combined<S, ByCost<S::Item>> {
         self.checked(budget(seconds).map(drop))
-            .batch_by_tokens(budget(seconds).unwrap_or(1), |(clip, _)| milliseconds(clip.seconds()))
+            .batch_by_tokens(budget(seconds).unwrap_or(1), |(clip, _)| {
+                milliseconds(clip.seconds())
+            })
     }
 }

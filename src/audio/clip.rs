@@ -67,7 +67,11 @@ impl Clip {
     /// If there is no sample, or the rate is outside 1 to 768 kHz.
     pub fn from_samples(samples: Vec<f32>, rate: u32) -> Result<Self> {
         let len = samples.len() as u64;
-        let header = Header { rate, channels: 1, len };
+        let header = Header {
+            rate,
+            channels: 1,
+            len,
+        };
         header.check()?;
         Ok(Self {
             content: Content::of_bytes(Bytes::new()),
@@ -79,7 +83,12 @@ impl Clip {
 
     pub(super) fn open(content: Content) -> Result<Self> {
         let (header, container) = containers::open(&content)?;
-        Ok(Self { content, container, header, span: 0..header.len })
+        Ok(Self {
+            content,
+            container,
+            header,
+            span: 0..header.len,
+        })
     }
 
     /// How many samples of each channel make a second.
@@ -141,7 +150,11 @@ impl Clip {
 
     pub(super) fn read(&self, span: Range<u64>, channels: Channels) -> Result<Vec<f32>> {
         let decode = || {
-            let width = if let Channels::Interleaved = channels { self.channels() } else { 1 };
+            let width = if let Channels::Interleaved = channels {
+                self.channels()
+            } else {
+                1
+            };
             check_size((span.end - span.start).saturating_mul(width as u64))?;
             let mut sink = Sink::new(span, channels);
             self.container.decode(&self.content, &mut sink)?;

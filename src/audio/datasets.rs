@@ -18,7 +18,8 @@ impl Medium for Clips {
     const LIST: &str = "AudioList";
 
     fn is_named(path: &Path) -> bool {
-        let others = "aac ac3 aif aifc aiff amr ape au caf m4a mka mp2 sph spx w64 weba webm wma wv";
+        let others =
+            "aac ac3 aif aifc aiff amr ape au caf m4a mka mp2 sph spx w64 weba webm wma wv";
         has_extension_among(path, "flac mp3 oga ogg opus rf64 wav wave")
             || has_extension_among(path, others)
     }

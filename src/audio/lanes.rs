@@ -35,9 +35,13 @@ impl Lanes {
     /// Gives each of the `rows` a lane of `out`. They must be as long as it is.
     pub(super) fn gather(rows: [&[f32]; LANES], out: &mut [Self]) {
         let (squares, rest) = out.as_chunks_mut::<LANES>();
-        let (whole, parts) = (squares.len(), rows.map(|row| &row.as_chunks().0[..squares.len()]));
+        let (whole, parts) = (
+            squares.len(),
+            rows.map(|row| &row.as_chunks().0[..squares.len()]),
+        );
         for (at, square) in squares.iter_mut().enumerate() {
-            *square = f32x4::transpose(parts.map(|part: &[[f32; LANES]]| part[at].into())).map(Self);
+            *square =
+                f32x4::transpose(parts.map(|part: &[[f32; LANES]]| part[at].into())).map(Self);
         }
         for (at, out) in (whole * LANES..).zip(rest) {
             *out = Self(rows.map(|row| row[at]).into());
@@ -53,7 +57,9 @@ pub(super) fn part<'a>(
     edge: &'a mut Vec<f32>,
     sample: impl Fn(isize) -> f32,
 ) -> &'a [f32] {
-    let inside = usize::try_from(start).ok().and_then(|at| samples.get(at..at + len));
+    let inside = usize::try_from(start)
+        .ok()
+        .and_then(|at| samples.get(at..at + len));
     inside.unwrap_or_else(|| {
         edge.clear();
         edge.extend((start..start + len as isize).map(sample));

@@ -30,7 +30,9 @@ impl<'de> Visitor<'de> for AnyClip {
     type Value = Clip;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the bytes of a sound file, or a struct with `bytes`; for paths, use `AudioList`")
+        f.write_str(
+            "the bytes of a sound file, or a struct with `bytes`; for paths, use `AudioList`",
+        )
     }
 
     fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Clip, E> {
@@ -43,13 +45,21 @@ impl<'de> Visitor<'de> for AnyClip {
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Clip, A::Error> {
         let stored = Stored::deserialize(MapAccessDeserializer::new(fields))?;
-        match (stored.bytes, stored.array.zip(stored.sampling_rate), stored.path) {
+        match (
+            stored.bytes,
+            stored.array.zip(stored.sampling_rate),
+            stored.path,
+        ) {
             (Some(bytes), ..) => Clip::new(bytes).map_err(Error::custom),
-            (_, Some((samples, rate)), _) => Clip::from_samples(samples, rate).map_err(Error::custom),
+            (_, Some((samples, rate)), _) => {
+                Clip::from_samples(samples, rate).map_err(Error::custom)
+            }
             (.., Some(path)) => Err(Error::custom(format!(
                 "the row has only the path {path:?}, and no sound: give such paths to `AudioList`"
             ))),
-            _ => Err(Error::custom("a clip needs `bytes`, or `array` and `sampling_rate`")),
+            _ => Err(Error::custom(
+                "a clip needs `bytes`, or `array` and `sampling_rate`",
+            )),
         }
     }
 }

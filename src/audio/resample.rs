@@ -37,7 +37,11 @@ pub(super) fn resample(mut samples: Vec<f32>, from: u64, to: u64, len: usize) ->
 }
 
 fn greatest_common_divisor(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
 }
 
 struct Plan {

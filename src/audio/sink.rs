@@ -76,7 +76,8 @@ impl Sink {
             return Err(cut(format!("its sound ends at sample {end}")));
         }
         // A fold has no early exit, so it is vectorised.
-        match (self.values.iter()).fold(true, |is_sound, value| is_sound & (value.abs() <= LOUDEST)) {
+        match (self.values.iter()).fold(true, |is_sound, value| is_sound & (value.abs() <= LOUDEST))
+        {
             true => Ok(self.values),
             false => Err(damaged("a sample is not a number, or is absurdly large")),
         }

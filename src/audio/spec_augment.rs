@@ -19,7 +19,11 @@ impl SpecAugment {
     pub(super) fn apply(&self, frames: &mut Frames<'_>, rng: &mut Rng) {
         if self.warp > 0 && frames.len.saturating_sub(2) / 2 > self.warp {
             let point = rng.range(self.warp + 1..frames.len - self.warp - 1);
-            warp(frames, point, rng.range(point - self.warp..=point + self.warp));
+            warp(
+                frames,
+                point,
+                rng.range(point - self.warp..=point + self.warp),
+            );
         }
         if self.frequencies.0 == 0 && self.times.0 == 0 {
             return;

@@ -102,22 +102,44 @@ fn one(transform: &Prepared, clip: &Clip, rng: &mut Rng, room: Room) -> Result<F
         return in_row(transform, clip, &take, rng, row);
     }
     let values = PaddedRows::new(transform.apart(clip, &take, rng)?, transform.padding());
-    Ok(Features { values: Values::Apart(values), rows: take.rows })
+    Ok(Features {
+        values: Values::Apart(values),
+        rows: take.rows,
+    })
 }
 
-fn all(transform: &Prepared, clips: &[Clip], rng: &mut Rng, buffers: &Buffers) -> Result<Vec<Features>> {
+fn all(
+    transform: &Prepared,
+    clips: &[Clip],
+    rng: &mut Rng,
+    buffers: &Buffers,
+) -> Result<Vec<Features>> {
     let takes = Result::<Vec<_>>::from_iter(clips.iter().map(|clip| transform.draw(clip, rng)))?;
     let mut rows = Rows::new();
     if let Some(longest) = takes.iter().map(|take| take.rows).max() {
         rows.add_block(buffers, clips.len(), &transform.shape(longest))?;
     }
-    let places = clips.iter().zip(&takes).zip(std::iter::from_fn(|| rows.next()));
-    places.map(|((clip, take), row)| in_row(transform, clip, take, rng, row)).collect()
+    let places = clips
+        .iter()
+        .zip(&takes)
+        .zip(std::iter::from_fn(|| rows.next()));
+    places
+        .map(|((clip, take), row)| in_row(transform, clip, take, rng, row))
+        .collect()
 }
 
-fn in_row(transform: &Prepared, clip: &Clip, take: &Take, rng: &mut Rng, mut row: Row<f32>) -> Result<Features> {
+fn in_row(
+    transform: &Prepared,
+    clip: &Clip,
+    take: &Take,
+    rng: &mut Rng,
+    mut row: Row<f32>,
+) -> Result<Features> {
     transform.write(clip, take, rng, row.values_mut())?;
-    Ok(Features { values: Values::InBatch(row), rows: take.rows })
+    Ok(Features {
+        values: Values::InBatch(row),
+        rows: take.rows,
+    })
 }
 
 /// The stages of `featurize`.
@@ -150,7 +172,10 @@ impl<S: Stage<Item: Sound>> Pipeline<S> {
     /// ```
     pub fn featurize(self, transform: Transform) -> Pipeline<Featurized<S>> {
         let prepared = transform.prepared();
-        let shape = prepared.as_ref().ok().and_then(|prepared| prepared.fixed_shape());
+        let shape = prepared
+            .as_ref()
+            .ok()
+            .and_then(|prepared| prepared.fixed_shape());
         let shape: Shape = shape.filter(|_| !S::Item::IS_BATCH).unwrap_or_default();
         let fills_rows = !shape.is_empty();
         self.checked(prepared.map(drop))

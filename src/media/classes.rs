@@ -32,7 +32,10 @@ impl<'a> Subfolders<'a> {
     }
 
     /// Numbers the subfolders by their places in `classes`. It is `None` if that changes nothing.
-    pub(super) fn number_by<M: Medium>(&self, classes: Vec<String>) -> Result<Option<GivenClasses>> {
+    pub(super) fn number_by<M: Medium>(
+        &self,
+        classes: Vec<String>,
+    ) -> Result<Option<GivenClasses>> {
         let (noun, folder) = (M::NOUN, M::FOLDER);
         if self.names.is_empty() {
             return Err(Error::config(format!(

@@ -79,7 +79,9 @@ impl ListedFile {
         let mut file = File::open(path).map_err(failed)?;
         match &self.version {
             Some(version) => version.read_at(&mut file, path, offset, out, failed),
-            None => Err(failed(io::Error::other("it was no file when it was listed"))),
+            None => Err(failed(io::Error::other(
+                "it was no file when it was listed",
+            ))),
         }
     }
 }

@@ -51,7 +51,10 @@ impl<M: Medium> Folder<M> {
         }
     }
 
-    pub(crate) fn with_classes(mut self, classes: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+    pub(crate) fn with_classes(
+        mut self,
+        classes: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Self> {
         let names = Vec::from_iter(classes.into_iter().map(|name| name.as_ref().to_owned()));
         let given = self.subfolders().number_by::<M>(names);
         let given = given.map_err(|error| error.at(Place::file(&*self.listing.root)))?;
@@ -122,7 +125,11 @@ impl<M: Medium> Dataset for Folder<M> {
         let digest = given.fold(self.listing.digest, |hash, name| {
             digest(hash, name.as_bytes())
         });
-        format!("{}s {digest:016x} in {} classes", M::NOUN, self.classes().len())
+        format!(
+            "{}s {digest:016x} in {} classes",
+            M::NOUN,
+            self.classes().len()
+        )
     }
 }
 

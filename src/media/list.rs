@@ -110,6 +110,12 @@ impl<M: Medium, L: Clone + Send + Sync + 'static> Lineage<(M::Item, L)> for List
 
 impl<M: Medium, L> fmt::Debug for List<M, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} listed {}s in {:?}", self.listed.files.len(), M::NOUN, self.listed.root)
+        write!(
+            f,
+            "{} listed {}s in {:?}",
+            self.listed.files.len(),
+            M::NOUN,
+            self.listed.root
+        )
     }
 }

@@ -33,7 +33,11 @@ impl Listing {
             .clone()
     }
 
-    fn with<M: Medium>(root: &Path, has_classes: bool, is_wanted: fn(&Path) -> bool) -> Result<Self> {
+    fn with<M: Medium>(
+        root: &Path,
+        has_classes: bool,
+        is_wanted: fn(&Path) -> bool,
+    ) -> Result<Self> {
         let (mut files, mut subfolders, mut strays, mut digest) = (Vec::new(), Vec::new(), 0, 0);
         let mut add = |folder: &Path, index: usize| {
             walk(folder, usize::MAX, &mut |path| {

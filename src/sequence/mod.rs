@@ -30,7 +30,8 @@ use std::sync::Arc;
 
 pub use batched::BatchedDataset;
 use best_fit::{BestFit, TOO_LONG};
-use budget::{Budget, ByCost, Cost};
+pub(crate) use budget::ByCost;
+use budget::{Budget, Cost};
 pub use dataset::PackedDataset;
 pub use deferred::DeferredRows;
 pub use document::Document;

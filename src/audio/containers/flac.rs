@@ -35,7 +35,11 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Opened> {
     let packed = u64::from_be_bytes(content.fields(start + 18)?);
     let (rate, stated) = ((packed >> 44) as u32, packed & ((1 << 36) - 1));
     let (channels, bits) = ((packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1);
-    let mut header = Header { rate, channels: channels as usize, len: 0 };
+    let mut header = Header {
+        rate,
+        channels: channels as usize,
+        len: 0,
+    };
     let start = after_metadata(content, start + 4)?;
     if start == content.len() && stated == 0 {
         header.check()?;
@@ -64,7 +68,16 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Opened> {
         }
         _ => {
             let first = (start, first);
-            Ok((header, Arc::new(Flac { info, framing, first, last, end })))
+            Ok((
+                header,
+                Arc::new(Flac {
+                    info,
+                    framing,
+                    first,
+                    last,
+                    end,
+                }),
+            ))
         }
     }
 }
@@ -85,8 +98,15 @@ fn last_frame(content: &Content, framing: &Framing, first: u64) -> Result<((u64,
     for tag_bytes in [0, MOST_TAG_BYTES] {
         let start = (content.len().saturating_sub(framing.longest + tag_bytes)).max(first);
         let tail = content.read(start..content.len())?;
-        let tail = if tag_bytes == 0 { &tail } else { nanomp3::strip_trailing_tags(&tail) };
-        let mut headers = Vec::from_iter(framing.headers(tail)).into_iter().rev().take(4);
+        let tail = if tag_bytes == 0 {
+            &tail
+        } else {
+            nanomp3::strip_trailing_tags(&tail)
+        };
+        let mut headers = Vec::from_iter(framing.headers(tail))
+            .into_iter()
+            .rev()
+            .take(4);
         if let Some((at, frame)) = headers.find(|&(at, _)| is_whole(&tail[at..])) {
             return Ok(((start + at as u64, frame), start + tail.len() as u64));
         }
@@ -116,7 +136,9 @@ impl Flac {
 impl Container for Flac {
     fn decode(&self, content: &Content, sink: &mut Sink) -> Result<()> {
         let mut settings = AudioCodecParameters::new();
-        settings.for_codec(CODEC_ID_FLAC).with_extra_data(self.info.into());
+        settings
+            .for_codec(CODEC_ID_FLAC)
+            .with_extra_data(self.info.into());
         let mut decoder = FlacDecoder::try_new(&settings, &Default::default()).map_err(damaged)?;
         let (origin, reach) = (self.first.1.start, self.framing.longest + 16);
         let (mut at, _) = self.seek(content, origin + sink.wanted().start)?;
@@ -137,7 +159,11 @@ impl Container for Flac {
                 let packet = PacketRef::new(0, Timestamp::ZERO, Duration::ZERO, &data);
                 let decoded = decoder.decode_ref(&packet).map_err(damaged)?;
                 decoded.copy_to_vec_interleaved(&mut samples);
-                sink.push(frame.start as i64 - origin as i64, decoded.num_planes(), &samples)?;
+                sink.push(
+                    frame.start as i64 - origin as i64,
+                    decoded.num_planes(),
+                    &samples,
+                )?;
             }
         }
         Ok(())

@@ -53,8 +53,12 @@ impl Framing {
     /// The size of the `frame` that `bytes` begins with, if another follows it and it is not damaged.
     pub(super) fn size(&self, bytes: &[u8], frame: Frame) -> Option<usize> {
         let bytes = &bytes[..bytes.len().min(2 * self.longest as usize)];
-        let ends = self.headers(bytes).filter(|(_, next)| next.start == frame.end);
-        ends.map(|(at, _)| at).take(4).find(|&at| is_whole(&bytes[..at]))
+        let ends = self
+            .headers(bytes)
+            .filter(|(_, next)| next.start == frame.end);
+        ends.map(|(at, _)| at)
+            .take(4)
+            .find(|&at| is_whole(&bytes[..at]))
     }
 }
 

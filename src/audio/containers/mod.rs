@@ -17,7 +17,7 @@ use super::content::Content;
 use super::damage::{contained, damaged, unsupported};
 use super::sink::Sink;
 use crate::error::{Result, bad_sample};
-use crate::formats::name_of_format;
+use crate::formats::magic;
 
 pub(super) const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
 const MOST_CHANNELS: usize = 64;
@@ -65,7 +65,7 @@ fn open_by_content(content: &Content) -> Result<Opened> {
             "the file is a pointer of Git LFS, and no sound: run `git lfs pull`",
         )),
         // Frames of MP3 also lie inside other containers, so its search comes last.
-        _ => match name_of_format(&head).filter(|_| start == 0 && head[0] != 0xff) {
+        _ => match magic::name_of(&head).filter(|_| start == 0 && head[0] != 0xff) {
             Some(name) => Err(bad_sample(format!("{NO_SOUND}: it is {name}"))),
             None => mp3::open(content, start)?.ok_or_else(|| bad_sample(NO_SOUND)),
         },
@@ -80,7 +80,11 @@ fn is_wav(head: &[u8]) -> bool {
 
 impl Header {
     pub(super) fn check(self) -> Result<()> {
-        let Self { rate, channels, len } = self;
+        let Self {
+            rate,
+            channels,
+            len,
+        } = self;
         if !(1..=MOST_CHANNELS).contains(&channels) {
             let cause = format!("it claims {channels} channels, and the limit is {MOST_CHANNELS}");
             Err(damaged(cause))
@@ -88,7 +92,9 @@ impl Header {
             let cause = format!("it claims {rate} samples a second, and the limits are {RATES:?}");
             Err(damaged(cause))
         } else if len == 0 {
-            Err(bad_sample("the clip is empty: it has a header, and no sound"))
+            Err(bad_sample(
+                "the clip is empty: it has a header, and no sound",
+            ))
         } else {
             Ok(())
         }

@@ -40,11 +40,16 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Option<Opened>> {
         return Ok(None);
     };
     let tag = head.get(at..at + first.size).and_then(Tag::of);
-    let (size, skipped) = (content.len() - start - at as u64, tag.map_or(0, |_| first.size));
+    let (size, skipped) = (
+        content.len() - start - at as u64,
+        tag.map_or(0, |_| first.size),
+    );
     let (start, tag) = (start + (at + skipped) as u64, tag.unwrap_or_default());
     // The stated length holds if the file has the stated size, and that size could hold it.
     let is_right = |&frames: &u64| {
-        let has_size = tag.size.is_some_and(|it| size == it || size == it + LAST_TAG);
+        let has_size = tag
+            .size
+            .is_some_and(|it| size == it || size == it + LAST_TAG);
         has_size && frames <= size / 24
     };
     let frames = match tag.frames.filter(is_right) {
@@ -62,7 +67,15 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Option<Opened>> {
         len: (frames * first.len).saturating_sub(before + after.saturating_sub(DECODER_DELAY)),
     };
     let (frames, delay) = (tag.frames, before);
-    Ok(Some((header, Arc::new(Mp3 { start, first, frames, delay }))))
+    Ok(Some((
+        header,
+        Arc::new(Mp3 {
+            start,
+            first,
+            frames,
+            delay,
+        }),
+    )))
 }
 
 impl Container for Mp3 {

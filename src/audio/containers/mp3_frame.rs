@@ -7,7 +7,9 @@ use crate::error::Result;
 
 /// In kilobits a second, for MPEG-1 and for the later versions.
 const BIT_RATES: [[u16; 14]; 2] = [
-    [32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320],
+    [
+        32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320,
+    ],
     [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160],
 ];
 /// So many headers in a row do not occur by chance.
@@ -54,7 +56,9 @@ impl Frame {
                 if at == bytes.len() {
                     break;
                 }
-                at += Self::at(bytes.get(at..)?).filter(|next| next.rate == first.rate)?.size;
+                at += Self::at(bytes.get(at..)?)
+                    .filter(|next| next.rate == first.rate)?
+                    .size;
             }
             Some((start, first))
         })
@@ -74,7 +78,9 @@ pub(super) struct Tag {
 impl Tag {
     pub(super) fn of(frame: &[u8]) -> Option<Self> {
         let tag = nanomp3::VbrTag::parse(frame)?;
-        let name = frame.windows(4).position(|name| name == b"Xing" || name == b"Info")?;
+        let name = frame
+            .windows(4)
+            .position(|name| name == b"Xing" || name == b"Info")?;
         let size = match frame[name + 4..] {
             [_, _, _, flags, _, _, _, _, a, b, c, d, ..] if flags & 3 == 3 => Some([a, b, c, d]),
             _ => None,

@@ -36,9 +36,11 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Opened> {
     let end = check_pages(&stream)?;
     let (_, track, settings) = read_headers(stream)?;
     let origin = match settings.codec {
-        CODEC_ID_VORBIS | CODEC_ID_OPUS => {
-            track.start_ts.get().saturating_add(track.delay.unwrap_or(0).into()).max(0)
-        }
+        CODEC_ID_VORBIS | CODEC_ID_OPUS => track
+            .start_ts
+            .get()
+            .saturating_add(track.delay.unwrap_or(0).into())
+            .max(0),
         _ => return Err(unsupported("a codec in Ogg other than Vorbis and Opus")),
     };
     let header = Header {
@@ -67,7 +69,9 @@ fn check_pages(mut rest: &[u8]) -> Result<i64> {
         }
         // The headers' pages have a time of zero, and one that ends no packet has -1.
         if let now @ 1.. = bytemuck::pod_read_unaligned::<i64>(&header[6..14]).to_le()
-            && time.replace(now).is_some_and(|then| now - then > MOST_IN_PAGE)
+            && time
+                .replace(now)
+                .is_some_and(|then| now - then > MOST_IN_PAGE)
         {
             return Err(damaged("a page claims more sound than one can hold"));
         }
@@ -81,7 +85,9 @@ fn read_headers(stream: Bytes) -> Result<(OggReader<'static>, Track, AudioCodecP
     let source = MediaSourceStream::new(Box::new(Cursor::new(stream)), Default::default());
     let reader = OggReader::try_new(source, Default::default()).map_err(damaged)?;
     let track = reader.tracks().first().cloned();
-    let settings = track.as_ref().and_then(|track| track.codec_params.as_ref()?.audio().cloned());
+    let settings = track
+        .as_ref()
+        .and_then(|track| track.codec_params.as_ref()?.audio().cloned());
     let (track, settings) = (track.zip(settings))
         .ok_or_else(|| unsupported("a codec in Ogg other than Vorbis and Opus"))?;
     Ok((reader, track, settings))
@@ -98,11 +104,16 @@ impl Container for Ogg {
         let channels = settings.channels.as_ref().map_or(1, |it| it.count());
         let mut codec = match settings.codec {
             CODEC_ID_OPUS => Codec::Opus(Opus::new(&settings, channels)?.into()),
-            _ => Codec::Vorbis(VorbisDecoder::try_new(&settings, &Default::default()).map_err(damaged)?.into()),
+            _ => Codec::Vorbis(
+                VorbisDecoder::try_new(&settings, &Default::default())
+                    .map_err(damaged)?
+                    .into(),
+            ),
         };
         if let before @ 1.. = sink.wanted().start as i64 - RUN_UP {
             let (ts, track_id) = (Timestamp::new(self.origin + before), track.id);
-            (reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id })).map_err(damaged)?;
+            (reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id }))
+                .map_err(damaged)?;
         }
         let (mut samples, mut next) = (Vec::new(), None);
         while !sink.is_full()
@@ -111,7 +122,8 @@ impl Container for Ogg {
             match &mut codec {
                 Codec::Opus(opus) => opus.decode(&packet.data, &mut samples)?,
                 Codec::Vorbis(vorbis) => {
-                    (vorbis.decode(&packet).map_err(damaged)?).copy_to_vec_interleaved(&mut samples);
+                    (vorbis.decode(&packet).map_err(damaged)?)
+                        .copy_to_vec_interleaved(&mut samples);
                 }
             }
             // The reader passes over a page whose checksum is wrong, and its times hide the gap.

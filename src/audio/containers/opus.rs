@@ -30,7 +30,9 @@ impl Opus {
 
     pub(super) fn decode(&mut self, packet: &[u8], samples: &mut Vec<f32>) -> Result<()> {
         samples.resize(LONGEST * self.channels, 0.0);
-        let len = self.decoder.decode_float(packet, samples, DecodeMode::Normal);
+        let len = self
+            .decoder
+            .decode_float(packet, samples, DecodeMode::Normal);
         samples.truncate(len.map_err(damaged)? * self.channels);
         Ok(())
     }

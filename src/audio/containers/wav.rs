@@ -90,13 +90,25 @@ fn with_format(content: &Content, format: u64, data: Range<u64>) -> Result<Opene
     };
     let stride = channels as u64 * u64::from(width);
     let len = (data.end - data.start).checked_div(stride).unwrap_or(0);
-    let header = Header { rate, channels, len };
+    let header = Header {
+        rate,
+        channels,
+        len,
+    };
     header.check()?;
     if u64::from(short(12)?) != stride {
         return Err(damaged("its header gives two sizes for a sample"));
     }
     let start = data.start;
-    Ok((header, Arc::new(Wav { start, channels, stride, convert })))
+    Ok((
+        header,
+        Arc::new(Wav {
+            start,
+            channels,
+            stride,
+            convert,
+        }),
+    ))
 }
 
 impl Container for Wav {
@@ -105,7 +117,10 @@ impl Container for Wav {
         let offset = |position: u64| self.start + position.min(wanted.end) * self.stride;
         for position in wanted.clone().step_by(STEP as usize) {
             samples.clear();
-            (self.convert)(&content.read(offset(position)..offset(position + STEP))?, &mut samples);
+            (self.convert)(
+                &content.read(offset(position)..offset(position + STEP))?,
+                &mut samples,
+            );
             sink.push(position as i64, self.channels, &samples)?;
         }
         Ok(())

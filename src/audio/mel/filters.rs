@@ -39,7 +39,13 @@ pub(super) struct Filter {
 }
 
 /// `count` filters over a `band`, for the spectrum of `len` samples at `rate`.
-pub(super) fn filters(scale: Scale, count: usize, band: &Range<f64>, rate: u32, len: usize) -> Vec<Filter> {
+pub(super) fn filters(
+    scale: Scale,
+    count: usize,
+    band: &Range<f64>,
+    rate: u32,
+    len: usize,
+) -> Vec<Filter> {
     let (low, high) = (scale.mels(band.start), scale.mels(band.end));
     let corner = |index: usize| low + (high - low) * index as f64 / (count + 1) as f64;
     let hertz = (0..=len / 2).map(|bin| bin as f64 * f64::from(rate) / len as f64);
@@ -56,7 +62,9 @@ pub(super) fn filters(scale: Scale, count: usize, band: &Range<f64>, rate: u32, 
         let start = bins.partition_point(|&at| at <= left);
         let under = bins[start..].iter().take_while(|&&at| at < right);
         let weight = |at: &f64| ((at - left) / (top - left)).min((right - at) / (right - top));
-        let weights = under.map(|at| Lanes::splat((height * weight(at)) as f32)).collect();
+        let weights = under
+            .map(|at| Lanes::splat((height * weight(at)) as f32))
+            .collect();
         Filter { start, weights }
     };
     (0..count).map(filter).collect()

@@ -13,8 +13,8 @@ use super::spec_augment::SpecAugment;
 use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::tensor::Tensor;
-pub(super) use recipe::{Prepared, Take};
 use recipe::{Crop, Recipe};
+pub(super) use recipe::{Prepared, Take};
 
 /// Turns a [`Clip`] into a waveform or into log-mel frames, for [`featurize`](crate::Pipeline::featurize).
 ///
@@ -97,7 +97,10 @@ impl Transform {
             spec_augment: SpecAugment::default(),
             misuse: None,
         };
-        Self { recipe, prepared: Arc::default() }
+        Self {
+            recipe,
+            prepared: Arc::default(),
+        }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Recipe)) -> Self {
@@ -192,7 +195,9 @@ impl Transform {
 
     pub(super) fn prepared(&self) -> Result<&Prepared> {
         let prepared = self.prepared.get_or_init(|| self.recipe.prepare());
-        prepared.as_ref().map_err(|cause| Error::config(cause.clone()))
+        prepared
+            .as_ref()
+            .map_err(|cause| Error::config(cause.clone()))
     }
 }
 

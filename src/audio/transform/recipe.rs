@@ -57,38 +57,89 @@ pub(in crate::audio) struct Take {
 impl Recipe {
     pub(super) fn prepare(&self) -> Result<Prepared, String> {
         self.check()?;
-        let mel = self.mel.clone().map(|settings| Mel::new(settings, self.rate));
+        let mel = self
+            .mel
+            .clone()
+            .map(|settings| Mel::new(settings, self.rate));
         if mel.as_ref().is_some_and(Mel::has_empty_bin) {
-            return Err("some mel bins are too narrow to have any frequency: take fewer bins, \
-                        or a longer `window`".to_owned());
+            return Err(
+                "some mel bins are too narrow to have any frequency: take fewer bins, \
+                        or a longer `window`"
+                    .to_owned(),
+            );
         }
-        Ok(Prepared { recipe: self.clone(), mel })
+        Ok(Prepared {
+            recipe: self.clone(),
+            mel,
+        })
     }
 
     fn check(&self) -> Result<(), String> {
-        let require = |holds: bool, cause: &str| holds.then_some(()).ok_or_else(|| cause.to_owned());
+        let require =
+            |holds: bool, cause: &str| holds.then_some(()).ok_or_else(|| cause.to_owned());
         require(self.misuse.is_none(), self.misuse.unwrap_or_default())?;
-        require(RATES.contains(&self.rate), "the rate must be from 1,000 to 768,000 samples a second")?;
+        require(
+            RATES.contains(&self.rate),
+            "the rate must be from 1,000 to 768,000 samples a second",
+        )?;
         let is_speed = |speed| (0.5..=2.0).contains(speed);
-        require(!self.speeds.is_empty() && self.speeds.iter().all(is_speed), "the speeds must be from 0.5 to 2")?;
+        require(
+            !self.speeds.is_empty() && self.speeds.iter().all(is_speed),
+            "the speeds must be from 0.5 to 2",
+        )?;
         let (&least, &most) = (self.decibels.start(), self.decibels.end());
-        require(-60.0 <= least && least <= most && most <= 60.0, "the gain must be a range within -60 to 60 dB")?;
-        require((0.0..=1.0).contains(&self.spec_augment.times.1), "the width of a time mask is a share of the clip, from 0 to 1")?;
-        let start = if let Crop::Fixed(seconds) = &self.crop { seconds.start } else { 0.0 };
-        let is_crop = |seconds| start >= 0.0 && (0.01..=3600.0).contains(&seconds);
-        require(self.crop_seconds().is_none_or(is_crop), "a crop must last from 0.01 to 3,600 seconds, and not start before 0")?;
-        let Some(Settings { bins, window, hop, band, .. }) = &self.mel else {
-            return require(self.spec_augment == SpecAugment::default(), "SpecAugment needs log-mel frames, and not a waveform");
+        require(
+            -60.0 <= least && least <= most && most <= 60.0,
+            "the gain must be a range within -60 to 60 dB",
+        )?;
+        require(
+            (0.0..=1.0).contains(&self.spec_augment.times.1),
+            "the width of a time mask is a share of the clip, from 0 to 1",
+        )?;
+        let start = if let Crop::Fixed(seconds) = &self.crop {
+            seconds.start
+        } else {
+            0.0
         };
-        require((1..=1024).contains(bins), "the mel bins must be from 1 to 1,024")?;
-        require((16..=1 << 16).contains(window) && (1..=*window).contains(hop), "the window must have 16 to 65,536 samples, and the hop no more than it")?;
-        let is_band = 0.0 <= band.start && band.start < band.end && band.end <= f64::from(self.rate) / 2.0;
+        let is_crop = |seconds| start >= 0.0 && (0.01..=3600.0).contains(&seconds);
+        require(
+            self.crop_seconds().is_none_or(is_crop),
+            "a crop must last from 0.01 to 3,600 seconds, and not start before 0",
+        )?;
+        let Some(Settings {
+            bins,
+            window,
+            hop,
+            band,
+            ..
+        }) = &self.mel
+        else {
+            return require(
+                self.spec_augment == SpecAugment::default(),
+                "SpecAugment needs log-mel frames, and not a waveform",
+            );
+        };
+        require(
+            (1..=1024).contains(bins),
+            "the mel bins must be from 1 to 1,024",
+        )?;
+        require(
+            (16..=1 << 16).contains(window) && (1..=*window).contains(hop),
+            "the window must have 16 to 65,536 samples, and the hop no more than it",
+        )?;
+        let is_band =
+            0.0 <= band.start && band.start < band.end && band.end <= f64::from(self.rate) / 2.0;
         require(is_band, "the band must lie between 0 Hz and half the rate")?;
-        require(!self.is_whisper() || self.crop_len() <= Some(WHISPER_LEN), "Whisper takes 30 seconds at most")
+        require(
+            !self.is_whisper() || self.crop_len() <= Some(WHISPER_LEN),
+            "Whisper takes 30 seconds at most",
+        )
     }
 
     fn is_whisper(&self) -> bool {
-        self.mel.as_ref().is_some_and(|mel| mel.style == Style::Whisper)
+        self.mel
+            .as_ref()
+            .is_some_and(|mel| mel.style == Style::Whisper)
     }
 
     fn crop_seconds(&self) -> Option<f64> {
@@ -125,7 +176,10 @@ impl Prepared {
     }
 
     fn shape_of(&self, rows: usize) -> Shape {
-        [rows].into_iter().chain(self.recipe.mel.as_ref().map(|mel| mel.bins)).collect()
+        [rows]
+            .into_iter()
+            .chain(self.recipe.mel.as_ref().map(|mel| mel.bins))
+            .collect()
     }
 
     pub(in crate::audio) fn padding(&self) -> f32 {
@@ -133,11 +187,18 @@ impl Prepared {
     }
 
     pub(in crate::audio) fn draw(&self, clip: &Clip, rng: &mut Rng) -> Result<Take> {
-        self.recipe.draw(clip, rng).map_err(|error| clip.placed(error))
+        self.recipe
+            .draw(clip, rng)
+            .map_err(|error| clip.placed(error))
     }
 
     /// The result in memory of its own.
-    pub(in crate::audio) fn apart(&self, clip: &Clip, take: &Take, rng: &mut Rng) -> Result<Tensor<f32>> {
+    pub(in crate::audio) fn apart(
+        &self,
+        clip: &Clip,
+        take: &Take,
+        rng: &mut Rng,
+    ) -> Result<Tensor<f32>> {
         let shape = self.shape(take.rows);
         let mut values = vec![0.0; shape.iter().product()];
         self.write(clip, take, rng, &mut values)?;
@@ -145,14 +206,23 @@ impl Prepared {
     }
 
     /// Fills all of `out`, which has a [shape](Self::shape) with room for the `take`.
-    pub(in crate::audio) fn write(&self, clip: &Clip, take: &Take, rng: &mut Rng, out: &mut [f32]) -> Result<()> {
+    pub(in crate::audio) fn write(
+        &self,
+        clip: &Clip,
+        take: &Take,
+        rng: &mut Rng,
+        out: &mut [f32],
+    ) -> Result<()> {
         let samples = clip.read(take.span.clone(), self.recipe.channels)?;
         let mut samples = resample(samples, take.rates.0, take.rates.1, take.len);
         if take.gain != 1.0 {
             samples.iter_mut().for_each(|sample| *sample *= take.gain);
         }
         match &self.mel {
-            Some(mel) => self.recipe.spec_augment.apply(&mut mel.write(&samples, out), rng),
+            Some(mel) => self
+                .recipe
+                .spec_augment
+                .apply(&mut mel.write(&samples, out), rng),
             None => {
                 out[..take.len].copy_from_slice(&samples);
                 out[take.len..].fill(0.0);
@@ -173,7 +243,8 @@ impl Recipe {
         let speed = self.speeds[rng.range(0..self.speeds.len())];
         let decibels = rng.range(self.decibels.clone());
         let to = u64::from(self.rate) * SPEED_STEPS;
-        let at_speed = |speed: f64| u64::from(clip.rate()) * (speed * SPEED_STEPS as f64).round() as u64;
+        let at_speed =
+            |speed: f64| u64::from(clip.rate()) * (speed * SPEED_STEPS as f64).round() as u64;
         let is_too_long = |from| {
             let is_whole = self.is_whisper() && matches!(self.crop, Crop::Whole);
             is_whole && resampled_len(clip.len(), from, to) > WHISPER_LEN as u64
@@ -182,7 +253,11 @@ impl Recipe {
         if is_too_long(at_speed(1.0)) {
             return Err(too_long_for_whisper(clip));
         }
-        let from = at_speed(if is_too_long(at_speed(speed)) { 1.0 } else { speed });
+        let from = at_speed(if is_too_long(at_speed(speed)) {
+            1.0
+        } else {
+            speed
+        });
 
         let mut span = clip.span();
         let most = self.crop_len().map_or(u64::MAX, |len| len as u64);
@@ -200,11 +275,20 @@ impl Recipe {
         let rows = self.rows(len as usize);
         check_size(rows as u64 * self.mel.as_ref().map_or(1, |mel| mel.bins as u64))?;
         if len == 0 || rows == 0 {
-            let cause = format!("a clip of {:.4} s is too short to give anything", clip.seconds());
+            let cause = format!(
+                "a clip of {:.4} s is too short to give anything",
+                clip.seconds()
+            );
             return Err(bad_sample(cause));
         }
         let gain = libm::exp10(decibels / 20.0) as f32;
-        Ok(Take { span, rates: (from, to), len: len as usize, gain, rows })
+        Ok(Take {
+            span,
+            rates: (from, to),
+            len: len as usize,
+            gain,
+            rows,
+        })
     }
 }
 
