@@ -296,6 +296,8 @@ pub use parquet::Parquet;
 pub use shards::{Format, Shards};
 pub use tensors::{Select, SelectAt, Selection, WindowSelection};
 pub use text::TextLines;
+#[cfg(feature = "vision")]
+pub(crate) use text::{open_text, read_text};
 pub use webdataset::{Sample, WebDataset};
 
 #[cfg(feature = "remote")]

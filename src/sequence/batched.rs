@@ -1,7 +1,8 @@
 //! A data set of batches, planned ahead from its samples' costs.
 
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 use std::fmt;
+use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
 use super::budget::Budget;
@@ -41,11 +42,20 @@ const MOST_SEARCHED: usize = 1 << 12;
 /// ```
 pub struct BatchedDataset<D> {
     samples: Arc<D>,
+    /// Each sample's cost, or the number of its key.
     costs: Arc<[usize]>,
-    budget: Budget,
+    rule: Rule,
     global_batch: usize,
     /// The indices of each batch's samples.
     plan: Arc<OnceLock<Vec<Box<[usize]>>>>,
+}
+
+/// Which samples may share a batch.
+#[derive(Clone, Copy, Debug)]
+enum Rule {
+    Within(Budget),
+    /// Up to so many that have the same key.
+    SameKey(usize),
 }
 
 impl<D: Dataset> BatchedDataset<D> {
@@ -59,7 +69,8 @@ impl<D: Dataset> BatchedDataset<D> {
         costs: impl IntoIterator<Item = usize>,
         budget: usize,
     ) -> Result<Self> {
-        Self::new(samples, costs.into_iter().collect(), Budget::Sum(budget))
+        let rule = Rule::Within(Budget::Sum(budget));
+        Self::new(samples, costs.into_iter().collect(), rule)
     }
 
     /// Plans batches of samples of similar `costs`, for padding. A batch's number of samples, times
@@ -73,21 +84,47 @@ impl<D: Dataset> BatchedDataset<D> {
         costs: impl IntoIterator<Item = usize>,
         budget: usize,
     ) -> Result<Self> {
-        Self::new(samples, costs.into_iter().collect(), Budget::Padded(budget))
+        let rule = Rule::Within(Budget::Padded(budget));
+        Self::new(samples, costs.into_iter().collect(), rule)
     }
 
-    fn new(samples: D, costs: Arc<[usize]>, budget: Budget) -> Result<Self> {
-        if budget.limit() == 0 {
-            return Err(Error::config("the budget must be more than zero"));
+    /// Plans batches of `size` samples that have equal `keys`, as
+    /// [`batch_by_key`](crate::Pipeline::batch_by_key) makes them. Each key may have one batch that is
+    /// short.
+    ///
+    /// # Errors
+    ///
+    /// If there is not one key for each sample, or `size` is zero.
+    pub fn by_key(
+        samples: D,
+        keys: impl IntoIterator<Item: Eq + Hash>,
+        size: usize,
+    ) -> Result<Self> {
+        let mut numbers = HashMap::new();
+        let number = |key| {
+            let next = numbers.len();
+            *numbers.entry(key).or_insert(next)
+        };
+        let keys = keys.into_iter().map(number).collect();
+        Self::new(samples, keys, Rule::SameKey(size))
+    }
+
+    fn new(samples: D, costs: Arc<[usize]>, rule: Rule) -> Result<Self> {
+        let (limit, setting, given) = match rule {
+            Rule::Within(budget) => (budget.limit(), "the budget", "costs"),
+            Rule::SameKey(size) => (size, "a batch's size", "keys"),
+        };
+        if limit == 0 {
+            return Err(Error::config(format!("{setting} must be more than zero")));
         }
         if costs.len() != samples.len() {
-            let cause = format!("{} samples have {} costs", samples.len(), costs.len());
+            let cause = format!("{} samples have {} {given}", samples.len(), costs.len());
             return Err(Error::config(cause));
         }
         Ok(Self {
             samples: Arc::new(samples),
             costs,
-            budget,
+            rule,
             global_batch: 1,
             plan: Arc::default(),
         })
@@ -115,12 +152,11 @@ impl<D: Dataset> BatchedDataset<D> {
             // Otherwise neighbours in a sorted data set would share their batches.
             let mut order = Vec::from_iter(0..self.costs.len());
             Rng::new(0).shuffle(&mut order);
-            let cost = |&sample: &usize| self.costs[sample].clamp(1, self.budget.limit());
-            let costs = Vec::from_iter(order.iter().map(cost));
-            let mut batches = self.budget.divide(&costs);
-            if let Budget::Sum(limit) = self.budget {
-                search_if_loose(&mut batches, &costs, limit);
-            }
+            let costs = Vec::from_iter(order.iter().map(|&sample| self.costs[sample]));
+            let mut batches = match self.rule {
+                Rule::Within(budget) => divide_by_cost(costs, budget),
+                Rule::SameKey(size) => divide_by_key(&costs, size),
+            };
             let wanted = batches.len().next_multiple_of(self.global_batch.max(1));
             halve_largest(&mut batches, wanted);
             let samples = |batch: Vec<usize>| batch.iter().map(|&at| order[at]).collect();
@@ -140,6 +176,22 @@ impl<D: Dataset> BatchedDataset<D> {
         };
         Err(Error::config(cause))
     }
+}
+
+fn divide_by_cost(mut costs: Vec<usize>, budget: Budget) -> Vec<Vec<usize>> {
+    (costs.iter_mut()).for_each(|cost| *cost = (*cost).clamp(1, budget.limit()));
+    let mut batches = budget.divide(&costs);
+    if let Budget::Sum(limit) = budget {
+        search_if_loose(&mut batches, &costs, limit);
+    }
+    batches
+}
+
+fn divide_by_key(keys: &[usize], size: usize) -> Vec<Vec<usize>> {
+    let mut order = Vec::from_iter(0..keys.len());
+    order.sort_by_key(|&sample| keys[sample]);
+    let alike = order.chunk_by(|&a, &b| keys[a] == keys[b]);
+    Vec::from_iter(alike.flat_map(|samples| samples.chunks(size).map(Vec::from)))
 }
 
 /// Replaces `batches` if they waste over 1% of the budget, and a search for sums finds fewer.
@@ -196,13 +248,13 @@ impl<D: Dataset> Dataset for BatchedDataset<D> {
 
     fn identity(&self) -> String {
         let digest = (self.costs.iter()).fold(0, |digest, &cost| derive(digest, cost as u64));
-        let rule = match self.budget {
-            Budget::Sum(_) => "packed",
-            Budget::Padded(_) => "bucketed",
+        let (limit, rule) = match self.rule {
+            Rule::Within(Budget::Sum(limit)) => (limit, "packed"),
+            Rule::Within(Budget::Padded(limit)) => (limit, "bucketed"),
+            Rule::SameKey(size) => (size, "by key"),
         };
         format!(
-            "batches of {} in steps of {}, {rule} (1) from costs {digest:016x} ({})",
-            self.budget.limit(),
+            "batches of {limit} in steps of {}, {rule} (1) from costs {digest:016x} ({})",
             self.global_batch,
             self.samples.identity()
         )
@@ -230,7 +282,7 @@ impl<D> fmt::Debug for BatchedDataset<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BatchedDataset")
             .field("samples", &self.costs.len())
-            .field("budget", &self.budget)
+            .field("rule", &self.rule)
             .finish_non_exhaustive()
     }
 }

@@ -8,6 +8,7 @@
 mod batched;
 mod best_fit;
 mod budget;
+mod by_key;
 mod choice;
 mod dataset;
 mod deferred;

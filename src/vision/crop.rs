@@ -29,6 +29,10 @@ pub(super) enum Crop {
     Whole,
     /// The whole image, as large as it fits with its own aspect ratio.
     Letterbox,
+    /// As much of the image as has the output's aspect ratio.
+    Cover {
+        is_random: bool,
+    },
     Center,
     /// The shorter side is first resized to this.
     ResizedCenter(usize),
@@ -162,6 +166,17 @@ impl Crop {
                     Span {
                         target: start..start + len,
                         ..Span::whole(size[axis], len)
+                    }
+                })
+            }
+            Self::Cover { is_random } => {
+                let [across, down] = axes.map(|axis| out[axis] as f64 / size[axis] as f64);
+                axes.map(|axis| {
+                    let len = (size[axis] as f64 * across.max(down)).round_ties_even() as usize;
+                    let (out, len) = (out[axis], len.max(out[axis]));
+                    match is_random {
+                        true => Span::cut(rng.range(0..=len - out) as i64, out, size[axis], len),
+                        false => Span::centered(out, size[axis], len),
                     }
                 })
             }

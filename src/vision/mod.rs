@@ -24,7 +24,10 @@
 //! with labels of your own. Any other pipeline of `(bytes, label)` will do too, such as one from
 //! tar shards or Parquet.
 //!
-//! **To augment them**, give a [`Transform`] to [`augment`](crate::Pipeline::augment). It takes
+//! **To read COCO's or YOLO's labels**, use [`AnnotatedImages`]. It gives each image's boxes, masks
+//! and captions as [`Annotations`].
+//!
+//! **To augment images**, give a [`Transform`] to [`augment`](crate::Pipeline::augment). It takes
 //! [`Step`]s such as colour jitter and RandAugment, an [`Erasing`], an [`Interpolation`] and a
 //! [`Layout`]. Its page lists the torchvision transform that each setting matches.
 //!
@@ -32,9 +35,13 @@
 //!
 //! **To move masks, boxes and points with an image**, draw a [`Geometry`].
 //!
+//! **To keep each image's aspect ratio**, cut it into [`Patches`], which lie in a [`PatchGrid`]. Or
+//! batch images by the nearest size among [`AspectBuckets`].
+//!
 //! **To apply MixUp or CutMix**, give a [`BatchMix`] to `mix_batch`.
 //!
-//! **To control decoding**, use a [`Decoder`]. It also decodes one file to an [`Image`].
+//! **To control decoding**, use a [`Decoder`]. It also decodes one file to an [`Image`], or reads
+//! only its [`ImageHeader`].
 //!
 //! **To make later epochs faster**, keep a [`JpegIndex`], or the decoded images in an
 //! [`ImageCache`].
@@ -43,6 +50,8 @@
 //! a data set that stays on the device, use
 //! [`augment_resident`](crate::Pipeline::augment_resident).
 
+mod annotated;
+mod aspect;
 mod augment;
 mod baseline;
 mod batch_mix;
@@ -55,6 +64,7 @@ mod decode;
 mod erasing;
 mod file;
 mod folder;
+mod header;
 mod image;
 mod index;
 mod list;
@@ -62,6 +72,7 @@ mod listing;
 mod mixing;
 mod on_device;
 mod orientation;
+mod patches;
 mod planes;
 mod render;
 mod resample;
@@ -72,6 +83,8 @@ mod transform;
 mod views;
 mod write;
 
+pub use annotated::{AnnotatedImages, Annotations};
+pub use aspect::AspectBuckets;
 pub use batch_mix::BatchMix;
 pub use cache::ImageCache;
 pub use channel::Channel;
@@ -79,10 +92,12 @@ pub use crop::Interpolation;
 pub use decode::Decoder;
 pub use erasing::Erasing;
 pub use folder::ImageFolder;
+pub use header::ImageHeader;
 pub use image::{Image, ImageSource};
 pub use index::JpegIndex;
 pub use list::ImageList;
 pub use on_device::{DeferredImage, DeferredImages, ResidentImage, ResidentImages};
+pub use patches::{PatchGrid, Patches};
 pub use steps::Step;
 pub use transform::{BoxFormat, Geometry, Transform};
 pub use views::Views;

@@ -12,11 +12,20 @@ pub(super) struct Orientation {
 impl Orientation {
     /// Reads the orientation. EXIF data that is missing or broken counts as upright.
     pub(super) fn from_exif(exif: Option<&[u8]>) -> Self {
-        let code = exif.and_then(orientation_tag).unwrap_or(1);
+        Self::from_code(exif.and_then(orientation_tag).unwrap_or(1))
+    }
+
+    fn from_code(code: usize) -> Self {
         Self {
             swaps: matches!(code, 5..=8),
             mirrors: [matches!(code, 2 | 3 | 7 | 8), matches!(code, 3 | 4 | 6 | 7)],
         }
+    }
+
+    /// EXIF's number for it, from 1 to 8.
+    pub(super) fn code(self) -> u8 {
+        let is_this = |&code: &u8| Self::from_code(code.into()) == self;
+        (1..=8).find(is_this).unwrap_or(1)
     }
 
     /// Turns a pair for the upright axes into one for the stored axes, or back.

@@ -75,16 +75,21 @@ impl Format {
         }
     }
 
+    /// How many planes it has, and how many values a pixel has in each.
+    pub(super) fn planes_and_step(self) -> (usize, usize) {
+        match self.layout {
+            Layout::Chw => (self.channels, 1),
+            Layout::Hwc => (1, self.channels),
+        }
+    }
+
     /// The stretches of values that make up these columns and rows.
     pub(super) fn stretches(
         self,
         [columns, rows]: [Range<usize>; 2],
     ) -> impl Iterator<Item = Range<usize>> {
         let [width, height] = self.size;
-        let (planes, step) = match self.layout {
-            Layout::Chw => (self.channels, 1),
-            Layout::Hwc => (1, self.channels),
-        };
+        let (planes, step) = self.planes_and_step();
         let lines = (0..planes)
             .flat_map(move |plane| rows.clone().map(move |y| (plane * height + y) * width));
         lines.map(move |line| step * (line + columns.start)..step * (line + columns.end))

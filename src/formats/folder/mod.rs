@@ -23,7 +23,7 @@ mod reopened;
 mod request;
 mod splits;
 mod words;
-mod yaml;
+pub(crate) mod yaml;
 
 use std::borrow::Cow;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! The YAML at the top of a README, as a tree.
+//! YAML as a tree, such as that at the top of a README.
 //!
 //! The crates that read YAML through serde each bring four or more others, and this parser none.
 
@@ -9,7 +9,7 @@ use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 /// An alias shares the node that it names, so a small text cannot make a large tree.
 #[derive(Clone, Default)]
-pub(super) enum Node {
+pub(crate) enum Node {
     #[default]
     Null,
     /// Any other scalar, as it is spelled. So a config may be called `2023` or `no`.
@@ -30,14 +30,14 @@ pub(super) fn front_matter(readme: &str) -> Option<&str> {
 }
 
 /// A parsed text.
-pub(super) struct Document {
-    pub(super) root: Node,
+pub(crate) struct Document {
+    pub(crate) root: Node,
     /// Each node with an anchor, in the order of their ends.
     anchored: Vec<Node>,
 }
 
 impl Document {
-    pub(super) fn parse(text: &str) -> Result<Self, ScanError> {
+    pub(crate) fn parse(text: &str) -> Result<Self, ScanError> {
         let mut document = Self {
             root: Node::Null,
             anchored: Vec::new(),
@@ -95,7 +95,7 @@ impl Drop for Document {
 
 impl Node {
     /// The value under `key` in this map, or in one that it takes in with `<<`.
-    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         let mut merged = self.own("<<").map_or(&[][..], Self::items).iter();
         self.own(key)
             .or_else(|| merged.find_map(|map| map.own(key)))
@@ -110,7 +110,7 @@ impl Node {
         Some(&pair[1]).filter(|value| !matches!(value, Self::Null))
     }
 
-    pub(super) fn text(&self) -> Option<&str> {
+    pub(crate) fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             _ => None,
@@ -118,7 +118,7 @@ impl Node {
     }
 
     /// The items of a list. Any other node is its own only item.
-    pub(super) fn items(&self) -> &[Self] {
+    pub(crate) fn items(&self) -> &[Self] {
         match self {
             Self::List(items) => items,
             _ => std::slice::from_ref(self),

@@ -5,6 +5,8 @@ mod lines;
 mod open;
 mod span;
 mod transcode;
+#[cfg(feature = "vision")]
+mod whole;
 mod zip;
 
 use std::borrow::Cow;
@@ -15,6 +17,8 @@ pub(super) use encoding::{Charset, Label};
 pub(super) use lines::{BLOCK_SIZES, Lines};
 pub(super) use open::{Text, first_line, line_break};
 pub(super) use span::Span;
+#[cfg(feature = "vision")]
+pub(crate) use whole::{open_text, read_text};
 
 use super::FileFormat;
 use super::shards::{ByteFrames, Decode, FileOffset, Format, OpenFile, Reader, Reopener, Shards};

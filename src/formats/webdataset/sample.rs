@@ -60,10 +60,18 @@ impl Sample {
 
     /// Like [`get`](Self::get), but a missing field is a bad sample that lists those present.
     pub fn field(&self, field: &str) -> Result<&Bytes> {
-        self.get(field).ok_or_else(|| {
+        self.first_of(&[field])
+    }
+
+    /// Like [`field`](Self::field), for the first of `fields` that the sample has. So
+    /// `first_of(&["jpg", "png", "webp"])` gives the image of a shard that mixes formats.
+    pub fn first_of(&self, fields: &[&str]) -> Result<&Bytes> {
+        let found = fields.iter().find_map(|field| self.get(field));
+        found.ok_or_else(|| {
             let names: Vec<&str> = self.fields().map(|(name, _)| name).collect();
             self.annotate(bad_sample(format!(
-                "missing field `{field}`; the fields are {names:?}"
+                "missing field `{}`; the fields are {names:?}",
+                fields.join("` or `")
             )))
         })
     }

@@ -150,6 +150,11 @@ impl Decoder {
         }
     }
 
+    /// Whether it turns images upright.
+    pub(super) fn orients(&self) -> bool {
+        self.orients != Some(false)
+    }
+
     pub(super) fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Header, Body<'a>)> {
         self.open_with(bytes, png::Transformations::EXPAND)
     }
@@ -162,7 +167,7 @@ impl Decoder {
         let header = |size, exif: Option<&[u8]>| Header {
             size,
             background: self.background,
-            orientation: Orientation::from_exif(exif.filter(|_| self.orients != Some(false))),
+            orientation: Orientation::from_exif(exif.filter(|_| self.orients())),
         };
         let (header, body) = match bytes {
             [0xff, 0xd8, ..] => {

@@ -76,6 +76,11 @@ impl Transform {
         Ok(geometry)
     }
 
+    /// The upright width and height of an image, from its header alone.
+    pub(in crate::vision) fn size_of(&self, content: Content<'_>) -> Result<[usize; 2]> {
+        self.open(content).map(|opened| opened.size())
+    }
+
     /// Fills `out` with the bytes that a device is to make an image of `T` from.
     pub(in crate::vision) fn apply_before<T: Channel>(
         &self,

@@ -19,15 +19,20 @@ pub enum BoxFormat {
 
 impl BoxFormat {
     /// The left, top, right and bottom in pixels, in an image of this width and height.
-    pub(super) fn to_corners(self, numbers: [f32; 4], size: [usize; 2]) -> Result<[f32; 4]> {
+    pub(in crate::vision) fn corners_of(self, numbers: [f32; 4], size: [usize; 2]) -> [f32; 4] {
         let [x, y, a, b] = numbers;
         let around = [x - a / 2.0, y - b / 2.0, x + a / 2.0, y + b / 2.0];
-        let corners = match self {
+        match self {
             Self::Xyxy => numbers,
             Self::Xywh => [x, y, x + a, y + b],
             Self::Cxcywh => around,
             Self::Yolo => std::array::from_fn(|at| around[at] * size[at % 2] as f32),
-        };
+        }
+    }
+
+    /// Like [`corners_of`](Self::corners_of), but refuses numbers that cannot be of this format.
+    pub(super) fn to_corners(self, numbers: [f32; 4], size: [usize; 2]) -> Result<[f32; 4]> {
+        let corners = self.corners_of(numbers, size);
         let is_inverted = corners[2] < corners[0] || corners[3] < corners[1];
         let are_shares = numbers.iter().all(|number| (0.0..=1.0).contains(number))
             && numbers.iter().any(|number| number.fract() != 0.0);
@@ -49,8 +54,8 @@ impl BoxFormat {
         Err(bad_sample(format!("the {self:?} box {numbers:?} {fault}")))
     }
 
-    /// The reverse of [`to_corners`](Self::to_corners).
-    pub(super) fn numbers_of(self, corners: [f32; 4], size: [usize; 2]) -> [f32; 4] {
+    /// The reverse of [`corners_of`](Self::corners_of).
+    pub(in crate::vision) fn numbers_of(self, corners: [f32; 4], size: [usize; 2]) -> [f32; 4] {
         let [left, top, right, bottom] = corners;
         let (width, height) = (right - left, bottom - top);
         let centred = [left + width / 2.0, top + height / 2.0, width, height];

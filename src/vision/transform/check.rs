@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::vision::crop::{Crop, is_positive};
 use crate::vision::{Channel, Step};
 
-const MAX_SIDE: usize = 1 << 16;
+pub(in crate::vision) const MAX_SIDE: usize = 1 << 16;
 
 impl Transform {
     pub(in crate::vision) fn check<T: Channel>(&self) -> Result<()> {

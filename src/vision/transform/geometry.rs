@@ -68,8 +68,8 @@ use crate::vision::orientation::Orientation;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Geometry {
     /// The width and height of the image, and those of the output.
-    from: [usize; 2],
-    pub(super) to: [usize; 2],
+    pub(in crate::vision) from: [usize; 2],
+    pub(in crate::vision) to: [usize; 2],
     pub(super) spans: [Span; 2],
     /// Whether each axis is reversed.
     pub(super) flips: [bool; 2],
@@ -146,7 +146,7 @@ impl Geometry {
         Ok(moved.map(|corners| format.numbers_of(corners, self.to)))
     }
 
-    fn move_corners(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
+    pub(in crate::vision) fn move_corners(&self, corners: [f32; 4]) -> Option<[f32; 4]> {
         let [across, down] = [0, 1].map(|axis| {
             let (span, len) = (&self.spans[axis], self.to[axis] as f32);
             let [low, high] = [corners[axis], corners[axis + 2]].map(|at| {
@@ -202,7 +202,7 @@ impl Geometry {
     }
 
     /// The source of each pixel of the output along an axis, or `None` for padding.
-    fn sources(&self, axis: usize) -> Vec<Option<usize>> {
+    pub(in crate::vision) fn sources(&self, axis: usize) -> Vec<Option<usize>> {
         let span = &self.spans[axis];
         let source = |at| {
             span.target
@@ -217,7 +217,11 @@ impl Geometry {
     }
 
     /// The turn that a label of this size needs, if it was made for the image as that is stored.
-    pub(super) fn turn_for(&self, what: &str, size: [usize; 2]) -> Result<Option<Orientation>> {
+    pub(in crate::vision) fn turn_for(
+        &self,
+        what: &str,
+        size: [usize; 2],
+    ) -> Result<Option<Orientation>> {
         let turn = self.turn.filter(|turn| turn.axes(size) == self.from);
         if turn.is_some() && size == self.from {
             self.check_is_settled(what)?;
@@ -225,7 +229,7 @@ impl Geometry {
         Ok(turn)
     }
 
-    fn check_is_settled(&self, what: &str) -> Result<()> {
+    pub(in crate::vision) fn check_is_settled(&self, what: &str) -> Result<()> {
         match self.turn {
             Some(_) => Err(bad_sample(format!(
                 "EXIF turns the image, and its {what} could lie either way up; give the transform \
@@ -236,7 +240,11 @@ impl Geometry {
         }
     }
 
-    pub(super) fn check_size(&self, what: &str, [width, height]: [usize; 2]) -> Result<()> {
+    pub(in crate::vision) fn check_size(
+        &self,
+        what: &str,
+        [width, height]: [usize; 2],
+    ) -> Result<()> {
         let hint = match self.from {
             from if from == [width, height] => return Ok(()),
             from if from == [height, width] => {

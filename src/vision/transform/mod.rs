@@ -10,6 +10,7 @@ mod view;
 use std::ops::RangeInclusive;
 
 pub use boxes::BoxFormat;
+pub(super) use check::MAX_SIDE;
 pub use geometry::Geometry;
 
 use super::crop::Crop;
@@ -43,6 +44,7 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 /// | `random_resized_crop(n)` | `RandomResizedCrop(n)` | 1 |
 /// | `padded_random_crop(n, p)` | `RandomCrop(n, padding=p)` | 0 |
 /// | `letterbox(h, w)` | `Resize` to fit, then `Pad` | 1 |
+/// | `cover(h, w)`, `random_cover(h, w)` | `Resize` to cover, then `CenterCrop` or `RandomCrop` | |
 /// | `.size(h, w)` | a `size` of `(h, w)` for any of those | |
 /// | `.interpolation(..)` | `NEAREST`; `BILINEAR` or `BICUBIC`, antialiased | 0; 1 |
 /// | `.fill(rgb)` | `fill` | |
@@ -110,7 +112,7 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 #[must_use]
 pub struct Transform {
     crop: Crop,
-    format: Format,
+    pub(super) format: Format,
     interpolation: Interpolation,
     fill: [u8; 3],
     /// Whether each axis is reversed at random.
@@ -151,6 +153,17 @@ impl Transform {
     /// equally on both sides.
     pub fn letterbox(height: usize, width: usize) -> Self {
         Self::new(Crop::Letterbox, [width, height])
+    }
+
+    /// Scales the image to cover the given size with its own aspect ratio, and cuts off the rest
+    /// equally on both sides.
+    pub fn cover(height: usize, width: usize) -> Self {
+        Self::new(Crop::Cover { is_random: false }, [width, height])
+    }
+
+    /// Like [`cover`](Self::cover), but divides what it cuts off between the two sides at random.
+    pub fn random_cover(height: usize, width: usize) -> Self {
+        Self::new(Crop::Cover { is_random: true }, [width, height])
     }
 
     /// Cuts out the middle square, unscaled. A smaller image is padded.
@@ -249,6 +262,12 @@ impl Transform {
     /// [Normalises](Self::normalize) with ImageNet's mean and standard deviation.
     pub fn normalize_for_imagenet(self) -> Self {
         self.normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    }
+
+    /// [Normalises](Self::normalize) with the mean and standard deviation of OpenAI's CLIP.
+    pub fn normalize_for_clip(self) -> Self {
+        let mean = [0.481_454_66, 0.457_827_5, 0.408_210_73];
+        self.normalize(mean, [0.268_629_54, 0.261_302_6, 0.275_777_1])
     }
 
     /// Sets the layout, in place of [`Layout::Chw`].
