@@ -55,7 +55,7 @@ struct Gpu;
 #[doc = include_str!("../docs/graphs.md")]
 struct Graphs;
 
-#[cfg(all(feature = "parquet", feature = "vision"))]
+#[cfg(all(feature = "parquet", feature = "tokenize", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 

@@ -91,7 +91,8 @@ use crate::sync::ProcessOwned;
 /// - **Group items, or add a stage of your own:** [`group_by`](Self::group_by),
 ///   [`windows`](Self::windows), [`through`](Self::through).
 /// - **Make batches:** [`batch`](Self::batch), [`collate`](Self::collate), [`pack`](Self::pack),
-///   [`pack_by`](Self::pack_by), [`batch_by_tokens`](Self::batch_by_tokens).
+///   [`pack_by`](Self::pack_by), [`batch_by_tokens`](Self::batch_by_tokens),
+///   [`batch_by_key`](Self::batch_by_key).
 /// - **Survive bad data:** [`skip_errors`](Self::skip_errors),
 ///   [`replace_errors`](Self::replace_errors), [`stall_timeout`](Self::stall_timeout).
 /// - **Feed a GPU:** [`to_device`](Self::to_device), [`scatter`](Self::scatter),

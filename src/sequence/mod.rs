@@ -13,6 +13,7 @@ mod choice;
 mod dataset;
 mod deferred;
 mod document;
+mod each;
 mod fill;
 mod jagged;
 mod jagged_rows;

@@ -31,10 +31,10 @@ const MOST_OBLONG: usize = 4;
 ///
 /// let rank = Rank::new(0, 2)?;
 /// let mut train = BatchedDataset::by_key(photos, sizes, 2)?.global_batch(2)
-///     .shuffle().shard(rank).pipeline().with_rng()
-///     .try_par_map(|(batch, mut rng)| batch.into_iter().map(|([height, width], photo, label)| {
-///         feedrail::ok((Transform::random_cover(height, width).apply::<f32>(&photo, &mut rng)?, label))
-///     }).collect::<Result<Vec<_>, _>>())
+///     .shuffle().shard(rank).pipeline()
+///     .try_par_map_each(|([height, width], photo, label), rng| {
+///         feedrail::ok((Transform::random_cover(height, width).apply::<f32>(&photo, rng)?, label))
+///     })
 ///     .collate();
 /// let (images, labels) = train.blocking_next().unwrap()?;
 /// assert_eq!(images.shape()[..2], [labels.len(), 3]);

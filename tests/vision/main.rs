@@ -1,22 +1,28 @@
 //! Decoding, transforms, folders and the cache.
 
 mod alpha;
+mod aspects;
 mod batches;
 mod classes;
+mod coco;
 #[path = "../common/mod.rs"]
 mod common;
 mod decode;
 mod depth;
 mod geometry;
+mod headers;
 mod index;
 mod kinds;
 mod labels;
 mod lists;
+mod masks;
+mod patches;
 mod pipelines;
 mod reference;
 mod released;
 mod steps;
 mod transforms;
+mod yolo;
 
 use feedrail::vision::Image;
 use jpeg_encoder::{ColorType, Encoder};
@@ -90,6 +96,36 @@ fn exif(orientation: u8) -> Vec<u8> {
         &[orientation, 0, 0, 0, 0, 0, 0][..],
     ]
     .concat()
+}
+
+/// A black image of one bit a pixel, which is quick to make.
+fn blank(width: usize, height: usize) -> Vec<u8> {
+    let header = format!("P4 {width} {height}\n");
+    [header.into_bytes(), vec![0; width.div_ceil(8) * height]].concat()
+}
+
+/// A new folder with these files below it.
+fn folder_of(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+/// Has a script of this folder fill a new folder. `python` is the variable that names its Python.
+fn written_by(python: &str, script: &str, count: u64) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new(common::corpus::needs(python));
+    command.arg(format!(
+        "{}/tests/vision/{script}",
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    let status = command.arg(folder.path()).arg(count.to_string()).status();
+    assert!(status.unwrap().success());
+    folder
 }
 
 fn mean_difference(a: &[u8], b: &[u8]) -> f64 {

@@ -150,7 +150,7 @@ impl Patches {
     fn grid_for(&self, size: [usize; 2]) -> Result<PatchGrid> {
         let cell = self.side * self.merge;
         let [across, down] = self.fit.cells(size, cell)?;
-        let (width, height) = (across * cell, down * cell);
+        let [width, height] = [across, down].map(|cells| cells.saturating_mul(cell));
         if width.max(height) > MAX_SIDE || width * height > MOST_PIXELS / self.frames {
             return Err(bad_sample(format!(
                 "the image would be resized to {width}×{height} pixels, which is too large; lower \
