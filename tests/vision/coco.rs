@@ -167,7 +167,8 @@ fn a_held_out_file_takes_the_classes_of_its_training_file() {
         }
     }
     let folder = photos();
-    open(&folder, "train.json", FILE).unwrap();
+    let with_inner_key = changed("}]\n}", r#"}], "info": {"categories": []}}"#);
+    open(&folder, "train.json", with_inner_key).unwrap();
     let other = open(&folder, "val.json", changed("dog", "wolf")).unwrap();
     let error = error_of(other.clone().pipeline().skip_errors(9));
     assert_mentions(&error, &["train.json", "\"wolf\"", "with_classes"]);
@@ -229,6 +230,10 @@ fn a_file_that_does_not_hold_together_is_refused_with_its_place() {
             &["a list of its own"],
         ),
         (FILE[..200].to_owned(), &["annotations[1]", "EOF"]),
+        (
+            changed("1.1, 2, 3.3, 4", "0, 0, 0.5, 1").replace("12, 0, 4, 8", "0, 0, 1, 1"),
+            &["in pixels"],
+        ),
         ("[]".to_owned(), &["results"]),
         ("{}".to_owned(), &["`images`"]),
     ] {

@@ -55,12 +55,13 @@ impl AnnotatedImages {
     ///
     /// A file for validation or tests takes the numbers of its training file, by the categories' names.
     /// That is the file whose path has `train` in place of such a word as `val`, in its name or its
-    /// folder's. It is read through for this. If it lacks a class that has objects here, no sample
-    /// loads until you call [`with_classes`](Self::with_classes).
+    /// folder's. If it lacks a class that has objects here, no sample loads
+    /// until you call [`with_classes`](Self::with_classes).
     ///
     /// # Errors
     ///
-    /// If the file is not such JSON, an id is repeated or leads nowhere, or no image is found. The error
+    /// If the file is not such JSON, an id is repeated or leads nowhere, all its boxes are shares of
+    /// their images, or no image is found. The error
     /// names the entry, as in `annotations[12]`, counted from 0.
     ///
     /// An image is a bad sample if its `width` and `height` are not its file's, or if it has a `bbox`

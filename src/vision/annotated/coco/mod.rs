@@ -4,7 +4,7 @@ mod json;
 mod lists;
 mod twin;
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -38,10 +38,16 @@ pub(super) fn read(path: &Path) -> Result<(Vec<(PathBuf, Entry)>, Categories)> {
         Err(unreadable(format!("annotations[{index}]: {cause}")).at(Place::file(path)))
     };
     let objects = groups.values().flat_map(|group| &group.objects);
-    let unknown = objects.filter(|object| !names.contains_key(&object.category));
+    let unknown = (objects.clone()).filter(|object| !names.contains_key(&object.category));
     if let Some(object) = unknown.min_by_key(|object| object.number) {
         let id = object.category;
         return refuse(object.number, format!("no category has the id {id}"));
+    }
+    let numbers = objects.flat_map(|object| object.numbers);
+    if numbers.clone().all(|it| it <= 1.0) && numbers.clone().any(|it| it.fract() != 0.0) {
+        let cause = "every `bbox` lies within one pixel; COCO's are in pixels, so multiply shares \
+                     by the image's width and height";
+        return Err(unreadable(cause).at(Place::file(path)));
     }
     let shared = Arc::<Path>::from(path);
     let entries = Vec::from_iter(file.images.in_order.into_iter().map(|image| {
@@ -63,17 +69,30 @@ pub(super) fn read(path: &Path) -> Result<(Vec<(PathBuf, Entry)>, Categories)> {
     Ok((entries, Categories::new(names)))
 }
 
+#[derive(Deserialize)]
+struct OnlyCategories {
+    #[serde(default, deserialize_with = "gather")]
+    categories: Names,
+}
+
 /// If `path` is of a split that is held out, the training file that goes with it and its classes.
 pub(super) fn classes_of_training(path: &Path) -> Option<(PathBuf, Result<Vec<String>>)> {
-    #[derive(Deserialize)]
-    struct OnlyCategories {
-        #[serde(default, deserialize_with = "gather")]
-        categories: Names,
-    }
     let twin = twin::training_file(path)?;
-    let classes =
-        parse(&twin).map(|file: OnlyCategories| file.categories.0.into_values().collect());
+    let file = categories_at_end(&twin).map_or_else(|| parse(&twin), Ok);
+    let classes = file.map(|file| file.categories.0.into_values().collect());
     Some((twin, classes))
+}
+
+/// Finds the categories without reading the whole file, if they are near its end, as COCO's own are.
+fn categories_at_end(path: &Path) -> Option<OnlyCategories> {
+    const NEAR: u64 = 1 << 20;
+    let mut text = open_text(path).ok().filter(|text| !text.is_decoded())?;
+    let (start, mut end) = (path.metadata().ok()?.len().saturating_sub(NEAR), Vec::new());
+    text.skip_to(start).ok()?;
+    text.read_to_end(&mut end).ok()?;
+    let key = memchr::memmem::rfind(&end, b"\"categories\"")?;
+    // This is whole JSON only if the key belongs to the outermost object.
+    serde_json::from_slice(&[b"{", &end[key..]].concat()).ok()
 }
 
 fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -93,7 +112,7 @@ fn explain(cause: serde_json::Error) -> Error {
         return Input::explain_cause(cause.into());
     }
     let cause = cause.to_string();
-    let hint = match cause.contains("expected value") || cause.contains("invalid number") {
+    let hint = match cause.contains("]: expected value") || cause.contains("]: invalid number") {
         true => "; JSON has no NaN or Infinity, though Python writes them",
         false => "",
     };
