@@ -8,10 +8,12 @@
 mod batched;
 mod best_fit;
 mod budget;
+mod by_key;
 mod choice;
 mod dataset;
 mod deferred;
 mod document;
+mod each;
 mod fill;
 mod jagged;
 mod jagged_rows;
