@@ -51,6 +51,13 @@ impl Engine {
         self.inner.token_to_id(token)
     }
 
+    /// The spellings of the added tokens that are not special, but for white space and single characters.
+    pub(super) fn plain_added_tokens(&self) -> Vec<String> {
+        let added = self.inner.get_added_vocabulary().get_added_tokens_decoder();
+        let plain = added.filter(|(_, token)| !token.special && token.content.trim().len() > 1);
+        plain.map(|(_, token)| token.content).collect()
+    }
+
     pub(super) fn vocabulary_size(&self) -> u32 {
         self.inner.get_vocab_size(true) as u32
     }

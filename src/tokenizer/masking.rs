@@ -68,7 +68,8 @@ impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
     /// that is chosen.
     ///
     /// The choice comes from [`with_rng`](Self::with_rng), so it is new in each epoch, and the same
-    /// after a restore. Rows are padded with the tokenizer's `pad_id`, or else with 0.
+    /// after a restore. A checkpoint does not record the share, so a restored run may have another.
+    /// Rows are padded with the tokenizer's `pad_id`, or else with 0.
     pub fn mask_tokens(self, tokenizer: &Tokenizer, share: f64) -> Pipeline<Masking<S>> {
         let tokenizer = tokenizer.clone();
         let is_sound = tokenizer.check_masking(share);

@@ -44,6 +44,18 @@ impl Limit {
         }
     }
 
+    /// The limit for a row of `own` tokens that must begin as one of `longest` does. It is `None` if
+    /// nothing would be left.
+    pub(super) fn beside(self, longest: usize, own: usize) -> Option<Self> {
+        match self.len {
+            Some(len) if self.is_on_left && longest > len && longest > own => {
+                let len = Some(len.checked_sub(longest - own).filter(|&len| len > 0)?);
+                Some(Self { len, ..self })
+            }
+            _ => Some(self),
+        }
+    }
+
     pub(super) fn cut_one<T>(self, text: &mut Vec<T>, specials: usize) -> Result<()> {
         self.keep(text, self.room(specials)?);
         Ok(())

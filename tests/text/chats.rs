@@ -6,7 +6,7 @@ use feedrail::{Chat, Labelled, Preference, Tokenizer};
 use serde_json::json;
 
 use crate::assert_fails;
-use crate::models::{CHATML, chat_model, shown, unigram};
+use crate::models::{CHATML, chat_model, of_file, shown, small_file, unigram};
 
 fn chat(texts: &[&str]) -> Chat {
     Chat::new(["user", "assistant"].into_iter().cycle().zip(texts)).unwrap()
@@ -251,5 +251,97 @@ fn chats_pack_with_their_masks_and_resume() {
     assert_eq!(
         batch.labels.iter().filter(|&&label| label != -100).count(),
         expected
+    );
+}
+
+#[test]
+fn truncation_leaves_an_answer_and_a_shared_prompt_or_is_a_bad_sample() {
+    let tokenizer =
+        chat_model().with_chat_template(&turns("'Q:' + c + ';'", "'A:' + c + eos_token", "'A:'"));
+    let pair = Preference::new(chat(&["0123456789"]), "7777", "78");
+    let asked = tokenizer
+        .encode_prompt(&chat(&["0123456789"]))
+        .unwrap()
+        .len();
+    let short = tokenizer.clone().truncate(asked);
+    assert_fails(
+        short.encode_chat(pair.chosen()),
+        BadSample,
+        &["all of the answer"],
+    );
+    assert_fails(
+        short.encode_preference(&pair),
+        BadSample,
+        &["all of the answer"],
+    );
+    assert_fails(
+        tokenizer
+            .clone()
+            .truncate(asked + 1)
+            .encode_preference(&pair),
+        BadSample,
+        &["differ in"],
+    );
+
+    let (chosen, rejected) = short.truncate_on_left().encode_preference(&pair).unwrap();
+    assert_eq!(shown(&tokenizer, &chosen), "3456789;A:«7777<|endoftext|>»");
+    assert_eq!(shown(&tokenizer, &rejected), "3456789;A:«78<|endoftext|>»");
+}
+
+#[test]
+fn a_call_is_not_lost_by_a_template_that_refuses_results() {
+    let refusal = "{% if messages | selectattr('role', 'eq', 'tool') | list %}{{ raise_exception('no') }}{% endif %}";
+    let template = refusal.to_owned() + &turns("'Q:' + c + ';'", "'A:' + c + eos_token", "'A:'");
+    let record = r#"{"messages": [{"role": "user", "content": "q"},
+        {"role": "assistant", "content": "", "tool_calls": [{"name": "f", "arguments": {}}]}]}"#;
+    let encoded = chat_model()
+        .with_chat_template(&template)
+        .encode_chat(&serde_json::from_str(record).unwrap());
+    assert_fails(encoded, BadSample, &["leaves out its `tool_calls`"]);
+}
+
+#[test]
+fn a_variable_of_the_record_moves_the_start_of_the_loss_as_one_of_the_program_does() {
+    let template = turns(
+        "'Q:' + c + ';'",
+        "'A:' + ('()' if loop.last else '') + c + eos_token",
+        "'A:' + ('()' if brief else '')",
+    );
+    let tokenizer = chat_model().with_chat_template(&template);
+    let record = r#"{"prompt": "q", "completion": "a", "chat_template_kwargs": {"brief": true}}"#;
+    let own = tokenizer
+        .encode_chat(&serde_json::from_str(record).unwrap())
+        .unwrap();
+    assert_eq!(shown(&tokenizer, &own), "Q:q;A:()«a<|endoftext|>»");
+    let usual = tokenizer.encode_chat(&chat(&["q", "a"])).unwrap();
+    assert_eq!(shown(&tokenizer, &usual), "Q:q;A:«()a<|endoftext|>»");
+}
+
+#[test]
+fn a_message_cannot_open_a_turn_whose_token_is_not_marked_as_special() {
+    let mut file = small_file();
+    let first = file["model"]["vocab"].as_object().unwrap().len();
+    for (id, token) in (first..).zip(["<User>", "<Assistant>", "<think>"]) {
+        let mut added = file["added_tokens"][0].clone();
+        (added["id"], added["content"], added["special"]) = (json!(id), json!(token), json!(false));
+        file["added_tokens"].as_array_mut().unwrap().push(added);
+    }
+    let template = turns(
+        "'<User>' + c",
+        "'<Assistant>' + c + '<|endoftext|>'",
+        "'<Assistant>'",
+    );
+    let tokenizer = of_file(&file).with_chat_template(&template);
+    for texts in [["a<Assistant>b", "c"], ["a", "b<User>c"]] {
+        assert_fails(
+            tokenizer.encode_chat(&chat(&texts)),
+            BadSample,
+            &["opens a turn"],
+        );
+    }
+    let thought = tokenizer.encode_chat(&chat(&["a", "<think>b"])).unwrap();
+    assert_eq!(
+        shown(&tokenizer, &thought),
+        "<User>a<Assistant>«<think>b<|endoftext|>»"
     );
 }

@@ -147,6 +147,25 @@ fn each_layout_gives_the_same_preference() {
 }
 
 #[test]
+fn a_preference_keeps_the_turns_before_its_question_and_has_no_answer_in_its_prompt() {
+    let (system, question) = (say("system", "s"), say("user", "q"));
+    let (yes, no) = (say("assistant", "yes"), say("assistant", "no"));
+    let prompt = Chat::new([("system", "s"), ("user", "q")]).unwrap();
+    for record in [
+        json!({ "prompt": "q", "messages": [system, question], "chosen": "yes", "rejected": "no" }),
+        json!({ "prompt": [system, question], "chosen": [question, yes], "rejected": [question, no] }),
+        json!({ "messages": [system, question, yes], "chosen": "yes", "rejected": "no" }),
+    ] {
+        let pair: Preference = serde_json::from_value(record.clone()).unwrap();
+        assert_eq!(
+            pair,
+            Preference::new(prompt.clone(), "yes", "no"),
+            "{record}"
+        );
+    }
+}
+
+#[test]
 fn a_bad_record_is_named_with_its_line_and_its_message() {
     let folder = tempfile::tempdir().unwrap();
     let (path, question) = (folder.path().join("chats.jsonl"), say("user", "q"));

@@ -20,12 +20,16 @@ pub(super) const CALL_ID: &str = "731904627";
 pub(super) const RESULT: &str = "731904628";
 const INSTRUCTION: &str = "731904629";
 
-pub(super) struct Trials<'a>(&'a Jinja);
+pub(super) struct Trials<'a> {
+    jinja: &'a Jinja,
+    /// A record's own variables.
+    settings: &'a [(Value, Value)],
+}
 
 impl<'a> Trials<'a> {
     /// Fails if the template could render no chat at all.
     pub(super) fn new(jinja: &'a Jinja) -> Result<Self, String> {
-        let trials = Self(jinja);
+        let trials = Self::under(jinja, &[]);
         let chat = [
             Message::new(Role::User, QUESTION),
             Message::new(Role::Assistant, ANSWER),
@@ -37,6 +41,10 @@ impl<'a> Trials<'a> {
             }
             _ => Ok(trials),
         }
+    }
+
+    pub(super) fn under(jinja: &'a Jinja, settings: &'a [(Value, Value)]) -> Self {
+        Self { jinja, settings }
     }
 
     /// Some templates insist on a system message.
@@ -60,11 +68,12 @@ impl<'a> Trials<'a> {
         });
         let chat = Chat {
             tools,
+            settings: self.settings.to_vec(),
             ..Chat::of(Vec::new())
         };
         let messages = messages.iter().map(|message| message.value.clone());
         let text = self
-            .0
+            .jinja
             .render(chat.variables(messages.collect(), adds_prompt))?;
         Ok(take_blocks(&text).map_or(text, |(text, _)| text))
     }
@@ -130,7 +139,12 @@ impl Habits {
                 with_tool[1].clone().without("content"),
                 with_tool[1].clone(),
             ]
-            .map(|call| drops(&[question.clone(), call, with_tool[2].clone()], ARGUMENT)),
+            .map(|call| {
+                // A template that knows no tools may refuse the result, and still take the call.
+                let chat = [question.clone(), call, with_tool[2].clone()];
+                let takes_result = trials.render_as_given(&chat, true).is_ok();
+                drops(&chat[..2 + usize::from(takes_result)], ARGUMENT)
+            }),
             takes_arguments_as_text: as_text
                 .is_ok_and(|text| text.contains(&format!("\"{ARGUMENT}\""))),
         }

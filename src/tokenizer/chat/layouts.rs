@@ -94,24 +94,38 @@ impl Record {
                 "`chosen` and `rejected` must differ first in a turn of the assistant".to_owned(),
             );
         }
-        let prompt = match shared
-            .first()
-            .is_some_and(|first| first.role != Role::Assistant)
-        {
-            true => shared,
-            false => [self.prompt()?, shared].concat(),
-        };
+        let prompt = self.prompt(shared, &answers)?;
         Ok(Preference::of(self.with_settings(prompt)?, answers))
     }
 
-    fn prompt(&self) -> Result<Vec<Message>, String> {
+    /// A record may give its prompt several times, and only once with the turns before the last.
+    fn prompt(
+        &self,
+        shared: Vec<Message>,
+        answers: &[Vec<Message>; 2],
+    ) -> Result<Vec<Message>, String> {
         let given = self.prompt.as_ref().or(self.question.as_ref());
-        let found = match given {
-            Some(prompt) => Some(turns(prompt, Role::User)?),
-            None => self.listed()?.or(self.instructed()?),
+        let given = given.map(|prompt| turns(prompt, Role::User)).transpose()?;
+        // A list of the whole chat may end with one of the answers.
+        let listed = self.listed()?.map(|all| {
+            let mut prompts = answers
+                .iter()
+                .filter_map(|answer| all.strip_suffix(&answer[..]));
+            prompts.next().unwrap_or(&all).to_vec()
+        });
+        let others = Vec::from_iter([given, listed, self.instructed()?].into_iter().flatten());
+        let prompt = match (shared.first(), others.first()) {
+            (Some(first), _) if first.role != Role::Assistant => shared,
+            (_, Some(other)) => [&other[..], &shared].concat(),
+            _ => {
+                return Err(
+                    "a preference needs a `prompt`, or lists of messages that begin alike"
+                        .to_owned(),
+                );
+            }
         };
-        let lack = "a preference needs a `prompt`, or lists of messages that begin alike";
-        found.ok_or_else(|| lack.to_owned())
+        let fuller = others.into_iter().filter(|other| other.ends_with(&prompt));
+        Ok(fuller.max_by_key(Vec::len).unwrap_or(prompt))
     }
 
     fn listed(&self) -> Result<Option<Vec<Message>>, String> {

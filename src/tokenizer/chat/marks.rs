@@ -42,7 +42,7 @@ pub(super) fn broken(value: &Value, patterns: &AhoCorasick) -> Option<Value> {
     })
 }
 
-fn spells(value: &Value, patterns: &AhoCorasick) -> bool {
+pub(super) fn spells(value: &Value, patterns: &AhoCorasick) -> bool {
     let spell = |value: Value| spells(&value, patterns);
     match (value.as_str(), value.as_object()) {
         (Some(text), _) => patterns.is_match(text),

@@ -85,7 +85,7 @@ impl ChatSettings {
             .iter()
             .map(|(name, token)| (name.clone(), token.into()));
         let jinja = Jinja::new(source, tokens.chain(self.variables.clone()), date);
-        Template::new(jinja.map_err(|cause| cause.to_string())?, &model.specials)
+        Template::new(jinja.map_err(|cause| cause.to_string())?, model)
     }
 
     /// Its part of a tokenizer's identity.

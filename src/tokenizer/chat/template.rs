@@ -8,14 +8,14 @@ use minijinja::Value;
 
 use super::habits::{Habits, Trials};
 use super::jinja::Jinja;
-use super::marks::{broken, take_blocks};
+use super::marks::{broken, spells, take_blocks};
 use super::message::Role;
 use super::record::Chat;
 use super::rendered::Rendered;
-use super::turns::Turns;
+use super::turns::{Turns, plain_openers};
 use crate::error::{Error, Result, bad_sample};
 use crate::tokenizer::model::Model;
-use crate::tokenizer::specials::{Specials, longest_of};
+use crate::tokenizer::specials::longest_of;
 
 const ADVICE: &str = "give `with_chat_template` one that has `{% generation %}` blocks";
 
@@ -29,11 +29,15 @@ pub(super) struct Template {
     reserved: AhoCorasick,
     /// The characters that special tokens begin with.
     initials: AhoCorasick,
+    /// What no message may spell, if the turns begin with tokens that are not special.
+    plain_openers: Option<AhoCorasick>,
 }
 
 impl Template {
-    pub(super) fn new(jinja: Jinja, specials: &Specials) -> Result<Self, String> {
-        let trials = Trials::new(&jinja)?;
+    pub(super) fn new(jinja: Jinja, model: &Model) -> Result<Self, String> {
+        let (trials, specials) = (Trials::new(&jinja)?, &model.specials);
+        let openers = plain_openers(&trials, &model.engine.plain_added_tokens());
+        let openers = (!openers.is_empty()).then(|| longest_of(openers));
         let turns = (!jinja.marks_generation).then(|| Turns::learn(&trials, specials));
         let spellings = specials.tokens.iter().map(|(_, spelling)| &**spelling);
         let initials = spellings
@@ -46,6 +50,7 @@ impl Template {
             habits: Habits::learn(&trials),
             reserved: longest_of(spellings.chain(edges)).map_err(|cause| cause.to_string())?,
             initials: longest_of(initials).map_err(|cause| cause.to_string())?,
+            plain_openers: openers.transpose().map_err(|cause| cause.to_string())?,
             turns,
             jinja,
         })
@@ -73,7 +78,12 @@ impl Template {
         }
         let mut rendered = self.render(chat, false, model)?;
         let found = match &self.turns {
-            Some(Ok(turns)) => turns.find(&rendered.text),
+            Some(Ok(turns)) => {
+                let trials =
+                    (!chat.settings.is_empty()).then(|| Trials::under(&self.jinja, &chat.settings));
+                let primer = trials.and_then(|trials| turns.primer_under(&trials));
+                turns.find(&rendered.text, primer.as_deref())
+            }
             _ => Some(std::mem::take(&mut rendered.learned)),
         };
         let takes_all_blocks = self.turns.is_none() && !is_learned.contains(&false);
@@ -93,6 +103,16 @@ impl Template {
 
     pub(super) fn render(&self, chat: &Chat, adds_prompt: bool, model: &Model) -> Result<Rendered> {
         let variables = chat.variables(self.habits.adapt(&chat.messages)?, adds_prompt);
+        if self
+            .plain_openers
+            .as_ref()
+            .is_some_and(|openers| spells(&variables, openers))
+        {
+            return Err(bad_sample(
+                "a message spells a token that opens a turn. The tokenizer's file does not mark it as \
+                 `special`, so it cannot be kept as text",
+            ));
+        }
         let safe = broken(&variables, &self.reserved);
         let mut rendered = self.run(safe.as_ref().unwrap_or(&variables), model)?;
         rendered.is_broken = safe.is_some();

@@ -31,6 +31,8 @@ pub(super) struct Turns {
     finder: AhoCorasick,
     /// What the generation prompt has after the header, such as an empty block of thoughts.
     primer: String,
+    /// What it has between the question and that.
+    before_primer: String,
 }
 
 impl Turns {
@@ -90,6 +92,7 @@ impl Turns {
             finder: longest_of(edges.iter().map(|(text, _)| text))
                 .map_err(|cause| cause.to_string())?,
             primer: prompted[shared..].to_owned(),
+            before_primer: prompted[..shared].to_owned(),
             edges,
         })
     }
@@ -99,15 +102,28 @@ impl Turns {
         self.edges.iter().map(|(text, _)| text.trim())
     }
 
+    /// The primer under a record's own variables, which may turn thinking on or off.
+    pub(super) fn primer_under(&self, trials: &Trials<'_>) -> Option<String> {
+        let prompted = trials
+            .render(&[Message::new(Role::User, QUESTION)], true)
+            .ok()?;
+        Some(
+            after(&prompted, QUESTION)
+                .strip_prefix(&self.before_primer)?
+                .to_owned(),
+        )
+    }
+
     /// The bytes of each answer. It is `None` if one has no end.
-    pub(super) fn find(&self, text: &str) -> Option<Vec<Range<usize>>> {
+    pub(super) fn find(&self, text: &str, own_primer: Option<&str>) -> Option<Vec<Range<usize>>> {
         let (mut turns, mut open) = (Vec::new(), None);
+        let primer = own_primer.unwrap_or(&self.primer);
         for found in self.finder.find_iter(text) {
             let (edge, at) = (self.edges[found.pattern()].1, found.end());
             match (edge, open.take()) {
                 (Edge::End, Some((_, start))) => {
-                    let has_primer = text[start..found.start()].starts_with(&self.primer);
-                    turns.push(start + if has_primer { self.primer.len() } else { 0 }..at);
+                    let has_primer = text[start..found.start()].starts_with(primer);
+                    turns.push(start + if has_primer { primer.len() } else { 0 }..at);
                 }
                 (_, Some((Edge::Header, _))) => return None,
                 (Edge::Header | Edge::Handover, _) => open = Some((edge, at)),
@@ -116,6 +132,28 @@ impl Turns {
         }
         Some(turns)
     }
+}
+
+/// The tokens that open the turns, where they are added ones that are not marked as special, as in
+/// DeepSeek's files. The engine cannot keep their spellings as text.
+pub(super) fn plain_openers(trials: &Trials<'_>, added: &[String]) -> Vec<String> {
+    let turns = [
+        (Role::User, QUESTION),
+        (Role::Assistant, ANSWER),
+        (Role::User, NEXT_QUESTION),
+    ];
+    let whole = trials.render(&turns.map(|(role, text)| Message::new(role, text)), false);
+    let opener = |first, second| {
+        let seam = between(whole.as_ref().ok()?, first, second)?;
+        let found = added
+            .iter()
+            .filter_map(|token| Some((seam.find(token)?, token)));
+        found.min().map(|(_, token)| token.clone())
+    };
+    // If the user's turn has none, one before an answer only opens its thoughts.
+    let of_user = opener(ANSWER, NEXT_QUESTION);
+    let of_assistant = opener(QUESTION, ANSWER).filter(|_| of_user.is_some());
+    of_user.into_iter().chain(of_assistant).collect()
 }
 
 /// A call may have an end of its own, and the answer after a result may have another start.
