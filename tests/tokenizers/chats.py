@@ -15,7 +15,15 @@ import shutil
 import sys
 from pathlib import Path
 
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import (
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    trainers,
+)
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import chat_template_utils
 
@@ -39,8 +47,8 @@ STYLES = {
 
 BLANKS = ["", "", "", " ", "  ", "\n", "\n\n", "\t", "\r\n", " \n", "\u00a0", "\u3000", "\x1c"]
 WORDS = [
-    *"the people don't I'LL 1234567 3.14 ... Straße İstanbul ΟΔΟΣ привет مرحبا שָׁלוֹם नमस्ते สวัสดี 你好，世界 こんにちは 한국어".split(),
-    *"😀 👩‍👩‍👧‍👦 e\u0301 \u1112\u1161\u11ab ｆｕｌｌ <b>x</b> a[0] \"quoted\" back\\slash {{x}} {%y%} assistant ▁".split(),
+    *["the", "people", "don't", "I'LL", "1234567", "3.14", "...", "Straße", "İstanbul", "ΟΔΟΣ", "привет", "مرحبا", "שָׁלוֹם", "नमस्ते", "สวัสดี", "你好，世界", "こんにちは", "한국어"],
+    *["😀", "👩\u200d👩\u200d👧\u200d👦", "é", "한", "ｆｕｌｌ", "<b>x</b>", "a[0]", '"quoted"', "back\\slash", "{{x}}", "{%y%}", "assistant", "▁"],
     *["\n", "\n\n", "  ", "\n\n1."],
 ]
 SCHEMA = {"type": "object", "properties": {"zone": {"type": "string", "description": "A city's <name> & café"}}}
@@ -148,7 +156,7 @@ def write_cases(folder, count, pattern, has_tools):
                 encoded = apply(return_assistant_tokens_mask=is_marked)
                 case |= {"ids": encoded["input_ids"], "mask": encoded.get("assistant_masks")}
                 case["prompt"] = apply(add_generation_prompt=True)["input_ids"]
-            except Exception as refusal:
+            except Exception as refusal:  # noqa: BLE001 - a template may fail in any way.
                 case["refusal"] = str(refusal)
             if pattern and not is_marked and "ids" in case:
                 case["mask"] = mask_by_pattern(model, apply(tokenize=False), pattern)
