@@ -97,7 +97,14 @@ impl Place {
         self
     }
 
-    pub(crate) fn file(path: impl Into<PathBuf>) -> Self {
+    /// The place of a whole file. A URL loses its user, its password and its query, so the place can
+    /// be shown.
+    ///
+    /// ```
+    /// let place = feedrail::Place::file("https://me:secret@host/a.jsonl?signature=1");
+    /// assert_eq!(place.to_string(), "https://host/a.jsonl");
+    /// ```
+    pub fn file(path: impl Into<PathBuf>) -> Self {
         let path = Some(without_secrets(path.into()));
         Self::from(FilePlace {
             path,

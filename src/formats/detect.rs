@@ -36,7 +36,17 @@ pub enum FileFormat {
     Npz,
     /// Megatron's index, a `.idx`. The `.bin` that it describes is [`Tokens`](Self::Tokens).
     Megatron,
+    /// A sound file.
+    Audio,
 }
+
+/// The extensions of images that cannot be decoded, or that are seldom used.
+pub(crate) const RARE_IMAGES: &str =
+    "apng avif dcm dib exr hdp heic heif j2c j2k jfi jif jls jp2 jpf jpx jxl jxr pam qoi tga wdp";
+
+/// The extensions of sound, whether or not it can be decoded.
+pub(crate) const SOUNDS: &str = "flac mp3 oga ogg opus rf64 wav wave \
+    aac ac3 aif aifc aiff amr ape au caf m4a mka mp2 sph spx w64 weba webm wma wv";
 
 /// Returns the file's name in lower case without a compression extension, and whether it had one.
 pub(super) fn plain_name(path: &Path) -> (String, bool) {
@@ -85,6 +95,46 @@ pub(super) fn open_binary(
 }
 
 impl FileFormat {
+    /// The format that a file's first bytes show, or else its name, as for a member of a tar sample.
+    ///
+    /// Either may be empty. A bare extension counts as a name, and 512 bytes are enough.
+    ///
+    /// ```
+    /// use feedrail::formats::FileFormat;
+    ///
+    /// assert_eq!(FileFormat::detect("left.jpg", b""), Some(FileFormat::Image));
+    /// assert_eq!(FileFormat::detect("", b"fLaC\0"), Some(FileFormat::Audio));
+    /// assert_eq!(FileFormat::detect("cls", b"7"), None);
+    /// ```
+    pub fn detect(name: impl AsRef<Path>, head: &[u8]) -> Option<Self> {
+        Self::of_any_content(head).or_else(|| Self::of_any_name(name.as_ref()))
+    }
+
+    /// Like [`of_name`](Self::of_name), with the names that no reader of a list goes by.
+    pub(super) fn of_any_name(path: &Path) -> Option<Self> {
+        Self::of_name(path).or_else(|| {
+            let (name, _) = plain_name(path);
+            let extension = name.rsplit('.').next()?;
+            let kinds = [(RARE_IMAGES, Self::Image), (SOUNDS, Self::Audio)].into_iter();
+            let mut kinds = kinds.filter(|(all, _)| all.split(' ').any(|one| one == extension));
+            kinds.next().map(|(_, format)| format)
+        })
+    }
+
+    /// Like [`of_content`](Self::of_content), with sound.
+    fn of_any_content(head: &[u8]) -> Option<Self> {
+        let is_wav =
+            matches!(head.get(..4), Some(b"RIFF" | b"RF64")) && head.get(8..12) == Some(b"WAVE");
+        // The byte after each of these tells it from text.
+        let is_sound = matches!(
+            head,
+            [b'f', b'L', b'a', b'C', 0 | 0x80, ..]
+                | [b'O', b'g', b'g', b'S', 0, ..]
+                | [b'I', b'D', b'3', 2..=4, ..]
+        );
+        Self::of_content(head).or((is_wav || is_sound).then_some(Self::Audio))
+    }
+
     pub(crate) fn of_name(path: &Path) -> Option<Self> {
         Some(match plain_name(path).0.rsplit(['.', '-']).next()? {
             "txt" | "text" | "md" | "log" => Self::Text,
@@ -120,7 +170,7 @@ impl FileFormat {
     }
 
     fn of_file(file: &Arc<DataFile>) -> Result<Self> {
-        let named = Self::of_name(&file.path);
+        let named = Self::of_any_name(&file.path);
         let mut input = match Input::open(file.stream(true)) {
             Err(_) if magic::is_npz(Input::raw(file.stream(true)).peek(magic::HEAD)) => {
                 return Ok(Self::Npz);
@@ -137,10 +187,12 @@ impl FileFormat {
             }
             Ok(input) => input,
         };
-        let found = Self::of_content(input.peek(512));
+        let found = Self::of_any_content(input.peek(512));
         let is_npy = || plain_name(&file.path).0.ends_with(".npy");
         match (named, found) {
-            (Some(Self::Tokens), Some(Self::Array | Self::Image)) if input.peek(1) != [0x93] => {
+            (Some(Self::Tokens), Some(Self::Array | Self::Image | Self::Audio))
+                if input.peek(1) != [0x93] =>
+            {
                 Ok(Self::Tokens)
             }
             (Some(Self::Array), None) if is_npy() => Ok(Self::Tokens),
@@ -162,7 +214,7 @@ impl FileFormat {
         let mut kinds = BTreeMap::new();
         for file in files {
             kinds
-                .entry(Self::of_name(&file.path).map(|format| format as u8))
+                .entry(Self::of_any_name(&file.path).map(|format| format as u8))
                 .or_insert((0, file))
                 .0 += 1;
         }

@@ -21,6 +21,9 @@
 //! config first, and says which of a folder's files are read. With the `remote` feature,
 //! `RemoteOptions` covers S3, the Hugging Face hub, HTTP and a disk cache.
 //!
+//! **To learn what files hold**, ask [`Files`] for their [`format`](Files::format), their
+//! [`configs`](Files::configs), their [`splits`](Files::splits) and their `column_types`.
+//!
 //! **To read records**, open the reader of your format. Each of these is a [`Shards`], which has
 //! the methods that shuffle, split and share it.
 //!
@@ -261,6 +264,7 @@ mod arrays;
 mod arrow;
 #[cfg(feature = "arrow")]
 mod columnar;
+mod contents;
 mod csv;
 mod custom;
 mod decimals;
@@ -284,9 +288,13 @@ pub use arrays::{
 };
 #[cfg(feature = "arrow")]
 pub use arrow::Arrow;
+#[cfg(feature = "arrow")]
+pub use columnar::ColumnType;
 pub use csv::Csv;
 pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;
+#[cfg(feature = "vision")]
+pub(crate) use detect::RARE_IMAGES;
 pub use folder::{Files, IntoFiles};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]

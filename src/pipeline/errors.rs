@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Pipeline;
 use crate::protocol::{RandomAccess, Stage};
-use crate::stages::{Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
+use crate::stages::{KeepErrors, Prefetch, ReplaceErrors, SkipErrors, StallTimeout};
 
 /// # Bad samples and stalls
 impl<S: Stage> Pipeline<S> {
@@ -49,6 +49,24 @@ impl<S: Stage> Pipeline<S> {
     {
         self.nonzero(max, "the limit of `replace_errors`")
             .then(|stage| ReplaceErrors::new(stage, max))
+    }
+
+    /// Makes each bad sample of the stages before an item, so that a program can list them all.
+    ///
+    /// The items are results, in order. Any other error still ends the pipeline. It holds nothing,
+    /// raises no warning, and the number of items is then not known.
+    ///
+    /// ```
+    /// use feedrail::prelude::*;
+    ///
+    /// let lines = InMemory::new(vec!["1", "two", "3"]);
+    /// let mut numbers = lines.pipeline().try_map(str::parse::<u32>).keep_errors();
+    /// let all = numbers.blocking().collect::<Result<Vec<_>, _>>()?;
+    /// assert!(matches!(all[..], [Ok(1), Err(_), Ok(3)]));
+    /// # Ok::<(), feedrail::Error>(())
+    /// ```
+    pub fn keep_errors(self) -> Pipeline<KeepErrors<S>> {
+        self.then(KeepErrors::new)
     }
 
     /// How many samples were skipped or replaced, up to the last item delivered.

@@ -5,14 +5,10 @@ use std::path::Path;
 use bytes::Bytes;
 
 use crate::error::Result;
-use crate::formats::FileFormat;
+use crate::formats::{FileFormat, RARE_IMAGES};
 use crate::media::{ListedFiles, Medium, has_extension_among};
 
-/// The extensions of images that cannot be decoded, or that are seldom used.
-const RARE: &str =
-    "apng avif dcm dib exr hdp heic heif j2c j2k jfi jif jls jp2 jpf jpx jxl jxr pam qoi tga wdp";
-
-/// Those of them that a stored checkpoint may have been limited to.
+/// The rare extensions that a stored checkpoint may have been limited to.
 const EARLIER_RARE: &str = "avif heic";
 
 #[derive(Clone)]
@@ -26,7 +22,7 @@ impl Medium for Images {
     const LIST: &str = "ImageList";
 
     fn is_named(path: &Path) -> bool {
-        is_common(path) || has_extension_among(path, RARE)
+        is_common(path) || has_extension_among(path, RARE_IMAGES)
     }
 
     fn was_named(path: &Path) -> bool {

@@ -122,6 +122,8 @@ fn shuffle_buffers() {
 fn error_policies_keep_their_count() {
     let bad = || samples().try_par_map(failing(|n| n % 4 == 0));
     assert_eq!(resumes(|| bad().skip_errors(6).prefetch(4)).len(), 16);
+    let kept = resumes(|| bad().keep_errors().map(Result::ok).shuffle(3));
+    assert_eq!((kept.len(), kept.iter().flatten().count()), (22, 16));
     assert_eq!(resumes(|| bad().shuffle(3).skip_errors(6)).len(), 16);
     assert_eq!(
         resumes(|| bad().flat_map(|n| [n, n]).skip_errors(6)).len(),

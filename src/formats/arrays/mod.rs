@@ -17,6 +17,8 @@ pub use named::Arrays;
 #[cfg(feature = "arrow")]
 pub(super) use number_file::ends_of;
 pub(super) use number_file::locate;
+pub(super) use stored::CONTAINERS;
+pub(super) use tokens::token_files;
 pub use tokens::{Documents, MaskedDocuments, Megatron, TokenWidth, TokenWriter, Tokens, Windows};
 
 use crate::tensor::{Collate, Tensor};

@@ -58,6 +58,18 @@ impl Arrays {
         self
     }
 
+    /// The names of the first file's arrays, sorted. It blocks to read them.
+    ///
+    /// # Errors
+    ///
+    /// If that file is damaged.
+    pub fn names(&self) -> Result<Vec<String>> {
+        let first = &self.files.0[0];
+        let mut names = stored::names(first).map_err(|error| first.annotate(error))?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
     /// Opens the array called `name` in each file, to be read as `T`.
     ///
     /// # Errors

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 
 use super::head::Head;
 use crate::error::Result;
@@ -14,6 +14,10 @@ pub(super) fn of(schema: &Schema) -> Outline {
     outline_of(schema, &mut std::iter::empty())
 }
 
+pub(in crate::formats) fn schema_in(file: &Arc<DataFile>) -> Result<SchemaRef> {
+    Ok(Head::read(file)?.schema)
+}
+
 pub(super) fn load(file: &Arc<DataFile>) -> Result<Outline> {
-    Ok(of(&Head::read(file)?.schema))
+    Ok(of(&*schema_in(file)?))
 }

@@ -1,5 +1,6 @@
 //! Turns batches of Arrow columns into rows, for the Parquet and Arrow readers.
 
+mod column_type;
 mod fields;
 mod held;
 mod outline;
@@ -8,6 +9,7 @@ mod rows;
 
 use std::fmt::Display;
 
+pub use column_type::ColumnType;
 pub(super) use fields::Fields;
 pub(super) use outline::outline_of;
 pub(super) use plain::plain_batch;

@@ -78,6 +78,10 @@ impl Card {
         ours.any(|file| self.configs.iter().any(|config| config.has(&file.path)))
     }
 
+    pub(super) fn config_names(&self) -> impl Iterator<Item = String> {
+        self.configs.iter().map(|config| config.name.clone())
+    }
+
     pub(super) fn has_split(&self, name: &str) -> bool {
         let mut splits = self.configs.iter().flat_map(|config| &config.splits);
         splits.any(|(split, _)| split == name)
@@ -229,6 +233,10 @@ impl Config {
 
 impl Named<'_> {
     /// Whether the README has said which split each file is of.
+    pub(super) fn split_names(&self) -> impl Iterator<Item = String> {
+        self.splits.iter().map(|(name, _)| name.clone())
+    }
+
     pub(super) fn has_splits(&self) -> bool {
         !self.splits.is_empty()
     }

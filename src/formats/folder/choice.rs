@@ -24,6 +24,18 @@ pub(super) fn narrow(request: &Request) -> Result<List> {
     Ok(groups.flat_map(|group| group.files).collect())
 }
 
+/// The splits of those files. A name may come more than once.
+pub(super) fn split_names(request: &Request) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for group in groups(request, &|_| true)? {
+        match group.named {
+            Some(named) => names.extend(named.split_names()),
+            None => names.extend(splits::names(&group.files)),
+        }
+    }
+    Ok(names)
+}
+
 /// The files that a reader takes. It fails wherever those might be too many, too few, or of two splits.
 pub(super) fn choose(request: &Request) -> Result<List> {
     let (listed, fits, mut chosen) = (&*request.listed, &*request.fits, Vec::new());

@@ -1,9 +1,12 @@
 //! `Files`, the list that a program gives to a reader.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::card::Card;
 use super::logs::Search;
 use super::origin::Origin;
 use super::request::Request;
@@ -303,6 +306,54 @@ impl Files {
         Origin::of(request, choice::narrow, earlier::narrow).map(Self::of)
     }
 
+    /// The names that [`config`](Self::config) takes, in the README's order. It blocks to read that.
+    ///
+    /// # Errors
+    ///
+    /// If the README's configs cannot be read.
+    pub fn configs(&self) -> Result<Vec<String>> {
+        let request = self.request();
+        let names = request.cards()?.iter().flat_map(Card::config_names);
+        Ok(without_repeats(names))
+    }
+
+    /// The [splits](Self::split) that these files are in, in the README's order or else in that of
+    /// the files. The list is empty if no name shows a split.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let folder = folder.path();
+    /// for name in ["train.bin", "val.bin"] {
+    ///     std::fs::write(folder.join(name), [7, 0])?;
+    /// }
+    /// assert_eq!(feedrail::formats::Files::find(folder)?.splits()?, ["train", "validation"]);
+    /// # Ok::<(), feedrail::BoxError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the README has several configs, and none is chosen or is the default.
+    pub fn splits(&self) -> Result<Vec<String>> {
+        choice::split_names(&self.request()).map(without_repeats)
+    }
+
+    /// Keeps the files at these places in [`paths`](Self::paths). A reader takes them all, as if
+    /// each had been named, and they keep their [partitions](Self#partitions).
+    ///
+    /// # Panics
+    ///
+    /// If the range is empty or out of bounds, and as for `paths`.
+    #[must_use]
+    #[track_caller]
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let len = self.paths().len();
+        let is_inside = !range.is_empty() && range.end <= len;
+        assert!(is_inside, "{range:?} is empty, or not among {len} files");
+        let mut origin = Origin::default();
+        origin.is_picked = true;
+        Self(self.0[range].into(), origin)
+    }
+
     /// Fails if the README or a name leaves it open which files [`split`](Self::split) has kept, as when there
     /// are several configs and no default.
     ///
@@ -328,6 +379,11 @@ impl Files {
         self.0.iter().map(|file| &*file.path)
     }
 
+    /// Each file's size in bytes, as it was listed.
+    pub fn sizes(&self) -> impl ExactSizeIterator<Item = u64> {
+        self.0.iter().map(|file| file.size)
+    }
+
     /// Detects the files' format: a binary one from the content, and text or raw tokens from the
     /// name.
     ///
@@ -341,7 +397,8 @@ impl Files {
     pub fn format(&self) -> Result<FileFormat> {
         let files = choice::narrow(&self.request());
         let files = files.or_else(|_| contents::without_scratch(&self.0))?;
-        let [files, _] = contents::sort_out(files, &|path| FileFormat::of_name(path).is_some())?;
+        let is_known = |path: &Path| FileFormat::of_any_name(path).is_some();
+        let [files, _] = contents::sort_out(files, &is_known)?;
         FileFormat::of_most(&files)
     }
 
@@ -370,6 +427,9 @@ impl Files {
         self,
         fits: impl Fn(&Path) -> bool + Send + Sync + 'static,
     ) -> Result<Self> {
+        if self.1.is_picked {
+            return Ok(self);
+        }
         let mut request = self.request();
         request.fits = Arc::new(fits);
         Origin::of(request, choice::choose, earlier::choose).map(Self::of)
@@ -402,6 +462,11 @@ impl Files {
     pub(crate) fn is_local(&self) -> bool {
         self.0.iter().all(|file| file.is_local())
     }
+}
+
+fn without_repeats(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    let (names, mut seen) = (names.into_iter(), HashSet::new());
+    names.filter(|name| seen.insert(name.clone())).collect()
 }
 
 impl fmt::Debug for Files {

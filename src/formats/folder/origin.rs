@@ -16,6 +16,8 @@ pub(crate) struct Origin {
     pub(super) request: Option<Request>,
     /// Set if today's rule refuses the request. The list is then that of the earlier rule.
     pub(super) refusal: Option<Refusal>,
+    /// Whether the program has picked the files from a list, so that a reader takes them all.
+    pub(super) is_picked: bool,
     /// A number of first files that have been found to be refused by themselves.
     refused_start: Arc<AtomicUsize>,
 }
@@ -39,6 +41,7 @@ impl Origin {
         let origin = Self {
             request: Some(request),
             refusal,
+            is_picked: false,
             refused_start: Arc::default(),
         };
         Ok((files, origin))

@@ -275,6 +275,14 @@ pub(super) fn select(files: &[Arc<DataFile>], name: &str) -> Result<(List, bool)
     }
 }
 
+/// The split of each file that is known to be of one.
+pub(super) fn names(files: &[Arc<DataFile>]) -> impl Iterator<Item = String> {
+    let labelled = files.iter().zip(labels(files));
+    labelled.filter_map(|(file, label)| {
+        label.filter(|label| !is_script(file) && shows_split(file, Some(label)))
+    })
+}
+
 /// A `train.py` beside the data says nothing of it.
 fn is_script(file: &DataFile) -> bool {
     let extension = file.path.extension().unwrap_or_default();

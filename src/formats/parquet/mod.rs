@@ -21,6 +21,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_schema::SchemaRef;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
@@ -31,7 +32,7 @@ use crate::error::Result;
 use crate::io::DataFile;
 use batches::ParquetBatches;
 use columns::Columns;
-use footer::{Footers, KEPT_FOOTERS};
+use footer::{Footers, KEPT_FOOTERS, read_footer};
 
 /// Parquet files, as one `T` a row.
 ///
@@ -119,6 +120,11 @@ impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
             })
         })
     }
+}
+
+pub(super) fn schema_in(file: &DataFile) -> Result<SchemaRef> {
+    let footer = read_footer(file, ParquetFormat::<()>::MAX_RECORD_BYTES)?;
+    Ok(footer.arrow.schema().clone())
 }
 
 pub struct ParquetFormat<T> {

@@ -38,7 +38,7 @@ pub(super) use slices::Tabular;
 pub(super) use words::Words;
 
 use super::shards::{Format, Shards, Source};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::exec::{CallContext, WorkerFn};
 use crate::pipeline::Pipeline;
 use crate::stages::ParMap;
@@ -126,6 +126,9 @@ impl<F: Tabular> Shards<F> {
     ) -> Result<Pipeline<Tensors<F, S::Batch>>> {
         let mut outputs = Vec::new();
         columns.list(&mut outputs);
+        if outputs.is_empty() {
+            return Err(Error::config("the selection has no column"));
+        }
         let plan = self.plan_for(outputs)?;
         let (row_bytes, lanes) = (plan.row_bytes(), self.lanes());
         (self.settings.is_in_blocks, self.settings.keeps_blocks) = (true, false);
@@ -133,7 +136,7 @@ impl<F: Tabular> Shards<F> {
         let slicer = slices.format.slicer.clone();
         let gather = move |(): &mut (), call: CallContext<'_>, batch: BatchRows| {
             let (batch, plan, buffers) = (&batch, &slicer.plan, call.buffers);
-            S::gather(&mut Gather {
+            columns.gather(&mut Gather {
                 batch,
                 plan,
                 buffers,

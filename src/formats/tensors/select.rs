@@ -155,28 +155,28 @@ impl<T, Batch> fmt::Debug for Select<T, Batch> {
     }
 }
 
-/// A [`Select`], or a tuple of up to six selections.
+/// A [`Select`], a tuple of up to six selections, or a `Vec` of any number.
 ///
 /// This trait is sealed, and its hidden items are not part of the API.
-pub trait Selection: 'static {
-    /// A batch: a tensor for each `Select`, in the same tuples.
+pub trait Selection: Send + Sync + 'static {
+    /// A batch: a tensor for each `Select`, in the same tuples and lists.
     type Batch: Send + 'static;
 
     #[doc(hidden)]
-    fn list(self, into: &mut Vec<Output>);
+    fn list(&self, into: &mut Vec<Output>);
 
     #[doc(hidden)]
-    fn gather(from: &mut Gather<'_>) -> Result<Self::Batch>;
+    fn gather(&self, from: &mut Gather<'_>) -> Result<Self::Batch>;
 }
 
 impl<T: Number> Selection for Select<T> {
     type Batch = Tensor<T>;
 
-    fn list(self, into: &mut Vec<Output>) {
-        into.push(self.output);
+    fn list(&self, into: &mut Vec<Output>) {
+        into.push(self.output.clone());
     }
 
-    fn gather(from: &mut Gather<'_>) -> Result<Self::Batch> {
+    fn gather(&self, from: &mut Gather<'_>) -> Result<Self::Batch> {
         from.dense()
     }
 }
@@ -184,12 +184,24 @@ impl<T: Number> Selection for Select<T> {
 impl<T: Number> Selection for Select<T, Jagged<Tensor<T>>> {
     type Batch = Jagged<Tensor<T>>;
 
-    fn list(self, into: &mut Vec<Output>) {
-        into.push(self.output);
+    fn list(&self, into: &mut Vec<Output>) {
+        into.push(self.output.clone());
     }
 
-    fn gather(from: &mut Gather<'_>) -> Result<Self::Batch> {
+    fn gather(&self, from: &mut Gather<'_>) -> Result<Self::Batch> {
         from.lists()
+    }
+}
+
+impl<S: Selection> Selection for Vec<S> {
+    type Batch = Vec<S::Batch>;
+
+    fn list(&self, into: &mut Vec<Output>) {
+        self.iter().for_each(|selection| selection.list(into));
+    }
+
+    fn gather(&self, from: &mut Gather<'_>) -> Result<Self::Batch> {
+        self.iter().map(|each| each.gather(from)).collect()
     }
 }
 
@@ -198,12 +210,12 @@ macro_rules! tuples {
         impl<$($type: Selection),*> Selection for ($($type,)*) {
             type Batch = ($($type::Batch,)*);
 
-            fn list(self, into: &mut Vec<Output>) {
+            fn list(&self, into: &mut Vec<Output>) {
                 $(self.$field.list(into);)*
             }
 
-            fn gather(from: &mut Gather<'_>) -> Result<Self::Batch> {
-                Ok(($($type::gather(from)?,)*))
+            fn gather(&self, from: &mut Gather<'_>) -> Result<Self::Batch> {
+                Ok(($(self.$field.gather(from)?,)*))
             }
         }
     )*};

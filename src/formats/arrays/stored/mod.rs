@@ -15,7 +15,8 @@ use crate::formats::{FileFormat, magic};
 use crate::io::{DataFile, Input};
 
 /// The formats whose arrays have names.
-pub(super) const CONTAINERS: &[FileFormat] = &[FileFormat::Safetensors, FileFormat::Npz];
+pub(in crate::formats) const CONTAINERS: &[FileFormat] =
+    &[FileFormat::Safetensors, FileFormat::Npz];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Options {
@@ -34,6 +35,44 @@ impl Options {
     }
 }
 
+/// How a file holds its arrays. An input stands at the start of the file.
+enum Container {
+    Npz,
+    Safetensors(Input),
+    /// It is one array with no name.
+    None(Input),
+}
+
+impl Container {
+    fn of(file: &Arc<DataFile>) -> Result<Self> {
+        let is_zip = |input: &mut Input| matches!(input.peek(4), b"PK\x03\x04" | b"PK\x05\x06");
+        let mut input = match open_binary(file, file.stream(true), true) {
+            Ok(input) => input,
+            Err(refusal) => {
+                let mut raw = Input::raw(file.stream(true));
+                is_zip(&mut raw).then_some(raw).ok_or(refusal)?
+            }
+        };
+        if is_zip(&mut input) && !input.is_decoded() {
+            return Ok(Self::Npz);
+        }
+        let head = input.peek(magic::HEAD);
+        let is_named_so = FileFormat::of_name(&file.path) == Some(FileFormat::Safetensors);
+        match magic::is_safetensors(head) || (is_named_so && !head.starts_with(magic::NPY)) {
+            true => Ok(Self::Safetensors(input)),
+            false => Ok(Self::None(input)),
+        }
+    }
+}
+
+pub(super) fn names(file: &Arc<DataFile>) -> Result<Vec<String>> {
+    match Container::of(file)? {
+        Container::Npz => npz::names(file),
+        Container::Safetensors(input) => safetensors::names(input),
+        Container::None(_) => Ok(Vec::new()),
+    }
+}
+
 /// Opens the array called `name`, or else the only one, which must be readable as `T`.
 pub(super) fn open<T: Number>(
     file: &Arc<DataFile>,
@@ -43,33 +82,25 @@ pub(super) fn open<T: Number>(
         verifies,
     }: Options,
 ) -> Result<(NumberFile, Header)> {
-    let is_zip = |input: &mut Input| matches!(input.peek(4), b"PK\x03\x04" | b"PK\x05\x06");
-    let mut input = match open_binary(file, file.stream(true), true) {
-        Ok(input) => input,
-        Err(refusal) => {
-            let mut raw = Input::raw(file.stream(true));
-            is_zip(&mut raw).then_some(raw).ok_or(refusal)?
+    let mut input = match Container::of(file)? {
+        Container::Npz => {
+            let (mut input, len) = npz::open(file, name, verifies)?;
+            let start = input.position();
+            let header = read_header::<T>(&mut input, max_bytes)?;
+            header.check_bytes(len.saturating_sub(input.position() - start))?;
+            let rest = NumberFile::new(file, input, header.dtype, max_bytes)?;
+            // An array in a stored member is followed by the rest of the archive.
+            let bytes = rest.bytes.min(header.bytes()?);
+            header.check_bytes(bytes as u64)?;
+            return Ok((rest.part(0..bytes, header.dtype), header));
         }
+        Container::Safetensors(input) => {
+            let (values, header) = safetensors::open(file, input, name, max_bytes)?;
+            header.dtype.check_readable_as::<T>()?;
+            return Ok((values, header));
+        }
+        Container::None(input) => input,
     };
-    if is_zip(&mut input) && !input.is_decoded() {
-        drop(input);
-        let (mut input, len) = npz::open(file, name, verifies)?;
-        let start = input.position();
-        let header = read_header::<T>(&mut input, max_bytes)?;
-        header.check_bytes(len.saturating_sub(input.position() - start))?;
-        let rest = NumberFile::new(file, input, header.dtype, max_bytes)?;
-        // An array in a stored member is followed by the rest of the archive.
-        let bytes = rest.bytes.min(header.bytes()?);
-        header.check_bytes(bytes as u64)?;
-        return Ok((rest.part(0..bytes, header.dtype), header));
-    }
-    let head = input.peek(magic::HEAD);
-    let is_named_so = FileFormat::of_name(&file.path) == Some(FileFormat::Safetensors);
-    if magic::is_safetensors(head) || (is_named_so && !head.starts_with(magic::NPY)) {
-        let (values, header) = safetensors::open(file, input, name, max_bytes)?;
-        header.dtype.check_readable_as::<T>()?;
-        return Ok((values, header));
-    }
     let header = read_header::<T>(&mut input, max_bytes)?;
     if let Some(name) = name {
         return Err(Error::config(format!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
-use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipVerifier};
+use rawzip::{CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipVerifier};
 
 use super::choice::choose;
 use crate::error::{Result, unreadable};
@@ -31,25 +31,7 @@ pub(super) fn open(
     verifies: bool,
 ) -> Result<(Input, u64)> {
     let (archive, mut buffer) = open_zip(file)?;
-    let (mut entries, mut members) = (archive.entries(&mut buffer), Vec::new());
-    while let Some(entry) = entries.next_entry().map_err(explain_zip)? {
-        let path = String::from_utf8_lossy(entry.file_path().as_bytes());
-        let is_finders = path.starts_with("__MACOSX/");
-        if let Some(name) = path.strip_suffix(".npy").filter(|_| !is_finders) {
-            let member = Member {
-                place: entry.wayfinder(),
-                method: entry.compression_method(),
-                is_encrypted: entry.flags().is_encrypted(),
-                checksum: entry.crc32(),
-            };
-            members.push((name.to_owned(), member));
-        }
-    }
-    if members.is_empty() {
-        return Err(unreadable(
-            "this is a zip archive with no .npy member, as a file of `torch.save` is",
-        ));
-    }
+    let members = members(&archive, &mut buffer)?;
     let (name, member) = choose(&members, name)?;
     let entry = archive.get_entry(member.place).map_err(explain_zip)?;
     let (start, end) = entry.compressed_data_range();
@@ -77,6 +59,38 @@ pub(super) fn open(
             "the array {name:?} is packed with {method}, and only deflate is supported"
         ))),
     }
+}
+
+pub(super) fn names(file: &Arc<DataFile>) -> Result<Vec<String>> {
+    let (archive, mut buffer) = open_zip(file)?;
+    let members = members(&archive, &mut buffer)?;
+    Ok(members.into_iter().map(|(name, _)| name).collect())
+}
+
+fn members(
+    archive: &ZipArchive<impl ReaderAt>,
+    buffer: &mut [u8],
+) -> Result<Vec<(String, Member)>> {
+    let (mut entries, mut members) = (archive.entries(buffer), Vec::new());
+    while let Some(entry) = entries.next_entry().map_err(explain_zip)? {
+        let path = String::from_utf8_lossy(entry.file_path().as_bytes());
+        let is_finders = path.starts_with("__MACOSX/");
+        if let Some(name) = path.strip_suffix(".npy").filter(|_| !is_finders) {
+            let member = Member {
+                place: entry.wayfinder(),
+                method: entry.compression_method(),
+                is_encrypted: entry.flags().is_encrypted(),
+                checksum: entry.crc32(),
+            };
+            members.push((name.to_owned(), member));
+        }
+    }
+    if members.is_empty() {
+        return Err(unreadable(
+            "this is a zip archive with no .npy member, as a file of `torch.save` is",
+        ));
+    }
+    Ok(members)
 }
 
 fn checksum(file: &Arc<DataFile>, range: Range<u64>) -> Result<u32> {

@@ -51,6 +51,10 @@ pub(super) fn open(
     )))
 }
 
+pub(super) fn names(mut input: Input) -> Result<Vec<String>> {
+    Ok(read_metadata(&mut input)?.tensors().into_keys().collect())
+}
+
 /// The crate's own `read_metadata` needs the whole file in memory, which a remote one is not. So the
 /// header is fetched here, and the crate parses it and checks its shapes and offsets.
 fn read_metadata(input: &mut Input) -> Result<Metadata> {

@@ -23,6 +23,7 @@ use std::sync::Arc;
 pub use documents::Documents;
 pub use masked::MaskedDocuments;
 pub use megatron::Megatron;
+pub(in crate::formats) use pairs::token_files;
 pub use width::TokenWidth;
 pub use windows::Windows;
 pub use writer::TokenWriter;

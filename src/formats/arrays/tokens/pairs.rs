@@ -36,6 +36,10 @@ pub(super) fn choose(files: impl IntoFiles) -> Result<(Files, Companions)> {
     Ok((files, companions))
 }
 
+pub(in crate::formats) fn token_files(listed: Files) -> Result<Files> {
+    choose(listed).map(|(files, _)| files)
+}
+
 /// Lists the token files in their order. An index stands for its `.bin`, unless that is listed too.
 pub(super) fn among(files: &Files, companions: &Companions, need: Need) -> Result<Vec<Pair>> {
     let listed = HashMap::<&Path, _>::from_iter(files.0.iter().map(|file| (&*file.path, file)));

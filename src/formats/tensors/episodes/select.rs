@@ -83,7 +83,7 @@ pub struct Wanted {
 
 pub(super) fn output_of<T: Number>(select: Select<T>) -> Output {
     let mut outputs = Vec::new();
-    Selection::list(select, &mut outputs);
+    Selection::list(&select, &mut outputs);
     outputs.remove(0)
 }
 
