@@ -9,7 +9,6 @@ use feedrail::prelude::*;
 use parquet::file::properties::WriterProperties;
 use serde::Deserialize;
 
-use crate::cargo::{example, succeeded};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -334,51 +333,4 @@ fn a_share_that_costs_speed_is_a_warning_and_a_second_share_an_error() {
     assert!(warned(&["29 shares of 2", "cannot be cut"]));
     let twice = two.lane(lanes_of(2)[0]).shard_exactly_once(Rank::default());
     assert_mentions(&error_of(twice.pipeline()), &["has a share already"]);
-}
-
-#[test]
-fn inspect_shuffles_and_shares_every_format() {
-    let folder = Folder::new();
-    let files = [
-        folder.put("a.jsonl", numbered(0..4000)),
-        folder.put("a.jsonl.gz", gzip(numbered(0..4000))),
-        folder.put("a.csv", "n\n".to_owned() + &numbered(0..4000)),
-        folder.put("a.parquet", table(0..4000, 4000)),
-        folder.put(
-            "a.npy",
-            npy(
-                1,
-                "'<u2'",
-                false,
-                "(4000,)",
-                &Vec::from_iter((0..4000).flat_map(u16::to_le_bytes)),
-            ),
-        ),
-    ];
-    for file in files {
-        let run = |flags: &[&str], rank: &str| {
-            let mut inspect = example("inspect");
-            let output = inspect
-                .arg(&file)
-                .args(flags)
-                .envs([("RANK", rank), ("WORLD_SIZE", "2")])
-                .output();
-            Vec::from_iter(succeeded(output.unwrap()).lines().map(str::to_owned))
-        };
-        let (plain, first) = (
-            run(&[], "0"),
-            run(&["--shuffle", "3", "--limit", "200"], "0"),
-        );
-        assert!(
-            plain
-                .chunks(400)
-                .all(|tenth| first.iter().any(|line| tenth.contains(line))),
-            "{file:?}"
-        );
-        for flags in [&["--share"][..], &["--share", "--shuffle", "3"]] {
-            let shares = [run(flags, "0"), run(flags, "1")];
-            assert!(shares[0].len() > 1500 && shares[1].len() > 1500);
-            assert_eq!(sorted(shares.concat()), sorted(plain.clone()), "{file:?}");
-        }
-    }
 }

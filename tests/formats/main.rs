@@ -13,7 +13,6 @@ mod columns;
 #[path = "../common/mod.rs"]
 mod common;
 mod configs;
-mod corpus;
 mod custom;
 mod damage;
 mod datasets;

@@ -8,7 +8,6 @@ use feedrail::formats::{FileFormat, Files, IntoFiles, Megatron, TokenWidth, Toke
 use feedrail::prelude::*;
 use feedrail::{ErrorKind, Rng};
 
-use crate::cargo::{example, failed, succeeded};
 use crate::common::resume::assert_resumes_everywhere;
 use crate::common::*;
 use crate::samples::*;
@@ -259,40 +258,5 @@ fn random_indices_give_the_documents_that_they_describe() {
         set_modified(&path.with_extension("bin"), round);
         assert_eq!(documents(path), expected, "round {round}");
         assert_eq!(documents(in_store(&folder, "a.bin")), expected);
-    }
-}
-
-#[test]
-fn inspect_prints_documents_windows_and_named_arrays() {
-    let folder = Folder::new();
-    let prefix = copy_pair("int32", &folder, "a");
-    let run = |path: PathBuf, flags: &[&str]| {
-        let mut inspect = example("inspect");
-        inspect.arg(path).args(flags).output().unwrap()
-    };
-    let line = |ids: &[u32]| serde_json::json!({ "shape": [ids.len()], "values": ids });
-    let lines =
-        |runs: &[&[u32]]| String::from_iter(runs.iter().map(|ids| format!("{}\n", line(ids))));
-    for name in ["a.idx", "a.bin", "a", ""] {
-        let output = run(folder.path().join(name), &[]);
-        assert_eq!(succeeded(output), lines(&DOCUMENTS));
-    }
-    let windows = run(prefix, &["--dtype", "i32", "--window", "6"]);
-    assert_eq!(
-        succeeded(windows),
-        lines(&[&[1, 2, 3, 4, 5, 6], &[7, 8, 127]])
-    );
-    let wide = folder.put("wide.bin", made("megatron/int64.bin"));
-    let windows = run(wide, &["--dtype", "i64"]);
-    assert_eq!(succeeded(windows), lines(&[&DOCUMENTS.concat()]));
-    for name in ["two.safetensors", "deflated.npz"] {
-        let path = || fixture(&format!("arrays/named/{name}"));
-        let first = succeeded(run(path(), &["--array", "y", "--limit", "1"]));
-        assert_eq!(first, "{\"shape\":[],\"values\":[3]}\n");
-        assert_mentions(&failed(run(path(), &[])), &["\"x\"", "\"y\"", "--array"]);
-        assert_mentions(
-            &failed(run(path(), &["--dtype", "u16"])),
-            &["not raw token"],
-        );
     }
 }

@@ -11,7 +11,6 @@ use feedrail::formats::{Array, Files, JsonLines, Parquet, RemoteOptions};
 use feedrail::prelude::*;
 use futures::{StreamExt, stream};
 
-use crate::cargo::{example, failed, succeeded};
 use crate::common::child::child;
 use crate::common::corpus::needs;
 use crate::common::resume::assert_resumes_everywhere;
@@ -292,14 +291,18 @@ fn a_restore_seeks_and_a_pause_or_a_slow_reply_outlasts_the_time_out() {
     );
 }
 
+#[cfg(feature = "cli")]
 #[test]
 #[ignore = "needs FEEDRAIL_S3, which `.ci/s3` sets"]
 fn s3_urls_take_the_environment_and_never_show_its_keys() {
+    use crate::cargo::{failed, succeeded};
+
     let bucket = Bucket::new();
     bucket.put([("url/a.jsonl", "7")]);
     let inspect = |secret: &str| {
-        let mut program = example("inspect");
+        let mut program = Command::new(env!("CARGO_BIN_EXE_feedrail"));
         program
+            .arg("inspect")
             .arg(format!("s3://{BUCKET}/url/*"))
             .env_clear()
             .envs([NO_HOME])

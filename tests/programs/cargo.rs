@@ -61,21 +61,25 @@ pub fn failed(output: Output) -> String {
 
 /// Type-checks `main`'s body, with the prelude imported.
 pub fn check(body: &str) -> Output {
+    check_program(&format!(
+        "use feedrail::prelude::*;\nfn main() {{ {body} }}"
+    ))
+}
+
+/// Type-checks a program that depends on feedrail, serde and serde_json.
+pub fn check_program(program: &str) -> Output {
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("main.rs");
-    std::fs::write(
-        &source,
-        format!("use feedrail::prelude::*;\nfn main() {{ {body} }}"),
-    )
-    .unwrap();
+    std::fs::write(&source, program).unwrap();
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc
         .args(["--edition=2024", "--emit=metadata", "--out-dir"])
         .arg(folder.path())
         .arg(source);
-    rustc
-        .arg("--extern")
-        .arg(format!("feedrail={}", artifact("feedrail").display()));
+    for name in ["feedrail", "serde", "serde_json"] {
+        let library = format!("{name}={}", artifact(name).display());
+        rustc.arg("--extern").arg(library);
+    }
     rustc
         .arg("-L")
         .arg(artifact("futures").parent().unwrap())

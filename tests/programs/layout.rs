@@ -37,11 +37,13 @@ fn read_folder(folder: &Path, module: &Module, files: &mut BTreeMap<Module, File
         let name = path.file_stem().unwrap().to_str().unwrap();
         let child = [&module[..], &[name.to_owned()]].concat();
         match name {
+            // The command is a crate of its own.
+            "bin" => {}
             _ if path.is_dir() => read_folder(&path, &child, files),
             "models" | "tests" => {}
             // These are the kernels' other root, and what it compiles to.
             "device" | "kernels" => {}
-            "mod" | "lib" => drop(files.insert(module.clone(), read_file(&path))),
+            "mod" | "lib" | "main" => drop(files.insert(module.clone(), read_file(&path))),
             _ => drop(files.insert(child, read_file(&path))),
         }
     }
@@ -105,10 +107,10 @@ fn resolve(files: &BTreeMap<Module, File>, from: &Module, path: &[String]) -> Op
     Some(module)
 }
 
-/// The files that each file uses.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+/// The files that each file uses, in the crate whose root lies in `folder`.
+fn imports(folder: &str) -> BTreeMap<Module, BTreeSet<Module>> {
     let mut files = BTreeMap::new();
-    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     read_folder(&src, &Module::new(), &mut files);
     let used_by = |(module, file): (&Module, &File)| {
         let is_part_of_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
@@ -142,7 +144,7 @@ fn only_the_two_pipeline_methods_reach_into_a_later_layer() {
         let has_it = |layer: &&str| layer.split(' ').any(|name| name == module[0]);
         LAYERS.iter().position(has_it).unwrap()
     };
-    let imports = imports();
+    let imports = imports("src");
     let reaching = imports
         .iter()
         .filter(|(module, used)| used.iter().any(|used| layer(used) > layer(module)));
@@ -150,9 +152,9 @@ fn only_the_two_pipeline_methods_reach_into_a_later_layer() {
     assert_eq!(reaching, ["dataset", "source"]);
 }
 
-#[test]
-fn only_released_trait_methods_make_cycles() {
-    let imports = imports();
+/// The files that import themselves, through others.
+fn cyclic(folder: &str) -> Vec<String> {
+    let imports = imports(folder);
     let reaches_itself = |start: &&Module| {
         let (mut seen, mut todo) = (BTreeSet::new(), Vec::from_iter(&imports[*start]));
         while let Some(module) = todo.pop() {
@@ -163,8 +165,18 @@ fn only_released_trait_methods_make_cycles() {
         seen.contains(start)
     };
     let cyclic = imports.keys().filter(reaches_itself);
+    cyclic.map(|module| module.join("/")).collect()
+}
+
+#[test]
+fn the_command_has_no_cycle() {
+    assert_eq!(cyclic("src/bin/feedrail"), [""; 0]);
+}
+
+#[test]
+fn only_released_trait_methods_make_cycles() {
     assert_eq!(
-        Vec::from_iter(cyclic.map(|module| module.join("/"))),
+        cyclic("src"),
         [
             "dataset",
             "dataset/concat",

@@ -68,3 +68,17 @@ fn the_process_exits_with_a_worker_blocked() {
         .env(CHILD, "1");
     assert_mentions(&succeeded(command.output().unwrap()), &["1 passed"]);
 }
+
+#[test]
+fn throughput_prints_a_rate() {
+    let tokens = tempfile::Builder::new().suffix(".bin").tempfile().unwrap();
+    std::fs::write(&tokens, [0; 1 << 16]).unwrap();
+    let mut throughput = example("throughput");
+    throughput
+        .arg("tokens")
+        .arg(tokens.path())
+        .arg("--batches=9");
+    let rates: serde_json::Value =
+        serde_json::from_str(&succeeded(throughput.output().unwrap())).unwrap();
+    assert!(rates["per_second"].as_f64() > Some(0.0));
+}

@@ -1,27 +1,12 @@
 //! Public test files, through `inspect`. `FEEDRAIL_CORPUS` names their folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::cargo::{example, failed, succeeded};
 use crate::common::corpus::{corpus, files_in};
 use crate::common::*;
-use crate::samples::*;
-
-fn inspect(path: impl Into<PathBuf>, flags: &[&str]) -> Vec<Value> {
-    let output = succeeded(
-        example("inspect")
-            .arg(path.into())
-            .args(flags)
-            .output()
-            .unwrap(),
-    );
-    output
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
-}
+use crate::run::inspect;
 
 fn json_in(path: &Path) -> Vec<Value> {
     let text = std::fs::read_to_string(path).unwrap();
@@ -29,53 +14,6 @@ fn json_in(path: &Path) -> Vec<Value> {
         .into_iter()
         .map(Result::unwrap)
         .collect()
-}
-
-#[test]
-fn inspect_prints_each_format_and_fails_on_bad_data() {
-    let folder = Folder::new();
-    let shard = folder.put("a", tar([("a.jpg", "123"), ("b.jpg", "")]));
-    assert_eq!(
-        inspect(shard, &["--limit", "1"]),
-        [json!({ "key": "a", "fields": { "jpg": 3 } })]
-    );
-    assert_eq!(
-        inspect(folder.put("a.CSV", "a\n007\n"), &[]),
-        [json!({ "a": "007" })]
-    );
-    assert_eq!(
-        inspect(folder.put("b", "x\n"), &["--format", "text"]),
-        ["x"]
-    );
-    let tokens = folder.put("a.bin", [1, 0, 2, 0]);
-    assert_eq!(
-        inspect(&tokens, &["--dtype", "u16"]),
-        [json!({ "shape": [2], "values": [1, 2] })]
-    );
-    assert_mentions(
-        &failed(example("inspect").arg(tokens).output().unwrap()),
-        &["--dtype"],
-    );
-    assert_mentions(
-        &failed(
-            example("inspect")
-                .arg(folder.put("a.jsonl", "1\n{"))
-                .output()
-                .unwrap(),
-        ),
-        &["line 2"],
-    );
-
-    let tokens = folder.put("b.bin", [0; 1 << 16]);
-    let rates = succeeded(
-        example("throughput")
-            .arg("tokens")
-            .arg(tokens)
-            .arg("--batches=9")
-            .output()
-            .unwrap(),
-    );
-    assert!(serde_json::from_str::<Value>(&rates).unwrap()["per_second"].as_f64() > Some(0.0));
 }
 
 #[test]
@@ -90,7 +28,9 @@ fn the_public_shards_match_their_answers() {
             .eq(10..100)
     );
     assert_eq!(inspect(root.join("webdataset/mpdata.tar"), &[]).len(), 100);
-    assert!(inspect(root.join("webdataset/compressed.tar"), &[])[2]["fields"]["txt.gz"].is_u64());
+    assert!(
+        inspect(root.join("webdataset/compressed.tar"), &[])[2]["fields"]["txt.gz"].is_string()
+    );
     for path in files_in(&root.join("tar"), "tar") {
         let mut expected = Vec::new();
         for entry in tar::Archive::new(std::fs::File::open(&path).unwrap())
