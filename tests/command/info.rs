@@ -67,17 +67,15 @@ fn it_gives_configs_splits_sizes_and_the_types_that_files_state() {
 #[test]
 fn classes_that_are_named_like_splits_stay_classes() {
     let folder = Folder::new();
-    for name in ["cat", "dog", "test_tube", "train"] {
+    let classes = ["ant", "bee", "cat", "dog", "elk", "test_tube", "train"];
+    for name in classes {
         folder.put(format!("{name}/a.jpg"), jpeg(0));
     }
     let found = report("info", folder.path(), &[], 0);
-    assert_eq!(
-        found["classes"]["label"],
-        json!(["cat", "dog", "test_tube", "train"])
-    );
+    assert_eq!(found["classes"]["label"], json!(classes));
     assert_eq!(
         (&found["splits"], &found["records"]),
-        (&json!([]), &json!(4))
+        (&json!([]), &json!(7))
     );
 }
 
@@ -155,7 +153,7 @@ fn the_program_for_each_kind_of_data_compiles() {
             &[],
         ),
         (folder.put("a.wav", wav(9)), &[]),
-        (folder.path().join("images"), &[]),
+        (folder.path().join("images"), &["--background", "9,9,9"]),
         (folder.path().join("images/a/*"), &[]),
         (fixture("kinds.parquet"), &[]),
         (fixture("fields/json.parquet"), &[]),

@@ -95,7 +95,7 @@ fn it_prints_documents_windows_and_named_arrays() {
         assert_eq!(first, "{\"shape\":[],\"values\":[3]}\n");
         assert_mentions(&refused(run(path(), &[])), &["\"x\"", "\"y\"", "--array"]);
         assert_mentions(
-            &refused(run(path(), &["--dtype", "u16"])),
+            &failed(run(path(), &["--dtype", "u16"])),
             &["not raw token"],
         );
     }

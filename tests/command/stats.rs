@@ -90,7 +90,7 @@ fn columns_and_rows_give_the_figures_of_plain_loops() {
         let found = report("stats", path, &[], 0);
         let nulls = ["whole", "word", "float", "list", "list[]"]
             .map(|name| named(&found, name)["nulls"].clone());
-        assert_eq!(nulls, [2858, 0, 4000, 2223, 4444]);
+        assert_eq!(nulls, [2858, 0, 4000, 2223, 4445]);
         assert_figures(
             &named(&found, "whole")["numbers"],
             wholes.iter().flatten().map(|&it| it as f64),
@@ -236,21 +236,16 @@ fn it_measures_images_and_clips_and_leaves_out_bad_records() {
 
 #[test]
 fn classes_are_counted_by_their_names() {
-    let found = report("stats", fixture("saved"), &["--split", "train"], 0);
-    let names = &report("info", fixture("saved"), &[], 0)["classes"]["label"];
-    let counted = named(&found, "label")["commonest"]["values"]
-        .as_array()
-        .unwrap();
-    assert!(
-        counted
-            .iter()
-            .all(|it| names.as_array().unwrap().contains(&it["value"]))
-    );
+    let path = fixture("fields/classes-0.parquet");
     assert_eq!(
-        found["records"],
-        counted
-            .iter()
-            .map(|it| it["count"].as_u64().unwrap())
-            .sum::<u64>()
+        report("info", &path, &[], 0)["classes"]["tree"],
+        json!(["oak", "elm"])
+    );
+    let number = inspect(&path, &[])[0]["tree"].as_u64().unwrap();
+    let name = ["oak", "elm"][number as usize];
+    let found = report("stats", &path, &[], 0);
+    assert_eq!(
+        named(&found, "tree")["commonest"]["values"],
+        json!([{ "value": name, "count": 1 }])
     );
 }

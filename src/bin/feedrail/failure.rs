@@ -13,7 +13,7 @@ const BAD_DATA: u8 = 1;
 const WRONG_CALL: u8 = 2;
 
 /// The calls that the library's errors name, each with what stands for it here.
-const FLAGS: [(&str, &str); 22] = [
+const FLAGS: [(&str, &str); 24] = [
     ("Files::config", "--config NAME"),
     ("Files::split", "--split NAME"),
     ("Files::from_paths", "a list such as 'a.csv::b.csv'"),
@@ -30,6 +30,8 @@ const FLAGS: [(&str, &str); 22] = [
     ("as_written", "--as-written"),
     ("allow_split_samples", "--allow-split-samples"),
     ("max_record_bytes", "--max-record-bytes N"),
+    ("background", "--background R,G,B"),
+    ("max_pixels", "--max-pixels N"),
     ("start_with", "--start ID"),
     ("end_with", "--end ID"),
     ("special_tokens_as_text", "--special-tokens-as-text"),
@@ -70,8 +72,8 @@ pub fn at_file<E: Display>(path: &Path) -> impl Fn(E) -> Error {
 /// Says which flags stand for the calls that a `message` names, if it names any.
 pub fn hint(message: &str) -> Option<String> {
     let named = FLAGS.iter().filter(|(call, _)| {
-        let mut quoted = message.split('`').skip(1);
-        quoted.any(|code| code.trim_start_matches('.').starts_with(call))
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        quoted.any(|code| code.contains(call))
     });
     let named = named.map(|(call, flag)| format!("`{}` is {flag}", call.trim_end_matches('(')));
     let named = Vec::from_iter(named);

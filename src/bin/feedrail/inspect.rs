@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::data::{Data, DataFlags, LABEL, Order, Source, VALUES, choose_one, tar};
 use crate::failure::wrong_call;
-use crate::media::{ImageFacts, Medium, Purpose, SoundFacts};
+use crate::media::{Decoding, ImageFacts, Medium, Purpose, SoundFacts};
 use crate::terminal::{Output, to_json};
 use crate::value::Value;
 
@@ -41,14 +41,15 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<()> {
         rank: rank.map_err(|error| wrong_call(error.to_string()))?,
     };
     let records = data.records_in(order, tar::summary)?;
-    let lines = records.try_par_map(move |record| line(&data.source, record));
+    let decoding = Decoding::new(data.flags.images.decoder(), Purpose::Measure);
+    let lines = records.try_par_map(move |record| line(&data.source, &decoding, record));
     for line in lines.take(flags.limit.unwrap_or(u64::MAX)) {
         out.own_text((line? + "\n").as_bytes())?;
     }
     Ok(())
 }
 
-fn line(source: &Source, record: Value) -> Result<String> {
+fn line(source: &Source, decoding: &Decoding, record: Value) -> Result<String> {
     match (source, record) {
         (Source::Media(media), record) => {
             let file = record.get(media.field()).and_then(Value::as_file);
@@ -56,7 +57,7 @@ fn line(source: &Source, record: Value) -> Result<String> {
             let (bytes, label) = (bytes.unwrap_or_default(), record.get(LABEL));
             to_json(&match media.medium {
                 Medium::Image => {
-                    let image = ImageFacts::of(bytes, Purpose::Measure)?;
+                    let image = decoding.image(bytes)?;
                     let mean = image.sums.map(|sum| sum as f64 / image.pixels() as f64);
                     let ImageFacts { width, height, .. } = image;
                     json!({ "path": path, "label": label, "width": width, "height": height, "mean": mean })
@@ -66,7 +67,7 @@ fn line(source: &Source, record: Value) -> Result<String> {
                         seconds,
                         rate,
                         channels,
-                    } = SoundFacts::of(bytes, Purpose::Check)?;
+                    } = decoding.sound(bytes)?;
                     json!({ "path": path, "label": label, "seconds": seconds, "rate": rate, "channels": channels })
                 }
             })

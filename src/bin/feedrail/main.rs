@@ -69,7 +69,8 @@ fn main() -> ExitCode {
     terminal::show_warnings();
     let mut out = Output::new(call.json);
     let outcome = run(call.command, &mut out);
-    let flushed = out.flush();
+    // The reader may have gone, but a script may still want the verdict.
+    let flushed = terminal::unless_closed(out.flush());
     failure::exit_code(outcome.and_then(|verdict| flushed.map(|()| verdict)))
 }
 

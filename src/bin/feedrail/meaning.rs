@@ -1,7 +1,7 @@
 //! Turns what a reader gives into what it stands for: numbers, classes, images and sound.
 
 use crate::cells::{self, Spelling};
-use crate::media::{ImageFacts, Medium, Purpose, SoundFacts};
+use crate::media::{Decoding, Medium};
 use crate::sample::Sample;
 use crate::shape::{Kind, Shape};
 use crate::value::Value;
@@ -9,15 +9,15 @@ use crate::value::Value;
 pub struct Interpreter {
     shape: Shape,
     has_cells: bool,
-    purpose: Purpose,
+    decoding: Decoding,
 }
 
 impl Interpreter {
-    pub fn new(sample: Sample, purpose: Purpose) -> Self {
+    pub fn new(sample: Sample, decoding: Decoding) -> Self {
         Self {
             shape: sample.shape,
             has_cells: sample.has_cells,
-            purpose,
+            decoding,
         }
     }
 
@@ -88,8 +88,8 @@ impl Interpreter {
             format!("the row has only the path {name:?}, and not that file's bytes")
         })?;
         let decoded = match medium {
-            Medium::Image => ImageFacts::of(bytes, self.purpose).map(|it| Value::Image(it.into())),
-            Medium::Sound => SoundFacts::of(bytes, self.purpose).map(Value::Sound),
+            Medium::Image => self.decoding.image(bytes).map(|it| Value::Image(it.into())),
+            Medium::Sound => self.decoding.sound(bytes).map(Value::Sound),
         };
         decoded
             .map(Some)

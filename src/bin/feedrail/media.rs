@@ -18,8 +18,9 @@ pub enum Medium {
 /// Why a file is decoded.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// To see that it can be. Nothing is measured but its size.
+    /// To see that it can be. An image's facts are then all zero.
     Check,
+    /// To learn its facts. A clip's header has those, so its samples are then not decoded.
     Measure,
 }
 
@@ -44,25 +45,6 @@ pub struct ImageFacts {
 }
 
 impl ImageFacts {
-    pub fn of(bytes: &[u8], purpose: Purpose) -> Result<Self> {
-        let mut facts = Self::default();
-        if purpose == Purpose::Check {
-            let header = Decoder::new().header(bytes)?;
-            (facts.width, facts.height) = (header.width, header.height);
-            Transform::resize(8, 8).apply::<u8>(bytes, &mut Rng::new(0))?;
-            return Ok(facts);
-        }
-        let image = Decoder::new().decode(bytes)?;
-        (facts.width, facts.height) = (image.width(), image.height());
-        for pixel in image.pixels() {
-            for (channel, value) in pixel.map(u64::from).into_iter().enumerate() {
-                facts.sums[channel] += value;
-                facts.squares[channel] += value * value;
-            }
-        }
-        Ok(facts)
-    }
-
     pub fn pixels(&self) -> u64 {
         (self.width * self.height) as u64
     }
@@ -75,11 +57,44 @@ pub struct SoundFacts {
     pub channels: usize,
 }
 
-impl SoundFacts {
-    pub fn of(bytes: &[u8], purpose: Purpose) -> Result<Self> {
+pub struct Decoding {
+    decoder: Decoder,
+    /// It reads all of an image, and is quicker than a whole decode, as it makes few pixels of it.
+    thumbnail: Transform,
+    purpose: Purpose,
+}
+
+impl Decoding {
+    pub fn new(decoder: Decoder, purpose: Purpose) -> Self {
+        let thumbnail = Transform::resize(8, 8).decoder(decoder);
+        Self {
+            decoder,
+            thumbnail,
+            purpose,
+        }
+    }
+
+    pub fn image(&self, bytes: &[u8]) -> Result<ImageFacts> {
+        let mut facts = ImageFacts::default();
+        if self.purpose == Purpose::Check {
+            self.thumbnail.apply::<u8>(bytes, &mut Rng::new(0))?;
+            return Ok(facts);
+        }
+        let image = self.decoder.decode(bytes)?;
+        (facts.width, facts.height) = (image.width(), image.height());
+        for pixel in image.pixels() {
+            for (channel, value) in pixel.map(u64::from).into_iter().enumerate() {
+                facts.sums[channel] += value;
+                facts.squares[channel] += value * value;
+            }
+        }
+        Ok(facts)
+    }
+
+    pub fn sound(&self, bytes: &[u8]) -> Result<SoundFacts> {
         let clip = Clip::new(bytes.to_vec())?;
         let seconds = clip.seconds();
-        if purpose == Purpose::Check {
+        if self.purpose == Purpose::Check {
             let pieces = (seconds / PIECE_SECONDS).ceil();
             let start_of = |piece: u64| seconds * piece as f64 / pieces;
             for piece in 0..pieces as u64 {
@@ -87,7 +102,7 @@ impl SoundFacts {
                 piece.decode()?;
             }
         }
-        Ok(Self {
+        Ok(SoundFacts {
             seconds,
             rate: clip.rate(),
             channels: clip.channels(),

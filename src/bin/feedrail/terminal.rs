@@ -112,6 +112,17 @@ pub fn is_closed_pipe(error: &Error) -> bool {
         && cause.is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// Passes on any error but that of a closed pipe.
+pub fn unless_closed(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| {
+        if is_closed_pipe(&error) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
+}
+
 /// Prints a line such as `warning: ...` on standard error.
 pub fn tell(kind: &str, message: &str) {
     let line = format!("{kind}: {}\n", printable(message));

@@ -11,11 +11,11 @@ use feedrail::{ErrorKind, Result};
 use crate::data::{Data, DataFlags, Source, open_each_split};
 use crate::failure::{Verdict, wrong_call};
 use crate::meaning::Interpreter;
-use crate::media::Purpose;
+use crate::media::{Decoding, Purpose};
 use crate::sample::Sample;
 use crate::scan::{self, Record};
 use crate::spot::{Bad, Spot};
-use crate::terminal::{self, Output, is_closed_pipe};
+use crate::terminal::{self, Output};
 use crate::value::Value;
 use ledger::Ledger;
 use report::{BadList, Report, Split};
@@ -45,11 +45,7 @@ struct Good {
 
 pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
     let mut bad = BadList::new();
-    match check(flags, &mut bad, out) {
-        // The reader has gone, but a script may still want the verdict.
-        Err(error) if is_closed_pipe(&error) => {}
-        checked => checked?,
-    }
+    terminal::unless_closed(check(flags, &mut bad, out))?;
     Ok(Verdict::of(bad.count))
 }
 
@@ -85,7 +81,10 @@ fn read_all(
             return Err(sample.shape.lacks(name));
         }
         let mut labels = label.as_deref().map(Labels::new);
-        let interpreter = Interpreter::new(sample, Purpose::Check);
+        let interpreter = Interpreter::new(
+            sample,
+            Decoding::new(data.flags.images.decoder(), Purpose::Check),
+        );
         // The same file is a duplicate in whichever class's folder it lies.
         let compared = match &data.source {
             Source::Media(media) => vec![media.field().to_owned()],

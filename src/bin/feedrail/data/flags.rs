@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum};
 use feedrail::formats::{FileFormat, Files, TokenWidth};
 use feedrail::{ErrorKind, Result};
 
+use super::image_options::ImageOptions;
 use super::options::Options;
 use crate::failure::wrong_call;
 
@@ -45,6 +46,9 @@ pub struct DataFlags {
 
     #[command(flatten)]
     pub options: Options,
+
+    #[command(flatten)]
+    pub images: ImageOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

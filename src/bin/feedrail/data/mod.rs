@@ -2,6 +2,7 @@
 
 mod arrays;
 mod flags;
+mod image_options;
 mod media_files;
 mod options;
 mod order;
@@ -213,7 +214,7 @@ impl Data {
 /// Raw ids have no index, and their files do not say how wide they are.
 fn lacks_width(error: feedrail::Error) -> feedrail::Error {
     let message = error.to_string();
-    match error.kind() != ErrorKind::Io && message.contains("Tokens::open") {
+    match error.kind() != ErrorKind::Io && message.contains("need `Tokens`") {
         true => wrong_call(format!(
             "{message}; here, give the width of raw ids, such as --dtype u16"
         )),

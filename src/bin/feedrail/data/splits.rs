@@ -51,12 +51,21 @@ pub fn open_each_split(listed: &Files, flags: &DataFlags) -> Result<Vec<Data>> {
     Ok(splits)
 }
 
-/// The files that look like those of the `splits`, but are in none.
+/// The files that look like those of the `splits`, but whose names put them in none.
 fn in_none<'a>(files: &'a Files, splits: &[Data]) -> Vec<&'a Path> {
     let taken = HashSet::<_>::from_iter(splits.iter().flat_map(|split| split.files.paths()));
     let kinds = HashSet::<_>::from_iter(taken.iter().map(|path| path.extension()));
-    let alike = files
-        .paths()
-        .filter(|path| kinds.contains(&path.extension()));
-    alike.filter(|path| !taken.contains(path)).collect()
+    let is_in_none = |&(index, path): &(usize, &Path)| {
+        let splits = || files.slice(index..index + 1).splits();
+        kinds.contains(&path.extension())
+            && !taken.contains(path)
+            && splits().is_ok_and(|it| it.is_empty())
+    };
+    Vec::from_iter(
+        files
+            .paths()
+            .enumerate()
+            .filter(is_in_none)
+            .map(|(_, path)| path),
+    )
 }

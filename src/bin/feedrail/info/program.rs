@@ -19,7 +19,7 @@ struct Program {
     /// Statements that define `data`.
     opening: Vec<String>,
     /// The stages between `pipeline()` and `batch`.
-    stages: &'static str,
+    stages: String,
 }
 
 pub fn for_data(data: &Data, shape: &Shape) -> Result<String> {
@@ -139,7 +139,7 @@ fn for_stream(data: &Data, shape: &Shape) -> Result<Program> {
             find_files(data),
             format!("let data = {reader}{record}::open(files)?{settings};"),
         ],
-        stages,
+        stages: stages.to_owned(),
     })
 }
 
@@ -220,12 +220,15 @@ fn for_media(data: &Data, media: &MediaFiles) -> Program {
         Medium::Image => (
             "vision",
             "Image",
-            ".augment::<f32>(Transform::random_resized_crop(224))",
+            format!(
+                ".augment::<f32>(Transform::random_resized_crop(224){})",
+                data.flags.images.in_rust()
+            ),
         ),
         Medium::Sound => (
             "audio",
             "Audio",
-            ".featurize(Transform::log_mel(16_000, 80))",
+            ".featurize(Transform::log_mel(16_000, 80))".to_owned(),
         ),
     };
     let (imports, opening) = match &media.folder {

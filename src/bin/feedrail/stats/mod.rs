@@ -15,7 +15,7 @@ use crate::content::{Content, open_tokenizer};
 use crate::data::{Data, DataFlags};
 use crate::failure::{Verdict, hint};
 use crate::meaning::Interpreter;
-use crate::media::Purpose;
+use crate::media::{Decoding, Purpose};
 use crate::sample::Sample;
 use crate::scan::{self, Record};
 use crate::spot::Bad;
@@ -75,7 +75,10 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
     let chat = tokenizer.as_ref().and_then(|it| chat_for(&sample, it));
     let table = Table::of(&data, &sample.shape).filter(|_| chat.is_none());
     let surveyor = Arc::new(Surveyor {
-        interpreter: Interpreter::new(sample, Purpose::Measure),
+        interpreter: Interpreter::new(
+            sample,
+            Decoding::new(data.flags.images.decoder(), Purpose::Measure),
+        ),
         tokenizer,
         chat,
     });
@@ -94,7 +97,7 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
         true => out.json(&report),
         false => report.print(out),
     };
-    printed.and_then(|()| out.flush())?;
+    terminal::unless_closed(printed.and_then(|()| out.flush()))?;
     for bad in &sums.first_bad {
         terminal::tell("bad record", &bad.to_string());
     }
