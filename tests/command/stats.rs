@@ -162,6 +162,19 @@ fn cells_are_numbers_only_where_the_reader_would_agree() {
 }
 
 #[test]
+fn a_few_words_among_numbers_are_shown_beside_them() {
+    let folder = Folder::new();
+    let path = folder.put("a.csv", format!("n\n{}#DIV/0!\n", numbered(0..20)));
+    let found = report("stats", &path, &[], 0);
+    assert_figures(&named(&found, "n")["numbers"], (0..20).map(f64::from));
+    assert_eq!(
+        named(&found, "n")["commonest"]["values"],
+        json!([{ "value": "#DIV/0!", "count": 1 }])
+    );
+    assert_eq!(report("info", path, &[], 0)["columns"][0]["type"], "text");
+}
+
+#[test]
 fn the_commonest_of_too_many_values_say_that_they_are_estimated() {
     let folder = Folder::new();
     let text = String::from_iter((0..30_000).map(|n| {

@@ -17,14 +17,23 @@ pub enum Spelling {
 }
 
 impl Spelling {
-    /// The one that fits all the `cells`, of which one at least is not null.
+    /// The one that fits all the `cells` that are not null, or else nine in ten, as where a few say
+    /// `#DIV/0!`. There is none for a column that has codes such as `007`.
     pub fn of(cells: &[&str], mark: Option<char>, may_have_commas: bool) -> Option<Self> {
         let numbers = mark.map_or(Self::Plain, Self::Stated);
         let commas = (may_have_commas && mark.is_none()).then_some(Self::Comma);
-        let mut all = [Self::Bool, numbers].into_iter().chain(commas);
-        let fits = |spelling: &Self| cells.iter().all(|cell| spelling.parse(cell).is_some());
-        all.find(fits)
-            .filter(|_| !cells.iter().all(|cell| is_null(cell)))
+        let filled = || {
+            cells
+                .iter()
+                .map(|cell| cell.trim())
+                .filter(|cell| !is_null(cell))
+        };
+        let misfits = |spelling: Self| filled().filter(move |cell| spelling.parse(cell).is_none());
+        let all = [Self::Bool, numbers].into_iter().chain(commas);
+        let best = all.min_by_key(|&spelling| misfits(spelling).count())?;
+        let has_codes = misfits(best).any(|cell| cell.parse::<f64>().is_ok());
+        let (misfits, filled) = (misfits(best).count(), filled().count());
+        (filled > 0 && 10 * misfits <= filled && !has_codes).then_some(best)
     }
 
     fn parse(self, cell: &str) -> Option<Value> {
@@ -48,6 +57,12 @@ pub fn convert(value: &mut Value, spelling: Option<Spelling>) {
             *value = parsed;
         }
     }
+}
+
+/// Whether a number has both signs, as `1,250.5` has.
+pub fn has_both_marks(cell: &str) -> bool {
+    let is_number = || number(&cell.trim().replace([',', '.'], "")).is_some();
+    cell.contains(',') && cell.contains('.') && is_number()
 }
 
 /// Whether a number has a sign that some countries put between thousands, and others before decimals.

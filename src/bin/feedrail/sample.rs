@@ -91,7 +91,7 @@ impl Sample {
         }
     }
 
-    /// A column has numbers or Booleans if all of its cells do, and else text.
+    /// A column has the type of numbers or Booleans if all of its cells do, and else that of text.
     fn observe_cells(&mut self, data: &Data) {
         let mut columns = indexmap::IndexMap::<&str, Vec<&str>>::new();
         for record in &self.records {
@@ -120,6 +120,9 @@ impl Sample {
         if let Kind::Record(fields) = &mut self.shape.kind {
             for (name, field) in fields {
                 field.spelling = typed.get(&**name).copied();
+                if field.spelling.is_some() && matches!(field.kind, Kind::Any) {
+                    field.kind = Kind::Text;
+                }
             }
         }
     }
@@ -152,13 +155,17 @@ fn spread(data: &Data, most: usize) -> Vec<Data> {
     }
 }
 
-/// How the column's cells are spelled, if they all are numbers or all Booleans.
+/// How the column's cells are spelled, if they are numbers or Booleans.
 fn spelling_of(data: &Data, column: &str, cells: &[&str]) -> Option<cells::Spelling> {
     let stated = data.flags.options.decimal_mark.map(char::from);
     let may_have_commas = data.format == FileFormat::Csv;
-    let spelling = cells::Spelling::of(cells, stated, may_have_commas)?;
-    if data.format != FileFormat::Csv || !cells.iter().any(|cell| cells::may_be_grouped(cell)) {
-        return Some(spelling);
+    let spelling = cells::Spelling::of(cells, stated, may_have_commas);
+    let is_doubtful = match spelling {
+        Some(_) => cells::may_be_grouped,
+        None => cells::has_both_marks,
+    };
+    if !may_have_commas || !cells.iter().any(|cell| is_doubtful(cell)) {
+        return spelling;
     }
     // Only the reader knows whether this file's `1,250` is 1.25 or 1250.
     let select = Select::<f64>::column(column).nulls(f64::NAN);
@@ -179,7 +186,7 @@ fn spelling_of(data: &Data, column: &str, cells: &[&str]) -> Option<cells::Spell
             terminal::tell("hint", &hint(&doubt)?);
             None
         }
-        None => Some(spelling),
+        None => spelling,
     }
 }
 
