@@ -1,168 +1,233 @@
-//! A number that is really several, so that one FFT transforms several frames at once.
+//! A number that is really several, so that the same code works on several frames at once.
 //!
-//! RustFFT's own vector code fuses and orders its sums by the instruction set, so its results differ
-//! between machines. On this type it runs its plain code, in which each lane gets the same roundings
-//! everywhere. `rubato` takes only plain floats, so it cannot be run in this way.
+//! No sum crosses lanes, and no product is fused with a sum. So every instruction set rounds alike.
 
-use std::ops::{Add, Div, Mul, Neg, Rem, Sub};
+use std::ops::{Add, Mul, Sub};
 
-use realfft::num_traits::{FromPrimitive, Num, One, Signed, Zero};
+use bytemuck::must_cast;
 use wide::f32x4;
 
-pub(super) const LANES: usize = 4;
-/// Why an FFT cannot fail.
-pub(super) const SIZES: &str = "the plan has made the buffers";
+pub(super) const LANES: usize = 8;
+/// A complex number in each lane has room for two real signals.
+pub(super) const SIGNALS: usize = 2 * LANES;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Lanes(f32x4);
+/// The compiler takes an array apart, and puts it together again askew. A vector's type keeps it whole,
+/// and needs no instruction set.
+#[cfg(target_arch = "x86_64")]
+type Vector = std::arch::x86_64::__m256;
+#[cfg(not(target_arch = "x86_64"))]
+type Vector = wide::f32x8;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub(super) struct Lanes(Vector);
 
 impl Lanes {
-    #[inline]
+    #[inline(always)]
     pub(super) fn splat(value: f32) -> Self {
-        Self(f32x4::splat(value))
+        must_cast([value; LANES])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn to_array(self) -> [f32; LANES] {
-        self.0.to_array()
-    }
-
-    #[inline]
-    pub(super) fn map(self, each: impl Fn(f32) -> f32) -> Self {
-        Self(self.to_array().map(each).into())
-    }
-
-    /// Gives each of the `rows` a lane of `out`. They must be as long as it is.
-    pub(super) fn gather(rows: [&[f32]; LANES], out: &mut [Self]) {
-        let (squares, rest) = out.as_chunks_mut::<LANES>();
-        let (whole, parts) = (
-            squares.len(),
-            rows.map(|row| &row.as_chunks().0[..squares.len()]),
-        );
-        for (at, square) in squares.iter_mut().enumerate() {
-            *square =
-                f32x4::transpose(parts.map(|part: &[[f32; LANES]]| part[at].into())).map(Self);
-        }
-        for (at, out) in (whole * LANES..).zip(rest) {
-            *out = Self(rows.map(|row| row[at]).into());
-        }
+        must_cast(self)
     }
 }
 
-/// The `len` samples from `start` on. If some lie outside, it makes them all in `edge`, by `sample`.
-pub(super) fn part<'a>(
-    samples: &'a [f32],
-    start: isize,
-    len: usize,
-    edge: &'a mut Vec<f32>,
-    sample: impl Fn(isize) -> f32,
-) -> &'a [f32] {
-    let inside = usize::try_from(start)
-        .ok()
-        .and_then(|at| samples.get(at..at + len));
-    inside.unwrap_or_else(|| {
-        edge.clear();
-        edge.extend((start..start + len as isize).map(sample));
-        edge
-    })
+impl Default for Lanes {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::splat(0.0)
+    }
+}
+
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct Complex {
+    pub(super) re: Lanes,
+    pub(super) im: Lanes,
+}
+
+/// Runs `work` with the widest vectors that are worth it. That holds only for what is inlined, so mark
+/// it and its callees `#[inline(always)]`.
+#[inline(always)]
+pub(super) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("avx2") && !is_held_back() {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        #[allow(unsafe_code, reason = "an instruction set is chosen at run time")]
+        // SAFETY: the processor has AVX2.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+#[cfg(test)]
+thread_local!(pub(super) static IS_PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+#[cfg(target_arch = "x86_64")]
+fn is_held_back() -> bool {
+    #[cfg(test)]
+    return IS_PORTABLE.get();
+    #[cfg(not(test))]
+    false
 }
 
 macro_rules! operators {
-    ($($name:ident $method:ident,)*) => {$(
+    ($($name:ident $method:ident $sign:tt,)*) => {$(
         impl $name for Lanes {
             type Output = Self;
 
-            #[inline]
+            #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0))
+                let (a, b) = (self.to_array(), other.to_array());
+                must_cast([
+                    a[0] $sign b[0], a[1] $sign b[1], a[2] $sign b[2], a[3] $sign b[3],
+                    a[4] $sign b[4], a[5] $sign b[5], a[6] $sign b[6], a[7] $sign b[7],
+                ])
             }
         }
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div,);
+operators!(Add add +, Sub sub -, Mul mul *,);
 
-impl Neg for Lanes {
+impl Mul<f32> for Lanes {
     type Output = Self;
 
-    #[inline]
-    fn neg(self) -> Self {
-        Self(-self.0)
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        self * Self::splat(factor)
     }
 }
 
-// The FFT's bounds ask for all that follows, and it uses little of it.
+impl Complex {
+    #[inline(always)]
+    pub(super) fn new(re: Lanes, im: Lanes) -> Self {
+        Self { re, im }
+    }
 
-impl Rem for Lanes {
+    /// The product with `[re, im]`.
+    #[inline(always)]
+    pub(super) fn turned(self, [re, im]: [f32; 2]) -> Self {
+        Self::new(self.re * re - self.im * im, self.re * im + self.im * re)
+    }
+
+    /// Swapping the parts before and after a transform inverts it.
+    #[inline(always)]
+    pub(super) fn swapped(self) -> Self {
+        Self::new(self.im, self.re)
+    }
+
+    #[inline(always)]
+    pub(super) fn norm(self) -> Lanes {
+        self.re * self.re + self.im * self.im
+    }
+}
+
+impl Add for Complex {
     type Output = Self;
 
-    fn rem(self, other: Self) -> Self {
-        self - (self / other).map(f32::trunc) * other
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self::new(self.re + other.re, self.im + other.im)
     }
 }
 
-impl Zero for Lanes {
-    #[inline]
-    fn zero() -> Self {
-        Self::default()
-    }
+impl Sub for Complex {
+    type Output = Self;
 
-    #[inline]
-    fn is_zero(&self) -> bool {
-        self.to_array() == [0.0; LANES]
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self::new(self.re - other.re, self.im - other.im)
     }
 }
 
-impl One for Lanes {
-    #[inline]
-    fn one() -> Self {
-        Self::splat(1.0)
+impl Mul<f32> for Complex {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, factor: f32) -> Self {
+        Self::new(self.re * factor, self.im * factor)
     }
 }
 
-impl Num for Lanes {
-    type FromStrRadixErr = <f32 as Num>::FromStrRadixErr;
-
-    fn from_str_radix(text: &str, radix: u32) -> Result<Self, Self::FromStrRadixErr> {
-        f32::from_str_radix(text, radix).map(Self::splat)
+/// Makes each signal of `out` a stretch of `samples`, which begins at `start(signal)`. The signals are
+/// counted through the real parts, and then the imaginary ones. `outside` gives the samples that are missing.
+#[inline(always)]
+pub(super) fn gather(
+    samples: &[f32],
+    start: impl Fn(usize) -> isize,
+    outside: impl Fn(isize) -> f32,
+    out: &mut [Complex],
+) {
+    let (len, mut edges) = (out.len(), [const { Vec::new() }; 4]);
+    for quarter in 0..4 {
+        let mut signals = 4 * quarter..;
+        let rows = edges.each_mut().map(|edge| {
+            let start = start(signals.next().unwrap_or_default());
+            let inside = usize::try_from(start)
+                .ok()
+                .and_then(|at| samples.get(at..at + len));
+            inside.unwrap_or_else(|| {
+                let sample = |at: isize| {
+                    samples
+                        .get(at as usize)
+                        .copied()
+                        .unwrap_or_else(|| outside(at))
+                };
+                edge.clear();
+                edge.extend((start..start + len as isize).map(sample));
+                edge
+            })
+        });
+        gather_four(rows, quarter, out);
     }
 }
 
-impl Signed for Lanes {
-    fn abs(&self) -> Self {
-        self.map(f32::abs)
+#[inline(always)]
+fn gather_four(rows: [&[f32]; 4], quarter: usize, out: &mut [Complex]) {
+    let (squares, rest) = bytemuck::cast_slice_mut::<_, [f32x4; 4]>(out).as_chunks_mut::<4>();
+    let (whole, [a, b, c, d]) = (squares.len(), rows.map(|row| row.as_chunks::<4>().0));
+    for ((((square, &a), &b), &c), &d) in squares.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+        let columns = f32x4::transpose([a.into(), b.into(), c.into(), d.into()]);
+        for (out, column) in square.iter_mut().zip(columns) {
+            out[quarter] = column;
+        }
     }
-
-    fn abs_sub(&self, other: &Self) -> Self {
-        (*self - *other).map(|value| value.max(0.0))
-    }
-
-    fn signum(&self) -> Self {
-        self.map(f32::signum)
-    }
-
-    fn is_positive(&self) -> bool {
-        self.to_array().iter().all(|&value| value > 0.0)
-    }
-
-    fn is_negative(&self) -> bool {
-        (-*self).is_positive()
+    for (at, out) in (4 * whole..).zip(rest) {
+        out[quarter] = rows.map(|row| row[at]).into();
     }
 }
 
-impl FromPrimitive for Lanes {
-    #[inline]
-    fn from_i64(value: i64) -> Option<Self> {
-        Self::from_f64(value as f64)
+/// The opposite of [`gather`]: writes the signals of `value(0)`, `value(1)` and so on, each `len` long, one
+/// after another in `out`.
+#[inline(always)]
+pub(super) fn scatter(len: usize, out: &mut [f32], value: impl Fn(usize) -> Complex) {
+    let quarters = |at| bytemuck::cast::<_, [f32x4; 4]>(value(at));
+    for at in (0..len / 4).map(|square| 4 * square) {
+        let [a, b, c, d] = [
+            quarters(at),
+            quarters(at + 1),
+            quarters(at + 2),
+            quarters(at + 3),
+        ];
+        for quarter in 0..4 {
+            let rows = f32x4::transpose([a[quarter], b[quarter], c[quarter], d[quarter]]);
+            for (signal, row) in (4 * quarter..).zip(rows) {
+                out[signal * len + at..][..4].copy_from_slice(&row.to_array());
+            }
+        }
     }
-
-    #[inline]
-    fn from_u64(value: u64) -> Option<Self> {
-        Self::from_f64(value as f64)
-    }
-
-    #[inline]
-    fn from_f64(value: f64) -> Option<Self> {
-        Some(Self::splat(value as f32))
+    for at in len / 4 * 4..len {
+        for (signal, value) in bytemuck::cast::<_, [f32; SIGNALS]>(value(at))
+            .into_iter()
+            .enumerate()
+        {
+            out[signal * len + at] = value;
+        }
     }
 }

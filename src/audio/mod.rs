@@ -36,6 +36,7 @@ mod content;
 mod damage;
 mod datasets;
 mod features;
+mod fft;
 mod lanes;
 mod mel;
 mod record;
@@ -49,3 +50,27 @@ pub use clip::Clip;
 pub use datasets::{AudioFolder, AudioList};
 pub use features::Features;
 pub use transform::Transform;
+
+#[cfg(test)]
+mod tests {
+    use super::lanes::IS_PORTABLE;
+    use super::{Clip, Transform};
+    use crate::Rng;
+
+    #[test]
+    fn vectors_give_the_bits_of_portable_code() {
+        let mut rng = Rng::new(0);
+        let clip =
+            Clip::from_samples((0..9_000).map(|_| rng.f32() - 0.5).collect(), 22_050).unwrap();
+        for transform in [
+            Transform::kaldi(16_000, 80),
+            Transform::log_mel(8_000, 23).speed([0.97]),
+        ] {
+            let [portable, vectorised] = [true, false].map(|is_portable| {
+                IS_PORTABLE.set(is_portable);
+                transform.apply(&clip, &mut Rng::new(0)).unwrap()
+            });
+            assert_eq!(portable, vectorised);
+        }
+    }
+}

@@ -60,7 +60,7 @@ fn the_passband_is_flat_and_nothing_else_comes_out() {
         }
         println!("{from} to {to}: {worst:?}");
         assert!(
-            worst.0 < 0.02 && worst.1 < -120.0,
+            worst.0 < 0.01 && worst.1 < -130.0,
             "{from} to {to}: {worst:?}"
         );
     }

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::audio::lanes::Lanes;
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scale {
     /// As in librosa and Whisper. The triangles are straight in hertz, and have equal areas.
@@ -35,7 +33,7 @@ fn slaney_hertz(mels: f64) -> f64 {
 pub(super) struct Filter {
     /// The first bin of the spectrum that it has a weight for.
     pub(super) start: usize,
-    pub(super) weights: Vec<Lanes>,
+    pub(super) weights: Vec<f32>,
 }
 
 /// `count` filters over a `band`, for the spectrum of `len` samples at `rate`.
@@ -62,9 +60,7 @@ pub(super) fn filters(
         let start = bins.partition_point(|&at| at <= left);
         let under = bins[start..].iter().take_while(|&&at| at < right);
         let weight = |at: &f64| ((at - left) / (top - left)).min((right - at) / (right - top));
-        let weights = under
-            .map(|at| Lanes::splat((height * weight(at)) as f32))
-            .collect();
+        let weights = under.map(|at| (height * weight(at)) as f32).collect();
         Filter { start, weights }
     };
     (0..count).map(filter).collect()

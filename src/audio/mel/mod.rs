@@ -5,11 +5,9 @@ mod settings;
 
 use std::f32::consts::{LN_2, LOG10_E, SQRT_2};
 use std::f64::consts::TAU;
-use std::sync::Arc;
 
-use realfft::{RealFftPlanner, RealToComplex};
-
-use super::lanes::{LANES, Lanes, SIZES, part};
+use super::fft::Fft;
+use super::lanes::{Complex, LANES, SIGNALS, gather, scatter, vectorised};
 use filters::{Filter, Scale, filters};
 pub(super) use settings::{Settings, Style, WHISPER_LEN};
 
@@ -19,8 +17,9 @@ const PRE_EMPHASIS: f32 = 0.97;
 
 pub(super) struct Mel {
     settings: Settings,
-    window: Vec<Lanes>,
-    fft: Arc<dyn RealToComplex<Lanes>>,
+    /// It is halved, as parting the spectra of two signals doubles them.
+    window: Vec<f32>,
+    fft: Fft,
     filters: Vec<Filter>,
 }
 
@@ -54,8 +53,8 @@ impl Mel {
             _ => (Scale::Slaney, &|at| hann(at, len)),
         };
         Self {
-            window: (0..len).map(|at| Lanes::splat(weight(at) as f32)).collect(),
-            fft: RealFftPlanner::new().plan_fft_forward(fft_len),
+            window: (0..len).map(|at| weight(at) as f32 / 2.0).collect(),
+            fft: Fft::new(fft_len),
             filters: filters(scale, settings.bins, &settings.band, rate, fft_len),
             settings,
         }
@@ -111,59 +110,101 @@ impl Mel {
     }
 
     fn compute(&self, samples: &[f32], frames: &mut Frames<'_>) {
-        let (settings, fft) = (&self.settings, &self.fft);
-        let (mut input, mut spectrum) = (fft.make_input_vec(), fft.make_output_vec());
-        let (mut scratch, mut power) = (fft.make_scratch_vec(), Vec::new());
-        let mut edges: [Vec<f32>; LANES] = Default::default();
-        let least = if settings.style == Style::Kaldi {
-            f32::EPSILON
-        } else {
-            SILENCE
-        };
-        for first in (0..frames.len).step_by(LANES) {
-            let mut frame = first;
-            let rows = edges.each_mut().map(|edge| {
-                let start = settings.start(frame);
-                frame += 1;
-                part(samples, start, settings.window, edge, |at| {
-                    settings.mirrored(samples, at)
-                })
-            });
-            let (sound, rest) = input.split_at_mut(settings.window);
-            Lanes::gather(rows, sound);
-            if settings.style == Style::Kaldi {
-                emphasise(sound);
-            }
-            (sound.iter_mut().zip(&self.window))
-                .for_each(|(value, &weight)| *value = *value * weight);
-            rest.fill(Lanes::default());
-            (fft.process_with_scratch(&mut input, &mut spectrum, &mut scratch)).expect(SIZES);
-            power.clear();
-            power.extend(spectrum.iter().map(|bin| bin.norm_sqr()));
-            for (bin, filter) in self.filters.iter().enumerate() {
-                let terms = filter.weights.iter().zip(&power[filter.start..]);
-                let energy = terms.fold(Lanes::default(), |sum, (&weight, &power)| {
-                    sum + weight * power
-                });
-                let values = energy.map(|energy| ln(if energy > least { energy } else { least }));
-                for (frame, value) in (first..frames.len).zip(values.to_array()) {
-                    *frames.at(frame, bin) = value;
+        let (mut buffer, bins) = (self.fft.buffer(), frames.bins);
+        let mut powers = vec![Complex::default(); self.fft.len() / 2 + 1];
+        let (mut energies, mut rows) = (vec![Complex::default(); bins], vec![0.0; SIGNALS * bins]);
+        for first in (0..frames.len).step_by(SIGNALS) {
+            vectorised(
+                #[inline(always)]
+                || {
+                    self.powers(samples, first, &mut buffer, &mut powers);
+                    self.logarithms(&powers, &mut energies);
+                    scatter(
+                        bins,
+                        &mut rows,
+                        #[inline(always)]
+                        |bin| energies[bin],
+                    );
+                },
+            );
+            for (signal, row) in rows.chunks_exact(bins).enumerate() {
+                match (first + frame_of(signal), frames.strides) {
+                    (frame, _) if frame >= frames.len => {}
+                    (frame, (_, 1)) => frames.values[frame * bins..][..bins].copy_from_slice(row),
+                    (frame, _) => (0..bins).for_each(|bin| *frames.at(frame, bin) = row[bin]),
                 }
             }
         }
     }
+
+    /// The power of each frequency, in the frames from `first` on.
+    #[inline(always)]
+    fn powers(
+        &self,
+        samples: &[f32],
+        first: usize,
+        buffer: &mut [Complex],
+        powers: &mut [Complex],
+    ) {
+        let (settings, fft) = (&self.settings, &self.fft);
+        let (sound, rest) = buffer[..fft.len()].split_at_mut(settings.window);
+        let start = |signal| settings.start(first + frame_of(signal));
+        gather(samples, start, |at| settings.mirrored(samples, at), sound);
+        if settings.style == Style::Kaldi {
+            emphasise(sound);
+        }
+        for (value, &weight) in sound.iter_mut().zip(&self.window) {
+            *value = *value * weight;
+        }
+        rest.fill(Complex::default());
+        fft.run(buffer);
+        // A real signal's spectrum is symmetric, which tells the two of a complex number apart.
+        for (bin, power) in powers.iter_mut().enumerate() {
+            let mirror = if bin == 0 { 0 } else { fft.len() - bin };
+            let (own, other) = (buffer[fft.place(bin)], buffer[fft.place(mirror)]);
+            let real = Complex::new(own.re + other.re, own.im - other.im);
+            let imaginary = Complex::new(own.im + other.im, own.re - other.re);
+            *power = Complex::new(real.norm(), imaginary.norm());
+        }
+    }
+
+    #[inline(always)]
+    fn logarithms(&self, powers: &[Complex], energies: &mut [Complex]) {
+        for (filter, energy) in self.filters.iter().zip(&mut *energies) {
+            let mut sum = Complex::default();
+            for (&weight, &power) in filter.weights.iter().zip(&powers[filter.start..]) {
+                sum = sum + power * weight;
+            }
+            *energy = sum;
+        }
+        let least = if self.settings.style == Style::Kaldi {
+            f32::EPSILON
+        } else {
+            SILENCE
+        };
+        for energy in bytemuck::cast_slice_mut::<_, f32>(energies) {
+            *energy = ln(if *energy > least { *energy } else { least });
+        }
+    }
+}
+
+/// Neighbours share a complex number. They overlap, so neither is lost in the other's rounding.
+fn frame_of(signal: usize) -> usize {
+    2 * (signal % LANES) + signal / LANES
 }
 
 /// Takes each frame's mean off, and lifts its high frequencies, as Kaldi does.
-fn emphasise(frame: &mut [Lanes]) {
-    let sum = frame
-        .iter()
-        .fold(Lanes::default(), |sum, &value| sum + value);
-    let mean = sum / Lanes::splat(frame.len() as f32);
+#[inline(always)]
+fn emphasise(frame: &mut [Complex]) {
+    let mut sum = Complex::default();
+    for &value in &*frame {
+        sum = sum + value;
+    }
+    let mean = sum * (1.0 / frame.len() as f32);
     let mut before = frame[0] - mean;
     for value in frame {
         let centred = *value - mean;
-        *value = centred - Lanes::splat(PRE_EMPHASIS) * before;
+        *value = centred - before * PRE_EMPHASIS;
         before = centred;
     }
 }

@@ -64,7 +64,7 @@ impl Settings {
             }
     }
 
-    /// The sample at any position, where the sound is mirrored at its ends.
+    /// The sample at a position outside the sound, where the sound is mirrored at its ends.
     pub(super) fn mirrored(&self, samples: &[f32], at: isize) -> f32 {
         // Kaldi repeats the last sample, and Whisper first adds silence.
         let (len, repeats) = match self.style {

@@ -41,9 +41,9 @@ pub(super) use recipe::{Prepared, Take};
 ///
 /// # Resampling
 ///
-/// The filter has a linear phase and no delay. It is flat within 0.02 dB up to 91% of half the lower
-/// rate. What lies above half that rate is weakened by 120 dB or more. soxr's default, HQ, has the same
-/// passband, and promises 20 bits, or 120 dB.
+/// The filter has a linear phase and no delay. It is flat within 0.01 dB up to 91% of half the lower
+/// rate. What lies above half that rate is weakened by 130 dB or more. soxr's default, HQ, has the same
+/// passband, and promises 20 bits, or 120 dB. A rate over 65 kHz is first rounded to a multiple of 20.
 ///
 /// # Limits
 ///

@@ -5,15 +5,12 @@ use std::ops::{Range, RangeInclusive};
 use crate::audio::clip::{Clip, check_size};
 use crate::audio::containers::RATES;
 use crate::audio::mel::{self, Mel, Settings, Style, WHISPER_LEN};
-use crate::audio::resample::{resample, resampled_len};
+use crate::audio::resample::{resample, resampled_len, simplified};
 use crate::audio::sink::Channels;
 use crate::audio::spec_augment::SpecAugment;
 use crate::error::{Error, Result, bad_sample};
 use crate::rng::Rng;
 use crate::tensor::{Shape, Tensor};
-
-/// A speed is rounded to so many parts of 1, so that its ratio of rates stays simple.
-const SPEED_STEPS: u64 = 100;
 
 #[derive(Clone, Debug)]
 pub(super) enum Crop {
@@ -45,7 +42,7 @@ pub(in crate::audio) struct Prepared {
 /// What is taken of one clip. It is drawn before the clip is decoded, so that a batch knows its shape.
 pub(in crate::audio) struct Take {
     span: Range<u64>,
-    /// The rates to resample between, in proportion.
+    /// The rates to resample between.
     rates: (u64, u64),
     /// The samples that come out.
     len: usize,
@@ -242,9 +239,11 @@ impl Recipe {
         }
         let speed = self.speeds[rng.range(0..self.speeds.len())];
         let decibels = rng.range(self.decibels.clone());
-        let to = u64::from(self.rate) * SPEED_STEPS;
-        let at_speed =
-            |speed: f64| u64::from(clip.rate()) * (speed * SPEED_STEPS as f64).round() as u64;
+        let to = u64::from(self.rate);
+        let at_speed = |speed: f64| match (clip.rate(), speed) {
+            (rate, 1.0) if rate == self.rate => to,
+            (rate, _) => simplified(f64::from(rate) * (speed * 100.0).round() / 100.0),
+        };
         let is_too_long = |from| {
             let is_whole = self.is_whisper() && matches!(self.crop, Crop::Whole);
             is_whole && resampled_len(clip.len(), from, to) > WHISPER_LEN as u64
