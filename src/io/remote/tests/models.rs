@@ -105,7 +105,10 @@ async fn it_blocks_in_a_runtime_makes_few_requests_and_keeps_the_token_from_the_
 
     // The disk cache has the files that a new commit leaves as they were.
     hub.commit("main", [(FILES[2], "new")]);
-    assert_eq!(read("old", &options).unwrap(), ["words", "config", "new"]);
+    assert_eq!(
+        read("me/model", &options).unwrap(),
+        ["words", "config", "new"]
+    );
     let mut downloads = hub.take_requests();
     downloads.retain(|request| request.method == "GET");
     assert!(matches!(&downloads[..], [only] if is_for(only, ".jinja")));
