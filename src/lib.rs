@@ -177,6 +177,7 @@
 //! - `arrow`: Arrow IPC streams and files.
 //! - `audio`: WAV, FLAC, MP3, Ogg Vorbis and Opus, resampling and log-mel frames.
 //! - `bzip2`, `xz`, `zstd`: files that are compressed in that way.
+//! - `cli`: the `feedrail` command. It turns on every feature that reads files.
 //! - `cuda`: NVIDIA GPUs. It loads the driver at run time, so it builds with no toolkit and runs
 //!   with no GPU.
 //! - `dlpack`: exporting tensors through DLPack.

@@ -25,6 +25,10 @@ struct Audio;
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 
+#[cfg(feature = "formats")]
+#[doc = include_str!("../docs/command.md")]
+struct Command;
+
 #[doc = include_str!("../docs/controller.md")]
 struct Controller;
 

@@ -154,7 +154,7 @@ impl<D> Plan<D> {
     /// Ranks may differ by a step, so they must not wait for each other at every step. A checkpoint
     /// restores only at the same rank and world size.
     ///
-    /// The example `inspect` prints such a share with `--share`. For a Parquet reader, `count_rows`
+    /// `feedrail inspect --share` prints such a share. For a Parquet reader, `count_rows`
     /// says how many rows its share has.
     ///
     /// ```

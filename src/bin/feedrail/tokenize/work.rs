@@ -21,6 +21,8 @@ use crate::failure::{at_file, wrong_call};
 /// With more shards than this, their names would not sort in their order.
 const MOST_SHARDS: u64 = 100_000;
 
+const CHECKPOINTS: &str = "checkpoints";
+
 pub type Documents = ResumablePipeline<Document<u32>>;
 
 /// What the whole shards hold.
@@ -68,7 +70,7 @@ impl Work {
         Ok(Self {
             prefix: prefix.into(),
             width,
-            checkpoints: CheckpointFolder::new(folder.join("checkpoints"), Rank::default()).keep(1),
+            checkpoints: CheckpointFolder::new(folder.join(CHECKPOINTS), Rank::default()).keep(1),
             folder,
             receipt: hidden(".finished"),
             is_disposable: false,
@@ -197,6 +199,10 @@ impl Work {
 impl Drop for Work {
     fn drop(&mut self) {
         if self.is_disposable {
+            // A kill during the removal must not leave what looks like a damaged checkpoint.
+            let (checkpoints, trash) = (self.folder.join(CHECKPOINTS), self.folder.join("trash"));
+            let _ = fs::remove_dir_all(&trash);
+            let _ = fs::rename(checkpoints, trash);
             let _ = fs::remove_dir_all(&self.folder);
         }
     }
