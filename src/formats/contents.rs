@@ -1,7 +1,7 @@
 //! What a list of files holds, for a program that does not know its data ahead.
 
 #[cfg(feature = "arrow")]
-use super::columnar::ColumnType;
+use super::columnar::ColumnHeader;
 use super::detect::FileFormat;
 use super::folder::Files;
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl Files {
         Ok(chosen.slice(0..chosen.0.len()))
     }
 
-    /// The name and the type of each column of the first file, if that is Parquet or Arrow. Files
+    /// What the first file says of each of its columns, if it is Parquet or Arrow. Files
     /// of other formats state no types, and give an empty list. It blocks.
     ///
     /// [Partitions](Self#partitions) are not among them. For another file, take a
@@ -53,7 +53,8 @@ impl Files {
     ///
     /// # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/fixtures/saved");
     /// let files = Files::find(folder)?.split("train")?.for_format(FileFormat::Arrow)?;
-    /// assert_eq!(files.column_types()?[0], ("text".to_owned(), ColumnType::Text));
+    /// let first = &files.columns()?[0];
+    /// assert_eq!((&*first.name, &first.kind), ("text", &ColumnType::Text));
     /// # Ok::<(), feedrail::Error>(())
     /// ```
     ///
@@ -61,16 +62,15 @@ impl Files {
     ///
     /// If the file's format cannot be detected, or its schema cannot be read.
     #[cfg(feature = "arrow")]
-    pub fn column_types(&self) -> Result<Vec<(String, ColumnType)>> {
+    pub fn columns(&self) -> Result<Vec<ColumnHeader>> {
         self.check()?;
         let first = &self.0[0];
-        let schema = match FileFormat::of_most(&self.0[..1])? {
-            FileFormat::Arrow => super::arrow::schema_in(first),
+        let columns = match FileFormat::of_most(&self.0[..1])? {
+            FileFormat::Arrow => super::arrow::columns_in(first),
             #[cfg(feature = "parquet")]
-            FileFormat::Parquet => super::parquet::schema_in(first),
+            FileFormat::Parquet => super::parquet::columns_in(first),
             _ => return Ok(Vec::new()),
         };
-        let schema = schema.map_err(|error| first.annotate(error))?;
-        Ok(ColumnType::of_fields(schema.fields()))
+        columns.map_err(|error| first.annotate(error))
     }
 }

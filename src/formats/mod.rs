@@ -22,7 +22,7 @@
 //! `RemoteOptions` covers S3, the Hugging Face hub, HTTP and a disk cache.
 //!
 //! **To learn what files hold**, ask [`Files`] for their [`format`](Files::format), their
-//! [`configs`](Files::configs), their [`splits`](Files::splits) and their `column_types`.
+//! [`configs`](Files::configs), their [`splits`](Files::splits) and their `columns`.
 //!
 //! **To read records**, open the reader of your format. Each of these is a [`Shards`], which has
 //! the methods that shuffle, split and share it.
@@ -289,7 +289,7 @@ pub use arrays::{
 #[cfg(feature = "arrow")]
 pub use arrow::Arrow;
 #[cfg(feature = "arrow")]
-pub use columnar::ColumnType;
+pub use columnar::{ColumnHeader, ColumnType};
 pub use csv::Csv;
 pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;

@@ -65,6 +65,22 @@ fn it_gives_configs_splits_sizes_and_the_types_that_files_state() {
 }
 
 #[test]
+fn a_null_beyond_the_sample_is_known_from_the_footer() {
+    let ids = Int32Array::from_iter((0..9000).map(Some).chain([None]));
+    let folder = Folder::new();
+    let found = report(
+        "info",
+        folder.put("a.parquet", parquet(vec![("id", column(ids))], 5000)),
+        &[],
+        0,
+    );
+    assert!(
+        found["sampled"].as_u64() < Some(9000) && found["columns"][0]["has_nulls"] == true,
+        "{found}"
+    );
+}
+
+#[test]
 fn classes_that_are_named_like_splits_stay_classes() {
     let folder = Folder::new();
     let classes = ["ant", "bee", "cat", "dog", "elk", "test_tube", "train"];

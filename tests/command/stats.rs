@@ -1,6 +1,7 @@
 use arrow_array::types::Int64Type;
 use arrow_array::{Float32Array, Int64Array, ListArray, StringArray};
 use feedrail::{Chat, Tokenizer};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde_json::{Value, json};
 
 use crate::cargo::succeeded;
@@ -135,6 +136,32 @@ fn extreme_numbers_keep_their_range() {
     assert_mentions(
         &succeeded(run("stats", path, &[])),
         &["-1.000e308 to 1.000e308", "1 infinite", "█"],
+    );
+}
+
+#[test]
+fn a_table_keeps_the_range_of_its_hashes_and_its_partitions_and_null_lists() {
+    let (folder, ends) = (Folder::new(), [i64::MIN, i64::MAX - 1]);
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>([None, Some([])]);
+    let columns = vec![
+        ("hash", column(Int64Array::from(ends.to_vec()))),
+        ("list", column(lists)),
+    ];
+    // This footer does not say how many of the lists are null.
+    let properties = WriterProperties::builder().set_statistics_enabled(EnabledStatistics::None);
+    folder.put("day=7/a.parquet", parquet_with(columns, properties));
+    let found = report("stats", folder.path(), &[], 0);
+    let hashes = &named(&found, "hash")["numbers"];
+    assert_eq!(
+        [&hashes["min"], &hashes["max"]],
+        ends.map(Value::from).each_ref()
+    );
+    assert_eq!(
+        [
+            &named(&found, "list")["nulls"],
+            &named(&found, "day")["numbers"]["max"]
+        ],
+        [1, 7]
     );
 }
 

@@ -59,17 +59,18 @@ pub struct SoundFacts {
 
 pub struct Decoding {
     decoder: Decoder,
-    /// It reads all of an image, and is quicker than a whole decode, as it makes few pixels of it.
-    thumbnail: Transform,
+    /// A file is bad for every crop or for none. For this one, all the codes of a JPEG are decoded,
+    /// but few of its pixels are worked out.
+    patch: Transform,
     purpose: Purpose,
 }
 
 impl Decoding {
     pub fn new(decoder: Decoder, purpose: Purpose) -> Self {
-        let thumbnail = Transform::resize(8, 8).decoder(decoder);
+        let patch = Transform::center_crop(8).decoder(decoder);
         Self {
             decoder,
-            thumbnail,
+            patch,
             purpose,
         }
     }
@@ -77,7 +78,7 @@ impl Decoding {
     pub fn image(&self, bytes: &[u8]) -> Result<ImageFacts> {
         let mut facts = ImageFacts::default();
         if self.purpose == Purpose::Check {
-            self.thumbnail.apply::<u8>(bytes, &mut Rng::new(0))?;
+            self.patch.apply::<u8>(bytes, &mut Rng::new(0))?;
             return Ok(facts);
         }
         let image = self.decoder.decode(bytes)?;

@@ -1,6 +1,6 @@
 //! Learns the shape of the records from a few of them.
 
-use feedrail::formats::{Arrow, ColumnType, FileFormat, Parquet, Select};
+use feedrail::formats::{Arrow, FileFormat, Parquet, Select};
 use feedrail::{Error, Result};
 
 use crate::cells;
@@ -59,9 +59,9 @@ impl Sample {
     fn read(&mut self, data: &Data, len: usize, mut room: usize) -> Result<()> {
         // A file whose schema cannot be read fails below, and says why.
         if data.is_columnar()
-            && let Ok(columns) = data.files.column_types()
+            && let Ok(columns) = data.files.columns()
         {
-            self.shape.state(&ColumnType::Struct(columns));
+            self.shape.state_columns(&columns);
         }
         for record in Records::of(data)?.take(len) {
             match record? {

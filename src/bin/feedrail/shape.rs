@@ -1,6 +1,6 @@
 //! The types of a record's fields, as the files state them or as their values show them.
 
-use feedrail::formats::ColumnType;
+use feedrail::formats::{ColumnHeader, ColumnType};
 use indexmap::IndexMap;
 
 use crate::cells::Spelling;
@@ -82,20 +82,30 @@ impl Kind {
 }
 
 impl Shape {
-    /// Takes in what a file says of a column.
-    pub fn state(&mut self, stated: &ColumnType) {
+    /// Takes in what a file says of its columns.
+    pub fn state_columns(&mut self, columns: &[ColumnHeader]) {
+        for column in columns {
+            self.state_field(&column.name, &column.kind, column.nulls > Some(0));
+        }
+    }
+
+    fn state_field(&mut self, name: &str, stated: &ColumnType, has_nulls: bool) {
+        if let Some(fields) = self.kind.fields() {
+            let field = fields.entry(name.to_owned()).or_default();
+            field.state(stated);
+            field.places += u64::from(has_nulls);
+        }
+    }
+
+    fn state(&mut self, stated: &ColumnType) {
         let kind = match stated {
             ColumnType::List(item) => {
                 return self.kind.items().map_or((), |items| items.state(item));
             }
             ColumnType::Struct(stated) => {
-                let Some(fields) = self.kind.fields() else {
-                    return;
-                };
-                for (name, stated) in stated {
-                    fields.entry(name.clone()).or_default().state(stated);
-                }
-                return;
+                return stated
+                    .iter()
+                    .for_each(|(name, stated)| self.state_field(name, stated, false));
             }
             ColumnType::Bool => Kind::Bool,
             ColumnType::Number(name) => Kind::Number(name),

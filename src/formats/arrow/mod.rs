@@ -27,7 +27,7 @@ use crate::error::Result;
 use crate::io::DataFile;
 use batches::ArrowBatches;
 use index::Indexes;
-pub(super) use outline::schema_in;
+pub(super) use outline::columns_in;
 
 /// Arrow IPC streams and files, as one `T` a row. That covers Feather version 2, and the folders
 /// that Hugging Face's `save_to_disk` writes.

@@ -1,12 +1,38 @@
-//! `ColumnType`, what a Parquet or Arrow file says that a column holds.
+//! `ColumnHeader` and `ColumnType`, what a Parquet or Arrow file says of a column.
 
-use arrow_schema::{DataType, Fields};
+use arrow_schema::{DataType, Fields, Schema};
 
 use crate::formats::fields::unit_of;
 
-/// What a column holds. See [`Files::column_types`](crate::formats::Files::column_types).
-///
-/// A dictionary, or runs, have the type of their values.
+/// What a file says of one column. See [`Files::columns`](crate::formats::Files::columns).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ColumnHeader {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: ColumnType,
+    /// In how many rows it is null, if a Parquet footer says. Nulls within a list or a struct do not count.
+    pub nulls: Option<u64>,
+}
+
+impl ColumnHeader {
+    /// `nulls` takes a column's index.
+    pub(in crate::formats) fn all(
+        schema: &Schema,
+        nulls: impl Fn(usize) -> Option<u64>,
+    ) -> Vec<Self> {
+        let header = |(index, (name, kind))| Self {
+            name,
+            kind,
+            nulls: nulls(index),
+        };
+        let types = ColumnType::of_fields(schema.fields());
+        types.into_iter().enumerate().map(header).collect()
+    }
+}
+
+/// What a column holds. A dictionary, or runs, have the type of their values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ColumnType {
@@ -31,7 +57,7 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
-    pub(in crate::formats) fn of_fields(fields: &Fields) -> Vec<(String, Self)> {
+    fn of_fields(fields: &Fields) -> Vec<(String, Self)> {
         let fields = fields.iter();
         Vec::from_iter(fields.map(|field| (field.name().clone(), Self::of(field.data_type()))))
     }

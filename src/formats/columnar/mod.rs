@@ -9,7 +9,7 @@ mod rows;
 
 use std::fmt::Display;
 
-pub use column_type::ColumnType;
+pub use column_type::{ColumnHeader, ColumnType};
 pub(super) use fields::Fields;
 pub(super) use outline::outline_of;
 pub(super) use plain::plain_batch;

@@ -114,6 +114,14 @@ impl Footers {
 }
 
 pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
+    read_footer_with(file, limit, ParquetStatisticsPolicy::SkipAll)
+}
+
+pub(super) fn read_footer_with(
+    file: &DataFile,
+    limit: usize,
+    statistics: ParquetStatisticsPolicy,
+) -> Result<Footer> {
     let (bytes, tail) = fetch(file, limit)?;
     let depth = schema_depth(&bytes).ok_or_else(|| damaged("its schema is malformed"))?;
     if depth > MAX_DEPTH {
@@ -124,7 +132,7 @@ pub(super) fn read_footer(file: &DataFile, limit: usize) -> Result<Footer> {
     // Passing the schema that was measured keeps the decoder from parsing a second one.
     let options = ParquetMetaDataOptions::new()
         .with_schema(ParquetMetaDataReader::decode_schema(&bytes).map_err(damaged)?)
-        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        .with_column_stats_policy(statistics);
     let footer = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))
         .map_err(damaged)?;
     check_row_count(&footer)?;

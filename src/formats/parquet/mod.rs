@@ -21,18 +21,17 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
-use super::columnar::{Fields, RowReader};
+use super::columnar::{ColumnHeader, Fields, RowReader};
 use super::fields::Schemas;
 use super::shards::{Cut, FileOffset, Format, OpenFile, PageLength, Shards, Share};
 use crate::error::Result;
 use crate::io::DataFile;
 use batches::ParquetBatches;
 use columns::Columns;
-use footer::{Footers, KEPT_FOOTERS, read_footer};
+use footer::{Footers, KEPT_FOOTERS};
 
 /// Parquet files, as one `T` a row.
 ///
@@ -122,9 +121,8 @@ impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
     }
 }
 
-pub(super) fn schema_in(file: &DataFile) -> Result<SchemaRef> {
-    let footer = read_footer(file, ParquetFormat::<()>::MAX_RECORD_BYTES)?;
-    Ok(footer.arrow.schema().clone())
+pub(super) fn columns_in(file: &DataFile) -> Result<Vec<ColumnHeader>> {
+    outline::columns_in(file, ParquetFormat::<()>::MAX_RECORD_BYTES)
 }
 
 pub struct ParquetFormat<T> {

@@ -26,8 +26,9 @@ use report::Report;
 use table::Table;
 
 /// How many records show which cells are numbers, and which bytes are images or sound.
-const SAMPLE_OF_CELLS: usize = 1024;
-const SAMPLE: usize = 128;
+const SAMPLE: usize = 1024;
+/// How many chats show whether the tokenizer has a template for them.
+const CHATS: usize = 16;
 /// How many bad records are named.
 const NAMED: usize = 5;
 
@@ -61,17 +62,8 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
     let data = Data::open(&flags.data)?;
     let tokenizer = flags.tokenizer.as_deref().map(open_tokenizer).transpose()?;
     let tokenizer = tokenizer.map(|it| it.without_special_tokens().special_tokens_as_text());
-    let sample = Sample::of(
-        &data,
-        if data.is_columnar() {
-            SAMPLE
-        } else {
-            SAMPLE_OF_CELLS
-        },
-    )?;
+    let sample = sample_of(&data, tokenizer.is_some())?;
     let names = Vec::from_iter(sample.shape.fields().map(|(name, _)| name.clone()));
-    let weight: usize = sample.records.iter().map(Value::weight).sum();
-    let row_values = weight / size_of::<Value>() / sample.records.len().max(1);
     let chat = tokenizer.as_ref().and_then(|it| chat_for(&sample, it));
     let table = Table::of(&data, &sample.shape).filter(|_| chat.is_none());
     let surveyor = Arc::new(Surveyor {
@@ -84,8 +76,7 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
     });
 
     let bar = terminal::progress(|| data.count());
-    let by_columns =
-        table.map(|table| by_columns(&data, &table, &names, row_values, &surveyor, &bar));
+    let by_columns = table.map(|table| by_columns(&data, &table, &names, &surveyor, &bar));
     let sums = match by_columns.flatten() {
         Some(sums) => sums,
         None => by_rows(&data, &surveyor, &bar)?,
@@ -108,6 +99,21 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<Verdict> {
     Ok(Verdict::of(sums.bad))
 }
 
+/// Parquet and Arrow state their types, so no record is read unless there may be images, partitions or chats.
+fn sample_of(data: &Data, looks_for_chats: bool) -> Result<Sample> {
+    let is_partitioned = data
+        .files
+        .paths()
+        .any(|path| path.to_string_lossy().contains('='));
+    if data.is_columnar() && !is_partitioned && !looks_for_chats {
+        let stated = Sample::of(data, 0)?;
+        if stated.shape.fields().next().is_some() && !stated.shape.has_bytes() {
+            return Ok(stated);
+        }
+    }
+    Sample::of(data, SAMPLE)
+}
+
 fn chat_for(sample: &Sample, tokenizer: &Tokenizer) -> Option<Content> {
     let chat = Content::whole_chat(sample)?;
     let errors = sample
@@ -115,7 +121,7 @@ fn chat_for(sample: &Sample, tokenizer: &Tokenizer) -> Option<Content> {
         .iter()
         .map(|it| chat.encode(it, tokenizer).err());
     match errors
-        .take(SAMPLE)
+        .take(CHATS)
         .flatten()
         .find(|error| error.kind() == ErrorKind::Config)
     {
@@ -132,11 +138,10 @@ fn by_columns(
     data: &Data,
     table: &Table,
     names: &[String],
-    row_values: usize,
     surveyor: &Arc<Surveyor>,
     bar: &ProgressBar,
 ) -> Option<Sums> {
-    let mut all = table.read(data, row_values, bar).ok()?;
+    let mut all = table.read(data, bar).ok()?;
     let rest = names.iter().filter(|name| !all.fields.contains_key(*name));
     let rest = Vec::from_iter(rest.cloned());
     if !rest.is_empty() {

@@ -1,24 +1,26 @@
 //! The range, the mean, the deviation and the histogram of any count of numbers, in one pass.
 
+use std::ops::Add;
+
 use serde::Serialize;
 
 use crate::value::Value;
 
 /// How many numbers are summarised at a time, which the first cache holds.
-const BLOCK: usize = 1024;
-/// How many bins are kept, and how many are shown.
+const BLOCK: usize = 2048;
+/// A histogram has fewer bins than this, and fewer than the next when it is shown.
 const BINS: usize = 64;
-const SHOWN_BINS: usize = 16;
+const SHOWN_BINS: usize = 17;
 /// Independent sums, so that the compiler can use vectors.
 const LANES: usize = 8;
 
-/// What a slice of whole numbers has in place of a null.
-pub const NULL: i64 = i64::MIN;
+/// A float holds every whole number below this exactly.
+const EXACT: f64 = (1u64 << 53) as f64;
 
 #[derive(Default)]
 pub struct Numbers {
     finite: Option<Box<Finite>>,
-    /// The exact range of the whole numbers, which a float may not hold.
+    /// The exact range of the whole numbers that have been added one by one.
     whole_range: Option<(i64, i64)>,
     has_fractions: bool,
     infinite: u64,
@@ -48,7 +50,7 @@ struct Histogram {
 }
 
 impl Histogram {
-    /// The finest empty one that covers a range with `bins`, and is no finer than `scale`.
+    /// The finest empty one that covers a range with fewer than `bins`, and is no finer than `scale`.
     fn covering(min: f64, max: f64, bins: usize, scale: i32) -> Self {
         let exponent = |number: f64| ((number.to_bits() >> 52) & 0x7ff) as i32 - 1023;
         // A bin's number must be exact as a float.
@@ -60,7 +62,7 @@ impl Histogram {
         loop {
             let [first, last] = [min, max].map(|end| (end * 2f64.powi(-scale)).floor() as i64);
             let len = (last - first + 1) as usize;
-            if len <= bins {
+            if len < bins {
                 let counts = [0; BINS];
                 return Self {
                     scale,
@@ -74,19 +76,20 @@ impl Histogram {
     }
 
     fn add(&mut self, numbers: &[f64]) {
-        let (factor, first, last) = (
-            2f64.powi(-self.scale),
-            self.first as f64,
-            self.len as u32 - 1,
-        );
+        // From 64 to 128, a float's whole part is in the first six bits of its fraction.
+        let (factor, offset) = (2f64.powi(-self.scale), BINS as f64 - self.first as f64);
+        let bin = |number: f64| ((number * factor + offset).to_bits() >> 46) as usize % BINS;
         // Neighbours often share a bin, and would wait for each other's count.
         let mut counts = [[0u32; BINS]; 4];
-        for (index, number) in numbers.iter().enumerate() {
-            let bin = ((number * factor - first) as u32).min(last);
-            counts[index % 4][bin as usize % BINS] += 1;
+        let (rows, rest) = numbers.as_chunks::<4>();
+        for row in rows {
+            (counts.iter_mut().zip(row)).for_each(|(counts, &number)| counts[bin(number)] += 1);
         }
-        for counts in counts {
-            (self.counts.iter_mut().zip(counts)).for_each(|(all, count)| *all += u64::from(count));
+        rest.iter().for_each(|&number| counts[0][bin(number)] += 1);
+        // A number just below the last bin's end may have been rounded up to it.
+        for bin in 0..=self.len {
+            let count: u32 = counts.iter().map(|counts| counts[bin]).sum();
+            self.counts[bin.min(self.len - 1)] += u64::from(count);
         }
     }
 
@@ -116,32 +119,30 @@ fn fold(
     lanes.into_iter().fold(rest, join)
 }
 
+fn sum_of(numbers: &[f64]) -> f64 {
+    fold(numbers, 0.0, |sum, it| sum + it, f64::add)
+}
+
 impl Finite {
-    fn of(numbers: &[f64]) -> Option<Self> {
-        let first = *numbers.first()?;
-        let min = fold(
-            numbers,
-            first,
-            |min, it| if it < min { it } else { min },
-            f64::min,
+    fn of(numbers: &[f64], sum: f64) -> Option<Self> {
+        let (first, count) = (*numbers.first()?, numbers.len() as u64);
+        let (lesser, greater) = (
+            |a, b| if b < a { b } else { a },
+            |a, b| if b > a { b } else { a },
         );
-        let max = fold(
-            numbers,
-            first,
-            |max, it| if it > max { it } else { max },
-            f64::max,
+        let (min, max) = (
+            fold(numbers, first, lesser, lesser),
+            fold(numbers, first, greater, greater),
         );
-        let sum = fold(numbers, 0.0, |sum, it| sum + it, |a, b| a + b);
-        let mean = sum / numbers.len() as f64;
+        let mean = sum / count as f64;
         let squares = fold(
             numbers,
             0.0,
             |sum, it| sum + (it - mean) * (it - mean),
-            |a, b| a + b,
+            f64::add,
         );
         let mut histogram = Histogram::covering(min, max, BINS, i32::MIN);
         histogram.add(numbers);
-        let count = numbers.len() as u64;
         Some(Self {
             count,
             min,
@@ -203,47 +204,42 @@ impl Numbers {
     }
 
     fn settle(&mut self) {
-        let block = Finite::of(&self.waiting);
+        let block = Finite::of(&self.waiting, sum_of(&self.waiting));
         self.waiting.clear();
         self.take_in(block.as_ref());
     }
 
-    /// Adds all but the [`NULL`]s, and returns how many that is.
-    pub fn add_wholes(&mut self, numbers: &[i64]) -> u64 {
+    /// Adds all but the NaNs, and returns how many that is.
+    pub fn add_all(&mut self, numbers: &[f64], are_whole: bool) -> u64 {
         let (mut kept, mut count) = ([0.0; BLOCK], 0);
-        for block in numbers.chunks(BLOCK) {
-            let (mut len, mut min, mut max) = (0, i64::MAX, NULL);
-            // Nulls fall at random, so there is no branch on them. Less one, a null is the greatest.
-            for &number in block {
-                kept[len % BLOCK] = number as f64;
-                len += usize::from(number != NULL);
-                (min, max) = (min.min(number.wrapping_sub(1)), max.max(number));
+        for mut block in numbers.chunks(BLOCK) {
+            let mut sum = sum_of(block);
+            if !sum.is_finite() {
+                // Nulls fall at random, so there is no branch on them.
+                let (mut len, mut infinite) = (0, 0);
+                for &number in block {
+                    kept[len % BLOCK] = number;
+                    len += usize::from(number.abs() < f64::INFINITY);
+                    infinite += u64::from(number.abs() == f64::INFINITY);
+                }
+                (self.infinite, count) = (self.infinite + infinite, count + infinite);
+                block = &kept[..len];
+                sum = sum_of(block);
             }
-            if len > 0 {
-                self.widen((min + 1, max));
-            }
-            self.take_in(Finite::of(&kept[..len]).as_ref());
-            count += len as u64;
+            self.take_in(Finite::of(block, sum).as_ref());
+            count += block.len() as u64;
         }
+        self.has_fractions |= !are_whole && count > 0;
         count
     }
 
-    /// Adds all but the NaNs, and returns how many that is.
-    pub fn add_floats(&mut self, numbers: &[f64]) -> u64 {
-        let infinite = numbers.iter().filter(|it| it.is_infinite()).count() as u64;
-        let (mut kept, mut count) = ([0.0; BLOCK], infinite);
-        for block in numbers.chunks(BLOCK) {
-            let mut len = 0;
-            for &number in block {
-                kept[len % BLOCK] = number;
-                len += usize::from(number.is_finite());
-            }
-            self.take_in(Finite::of(&kept[..len]).as_ref());
-            count += len as u64;
-        }
-        self.infinite += infinite;
-        self.has_fractions |= count > 0;
-        count
+    /// Whether it has whole numbers whose range a float may have rounded.
+    pub fn is_rounded(&self) -> bool {
+        !self.has_fractions
+            && self
+                .finite
+                .as_ref()
+                .is_some_and(|it| it.max.max(-it.min) >= EXACT)
     }
 
     fn widen(&mut self, (min, max): (i64, i64)) {
@@ -272,6 +268,7 @@ impl Numbers {
 
     pub fn figures(mut self) -> Option<Figures> {
         self.settle();
+        let is_rounded = self.is_rounded();
         let Some(all) = self.finite else {
             let infinite = self.infinite;
             return (infinite > 0).then(|| Figures {
@@ -279,7 +276,10 @@ impl Numbers {
                 ..Figures::default()
             });
         };
-        let whole_range = self.whole_range.filter(|_| !self.has_fractions);
+        let whole_range = match is_rounded {
+            true => self.whole_range,
+            false => (!self.has_fractions).then_some((all.min as i64, all.max as i64)),
+        };
         let finest = all.histogram.scale.max(whole_range.map_or(i32::MIN, |_| 0));
         let mut shown = Histogram::covering(all.min, all.max, SHOWN_BINS, finest);
         shown.take_in(&all.histogram);

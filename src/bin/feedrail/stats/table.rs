@@ -1,188 +1,196 @@
 //! Sums up the numbers of Parquet and Arrow column by column, which is many times faster than by rows.
 
-use feedrail::formats::{ColumnType, FileFormat, Select};
+use feedrail::formats::{ColumnHeader, ColumnType, FileFormat, Select, Selection};
 use feedrail::prelude::*;
 use feedrail::{BoxPipeline, Jagged, Result};
 use indicatif::ProgressBar;
 use serde::de::IgnoredAny;
 
 use super::column::{Column, Measure};
-use super::numbers::{NULL, Numbers};
+use super::numbers::Numbers;
 use crate::data::Data;
 use crate::shape::{Kind, Shape};
 
-/// A batch has about so many values, and up to so many rows.
-const BATCH_VALUES: usize = 1 << 19;
-const BATCH_ROWS: usize = 1 << 14;
+/// A batch takes about so many bytes of a file, and has up to so many rows.
+const BATCH_BYTES: u64 = 256 << 10;
+const BATCH_ROWS: u64 = 1 << 14;
 
-/// The names of the columns that have each of the types that are read here.
+/// The columns that are read here.
 #[derive(Clone, Default)]
 pub struct Table {
-    wholes: Vec<String>,
-    floats: Vec<String>,
-    lists_of_wholes: Vec<String>,
-    lists_of_floats: Vec<String>,
+    plain: Vec<Numeric>,
+    lists: Vec<Numeric>,
 }
 
-type Lists<T> = Vec<Jagged<Tensor<T>>>;
-type Batch = (Vec<Tensor<i64>>, Vec<Tensor<f64>>, Lists<i64>, Lists<f64>);
+#[derive(Clone)]
+struct Numeric {
+    name: String,
+    is_whole: bool,
+    /// Its nulls in all the files, if they say.
+    nulls: Option<u64>,
+}
 
 impl Table {
     /// Finds the columns of numbers, if there are any and all the files have the same columns.
     pub fn of(data: &Data, shape: &Shape) -> Option<Self> {
-        let types_in = |file| data.files.slice(file..file + 1).column_types().ok();
-        let types = data.is_columnar().then(|| types_in(0))??;
-        let mut table = Self::default();
-        for (name, stated) in &types {
-            let (number, is_list) = match stated {
-                ColumnType::List(item) => (&**item, true),
-                other => (other, false),
-            };
-            let field = shape.field(name)?;
-            let has_classes = match &field.kind {
-                Kind::List(items) => !items.classes.is_empty(),
-                _ => !field.classes.is_empty(),
-            };
-            // A bad image takes its whole row out of the figures, and only rows can do that.
-            if field.has_bytes() {
-                return None;
-            }
-            let names = match (number, is_list) {
-                _ if has_classes => continue,
-                (ColumnType::Number("f16" | "f32" | "f64"), false) => &mut table.floats,
-                (ColumnType::Number("f16" | "f32" | "f64"), true) => &mut table.lists_of_floats,
-                (ColumnType::Number("u64"), _) => continue,
-                (ColumnType::Number(_), false) => &mut table.wholes,
-                (ColumnType::Number(_), true) => &mut table.lists_of_wholes,
-                _ => continue,
-            };
-            names.push(name.clone());
+        // A bad image takes its whole row out of the figures, and only a pass by rows can do that.
+        if !data.is_columnar() || shape.has_bytes() {
+            return None;
         }
-        let mut others = 1..data.files.paths().len();
-        let is_uniform = others.all(|file| types_in(file).as_ref() == Some(&types));
-        Some(table).filter(|table| is_uniform && table.names().next().is_some())
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        let lists = self.lists_of_wholes.iter().chain(&self.lists_of_floats);
-        self.wholes.iter().chain(&self.floats).chain(lists)
-    }
-
-    /// `row_values` is about how many numbers a row has.
-    pub fn read(&self, data: &Data, row_values: usize, bar: &ProgressBar) -> Result<Column> {
-        let selection = (
-            Vec::from_iter(
-                self.wholes
-                    .iter()
-                    .map(|name| Select::column(name).nulls(NULL)),
-            ),
-            Vec::from_iter(
-                self.floats
-                    .iter()
-                    .map(|name| Select::column(name).nulls(f64::NAN)),
-            ),
-            Vec::from_iter(
-                self.lists_of_wholes
-                    .iter()
-                    .map(|name| Select::lists(name).nulls(NULL)),
-            ),
-            Vec::from_iter(
-                self.lists_of_floats
-                    .iter()
-                    .map(|name| Select::lists(name).nulls(f64::NAN)),
-            ),
-        );
-        let rows = (BATCH_VALUES / row_values.max(1)).clamp(1, BATCH_ROWS);
-        let (options, files) = (&data.flags.options, &data.files);
-        let batches: BoxPipeline<Batch> = match data.format {
-            FileFormat::Parquet => options
-                .parquet::<()>(files)?
-                .tensors(rows, selection)?
-                .boxed(),
-            _ => options
-                .arrow::<()>(files)?
-                .tensors(rows, selection)?
-                .boxed(),
-        };
-        let (table, mut all) = (self.clone(), Column::default());
-        for part in batches
-            .par_map(move |batch| table.sum_up(batch))
-            .depth(crate::scan::depth())
+        let mut table = Self::default();
+        for ColumnHeader {
+            name, kind, nulls, ..
+        } in shared_columns(data)?
         {
+            let (columns, number, field) = match (&kind, shape.field(&name)?) {
+                (
+                    ColumnType::List(item),
+                    Shape {
+                        kind: Kind::List(items),
+                        ..
+                    },
+                ) => (&mut table.lists, &**item, &**items),
+                (other, field) => (&mut table.plain, other, field),
+            };
+            if let ColumnType::Number(number) = *number
+                && number != "u64"
+                && field.classes.is_empty()
+            {
+                let is_whole = !number.starts_with('f');
+                columns.push(Numeric {
+                    name,
+                    is_whole,
+                    nulls,
+                });
+            }
+        }
+        Some(table).filter(|table| table.plain.len() + table.lists.len() > 0)
+    }
+
+    pub fn read(&self, data: &Data, bar: &ProgressBar) -> Result<Column> {
+        let plain = self
+            .plain
+            .iter()
+            .map(|it| Select::column(&it.name).rounded().nulls(f64::NAN));
+        let lists = self
+            .lists
+            .iter()
+            .map(|it| Select::lists(&it.name).rounded().nulls(f64::NAN));
+        let batches = tensors(data, (Vec::from_iter(plain), Vec::from_iter(lists)))?;
+        let (table, mut all) = (self.clone(), Column::default());
+        let parts = batches.par_map(move |(plain, lists)| table.sum_up(&plain, &lists));
+        for part in parts.depth(crate::scan::depth()) {
             let part = part?;
             bar.inc(part.records);
             all.merge_records(part);
         }
-        count_null_lists(data, &mut all)?;
+        if all.records > 0 {
+            self.add_empty_lists(data, &mut all)?;
+        }
+        // A pass by rows keeps the exact range of numbers that are too large for a float, as hashes are.
+        all.fields.retain(|_, column| {
+            let measures = &column.items.as_deref().unwrap_or(column).measures;
+            !measures.values().any(Numbers::is_rounded)
+        });
         Ok(all)
     }
 
-    fn sum_up(&self, (wholes, floats, lists_of_wholes, lists_of_floats): Batch) -> Column {
-        let plain = (wholes
-            .iter()
-            .map(|it| (it.len(), of_numbers(it, Numbers::add_wholes))))
-        .chain(
-            floats
-                .iter()
-                .map(|it| (it.len(), of_numbers(it, Numbers::add_floats))),
-        );
-        let lists = (lists_of_wholes
-            .iter()
-            .map(|it| of_lists(it, Numbers::add_wholes)))
-        .chain(
-            lists_of_floats
-                .iter()
-                .map(|it| of_lists(it, Numbers::add_floats)),
-        );
+    /// It leaves out the empty lists, as a tensor does not tell them from nulls.
+    fn sum_up(&self, plain: &[Tensor<f64>], lists: &[Jagged<Tensor<f64>>]) -> Column {
         let mut all = Column::default();
-        for (name, (rows, column)) in self.names().zip(plain.chain(lists)) {
-            (all.values, all.records) = (rows as u64, rows as u64);
-            all.fields.insert(name.clone(), column);
+        for (numeric, values) in self.plain.iter().zip(plain) {
+            all.records = values.len() as u64;
+            all.fields
+                .insert(numeric.name.clone(), numeric.sum_up(values));
         }
+        for (numeric, lists) in self.lists.iter().zip(lists) {
+            let lengths = lists
+                .offsets
+                .windows(2)
+                .map(|ends| (ends[1] - ends[0]) as f64);
+            all.records = lengths.len() as u64;
+            let lengths = Vec::from_iter(lengths.map(|len| if len > 0.0 { len } else { f64::NAN }));
+            let mut column = Column::default();
+            column.values = column.measure(Measure::Items).add_all(&lengths, true);
+            column.listed = lists.values.len() as u64;
+            column.items = Some(numeric.sum_up(&lists.values).into());
+            all.fields.insert(numeric.name.clone(), column);
+        }
+        all.values = all.records;
         all
     }
-}
 
-fn of_numbers<T>(values: &[T], add: fn(&mut Numbers, &[T]) -> u64) -> Column {
-    let mut column = Column::default();
-    column.values = add(column.measure(Measure::Numbers), values);
-    column
-}
-
-/// It leaves out the empty lists, as a tensor does not tell them from nulls.
-fn of_lists<T: feedrail::Element>(
-    lists: &Jagged<Tensor<T>>,
-    add: fn(&mut Numbers, &[T]) -> u64,
-) -> (usize, Column) {
-    let lengths = lists.offsets.windows(2).map(|ends| ends[1] - ends[0]);
-    let lengths = Vec::from_iter(lengths.map(|len| if len == 0 { NULL } else { len }));
-    let mut column = Column::default();
-    column.values = column.measure(Measure::Items).add_wholes(&lengths);
-    column.listed = lists.values.len() as u64;
-    column.items = Some(of_numbers(&lists.values, add).into());
-    (lengths.len(), column)
-}
-
-/// Reads again the columns that have empty or null lists, and adds those that are empty.
-fn count_null_lists(data: &Data, all: &mut Column) -> Result<()> {
-    type Row = Vec<Option<IgnoredAny>>;
-    let rows = all.records;
-    let open = (all.fields.iter_mut()).filter(|(_, it)| it.items.is_some() && it.values < rows);
-    let (names, columns): (Vec<_>, Vec<_>) = open.unzip();
-    if names.is_empty() {
-        return Ok(());
+    fn add_empty_lists(&self, data: &Data, all: &mut Column) -> Result<()> {
+        for Numeric { name, nulls, .. } in &self.lists {
+            let column = &mut all.fields[name];
+            let nulls = match *nulls {
+                _ if column.values == all.records => 0,
+                Some(nulls) if column.values.saturating_add(nulls) <= all.records => nulls,
+                _ => count_nulls(data, name)?,
+            };
+            let lists = all.records - nulls;
+            (column.values..lists).for_each(|_| column.measure(Measure::Items).add_count(0));
+            column.values = lists;
+        }
+        Ok(())
     }
-    let (options, files, mut counts) = (&data.flags.options, &data.files, vec![0; names.len()]);
-    let rows: BoxPipeline<Row> = match data.format {
-        FileFormat::Parquet => options.parquet(files)?.columns(names).pipeline().boxed(),
-        _ => options.arrow(files)?.columns(names).pipeline().boxed(),
+}
+
+impl Numeric {
+    fn sum_up(&self, values: &[f64]) -> Column {
+        let mut column = Column::default();
+        column.values = column
+            .measure(Measure::Numbers)
+            .add_all(values, self.is_whole);
+        column
+    }
+}
+
+/// The columns that every file has, with their nulls summed. It is `None` if the files differ.
+fn shared_columns(data: &Data) -> Option<Vec<ColumnHeader>> {
+    let mut files =
+        (0..data.files.paths().len()).map(|file| data.files.slice(file..file + 1).columns().ok());
+    let first = files.next()??;
+    files.try_fold(first, |mut all, columns| {
+        let columns = columns.filter(|columns| columns.len() == all.len())?;
+        for (all, column) in all.iter_mut().zip(columns) {
+            if (&all.name, &all.kind) != (&column.name, &column.kind) {
+                return None;
+            }
+            all.nulls = all
+                .nulls
+                .zip(column.nulls)
+                .and_then(|(a, b)| a.checked_add(b));
+        }
+        Some(all)
+    })
+}
+
+fn tensors<S: Selection>(data: &Data, selection: S) -> Result<BoxPipeline<S::Batch>> {
+    let first = data.slice(0..1);
+    let row_bytes = first.files.sizes().sum::<u64>() / first.count().unwrap_or(1).max(1);
+    let rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+    let (options, files) = (&data.flags.options, &data.files);
+    Ok(match data.format {
+        FileFormat::Parquet => options
+            .parquet::<()>(files)?
+            .tensors(rows, selection)?
+            .boxed(),
+        _ => options
+            .arrow::<()>(files)?
+            .tensors(rows, selection)?
+            .boxed(),
+    })
+}
+
+/// Reads a column by rows, for files that do not say how many nulls it has.
+fn count_nulls(data: &Data, column: &str) -> Result<u64> {
+    let (options, files) = (&data.flags.options, &data.files);
+    let rows: BoxPipeline<(Option<IgnoredAny>,)> = match data.format {
+        FileFormat::Parquet => options.parquet(files)?.columns([column]).pipeline().boxed(),
+        _ => options.arrow(files)?.columns([column]).pipeline().boxed(),
     };
-    for row in rows {
-        (counts.iter_mut().zip(row?)).for_each(|(count, list)| *count += u64::from(list.is_some()));
-    }
-    for (column, lists) in columns.into_iter().zip(counts) {
-        (column.values..lists).for_each(|_| column.measure(Measure::Items).add_count(0));
-        column.values = lists;
-    }
-    Ok(())
+    rows.into_iter()
+        .map(|row| Ok(u64::from(row?.0.is_none())))
+        .sum()
 }
