@@ -57,6 +57,8 @@ def references():
             name = f"{form}-{subtype}-{rate}-{channels}-{seconds}.{end}"
             save(name, write(name, voice(seconds, rate, channels), rate, format=form, subtype=subtype))
 
+    save("long.flac", write("long.flac", voice(20, 16_000), 16_000))
+
     filters = mel_filter_bank(201, 80, 0, 8_000, 16_000, "slaney", "slaney")
     for seconds in (0.02, 3.217, 30):
         samples = write(f"speech-{seconds}.wav", voice(seconds, 16_000), 16_000)

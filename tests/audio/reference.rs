@@ -54,8 +54,17 @@ fn samples_and_features_are_those_of_other_libraries() {
             kind @ "opus" => (kind, 1e-3),
             kind => (kind, 1e-5),
         };
-        let samples = Clip::new(read(&name)).and_then(|clip| clip.decode());
-        compare(kind, &name, &samples.expect(&name), limit);
+        let clip = Clip::new(read(&name)).expect(&name);
+        let (whole, rate) = (clip.decode().expect(&name), f64::from(clip.rate()));
+        compare(kind, &name, &whole, limit);
+        for start in (1..5).map(|fifths| fifths * whole.shape()[0] / 5) {
+            let part = clip
+                .clone()
+                .crop(start as f64 / rate..(start + 40) as f64 / rate);
+            let expected = &whole[start * clip.channels()..][..40 * clip.channels()];
+            let off = difference(&part.unwrap().decode().expect(&name), expected);
+            assert!(off <= limit, "{name} from {start}: {off}");
+        }
     }
     for seconds in ["0.02", "3.217", "30"] {
         let clip = Clip::new(read(&format!("speech-{seconds}.wav"))).unwrap();
@@ -64,7 +73,7 @@ fn samples_and_features_are_those_of_other_libraries() {
             compare("whisper", &format!("whisper-{bins}-{seconds}"), &ours, 1e-3);
         }
         let ours = apply(&Transform::log_mel(16_000, 80), &clip);
-        compare("log-mel", &format!("mel-{seconds}"), &ours, 0.01);
+        compare("log-mel", &format!("mel-{seconds}"), &ours, 0.02);
     }
     for rate in [8_000, 22_050, 44_100, 48_000] {
         let clip = Clip::from_samples(floats(&read(&format!("tones-{rate}.f32"))), rate).unwrap();

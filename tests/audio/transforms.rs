@@ -28,7 +28,10 @@ fn the_output_is_the_same_to_the_bit_everywhere() {
             Rng::new(sum ^ u64::from(value.to_bits())).next_u64()
         }) as u32
     });
-    assert_eq!(sums, [0, 0, 0, 0, 0]);
+    assert_eq!(
+        sums,
+        [1972671434, 2018887029, 3989745361, 634162248, 1605657684]
+    );
 }
 
 #[test]

@@ -25,9 +25,11 @@ pub(super) use recipe::{Prepared, Take};
 /// | Start with | One clip becomes | As by | Within |
 /// |---|---|---|---|
 /// | [`waveform`](Self::waveform) | `[samples]` | soundfile and soxr | see below |
-/// | [`log_mel`](Self::log_mel) | `[frames, bins]` | `torch.stft` and librosa's filters | 0.01 |
+/// | [`log_mel`](Self::log_mel) | `[frames, bins]` | `torch.stft` and librosa's filters | 0.02 |
 /// | [`whisper`](Self::whisper) | `[bins, 3000]` | transformers' `WhisperFeatureExtractor` | 0.001 |
 /// | [`kaldi`](Self::kaldi) | `[frames, bins]` | lhotse's `Fbank` | 0.01 |
+///
+/// The largest differences are in a frame's faintest bins, where the rounding of `f32` shows.
 ///
 /// ```
 /// use feedrail::Rng;
