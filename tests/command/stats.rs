@@ -1,5 +1,5 @@
 use arrow_array::types::Int64Type;
-use arrow_array::{Float32Array, Int64Array, ListArray, StringArray};
+use arrow_array::{Float32Array, Float64Array, Int64Array, ListArray, StringArray};
 use feedrail::{Chat, Tokenizer};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde_json::{Value, json};
@@ -116,6 +116,34 @@ fn columns_and_rows_give_the_figures_of_plain_loops() {
         let commonest =
             json!([{ "value": "yes", "count": 13_333 }, { "value": "no", "count": 6667 }]);
         assert_eq!(named(&found, "word")["commonest"]["values"], commonest);
+    }
+}
+
+#[test]
+fn the_columns_of_a_large_file_are_read_apart_and_keep_their_order() {
+    let mut rng = feedrail::Rng::new(0);
+    let names = Vec::from_iter((0..10).rev().map(|column| format!("c{column}")));
+    let values = Vec::from_iter(
+        names
+            .iter()
+            .map(|_| Vec::from_iter((0..110_000).map(|_| rng.f64()))),
+    );
+    let columns = names
+        .iter()
+        .zip(&values)
+        .map(|(name, values)| (&**name, column(Float64Array::from(values.clone()))));
+    let plain = WriterProperties::builder().set_dictionary_enabled(false);
+    let folder = Folder::new();
+    let found = report(
+        "stats",
+        folder.put("a.parquet", parquet_with(columns.collect(), plain)),
+        &[],
+        0,
+    );
+    assert_eq!(found["records"], 110_000);
+    for (index, (name, values)) in names.iter().zip(values).enumerate() {
+        assert_eq!(found["columns"][index]["name"], **name);
+        assert_figures(&found["columns"][index]["numbers"], values);
     }
 }
 

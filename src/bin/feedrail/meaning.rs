@@ -40,8 +40,8 @@ impl Interpreter {
         }
         match (&mut *value, shape.map(|shape| &shape.kind)) {
             (Value::Record(fields), _) => {
-                for (name, value) in fields {
-                    self.visit(name, value, shape.and_then(|it| it.field(name)))?;
+                for (index, (name, value)) in fields.iter_mut().enumerate() {
+                    self.visit(name, value, shape.and_then(|it| it.field_near(name, index)))?;
                 }
             }
             (Value::List(values), kind) => {

@@ -232,6 +232,17 @@ impl Shape {
         }
     }
 
+    /// The same, but quicker if the field is at this `index`, as it is in most records.
+    pub fn field_near(&self, name: &str, index: usize) -> Option<&Self> {
+        match &self.kind {
+            Kind::Record(fields) => match fields.get_index(index) {
+                Some((known, field)) if known == name => Some(field),
+                _ => fields.get(name),
+            },
+            _ => None,
+        }
+    }
+
     /// Finds a field in any case, by its name or by a path such as `meta.title`.
     pub fn find(&self, wanted: &str) -> Option<(Vec<String>, &Self)> {
         let named = |wanted: &str| {

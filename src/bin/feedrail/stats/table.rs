@@ -9,11 +9,15 @@ use serde::de::IgnoredAny;
 use super::column::{Column, Measure};
 use super::numbers::Numbers;
 use crate::data::Data;
+use crate::scan;
 use crate::shape::{Kind, Shape};
 
 /// A batch takes about so many bytes of a file, and has up to so many rows.
 const BATCH_BYTES: u64 = 256 << 10;
 const BATCH_ROWS: u64 = 1 << 14;
+/// A file is read in a group of columns for each so many bytes, up to so many groups.
+const GROUP_BYTES: u64 = 1 << 20;
+const MOST_GROUPS: u64 = 64;
 
 /// The columns that are read here.
 #[derive(Clone, Default)]
@@ -67,7 +71,65 @@ impl Table {
         Some(table).filter(|table| table.plain.len() + table.lists.len() > 0)
     }
 
+    /// Divides the columns into groups that are read apart. One column's pages, its dictionary and
+    /// its values then stay in a core's cache, which those of a whole table do not.
+    fn groups(&self, data: &Data) -> Vec<Self> {
+        // Each group reads the footers again, and in Arrow it would read all the columns.
+        let mean_bytes = data.files.sizes().sum::<u64>() / data.files.sizes().len() as u64;
+        let is_worth_it = data.format == FileFormat::Parquet && !data.is_remote();
+        let most = if is_worth_it {
+            mean_bytes / GROUP_BYTES
+        } else {
+            1
+        };
+        let count = (self.plain.len() + self.lists.len()).min(most.clamp(1, MOST_GROUPS) as usize);
+        // Lists take the longest, so they come first.
+        let mut groups = vec![Self::default(); count];
+        let mut turns = (0..count).cycle();
+        for (numeric, group) in self.lists.iter().zip(&mut turns) {
+            groups[group].lists.push(numeric.clone());
+        }
+        for (numeric, group) in self.plain.iter().zip(turns) {
+            groups[group].plain.push(numeric.clone());
+        }
+        groups
+    }
+
     pub fn read(&self, data: &Data, bar: &ProgressBar) -> Result<Column> {
+        let groups = self.groups(data);
+        let (count, first) = (groups.len() as u64, data.slice(0..1));
+        let row_bytes = first.files.sizes().sum::<u64>() / first.count().unwrap_or(1).max(1);
+        let rows = (BATCH_BYTES * count / row_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+        // Many groups take a core each, and few take all the cores in turn.
+        let are_many = groups.len() >= scan::depth();
+        let (data, bar) = (data.clone(), bar.clone());
+        let read = move |group: Self| {
+            group.read_together(&data, rows, are_many, &|rows| bar.inc(rows / count))
+        };
+        let parts: Vec<Column> = match are_many {
+            true => groups
+                .into_iter()
+                .pipeline()
+                .try_par_map(read)
+                .into_iter()
+                .collect::<Result<_>>(),
+            false => groups.into_iter().map(read).collect(),
+        }?;
+        let mut all = Column::default();
+        for part in parts {
+            (all.values, all.records) = (part.values, part.records);
+            all.fields.extend(part.fields);
+        }
+        Ok(all)
+    }
+
+    fn read_together(
+        &self,
+        data: &Data,
+        rows: usize,
+        is_on_one_core: bool,
+        advance: &dyn Fn(u64),
+    ) -> Result<Column> {
         let plain = self
             .plain
             .iter()
@@ -76,12 +138,16 @@ impl Table {
             .lists
             .iter()
             .map(|it| Select::lists(&it.name).rounded().nulls(f64::NAN));
-        let batches = tensors(data, (Vec::from_iter(plain), Vec::from_iter(lists)))?;
+        let batches = tensors(data, rows, (Vec::from_iter(plain), Vec::from_iter(lists)))?;
         let (table, mut all) = (self.clone(), Column::default());
         let parts = batches.par_map(move |(plain, lists)| table.sum_up(&plain, &lists));
-        for part in parts.depth(crate::scan::depth()) {
+        let parts = match is_on_one_core {
+            true => parts.without_threads(),
+            false => parts.depth(scan::depth()),
+        };
+        for part in parts {
             let part = part?;
-            bar.inc(part.records);
+            advance(part.records);
             all.merge_records(part);
         }
         if all.records > 0 {
@@ -166,10 +232,7 @@ fn shared_columns(data: &Data) -> Option<Vec<ColumnHeader>> {
     })
 }
 
-fn tensors<S: Selection>(data: &Data, selection: S) -> Result<BoxPipeline<S::Batch>> {
-    let first = data.slice(0..1);
-    let row_bytes = first.files.sizes().sum::<u64>() / first.count().unwrap_or(1).max(1);
-    let rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, BATCH_ROWS) as usize;
+fn tensors<S: Selection>(data: &Data, rows: usize, selection: S) -> Result<BoxPipeline<S::Batch>> {
     let (options, files) = (&data.flags.options, &data.files);
     Ok(match data.format {
         FileFormat::Parquet => options
