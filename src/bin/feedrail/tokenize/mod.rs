@@ -19,6 +19,8 @@ use work::{Documents, Progress, Work};
 
 /// How many records show where the text is.
 const SAMPLE: usize = 64;
+/// How many bytes of ids may wait for the disk.
+const AHEAD_BYTES: usize = 8 << 20;
 
 #[derive(clap::Args)]
 #[command(mut_arg("field", |field| field.help(
@@ -160,6 +162,7 @@ impl Job {
         let records = self.data.records()?;
         let documents = records
             .try_par_map(move |record| content.encode(&record, &tokenizer))
+            .max_bytes(AHEAD_BYTES, |document| size_of_val(document.tokens()))
             .named("tokenize");
         let documents: ResumablePipeline<Document<u32>> = match flags.skip_errors {
             0 => documents.boxed_resumable(),
