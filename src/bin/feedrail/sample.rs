@@ -191,8 +191,9 @@ fn spelling_of(data: &Data, column: &str, cells: &[&str]) -> Option<cells::Spell
 }
 
 fn name_classes(data: &Data, shape: &mut Shape) {
+    type NamesOf<'a> = Box<dyn Fn(&str) -> Option<Vec<String>> + 'a>;
     let files = || data.files.clone();
-    let names_of: Box<dyn Fn(&str) -> Option<Vec<String>>> = match (&data.source, data.format) {
+    let names_of: NamesOf<'_> = match (&data.source, data.format) {
         (Source::Media(media), _) => {
             Box::new(|name| (name == LABEL).then(|| media.classes.clone()))
         }

@@ -158,7 +158,7 @@ impl Entry {
                 .as_ref()
                 .is_some_and(|it| it.distinct.is_some_and(|count| count <= COMMONEST as u64));
             print_figures(measure, figures, out)?;
-            if !is_second && !(is_category && measure != Measure::Numbers) {
+            if measure == Measure::Numbers || !(is_second || is_category) {
                 print_histogram(figures, out)?;
             }
         }
