@@ -18,6 +18,10 @@ struct Architecture;
 #[doc = include_str!("../docs/arrays.md")]
 struct Arrays;
 
+#[cfg(all(feature = "audio", feature = "parquet", feature = "tokenize"))]
+#[doc = include_str!("../docs/audio.md")]
+struct Audio;
+
 #[doc = include_str!("../docs/checkpoints.md")]
 struct Checkpoints;
 
@@ -55,7 +59,7 @@ struct Gpu;
 #[doc = include_str!("../docs/graphs.md")]
 struct Graphs;
 
-#[cfg(all(feature = "parquet", feature = "vision"))]
+#[cfg(all(feature = "parquet", feature = "tokenize", feature = "vision"))]
 #[doc = include_str!("../docs/images.md")]
 struct Images;
 

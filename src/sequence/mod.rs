@@ -8,10 +8,12 @@
 mod batched;
 mod best_fit;
 mod budget;
+mod by_key;
 mod choice;
 mod dataset;
 mod deferred;
 mod document;
+mod each;
 mod fill;
 mod jagged;
 mod jagged_rows;
@@ -30,7 +32,8 @@ use std::sync::Arc;
 
 pub use batched::BatchedDataset;
 use best_fit::{BestFit, TOO_LONG};
-use budget::{Budget, ByCost, Cost};
+pub(crate) use budget::ByCost;
+use budget::{Budget, Cost};
 pub use dataset::PackedDataset;
 pub use deferred::DeferredRows;
 pub use document::Document;
