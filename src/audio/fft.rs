@@ -145,6 +145,10 @@ impl Pass {
         }
     }
 
+    #[expect(
+        clippy::redundant_closure,
+        reason = "a function that is passed by name is not inlined, and so is not vectorised"
+    )]
     fn run(&self, values: &mut [Complex]) {
         match self.radix {
             2 => self.with(

@@ -65,7 +65,7 @@ fn batches_by_seconds_give_each_clip_once_with_its_text_on_any_ranks() {
                 .shard(Rank::new(rank, world).unwrap())
                 .pipeline();
             let steps = all(share.featurize(Transform::waveform(1_000)).collate());
-            assert_eq!(steps.len(), batches.len() / world as usize);
+            assert_eq!(steps.len(), batches.len() / world);
             for ((samples, lengths), texts) in steps {
                 assert!(samples.len() <= 8_000);
                 for ((row, &len), text) in samples.rows().zip(&*lengths).zip(texts) {

@@ -9,7 +9,7 @@ use symphonia::core::units::{Duration, Timestamp};
 use symphonia::default::codecs::FlacDecoder;
 
 use super::flac_frame::{Frame, Framing, is_whole};
-use super::{Container, Header, Opened};
+use super::opened::{Container, Header, Opened};
 use crate::audio::content::Content;
 use crate::audio::damage::{cut, damaged};
 use crate::audio::sink::Sink;

@@ -8,34 +8,16 @@ mod flac_frame;
 mod mp3;
 mod mp3_frame;
 mod ogg;
+mod opened;
 mod opus;
 mod wav;
 
-use std::sync::Arc;
-
+use self::opened::Opened;
+pub(super) use self::opened::{Container, Header, RATES};
 use super::content::Content;
-use super::damage::{contained, damaged, unsupported};
-use super::sink::Sink;
+use super::damage::{contained, unsupported};
 use crate::error::{Result, bad_sample};
 use crate::formats::magic;
-
-pub(super) const RATES: std::ops::RangeInclusive<u32> = 1_000..=768_000;
-const MOST_CHANNELS: usize = 64;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
-    pub(super) rate: u32,
-    pub(super) channels: usize,
-    /// The samples of one channel.
-    pub(super) len: u64,
-}
-
-/// What a format needs to know to decode any part of one clip.
-pub(super) trait Container: Send + Sync {
-    fn decode(&self, content: &Content, sink: &mut Sink) -> Result<()>;
-}
-
-type Opened = (Header, Arc<dyn Container>);
 
 pub(super) fn open(content: &Content) -> Result<Opened> {
     let (header, container) = contained(|| open_by_content(content))?;
@@ -76,34 +58,4 @@ const NO_SOUND: &str = "the file is not WAV, FLAC, MP3 or Ogg";
 
 fn is_wav(head: &[u8]) -> bool {
     (head.starts_with(b"RIFF") || head.starts_with(b"RF64")) && head.get(8..12) == Some(b"WAVE")
-}
-
-impl Header {
-    pub(super) fn check(self) -> Result<()> {
-        let Self {
-            rate,
-            channels,
-            len,
-        } = self;
-        if !(1..=MOST_CHANNELS).contains(&channels) {
-            let cause = format!("it claims {channels} channels, and the limit is {MOST_CHANNELS}");
-            Err(damaged(cause))
-        } else if !RATES.contains(&rate) {
-            let cause = format!("it claims {rate} samples a second, and the limits are {RATES:?}");
-            Err(damaged(cause))
-        } else if len == 0 {
-            Err(bad_sample(
-                "the clip is empty: it has a header, and no sound",
-            ))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-/// Samples of one channel that are decoded already.
-impl Container for Vec<f32> {
-    fn decode(&self, _: &Content, sink: &mut Sink) -> Result<()> {
-        sink.push(0, 1, self)
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nanomp3::{DecodeError, Decoder, MAX_SAMPLES_PER_FRAME};
 
 use super::mp3_frame::{Frame, Tag, walk};
-use super::{Container, Header, Opened};
+use super::opened::{Container, Header, Opened};
 use crate::audio::content::Content;
 use crate::audio::damage::damaged;
 use crate::audio::sink::Sink;

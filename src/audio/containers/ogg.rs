@@ -12,8 +12,8 @@ use symphonia::core::units::Timestamp;
 use symphonia::default::codecs::VorbisDecoder;
 use symphonia::default::formats::OggReader;
 
+use super::opened::{Container, Header, Opened};
 use super::opus::Opus;
-use super::{Container, Header, Opened};
 use crate::audio::content::Content;
 use crate::audio::damage::{cut, damaged, unsupported};
 use crate::audio::sink::Sink;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Container, Header, Opened};
+use super::opened::{Container, Header, Opened};
 use crate::audio::content::Content;
 use crate::audio::damage::{cut, damaged, unsupported};
 use crate::audio::sink::Sink;
