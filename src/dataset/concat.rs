@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, load_singly, restate};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, load_singly, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Result};
 use crate::tensor::{Buffers, Collate};
@@ -118,5 +118,19 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Lineage<A::Item> for Concat<A, B> {
             self.second.lineage().file_lists(),
         ]
         .concat()
+    }
+
+    fn loading(&self) -> Loading {
+        (self.first.lineage().loading()).min(self.second.lineage().loading())
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<A::Item>> {
+        let cut = self.first.len();
+        let (early, mut late): (Vec<_>, Vec<_>) = indices.iter().partition(|&&index| index < cut);
+        late.iter_mut().for_each(|index| *index -= cut);
+        let mut early = self.first.lineage().load_together(&early)?.into_iter();
+        let mut late = self.second.lineage().load_together(&late)?.into_iter();
+        let next = |&index| if index < cut { early.next() } else { late.next() };
+        indices.iter().map(next).collect()
     }
 }

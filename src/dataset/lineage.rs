@@ -4,7 +4,17 @@ use super::{AnyDataset, Dataset, EarlierRule};
 use crate::checkpoint::FileList;
 use crate::rank::Lane;
 
-/// What errors, splits, lanes and restores ask of a data set of `T`, beyond its samples.
+/// How many of a data set's samples are best loaded in one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loading {
+    Singly,
+    /// Several take less time together, as they share a check of their file, or wait for memory at once.
+    Together,
+    /// The same, and no closure of the program's runs. So a whole batch is not too much for a worker.
+    InBatches,
+}
+
+/// What errors, splits, lanes, restores and loading ask of a data set of `T`, beyond its samples.
 ///
 /// The provided methods suit one that knows nothing. One that only wraps another is a [`Wrapper`].
 pub trait Lineage<T: Send + 'static> {
@@ -49,6 +59,16 @@ pub trait Lineage<T: Send + 'static> {
     fn file_lists(&self) -> Vec<FileList> {
         Vec::new()
     }
+
+    fn loading(&self) -> Loading {
+        Loading::Singly
+    }
+
+    /// The samples at `indices`, unless its [`loading`](Self::loading) is `Singly`. If one is bad,
+    /// this gives none, and the caller loads them singly to find it.
+    fn load_together(&self, _indices: &[usize]) -> Option<Vec<T>> {
+        None
+    }
 }
 
 impl<T: Send + 'static> Lineage<T> for () {}
@@ -67,6 +87,20 @@ pub(crate) trait Wrapper: Dataset {
 
     fn inner_index(&self, index: usize) -> usize {
         index
+    }
+
+    /// The [`Lineage::loading`] of this wrapper, which that of its data does not decide alone.
+    fn own_loading(&self) -> Loading {
+        Loading::Singly
+    }
+
+    /// Makes its samples at `indices` from those of the inner data set.
+    fn wrap_all(
+        &self,
+        _indices: &[usize],
+        _samples: Vec<<Self::Inner as Dataset>::Item>,
+    ) -> Option<Vec<Self::Item>> {
+        None
     }
 }
 
@@ -102,5 +136,14 @@ impl<W: Wrapper> Lineage<W::Item> for W {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.inner().lineage().file_lists()
+    }
+
+    fn loading(&self) -> Loading {
+        self.own_loading().min(self.inner().lineage().loading())
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<W::Item>> {
+        let inner = Vec::from_iter(indices.iter().map(|&index| self.inner_index(index)));
+        self.wrap_all(indices, self.inner().lineage().load_together(&inner)?)
     }
 }

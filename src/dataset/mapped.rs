@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{AnyDataset, Dataset, Lineage, Wrapper};
+use super::{AnyDataset, Dataset, Lineage, Loading, Wrapper};
 use crate::error::BoxError;
 
 type Transform<In, Out> = Arc<dyn Fn(In) -> Result<Out, BoxError> + Send + Sync>;
@@ -59,6 +59,18 @@ impl<D: Dataset, T: Send + 'static> Wrapper for Mapped<D, T> {
     fn around(&self, inner: AnyDataset<D::Item>) -> AnyDataset<T> {
         let transform = self.transform.clone();
         Box::new(Mapped { inner, transform })
+    }
+
+    fn own_loading(&self) -> Loading {
+        match self.inner.is_in_memory() {
+            true => Loading::Singly,
+            false => Loading::Together,
+        }
+    }
+
+    fn wrap_all(&self, _: &[usize], samples: Vec<D::Item>) -> Option<Vec<T>> {
+        let transform = |sample| (self.transform)(sample).ok();
+        samples.into_iter().map(transform).collect()
     }
 }
 

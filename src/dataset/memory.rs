@@ -3,14 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Dataset, out_of_bounds};
+use super::{Dataset, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Result};
 use crate::tensor::{Buffers, Collate};
 
 /// A data set held in memory. Its clones share the samples.
 ///
-/// Loading one sample clones it. [`Plan::batches`](crate::Plan::batches) copies samples straight
-/// into the batch, and is the faster way to load small ones.
+/// Loading one sample clones it. A batch is copied straight from the samples.
 ///
 /// ```
 /// use feedrail::prelude::*;
@@ -76,6 +75,20 @@ impl<T: Clone + Send + Sync + 'static> Dataset for InMemory<T> {
 
     fn is_in_memory(&self) -> bool {
         true
+    }
+
+    fn lineage(&self) -> &dyn Lineage<T> {
+        self
+    }
+}
+
+impl<T: Clone + Send + Sync + 'static> Lineage<T> for InMemory<T> {
+    fn loading(&self) -> Loading {
+        Loading::InBatches
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<T>> {
+        indices.iter().map(|&at| self.0.get(at).cloned()).collect()
     }
 }
 

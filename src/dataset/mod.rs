@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub use asynchronous::AsyncDataset;
 pub use cache::Cache;
 pub use concat::Concat;
-pub(crate) use lineage::{Lineage, Wrapper};
+pub(crate) use lineage::{Lineage, Loading, Wrapper};
 pub use mapped::Mapped;
 pub use memory::{FromFn, InMemory, from_fn};
 pub use plan::Plan;
@@ -29,6 +29,7 @@ pub(crate) use recent::RecentEpochs;
 pub use sharding::MarkPads;
 pub(crate) use sharding::{Remainder, Sharding};
 pub use subset::Subset;
+pub(crate) use zip::LoadBatch;
 pub use zip::Zip;
 
 pub(crate) use crate::checkpoint::EarlierRule;
@@ -305,13 +306,23 @@ pub(crate) fn load<D: Dataset + ?Sized>(dataset: &D, index: usize) -> Result<D::
     loaded.map_err(|error| error.at(place(dataset, index)))
 }
 
-/// Loads a batch sample by sample.
+/// Loads several samples in one call, if that is faster and none is bad.
+pub(crate) fn load_together<D>(dataset: &D, indices: &[usize]) -> Option<Vec<D::Item>>
+where
+    D: Dataset + ?Sized,
+{
+    let lineage = Some(dataset.lineage()).filter(|lineage| lineage.loading() > Loading::Singly)?;
+    crate::error::catch_panic(|| Ok(lineage.load_together(indices))).ok()?
+}
+
+/// Loads the samples of a batch, and then stacks them.
 fn load_singly<D>(dataset: &D, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<D>>
 where
     D: Dataset<Item: Collate> + ?Sized,
 {
-    let samples = indices.iter().map(|&index| load(dataset, index));
-    Collate::collate(samples.collect::<Result<Vec<_>>>()?.iter(), buffers)
+    let each = || indices.iter().map(|&index| load(dataset, index)).collect();
+    let mut samples: Vec<_> = load_together(dataset, indices).map_or_else(each, Ok)?;
+    Collate::collate_taking(&mut samples, |sample| sample, |sample| sample, buffers)
 }
 
 /// Restates the error that a part of `whole` gave for a batch.

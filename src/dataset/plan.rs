@@ -231,6 +231,18 @@ impl Schedule {
         }
     }
 
+    /// Replaces each place with its index.
+    pub(crate) fn index_all(&self, places: &mut [u64]) {
+        match self {
+            Self::Shuffled(_, order) => order.get_all(places),
+            Self::Dealt(schedule, deal) => {
+                schedule.index_all(places);
+                places.iter_mut().for_each(|at| *at = deal.index(*at));
+            }
+            _ => places.iter_mut().for_each(|at| *at = self.index(*at)),
+        }
+    }
+
     #[inline]
     pub(crate) fn index(&self, place: u64) -> u64 {
         match self {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::zip::Halves;
-use super::{AnyDataset, BatchOf, Dataset, Lineage, Plan, Wrapper, restate};
+use super::{AnyDataset, BatchOf, Dataset, Lineage, Loading, Plan, Wrapper, restate};
 use crate::error::{BoxError, Result};
 use crate::rank::Rank;
 use crate::tensor::{Buffers, Collate};
@@ -232,6 +232,15 @@ impl<D: Dataset> Wrapper for MarkPads<D> {
 
     fn inner_index(&self, index: usize) -> usize {
         index.checked_sub(self.len()).unwrap_or(index)
+    }
+
+    fn own_loading(&self) -> Loading {
+        Loading::InBatches
+    }
+
+    fn wrap_all(&self, indices: &[usize], samples: Vec<D::Item>) -> Option<Vec<Self::Item>> {
+        let pads = indices.iter().map(|&index| index >= self.len());
+        Some(samples.into_iter().zip(pads).collect())
     }
 }
 

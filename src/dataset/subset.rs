@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::episodes::Episodes;
 use super::runs::Runs;
-use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, out_of_bounds};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::rank::Lane;
@@ -184,6 +184,18 @@ impl<D: Dataset> Subset<D> {
         self.parent_index(index)
             .ok_or_else(|| out_of_bounds(index, self.len))
     }
+
+    fn resolve_all(&self, indices: &[usize]) -> Result<SmallVec<[usize; 1024]>> {
+        match &self.selection {
+            Selection::Shuffled { order, start, .. } if indices.iter().all(|&at| at < self.len) => {
+                let places = indices.iter().map(|index| (start + index) as u64);
+                let mut places = SmallVec::<[u64; 1024]>::from_iter(places);
+                order.get_all(&mut places);
+                Ok(places.iter().map(|&index| index as usize).collect())
+            }
+            _ => indices.iter().map(|&index| self.resolve(index)).collect(),
+        }
+    }
 }
 
 impl<D: Dataset> Dataset for Subset<D> {
@@ -201,9 +213,7 @@ impl<D: Dataset> Dataset for Subset<D> {
     where
         D::Item: Collate,
     {
-        let resolved = indices.iter().map(|&index| self.resolve(index));
-        let resolved: SmallVec<[usize; 1024]> = resolved.collect::<Result<_>>()?;
-        D::load_batch(&self.parent, &resolved, buffers)
+        D::load_batch(&self.parent, &self.resolve_all(indices)?, buffers)
     }
 
     fn is_in_memory(&self) -> bool {
@@ -288,6 +298,14 @@ impl<D: Dataset> Lineage<D::Item> for Subset<D> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.parent.lineage().file_lists()
+    }
+
+    fn loading(&self) -> Loading {
+        self.parent.lineage().loading()
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<D::Item>> {
+        (self.parent.lineage()).load_together(&self.resolve_all(indices).ok()?)
     }
 }
 

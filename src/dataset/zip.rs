@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, restate};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::{blank_in_one, misordered};
@@ -112,6 +112,15 @@ impl<A: Dataset, B: Dataset> Lineage<(A::Item, B::Item)> for Zip<A, B> {
     fn file_lists(&self) -> Vec<FileList> {
         [self.0.lineage().file_lists(), self.1.lineage().file_lists()].concat()
     }
+
+    fn loading(&self) -> Loading {
+        self.0.lineage().loading().min(self.1.lineage().loading())
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<(A::Item, B::Item)>> {
+        let left = self.0.lineage().load_together(indices)?.into_iter();
+        Some(left.zip(self.1.lineage().load_together(indices)?).collect())
+    }
 }
 
 /// The halves of a batch of pairs, each as a data set and the indices to load from it.
@@ -141,7 +150,7 @@ fn load_batch_of<T: Collate, D: Dataset>(
 }
 
 /// [`Dataset::load_batch`], without the bounds that `Dataset` puts on its samples.
-trait LoadBatch<T> {
+pub(crate) trait LoadBatch<T>: Send + Sync {
     fn batch(&self, indices: &[usize], buffers: &Buffers) -> Result<T::Batch>
     where
         T: Collate;

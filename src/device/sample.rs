@@ -109,6 +109,22 @@ macro_rules! sample {
                         )?,)+
                     })
                 }
+
+                fn collate_taking<Whole>(
+                    samples: &mut [Whole],
+                    part: impl ::core::ops::Fn(&Whole) -> &Self + ::core::marker::Copy,
+                    part_mut: impl ::core::ops::Fn(&mut Whole) -> &mut Self + ::core::marker::Copy,
+                    buffers: &$crate::Buffers,
+                ) -> $crate::Result<BatchOnHost> {
+                    ::core::result::Result::Ok(BatchOnHost {
+                        $($field: <$type as $crate::Collate>::collate_taking(
+                            samples,
+                            move |sample| &part(sample).$field,
+                            move |sample| &mut part_mut(sample).$field,
+                            buffers,
+                        )?,)+
+                    })
+                }
             }
 
             impl $crate::Transfer for BatchOnHost {

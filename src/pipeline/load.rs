@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::Pipeline;
 use super::entry::EPOCHS;
 use super::plan_data::{AnyData, Located, Sources, describe, samples_of};
-use crate::dataset::{self, Dataset, Plan};
+use crate::dataset::{self, Dataset, Loading, Plan};
 use crate::error::retrying;
 use crate::exec::{CallContext, WorkerFn};
+use crate::protocol::Tag;
 use crate::stages::{Batch, Collated, Data, Indices, ParMap};
 use crate::tensor::{Collate, Ragged, Tensor};
 
@@ -26,6 +27,18 @@ impl<D: Dataset> Plan<D> {
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, sources) = self.indices();
         let (is_trivial, dataset) = (self.dataset.is_in_memory(), self.dataset);
+        let loading = dataset.lineage().loading();
+        let in_batches = (loading == Loading::InBatches).then(|| (dataset.clone() as _, sources.origin()));
+        let together = (loading > Loading::Singly && !is_trivial).then(|| {
+            let (dataset, sources) = (dataset.clone(), sources.clone());
+            move |jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>| {
+                let indices = sources.locate_all(jobs);
+                match sources.other() {
+                    Some(other) => dataset::load_together(samples_of(&**other), &indices),
+                    None => dataset::load_together(&*dataset, &indices),
+                }
+            }
+        });
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
             if let Some(other) = sources.other() {
                 call.tag.origin.0 = Some(other.clone());
@@ -36,7 +49,10 @@ impl<D: Dataset> Plan<D> {
         };
         indices.then(|indices| {
             let mut load = ParMap::new(indices, "load", WorkerFn::new(<()>::default, load));
-            load.options.is_trivial = is_trivial;
+            (load.options.is_trivial, load.in_batches) = (is_trivial, in_batches);
+            if let Some(together) = together {
+                load.function.set_together(Arc::new(together));
+            }
             load
         })
     }
@@ -44,8 +60,8 @@ impl<D: Dataset> Plan<D> {
     /// Loads whole batches in parallel, with [`Dataset::load_batch`].
     ///
     /// The batches and checkpoints are those of `pipeline().batch(size).collate()`.
-    /// With small samples this is much faster, as none is handled on its own.
-    /// But a bad sample fails its whole batch, and cannot be skipped.
+    /// For the crate's own data sets, that chain is as fast. With your own, this calls your
+    /// `load_batch`, and so may be faster. But a bad sample fails its whole batch, and cannot be skipped.
     ///
     /// ```
     /// use feedrail::prelude::*;
@@ -100,6 +116,6 @@ fn start(
 impl<B: Send + 'static> Pipeline<LoadedBatches<B>> {
     /// Drops each epoch's last batch if it is short.
     pub fn drop_last(self) -> Self {
-        self.adjust(|load| load.upstream.upstream.rule.drop_last = true)
+        self.adjust(|load| load.upstream.upstream_mut().rule.drop_last = true)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use crate::checkpoint::FileList;
 use crate::dataset::{self, AnyDataset, Dataset, EarlierRule};
 use crate::error::Place;
-use crate::protocol::{Origin, Tag};
+use crate::protocol::{Origin, SharedOrigin, Tag};
 use crate::rank::Lane;
 use crate::stages::{Before, Data, Indices};
 
@@ -100,6 +100,7 @@ pub(super) struct Sources {
     own: Arc<dyn AnyData>,
     /// Whether a sample of it has turned out to have a file.
     has_files: AtomicBool,
+    has_lists: bool,
     /// The one that a restore has made, and whether the open run reads it.
     earlier: Arc<OnceLock<Arc<dyn AnyData>>>,
     is_earlier_read: Arc<AtomicBool>,
@@ -124,6 +125,7 @@ impl Sources {
         Arc::new(Self {
             own,
             has_files: AtomicBool::new(false),
+            has_lists: indices.has_files(),
             earlier,
             is_earlier_read,
             whole,
@@ -137,6 +139,21 @@ impl Sources {
             true => self.earlier.get(),
             false => self.whole.as_ref(),
         }
+    }
+
+    /// What names the samples of the plan's own data set, if it has files.
+    pub(super) fn origin(&self) -> SharedOrigin {
+        SharedOrigin(self.has_lists.then(|| self.own.clone() as _))
+    }
+
+    /// Has each tag name its sample's file, and returns the indices.
+    pub(super) fn locate_all(&self, jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>) -> Vec<usize> {
+        let data = self.other().unwrap_or(&self.own);
+        let locate = |(tag, &index): (&mut Tag, &usize)| {
+            tag.origin.0 = Some(data.clone());
+            index
+        };
+        jobs.map(locate).collect()
     }
 
     /// Has `tag` name its sample's file in the plan's own data set. Cloning an `Arc` for each sample

@@ -73,6 +73,18 @@ pub trait Collate: Sized + 'static {
         buffers: &Buffers,
     ) -> Result<Self::Batch>;
 
+    /// Stacks the part of each of `samples` that `part` and `part_mut` choose. It may take what it
+    /// would have to copy. This is not part of the API.
+    #[doc(hidden)]
+    fn collate_taking<S>(
+        samples: &mut [S],
+        part: impl Fn(&S) -> &Self + Copy,
+        _part_mut: impl Fn(&mut S) -> &mut Self + Copy,
+        buffers: &Buffers,
+    ) -> Result<Self::Batch> {
+        Self::collate(samples.iter().map(part), buffers)
+    }
+
     /// Makes a batch of tuples from a batch of each field. This is not part of the API.
     // Code that knows only that a tuple collates cannot tell that its fields do. The tuple's own
     // implementation can, so it makes the calls.
@@ -225,6 +237,15 @@ macro_rules! listed {
             ) -> Result<Vec<Self>> {
                 Ok(samples.cloned().collect())
             }
+
+            fn collate_taking<S>(
+                samples: &mut [S],
+                _: impl Fn(&S) -> &Self + Copy,
+                part_mut: impl Fn(&mut S) -> &mut Self + Copy,
+                _: &Buffers,
+            ) -> Result<Vec<Self>> {
+                Ok(samples.iter_mut().map(part_mut).map(std::mem::take).collect())
+            }
         }
     )*};
 }
@@ -241,6 +262,20 @@ macro_rules! tuples {
                 buffers: &Buffers,
             ) -> Result<Self::Batch> {
                 Ok(($($type::collate(samples.clone().map(|sample| &sample.$field), buffers)?,)*))
+            }
+
+            fn collate_taking<S>(
+                samples: &mut [S],
+                part: impl Fn(&S) -> &Self + Copy,
+                part_mut: impl Fn(&mut S) -> &mut Self + Copy,
+                buffers: &Buffers,
+            ) -> Result<Self::Batch> {
+                Ok(($($type::collate_taking(
+                    samples,
+                    move |sample| &part(sample).$field,
+                    move |sample| &mut part_mut(sample).$field,
+                    buffers,
+                )?,)*))
             }
 
             fn collate_fields(fields: &impl Fields, buffers: &Buffers) -> Result<Self::Batch> {

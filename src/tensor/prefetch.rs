@@ -26,3 +26,15 @@ pub(crate) fn prefetch_all<T>(values: &[T]) {
         .for_each(|at| prefetch(bytes.wrapping_add(at)));
     prefetch(bytes.wrapping_add(last));
 }
+
+/// Iterates over `items`, and shows each to `fetch` some turns earlier. Shuffled rows lie all over
+/// their data, which no cache holds.
+#[inline(always)]
+pub(crate) fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
+    const AHEAD: usize = 16;
+    items.iter().take(AHEAD).for_each(&fetch);
+    items.iter().enumerate().map(move |(index, item)| {
+        items.get(index + AHEAD).inspect(|later| fetch(later));
+        item
+    })
+}

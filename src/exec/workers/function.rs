@@ -16,6 +16,8 @@ pub(crate) struct CallContext<'a> {
 
 pub(super) type Apply<In, Out, W> =
     dyn Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync;
+/// Gives the results of several items in less time than `Apply` takes, or none if one would fail.
+type Together<In, Out> = dyn Fn(&mut dyn Iterator<Item = (&mut Tag, &In)>) -> Option<Vec<Out>> + Send + Sync;
 type Init<W> = dyn Fn() -> W + Send + Sync;
 type Hook<W> = dyn Fn(&mut W, u64) + Send + Sync;
 
@@ -24,6 +26,7 @@ pub(crate) struct WorkerFn<In, Out, W>(Arc<Parts<In, Out, W>>);
 
 struct Parts<In, Out, W> {
     apply: Arc<Apply<In, Out, W>>,
+    together: Option<Arc<Together<In, Out>>>,
     /// Weighs each result, for the stage's `max_bytes`.
     weigh: Option<Weigh<Out>>,
     states: Arc<States<W>>,
@@ -111,19 +114,24 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
         init: impl Fn() -> W + Send + Sync + 'static,
         apply: impl Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync + 'static,
     ) -> Self {
-        Self::of(Arc::new(apply), None, States::new(Arc::new(init)))
+        Self(Arc::new(Parts {
+            apply: Arc::new(apply),
+            together: None,
+            weigh: None,
+            states: States::new(Arc::new(init)),
+        }))
     }
 
-    fn of(
-        apply: Arc<Apply<In, Out, W>>,
-        weigh: Option<Weigh<Out>>,
-        states: Arc<States<W>>,
-    ) -> Self {
-        Self(Arc::new(Parts {
-            apply,
-            weigh,
-            states,
-        }))
+    /// A copy of this function, after `change`.
+    fn changed(&self, change: impl FnOnce(&mut Parts<In, Out, W>)) -> Self {
+        let mut parts = Parts {
+            apply: self.0.apply.clone(),
+            together: self.0.together.clone(),
+            weigh: self.0.weigh.clone(),
+            states: self.0.states.clone(),
+        };
+        change(&mut parts);
+        Self(Arc::new(parts))
     }
 
     /// This function, with what `wrap` makes of its closure.
@@ -131,13 +139,15 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
         &self,
         wrap: impl FnOnce(Arc<Apply<In, Out, W>>) -> Arc<Apply<In, Out, W>>,
     ) -> Self {
-        let parts = &*self.0;
-        let apply = wrap(parts.apply.clone());
-        Self::of(apply, parts.weigh.clone(), parts.states.clone())
+        self.changed(|parts| (parts.apply, parts.together) = (wrap(parts.apply.clone()), None))
+    }
+
+    pub(crate) fn set_together(&mut self, together: Arc<Together<In, Out>>) {
+        *self = self.changed(|parts| parts.together = Some(together));
     }
 
     pub(crate) fn set_weigh(&mut self, weigh: Weigh<Out>) {
-        *self = Self::of(self.0.apply.clone(), Some(weigh), self.0.states.clone());
+        *self = self.changed(|parts| (parts.weigh, parts.together) = (Some(weigh), None));
     }
 
     pub(crate) fn set_hook(&mut self, on_epoch: Arc<Hook<W>>) {
@@ -146,14 +156,19 @@ impl<In, Out, W> WorkerFn<In, Out, W> {
             on_epoch: Some(on_epoch),
             spare: self.0.states.spare.clone(),
         };
-        *self = Self::of(self.0.apply.clone(), self.0.weigh.clone(), states.into());
+        *self = self.changed(|parts| (parts.states, parts.together) = (states.into(), None));
+    }
+
+    /// It is `None` once the program has asked for anything that sees each item.
+    pub(super) fn together(&self) -> Option<&Together<In, Out>> {
+        self.0.together.as_deref()
     }
 
     pub(super) fn weigh(&self) -> Option<&Weigh<Out>> {
         self.0.weigh.as_ref()
     }
 
-    pub(super) fn has_hook(&self) -> bool {
+    pub(crate) fn has_hook(&self) -> bool {
         self.0.states.on_epoch.is_some()
     }
 

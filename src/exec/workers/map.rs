@@ -11,6 +11,9 @@ use crate::protocol::{Event, Name, Scope};
 use crate::sync::{CachePadded, Mutex};
 use crate::tensor::Buffers;
 
+/// The most items that are worked on together. A chunk cannot be cut short among them.
+const RUN: usize = 128;
+
 /// The window driver's handle on the workers of one parallel stage.
 pub(crate) struct MapWorkers<In, P> {
     queue: SharedQueue<Jobs<In, P>>,
@@ -89,6 +92,20 @@ where
     }
 
     fn map(&mut self, name: &Name, buffers: &Buffers, goes_on: &mut dyn FnMut(usize) -> bool) {
+        while let Some(together) = self.function.together()
+            && self.jobs.0.len() > 1
+            && let mut run = self.jobs.0.iter_mut().take(RUN).map(|job| (&mut job.tag, &job.item))
+            && let Some(results) = together(&mut run)
+        {
+            let mut is_cut_short = false;
+            for (job, result) in self.jobs.0.drain(..results.len()).zip(results) {
+                (self.done).push(Done::new(job.ticket, Event::Item(job.tag, result), job.position));
+                is_cut_short |= !goes_on(0);
+            }
+            if is_cut_short {
+                return;
+            }
+        }
         let state = self.state.as_mut().expect("a shift has begun");
         while let Some(mut job) = self.jobs.0.pop_front() {
             let tag = &mut job.tag;

@@ -10,11 +10,12 @@ use super::number_file::{NumberFile, locate};
 use super::stored::{self, Options};
 use super::{MAX_UNPACKED_BYTES, Number, as_batch, mapping};
 use crate::checkpoint::FileList;
-use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
+use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::FileFormat;
 use crate::formats::folder::{Files, IntoFiles, Origin, Reopened};
-use crate::tensor::{Buffers, Collate, Tensor};
+use crate::tensor::prefetch::fetching;
+use crate::tensor::{Buffers, Collate, Shape, Tensor};
 
 /// The rows of `.npy` or IDX (MNIST) files, read as `T`. Several files are joined.
 ///
@@ -72,6 +73,7 @@ pub struct Array<T> {
     /// For each file, the number of rows in it and in all the files before it.
     ends: Arc<[usize]>,
     shape: Vec<usize>,
+    loading: Loading,
     identity: String,
     origin: Origin,
     pub(super) earlier: Reopened<Self>,
@@ -151,6 +153,7 @@ impl<T: Number> Array<T> {
             ));
         }
         Ok(Self {
+            loading: NumberFile::loading(parts.iter().map(|(numbers, _)| numbers)),
             parts: parts.into(),
             ends: ends.into(),
             shape,
@@ -164,13 +167,14 @@ impl<T: Number> Array<T> {
     /// Uses plain reads, which suit network file systems. A large array in Fortran order then takes a read for each value.
     #[must_use]
     pub fn unmapped(self) -> Self {
-        let parts = self
+        let parts: Arc<[_]> = self
             .parts
             .iter()
             .map(|(number_file, is_fortran)| (number_file.unmapped(), *is_fortran))
             .collect();
         let earlier = self.earlier.then(|array| Ok(array.unmapped()));
         Self {
+            loading: NumberFile::loading(parts.iter().map(|(numbers, _)| numbers)),
             parts,
             earlier,
             ..self
@@ -206,6 +210,30 @@ impl<T: Number> Array<T> {
         Ok(())
     }
 
+    fn prefetch(&self, index: usize) {
+        let (part, row) = locate(&self.ends, index);
+        if let Some((number_file, false)) = self.parts.get(part) {
+            number_file.prefetch(row * self.row_len(), self.row_len());
+        }
+    }
+
+    fn read_rows(&self, indices: &[usize], out: &mut [T]) -> Result<()> {
+        self.origin.check()?;
+        let width = self.row_len().max(1);
+        if let [(only, false)] = &*self.parts
+            && !out.is_empty()
+            && indices.iter().all(|&index| index < self.len())
+            && only.gather(indices, width, out)
+        {
+            return Ok(());
+        }
+        let indices = fetching(indices, |&later| self.prefetch(later));
+        indices.zip(out.chunks_mut(width)).try_for_each(|(&index, row)| {
+            let read = self.read_row(index, row);
+            read.map_err(|error| error.at(crate::dataset::place(self, index)))
+        })
+    }
+
     fn files(&self) -> Files {
         let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
         Files(files.collect(), self.origin.clone())
@@ -237,14 +265,10 @@ impl<T: Number> Dataset for Array<T> {
     where
         Self::Item: Collate,
     {
-        let mut batch = buffers.tensor(&[&[indices.len()], &self.shape[1..]].concat())?;
-        mapping::checked(|| {
-            for (&index, row) in indices.iter().zip(batch.chunks_mut(self.row_len().max(1))) {
-                self.read_row(index, row)
-                    .map_err(|error| error.at(crate::dataset::place(self, index)))?;
-            }
-            Ok(())
-        })?;
+        let mut shape = Shape::from_slice(&self.shape);
+        shape[0] = indices.len();
+        let mut batch = buffers.tensor(&shape)?;
+        mapping::checked(|| self.read_rows(indices, &mut batch))?;
         Ok(as_batch::<Self::Item, T>(batch))
     }
 
@@ -285,6 +309,14 @@ impl<T: Number> Lineage<Tensor<T>> for Array<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.files().content()
+    }
+
+    fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<Tensor<T>>> {
+        mapping::load_all(indices, |later| self.prefetch(later), |index| self.load(index))
     }
 }
 

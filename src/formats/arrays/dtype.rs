@@ -2,11 +2,13 @@
 
 use std::any::TypeId;
 
-use bytemuck::bytes_of;
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut, try_cast_slice};
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use num_traits::{NumCast, ToPrimitive};
 
 use crate::error::{Error, Result, bad_sample};
+use crate::kernels::number::Kind;
 use crate::tensor::Element;
 
 /// A type that an array or a token file can be read as: any [`Element`].
@@ -62,6 +64,19 @@ impl Dtype {
         matches!(self.kind, b'f' | b'b')
     }
 
+    /// Whether the stored bytes are those of a `T` in memory.
+    #[inline]
+    pub(super) fn is_exactly<T: Number>(self) -> bool {
+        let kind = match T::KIND {
+            Kind::U8 | Kind::U16 | Kind::U32 | Kind::U64 => b'u',
+            Kind::I8 | Kind::I16 | Kind::I32 | Kind::I64 => b'i',
+            Kind::F16 | Kind::F32 | Kind::F64 => b'f',
+            Kind::Bf16 => b'b',
+        };
+        (self.kind, self.size) == (kind, size_of::<T>())
+            && (self.size == 1 || self.is_big_endian == cfg!(target_endian = "big"))
+    }
+
     /// Fails if reading as `T` would drop fractions.
     pub(super) fn check_readable_as<T: Number>(self) -> Result<()> {
         let half = <T as NumCast>::from(0.5).and_then(|half| half.to_f64());
@@ -74,9 +89,55 @@ impl Dtype {
         Ok(())
     }
 
-    /// Converts stored numbers, with the widest vectors that pay on this processor.
+    /// Converts stored numbers.
     #[inline]
     pub(super) fn convert<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
+        if self.is_exactly::<T>() {
+            cast_slice_mut(out).copy_from_slice(bytes);
+            return Ok(());
+        }
+        let has_halves = (self.kind, self.size) == (b'f', 2) || T::KIND == Kind::F16;
+        match has_halves && self.convert_through_floats(bytes, out) {
+            true => Ok(()),
+            false => self.convert_each(bytes, out),
+        }
+    }
+
+    /// `half` converts a slice in hardware, but takes a call for each single number. Returns `false`
+    /// if a number may not fit.
+    fn convert_through_floats<T: Number>(self, bytes: &[u8], out: &mut [T]) -> bool {
+        const STEP: usize = 256;
+        let float = Self {
+            is_big_endian: cfg!(target_endian = "big"),
+            ..Self::little(b'f', 4)
+        };
+        if let (Kind::F32, Ok(halves)) = (T::KIND, try_cast_slice::<_, f16>(bytes))
+            && self.is_exactly::<f16>()
+        {
+            halves.convert_to_f32_slice(cast_slice_mut(out));
+            return true;
+        }
+        let (mut halves, mut floats) = ([f16::ZERO; STEP], [0f32; STEP]);
+        bytes.chunks(STEP * self.size).zip(out.chunks_mut(STEP)).all(|(bytes, out)| {
+            let (halves, floats) = (&mut halves[..out.len()], &mut floats[..out.len()]);
+            if self.is_exactly::<f16>() {
+                cast_slice_mut(halves).copy_from_slice(bytes);
+                halves.convert_to_f32_slice(floats);
+            } else if self.convert_each(bytes, floats).is_err() {
+                return false;
+            }
+            if T::KIND != Kind::F16 {
+                return float.convert_each(cast_slice(floats), out).is_ok();
+            }
+            let out: &mut [f16] = cast_slice_mut(out);
+            out.convert_from_f32_slice(floats);
+            out.iter().fold(true, |all, half| all & !half.is_infinite())
+        })
+    }
+
+    /// Converts with the widest vectors that pay on this processor.
+    #[inline]
+    fn convert_each<T: Number>(self, bytes: &[u8], out: &mut [T]) -> Result<()> {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {
             #[allow(unsafe_code, reason = "the instructions are chosen at run time")]

@@ -5,13 +5,17 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytemuck::{cast_slice_mut, pod_read_unaligned};
 use bytes::Bytes;
 
 use super::dtype::{Dtype, Number};
 use super::mapping::{self, Mapping};
+use crate::dataset::Loading;
 use crate::error::{Error, FilePlace, Result, unreadable};
 use crate::io::{DataFile, Input};
-use crate::tensor::prefetch::prefetch_all;
+use crate::tensor::prefetch::{fetching, prefetch_all};
+
+const PREFETCHED: usize = 768;
 
 #[derive(Clone)]
 pub(super) struct NumberFile {
@@ -195,16 +199,46 @@ impl NumberFile {
         self.bytes / self.dtype.size
     }
 
-    /// Starts loading the values from `first` on, if they are in memory. It asks only for the first
-    /// of them, as the processor then follows by itself.
+    /// How a data set of these files is best loaded. Reads that wait are better spread over workers.
+    pub(super) fn loading<'a>(mut files: impl Iterator<Item = &'a Self>) -> Loading {
+        match files.any(|numbers| matches!(numbers.access, Access::Reads) && numbers.bytes > 0) {
+            true => Loading::Singly,
+            false => Loading::InBatches,
+        }
+    }
+
+    /// Starts loading `len` values from `first` on, if they are in memory. Of many it asks only for
+    /// the first, as the processor then follows by itself.
     #[inline]
-    pub(super) fn prefetch(&self, first: usize) {
+    pub(super) fn prefetch(&self, first: usize, len: usize) {
         let (from, start) = (first * self.dtype.size, self.start as usize);
-        let to = self.bytes.min(from + 768);
+        let to = self.bytes.min(from + (len * self.dtype.size).min(PREFETCHED));
         match &self.access {
             Access::Mapped(mapping) => mapping.prefetch(start + from..start + to),
             Access::Unpacked(bytes) => prefetch_all(&bytes[from..to]),
             Access::Reads => {}
+        }
+    }
+
+    /// Fills `out` with `rows` of `width` values each. Returns `false` if that needs a read for each,
+    /// or if one is bad.
+    pub(super) fn gather<T: Number>(&self, rows: &[usize], width: usize, out: &mut [T]) -> bool {
+        let size = width * self.dtype.size;
+        let mut copy = |values: &[u8]| {
+            let row = |row: usize| &values[row * size..][..size];
+            let fetch = |&later: &usize| prefetch_all(&row(later)[..size.min(PREFETCHED)]);
+            let mut rows = fetching(rows, fetch).zip(out.chunks_exact_mut(width));
+            match self.dtype.is_exactly::<T>() {
+                true if width == 1 => rows.for_each(|(&at, out)| out[0] = pod_read_unaligned(row(at))),
+                true => rows.for_each(|(&at, out)| cast_slice_mut(out).copy_from_slice(row(at))),
+                false => return rows.try_for_each(|(&at, out)| self.dtype.convert(row(at), out)),
+            }
+            Ok(())
+        };
+        match &self.access {
+            Access::Mapped(mapping) => mapping.read(|file| copy(&file[self.start as usize..])).is_ok(),
+            Access::Unpacked(bytes) => copy(bytes).is_ok(),
+            Access::Reads => false,
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::earlier::REFRAMED;
 use super::{Format, Shards};
 use crate::checkpoint::FileList;
-use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage};
+use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage, Loading};
 use crate::error::{BoxError, Result};
 use crate::formats::folder::Files;
 
@@ -99,6 +99,15 @@ impl<F: Format, D: Dataset> Lineage<D::Item> for Chosen<F, D> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.data.lineage().file_lists()
+    }
+
+    fn loading(&self) -> Loading {
+        self.data.lineage().loading()
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<D::Item>> {
+        self.shards.files.check().ok()?;
+        self.data.lineage().load_together(indices)
     }
 }
 

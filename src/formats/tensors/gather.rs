@@ -9,7 +9,7 @@ use super::transpose::{copy, narrow, transpose};
 use super::words::Words;
 use crate::error::Result;
 use crate::sequence::Jagged;
-use crate::tensor::prefetch::{prefetch, prefetch_all};
+use crate::tensor::prefetch::{fetching, prefetch, prefetch_all};
 use crate::tensor::{Buffers, Element, Tensor};
 
 /// Consecutive rows of one of a window's slices.
@@ -117,17 +117,6 @@ impl<'a> Gather<'a> {
         }
         Ok(Jagged { values, offsets })
     }
-}
-
-/// Iterates over `items`, and shows each to `fetch` some turns earlier. Shuffled rows lie all over
-/// a window, which no cache holds.
-#[inline(always)]
-fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
-    const AHEAD: usize = 16;
-    items.iter().enumerate().map(move |(index, item)| {
-        items.get(index + AHEAD).inspect(|later| fetch(later));
-        item
-    })
 }
 
 #[inline]

@@ -15,13 +15,14 @@ use crate::protocol::{
 };
 
 pub struct Batch<S, Timing = Exact> {
-    upstream: S,
+    pub(super) upstream: S,
     name: Name,
     pub(crate) rule: Rule,
     timing: PhantomData<fn() -> Timing>,
 }
 
 /// Where batches end.
+#[derive(Clone)]
 pub(crate) struct Rule {
     size: usize,
     pub(crate) drop_last: bool,
@@ -40,6 +41,16 @@ impl<S> Batch<S> {
                 deadline: None,
                 adoption: Adoption::default(),
             },
+            timing: PhantomData,
+        }
+    }
+
+    /// The same batches, of other items.
+    pub(super) fn over<U>(&self, upstream: U) -> Batch<U> {
+        Batch {
+            upstream,
+            name: self.name.clone(),
+            rule: self.rule.clone(),
             timing: PhantomData,
         }
     }

@@ -1,7 +1,9 @@
 //! The stage behind `collate`, which stacks each vector of samples into a batch.
 
-use std::task::{Context, Poll};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
+use super::whole_batches::{WholeBatches, WholeBatchesRun};
 use crate::error::{Error, Result, catch_panic};
 use crate::outlined::Outlined;
 use crate::protocol::{
@@ -10,10 +12,12 @@ use crate::protocol::{
 use crate::tensor::{Buffers, Collate, Ragged};
 
 /// Makes a batch from a vector of samples.
-type Stack<V, B> = fn(&V, &Buffers) -> Result<B>;
+type Stack<V, B> = fn(&mut V, &Buffers) -> Result<B>;
 
 pub struct Collated<S: Stage, B> {
-    pub(crate) upstream: S,
+    /// A run that loads whole batches shares it, to fall back on.
+    upstream: Arc<S>,
+    whole_batches: Option<Box<WholeBatches>>,
     name: Name,
     stack: Stack<S::Item, B>,
     /// A pool to use instead of the pipeline's.
@@ -23,17 +27,28 @@ pub struct Collated<S: Stage, B> {
 impl<S: Stage, B> Collated<S, B> {
     pub(crate) fn with(upstream: S, stack: Stack<S::Item, B>) -> Self {
         Self {
-            upstream,
+            upstream: Arc::new(upstream),
+            whole_batches: None,
             name: "collate".into(),
             stack,
             buffers: None,
         }
     }
+
+    /// No run may be open.
+    pub(crate) fn upstream_mut(&mut self) -> &mut S {
+        Arc::get_mut(&mut self.upstream).expect("only a run shares the upstream")
+    }
 }
 
 impl<S: Stage<Item = Vec<T>>, T: Collate> Collated<S, T::Batch> {
     pub(crate) fn new(upstream: S) -> Self {
-        Self::with(upstream, |samples, pool| T::collate(samples.iter(), pool))
+        Self {
+            whole_batches: WholeBatches::instead_of::<T>(&upstream),
+            ..Self::with(upstream, |samples, pool| {
+                T::collate_taking(samples, |sample| sample, |sample| sample, pool)
+            })
+        }
     }
 
     /// Collates batches of indices. They get a pool of their own, because the pipeline's may hand
@@ -51,7 +66,7 @@ impl<S: Stage, B> Sealed for Collated<S, B> {}
 
 impl<S: Stage<Item = Vec<T>>, T: 'static, B: Send + 'static> Stage for Collated<S, B> {
     type Item = B;
-    type Run = CollatedRun<Input<S>, B>;
+    type Run = CollatedRun<S, B>;
 
     adaptor!(one_to_one);
 
@@ -60,20 +75,30 @@ impl<S: Stage<Item = Vec<T>>, T: 'static, B: Send + 'static> Stage for Collated<
     }
 
     fn open(&self, scope: Scope, at: &S::Position) -> Result<Self::Run> {
+        let site = Site::new(&self.name, self.buffers.as_ref().unwrap_or(&scope.buffers));
+        let supply = match self.whole_batches.as_ref().filter(|whole| whole.applies()) {
+            Some(whole) => Supply::Batches(whole.start(scope, at)?, self.upstream.clone()),
+            None => Supply::Samples(scope.open(&*self.upstream, at)?),
+        };
         Ok(CollatedRun {
+            supply,
             stack: self.stack,
-            site: Site::new(&self.name, self.buffers.as_ref().unwrap_or(&scope.buffers)),
-            upstream: scope.open(&self.upstream, at)?,
+            site,
         })
     }
 }
 
 impl<S: Resume<Item = Vec<T>>, T: 'static, B: Send + 'static> Resume for Collated<S, B> {}
 
-pub struct CollatedRun<R: Run, B> {
-    upstream: R,
-    stack: Stack<R::Item, B>,
+pub struct CollatedRun<S: Stage, B> {
+    supply: Supply<S>,
+    stack: Stack<S::Item, B>,
     site: Outlined<Site>,
+}
+
+enum Supply<S: Stage> {
+    Samples(Input<S>),
+    Batches(Box<WholeBatchesRun>, Arc<S>),
 }
 
 struct Site {
@@ -101,16 +126,28 @@ impl Site {
     }
 }
 
-impl<R: Run<Item = Vec<T>>, T: 'static, B: 'static> Run for CollatedRun<R, B> {
+impl<S: Stage<Item = Vec<T>>, T: 'static, B: 'static> Run for CollatedRun<S, B> {
     type Item = B;
-    type Position = R::Position;
+    type Position = S::Position;
 
     fn poll(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Event<B>> {
-        self.upstream.poll(cx, demand).map(|event| {
-            event.and_then(|tag, samples| {
-                match catch_panic(|| (self.stack)(&samples, &self.site.buffers)) {
+        let upstream = loop {
+            match &mut self.supply {
+                Supply::Samples(upstream) => break upstream,
+                Supply::Batches(run, stage) => match ready!(run.poll(cx, demand)) {
+                    Some(event) => return Poll::Ready(event),
+                    None => match run.go_on_with(&**stage) {
+                        Ok(samples) => self.supply = Supply::Samples(samples),
+                        Err(error) => return Poll::Ready(Event::Error(error)),
+                    },
+                },
+            }
+        };
+        upstream.poll(cx, demand).map(|event| {
+            event.and_then(|tag, mut samples| {
+                match catch_panic(|| (self.stack)(&mut samples, &self.site.buffers)) {
                     Ok(batch) => {
-                        self.upstream.recycle(samples);
+                        upstream.recycle(samples);
                         Event::Item(tag, batch)
                     }
                     Err(error) => Event::Error(self.site.annotate(&tag, samples.len(), error)),
@@ -119,7 +156,10 @@ impl<R: Run<Item = Vec<T>>, T: 'static, B: 'static> Run for CollatedRun<R, B> {
         })
     }
 
-    fn save(&self, into: &mut R::Position) {
-        self.upstream.save(into);
+    fn save(&self, into: &mut S::Position) {
+        match &self.supply {
+            Supply::Samples(upstream) => upstream.save(into),
+            Supply::Batches(run, _) => run.save(into),
+        }
     }
 }

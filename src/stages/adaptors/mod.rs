@@ -21,6 +21,7 @@ mod skip_first;
 mod stall_timeout;
 mod steps_per_epoch;
 mod take;
+mod whole_batches;
 mod with_index;
 mod with_place;
 mod with_rng;

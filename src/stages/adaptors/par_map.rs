@@ -7,6 +7,7 @@ use futures::TryFutureExt;
 use futures::future::Either;
 
 use super::inline_map::{InlineMap, InlineMapRun};
+use crate::dataset::LoadBatch;
 use crate::error::Result;
 use crate::exec::{
     Bounds, BudgetShare, BusyTimer, Depth, MapWorkers, Retrying, Site, Staffing, Window,
@@ -14,7 +15,7 @@ use crate::exec::{
 };
 use crate::outlined::Outlined;
 use crate::protocol::{
-    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed, Stage,
+    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed, SharedOrigin, Stage,
     Substitutes, adaptor,
 };
 use crate::stats::Role;
@@ -29,6 +30,8 @@ pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
     pub(crate) options: Options,
     /// What it adds to the properties, if its function is one of the crate's own.
     pub(crate) describe: Option<Arc<Describe>>,
+    /// If it loads a data set that is best loaded in batches: that, and what names its samples.
+    pub(crate) in_batches: Option<(Arc<dyn LoadBatch<Out>>, SharedOrigin)>,
     order: PhantomData<fn() -> Order>,
 }
 
@@ -109,8 +112,19 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             retrying: None,
             options: Options::default(),
             describe: None,
+            in_batches: None,
             order: PhantomData,
         }
+    }
+
+    pub(super) fn label(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether the program has set nothing that counts or sees single items.
+    pub(super) fn has_no_modifiers(&self) -> bool {
+        let Options { depth, max_bytes, .. } = self.options;
+        (depth, max_bytes) == (None, None) && self.retrying.is_none() && !self.function.has_hook()
     }
 
     pub(crate) fn unordered(self) -> ParMap<S, Out, W, Inexact> {
@@ -120,6 +134,7 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
             function: self.function,
             retrying: self.retrying,
             describe: self.describe,
+            in_batches: None,
             options: Options {
                 unordered: true,
                 ..self.options

@@ -23,7 +23,7 @@ pub(in crate::formats) use quota::allowance;
 
 use crate::error::{Error, ErrorKind, Result, unreadable};
 use crate::io::{DataFile, stamp_of};
-use crate::tensor::prefetch::prefetch_all;
+use crate::tensor::prefetch::{fetching, prefetch_all};
 
 /// How often a read is tried while a file keeps being touched.
 const ATTEMPTS: usize = 4;
@@ -63,6 +63,25 @@ pub(in crate::formats) fn checked<T>(mut read: impl FnMut() -> Result<T>) -> Res
         }
     }
     Err(unreadable("a mapped file keeps being written to"))
+}
+
+/// Loads each of `indices` under one check, and shows it to `prefetch` some turns earlier.
+pub(in crate::formats) fn load_all<T, E>(
+    indices: &[usize],
+    prefetch: impl Fn(usize),
+    load: impl Fn(usize) -> Result<T, E>,
+) -> Option<Vec<T>> {
+    let read = || {
+        let mut samples = Vec::with_capacity(indices.len());
+        for &index in fetching(indices, |&later| prefetch(later)) {
+            let Ok(sample) = load(index) else {
+                return Ok(None);
+            };
+            samples.push(sample);
+        }
+        Ok(Some(samples))
+    };
+    checked(read).ok()?
 }
 
 /// The outermost call of [`checked`] on a thread.

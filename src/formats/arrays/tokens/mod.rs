@@ -30,6 +30,7 @@ pub use writer::TokenWriter;
 
 use super::number_file::{NumberFile, ends_of, locate};
 use super::{MAX_UNPACKED_BYTES, Number, mapping};
+use crate::dataset::Loading;
 use crate::error::{ErrorKind, Result, unreadable};
 use crate::formats::folder::{Files, IntoFiles, Origin, Reopened};
 use crate::io::DataFile;
@@ -237,9 +238,13 @@ impl Tokens {
     }
 
     #[inline]
-    fn prefetch(&self, start: usize) {
+    fn prefetch(&self, start: usize, len: usize) {
         let (part, first) = locate(&self.ends, start);
-        self.parts[part].prefetch(first);
+        self.parts[part].prefetch(first, len);
+    }
+
+    fn loading(&self) -> Loading {
+        NumberFile::loading(self.parts.iter())
     }
 
     fn load<T: Number>(&self, range: Range<usize>) -> Result<Vec<T>> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Tokens;
 use crate::checkpoint::FileList;
-use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, out_of_bounds};
+use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::{Number, as_batch, mapping};
 use crate::tensor::{Buffers, Collate};
@@ -54,6 +54,7 @@ impl Tokens {
             window: len,
             stride,
             count,
+            loading: self.loading(),
             element: PhantomData,
         })
     }
@@ -66,6 +67,7 @@ pub struct Windows<T> {
     window: usize,
     stride: usize,
     count: usize,
+    loading: Loading,
     element: PhantomData<T>,
 }
 
@@ -101,7 +103,7 @@ impl<T: Number> Windows<T> {
         }
         for (at, (&index, row)) in indices.iter().zip(out.chunks_mut(self.window)).enumerate() {
             if let Some(&next) = indices.get(at + 1) {
-                self.tokens.prefetch(self.start(next)?);
+                self.tokens.prefetch(self.start(next)?, self.window);
             }
             let read = self.tokens.read(self.start(index)?, row);
             read.map_err(|error| error.at(crate::dataset::place(self, index)))?;
@@ -174,5 +176,14 @@ impl<T: Number> Lineage<Vec<T>> for Windows<T> {
 
     fn file_lists(&self) -> Vec<FileList> {
         self.tokens.files().content()
+    }
+
+    fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<Vec<T>>> {
+        let prefetch = |later| drop(self.start(later).map(|start| self.tokens.prefetch(start, self.window)));
+        mapping::load_all(indices, prefetch, |index| self.load(index))
     }
 }

@@ -88,7 +88,7 @@ impl Indices {
     ) -> Arc<AtomicBool> {
         let earlier = EarlierData::new(Box::new(find));
         let is_read = earlier.is_read.clone();
-        self.earlier = (!self.data.files.is_empty()).then(|| earlier.into());
+        self.earlier = self.has_files().then(|| earlier.into());
         is_read
     }
 
@@ -105,6 +105,15 @@ impl Indices {
             share: None,
             ..self.clone()
         })
+    }
+
+    pub(crate) fn has_files(&self) -> bool {
+        !self.data.files.is_empty()
+    }
+
+    /// Whether its indices are of the plan's own data set, and not of a lane's whole or an earlier one.
+    pub(crate) fn reads_own_data(&self) -> bool {
+        self.share.is_none() && self.as_saved().is_none()
     }
 
     /// Set if the data set can grow, and the order and the sharding can take that.

@@ -30,6 +30,19 @@ struct Epoch {
     key: u64,
     /// The global place at which it ends.
     end: u64,
+    /// The indices of this rank's next places, the last first.
+    upcoming: Vec<u64>,
+}
+
+impl Epoch {
+    /// Works out the indices of some of the places from `first` on. Pads start the schedule again.
+    #[inline(never)]
+    fn look_ahead(&mut self, first: u64, ranks: usize) {
+        let (places, len) = ((first..self.end).step_by(ranks).take(64), self.schedule.len());
+        (self.upcoming).extend(places.map(|place| if place < len { place } else { place % len }));
+        self.upcoming.reverse();
+        self.schedule.index_all(&mut self.upcoming);
+    }
 }
 
 impl IndicesRun {
@@ -81,6 +94,7 @@ impl Walk {
             schedule: schedule.dealt(deal),
             key: self.scope.epoch_key(Purpose::Items),
             end,
+            upcoming: Vec::new(),
         })
     }
 
@@ -89,7 +103,7 @@ impl Walk {
         if self.scope.is_draining() {
             return Poll::Ready(self.scope.drained());
         }
-        let Epoch { schedule, key, end } = match &self.epoch {
+        let epoch = match &mut self.epoch {
             Some(epoch) => epoch,
             None => match self.begin_epoch() {
                 Ok(epoch) => self.epoch.insert(epoch),
@@ -98,15 +112,18 @@ impl Walk {
         };
         let rank = self.plan.sharding.rank;
         let ours = self.at.place + rank.index() as u64;
-        if ours >= *end {
+        if ours >= epoch.end {
             self.epoch = None;
             self.at.end_epoch();
             return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
         }
         self.at.place += rank.world_size() as u64;
-        let is_pad = ours >= schedule.len();
-        let index = schedule.index(if is_pad { ours % schedule.len() } else { ours });
-        let (tag, index) = self.plan.ask(derive(*key, ours), index, is_pad);
+        if epoch.upcoming.is_empty() {
+            epoch.look_ahead(ours, rank.world_size());
+        }
+        let index = epoch.upcoming.pop().expect("the epoch has a place left");
+        let is_pad = ours >= epoch.schedule.len();
+        let (tag, index) = self.plan.ask(derive(epoch.key, ours), index, is_pad);
         Poll::Ready(Event::Item(tag, index))
     }
 }
