@@ -10,7 +10,11 @@ use feedrail::{BatchOf, Result};
 use crate::readers::{Ids, Text};
 use crate::{BATCH, Epoch, count};
 
-fn shuffled<D: Dataset<Item: Collate>>(data: D, interface: &str, len: fn(BatchOf<D>) -> usize) -> Option<Epoch> {
+fn shuffled<D: Dataset<Item: Collate>>(
+    data: D,
+    interface: &str,
+    len: fn(BatchOf<D>) -> usize,
+) -> Option<Epoch> {
     let data = Arc::new(data);
     let loader = Loader::new(data.clone()).batch_size(BATCH);
     let plan = move || data.clone().shuffle();
@@ -25,16 +29,25 @@ fn shuffled<D: Dataset<Item: Collate>>(data: D, interface: &str, len: fn(BatchOf
 
 fn start_and_drop() -> Result<usize> {
     let rows = InMemory::from_iter((0..150).map(|label| ([1.0f32; 4], label)));
-    let doubled = rows.shuffle().pipeline().par_map(|(row, label)| (row.map(|x| 2.0 * x), label));
-    count(doubled.batch(16).collate().prefetch(2).take(1), |(_, labels)| labels.len())
+    let doubled = rows
+        .shuffle()
+        .pipeline()
+        .par_map(|(row, label)| (row.map(|x| 2.0 * x), label));
+    count(
+        doubled.batch(16).collate().prefetch(2).take(1),
+        |(_, labels)| labels.len(),
+    )
 }
 
 pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoch>> {
-    let labelled = || Array::<f32>::open(path.join("x.npy"))?.zip(Array::<i64>::open(path.join("y.npy"))?);
+    let labelled =
+        || Array::<f32>::open(path.join("x.npy"))?.zip(Array::<i64>::open(path.join("y.npy"))?);
     Ok(match source {
         "npy" => shuffled(labelled()?, interface, |(_, labels)| labels.len()),
         "memory" => {
-            let rows = labelled()?.pipeline().map(|(row, label)| (std::array::from_fn(|at| row[at]), label[0]));
+            let rows = labelled()?
+                .pipeline()
+                .map(|(row, label)| (std::array::from_fn(|at| row[at]), label[0]));
             let rows: Vec<([f32; 32], i64)> = rows.into_iter().collect::<Result<_>>()?;
             shuffled(InMemory::new(rows), interface, |(_, labels)| labels.len())
         }
@@ -42,9 +55,21 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoc
             let windows = Tokens::open(path, TokenWidth::U16)?.windows::<i64>(512)?;
             shuffled(windows, interface, |ids| ids.shape()[0])
         }
-        "mapped-text" => shuffled(Arrow::<Text>::open(path)?.memory_mapped()?, interface, |batch| batch.text.len()),
-        "mapped-ids" => shuffled(Arrow::<Ids>::open(path)?.memory_mapped()?, interface, |batch| batch.ids.shape()[0]),
-        "indexed" => shuffled(JsonLines::<Text>::open(path)?.indexed()?, interface, |batch| batch.text.len()),
+        "mapped-text" => shuffled(
+            Arrow::<Text>::open(path)?.memory_mapped()?,
+            interface,
+            |batch| batch.text.len(),
+        ),
+        "mapped-ids" => shuffled(
+            Arrow::<Ids>::open(path)?.memory_mapped()?,
+            interface,
+            |batch| batch.ids.shape()[0],
+        ),
+        "indexed" => shuffled(
+            JsonLines::<Text>::open(path)?.indexed()?,
+            interface,
+            |batch| batch.text.len(),
+        ),
         "start" => Some(Box::new(start_and_drop)),
         _ => None,
     })

@@ -20,7 +20,10 @@ const BATCH: usize = 256;
 /// Reads one epoch, and returns its number of samples.
 type Epoch = Box<dyn FnMut() -> feedrail::Result<usize>>;
 
-fn count<S: Stage>(items: Pipeline<S>, samples: impl Fn(S::Item) -> usize) -> feedrail::Result<usize> {
+fn count<S: Stage>(
+    items: Pipeline<S>,
+    samples: impl Fn(S::Item) -> usize,
+) -> feedrail::Result<usize> {
     items.into_iter().map(|item| Ok(samples(item?))).sum()
 }
 
@@ -35,15 +38,20 @@ fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError
 fn main() -> Result<(), BoxError> {
     let python = std::env::var_os("FEEDRAIL_PYTHON");
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut peers = Command::new(python.ok_or("set FEEDRAIL_PYTHON to a Python that has the peers")?)
-        .arg(root.join("benches/everyday/everyday.py"))
-        .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("everyday"))
-        .args(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')))
-        .env("HF_HUB_OFFLINE", "1")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let (mut answers, requests) = peers.stdin.take().zip(peers.stdout.take()).ok_or("no pipes")?;
+    let mut peers =
+        Command::new(python.ok_or("set FEEDRAIL_PYTHON to a Python that has the peers")?)
+            .arg(root.join("benches/everyday/everyday.py"))
+            .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("everyday"))
+            .args(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')))
+            .env("HF_HUB_OFFLINE", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+    let (mut answers, requests) = peers
+        .stdin
+        .take()
+        .zip(peers.stdout.take())
+        .ok_or("no pipes")?;
     let mut epochs = Vec::new();
     for line in BufReader::new(requests).lines() {
         let line = line?;
@@ -56,7 +64,9 @@ fn main() -> Result<(), BoxError> {
             }
             ["time", interface, repeats] => {
                 let (epoch, began) = (&mut epochs[interface.parse::<usize>()?], Instant::now());
-                let samples = (0..repeats.parse()?).map(|_: u32| epoch()).sum::<Result<usize, _>>()?;
+                let samples = (0..repeats.parse()?)
+                    .map(|_: u32| epoch())
+                    .sum::<Result<usize, _>>()?;
                 writeln!(answers, "{samples} {}", began.elapsed().as_secs_f64())?;
             }
             _ => println!("{line}"),

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use feedrail::{HostBatch, Result};
-use feedrail::formats::{Arrow, Csv, Format, JsonLines, Parquet, Select, Shards, TextLines, WebDataset};
+use feedrail::formats::{
+    Arrow, Csv, Format, JsonLines, Parquet, Select, Shards, TextLines, WebDataset,
+};
 use feedrail::prelude::*;
+use feedrail::{HostBatch, Result};
 use serde::Deserialize;
 
 use crate::{BATCH, Epoch, count};
@@ -24,7 +26,11 @@ feedrail::sample! {
     pub struct Embedding { pub values: Vec<f32> }
 }
 
-fn records<F: Format>(open: fn(PathBuf) -> Result<Shards<F>>, interface: &str, path: &Path) -> Option<Epoch> {
+fn records<F: Format>(
+    open: fn(PathBuf) -> Result<Shards<F>>,
+    interface: &str,
+    path: &Path,
+) -> Option<Epoch> {
     let path = path.to_owned();
     let open = move || open(path.clone());
     Some(match interface {
@@ -42,15 +48,23 @@ fn samples<F: Format<Item: Collate>>(
 ) -> Option<Epoch> {
     let owned = path.to_owned();
     match interface {
-        "chain" => Some(Box::new(move || count(open(owned.clone())?.pipeline().batch(BATCH).collate(), len))),
+        "chain" => Some(Box::new(move || {
+            count(open(owned.clone())?.pipeline().batch(BATCH).collate(), len)
+        })),
         _ => records(open, interface, path),
     }
 }
 
 pub fn prepare(source: &str, interface: &str, path: &Path) -> Option<Epoch> {
     let (owned, texts) = (path.to_owned(), |batch: HostBatch<Text>| batch.text.len());
-    let (floats, lists) = (|| Select::<f32>::matrix(["x*"]), || Select::<f32>::lists("values"));
-    let (rows, lists_in) = (|rows: Tensor<f32>| rows.shape()[0], |lists: feedrail::Jagged<Tensor<f32>>| lists.offsets.len() - 1);
+    let (floats, lists) = (
+        || Select::<f32>::matrix(["x*"]),
+        || Select::<f32>::lists("values"),
+    );
+    let (rows, lists_in) = (
+        |rows: Tensor<f32>| rows.shape()[0],
+        |lists: feedrail::Jagged<Tensor<f32>>| lists.offsets.len() - 1,
+    );
     match (source, interface) {
         ("parquet-text", _) => samples(Parquet::<Text>::open, interface, path, texts),
         ("arrow-text", _) => samples(Arrow::<Text>::open, interface, path, texts),
@@ -58,11 +72,21 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Option<Epoch> {
         ("csv-text", _) => samples(Csv::<Text>::open, interface, path, texts),
         ("lines", _) => samples(TextLines::open, interface, path, |lines| lines.len()),
         ("tar", _) => records(WebDataset::open, interface, path),
-        ("parquet-lists", "tensors") => Some(Box::new(move || count(Parquet::open(&owned)?.tensors(BATCH, lists())?, lists_in))),
-        ("parquet-lists", _) => samples(Parquet::<Embedding>::open, interface, path, |batch| batch.values.shape()[0]),
-        ("parquet-floats", "tensors") => Some(Box::new(move || count(Parquet::open(&owned)?.tensors(BATCH, floats())?, rows))),
-        ("arrow-floats", "tensors") => Some(Box::new(move || count(Arrow::open(&owned)?.tensors(BATCH, floats())?, rows))),
-        ("csv-floats", "tensors") => Some(Box::new(move || count(Csv::open(&owned)?.tensors(BATCH, floats())?, rows))),
+        ("parquet-lists", "tensors") => Some(Box::new(move || {
+            count(Parquet::open(&owned)?.tensors(BATCH, lists())?, lists_in)
+        })),
+        ("parquet-lists", _) => samples(Parquet::<Embedding>::open, interface, path, |batch| {
+            batch.values.shape()[0]
+        }),
+        ("parquet-floats", "tensors") => Some(Box::new(move || {
+            count(Parquet::open(&owned)?.tensors(BATCH, floats())?, rows)
+        })),
+        ("arrow-floats", "tensors") => Some(Box::new(move || {
+            count(Arrow::open(&owned)?.tensors(BATCH, floats())?, rows)
+        })),
+        ("csv-floats", "tensors") => Some(Box::new(move || {
+            count(Csv::open(&owned)?.tensors(BATCH, floats())?, rows)
+        })),
         _ => None,
     }
 }

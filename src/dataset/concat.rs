@@ -130,7 +130,13 @@ impl<A: Dataset, B: Dataset<Item = A::Item>> Lineage<A::Item> for Concat<A, B> {
         late.iter_mut().for_each(|index| *index -= cut);
         let mut early = self.first.lineage().load_together(&early)?.into_iter();
         let mut late = self.second.lineage().load_together(&late)?.into_iter();
-        let next = |&index| if index < cut { early.next() } else { late.next() };
+        let next = |&index| {
+            if index < cut {
+                early.next()
+            } else {
+                late.next()
+            }
+        };
         indices.iter().map(next).collect()
     }
 }

@@ -27,9 +27,9 @@ pub(crate) use memory::BudgetShare;
 pub use retry::Retry;
 pub(crate) use tuning::WorkerCount;
 pub(crate) use window::{Bounds, Depth, Done, Job, Weigh, Window, Work};
-#[cfg(feature = "parquet")]
-pub(crate) use workers::Relay;
 pub(crate) use workers::{
     AsyncFn, AsyncMap, Attempts, Branch, BranchScheduler, CallContext, MapWorkers, Retried,
     Retrying, SharedThreads, Site, Staffing, WorkerFn, WorkerState, is_pool_thread,
 };
+#[cfg(feature = "parquet")]
+pub(crate) use workers::{Errand, Relay};

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::input::ByteSource;
 #[cfg(feature = "remote")]
 use super::remote::{Object, Pace, ReadAhead};
-use super::version::Version;
+use super::version::{Part, Version};
 use crate::checkpoint::Sample;
 use crate::error::{Error, ErrorKind, Place, Result, retrying, unreadable};
 use crate::sync::PerProcess;
@@ -83,7 +83,7 @@ impl DataFile {
     /// Opens a local file, which must not have changed since it was listed.
     pub(crate) fn open_local(&self) -> Result<File> {
         let mut file = File::open(&self.path).map_err(failed(&self.path))?;
-        self.read_checked(&mut file, 0, &mut []).map(|()| file)
+        self.read_checked(&mut file, &mut []).map(|()| file)
     }
 
     /// Fails if `handle`, which `open_local` gave, is of a file that has changed since.
@@ -92,7 +92,7 @@ impl DataFile {
         static TURN: PerProcess<Mutex<()>> = PerProcess::new();
         let _turn = TURN.get_or_init(Mutex::default).lock();
         let mut file = handle.try_clone().map_err(failed(&self.path))?;
-        self.read_checked(&mut file, 0, &mut [])
+        self.read_checked(&mut file, &mut [])
     }
 
     /// What stands for the content in a checkpoint. A file that has been read is not read again.
@@ -100,7 +100,7 @@ impl DataFile {
         match &self.backing {
             Backing::Local(version) => {
                 if version.first_sum().is_none() {
-                    self.read_local(&mut None, 0, &mut [])?;
+                    self.read_local(&mut None, &mut [])?;
                 }
                 let sum = version.first_sum().unwrap_or(0).into();
                 Ok(Sample { basis: 0, sum })
@@ -110,27 +110,31 @@ impl DataFile {
         }
     }
 
-    fn read_checked(&self, file: &mut File, offset: u64, out: &mut [u8]) -> Result<()> {
+    fn read_checked(&self, file: &mut File, parts: &mut [Part<'_>]) -> Result<()> {
         let failed = |cause: io::Error| match cause.kind() {
             io::ErrorKind::UnexpectedEof => unreadable("the file shrank while it was read"),
             _ => Error::new(ErrorKind::Io, cause),
         };
         match &self.backing {
             Backing::Local(version) => version
-                .read_at(file, &self.path, offset, out, failed)
+                .read_parts(file, &self.path, parts, failed)
                 .map_err(|error| self.annotate(error)),
             #[cfg(feature = "remote")]
             Backing::Remote(_) => Ok(()),
         }
     }
 
-    /// Fills `out` from `offset` on, and fails if the file has changed since it was listed.
+    /// Fills `parts`, and fails if the file has changed since it was listed.
     /// `handle` is opened if need be.
-    fn read_local(&self, handle: &mut Option<File>, offset: u64, out: &mut [u8]) -> Result<()> {
+    pub(super) fn read_local(
+        &self,
+        handle: &mut Option<File>,
+        parts: &mut [Part<'_>],
+    ) -> Result<()> {
         retrying(|| {
             let file = handle.take().map_or_else(|| File::open(&self.path), Ok);
             let mut file = file.map_err(failed(&self.path))?;
-            self.read_checked(&mut file, offset, out)?;
+            self.read_checked(&mut file, parts)?;
             *handle = Some(file);
             Ok(())
         })
@@ -155,13 +159,14 @@ impl DataFile {
                 .read_ranges(ranges)
                 .map_err(|error| self.annotate(error)),
             Backing::Local(_) => {
-                let mut handle = None;
-                let read = |range: &Range<u64>| {
-                    let mut bytes = vec![0; (range.end - range.start) as usize];
-                    self.read_local(&mut handle, range.start, &mut bytes)
-                        .map(|()| bytes.into())
-                };
-                ranges.iter().map(read).collect()
+                let room = |range: &Range<u64>| vec![0; (range.end - range.start) as usize];
+                let mut read = Vec::from_iter(ranges.iter().map(room));
+                let parts = ranges
+                    .iter()
+                    .zip(&mut read)
+                    .map(|(range, out)| (range.start, &mut out[..]));
+                self.read_local(&mut None, &mut Vec::from_iter(parts))?;
+                Ok(read.into_iter().map(Bytes::from).collect())
             }
         }
     }
@@ -207,9 +212,10 @@ impl Read for LocalStream {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let len = self.end.saturating_sub(self.offset).min(out.len() as u64);
         if len > 0 {
-            let read =
-                self.file
-                    .read_local(&mut self.handle, self.offset, &mut out[..len as usize]);
+            let read = self.file.read_local(
+                &mut self.handle,
+                &mut [(self.offset, &mut out[..len as usize])],
+            );
             read.map_err(io::Error::other)?;
         }
         self.handle.take_if(|_| self.low_memory);

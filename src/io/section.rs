@@ -11,6 +11,7 @@ use super::input::ByteSource;
 #[cfg(feature = "remote")]
 use super::remote::{Pace, ReadAhead};
 use crate::error::{Error, ErrorKind, Result, unreadable};
+use crate::tensor::Buffers;
 
 /// How far each read goes past what was asked for. A short header that follows a large body then
 /// costs no read of its own.
@@ -29,6 +30,8 @@ pub(crate) struct Section {
     held_end: u64,
     /// For a long range of a remote file, the bytes from `held_end` on, which are downloaded ahead.
     downloads: Option<Box<dyn ByteSource>>,
+    /// Where the parts of a local file get their memory.
+    buffers: Option<Buffers>,
 }
 
 impl Section {
@@ -42,6 +45,7 @@ impl Section {
             held,
             held_end,
             downloads: None,
+            buffers: None,
         }
     }
 
@@ -55,6 +59,7 @@ impl Section {
         ranges: &[Range<u64>],
         tail: &Bytes,
         low_memory: bool,
+        buffers: &Buffers,
     ) -> Result<Vec<Self>> {
         file.check_ranges(ranges)?;
         let len = |range: &Range<u64>| u128::from(range.end - range.start);
@@ -98,6 +103,7 @@ impl Section {
                 held_end: range.start + held.len() as u64,
                 held,
                 downloads,
+                buffers: file.is_local().then(|| buffers.clone()),
             }
         };
         #[cfg(not(feature = "remote"))]
@@ -145,15 +151,17 @@ impl Section {
             false => self.part,
         };
         let range = offset..(end + OVERREAD).max(offset + part).min(self.range.end);
-        self.held = match &mut self.downloads {
-            None => (self.file.read_ranges(std::slice::from_ref(&range))?).remove(0),
-            Some(downloads) => {
-                receive(&mut **downloads, self.held_end, &kept, &range).map_err(|cause| {
+        self.held = match (&mut self.downloads, &self.buffers) {
+            (_, Some(buffers)) => buffers.bytes((range.end - offset) as usize, |out| {
+                self.file.read_local(&mut None, &mut [(offset, out)])
+            })?,
+            (None, _) => (self.file.read_ranges(std::slice::from_ref(&range))?).remove(0),
+            (Some(downloads), _) => receive(&mut **downloads, self.held_end, &kept, &range)
+                .map_err(|cause| {
                     cause
                         .downcast()
                         .unwrap_or_else(|cause| Error::new(ErrorKind::Io, cause))
-                })?
-            }
+                })?,
         };
         self.held_end = range.end;
         Ok(self.held.clone())

@@ -4,7 +4,7 @@
 //! runs. Which bytes the sample has is thus part of the checkpoint's format.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Once, OnceLock};
@@ -26,6 +26,9 @@ const BLOCK: u64 = 4096;
 const SETTLING: Duration = Duration::from_millis(250);
 /// How often a read is tried while the file's stamp keeps changing.
 const ATTEMPTS: usize = 4;
+
+/// An offset, and room for the bytes from there on.
+pub(crate) type Part<'a> = (u64, &'a mut [u8]);
 
 /// One version of a local file. It is small, because a list may have millions.
 #[derive(Debug)]
@@ -128,24 +131,25 @@ impl Version {
         self.sum_sample(file, 0, &[])
     }
 
-    /// Fills `out` from `offset` on, and fails unless `file` is this version. `failed` explains an
-    /// error of the file system.
-    pub(crate) fn read_at(
+    /// Fills `parts`, and fails unless `file` is this version. `failed` explains an error of the file
+    /// system.
+    pub(crate) fn read_parts(
         &self,
         file: &mut File,
         path: &Path,
-        offset: u64,
-        out: &mut [u8],
+        parts: &mut [Part<'_>],
         failed: impl Fn(io::Error) -> Error,
     ) -> Result<()> {
         self.checked(file, path, failed, |file, needs_sum| {
-            fill(file, offset, out)?;
-            let sum = needs_sum.then(|| self.sum_sample(file, offset, out));
-            sum.transpose()
+            (parts.iter_mut()).try_for_each(|(offset, out)| fill(file, *offset, out))?;
+            let (offset, held) = parts.first().map_or((0, &[][..]), |(at, out)| (*at, out));
+            needs_sum
+                .then(|| self.sum_sample(file, offset, held))
+                .transpose()
         })
     }
 
-    /// Like `read_at`, for a file that is only ever read whole. Its sample is then all of it, which
+    /// Like `read_parts`, for a file that is only ever read whole. Its sample is then all of it, which
     /// costs no further read.
     #[cfg(feature = "vision")]
     pub(crate) fn read_all(
@@ -278,7 +282,14 @@ pub(crate) fn stamp_of(metadata: &Metadata) -> u64 {
     derive(metadata.len(), Stamp::of(metadata).hash().into())
 }
 
+#[cfg(unix)]
 fn fill(file: &mut File, offset: u64, out: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, out, offset)
+}
+
+#[cfg(not(unix))]
+fn fill(file: &mut File, offset: u64, out: &mut [u8]) -> io::Result<()> {
+    use std::io::{Read, Seek, SeekFrom};
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(out)
 }

@@ -78,7 +78,7 @@ impl ListedFile {
         let failed = |cause| self.failed(cause);
         let mut file = File::open(path).map_err(failed)?;
         match &self.version {
-            Some(version) => version.read_at(&mut file, path, offset, out, failed),
+            Some(version) => version.read_parts(&mut file, path, &mut [(offset, out)], failed),
             None => Err(failed(io::Error::other(
                 "it was no file when it was listed",
             ))),

@@ -28,7 +28,8 @@ impl<D: Dataset> Plan<D> {
         let (indices, sources) = self.indices();
         let (is_trivial, dataset) = (self.dataset.is_in_memory(), self.dataset);
         let loading = dataset.lineage().loading();
-        let in_batches = (loading == Loading::InBatches).then(|| (dataset.clone() as _, sources.origin()));
+        let in_batches =
+            (loading == Loading::InBatches).then(|| (dataset.clone() as _, sources.origin()));
         let together = (loading > Loading::Singly && !is_trivial).then(|| {
             let (dataset, sources) = (dataset.clone(), sources.clone());
             move |jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>| {

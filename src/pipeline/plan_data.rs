@@ -147,7 +147,10 @@ impl Sources {
     }
 
     /// Has each tag name its sample's file, and returns the indices.
-    pub(super) fn locate_all(&self, jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>) -> Vec<usize> {
+    pub(super) fn locate_all(
+        &self,
+        jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>,
+    ) -> Vec<usize> {
         let data = self.other().unwrap_or(&self.own);
         let locate = |(tag, &index): (&mut Tag, &usize)| {
             tag.origin.0 = Some(data.clone());

@@ -92,6 +92,20 @@ impl Buffers {
         Ok(tensor)
     }
 
+    /// Has `fill` write all of `len` bytes, whose memory comes back when the last copy is dropped.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn bytes(
+        &self,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]) -> Result<()>,
+    ) -> Result<bytes::Bytes> {
+        // Sizes that differ a little then fit each other's memory.
+        let step = (len.next_power_of_two() / 16).max(1);
+        let mut memory = self.tensor::<u8>(&[len.next_multiple_of(step)])?;
+        fill(&mut memory[..len])?;
+        Ok(bytes::Bytes::from_owner(memory).slice(..len))
+    }
+
     /// Adds to this handle's counter a tensor that was lent through another handle.
     pub(super) fn count_as_made_here<T: Element>(&self, tensor: &Tensor<T>) {
         if let Some(counter) = &self.0.counter {

@@ -17,7 +17,8 @@ pub(crate) struct CallContext<'a> {
 pub(super) type Apply<In, Out, W> =
     dyn Fn(&mut W, CallContext<'_>, In) -> Result<Out> + Send + Sync;
 /// Gives the results of several items in less time than `Apply` takes, or none if one would fail.
-type Together<In, Out> = dyn Fn(&mut dyn Iterator<Item = (&mut Tag, &In)>) -> Option<Vec<Out>> + Send + Sync;
+type Together<In, Out> =
+    dyn Fn(&mut dyn Iterator<Item = (&mut Tag, &In)>) -> Option<Vec<Out>> + Send + Sync;
 type Init<W> = dyn Fn() -> W + Send + Sync;
 type Hook<W> = dyn Fn(&mut W, u64) + Send + Sync;
 

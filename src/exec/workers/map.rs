@@ -94,12 +94,21 @@ where
     fn map(&mut self, name: &Name, buffers: &Buffers, goes_on: &mut dyn FnMut(usize) -> bool) {
         while let Some(together) = self.function.together()
             && self.jobs.0.len() > 1
-            && let mut run = self.jobs.0.iter_mut().take(RUN).map(|job| (&mut job.tag, &job.item))
+            && let mut run = self
+                .jobs
+                .0
+                .iter_mut()
+                .take(RUN)
+                .map(|job| (&mut job.tag, &job.item))
             && let Some(results) = together(&mut run)
         {
             let mut is_cut_short = false;
             for (job, result) in self.jobs.0.drain(..results.len()).zip(results) {
-                (self.done).push(Done::new(job.ticket, Event::Item(job.tag, result), job.position));
+                (self.done).push(Done::new(
+                    job.ticket,
+                    Event::Item(job.tag, result),
+                    job.position,
+                ));
                 is_cut_short |= !goes_on(0);
             }
             if is_cut_short {

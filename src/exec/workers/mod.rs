@@ -8,6 +8,8 @@ mod async_map;
 mod branch;
 mod branches;
 mod crew;
+#[cfg(feature = "parquet")]
+mod errand;
 mod executor;
 mod function;
 mod job_queue;
@@ -25,6 +27,8 @@ pub(crate) use async_map::{AsyncFn, AsyncMap, Retried};
 pub(crate) use branch::Branch;
 pub(crate) use branches::BranchScheduler;
 pub(crate) use crew::Staffing;
+#[cfg(feature = "parquet")]
+pub(crate) use errand::Errand;
 pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};
 pub(crate) use map::MapWorkers;

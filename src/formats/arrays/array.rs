@@ -228,10 +228,12 @@ impl<T: Number> Array<T> {
             return Ok(());
         }
         let indices = fetching(indices, |&later| self.prefetch(later));
-        indices.zip(out.chunks_mut(width)).try_for_each(|(&index, row)| {
-            let read = self.read_row(index, row);
-            read.map_err(|error| error.at(crate::dataset::place(self, index)))
-        })
+        indices
+            .zip(out.chunks_mut(width))
+            .try_for_each(|(&index, row)| {
+                let read = self.read_row(index, row);
+                read.map_err(|error| error.at(crate::dataset::place(self, index)))
+            })
     }
 
     fn files(&self) -> Files {
@@ -316,7 +318,11 @@ impl<T: Number> Lineage<Tensor<T>> for Array<T> {
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<Tensor<T>>> {
-        mapping::load_all(indices, |later| self.prefetch(later), |index| self.load(index))
+        mapping::load_all(
+            indices,
+            |&later| self.prefetch(later),
+            |&index| self.load(index),
+        )
     }
 }
 

@@ -118,21 +118,24 @@ impl Dtype {
             return true;
         }
         let (mut halves, mut floats) = ([f16::ZERO; STEP], [0f32; STEP]);
-        bytes.chunks(STEP * self.size).zip(out.chunks_mut(STEP)).all(|(bytes, out)| {
-            let (halves, floats) = (&mut halves[..out.len()], &mut floats[..out.len()]);
-            if self.is_exactly::<f16>() {
-                cast_slice_mut(halves).copy_from_slice(bytes);
-                halves.convert_to_f32_slice(floats);
-            } else if self.convert_each(bytes, floats).is_err() {
-                return false;
-            }
-            if T::KIND != Kind::F16 {
-                return float.convert_each(cast_slice(floats), out).is_ok();
-            }
-            let out: &mut [f16] = cast_slice_mut(out);
-            out.convert_from_f32_slice(floats);
-            out.iter().fold(true, |all, half| all & !half.is_infinite())
-        })
+        bytes
+            .chunks(STEP * self.size)
+            .zip(out.chunks_mut(STEP))
+            .all(|(bytes, out)| {
+                let (halves, floats) = (&mut halves[..out.len()], &mut floats[..out.len()]);
+                if self.is_exactly::<f16>() {
+                    cast_slice_mut(halves).copy_from_slice(bytes);
+                    halves.convert_to_f32_slice(floats);
+                } else if self.convert_each(bytes, floats).is_err() {
+                    return false;
+                }
+                if T::KIND != Kind::F16 {
+                    return float.convert_each(cast_slice(floats), out).is_ok();
+                }
+                let out: &mut [f16] = cast_slice_mut(out);
+                out.convert_from_f32_slice(floats);
+                out.iter().fold(true, |all, half| all & !half.is_infinite())
+            })
     }
 
     /// Converts with the widest vectors that pay on this processor.

@@ -212,7 +212,9 @@ impl NumberFile {
     #[inline]
     pub(super) fn prefetch(&self, first: usize, len: usize) {
         let (from, start) = (first * self.dtype.size, self.start as usize);
-        let to = self.bytes.min(from + (len * self.dtype.size).min(PREFETCHED));
+        let to = self
+            .bytes
+            .min(from + (len * self.dtype.size).min(PREFETCHED));
         match &self.access {
             Access::Mapped(mapping) => mapping.prefetch(start + from..start + to),
             Access::Unpacked(bytes) => prefetch_all(&bytes[from..to]),
@@ -229,14 +231,18 @@ impl NumberFile {
             let fetch = |&later: &usize| prefetch_all(&row(later)[..size.min(PREFETCHED)]);
             let mut rows = fetching(rows, fetch).zip(out.chunks_exact_mut(width));
             match self.dtype.is_exactly::<T>() {
-                true if width == 1 => rows.for_each(|(&at, out)| out[0] = pod_read_unaligned(row(at))),
+                true if width == 1 => {
+                    rows.for_each(|(&at, out)| out[0] = pod_read_unaligned(row(at)))
+                }
                 true => rows.for_each(|(&at, out)| cast_slice_mut(out).copy_from_slice(row(at))),
                 false => return rows.try_for_each(|(&at, out)| self.dtype.convert(row(at), out)),
             }
             Ok(())
         };
         match &self.access {
-            Access::Mapped(mapping) => mapping.read(|file| copy(&file[self.start as usize..])).is_ok(),
+            Access::Mapped(mapping) => mapping
+                .read(|file| copy(&file[self.start as usize..]))
+                .is_ok(),
             Access::Unpacked(bytes) => copy(bytes).is_ok(),
             Access::Reads => false,
         }

@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use arrow_array::RecordBatch;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
@@ -15,11 +14,11 @@ use super::index::{Index, read_dictionaries};
 use super::message::{ReadAt, damaged};
 use super::{Arrow, ArrowFormat};
 use crate::checkpoint::FileList;
-use crate::dataset::{Dataset, Lineage, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Result, warning};
 use crate::formats::arrays::mapping::{self, Mapping};
 use crate::formats::arrays::{ends_of, locate};
-use crate::formats::columnar::Fields;
+use crate::formats::columnar::{Fields, Prepared};
 use crate::formats::folder::{Files, Origin};
 use crate::formats::shards::RecordPlace;
 use crate::io::DataFile;
@@ -75,6 +74,10 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
             );
         }
         Ok(Mapped {
+            loading: match files.iter().all(|file| file.map.is_some()) {
+                true => Loading::InBatches,
+                false => Loading::Singly,
+            },
             ends: ends_of(files.iter().map(|file| file.index.rows() as usize)),
             files,
             copies: Mutex::default(),
@@ -92,9 +95,9 @@ struct MappedFile {
     map: Option<Arc<Mapping>>,
     head: Head,
     index: Index,
-    fields: Fields,
+    fields: Arc<Fields>,
     /// Each batch once it has been checked. It is empty if batches take memory of their own.
-    in_place: Vec<OnceLock<RecordBatch>>,
+    in_place: Vec<OnceLock<Prepared>>,
 }
 
 impl ReadAt for Bytes {
@@ -118,8 +121,14 @@ impl MappedFile {
         let is_in_place = map.is_some();
         Ok(Self {
             file: file.clone(),
-            fields: format.fields(file, &head.schema, index.rows() > 0)?,
-            in_place: vec![OnceLock::new(); if is_in_place { index.batches.len() } else { 0 }],
+            fields: format.fields(file, &head.schema, index.rows() > 0)?.into(),
+            in_place: Vec::from_iter(
+                index
+                    .batches
+                    .iter()
+                    .filter(|_| is_in_place)
+                    .map(|_| OnceLock::new()),
+            ),
             map,
             head,
             index,
@@ -127,7 +136,7 @@ impl MappedFile {
     }
 
     /// Decodes the batch at `place`, and returns its size too.
-    fn decode(&self, place: usize, limit: usize) -> Result<(RecordBatch, u64)> {
+    fn decode(&self, place: usize, limit: usize) -> Result<(Prepared, u64)> {
         let (head, offset) = (&self.head, self.index.batches[place].bytes.start);
         let bytes: &mut dyn ReadAt = match &self.map {
             Some(map) => &mut map.view(),
@@ -140,16 +149,22 @@ impl MappedFile {
             .ok_or_else(|| damaged("a batch is missing"))?;
         let chosen = (&head.schema, &self.fields.indices()[..]);
         let (batch, size) = message.batch(bytes, chosen, &dictionaries, limit)?;
-        Ok((self.fields.arrange(batch)?, size))
+        Ok((
+            Prepared::new(self.fields.arrange(batch)?, self.fields.clone())?,
+            size,
+        ))
     }
 }
 
 /// A batch that takes memory of its own, behind its file and its place there.
 struct Copied {
     key: (usize, usize),
-    batch: RecordBatch,
+    batch: Arc<Prepared>,
     size: u64,
 }
+
+/// A file, a batch of it, and a row of that.
+type Spot = (usize, usize, usize);
 
 struct Mapped<T> {
     files: Vec<MappedFile>,
@@ -160,43 +175,61 @@ struct Mapped<T> {
     limit: usize,
     identity: String,
     origin: Origin,
+    loading: Loading,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned> Mapped<T> {
-    fn read(&self, part: usize, row: u64) -> Result<T> {
+    fn find(&self, index: usize) -> Option<Spot> {
+        let (part, row) = locate(&self.ends, index);
+        let batches = &self.files.get(part)?.index;
+        let place = batches.place_of(row as u64);
+        Some((
+            part,
+            place,
+            row - batches.batches[place].rows.start as usize,
+        ))
+    }
+
+    /// Calls `read`, which may look at a file's mapped bytes.
+    fn within<R>(&self, part: usize, mut read: impl FnMut() -> Result<R>) -> Result<R> {
         match &self.files[part].map {
-            Some(map) => map.read(|_| self.read_row(part, row)),
-            None => self.read_row(part, row),
+            Some(map) => map.read(|_| read()),
+            None => read(),
         }
     }
 
-    fn read_row(&self, part: usize, row: u64) -> Result<T> {
+    fn prefetch(&self, &(part, place, row): &Spot) {
         let file = &self.files[part];
-        let place = file.index.place_of(row);
+        if let Some((map, batch)) = file.map.as_ref().zip(file.in_place[place].get()) {
+            map.peek(|| batch.prefetch(row));
+        }
+    }
+
+    fn read(&self, (part, place, row): Spot) -> Result<T> {
+        let file = &self.files[part];
         let batch = match file.in_place.get(place).map(|slot| (slot, slot.get())) {
             Some((_, Some(batch))) => batch,
             Some((slot, None)) => {
                 let (batch, _) = file.decode(place, self.limit)?;
                 slot.get_or_init(|| batch)
             }
-            None => &self.copy(part, place)?,
+            None => &*self.copy(part, place)?,
         };
-        let within = row - file.index.batches[place].rows.start;
-        file.fields.rows(&batch.slice(within as usize, 1))?(0)
+        batch.row(row)
     }
 
     fn copies(&self) -> MutexGuard<'_, VecDeque<Copied>> {
         self.copies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn copy(&self, part: usize, place: usize) -> Result<RecordBatch> {
+    fn copy(&self, part: usize, place: usize) -> Result<Arc<Prepared>> {
         let key = (part, place);
         if let Some(copy) = self.copies().iter().find(|copy| copy.key == key) {
             return Ok(copy.batch.clone());
         }
         let (batch, size) = self.files[part].decode(place, self.limit)?;
-        let (mut copies, mut total) = (self.copies(), size);
+        let (batch, mut copies, mut total) = (Arc::new(batch), self.copies(), size);
         copies.retain(|copy| {
             total += copy.size;
             total <= COPIED_BYTES
@@ -218,16 +251,14 @@ impl<T: DeserializeOwned + Send + 'static> Dataset for Mapped<T> {
     }
 
     fn load(&self, index: usize) -> Result<T, BoxError> {
-        let (part, row) = locate(&self.ends, index);
-        let file = self
-            .files
-            .get(part)
+        let spot = self
+            .find(index)
             .ok_or_else(|| out_of_bounds(index, self.len()))?;
         let annotate = |error| {
-            file.file
-                .annotate(RecordPlace::Row(row as u64).annotate(error))
+            let row = RecordPlace::Row(locate(&self.ends, index).1 as u64);
+            self.files[spot.0].file.annotate(row.annotate(error))
         };
-        Ok(self.read(part, row as u64).map_err(annotate)?)
+        Ok(self.within(spot.0, || self.read(spot)).map_err(annotate)?)
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
@@ -253,5 +284,15 @@ impl<T: DeserializeOwned + Send + 'static> Lineage<T> for Mapped<T> {
     fn file_lists(&self) -> Vec<FileList> {
         let files = self.files.iter().map(|mapped| mapped.file.clone());
         Files(files.collect(), self.origin.clone()).content()
+    }
+
+    fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<T>> {
+        let spots: Option<Vec<_>> = indices.iter().map(|&index| self.find(index)).collect();
+        let load = |&spot: &Spot| self.within(spot.0, || self.read(spot));
+        mapping::load_all(&spots?, |later| self.prefetch(later), load)
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::plain::plain_batch;
 use crate::error::{Result, unreadable};
-use crate::formats::fields::{Load, Outline, Rows, Schemas, fields_of};
+use crate::formats::fields::{Lessons, Load, Outline, Rows, Schemas, fields_of};
 use crate::formats::folder::Partitions;
 use crate::formats::spelling::is_same_name;
 use crate::io::DataFile;
@@ -138,8 +138,28 @@ impl Fields {
         &'a self,
         batch: &'a RecordBatch,
     ) -> Result<impl FnMut(usize) -> Result<T> + 'a> {
-        let (rows, listed) = (Rows::new(batch, &self.read)?, self.listed.as_deref());
-        Ok(move |index| rows.get(index, &self.partitions, listed, &self.names))
+        let (rows, lessons) = (self.prepare(batch)?, Lessons::default());
+        Ok(move |index| self.row(&rows, index, &lessons))
+    }
+
+    pub(super) fn prepare<'a>(&'a self, batch: &'a RecordBatch) -> Result<Rows<'a>> {
+        Rows::new(batch, &self.read)
+    }
+
+    #[inline]
+    pub(super) fn row<T: DeserializeOwned>(
+        &self,
+        rows: &Rows<'_>,
+        index: usize,
+        lessons: &Lessons,
+    ) -> Result<T> {
+        rows.get(
+            index,
+            &self.partitions,
+            self.listed.as_deref(),
+            &self.names,
+            lessons,
+        )
     }
 
     /// Reorders and renames the chosen columns, which `batch` has as the file has them.

@@ -5,6 +5,7 @@ mod fields;
 mod held;
 mod outline;
 mod plain;
+mod prepared;
 mod rows;
 
 use std::fmt::Display;
@@ -13,6 +14,7 @@ pub use column_type::{ColumnHeader, ColumnType};
 pub(super) use fields::Fields;
 pub(super) use outline::outline_of;
 pub(super) use plain::plain_batch;
+pub(super) use prepared::Prepared;
 pub(super) use rows::{Batches, RowReader};
 
 use crate::error::{Result, unreadable};

@@ -37,6 +37,12 @@ pub(super) trait Source<'de>: Copy {
     /// Gives the value to a field that may have parts.
     fn parts<V: Visitor<'de>>(self, wanted: Wanted, visitor: V) -> Result<V::Value>;
 
+    /// Gives the value to a field that takes a list of any length.
+    #[inline]
+    fn list<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.parts(Wanted::List, visitor)
+    }
+
     /// Moves past the value.
     #[inline]
     fn skip(self) -> Result<()> {
@@ -107,12 +113,16 @@ impl<'de, S: Source<'de>> Deserializer<'de> for Field<S> {
         deserialize_any() => Wanted::Any;
         deserialize_bytes() => Wanted::Bytes;
         deserialize_byte_buf() => Wanted::Bytes;
-        deserialize_seq() => Wanted::List;
         deserialize_tuple(_: usize) => Wanted::Tuple;
         deserialize_tuple_struct(_: &str, _: usize) => Wanted::Tuple;
         deserialize_map() => Wanted::Map;
         deserialize_struct(_: &str, fields: &'static [&'static str]) => Wanted::Struct(fields);
         deserialize_enum(_: &str, _: &[&str]) => Wanted::Enum;
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.0.list(visitor)
     }
 
     /// `NA` is `None` in an optional number and text in an optional string. Only a failure shows

@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use super::scalar::Gap;
 
 #[derive(Default)]
-pub(super) struct Lessons {
+pub(in crate::formats) struct Lessons {
     /// The `Option`s, by the names of their visitors, whose content has refused a gap.
     nones: RefCell<Vec<(&'static str, Gap)>>,
     /// Whether some JSON inside a value has needed more than serde_json takes.

@@ -37,6 +37,8 @@ mod time;
 #[cfg(feature = "arrow")]
 pub(super) use column::Rows;
 #[cfg(feature = "arrow")]
+pub(super) use lessons::Lessons;
+#[cfg(feature = "arrow")]
 pub(super) use outline::Meaning;
 pub(super) use outline::Outline;
 pub(super) use probe::{fields_of, optional_fields};

@@ -22,6 +22,7 @@ impl<'de> Source<'de> for Plain<'_> {
         self.0.is_null()
     }
 
+    #[inline]
     fn scalar<'s>(self, _: Wanted, _: &'s mut String) -> Result<Scalar<'s>>
     where
         Self: 's,

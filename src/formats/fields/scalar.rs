@@ -34,6 +34,19 @@ pub(super) enum Scalar<'a> {
     Object,
 }
 
+macro_rules! from_numbers {
+    ($($number:ty: $variant:ident),*) => {$(
+        impl From<$number> for Scalar<'_> {
+            #[inline]
+            fn from(number: $number) -> Self {
+                Self::$variant(number.into())
+            }
+        }
+    )*};
+}
+
+from_numbers!(i32: Signed, i64: Signed, f32: Float, f64: Float);
+
 /// A value that stands for a missing one, unless its field can hold it.
 #[derive(PartialEq)]
 pub(super) enum Gap {

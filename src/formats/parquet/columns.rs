@@ -19,6 +19,7 @@ use super::leaves::Leaves;
 use super::pages::Pages;
 use crate::error::Result;
 use crate::formats::shards::OpenFile;
+use crate::tensor::Buffers;
 
 /// The chosen columns of one file.
 pub(super) struct Columns {
@@ -33,6 +34,7 @@ impl Columns {
         open_file: &OpenFile,
         footer: &Footer,
         chosen: impl IntoIterator<Item = usize>,
+        buffers: &Buffers,
     ) -> Result<Self> {
         let schema = footer.arrow.parquet_schema();
         let mask = ProjectionMask::roots(schema, chosen);
@@ -43,7 +45,7 @@ impl Columns {
         let has_types = (pairs.into_iter().flatten()).any(|pair| pair.key == ARROW_SCHEMA_META_KEY);
         let types = has_types.then(|| footer.arrow.schema().fields());
         Ok(Self {
-            leaves: Leaves::new(open_file, footer, leaves),
+            leaves: Leaves::new(open_file, footer, leaves, buffers),
             levels: parquet_to_arrow_field_levels(schema, mask, types).map_err(damaged)?,
         })
     }

@@ -1,6 +1,6 @@
 //! Opens the pages of some leaf columns, one row group at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,9 +13,15 @@ use super::guard::BatchGuard;
 use super::page_map::{byte_range, read_offset_indexes};
 use super::pages::{Pages, unpacked_bytes};
 use super::sought;
+use super::streamed::{Lead, Streamed};
 use crate::error::Result;
-use crate::formats::shards::{Access, OpenFile};
+use crate::formats::shards::{Access, OpenFile, scale};
 use crate::io::{DataFile, Section};
+use crate::tensor::Buffers;
+
+/// How much of the pages is unpacked ahead for each core, and for how many cores at most.
+const LEAD_BYTES: u64 = 12 << 20;
+const MOST_CORES: usize = 16;
 
 pub(super) struct Leaves {
     file: Arc<DataFile>,
@@ -27,10 +33,20 @@ pub(super) struct Leaves {
     access: Access,
     /// Whole columns of a remote file that have been downloaded ahead, by their offsets.
     fetched: Mutex<HashMap<u64, Bytes>>,
+    buffers: Buffers,
+    /// How many cores unpack pages ahead, which may be none.
+    cores: usize,
+    /// The later groups whose first pages they have been given.
+    begun: Mutex<VecDeque<(usize, Vec<Streamed>)>>,
 }
 
 impl Leaves {
-    pub(super) fn new(open_file: &OpenFile, footer: &Footer, indices: Vec<usize>) -> Self {
+    pub(super) fn new(
+        open_file: &OpenFile,
+        footer: &Footer,
+        indices: Vec<usize>,
+        buffers: &Buffers,
+    ) -> Self {
         Self {
             file: open_file.file.clone(),
             footer: footer.arrow.metadata().clone(),
@@ -40,6 +56,12 @@ impl Leaves {
             low_memory: open_file.low_memory,
             access: open_file.access.clone(),
             fetched: Mutex::default(),
+            buffers: buffers.clone(),
+            cores: match open_file.cores {
+                cores @ 2.. if open_file.file.is_local() => cores.min(MOST_CORES),
+                _ => 0,
+            },
+            begun: Mutex::default(),
         }
     }
 
@@ -111,21 +133,67 @@ impl Leaves {
                 .map(|(pages, column)| Pages::of(Box::new(pages), column, rows, &guard()))
                 .collect());
         }
+        let pages = self.streamed(group, skip)?.into_iter().zip(columns);
+        Ok(Vec::from_iter(pages.map(|(pages, column)| {
+            Pages::of(Box::new(pages), column, rows, &guard())
+        })))
+    }
+
+    /// Opens a group's columns. If it is too small to keep the cores busy, this begins the next ones too.
+    fn streamed(&self, group: usize, skip: u64) -> Result<Vec<Streamed>> {
+        let mut begun = self.begun.lock().unwrap_or_else(PoisonError::into_inner);
+        begun.retain(|&(other, _)| other > group || (other == group && skip == 0));
+        let ours = match begun.front() {
+            Some(&(first, _)) if first == group => begun.pop_front().unwrap_or_default().1,
+            _ => self.open_streamed(group, skip)?,
+        };
+        let mut bytes = 0u64;
+        for later in (group + 1..self.footer.num_row_groups()).take(2 * self.cores) {
+            bytes = bytes.saturating_add(self.stored_bytes(later - 1));
+            if bytes >= self.cores as u64 * LEAD_BYTES {
+                break;
+            }
+            // A group that fails to open now does so again in its turn.
+            if begun.back().is_none_or(|&(last, _)| last < later)
+                && let Ok(columns) = self.open_streamed(later, 0)
+            {
+                begun.push_back((later, columns));
+            }
+        }
+        Ok(ours)
+    }
+
+    /// The size of a group's pages once they are unpacked.
+    fn stored_bytes(&self, group: usize) -> u64 {
+        self.chunks(group)
+            .map(size_of_pages)
+            .fold(0, u64::saturating_add)
+    }
+
+    fn open_streamed(&self, group: usize, skip: u64) -> Result<Vec<Streamed>> {
+        let rows = self.footer.row_group(group).num_rows() as u64;
+        let columns = Vec::from_iter(self.chunks(group).map(|column| (column, rows)));
         let locations = match skip {
             0 => vec![None; columns.len()],
-            _ => {
-                let with_rows = Vec::from_iter(columns.iter().map(|&column| (column, rows)));
-                read_offset_indexes(&self.file, &with_rows, self.limit)?
-            }
+            _ => read_offset_indexes(&self.file, &columns, self.limit)?,
         };
-        let pages = (columns
-            .into_iter()
-            .zip(self.sections(group)?)
-            .zip(locations))
-        .map(|((column, section), locations)| {
-            Pages::new(column, rows, section, locations, &guard(), self.limit).map_err(damaged)
-        });
-        pages.collect()
+        let (all, stored) = (
+            self.stored_bytes(group).max(1),
+            self.sections(group)?.into_iter().zip(locations),
+        );
+        let open = |(column, stored): ((&ColumnChunkMetaData, u64), _)| {
+            let lead = Lead {
+                pages: 2 * self.cores,
+                bytes: scale(self.cores as u64 * LEAD_BYTES, size_of_pages(column.0), all) as usize,
+            };
+            let mut pages =
+                Streamed::new(column, stored, self.limit, &self.buffers, lead).map_err(damaged)?;
+            if skip == 0 {
+                pages.read_ahead();
+            }
+            Ok(pages)
+        };
+        columns.into_iter().zip(stored).map(open).collect()
     }
 
     /// A block of a remote file is small, so all its whole groups are fetched together.
@@ -133,7 +201,13 @@ impl Leaves {
         let ranges = self.ranges(group)?;
         let is_in_tail = self.tail.len() as u64 == self.file.size;
         if self.file.is_local() || self.access.kept().is_none() || is_in_tail {
-            return Section::open_all(&self.file, &ranges, &self.tail, self.low_memory);
+            return Section::open_all(
+                &self.file,
+                &ranges,
+                &self.tail,
+                self.low_memory,
+                &self.buffers,
+            );
         }
         let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
         if ranges
@@ -159,4 +233,8 @@ impl Leaves {
         };
         Ok(ranges.iter().map(section).collect())
     }
+}
+
+fn size_of_pages(column: &ColumnChunkMetaData) -> u64 {
+    column.uncompressed_size().max(0) as u64
 }

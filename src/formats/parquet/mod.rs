@@ -1,6 +1,8 @@
-//! Parquet, with one page of each column in memory at a time.
+//! Parquet, with a few pages of each column in memory at a time.
 
 mod batches;
+mod codec;
+mod column_bytes;
 mod columns;
 mod faults;
 mod footer;
@@ -13,6 +15,7 @@ mod page_map;
 mod pages;
 mod slices;
 mod sought;
+mod streamed;
 mod thrift;
 
 use std::fmt;
@@ -29,6 +32,7 @@ use super::fields::Schemas;
 use super::shards::{Cut, FileOffset, Format, OpenFile, PageLength, Shards, Share};
 use crate::error::Result;
 use crate::io::DataFile;
+use crate::tensor::Buffers;
 use batches::ParquetBatches;
 use columns::Columns;
 use footer::{Footers, KEPT_FOOTERS};
@@ -53,7 +57,8 @@ use footer::{Footers, KEPT_FOOTERS};
 ///
 /// An open file holds its footer, one batch of rows, and the dictionary and one page of each chosen
 /// column. So the size of its row groups does not matter. The writer chose the size of the pages,
-/// which is commonly 1 MiB.
+/// which is commonly 1 MiB. If fewer local files are open than there are cores, each has its next
+/// pages of Snappy or Zstandard unpacked ahead: about 12 MiB for each spare core, up to 16 cores.
 ///
 /// A batch has about 256 KiB, or 1,024 rows if that is less. Uneven rows, or long values in a
 /// dictionary, can make it much larger. If it could pass 32 MiB, it is read again with fewer rows.
@@ -129,16 +134,19 @@ pub struct ParquetFormat<T> {
     columns: Option<Vec<String>>,
     footers: Arc<Footers>,
     schemas: Schemas,
+    /// The memory of pages, which goes from file to file.
+    buffers: Buffers,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T> Default for ParquetFormat<T> {
     fn default() -> Self {
-        let (columns, footers, schemas, row) = Default::default();
+        let (columns, footers, schemas, buffers, row) = Default::default();
         Self {
             columns,
             footers,
             schemas,
+            buffers,
             row,
         }
     }
@@ -150,6 +158,7 @@ impl<T> Clone for ParquetFormat<T> {
             columns: self.columns.clone(),
             footers: self.footers.clone(),
             schemas: self.schemas.clone(),
+            buffers: self.buffers.clone(),
             row: PhantomData,
         }
     }
@@ -213,7 +222,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
         let (own, listed) = ((file, outline::of(&footer)), self.columns.as_deref());
         let load = outline::loader(open_file.max_record_bytes);
         let fields = Fields::new::<T>(own, listed, !all.is_empty(), (&self.schemas, &load))?;
-        let columns = Columns::new(&open_file, &footer, fields.indices())?;
+        let columns = Columns::new(&open_file, &footer, fields.indices(), &self.buffers)?;
         let first = open_file.start.records.max(rows.start);
         // The last block reads on, to see that the file has no more rows than it says.
         let is_last = rows.end == all.end && !rows.is_empty();

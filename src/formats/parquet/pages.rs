@@ -1,24 +1,17 @@
 //! The pages of one column in one row group, which are read as the decoder asks for them.
 
-use std::io::{self, Read};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::page_index::offset_index::PageLocation;
-use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::faults::{check_size, damaged};
+use super::faults::damaged;
 use super::guard::{BatchGuard, OpenPage, Stop};
 use super::int96;
-use super::thrift::page_bytes;
-use crate::error::{Error, Result};
-use crate::io::Section;
+use crate::error::Error;
 
 /// The most that a batch may take if each of its prefix-coded values is as long as its whole page.
 /// That is rare, so this is generous.
@@ -58,25 +51,6 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// With `locations`, pages can be skipped without being read. `limit` bounds a page's size.
-    pub(super) fn new(
-        column: &ColumnChunkMetaData,
-        rows: u64,
-        section: Section,
-        locations: Option<Vec<PageLocation>>,
-        guard: &Arc<BatchGuard>,
-        limit: usize,
-    ) -> ParquetResult<Self> {
-        let bytes = ColumnBytes {
-            section: Arc::new(Mutex::new(section)),
-            guard: guard.clone(),
-            limit,
-            is_indexed: locations.is_some(),
-        };
-        let pages = SerializedPageReader::new(Arc::new(bytes), column, rows as usize, locations)?;
-        Ok(Self::of(Box::new(pages), column, rows, guard))
-    }
-
     /// `pages` are those of `column`, in a group of so many `rows`.
     pub(super) fn of(
         pages: Box<dyn PageReader>,
@@ -102,6 +76,17 @@ impl Pages {
         match self.guard.take_stop() {
             Some(Stop::Failed(error)) => error,
             _ => damaged(cause),
+        }
+    }
+
+    /// Has the guard keep an error of ours, which the decoder would reduce to its text.
+    fn keep(&self, cause: ParquetError) -> ParquetError {
+        match cause {
+            ParquetError::External(cause) => match cause.downcast() {
+                Ok(ours) => self.guard.stop(Stop::Failed(*ours)),
+                Err(other) => ParquetError::External(other),
+            },
+            other => other,
         }
     }
 
@@ -145,7 +130,10 @@ fn longest_value(mut dictionary: &[u8]) -> u64 {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        let page = self.pages.get_next_page()?;
+        let page = self
+            .pages
+            .get_next_page()
+            .map_err(|cause| self.keep(cause))?;
         page.map(|page| self.report(&page).map(|()| page))
             .transpose()
     }
@@ -153,15 +141,21 @@ impl PageReader for Pages {
     fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
         // The decoder peeks only while it skips rows, so the open page is in no batch.
         self.open_page = None;
-        self.pages.peek_next_page()
+        self.pages
+            .peek_next_page()
+            .map_err(|cause| self.keep(cause))
     }
 
     fn skip_next_page(&mut self) -> ParquetResult<()> {
-        self.pages.skip_next_page()
+        self.pages
+            .skip_next_page()
+            .map_err(|cause| self.keep(cause))
     }
 
     fn at_record_boundary(&mut self) -> ParquetResult<bool> {
-        self.pages.at_record_boundary()
+        self.pages
+            .at_record_boundary()
+            .map_err(|cause| self.keep(cause))
     }
 }
 
@@ -170,92 +164,5 @@ impl Iterator for Pages {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.get_next_page().transpose()
-    }
-}
-
-/// A column's bytes, in the form that the `parquet` crate reads.
-#[derive(Clone)]
-struct ColumnBytes {
-    section: Arc<Mutex<Section>>,
-    guard: Arc<BatchGuard>,
-    limit: usize,
-    /// Whether `get_bytes` is asked for each page together with its header.
-    is_indexed: bool,
-}
-
-impl ColumnBytes {
-    fn with<T>(&self, read: impl FnOnce(&mut Section) -> Result<T>) -> ParquetResult<T> {
-        let mut section = self.section.lock().unwrap_or_else(PoisonError::into_inner);
-        read(&mut section).map_err(|error| self.guard.stop(Stop::Failed(error)))
-    }
-
-    /// Refuses the page whose header is at `offset`, if it would unpack to over the limit.
-    fn check_header(&self, offset: u64) -> ParquetResult<()> {
-        // No header is shorter than this, and it covers the size.
-        const PREFIX: usize = 8;
-        self.with(|section| {
-            let bytes = page_bytes(&section.peek(offset, PREFIX)?);
-            check_size("a page", bytes.unwrap_or(0), self.limit)
-        })
-    }
-}
-
-impl Length for ColumnBytes {
-    /// A page reader takes its bounds from the footer, and never asks for this.
-    fn len(&self) -> u64 {
-        u64::MAX
-    }
-}
-
-impl ChunkReader for ColumnBytes {
-    type T = HeaderBytes;
-
-    fn get_read(&self, start: u64) -> ParquetResult<HeaderBytes> {
-        Ok(HeaderBytes {
-            column: self.clone(),
-            start,
-            offset: start,
-            buffered: Bytes::new(),
-        })
-    }
-
-    fn get_bytes(&self, start: u64, len: usize) -> ParquetResult<Bytes> {
-        if self.is_indexed {
-            self.check_header(start)?;
-        }
-        self.with(|section| {
-            check_size("a page", len as u64, self.limit)?;
-            section.take(start, len)
-        })
-    }
-}
-
-/// Reads a page's header. It does nothing until it is read from, as the crate also makes one where
-/// it has the header already.
-struct HeaderBytes {
-    column: ColumnBytes,
-    start: u64,
-    /// The offset just after `buffered`.
-    offset: u64,
-    buffered: Bytes,
-}
-
-impl HeaderBytes {
-    fn refill(&mut self) -> ParquetResult<()> {
-        if self.offset == self.start {
-            self.column.check_header(self.start)?;
-        }
-        self.buffered = self.column.with(|section| section.peek(self.offset, 1))?;
-        self.offset += self.buffered.len() as u64;
-        Ok(())
-    }
-}
-
-impl Read for HeaderBytes {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if self.buffered.is_empty() && !out.is_empty() {
-            self.refill().map_err(io::Error::other)?;
-        }
-        (&mut self.buffered).reader().read(out)
     }
 }

@@ -158,6 +158,9 @@ pub struct OpenFile {
     pub(in crate::formats) max_record_bytes: usize,
     /// Whether there may be thousands of readers, so that each should read less far ahead.
     pub(in crate::formats) low_memory: bool,
+    /// How many cores it may keep busy. Above one, it reads a whole file, and may work well ahead.
+    #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
+    pub(in crate::formats) cores: usize,
     pub(in crate::formats) access: Access,
 }
 
@@ -176,6 +179,7 @@ impl OpenFile {
             cut: None,
             max_record_bytes,
             low_memory: false,
+            cores: 1,
             access: Access::Streamed,
         }
     }

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::windowed::Scattered;
 use super::{FileOffset, Format, Frames, OpenFile, Reader, Reopener, Shards};
 use crate::checkpoint::{BlankLines, FileList};
-use crate::dataset::{Dataset, Lineage, out_of_bounds};
+use crate::dataset::{Dataset, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Result, unreadable};
 use crate::formats::folder::Files;
 use crate::io::DataFile;
@@ -67,6 +68,7 @@ impl<F: Format> Shards<F> {
         Ok(Indexed {
             shards: self.clone(),
             list: list.clone(),
+            is_local: list.is_local(),
             identity: Self::dataset_identity(list, is_reframed),
             ends,
             files,
@@ -134,6 +136,7 @@ impl End {
 struct Indexed<F: Format> {
     shards: Arc<Shards<F>>,
     list: Files,
+    is_local: bool,
     identity: String,
     ends: Vec<End>,
     /// For each file, the number of records in it and in those before it, and how to read one.
@@ -149,31 +152,60 @@ impl<F: Format> Indexed<F> {
         index - part.checked_sub(1).map_or(0, |before| self.files[before].0)
     }
 
+    /// Where a record starts, and its bytes if they are all that it takes. A file's first record follows a
+    /// header, and the bytes of a refused one have no clear end.
+    fn find(&self, part: usize, index: usize) -> (FileOffset, Option<Range<u64>>) {
+        let number @ 1.. = self.number_in(part, index) else {
+            return (FileOffset::default(), None);
+        };
+        let (start, end) = (
+            self.ends[index - 1].offset(number as u64),
+            self.ends[index].offset(0),
+        );
+        (
+            start,
+            (!start.is_partway && !end.is_partway).then_some(start.offset..end.offset),
+        )
+    }
+
     fn read(&self, part: usize, index: usize) -> Result<F::Item> {
         let (file, shards) = (&self.list.0[part], &self.shards);
-        let number = self.number_in(part, index);
-        let start = match number {
-            0 => FileOffset::default(),
-            _ => self.ends[index - 1].offset(number as u64),
-        };
-        let end = self.ends[index].offset(0);
-        // A file's first record follows a header, and the bytes of a refused one have no clear end.
-        let mut reader = match number == 0 || start.is_partway || end.is_partway {
-            true => shards
-                .format
-                .open(OpenFile::whole(file, start, shards.max_record_bytes))?,
-            false => {
-                let span = start.offset..end.offset;
+        first_of(match self.find(part, index) {
+            (start, None) => {
+                (shards.format).open(OpenFile::whole(file, start, shards.max_record_bytes))?
+            }
+            (start, Some(span)) => {
                 self.files[part].1(file.read_ranges(&[span])?.remove(0).into(), start)
             }
-        };
-        let (mut frames, mut decoded) = (reader.frames(0), VecDeque::new());
-        reader.frame(&mut frames)?;
-        frames.decode_next(&mut decoded);
-        let changed = || unreadable("the file has changed since it was indexed");
-        let record = decoded.pop_front().ok_or_else(changed)?;
-        record.item.map_err(|error| record.at.annotate(error))
+        })
     }
+
+    /// Reads records of one file, which is opened and checked once.
+    fn read_all(
+        &self,
+        part: usize,
+        indices: impl Iterator<Item = usize> + Clone,
+    ) -> Result<Vec<F::Item>> {
+        let spans = Vec::from_iter(indices.clone().filter_map(|index| self.find(part, index).1));
+        let mut bytes = self.list.0[part].read_ranges(&spans)?.into_iter();
+        let read = |index| match self.find(part, index) {
+            (_, None) => self.read(part, index),
+            (start, Some(_)) => first_of(self.files[part].1(
+                bytes.next().unwrap_or_default().into(),
+                start,
+            )),
+        };
+        indices.map(read).collect()
+    }
+}
+
+fn first_of<R: Reader>(mut reader: R) -> Result<R::Item> {
+    let (mut frames, mut decoded) = (reader.frames(0), VecDeque::new());
+    reader.frame(&mut frames)?;
+    frames.decode_next(&mut decoded);
+    let changed = || unreadable("the file has changed since it was indexed");
+    let record = decoded.pop_front().ok_or_else(changed)?;
+    record.item.map_err(|error| record.at.annotate(error))
 }
 
 impl<F: Format> Dataset for Indexed<F> {
@@ -208,6 +240,27 @@ impl<F: Format> Dataset for Indexed<F> {
 impl<F: Format> Lineage<F::Item> for Indexed<F> {
     fn row_in_file(&self, index: usize) -> Option<u64> {
         Some(self.number_in(self.file_of(index), index) as u64)
+    }
+
+    fn loading(&self) -> Loading {
+        match self.is_local {
+            true => Loading::InBatches,
+            false => Loading::Singly,
+        }
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<F::Item>> {
+        let mut sorted = Vec::from_iter(indices.iter().copied().zip(0..));
+        sorted.sort_unstable();
+        if sorted.last().is_some_and(|&(index, _)| index >= self.len()) {
+            return None;
+        }
+        let mut samples = Vec::from_iter(indices.iter().map(|_| None));
+        for run in sorted.chunk_by(|a, b| self.file_of(a.0) == self.file_of(b.0)) {
+            let read = self.read_all(self.file_of(run[0].0), run.iter().map(|it| it.0));
+            (run.iter().zip(read.ok()?)).for_each(|(&(_, at), sample)| samples[at] = Some(sample));
+        }
+        samples.into_iter().collect()
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {

@@ -15,8 +15,8 @@ use crate::exec::{
 };
 use crate::outlined::Outlined;
 use crate::protocol::{
-    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed, SharedOrigin, Stage,
-    Substitutes, adaptor,
+    Exact, Inexact, Input, Name, Properties, RandomAccess, Remaining, Resume, Scope, Sealed,
+    SharedOrigin, Stage, Substitutes, adaptor,
 };
 use crate::stats::Role;
 
@@ -123,7 +123,9 @@ impl<S: Stage, Out, W> ParMap<S, Out, W> {
 
     /// Whether the program has set nothing that counts or sees single items.
     pub(super) fn has_no_modifiers(&self) -> bool {
-        let Options { depth, max_bytes, .. } = self.options;
+        let Options {
+            depth, max_bytes, ..
+        } = self.options;
         (depth, max_bytes) == (None, None) && self.retrying.is_none() && !self.function.has_hook()
     }
 

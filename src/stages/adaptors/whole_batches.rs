@@ -32,17 +32,26 @@ impl WholeBatches {
     pub(super) fn instead_of<T: Collate>(stage: &dyn Any) -> Option<Box<Self>> {
         let batch = stage.downcast_ref::<Batch<ParMap<Indices, T>>>()?;
         let load = &batch.upstream;
-        let (dataset, origin) = load.in_batches.clone().filter(|_| load.has_no_modifiers())?;
+        let (dataset, origin) = load
+            .in_batches
+            .clone()
+            .filter(|_| load.has_no_modifiers())?;
         let load_batch = move |indices: &[usize], buffers: &Buffers| {
             Ok(Box::new(dataset.batch(indices, buffers)?) as AnyBatch)
         };
         let indices = batch.over(Indices::clone(&load.upstream));
         let mut whole = Self::new(indices, origin, load.label(), Arc::new(load_batch));
-        (whole.0.options.workers, whole.0.options.is_trivial) = (load.options.workers, load.options.is_trivial);
+        (whole.0.options.workers, whole.0.options.is_trivial) =
+            (load.options.workers, load.options.is_trivial);
         Some(whole)
     }
 
-    fn new(mut indices: Batch<Indices>, origin: SharedOrigin, name: &str, load: Arc<Load>) -> Box<Self> {
+    fn new(
+        mut indices: Batch<Indices>,
+        origin: SharedOrigin,
+        name: &str,
+        load: Arc<Load>,
+    ) -> Box<Self> {
         indices.upstream.origin = origin;
         let load = move |(): &mut (), call: CallContext<'_>, indices: Vec<usize>| {
             Ok(catch_panic(|| load(&indices, call.buffers)).ok())
@@ -76,9 +85,14 @@ pub(super) struct WholeBatchesRun {
 
 impl WholeBatchesRun {
     /// Gives `None` if a batch has failed.
-    pub(super) fn poll<B: 'static>(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Event<B>>> {
+    pub(super) fn poll<B: 'static>(
+        &mut self,
+        cx: &mut Context<'_>,
+        demand: u64,
+    ) -> Poll<Option<Event<B>>> {
         let typed = |tag, batch: AnyBatch| Event::Item(tag, *batch.downcast().expect(SAME_TYPES));
-        self.poll_any(cx, demand).map(|event| Some(event?.and_then(typed)))
+        self.poll_any(cx, demand)
+            .map(|event| Some(event?.and_then(typed)))
     }
 
     fn poll_any(&mut self, cx: &mut Context<'_>, demand: u64) -> Poll<Option<Event<AnyBatch>>> {

@@ -66,14 +66,14 @@ pub(in crate::formats) fn checked<T>(mut read: impl FnMut() -> Result<T>) -> Res
 }
 
 /// Loads each of `indices` under one check, and shows it to `prefetch` some turns earlier.
-pub(in crate::formats) fn load_all<T, E>(
-    indices: &[usize],
-    prefetch: impl Fn(usize),
-    load: impl Fn(usize) -> Result<T, E>,
+pub(in crate::formats) fn load_all<I, T, E>(
+    indices: &[I],
+    prefetch: impl Fn(&I),
+    load: impl Fn(&I) -> Result<T, E>,
 ) -> Option<Vec<T>> {
     let read = || {
         let mut samples = Vec::with_capacity(indices.len());
-        for &index in fetching(indices, |&later| prefetch(later)) {
+        for index in fetching(indices, &prefetch) {
             let Ok(sample) = load(index) else {
                 return Ok(None);
             };
@@ -164,6 +164,13 @@ impl Mapping {
             }
         }
         bytes::Bytes::from_owner(View(self.clone()))
+    }
+
+    /// Calls `look`, which may read the file's bytes, but keeps nothing that it learns from them.
+    #[cfg(feature = "arrow")]
+    #[inline]
+    pub(in crate::formats) fn peek(&self, look: impl FnOnce()) {
+        self.map.guarding(look);
     }
 
     /// Starts loading these bytes, which cannot fault.

@@ -10,7 +10,7 @@ use super::Tokens;
 use super::datatrove::{Companions, Ends};
 use super::index::{Index, Unit};
 use crate::checkpoint::FileList;
-use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage, out_of_bounds};
+use crate::dataset::{AnyDataset, Dataset, EarlierRule, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::number_file::{NumberFile, ends_of, locate, start_of};
 use crate::formats::arrays::{Number, mapping};
@@ -99,6 +99,7 @@ impl Tokens {
 pub struct Documents<T> {
     tokens: Tokens,
     bounds: Bounds,
+    loading: Loading,
     pub(super) earlier: Reopened<Self>,
     element: PhantomData<T>,
 }
@@ -159,6 +160,7 @@ impl<T> Documents<T> {
     fn new(tokens: &Tokens, bounds: Bounds) -> Self {
         Self {
             tokens: tokens.clone(),
+            loading: tokens.loading(),
             bounds,
             earlier: Reopened::default(),
             element: PhantomData,
@@ -301,6 +303,14 @@ impl<T: Number> Lineage<Vec<T>> for Documents<T> {
             Bounds::Indexed { ends, .. } => locate(ends, index).1,
         };
         Some(row as u64)
+    }
+
+    fn loading(&self) -> Loading {
+        self.loading
+    }
+
+    fn load_together(&self, indices: &[usize]) -> Option<Vec<Vec<T>>> {
+        mapping::load_all(indices, |_| (), |&index| self.load(index))
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {

@@ -183,7 +183,12 @@ impl<T: Number> Lineage<Vec<T>> for Windows<T> {
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<Vec<T>>> {
-        let prefetch = |later| drop(self.start(later).map(|start| self.tokens.prefetch(start, self.window)));
-        mapping::load_all(indices, prefetch, |index| self.load(index))
+        let prefetch = |&later: &usize| {
+            drop(
+                self.start(later)
+                    .map(|start| self.tokens.prefetch(start, self.window)),
+            )
+        };
+        mapping::load_all(indices, prefetch, |&index| self.load(index))
     }
 }

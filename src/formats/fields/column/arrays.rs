@@ -1,7 +1,7 @@
 //! Arrays of any type, in a form that gives their values at once.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
@@ -16,6 +16,7 @@ use half::f16;
 use crate::formats::fields::outline::{Meaning, Outline};
 use crate::formats::fields::time::unit_of;
 use crate::formats::spelling::field_for;
+use crate::tensor::prefetch::prefetch_all;
 
 /// The outline of values that mean no more than their type says.
 static PLAIN: Outline = Outline {
@@ -201,6 +202,27 @@ impl<'a> Column<'a> {
         })
     }
 
+    /// Starts loading the first bytes of some values.
+    pub(super) fn prefetch(&self, Range { start, end }: Range<usize>) {
+        fn fetch<T>(values: &[T]) {
+            prefetch_all(&values[..values.len().min(512 / size_of::<T>())]);
+        }
+        match &self.values {
+            _ if start == end => {}
+            Values::I32(values) => fetch(&values[start..end]),
+            Values::I64(values) => fetch(&values[start..end]),
+            Values::U16(values) => fetch(&values[start..end]),
+            Values::U32(values) => fetch(&values[start..end]),
+            Values::F32(values) => fetch(&values[start..end]),
+            Values::F64(values) => fetch(&values[start..end]),
+            Values::Text(values) => fetch(values.value(start).as_bytes()),
+            Values::LargeText(values) => fetch(values.value(start).as_bytes()),
+            Values::List(offsets, items) => items.prefetch(offsets.of(start)),
+            Values::Struct(all) => (all.members.iter()).for_each(|(_, it)| it.prefetch(start..end)),
+            _ => {}
+        }
+    }
+
     pub(super) fn holds_bytes(&self) -> bool {
         use Values::*;
         matches!(
@@ -232,12 +254,12 @@ fn counts_of(array: &dyn Array) -> Option<Column<'_>> {
 pub(super) struct Struct<'a> {
     pub(super) members: Vec<(&'a str, Column<'a>)>,
     /// The fields of the first type that it is read as, and each member's key among them.
-    pub(super) keys: OnceCell<(&'static [&'static str], Vec<&'a str>)>,
+    pub(super) keys: OnceLock<(&'static [&'static str], Vec<&'a str>)>,
 }
 
 impl<'a> Struct<'a> {
     pub(super) fn new(members: Vec<(&'a str, Column<'a>)>) -> Box<Self> {
-        let keys = OnceCell::new();
+        let keys = OnceLock::new();
         Box::new(Self { members, keys })
     }
 

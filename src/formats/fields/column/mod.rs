@@ -21,7 +21,6 @@ use value::Value;
 /// The rows of a batch.
 pub(in crate::formats) struct Rows<'a> {
     row: Column<'a>,
-    lessons: Lessons,
 }
 
 impl<'a> Rows<'a> {
@@ -46,8 +45,11 @@ impl<'a> Rows<'a> {
             classes: None,
             values: Values::Struct(Struct::new(columns.collect::<Result<_>>()?)),
         };
-        let lessons = Lessons::default();
-        Ok(Self { row, lessons })
+        Ok(Self { row })
+    }
+
+    pub(in crate::formats) fn prefetch(&self, index: usize) {
+        self.row.prefetch(index..index + 1);
     }
 
     /// Reads a row. A field with no column would fail every row, so that is fatal, and its error
@@ -59,8 +61,8 @@ impl<'a> Rows<'a> {
         partitions: &Partitions,
         listed: Option<&[String]>,
         all_columns: &[String],
+        lessons: &Lessons,
     ) -> Result<T> {
-        let lessons = &self.lessons;
         let row = Value {
             column: &self.row,
             index,

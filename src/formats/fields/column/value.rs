@@ -306,6 +306,25 @@ impl<'de> Source<'de> for Value<'_, 'de> {
         }
     }
 
+    /// The usual lists of numbers each get a loop of their own, which need not ask what each number is.
+    #[inline]
+    fn list<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if let Values::List(offsets, items) = &self.column.values
+            && (items.nulls, items.classes) == (None, None)
+            && !self.is_null()
+        {
+            let (range, lessons) = (offsets.of(self.index), self.lessons);
+            match items.values {
+                Values::I32(all) => return visit_numbers(&all[range], lessons, visitor),
+                Values::I64(all) => return visit_numbers(&all[range], lessons, visitor),
+                Values::F32(all) => return visit_numbers(&all[range], lessons, visitor),
+                Values::F64(all) => return visit_numbers(&all[range], lessons, visitor),
+                _ => {}
+            }
+        }
+        self.parts(Wanted::List, visitor)
+    }
+
     fn json<'s>(self) -> Result<Option<&'s [u8]>>
     where
         Self: 's,
@@ -326,6 +345,18 @@ fn visit_list<'de, V: Visitor<'de>>(
         0 => Ok(value),
         left => Err(too_long(len, len - left)),
     }
+}
+
+#[inline]
+fn visit_numbers<'de, N: Copy + Into<Scalar<'static>>, V: Visitor<'de>>(
+    numbers: &[N],
+    lessons: &Lessons,
+    visitor: V,
+) -> Result<V::Value> {
+    visit_list(
+        numbers.iter().map(|&number| Plain(number.into(), lessons)),
+        visitor,
+    )
 }
 
 struct Items<I>(I);

@@ -54,7 +54,7 @@ impl Tabular for ParquetFormat<()> {
             .check_classes(outline::of(&footer), names, &load)?;
         let indices = slicer.stored.iter().map(|column| column.index).collect();
         Ok(ParquetSlices {
-            leaves: Leaves::new(&open_file, &footer, indices),
+            leaves: Leaves::new(&open_file, &footer, indices, &self.buffers),
             slicer: Arc::new(slicer),
             rows: rows.start.max(open_file.start.records)..rows.end.min(open_file.access.end()),
             group: None,

@@ -103,7 +103,7 @@ impl<F: Format> StreamedRun<F> {
                 self.source.width(),
                 blocks,
                 start,
-                self.scope.threads.are_inline(),
+                &self.scope,
             ));
         }
         let cores = cores_for(&self.scope);

@@ -8,12 +8,13 @@ use std::task::{Context, Poll};
 
 use super::block::{Block, Blocks, Order};
 use crate::error::{Result, catch_panic, unreadable};
-use crate::exec::Branch;
+use crate::exec::{Branch, cores_for};
 use crate::formats::folder::Files;
 use crate::formats::shards::{
     Access, FileOffset, Format, Frames, OpenFile, Reader, Record, Shards,
 };
 use crate::io::{Around, ByteSource, DataFile};
+use crate::protocol::Scope;
 
 /// A chunk ends at this many records or bytes. Sequences divide the bytes, down to a quarter, so
 /// that their records are still in the cache when the consumer takes them.
@@ -97,6 +98,8 @@ pub(super) struct BlockSequence<F: Format> {
     upcoming: Option<Box<dyn ByteSource>>,
     /// Whether it runs on its consumer's thread, and so must hold little memory.
     is_inline: bool,
+    /// Its share of the cores.
+    cores: usize,
 }
 
 impl<F: Format> BlockSequence<F> {
@@ -106,8 +109,9 @@ impl<F: Format> BlockSequence<F> {
         width: usize,
         mut blocks: Unopened,
         start: FileOffset,
-        is_inline: bool,
+        scope: &Scope,
     ) -> Self {
+        let is_inline = scope.threads.are_inline();
         Self {
             shards: shards.clone(),
             files: files.clone(),
@@ -118,17 +122,26 @@ impl<F: Format> BlockSequence<F> {
             reader: None,
             upcoming: None,
             is_inline,
+            cores: if is_inline {
+                1
+            } else {
+                cores_for(scope) / width / scope.copies.sources
+            },
         }
     }
 
     fn bytes_of(&self, block: &Block) -> Box<dyn ByteSource> {
         let file = &self.files.0[block.file];
-        match &block.cut {
-            Some(cut) if cut.bytes.end - cut.bytes.start < file.size => {
-                Box::new(Around::new(file, &cut.bytes, self.is_inline))
-            }
-            _ => file.stream(self.is_inline),
+        match self.part_of(block) {
+            Some(bytes) => Box::new(Around::new(file, bytes, self.is_inline)),
+            None => file.stream(self.is_inline),
         }
+    }
+
+    /// A block's bytes, unless it has all of its file.
+    fn part_of<'a>(&self, block: &'a Block) -> Option<&'a Range<u64>> {
+        let bytes = &block.cut.as_ref()?.bytes;
+        (bytes.end - bytes.start < self.files.0[block.file].size).then_some(bytes)
     }
 
     fn open(&mut self, block: &Block) -> Result<F::Reader> {
@@ -148,6 +161,7 @@ impl<F: Format> BlockSequence<F> {
             cut: block.cut.clone(),
             max_record_bytes: self.shards.max_record_bytes,
             low_memory: self.is_inline,
+            cores: self.part_of(block).map_or(self.cores, |_| 1),
             access: Access::Streamed,
         });
         // The file was readable up to `start` when the checkpoint was taken. To skip it now would

@@ -38,7 +38,10 @@ impl Epoch {
     /// Works out the indices of some of the places from `first` on. Pads start the schedule again.
     #[inline(never)]
     fn look_ahead(&mut self, first: u64, ranks: usize) {
-        let (places, len) = ((first..self.end).step_by(ranks).take(64), self.schedule.len());
+        let (places, len) = (
+            (first..self.end).step_by(ranks).take(64),
+            self.schedule.len(),
+        );
         (self.upcoming).extend(places.map(|place| if place < len { place } else { place % len }));
         self.upcoming.reverse();
         self.schedule.index_all(&mut self.upcoming);
