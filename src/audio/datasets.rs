@@ -5,6 +5,7 @@ use std::path::Path;
 use super::clip::Clip;
 use super::content::Content;
 use crate::error::Result;
+use crate::formats::SOUNDS;
 use crate::media::{Folder, List, ListedFiles, Medium, forward_dataset, has_extension_among};
 
 #[derive(Clone)]
@@ -18,10 +19,7 @@ impl Medium for Clips {
     const LIST: &str = "AudioList";
 
     fn is_named(path: &Path) -> bool {
-        let others =
-            "aac ac3 aif aifc aiff amr ape au caf m4a mka mp2 sph spx w64 weba webm wma wv";
-        has_extension_among(path, "flac mp3 oga ogg opus rf64 wav wave")
-            || has_extension_among(path, others)
+        has_extension_among(path, SOUNDS)
     }
 
     fn load<L: Send + Sync + 'static>(listed: &ListedFiles<L>, index: usize) -> Result<Clip> {

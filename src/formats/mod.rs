@@ -295,6 +295,8 @@ pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;
 #[cfg(feature = "vision")]
 pub(crate) use detect::RARE_IMAGES;
+#[cfg(feature = "audio")]
+pub(crate) use detect::SOUNDS;
 pub use folder::{Files, IntoFiles};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
