@@ -304,6 +304,7 @@ pub use object_store;
 #[cfg(feature = "parquet")]
 pub use parquet::Parquet;
 pub use shards::{Format, Shards};
+pub use spelling::NULL_WORDS;
 pub use tensors::{Select, SelectAt, Selection, WindowSelection};
 pub use text::TextLines;
 #[cfg(feature = "vision")]

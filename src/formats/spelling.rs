@@ -1,8 +1,11 @@
 //! How files spell numbers, missing values and names.
 
-/// What stands for a missing number, in any case.
-pub(in crate::formats) const NULL_WORDS: [&str; 7] =
-    ["", "na", "n/a", "#n/a", "null", "none", "nan"];
+/// The words that readers take for a missing number, in any case and with any spaces around them.
+///
+/// ```
+/// assert!(feedrail::formats::NULL_WORDS.contains(&"n/a"));
+/// ```
+pub const NULL_WORDS: &[&str] = &["", "na", "n/a", "#n/a", "null", "none", "nan"];
 
 /// Compares two names, ignoring case, and treating spaces and hyphens as underscores.
 #[inline]

@@ -1,8 +1,8 @@
 //! The cells of CSV and the members of a tar sample, which are text until their column shows more.
 
-use crate::value::Value;
+use feedrail::formats::NULL_WORDS;
 
-const NULLS: [&str; 7] = ["", "na", "n/a", "#n/a", "null", "none", "nan"];
+use crate::value::Value;
 
 /// How a column spells its values, if they are not just text.
 #[derive(Clone, Copy)]
@@ -75,7 +75,7 @@ pub fn may_be_grouped(cell: &str) -> bool {
 }
 
 fn is_null(cell: &str) -> bool {
-    NULLS
+    NULL_WORDS
         .iter()
         .any(|word| cell.trim().eq_ignore_ascii_case(word))
 }
