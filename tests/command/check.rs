@@ -181,3 +181,12 @@ fn a_file_is_the_same_under_any_name_class_or_key() {
         (&json!("z"), &json!("x"))
     );
 }
+
+#[test]
+fn it_names_each_flag_once() {
+    let folder = Folder::new();
+    let rows = "a,b\n".to_owned() + &"1,x\n".repeat(50) + "1\n1,x,y\n";
+    let hints = run("check", folder.put("a.csv", rows), &[]).stderr;
+    let hints = String::from_utf8(hints).unwrap();
+    assert_eq!(hints.matches("--delimiter").count(), 1, "{hints}");
+}

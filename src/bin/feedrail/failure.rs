@@ -69,14 +69,25 @@ pub fn at_file<E: Display>(path: &Path) -> impl Fn(E) -> Error {
     move |cause| Error::new(ErrorKind::Io, format!("{}: {cause}", Place::file(path)))
 }
 
+/// Whether an error names this call. The library's errors quote the call that settles them.
+pub fn names_call(message: &str, call: &str) -> bool {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    quoted.any(|code| code.contains(call))
+}
+
+/// For each call that a `message` names, the flag that stands for it.
+pub fn flags_for(message: &str) -> impl Iterator<Item = String> {
+    let named = FLAGS.iter().filter(|(call, _)| names_call(message, call));
+    named.map(|(call, flag)| format!("`{}` is {flag}", call.trim_end_matches('(')))
+}
+
 /// Says which flags stand for the calls that a `message` names, if it names any.
 pub fn hint(message: &str) -> Option<String> {
-    let named = FLAGS.iter().filter(|(call, _)| {
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        quoted.any(|code| code.contains(call))
-    });
-    let named = named.map(|(call, flag)| format!("`{}` is {flag}", call.trim_end_matches('(')));
-    let named = Vec::from_iter(named);
+    hint_of(flags_for(message))
+}
+
+pub fn hint_of(flags: impl IntoIterator<Item = String>) -> Option<String> {
+    let named = Vec::from_iter(flags);
     (!named.is_empty()).then(|| format!("here, {}", named.join(", and ")))
 }
 

@@ -5,7 +5,7 @@ use feedrail::{Error, Result};
 
 use crate::cells;
 use crate::data::{Data, LABEL, Source};
-use crate::failure::{bad_record, hint};
+use crate::failure::{bad_record, hint, names_call};
 use crate::scan::Records;
 use crate::shape::{Kind, Shape};
 use crate::terminal;
@@ -177,7 +177,7 @@ fn spelling_of(data: &Data, column: &str, cells: &[&str]) -> Option<cells::Spell
             .transpose()
     });
     let doubt = batch.err().map(|error| error.to_string());
-    match doubt.filter(|doubt| doubt.contains("`decimal_mark")) {
+    match doubt.filter(|doubt| names_call(doubt, "decimal_mark")) {
         Some(doubt) => {
             terminal::tell(
                 "warning",

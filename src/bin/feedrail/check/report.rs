@@ -11,7 +11,7 @@ use tempfile::SpooledTempFile;
 
 use super::repeats::{Example, Repeats, RepeatsBySplits};
 use super::sorting::Sorting;
-use crate::failure::{at_file, hint};
+use crate::failure::{at_file, flags_for, hint_of};
 use crate::spot::Bad;
 use crate::terminal::{self, Output, to_json};
 use crate::words::counted;
@@ -35,7 +35,7 @@ impl BadList {
 
     pub fn add(&mut self, bad: &Bad, out: &mut Output) -> Result<()> {
         self.count += 1;
-        self.hints.extend(hint(&bad.error));
+        self.hints.extend(flags_for(&bad.error));
         if !out.is_json {
             return out.line_now(bad);
         }
@@ -82,7 +82,9 @@ impl Report {
             false => self.print_text(bad.count, out)?,
         }
         out.flush()?;
-        (bad.hints.iter()).for_each(|hint| terminal::tell("hint", hint));
+        if let Some(hint) = hint_of(bad.hints.iter().cloned()) {
+            terminal::tell("hint", &hint);
+        }
         Ok(())
     }
 

@@ -152,8 +152,9 @@ impl DataFlags {
         let implied =
             (self.dtype.map(|_| Format::Tokens)).or(self.array.as_ref().map(|_| Format::Npy));
         let Some(stated) = self.format.or(implied) else {
+            let is_named = |path| FileFormat::detect(path, &[]).is_some();
             return files.format().map_err(|error| match error.kind() {
-                ErrorKind::Source if error.to_string().contains("tells its format") => {
+                ErrorKind::Source if !files.paths().any(is_named) => {
                     wrong_call(format!("{error}; give --format"))
                 }
                 _ => error,

@@ -22,7 +22,7 @@ pub use media_files::{LABEL, MediaFiles};
 pub use order::Order;
 pub use splits::open_each_split;
 
-use crate::failure::wrong_call;
+use crate::failure::{names_call, wrong_call};
 use crate::media::Medium;
 use crate::value::Value;
 
@@ -214,7 +214,7 @@ impl Data {
 /// Raw ids have no index, and their files do not say how wide they are.
 fn lacks_width(error: feedrail::Error) -> feedrail::Error {
     let message = error.to_string();
-    match error.kind() != ErrorKind::Io && message.contains("need `Tokens`") {
+    match error.kind() != ErrorKind::Io && names_call(&message, "Tokens") {
         true => wrong_call(format!(
             "{message}; here, give the width of raw ids, such as --dtype u16"
         )),

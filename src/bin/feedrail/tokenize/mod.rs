@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::content::{Content, open_tokenizer};
 use crate::data::{Data, DataFlags};
-use crate::failure::{at_file, bad_record, wrong_call};
+use crate::failure::{at_file, bad_record, names_call, wrong_call};
 use crate::sample::Sample;
 use crate::terminal::{self, Output};
 use crate::words::counted;
@@ -190,7 +190,7 @@ fn find_content(flags: &Flags) -> Result<(Data, Content)> {
         Err(error)
             if named.is_some()
                 && data.format == FileFormat::JsonLines
-                && error.to_string().contains("`field(") =>
+                && names_call(&error.to_string(), "field(") =>
         {
             data.flags.field.extend(named.take());
             sample_of(&data)?
