@@ -159,3 +159,30 @@ fn it_completes_its_subcommands_and_flags() {
         );
     }
 }
+
+#[test]
+fn it_takes_the_paths_that_a_shell_makes_of_a_pattern() {
+    let folder = Folder::new();
+    let first = folder.put("train.jsonl", "{\"a\": 1}\n{\"a\": 2}\n");
+    let second = folder.put("test.jsonl", "{\"a\": 2}\n");
+    let more = [second.to_str().unwrap()];
+    let found = report("check", &first, &more, 0);
+    assert_eq!(
+        (&found["records"], &found["shared"][0]["records"]),
+        (&json!(3), &json!(1))
+    );
+    assert_eq!(inspect(&first, &more), [1, 2, 2].map(|a| json!({ "a": a })));
+    assert_mentions(
+        &succeeded(run("info", &first, &more)),
+        &[&format!("Files::from_paths([{first:?}, {second:?}])")],
+    );
+
+    folder.put("cats/a.jpg", jpeg(0));
+    folder.put("cats/Thumbs.db", "no image");
+    folder.put("dogs/a.jpg", jpeg(9));
+    let [cats, dogs] = ["cats", "dogs"].map(|name| folder.path().join(name));
+    assert_eq!(
+        report("check", cats, &[dogs.to_str().unwrap()], 0)["images"],
+        2
+    );
+}

@@ -214,3 +214,14 @@ fn chats_keep_their_masks() {
         assert_mentions(&refused(with_end.unwrap()), &["chats", "--end"]);
     }
 }
+
+#[test]
+fn the_other_subcommands_take_the_prefix_that_it_was_given() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    let (data, _) = corpus(&folder, 40);
+    finish(tokenize(&data, out.path(), &["--shard-bytes", "200"]));
+    assert_eq!(
+        report("check", out.path().join("train"), &[], 0)["records"],
+        40
+    );
+}

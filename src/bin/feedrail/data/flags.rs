@@ -4,17 +4,24 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use feedrail::formats::{FileFormat, Files, TokenWidth};
-use feedrail::{ErrorKind, Result};
+use feedrail::{ErrorKind, Place, Result};
 
 use super::image_options::ImageOptions;
 use super::options::Options;
 use crate::failure::wrong_call;
 
+/// What follows a prefix in the name of an index, as Megatron writes one and as `tokenize` does.
+const INDEX_ENDINGS: [&str; 2] = [".idx", "-[0-9][0-9][0-9][0-9][0-9].idx"];
+
 #[derive(Args, Clone)]
 pub struct DataFlags {
-    /// A file, a folder, a pattern, a URL, or the prefix of Megatron's two files
+    /// A file, a folder, a pattern, a URL, or the prefix of token shards
     #[arg(value_name = "DATA")]
     pub pattern: PathBuf,
+
+    /// More files or folders, as a shell makes of a pattern
+    #[arg(value_name = "MORE")]
+    more: Vec<PathBuf>,
 
     /// Read this config of the data set's README, and not the default one
     #[arg(long, value_name = "NAME")]
@@ -117,17 +124,35 @@ impl Dtype {
 }
 
 impl DataFlags {
-    /// Lists all the files, of any config and split. A prefix becomes the path of its index.
+    /// All the paths, if more than one is given.
+    pub fn several(&self) -> Option<impl Iterator<Item = &PathBuf>> {
+        (!self.more.is_empty()).then(|| [&self.pattern].into_iter().chain(&self.more))
+    }
+
+    /// Lists all the files, of any config and split. A prefix becomes the pattern of its indices.
     pub fn list(&mut self) -> Result<Files> {
+        if let Some(paths) = self.several() {
+            let paths = Vec::from_iter(paths);
+            if let Some(url) = paths.iter().find(|it| it.to_string_lossy().contains("://")) {
+                let url = Place::file(url);
+                return Err(wrong_call(format!(
+                    "{url}: join a URL to others with `::`, in one argument"
+                )));
+            }
+            return Files::from_paths(paths).map_err(|error| wrong_call(error.to_string()));
+        }
         Files::find(&self.pattern).or_else(|error| {
             // A server that is out of reach says nothing of the name.
             let is_url = self.pattern.to_string_lossy().contains("://");
             if is_url && error.kind() == ErrorKind::Io {
                 return Err(error);
             }
-            let mut index = self.pattern.clone().into_os_string();
-            index.push(".idx");
-            let files = Files::find(&index).map_err(|_| match is_url {
+            let found = INDEX_ENDINGS.iter().find_map(|ending| {
+                let mut index = self.pattern.clone().into_os_string();
+                index.push(ending);
+                Some((Files::find(&index).ok()?, index))
+            });
+            let (files, index) = found.ok_or_else(|| match is_url {
                 true => error,
                 false => wrong_call(error.to_string()),
             })?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use feedrail::audio::AudioFolder;
-use feedrail::formats::{FileFormat, Files};
+use feedrail::formats::Files;
 use feedrail::prelude::*;
 use feedrail::vision::ImageFolder;
 use feedrail::{BoxError, Place, Result};
@@ -27,12 +27,18 @@ pub struct MediaFiles {
 }
 
 impl MediaFiles {
-    /// `files` are those that `pattern` has `listed`, or a split of them.
-    pub fn open(medium: Medium, pattern: &Path, files: &Files, listed: &Files) -> Result<Self> {
-        let folder = match pattern.is_dir() {
-            true if files.paths().len() == listed.paths().len() => Some(pattern.to_owned()),
-            true => own_folder(pattern, files, listed),
-            false => None,
+    /// `files` are those that are `listed`, or a split of them. `root` is the folder that was listed,
+    /// if just one was.
+    pub fn open(
+        medium: Medium,
+        root: Option<&Path>,
+        files: &Files,
+        listed: &Files,
+    ) -> Result<Self> {
+        let folder = match root {
+            Some(root) if files.paths().len() == listed.paths().len() => Some(root.to_owned()),
+            Some(root) => own_folder(root, files, listed),
+            None => None,
         };
         let mut media = Self {
             medium,
@@ -92,7 +98,7 @@ fn local_paths(files: &Files, medium: Medium) -> Result<Vec<PathBuf>> {
     }
     let is_named = |path: &Path| medium_of(path) == Some(medium);
     let has_named = files.paths().any(is_named);
-    let is_other = |path: &Path| FileFormat::detect(path, &[]).is_some() && !is_named(path);
+    let is_other = |path: &Path| path.extension().is_some() && !is_named(path);
     let kept = files.paths().filter(|path| !(has_named && is_other(path)));
     Ok(kept.map(Path::to_owned).collect())
 }

@@ -65,7 +65,8 @@ impl Data {
         let files = flags.narrow(listed)?;
         let format = flags.format_of(&files)?;
         flags.options.in_rust(format)?;
-        let media = |medium| MediaFiles::open(medium, &flags.pattern, &files, listed).map(Arc::new);
+        let root = Some(&*flags.pattern).filter(|it| it.is_dir() && flags.several().is_none());
+        let media = |medium| MediaFiles::open(medium, root, &files, listed).map(Arc::new);
         let source = match (format, flags.dtype) {
             (Image, _) => Source::Media(media(Medium::Image)?),
             (Audio, _) => Source::Media(media(Medium::Sound)?),

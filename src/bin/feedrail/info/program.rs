@@ -95,10 +95,14 @@ fn find_files(data: &Data) -> String {
         call("split", &data.flags.split),
     ];
     let calls = String::from_iter(calls.into_iter().flatten());
-    format!(
-        "let files = Files::find({})?{calls};",
-        literal(&data.flags.pattern)
-    )
+    let list = match data.flags.several() {
+        Some(paths) => format!(
+            "from_paths([{}])",
+            Vec::from_iter(paths.map(|it| literal(it))).join(", ")
+        ),
+        None => format!("find({})", literal(&data.flags.pattern)),
+    };
+    format!("let files = Files::{list}?{calls};")
 }
 
 fn imports_of(names: &[&str]) -> String {
