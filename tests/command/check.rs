@@ -190,3 +190,22 @@ fn it_names_each_flag_once() {
     let hints = String::from_utf8(hints).unwrap();
     assert_eq!(hints.matches("--delimiter").count(), 1, "{hints}");
 }
+
+#[test]
+fn a_line_that_is_no_object_among_objects_is_bad() {
+    let folder = Folder::new();
+    let path = folder.put(
+        "a.jsonl",
+        "{\"a\": 1}\nnull\n{\"a\": 2}\n[1, 2]\n{\"a\": 3}\n",
+    );
+    let found = report("check", &path, &[], 1);
+    assert_eq!(
+        (&found["records"], of_bad(&found, "line")),
+        (&json!(3), json!([2, 4]))
+    );
+    assert_eq!(report("stats", &path, &[], 1)["bad"], 2);
+    assert_eq!(
+        report("info", &path, &[], 0)["columns"],
+        json!([{ "name": "a", "type": "i64", "has_nulls": false }])
+    );
+}

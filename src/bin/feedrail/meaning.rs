@@ -9,6 +9,7 @@ use crate::value::Value;
 pub struct Interpreter {
     shape: Shape,
     has_cells: bool,
+    needs_fields: bool,
     decoding: Decoding,
 }
 
@@ -17,12 +18,16 @@ impl Interpreter {
         Self {
             shape: sample.shape,
             has_cells: sample.has_cells,
+            needs_fields: sample.needs_fields,
             decoding,
         }
     }
 
-    /// Fails with the cause if an image or a clip of the record is bad.
+    /// Fails with the cause if the record, or an image or a clip of it, is bad.
     pub fn interpret(&self, record: &mut Value) -> Result<(), String> {
+        if self.needs_fields && !record.has_fields() {
+            return Err("the record is not an object, as most of the others are".to_owned());
+        }
         if let (true, Value::Record(fields)) = (self.has_cells, &mut *record) {
             for (name, cell) in fields {
                 cells::convert(cell, self.shape.field(name).and_then(|it| it.spelling));

@@ -27,6 +27,8 @@ pub struct Sample {
     fault: Option<Error>,
     /// Whether the format has no types, so that all its fields come as text.
     pub has_cells: bool,
+    /// Whether most of the records have fields, so that one without any is bad.
+    pub needs_fields: bool,
 }
 
 impl Sample {
@@ -37,6 +39,7 @@ impl Sample {
             records: Vec::new(),
             fault: None,
             has_cells: matches!(data.format, FileFormat::Csv | FileFormat::WebDataset),
+            needs_fields: false,
         };
         let parts = spread(data, len / LEAST_OF_A_FILE);
         for part in &parts {
@@ -45,6 +48,11 @@ impl Sample {
         // Those files may all be empty or damaged.
         if sample.records.is_empty() && data.is_stream() && parts.len() < data.files.paths().len() {
             sample.read(data, len, MOST_BYTES)?;
+        }
+        let with_fields = sample.records.iter().filter(|it| it.has_fields()).count();
+        sample.needs_fields = 2 * with_fields > sample.records.len();
+        if sample.needs_fields {
+            sample.records.retain(Value::has_fields);
         }
         if sample.has_cells {
             sample.observe_cells(data);

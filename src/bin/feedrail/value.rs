@@ -34,6 +34,10 @@ impl Value {
         Self::Record(fields.map(|(name, it)| (name.to_owned(), it)).collect())
     }
 
+    pub fn has_fields(&self) -> bool {
+        matches!(self, Self::Record(_))
+    }
+
     pub fn get(&self, field: &str) -> Option<&Self> {
         let Self::Record(fields) = self else {
             return None;
