@@ -122,7 +122,7 @@ fn it_reports_duplicates_leaks_and_sorted_labels() {
     let train = folder.put("train.jsonl", sorted);
     let test = folder.put(
         "test.jsonl",
-        lines((1000..1300).map(|n| row(n, n % 3)).chain([row(7, 0)])),
+        lines((1000..1300).map(|n| row(n, n % 3)).chain([row(299, 2)])),
     );
     let found = report("check", folder.path(), &[], 0);
     assert_eq!(
@@ -134,13 +134,13 @@ fn it_reports_duplicates_leaks_and_sorted_labels() {
         found["duplicate_examples"],
         json!([{ "record": at(&train, 301), "first": at(&train, 300) }])
     );
-    let example = json!({ "record": at(&train, 8), "first": at(&test, 301) });
+    let example = json!({ "record": at(&test, 301), "first": at(&train, 300) });
     assert_eq!(
         found["shared"],
-        json!([{ "splits": ["test", "train"], "records": 1, "examples": [example] }])
+        json!([{ "splits": ["train", "test"], "records": 1, "examples": [example] }])
     );
     let is_sorted = |split: usize| &found["splits"][split]["labels"]["is_sorted"];
-    assert_eq!((is_sorted(0), is_sorted(1)), (&json!(false), &json!(true)));
+    assert_eq!((is_sorted(0), is_sorted(1)), (&json!(true), &json!(false)));
 
     let text = succeeded(run("check", folder.path(), &["--split", "test"]));
     assert_mentions(

@@ -69,7 +69,9 @@ fn read_all(
     on_bad: &mut dyn FnMut(Bad) -> Result<()>,
 ) -> Result<()> {
     let mut data_flags = flags.data.clone();
-    let splits = open_each_split(&data_flags.list()?, &data_flags)?;
+    let mut splits = open_each_split(&data_flags.list()?, &data_flags)?;
+    // A leak is counted in the later split, and it is the held-out records that it spoils.
+    splits.sort_by_key(|split| !split.is_for_training());
     let bar = terminal::progress(|| splits.iter().map(Data::count).sum());
     for data in &splits {
         let sample = Sample::of(data, SAMPLE)?;

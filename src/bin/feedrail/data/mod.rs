@@ -102,6 +102,10 @@ impl Data {
         matches!(self.format, FileFormat::Parquet | FileFormat::Arrow)
     }
 
+    pub fn is_for_training(&self) -> bool {
+        (self.flags.split.as_ref()).is_some_and(|name| name.starts_with("train"))
+    }
+
     pub fn is_remote(&self) -> bool {
         (self.files.paths()).any(|path| path.to_string_lossy().contains("://"))
     }

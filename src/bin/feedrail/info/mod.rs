@@ -74,9 +74,8 @@ pub fn run(flags: &Flags, out: &mut Output) -> Result<()> {
         flags.config = configs.first().cloned();
     }
     let parts = open_each_split(&all, &flags)?;
-    let is_train =
-        |part: &&Data| (part.flags.split.as_ref()).is_some_and(|it| it.starts_with("train"));
-    let data = parts.iter().find(is_train).unwrap_or(&parts[0]);
+    let data = parts.iter().find(|part| part.is_for_training());
+    let data = data.unwrap_or(&parts[0]);
     let sizes = Vec::from_iter(parts.iter().map(Size::of));
     let mut report = Report {
         data: Place::file(&flags.pattern).to_string(),
