@@ -317,3 +317,11 @@ fn classes_are_counted_by_their_names() {
         json!([{ "value": name, "count": 1 }])
     );
 }
+
+#[test]
+fn a_column_that_starts_empty_keeps_its_numbers() {
+    let folder = Folder::new();
+    let path = folder.put("a.csv", format!("a,b\n{}x,1\nx,2.5\n", "x,\n".repeat(2000)));
+    let found = report("stats", path, &[], 0);
+    assert_figures(&named(&found, "b")["numbers"], [1.0, 2.5]);
+}

@@ -18,9 +18,13 @@ pub enum Spelling {
 
 impl Spelling {
     /// The one that fits all the `cells` that are not null, or else nine in ten, as where a few say
-    /// `#DIV/0!`. There is none for a column that has codes such as `007`.
+    /// `#DIV/0!`. There is none for a column that has codes such as `007`. If all are empty, numbers
+    /// may yet follow.
     pub fn of(cells: &[&str], mark: Option<char>, may_have_commas: bool) -> Option<Self> {
         let numbers = mark.map_or(Self::Plain, Self::Stated);
+        if cells.iter().all(|cell| cell.is_empty()) {
+            return Some(numbers);
+        }
         let commas = (may_have_commas && mark.is_none()).then_some(Self::Comma);
         let filled = || {
             cells
