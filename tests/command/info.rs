@@ -194,3 +194,19 @@ fn the_program_for_each_kind_of_data_compiles() {
     );
     succeeded(check_program(&all));
 }
+
+#[test]
+fn classes_are_found_in_a_lone_split_and_are_not_lost_in_silence() {
+    let folder = Folder::new();
+    folder.put("train/cat/a.jpg", jpeg(0));
+    folder.put("train/dog/a.jpg", jpeg(9));
+    let found = report("info", folder.path(), &[], 0);
+    assert_eq!(found["classes"]["label"], json!(["cat", "dog"]));
+
+    folder.put("val/dog/a.jpg", jpeg(99));
+    let warning = run("stats", folder.path(), &[]).stderr;
+    assert_mentions(
+        &String::from_utf8_lossy(&warning),
+        &["train, validation", "--split NAME"],
+    );
+}

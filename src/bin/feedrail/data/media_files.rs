@@ -49,16 +49,23 @@ impl MediaFiles {
         };
         // The two kinds of folder have the same methods, and no trait.
         macro_rules! list {
-            ($kind:ty, $folder:expr) => {
-                match <$kind>::open($folder).and_then(accepted) {
-                    Ok(labelled) => {
+            ($kind:ty, $folder:expr) => {{
+                let open = |folder: &Path| {
+                    Some((
+                        folder.to_owned(),
+                        <$kind>::open(folder).and_then(accepted).ok()?,
+                    ))
+                };
+                match open($folder).or_else(|| open(&only_subfolder($folder, files)?)) {
+                    Some((folder, labelled)) => {
+                        media.folder = Some(folder);
                         media.labels = labelled.labels().collect();
                         media.classes = labelled.classes().into();
                         paths_of(&labelled)
                     }
-                    Err(_) => paths_of(&<$kind>::unlabelled($folder)?),
+                    None => paths_of(&<$kind>::unlabelled($folder)?),
                 }
-            };
+            }};
         }
         media.paths = match (&folder, medium) {
             (Some(folder), Medium::Image) => list!(ImageFolder, folder),
@@ -118,6 +125,13 @@ fn own_folder(root: &Path, files: &Files, listed: &Files) -> Option<PathBuf> {
     let own = above.take_while(|folder| count_in(listed, folder) == count_in(files, folder));
     let outermost = own.last().filter(|folder| count_in(files, folder) == all);
     outermost.map(Path::to_owned)
+}
+
+/// The subfolder that holds all the images or clips, as a lone `train` does.
+fn only_subfolder(folder: &Path, files: &Files) -> Option<PathBuf> {
+    let mut media = files.paths().filter(|path| medium_of(path).is_some());
+    let subfolder = folder.join(media.next()?.strip_prefix(folder).ok()?.iter().next()?);
+    (subfolder.is_dir() && media.all(|path| path.starts_with(&subfolder))).then_some(subfolder)
 }
 
 fn medium_of(path: &Path) -> Option<Medium> {

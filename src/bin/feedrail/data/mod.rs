@@ -25,6 +25,7 @@ pub use splits::open_each_split;
 use crate::failure::{names_call, wrong_call};
 use crate::media::Medium;
 use crate::value::Value;
+use crate::{terminal, words};
 
 /// Records are counted by reading them if their files are on disk and have no more bytes than this.
 const COUNTED_BYTES: u64 = 64 << 20;
@@ -56,7 +57,19 @@ impl Data {
     pub fn open(flags: &DataFlags) -> Result<Self> {
         let mut flags = flags.clone();
         let listed = flags.list()?;
-        Self::among(&listed, flags)
+        let data = Self::among(&listed, flags)?;
+        if let (Source::Media(media), None) = (&data.source, &data.flags.split)
+            && media.folder.is_some()
+            && media.classes.is_empty()
+            && let Ok(splits @ [_, _, ..]) = data.files.splits().as_deref()
+        {
+            let splits = words::listed(splits);
+            let warning = format!(
+                "the splits {splits} are taken together, with no labels; choose one with --split NAME"
+            );
+            terminal::tell("warning", &warning);
+        }
+        Ok(data)
     }
 
     /// Opens those of the `listed` files that the flags choose.
