@@ -186,3 +186,30 @@ fn it_takes_the_paths_that_a_shell_makes_of_a_pattern() {
         2
     );
 }
+
+#[test]
+fn a_field_that_cannot_be_meant_is_a_wrong_call() {
+    let folder = Folder::new();
+    let json = folder.put(
+        "a.jsonl",
+        lines([1, 2].map(|n| json!({ "text": "a", "n": n }))),
+    );
+    for data in [&json, &folder.put("a.csv", "text,n\na,1\nb,2\n")] {
+        for subcommand in ["check", "stats"] {
+            assert_mentions(
+                &refused(run(subcommand, data, &["--field", "text"])),
+                &["not a column"],
+            );
+        }
+    }
+    let out = folder.path().join("out");
+    let flags = [
+        "--field",
+        "n",
+        "--tokenizer",
+        TOKENIZER,
+        "--out",
+        out.to_str().unwrap(),
+    ];
+    assert_mentions(&refused(run("tokenize", &json, &flags)), &["\"n\" has i64"]);
+}

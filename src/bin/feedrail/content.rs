@@ -38,10 +38,16 @@ impl Content {
             is_chat: wants_chats || matches!(field.kind, Kind::List(_) | Kind::Record(_)),
         };
         if let Some(name) = named {
-            return shape
-                .find(name)
-                .map(of_field)
-                .ok_or_else(|| shape.lacks(name));
+            let (path, field) = shape.find(name).ok_or_else(|| shape.lacks(name))?;
+            if !sample.has_cells && matches!(field.kind, Kind::Bool | Kind::Number(_) | Kind::Time)
+            {
+                let kind = field.in_words();
+                return Err(wrong_call(format!(
+                    "the field {name:?} has {kind}, and no text; {}",
+                    shape.list_fields()
+                )));
+            }
+            return Ok(of_field((path, field)));
         }
         if wants_chats || !matches!(shape.kind, Kind::Record(_)) {
             return Ok(of_field((Vec::new(), shape)));

@@ -60,6 +60,13 @@ pub fn wrong_call(cause: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::Config, cause)
 }
 
+/// `--field` is easily taken to choose a column, as it does in `tokenize`.
+pub fn misplaced_field(cause: impl Display) -> Error {
+    wrong_call(format!(
+        "{cause}; here, --field names the list of records in a JSON object, and not a column"
+    ))
+}
+
 pub fn bad_record(cause: impl Into<BoxError>) -> Error {
     Error::new(ErrorKind::BadSample, cause)
 }

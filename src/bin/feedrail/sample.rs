@@ -5,7 +5,7 @@ use feedrail::{Error, Result};
 
 use crate::cells;
 use crate::data::{Data, LABEL, Source};
-use crate::failure::{bad_record, hint, names_call};
+use crate::failure::{bad_record, hint, misplaced_field, names_call};
 use crate::scan::Records;
 use crate::shape::{Kind, Shape};
 use crate::terminal;
@@ -48,6 +48,12 @@ impl Sample {
         // Those files may all be empty or damaged.
         if sample.records.is_empty() && data.is_stream() && parts.len() < data.files.paths().len() {
             sample.read(data, len, MOST_BYTES)?;
+        }
+        if let (Some(fault), [], [_, ..]) =
+            (&sample.fault, &sample.records[..], &data.flags.field[..])
+            && names_call(&fault.to_string(), "field")
+        {
+            return Err(misplaced_field(fault));
         }
         let with_fields = sample.records.iter().filter(|it| it.has_fields()).count();
         sample.needs_fields = 2 * with_fields > sample.records.len();

@@ -22,7 +22,7 @@ pub use media_files::{LABEL, MediaFiles};
 pub use order::Order;
 pub use splits::open_each_split;
 
-use crate::failure::{names_call, wrong_call};
+use crate::failure::{misplaced_field, names_call, wrong_call};
 use crate::media::Medium;
 use crate::value::Value;
 use crate::{terminal, words};
@@ -78,6 +78,9 @@ impl Data {
         let files = flags.narrow(listed)?;
         let format = flags.format_of(&files)?;
         flags.options.in_rust(format)?;
+        if !flags.field.is_empty() && format != JsonLines {
+            return Err(misplaced_field(format_args!("the data is {format:?}")));
+        }
         let root = Some(&*flags.pattern).filter(|it| it.is_dir() && flags.several().is_none());
         let media = |medium| MediaFiles::open(medium, root, &files, listed).map(Arc::new);
         let source = match (format, flags.dtype) {

@@ -174,7 +174,9 @@ impl Job {
 
 /// The last `--field` names the text, unless it is needed to reach the records of a JSON object.
 fn find_content(flags: &Flags) -> Result<(Data, Content)> {
-    let mut data = Data::open(&flags.data)?;
+    let mut data_flags = flags.data.clone();
+    let mut named = data_flags.field.pop();
+    let mut data = Data::open(&data_flags)?;
     if !data.is_stream() {
         return Err(wrong_call(format!(
             "the data is {:?}, which has no text",
@@ -185,7 +187,6 @@ fn find_content(flags: &Flags) -> Result<(Data, Content)> {
         let mut sample = Sample::of(data, SAMPLE)?;
         sample.require_records().map(|()| sample)
     };
-    let mut named = data.flags.field.pop();
     let sample = match sample_of(&data) {
         Err(error)
             if named.is_some()
