@@ -114,10 +114,9 @@ fn a_bad_record_stops_a_run_that_then_takes_no_other_settings_but_may_skip_it() 
     folder.put("data/c.jsonl", "{\"text\": null}\n{\"text\": \"\"}\n");
     let attempt =
         |flags: &[&str]| tokenize(&data, &out, &[flags, &["--shard-bytes", "200"]].concat());
-    assert_mentions(
-        &failed(attempt(&[]).output().unwrap()),
-        &["c.jsonl, line 1", "has no text"],
-    );
+    let error = failed(attempt(&[]).output().unwrap());
+    assert_mentions(&error, &["c.jsonl, line 1", "has no text", "--skip-errors"]);
+    assert!(!error.contains("warning"), "{error}");
     for other in [["--end", "0"], ["--field", "id"]] {
         assert_mentions(
             &refused(attempt(&other).output().unwrap()),

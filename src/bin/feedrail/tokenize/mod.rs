@@ -5,7 +5,7 @@ mod work;
 use std::path::PathBuf;
 
 use feedrail::formats::{FileFormat, TokenWidth};
-use feedrail::{Document, Place, Result, ResumablePipeline, Tokenizer};
+use feedrail::{Document, Error, ErrorKind, Place, Result, ResumablePipeline, Tokenizer};
 use indicatif::HumanCount;
 use serde_json::json;
 
@@ -248,8 +248,13 @@ fn write(
     loop {
         let is_full = done.tokens - first_token >= shard_tokens;
         let before = is_full.then(|| (documents.checkpoint(), documents.bad_samples()));
-        let Some(document) = documents.blocking_next().transpose()? else {
-            break;
+        let document = match documents.blocking_next() {
+            Some(Ok(document)) => document,
+            Some(Err(error)) => {
+                work.abandon_shard(shard);
+                return Err(with_way_on(error));
+            }
+            None => break,
         };
         // Megatron cannot read a shard with no token, so an empty document never starts one.
         if let Some((checkpoint, skipped)) = before.filter(|_| !document.tokens().is_empty()) {
@@ -268,4 +273,13 @@ fn write(
     (done.shards, done.skipped, done.is_complete) =
         (done.shards + 1, documents.bad_samples(), true);
     work.end_shard(shard, done, &documents.checkpoint())
+}
+
+fn with_way_on(error: Error) -> Error {
+    match error.kind() == ErrorKind::BadSample {
+        true => bad_record(format!(
+            "{error}; --skip-errors N leaves out up to N bad records"
+        )),
+        false => error,
+    }
 }

@@ -22,6 +22,7 @@ use crate::failure::{at_file, wrong_call};
 const MOST_SHARDS: u64 = 100_000;
 
 const CHECKPOINTS: &str = "checkpoints";
+const DRAFTS: &str = "draft";
 
 pub type Documents = ResumablePipeline<Document<u32>>;
 
@@ -145,9 +146,15 @@ impl Work {
                 "the limit is 100,000 shards; raise --shard-bytes",
             ));
         }
-        let drafts = self.folder.join("draft");
+        let drafts = self.folder.join(DRAFTS);
         ignoring_absence(fs::remove_dir_all(&drafts)).map_err(at_file(&drafts))?;
         Ok(TokenWriter::create(drafts.join("shard"), self.width)?.shard_bytes(u64::MAX))
+    }
+
+    /// Removes a shard that is not whole. A writer that is just dropped would warn of a mistake.
+    pub fn abandon_shard(&self, writer: TokenWriter) {
+        let _ = writer.finish();
+        let _ = fs::remove_dir_all(self.folder.join(DRAFTS));
     }
 
     /// Makes a shard whole, and then notes that the run has come so far.
