@@ -224,3 +224,18 @@ fn the_other_subcommands_take_the_prefix_that_it_was_given() {
         40
     );
 }
+
+#[test]
+fn old_shards_do_not_pass_for_those_of_an_edited_file() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    let mut text = "to be, or not to be\n".repeat(5000).into_bytes();
+    let data = folder.put("a.txt", &text);
+    finish(tokenize(&data, out.path(), &[]));
+    // The size stays, and the byte lies between the blocks that a checkpoint samples.
+    text[10_000] = b'n';
+    folder.put("a.txt", &text);
+    assert_mentions(
+        &refused(tokenize(&data, out.path(), &[]).output().unwrap()),
+        &["modified", "--out"],
+    );
+}

@@ -85,7 +85,7 @@ struct Job {
 
 pub fn run(flags: &Flags, out: &mut Output) -> Result<()> {
     let job = Job::new(flags)?;
-    let mut work = Work::open(&flags.out, job.width)?;
+    let mut work = Work::open(&flags.out, job.width, &job.data.files)?;
     let (documents, mut done) = work.resume(&|| job.documents(flags))?;
     let kept = done.documents;
     if let Some(documents) = documents {

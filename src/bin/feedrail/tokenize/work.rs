@@ -9,12 +9,14 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
-use feedrail::formats::{TokenWidth, TokenWriter};
+use feedrail::formats::{Files, TokenWidth, TokenWriter};
 use feedrail::prelude::*;
 use feedrail::{CheckpointFolder, Document, Place, Result, ResumablePipeline};
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
 use crate::failure::{at_file, wrong_call};
 
@@ -40,9 +42,12 @@ pub struct Progress {
 struct Receipt {
     progress: Progress,
     checkpoint: Checkpoint,
+    edition: u64,
 }
 
 pub struct Work {
+    /// A digest of the times at which the data's local files were last modified.
+    edition: u64,
     prefix: PathBuf,
     width: TokenWidth,
     folder: PathBuf,
@@ -54,7 +59,7 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn open(prefix: &Path, width: TokenWidth) -> Result<Self> {
+    pub fn open(prefix: &Path, width: TokenWidth, data: &Files) -> Result<Self> {
         // This checks the prefix, and makes its folder.
         if !shard(prefix, 0, "bin").exists() && !shard(prefix, 0, "idx").exists() {
             drop(TokenWriter::create(prefix, width)?);
@@ -69,6 +74,7 @@ impl Work {
         };
         let folder = hidden(".unfinished");
         Ok(Self {
+            edition: edition_of(data),
             prefix: prefix.into(),
             width,
             checkpoints: CheckpointFolder::new(folder.join(CHECKPOINTS), Rank::default()).keep(1),
@@ -89,10 +95,18 @@ impl Work {
         if let Some(Receipt {
             progress,
             checkpoint,
+            edition,
         }) = self.read_receipt()
             && self.has_all(progress.shards)
             && build()?.restore(&checkpoint).is_ok()
         {
+            // A checkpoint knows only samples of a file, and misses a small edit that keeps its size.
+            if edition != self.edition && !self.folder_has_shards(progress.shards) {
+                return Err(wrong_call(format!(
+                    "the data's files were modified or copied after the shards of {} were written; remove those, or give another --out",
+                    Place::file(&self.prefix)
+                )));
+            }
             return Ok((None, progress));
         }
         // Shards that are in place are another job's, and are never replaced.
@@ -125,6 +139,11 @@ impl Work {
     fn has_all(&self, shards: u64) -> bool {
         let mut files = self.files(shards);
         files.all(|(hidden, in_place)| hidden.exists() || in_place.exists())
+    }
+
+    /// Whether a kill has kept some of the shards from being moved into place.
+    fn folder_has_shards(&self, shards: u64) -> bool {
+        self.files(shards).any(|(waiting, _)| waiting.exists())
     }
 
     /// Where each file waits, and where it belongs. The tokens come first, as a reader refuses a
@@ -183,6 +202,7 @@ impl Work {
         let json = serde_json::to_vec(&Receipt {
             progress,
             checkpoint,
+            edition: self.edition,
         })
         .map_err(at_file(&draft))?;
         fs::write(&draft, json).map_err(at_file(&draft))?;
@@ -213,6 +233,21 @@ impl Drop for Work {
             let _ = fs::remove_dir_all(&self.folder);
         }
     }
+}
+
+fn edition_of(data: &Files) -> u64 {
+    let modified = |path: &Path| {
+        path.metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .duration_since(UNIX_EPOCH)
+            .ok()
+    };
+    let times = data.paths().filter_map(modified);
+    XxHash3_64::oneshot(&Vec::from_iter(
+        times.flat_map(|time| time.as_nanos().to_le_bytes()),
+    ))
 }
 
 /// A shard's file, by the name that a `TokenWriter` gives it.
