@@ -210,3 +210,20 @@ fn classes_are_found_in_a_lone_split_and_are_not_lost_in_silence() {
         &["train, validation", "--split NAME"],
     );
 }
+
+#[test]
+fn the_program_reads_the_arrays_for_training() {
+    let folder = Folder::new();
+    let names = ["x_test", "x_train", "y_test", "y_train"];
+    let arrays = (0..).zip(names).map(|(at, name)| {
+        (
+            name.to_owned(),
+            json!({ "dtype": "U8", "shape": [2], "data_offsets": [2 * at, 2 * at + 2] }),
+        )
+    });
+    let header = serde_json::Value::Object(arrays.collect()).to_string();
+    let len = (header.len() as u64).to_le_bytes();
+    let path = folder.put("a.safetensors", [&len, header.as_bytes(), &[0; 8]].concat());
+    let found = report("info", path, &[], 0);
+    assert_mentions(&found["program"], &["x_train.zip(y_train)"]);
+}

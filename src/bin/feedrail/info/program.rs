@@ -147,9 +147,11 @@ fn for_stream(data: &Data, shape: &Shape) -> Result<Program> {
     })
 }
 
-/// It pairs the first array with the next that has as many rows.
+/// It pairs the first array, or the first for training, with the next that has as many rows.
 fn for_arrays(data: &Data, arrays: &[AnyArray]) -> Program {
-    let (first, mut opening) = (&arrays[0], vec![find_files(data)]);
+    let mut arrays = Vec::from_iter(arrays);
+    arrays.sort_by_key(|array| !array.field().contains("train"));
+    let (first, mut opening) = (arrays[0], vec![find_files(data)]);
     let element = |array: &AnyArray| structs::number(&array.dtype).to_owned();
     let reader = if first.name.is_some() {
         "Arrays"
