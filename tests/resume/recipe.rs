@@ -19,6 +19,8 @@ enum Op {
     Random,
     Filter(u64),
     Fail(u64),
+    /// Fails as `Fail` does, and keeps each error as a zero.
+    Keep(u64),
     FlatMap(u64),
     Batch(usize, bool),
     Shuffle(usize),
@@ -154,7 +156,7 @@ impl Op {
     fn random(rng: &mut Rng, nesting: u32) -> Self {
         let mut other = || Recipe::random_at(&mut Rng::new(rng.next_u64()), nesting + 1);
         let other = (nesting < 2).then(&mut other);
-        match (rng.range(0..26), other) {
+        match (rng.range(0..27), other) {
             (0, _) => Self::Map,
             (1, _) => Self::ParMap,
             (2, _) => Self::MapAsync,
@@ -180,6 +182,7 @@ impl Op {
             (22, _) => Self::Windows(rng.range(1..5), rng.range(1..6), rng.chance(0.5)),
             (23, _) => Self::PackBy(rng.range(1..12)),
             (24, _) => Self::Pairs,
+            (25, _) => Self::Keep(rng.range(2..9)),
             _ => Self::Take(rng.range(0..120)),
         }
     }
@@ -215,6 +218,11 @@ impl Op {
                 .boxed_resumable(),
             Self::Filter(k) => p.filter(move |n| n % k != 0).boxed_resumable(),
             Self::Fail(k) => p.try_map(failing(move |n| n % k == 0)).boxed_resumable(),
+            Self::Keep(k) => p
+                .try_map(failing(move |n| n % k == 0))
+                .keep_errors()
+                .map(|n| n.unwrap_or(0))
+                .boxed_resumable(),
             Self::FlatMap(k) => p.flat_map(move |n| n..n + n % k).boxed_resumable(),
             Self::Batch(size, false) => p.batch(size).map(fold).boxed_resumable(),
             Self::Batch(size, true) => p.batch(size).drop_last().map(fold).boxed_resumable(),
@@ -359,8 +367,9 @@ impl Recipe {
             }
         };
         for (index, op) in self.ops.iter().enumerate() {
-            // These two count a bad sample as an item, and the model has dropped those.
-            if matches!(op, Op::Skip(_) | Op::Zip(_)) && self.ops[..index].iter().any(Op::can_fail)
+            // These count a bad sample as an item, and the model has dropped those.
+            if matches!(op, Op::Keep(_) | Op::Skip(_) | Op::Zip(_))
+                && self.ops[..index].iter().any(Op::can_fail)
             {
                 pipeline = pipeline.skip_errors(u64::MAX).boxed_resumable();
             }
@@ -562,6 +571,7 @@ impl Model {
             | Op::Mix(..) => {}
             Op::Map | Op::ParMap | Op::MapAsync | Op::Retry => self.set(|item| stir(item.value)),
             Op::Filter(k) | Op::Fail(k) => self.retain(|item| item.value % k != 0),
+            Op::Keep(k) => self.set(|item| if item.value % k == 0 { 0 } else { item.value }),
             Op::Random => {
                 self.set(|item| item.value + Rng::new(key(item.key, STAGE, ordinal)).range(0..999));
             }
