@@ -239,3 +239,19 @@ fn old_shards_do_not_pass_for_those_of_an_edited_file() {
         &["modified", "--out"],
     );
 }
+
+#[test]
+fn info_counts_the_bytes_of_the_tokens_beside_an_index() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    finish(tokenize(&corpus(&folder, 40).0, out.path(), &[]));
+    let files = files_of(out.path());
+    let bytes =
+        ["bin", "idx"].map(|end| files[&OsString::from(format!("train-00000.{end}"))].len());
+    for name in ["train", "train-00000.idx", "train-*"] {
+        let found = report("info", out.path().join(name), &[], 0);
+        assert_eq!(
+            (&found["files"], &found["bytes"]),
+            (&json!(2), &json!(bytes[0] + bytes[1]))
+        );
+    }
+}

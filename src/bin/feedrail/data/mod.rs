@@ -9,6 +9,7 @@ mod order;
 mod splits;
 pub mod tar;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use feedrail::formats::{Arrow, FileFormat, Files, Format, Parquet, Shards};
@@ -140,6 +141,16 @@ impl Data {
         let size = |path: &std::path::PathBuf| path.metadata().map_or(0, |found| found.len());
         match &self.source {
             Source::Media(media) => media.paths.iter().map(size).collect(),
+            // An index that is named alone stands for its tokens too.
+            _ if self.format == FileFormat::Megatron => {
+                let listed = HashSet::<_>::from_iter(self.files.paths());
+                let tokens = self.files.paths().map(|path| path.with_extension("bin"));
+                let tokens = tokens.filter(|path| !listed.contains(&**path) && path.is_file());
+                self.files
+                    .sizes()
+                    .chain(tokens.map(|path| size(&path)))
+                    .collect()
+            }
             _ => self.files.sizes().collect(),
         }
     }
