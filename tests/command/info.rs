@@ -227,3 +227,10 @@ fn the_program_reads_the_arrays_for_training() {
     let found = report("info", path, &[], 0);
     assert_mentions(&found["program"], &["x_train.zip(y_train)"]);
 }
+
+#[test]
+fn a_column_of_nulls_is_called_null_once() {
+    let folder = Folder::new();
+    let text = succeeded(run("info", folder.put("a.csv", "a,b\n1,\n2,\n"), &[]));
+    assert_mentions(&text, &["b  null\n"]);
+}

@@ -194,7 +194,13 @@ impl Report {
             "splits",
             splits.map(|it| (&*it.name, it.size.in_words())),
         )?;
-        let nulls = |column: &Column| if column.has_nulls { ", or null" } else { "" };
+        let nulls = |column: &Column| {
+            if column.has_nulls && column.kind != "null" {
+                ", or null"
+            } else {
+                ""
+            }
+        };
         let columns = self.columns.iter();
         print_table(
             out,
