@@ -26,8 +26,8 @@ impl<D: Dataset<Item = (Clip, L)>, L> BatchedDataset<D> {
     /// Plans batches of clips of similar lengths, each with so many `seconds` at most, padding included.
     ///
     /// It is [`bucketed`](Self::bucketed) by each clip's length, for which it reads every header now, on
-    /// all cores. A clip whose header is bad gets a batch of its own, so it takes no other with it. If
-    /// you have the lengths in a list, give them to `bucketed`, which reads nothing.
+    /// all cores. A clip whose header is bad gets a batch of its own, so it takes no other with it. So does
+    /// one that is longer than `seconds`. If you have the lengths in a list, give them to `bucketed`, which reads nothing.
     ///
     /// ```
     /// use feedrail::BatchedDataset;

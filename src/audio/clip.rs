@@ -26,8 +26,8 @@ const ROUNDING: f64 = 0.05;
 /// |---|---|
 /// | WAV and RF64: integers of 8 to 32 bits, floats, A-law and µ-law | are equal |
 /// | FLAC | are equal |
-/// | MP3 | are aligned, and within 0.00001 |
-/// | Ogg Vorbis | are aligned, and within 0.00001 |
+/// | MP3, at any bit rate but a free one | are aligned, and within 0.00001 |
+/// | Ogg Vorbis | are aligned, and within 0.00001. Three channels or more come in WAV's order |
 /// | Ogg Opus, with one or two channels | are always at 48 kHz, and within 0.001 |
 ///
 /// A clip can be a field of a [record](crate::formats). It is read from a file's bytes, or from the

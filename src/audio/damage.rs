@@ -20,6 +20,14 @@ pub(super) fn cut(cause: impl Display) -> Error {
     bad_sample(format!("the clip is cut short: {cause}"))
 }
 
+/// The error of a file that ends as one does which was cut between two frames.
+pub(super) fn cut_or_copied(cause: impl Display) -> Error {
+    cut(format!(
+        "{cause}. FFmpeg's `segment` and `-c copy` leave such files: if its sound is whole, \
+         encode it again, as by `ffmpeg -i FILE FILE.flac`"
+    ))
+}
+
 /// The error for valid sound that cannot be decoded.
 pub(super) fn unsupported(kind: impl Display) -> Error {
     bad_sample(format!(

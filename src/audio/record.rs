@@ -35,6 +35,10 @@ impl<'de> Visitor<'de> for AnyClip {
         )
     }
 
+    fn visit_unit<E: Error>(self) -> Result<Clip, E> {
+        Err(E::custom("the clip is null; an `Option<Clip>` takes nulls"))
+    }
+
     fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Clip, E> {
         self.visit_byte_buf(bytes.to_vec())
     }
@@ -51,6 +55,10 @@ impl<'de> Visitor<'de> for AnyClip {
             stored.path,
         ) {
             (Some(bytes), ..) => Clip::new(bytes).map_err(Error::custom),
+            (_, Some((samples, _)), _) if are_unscaled(&samples) => Err(Error::custom(
+                "its `array` has whole numbers, and samples must run from -1 to 1: divide those \
+                 of 16 bits by 32768",
+            )),
             (_, Some((samples, rate)), _) => {
                 Clip::from_samples(samples, rate).map_err(Error::custom)
             }
@@ -62,4 +70,8 @@ impl<'de> Visitor<'de> for AnyClip {
             )),
         }
     }
+}
+
+fn are_unscaled(samples: &[f32]) -> bool {
+    samples.iter().all(|sample| sample.fract() == 0.0) && samples.iter().any(|it| it.abs() > 1.0)
 }

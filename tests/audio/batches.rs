@@ -228,6 +228,11 @@ fn shards_and_parquet_give_the_clips_of_a_list() {
         &serde_json::from_str::<Clip>(r#"{"path": "a.wav"}"#).unwrap_err(),
         &["`AudioList`"],
     );
+    let unscaled = r#"{"array": [100, -3], "sampling_rate": 8000}"#;
+    assert_mentions(
+        &serde_json::from_str::<Clip>(unscaled).unwrap_err(),
+        &["32768"],
+    );
 }
 
 #[test]

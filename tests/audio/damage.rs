@@ -127,3 +127,13 @@ fn a_mutated_file_gives_all_that_its_header_says_or_is_a_bad_sample() {
         assert!(refused > 0, "{name}");
     }
 }
+
+#[test]
+fn a_file_that_ends_between_two_pages_says_what_may_have_made_it() {
+    let bytes = fixture("voice.opus");
+    let last_page = bytes.windows(4).rposition(|mark| mark == b"OggS").unwrap();
+    assert_bad(
+        decode(&bytes[..last_page]),
+        &["cut short", "`segment`", "ffmpeg -i"],
+    );
+}

@@ -121,3 +121,13 @@ fn channels_are_mixed_down_or_chosen() {
         &["no channel 2"],
     );
 }
+
+#[test]
+fn the_tag_of_an_mp3_with_checksums_is_no_sound() {
+    let mut checked = fixture("voice.mp3");
+    let plain = decode(&checked).unwrap();
+    let first = checked.iter().position(|&byte| byte == 0xff).unwrap();
+    checked[first + 1] &= !1;
+    checked[first + 4..first + 6].copy_from_slice(&[0x60, 0x0e]);
+    assert!(decode(&checked).unwrap() == plain);
+}

@@ -138,3 +138,11 @@ fn a_wrong_setting_is_an_error() {
         assert_mentions(&error, &[cause]);
     }
 }
+
+#[test]
+fn kaldi_takes_the_128_bins_that_leave_one_empty() {
+    let clip = noise(16_000, 16_000);
+    let frames = apply(&Transform::kaldi(16_000, 128), &clip);
+    assert_eq!(frames.shape(), [100, 128]);
+    assert_eq!(frames.row(50).iter().filter(|&&bin| bin < -15.9).count(), 1);
+}

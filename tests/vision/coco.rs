@@ -199,10 +199,9 @@ fn a_file_that_does_not_hold_together_is_refused_with_its_place() {
     let folder = photos();
     for (text, parts) in [
         (
-            changed("\"id\": 2", "\"id\": 1"),
-            &["annotations[1]", "id 1"][..],
+            changed("\"id\": 7", "\"id\": 5"),
+            &["images[1]", "id 5"][..],
         ),
-        (changed("\"id\": 7", "\"id\": 5"), &["images[1]", "id 5"]),
         (
             changed("\"id\": 8", "\"id\": 3"),
             &["categories[2]", "id 3"],
@@ -290,4 +289,10 @@ fn the_stated_size_says_which_way_up_a_turned_photo_was_labelled() {
             (moved, Some(hint)) => assert_mentions(&moved.unwrap_err(), &[hint]),
         }
     }
+}
+
+#[test]
+fn annotations_may_share_an_id_as_in_merged_exports() {
+    let coco = open(&photos(), "a.json", changed("\"id\": 2", "\"id\": 1")).unwrap();
+    assert!(coco.labels().eq([vec![], vec![2, 0]]));
 }

@@ -175,3 +175,31 @@ fn the_labels_of_a_turned_photo_wait_for_the_program_to_choose() {
         [1, 1, 0, 0]
     );
 }
+
+#[test]
+fn the_description_and_the_labels_are_found_under_the_names_that_tools_give() {
+    let (image, pose) = (blank(4, 2), b"0 0.5 0.25 0.5 0.5 0.1 0.1 0.9 0.9");
+    let folder = folder_of(&[
+        ("images/train/a.pbm", &image),
+        ("images/train/b.pbm", &image),
+        ("images/train/c.pbm", &image),
+        ("labels/train/A.txt", pose),
+        ("labels/train/b.pbm.txt", pose),
+        ("hands.yml", b"kpt_shape: [2, 2]\nnames: [hand]"),
+        ("settings.yaml", b"epochs: 3"),
+    ]);
+    let open = || AnnotatedImages::open_yolo(folder.path().join("images/train"));
+    let images = open().unwrap();
+    assert_eq!(images.classes(), ["hand"]);
+    assert!(images.labels().eq([vec![0], vec![0], vec![]]));
+    assert_eq!(
+        *images.load(0).unwrap().1.boxes(BoxFormat::Xyxy),
+        [1.0, 0.0, 3.0, 1.0]
+    );
+
+    std::fs::write(folder.path().join("feet.yaml"), "names: [foot]").unwrap();
+    assert_mentions(
+        &open().unwrap_err(),
+        &["feet.yaml", "hands.yml", "`data.yaml`"],
+    );
+}

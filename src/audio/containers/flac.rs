@@ -11,7 +11,7 @@ use symphonia::default::codecs::FlacDecoder;
 use super::flac_frame::{Frame, Framing, is_whole};
 use super::opened::{Container, Header, Opened};
 use crate::audio::content::Content;
-use crate::audio::damage::{cut, damaged};
+use crate::audio::damage::{cut, cut_or_copied, damaged};
 use crate::audio::sink::Sink;
 use crate::error::Result;
 
@@ -59,7 +59,7 @@ pub(super) fn open(content: &Content, start: u64) -> Result<Opened> {
     let (last, end) = last_frame(content, &framing, start)?;
     header.len = last.1.end.saturating_sub(first.start);
     match stated {
-        _ if stated > header.len => Err(cut(format!(
+        _ if stated > header.len => Err(cut_or_copied(format!(
             "its header claims {stated} samples, and its frames have {}",
             header.len
         ))),

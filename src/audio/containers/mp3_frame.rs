@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nanomp3::VbrTag;
+
 use crate::audio::damage::{cut, damaged};
 use crate::error::Result;
 
@@ -77,7 +79,14 @@ pub(super) struct Tag {
 
 impl Tag {
     pub(super) fn of(frame: &[u8]) -> Option<Self> {
-        let tag = nanomp3::VbrTag::parse(frame)?;
+        // Encoders leave the tag where it would be if the frame had no checksum.
+        let unchecked = || {
+            let [sync, kind, rates, mode, _, _, ref rest @ ..] = *frame else {
+                return None;
+            };
+            VbrTag::parse(&[&[sync, kind | 1, rates, mode, 0, 0], rest].concat())
+        };
+        let tag = VbrTag::parse(frame).or_else(unchecked)?;
         let name = frame
             .windows(4)
             .position(|name| name == b"Xing" || name == b"Info")?;

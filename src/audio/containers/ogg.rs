@@ -15,7 +15,7 @@ use symphonia::default::formats::OggReader;
 use super::opened::{Container, Header, Opened};
 use super::opus::Opus;
 use crate::audio::content::Content;
-use crate::audio::damage::{cut, damaged, unsupported};
+use crate::audio::damage::{cut, cut_or_copied, damaged, unsupported};
 use crate::audio::sink::Sink;
 use crate::error::Result;
 
@@ -77,6 +77,9 @@ fn check_pages(mut rest: &[u8]) -> Result<i64> {
         }
         if ends {
             return Ok(time.unwrap_or(0));
+        }
+        if rest.is_empty() {
+            return Err(cut_or_copied("its last page is not marked as the end"));
         }
     }
 }

@@ -61,8 +61,13 @@ impl Mel {
     }
 
     /// Whether a bin is so narrow that no frequency of the spectrum falls in it.
-    pub(super) fn has_empty_bin(&self) -> bool {
-        self.filters.iter().any(|filter| filter.weights.is_empty())
+    /// A few are usual: models that were trained on Kaldi's 128 bins at 16 kHz have one.
+    pub(super) fn has_many_empty_bins(&self) -> bool {
+        let empty = self
+            .filters
+            .iter()
+            .filter(|filter| filter.weights.is_empty());
+        empty.count() > self.filters.len() / 16
     }
 
     /// Fills all of `out`: with the frames of `samples`, and then with padding.

@@ -84,6 +84,7 @@ impl Transform {
     ///
     /// So there is no dither, the edges are not snipped, and the band is from 20 Hz to 400 Hz below half
     /// the rate. Samples run from -1 to 1: for Kaldi's own scale of 16 bits, add 20.794 to each value.
+    /// A batch is padded with -23.03, as lhotse pads it.
     pub fn kaldi(rate: u32, bins: usize) -> Self {
         Self::of(rate, Some(Settings::new(Style::Kaldi, rate, bins)))
     }
@@ -137,7 +138,8 @@ impl Transform {
     }
 
     /// Takes the same seconds of every clip, and decodes only those. A clip that ends sooner is padded,
-    /// so all batches have one shape. To crop each clip differently, use [`Clip::crop`].
+    /// so all batches have one shape. One that ends before the crop starts is a bad sample.
+    /// To crop each clip differently, use [`Clip::crop`].
     #[must_use]
     pub fn crop(self, seconds: Range<f64>) -> Self {
         self.with(|recipe| recipe.crop = Crop::Fixed(seconds))

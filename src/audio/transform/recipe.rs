@@ -58,9 +58,9 @@ impl Recipe {
             .mel
             .clone()
             .map(|settings| Mel::new(settings, self.rate));
-        if mel.as_ref().is_some_and(Mel::has_empty_bin) {
+        if mel.as_ref().is_some_and(Mel::has_many_empty_bins) {
             return Err(
-                "some mel bins are too narrow to have any frequency: take fewer bins, \
+                "many mel bins are too narrow to have any frequency: take fewer bins, \
                         or a longer `window`"
                     .to_owned(),
             );
@@ -274,10 +274,12 @@ impl Recipe {
         let rows = self.rows(len as usize);
         check_size(rows as u64 * self.mel.as_ref().map_or(1, |mel| mel.bins as u64))?;
         if len == 0 || rows == 0 {
-            let cause = format!(
-                "a clip of {:.4} s is too short to give anything",
-                clip.seconds()
-            );
+            let wanted = match &self.crop {
+                Crop::Fixed(seconds) => format!("from {} s on", seconds.start),
+                _ => "at this rate".to_owned(),
+            };
+            let own = clip.seconds();
+            let cause = format!("a clip of {own:.4} s is too short to give anything {wanted}");
             return Err(bad_sample(cause));
         }
         let gain = libm::exp10(decibels / 20.0) as f32;

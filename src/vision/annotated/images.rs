@@ -60,8 +60,8 @@ impl AnnotatedImages {
     ///
     /// # Errors
     ///
-    /// If the file is not such JSON, an id is repeated or leads nowhere, all its boxes are shares of
-    /// their images, or no image is found. The error
+    /// If the file is not such JSON, an image's or a category's id is repeated, an id leads nowhere,
+    /// all its boxes are shares of their images, or no image is found. The error
     /// names the entry, as in `annotations[12]`, counted from 0.
     ///
     /// An image is a bad sample if its `width` and `height` are not its file's, or if it has a `bbox`
@@ -88,22 +88,22 @@ impl AnnotatedImages {
 
     /// Lists the images below a folder such as `images/train`, and reads YOLO's labels for each.
     ///
-    /// Those of `images/train/1.jpg` are in `labels/train/1.txt`, or else in `images/train/1.txt`. An
-    /// image with no such file has no objects. A line has a class, and then a box in
+    /// Those of `images/train/1.jpg` are in `labels/train/1.txt`, or else in `images/train/1.txt`. The
+    /// name may differ in case, or be `1.jpg.txt`. An image with no such file has no objects. A line has a class, and then a box in
     /// [YOLO's format](crate::vision::BoxFormat::Yolo) or the corners of a polygon, which also give
     /// its box. If the data set's YAML has a `kpt_shape`, the keypoints after a box are left out.
     ///
     /// # Classes
     ///
-    /// Classes keep the lines' numbers. Their names come from a `data.yaml`, `dataset.yaml`,
+    /// Classes keep the lines' numbers. Their names come from a YAML file with `names`, or from
     /// `classes.txt`, `classes.names` or `obj.names` among the labels or in the data set's folder. If
     /// there is none, [`classes`](Self::classes) is empty until you call
     /// [`with_classes`](Self::with_classes).
     ///
     /// # Errors
     ///
-    /// If there is no image or no file of labels, a file is not text, or the folder holds several
-    /// splits. A line that is wrong makes its image a bad sample, whose error has the file and the line.
+    /// If there is no image or no file of labels, a file is not text, the folder holds several
+    /// splits, or YAML files disagree and none is called `data.yaml`. A line that is wrong makes its image a bad sample, whose error has the file and the line.
     pub fn open_yolo(images: impl AsRef<Path>) -> Result<Self> {
         let (entries, categories) = yolo::read(images.as_ref())?;
         Self::new(images.as_ref(), entries, categories)

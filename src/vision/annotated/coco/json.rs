@@ -30,7 +30,6 @@ pub(super) struct Category {
 #[derive(Deserialize)]
 #[serde(expecting = "an annotation")]
 pub(super) struct Annotation {
-    pub(super) id: Option<Id>,
     pub(super) image_id: Id,
     pub(super) category_id: Option<Whole<i64>>,
     pub(super) bbox: Option<Vec<f64>>,

@@ -43,7 +43,6 @@ impl Gather for Names {
 #[derive(Default)]
 pub(super) struct ByImage {
     pub(super) groups: HashMap<Id, Group>,
-    ids: HashSet<Id>,
 }
 
 #[derive(Default)]
@@ -61,9 +60,6 @@ impl Gather for ByImage {
     const NAME: &str = "annotations";
 
     fn add(&mut self, index: u64, annotation: Annotation) -> Result<(), String> {
-        if let Some(id) = annotation.id.and_then(|id| self.ids.replace(id)) {
-            return Err(repeated(&id));
-        }
         let group = (self.groups.entry(annotation.image_id)).or_insert_with(|| Group {
             first: index,
             ..Group::default()

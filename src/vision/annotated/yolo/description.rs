@@ -1,48 +1,80 @@
 //! Reads the file that names the classes of a YOLO data set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Place, Result, unreadable};
+use crate::error::{Error, Place, Result, unreadable};
 use crate::formats::folder::yaml::{Document, Node};
 use crate::formats::read_text;
 
-/// The names of such a file, with the first choice first.
-const NAMES: [&str; 5] = [
-    "data.yaml",
-    "dataset.yaml",
-    "classes.txt",
-    "classes.names",
-    "obj.names",
-];
+/// The usual names of a YAML file that does, and those of a plain list, with the first choice first.
+const USUAL: [&str; 2] = ["data.yaml", "dataset.yaml"];
+const LISTS: [&str; 3] = ["classes.txt", "classes.names", "obj.names"];
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Description {
     pub(super) classes: Vec<String>,
     pub(super) has_keypoints: bool,
 }
 
 impl Description {
-    /// Reads the first that is in one of these folders. It is empty if there is none.
+    /// Reads the one that is in these folders. It is empty if there is none.
     pub(super) fn find(folders: &[PathBuf]) -> Result<Self> {
-        let mut paths = (NAMES.iter()).flat_map(|name| folders.iter().map(move |it| it.join(name)));
-        let Some(path) = paths.find(|path| path.is_file()) else {
-            return Ok(Self::default());
+        let first_of = |names: &[&str]| {
+            let mut paths =
+                (names.iter()).flat_map(|name| folders.iter().map(move |it| it.join(name)));
+            paths.find(|path| path.is_file())
         };
-        let text = read_text(&path)?;
-        if path.extension().is_some_and(|ending| ending == "yaml") {
-            return Self::of_yaml(&text).map_err(|cause| unreadable(cause).at(Place::file(path)));
+        if let Some(path) = first_of(&USUAL) {
+            return Self::of_yaml(&read_text(&path)?)
+                .map_err(|cause| unreadable(cause).at(Place::file(path)));
         }
-        let lines = text.trim_end().lines();
+        if let Some(named) = Self::under_any_name(folders)? {
+            return Ok(named);
+        }
+        let text = first_of(&LISTS).map_or(Ok(String::new()), |path| read_text(&path))?;
         Ok(Self {
-            classes: lines.map(|name| name.trim().to_owned()).collect(),
+            classes: text
+                .trim_end()
+                .lines()
+                .map(|name| name.trim().to_owned())
+                .collect(),
             has_keypoints: false,
         })
     }
 
+    /// What the YAML files that name classes say. Ultralytics calls such a file after its data set.
+    fn under_any_name(folders: &[PathBuf]) -> Result<Option<Self>> {
+        let entries = folders
+            .iter()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten();
+        let is_yaml = |path: &PathBuf| {
+            path.extension()
+                .is_some_and(|it| it == "yaml" || it == "yml")
+        };
+        let paths = BTreeSet::from_iter(entries.map(|entry| entry.path()).filter(is_yaml));
+        let mut found = paths.iter().filter_map(|path| {
+            let description = Self::of_yaml(&read_text(path).ok()?).ok()?;
+            (!description.classes.is_empty()).then_some((path, description))
+        });
+        let Some((path, first)) = found.next() else {
+            return Ok(None);
+        };
+        match found.find(|(_, other)| *other != first) {
+            None => Ok(Some(first)),
+            Some((other, _)) => Err(Error::config(format!(
+                "{} and {} describe different data sets; call the right one `data.yaml`",
+                path.display(),
+                other.display()
+            ))),
+        }
+    }
+
     /// Whether a file is one that names classes, and so holds no image's labels.
     pub(super) fn is_at(path: &Path) -> bool {
-        NAMES.iter().any(|name| path.ends_with(name))
+        LISTS.iter().any(|name| path.ends_with(name))
     }
 
     fn of_yaml(text: &str) -> Result<Self, String> {

@@ -39,8 +39,12 @@ pub(super) fn object(line: &str, number: u64, rules: Rules) -> Result<Object, St
     }
     // Labels may overhang the image a little.
     if let Some(share) = shares.iter().find(|share| !(-0.5..=1.5).contains(*share)) {
+        let hint = match shares.len() > 4 {
+            true => ", or give the data set's YAML a `kpt_shape` if keypoints follow the box",
+            false => "",
+        };
         return Err(format!(
-            "{share} is no share of the image from 0 to 1; divide pixels by its width and height"
+            "{share} is no share of the image from 0 to 1; divide pixels by its width and height{hint}"
         ));
     }
     let (numbers, shape) = match (shares, shares.as_chunks()) {

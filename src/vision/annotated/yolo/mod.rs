@@ -1,12 +1,14 @@
 //! Reads YOLO's labels, which are in a small text file for each image.
 
 mod description;
+mod label_files;
 mod lines;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use description::Description;
+use label_files::{expected_for, images_folder};
 use lines::Rules;
 
 use super::categories::Categories;
@@ -34,19 +36,16 @@ pub(super) fn read(root: &Path) -> Result<(Vec<(PathBuf, Entry)>, Categories)> {
         classes: Some(classes.len()).filter(|&classes| classes > 0),
         has_keypoints,
     };
-    let (mut entries, mut has_labels) = (Vec::new(), false);
-    for name in names {
-        let path = label_paths(&root.join(&name)).find(|path| is_labels(path));
-        has_labels |= path.is_some();
-        let entry = entry_of(&name, path, rules)?;
-        entries.push((name, entry));
-    }
-    if !has_labels {
+    let labels = label_files::of(&Vec::from_iter(names.iter().map(|name| root.join(name))));
+    if labels.iter().all(Option::is_none) {
         let cause = "this is missing, as are the labels of all the other images; they must be in a \
                      folder `labels` beside `images`, or beside each image";
-        let expected = label_paths(&first).next().unwrap_or(first);
+        let expected = expected_for(&first).next().unwrap_or(first);
         return Err(Error::config(cause).at(Place::file(expected)));
     }
+    let entries = (names.into_iter().zip(labels))
+        .map(|(name, labels)| entry_of(&name, labels, rules).map(|entry| (name, entry)))
+        .collect::<Result<_>>()?;
     Ok((entries, Categories::new((0..).zip(classes).collect())))
 }
 
@@ -76,34 +75,10 @@ fn entry_of(image: &Path, labels: Option<PathBuf>, rules: Rules) -> Result<Entry
     })
 }
 
-/// Whether labels are to be read from `path`. A broken link or a file out of reach is not taken for
-/// an image without objects, and gives an error then.
-fn is_labels(path: &Path) -> bool {
-    let is_there = match path.symlink_metadata() {
-        Ok(_) => true,
-        Err(cause) => cause.kind() != std::io::ErrorKind::NotFound,
-    };
-    is_there && !Description::is_at(path)
-}
-
-/// The last folder called `images` above an image.
-fn images_folder(image: &Path) -> Option<&Path> {
-    (image.ancestors().skip(1)).find(|folder| folder.ends_with("images"))
-}
-
-/// Where an image's labels may be: in the same place below `labels`, or beside it.
-fn label_paths(image: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let apart = images_folder(image).and_then(|images| {
-        Some((images.with_file_name("labels")).join(image.strip_prefix(images).ok()?))
-    });
-    let paths = apart.into_iter().chain([image.to_owned()]);
-    paths.map(|path| path.with_extension("txt"))
-}
-
 /// The folders that may hold the description of an image's data set, the nearest first.
 fn folders_around(image: &Path) -> Vec<PathBuf> {
     let mut folders =
-        Vec::from_iter(label_paths(image).filter_map(|path| Some(path.parent()?.into())));
+        Vec::from_iter(expected_for(image).filter_map(|path| Some(path.parent()?.into())));
     let top = images_folder(image).or(image.parent()).unwrap_or(image);
     folders.push(top.with_file_name("labels"));
     if let Some(above) = top.parent() {
