@@ -64,8 +64,23 @@ impl Framing {
 
 /// Whether these are the bytes of one frame, by the checksum that they end with.
 pub(super) fn is_whole(bytes: &[u8]) -> bool {
+    // The 64th power of the checksum's polynomial is x^1024 + x^960 + x^128 + 1. So a word leaves the
+    // same remainder as its copies 1, 14 and 16 words on, and only the last 16 need the slow table.
+    let (words, tail) = bytes.as_chunks();
+    let mut words = Vec::from_iter(words.iter().map(|&word| u64::from_ne_bytes(word)));
+    let (folded, mut last) = (words.len().saturating_sub(16), 0);
+    for at in 0..folded {
+        last ^= words[at];
+        words[at + 14] ^= last;
+        words[at + 16] ^= last;
+    }
+    words
+        .get_mut(folded)
+        .into_iter()
+        .for_each(|next| *next ^= last);
     let mut sum = Crc16Ansi::new(0);
-    sum.process_buf_bytes(bytes);
+    sum.process_buf_bytes(bytemuck::cast_slice(&words[folded..]));
+    sum.process_buf_bytes(tail);
     sum.crc() == 0
 }
 
