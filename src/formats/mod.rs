@@ -295,6 +295,8 @@ pub use custom::{Custom, RecordFormat};
 pub use detect::FileFormat;
 #[cfg(feature = "vision")]
 pub(crate) use detect::RARE_IMAGES;
+#[cfg(feature = "audio")]
+pub(crate) use detect::SOUNDS;
 pub use folder::{Files, IntoFiles};
 pub use json::JsonLines;
 #[cfg(feature = "remote")]
@@ -302,6 +304,7 @@ pub use object_store;
 #[cfg(feature = "parquet")]
 pub use parquet::Parquet;
 pub use shards::{Format, Shards};
+pub use spelling::NULL_WORDS;
 pub use tensors::{Select, SelectAt, Selection, WindowSelection};
 pub use text::TextLines;
 #[cfg(feature = "vision")]

@@ -122,7 +122,7 @@ fn it_reports_duplicates_leaks_and_sorted_labels() {
     let train = folder.put("train.jsonl", sorted);
     let test = folder.put(
         "test.jsonl",
-        lines((1000..1300).map(|n| row(n, n % 3)).chain([row(7, 0)])),
+        lines((1000..1300).map(|n| row(n, n % 3)).chain([row(299, 2)])),
     );
     let found = report("check", folder.path(), &[], 0);
     assert_eq!(
@@ -134,13 +134,13 @@ fn it_reports_duplicates_leaks_and_sorted_labels() {
         found["duplicate_examples"],
         json!([{ "record": at(&train, 301), "first": at(&train, 300) }])
     );
-    let example = json!({ "record": at(&train, 8), "first": at(&test, 301) });
+    let example = json!({ "record": at(&test, 301), "first": at(&train, 300) });
     assert_eq!(
         found["shared"],
-        json!([{ "splits": ["test", "train"], "records": 1, "examples": [example] }])
+        json!([{ "splits": ["train", "test"], "records": 1, "examples": [example] }])
     );
     let is_sorted = |split: usize| &found["splits"][split]["labels"]["is_sorted"];
-    assert_eq!((is_sorted(0), is_sorted(1)), (&json!(false), &json!(true)));
+    assert_eq!((is_sorted(0), is_sorted(1)), (&json!(true), &json!(false)));
 
     let text = succeeded(run("check", folder.path(), &["--split", "test"]));
     assert_mentions(
@@ -179,5 +179,33 @@ fn a_file_is_the_same_under_any_name_class_or_key() {
     assert_eq!(
         (&example["record"]["key"], &example["first"]["key"]),
         (&json!("z"), &json!("x"))
+    );
+}
+
+#[test]
+fn it_names_each_flag_once() {
+    let folder = Folder::new();
+    let rows = "a,b\n".to_owned() + &"1,x\n".repeat(50) + "1\n1,x,y\n";
+    let hints = run("check", folder.put("a.csv", rows), &[]).stderr;
+    let hints = String::from_utf8(hints).unwrap();
+    assert_eq!(hints.matches("--delimiter").count(), 1, "{hints}");
+}
+
+#[test]
+fn a_line_that_is_no_object_among_objects_is_bad() {
+    let folder = Folder::new();
+    let path = folder.put(
+        "a.jsonl",
+        "{\"a\": 1}\nnull\n{\"a\": 2}\n[1, 2]\n{\"a\": 3}\n",
+    );
+    let found = report("check", &path, &[], 1);
+    assert_eq!(
+        (&found["records"], of_bad(&found, "line")),
+        (&json!(3), json!([2, 4]))
+    );
+    assert_eq!(report("stats", &path, &[], 1)["bad"], 2);
+    assert_eq!(
+        report("info", &path, &[], 0)["columns"],
+        json!([{ "name": "a", "type": "i64", "has_nulls": false }])
     );
 }

@@ -159,3 +159,57 @@ fn it_completes_its_subcommands_and_flags() {
         );
     }
 }
+
+#[test]
+fn it_takes_the_paths_that_a_shell_makes_of_a_pattern() {
+    let folder = Folder::new();
+    let first = folder.put("train.jsonl", "{\"a\": 1}\n{\"a\": 2}\n");
+    let second = folder.put("test.jsonl", "{\"a\": 2}\n");
+    let more = [second.to_str().unwrap()];
+    let found = report("check", &first, &more, 0);
+    assert_eq!(
+        (&found["records"], &found["shared"][0]["records"]),
+        (&json!(3), &json!(1))
+    );
+    assert_eq!(inspect(&first, &more), [1, 2, 2].map(|a| json!({ "a": a })));
+    assert_mentions(
+        &succeeded(run("info", &first, &more)),
+        &[&format!("Files::from_paths([{first:?}, {second:?}])")],
+    );
+
+    folder.put("cats/a.jpg", jpeg(0));
+    folder.put("cats/Thumbs.db", "no image");
+    folder.put("dogs/a.jpg", jpeg(9));
+    let [cats, dogs] = ["cats", "dogs"].map(|name| folder.path().join(name));
+    assert_eq!(
+        report("check", cats, &[dogs.to_str().unwrap()], 0)["images"],
+        2
+    );
+}
+
+#[test]
+fn a_field_that_cannot_be_meant_is_a_wrong_call() {
+    let folder = Folder::new();
+    let json = folder.put(
+        "a.jsonl",
+        lines([1, 2].map(|n| json!({ "text": "a", "n": n }))),
+    );
+    for data in [&json, &folder.put("a.csv", "text,n\na,1\nb,2\n")] {
+        for subcommand in ["check", "stats"] {
+            assert_mentions(
+                &refused(run(subcommand, data, &["--field", "text"])),
+                &["not a column"],
+            );
+        }
+    }
+    let out = folder.path().join("out");
+    let flags = [
+        "--field",
+        "n",
+        "--tokenizer",
+        TOKENIZER,
+        "--out",
+        out.to_str().unwrap(),
+    ];
+    assert_mentions(&refused(run("tokenize", &json, &flags)), &["\"n\" has i64"]);
+}

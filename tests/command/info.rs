@@ -194,3 +194,43 @@ fn the_program_for_each_kind_of_data_compiles() {
     );
     succeeded(check_program(&all));
 }
+
+#[test]
+fn classes_are_found_in_a_lone_split_and_are_not_lost_in_silence() {
+    let folder = Folder::new();
+    folder.put("train/cat/a.jpg", jpeg(0));
+    folder.put("train/dog/a.jpg", jpeg(9));
+    let found = report("info", folder.path(), &[], 0);
+    assert_eq!(found["classes"]["label"], json!(["cat", "dog"]));
+
+    folder.put("val/dog/a.jpg", jpeg(99));
+    let warning = run("stats", folder.path(), &[]).stderr;
+    assert_mentions(
+        &String::from_utf8_lossy(&warning),
+        &["train, validation", "--split NAME"],
+    );
+}
+
+#[test]
+fn the_program_reads_the_arrays_for_training() {
+    let folder = Folder::new();
+    let names = ["x_test", "x_train", "y_test", "y_train"];
+    let arrays = (0..).zip(names).map(|(at, name)| {
+        (
+            name.to_owned(),
+            json!({ "dtype": "U8", "shape": [2], "data_offsets": [2 * at, 2 * at + 2] }),
+        )
+    });
+    let header = serde_json::Value::Object(arrays.collect()).to_string();
+    let len = (header.len() as u64).to_le_bytes();
+    let path = folder.put("a.safetensors", [&len, header.as_bytes(), &[0; 8]].concat());
+    let found = report("info", path, &[], 0);
+    assert_mentions(&found["program"], &["x_train.zip(y_train)"]);
+}
+
+#[test]
+fn a_column_of_nulls_is_called_null_once() {
+    let folder = Folder::new();
+    let text = succeeded(run("info", folder.put("a.csv", "a,b\n1,\n2,\n"), &[]));
+    assert_mentions(&text, &["b  null\n"]);
+}

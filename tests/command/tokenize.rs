@@ -114,10 +114,9 @@ fn a_bad_record_stops_a_run_that_then_takes_no_other_settings_but_may_skip_it() 
     folder.put("data/c.jsonl", "{\"text\": null}\n{\"text\": \"\"}\n");
     let attempt =
         |flags: &[&str]| tokenize(&data, &out, &[flags, &["--shard-bytes", "200"]].concat());
-    assert_mentions(
-        &failed(attempt(&[]).output().unwrap()),
-        &["c.jsonl, line 1", "has no text"],
-    );
+    let error = failed(attempt(&[]).output().unwrap());
+    assert_mentions(&error, &["c.jsonl, line 1", "has no text", "--skip-errors"]);
+    assert!(!error.contains("warning"), "{error}");
     for other in [["--end", "0"], ["--field", "id"]] {
         assert_mentions(
             &refused(attempt(&other).output().unwrap()),
@@ -212,5 +211,47 @@ fn chats_keep_their_masks() {
         assert_eq!(written(out.path()), std::slice::from_ref(&expected));
         let with_end = tokenize(&data, out.path(), &flags).arg("--end=0").output();
         assert_mentions(&refused(with_end.unwrap()), &["chats", "--end"]);
+    }
+}
+
+#[test]
+fn the_other_subcommands_take_the_prefix_that_it_was_given() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    let (data, _) = corpus(&folder, 40);
+    finish(tokenize(&data, out.path(), &["--shard-bytes", "200"]));
+    assert_eq!(
+        report("check", out.path().join("train"), &[], 0)["records"],
+        40
+    );
+}
+
+#[test]
+fn old_shards_do_not_pass_for_those_of_an_edited_file() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    let mut text = "to be, or not to be\n".repeat(5000).into_bytes();
+    let data = folder.put("a.txt", &text);
+    finish(tokenize(&data, out.path(), &[]));
+    // The size stays, and the byte lies between the blocks that a checkpoint samples.
+    text[10_000] = b'n';
+    folder.put("a.txt", &text);
+    assert_mentions(
+        &refused(tokenize(&data, out.path(), &[]).output().unwrap()),
+        &["modified", "--out"],
+    );
+}
+
+#[test]
+fn info_counts_the_bytes_of_the_tokens_beside_an_index() {
+    let (folder, out) = (Folder::new(), Folder::new());
+    finish(tokenize(&corpus(&folder, 40).0, out.path(), &[]));
+    let files = files_of(out.path());
+    let bytes =
+        ["bin", "idx"].map(|end| files[&OsString::from(format!("train-00000.{end}"))].len());
+    for name in ["train", "train-00000.idx", "train-*"] {
+        let found = report("info", out.path().join(name), &[], 0);
+        assert_eq!(
+            (&found["files"], &found["bytes"]),
+            (&json!(2), &json!(bytes[0] + bytes[1]))
+        );
     }
 }

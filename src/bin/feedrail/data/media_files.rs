@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use feedrail::audio::AudioFolder;
-use feedrail::formats::{FileFormat, Files};
+use feedrail::formats::Files;
 use feedrail::prelude::*;
 use feedrail::vision::ImageFolder;
 use feedrail::{BoxError, Place, Result};
@@ -27,12 +27,18 @@ pub struct MediaFiles {
 }
 
 impl MediaFiles {
-    /// `files` are those that `pattern` has `listed`, or a split of them.
-    pub fn open(medium: Medium, pattern: &Path, files: &Files, listed: &Files) -> Result<Self> {
-        let folder = match pattern.is_dir() {
-            true if files.paths().len() == listed.paths().len() => Some(pattern.to_owned()),
-            true => own_folder(pattern, files, listed),
-            false => None,
+    /// `files` are those that are `listed`, or a split of them. `root` is the folder that was listed,
+    /// if just one was.
+    pub fn open(
+        medium: Medium,
+        root: Option<&Path>,
+        files: &Files,
+        listed: &Files,
+    ) -> Result<Self> {
+        let folder = match root {
+            Some(root) if files.paths().len() == listed.paths().len() => Some(root.to_owned()),
+            Some(root) => own_folder(root, files, listed),
+            None => None,
         };
         let mut media = Self {
             medium,
@@ -43,16 +49,23 @@ impl MediaFiles {
         };
         // The two kinds of folder have the same methods, and no trait.
         macro_rules! list {
-            ($kind:ty, $folder:expr) => {
-                match <$kind>::open($folder).and_then(accepted) {
-                    Ok(labelled) => {
+            ($kind:ty, $folder:expr) => {{
+                let open = |folder: &Path| {
+                    Some((
+                        folder.to_owned(),
+                        <$kind>::open(folder).and_then(accepted).ok()?,
+                    ))
+                };
+                match open($folder).or_else(|| open(&only_subfolder($folder, files)?)) {
+                    Some((folder, labelled)) => {
+                        media.folder = Some(folder);
                         media.labels = labelled.labels().collect();
                         media.classes = labelled.classes().into();
                         paths_of(&labelled)
                     }
-                    Err(_) => paths_of(&<$kind>::unlabelled($folder)?),
+                    None => paths_of(&<$kind>::unlabelled($folder)?),
                 }
-            };
+            }};
         }
         media.paths = match (&folder, medium) {
             (Some(folder), Medium::Image) => list!(ImageFolder, folder),
@@ -92,7 +105,7 @@ fn local_paths(files: &Files, medium: Medium) -> Result<Vec<PathBuf>> {
     }
     let is_named = |path: &Path| medium_of(path) == Some(medium);
     let has_named = files.paths().any(is_named);
-    let is_other = |path: &Path| FileFormat::detect(path, &[]).is_some() && !is_named(path);
+    let is_other = |path: &Path| path.extension().is_some() && !is_named(path);
     let kept = files.paths().filter(|path| !(has_named && is_other(path)));
     Ok(kept.map(Path::to_owned).collect())
 }
@@ -112,6 +125,13 @@ fn own_folder(root: &Path, files: &Files, listed: &Files) -> Option<PathBuf> {
     let own = above.take_while(|folder| count_in(listed, folder) == count_in(files, folder));
     let outermost = own.last().filter(|folder| count_in(files, folder) == all);
     outermost.map(Path::to_owned)
+}
+
+/// The subfolder that holds all the images or clips, as a lone `train` does.
+fn only_subfolder(folder: &Path, files: &Files) -> Option<PathBuf> {
+    let mut media = files.paths().filter(|path| medium_of(path).is_some());
+    let subfolder = folder.join(media.next()?.strip_prefix(folder).ok()?.iter().next()?);
+    (subfolder.is_dir() && media.all(|path| path.starts_with(&subfolder))).then_some(subfolder)
 }
 
 fn medium_of(path: &Path) -> Option<Medium> {

@@ -9,6 +9,7 @@ mod order;
 mod splits;
 pub mod tar;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use feedrail::formats::{Arrow, FileFormat, Files, Format, Parquet, Shards};
@@ -22,9 +23,10 @@ pub use media_files::{LABEL, MediaFiles};
 pub use order::Order;
 pub use splits::open_each_split;
 
-use crate::failure::wrong_call;
+use crate::failure::{misplaced_field, names_call, wrong_call};
 use crate::media::Medium;
 use crate::value::Value;
+use crate::{terminal, words};
 
 /// Records are counted by reading them if their files are on disk and have no more bytes than this.
 const COUNTED_BYTES: u64 = 64 << 20;
@@ -56,7 +58,19 @@ impl Data {
     pub fn open(flags: &DataFlags) -> Result<Self> {
         let mut flags = flags.clone();
         let listed = flags.list()?;
-        Self::among(&listed, flags)
+        let data = Self::among(&listed, flags)?;
+        if let (Source::Media(media), None) = (&data.source, &data.flags.split)
+            && media.folder.is_some()
+            && media.classes.is_empty()
+            && let Ok(splits @ [_, _, ..]) = data.files.splits().as_deref()
+        {
+            let splits = words::listed(splits);
+            let warning = format!(
+                "the splits {splits} are taken together, with no labels; choose one with --split NAME"
+            );
+            terminal::tell("warning", &warning);
+        }
+        Ok(data)
     }
 
     /// Opens those of the `listed` files that the flags choose.
@@ -65,7 +79,11 @@ impl Data {
         let files = flags.narrow(listed)?;
         let format = flags.format_of(&files)?;
         flags.options.in_rust(format)?;
-        let media = |medium| MediaFiles::open(medium, &flags.pattern, &files, listed).map(Arc::new);
+        if !flags.field.is_empty() && format != JsonLines {
+            return Err(misplaced_field(format_args!("the data is {format:?}")));
+        }
+        let root = Some(&*flags.pattern).filter(|it| it.is_dir() && flags.several().is_none());
+        let media = |medium| MediaFiles::open(medium, root, &files, listed).map(Arc::new);
         let source = match (format, flags.dtype) {
             (Image, _) => Source::Media(media(Medium::Image)?),
             (Audio, _) => Source::Media(media(Medium::Sound)?),
@@ -101,6 +119,10 @@ impl Data {
         matches!(self.format, FileFormat::Parquet | FileFormat::Arrow)
     }
 
+    pub fn is_for_training(&self) -> bool {
+        (self.flags.split.as_ref()).is_some_and(|name| name.starts_with("train"))
+    }
+
     pub fn is_remote(&self) -> bool {
         (self.files.paths()).any(|path| path.to_string_lossy().contains("://"))
     }
@@ -119,6 +141,16 @@ impl Data {
         let size = |path: &std::path::PathBuf| path.metadata().map_or(0, |found| found.len());
         match &self.source {
             Source::Media(media) => media.paths.iter().map(size).collect(),
+            // An index that is named alone stands for its tokens too.
+            _ if self.format == FileFormat::Megatron => {
+                let listed = HashSet::<_>::from_iter(self.files.paths());
+                let tokens = self.files.paths().map(|path| path.with_extension("bin"));
+                let tokens = tokens.filter(|path| !listed.contains(&**path) && path.is_file());
+                self.files
+                    .sizes()
+                    .chain(tokens.map(|path| size(&path)))
+                    .collect()
+            }
             _ => self.files.sizes().collect(),
         }
     }
@@ -214,7 +246,7 @@ impl Data {
 /// Raw ids have no index, and their files do not say how wide they are.
 fn lacks_width(error: feedrail::Error) -> feedrail::Error {
     let message = error.to_string();
-    match error.kind() != ErrorKind::Io && message.contains("need `Tokens`") {
+    match error.kind() != ErrorKind::Io && names_call(&message, "Tokens") {
         true => wrong_call(format!(
             "{message}; here, give the width of raw ids, such as --dtype u16"
         )),

@@ -95,10 +95,14 @@ fn find_files(data: &Data) -> String {
         call("split", &data.flags.split),
     ];
     let calls = String::from_iter(calls.into_iter().flatten());
-    format!(
-        "let files = Files::find({})?{calls};",
-        literal(&data.flags.pattern)
-    )
+    let list = match data.flags.several() {
+        Some(paths) => format!(
+            "from_paths([{}])",
+            Vec::from_iter(paths.map(|it| literal(it))).join(", ")
+        ),
+        None => format!("find({})", literal(&data.flags.pattern)),
+    };
+    format!("let files = Files::{list}?{calls};")
 }
 
 fn imports_of(names: &[&str]) -> String {
@@ -143,9 +147,11 @@ fn for_stream(data: &Data, shape: &Shape) -> Result<Program> {
     })
 }
 
-/// It pairs the first array with the next that has as many rows.
+/// It pairs the first array, or the first for training, with the next that has as many rows.
 fn for_arrays(data: &Data, arrays: &[AnyArray]) -> Program {
-    let (first, mut opening) = (&arrays[0], vec![find_files(data)]);
+    let mut arrays = Vec::from_iter(arrays);
+    arrays.sort_by_key(|array| !array.field().contains("train"));
+    let (first, mut opening) = (arrays[0], vec![find_files(data)]);
     let element = |array: &AnyArray| structs::number(&array.dtype).to_owned();
     let reader = if first.name.is_some() {
         "Arrays"

@@ -5,13 +5,13 @@ mod work;
 use std::path::PathBuf;
 
 use feedrail::formats::{FileFormat, TokenWidth};
-use feedrail::{Document, Place, Result, ResumablePipeline, Tokenizer};
+use feedrail::{Document, Error, ErrorKind, Place, Result, ResumablePipeline, Tokenizer};
 use indicatif::HumanCount;
 use serde_json::json;
 
 use crate::content::{Content, open_tokenizer};
 use crate::data::{Data, DataFlags};
-use crate::failure::{at_file, bad_record, wrong_call};
+use crate::failure::{at_file, bad_record, names_call, wrong_call};
 use crate::sample::Sample;
 use crate::terminal::{self, Output};
 use crate::words::counted;
@@ -85,7 +85,7 @@ struct Job {
 
 pub fn run(flags: &Flags, out: &mut Output) -> Result<()> {
     let job = Job::new(flags)?;
-    let mut work = Work::open(&flags.out, job.width)?;
+    let mut work = Work::open(&flags.out, job.width, &job.data.files)?;
     let (documents, mut done) = work.resume(&|| job.documents(flags))?;
     let kept = done.documents;
     if let Some(documents) = documents {
@@ -174,7 +174,9 @@ impl Job {
 
 /// The last `--field` names the text, unless it is needed to reach the records of a JSON object.
 fn find_content(flags: &Flags) -> Result<(Data, Content)> {
-    let mut data = Data::open(&flags.data)?;
+    let mut data_flags = flags.data.clone();
+    let mut named = data_flags.field.pop();
+    let mut data = Data::open(&data_flags)?;
     if !data.is_stream() {
         return Err(wrong_call(format!(
             "the data is {:?}, which has no text",
@@ -185,12 +187,11 @@ fn find_content(flags: &Flags) -> Result<(Data, Content)> {
         let mut sample = Sample::of(data, SAMPLE)?;
         sample.require_records().map(|()| sample)
     };
-    let mut named = data.flags.field.pop();
     let sample = match sample_of(&data) {
         Err(error)
             if named.is_some()
                 && data.format == FileFormat::JsonLines
-                && error.to_string().contains("`field(") =>
+                && names_call(&error.to_string(), "field(") =>
         {
             data.flags.field.extend(named.take());
             sample_of(&data)?
@@ -247,8 +248,13 @@ fn write(
     loop {
         let is_full = done.tokens - first_token >= shard_tokens;
         let before = is_full.then(|| (documents.checkpoint(), documents.bad_samples()));
-        let Some(document) = documents.blocking_next().transpose()? else {
-            break;
+        let document = match documents.blocking_next() {
+            Some(Ok(document)) => document,
+            Some(Err(error)) => {
+                work.abandon_shard(shard);
+                return Err(with_way_on(error));
+            }
+            None => break,
         };
         // Megatron cannot read a shard with no token, so an empty document never starts one.
         if let Some((checkpoint, skipped)) = before.filter(|_| !document.tokens().is_empty()) {
@@ -267,4 +273,13 @@ fn write(
     (done.shards, done.skipped, done.is_complete) =
         (done.shards + 1, documents.bad_samples(), true);
     work.end_shard(shard, done, &documents.checkpoint())
+}
+
+fn with_way_on(error: Error) -> Error {
+    match error.kind() == ErrorKind::BadSample {
+        true => bad_record(format!(
+            "{error}; --skip-errors N leaves out up to N bad records"
+        )),
+        false => error,
+    }
 }
