@@ -4,16 +4,17 @@
 //! stage that blocks holds up neither the others nor the trainer.
 
 use std::future::poll_fn;
+use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use futures::FutureExt;
 use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio::time::Sleep;
 
 use super::machine::cores;
+use super::pool::spawn_named;
 use crate::error::{Error, ErrorKind, Result};
 use crate::protocol::Scope;
 use crate::sync::PerProcess;
@@ -50,20 +51,18 @@ fn cannot_start(cause: &io::Error) -> Error {
     )
 }
 
-/// Runs `task` to its end on a new thread.
+/// Runs `task` to its end on a thread of its own.
 pub(crate) fn spawn(
     name: &str,
     idle: Idle,
     task: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
     let handle = handle()?;
-    let spawned = thread::Builder::new()
-        .name(format!("feedrail-{}", name.replace('\0', "")))
-        .spawn(move || {
-            let _runtime = handle.enter();
-            sync::block_on_with(task, idle);
-        });
-    spawned.map(drop).map_err(|cause| cannot_start(&cause))
+    let spawned = spawn_named(format!("feedrail-{}", name.replace('\0', "")), move || {
+        let _runtime = handle.enter();
+        sync::block_on_with(task, idle);
+    });
+    spawned.map_err(|cause| cannot_start(&cause))
 }
 
 /// Runs `task` on a new thread, and cancels it if the returned future is dropped.

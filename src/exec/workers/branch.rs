@@ -12,6 +12,9 @@ pub(crate) trait Branch: Send + 'static {
     /// Whether its chunks need [`finish`](Self::finish).
     const FINISHES_APART: bool = false;
 
+    /// Whether the consumer can do that work too, for any chunk and at any time.
+    const LETS_CONSUMER_FINISH: bool = false;
+
     /// Returns the next chunk, and whether another may follow.
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Self::Chunk, bool)>;
 

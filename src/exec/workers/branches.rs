@@ -6,13 +6,14 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker, ready};
+use std::time::{Duration, Instant};
 
 use super::branch::{AnyChunk, BoxBranch, BoxChunk, Branch, contents};
-use super::pool::Task;
 use super::running::RunningWorkers;
 use crate::control::CloseGuard;
 use crate::error::{Result, catch_panic, drop_catching_panic};
 use crate::exec::busy::BusyTimer;
+use crate::exec::pool::Task;
 use crate::exec::runtime;
 use crate::protocol::{RunGate, Scope};
 use crate::stats::Queue;
@@ -23,6 +24,10 @@ const DEPTH: usize = 2;
 /// Branches whose chunks are finished apart may have more, while all chunks together take less than
 /// this for each worker.
 const SPARE_BYTES: usize = 32 << 20;
+
+/// A consumer that has had to wait is left a chunk to finish, if that takes less than this and the
+/// chunk is no larger. What it allocates for itself is much cheaper to free than what a worker has.
+const LIGHT_CHUNK: (Duration, usize) = (Duration::from_millis(1), 512 << 10);
 
 /// The consumer's handle on a set of branches, which run either inline or on the pool.
 pub(crate) enum BranchScheduler<B: Branch> {
@@ -38,6 +43,7 @@ struct Shared {
     wakers: Vec<Waker>,
     workers: usize,
     finishes_apart: bool,
+    lets_consumer_finish: bool,
     gate: RunGate,
     timer: BusyTimer,
     _close_guard: CloseGuard,
@@ -58,6 +64,10 @@ struct State {
     /// The branch that the consumer waits for.
     awaited: usize,
     consumer: Option<Waker>,
+    /// Whether it has had to wait since it was last left a chunk to finish.
+    has_consumer_waited: bool,
+    /// Whether the last chunk that a worker finished was quick to do.
+    are_chunks_light: bool,
 }
 
 struct BranchState {
@@ -91,7 +101,13 @@ impl<B: Branch> BranchScheduler<B> {
             return Self::Inline(branches);
         };
         let boxed = branches.into_iter().map(|branch| Box::new(branch) as _);
-        let background = Background::new(boxed.collect(), B::FINISHES_APART, workers, gate, scope);
+        let background = Background::new(
+            boxed.collect(),
+            (B::FINISHES_APART, B::LETS_CONSUMER_FINISH),
+            workers,
+            gate,
+            scope,
+        );
         Self::Background(background)
     }
 
@@ -122,7 +138,7 @@ impl<B: Branch> BranchScheduler<B> {
 impl Background {
     fn new(
         branches: Vec<BoxBranch>,
-        finishes_apart: bool,
+        (finishes_apart, lets_consumer_finish): (bool, bool),
         workers: usize,
         gate: RunGate,
         scope: &Scope,
@@ -154,9 +170,12 @@ impl Background {
                 is_started: false,
                 awaited: 0,
                 consumer: None,
+                has_consumer_waited: false,
+                are_chunks_light: false,
             }),
             workers,
             finishes_apart,
+            lets_consumer_finish,
             _close_guard: CloseGuard::new(&gate.pause),
             gate,
             timer: BusyTimer::new(scope),
@@ -179,7 +198,7 @@ impl Background {
             Ok(())
         });
         if chunk.is_none() {
-            state.awaited = index;
+            (state.awaited, state.has_consumer_waited) = (index, true);
             store_waker(&mut state.consumer, cx.waker());
         }
         let (count, is_started) = (
@@ -291,9 +310,11 @@ impl Shared {
         let bytes = chunk.as_ref().map_or(0, |chunk| chunk.bytes());
         let mut state = self.put_back(index, branch);
         let number = state.reserve(index, bytes);
-        if self.finishes_apart {
+        let is_light = state.are_chunks_light && bytes <= LIGHT_CHUNK.1;
+        if self.finishes_apart && !(is_light && std::mem::take(&mut state.has_consumer_waited)) {
             state.enqueue(index);
             self.spawn_workers(state);
+            let began = self.lets_consumer_finish.then(Instant::now);
             chunk = catch_panic(|| {
                 chunk.map(|mut chunk| {
                     chunk.finish();
@@ -301,7 +322,9 @@ impl Shared {
                 })
             });
             drop(at_work);
+            let is_light = began.is_some_and(|began| began.elapsed() < LIGHT_CHUNK.0);
             state = self.state.lock();
+            state.are_chunks_light = is_light;
         }
         state.store_chunk(index, number, chunk);
         state

@@ -9,12 +9,12 @@ use std::time::Duration;
 
 use super::job_queue::{CHUNK_TIME, GATHER_TIME, JobQueue};
 use super::jobs::AnyJobs;
-use super::pool::Task;
 use super::running::NewWorkers;
 use crate::error::warning;
 use crate::exec::busy::BusyTimer;
 use crate::exec::charge::Cost;
 use crate::exec::memory::{BudgetShare, ItemSize};
+use crate::exec::pool::Task;
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::Gauge;
 use crate::protocol::{Name, RunGate, Scope};

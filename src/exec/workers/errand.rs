@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::pool::Task;
 use super::running::RunningWorkers;
 use crate::error::{Result, catch_panic};
 use crate::exec::machine::cores;
+use crate::exec::pool::Task;
 use crate::sync::PerProcess;
 
 /// Dropping it cancels the work, unless that has begun.

@@ -9,9 +9,9 @@ use std::task::{Context, Wake};
 
 use futures::future::BoxFuture;
 
-use super::pool::Task;
 use super::running::RunningWorkers;
 use crate::error::{catch_panic, drop_catching_panic};
+use crate::exec::pool::Task;
 use crate::exec::runtime;
 use crate::protocol::Executor;
 use crate::sync::Mutex;

@@ -17,7 +17,6 @@ mod jobs;
 mod map;
 #[cfg(all(test, loom))]
 mod models;
-mod pool;
 #[cfg(any(feature = "parquet", all(test, loom)))]
 mod relay;
 mod retrying;
@@ -32,7 +31,6 @@ pub(crate) use errand::Errand;
 pub(crate) use executor::SharedThreads;
 pub(crate) use function::{CallContext, WorkerFn, WorkerState};
 pub(crate) use map::MapWorkers;
-pub(crate) use pool::is_pool_thread;
 #[cfg(feature = "parquet")]
 pub(crate) use relay::Relay;
 pub(crate) use retrying::{Attempts, Retrying, Site};

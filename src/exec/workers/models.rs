@@ -10,11 +10,11 @@ use loom::future::block_on;
 use loom::sync::mpsc;
 use loom::thread;
 
-use super::pool::{self, Task};
 use super::relay::Relay;
 use super::{Branch, BranchScheduler, MapWorkers, SharedThreads, Staffing, WorkerFn};
 use crate::control::{Control, Controller};
 use crate::exec::busy::BusyTimer;
+use crate::exec::pool::{self, Task};
 use crate::exec::tuning::WorkerCount;
 use crate::exec::window::models::Rig;
 use crate::exec::window::{Bounds, Depth};

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::pool::{self, Task};
+use crate::exec::pool::{self, Task};
 
 #[derive(Debug, Default)]
 pub(super) struct RunningWorkers(usize);

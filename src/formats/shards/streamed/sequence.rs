@@ -200,6 +200,7 @@ impl<F: Format> Branch for BlockSequence<F> {
     type Chunk = Chunk<F>;
 
     const FINISHES_APART: bool = FramesOf::<F>::NEED_DECODING;
+    const LETS_CONSUMER_FINISH: bool = !FramesOf::<F>::HOLD_ONE;
 
     fn bytes(chunk: &Chunk<F>) -> usize {
         chunk.frames.as_ref().map_or(0, |frames| frames.size().1)

@@ -99,6 +99,7 @@ impl<F: Format> Branch for Chunks<F> {
     type Chunk = Chunk<F>;
 
     const FINISHES_APART: bool = FramesOf::<F>::NEED_DECODING;
+    const LETS_CONSUMER_FINISH: bool = !FramesOf::<F>::HOLD_ONE;
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<(Chunk<F>, bool)> {
         let (window, start) = match self.current.take() {
