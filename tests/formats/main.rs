@@ -60,6 +60,7 @@ mod tables;
 mod tar_packing;
 mod tensors;
 mod text;
+mod together;
 mod token_files;
 mod token_masks;
 mod token_writer;
