@@ -12,7 +12,7 @@ use crate::rng::{derive, digest};
 
 pub(crate) struct ListedFile {
     /// The path below the data set's root.
-    pub(super) name: Box<Path>,
+    name: Box<Path>,
     /// This is `None` if the file could not be examined.
     version: Option<Version>,
     /// Whether it was missing already, and so is a bad sample.

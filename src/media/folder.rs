@@ -109,11 +109,7 @@ impl<M: Medium> Dataset for Folder<M> {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(
-            self.listing
-                .root
-                .join(&self.listing.files.get(index)?.0.name),
-        )
+        Some(self.listing.files.get(index)?.0.path(&self.listing.root))
     }
 
     fn lineage(&self) -> &dyn Lineage<Self::Item> {

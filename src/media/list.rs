@@ -35,7 +35,7 @@ impl<M: Medium, L> List<M, L> {
         let mut missing = files.iter().filter(|(file, _)| file.was_missing);
         let first = missing
             .next()
-            .map(|(file, _)| without_secrets(root.join(&file.name)));
+            .map(|(file, _)| without_secrets(file.path(root)));
         match (first, 1 + missing.count(), files.len()) {
             (.., 0) => return Err(Error::config(format!("the list of {noun}s is empty"))),
             (Some(first), missing, all) if missing == all => {
@@ -90,7 +90,7 @@ impl<M: Medium, L: Clone + Send + Sync + 'static> Dataset for List<M, L> {
     }
 
     fn path(&self, index: usize) -> Option<PathBuf> {
-        Some(self.listed.root.join(&self.listed.files.get(index)?.0.name))
+        Some(self.listed.files.get(index)?.0.path(&self.listed.root))
     }
 
     fn lineage(&self) -> &dyn Lineage<Self::Item> {
