@@ -89,23 +89,26 @@ fn mixed_lanes(count: usize) -> Pipeline<impl Stage<Item = u64>> {
 
 #[test]
 fn an_item_causes_no_allocation_in_steady_state() {
-    fn allocations<S: Stage>(mut pipeline: Pipeline<S>) -> usize {
-        assert_eq!(pipeline.blocking().take(30_000).count(), 30_000);
-        let before = ALLOCATIONS.load(Relaxed);
-        assert_eq!(pipeline.blocking().take(30_000).count(), 30_000);
-        ALLOCATIONS.load(Relaxed) - before
+    // A queue or a pool allocates when it reaches a new high-water mark, and the scheduler decides when that is.
+    // What items cause shows in every stretch, so one quiet stretch is proof enough.
+    #[track_caller]
+    fn settles<S: Stage>(mut pipeline: Pipeline<S>) {
+        let mut counts = Vec::new();
+        let quiet = (0..8).any(|_| {
+            let before = ALLOCATIONS.load(Relaxed);
+            assert_eq!(pipeline.blocking().take(30_000).count(), 30_000);
+            let count = ALLOCATIONS.load(Relaxed) - before;
+            counts.push(count);
+            count < 100
+        });
+        assert!(quiet, "{counts:?} allocations in each 30,000 items");
     }
     let _turn = turn();
     let samples = || numbers(1_000_000).shuffle();
-    // Queues and pools may still reach a new high-water mark, which no item count scales.
-    for count in [
-        allocations(samples().pipeline().map(|n| n + 1)),
-        allocations(every_stage(samples().pipeline())),
-        allocations(samples().batches(4).depth(16)),
-        allocations(mixed_lanes(4).par_map(|n| n).depth(64)),
-    ] {
-        assert!(count < 100, "{count} allocations in 30,000 items");
-    }
+    settles(samples().pipeline().map(|n| n + 1));
+    settles(every_stage(samples().pipeline()));
+    settles(samples().batches(4).depth(16));
+    settles(mixed_lanes(4).par_map(|n| n).depth(64));
 }
 
 #[test]
