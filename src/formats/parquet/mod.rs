@@ -24,7 +24,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::FileFormat;
-use super::columnar::{Fields, RowReader};
+use super::columnar::{ColumnHeader, Fields, RowReader};
 use super::fields::Schemas;
 use super::shards::{Cut, FileOffset, Format, OpenFile, PageLength, Shards, Share};
 use crate::error::Result;
@@ -119,6 +119,10 @@ impl<T: DeserializeOwned + Send + 'static> Parquet<T> {
             })
         })
     }
+}
+
+pub(super) fn columns_in(file: &DataFile) -> Result<Vec<ColumnHeader>> {
+    outline::columns_in(file, ParquetFormat::<()>::MAX_RECORD_BYTES)
 }
 
 pub struct ParquetFormat<T> {
