@@ -5,11 +5,13 @@
 #   $bin               the folder of the programs, which is on the path
 #   $scratch           a folder that is removed afterwards
 #   $output            a file with the output of the last check
+#   $python            the interpreter that may have torch, which PYTHON names
 #   $is_quick          true or false, as is $is_stand_in
 #
 # shellcheck shell=bash disable=SC2154
 
 output=$scratch/output
+python=${PYTHON:-python3}
 
 # The numbers of the cores that this process may use.
 cpus=()
@@ -72,17 +74,21 @@ check_on() {
     check "$2, cores: $1" "$3" taskset --cpu-list "$list" "${@:4}"
 }
 
+# Succeeds if $python has torch with CUDA, and torchvision.
+has_torch() {
+    if [ -z "${found_torch:-}" ]; then
+        found_torch=true
+        timeout $((deadline - SECONDS > 1 ? deadline - SECONDS : 1)) "$python" \
+            -c 'import torch, torchvision; assert torch.cuda.is_available()' >/dev/null 2>&1 || found_torch=false
+    fi
+    $found_torch
+}
+
 # check_torch CORES NAME [ARGUMENT...]
 #
-# Runs the torch peer like `check_on`, if it can run. PYTHON names the interpreter that has torch.
+# Runs the torch peer like `check_on`, if it can run.
 check_torch() {
-    local python=${PYTHON:-python3}
-    if [ -z "${has_torch:-}" ]; then
-        has_torch=true
-        timeout $((deadline - SECONDS > 1 ? deadline - SECONDS : 1)) "$python" \
-            -c 'import torch, torchvision; assert torch.cuda.is_available()' >/dev/null 2>&1 || has_torch=false
-    fi
-    if $has_torch; then
+    if has_torch; then
         check_on "$1" "$2" 90 "$python" "$here/onto_gpu.py" "${@:3}"
     else
         skip "$2, cores: $1" "$python has no torch with CUDA and torchvision"

@@ -37,6 +37,20 @@ fn pairs<A: Element, B: Element>(
     read.boxed_resumable()
 }
 
+/// Says where two batches first differ.
+fn difference(expected: &Bits, found: &Bits) -> String {
+    for (field, ((_, expected), (_, found))) in expected.iter().zip(found).enumerate() {
+        let mut wrong = (expected.iter().zip(found).enumerate()).filter(|(_, (a, b))| a != b);
+        if let Some((at, (right, first))) = wrong.next() {
+            let (count, len) = (1 + wrong.count(), expected.len());
+            return format!(
+                "in {count} of the {len} bytes of tensor {field}, and byte {at} is {first}, not {right}"
+            );
+        }
+    }
+    "in its shapes".into()
+}
+
 /// Compares each batch. Before every other one, the run moves from the host to the device.
 fn compare(
     case: impl std::fmt::Debug,
@@ -48,8 +62,11 @@ fn compare(
             on_device.restore(&on_host.checkpoint())?;
         }
         let expected = on_host.blocking_next().transpose()?;
-        let is_same = on_device.blocking_next().transpose()? == expected;
-        ensure(is_same, format!("batch {step} differs: {case:?}"))?;
+        let found = on_device.blocking_next().transpose()?;
+        if found != expected {
+            let how = difference(&expected.unwrap_or_default(), &found.unwrap_or_default());
+            return Err(format!("batch {step} differs {how}: {case:?}").into());
+        }
         let [saved, moved] = [&on_host, &on_device].map(|run| run.checkpoint());
         ensure(
             saved == moved,

@@ -112,7 +112,14 @@ pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 /// The nearest byte, with ties to even.
 #[inline(always)]
 pub(crate) fn round(value: f32) -> u8 {
-    (value.clamp(0.0, 255.0) + ROUNDER).to_bits() as u8
+    let shifted = value.clamp(0.0, 255.0) + ROUNDER;
+    if cfg!(target_arch = "nvptx64") {
+        // Where the low byte of a float is stored, NVIDIA's assembler may convert the whole float
+        // instead, which gives 255. So a GPU gets a cast.
+        (shifted - ROUNDER) as u8
+    } else {
+        shifted.to_bits() as u8
+    }
 }
 
 impl Level for u8 {

@@ -1,4 +1,5 @@
-//! A library that exports tensors to `consumer.py`, and counts the bytes that it has allocated.
+//! A library that exports tensors to `consumer.py` and `on_gpu.py`, and counts the bytes that it has
+//! allocated.
 
 #![allow(unsafe_code, reason = "it is a C library")]
 
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use feedrail::half::{bf16, f16};
 use feedrail::prelude::*;
-use feedrail::{Dlpack, Element, MapTensors};
+use feedrail::{Dlpack, DlpackTensor, Element, MapTensors};
 
 struct Counting(AtomicUsize);
 
@@ -73,3 +74,32 @@ fn export<T: Element>(shape: &[usize], address: &mut usize, value: fn(i128) -> T
     // SAFETY: no stream is named.
     unsafe { tensor.export(None) }.unwrap().as_ptr()
 }
+
+/// Batches that wait on a GPU.
+#[allow(missing_debug_implementations, reason = "only Python holds it")]
+pub struct Uploads(Box<dyn Iterator<Item = feedrail::Result<DlpackTensor>>>);
+
+/// Starts a pipeline on a GPU. Each batch has `len` values, which are all the number of its step.
+#[unsafe(no_mangle)]
+pub extern "C" fn start_uploads(ordinal: usize, len: usize) -> Box<Uploads> {
+    let rows = (0i32..).pipeline().par_map(move |step| vec![step; len]);
+    let device = Device::cuda(ordinal).unwrap();
+    let batches = rows.batch(1).collate().to_device(&device);
+    Box::new(Uploads(Box::new(batches.map_tensors(Dlpack).into_iter())))
+}
+
+/// Exports the next batch.
+///
+/// # Safety
+///
+/// As for [`DlpackTensor::export`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn next_upload(uploads: &mut Uploads, stream: isize) -> *mut c_void {
+    let batch = uploads.0.next().unwrap().unwrap();
+    // SAFETY: the caller's promise.
+    unsafe { batch.export(Some(stream)) }.unwrap().as_ptr()
+}
+
+/// Drops the pipeline.
+#[unsafe(no_mangle)]
+pub extern "C" fn end_uploads(_: Box<Uploads>) {}

@@ -202,6 +202,20 @@ fn an_unknown_instruction_is_refused_by_name() {
 }
 
 #[test]
+fn a_store_of_part_of_a_float_is_refused() {
+    let (gpu, device) = Gpu::open();
+    let (stream, store) = (device.cuda_stream().unwrap(), "st.b8 [%rd0], %r2");
+    let float = "add.rn.f32 %r1, %r0, 0f4B400000";
+    assert!(load(stream, &format!("{float}; mov.b32 %r2, %r1; {store};")).is_err());
+    assert_eq!(gpu.get(&format!("refused {store} in test")), 1);
+    load(
+        stream,
+        &format!("{float}; cvt.rzi.u32.f32 %r2, %r1; {store};"),
+    )
+    .unwrap();
+}
+
+#[test]
 fn a_load_or_a_launch_can_be_made_to_fail_and_a_trap_is_sticky() {
     let (gpu, device) = Gpu::open();
     gpu.set("module error", 222);

@@ -1,6 +1,6 @@
 //! Turns a module's text into instructions, once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::arithmetic::function;
 use super::conversion::conversion;
@@ -108,6 +108,8 @@ struct Builder<'a> {
     slots: HashMap<String, Slot>,
     /// The registers that were declared, without their numbers.
     registers: Vec<&'a str>,
+    /// The registers that have been given the result of a float instruction, or a copy of one.
+    floats: HashSet<Slot>,
     labels: HashMap<&'a str, usize>,
     tables: HashMap<&'a str, &'a str>,
     /// Each branch, and the label that it goes to.
@@ -279,6 +281,14 @@ impl<'a> Builder<'a> {
             }
             None => function(opcode)?,
         };
+        let is_float = match opcode.split('.').collect::<Vec<_>>()[..] {
+            ["cvt", .., to, _] => to.starts_with('f'),
+            ["mov" | "selp", "b32" | "b64"] => sources.iter().any(|at| self.floats.contains(at)),
+            _ => opcode.ends_with(".f32") || opcode.ends_with(".f64"),
+        };
+        if is_float && !opcode.starts_with("setp") {
+            self.floats.insert(result);
+        }
         self.push(Instruction::Compute(function, result, sources));
         Some(())
     }
@@ -325,6 +335,10 @@ impl<'a> Builder<'a> {
         let is_load = opcode.starts_with("ld");
         let values = self.operands(if is_load { before } else { after });
         let (values, count) = values.filter(|(_, count)| *count == wanted)?;
+        // By the ISA, this stores the low bits. NVIDIA's assembler may convert the value instead.
+        if !is_load && width(kind)? < 4 && values.iter().any(|at| self.floats.contains(at)) {
+            return None;
+        }
         let transfer = Transfer {
             space,
             base: self.operand(base.trim())?,
