@@ -12,7 +12,7 @@ use feedrail::Fence;
 use feedrail::prelude::*;
 
 use crate::common::Result;
-use crate::contract::{ensure, filled};
+use crate::contract::{ensure, filled, read_all};
 use crate::kernels::Kernels;
 
 const LONG: Duration = Duration::from_secs(1);
@@ -103,6 +103,17 @@ pub fn capture_survives_a_pipeline(device: &Device) -> Result<String> {
         capturing.clone_dtoh(&target)? == [7; 4],
         "the graph wrote nothing",
     )?;
+    Ok(String::new())
+}
+
+/// A refused allocation must not fail the device.
+pub fn running_out_of_memory(device: &Device) -> Result<String> {
+    let (_, total) = device.cuda_stream()?.context().mem_get_info()?;
+    let refusal = device.zeros::<u8>(&[2 * total]).err();
+    let refusal = refusal.ok_or("twice the GPU's memory was allocated")?;
+    ensure(refusal.to_string().contains("OUT_OF_MEMORY"), refusal)?;
+    let seen = read_all(device, &mut filled(3, |_| 1000).to_device(device))?;
+    ensure(seen == [0, 1, 2], format!("then came {seen:?}"))?;
     Ok(String::new())
 }
 

@@ -79,7 +79,7 @@ fn compare(
     Ok(())
 }
 
-fn photos(count: u16, [height, width]: [usize; 2]) -> InMemory<(Image, u16)> {
+pub fn photos(count: u16, [height, width]: [usize; 2]) -> InMemory<(Image, u16)> {
     let mut rng = Rng::new(1);
     InMemory::from_iter((0..count).map(|index| {
         let pixels = Vec::from_iter((0..3 * height * width).map(|_| rng.range(0..=255u8)));

@@ -91,6 +91,8 @@ fn check(flags: Flags) -> Result {
         report("wake latency", driver::wake_latency(first))?;
         report("upload bandwidth", speed::bandwidth(first, scale))?;
         report("idle time", speed::idle_time(first, scale))?;
+        #[cfg(feature = "vision")]
+        report("resident image rate", speed::resident_images(first, scale))?;
     }
     if is_wanted(Part::Driver) {
         report(
@@ -104,6 +106,10 @@ fn check(flags: Flags) -> Result {
         report(
             "a graph capture survives a running pipeline",
             driver::capture_survives_a_pipeline(first),
+        )?;
+        report(
+            "a GPU that is too small is an error, and goes on",
+            driver::running_out_of_memory(first),
         )?;
         // Last, as the device is of no use afterwards.
         report("a trap fails a waiter", driver::trap_fails_a_waiter(first))?;

@@ -122,6 +122,41 @@ pub fn idle_time(device: &Device, scale: usize) -> Result<String> {
     Ok(verdict(figures, idle < 1.0))
 }
 
+/// Small images that are cropped, flipped and normalised on the GPU, beside the host's stages on
+/// every core. A real run has 51,200 of 32 × 32, in batches of 512.
+#[cfg(feature = "vision")]
+pub fn resident_images(device: &Device, scale: usize) -> Result<String> {
+    use feedrail::half::f16;
+    use feedrail::vision::Transform;
+
+    const EPOCHS: u64 = 4;
+    let (count, side, batch) = (50 * scale * scale, scale.max(2), 16 * scale);
+    let photos = crate::finishing::photos(count.try_into()?, [side; 2]);
+    let resident = feedrail::Resident::new(photos.clone(), device)?;
+    let crop = Transform::padded_random_crop(side, side / 8).random_horizontal_flip();
+    let crop = crop.normalize_for_imagenet();
+    let stream = device.cuda_stream()?;
+    let step = |(images, _): (DeviceTensor<f16>, DeviceTensor<u16>)| images.cuda(stream).map(drop);
+    let mut there = || {
+        let images = resident.clone().shuffle().epochs(EPOCHS).pipeline();
+        let batches = images.augment_resident(crop.clone()).batch(batch).collate();
+        DeviceSink::new(device, step).blocking_run(&mut batches.to_device(device))?;
+        Ok(())
+    };
+    let mut here = || {
+        let images = photos.clone().shuffle().epochs(EPOCHS).pipeline();
+        let batches = images.augment(crop.clone()).batch(batch).collate();
+        DeviceSink::new(device, step).blocking_run(&mut batches.to_device(device))?;
+        Ok(())
+    };
+    let [there, here] = race([&mut there, &mut here])?;
+    Ok(format!(
+        "{:.0} a second, {:.2} times the host's stages",
+        (EPOCHS as usize * count) as f64 / there,
+        here / there
+    ))
+}
+
 fn idle_percent(stamps: &DeviceTensor<u64>) -> Result<f64> {
     let stamps = stamps.readback()?.blocking_wait()?;
     let busy: u64 = stamps.rows().map(|row| row[1] - row[0]).sum();

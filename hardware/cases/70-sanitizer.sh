@@ -10,4 +10,6 @@ else
     # It refuses the GPUs of some sandboxes.
     unsupported="Device not supported" check "$name" 90 "$sanitizer" --error-exitcode 1 \
         "$bin/gpu_feed" --device "$device" --steps "$(sized 100 4)"
+    unsupported="Device not supported" check "the kernels under compute-sanitizer" 90 "$sanitizer" \
+        --error-exitcode 1 "$bin/gpu_check" --device "$device" --only kernels,resident
 fi

@@ -123,8 +123,8 @@ use crate::rank::Rank;
 /// - Your own cudarc calls, even those in a pipeline's closure.
 /// - An exit while another thread opens the first device. A handler that the driver adds while it
 ///   loads, or in its first `cuInit`, comes before ours until that call returns.
-/// - A worker that is still filling a batch in pinned memory. Whether a real driver unmaps that
-///   memory at exit is untested.
+/// - A worker that is still filling a batch in pinned memory, if the driver unmaps that memory at
+///   exit. With driver 580 on an H100, 200 such exits were all clean.
 ///
 /// **The toolkit's stub library can hide the driver,** as cudarc loads `libcuda.so` first. If
 /// `libcuda.so.1` is a driver, [`auto`](Self::auto) fails and says so. Take the `stubs` folder off

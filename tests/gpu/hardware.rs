@@ -85,7 +85,7 @@ impl Workspace {
 #[test]
 fn a_quick_run_passes_and_says_that_it_met_no_gpu() {
     // The full recipe would take the interpreter too long.
-    let cases = "contract kernels graphs images exits sanitizer throughput streams workers";
+    let cases = "contract kernels graphs dlpack images exits sanitizer throughput streams workers";
     let (code, report) = Workspace::staged().run(&format!("--device cuda:1,cuda:2 {cases}"), &[]);
     assert_eq!(code, 0, "{report}");
     assert_mentions(
@@ -104,7 +104,7 @@ fn a_quick_run_passes_and_says_that_it_met_no_gpu() {
             "ok      text",
             "ok      images from shards",
             "not on a GPU",
-            "\npassed: 14 ok, 4 skipped, 0 failed",
+            "\npassed: 14 ok, 5 skipped, 0 failed",
         ],
     );
 }
