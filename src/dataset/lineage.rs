@@ -12,6 +12,18 @@ pub enum Loading {
     Together,
     /// The same, and no closure of the program's runs. So a whole batch is not too much for a worker.
     InBatches,
+    /// The same, and the data is so small that a batch takes less time than handing it over would.
+    Inline,
+}
+
+impl Loading {
+    /// That of so many `bytes` which are in memory, or mapped.
+    pub(crate) fn of_memory(bytes: u64) -> Self {
+        match bytes <= 4 << 20 {
+            true => Self::Inline,
+            false => Self::InBatches,
+        }
+    }
 }
 
 /// What errors, splits, lanes, restores and loading ask of a data set of `T`, beyond its samples.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Dataset, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Result};
+use crate::tensor::prefetch::prefetch;
 use crate::tensor::{Buffers, Collate};
 
 /// A data set held in memory. Its clones share the samples.
@@ -67,10 +68,14 @@ impl<T: Clone + Send + Sync + 'static> Dataset for InMemory<T> {
     where
         T: Collate,
     {
-        match indices.iter().find(|&&index| index >= self.len()) {
-            Some(&index) => Err(out_of_bounds(index, self.len())),
-            None => T::collate(indices.iter().map(|&index| &self.0[index]), buffers),
+        for &index in indices {
+            prefetch(
+                self.0
+                    .get(index)
+                    .ok_or_else(|| out_of_bounds(index, self.len()))?,
+            );
         }
+        T::collate(indices.iter().map(|&index| &self.0[index]), buffers)
     }
 
     fn is_in_memory(&self) -> bool {
@@ -84,7 +89,10 @@ impl<T: Clone + Send + Sync + 'static> Dataset for InMemory<T> {
 
 impl<T: Clone + Send + Sync + 'static> Lineage<T> for InMemory<T> {
     fn loading(&self) -> Loading {
-        Loading::InBatches
+        match std::mem::needs_drop::<T>() {
+            true => Loading::InBatches,
+            false => Loading::of_memory(size_of_val(&**self.0) as u64),
+        }
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<T>> {

@@ -8,7 +8,7 @@ use crate::checkpoint::Part;
 use crate::error::{Error, Result, catch_panic};
 use crate::protocol::Remaining;
 use crate::rank::Deal;
-use crate::rng::{Permutation, Rng, derive};
+use crate::rng::{Permutation, Rng, Tabulated, derive};
 
 /// The order in which to read a data set, and for how many epochs.
 ///
@@ -167,7 +167,7 @@ impl Order {
     pub(crate) fn schedule(&self, len: u64, epoch: u64, key: u64) -> Result<Schedule> {
         match self {
             Self::Sequential => Ok(Schedule::Sequential(len)),
-            Self::Shuffled => Ok(Schedule::Shuffled(len, Permutation::new(len, key))),
+            Self::Shuffled => Ok(Schedule::Shuffled(len, Tabulated::new(len, key))),
             Self::Weighted(totals, _) => Ok(Schedule::Weighted(totals.clone(), key)),
             Self::Repeated(_, 0) => {
                 Err(Error::config("`repeat_samples` needs more than zero times"))
@@ -197,7 +197,7 @@ impl Order {
 #[derive(Debug)]
 pub(crate) enum Schedule {
     Sequential(u64),
-    Shuffled(u64, Permutation),
+    Shuffled(u64, Tabulated),
     Listed(Arc<Vec<usize>>),
     Weighted(Arc<[f64]>, u64),
     /// How many times each sample comes, and the key that orders each round of copies.

@@ -235,7 +235,7 @@ impl<D: Dataset> Wrapper for MarkPads<D> {
     }
 
     fn own_loading(&self) -> Loading {
-        Loading::InBatches
+        Loading::Inline
     }
 
     fn wrap_all(&self, indices: &[usize], samples: Vec<D::Item>) -> Option<Vec<Self::Item>> {

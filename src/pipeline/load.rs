@@ -9,7 +9,7 @@ use crate::dataset::{self, Dataset, Loading, Plan};
 use crate::error::retrying;
 use crate::exec::{CallContext, WorkerFn};
 use crate::protocol::Tag;
-use crate::stages::{Batch, Collated, Data, Indices, ParMap};
+use crate::stages::{Batch, Collated, Data, InBatches, Indices, ParMap};
 use crate::tensor::{Collate, Ragged, Tensor};
 
 /// The stages that load a plan's samples.
@@ -26,10 +26,13 @@ impl<D: Dataset> Plan<D> {
     /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, sources) = self.indices();
-        let (is_trivial, dataset) = (self.dataset.is_in_memory(), self.dataset);
-        let loading = dataset.lineage().loading();
-        let in_batches =
-            (loading == Loading::InBatches).then(|| (dataset.clone() as _, sources.origin()));
+        let (loading, dataset) = (self.dataset.lineage().loading(), self.dataset);
+        let is_trivial = dataset.is_in_memory();
+        let in_batches = (loading >= Loading::InBatches).then(|| InBatches {
+            dataset: dataset.clone(),
+            origin: sources.origin(),
+            is_trivial: loading == Loading::Inline,
+        });
         let together = (loading > Loading::Singly && !is_trivial).then(|| {
             let (dataset, sources) = (dataset.clone(), sources.clone());
             move |jobs: &mut dyn Iterator<Item = (&mut Tag, &usize)>| {
@@ -64,6 +67,9 @@ impl<D: Dataset> Plan<D> {
     /// For the crate's own data sets, that chain is as fast. With your own, this calls your
     /// `load_batch`, and so may be faster. But a bad sample fails its whole batch, and cannot be skipped.
     ///
+    /// Arrays and plain values of up to 4 MiB in all are loaded on the polling thread, which is quicker
+    /// for them, unless [`workers`](Pipeline::workers) asks otherwise.
+    ///
     /// ```
     /// use feedrail::prelude::*;
     ///
@@ -79,7 +85,7 @@ impl<D: Dataset> Plan<D> {
     {
         let (indices, sources) = self.indices();
         let batches = indices.batch(size).then(Collated::of_indices);
-        let dataset = self.dataset;
+        let (loading, dataset) = (self.dataset.lineage().loading(), self.dataset);
         let load = move |(): &mut (), call: CallContext<'_>, indices: Tensor<usize>| {
             let dataset: &dyn Dataset<Item = D::Item> = match sources.other() {
                 Some(other) => samples_of(&**other),
@@ -93,7 +99,11 @@ impl<D: Dataset> Plan<D> {
                 }
             })
         };
-        batches.then(|batches| ParMap::new(batches, "load", WorkerFn::new(<()>::default, load)))
+        batches.then(|batches| {
+            let mut load = ParMap::new(batches, "load", WorkerFn::new(<()>::default, load));
+            load.options.is_trivial = loading == Loading::Inline;
+            load
+        })
     }
 
     fn indices(&self) -> (Pipeline<Indices>, Arc<Sources>) {

@@ -9,6 +9,7 @@ use super::{Origin, Scope, SharedOrigin, Tag};
 use crate::error::Place;
 use crate::rng::Purpose;
 
+#[derive(Debug)]
 struct Members {
     tags: Vec<Tag>,
     /// Their digest, if it stands for them in that of a later stage.
@@ -37,8 +38,8 @@ impl Origin for Members {
 }
 
 /// Collects the tags of one batch after another, and reuses their lists.
-#[derive(Default)]
-pub(crate) struct BatchTags {
+#[derive(Debug, Default)]
+pub struct BatchTags {
     open: Vec<Tag>,
     /// The lists handed out, oldest first. A list is free once its batch's tag has been dropped.
     issued: VecDeque<Arc<Members>>,
@@ -51,6 +52,11 @@ impl BatchTags {
     #[inline]
     pub(crate) fn push(&mut self, member: Tag) {
         self.open.push(member);
+    }
+
+    #[inline]
+    pub(crate) fn extend(&mut self, members: impl Iterator<Item = Tag>) {
+        self.open.extend(members);
     }
 
     pub(crate) fn clear(&mut self) {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::task::{Context, Poll};
 
-use super::{Event, Name, Run, Scope, Stage, Tag};
+use super::{BatchTags, Event, Name, Run, Scope, Stage, Tag};
 use crate::error::Result;
 use crate::stats::Probe;
 
@@ -67,6 +67,15 @@ impl<R: Run> Run for Metered<R> {
     #[inline]
     fn save(&self, into: &mut R::Position) {
         self.run.save(into);
+    }
+
+    #[inline]
+    fn take_more(&mut self, most: usize, items: &mut Vec<R::Item>, tags: &mut BatchTags) {
+        let before = items.len();
+        self.run.take_more(most, items, tags);
+        if items.len() > before {
+            self.probe.count(items.len() - before);
+        }
     }
 
     #[inline]

@@ -4,6 +4,7 @@ use std::task::{Context, Poll};
 
 use futures::future::{BoxFuture, Either};
 
+use super::batch_tags::BatchTags;
 use super::event::{Event, Name, Tag};
 use super::properties::Properties;
 use super::remaining::Remaining;
@@ -123,6 +124,10 @@ pub trait Run: Send + 'static {
     /// Records the position. A run can be opened at one that was taken before
     /// the first poll, or straight after an item or an epoch's end.
     fn save(&self, into: &mut Self::Position);
+
+    /// Adds up to `most` further items of this epoch, and their tags, straight after one was emitted.
+    /// Only a source does so whose items cost less than a poll.
+    fn take_more(&mut self, _most: usize, _items: &mut Vec<Self::Item>, _tags: &mut BatchTags) {}
 
     /// Takes back the item just emitted, to reuse its memory.
     fn recycle(&mut self, _item: Self::Item) {}

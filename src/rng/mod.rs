@@ -6,7 +6,7 @@
 mod permutation;
 mod range;
 
-pub(crate) use permutation::Permutation;
+pub(crate) use permutation::{Permutation, Tabulated};
 pub use range::UniformRange;
 
 use crate::kernels::random::{GOLDEN_GAMMA, advance, scramble, unit};

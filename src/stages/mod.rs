@@ -15,10 +15,10 @@ mod zip;
 pub(crate) use adaptors::RowAllocator;
 pub(crate) use adaptors::with_budget_of;
 pub(crate) use adaptors::{
-    AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, KeepErrors, Kept, Map, MapAsync,
-    ParMap, Prefetch, RateLimit, Regroup, ReplaceErrors, SampleRows, Shuffle, SkipErrors,
-    SkipFirst, StallTimeout, StateKind, StepsPerEpoch, Take, Through, WithIndex, WithPlace,
-    WithRng, WithRow, WithState, group_part,
+    AnyPosition, Arrange, Batch, Boxed, Collated, Filter, FlatMap, InBatches, KeepErrors, Kept,
+    Map, MapAsync, ParMap, Prefetch, RateLimit, Regroup, ReplaceErrors, SampleRows, Shuffle,
+    SkipErrors, SkipFirst, StallTimeout, StateKind, StepsPerEpoch, Take, Through, WithIndex,
+    WithPlace, WithRng, WithRow, WithState, group_part,
 };
 pub(crate) use lanes::Lanes;
 pub(crate) use mix::{End, Entry, MIXED, Mix, Recipe, Weight};

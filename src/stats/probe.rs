@@ -87,12 +87,20 @@ impl Probe {
         Entry(tick)
     }
 
+    #[inline(always)]
+    pub(crate) fn count(&self, more: usize) {
+        let items = &self.counters.items;
+        items.store(
+            items.load(Ordering::Relaxed) + more as u64,
+            Ordering::Relaxed,
+        );
+    }
+
     /// Ends a poll that gave an item.
     #[inline(always)]
     pub(crate) fn leave_with_item(&mut self, entry: Entry) {
-        let PollCounters { items, entered, .. } = &*self.counters;
-        items.store(items.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-        entered.store(STOPPED, Ordering::Relaxed);
+        self.count(1);
+        self.counters.entered.store(STOPPED, Ordering::Relaxed);
         if entry.0 == STOPPED || entry.0 != coarse_clock::read() {
             self.leave(entry, false);
         }

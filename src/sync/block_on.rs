@@ -83,7 +83,7 @@ pub(crate) fn block_on_with<F: Future>(future: F, idle: Idle) -> F::Output {
     loop {
         let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
         if let Poll::Ready(output) = time_slice::unlimited(poll) {
-            SPARE.set(Some((signal, waker)));
+            SPARE.with(|spare| spare.set(Some((signal, waker))));
             return output;
         }
         spin = signal.wait(spin) && idle == Idle::SpinThenSleep;

@@ -77,9 +77,9 @@ fn start() {
 /// Runs `work` with no limit on the polls inside it.
 #[inline]
 pub(crate) fn unlimited<T>(work: impl FnOnce() -> T) -> T {
-    let _outer = Restore(STATE.replace(State::Unlimited));
+    let _outer = Restore(STATE.with(|state| state.replace(State::Unlimited)));
     let output = work();
-    COUNTDOWN.set(1);
+    COUNTDOWN.with(|left| left.set(1));
     output
 }
 

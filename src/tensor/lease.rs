@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
+use super::huge_pages::prefer_huge_pages;
 use crate::sync::Mutex;
 
 /// A block is made of 64-bit words, so that it is aligned for every `Element`.
@@ -47,7 +48,9 @@ impl Lease {
                 // up.
                 let stale = free_list.idle.pop_front();
                 drop((free_list, stale));
-                bytemuck::allocation::try_zeroed_vec(words).ok()?
+                let mut block = bytemuck::allocation::try_zeroed_vec(words).ok()?;
+                prefer_huge_pages(&mut block);
+                block
             }
         };
         let home = Arc::downgrade(pool);

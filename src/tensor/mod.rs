@@ -4,8 +4,8 @@ mod buffers;
 mod collate;
 mod dense;
 mod element;
+pub(crate) mod huge_pages;
 mod lease;
-#[cfg(feature = "formats")]
 pub(crate) mod prefetch;
 mod row;
 mod storage;

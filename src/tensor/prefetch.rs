@@ -16,6 +16,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
 }
 
 /// Starts loading all of `values`.
+#[cfg(feature = "formats")]
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(values: &[T]) {
     const LINE: usize = 64;
@@ -29,6 +30,7 @@ pub(crate) fn prefetch_all<T>(values: &[T]) {
 
 /// Iterates over `items`, and shows each to `fetch` some turns earlier. Shuffled rows lie all over
 /// their data, which no cache holds.
+#[cfg(feature = "formats")]
 #[inline(always)]
 pub(crate) fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
     const AHEAD: usize = 16;

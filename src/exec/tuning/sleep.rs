@@ -30,9 +30,10 @@ pub(in crate::exec) struct Sample<'a> {
 }
 
 impl SleepSampler {
-    /// Starts to sample the caller's next chunk, if a sample is due.
+    /// Starts to sample the caller's next chunk, if a sample is due. A stage's first chunks, whose
+    /// time is unknown, are spared, as they would start the later for it.
     pub(in crate::exec) fn start(&self, item_time: Duration) -> Option<Sample<'_>> {
-        if item_time < MIN_ITEM_TIME {
+        if !(MIN_ITEM_TIME..Duration::MAX).contains(&item_time) {
             return None;
         }
         let mut sums = self.0.lock();

@@ -114,7 +114,7 @@ impl Dtype {
         if let (Kind::F32, Ok(halves)) = (T::KIND, try_cast_slice::<_, f16>(bytes))
             && self.is_exactly::<f16>()
         {
-            halves.convert_to_f32_slice(cast_slice_mut(out));
+            widen(halves, cast_slice_mut(out));
             return true;
         }
         let (mut halves, mut floats) = ([f16::ZERO; STEP], [0f32; STEP]);
@@ -125,7 +125,7 @@ impl Dtype {
                 let (halves, floats) = (&mut halves[..out.len()], &mut floats[..out.len()]);
                 if self.is_exactly::<f16>() {
                     cast_slice_mut(halves).copy_from_slice(bytes);
-                    halves.convert_to_f32_slice(floats);
+                    widen(halves, floats);
                 } else if self.convert_each(bytes, floats).is_err() {
                     return false;
                 }
@@ -175,6 +175,25 @@ impl Dtype {
             b'f' 2 f16, b'f' 4 f32, b'f' 8 f64, b'b' 2 bf16,
         }
     }
+}
+
+/// `half` takes a call for every eight numbers, unless the whole program is built for F16C.
+#[allow(unsafe_code, reason = "the instructions are chosen at run time")]
+fn widen(halves: &[f16], out: &mut [f32]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("f16c") {
+        #[target_feature(enable = "f16c")]
+        fn widen_eights(halves: &[f16], out: &mut [f32]) {
+            let ((halves, last), (out, rest)) = (halves.as_chunks::<8>(), out.as_chunks_mut::<8>());
+            for (out, &halves) in out.iter_mut().zip(halves) {
+                *out = bytemuck::cast(std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(halves)));
+            }
+            last.convert_to_f32_slice(rest);
+        }
+        // SAFETY: the processor has F16C.
+        return unsafe { widen_eights(halves, out) };
+    }
+    halves.convert_to_f32_slice(out);
 }
 
 /// Converts each stored number to `T`. The loop has no early exit, so that it is vectorised.

@@ -201,10 +201,11 @@ impl NumberFile {
 
     /// How a data set of these files is best loaded. Reads that wait are better spread over workers.
     pub(super) fn loading<'a>(mut files: impl Iterator<Item = &'a Self>) -> Loading {
-        match files.any(|numbers| matches!(numbers.access, Access::Reads) && numbers.bytes > 0) {
-            true => Loading::Singly,
-            false => Loading::InBatches,
-        }
+        let sum = |sum: u64, numbers: &Self| {
+            let is_read = matches!(numbers.access, Access::Reads) && numbers.bytes > 0;
+            (!is_read).then_some(sum + numbers.bytes as u64)
+        };
+        (files.try_fold(0, sum)).map_or(Loading::Singly, Loading::of_memory)
     }
 
     /// Starts loading `len` values from `first` on, if they are in memory. Of many it asks only for

@@ -104,7 +104,12 @@ impl Index {
 
     /// The place among the batches of the one that has `row`, or else their number.
     pub(super) fn place_of(&self, row: u64) -> usize {
-        self.batches.partition_point(|batch| batch.rows.end <= row)
+        // Most writers give every batch but the last as many rows as the first.
+        let usual = self.batches.first().map_or(1, |first| first.rows.end);
+        match self.batches.get((row / usual) as usize) {
+            Some(batch) if batch.rows.contains(&row) => (row / usual) as usize,
+            _ => self.batches.partition_point(|batch| batch.rows.end <= row),
+        }
     }
 
     /// The offsets of the dictionaries that the message at `offset` needs.

@@ -75,7 +75,7 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
         }
         Ok(Mapped {
             loading: match files.iter().all(|file| file.map.is_some()) {
-                true => Loading::InBatches,
+                true => Loading::of_memory(files.iter().map(|file| file.file.size).sum()),
                 false => Loading::Singly,
             },
             ends: ends_of(files.iter().map(|file| file.index.rows() as usize)),
@@ -199,10 +199,11 @@ impl<T: DeserializeOwned> Mapped<T> {
         }
     }
 
-    fn prefetch(&self, &(part, place, row): &Spot) {
+    /// Has `fetch` start to load a row, if its batch has been checked.
+    fn prefetch(&self, &(part, place, row): &Spot, fetch: impl Fn(&Prepared, usize)) {
         let file = &self.files[part];
         if let Some((map, batch)) = file.map.as_ref().zip(file.in_place[place].get()) {
-            map.peek(|| batch.prefetch(row));
+            map.peek(|| fetch(batch, row));
         }
     }
 
@@ -291,8 +292,14 @@ impl<T: DeserializeOwned + Send + 'static> Lineage<T> for Mapped<T> {
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<T>> {
-        let spots: Option<Vec<_>> = indices.iter().map(|&index| self.find(index)).collect();
+        let spots = indices.iter().map(|&index| self.find(index));
+        let spots: Vec<_> = spots.collect::<Option<_>>()?;
+        (spots.iter()).for_each(|spot| self.prefetch(spot, Prepared::prefetch_offsets));
         let load = |&spot: &Spot| self.within(spot.0, || self.read(spot));
-        mapping::load_all(&spots?, |later| self.prefetch(later), load)
+        mapping::load_all(
+            &spots,
+            |later| self.prefetch(later, Prepared::prefetch),
+            load,
+        )
     }
 }

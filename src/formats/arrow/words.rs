@@ -112,7 +112,7 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
     macro_rules! numbers {
         ($type:ty, $value:path) => {{
             let values = array.as_primitive::<$type>().values();
-            convert(array, cast, out, |at| $value(values[at].into()))
+            convert_numbers(array, cast, out, values, |number| $value(number.into()))
         }};
     }
     macro_rules! texts {
@@ -166,7 +166,9 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
                     let (buffer, first, len) = stored();
                     let values = ScalarBuffer::<i32>::new(buffer, first, len);
                     match cast.units {
-                        None => convert(array, cast, out, |at| Value::Signed(values[at].into())),
+                        None => {
+                            convert_numbers(array, cast, out, &values, |n| Value::Signed(n.into()))
+                        }
                         Some(_) => convert(array, cast, out, |at| cast.time(values[at].into())),
                     }
                 }
@@ -174,7 +176,7 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
                     let (buffer, first, len) = stored();
                     let values = ScalarBuffer::<i64>::new(buffer, first, len);
                     match cast.units {
-                        None => convert(array, cast, out, |at| Value::Signed(values[at])),
+                        None => convert_numbers(array, cast, out, &values, Value::Signed),
                         Some(_) => convert(array, cast, out, |at| cast.time(values[at])),
                     }
                 }
@@ -182,6 +184,25 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
             }
         }
     }
+}
+
+/// Like `convert`, but quicker if no number is null or bad.
+fn convert_numbers<N: Copy>(
+    array: &ArrayRef,
+    cast: &Cast,
+    out: &mut Words,
+    numbers: &[N],
+    value: impl Fn(N) -> Value<'static>,
+) {
+    let (start, values) = (out.words.len(), numbers.iter().copied().map(&value));
+    if array.null_count() == 0 {
+        out.words.resize(start + numbers.len(), 0);
+        if cast.fill(&mut out.words[start..], values) {
+            return;
+        }
+        out.words.truncate(start);
+    }
+    convert(array, cast, out, |at| value(numbers[at]));
 }
 
 fn convert<'a>(array: &ArrayRef, cast: &Cast, out: &mut Words, value: impl Fn(usize) -> Value<'a>) {

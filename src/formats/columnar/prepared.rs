@@ -24,6 +24,11 @@ impl Prepared {
         Cell::try_new((batch, fields), |(batch, fields)| fields.prepare(batch)).map(Self)
     }
 
+    pub(in crate::formats) fn prefetch_offsets(&self, index: usize) {
+        self.0
+            .with_dependent(|_, rows| rows.prefetch_offsets(index));
+    }
+
     pub(in crate::formats) fn prefetch(&self, index: usize) {
         self.0.with_dependent(|_, rows| rows.prefetch(index));
     }

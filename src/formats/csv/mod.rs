@@ -11,6 +11,7 @@ mod numbers;
 mod options;
 mod rows;
 mod sample;
+mod short_numbers;
 mod slices;
 mod table;
 mod totals;

@@ -1,5 +1,6 @@
 //! Parses the cells of a CSV file for tensors.
 
+use super::short_numbers::short_number;
 use crate::formats::decimals::Decimals;
 use crate::formats::spelling::NULL_WORDS;
 use crate::formats::tensors::{Cast, NULL, Target, Value};
@@ -43,24 +44,6 @@ pub(super) fn is_ambiguous_list(cell: &[u8], cast: &Cast, decimals: Decimals) ->
         && cell.windows(3).any(is_decimal)
 }
 
-/// Parses a whole number of up to 18 digits, which cannot overflow.
-#[inline(always)]
-fn short_whole(text: &[u8]) -> Option<i64> {
-    let (sign, digits) = match text {
-        [b'-', digits @ ..] => (-1, digits),
-        digits => (1, digits),
-    };
-    if !(1..=18).contains(&digits.len()) {
-        return None;
-    }
-    let add = |sum: i64, digit: &u8| {
-        digit
-            .is_ascii_digit()
-            .then(|| sum * 10 + i64::from(digit - b'0'))
-    };
-    digits.iter().try_fold(0, add).map(|sum| sign * sum)
-}
-
 fn is_long_whole(text: &[u8]) -> bool {
     text.len() > 18 && text[1..].iter().all(u8::is_ascii_digit)
 }
@@ -95,13 +78,14 @@ pub(in crate::formats) fn word(
         (false, Some(_)) => {
             let whole = text
                 .strip_suffix(b".0")
-                .filter(|whole| short_whole(whole).is_some());
+                .filter(|whole| matches!(short_number(whole), Some(Value::Signed(_))));
             cast.word(Value::Text(whole.unwrap_or(text)))
         }
-        (false, None) => match short_whole(text) {
-            Some(whole) => cast.word(Value::Signed(whole)),
-            None if decimals != Decimals::Point || is_long_whole(text) => None,
-            None => fraction(text, cast),
+        (false, None) => match (short_number(text), decimals == Decimals::Point) {
+            (Some(Value::Signed(whole)), _) => cast.word(Value::Signed(whole)),
+            (Some(Value::Decimal(float)), true) => cast.word(Value::Decimal(float)),
+            (_, true) if !is_long_whole(text) => fraction(text, cast),
+            _ => None,
         },
     };
     match quick {
@@ -111,7 +95,7 @@ pub(in crate::formats) fn word(
 }
 
 /// Casts a finite decimal fraction to the nearest float.
-#[inline]
+#[inline(never)]
 fn fraction(text: &[u8], cast: &Cast) -> Option<u64> {
     let text = str::from_utf8(text).ok()?;
     let float = match cast.target {

@@ -9,17 +9,18 @@ use super::lessons::Lessons;
 use super::misfit::Result;
 use super::scalar::Scalar;
 
-/// A value that may be gone before its record is, such as a key or a partition.
+/// A value that may be gone before its record is, such as a key or a partition. If its type
+/// says that it is a number, the code that reads other values is left out of a loop.
 #[derive(Clone, Copy)]
-pub(super) struct Plain<'a>(pub(super) Scalar<'a>, pub(super) &'a Lessons);
+pub(super) struct Plain<'a, V = Scalar<'a>>(pub(super) V, pub(super) &'a Lessons);
 
-impl<'de> Source<'de> for Plain<'_> {
+impl<'a, 'de, P: Copy + Into<Scalar<'a>>> Source<'de> for Plain<'a, P> {
     fn lessons(&self) -> &Lessons {
         self.1
     }
 
     fn is_null(self) -> bool {
-        self.0.is_null()
+        self.0.into().is_null()
     }
 
     #[inline]
@@ -27,11 +28,11 @@ impl<'de> Source<'de> for Plain<'_> {
     where
         Self: 's,
     {
-        Ok(self.0)
+        Ok(self.0.into())
     }
 
     fn parts<V: Visitor<'de>>(self, wanted: Wanted, visitor: V) -> Result<V::Value> {
-        parts_of(self.0, wanted, visitor, self.1, 1)
+        parts_of(self.0.into(), wanted, visitor, self.1, 1)
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) struct Pages {
     column: ColumnDescPtr,
     guard: Arc<BatchGuard>,
     value_bytes: u64,
-    values_per_row: u64,
+    pub(super) values_per_row: u64,
     has_text: bool,
     /// Whether the footer gives the decoded size of the column's text.
     is_text_measured: bool,

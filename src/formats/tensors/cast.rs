@@ -20,7 +20,6 @@ pub(in crate::formats) enum Value<'a> {
     Unsigned(u64),
     Float(f64),
     /// The nearest float to a decimal fraction, which may be rounded again.
-    #[cfg_attr(not(feature = "arrow"), expect(dead_code))]
     Decimal(f64),
     Text(&'a [u8]),
 }
@@ -169,6 +168,38 @@ impl Cast {
             (Value::Unsigned(number), _) => self.whole_as_float(number as f64, number.into()),
             (Value::Float(number), _) => self.float(number, self.is_rounded),
             (Value::Text(_), _) => None,
+        }
+    }
+
+    /// Fills `out` with the words of `values`, and returns whether each has one. The usual targets
+    /// get loops of their own, which need not ask what the target is.
+    #[cfg(feature = "arrow")]
+    #[inline(always)]
+    pub(in crate::formats) fn fill<'a>(
+        &self,
+        out: &mut [u64],
+        values: impl Iterator<Item = Value<'a>>,
+    ) -> bool {
+        macro_rules! fill_as {
+            ($target:expr, $hash:expr) => {{
+                let cast = Self {
+                    target: $target,
+                    hash: $hash,
+                    ..*self
+                };
+                out.iter_mut()
+                    .zip(values)
+                    .fold(true, |all_fit, (out, value)| {
+                        let word = cast.word(value);
+                        *out = word.unwrap_or(0);
+                        all_fit & word.is_some()
+                    })
+            }};
+        }
+        match (self.target, self.hash) {
+            (Target::F32, None) => fill_as!(Target::F32, None),
+            (Target::Whole { min, max }, None) => fill_as!(Target::Whole { min, max }, None),
+            (target, hash) => fill_as!(target, hash),
         }
     }
 

@@ -17,6 +17,15 @@ impl Words {
         self.faults.clear();
     }
 
+    /// Makes room for `len` words, if there are none yet.
+    #[cfg(feature = "parquet")]
+    pub(in crate::formats) fn reserve(&mut self, len: usize) {
+        if self.words.capacity() == 0 {
+            self.words.reserve_exact(len);
+            crate::tensor::huge_pages::prefer_huge_pages(self.words.spare_capacity_mut());
+        }
+    }
+
     /// Moves the lists from `row` on into `other`, which is empty.
     #[cfg(feature = "parquet")]
     pub(in crate::formats) fn move_rows(&mut self, row: usize, other: &mut Self) {

@@ -255,6 +255,11 @@ impl<R: Run<Item: Send>> Run for BatchRun<R> {
                     }
                     items.push(item);
                     filling.tags.push(tag);
+                    (self.upstream).take_more(
+                        filling.limit - items.len(),
+                        items,
+                        &mut filling.tags,
+                    );
                 }
                 Poll::Ready(Event::Error(error)) => return Poll::Ready(Event::Error(error)),
                 Poll::Ready(Event::EpochEnd { last }) => {

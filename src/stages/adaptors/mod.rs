@@ -37,7 +37,7 @@ pub(crate) use flat_map::FlatMap;
 pub(crate) use keep_errors::KeepErrors;
 pub(crate) use map::Map;
 pub(crate) use map_async::MapAsync;
-pub(crate) use par_map::ParMap;
+pub(crate) use par_map::{InBatches, ParMap};
 pub(crate) use prefetch::Prefetch;
 pub(crate) use rate_limit::RateLimit;
 pub(crate) use regroup::{Arrange, Kept, Regroup, Shuffle, Through, group_part};

@@ -30,9 +30,17 @@ pub struct ParMap<S: Stage, Out, W = (), Order = Exact> {
     pub(crate) options: Options,
     /// What it adds to the properties, if its function is one of the crate's own.
     pub(crate) describe: Option<Arc<Describe>>,
-    /// If it loads a data set that is best loaded in batches: that, and what names its samples.
-    pub(crate) in_batches: Option<(Arc<dyn LoadBatch<Out>>, SharedOrigin)>,
+    pub(crate) in_batches: Option<InBatches<Out>>,
     order: PhantomData<fn() -> Order>,
+}
+
+/// The data set that a stage loads, if that is best loaded in batches.
+pub(crate) struct InBatches<T> {
+    pub(crate) dataset: Arc<dyn LoadBatch<T>>,
+    /// What names its samples.
+    pub(crate) origin: SharedOrigin,
+    /// Whether a batch is not worth a worker, though single samples may be.
+    pub(crate) is_trivial: bool,
 }
 
 #[derive(Clone, Copy, Default)]

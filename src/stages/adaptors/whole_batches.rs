@@ -32,17 +32,15 @@ impl WholeBatches {
     pub(super) fn instead_of<T: Collate>(stage: &dyn Any) -> Option<Box<Self>> {
         let batch = stage.downcast_ref::<Batch<ParMap<Indices, T>>>()?;
         let load = &batch.upstream;
-        let (dataset, origin) = load
-            .in_batches
-            .clone()
-            .filter(|_| load.has_no_modifiers())?;
+        let in_batches = (load.in_batches.as_ref()).filter(|_| load.has_no_modifiers())?;
+        let (dataset, origin) = (in_batches.dataset.clone(), in_batches.origin.clone());
         let load_batch = move |indices: &[usize], buffers: &Buffers| {
             Ok(Box::new(dataset.batch(indices, buffers)?) as AnyBatch)
         };
         let indices = batch.over(Indices::clone(&load.upstream));
         let mut whole = Self::new(indices, origin, load.label(), Arc::new(load_batch));
-        (whole.0.options.workers, whole.0.options.is_trivial) =
-            (load.options.workers, load.options.is_trivial);
+        whole.0.options.workers = load.options.workers;
+        whole.0.options.is_trivial = load.options.is_trivial || in_batches.is_trivial;
         Some(whole)
     }
 

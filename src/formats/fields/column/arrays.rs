@@ -202,6 +202,20 @@ impl<'a> Column<'a> {
         })
     }
 
+    /// Starts loading what says where a row's values are, which `prefetch` has to wait for.
+    pub(super) fn prefetch_offsets(&self, index: usize) {
+        match &self.values {
+            Values::Text(values) => prefetch_all(&values.value_offsets()[index..index + 2]),
+            Values::LargeText(values) => prefetch_all(&values.value_offsets()[index..index + 2]),
+            Values::List(Offsets::Small(all), _) => prefetch_all(&all[index..index + 2]),
+            Values::List(Offsets::Large(all), _) => prefetch_all(&all[index..index + 2]),
+            Values::Struct(all) => {
+                (all.members.iter()).for_each(|(_, it)| it.prefetch_offsets(index))
+            }
+            _ => {}
+        }
+    }
+
     /// Starts loading the first bytes of some values.
     pub(super) fn prefetch(&self, Range { start, end }: Range<usize>) {
         fn fetch<T>(values: &[T]) {

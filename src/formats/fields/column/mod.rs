@@ -48,6 +48,10 @@ impl<'a> Rows<'a> {
         Ok(Self { row })
     }
 
+    pub(in crate::formats) fn prefetch_offsets(&self, index: usize) {
+        self.row.prefetch_offsets(index);
+    }
+
     pub(in crate::formats) fn prefetch(&self, index: usize) {
         self.row.prefetch(index..index + 1);
     }

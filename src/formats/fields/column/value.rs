@@ -348,13 +348,13 @@ fn visit_list<'de, V: Visitor<'de>>(
 }
 
 #[inline]
-fn visit_numbers<'de, N: Copy + Into<Scalar<'static>>, V: Visitor<'de>>(
+fn visit_numbers<'de, N: Copy + for<'a> Into<Scalar<'a>>, V: Visitor<'de>>(
     numbers: &[N],
     lessons: &Lessons,
     visitor: V,
 ) -> Result<V::Value> {
     visit_list(
-        numbers.iter().map(|&number| Plain(number.into(), lessons)),
+        numbers.iter().map(|&number| Plain(number, lessons)),
         visitor,
     )
 }

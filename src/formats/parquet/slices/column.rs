@@ -9,10 +9,13 @@ use super::dictionary::Dictionary;
 use super::page::{DataPage, Values};
 use super::runs::Runs;
 use super::values::{Faults, STEP};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::formats::parquet::faults::{check_size, damaged};
 use crate::formats::parquet::pages::Pages;
 use crate::formats::tensors::{Cast, NULL, Words};
+
+/// No more words are reserved on the word of a footer.
+const MOST_RESERVED: usize = 8 << 20;
 
 pub(super) struct ColumnDecoder {
     pages: Pages,
@@ -153,6 +156,11 @@ impl ColumnDecoder {
         } else {
             // A list has ended only once the next one starts.
             out.clear();
+            out.reserve(
+                rows.saturating_mul(self.pages.values_per_row as usize)
+                    .min(MOST_RESERVED)
+                    + 2 * STEP,
+            );
             self.ahead.move_rows(0, out);
             while out.starts.len() <= rows && self.turn_page()? {
                 let filled = out.words.len();
@@ -197,15 +205,26 @@ impl ColumnDecoder {
         let definitions = &mut scratch.definitions[..len];
         let mut has_gaps = false;
         if let Some(runs) = &mut page.definitions {
-            has_gaps = page.repetitions.is_some() || !runs.skip_repeats(defined, len)?;
+            has_gaps = self.column.max_rep_level() > 1 || !runs.skip_repeats(defined, len)?;
             if has_gaps {
                 read_levels(runs, definitions, defined)?;
             }
         }
         if !has_gaps {
             read_values(&mut out.words[start..start + len])?;
-            out.faults
-                .extend(faults.into_iter().map(|(at, cause)| (start + at, cause)));
+            if let Some(runs) = &mut page.repetitions {
+                out.words.truncate(start + len);
+                runs.find_zeros(start..start + len, &mut out.starts)?;
+                if out.starts.first() != Some(&0) {
+                    return Err(starts_in_a_list());
+                }
+            }
+            let row_of = |word: usize| match page.repetitions {
+                Some(_) => out.starts.partition_point(|&start| start <= word) - 1,
+                None => word,
+            };
+            let faults = faults.into_iter();
+            (out.faults).extend(faults.map(|(at, cause)| (row_of(start + at), cause)));
             return Ok(len);
         }
         let in_list = self.column.repeated_ancestor_def_level() as u32;
@@ -242,7 +261,7 @@ impl ColumnDecoder {
         let (repetitions, rows) = (&mut scratch.repetitions[..len], out.starts.len());
         read_levels(runs, repetitions, self.column.max_rep_level() as u32)?;
         if rows == 0 && repetitions[0] != 0 {
-            return Err(damaged("a column starts in the middle of a list"));
+            return Err(starts_in_a_list());
         }
         let has_empty_lists = listed != Some(len) && self.column.max_rep_level() == 1;
         if has_empty_lists && entries.continue_an_empty_list(repetitions) {
@@ -260,6 +279,10 @@ impl ColumnDecoder {
         entries.place_faults(faults, rows, &mut out.faults);
         Ok(len)
     }
+}
+
+fn starts_in_a_list() -> Error {
+    damaged("a column starts in the middle of a list")
 }
 
 /// Reads levels that go up to `most`. Their bits may have room for higher ones.

@@ -3,6 +3,8 @@
 //! The `parquet` crate keeps its own decoder private, and looks each index up before it returns.
 //! With the indices at hand, a dictionary's values are cast or hashed once, and not in every row.
 
+use std::ops::Range;
+
 use bytes::{Buf, Bytes};
 
 use crate::error::Result;
@@ -97,6 +99,38 @@ impl Runs {
         let are_repeats = self.value == value && self.repeats >= count;
         self.repeats -= if are_repeats { count } else { 0 };
         Ok(are_repeats)
+    }
+
+    /// Reads a value for each of `places`, and adds those whose value is 0 to `zeros`.
+    pub(super) fn find_zeros(
+        &mut self,
+        mut places: Range<usize>,
+        zeros: &mut Vec<usize>,
+    ) -> Result<()> {
+        const MOST: usize = 64;
+        while !places.is_empty() {
+            let packed = self.groups.saturating_mul(8).min(MOST - 8) + 8 - self.group.1;
+            let len = if packed > 0 {
+                let (mut values, mut found, mut count) = ([0; MOST], [0; MOST], 0);
+                let values = &mut values[..packed.min(places.len())];
+                self.read(values)?;
+                for (place, &value) in places.clone().zip(&*values) {
+                    found[count % MOST] = place;
+                    count += usize::from(value == 0);
+                }
+                zeros.extend_from_slice(&found[..count]);
+                values.len()
+            } else if self.repeats > 0 {
+                let len = self.repeats.min(places.len());
+                zeros.extend(places.clone().take(if self.value == 0 { len } else { 0 }));
+                self.repeats -= len;
+                len
+            } else {
+                self.begin_run().map(|()| 0)?
+            };
+            places.start += len;
+        }
+        Ok(())
     }
 
     pub(super) fn read(&mut self, mut out: &mut [u32]) -> Result<()> {

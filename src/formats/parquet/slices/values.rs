@@ -233,12 +233,7 @@ fn convert<T: DataType>(
     if stored.len() != out.len() {
         return Err(too_few_values());
     }
-    let (cast, mut all_fit) = (*cast, true);
-    for (out, stored) in out.iter_mut().zip(&stored) {
-        let word = cast.word(value(stored));
-        (*out, all_fit) = (word.unwrap_or(0), all_fit & word.is_some());
-    }
-    if !all_fit {
+    if !cast.fill(out, stored.iter().map(&value)) {
         let misfits = stored
             .iter()
             .map(value)

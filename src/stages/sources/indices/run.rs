@@ -9,7 +9,7 @@ use super::position::PlanPosition;
 use crate::dataset::Schedule;
 use crate::error::{Error, ErrorKind, Result};
 use crate::outlined::Outlined;
-use crate::protocol::{Event, LastSteps, Run, Scope};
+use crate::protocol::{BatchTags, Event, LastSteps, Run, Scope};
 use crate::rng::{Purpose, derive};
 
 pub struct IndicesRun(Outlined<Walk>);
@@ -30,21 +30,24 @@ struct Epoch {
     key: u64,
     /// The global place at which it ends.
     end: u64,
-    /// The indices of this rank's next places, the last first.
+    /// The indices of this rank's next places, from the number `given` on.
     upcoming: Vec<u64>,
+    given: usize,
 }
 
 impl Epoch {
     /// Works out the indices of some of the places from `first` on. Pads start the schedule again.
     #[inline(never)]
-    fn look_ahead(&mut self, first: u64, ranks: usize) {
-        let (places, len) = (
-            (first..self.end).step_by(ranks).take(64),
+    fn look_ahead(&mut self, first: u64, ranks: u64) {
+        let (count, len) = (
+            (self.end - first).div_ceil(ranks).min(128),
             self.schedule.len(),
         );
+        let places = (0..count).map(|nth| first + nth * ranks);
+        self.upcoming.clear();
         (self.upcoming).extend(places.map(|place| if place < len { place } else { place % len }));
-        self.upcoming.reverse();
         self.schedule.index_all(&mut self.upcoming);
+        self.given = 0;
     }
 }
 
@@ -98,6 +101,7 @@ impl Walk {
             key: self.scope.epoch_key(Purpose::Items),
             end,
             upcoming: Vec::new(),
+            given: 0,
         })
     }
 
@@ -121,13 +125,35 @@ impl Walk {
             return Poll::Ready(self.scope.end_epoch(self.plan.epochs));
         }
         self.at.place += rank.world_size() as u64;
-        if epoch.upcoming.is_empty() {
-            epoch.look_ahead(ours, rank.world_size());
+        if epoch.given == epoch.upcoming.len() {
+            epoch.look_ahead(ours, rank.world_size() as u64);
         }
-        let index = epoch.upcoming.pop().expect("the epoch has a place left");
+        let index = epoch.upcoming[epoch.given];
+        epoch.given += 1;
         let is_pad = ours >= epoch.schedule.len();
         let (tag, index) = self.plan.ask(derive(epoch.key, ours), index, is_pad);
         Poll::Ready(Event::Item(tag, index))
+    }
+
+    /// Gives the indices that have been worked out already, unless pads are among them.
+    fn take_more(&mut self, most: usize, items: &mut Vec<usize>, tags: &mut BatchTags) {
+        let (Some(epoch), rank) = (&mut self.epoch, self.plan.sharding.rank) else {
+            return;
+        };
+        let (first, ranks) = (
+            self.at.place + rank.index() as u64,
+            rank.world_size() as u64,
+        );
+        let unpadded = epoch.schedule.len().saturating_sub(first).div_ceil(ranks);
+        let indices = &epoch.upcoming[epoch.given..];
+        let indices = &indices[..unpadded.min(indices.len().min(most) as u64) as usize];
+        items.extend(indices.iter().map(|&index| index as usize));
+        tags.extend(indices.iter().enumerate().map(|(nth, &index)| {
+            let key = derive(epoch.key, first + nth as u64 * ranks);
+            self.plan.ask(key, index, false).0
+        }));
+        epoch.given += indices.len();
+        self.at.place += indices.len() as u64 * ranks;
     }
 }
 
@@ -138,6 +164,10 @@ impl Run for IndicesRun {
     #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>, _: u64) -> Poll<Event<usize>> {
         self.0.poll(cx)
+    }
+
+    fn take_more(&mut self, most: usize, items: &mut Vec<usize>, tags: &mut BatchTags) {
+        self.0.take_more(most, items, tags);
     }
 
     #[inline]
