@@ -2,9 +2,9 @@
 
 import pydoc_data.topics
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import sched_getaffinity
 from pathlib import Path
 
@@ -28,8 +28,8 @@ class Case:
     write: Callable[[Path], object]
     peers: Callable[[Path], dict[str, Epoch]]
     interfaces: Sequence[str]
-    row_peers: Callable[[Path], dict[str, Epoch]] | None = None
-    """The peers of the interface `rows`, if they are others."""
+    own_peers: Mapping[str, Callable[[Path], dict[str, Epoch]]] = field(default_factory=dict)
+    """The peers of those interfaces that have others."""
 
 
 def shuffled_batches(rows: int) -> Iterator[np.ndarray]:

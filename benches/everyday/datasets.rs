@@ -27,8 +27,12 @@ fn shuffled<D: Dataset<Item: Collate>>(
     })
 }
 
-fn start_and_drop() -> Result<usize> {
+fn start_and_drop(has_stages: bool) -> Result<usize> {
     let rows = InMemory::from_iter((0..150).map(|label| ([1.0f32; 4], label)));
+    if !has_stages {
+        let batches = Loader::new(rows).batch_size(16).pipeline();
+        return count(batches.take(1), |(_, labels)| labels.len());
+    }
     let doubled = rows
         .shuffle()
         .pipeline()
@@ -70,7 +74,10 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoc
             interface,
             |batch| batch.text.len(),
         ),
-        "start" => Some(Box::new(start_and_drop)),
+        "start" => {
+            let has_stages = interface != "Loader";
+            Some(Box::new(move || start_and_drop(has_stages)))
+        }
         _ => None,
     })
 }

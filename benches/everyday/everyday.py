@@ -63,7 +63,7 @@ def compare(case: Case, path: Path) -> None:
     print("open", case.source, path, *case.interfaces, sep="\t")
     usual = best(case.peers(path))
     for index, interface in enumerate(case.interfaces):
-        name, peer = best(case.row_peers(path)) if interface == "rows" and case.row_peers else usual
+        name, peer = best(case.own_peers[interface](path)) if interface in case.own_peers else usual
         ours = Contender(partial(run_feedrail, index))
         if ours.samples != peer.samples:
             sys.exit(f"{case.source}, {interface}: feedrail read {ours.samples} samples, and {name} {peer.samples}")

@@ -1,7 +1,10 @@
-"""Epochs of files that both sides read from their start. The peers stop at columns, and do not shuffle."""
+"""Epochs of files that both sides read from their start.
+
+Beside batches, the peers stop at columns. Beside single rows, they make an object of each value in the first column.
+"""
 
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -15,6 +18,7 @@ import pyarrow.parquet as pq
 from case import POOL, Case, Epoch, lists, texts, write_arrow
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
+Part = pl.DataFrame | pa.Table | pa.RecordBatch
 
 
 def floats(rows: int, columns: int) -> pa.Table:
@@ -30,18 +34,51 @@ def write_parquet(table: Callable[[], pa.Table], group: int, codec: str, path: P
     pq.write_table(table(), path, row_group_size=group, compression=codec)
 
 
-def parquet_peers(path: Path) -> dict[str, Epoch]:
+def objects(part: Part) -> int:
+    column = part.to_series().to_numpy() if isinstance(part, pl.DataFrame) else part[0].to_numpy(zero_copy_only=False)
+    return len(column)
+
+
+def shuffled_objects(part: Part) -> int:
+    order = np.random.default_rng(0).permutation(len(part))
+    return objects(part[order] if isinstance(part, pl.DataFrame) else part.take(order))
+
+
+def whole_readers(path: Path) -> dict[str, Callable[[], Part]]:
+    readers: dict[str, dict[str, Callable[[Path], Part]]] = {
+        ".parquet": {"Polars": pl.read_parquet, "pyarrow": pq.read_table},
+        ".jsonl": {"Polars": pl.read_ndjson, "pyarrow": pa.json.read_json},
+        ".json": {"Polars": pl.read_json},
+        ".csv": {"Polars": pl.read_csv, "pyarrow": pa.csv.read_csv},
+        ".arrow": {"Polars": pl.read_ipc, "pyarrow": lambda path: pa.ipc.open_file(pa.OSFile(str(path))).read_all()},
+    }
+    return {name: partial(read, path) for name, read in readers[path.suffix].items()}
+
+
+def table_peers(count: Callable[[Part], int], path: Path) -> dict[str, Epoch]:
+    """Each way to read a table, with `count` called on all of it or on each part. A shuffle needs all of it."""
+
+    def of_whole(read: Callable[[], Part]) -> int:
+        return count(read())
+
     def by_groups() -> int:
         footer = pq.read_metadata(path)
-        groups = range(footer.num_row_groups)
-        return sum(POOL.map(lambda group: len(pq.ParquetFile(path, metadata=footer).read_row_group(group, use_threads=False)), groups))
+        read = partial(pq.ParquetFile, path, metadata=footer)
+        return sum(POOL.map(lambda group: count(read().read_row_group(group, use_threads=False)), range(footer.num_row_groups)))
 
-    return {
-        "Polars": lambda: len(pl.read_parquet(path)),
-        "Polars, streaming": lambda: sum(map(len, pl.scan_parquet(path).collect_batches())),
-        "pyarrow": lambda: len(pq.read_table(path)),
-        "pyarrow, by groups": by_groups,
+    def by_batches() -> int:
+        reader = pa.ipc.open_file(pa.OSFile(str(path)))
+        return sum(count(reader.get_batch(index)) for index in range(reader.num_record_batches))
+
+    in_parts: dict[str, dict[str, Epoch]] = {
+        ".parquet": {
+            "Polars, streaming": lambda: sum(map(count, pl.scan_parquet(path).collect_batches())),
+            "pyarrow, by groups": by_groups,
+        },
+        ".arrow": {"pyarrow, by batches": by_batches},
     }
+    peers: dict[str, Epoch] = {name: partial(of_whole, read) for name, read in whole_readers(path).items()}
+    return peers if count is shuffled_objects else peers | in_parts.get(path.suffix, {})
 
 
 def matrix_peers(path: Path) -> dict[str, Epoch]:
@@ -90,38 +127,37 @@ def write_texts(rows: int, length: int, path: Path) -> None:
         {".jsonl": frame.write_ndjson, ".json": frame.write_json, ".csv": frame.write_csv}[path.suffix](path)
 
 
-def text_peers(path: Path) -> dict[str, Epoch]:
-    def members() -> int:
-        with tarfile.open(path) as archive:
-            return sum(len(file.read()) > 0 for member in archive if (file := archive.extractfile(member)))
+def python_peers(shuffles: bool, path: Path) -> dict[str, Epoch]:
+    def records() -> Iterator[str | bytes]:
+        if path.suffix == ".txt":
+            with path.open() as lines:
+                yield from lines
+        else:
+            with tarfile.open(path) as archive:
+                yield from (file.read() for member in archive if (file := archive.extractfile(member)))
 
-    def lines() -> int:
-        with path.open() as file:
-            return sum(1 for _ in file)
+    def shuffled() -> int:
+        held = list(records())
+        return len([held[index] for index in np.random.default_rng(0).permutation(len(held)).tolist()])
 
-    def strings() -> int:
-        reader = pa.ipc.open_file(pa.memory_map(str(path)))
-        return sum(len(reader.get_batch(index)[0].to_numpy(zero_copy_only=False)) for index in range(reader.num_record_batches))
-
-    peers: dict[str, dict[str, Epoch]] = {
-        ".jsonl": {"Polars": lambda: len(pl.read_ndjson(path)), "pyarrow": lambda: len(pa.json.read_json(path))},
-        ".json": {"Polars": lambda: len(pl.read_json(path))},
-        ".csv": {"Polars": lambda: len(pl.read_csv(path)), "pyarrow": lambda: len(pa.csv.read_csv(path))},
-        ".arrow": {"pyarrow, to strings": strings},
-        ".txt": {"Python": lines},
-        ".tar": {"tarfile": members},
-    }
-    return peers[path.suffix]
+    return {"Python": shuffled if shuffles else lambda: sum(1 for _ in records())}
 
 
-def parquet(source: str, shape: str, table: Callable[[], pa.Table], group: int, codec: str, interfaces: list[str]) -> Case:
-    name = f"{shape}, {codec}, groups of {group:,}"
-    return Case(source, name, ".parquet", partial(write_parquet, table, group, codec), parquet_peers, interfaces)
+def table(source: str, shape: str, suffix: str, write: Callable[[Path], None], interfaces: list[str]) -> Case:
+    own = {"rows": partial(table_peers, objects), "shuffled": partial(table_peers, shuffled_objects)}
+    return Case(source, shape, suffix, write, partial(table_peers, len), interfaces, own)
+
+
+def parquet(source: str, shape: str, rows: Callable[[], pa.Table], group: int, codec: str, interfaces: list[str]) -> Case:
+    return table(source, f"{shape}, {codec}, groups of {group:,}", ".parquet", partial(write_parquet, rows, group, codec), interfaces)
 
 
 def text(source: str, suffix: str, rows: int, size: int) -> Case:
+    shape, write = f"{rows:,} x {size:,} B, {suffix}", partial(write_texts, rows, size)
+    if source not in ("lines", "tar"):
+        return table(source, shape, suffix, write, EVERY_WAY)
     interfaces = ["rows", "shuffled"] if source == "tar" else EVERY_WAY
-    return Case(source, f"{rows:,} x {size:,} B, {suffix}", suffix, partial(write_texts, rows, size), text_peers, interfaces)
+    return Case(source, shape, suffix, write, partial(python_peers, False), interfaces, {"shuffled": partial(python_peers, True)})
 
 
 def matrix(suffix: str, rows: int, columns: int, is_quoted: bool = False) -> Case:

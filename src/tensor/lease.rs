@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
+use std::thread::ThreadId;
 
 use super::huge_pages::prefer_huge_pages;
 use crate::sync::Mutex;
@@ -11,18 +12,26 @@ type Block = Vec<u64>;
 
 #[derive(Default)]
 pub(super) struct FreeList {
-    /// The blocks not in use, least recently used first.
-    idle: VecDeque<Block>,
+    /// The blocks not in use, least recently used first, each with the thread that filled it.
+    idle: VecDeque<(Block, ThreadId)>,
 }
 
 impl FreeList {
     /// The most idle blocks that are kept, as when a consumer drops many batches at once.
     const MAX_BLOCKS: usize = 1024;
 
-    /// Takes the most recently used block that fits, and is at most twice the size needed.
-    fn take(&mut self, words: usize) -> Option<Block> {
-        let fits = |block: &Block| (words..=words.saturating_mul(2)).contains(&block.len());
-        self.idle.remove(self.idle.iter().rposition(fits)?)
+    /// How many of the blocks that fit are looked at, for one that the thread has filled.
+    const NEAREST: usize = 32;
+
+    /// Takes the most recently used block that fits, and is at most twice the size needed. It prefers
+    /// one that this `thread` filled, as writing to what another core has cached is slow.
+    fn take(&mut self, words: usize, thread: ThreadId) -> Option<Block> {
+        let fits = |&at: &usize| (words..=words.saturating_mul(2)).contains(&self.idle[at].0.len());
+        let mut fitting = (0..self.idle.len()).rev().filter(fits);
+        let mut nearest = fitting.clone().take(Self::NEAREST);
+        let own = nearest.find(|&at| self.idle[at].1 == thread);
+        let at = own.or_else(|| fitting.next())?;
+        self.idle.remove(at).map(|(block, _)| block)
     }
 }
 
@@ -30,6 +39,7 @@ impl FreeList {
 pub(super) struct Lease {
     block: Block,
     bytes: usize,
+    thread: ThreadId,
     home: Weak<Mutex<FreeList>>,
 }
 
@@ -37,8 +47,8 @@ impl Lease {
     /// Borrows a block from `pool`, or allocates one. It is `None` if there is no memory.
     pub(super) fn new(pool: &Arc<Mutex<FreeList>>, bytes: usize) -> Option<Self> {
         let words = bytes.div_ceil(size_of::<u64>());
-        let mut free_list = pool.lock();
-        let block = match free_list.take(words) {
+        let (thread, mut free_list) = (std::thread::current().id(), pool.lock());
+        let block = match free_list.take(words, thread) {
             Some(block) => {
                 drop(free_list);
                 block
@@ -54,7 +64,12 @@ impl Lease {
             }
         };
         let home = Arc::downgrade(pool);
-        Some(Self { block, bytes, home })
+        Some(Self {
+            block,
+            bytes,
+            thread,
+            home,
+        })
     }
 
     #[inline]
@@ -73,7 +88,9 @@ impl Drop for Lease {
         if let Some(home) = self.home.upgrade() {
             let mut free_list = home.lock();
             if free_list.idle.len() < FreeList::MAX_BLOCKS {
-                free_list.idle.push_back(std::mem::take(&mut self.block));
+                free_list
+                    .idle
+                    .push_back((std::mem::take(&mut self.block), self.thread));
             }
         }
     }

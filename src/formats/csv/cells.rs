@@ -149,7 +149,7 @@ impl Cells {
 /// The index of the first `byte` from `from` on, or else the row's length.
 ///
 /// Most cells are too short to repay a call of `memchr`, so the first words are searched here.
-#[inline]
+#[inline(always)]
 fn find(byte: u8, row: &[u8], mut from: usize) -> usize {
     const ONES: u64 = u64::from_ne_bytes([1; 8]);
     for _ in 0..4 {

@@ -4,7 +4,6 @@ use super::doubts::starts_with_data;
 use super::options::Options;
 use super::rows::Syntax;
 use super::sample::Sample;
-use super::totals::Sums;
 use crate::error::{Error, Result, unreadable};
 use crate::formats::decimals::Decimals;
 use crate::formats::text::{Text, line_break};
@@ -24,7 +23,6 @@ pub(super) struct Dialect {
     pub(super) has_row_names: bool,
     /// The marks of the first columns, and that of any others.
     pub(super) decimals: (Vec<Decimals>, Decimals),
-    pub(super) sums: Sums,
 }
 
 impl Dialect {
@@ -73,14 +71,12 @@ impl Dialect {
             Some(mark @ (b'.' | b',')) => (Vec::new(), Decimals::Stated(mark.into())),
             Some(_) => return Err(Error::config("`decimal_mark` takes b'.' or b','")),
         };
-        let data = sample.rows_from(first_row);
         Ok(Self {
             syntax: sample.syntax,
             header_line,
             width: sample.width,
             has_row_names,
             decimals,
-            sums: Sums::of(&data[..data.len().saturating_sub(1)]),
         })
     }
 }

@@ -5,7 +5,6 @@ use super::dialect::Dialect;
 use super::names::{Repeats, check_unsplit, uncomment};
 use super::options::Options;
 use super::rows::{Rows, Syntax};
-use super::totals::Sums;
 use crate::error::{Error, ErrorKind, Result, bad_sample};
 use crate::formats::decimals::Decimals;
 use crate::formats::spelling::is_same_name;
@@ -18,7 +17,6 @@ pub(super) struct Header {
     pub(super) decimals: Vec<Decimals>,
     pub(super) columns: Vec<String>,
     pub(super) repeats: Repeats,
-    pub(super) sums: Sums,
     /// The number of columns up to the last that has a name. The rest usually have no values.
     named: usize,
     /// Whether the header has a space after each delimiter. If so, it is stripped from every cell.
@@ -39,7 +37,6 @@ impl Header {
             decimals: dialect.decimals.0,
             columns: options.columns.clone().unwrap_or_default(),
             repeats: Repeats::default(),
-            sums: dialect.sums,
             named: 0,
             is_spaced: false,
         };

@@ -6,7 +6,7 @@ use super::doubts::is_several_rows;
 use super::header::Header;
 use super::options::Options;
 use super::rows::Rows;
-use super::totals::{Sums, Terms};
+use super::totals::{Sums, Terms, looks_like_a_total};
 use crate::error::{Error, Result, bad_sample, unreadable};
 use crate::formats::shards::{FileOffset, Kept, OpenFile, Record, Share, misplaced_cut};
 use crate::formats::text::{Span, Text};
@@ -191,17 +191,16 @@ impl Table {
     /// long as that can be so.
     fn terms_of(&self, last: &[String]) -> Result<Option<Terms>> {
         let whole = self.whole.as_ref();
-        let Some((file, options)) = whole.filter(|_| self.header.sums.may_lead_to(last)) else {
+        let Some((file, options)) = whole.filter(|_| looks_like_a_total(last)) else {
             return Ok(None);
         };
         let again = OpenFile::whole(file, FileOffset::default(), self.header.syntax.limit);
-        let (mut table, mut sums, mut row) =
-            (Self::open(again, options)?, Sums::of(&[]), Vec::new());
+        let (mut table, mut sums, mut row) = (Self::open(again, options)?, Sums::new(), Vec::new());
         table.whole = None;
         while table.next(&mut row)?.is_some() && table.cursor.offset < self.cursor.offset {
             sums.add(&self.header.texts_of(&row));
             row.clear();
-            if table.cursor.records.is_multiple_of(1024) && !sums.may_lead_to(last) {
+            if table.cursor.records.is_multiple_of(128) && !sums.may_lead_to(last) {
                 return Ok(None);
             }
         }

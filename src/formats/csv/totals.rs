@@ -22,6 +22,8 @@ const LABELS: [&str; 18] = [
     "合計",
 ];
 
+const DECIMAL_MARKS: [char; 2] = ['.', ','];
+
 /// The sums of the columns in some of a file's first rows, in each way that they can be read.
 pub(super) struct Sums([Reading; 4]);
 
@@ -49,14 +51,12 @@ struct Sum {
 }
 
 impl Sums {
-    pub(super) fn of(rows: &[&[String]]) -> Self {
-        let mut sums = Self(std::array::from_fn(|index| Reading {
+    pub(super) fn new() -> Self {
+        Self(std::array::from_fn(|index| Reading {
             terms: [Terms::All, Terms::AllButSubtotals][index / 2],
-            decimal_mark: ['.', ','][index % 2],
+            decimal_mark: DECIMAL_MARKS[index % 2],
             columns: Vec::new(),
-        }));
-        rows.iter().for_each(|row| sums.add(row));
-        sums
+        }))
     }
 
     pub(super) fn add(&mut self, row: &[String]) {
@@ -136,6 +136,18 @@ impl Reading {
                 && !row.iter().zip(&verdicts).any(has_text)
                 && count(true) >= count(false))
     }
+}
+
+/// Whether a row has a number, and is called a total or else has a blank cell and no text.
+pub(super) fn looks_like_a_total(row: &[String]) -> bool {
+    let is_amount = |cell: &String| {
+        DECIMAL_MARKS
+            .iter()
+            .any(|&mark| amount(cell, mark).is_some())
+    };
+    let is_text = |cell: &String| cell.contains(char::is_alphanumeric) && !is_amount(cell);
+    let is_nameless = || row.iter().any(String::is_empty) && !row.iter().any(is_text);
+    row.iter().any(is_amount) && (has_label(row) || is_nameless())
 }
 
 /// Whether a cell calls the row a total.
