@@ -10,6 +10,9 @@ use crate::sync::Mutex;
 /// A block is made of 64-bit words, so that it is aligned for every `Element`.
 type Block = Vec<u64>;
 
+/// A lease starts at a cache line, as a copy into it is a fifth slower otherwise.
+const LINE: usize = 64;
+
 #[derive(Default)]
 pub(super) struct FreeList {
     /// The blocks not in use, least recently used first, each with the thread that filled it.
@@ -38,6 +41,8 @@ impl FreeList {
 /// A block on loan.
 pub(super) struct Lease {
     block: Block,
+    /// The offset of the first byte that is lent.
+    start: usize,
     bytes: usize,
     thread: ThreadId,
     home: Weak<Mutex<FreeList>>,
@@ -46,7 +51,7 @@ pub(super) struct Lease {
 impl Lease {
     /// Borrows a block from `pool`, or allocates one. It is `None` if there is no memory.
     pub(super) fn new(pool: &Arc<Mutex<FreeList>>, bytes: usize) -> Option<Self> {
-        let words = bytes.div_ceil(size_of::<u64>());
+        let words = bytes.div_ceil(size_of::<u64>()) + LINE / size_of::<u64>() - 1;
         let (thread, mut free_list) = (std::thread::current().id(), pool.lock());
         let block = match free_list.take(words, thread) {
             Some(block) => {
@@ -65,6 +70,7 @@ impl Lease {
         };
         let home = Arc::downgrade(pool);
         Some(Self {
+            start: block.as_ptr().addr().wrapping_neg() % LINE,
             block,
             bytes,
             thread,
@@ -74,12 +80,12 @@ impl Lease {
 
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.block)[..self.bytes]
+        &bytemuck::cast_slice(&self.block)[self.start..][..self.bytes]
     }
 
     #[inline]
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.block)[..self.bytes]
+        &mut bytemuck::cast_slice_mut(&mut self.block)[self.start..][..self.bytes]
     }
 }
 

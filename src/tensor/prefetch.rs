@@ -15,28 +15,33 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// Starts loading all of `values`.
+/// Starts loading `values`, or the first page of them, after which the processor follows by itself.
 #[cfg(feature = "formats")]
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(values: &[T]) {
     const LINE: usize = 64;
     let bytes = values.as_ptr().cast::<u8>();
-    let last = size_of_val(values).saturating_sub(1);
+    let last = size_of_val(values).min(4096).saturating_sub(1);
     (0..last)
         .step_by(LINE)
         .for_each(|at| prefetch(bytes.wrapping_add(at)));
     prefetch(bytes.wrapping_add(last));
 }
 
-/// Iterates over `items`, and shows each to `fetch` some turns earlier. Shuffled rows lie all over
-/// their data, which no cache holds.
+/// Iterates over `items`, and shows each to `fetch` some turns earlier, which asks for about so many
+/// `bytes`. Shuffled rows lie all over their data, which no cache holds.
 #[cfg(feature = "formats")]
 #[inline(always)]
-pub(crate) fn fetching<T>(items: &[T], fetch: impl Fn(&T)) -> impl Iterator<Item = &T> {
-    const AHEAD: usize = 16;
-    items.iter().take(AHEAD).for_each(&fetch);
+pub(crate) fn fetching<T>(
+    items: &[T],
+    bytes: usize,
+    fetch: impl Fn(&T),
+) -> impl Iterator<Item = &T> {
+    // Less leaves the memory idle, and more pushes rows out of the nearest cache before their turn.
+    let ahead = ((6 << 10) / bytes.max(1)).clamp(3, 32);
+    items.iter().take(ahead).for_each(&fetch);
     items.iter().enumerate().map(move |(index, item)| {
-        items.get(index + AHEAD).inspect(|later| fetch(later));
+        items.get(index + ahead).inspect(|later| fetch(later));
         item
     })
 }

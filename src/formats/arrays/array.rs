@@ -227,7 +227,7 @@ impl<T: Number> Array<T> {
         {
             return Ok(());
         }
-        let indices = fetching(indices, |&later| self.prefetch(later));
+        let indices = fetching(indices, self.row_bytes(), |&later| self.prefetch(later));
         indices
             .zip(out.chunks_mut(width))
             .try_for_each(|(&index, row)| {
@@ -239,6 +239,10 @@ impl<T: Number> Array<T> {
     fn files(&self) -> Files {
         let files = self.parts.iter().map(|(numbers, _)| numbers.file.clone());
         Files(files.collect(), self.origin.clone())
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.row_len() * self.parts[0].0.dtype.size
     }
 
     fn row_len(&self) -> usize {
@@ -320,6 +324,7 @@ impl<T: Number> Lineage<Tensor<T>> for Array<T> {
     fn load_together(&self, indices: &[usize]) -> Option<Vec<Tensor<T>>> {
         mapping::load_all(
             indices,
+            self.row_bytes(),
             |&later| self.prefetch(later),
             |&index| self.load(index),
         )

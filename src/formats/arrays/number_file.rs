@@ -15,8 +15,6 @@ use crate::error::{Error, FilePlace, Result, unreadable};
 use crate::io::{DataFile, Input};
 use crate::tensor::prefetch::{fetching, prefetch_all};
 
-const PREFETCHED: usize = 768;
-
 #[derive(Clone)]
 pub(super) struct NumberFile {
     pub(super) file: Arc<DataFile>,
@@ -208,14 +206,11 @@ impl NumberFile {
         (files.try_fold(0, sum)).map_or(Loading::Singly, Loading::of_memory)
     }
 
-    /// Starts loading `len` values from `first` on, if they are in memory. Of many it asks only for
-    /// the first, as the processor then follows by itself.
+    /// Starts loading `len` values from `first` on, if they are in memory.
     #[inline]
     pub(super) fn prefetch(&self, first: usize, len: usize) {
         let (from, start) = (first * self.dtype.size, self.start as usize);
-        let to = self
-            .bytes
-            .min(from + (len * self.dtype.size).min(PREFETCHED));
+        let to = self.bytes.min(from + len * self.dtype.size);
         match &self.access {
             Access::Mapped(mapping) => mapping.prefetch(start + from..start + to),
             Access::Unpacked(bytes) => prefetch_all(&bytes[from..to]),
@@ -229,8 +224,8 @@ impl NumberFile {
         let size = width * self.dtype.size;
         let mut copy = |values: &[u8]| {
             let row = |row: usize| &values[row * size..][..size];
-            let fetch = |&later: &usize| prefetch_all(&row(later)[..size.min(PREFETCHED)]);
-            let mut rows = fetching(rows, fetch).zip(out.chunks_exact_mut(width));
+            let fetch = |&later: &usize| prefetch_all(row(later));
+            let mut rows = fetching(rows, size, fetch).zip(out.chunks_exact_mut(width));
             match self.dtype.is_exactly::<T>() {
                 true if width == 1 => {
                     rows.for_each(|(&at, out)| out[0] = pod_read_unaligned(row(at)))

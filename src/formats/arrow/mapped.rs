@@ -73,12 +73,15 @@ impl<T: DeserializeOwned + Send + 'static> Arrow<T> {
                 first.file.path.display()
             );
         }
+        let ends = ends_of(files.iter().map(|file| file.index.rows() as usize));
+        let bytes = files.iter().map(|file| file.file.size).sum();
         Ok(Mapped {
+            row_bytes: bytes as usize / ends.last().map_or(1, |&rows| rows.max(1)),
             loading: match files.iter().all(|file| file.map.is_some()) {
-                true => Loading::of_memory(files.iter().map(|file| file.file.size).sum()),
+                true => Loading::of_memory(bytes),
                 false => Loading::Singly,
             },
-            ends: ends_of(files.iter().map(|file| file.index.rows() as usize)),
+            ends,
             files,
             copies: Mutex::default(),
             limit: self.max_record_bytes,
@@ -176,6 +179,8 @@ struct Mapped<T> {
     identity: String,
     origin: Origin,
     loading: Loading,
+    /// The size of an average row in the files.
+    row_bytes: usize,
     row: PhantomData<fn() -> T>,
 }
 
@@ -298,6 +303,7 @@ impl<T: DeserializeOwned + Send + 'static> Lineage<T> for Mapped<T> {
         let load = |&spot: &Spot| self.within(spot.0, || self.read(spot));
         mapping::load_all(
             &spots,
+            self.row_bytes,
             |later| self.prefetch(later, Prepared::prefetch),
             load,
         )

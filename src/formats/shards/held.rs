@@ -107,8 +107,7 @@ impl<D: Decode> HeldBytes<D> {
                 prefetch(later.starts.as_ptr().wrapping_add(row as usize));
             }
             if let Some(&(later, row)) = picks.get(index + 4) {
-                let record = later.record(row);
-                prefetch_all(&record[..record.len().min(512)]);
+                prefetch_all(later.record(row));
             }
             let item = match held.faults.take(row) {
                 Some(error) => Err(error),

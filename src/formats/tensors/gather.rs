@@ -71,7 +71,7 @@ impl<'a> Gather<'a> {
             Part::Columns(columns) => prefetch(&columns[0].words[run.rows().start]),
         };
         let mut rest = &mut tensor[..];
-        for run in fetching(runs, fetch) {
+        for run in fetching(runs, size, fetch) {
             let (rows, out) = (
                 run.rows(),
                 rest.split_off_mut(..run.rows().len() * width)
@@ -111,8 +111,9 @@ impl<'a> Gather<'a> {
         let (part_of, runs) = self.next();
         let lists = find_lists(part_of, runs, &mut offsets);
         let mut values = self.buffers.tensor(&[offsets[self.batch.rows] as usize])?;
+        let bytes = size_of::<u64>() * values.len() / lists.len().max(1);
         let mut rest = &mut values[..];
-        for words in fetching(&lists, |words| prefetch_all(&words[..words.len().min(16)])) {
+        for words in fetching(&lists, bytes, |words| prefetch_all(words)) {
             copy(words, rest.split_off_mut(..words.len()).unwrap_or_default());
         }
         Ok(Jagged { values, offsets })
@@ -137,7 +138,7 @@ fn find_lists<'a>(
     let (mut row, mut len) = (0, 0);
     offsets[0] = 0;
     let fetch = |run: &RowRun| prefetch(&column_of(run).starts[run.rows().start]);
-    let lists = fetching(runs, fetch).map(|run| {
+    let lists = fetching(runs, size_of::<usize>(), fetch).map(|run| {
         let column = column_of(run);
         let starts = &column.starts[run.rows().start..=run.rows().end];
         let (first, last) = (starts[0], starts[starts.len() - 1]);

@@ -65,15 +65,17 @@ pub(in crate::formats) fn checked<T>(mut read: impl FnMut() -> Result<T>) -> Res
     Err(unreadable("a mapped file keeps being written to"))
 }
 
-/// Loads each of `indices` under one check, and shows it to `prefetch` some turns earlier.
+/// Loads each of `indices` under one check, and shows it to `prefetch` some turns earlier. Each has
+/// about so many `bytes`.
 pub(in crate::formats) fn load_all<I, T, E>(
     indices: &[I],
+    bytes: usize,
     prefetch: impl Fn(&I),
     load: impl Fn(&I) -> Result<T, E>,
 ) -> Option<Vec<T>> {
     let read = || {
         let mut samples = Vec::with_capacity(indices.len());
-        for index in fetching(indices, &prefetch) {
+        for index in fetching(indices, bytes, &prefetch) {
             let Ok(sample) = load(index) else {
                 return Ok(None);
             };

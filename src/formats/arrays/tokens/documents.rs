@@ -310,7 +310,7 @@ impl<T: Number> Lineage<Vec<T>> for Documents<T> {
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<Vec<T>>> {
-        mapping::load_all(indices, |_| (), |&index| self.load(index))
+        mapping::load_all(indices, 0, |_| (), |&index| self.load(index))
     }
 
     fn before_appending(&self, was: &str) -> Option<(usize, String)> {

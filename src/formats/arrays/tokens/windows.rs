@@ -8,6 +8,7 @@ use crate::checkpoint::FileList;
 use crate::dataset::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, out_of_bounds};
 use crate::error::{BoxError, Error, Result};
 use crate::formats::arrays::{Number, as_batch, mapping};
+use crate::tensor::prefetch::fetching;
 use crate::tensor::{Buffers, Collate};
 
 impl Tokens {
@@ -72,6 +73,17 @@ pub struct Windows<T> {
 }
 
 impl<T> Windows<T> {
+    /// The size of a window in its file.
+    fn bytes(&self) -> usize {
+        self.window * self.tokens.parts[0].dtype.size
+    }
+
+    fn prefetch(&self, index: usize) {
+        if index < self.count {
+            self.tokens.prefetch(index * self.stride, self.window);
+        }
+    }
+
     fn start(&self, index: usize) -> Result<usize> {
         if index < self.count {
             Ok(index * self.stride)
@@ -101,10 +113,8 @@ impl<T: Number> Windows<T> {
         if self.read_as_one(indices, out)? {
             return Ok(());
         }
-        for (at, (&index, row)) in indices.iter().zip(out.chunks_mut(self.window)).enumerate() {
-            if let Some(&next) = indices.get(at + 1) {
-                self.tokens.prefetch(self.start(next)?, self.window);
-            }
+        let indices = fetching(indices, self.bytes(), |&later| self.prefetch(later));
+        for (&index, row) in indices.zip(out.chunks_mut(self.window)) {
             let read = self.tokens.read(self.start(index)?, row);
             read.map_err(|error| error.at(crate::dataset::place(self, index)))?;
         }
@@ -183,12 +193,7 @@ impl<T: Number> Lineage<Vec<T>> for Windows<T> {
     }
 
     fn load_together(&self, indices: &[usize]) -> Option<Vec<Vec<T>>> {
-        let prefetch = |&later: &usize| {
-            drop(
-                self.start(later)
-                    .map(|start| self.tokens.prefetch(start, self.window)),
-            )
-        };
-        mapping::load_all(indices, prefetch, |&index| self.load(index))
+        let prefetch = |&later: &usize| self.prefetch(later);
+        mapping::load_all(indices, self.bytes(), prefetch, |&index| self.load(index))
     }
 }

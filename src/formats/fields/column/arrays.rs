@@ -216,21 +216,18 @@ impl<'a> Column<'a> {
         }
     }
 
-    /// Starts loading the first bytes of some values.
+    /// Starts loading some values.
     pub(super) fn prefetch(&self, Range { start, end }: Range<usize>) {
-        fn fetch<T>(values: &[T]) {
-            prefetch_all(&values[..values.len().min(512 / size_of::<T>())]);
-        }
         match &self.values {
             _ if start == end => {}
-            Values::I32(values) => fetch(&values[start..end]),
-            Values::I64(values) => fetch(&values[start..end]),
-            Values::U16(values) => fetch(&values[start..end]),
-            Values::U32(values) => fetch(&values[start..end]),
-            Values::F32(values) => fetch(&values[start..end]),
-            Values::F64(values) => fetch(&values[start..end]),
-            Values::Text(values) => fetch(values.value(start).as_bytes()),
-            Values::LargeText(values) => fetch(values.value(start).as_bytes()),
+            Values::I32(values) => prefetch_all(&values[start..end]),
+            Values::I64(values) => prefetch_all(&values[start..end]),
+            Values::U16(values) => prefetch_all(&values[start..end]),
+            Values::U32(values) => prefetch_all(&values[start..end]),
+            Values::F32(values) => prefetch_all(&values[start..end]),
+            Values::F64(values) => prefetch_all(&values[start..end]),
+            Values::Text(values) => prefetch_all(values.value(start).as_bytes()),
+            Values::LargeText(values) => prefetch_all(values.value(start).as_bytes()),
             Values::List(offsets, items) => items.prefetch(offsets.of(start)),
             Values::Struct(all) => (all.members.iter()).for_each(|(_, it)| it.prefetch(start..end)),
             _ => {}
