@@ -228,6 +228,8 @@ fn built_programs_are_packed_and_35_mib_are_refused() {
         &["\nunpacked\nok      gpu_check"],
     );
 
+    // Packing so much would take long.
+    workspace.mock("tools/xz", "cat");
     workspace.mock("tools/strip", r#"head --bytes 35M /dev/urandom >"$2""#);
     assert_mentions(&failed(stage()), &["the limit is 35 MiB"]);
 }
