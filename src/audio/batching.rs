@@ -25,9 +25,9 @@ fn budget(seconds: f64) -> Result<usize> {
 impl<D: Dataset<Item = (Clip, L)>, L> BatchedDataset<D> {
     /// Plans batches of clips of similar lengths, each with so many `seconds` at most, padding included.
     ///
-    /// It is [`bucketed`](Self::bucketed) by each clip's length, for which it reads every header now, on
+    /// It is [`by_tokens`](Self::by_tokens) by each clip's length, for which it reads every header now, on
     /// all cores. A clip whose header is bad gets a batch of its own, so it takes no other with it. So does
-    /// one that is longer than `seconds`. If you have the lengths in a list, give them to `bucketed`, which reads nothing.
+    /// one that is longer than `seconds`. If you have the lengths in a list, give them to `by_tokens`, which reads nothing.
     ///
     /// ```
     /// use feedrail::BatchedDataset;
@@ -67,7 +67,7 @@ impl<D: Dataset<Item = (Clip, L)>, L> BatchedDataset<D> {
             let mut results = threads.into_iter().map(|thread| thread.join());
             results.try_for_each(|result| result.map_err(Error::from_panic)?)
         })?;
-        Self::bucketed(clips, costs, budget)
+        Self::by_tokens(clips, costs, budget)
     }
 }
 

@@ -6,7 +6,8 @@ use crate::tensor::{Buffers, Collate, Row, Tensor};
 
 /// The waveform or the frames of one clip, from [`featurize`](crate::Pipeline::featurize).
 ///
-/// They collate to a pair: the padded values, and each clip's [length](Self::rows).
+/// They collate to a pair: the padded values, and how many samples or frames each clip has
+/// without its padding.
 #[derive(Debug)]
 pub struct Features {
     pub(super) values: Values,
@@ -21,11 +22,6 @@ pub(super) enum Values {
 }
 
 impl Features {
-    /// How many samples or frames the clip has, without its padding.
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
     fn in_batch(&self) -> Option<&Row<f32>> {
         match &self.values {
             Values::InBatch(row) => Some(row),

@@ -2,9 +2,8 @@
 
 /// The words that readers take for a missing number, in any case and with any spaces around them.
 ///
-/// ```
-/// assert!(feedrail::formats::NULL_WORDS.contains(&"n/a"));
-/// ```
+/// The command shares them. They are not part of the API.
+#[doc(hidden)]
 pub const NULL_WORDS: &[&str] = &["", "na", "n/a", "#n/a", "null", "none", "nan"];
 
 /// Compares two names, ignoring case, and treating spaces and hyphens as underscores.

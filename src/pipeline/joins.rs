@@ -22,8 +22,8 @@ use crate::stages::{Rule, Turns, Zipped};
 /// # Errors
 ///
 /// If one input ends and the other is finite and has items left, unless
-/// [`shortest`](Pipeline::shortest) follows. Known lengths are compared at the start. A stream of
-/// unknown length may be endless, so it is not asked for an item too many.
+/// [`until_one_ends`](Pipeline::until_one_ends) follows. Known lengths are compared at the start.
+/// A stream of unknown length may be endless, so it is not asked for an item too many.
 ///
 /// If the items would not meet their own partners, unless [`in_any_order`](Pipeline::in_any_order)
 /// follows: an input is shuffled, a reader has lanes, one text file has a blank line where the
@@ -50,16 +50,16 @@ pub fn zip<A: Stage, B: Stage>(first: Pipeline<A>, second: Pipeline<B>) -> Pipel
 
 /// # After `zip`
 impl<A: Stage, B: Stage> Pipeline<Zipped<A, B>> {
-    /// Ends with the shorter input, and leaves out the rest of the other.
+    /// Ends as soon as either input runs out, and leaves out the rest of the other.
     ///
     /// ```
     /// use feedrail::prelude::*;
     ///
     /// let numbers = |len| InMemory::from_iter(0..len).pipeline();
     /// assert!(feedrail::zip(numbers(3), numbers(5)).start().is_err());
-    /// assert_eq!(feedrail::zip(numbers(3), numbers(5)).shortest().blocking().count(), 3);
+    /// assert_eq!(feedrail::zip(numbers(3), numbers(5)).until_one_ends().blocking().count(), 3);
     /// ```
-    pub fn shortest(self) -> Self {
+    pub fn until_one_ends(self) -> Self {
         self.adjust(|zip| zip.is_shortest = true)
     }
 

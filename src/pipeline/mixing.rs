@@ -40,7 +40,7 @@ impl<N: Into<String>, S: Stage> MixSource<S> for (N, Pipeline<S>, f64) {
 ///
 /// A source's own epochs do not show, so a mix of sources that repeat never ends. Nor does one in a
 /// [lane](crate::lanes), where a source that runs out starts again alone. Any other mix of several
-/// sources needs [`drain_all`](Pipeline::drain_all) or [`until_first_ends`](Pipeline::until_first_ends).
+/// sources needs [`drain_all`](Pipeline::drain_all) or [`until_one_ends`](Pipeline::until_one_ends).
 ///
 /// A mix of one source just ends with it.
 ///
@@ -171,11 +171,11 @@ impl<S: Stage> Pipeline<Mix<S>> {
     ///
     /// let new = InMemory::from_iter(0..90).shuffle().pipeline();
     /// let old = InMemory::from_iter(100..105).shuffle().repeat().pipeline();
-    /// let mut mixed = feedrail::mix([(new, 0.9), (old, 0.1)]).until_first_ends();
+    /// let mut mixed = feedrail::mix([(new, 0.9), (old, 0.1)]).until_one_ends();
     /// assert!(mixed.blocking().count() > 90);
     /// assert_eq!(mixed.mixed()[0], 90);
     /// ```
-    pub fn until_first_ends(self) -> Self {
+    pub fn until_one_ends(self) -> Self {
         self.adjust(|mix| mix.recipe.end = End::First)
     }
 }

@@ -32,7 +32,7 @@ const MOST_SEARCHED: usize = 1 << 12;
 ///
 /// let lengths = Vec::from_iter((0..1000).map(|n| 1 + n % 50));
 /// let texts = InMemory::new(lengths.clone()).map(|len| Padded::new(vec![7u32; len], 0));
-/// let batches = BatchedDataset::bucketed(texts, lengths, 400)?.global_batch(4);
+/// let batches = BatchedDataset::by_tokens(texts, lengths, 400)?.global_batch(4);
 /// let steps = batches.steps_per_epoch();
 ///
 /// let mut train = batches.shuffle().shard(Rank::new(1, 4)?).pipeline().collate();
@@ -59,7 +59,8 @@ enum Rule {
 }
 
 impl<D: Dataset> BatchedDataset<D> {
-    /// Plans batches whose samples' `costs` add up to `budget` at most.
+    /// Plans batches whose samples' `costs` add up to `budget` at most, as
+    /// [`pack_by`](crate::Pipeline::pack_by) makes them.
     ///
     /// # Errors
     ///
@@ -73,13 +74,14 @@ impl<D: Dataset> BatchedDataset<D> {
         Self::new(samples, costs.into_iter().collect(), rule)
     }
 
-    /// Plans batches of samples of similar `costs`, for padding. A batch's number of samples, times
-    /// the highest cost among them, is `budget` at most.
+    /// Plans batches of samples of similar `costs`, for padding, as
+    /// [`batch_by_tokens`](crate::Pipeline::batch_by_tokens) makes them. A batch's number of samples,
+    /// times the highest cost among them, is `budget` at most.
     ///
     /// # Errors
     ///
     /// If there is not one cost for each sample, or `budget` is zero.
-    pub fn bucketed(
+    pub fn by_tokens(
         samples: D,
         costs: impl IntoIterator<Item = usize>,
         budget: usize,

@@ -144,7 +144,7 @@ impl<S: Stage> Pipeline<S> {
     /// buckets of fixed widths, round up in `len`, and in [`Padded::multiple_of`].
     ///
     /// The length may be any cost that padding evens out, such as a clip's number of frames. For exact
-    /// epochs on several ranks, use [`BatchedDataset::bucketed`].
+    /// epochs on several ranks, use [`BatchedDataset::by_tokens`].
     ///
     /// ```
     /// use feedrail::Padded;

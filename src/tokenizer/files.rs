@@ -53,7 +53,7 @@ impl ModelFiles {
     }
 
     #[cfg(feature = "remote")]
-    pub(super) fn download(model: &str) -> Result<Self> {
+    fn download(model: &str) -> Result<Self> {
         let contents = crate::io::read_model_files(model, NAMES, &crate::io::RemoteOptions::new())?;
         let mut files = NAMES.map(|_| None);
         for ((file, name), bytes) in files.iter_mut().zip(NAMES).zip(contents) {

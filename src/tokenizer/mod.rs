@@ -83,31 +83,15 @@ impl Tokenizer {
     ///
     /// A folder also gives the names of the special tokens and the chat template, from
     /// `tokenizer_config.json`, `special_tokens_map.json` and `chat_template.jinja`. With the
-    /// feature `remote`, `hf://OWNER/NAME` names a model on the hub.
+    /// feature `remote`, `hf://OWNER/NAME[@REVISION]` names a model on the hub, whose address and
+    /// token come from the environment, as `RemoteOptions` describes.
     ///
     /// # Errors
     ///
-    /// If a file cannot be read, or has a part that cannot be run exactly, such as BPE dropout.
-    /// The error names the file and the part.
+    /// If the hub refuses, or a file cannot be read, or has a part that cannot be run exactly, such
+    /// as BPE dropout. The error names the file and the part.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::of(ModelFiles::read(path.as_ref()))
-    }
-
-    /// Downloads the files of a model on the Hugging Face hub, by its `OWNER/NAME[@REVISION]`.
-    ///
-    /// It takes the hub's address and token from the environment, as
-    /// [`RemoteOptions`](crate::formats::RemoteOptions) describes.
-    ///
-    /// # Errors
-    ///
-    /// As for [`open`](Self::open), and if the hub refuses.
-    #[cfg(feature = "remote")]
-    pub fn from_hub(name: &str) -> Result<Self> {
-        Self::of(ModelFiles::download(name))
-    }
-
-    fn of(files: Result<ModelFiles>) -> Result<Self> {
-        let model = files.and_then(Model::new);
+        let model = ModelFiles::read(path.as_ref()).and_then(Model::new);
         let model = model.map_err(|error| error.context("cannot use the tokenizer"))?;
         Ok(Self {
             framing: Framing::default(),

@@ -108,7 +108,7 @@ fn a_join_delivers_what_each_of_its_inputs_had_read() {
         |feed| feedrail::merge([feed(), feed()]).boxed(),
         |feed| {
             feedrail::mix([(feed(), 1.0), (feed(), 5.0)])
-                .until_first_ends()
+                .until_one_ends()
                 .boxed()
         },
         |feed| {

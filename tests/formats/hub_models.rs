@@ -24,7 +24,7 @@ fn is_child() -> bool {
     folder.put("tokenizer.json", TOKENIZER);
     let local = Tokenizer::open(folder.path().join("tokenizer.json")).unwrap();
     let ids = |tokenizer: Tokenizer| tokenizer.encode("To be, or not").unwrap();
-    match Tokenizer::from_hub(&name) {
+    match Tokenizer::open(format!("hf://{name}")) {
         Ok(tokenizer) => assert_eq!(ids(tokenizer), ids(local)),
         Err(error) => eprint!("{error}"),
     }

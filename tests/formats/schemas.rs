@@ -130,8 +130,8 @@ fn classes_that_are_numbered_differently_are_an_error_however_they_are_read() {
     };
     let last_rank = Rank::new(1, 2).unwrap();
     for path in ["tree", "boxes.kinds"] {
-        assert_eq!(table("id").class_names(path).unwrap(), ["oak", "elm"]);
-        assert_eq!(saved("id").class_names(path).unwrap(), ["oak", "elm"]);
+        assert_eq!(table("id").classes(path).unwrap(), ["oak", "elm"]);
+        assert_eq!(saved("id").classes(path).unwrap(), ["oak", "elm"]);
     }
     let (select, indexed) = (Select::<u8>::column("tree"), table("tree").indexed());
     for error in [
@@ -162,13 +162,13 @@ fn classes_that_are_numbered_differently_are_an_error_however_they_are_read() {
         );
     }
     let error = error_of(table("boxes").pipeline());
-    assert_mentions(&error, &["boxes.kinds", "class_names"]);
+    assert_mentions(&error, &["boxes.kinds", "classes"]);
     assert_eq!(error.kind(), ErrorKind::Source);
     assert_eq!(all(table("id").pipeline()).len(), 2);
     let named = open::<(u8, String)>("classes-1.parquet").columns(["tree"; 2]);
     assert_eq!(all(named.pipeline()), [(0, "elm".into())]);
     assert_mentions(
-        &table("id").class_names("id").unwrap_err(),
+        &table("id").classes("id").unwrap_err(),
         &["\"id\"", "ClassLabel"],
     );
 }

@@ -111,7 +111,7 @@ fn unsorted(images: usize, bytes: usize, captions: usize) -> Vec<u8> {
 
 #[track_caller]
 fn assert_split(error: feedrail::Error) {
-    assert_mentions(&error, &["a.tar", "--sort=name", "allow_split_samples"]);
+    assert_mentions(&error, &["a.tar", "--sort=name", "as_written"]);
     assert_ne!(error.kind(), ErrorKind::BadSample);
 }
 
@@ -129,7 +129,7 @@ fn an_unsorted_shard_is_an_error_however_it_is_read() {
         ] {
             assert_split(error_of(order.pipeline().skip_errors(999)));
         }
-        assert_eq!(all(shard.allow_split_samples().pipeline()).len(), 400);
+        assert_eq!(all(shard.as_written().pipeline()).len(), 400);
     }
     assert_split(shard.indexed().unwrap_err());
 }

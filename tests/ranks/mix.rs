@@ -51,7 +51,7 @@ fn a_mix_of_any_kinds_resumes_everywhere_and_ends_as_asked() {
         ])
     };
     let (first, mut drained) = (
-        assert_resumes_everywhere(|| open().until_first_ends()),
+        assert_resumes_everywhere(|| open().until_one_ends()),
         assert_resumes_everywhere(|| open().drain_all()),
     );
     assert!(drained.starts_with(&first) && first.len() < 19);
@@ -61,7 +61,7 @@ fn a_mix_of_any_kinds_resumes_everywhere_and_ends_as_asked() {
         [vec![0, 0, 1, 1, 2, 2, 4, 4, 5, 5], list(10..19)].concat()
     );
 
-    let mut again = open().until_first_ends();
+    let mut again = open().until_one_ends();
     again.reset(1).unwrap();
     assert_ne!(all(again), first);
 }

@@ -60,13 +60,13 @@ fn outside_lanes_a_source_that_runs_out_needs_a_rule() {
         ])
     };
     for epochs in [1, u64::MAX] {
-        let parts = ["run out", "drain_all", "until_first_ends", "repeat"];
+        let parts = ["run out", "drain_all", "until_one_ends", "repeat"];
         assert_mentions(&build(epochs).start().unwrap_err(), &parts);
     }
     let mut drained = all(build(1).drain_all());
     drained.sort();
     assert_eq!(drained, list(0..220));
-    let first = assert_resumes_everywhere(|| build(1).until_first_ends());
+    let first = assert_resumes_everywhere(|| build(1).until_one_ends());
     assert_eq!(first.iter().filter(|&&n| n < 20).count(), 20);
     assert!(first.len() < 50);
 }

@@ -21,7 +21,10 @@ fn shuffled(len: u64, epochs: u64) -> ResumablePipeline<u64> {
 #[test]
 fn finite_inputs_of_unequal_length_are_refused() {
     let refusal = zip(known(3, 1), known(4, 1)).start().unwrap_err();
-    assert_mentions(&refusal, &["has 3 items, and the second 4", "shortest()"]);
+    assert_mentions(
+        &refusal,
+        &["has 3 items, and the second 4", "until_one_ends()"],
+    );
     for (first, second, epochs, cause) in [
         (3, 4, 1, "the second input is longer"),
         (4, 3, 1, "the first input is longer"),
@@ -31,18 +34,18 @@ fn finite_inputs_of_unequal_length_are_refused() {
         let build = || zip(unknown(first, epochs), unknown(second, epochs));
         let (pairs, error) = until_error(&mut build());
         assert_eq!(pairs, [(0, 0), (1, 1), (2, 2)]);
-        assert_mentions(&error, &[cause, "shortest()"]);
-        assert_eq!(all(build().shortest()).len() as u64, 3 * epochs);
+        assert_mentions(&error, &[cause, "until_one_ends()"]);
+        assert_eq!(all(build().until_one_ends()).len() as u64, 3 * epochs);
     }
     let batched = zip(known(7, 1).batch(4), known(6, 1).batch(4));
-    assert_mentions(&error_of(batched), &["last batches", "shortest()"]);
+    assert_mentions(&error_of(batched), &["last batches", "until_one_ends()"]);
     assert_eq!(all(zip(unknown(3, 2), unknown(3, 2))).len(), 6);
     assert_eq!(all(zip(unknown(3, 2), unknown(2, u64::MAX))).len(), 6);
     assert_eq!(all(zip(known(3, 1), (0..).pipeline())).len(), 3);
     let in_a_lane = feedrail::lanes(1, Rank::default(), |_| {
         feedrail::ok(zip(known(3, 1), known(4, 1)))
     });
-    assert_mentions(&error_of(in_a_lane.unwrap()), &["shortest()"]);
+    assert_mentions(&error_of(in_a_lane.unwrap()), &["until_one_ends()"]);
 }
 
 #[test]

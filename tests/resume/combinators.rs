@@ -403,7 +403,7 @@ fn any_item_is_packed_by_its_cost() {
 fn planned(len: u64, budget: usize, is_padded: bool) -> BatchedDataset<InMemory<u64>> {
     let costs = (0..len).map(|n| cost(&n));
     match is_padded {
-        true => BatchedDataset::bucketed(numbers(len), costs, budget).unwrap(),
+        true => BatchedDataset::by_tokens(numbers(len), costs, budget).unwrap(),
         false => BatchedDataset::packed(numbers(len), costs, budget).unwrap(),
     }
 }

@@ -65,12 +65,12 @@ fn a_mix_that_ends_with_its_first_source_warns_and_keeps_its_weights() {
     let saved = saved("mix-first");
     let (mut unchosen, mut chosen) = (
         feedrail::mix(finite_sources()),
-        feedrail::mix(finite_sources()).until_first_ends(),
+        feedrail::mix(finite_sources()).until_one_ends(),
     );
     unchosen.restore(&saved).unwrap();
     chosen.restore(&saved).unwrap();
     assert_eq!(all(unchosen), all(chosen));
-    assert!(warned(&["ends when a source runs out", "until_first_ends"]));
+    assert!(warned(&["ends when a source runs out", "until_one_ends"]));
 
     let saved = saved.allow_mix_change();
     let mut doubled = feedrail::mix(finite_sources().map(|(source, _)| (source, 2.0)));

@@ -24,7 +24,8 @@ fn by_epoch<S: Stage>(pipeline: &mut Pipeline<S>) -> Vec<Vec<S::Item>> {
 #[test]
 fn a_zip_gives_what_its_futures_twin_does_and_knows_its_length() {
     for (first, second) in [(3, 3), (3, 2), (2, 7), (0, 3), (3, 0)] {
-        let build = || zip(run(0, first, 2).prefetch(2), run(10, second, 3).batch(2)).shortest();
+        let build =
+            || zip(run(0, first, 2).prefetch(2), run(10, second, 3).batch(2)).until_one_ends();
         let expected = all(run(0, first, 2)).into_iter();
         let expected = Vec::from_iter(expected.zip(all(run(10, second, 3).batch(2))));
         assert_eq!(build().remaining(), Some(expected.len() as u64));
@@ -150,7 +151,7 @@ fn sharded_joins_restore_at_another_world_size() {
     let build = |rank: Rank| {
         let share = |len| numbers(len).shuffle().epochs(2).shard(rank).pipeline();
         zip(chain([share(20), share(14)]), share(68))
-            .shortest()
+            .until_one_ends()
             .in_any_order()
             .batch(4 / rank.world_size())
     };
@@ -177,7 +178,7 @@ fn joins_go_from_pass_to_pass_inside_lanes() {
             let turns = interleave([share(4), share(2)]).skip_first(1).only_once();
             feedrail::ok(
                 zip(turns, chain([share(6), share(4)]))
-                    .shortest()
+                    .until_one_ends()
                     .in_any_order()
                     .with_index(),
             )
@@ -252,7 +253,7 @@ fn a_take_ends_endless_epochs_of_unknown_length_for_the_stages_after_it() {
     let many = || numbers(9).pipeline().boxed_resumable();
     // The helper also compares each `remaining()` with what then comes.
     assert_eq!(assert_resumes_everywhere(five).len(), 5);
-    let zipped = || feedrail::zip(many(), five()).shortest();
+    let zipped = || feedrail::zip(many(), five()).until_one_ends();
     assert_eq!(assert_resumes_everywhere(zipped).len(), 5);
     let chained = || feedrail::chain([five(), many()]).take(99);
     assert_eq!(assert_resumes_everywhere(chained).len(), 14);

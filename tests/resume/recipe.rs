@@ -277,7 +277,7 @@ impl Op {
             }
             Self::Zip(ref other) => {
                 feedrail::zip(p, other.build_among(sources, rng).skip_errors(u64::MAX))
-                    .shortest()
+                    .until_one_ends()
                     .in_any_order()
                     .map(|(a, b)| stir(a) + b)
                     .boxed_resumable()
@@ -289,7 +289,7 @@ impl Op {
                 let mixed = feedrail::mix([(p, 2.0), (other.build_among(sources, rng), weight)]);
                 match drains_all {
                     true => mixed.drain_all().boxed_resumable(),
-                    false => mixed.until_first_ends().boxed_resumable(),
+                    false => mixed.until_one_ends().boxed_resumable(),
                 }
             }
             Self::Interleave(ref other, epochs) => {

@@ -358,7 +358,7 @@ fn joins_states_and_skips() {
     assert_continues(
         "zip",
         feedrail::zip(plan(6), flawed)
-            .shortest()
+            .until_one_ends()
             .in_any_order()
             .skip_errors(99),
     );

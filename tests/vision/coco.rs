@@ -56,12 +56,12 @@ fn every_image_comes_with_its_objects_in_dense_classes() {
     assert_eq!(empty.boxes(BoxFormat::Xyxy).shape(), [0, 4]);
     assert_eq!(empty.masks().unwrap().shape(), [0, 4, 4]);
     assert_eq!(
-        (&*full.classes(), &*full.crowds()),
+        (&*full.labels(), &*full.crowds()),
         (&[2, 0][..], &[0, 1][..])
     );
     assert_eq!(full.boxes(BoxFormat::Xywh).row(0), [1.1, 2.0, 3.3, 4.0]);
     assert_eq!(full.boxes(BoxFormat::Yolo).row(1), [0.875, 0.5, 0.25, 1.0]);
-    assert_eq!(*full.without_crowds().classes(), [2]);
+    assert_eq!(*full.without_crowds().labels(), [2]);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_crop_leaves_an_object_out_of_every_column() {
         .unwrap()
         .annotations(&annotations)
         .unwrap();
-    assert!(moved.classes().is_empty() && moved.crowds().is_empty());
+    assert!(moved.labels().is_empty() && moved.crowds().is_empty());
     let geometry = Transform::center_crop(8)
         .size(8, 10)
         .geometry(&photo, &mut Rng::new(0));
@@ -154,12 +154,12 @@ fn a_held_out_file_takes_the_classes_of_its_training_file() {
     ] {
         let folder = photos();
         let alone = open(&folder, held_out, &fewer).unwrap();
-        assert_eq!(*alone.load(1).unwrap().1.classes(), [2, 1]);
+        assert_eq!(*alone.load(1).unwrap().1.labels(), [2, 1]);
         let train = open(&folder, train, FILE).unwrap();
         let told = alone.with_classes(train.classes()).unwrap();
         for held_out in [open(&folder, held_out, &fewer).unwrap(), told] {
             assert_eq!(held_out.classes(), train.classes());
-            assert_eq!(*held_out.load(1).unwrap().1.classes(), [2, 0]);
+            assert_eq!(*held_out.load(1).unwrap().1.labels(), [2, 0]);
             assert_eq!(
                 [0, 1].map(|class| held_out.category_id(class)),
                 [Some(3), None]
@@ -177,7 +177,7 @@ fn a_held_out_file_takes_the_classes_of_its_training_file() {
         &["twice"],
     );
     let told = other.with_classes(["cat", "wolf"]).unwrap();
-    assert_eq!(*told.load(1).unwrap().1.classes(), [0, 1]);
+    assert_eq!(*told.load(1).unwrap().1.labels(), [0, 1]);
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn a_file_of_captions_gives_them() {
     );
     let (_, annotations) = open(&folder, "a.json", text).unwrap().load(1).unwrap();
     assert_eq!(annotations.captions(), ["A cat.", "Dogs."]);
-    assert!(annotations.classes().is_empty());
+    assert!(annotations.labels().is_empty());
 }
 
 #[test]

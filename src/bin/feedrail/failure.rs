@@ -13,7 +13,7 @@ const BAD_DATA: u8 = 1;
 const WRONG_CALL: u8 = 2;
 
 /// The calls that the library's errors name, each with what stands for it here.
-const FLAGS: [(&str, &str); 24] = [
+const FLAGS: [(&str, &str); 23] = [
     ("Files::config", "--config NAME"),
     ("Files::split", "--split NAME"),
     ("Files::from_paths", "a list such as 'a.csv::b.csv'"),
@@ -28,7 +28,6 @@ const FLAGS: [(&str, &str); 24] = [
     ("backslash_escapes", "--backslash-escapes"),
     ("row_names", "--row-names"),
     ("as_written", "--as-written"),
-    ("allow_split_samples", "--allow-split-samples"),
     ("max_record_bytes", "--max-record-bytes N"),
     ("background", "--background R,G,B"),
     ("max_pixels", "--max-pixels N"),

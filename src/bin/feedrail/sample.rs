@@ -213,11 +213,11 @@ fn name_classes(data: &Data, shape: &mut Shape) {
         }
         (_, FileFormat::Parquet) => {
             let table = Parquet::<Value>::open(files()).ok();
-            Box::new(move |name| table.as_ref()?.class_names(name).ok())
+            Box::new(move |name| table.as_ref()?.classes(name).ok())
         }
         (_, FileFormat::Arrow) => {
             let table = Arrow::<Value>::open(files()).ok();
-            Box::new(move |name| table.as_ref()?.class_names(name).ok())
+            Box::new(move |name| table.as_ref()?.classes(name).ok())
         }
         _ => return,
     };

@@ -89,7 +89,7 @@ pub(super) use outline::columns_in;
 /// has times in the first file and plain numbers in another, or the reverse.
 ///
 /// A `ClassLabel` must have the same names in every file that stores them, or reading its column is
-/// a fatal error. [`class_names`](#method.class_names) returns them.
+/// a fatal error. [`classes`](#method.classes) returns them.
 ///
 /// For both checks, a reader looks at the first such file once in a process.
 pub type Arrow<T> = Shards<ArrowFormat<T>>;
@@ -111,7 +111,7 @@ impl<T> Arrow<T> {
     /// # Errors
     ///
     /// If no file has names for the column, or a file cannot be read.
-    pub fn class_names(&self, column: &str) -> Result<Vec<String>> {
+    pub fn classes(&self, column: &str) -> Result<Vec<String>> {
         self.format.schemas.class_names(column, &outline::load)
     }
 }

@@ -258,7 +258,7 @@ fn differ(column: &str, ours: &[String], theirs: &[String], first: &DataFile) ->
     };
     format!(
         "the column {column:?} numbers its classes differently: {number} is {} here, and {} in {}; \
-         leave the column out, or open the files apart and map each one's `class_names`",
+         leave the column out, or open the files apart and map each one's `classes`",
         name(ours),
         name(theirs),
         first.path.display()

@@ -298,8 +298,11 @@ impl Files {
     ///
     /// # Errors
     ///
-    /// If no file is in that split. The error lists those that there are. If the README or a name
-    /// leaves the files open, the error may come only from [`check`](Self::check), or when the files are read.
+    /// If no file is in that split. The error lists those that there are.
+    ///
+    /// The split is *open* if the README or a name does not settle which files it has, as with several
+    /// configs and no default. A stored run may still go on over its own list, so that error may come
+    /// only when the files are read, or from [`for_format`](Self::for_format) or [`splits`](Self::splits).
     pub fn split(&self, name: &str) -> Result<Self> {
         let mut request = self.request();
         request.splits.push(name.to_owned());
@@ -332,49 +335,45 @@ impl Files {
     ///
     /// # Errors
     ///
-    /// If the README has several configs, and none is chosen or is the default.
+    /// If the README has several configs, and none is chosen or is the default, or if these files are
+    /// of a [split that is open](Self::split).
     pub fn splits(&self) -> Result<Vec<String>> {
+        self.check()?;
         choice::split_names(&self.request()).map(without_repeats)
     }
 
     /// Keeps the files at these places in [`paths`](Self::paths). A reader takes them all, as if
-    /// each had been named, and they keep their [partitions](Self#partitions).
+    /// each had been named, and they keep their [partitions](Self#partitions). A slice of a
+    /// [split that is open](Self::split) is refused as the whole is.
     ///
     /// # Panics
     ///
-    /// If the range is empty or out of bounds, and as for `paths`.
+    /// If the range is empty or out of bounds.
     #[must_use]
     #[track_caller]
     pub fn slice(&self, range: Range<usize>) -> Self {
-        let len = self.paths().len();
+        let len = self.0.len();
         let is_inside = !range.is_empty() && range.end <= len;
         assert!(is_inside, "{range:?} is empty, or not among {len} files");
         let mut origin = Origin::default();
-        origin.is_picked = true;
+        (origin.is_picked, origin.refusal) = (true, self.1.refusal.clone());
         Self(self.0[range].into(), origin)
     }
 
-    /// Fails if the README or a name leaves it open which files [`split`](Self::split) has kept, as when there
-    /// are several configs and no default.
-    ///
-    /// A reader reports that too, so only a program that goes on to [`paths`](Self::paths), which would panic, needs this.
-    ///
-    /// # Errors
-    ///
-    /// In that case. The error names the call that settles it.
-    pub fn check(&self) -> Result<()> {
+    /// Fails if the list is refused, as when it is open which files a split has.
+    pub(crate) fn check(&self) -> Result<()> {
         self.1.check()
     }
 
     /// Each file's path, or its URL without credentials.
     ///
-    /// # Panics
-    ///
-    /// With the error of [`check`](Self::check), if it is open which files a split has.
-    #[track_caller]
+    /// These are the files as they were listed, of which a reader may take only some. If a
+    /// [split is open](Self::split), they are all whose names have its word, and a
+    /// [warning](crate::warnings) says what would settle it. To get just what a reader takes, or
+    /// else an error, call [`for_format`](Self::for_format) first.
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
         if let Err(cause) = self.check() {
-            panic!("the split has no paths: {cause}");
+            warning!("`paths` may give files that are not of the split: {cause}");
         }
         self.0.iter().map(|file| &*file.path)
     }

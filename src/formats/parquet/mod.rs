@@ -89,7 +89,7 @@ impl<T> Parquet<T> {
     /// # Errors
     ///
     /// If no file has names for the column, or a file cannot be read.
-    pub fn class_names(&self, column: &str) -> Result<Vec<String>> {
+    pub fn classes(&self, column: &str) -> Result<Vec<String>> {
         self.format
             .schemas
             .class_names(column, &outline::loader(self.max_record_bytes))

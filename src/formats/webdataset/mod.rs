@@ -69,7 +69,7 @@ impl WebDataset {
     /// shard. That is otherwise an error, as a shard that was not sorted gives incomplete samples.
     ///
     /// It can be added to a run that has a checkpoint.
-    pub fn allow_split_samples(mut self) -> Self {
+    pub fn as_written(mut self) -> Self {
         self.format.allows_split_samples = true;
         self
     }

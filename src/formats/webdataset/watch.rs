@@ -97,7 +97,7 @@ impl Watch {
         Err(unreadable(format!(
             "the files of this key lie apart, so they would make several incomplete samples; pack \
              the shard with `tar --sort=name`, or take them as they are with \
-             `allow_split_samples`{nested}"
+             `as_written`{nested}"
         )))
     }
 }

@@ -93,7 +93,7 @@ pub(super) fn warn_of_end(source: &str, is_in_lane: bool, scope: &Scope) {
         ),
         false => warning!(
             "the checkpoint's mix ends when a source runs out, as {source} will, so the rest of \
-             the others is not read; give each source `repeat()`, or say so with `until_first_ends()`"
+             the others is not read; give each source `repeat()`, or say so with `until_one_ends()`"
         ),
     });
 }

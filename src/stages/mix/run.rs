@@ -98,7 +98,7 @@ impl<S: Stage> MixRun<S> {
             (false, false) => {
                 let message = format!(
                     "source {} may run out before the others, so say when the mix ends: \
-                     `drain_all()` reads every source to its end, `until_first_ends()` leaves the \
+                     `drain_all()` reads every source to its end, `until_one_ends()` leaves the \
                      rest unread, and with `repeat()` on each source it never ends",
                     source.name
                 );

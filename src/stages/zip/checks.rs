@@ -104,6 +104,6 @@ pub(super) fn check_order(sides: &[Side; 2]) -> Result<()> {
 pub(super) fn unequal(cause: &str) -> Error {
     Error::config(format!(
         "zip: {cause}, so items would be lost or wrongly paired; if that is meant, add \
-         `shortest()` after `zip`"
+         `until_one_ends()` after `zip`"
     ))
 }

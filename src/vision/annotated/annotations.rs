@@ -15,7 +15,7 @@ const LONGEST_SIDE: usize = 1 << 20;
 
 /// The objects and the captions of one of [`AnnotatedImages`](super::AnnotatedImages).
 ///
-/// The classes, boxes, crowd flags and masks each have a row for each object, in the file's order.
+/// The labels, boxes, crowd flags and masks each have a row for each object, in the file's order.
 /// [`Geometry::annotations`] moves them all with their image. Masks are painted only when you ask for
 /// them, and then straight at the size of the output.
 #[derive(Clone)]
@@ -62,9 +62,9 @@ impl Annotations {
         &self.entry.captions
     }
 
-    /// Each object's class, which is its place among the data set's
+    /// Each object's label, which is the place of its class among the data set's
     /// [`classes`](super::AnnotatedImages::classes).
-    pub fn classes(&self) -> Tensor<i64> {
+    pub fn labels(&self) -> Tensor<i64> {
         self.column(|row| row.class.into())
     }
 
@@ -184,7 +184,7 @@ impl fmt::Debug for Annotations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Annotations")
             .field("image_id", &self.image_id())
-            .field("classes", &&*self.classes())
+            .field("labels", &&*self.labels())
             .field("captions", &self.captions())
             .finish_non_exhaustive()
     }

@@ -27,8 +27,8 @@ use crate::vision::{Decoder, ImageList};
 ///
 /// let train = AnnotatedImages::open_coco("annotations/instances_train2017.json", "train2017")?;
 /// let (_photo, annotations) = train.load(0)?;
-/// for (&class, corners) in annotations.classes().iter().zip(annotations.boxes(BoxFormat::Xyxy).rows()) {
-///     println!("a {} at {corners:?}", train.classes()[class as usize]);
+/// for (&label, corners) in annotations.labels().iter().zip(annotations.boxes(BoxFormat::Xyxy).rows()) {
+///     println!("a {} at {corners:?}", train.classes()[label as usize]);
 /// }
 /// # Ok::<(), feedrail::BoxError>(())
 /// ```

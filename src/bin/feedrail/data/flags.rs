@@ -170,7 +170,11 @@ impl DataFlags {
         if let Some(split) = &self.split {
             files = files.split(split)?;
         }
-        files.check().map(|()| files)
+        if self.config.is_some() || self.split.is_some() {
+            // This fails if it is open which files those are.
+            files.splits()?;
+        }
+        Ok(files)
     }
 
     pub fn format_of(&self, files: &Files) -> Result<FileFormat> {

@@ -15,7 +15,7 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
 
-    /// Read JSON or CSV that is valid but looks like a mistake
+    /// Read JSON, CSV or tar that is valid but looks like a mistake
     #[arg(long)]
     as_written: bool,
 
@@ -46,10 +46,6 @@ pub struct Options {
     /// CSV: each row starts with a name that the header has no cell for
     #[arg(long)]
     row_names: bool,
-
-    /// Tar: take each run of members as a sample, even if its key comes again
-    #[arg(long)]
-    allow_split_samples: bool,
 
     /// The size above which a record is refused
     #[arg(long, value_name = "N")]
@@ -101,12 +97,8 @@ impl Options {
     }
 
     pub fn tar(&self, files: &Files) -> Result<WebDataset> {
-        let allows = self.allow_split_samples;
-        Ok(when(
-            self.open(files)?,
-            allows,
-            WebDataset::allow_split_samples,
-        ))
+        let shards = self.open(files)?;
+        Ok(when(shards, self.as_written, WebDataset::as_written))
     }
 
     /// Reads the list that `fields` lead to.
@@ -143,7 +135,11 @@ impl Options {
                 literal(self.encoding.as_ref()),
                 &[Csv, JsonLines, Text][..],
             ),
-            ("as_written", switch(self.as_written), &[Csv, JsonLines]),
+            (
+                "as_written",
+                switch(self.as_written),
+                &[Csv, JsonLines, WebDataset],
+            ),
             ("delimiter", byte(self.delimiter), &[Csv]),
             (
                 "without_header",
@@ -155,11 +151,6 @@ impl Options {
             ("without_quoting", switch(self.without_quoting), &[Csv]),
             ("backslash_escapes", switch(self.backslash_escapes), &[Csv]),
             ("row_names", switch(self.row_names), &[Csv]),
-            (
-                "allow_split_samples",
-                switch(self.allow_split_samples),
-                &[WebDataset],
-            ),
             ("max_record_bytes", literal(self.max_record_bytes), &all),
         ];
         let call =
