@@ -142,6 +142,44 @@ fn a_bad_record_stops_a_run_that_then_takes_no_other_settings_but_may_skip_it() 
     assert!(files_of(&out) == before && before.values().all(|bytes| !bytes.is_empty()));
 }
 
+/// Copies a file or a folder.
+fn copy(from: &Path, to: &Path) {
+    if from.is_dir() {
+        std::fs::create_dir_all(to).unwrap();
+        for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+            copy(&entry.path(), &to.join(entry.file_name()));
+        }
+    } else {
+        std::fs::copy(from, to).unwrap();
+    }
+}
+
+/// Never change the fixture. Its `unfinished` folder is of a run that stopped at the bad record.
+#[test]
+fn a_run_of_version_1_goes_on_or_is_known_to_have_finished() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/command/fixtures/version-1");
+    let (folder, out, finished) = (Folder::new(), Folder::new(), Folder::new());
+    let data = folder.path().join("a.jsonl");
+    copy(&stored.join("a.jsonl"), &data);
+    set_modified(&data, 1_700_000_000);
+    let flags = ["--end", "0", "--shard-bytes", "60", "--skip-errors", "1"];
+
+    copy(
+        &stored.join("unfinished"),
+        &out.path().join(".train.unfinished"),
+    );
+    let report = finish(tokenize(&data, out.path(), &flags));
+    assert_eq!([&report["kept"], &report["documents"]], [4, 9]);
+    assert_eq!(written(out.path()), written(&stored.join("shards")));
+
+    copy(&stored.join("shards"), finished.path());
+    copy(
+        &stored.join("finished.json"),
+        &finished.path().join(".train.finished"),
+    );
+    assert_eq!(finish(tokenize(&data, finished.path(), &flags))["kept"], 9);
+}
+
 #[test]
 fn it_finds_the_text_or_says_which_flag_does() {
     let folder = Folder::new();

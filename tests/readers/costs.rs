@@ -145,3 +145,38 @@ fn kept_counts_are_private_and_a_stale_or_damaged_one_is_made_again() {
     std::fs::write(&entry, bytes).unwrap();
     assert_eq!(count(), Some(2048));
 }
+
+/// A later release must not misread what an earlier one has kept. So if the entry for this file
+/// changes, raise the store's `VERSION`, and compare with a fixture of that name.
+#[test]
+fn kept_counts_have_the_form_of_version_2() {
+    if !is_alone() {
+        return;
+    }
+    let folder = Folder::new();
+    let line = |n: usize| format!("{n:<0$}\n", 4000 + n % 200);
+    let path = folder.put("a.jsonl", String::from_iter((0..4200).map(line)));
+    set_modified(&path, 1_700_000_000);
+    let order = || {
+        let lines = JsonLines::<u64>::open(&path).unwrap().shuffle();
+        all(lines
+            .window_bytes(1 << 20)
+            .shard(Rank::default())
+            .pipeline())
+    };
+    let scanned = order();
+
+    let cache = std::path::PathBuf::from(std::env::var_os("XDG_CACHE_HOME").unwrap());
+    let mut entries = std::fs::read_dir(cache.join("feedrail/counts")).unwrap();
+    let entry = entries.next().unwrap().unwrap().path();
+    let stored = include_bytes!("fixtures/counts-version-2");
+    assert!(std::fs::read(&entry).unwrap() == stored);
+    set_modified(&entry, 1);
+    assert_eq!(order(), scanned);
+    let modified = entry.metadata().unwrap().modified().unwrap();
+    assert_eq!(
+        modified,
+        std::time::UNIX_EPOCH + std::time::Duration::from_secs(1),
+        "it was made again"
+    );
+}

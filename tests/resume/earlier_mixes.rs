@@ -3,17 +3,10 @@
 use std::collections::BTreeSet;
 
 use feedrail::prelude::*;
-use serde_json::Value;
 
 use crate::common::resume::through_json;
 use crate::common::*;
-use crate::files::fixture;
-
-fn saved(name: &str) -> Checkpoint {
-    let text = std::fs::read_to_string(fixture(&format!("version-1-{name}.json"))).unwrap();
-    let mut fixture: Value = serde_json::from_str(&text).unwrap();
-    serde_json::from_value(fixture["checkpoint"].take()).unwrap()
-}
+use crate::released::saved;
 
 /// Lanes of a small source and a large one, neither of which repeats.
 pub fn unequal_lanes() -> Pipeline<impl Resume<Item = u64>> {

@@ -2,19 +2,12 @@
 
 use feedrail::ResumablePipeline;
 use feedrail::prelude::*;
-use serde_json::Value;
 
 use crate::common::resume::through_json;
 use crate::common::*;
-use crate::files::fixture;
+use crate::released::saved;
 
 type Batches = ResumablePipeline<Vec<u64>>;
-
-fn saved(name: &str) -> Checkpoint {
-    let text = std::fs::read_to_string(fixture(&format!("version-1-{name}.json"))).unwrap();
-    let mut fixture: Value = serde_json::from_str(&text).unwrap();
-    serde_json::from_value(fixture["checkpoint"].take()).unwrap()
-}
 
 fn share(rank: Rank) -> Batches {
     let samples = numbers(50).shuffle().epochs(3).shard(rank).pipeline();

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use feedrail::prelude::*;
 use feedrail::{CheckpointFolder, ErrorKind, ResumablePipeline};
+use serde_json::json;
 
 use crate::common::*;
+use crate::released::{assert_continues, following};
 
 pub type Steps = ResumablePipeline<Vec<u64>>;
 
@@ -413,9 +415,11 @@ fn a_folder_of_version_1_goes_on() {
     assert_eq!(newest(copy.path()), Some((7, "zeroone".into())));
     assert_eq!(reader(copy.path()).steps().unwrap(), [3, 7]);
     let saved = reader(copy.path()).resume().unwrap().unwrap();
-    let (mut resumed, mut unbroken) = (in_lanes(Rank::default()), in_lanes(Rank::default()));
+    let mut resumed = in_lanes(Rank::default());
     resumed.restore(&saved.checkpoint()).unwrap();
-    assert_eq!(take(&mut resumed, 5), take(&mut unbroken, 12)[7..]);
+    // That fixture is of an unbroken run on one rank, at the same step.
+    assert_continues("folder", in_lanes(Rank::default()));
+    assert_eq!(json!(take(&mut resumed, 20)), following("folder"));
 }
 
 #[test]

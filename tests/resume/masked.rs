@@ -5,7 +5,7 @@ use feedrail::{Document, Error, ErrorKind, Packed, PackedDataset, ResumablePipel
 
 use crate::common::resume::through_json;
 use crate::common::*;
-use crate::released::assert_continues;
+use crate::released::{assert_continues, saved};
 
 const RULES: [TooLong; 3] = [TooLong::Split, TooLong::Truncate, TooLong::Drop];
 
@@ -374,10 +374,7 @@ fn a_stored_run_goes_on_splitting() {
         assert_continues(name, build(None));
         assert_continues(name, build(Some(TooLong::Split)));
 
-        let path = crate::files::fixture(&format!("version-1-{name}.json"));
-        let stored: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-        let stored: Checkpoint = serde_json::from_value(stored["checkpoint"].clone()).unwrap();
+        let stored = saved(name);
         assert!(build(Some(TooLong::Drop)).restore(&stored).is_err());
         let (mut first, mut second) = (build(None), build(None));
         first.restore(&stored).unwrap();

@@ -2,10 +2,21 @@
 //!
 //! Never change a fixture, its data, or its pipeline here. Add another.
 
+#[cfg(feature = "vision")]
+mod annotations;
+mod batches;
+mod joins;
+mod readers;
+#[cfg(feature = "audio")]
+mod sound;
+#[cfg(feature = "tokenize")]
+mod text;
+
 use feedrail::prelude::*;
 use feedrail::{Document, PackedDataset, TooLong};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::common::*;
 use crate::earlier_mixes::{finite_sources, unequal_lanes};
@@ -20,10 +31,19 @@ struct Fixture {
 
 /// A fixture that is missing is written, after seven items, and fails the test until it is there.
 #[track_caller]
-pub fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Serialize>>) {
+pub fn assert_continues(name: &str, pipeline: Pipeline<impl Resume<Item: Serialize>>) {
+    assert_continues_after(7, name, pipeline);
+}
+
+#[track_caller]
+fn assert_continues_after(
+    items: u64,
+    name: &str,
+    mut pipeline: Pipeline<impl Resume<Item: Serialize>>,
+) {
     let path = fixture(&format!("version-1-{name}.json"));
     let Ok(text) = std::fs::read_to_string(&path) else {
-        assert_eq!(take(&mut pipeline, 7).len(), 7);
+        assert_eq!(take(&mut pipeline, items).len() as u64, items);
         let (checkpoint, then) = (pipeline.checkpoint(), json!(take(&mut pipeline, 20)));
         std::fs::write(&path, format!("{}\n", json!(Fixture { checkpoint, then }))).unwrap();
         panic!("{} was missing", path.display());
@@ -33,6 +53,31 @@ pub fn assert_continues(name: &str, mut pipeline: Pipeline<impl Resume<Item: Ser
     // A field that is optional would still be read under another name, as if it were missing.
     assert_eq!(json!(pipeline.checkpoint()), json!(checkpoint), "{name}");
     assert_eq!(json!(take(&mut pipeline, 20)), then, "{name}");
+}
+
+fn stored(name: &str) -> Fixture {
+    let text = std::fs::read(fixture(&format!("version-1-{name}.json"))).unwrap();
+    serde_json::from_slice(&text).unwrap()
+}
+
+/// The checkpoint of a fixture.
+pub fn saved(name: &str) -> Checkpoint {
+    stored(name).checkpoint
+}
+
+/// The twenty items that followed it.
+pub fn following(name: &str) -> Value {
+    stored(name).then
+}
+
+fn folder_of<'a>(files: impl IntoIterator<Item = (&'a str, impl AsRef<[u8]>)>) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    folder
 }
 
 #[test]
@@ -336,10 +381,8 @@ fn readers_in_windows() {
     assert_continues("reader-tensors", tensors(table()));
     assert_continues("reader-tensors-shard", tensors(table().shard(rank)));
 
-    let earlier = std::fs::read_to_string(fixture("version-1-blocks.json")).unwrap();
-    let Fixture { checkpoint, .. } = serde_json::from_str(&earlier).unwrap();
     let mut upgraded = lines().shuffle().pipeline();
-    upgraded.restore(&checkpoint.upgrade_order()).unwrap();
+    upgraded.restore(&saved("blocks").upgrade_order()).unwrap();
     assert_continues("reader-upgraded", upgraded);
 }
 
