@@ -9,7 +9,7 @@ mod common;
 mod forks;
 mod memory;
 mod mixes;
-#[cfg(all(feature = "tokenize", feature = "vision"))]
+#[cfg(all(feature = "audio", feature = "tokenize", feature = "vision"))]
 mod soak;
 mod threads;
 

@@ -2,8 +2,15 @@
 //!
 //! It runs for `FEEDRAIL_SOAK` seconds, or for ten. Add `--nocapture` to see its figures.
 //!
-//! Its batches go onto the host device. Each step that it takes again after a restore must be the
-//! same, and memory, threads and descriptors must stay bounded.
+//! The modules build its pipelines, whose device is the host. Each step that it takes again after a
+//! restore must be the same, and memory, threads and descriptors must stay bounded.
+
+mod device;
+mod files;
+mod groups;
+mod lanes;
+mod sound;
+mod text;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;
@@ -11,13 +18,8 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use feedrail::formats::JsonLines;
 use feedrail::prelude::*;
-use feedrail::vision::{Image, Transform};
-use feedrail::{
-    AsyncDataset, Cache, Document, Lane, PackedDataset, ReplayBuffer, ResumablePipeline, Retry,
-    Rng, Tokenizer,
-};
+use feedrail::{CheckpointFolder, ReplayBuffer, ResumablePipeline, Rng};
 
 use crate::common::resume::through_json;
 use crate::common::*;
@@ -26,145 +28,37 @@ use crate::{HEAP, threads, turn};
 /// The first half have restores. The second half are one run, to show what would grow inside it.
 const PERIODS: usize = 8;
 
-/// The joins, the stages with a state, and those that wait.
-fn joined() -> ResumablePipeline<u64> {
-    let cached = Cache::new(numbers(70).map(|n| n + 1), 256, |_| 8).shuffle();
-    let fetched = Remote(30).shuffle().repeat().pipeline_async(4);
-    let turns = feedrail::interleave([
-        cached.repeat().pipeline().boxed_resumable(),
-        fetched.retry(Retry::when(|_| true)).boxed_resumable(),
-    ]);
-    let chained = feedrail::chain([20, 50].map(|len| Counting(len).pipeline().repeat()));
-    let pairs = feedrail::zip(chained, turns)
-        .skip_first(99)
-        .only_once()
-        .with_index();
-    pairs
-        .filter_with_state(0, |last, ((n, _), _)| std::mem::replace(last, *n) != *n)
-        .map_with_state(0, |last, ((a, b), index)| {
-            std::mem::replace(last, a + b + index % 9)
-        })
-        .rate_limit(1000, Duration::from_millis(1))
-        .with_place()
-        .map(|(n, _)| n)
-        .boxed_resumable()
+/// Stands for an item, so that one which comes again can be compared.
+fn digest(values: impl IntoIterator<Item = u64>) -> u64 {
+    (values.into_iter()).fold(0, |hash, value| hash.wrapping_mul(31) ^ value)
 }
 
-/// A `WordLevel` model, as it keeps no cache. The others add one whenever more threads than ever
-/// before encode at once, which would hide a leak of the same size.
-fn tokenizer() -> Tokenizer {
-    let words = (0..=16).map(|n| (n.to_string(), n));
-    let json = serde_json::json!({
-        "version": "1.0",
-        "added_tokens": [],
-        "pre_tokenizer": { "type": "Whitespace" },
-        "model": { "type": "WordLevel", "unk_token": "0", "vocab": BTreeMap::from_iter(words) },
-    });
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, json.to_string()).unwrap();
-    Tokenizer::open(&file).unwrap().without_special_tokens()
+fn digest_of_floats(values: &[f32]) -> u64 {
+    digest(values.iter().map(|value| value.to_bits().into()))
 }
 
-/// A tokenizer, and each way to pack documents that have masks.
-fn chats() -> ResumablePipeline<u64> {
-    let document = |ids: Vec<u32>| {
-        let mask = Vec::from_iter(ids.iter().map(|id| id % 2 == 0));
-        Document::new(ids).with_loss_mask(mask).unwrap()
-    };
-    let lengths = Vec::from_iter((0..200).map(|n| 1 + n % 13));
-    let documents = InMemory::from_iter(lengths.iter().map(|&len| document(vec![len as u32; len])));
-    let rows = PackedDataset::new(documents, lengths, 16, 0).unwrap();
-    let texts = rows.shuffle().repeat().pipeline();
-    texts
-        .map(|row| format!("{:?}", row.lengths()))
-        .tokenize(&tokenizer())
-        .map(document)
-        .pack(8, 0)
-        .when_too_long(feedrail::TooLong::Split)
-        .map(move |row| document(row.tokens()[..5].to_vec()))
-        .pack_whole(12, 0)
-        .group_size(8)
-        .batch(1)
-        .collate()
-        .with_places()
-        .map(|(batch, places)| {
-            (batch.labels.iter().sum::<i64>() + places.len() as i64).unsigned_abs()
-        })
-        .boxed_resumable()
-}
-
-fn lane(folder: &Path, lane: Lane) -> feedrail::Result<ResumablePipeline<Vec<u32>>> {
-    let shards = JsonLines::<u64>::open(folder)?
-        .lane(lane)
-        .shuffle()
-        .repeat();
-    let plan = numbers(5000).lane(lane).shuffle().repeat().pipeline();
-    let sources = [
-        shards.pipeline().skip_errors(u64::MAX).boxed_resumable(),
-        plan.try_par_map(failing(|n| n % 97 == 0))
-            .replace_errors(u64::MAX)
-            .boxed_resumable(),
-        joined(),
+/// The endless pipelines of all the modules, whose items are digests. Lanes and a rank's share cannot
+/// be joined with others, so they run beside the rest.
+fn pipelines(folder: &Path) -> [ResumablePipeline<u64>; 3] {
+    let branches = [
+        groups::neighbours(),
+        groups::batches(),
+        groups::planned(),
+        files::episodes(folder),
+        files::tensors(folder),
+        files::windows(folder),
+        text::masked(),
+        text::chats_and_preferences(),
+        sound::streamed(),
+        sound::planned(),
+        device::deferred_images(),
+        device::resident_images(),
+        device::deferred_rows(),
+        device::handed_over(),
     ];
-    let plain = feedrail::mix(sources.into_iter().zip([3.0, 2.0, 1.0]));
-    let sources = [
-        ("plain", plain.boxed_resumable(), 9.0),
-        ("chats", chats(), 1.0),
-    ];
-    let documents = feedrail::mix(sources)
-        .weigh_by(|n| 1 + *n as usize % 7)
-        .ramp("chats", 1000..100_000, 2.0)
-        .filter(|n| n % 5 > 0)
-        .flat_map(|n| [n as u32, n as u32 + 1])
-        .shuffle(16)
-        .map(|n| vec![n; 1 + n as usize % 40]);
-    let rows = documents.pack(32, 0).map(|row| row.tokens()[..20].to_vec());
-    Ok(rows
-        .pack_whole(64, 0)
-        .group_size(8)
-        .map(|row| row.tokens().to_vec())
-        .boxed_resumable())
-}
-
-/// Its items are digests of batches.
-fn resumable(folder: &Path) -> Pipeline<impl Resume<Item = u64> + use<>> {
-    let lanes = feedrail::lanes(4, Rank::default(), |index| lane(folder, index))
-        .map(Pipeline::allow_overlap);
-    let paint = |(rows, mut rng): (Vec<Vec<u32>>, Rng)| {
-        let pixels = Vec::from_iter(
-            rows.concat()
-                .iter()
-                .cycle()
-                .take(48 * 48 * 3)
-                .map(|&id| id as u8),
-        );
-        (
-            Image::from_rgb(48, 48, pixels).unwrap(),
-            jitter(rng.next_u64()),
-        )
-    };
-    let digest = |(images, labels): (DeviceTensor<u8>, DeviceTensor<u64>)| {
-        let pixels = images.host()?.iter().map(|&value| u64::from(value));
-        let values = pixels.chain(labels.host()?.iter().copied());
-        feedrail::ok(values.fold(0u64, |hash, value| hash.wrapping_mul(31) ^ value))
-    };
-    (lanes.unwrap())
-        .batch_by_tokens(128, Vec::len)
-        .group_size(4)
-        .with_rng()
-        .par_map(paint)
-        .augment::<u8>(Transform::random_resized_crop(16).random_horizontal_flip())
-        .map_async(4, |sample| async move {
-            tokio::task::yield_now().await;
-            sample
-        })
-        .batch(4)
-        .collate()
-        .prefetch(4)
-        .stall_timeout(PATIENCE)
-        .to_device(&Device::host())
-        .try_map(digest)
-        .steps_per_epoch(37)
+    let in_turns = feedrail::interleave(branches).boxed_resumable();
+    [lanes::batches(folder), files::records(folder), in_turns]
+        .map(|all| all.steps_per_epoch(37).boxed_resumable())
 }
 
 /// The stages that have no checkpoints, in a pipeline that is dropped in mid-run.
@@ -174,6 +68,14 @@ fn drop_a_live_feed(rng: &mut Rng) {
     let mut feed = feed.batch(8).deadline(Duration::from_millis(1));
     let count = rng.range(0..20);
     assert_eq!(take(&mut feed, count).len() as u64, count);
+}
+
+fn through_a_folder(checkpoint: &Checkpoint) -> Checkpoint {
+    let root = tempfile::tempdir().unwrap();
+    let mut folder = CheckpointFolder::new(root.path(), Rank::default());
+    folder.start_afresh().unwrap();
+    folder.save(checkpoint, b"weights").unwrap();
+    folder.newest().unwrap().unwrap().checkpoint()
 }
 
 /// Heap bytes, resident bytes, threads and descriptors.
@@ -189,8 +91,8 @@ fn usage() -> [usize; 4] {
     ]
 }
 
-struct Soak<S: Resume> {
-    pipeline: Pipeline<S>,
+struct Soak {
+    pipeline: ResumablePipeline<u64>,
     rng: Rng,
     /// Recent checkpoints, and what each step since the oldest of them gave.
     saved: VecDeque<Checkpoint>,
@@ -200,7 +102,7 @@ struct Soak<S: Resume> {
     restores: u64,
 }
 
-impl<S: Resume<Item = u64>> Soak<S> {
+impl Soak {
     /// Takes up to `count` items. A step that was taken before a restore must give the same again.
     fn take(&mut self, count: u64) -> u64 {
         let first = self.pipeline.controller().step();
@@ -237,7 +139,7 @@ impl<S: Resume<Item = u64>> Soak<S> {
                 drop_a_live_feed(&mut self.rng);
                 assert_eq!(self.pipeline.blocking_skip_steps(1).unwrap(), 1);
             }
-            _ => assert!(control.stats().stages.len() < 80 && self.take(count) == count),
+            _ => assert!(control.stats().stages.len() < 200 && self.take(count) == count),
         }
         self.saved
             .push_back(through_json(&self.pipeline.checkpoint()));
@@ -248,8 +150,18 @@ impl<S: Resume<Item = u64>> Soak<S> {
     }
 
     fn restore(&mut self) {
-        self.saved.truncate(self.rng.range(1..=self.saved.len()));
-        self.pipeline.restore(self.saved.back().unwrap()).unwrap();
+        // A short soak has few restores, so they go furthest back until a step has come again.
+        let most = if self.repeats == 0 {
+            1
+        } else {
+            self.saved.len()
+        };
+        self.saved.truncate(self.rng.range(1..=most));
+        let mut saved = self.saved.back().unwrap().clone();
+        if self.rng.chance(0.2) {
+            saved = through_a_folder(&saved);
+        }
+        self.pipeline.restore(&saved).unwrap();
         self.restores += 1;
     }
 }
@@ -259,36 +171,29 @@ fn memory_threads_and_descriptors_stay_flat() {
     let _turn = turn();
     let seconds = std::env::var("FEEDRAIL_SOAK").map_or(10, |text| text.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
-    for shard in 0..16 {
-        let lines = String::from_iter((0..3000).map(|n| format!("{}\n", n * shard)));
-        fs::write(
-            folder.path().join(format!("{shard}.jsonl")),
-            lines + "bad\n",
-        )
-        .unwrap();
-    }
-    let mut soak = Soak {
-        pipeline: resumable(folder.path()),
-        rng: Rng::new(seconds),
+    let mut rng = Rng::new(seconds);
+    let mut soaks = pipelines(folder.path()).map(|pipeline| Soak {
+        pipeline,
+        rng: Rng::new(rng.next_u64()),
         saved: VecDeque::new(),
         seen: BTreeMap::new(),
         steps: 0,
         repeats: 0,
         restores: 0,
-    };
+    });
 
     // The least in use in each period: once a restore has dropped its run, or else at any time.
     let periods: [_; PERIODS] = std::array::from_fn(|period| {
         let (began, mut most, mut least) = (Instant::now(), [0; 4], [usize::MAX; 4]);
         while began.elapsed() < Duration::from_secs(seconds) / PERIODS as u32 {
-            for _ in 0..soak.rng.range(1..8) {
-                soak.steer();
+            for _ in 0..rng.range(1..4) {
+                soaks.iter_mut().for_each(Soak::steer);
                 most = combine(most, usage(), usize::max);
             }
             if period < PERIODS / 2 {
-                soak.restore();
+                soaks.iter_mut().for_each(Soak::restore);
                 // Mostly the next run starts while the last is still being freed.
-                if least[0] < usize::MAX && soak.rng.chance(0.9) {
+                if least[0] < usize::MAX && rng.chance(0.9) {
                     continue;
                 }
                 eventually(|| threads().iter().all(|task| is_io(task)));
@@ -298,22 +203,26 @@ fn memory_threads_and_descriptors_stay_flat() {
         println!("heap, resident, threads, descriptors: from {least:?} to {most:?}");
         least
     });
-    let Soak {
+    for Soak {
         steps,
         repeats,
         restores,
         ..
-    } = soak;
-    println!(
-        "{steps} steps, {repeats} of them checked against an earlier pass; {restores} restores"
-    );
-    assert!(repeats > 0);
+    } in &soaks
+    {
+        println!(
+            "{steps} steps, {repeats} of them checked against an earlier pass; {restores} restores"
+        );
+        assert!(*repeats > 0);
+    }
 
     // Windows and the pool of workers may still be growing to their bounds in a short soak. The
     // allocator's bound follows the machine's cores, and the pool's those that feedrail plans for.
     let cores = std::thread::available_parallelism().unwrap().get();
     let planned = std::env::var("FEEDRAIL_CORES").map_or(cores, |text| text.parse().unwrap());
     for (half, heap) in periods.chunks(PERIODS / 2).zip([2 << 20, 8 << 20]) {
+        // Each worker keeps a renderer and a resampler's plan, once it has met those stages.
+        let heap = heap + (128 << 10) * planned;
         let slack = [heap, (32 + 8 * cores) << 20, 8 * planned.max(cores), 8];
         let allowed = combine(half[1], slack, |usage, slack| usage + slack);
         assert_eq!(
