@@ -196,7 +196,7 @@ fn memory_threads_and_descriptors_stay_flat() {
                 if least[0] < usize::MAX && rng.chance(0.9) {
                     continue;
                 }
-                eventually(|| threads().iter().all(|task| is_io(task)));
+                eventually(|| threads().iter().all(|task| is_io(task)) && workers_are_idle());
             }
             least = combine(least, usage(), usize::min);
         }
@@ -240,4 +240,11 @@ fn combine(a: [usize; 4], b: [usize; 4], f: fn(usize, usize) -> usize) -> [usize
 /// Whether this is one of the runtime's threads, which last as long as the process.
 fn is_io(task: &Path) -> bool {
     fs::read_to_string(task.join("comm")).is_ok_and(|name| name.trim() == "feedrail-io")
+}
+
+/// Whether no thread of the pool is running. One that ends a job of a dropped run still holds its items.
+fn workers_are_idle() -> bool {
+    let mut tasks = fs::read_dir("/proc/self/task").unwrap().flatten();
+    let is_working = |stat: String| stat.contains("worker) R");
+    !tasks.any(|task| fs::read_to_string(task.path().join("stat")).is_ok_and(is_working))
 }
