@@ -3,17 +3,10 @@
 use std::collections::BTreeSet;
 
 use feedrail::prelude::*;
-use serde_json::Value;
 
 use crate::common::resume::through_json;
 use crate::common::*;
-use crate::files::fixture;
-
-fn saved(name: &str) -> Checkpoint {
-    let text = std::fs::read_to_string(fixture(&format!("version-1-{name}.json"))).unwrap();
-    let mut fixture: Value = serde_json::from_str(&text).unwrap();
-    serde_json::from_value(fixture["checkpoint"].take()).unwrap()
-}
+use crate::released::saved;
 
 /// Lanes of a small source and a large one, neither of which repeats.
 pub fn unequal_lanes() -> Pipeline<impl Resume<Item = u64>> {
@@ -65,12 +58,12 @@ fn a_mix_that_ends_with_its_first_source_warns_and_keeps_its_weights() {
     let saved = saved("mix-first");
     let (mut unchosen, mut chosen) = (
         feedrail::mix(finite_sources()),
-        feedrail::mix(finite_sources()).until_first_ends(),
+        feedrail::mix(finite_sources()).until_one_ends(),
     );
     unchosen.restore(&saved).unwrap();
     chosen.restore(&saved).unwrap();
     assert_eq!(all(unchosen), all(chosen));
-    assert!(warned(&["ends when a source runs out", "until_first_ends"]));
+    assert!(warned(&["ends when a source runs out", "until_one_ends"]));
 
     let saved = saved.allow_mix_change();
     let mut doubled = feedrail::mix(finite_sources().map(|(source, _)| (source, 2.0)));
