@@ -12,6 +12,8 @@ CASES = {
     "tsv": ("TSV to tensors, million rows/s", 1e6),
     "text": ("Text to packed rows, million tokens/s", 1e6),
     "tokens": ("Token windows, million tokens/s", 1e6),
+    "chats": ("Chats to packed rows, million tokens/s", 1e6),
+    "flac": ("FLAC to log-mel, times real time", 1),
 }
 # A filled cache decodes nothing, and its bar would dwarf the others.
 LEFT_OUT = {"feedrail, cached"}
@@ -20,7 +22,7 @@ LEFT_OUT = {"feedrail, cached"}
 def main(path: str) -> None:
     rows = [[cell.strip() for cell in line.split("|")[1:4]] for line in sys.stdin if line.startswith("|")]
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "peers", "font.size": 9})
-    figure, grid = plt.subplots(3, 2, figsize=(9, 5.4), layout="constrained")
+    figure, grid = plt.subplots(4, 2, figsize=(9, 7.6), layout="constrained")
     for axes, (case, (title, unit)) in zip(grid.flat, CASES.items()):
         rates = {name.split(" (")[0].replace("-same-", ", same "): float(rate.replace(",", "")) / unit for each, name, rate in rows if each == case}
         rates = {name: rate for name, rate in sorted(rates.items(), key=lambda pair: pair[1]) if name not in LEFT_OUT}

@@ -36,8 +36,9 @@ def measure(command: list, watch_memory: bool = False) -> dict:
 def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
     def peer(name: str, ways: list, workers: list[int], batches: int) -> tuple:
         settings = [f"{way}/{n}" for way in ways for n in sorted(set(workers))]
-        script = [sys.executable, Path(__file__).with_name(SCRIPTS.get(case, "loaders.py")), name]
-        commands = {n: [*script, n, case, path, batches] for n in settings}
+        script = [sys.executable, Path(__file__).with_name("encode.py" if name.startswith("gigatoken") else SCRIPTS.get(case, "loaders.py")), name]
+        files = data.vortex_table(args.work) if name == "vortex" else path
+        commands = {n: [*script, n, case, files, batches] for n in settings}
         best = max(settings, key=lambda n: measure(commands[n])["per_second"]) if len(settings) > 1 else settings[0]
         return f"{name} ({best})", commands[best]
 
@@ -46,6 +47,7 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         command = [args.feedrail, "table", path, "--batches", batches]
         ours = {"feedrail": command, "feedrail, shuffled": [*command, "--shuffle"]}
         ways = {"polars": ["groups", "files", 8192, 131072], "pyarrow": ["groups", 8192, 131072]}
+        ways["vortex"] = [f"{way}+{rows}" for way in ("read", "mapped") for rows in (8192, 131072)]
         ways = ways if case == "table" else {"pyarrow": ["files", 1 << 20, 8 << 20]}
         peers = [(name, each, [1, CORES], batches) for name, each in ways.items()]
     elif case == "tokens":
@@ -62,6 +64,7 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
         ours = {"feedrail": [*command, 2048], "feedrail, first pass": [*command, 200]}
         runners: list[object] = [f"{way}+{ids}" for way in ("inline", "threads", "process") for ids in ("lists", "arrays")]
         peers = [("zephon", runners, [1, CORES], 128), ("zephon-same-engine", runners, [1, CORES], 512)]
+        peers += [("gigatoken", ["files"], [1, CORES], 2048), ("gigatoken, first pass", ["files"], [1, CORES], 1)]
     elif case == "chats":
         command = [args.feedrail, "chats", path, "--tokenizer", args.work / "smollm2", "--batches"]
         ours = {"feedrail": [*command, 4096], "feedrail, first pass": [*command, 360]}
@@ -81,7 +84,7 @@ def contenders(case: str, path: Path, args: argparse.Namespace) -> dict:
             ours["feedrail, cached"] = [*command, "--batches", 4 * args.batches, "--cache", args.cache]
         ways = {"torch": [2, 4], "dali": [2, 4], "grain": ["threads", "processes"], "spdl": ["opencv", "ffmpeg"]}
         peers = [(name, each, [CORES, CORES + 1, 2 * CORES], args.batches) for name, each in ways.items()]
-    return dict(peer(*each) for each in peers if not args.peers or each[0] in args.peers.split(",")) | ours
+    return dict(peer(*each) for each in peers if not args.peers or each[0].split(",")[0] in args.peers.split(",")) | ours
 
 
 def main() -> None:
@@ -99,8 +102,8 @@ def main() -> None:
         parser.error("torch's first batches arrive together, so --batches must be 8 for each core at least")
 
     peers = ("torch", "torchvision", "nvidia-dali-cuda120", "grain", "spdl", "numpy", "polars", "pyarrow", "zephon", "tokenizers", "transformers")
-    audio_peers = ("soundfile", "soxr", "mlx-data", "lhotse")
-    print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers + audio_peers))
+    more_peers = ("vortex-data", "gigatoken", "soundfile", "soxr", "mlx-data", "lhotse")
+    print(f"{CORES} cores;", ", ".join(f"{each.name} {each.version}" for each in distributions() if each.name in peers + more_peers))
     print("\n| Case | Loader (setting) | Items/s | Of the first | Peak PSS, MiB | First batch, ms |\n|---|---|---|---|---|---|")
     for case in args.cases.split(","):
         if case in TABLES:

@@ -74,6 +74,20 @@ def table(work: Path, suffix: str) -> Path:
     return folder
 
 
+def vortex_table(work: Path) -> Path:
+    """The Parquet files of `table`, converted to Vortex's own format."""
+    import pyarrow.parquet
+    import vortex
+
+    folder = work / "vortex"
+    if not folder.exists():
+        draft = Path(tempfile.mkdtemp(dir=work))
+        for path in table(work, "parquet").iterdir():
+            vortex.io.write(pyarrow.parquet.read_table(path), str(draft / f"{path.stem}.vortex"))
+        draft.rename(folder)
+    return folder
+
+
 def text(work: Path) -> Path:
     """Two folders of JSON Lines, of 4,000 characters a document: the peers' docstrings, and Python's library."""
     folder = work / "text"

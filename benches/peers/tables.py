@@ -1,5 +1,6 @@
-"""Polars and pyarrow on the table case. Each batch ends as the numpy arrays that feedrail's tensors match."""
+"""Polars, pyarrow and Vortex on the table case. Each batch ends as the numpy arrays that feedrail's tensors match."""
 
+import importlib
 import itertools
 import json
 import sys
@@ -92,6 +93,17 @@ def pyarrow_loader(paths: list[Path], way: str, threads: int) -> Iterator[Arrays
     return ahead(from_arrow, batches, threads)
 
 
+def vortex_loader(paths: list[Path], way: str, threads: int) -> Iterator[Arrays]:
+    """Reads the same rows from files of Vortex's own format."""
+    import vortex
+
+    mapping, rows = way.split("+")
+    files = [vortex.open(str(path), memory_map=mapping == "mapped", without_segment_cache=True) for path in paths]
+    schema = pq.read_schema(paths[0].parent.with_name("parquet") / "0.parquet")
+    batches = (batch for file in itertools.cycle(files) for batch in file.to_arrow(batch_size=int(rows), schema=schema))
+    return ahead(from_arrow, batches, threads)
+
+
 def in_batches(parts: Iterator[Arrays]) -> Iterator[Arrays]:
     """Cuts views, which costs no copy. Unlike feedrail, it leaves a short batch at the end of each part."""
     for labels, dense, sparse, lists in parts:
@@ -103,6 +115,7 @@ def in_batches(parts: Iterator[Arrays]) -> Iterator[Arrays]:
 
 def main(peer: str, setting: str, _: str, folder: str, batches: str) -> None:
     way, threads = setting.split("/")
+    importlib.import_module(peer)
     began = time.perf_counter()
     loader = in_batches(globals()[f"{peer}_loader"](sorted(Path(folder).iterdir()), way, int(threads)))
     next(loader)

@@ -105,12 +105,12 @@ fn the_hub_gives_them_too() {
 fn an_error_lists_the_configs_or_the_splits() {
     let (folder, files) = data_set(README, FILES);
     let open = files.split("train").unwrap();
-    let candidates = ["hinted/train.jsonl", "plain/train-0.jsonl"];
-    assert!(
-        open.paths()
-            .eq(candidates.map(|name| folder.path().join(name)))
+    let count = std::panic::AssertUnwindSafe(|| open.paths().len());
+    let cause = std::panic::catch_unwind(count).unwrap_err();
+    assert_mentions(
+        &cause.downcast::<String>().unwrap(),
+        &["plain", "Files::config"],
     );
-    assert!(warned(&["`paths`", "plain", "Files::config"]));
     for error in [
         open.for_format(FileFormat::JsonLines).unwrap_err(),
         open.splits().unwrap_err(),

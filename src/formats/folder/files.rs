@@ -367,13 +367,16 @@ impl Files {
 
     /// Each file's path, or its URL without credentials.
     ///
-    /// These are the files as they were listed, of which a reader may take only some. If a
-    /// [split is open](Self::split), they are all whose names have its word, and a
-    /// [warning](crate::warnings) says what would settle it. To get just what a reader takes, or
-    /// else an error, call [`for_format`](Self::for_format) first.
+    /// These are the files as they were listed, of which a reader may take only some. To get just
+    /// what a reader takes, call [`for_format`](Self::for_format) first.
+    ///
+    /// # Panics
+    ///
+    /// If it is [open which files a split has](Self::split). `for_format` returns that as an error.
+    #[track_caller]
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
         if let Err(cause) = self.check() {
-            warning!("`paths` may give files that are not of the split: {cause}");
+            panic!("the split has no paths: {cause}");
         }
         self.0.iter().map(|file| &*file.path)
     }
