@@ -23,6 +23,11 @@ pub(crate) trait Branch: Send + 'static {
         0
     }
 
+    /// How many items of an unfinished chunk will own memory, if the consumer can finish it.
+    fn owning_items(_chunk: &Self::Chunk) -> usize {
+        0
+    }
+
     /// Does the part of a chunk's work that needs no branch, while another worker makes the next
     /// chunk. The worker that made the chunk calls this at once. An inline branch never does.
     fn finish(_chunk: &mut Self::Chunk) {}
@@ -43,6 +48,7 @@ pub(super) trait AnyBranch: Send {
 /// Holds a chunk of any type of [`Branch`], or none.
 pub(super) trait AnyChunk: Any + Send {
     fn bytes(&self) -> usize;
+    fn owning_items(&self) -> usize;
     fn finish(&mut self);
 }
 
@@ -68,6 +74,10 @@ impl<B: Branch> AnyBranch for B {
 impl<B: Branch> AnyChunk for ChunkOf<B> {
     fn bytes(&self) -> usize {
         self.0.as_ref().map_or(0, B::bytes)
+    }
+
+    fn owning_items(&self) -> usize {
+        self.0.as_ref().map_or(0, B::owning_items)
     }
 
     fn finish(&mut self) {

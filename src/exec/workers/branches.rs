@@ -6,9 +6,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker, ready};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::branch::{AnyChunk, BoxBranch, BoxChunk, Branch, contents};
+use super::finisher::Finisher;
 use super::running::RunningWorkers;
 use crate::control::CloseGuard;
 use crate::error::{Result, catch_panic, drop_catching_panic};
@@ -24,10 +25,6 @@ const DEPTH: usize = 2;
 /// Branches whose chunks are finished apart may have more, while all chunks together take less than
 /// this for each worker.
 const SPARE_BYTES: usize = 32 << 20;
-
-/// A consumer that has had to wait is left a chunk to finish, if that takes less than this and the
-/// chunk is no larger. What it allocates for itself is much cheaper to free than what a worker has.
-const LIGHT_CHUNK: (Duration, usize) = (Duration::from_millis(1), 512 << 10);
 
 /// The consumer's handle on a set of branches, which run either inline or on the pool.
 pub(crate) enum BranchScheduler<B: Branch> {
@@ -64,10 +61,7 @@ struct State {
     /// The branch that the consumer waits for.
     awaited: usize,
     consumer: Option<Waker>,
-    /// Whether it has had to wait since it was last left a chunk to finish.
-    has_consumer_waited: bool,
-    /// Whether the last chunk that a worker finished was quick to do.
-    are_chunks_light: bool,
+    finisher: Finisher,
 }
 
 struct BranchState {
@@ -170,8 +164,7 @@ impl Background {
                 is_started: false,
                 awaited: 0,
                 consumer: None,
-                has_consumer_waited: false,
-                are_chunks_light: false,
+                finisher: Finisher::default(),
             }),
             workers,
             finishes_apart,
@@ -198,7 +191,8 @@ impl Background {
             Ok(())
         });
         if chunk.is_none() {
-            (state.awaited, state.has_consumer_waited) = (index, true);
+            state.awaited = index;
+            state.finisher.note_wait();
             store_waker(&mut state.consumer, cx.waker());
         }
         let (count, is_started) = (
@@ -310,10 +304,10 @@ impl Shared {
         let bytes = chunk.as_ref().map_or(0, |chunk| chunk.bytes());
         let mut state = self.put_back(index, branch);
         let number = state.reserve(index, bytes);
-        let is_light = state.are_chunks_light && bytes <= LIGHT_CHUNK.1;
-        if self.finishes_apart && !(is_light && std::mem::take(&mut state.has_consumer_waited)) {
+        if self.finishes_apart && !state.finisher.leaves_to_consumer(bytes) {
             state.enqueue(index);
             self.spawn_workers(state);
+            let items = chunk.as_ref().map_or(0, |chunk| chunk.owning_items());
             let began = self.lets_consumer_finish.then(Instant::now);
             chunk = catch_panic(|| {
                 chunk.map(|mut chunk| {
@@ -322,9 +316,11 @@ impl Shared {
                 })
             });
             drop(at_work);
-            let is_light = began.is_some_and(|began| began.elapsed() < LIGHT_CHUNK.0);
+            let took = began.map(|began| began.elapsed());
             state = self.state.lock();
-            state.are_chunks_light = is_light;
+            if let Some(took) = took {
+                state.finisher.note_finished(took, items);
+            }
         }
         state.store_chunk(index, number, chunk);
         state

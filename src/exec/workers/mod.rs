@@ -11,6 +11,7 @@ mod crew;
 #[cfg(feature = "parquet")]
 mod errand;
 mod executor;
+mod finisher;
 mod function;
 mod job_queue;
 mod jobs;

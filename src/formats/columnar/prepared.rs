@@ -35,6 +35,16 @@ impl Prepared {
 
     #[inline]
     pub(in crate::formats) fn row<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
-        (self.0).with_dependent(|(_, fields), rows| fields.row(rows, index, &Lessons::default()))
+        self.row_with(index, &Lessons::default())
+    }
+
+    /// The same, with what the rows before it have shown about `T`.
+    #[inline]
+    pub(super) fn row_with<T: DeserializeOwned>(
+        &self,
+        index: usize,
+        lessons: &Lessons,
+    ) -> Result<T> {
+        (self.0).with_dependent(|(_, fields), rows| fields.row(rows, index, lessons))
     }
 }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use serde::de::DeserializeOwned;
 
-use super::Fields;
 use super::held::HeldRows;
+use super::{Fields, Prepared};
 use crate::error::Result;
+use crate::formats::fields::Lessons;
 use crate::formats::shards::{
     FileOffset, Frames, OpenFile, Reader, Record, RecordPlace, Share, Unpacked,
 };
@@ -18,6 +19,8 @@ use crate::formats::shards::{
 /// About how much memory the rows of one frame take as items, and the most rows in one.
 const FRAME_BYTES: usize = 256 << 10;
 const FRAME_ROWS: usize = 1024;
+/// Another core may have unpacked a batch, so a row is asked for this many turns before it is read.
+const ROWS_AHEAD: usize = 3;
 
 /// The chosen columns of a file, from some row on.
 pub trait Batches: Send + 'static {
@@ -78,6 +81,8 @@ impl<T: DeserializeOwned + 'static, B: Batches> Reader for RowReader<T, B> {
     fn frames(&self, _: usize) -> RowFrames<T> {
         RowFrames {
             batches: VecDeque::new(),
+            current: None,
+            lessons: Lessons::default(),
             size: (0, 0),
             fields: self.fields.clone(),
             share: self.share,
@@ -121,11 +126,22 @@ impl<T: DeserializeOwned + 'static, B: Batches> Reader for RowReader<T, B> {
 pub struct RowFrames<T> {
     /// Each batch, behind the position before its first row.
     batches: VecDeque<(FileOffset, RecordBatch)>,
+    current: Option<Current>,
+    lessons: Lessons,
     size: (usize, usize),
     fields: Arc<Fields>,
     share: Share,
     shares_memory: bool,
     row: PhantomData<fn() -> T>,
+}
+
+/// A batch whose rows are being decoded. They come one at a time, so that a consumer that decodes
+/// them itself allocates what it has just freed.
+struct Current {
+    rows: Prepared,
+    left: Range<usize>,
+    /// The position after the last row that was decoded.
+    after: FileOffset,
 }
 
 impl<T: DeserializeOwned + 'static> Frames for RowFrames<T> {
@@ -137,25 +153,34 @@ impl<T: DeserializeOwned + 'static> Frames for RowFrames<T> {
     }
 
     fn decode_next(&mut self, into: &mut VecDeque<Record<T>>) -> bool {
-        let Some((mut after, batch)) = self.batches.pop_front() else {
-            return false;
-        };
-        let mut row_at = match self.fields.rows(&batch) {
-            Ok(rows) => rows,
-            Err(error) => {
-                let (item, at) = (Err(error), RecordPlace::Row(after.records));
-                into.push_back(Record { item, at, after });
-                return true;
+        loop {
+            if let Some(Current { rows, left, after }) = &mut self.current {
+                let end = left.end;
+                for index in left {
+                    let at = RecordPlace::Row(after.records);
+                    if after.claim(self.share) {
+                        if index + ROWS_AHEAD < end {
+                            rows.prefetch(index + ROWS_AHEAD);
+                        }
+                        let (item, after) = (rows.row_with(index, &self.lessons), *after);
+                        into.push_back(Record { item, at, after });
+                        return true;
+                    }
+                }
             }
-        };
-        for index in 0..batch.num_rows() {
-            let at = RecordPlace::Row(after.records);
-            if after.claim(self.share) {
-                let item = row_at(index);
-                into.push_back(Record { item, at, after });
+            let Some((after, batch)) = self.batches.pop_front() else {
+                return false;
+            };
+            let left = 0..batch.num_rows();
+            match Prepared::new(batch, self.fields.clone()) {
+                Ok(rows) => self.current = Some(Current { rows, left, after }),
+                Err(error) => {
+                    let (item, at) = (Err(error), RecordPlace::Row(after.records));
+                    into.push_back(Record { item, at, after });
+                    return true;
+                }
             }
         }
-        true
     }
 
     /// A window frames one batch at a time, and takes every row.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::held::{Decode, Held, HeldBytes, HeldItems, Unpacked};
 use super::record::Record;
 use crate::error::Result;
+use crate::tensor::prefetch::prefetch_all;
 
 /// Some consecutive records of one block.
 pub trait Frames: Send + 'static {
@@ -80,6 +81,9 @@ impl<D: Decode> Frames for ByteFrames<D> {
         };
         let item = item.and_then(|len| {
             self.decoded += len;
+            // Another core may have read the bytes, so ask for about the next record's.
+            let rest = &self.bytes[self.decoded..];
+            prefetch_all(&rest[..len.min(rest.len())]);
             let record = &self.bytes[self.decoded - len..self.decoded];
             self.decoder.decode(record, &mut self.scratch)
         });

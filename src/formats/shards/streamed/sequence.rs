@@ -206,6 +206,14 @@ impl<F: Format> Branch for BlockSequence<F> {
         chunk.frames.as_ref().map_or(0, |frames| frames.size().1)
     }
 
+    fn owning_items(chunk: &Chunk<F>) -> usize {
+        let frames = chunk
+            .frames
+            .as_ref()
+            .filter(|_| std::mem::needs_drop::<F::Item>());
+        frames.map_or(0, |frames| frames.size().0)
+    }
+
     fn poll_chunk(&mut self, _: &mut Context<'_>) -> Poll<(Chunk<F>, bool)> {
         // The scheduler starts every sequence, even one with no block left. The consumer never asks
         // that one for a chunk, so it can stay pending.
