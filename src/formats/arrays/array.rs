@@ -52,8 +52,8 @@ use crate::tensor::{Buffers, Collate, Shape, Tensor};
 /// feedrail handles `SIGBUS` for its own mappings. It passes any other on to the handler that was
 /// there before.
 ///
-/// [`batches`](crate::Plan::batches) checks once for a whole batch, and so is much faster for small
-/// rows. These are nanoseconds of CPU time for a random row of `u16`, read as `i64` in batches of
+/// A pipeline checks once for each batch or chunk of rows, which is much faster than a `get` for
+/// each. These are nanoseconds of CPU time for a random row of `u16`, read as `i64` in batches of
 /// 32 rows. They are from a bare loop over 256 MiB in the page cache, on one core of an AMD EPYC:
 ///
 /// | Row | Mapped | Checked for each batch | Checked for each row | `pread`, unchecked | Opened, read and checked |
