@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from io import BytesIO
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ import pyarrow.parquet as pq
 from case import POOL, Case, Epoch, lists, texts, write_arrow
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
-Part = pl.DataFrame | pa.Table | pa.RecordBatch
+Part: TypeAlias = pl.DataFrame | pa.Table | pa.RecordBatch
 
 
 def floats(rows: int, columns: int) -> pa.Table:
