@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::path::PathBuf;
 
-use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, Loading, restate};
+use super::{AnyDataset, BatchOf, Dataset, EarlierRule, Lineage, LoadBatch, Loading, restate};
 use crate::checkpoint::FileList;
 use crate::error::{BoxError, Error, Result};
 use crate::protocol::{blank_in_one, misordered};
@@ -147,13 +147,6 @@ fn load_batch_of<T: Collate, D: Dataset>(
     let erase: Erase<D, D::Item> = |dataset| dataset;
     let erase = (&erase as &dyn Any).downcast_ref::<Erase<D, T>>();
     erase.expect("the two types are the same")(dataset).batch(indices, buffers)
-}
-
-/// [`Dataset::load_batch`], without the bounds that `Dataset` puts on its samples.
-pub(crate) trait LoadBatch<T>: Send + Sync {
-    fn batch(&self, indices: &[usize], buffers: &Buffers) -> Result<T::Batch>
-    where
-        T: Collate;
 }
 
 impl<D: Dataset> LoadBatch<D::Item> for D {

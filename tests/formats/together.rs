@@ -19,7 +19,7 @@ fn array(folder: &Folder, bad: &[i16]) -> Array<u8> {
             if bad.contains(&n) { -1 } else { n }
         });
         let values = Vec::from_iter(numbers.map(stored).flat_map(i16::to_le_bytes));
-        folder.put(name, npy(1, "<i2", false, &shape, &values));
+        folder.put(name, npy(1, "'<i2'", false, &shape, &values));
     }
     Array::open(folder.path()).unwrap()
 }
@@ -159,17 +159,17 @@ fn half_floats_are_converted_as_single_ones_are() {
     };
     let little = stored(
         "a.npy",
-        "<f2",
+        "'<f2'",
         halves.iter().flat_map(|it| it.to_le_bytes()).collect(),
     );
     let big = stored(
         "b.npy",
-        ">f2",
+        "'>f2'",
         halves.iter().flat_map(|it| it.to_be_bytes()).collect(),
     );
     let single = stored(
         "c.npy",
-        "<f4",
+        "'<f4'",
         halves
             .iter()
             .flat_map(|it| it.to_f32().to_le_bytes())
@@ -198,7 +198,7 @@ fn half_floats_are_converted_as_single_ones_are() {
     }
     let large = folder.put(
         "d.npy",
-        npy(1, "<f4", false, "(1,)", &70_000f32.to_le_bytes()),
+        npy(1, "'<f4'", false, "(1,)", &70_000f32.to_le_bytes()),
     );
     assert_mentions(
         &Array::<f16>::open(large).unwrap().load(0).unwrap_err(),

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
 use super::columns::Columns;
@@ -57,6 +58,15 @@ impl ParquetBatches {
     }
 }
 
+/// The memory of a batch, without the rest of the pages that its views point into.
+fn bytes_of(batch: &RecordBatch) -> usize {
+    let bytes = |column: &ArrayRef| match column.as_string_view_opt() {
+        Some(texts) => size_of_val(&**texts.views()) + texts.total_buffer_bytes_used(),
+        None => column.get_array_memory_size(),
+    };
+    batch.columns().iter().map(bytes).sum()
+}
+
 impl Batches for ParquetBatches {
     fn next(&mut self) -> Result<Option<(RecordBatch, usize)>> {
         loop {
@@ -78,7 +88,7 @@ impl Batches for ParquetBatches {
                     // A batch may hold a dictionary's value once, but each item gets a copy.
                     let longest =
                         usize::try_from(decoder.guard.longest_row()).unwrap_or(usize::MAX);
-                    let row_bytes = longest.max(batch.get_array_memory_size() / batch.num_rows());
+                    let row_bytes = longest.max(bytes_of(&batch) / batch.num_rows());
                     let is_due = |until| self.row >= until && self.row < rows;
                     self.decoder
                         .take_if(|decoder| decoder.until.is_some_and(is_due));

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{
     ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
@@ -18,7 +19,7 @@ use super::guard::BatchGuard;
 use super::leaves::Leaves;
 use super::pages::Pages;
 use crate::error::Result;
-use crate::formats::shards::OpenFile;
+use crate::formats::shards::{Access, OpenFile};
 use crate::tensor::Buffers;
 
 /// The chosen columns of one file.
@@ -43,7 +44,11 @@ impl Columns {
         // A writer may have stored the Arrow types that it meant.
         let pairs = footer.arrow.metadata().file_metadata().key_value_metadata();
         let has_types = (pairs.into_iter().flatten()).any(|pair| pair.key == ARROW_SCHEMA_META_KEY);
-        let types = has_types.then(|| footer.arrow.schema().fields());
+        let fields = footer.arrow.schema().fields();
+        // Rows that are kept for long must not keep their pages.
+        let is_passing = matches!(open_file.access, Access::Streamed) && !open_file.low_memory;
+        let views = is_passing.then(|| with_views(fields)).flatten();
+        let types = views.as_ref().or(has_types.then_some(fields));
         Ok(Self {
             leaves: Leaves::new(open_file, footer, leaves, buffers),
             levels: parquet_to_arrow_field_levels(schema, mask, types).map_err(damaged)?,
@@ -77,6 +82,17 @@ impl Columns {
         )
         .map_err(damaged)
     }
+}
+
+/// `fields`, with their texts as views into the pages, which saves a copy. It is `None` if there is no text.
+fn with_views(fields: &Fields) -> Option<Fields> {
+    let is_text =
+        |field: &FieldRef| matches!(field.data_type(), DataType::Utf8 | DataType::LargeUtf8);
+    let retype = |field: &FieldRef| match is_text(field) {
+        true => Arc::new(Field::clone(field).with_data_type(DataType::Utf8View)),
+        false => field.clone(),
+    };
+    (fields.iter().any(is_text)).then(|| fields.iter().map(retype).collect())
 }
 
 /// Hands each leaf's pages to the decoder as it is built.

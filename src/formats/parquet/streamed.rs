@@ -96,9 +96,6 @@ impl Streamed {
     }
 
     fn read(&mut self) -> ParquetResult<Option<Upcoming>> {
-        let Some(metadata) = self.ask(PageReader::peek_next_page)? else {
-            return Ok(None);
-        };
         let page = self.ask(PageReader::get_next_page)?;
         let (size, codec, buffers) = (
             self.bytes.unpacked_bytes(),
@@ -106,7 +103,7 @@ impl Streamed {
             self.buffers.clone(),
         );
         Ok(page.map(|page| Upcoming {
-            metadata,
+            metadata: metadata_of(&page),
             size,
             page: Errand::new(move || match codec {
                 Some(codec) => codec.unpack(page, size, &buffers),
@@ -120,6 +117,19 @@ impl Streamed {
         call: fn(&mut SerializedPageReader<ColumnBytes>) -> ParquetResult<T>,
     ) -> ParquetResult<T> {
         call(&mut self.stored).map_err(|cause| self.bytes.explain(cause))
+    }
+}
+
+/// What a peek would have given. The `parquet` crate's own panics at some damaged headers.
+fn metadata_of(page: &Page) -> PageMetadata {
+    let is_dict = page.is_dictionary_page();
+    PageMetadata {
+        num_rows: match page {
+            Page::DataPageV2 { num_rows, .. } => Some(*num_rows as usize),
+            _ => None,
+        },
+        num_levels: (!is_dict).then(|| page.num_values() as usize),
+        is_dict,
     }
 }
 

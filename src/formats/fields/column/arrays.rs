@@ -228,6 +228,7 @@ impl<'a> Column<'a> {
             Values::F64(values) => prefetch_all(&values[start..end]),
             Values::Text(values) => prefetch_all(values.value(start).as_bytes()),
             Values::LargeText(values) => prefetch_all(values.value(start).as_bytes()),
+            Values::TextView(values) => prefetch_all(values.value(start).as_bytes()),
             Values::List(offsets, items) => items.prefetch(offsets.of(start)),
             Values::Struct(all) => (all.members.iter()).for_each(|(_, it)| it.prefetch(start..end)),
             _ => {}
