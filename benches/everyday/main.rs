@@ -5,6 +5,8 @@
 //! request, which this program answers. Arguments choose the cases whose names contain them.
 
 mod datasets;
+#[cfg(feature = "vision")]
+mod images;
 mod readers;
 
 use std::io::{BufRead, BufReader, Write};
@@ -28,6 +30,10 @@ fn count<S: Stage>(
 }
 
 fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError> {
+    #[cfg(feature = "vision")]
+    if let Some(epoch) = images::prepare(source, path)? {
+        return Ok(epoch);
+    }
     let epoch = match datasets::prepare(source, interface, path)? {
         None => readers::prepare(source, interface, path),
         found => found,
@@ -44,6 +50,7 @@ fn main() -> Result<(), BoxError> {
             .arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("everyday"))
             .args(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')))
             .env("HF_HUB_OFFLINE", "1")
+            .env("FEEDRAIL_HAS_VISION", cfg!(feature = "vision").to_string())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;

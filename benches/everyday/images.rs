@@ -1,0 +1,76 @@
+//! Shuffled epochs of images, as batches of bytes.
+
+use std::path::Path;
+
+use feedrail::Result;
+use feedrail::formats::{Array, Parquet};
+use feedrail::prelude::*;
+use feedrail::vision::{Image, ImageFolder, ImageSource, Transform};
+use serde::Deserialize;
+
+use crate::{BATCH, Epoch, count};
+
+const SIDE: usize = 224;
+const PHOTO_BATCH: usize = 64;
+
+/// A row as the Hugging Face hub has it.
+#[derive(Deserialize)]
+struct Row {
+    image: Encoded,
+    label: u32,
+}
+
+#[derive(Deserialize)]
+struct Encoded {
+    bytes: Vec<u8>,
+}
+
+fn augmented<I: ImageSource + Send + 'static>(
+    images: Pipeline<impl Stage<Item = (I, u32)>>,
+    transform: &Transform,
+    batch: usize,
+) -> Result<usize> {
+    let batches = images.augment::<u8>(transform.clone()).batch(batch);
+    count(batches.collate(), |(_, labels)| labels.len())
+}
+
+fn files(folder: &Path, transform: Transform) -> Result<Epoch> {
+    let photos = ImageFolder::open(folder)?;
+    Ok(Box::new(move || {
+        augmented(photos.clone().shuffle().pipeline(), &transform, PHOTO_BATCH)
+    }))
+}
+
+fn table(path: &Path, transform: Transform) -> Epoch {
+    let path = path.to_owned();
+    Box::new(move || {
+        let rows = Parquet::<Row>::open(&path)?.pipeline();
+        let photos = rows.map(|row| (row.image.bytes, row.label));
+        augmented(photos, &transform, PHOTO_BATCH)
+    })
+}
+
+fn in_memory(path: &Path) -> Result<Epoch> {
+    let (mut images, mut side) = (Vec::new(), 0);
+    for pixels in Array::<u8>::open(path)?.pipeline() {
+        let pixels = pixels?;
+        side = pixels.shape()[0];
+        images.push((Image::from_rgb(side, side, pixels.to_vec())?, 0));
+    }
+    let images = InMemory::new(images);
+    let transform = Transform::padded_random_crop(side, 4).random_horizontal_flip();
+    Ok(Box::new(move || {
+        augmented(images.clone().shuffle().pipeline(), &transform, BATCH)
+    }))
+}
+
+pub fn prepare(source: &str, path: &Path) -> Result<Option<Epoch>> {
+    let crop = Transform::random_resized_crop(SIDE).random_horizontal_flip();
+    Ok(Some(match source {
+        "images-cropped" => files(path, crop)?,
+        "images-resized" => files(path, Transform::resize(SIDE, SIDE))?,
+        "images-parquet" => table(path, crop),
+        "images-memory" => in_memory(path)?,
+        _ => return Ok(None),
+    }))
+}
