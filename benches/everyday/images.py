@@ -37,13 +37,14 @@ def photos(count: int) -> list[Path]:
 def write_files(encoding: str, count: int, tiles: int, folder: Path) -> None:
     """Each file is a square mosaic of photos, with `tiles` of them a side."""
     (suffix, settings), sources = ENCODINGS[encoding], iter(photos(count * tiles * tiles))
-    (folder / "class").mkdir(parents=True)
+    for label in "01":
+        (folder / label).mkdir(parents=True)
     for number in range(count):
         parts = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR) for path in islice(sources, tiles * tiles)]
         if tiles > 1:
             parts = [cv2.resize(part, (500, 375)) for part in parts]
         mosaic = np.vstack([np.hstack(parts[first::tiles]) for first in range(tiles)])
-        cv2.imwrite(str(folder / "class" / f"{number}{suffix}"), mosaic, settings)
+        cv2.imwrite(str(folder / f"{number % 2}/{number}{suffix}"), mosaic, settings)
 
 
 def write_table(count: int, path: Path) -> None:
@@ -90,7 +91,7 @@ def file_peers(fit: Fit, folder: Path) -> dict[str, Epoch]:
     def load(paths: Sequence[Path]) -> int:
         return decode((np.fromfile(path, np.uint8) for path in paths), fit)
 
-    return {"OpenCV, threads": partial(on_threads, load, sorted(folder.glob("class/*")))}
+    return {"OpenCV, threads": partial(on_threads, load, sorted(folder.glob("*/*")))}
 
 
 def table_peers(path: Path) -> dict[str, Epoch]:

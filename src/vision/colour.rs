@@ -1,7 +1,8 @@
 //! Converts between luma and chroma, grey, and red, green and blue.
 
 use super::planes::{Plane, room};
-use crate::kernels::number::ROUNDER;
+use crate::kernels::image::luma;
+use crate::kernels::number::{ROUNDER, round};
 
 /// The whole number that is next below `value` or equal to it, for values within 2²².
 #[inline(always)]
@@ -17,7 +18,7 @@ pub(super) fn floor(value: f32) -> f32 {
 /// The factors are JFIF's, in 16-bit fixed point. Each is split into a whole part and a rest that
 /// fits in 16 bits, so that vectors need no wider lanes than they must.
 #[inline(always)]
-pub(super) fn rgb([y, blueness, redness]: [u8; 3]) -> [u8; 3] {
+fn rgb([y, blueness, redness]: [u8; 3]) -> [u8; 3] {
     let (y, cb, cr) = (
         i16::from(y),
         i16::from(blueness) - 128,
@@ -62,7 +63,25 @@ pub(super) fn convert_planes(
             ..*luma
         };
     }
-    let [a, b, c] = planes.each_mut().map(|plane| &mut plane.values[..len]);
+    to_rgb(planes.each_mut().map(|plane| &mut plane.values[..len]));
+}
+
+/// Makes the first of the planes grey if there is to be one channel, or else all three RGB.
+#[inline(always)]
+pub(super) fn to_channels([a, b, c]: [&mut [u8]; 3], is_ycbcr: bool, channels: usize) {
+    match (is_ycbcr, channels) {
+        (true, 3) => to_rgb([a, b, c]),
+        (false, 1) => {
+            for ((a, b), c) in a.iter_mut().zip(b).zip(c) {
+                *a = round(luma([(*a).into(), (*b).into(), (*c).into()]));
+            }
+        }
+        _ => {}
+    }
+}
+
+#[inline(always)]
+fn to_rgb([a, b, c]: [&mut [u8]; 3]) {
     for ((a, b), c) in a.iter_mut().zip(b).zip(c) {
         [*a, *b, *c] = rgb([*a, *b, *c]);
     }

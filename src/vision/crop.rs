@@ -110,6 +110,13 @@ impl Span {
         (self.window.end - self.window.start) / self.target.len() as f64
     }
 
+    /// The pixels of the window, if the output is a copy of them.
+    pub(super) fn copied(&self) -> Option<Range<usize>> {
+        let start = self.window.start as usize;
+        let pixels = start..start + self.target.len();
+        (self.window == (pixels.start as f64..pixels.end as f64)).then_some(pixels)
+    }
+
     /// The pixels that the filter may read.
     pub(super) fn reach(&self) -> Range<usize> {
         let margin = (self.reduction() + 2.0) * self.interpolation.radius();

@@ -53,12 +53,12 @@
 mod annotated;
 mod aspect;
 mod augment;
-mod baseline;
 mod batch_mix;
 mod cache;
 mod channel;
 mod colour;
 mod crop;
+mod crop_decoder;
 mod decode;
 mod erasing;
 mod folder;

@@ -1,11 +1,12 @@
 //! Decodes and resamples a crop into three small planes, in buffers that each thread reuses.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::baseline::CropDecoder;
-use super::colour::convert_planes;
+use super::colour::{convert_planes, to_channels};
 use super::crop::Span;
+use super::crop_decoder::CropDecoder;
 use super::decode::{Body, Header, Jpeg};
 use super::planes::Plane;
 use super::resample::Resampler;
@@ -25,8 +26,8 @@ const SHRINK_FROM: usize = if cfg!(any(test, fuzzing)) {
 const MAX_KEPT: usize = 64 << 20;
 
 /// Where the decoded pixels of an image are.
-pub(super) enum Source {
-    Image(Image),
+pub(super) enum Source<'a> {
+    Image(Cow<'a, Image>),
     /// In the renderer's `decoded`, as RGB of this size, with each side divided by `shrink`.
     Pixels {
         header: Header,
@@ -51,6 +52,8 @@ pub(super) struct Renderer {
     /// The result: upright, and of the size of the spans' targets.
     pub(super) planes: [Vec<u8>; 3],
     pub(super) canvas: Canvas,
+    /// Where those planes are padded and flipped.
+    pub(super) spare: Vec<u8>,
 }
 
 impl Renderer {
@@ -63,6 +66,7 @@ impl Renderer {
             raw: Default::default(),
             planes: Default::default(),
             canvas: Canvas::new(isa),
+            spare: Vec::new(),
         }
     }
 
@@ -83,7 +87,10 @@ impl Renderer {
             .iter()
             .map(|plane| &plane.values)
             .chain(&self.planes);
-        let buffers: usize = buffers.chain([&self.decoded]).map(Vec::capacity).sum();
+        let buffers: usize = buffers
+            .chain([&self.decoded, &self.spare])
+            .map(Vec::capacity)
+            .sum();
         buffers
             + self.resampler.capacity()
             + self.canvas.capacity()
@@ -97,7 +104,7 @@ impl Renderer {
         mut body: Body<'_>,
         crops: &[[Span; 2]],
         index: Option<&JpegIndex>,
-    ) -> Result<Source> {
+    ) -> Result<Source<'static>> {
         let crops = Vec::from_iter(crops.iter().map(|upright| as_stored(header, upright)));
         // Leave the filter a little to do, so that it still antialiases.
         let spare = crops
@@ -112,13 +119,13 @@ impl Renderer {
             .into_iter()
             .find(|&shrink| is_large && shrink as f64 <= spare)
             .unwrap_or(1);
+        let reach = [0, 1].map(|axis| {
+            let reaches = crops.iter().map(|spans| spans[axis].reach());
+            (reaches.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))).unwrap_or_default()
+        });
         // Each way leaves a file that it cannot take to the next, and only the last calls it bad.
         if let Body::Jpeg(jpeg) = &mut body {
-            let reach = [0, 1].map(|axis| {
-                let reaches = crops.iter().map(|spans| spans[axis].reach());
-                (reaches.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))).unwrap_or_default()
-            });
-            if let Some(count) = self.decode_crop(jpeg, reach, shrink, index) {
+            if let Some(count) = self.decode_crop(jpeg, &reach, shrink, index) {
                 return Ok(Source::Planes {
                     header,
                     count,
@@ -133,7 +140,10 @@ impl Renderer {
                 });
             }
         }
-        let size = body.decode(header, &mut self.decoded, shrink)?;
+        let size = match body {
+            Body::WebP(webp) if webp.decode_crop(&reach, &mut self.decoded) => header.size,
+            body => body.decode(header, &mut self.decoded, shrink)?,
+        };
         Ok(Source::Pixels {
             header,
             size,
@@ -141,16 +151,16 @@ impl Renderer {
         })
     }
 
-    /// Decodes only these columns and rows, if this is a flawless baseline JPEG. It returns the
+    /// Decodes only these columns and rows, if this is a flawless JPEG. It returns the
     /// number of planes.
     fn decode_crop(
         &mut self,
         jpeg: &Jpeg<'_>,
-        reach: [Range<usize>; 2],
+        reach: &[Range<usize>; 2],
         shrink: usize,
         index: Option<&JpegIndex>,
     ) -> Option<usize> {
-        let frame = jpeg.baseline_frame()?;
+        let frame = jpeg.crop_frame()?;
         let subsampling = frame.subsampling();
         if shrink > 1 && subsampling[0] > 2 {
             return None;
@@ -177,9 +187,18 @@ impl Renderer {
         Some(count)
     }
 
-    /// Resizes an upright crop into `planes`. It returns whether they hold luma and chroma, as
-    /// opposed to red, green and blue.
-    pub(super) fn resize(&mut self, source: &Source, upright: &[Span; 2]) -> bool {
+    /// Resizes an upright crop into `planes`, as RGB or, for one channel, as grey.
+    pub(super) fn draw(&mut self, source: &Source<'_>, upright: &[Span; 2], channels: usize) {
+        let is_ycbcr = self.resize(source, upright);
+        let planes = self.planes.each_mut().map(Vec::as_mut_slice);
+        self.isa.run(
+            #[inline(always)]
+            || to_channels(planes, is_ycbcr, channels),
+        );
+    }
+
+    /// Returns whether `planes` now hold luma and chroma, as opposed to red, green and blue.
+    fn resize(&mut self, source: &Source<'_>, upright: &[Span; 2]) -> bool {
         let (header, is_ycbcr) = match *source {
             Source::Image(ref image) => {
                 let density =

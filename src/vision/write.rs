@@ -1,13 +1,11 @@
-//! Writes the output row by row. This last step converts colours, pads, flips, normalises and lays
-//! out the values.
+//! Writes the output. This last step pads, flips, normalises and lays out the values.
 
 use std::ops::Range;
 
 use super::Channel;
-use super::colour::rgb;
+use super::planes::room;
 use super::simd::Isa;
 use crate::kernels::image::{Grid, luma};
-use crate::kernels::number::round;
 
 /// The order of an image's dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,68 +106,92 @@ pub(super) struct Output {
 }
 
 impl Output {
-    /// `planes` have the size of the target.
+    /// `planes` hold the format's channels, at the size of the target.
     pub(super) fn write<T: Channel>(
         &self,
         isa: Isa,
         planes: [&[u8]; 3],
-        is_ycbcr: bool,
+        spare: &mut Vec<u8>,
         out: &mut [T],
     ) {
         isa.run(
             #[inline(always)]
-            || self.write_rows(planes, is_ycbcr, out),
+            || match self.format.planes_and_step() {
+                (_, 1) => self.write_planes(planes, spare, out),
+                _ => self.write_pixels(planes, spare, out.as_chunks_mut().0),
+            },
         );
     }
 
     #[inline(always)]
-    fn write_rows<T: Channel>(&self, planes: [&[u8]; 3], is_ycbcr: bool, out: &mut [T]) {
-        let Format {
-            size: [width, height],
-            channels,
-            layout,
-        } = self.format;
-        let [columns, rows] = &self.target;
-        let mut lines = [(); 3].map(|()| vec![0; width]);
-        let mut converted: Vec<T> = bytemuck::zeroed_vec(width);
-        for y in 0..height {
-            let has_pixels = rows.contains(&y) && !columns.is_empty();
-            if !has_pixels || columns.len() < width {
-                lines
-                    .iter_mut()
-                    .zip(self.fill)
-                    .for_each(|(line, fill)| line.fill(fill));
+    fn write_planes<T: Channel>(&self, planes: [&[u8]; 3], spare: &mut Vec<u8>, out: &mut [T]) {
+        let area = self.format.size[0] * self.format.size[1];
+        for (channel, out) in out.chunks_exact_mut(area).enumerate() {
+            let (plane, fill) = (planes[channel], self.fill[channel]);
+            if T::IS_FLOAT {
+                let placed = self.placed(plane, fill, room(spare, area));
+                T::convert(placed, self.affines[channel], out);
+            } else {
+                self.place(plane, fill, bytemuck::cast_slice_mut(out));
             }
-            if has_pixels {
-                let row =
-                    planes.map(|plane| &plane[(y - rows.start) * columns.len()..][..columns.len()]);
-                colour(
-                    row,
-                    is_ycbcr,
-                    channels,
-                    lines.each_mut().map(|line| &mut line[columns.clone()]),
-                );
+        }
+    }
+
+    #[inline(always)]
+    fn write_pixels<T: Channel>(
+        &self,
+        planes: [&[u8]; 3],
+        spare: &mut Vec<u8>,
+        out: &mut [[T; 3]],
+    ) {
+        const CHUNK: usize = 256;
+        let mut planes = planes;
+        let spares = room(spare, 3 * out.len()).chunks_exact_mut(out.len());
+        for ((plane, fill), spare) in planes.iter_mut().zip(self.fill).zip(spares) {
+            *plane = self.placed(plane, fill, spare);
+        }
+        let mut values = [[T::zeroed(); CHUNK]; 3];
+        for (out, first) in out.chunks_mut(CHUNK).zip((0..).step_by(CHUNK)) {
+            for ((values, plane), affine) in values.iter_mut().zip(planes).zip(self.affines) {
+                let bytes = &plane[first..][..out.len()];
+                T::convert(bytes, affine, &mut values[..out.len()]);
             }
+            for (at, pixel) in out.iter_mut().enumerate() {
+                *pixel = [values[0][at], values[1][at], values[2][at]];
+            }
+        }
+    }
+
+    fn is_padded(&self) -> bool {
+        self.target.each_ref().map(Range::len) != self.format.size
+    }
+
+    /// The padded and flipped plane, which is in `spare` if it differs from `plane`.
+    #[inline(always)]
+    fn placed<'a>(&self, plane: &'a [u8], fill: u8, spare: &'a mut [u8]) -> &'a [u8] {
+        if !self.is_padded() && self.flips == [false; 2] {
+            return plane;
+        }
+        self.place(plane, fill, spare);
+        spare
+    }
+
+    /// Pads and flips a plane.
+    #[inline(always)]
+    fn place(&self, plane: &[u8], fill: u8, out: &mut [u8]) {
+        let ([width, height], [columns, rows]) = (self.format.size, &self.target);
+        if self.is_padded() {
+            out.fill(fill);
+        }
+        if columns.is_empty() {
+            return;
+        }
+        for (y, row) in rows.clone().zip(plane.chunks(columns.len())) {
             let y = if self.flips[1] { height - 1 - y } else { y };
-            for (channel, (line, affine)) in
-                lines[..channels].iter_mut().zip(self.affines).enumerate()
-            {
-                if self.flips[0] {
-                    line.reverse();
-                }
-                if layout == Layout::Chw || channels == 1 {
-                    T::convert(
-                        line,
-                        affine,
-                        &mut out[(channel * height + y) * width..][..width],
-                    );
-                    continue;
-                }
-                T::convert(line, affine, &mut converted);
-                let pixels = out[3 * y * width..].as_chunks_mut::<3>().0;
-                for (pixel, &value) in pixels.iter_mut().zip(&converted) {
-                    pixel[channel] = value;
-                }
+            let line = &mut out[y * width..][..width];
+            match self.flips[0] {
+                true => mirror(row, &mut line[width - columns.end..width - columns.start]),
+                false => line[columns.clone()].copy_from_slice(row),
             }
         }
     }
@@ -199,29 +221,17 @@ impl Output {
     }
 }
 
-/// Fills the first `channels` of `out` from one row of the planes.
+/// Copies a row backwards. The last step overlaps the one before it, so a short row has no slow rest.
 #[inline(always)]
-fn colour(row: [&[u8]; 3], is_ycbcr: bool, channels: usize, out: [&mut [u8]; 3]) {
-    let pixels = row[0]
-        .iter()
-        .zip(row[1])
-        .zip(row[2])
-        .map(|((&a, &b), &c)| [a, b, c]);
-    match (is_ycbcr, channels, out) {
-        (true, 3, [red, green, blue]) => {
-            for (((red, green), blue), pixel) in red.iter_mut().zip(green).zip(blue).zip(pixels) {
-                [*red, *green, *blue] = rgb(pixel);
-            }
-        }
-        (false, 1, [grey, ..]) => {
-            for (grey, pixel) in grey.iter_mut().zip(pixels) {
-                *grey = round(luma(pixel.map(f32::from)));
-            }
-        }
-        (.., out) => {
-            for (out, plane) in out.into_iter().zip(row).take(channels) {
-                out.copy_from_slice(plane);
-            }
-        }
+fn mirror(row: &[u8], out: &mut [u8]) {
+    let reversed = |bytes: &[u8; 16]| u128::from_le_bytes(*bytes).to_be_bytes();
+    let (Some(first), Some(last)) = (row.first_chunk(), out.last_chunk_mut()) else {
+        out.copy_from_slice(row);
+        return out.reverse();
+    };
+    *last = reversed(first);
+    let steps = row.as_rchunks().1.iter().rev();
+    for (out, bytes) in out.as_chunks_mut().0.iter_mut().zip(steps) {
+        *out = reversed(bytes);
     }
 }

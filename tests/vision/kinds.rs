@@ -14,16 +14,18 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/vision/fixtures")
 }
 
-fn fixture(name: &str) -> Vec<u8> {
+pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(fixtures().join(name)).unwrap()
 }
 
-/// The name and the content of each fixture that can be decoded.
+/// The name and the content of each fixture that can be decoded exactly.
 fn decodable() -> Vec<(String, Vec<u8>)> {
     let entries = std::fs::read_dir(fixtures()).unwrap();
     let mut names =
         Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
-    names.retain(|name| name != "make.py" && !name.starts_with("unsupported"));
+    names.retain(|name| {
+        name != "make.py" && !name.starts_with("unsupported") && !name.starts_with("lossy")
+    });
     names.sort();
     assert_eq!(names.len(), 32);
     Vec::from_iter(names.into_iter().map(|name| (name.clone(), fixture(&name))))

@@ -22,6 +22,7 @@ mod reference;
 mod released;
 mod steps;
 mod transforms;
+mod webp;
 mod yolo;
 
 use feedrail::vision::Image;

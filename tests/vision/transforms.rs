@@ -159,3 +159,47 @@ fn wrong_settings_are_named() {
         assert_mentions(&error.unwrap_err(), &["normalize", "255"]);
     }
 }
+
+#[test]
+fn an_unscaled_crop_is_padded_and_flipped_exactly_at_any_width() {
+    for (side, seed) in (1..70).zip(0..) {
+        let source = image(side, side + 1, |x, y| [x + 1, y + 1, (x * y) % 256]);
+        let plain = Transform::padded_random_crop(side, 3).fill([0, 7, 9]);
+        let geometry = plain.geometry(&source, &mut Rng::new(seed)).unwrap();
+        let [rows, columns] = plain.region(side + 1, side, &mut Rng::new(seed)).unwrap();
+        let apply = |transform: Transform| transform.apply::<u8>(&source, &mut Rng::new(seed));
+        let unflipped = apply(plain.clone().layout(Layout::Hwc)).unwrap();
+        let pixels = unflipped.as_chunks::<3>().0;
+
+        // A mask of the pixels' numbers shows where each came from.
+        let numbers = Vec::from_iter(0..source.pixels().len() as i32);
+        let numbers = feedrail::Tensor::from_vec(numbers, &[side + 1, side]).unwrap();
+        let origins = geometry.mask(&numbers, -1).unwrap();
+        let pixel_at = |&at: &i32| usize::try_from(at).map_or([0, 7, 9], |at| source.pixels()[at]);
+        assert_eq!(pixels, Vec::from_iter(origins.iter().map(pixel_at)));
+        let area = (rows.end - rows.start) * (columns.end - columns.start);
+        assert_eq!(
+            pixels.iter().filter(|pixel| pixel[0] > 0).count(),
+            area as usize
+        );
+
+        let flipping = plain.random_horizontal_flip().random_vertical_flip();
+        let planar = |[across, down]: [bool; 2]| {
+            let flip = |at: usize, flips: bool| if flips { side - 1 - at } else { at };
+            Vec::from_iter((0..3 * side * side).map(|at| {
+                let (x, y) = (flip(at % side, across), flip(at / side % side, down));
+                pixels[y * side + x][at / (side * side)]
+            }))
+        };
+        let ways = [[false, false], [false, true], [true, false], [true, true]].map(planar);
+        let bytes = apply(flipping.clone()).unwrap();
+        assert!(ways.contains(&bytes.to_vec()), "side {side}");
+        let floats = (flipping.layout(Layout::Hwc)).apply::<f32>(&source, &mut Rng::new(seed));
+        for (at, float) in floats.unwrap().iter().enumerate() {
+            assert_eq!(
+                (float * 255.0).round() as u8,
+                bytes[at % 3 * side * side + at / 3]
+            );
+        }
+    }
+}

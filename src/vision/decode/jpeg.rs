@@ -8,7 +8,7 @@ use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
 use super::damage::{cut, damaged};
 use super::jpeg_kinds;
 use crate::error::Result;
-use crate::vision::baseline::Frame;
+use crate::vision::crop_decoder::Frame;
 use crate::vision::planes::{Plane, room};
 
 pub(in crate::vision) struct Jpeg<'a> {
@@ -80,7 +80,7 @@ impl<'a> Jpeg<'a> {
     }
 
     /// The headers for the crop decoder, if it takes this kind of JPEG.
-    pub(in crate::vision) fn baseline_frame(&self) -> Option<Frame<'a>> {
+    pub(in crate::vision) fn crop_frame(&self) -> Option<Frame<'a>> {
         let model = self.decoder.input_colorspace()?;
         let is_plain = matches!(model, ColorSpace::YCbCr | ColorSpace::Luma) && !self.is_tiny();
         // The two readers of the headers must have come to the same scan.

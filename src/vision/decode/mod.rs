@@ -6,10 +6,12 @@ mod damage;
 mod deep;
 mod jpeg;
 mod jpeg_kinds;
+mod libwebp;
 mod mapped_tiff;
 mod mask;
 mod png_end;
 mod samples;
+mod webp;
 
 use std::borrow::Cow;
 use std::io::Cursor;
@@ -17,13 +19,14 @@ use std::io::Cursor;
 use alpha::without_alpha;
 use common_formats::Common;
 pub(super) use damage::contained;
-use damage::{cut, damaged, unsupported};
+use damage::{damaged, unsupported};
 pub(super) use deep::DeepImage;
 use image::ImageFormat;
 pub(super) use jpeg::Jpeg;
 use mapped_tiff::MappedTiff;
 use png_end::with_end_marker;
 use samples::narrow;
+use webp::WebP;
 
 use super::orientation::Orientation;
 use super::planes::room;
@@ -193,18 +196,10 @@ impl Decoder {
                 )
             }
             _ if webp_size(bytes).is_some() => {
-                if webp_size(bytes) > Some(bytes.len() as u64) {
-                    return Err(cut());
-                }
-                let mut decoder =
-                    image_webp::WebPDecoder::new(Cursor::new(bytes)).map_err(damaged)?;
-                decoder.set_memory_limit(bytes.len());
-                let ((width, height), exif) =
-                    (decoder.dimensions(), decoder.exif_metadata().ok().flatten());
-                decoder.set_memory_limit(usize::MAX);
+                let (webp, exif) = WebP::open(bytes)?;
                 (
-                    header([width as usize, height as usize], exif.as_deref()),
-                    Body::WebP(Box::new(decoder)),
+                    header(webp.size, exif.as_deref()),
+                    Body::WebP(Box::new(webp)),
                 )
             }
             _ => match common_formats::format_of(bytes) {
@@ -285,7 +280,7 @@ fn read_png(reader: &mut Png<'_>, bytes: &mut Vec<u8>) -> Result<png::OutputInfo
 pub(super) enum Body<'a> {
     Jpeg(Box<Jpeg<'a>>),
     Png(Box<Png<'a>>),
-    WebP(Box<image_webp::WebPDecoder<Cursor<&'a [u8]>>>),
+    WebP(Box<WebP<'a>>),
     Common(Common<'a>),
     MappedTiff(Box<MappedTiff>),
 }
@@ -326,13 +321,7 @@ impl Body<'_> {
                 }
                 frame.color_type.samples()
             }
-            Self::WebP(mut decoder) => {
-                let len = decoder
-                    .output_buffer_size()
-                    .ok_or_else(|| damaged("its size overflows"))?;
-                decoder.read_image(room(pixels, len)).map_err(damaged)?;
-                3 + usize::from(decoder.has_alpha())
-            }
+            Self::WebP(webp) => webp.decode(pixels)?,
         };
         if channels != 3 {
             pixels.truncate(channels * size[0] * size[1]);

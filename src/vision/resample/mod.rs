@@ -5,6 +5,8 @@
 
 mod filter;
 
+use std::ops::Range;
+
 use filter::Filter;
 
 use super::crop::{Interpolation, Span};
@@ -117,15 +119,20 @@ impl Resampler {
         [across, down]: &[Span; 2],
         out: &mut [Vec<u8>; 3],
     ) {
-        fit(self.isa, &mut self.across, across, density[0], size[0]);
-        fit(self.isa, &mut self.down, down, density[1], size[1]);
-        let (columns, rows) = (&self.across.source, &self.down.source);
-        let source = Rows {
+        let part = |columns: &Range<usize>, rows: &Range<usize>| Rows {
             bytes: &pixels[3 * (rows.start * size[0] + columns.start)..],
             stride: 3 * size[0],
             width: 3 * columns.len(),
             height: rows.len(),
         };
+        if let ([1.0, 1.0], Some(columns), Some(rows)) = (density, across.copied(), down.copied()) {
+            (out.iter_mut()).for_each(|out| out.resize(columns.len() * rows.len(), 0));
+            let out = out.each_mut().map(Vec::as_mut_slice);
+            return self.isa.split(part(&columns, &rows), out);
+        }
+        fit(self.isa, &mut self.across, across, density[0], size[0]);
+        fit(self.isa, &mut self.down, down, density[1], size[1]);
+        let source = part(&self.across.source, &self.down.source);
         if across.interpolation == Interpolation::Bicubic {
             return self.across_then_down(source, out);
         }

@@ -7,8 +7,8 @@ use bytemuck::{cast, pod_read_unaligned};
 use super::dct::{Block, roundings, weights};
 use super::rows::{Blend, Rows, covering};
 
-/// BMI2 and MOVBE are for the Huffman loops, which mostly shift and load big-endian words.
-#[target_feature(enable = "avx2,bmi1,bmi2,movbe")]
+/// The other features are for the Huffman loops, which shift, count bits and load big-endian words.
+#[target_feature(enable = "avx2,bmi1,bmi2,movbe,popcnt")]
 #[inline(never)]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
@@ -178,6 +178,32 @@ pub(super) fn transpose(source: Rows<'_>, out: &mut [u8]) {
             }
             for (line, column) in tile.into_iter().enumerate() {
                 out[(x + line) * height + y..][..32].copy_from_slice(&cast::<_, [u8; 32]>(column));
+            }
+        }
+    }
+}
+
+/// For each channel and each third of 16 pixels, the shuffle that brings its bytes to their places.
+const PICKS: [[[u8; 16]; 3]; 3] = {
+    let (mut picks, mut byte) = ([[[0x80; 16]; 3]; 3], 0);
+    while byte < 48 {
+        picks[byte % 3][byte / 16][byte / 3] = (byte % 16) as u8;
+        byte += 1;
+    }
+    picks
+};
+
+/// A row must have 16 pixels at least.
+#[target_feature(enable = "avx2")]
+pub(super) fn split(source: Rows<'_>, mut out: [&mut [u8]; 3]) {
+    let width = source.width / 3;
+    for y in 0..source.height {
+        for x in covering(width, 16) {
+            let thirds: [__m128i; 3] = pod_read_unaligned(&source.row(y)[3 * x..][..48]);
+            for (out, picks) in out.iter_mut().zip(PICKS) {
+                let pick = |third: usize| _mm_shuffle_epi8(thirds[third], cast(picks[third]));
+                let bytes: [u8; 16] = cast(_mm_or_si128(_mm_or_si128(pick(0), pick(1)), pick(2)));
+                out[y * width + x..][..16].copy_from_slice(&bytes);
             }
         }
     }

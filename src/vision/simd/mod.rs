@@ -38,7 +38,8 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         let vector = {
             use std::arch::is_x86_feature_detected as has;
-            let has_avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("movbe");
+            let has_avx2 =
+                has!("avx2") && has!("bmi1") && has!("bmi2") && has!("movbe") && has!("popcnt");
             // The processors before VBMI2 lower their clock for AVX-512, which would slow the trainer.
             let has_avx512 =
                 has_avx2 && has!("avx512bw") && has!("avx512vbmi") && has!("avx512vbmi2");
@@ -127,6 +128,16 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => unsafe { avx512::look_up(table, bytes) },
             _ => portable::look_up(table, bytes),
+        }
+    }
+
+    /// Writes each channel of rows of RGB pixels to a plane, with no gap between its rows.
+    pub(super) fn split(self, source: Rows<'_>, out: [&mut [u8]; 3]) {
+        match (self.0, source.width / 3) {
+            // SAFETY: `all` has found AVX2.
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2 | Level::Avx512, 16..) => unsafe { avx2::split(source, out) },
+            _ => portable::split(source, out),
         }
     }
 

@@ -112,3 +112,14 @@ pub(super) fn look_up(table: &[u8; 256], bytes: &mut [u8]) {
         *byte = table[usize::from(*byte)];
     }
 }
+
+pub(super) fn split(source: Rows<'_>, [red, green, blue]: [&mut [u8]; 3]) {
+    for y in 0..source.height {
+        let pixels = source.row(y).as_chunks().0;
+        let line = y * pixels.len()..;
+        let planes = red[line.clone()].iter_mut().zip(&mut green[line.clone()]);
+        for (((red, green), blue), &pixel) in planes.zip(&mut blue[line]).zip(pixels) {
+            [*red, *green, *blue] = pixel;
+        }
+    }
+}

@@ -74,3 +74,26 @@ fn a_look_up_is_the_same_everywhere() {
     });
     assert_eq!(found, [&table[..], &table[..44]].concat());
 }
+
+#[test]
+fn splitting_gives_each_channel_its_plane() {
+    let rng = &mut Rng::new(0);
+    for _ in 0..50 {
+        let (bytes, [width, height, stride]) = random_rows(rng);
+        let (pixels, area) = (width / 3, width / 3 * height);
+        let rows = Rows {
+            bytes: &bytes,
+            stride,
+            width: 3 * pixels,
+            height,
+        };
+        let planes = assert_all_agree(3 * area, |isa, out| {
+            let places = [0, 1, 2].map(|channel| channel * area..(channel + 1) * area);
+            isa.split(rows, out.get_disjoint_mut(places).unwrap());
+        });
+        for (at, &value) in planes.iter().enumerate() {
+            let (channel, y, x) = (at / area, at % area / pixels, at % pixels);
+            assert_eq!(value, bytes[y * stride + 3 * x + channel]);
+        }
+    }
+}

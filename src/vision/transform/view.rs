@@ -1,5 +1,7 @@
 //! Fills the outputs of one image, from one decode.
 
+use std::borrow::Cow;
+
 use super::{Geometry, Transform};
 use crate::error::{Result, bad_sample};
 use crate::rng::Rng;
@@ -61,7 +63,7 @@ pub(super) fn render<T: Channel>(
                 "the image has 16 bits, and steps work on 8; change the floats in `par_fill` instead, or set `Decoder::round_to_8_bits`",
             ));
         }
-        Opened::Decoded(image) => Source::Image(image.clone()),
+        Opened::Decoded(image) => Source::Image(Cow::Borrowed(image)),
         Opened::Encoded(header, body) if keeps_bits => {
             let image = contained(|| body.decode_deep(header))?;
             views
@@ -79,7 +81,7 @@ fn decode<T: Channel>(
     header: Header,
     body: Body<'_>,
     views: &[View<'_, T>],
-) -> Result<Source> {
+) -> Result<Source<'static>> {
     let shown = views
         .iter()
         .map(|view| &view.geometry)
@@ -90,7 +92,7 @@ fn decode<T: Channel>(
         .iter()
         .any(|[span, _]| span.interpolation == Interpolation::Nearest)
     {
-        return Image::decode(header, body).map(Source::Image);
+        return Image::decode(header, body).map(|image| Source::Image(Cow::Owned(image)));
     }
     // A crop that is all padding still decodes a pixel, to find out if the file is bad.
     if crops.is_empty() {
@@ -115,16 +117,18 @@ impl<T: Channel> View<'_, T> {
         }
     }
 
-    fn fill(self, renderer: &mut Renderer, source: &Source, rng: &mut Rng) -> Result<()> {
+    fn fill(self, renderer: &mut Renderer, source: &Source<'_>, rng: &mut Rng) -> Result<()> {
         let (output, steps, isa) = (self.output(), &self.transform.steps, renderer.isa);
-        let is_ycbcr = self.geometry.shows()
-            && contained(|| Ok(renderer.resize(source, &self.geometry.spans)))?;
-        let (planes, canvas) = (
-            renderer.planes.each_ref().map(Vec::as_slice),
-            &mut renderer.canvas,
-        );
+        if self.geometry.shows() {
+            contained(|| {
+                renderer.draw(source, &self.geometry.spans, output.format.channels);
+                Ok(())
+            })?;
+        }
+        let planes = renderer.planes.each_ref().map(Vec::as_slice);
+        let (canvas, spare) = (&mut renderer.canvas, &mut renderer.spare);
         if steps.is_empty() {
-            output.write(isa, planes, is_ycbcr, self.out);
+            output.write(isa, planes, spare, self.out);
         } else {
             let format = Format {
                 layout: Layout::Chw,
@@ -136,9 +140,9 @@ impl<T: Channel> View<'_, T> {
                 ..output
             };
             let pixels = canvas.start(format, output.fill);
-            Output { format, ..output }.write(isa, planes, is_ycbcr, pixels);
+            Output { format, ..output }.write(isa, planes, spare, pixels);
             steps.iter().try_for_each(|step| step.apply(canvas, rng))?;
-            after_steps.write(isa, canvas.finish(), false, self.out);
+            after_steps.write(isa, canvas.finish(), spare, self.out);
         }
         self.erase(rng);
         Ok(())
@@ -150,7 +154,7 @@ impl<T: Channel> View<'_, T> {
             target: [0..0, 0..0],
             ..output
         };
-        padding.write(renderer.isa, [&[]; 3], false, self.out);
+        padding.write(renderer.isa, [&[]; 3], &mut renderer.spare, self.out);
         if self.geometry.shows() {
             renderer
                 .resampler

@@ -67,7 +67,7 @@ impl Streams {
             for unit in interval.chunks_exact(frame.blocks.len()) {
                 marks.marks.push(Mark { bit: unit[0], dc });
                 for (&bit, &(component, _)) in unit.iter().zip(&frame.blocks) {
-                    let table = frame.components[component].tables[0] * TABLE_LEN;
+                    let table = frame.tables[component][0] * TABLE_LEN;
                     let (_, change) = self.read(frame, table as u16, &mut bits.window(bit));
                     dc[component] = dc[component].wrapping_add(change);
                 }

@@ -40,7 +40,7 @@ pub(super) fn fill(
     advance: u16,
     table_of: impl Fn(usize, usize) -> usize,
 ) {
-    let tables = |block: usize| frame.components[frame.blocks[block].0].tables;
+    let tables = |block: usize| frame.tables[frame.blocks[block].0];
     for (block, states) in states.chunks_mut(128).take(frame.blocks.len()).enumerate() {
         let (ac, following) = (tables(block)[1], (block + 1) % frame.blocks.len());
         for (index, state) in states[..63].iter_mut().enumerate() {

@@ -57,6 +57,19 @@ impl<'a> Canvas<'a> {
         }
     }
 
+    /// Transforms all the blocks that it holds of one component, which are given row by row.
+    #[inline(always)]
+    pub(super) fn draw_component(&mut self, index: usize, blocks: &[Block]) {
+        let (plane, side) = (&mut self.planes[index], self.sides[index]);
+        let steps = &self.frame.components[index].steps;
+        for (y, row) in blocks.chunks_exact(plane.stride / side).enumerate() {
+            for (x, block) in row.iter().enumerate() {
+                let out = &mut plane.values[(y * plane.stride + x) * side..];
+                self.isa.inverse_dct(block, steps, side, out, plane.stride);
+            }
+        }
+    }
+
     /// Transforms those of the units that it holds. `at` is the column and row of the first, and
     /// is moved past the last.
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Decodes a crop of a baseline JPEG, and as little else as it can.
+//! Decodes a crop of a JPEG, and as little else as it can. For a baseline file:
 //!
 //! 1. `frame` reads the headers, and `scan` takes the markers out of the compressed data.
 //! 2. `skim` finds where each block starts, which gives the `marks`. An index may have them already.
@@ -7,13 +7,17 @@
 //!
 //! Only the first two steps can refuse a file. They read all of it, so the crop has no say in that.
 //! An index holds only files that have passed them.
+//!
+//! For the other kind of file, `progressive` takes the place of the second and third steps.
 
 mod canvas;
 mod frame;
 mod huffman;
 mod marks;
+mod progressive;
 mod runs;
 mod scan;
+mod segments;
 mod skim;
 mod skips;
 mod states;
@@ -27,8 +31,9 @@ use std::ops::Range;
 use canvas::Canvas;
 pub(super) use frame::Frame;
 use marks::{Mark, Marks, Spacing};
+use progressive::Progressive;
 use runs::Run;
-use scan::Scan;
+use scan::{END_OF_IMAGE, Scan};
 use skim::Skimmer;
 use streams::Streams;
 
@@ -44,6 +49,7 @@ pub(super) struct CropDecoder {
     marks: Marks,
     runs: Vec<Run>,
     streams: Box<Streams>,
+    progressive: Progressive,
 }
 
 impl CropDecoder {
@@ -55,11 +61,12 @@ impl CropDecoder {
             marks: Marks::default(),
             runs: Vec::new(),
             streams: bytemuck::zeroed_box(),
+            progressive: Progressive::default(),
         }
     }
 
     /// Decodes at least these columns and rows of pixels, with each side divided by `shrink`, which
-    /// is 1, 2, 4 or 8. It returns a plane for each component, or `None` if the scan has any flaw.
+    /// is 1, 2, 4 or 8. It returns a plane for each component, or `None` if a scan has any flaw.
     pub(super) fn decode<'p>(
         &mut self,
         frame: &Frame<'_>,
@@ -68,14 +75,29 @@ impl CropDecoder {
         index: Option<&JpegIndex>,
         planes: &'p mut [Plane; 3],
     ) -> Option<&'p mut [Plane]> {
-        self.scan.read(frame)?;
+        let planes = &mut planes[..frame.components.len()];
+        let mut canvas = Canvas::new(self.isa, frame, pixels, shrink, planes);
+        match frame.is_progressive {
+            true => (self.progressive).decode(self.isa, frame, &mut self.scan, &mut canvas)?,
+            false => self.decode_baseline(frame, index, &mut canvas)?,
+        }
+        Some(planes)
+    }
+
+    fn decode_baseline(
+        &mut self,
+        frame: &Frame<'_>,
+        index: Option<&JpegIndex>,
+        canvas: &mut Canvas<'_>,
+    ) -> Option<()> {
+        let intervals = frame.units().div_ceil(frame.interval);
+        let rest = self.scan.read(frame.scan, intervals)?;
+        rest.strip_prefix(END_OF_IMAGE)?;
         self.streams.prepare(frame);
         match index.zip(Spacing::of(frame, ENTRY_OVERHEAD)) {
             Some((index, spacing)) => self.find_marks(frame, index, spacing)?,
             None => self.make_marks(frame)?,
         }
-        let planes = &mut planes[..frame.components.len()];
-        let mut canvas = Canvas::new(self.isa, frame, pixels, shrink, planes);
         runs::plan(
             &mut self.runs,
             frame,
@@ -83,8 +105,8 @@ impl CropDecoder {
             &self.marks,
             &canvas.units,
         );
-        (self.streams).decode(self.isa, frame, self.scan.bits(), &self.runs, &mut canvas);
-        Some(planes)
+        (self.streams).decode(self.isa, frame, self.scan.bits(), &self.runs, canvas);
+        Some(())
     }
 
     fn find_marks(&mut self, frame: &Frame<'_>, index: &JpegIndex, spacing: Spacing) -> Option<()> {
@@ -115,6 +137,6 @@ impl CropDecoder {
     pub(super) fn capacity(&self) -> usize {
         let marks = size_of::<Mark>() * self.marks.marks.capacity();
         let runs = size_of::<Run>() * self.runs.capacity();
-        self.scan.capacity() + self.skimmer.capacity() + marks + runs
+        self.scan.capacity() + self.skimmer.capacity() + self.progressive.capacity() + marks + runs
     }
 }

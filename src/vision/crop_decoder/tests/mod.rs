@@ -5,12 +5,14 @@ mod corpus;
 #[path = "../../../../tests/common/effort.rs"]
 #[allow(dead_code, reason = "only the rounds are needed")]
 mod effort;
+mod progressive;
 mod writer;
 
 use std::ops::Range;
 
 use corpus::{corpus, files_in, needs};
 use effort::rounds;
+use progressive::random_progressive_jpeg;
 use writer::{jpeg_with_a_false_code, random_jpeg};
 
 use super::*;
@@ -18,6 +20,14 @@ use crate::rng::Rng;
 use crate::vision::decode::Body;
 use crate::vision::render::Renderer;
 use crate::vision::{Decoder, ImageSource, Interpolation, Transform};
+
+/// Every other file is progressive.
+fn random_file(seed: u64, rng: &mut Rng, longest: usize) -> Vec<u8> {
+    match seed % 2 {
+        0 => random_jpeg(rng, longest),
+        _ => random_progressive_jpeg(rng, longest),
+    }
+}
 
 fn decoders() -> Vec<CropDecoder> {
     Isa::all().map(CropDecoder::new).collect()
@@ -35,7 +45,7 @@ fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
     let (header, Body::Jpeg(mut jpeg)) = Decoder::new().open(file).ok()? else {
         return None;
     };
-    let (frame, mut planes) = (jpeg.baseline_frame()?, <[Plane; 3]>::default());
+    let (frame, mut planes) = (jpeg.crop_frame()?, <[Plane; 3]>::default());
     if frame.components.len() == 3 {
         jpeg.decode_planes(&mut planes).unwrap();
     } else {
@@ -92,15 +102,13 @@ fn equals_oracle(decoders: &mut [CropDecoder], file: &[u8], rng: &mut Rng, case:
 #[test]
 fn random_files_give_the_planes_of_zune_jpeg() {
     let mut decoders = decoders();
-    for seed in 0..rounds(120) {
+    for seed in 0..rounds(240) {
         let rng = &mut Rng::new(seed);
-        let file = random_jpeg(rng, if seed % 20 == 0 { 300 } else { 70 });
-        assert!(equals_oracle(
-            &mut decoders,
-            &file,
-            rng,
-            &format!("seed {seed}")
-        ));
+        let file = random_file(seed, rng, if seed % 40 < 2 { 300 } else { 70 });
+        assert!(
+            equals_oracle(&mut decoders, &file, rng, &format!("seed {seed}")),
+            "seed {seed}"
+        );
     }
 }
 
@@ -108,6 +116,34 @@ fn random_files_give_the_planes_of_zune_jpeg() {
 fn a_stream_that_reads_past_the_scan_spoils_no_other() {
     let (file, rng) = (jpeg_with_a_false_code(), &mut Rng::new(0));
     assert!(equals_oracle(&mut decoders(), &file, rng, "a false code"));
+}
+
+#[test]
+fn a_progressive_file_that_lacks_a_scan_is_left_to_the_general_decoder() {
+    let (mut decoder, mut planes) = (CropDecoder::new(Isa::best()), Default::default());
+    let mut takes = |file: &[u8]| {
+        let decode = |frame| {
+            decoder
+                .decode(&frame, &[0..1, 0..1], 1, None, &mut planes)
+                .is_some()
+        };
+        Frame::parse(file).is_some_and(decode)
+    };
+    for seed in 0..rounds(40) {
+        let file = random_progressive_jpeg(&mut Rng::new(seed), 40);
+        assert!(takes(&file));
+        // The writer starts each scan with its interval.
+        let starts = Vec::from_iter(memchr::memmem::find_iter(&file, b"\xff\xdd\0\x04"));
+        for (&start, &end) in starts
+            .iter()
+            .zip(starts[1..].iter().chain([&(file.len() - 2)]))
+        {
+            assert!(
+                !takes(&[&file[..start], &file[end..]].concat()),
+                "seed {seed}"
+            );
+        }
+    }
 }
 
 /// Returns how many of the JPEGs in these folders the crop decoder takes.
@@ -171,8 +207,8 @@ fn transforms() -> [Transform; 7] {
 #[test]
 fn a_crop_has_the_pixels_that_the_general_decoder_gives() {
     let mut renderer = Renderer::new(Isa::best());
-    for seed in 0..rounds(60) {
-        let file = random_jpeg(&mut Rng::new(seed), 120);
+    for seed in 0..rounds(120) {
+        let file = random_file(seed, &mut Rng::new(seed), 120);
         // A byte of padding before a marker is valid, and the crop decoder does not take it.
         let padded = [&file[..2], &[0xff], &file[2..]].concat();
         assert!(Frame::parse(&padded).is_none());
@@ -188,9 +224,9 @@ fn a_crop_has_the_pixels_that_the_general_decoder_gives() {
 #[test]
 fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
     let (mut renderers, mut verdicts) = (Vec::from_iter(Isa::all().map(Renderer::new)), [0; 2]);
-    for seed in 0..rounds(300) {
+    for seed in 0..rounds(600) {
         let rng = &mut Rng::new(seed);
-        let mut file = random_jpeg(rng, 48);
+        let mut file = random_file(seed, rng, 48);
         for _ in 0..rng.range(1..3) {
             // Half of the damage is in the frame's header, or near it.
             let end = if rng.chance(0.5) { 120 } else { file.len() };
@@ -217,7 +253,7 @@ fn a_damaged_file_has_one_verdict_and_the_same_pixels_every_way() {
         verdicts[usize::from(is_good[0])] += 1;
     }
     assert!(
-        verdicts.iter().all(|&count| count > rounds(30)),
+        verdicts.iter().all(|&count| count > rounds(60)),
         "{verdicts:?}"
     );
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::Frame;
-
+pub(super) const END_OF_IMAGE: &[u8] = &[0xff, 0xd9];
 /// This keeps the offset of any bit well within a `u32`.
 const MOST_BYTES: usize = 1 << 28;
 
@@ -15,10 +14,9 @@ pub(super) struct Scan {
 }
 
 impl Scan {
-    /// Returns `None` unless the scan has just the restart markers that it should, in order, and
-    /// the image ends with it.
-    pub(super) fn read(&mut self, frame: &Frame<'_>) -> Option<()> {
-        let (stuffed, intervals) = (frame.scan, frame.units().div_ceil(frame.interval));
+    /// Reads the scan at the start of `stuffed`, and returns what follows it. It returns `None`
+    /// unless the scan has the restart markers for just so many `intervals`, in order.
+    pub(super) fn read<'a>(&mut self, stuffed: &'a [u8], intervals: usize) -> Option<&'a [u8]> {
         if stuffed.len() > MOST_BYTES {
             return None;
         }
@@ -46,7 +44,7 @@ impl Scan {
             let ended = self.bounds.len() - 1;
             if ended == intervals {
                 self.bytes.extend([0; 8]);
-                return (marker == 0xd9).then_some(());
+                return Some(&stuffed[at..]);
             }
             if usize::from(marker) != 0xd0 + (ended - 1) % 8 {
                 return None;
@@ -84,9 +82,14 @@ impl Bits<'_> {
     /// At least 57 bits from `bit` on, the first of them highest. Past the end they are zero.
     #[inline(always)]
     pub(super) fn window(self, bit: u32) -> u64 {
-        let at = bit as usize / 8;
+        self.word(bit as usize / 8) << (bit % 8)
+    }
+
+    /// The eight bytes from `at` on.
+    #[inline(always)]
+    pub(super) fn word(self, at: usize) -> u64 {
         match self.0.get(at..at + 8).and_then(|bytes| bytes.first_chunk()) {
-            Some(bytes) => u64::from_be_bytes(*bytes) << (bit % 8),
+            Some(bytes) => u64::from_be_bytes(*bytes),
             None => past_the_end(),
         }
     }

@@ -15,6 +15,8 @@ pub(super) struct Codes<'a> {
     counts: &'a [u8; 16],
     symbols: &'a [u8],
     is_ac: bool,
+    /// Whether the symbol that ends a block may end the next ones too, as in a progressive scan.
+    ends_several: bool,
 }
 
 /// A code, and what it stands for.
@@ -49,13 +51,19 @@ impl Entry {
 }
 
 impl Symbol {
-    /// The first bit after the code is a coefficient's sign, and is set if that is positive.
+    /// The first bit after the code is a coefficient's sign, and is set if that is positive. The
+    /// end of a block has no coefficient, but the number of blocks after it that end too.
     fn entry(self, is_positive: bool) -> Entry {
-        let offset = if is_positive { 0 } else { (1 << self.size) - 1 };
+        let least = (1u32 << self.size) - 1;
+        let offset = match (self.run, is_positive) {
+            (END_OF_BLOCK, _) => least.wrapping_neg(),
+            (_, true) => 0,
+            (_, false) => least,
+        };
         Entry {
             bits: (self.len + self.size) as u8,
             run: self.run,
-            bias: ((self.code << self.size) + offset).wrapping_neg() as u16,
+            bias: (self.code << self.size).wrapping_add(offset).wrapping_neg() as u16,
         }
     }
 }
@@ -72,8 +80,17 @@ impl<'a> Codes<'a> {
             counts,
             symbols,
             is_ac,
+            ends_several: false,
         };
         (taken < 1 << 16).then_some((codes, rest))
+    }
+
+    /// The same codes, as a progressive scan means them.
+    pub(super) fn progressive(self) -> Self {
+        Self {
+            ends_several: true,
+            ..self
+        }
     }
 
     /// Returns `None` for a coefficient that is too large for 8-bit samples. So a code and its
@@ -84,6 +101,7 @@ impl<'a> Codes<'a> {
             self.symbols[index] >> 4,
             self.symbols[index] & 15,
         ) {
+            (true, size @ 0..15, 0) if self.ends_several => (END_OF_BLOCK, size.into()),
             (true, 0..15, 0) => (END_OF_BLOCK, 0),
             (true, run, size @ 0..=10) | (false, run @ 0, size @ 0..=11) => (run, size.into()),
             _ => return None,

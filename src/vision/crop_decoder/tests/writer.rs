@@ -6,7 +6,7 @@ use std::f64::consts::PI;
 use crate::rng::Rng;
 
 /// The factors of luma, and those of chroma unless the image is grey. ffmpeg writes the last two.
-const SAMPLINGS: [([usize; 2], Option<[usize; 2]>); 10] = [
+pub(super) const SAMPLINGS: [([usize; 2], Option<[usize; 2]>); 10] = [
     ([1, 1], None),
     ([2, 2], None),
     ([1, 1], Some([1, 1])),
@@ -20,11 +20,11 @@ const SAMPLINGS: [([usize; 2], Option<[usize; 2]>); 10] = [
 ];
 
 /// Each symbol's code and its length.
-type Table = HashMap<u8, (u32, u32)>;
+pub(super) type Table = HashMap<u8, (u32, u32)>;
 
 #[derive(Default)]
-struct Writer {
-    bytes: Vec<u8>,
+pub(super) struct Writer {
+    pub(super) bytes: Vec<u8>,
     /// The bits that do not fill a byte yet, and their number.
     pending: (u32, u32),
 }
@@ -42,22 +42,9 @@ pub(super) fn random_jpeg(rng: &mut Rng, longest: usize) -> Vec<u8> {
     let coarsest = [1, 8, 40, 255][rng.range(0..4usize)];
     let steps = [(); 64].map(|()| rng.range(1..=coarsest));
 
-    let mut out = Writer::default();
-    out.bytes.extend([0xff, 0xd8]);
-    out.segment(0xdb, &[&[0], &steps[..]].concat());
-    let mut frame = vec![8];
-    frame.extend(
-        [size[1], size[0]]
-            .map(|side| (side as u16).to_be_bytes())
-            .as_flattened(),
-    );
-    frame.push(components.len() as u8);
+    let mut out = Writer::start(0xc0, size, &components, &steps);
     let mut scan = vec![components.len() as u8];
-    for (id, [across, down]) in (1..).zip(&components) {
-        frame.extend([id, (across << 4 | down) as u8, 0]);
-        scan.extend([id, (id - 1) * 0x11]);
-    }
-    out.segment(0xc0, &frame);
+    scan.extend((1..=components.len() as u8).flat_map(|id| [id, (id - 1) * 0x11]));
     let tables = [0, 1, 2].map(|id| [id, 0x10 + id].map(|name| out.table(name, rng)));
     out.segment(0xdd, &(interval as u16).to_be_bytes());
     out.segment(0xda, &[&scan[..], &[0, 63, 0]].concat());
@@ -115,7 +102,7 @@ pub(super) fn jpeg_with_a_false_code() -> Vec<u8> {
 }
 
 /// The quantised coefficients, in the file's order, of a slope with noise on it.
-fn random_block(rng: &mut Rng, noise: f64, steps: &[u8; 64]) -> [i32; 64] {
+pub(super) fn random_block(rng: &mut Rng, noise: f64, steps: &[u8; 64]) -> [i32; 64] {
     let mut around_zero = |width: f64| (rng.f64() - 0.5) * width;
     let (level, slope) = (around_zero(256.0), around_zero(8.0));
     let mut values: [[f64; 8]; 8] = std::array::from_fn(|y| {
@@ -145,21 +132,42 @@ fn random_block(rng: &mut Rng, noise: f64, steps: &[u8; 64]) -> [i32; 64] {
 }
 
 impl Writer {
-    fn segment(&mut self, marker: u8, content: &[u8]) {
+    /// Starts a file with the frame of this `marker`, whose components have these `factors`.
+    pub(super) fn start(
+        marker: u8,
+        size: [usize; 2],
+        factors: &[[usize; 2]],
+        steps: &[u8; 64],
+    ) -> Self {
+        let mut out = Self::default();
+        out.bytes.extend([0xff, 0xd8]);
+        out.segment(0xdb, &[&[0], &steps[..]].concat());
+        let mut frame = vec![8];
+        frame.extend(
+            size.iter()
+                .rev()
+                .flat_map(|&side| (side as u16).to_be_bytes()),
+        );
+        frame.push(factors.len() as u8);
+        for (id, [across, down]) in (1..).zip(factors) {
+            frame.extend([id, (across << 4 | down) as u8, 0]);
+        }
+        out.segment(marker, &frame);
+        out
+    }
+
+    pub(super) fn segment(&mut self, marker: u8, content: &[u8]) {
         self.bytes.extend([0xff, marker]);
         self.bytes.extend((content.len() as u16 + 2).to_be_bytes());
         self.bytes.extend(content);
     }
 
     /// Defines a table whose codes have random lengths. In half of them, the usual symbols are short.
-    fn table(&mut self, name: u8, rng: &mut Rng) -> Table {
-        let mut symbols =
-            match name {
-                0..0x10 => Vec::from_iter(0..12),
-                _ => Vec::from_iter((0..=255).filter(|&symbol| {
-                    matches!(symbol, 0 | 0xf0) || (1..=10).contains(&(symbol & 15))
-                })),
-            };
+    pub(super) fn table(&mut self, name: u8, rng: &mut Rng) -> Table {
+        let mut symbols = match name {
+            0..0x10 => Vec::from_iter(0..12),
+            _ => Vec::from_iter((0..=255).filter(|&symbol| symbol & 15 <= 10)),
+        };
         let disorder = [3, 200][rng.range(0..2usize)];
         symbols.sort_by_cached_key(|symbol: &u8| {
             2 * (symbol >> 4) + (symbol & 15) + rng.range(0..disorder)
@@ -194,7 +202,7 @@ impl Writer {
         }
     }
 
-    fn coefficient(&mut self, table: &Table, zeros: u8, value: i32) {
+    pub(super) fn coefficient(&mut self, table: &Table, zeros: u8, value: i32) {
         let size = 32 - value.unsigned_abs().leading_zeros();
         self.bits(table[&(zeros << 4 | size as u8)]);
         self.bits((
@@ -203,7 +211,7 @@ impl Writer {
         ));
     }
 
-    fn bits(&mut self, (value, len): (u32, u32)) {
+    pub(super) fn bits(&mut self, (value, len): (u32, u32)) {
         let (bits, count) = &mut self.pending;
         (*bits, *count) = (*bits << len | value, *count + len);
         while *count >= 8 {
@@ -215,9 +223,14 @@ impl Writer {
         }
     }
 
-    fn marker(&mut self, marker: u8) {
+    /// Fills up the last byte.
+    pub(super) fn pad(&mut self) {
         let padding = (8 - self.pending.1) % 8;
         self.bits(((1 << padding) - 1, padding));
+    }
+
+    pub(super) fn marker(&mut self, marker: u8) {
+        self.pad();
         self.bytes.extend([0xff, marker]);
     }
 }
