@@ -126,7 +126,10 @@ def files(source: str, fit: Fit, encoding: str, count: int, tiles: int) -> Case:
 FROM_PHOTOS = [
     *(files("images-cropped", crop_and_flip, encoding, *size) for encoding in ENCODINGS for size in [(256, 1), (32, 4)]),
     *(files("images-resized", resize, encoding, 256, 1) for encoding in ENCODINGS),
-    *(Case("images-parquet", f"{rows:,} x JPEG", ".parquet", partial(write_table, rows), table_peers, ["chain"]) for rows in (200, 2_000)),
+    *(
+        Case("images-parquet", f"{rows:,} x JPEG", ".parquet", partial(write_table, rows), table_peers, ["Vec<u8>", "Bytes"])
+        for rows in (200, 2_000)
+    ),
 ]
 IN_MEMORY = [
     Case("images-memory", f"{rows:,} x {side} x {side}", ".npy", partial(write_array, rows, side), memory_peers, ["chain"])

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use bytes::Bytes;
 use feedrail::Result;
 use feedrail::formats::{Array, Parquet};
 use feedrail::prelude::*;
 use feedrail::vision::{Image, ImageFolder, ImageSource, Transform};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::{BATCH, Epoch, count};
 
@@ -15,14 +17,14 @@ const PHOTO_BATCH: usize = 64;
 
 /// A row as the Hugging Face hub has it.
 #[derive(Deserialize)]
-struct Row {
-    image: Encoded,
+struct Row<B> {
+    image: Encoded<B>,
     label: u32,
 }
 
 #[derive(Deserialize)]
-struct Encoded {
-    bytes: Vec<u8>,
+struct Encoded<B> {
+    bytes: B,
 }
 
 fn augmented<I: ImageSource + Send + 'static>(
@@ -41,10 +43,13 @@ fn files(folder: &Path, transform: Transform) -> Result<Epoch> {
     }))
 }
 
-fn table(path: &Path, transform: Transform) -> Epoch {
+fn table<B>(path: &Path, transform: Transform) -> Epoch
+where
+    B: ImageSource + DeserializeOwned + Send + 'static,
+{
     let path = path.to_owned();
     Box::new(move || {
-        let rows = Parquet::<Row>::open(&path)?.pipeline();
+        let rows = Parquet::<Row<B>>::open(&path)?.pipeline();
         let photos = rows.map(|row| (row.image.bytes, row.label));
         augmented(photos, &transform, PHOTO_BATCH)
     })
@@ -64,12 +69,13 @@ fn in_memory(path: &Path) -> Result<Epoch> {
     }))
 }
 
-pub fn prepare(source: &str, path: &Path) -> Result<Option<Epoch>> {
+pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoch>> {
     let crop = Transform::random_resized_crop(SIDE).random_horizontal_flip();
     Ok(Some(match source {
         "images-cropped" => files(path, crop)?,
         "images-resized" => files(path, Transform::resize(SIDE, SIDE))?,
-        "images-parquet" => table(path, crop),
+        "images-parquet" if interface == "Bytes" => table::<Bytes>(path, crop),
+        "images-parquet" => table::<Vec<u8>>(path, crop),
         "images-memory" => in_memory(path)?,
         _ => return Ok(None),
     }))

@@ -31,7 +31,7 @@ fn count<S: Stage>(
 
 fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError> {
     #[cfg(feature = "vision")]
-    if let Some(epoch) = images::prepare(source, path)? {
+    if let Some(epoch) = images::prepare(source, interface, path)? {
         return Ok(epoch);
     }
     let epoch = match datasets::prepare(source, interface, path)? {

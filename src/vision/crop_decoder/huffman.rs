@@ -5,6 +5,9 @@ use bytemuck::Zeroable;
 /// How many bits one look-up takes in. Longer codes are rare, and are searched for.
 pub(super) const LOOKUP_BITS: u32 = 11;
 pub(super) const TABLE_LEN: usize = 1 << LOOKUP_BITS;
+/// How many steps one window of the scan serves, and so how many bits an entry of a table may take.
+pub(super) const STEPS_A_WINDOW: usize = 3;
+const LONGEST_ENTRY: u32 = 57 / STEPS_A_WINDOW as u32;
 /// The `run` of the symbol that ends a block. It leads past the last coefficient from any other.
 pub(super) const END_OF_BLOCK: u8 = 64;
 
@@ -14,6 +17,10 @@ pub(super) struct Codes<'a> {
     /// How many codes there are of each length from 1 to 16.
     counts: &'a [u8; 16],
     symbols: &'a [u8],
+    /// For each length, its first code as the high bits of a word; and then the end of all codes.
+    starts: [u16; 17],
+    /// For each length, the index of its first symbol.
+    indices: [u16; 17],
     is_ac: bool,
     /// Whether the symbol that ends a block may end the next ones too, as in a progressive scan.
     ends_several: bool,
@@ -31,23 +38,67 @@ pub(super) struct Symbol {
 }
 
 /// All that one step of decoding needs to know about the bits that come next.
+///
+/// Its lowest byte is the number of bits, and its highest is the run. Between them is a bias: added
+/// to those bits, it cancels the code and gives the coefficient its sign.
 #[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(4))]
-pub(super) struct Entry {
-    /// The length of the code and the coefficient together, or zero if the table does not have it.
-    pub(super) bits: u8,
-    pub(super) run: u8,
-    /// Added to those bits, this cancels the code and gives the coefficient its sign.
-    pub(super) bias: u16,
-}
+pub(super) struct Entry(u32);
 
 impl Entry {
+    #[inline(always)]
+    pub(super) const fn new(bits: u8, run: u8, bias: u16) -> Self {
+        Self(bits as u32 | (bias as u32) << 8 | (run as u32) << 24)
+    }
+
     /// Stands in for bits that are no code, so that decoding still moves on.
-    pub(super) const INVALID: Self = Self {
-        bits: 16,
-        run: END_OF_BLOCK,
-        bias: 0,
-    };
+    pub(super) const fn invalid(run: u8) -> Self {
+        Self::new(16, run, 0)
+    }
+
+    /// The length of the code and the coefficient together, or zero if the table does not have it.
+    #[inline(always)]
+    pub(super) fn bits(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline(always)]
+    pub(super) fn run(self) -> u8 {
+        (self.0 >> 24) as u8
+    }
+
+    /// The coefficient that follows the code in the high bits of `window`.
+    #[inline(always)]
+    pub(super) fn coefficient(self, window: u64) -> i16 {
+        (window.wrapping_shr(self.0.wrapping_neg()) as u32).wrapping_add(self.0 >> 8) as i16
+    }
+
+    #[inline(always)]
+    pub(super) fn skip(self) -> Skip {
+        Skip(self.0 & 0xff00_00ff)
+    }
+}
+
+/// How far one or more symbols move a stream. It is an `Entry` with no bias.
+#[derive(Clone, Copy, Zeroable)]
+pub(super) struct Skip(pub(super) u32);
+
+impl Skip {
+    #[inline(always)]
+    pub(super) fn new(bits: u8, run: u8) -> Self {
+        Entry::new(bits, run, 0).skip()
+    }
+
+    /// How many bits it passes, or zero if the table does not have the code.
+    #[inline(always)]
+    pub(super) fn bits(self) -> u8 {
+        self.0 as u8
+    }
+
+    /// How many coefficients it passes, less one, plus `END_OF_BLOCK` if it passes that symbol.
+    #[inline(always)]
+    pub(super) fn run(self) -> u8 {
+        (self.0 >> 24) as u8
+    }
 }
 
 impl Symbol {
@@ -60,11 +111,8 @@ impl Symbol {
             (_, true) => 0,
             (_, false) => least,
         };
-        Entry {
-            bits: (self.len + self.size) as u8,
-            run: self.run,
-            bias: (self.code << self.size).wrapping_add(offset).wrapping_neg() as u16,
-        }
+        let bias = (self.code << self.size).wrapping_add(offset).wrapping_neg();
+        Entry::new((self.len + self.size) as u8, self.run, bias as u16)
     }
 }
 
@@ -76,13 +124,23 @@ impl<'a> Codes<'a> {
         let (symbols, rest) = rest.split_at_checked(total)?;
         // The codes must fit in 16 bits, and leave free the one that is all ones.
         let taken = (counts.iter()).fold(0, |taken, &count| 2 * taken + u32::from(count));
+        if taken >= 1 << 16 {
+            return None;
+        }
+        let (mut starts, mut indices) = ([0; 17], [0; 17]);
+        for (at, count) in counts.map(u16::from).into_iter().enumerate() {
+            starts[at + 1] = starts[at] + (count << (15 - at));
+            indices[at + 1] = indices[at] + count;
+        }
         let codes = Self {
             counts,
             symbols,
+            starts,
+            indices,
             is_ac,
             ends_several: false,
         };
-        (taken < 1 << 16).then_some((codes, rest))
+        Some((codes, rest))
     }
 
     /// The same codes, as a progressive scan means them.
@@ -94,7 +152,7 @@ impl<'a> Codes<'a> {
     }
 
     /// Returns `None` for a coefficient that is too large for 8-bit samples. So a code and its
-    /// coefficient take 27 bits at most, and one read of the scan serves two steps.
+    /// coefficient take 27 bits at most.
     fn symbol(&self, index: usize, code: u32, len: u32) -> Option<Symbol> {
         let (run, size) = match (
             self.is_ac,
@@ -130,22 +188,21 @@ impl<'a> Codes<'a> {
     #[cold]
     #[inline(never)]
     pub(super) fn search(&self, window: u64) -> Option<Entry> {
-        let (mut index, mut first) = (0, 0);
-        for (len, &count) in (1..).zip(self.counts) {
-            let code = (window >> (64 - len)) as u32;
-            if code - first < count.into() {
-                let symbol = self.symbol(index + (code - first) as usize, code, len)?;
-                return Some(symbol.entry(window << len >> 63 == 1));
-            }
-            (index, first) = (index + usize::from(count), 2 * (first + u32::from(count)));
-        }
-        None
+        let word = (window >> 48) as u16;
+        let shorter = self.starts[1..].iter().filter(|&&end| end <= word).count();
+        let (len, spare) = (shorter as u32 + 1, 15usize.checked_sub(shorter)?);
+        let index = self.indices[shorter] + ((word - self.starts[shorter]) >> spare);
+        let symbol = self.symbol(index.into(), (word >> spare).into(), len)?;
+        Some(symbol.entry(window << len >> 63 == 1))
     }
 
     /// Gives `table` an entry for each code that fits in a look-up with its coefficient's sign.
     pub(super) fn fill(&self, table: &mut [Entry]) {
         table.fill(Entry::zeroed());
         self.for_each(LOOKUP_BITS - 1, |symbol| {
+            if symbol.len + symbol.size > LONGEST_ENTRY {
+                return;
+            }
             let half = 1 << (LOOKUP_BITS - 1 - symbol.len);
             let entries = &mut table[2 * half * symbol.code as usize..][..2 * half];
             entries[..half].fill(symbol.entry(false));

@@ -96,7 +96,7 @@ impl CropDecoder {
         self.streams.prepare(frame);
         match index.zip(Spacing::of(frame, ENTRY_OVERHEAD)) {
             Some((index, spacing)) => self.find_marks(frame, index, spacing)?,
-            None => self.make_marks(frame)?,
+            None => self.make_marks(frame, canvas.units[1].end)?,
         }
         runs::plan(
             &mut self.runs,
@@ -114,15 +114,17 @@ impl CropDecoder {
         match index.get(key, spacing.bytes) {
             Some(entry) => self.marks.read_entry(&entry, spacing),
             None => {
-                self.make_marks(frame)?;
+                self.make_marks(frame, frame.grid()[1])?;
                 index.insert(key, self.marks.to_entry(spacing));
             }
         }
         Some(())
     }
 
-    fn make_marks(&mut self, frame: &Frame<'_>) -> Option<()> {
+    /// Skims the whole scan, and marks so many `rows` of units.
+    fn make_marks(&mut self, frame: &Frame<'_>, rows: usize) -> Option<()> {
         let starts = self.skimmer.skim(self.isa, frame, &self.scan)?;
+        let starts = &starts[..rows * frame.grid()[0] * frame.blocks.len()];
         self.isa.run(
             #[inline(always)]
             || {

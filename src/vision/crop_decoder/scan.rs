@@ -75,6 +75,12 @@ impl Scan {
 pub(super) struct Bits<'a>(&'a [u8]);
 
 impl Bits<'_> {
+    /// Those from the byte that holds `bit` on.
+    #[inline(always)]
+    pub(super) fn around(self, bit: u32) -> Self {
+        Self(self.0.get(bit as usize / 8..).unwrap_or_default())
+    }
+
     pub(super) fn len(self) -> usize {
         8 * self.0.len()
     }

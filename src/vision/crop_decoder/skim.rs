@@ -10,13 +10,13 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::frame::Frame;
-use super::huffman::{LOOKUP_BITS, TABLE_LEN};
+use super::huffman::{END_OF_BLOCK, Entry, LOOKUP_BITS, STEPS_A_WINDOW, Skip, TABLE_LEN};
 use super::scan::{Bits, Scan};
-use super::skips::{self, Skip};
-use super::states::{self, State, UNCHECKED, before_block, each};
+use super::skips;
+use super::states::{Cursor, States, UNCHECKED, before_block, each};
 use crate::vision::simd::Isa;
 
-const WALKERS: usize = 4;
+const WALKERS: usize = 5;
 /// The bounds on the bits of a piece. A short one is not worth falling into step for, and a long one
 /// would take its records out of the cache.
 const PIECE_BITS: Range<u32> = 1 << 13..1 << 19;
@@ -34,10 +34,10 @@ pub(super) struct Skimmer {
 #[derive(Zeroable)]
 #[repr(C)]
 struct Tables {
-    states: [State; UNCHECKED],
+    states: States,
     skips: [Skip; UNCHECKED],
     /// Where each walker notes the ends of blocks.
-    notes: [u32; UNCHECKED],
+    notes: [Cursor; UNCHECKED],
 }
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Skimmer {
             #[inline(always)]
             || skips::fill(&mut self.tables.skips, frame),
         );
-        states::fill(&mut self.tables.states, frame, 1, skips::table_of);
+        self.tables.states.fill(frame, 1, skips::table_of);
         let bits = scan.bits();
         let (input, mut pieces) = (Input { isa, frame, bits }, pieces(scan).peekable());
         self.starts.clear();
@@ -189,17 +189,19 @@ impl Walker {
             && self.ends.last().is_some_and(|&end| self.piece.ends_by(end))
     }
 
-    /// The step for a code that the table does not have.
+    /// The step for a code that the table does not have. `bits` start at the byte that the walker
+    /// stood in when the cursor was made.
     #[cold]
     #[inline(never)]
-    fn search(&mut self, frame: &Frame<'_>, table: u16, bit: u32, window: u64) -> Skip {
-        let codes = frame.codes[skips::codes_of(usize::from(table) / TABLE_LEN)];
+    fn search(&mut self, frame: &Frame<'_>, table: usize, bits: &Bits<'_>, cursor: Cursor) -> Skip {
+        let (window, bit) = (bits.window(cursor.bits()), (self.bit & !7) + cursor.bits());
+        let codes = frame.codes[skips::codes_of(table / TABLE_LEN)].as_ref();
         let entry = codes.and_then(|codes| codes.search(window));
         // Nearer to the end this may be padding. If it is not, its block will end too late.
         if entry.is_none() && bit + 8 <= self.piece.whole.end {
             self.invalid = Some(bit);
         }
-        Skip::over(entry)
+        entry.unwrap_or(Entry::invalid(END_OF_BLOCK)).skip()
     }
 }
 
@@ -213,8 +215,11 @@ impl Tables {
             let steps = (left as usize / 8).clamp(16, MOST_STEPS);
             let mut busy = walkers.iter_mut().filter(|walker| !walker.is_done());
             match [(); WALKERS].map(|()| busy.next()) {
-                [Some(a), Some(b), Some(c), Some(d)] => self.step(input, [a, b, c, d], steps),
-                [Some(a), Some(b), Some(c), _] => self.step(input, [a, b, c], steps),
+                [Some(a), Some(b), Some(c), Some(d), Some(e)] => {
+                    self.step(input, [a, b, c, d, e], steps)
+                }
+                [Some(a), Some(b), Some(c), Some(d), _] => self.step(input, [a, b, c, d], steps),
+                [Some(a), Some(b), Some(c), ..] => self.step(input, [a, b, c], steps),
                 [Some(a), Some(b), ..] => self.step(input, [a, b], steps),
                 [Some(a), ..] => self.step(input, [a], steps),
                 _ => return,
@@ -223,35 +228,42 @@ impl Tables {
     }
 
     /// Takes about `steps` steps with each walker.
+    #[allow(unused_assignments, reason = "the last step leaves a window that is not read")]
     fn step<const N: usize>(&mut self, input: Input<'_>, walkers: [&mut Walker; N], steps: usize) {
         let Input { isa, frame, bits } = input;
         let first_note = |walker: usize| walker * (MOST_STEPS + 80);
         isa.run(
             #[inline(always)]
             move || {
-                let mut bit = walkers.each_ref().map(|walker| walker.bit);
-                let mut state = walkers.each_ref().map(|walker| usize::from(walker.state));
-                let mut note: [u16; N] = std::array::from_fn(|n| first_note(n) as u16);
-                for _ in 0..steps / 2 {
+                let bits = walkers.each_ref().map(|walker| bits.around(walker.bit));
+                let mut cursor: [_; N] = std::array::from_fn(|n| {
+                    (self.states).cursor(walkers[n].bit % 8, walkers[n].state, first_note(n) as u16)
+                });
+                for _ in 0..steps / STEPS_A_WINDOW {
                     let mut window = [0; N];
-                    each!(n in N => window[n] = bits.window(bit[n]));
-                    each!(_half in 2 => each!(n in N => {
-                        let State { table, next, .. } = self.states[state[n]];
-                        let ahead = (window[n] >> (64 - LOOKUP_BITS)) as usize;
-                        let mut skip = self.skips[usize::from(table) + ahead];
-                        if skip.bits == 0 {
-                            skip = walkers[n].search(frame, table, bit[n], window[n]);
+                    each!(n in N => window[n] = bits[n].window(cursor[n].bits()));
+                    // A skip takes 22 bits at most, so the last look-up still has its bits.
+                    each!(_step in STEPS_A_WINDOW => each!(n in N => {
+                        let table = self.states.begin(&mut cursor[n]);
+                        let skip = self.skips[table + (window[n] >> (64 - LOOKUP_BITS)) as usize];
+                        if skip.0 != 0 {
+                            cursor[n].pass(skip);
+                            window[n] = window[n].wrapping_shl(skip.0);
+                        } else {
+                            cursor[n].pass(walkers[n].search(frame, table, &bits[n], cursor[n]));
+                            window[n] = bits[n].window(cursor[n].bits());
                         }
-                        skip.pass(&mut window[n], &mut bit[n]);
-                        state[n] = usize::from(next) + usize::from(skip.run);
-                        self.notes[usize::from(note[n])] = bit[n];
-                        note[n] += self.states[state[n]].advance;
+                        self.notes[cursor[n].output()] = cursor[n];
                     }));
                 }
-                each!(n in N => {
-                    (walkers[n].bit, walkers[n].state) = (bit[n], state[n] as u16);
-                    walkers[n].ends.extend_from_slice(&self.notes[first_note(n)..note[n].into()]);
-                });
+                for (n, (walker, cursor)) in walkers.into_iter().zip(cursor).enumerate() {
+                    let notes = &self.notes[first_note(n)..self.states.next_output(cursor).into()];
+                    let origin = walker.bit & !7;
+                    walker
+                        .ends
+                        .extend(notes.iter().map(|note| origin + note.bits()));
+                    (walker.bit, walker.state) = (origin + cursor.bits(), cursor.state());
+                }
             },
         );
     }

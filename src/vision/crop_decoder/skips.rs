@@ -6,50 +6,23 @@
 use bytemuck::Zeroable;
 
 use super::frame::Frame;
-use super::huffman::{Codes, END_OF_BLOCK, Entry, LOOKUP_BITS, Symbol, TABLE_LEN};
+use super::huffman::{Codes, END_OF_BLOCK, LOOKUP_BITS, Skip, Symbol, TABLE_LEN};
 
 /// The longest run of a skip over several symbols. A block may end at its last coefficient with no
 /// symbol to say so, so nearer to that than this, symbols are taken one at a time.
 const LONGEST_RUN: u8 = 8;
 
-#[derive(Clone, Copy, Zeroable)]
-#[repr(C, align(2))]
-pub(super) struct Skip {
-    /// How many bits it passes, or zero if the table does not have the code.
-    pub(super) bits: u8,
-    /// How many coefficients it passes, less one, plus `END_OF_BLOCK` if it passes that symbol.
-    pub(super) run: u8,
-}
-
 impl Skip {
-    pub(super) fn over(entry: Option<Entry>) -> Self {
-        let Entry { bits, run, .. } = entry.unwrap_or(Entry::INVALID);
-        Self { bits, run }
-    }
-
-    /// Moves a stream on, and its window with it.
-    #[inline(always)]
-    pub(super) fn pass(self, window: &mut u64, bit: &mut u32) {
-        *window = window.wrapping_shl(self.bits.into());
-        *bit += u32::from(self.bits);
-    }
-
     fn of(symbol: Symbol) -> Self {
-        Self {
-            bits: (symbol.len + symbol.size) as u8,
-            run: symbol.run,
-        }
+        Self::new((symbol.len + symbol.size) as u8, symbol.run)
     }
 
     /// This and `rest` in one skip, if they may be joined.
     #[inline(always)]
     fn then(self, rest: Self) -> Self {
-        let run = self.run + 1 + rest.run;
-        let joins = rest.bits != 0 && run % END_OF_BLOCK <= LONGEST_RUN;
-        Self {
-            bits: self.bits + if joins { rest.bits } else { 0 },
-            run: if joins { run } else { self.run },
-        }
+        let joined = Self(self.0 + Self::new(0, 1).0 + rest.0);
+        let joins = rest.0 != 0 && joined.run() % END_OF_BLOCK <= LONGEST_RUN;
+        if joins { joined } else { self }
     }
 }
 
@@ -90,7 +63,7 @@ fn fill_joined(widest: &mut [Skip], codes: &Codes<'_>) {
         let (narrower, table) = tables.split_at_mut(1 << width);
         codes.for_each(width, |symbol| {
             let (skips, first) = (starting_with(table, symbol, width), Skip::of(symbol));
-            let left = width.saturating_sub(first.bits.into());
+            let left = width.saturating_sub(first.bits().into());
             if left == 0 || symbol.run == END_OF_BLOCK {
                 return skips.fill(first);
             }

@@ -7,11 +7,11 @@ use bytemuck::Zeroable;
 
 use super::canvas::Canvas;
 use super::frame::{Frame, MOST_BLOCKS};
-use super::huffman::{END_OF_BLOCK, Entry, LOOKUP_BITS, TABLE_LEN};
+use super::huffman::{END_OF_BLOCK, Entry, LOOKUP_BITS, STEPS_A_WINDOW, TABLE_LEN};
 use super::marks::{Mark, Marks};
 use super::runs::Run;
 use super::scan::Bits;
-use super::states::{self, State, UNCHECKED, before_block, each};
+use super::states::{Cursor, States, UNCHECKED, before_block, each};
 use crate::vision::simd::{Block, Isa};
 
 const STREAMS: usize = 4;
@@ -27,7 +27,7 @@ const _: () = assert!(STREAMS * ROOM <= 1 << 16);
 pub(super) struct Streams {
     /// All zero between images, as a stream stores only the coefficients that the scan has.
     coefficients: [i16; UNCHECKED],
-    states: [State; UNCHECKED],
+    states: States,
     entries: [Entry; UNCHECKED],
 }
 
@@ -48,7 +48,7 @@ impl Streams {
         for (number, codes) in frame.used_codes() {
             codes.fill(&mut self.entries[number * TABLE_LEN..][..TABLE_LEN]);
         }
-        states::fill(&mut self.states, frame, 64, |codes, _| codes);
+        self.states.fill(frame, 64, |codes, _| codes);
     }
 
     /// Marks every unit, given the first bit of each block.
@@ -68,8 +68,10 @@ impl Streams {
                 marks.marks.push(Mark { bit: unit[0], dc });
                 for (&bit, &(component, _)) in unit.iter().zip(&frame.blocks) {
                     let table = frame.tables[component][0] * TABLE_LEN;
-                    let (_, change) = self.read(frame, table as u16, &mut bits.window(bit));
-                    dc[component] = dc[component].wrapping_add(change);
+                    let window = bits.window(bit);
+                    let entry = (self.look_up(table, window))
+                        .unwrap_or_else(|| search(frame, table, window));
+                    dc[component] = dc[component].wrapping_add(entry.coefficient(window));
                 }
             }
         }
@@ -121,18 +123,14 @@ impl Streams {
         }
     }
 
-    /// Reads the symbol in the high bits of `window`, and the coefficient that it brings.
+    /// The entry for the symbol in the high bits of `window`, if the table has one.
     #[inline(always)]
-    fn read(&self, frame: &Frame<'_>, table: u16, window: &mut u64) -> (Entry, i16) {
-        let mut entry = self.entries[usize::from(table) + (*window >> (64 - LOOKUP_BITS)) as usize];
-        if entry.bits == 0 {
-            entry = search(frame, table, *window);
-        }
-        *window = window.rotate_left(entry.bits.into());
-        let raw = *window & !u64::MAX.wrapping_shl(entry.bits.into());
-        (entry, (raw as u16).wrapping_add(entry.bias) as i16)
+    fn look_up(&self, table: usize, window: u64) -> Option<Entry> {
+        let entry = self.entries[table + (window >> (64 - LOOKUP_BITS)) as usize];
+        (entry.bits() != 0).then_some(entry)
     }
 
+    #[allow(unused_assignments, reason = "the last step leaves a window that is not read")]
     fn step<const N: usize>(
         &mut self,
         isa: Isa,
@@ -144,26 +142,32 @@ impl Streams {
         isa.run(
             #[inline(always)]
             move || {
-                let mut bit = streams.each_ref().map(|stream| stream.run.mark.bit);
-                let mut state = streams.each_ref().map(|stream| usize::from(stream.state));
-                let mut block = streams.each_ref().map(|stream| stream.block);
-                for _ in 0..steps / 2 {
+                let bits = streams.each_ref().map(|stream| bits.around(stream.run.mark.bit));
+                let mut cursor = streams.each_ref().map(|stream| {
+                    (self.states).cursor(stream.run.mark.bit % 8, stream.state, stream.block)
+                });
+                for _ in 0..steps / STEPS_A_WINDOW {
                     let mut window = [0; N];
-                    each!(n in N => window[n] = bits.window(bit[n]));
-                    each!(_half in 2 => each!(n in N => {
-                        let State { table, next, .. } = self.states[state[n]];
-                        let (entry, coefficient) = self.read(frame, table, &mut window[n]);
-                        bit[n] = bit[n].wrapping_add(entry.bits.into());
-                        state[n] = usize::from(next) + usize::from(entry.run);
-                        let State { place, advance, .. } = self.states[state[n]];
-                        self.coefficients[usize::from(block[n]) + usize::from(place)] = coefficient;
-                        block[n] += advance;
+                    each!(n in N => window[n] = bits[n].window(cursor[n].bits()));
+                    each!(_step in STEPS_A_WINDOW => each!(n in N => {
+                        let table = self.states.begin(&mut cursor[n]);
+                        let coefficient;
+                        if let Some(entry) = self.look_up(table, window[n]) {
+                            coefficient = entry.coefficient(window[n]);
+                            cursor[n].pass(entry.skip());
+                            window[n] = window[n].wrapping_shl(entry.bits().into());
+                        } else {
+                            (coefficient, cursor[n]) = read_slowly(frame, table, &bits[n], cursor[n]);
+                            window[n] = bits[n].window(cursor[n].bits());
+                        }
+                        self.coefficients[self.states.place(cursor[n])] = coefficient;
                     }));
                 }
-                each!(n in N => {
-                    let stream = &mut *streams[n];
-                    (stream.run.mark.bit, stream.state, stream.block) = (bit[n], state[n] as u16, block[n]);
-                });
+                for (stream, cursor) in streams.into_iter().zip(cursor) {
+                    let bit = &mut stream.run.mark.bit;
+                    *bit = (*bit & !7).wrapping_add(cursor.bits());
+                    (stream.state, stream.block) = (cursor.state(), self.states.next_output(cursor));
+                }
             },
         );
     }
@@ -197,14 +201,27 @@ impl Streams {
     }
 }
 
+/// The step for a symbol that the table does not have. It returns the coefficient.
 #[cold]
 #[inline(never)]
-fn search(frame: &Frame<'_>, table: u16, window: u64) -> Entry {
-    let number = usize::from(table) / TABLE_LEN;
+fn read_slowly(
+    frame: &Frame<'_>,
+    table: usize,
+    bits: &Bits<'_>,
+    mut cursor: Cursor,
+) -> (i16, Cursor) {
+    let window = bits.window(cursor.bits());
+    let entry = search(frame, table, window);
+    cursor.pass(entry.skip());
+    (entry.coefficient(window), cursor)
+}
+
+fn search(frame: &Frame<'_>, table: usize, window: u64) -> Entry {
+    let (number, codes) = (table / TABLE_LEN, &frame.codes);
     // `ROOM` counts on two steps for each block, so a DC coefficient must never end one.
     let run = if number < 4 { 0 } else { END_OF_BLOCK };
-    (frame.codes[number].and_then(|codes| codes.search(window))).unwrap_or(Entry {
-        run,
-        ..Entry::INVALID
-    })
+    (codes[number]
+        .as_ref()
+        .and_then(|codes| codes.search(window)))
+    .unwrap_or(Entry::invalid(run))
 }

@@ -10,6 +10,8 @@ pub(super) struct Filter {
     /// The samples that it reads. The blend counts from the first of them.
     pub(super) source: Range<usize>,
     pub(super) blend: Blend,
+    /// Whether each sum is just the next sample, so that its pass can be left out.
+    pub(super) is_copy: bool,
     /// The weights before they are rounded, with the same room for each sum.
     exact: Vec<f64>,
 }
@@ -19,6 +21,11 @@ impl Filter {
     /// pixel of the span.
     #[inline(always)]
     pub(super) fn fit(&mut self, span: &Span, density: f64, len: usize) {
+        let copied = span.copied().filter(|_| density == 1.0);
+        self.is_copy = copied.is_some();
+        if let Some(samples) = copied {
+            return self.pick(samples.len(), |out| samples.start + out);
+        }
         match span.interpolation {
             Interpolation::Nearest => self.fit_nearest(span, density, len),
             Interpolation::Bilinear => self.fit_curve(span, density, len, |x| 1.0 - x),
@@ -32,7 +39,12 @@ impl Filter {
 
     fn fit_nearest(&mut self, span: &Span, density: f64, len: usize) {
         let sample = |out| (((span.nearest(out) as f64 + 0.5) * density) as usize).min(len - 1);
-        let outs = 0..span.target.len();
+        self.pick(span.target.len(), sample);
+    }
+
+    /// Makes each of `count` outputs a copy of its `sample`.
+    fn pick(&mut self, count: usize, sample: impl Fn(usize) -> usize) {
+        let outs = 0..count;
         self.source = sample(0)..sample(outs.end - 1) + 1;
         self.blend.starts.clear();
         (self.blend.starts).extend(outs.clone().map(|out| sample(out) - self.source.start));

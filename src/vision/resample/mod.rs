@@ -12,7 +12,10 @@ use filter::Filter;
 use super::crop::{Interpolation, Span};
 use super::decode::DeepImage;
 use super::planes::{Plane, room};
-use super::simd::{Isa, Rows};
+use super::simd::{Isa, Rows, covering};
+
+/// About how much of a source is turned on its side at a time, so that it stays in the cache.
+const STRIP_BYTES: usize = 1 << 17;
 
 /// The filters and buffers of a resize, which a thread keeps from one image to the next.
 pub(super) struct Resampler {
@@ -77,7 +80,11 @@ impl Resampler {
             if plane.density[0] == widest.density[0] {
                 let source = plane.part(&self.across.source, &self.down.source);
                 // Luma and chroma do not clamp where colours do, so torch's order gains them nothing.
-                if across.interpolation == Interpolation::Bicubic && !is_ycbcr {
+                let keeps_order = across.interpolation == Interpolation::Bicubic && !is_ycbcr;
+                if self.across.is_copy {
+                    out.resize(source.width * height, 0);
+                    self.isa.blend(source, &self.down.blend, out);
+                } else if keeps_order {
                     self.across_then_down(source, std::slice::from_mut(out));
                 } else {
                     self.resize_down(source);
@@ -126,13 +133,16 @@ impl Resampler {
             height: rows.len(),
         };
         if let ([1.0, 1.0], Some(columns), Some(rows)) = (density, across.copied(), down.copied()) {
-            (out.iter_mut()).for_each(|out| out.resize(columns.len() * rows.len(), 0));
-            let out = out.each_mut().map(Vec::as_mut_slice);
-            return self.isa.split(part(&columns, &rows), out);
+            return split(self.isa, part(&columns, &rows), out);
         }
         fit(self.isa, &mut self.across, across, density[0], size[0]);
         fit(self.isa, &mut self.down, down, density[1], size[1]);
         let source = part(&self.across.source, &self.down.source);
+        if self.across.is_copy {
+            let blended = room(&mut self.blended, source.width * down.target.len());
+            self.isa.blend(source, &self.down.blend, blended);
+            return split(self.isa, Rows::packed(blended, source.width), out);
+        }
         if across.interpolation == Interpolation::Bicubic {
             return self.across_then_down(source, out);
         }
@@ -147,22 +157,34 @@ impl Resampler {
     fn across_then_down(&mut self, source: Rows<'_>, out: &mut [Vec<u8>]) {
         let channels = out.len();
         let (width, height) = (self.across.blend.starts.len(), source.height);
-        let turned = room(&mut self.turned, source.width * height);
-        self.isa.transpose(source, turned);
-        for (channel, out) in out.iter_mut().enumerate() {
-            let columns = Rows {
-                bytes: &turned[channel * height..],
-                stride: channels * height,
-                width: height,
-                height: source.width / channels,
+        let narrowed = room(&mut self.widened, channels * width * height);
+        let lines = (height.div_ceil((source.width * height).div_ceil(STRIP_BYTES)))
+            .next_multiple_of(64)
+            .min(height);
+        let turned = room(&mut self.turned, source.width * lines);
+        let blended = room(&mut self.blended, width * lines);
+        for top in covering(height, lines) {
+            let strip = Rows {
+                bytes: &source.bytes[top * source.stride..],
+                height: lines,
+                ..source
             };
-            let [blended, rows] =
-                [&mut self.blended, &mut self.widened].map(|buffer| room(buffer, width * height));
-            self.isa.blend(columns, &self.across.blend, blended);
-            self.isa.transpose(Rows::packed(blended, height), rows);
+            self.isa.transpose(strip, turned);
+            for (channel, plane) in narrowed.chunks_exact_mut(width * height).enumerate() {
+                let columns = Rows {
+                    bytes: &turned[channel * lines..],
+                    stride: channels * lines,
+                    width: lines,
+                    height: source.width / channels,
+                };
+                self.isa.blend(columns, &self.across.blend, blended);
+                let rows = &mut plane[top * width..][..lines * width];
+                self.isa.transpose(Rows::packed(blended, lines), rows);
+            }
+        }
+        for (plane, out) in narrowed.chunks_exact(width * height).zip(out) {
             out.resize(width * self.down.blend.starts.len(), 0);
-            self.isa
-                .blend(Rows::packed(rows, width), &self.down.blend, out);
+            (self.isa).blend(Rows::packed(plane, width), &self.down.blend, out);
         }
     }
 
@@ -203,6 +225,9 @@ impl Resampler {
     /// Leaves the result in `turned`.
     fn resize_down(&mut self, source: Rows<'_>) {
         let len = source.width * self.down.blend.starts.len();
+        if self.down.is_copy {
+            return self.isa.transpose(source, room(&mut self.turned, len));
+        }
         let blended = room(&mut self.blended, len);
         self.isa.blend(source, &self.down.blend, blended);
         (self.isa).transpose(
@@ -223,6 +248,9 @@ impl Resampler {
             height: self.across.source.len(),
         };
         out.resize(self.across.blend.starts.len() * height, 0);
+        if self.across.is_copy {
+            return self.isa.transpose(columns, out);
+        }
         let blended = room(&mut self.blended, out.len());
         self.isa.blend(columns, &self.across.blend, blended);
         self.isa.transpose(Rows::packed(blended, height), out);
@@ -242,6 +270,11 @@ enum Source {
     Turned { channel: usize, of: usize },
     /// In `widened`, which starts with this column.
     Widened { first: usize },
+}
+
+fn split(isa: Isa, pixels: Rows<'_>, out: &mut [Vec<u8>; 3]) {
+    (out.iter_mut()).for_each(|out| out.resize(pixels.width / 3 * pixels.height, 0));
+    isa.split(pixels, out.each_mut().map(Vec::as_mut_slice));
 }
 
 fn fit(isa: Isa, filter: &mut Filter, span: &Span, density: f64, len: usize) {

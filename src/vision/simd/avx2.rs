@@ -98,25 +98,31 @@ macro_rules! define_blend {
             const WIDTH: usize = size_of::<$vector>();
             let (zero, shift) = ($splat(0), $splat(blend.shift as i32));
             let half = $splat(1 << (blend.shift - 1));
+            let last = (source.height - 1) * source.stride;
             for (out, (start, weights)) in blend.sums(out, source.width) {
-                let term = |pair: usize| {
-                    let (upper, lower) = (
-                        source.row(start + 2 * pair),
-                        source.row(start + 2 * pair + 1),
-                    );
-                    (upper, lower, $splat(cast(weights[pair])))
+                let weights = if PAIRS == 0 {
+                    weights
+                } else {
+                    &weights[..PAIRS]
                 };
                 let mut terms = [(&[][..], &[][..], zero); PAIRS];
-                for (pair, known) in terms.iter_mut().enumerate() {
-                    *known = term(pair);
+                for (pair, term) in terms.iter_mut().enumerate() {
+                    let row = |half: usize| source.row(start + 2 * pair + half);
+                    *term = (row(0), row(1), $splat(cast(weights[pair])));
                 }
                 for x in covering(source.width, WIDTH) {
-                    let mut sums = [half; 4];
-                    for pair in 0..if PAIRS == 0 { weights.len() } else { PAIRS } {
-                        let (upper, lower, weights) =
-                            if PAIRS == 0 { term(pair) } else { terms[pair] };
-                        let upper = pod_read_unaligned(&upper[x..x + WIDTH]);
-                        let lower = pod_read_unaligned(&lower[x..x + WIDTH]);
+                    let (mut sums, mut offset) = ([half; 4], start * source.stride);
+                    let read = |bytes: &[u8]| pod_read_unaligned(&bytes[x..x + WIDTH]);
+                    let mut next_row = || {
+                        let at = offset.min(last) + x;
+                        offset += source.stride;
+                        pod_read_unaligned(&source.bytes[at..at + WIDTH])
+                    };
+                    for (pair, &weights) in weights.iter().enumerate() {
+                        let (upper, lower, weights) = match terms.get(pair) {
+                            Some(&(upper, lower, weights)) => (read(upper), read(lower), weights),
+                            None => (next_row(), next_row(), $splat(cast(weights))),
+                        };
                         let (low, high) = ($low(upper, lower), $high(upper, lower));
                         let words = [
                             $low(low, zero),
@@ -193,13 +199,29 @@ const PICKS: [[[u8; 16]; 3]; 3] = {
     picks
 };
 
+const FETCHED_AHEAD: usize = 3 << 10;
+
+#[target_feature(enable = "avx2")]
+fn prefetch(bytes: &[u8]) {
+    for line in bytes.chunks(64) {
+        _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
+    }
+}
+
 /// A row must have 16 pixels at least.
 #[target_feature(enable = "avx2")]
 pub(super) fn split(source: Rows<'_>, mut out: [&mut [u8]; 3]) {
     let width = source.width / 3;
+    // The rows of a small image are too short for the processor to fetch ahead by itself.
+    let ahead = (FETCHED_AHEAD / source.width).min(source.height);
+    (0..ahead).for_each(|y| prefetch(source.row(y)));
     for y in 0..source.height {
+        if ahead > 0 && y + ahead < source.height {
+            prefetch(source.row(y + ahead));
+        }
+        let row = source.row(y);
         for x in covering(width, 16) {
-            let thirds: [__m128i; 3] = pod_read_unaligned(&source.row(y)[3 * x..][..48]);
+            let thirds: [__m128i; 3] = pod_read_unaligned(&row[3 * x..][..48]);
             for (out, picks) in out.iter_mut().zip(PICKS) {
                 let pick = |third: usize| _mm_shuffle_epi8(thirds[third], cast(picks[third]));
                 let bytes: [u8; 16] = cast(_mm_or_si128(_mm_or_si128(pick(0), pick(1)), pick(2)));

@@ -16,7 +16,7 @@ mod rows;
 mod tests;
 
 pub(super) use dct::{Block, place_in_block};
-pub(super) use rows::{Blend, Rows};
+pub(super) use rows::{Blend, Rows, covering};
 
 /// An instruction set that this processor has. Only [`Isa::all`] makes one.
 #[derive(Clone, Copy, Debug)]

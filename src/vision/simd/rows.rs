@@ -60,6 +60,6 @@ impl Blend {
 /// The starts of the steps that cover `len`, which is `step` at least. The last may overlap the one
 /// before it.
 #[inline(always)]
-pub(super) fn covering(len: usize, step: usize) -> impl Iterator<Item = usize> {
+pub(in crate::vision) fn covering(len: usize, step: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(step)).map(move |index| (index * step).min(len - step))
 }

@@ -48,11 +48,12 @@ impl<'a> Reader<'a> {
     pub(super) fn symbol(&mut self, table: &Table<'_>) -> Option<(u8, i16)> {
         self.refill();
         let mut entry = table.entries[(self.window >> (64 - LOOKUP_BITS)) as usize];
-        if entry.bits == 0 {
+        if entry.bits() == 0 {
             entry = table.codes.search(self.window)?;
         }
-        let raw = self.take(entry.bits.into()) as u16;
-        Some((entry.run, raw.wrapping_add(entry.bias) as i16))
+        let coefficient = entry.coefficient(self.window);
+        self.take(entry.bits().into());
+        Some((entry.run(), coefficient))
     }
 
     #[inline(always)]
