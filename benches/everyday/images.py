@@ -17,13 +17,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from case import CORES, POOL, Case, Epoch, gathering
 
-SIDE, PHOTO_BATCH, PADDING = 224, 64, 4
+SIDE, THUMBNAIL_SIDE, PHOTO_WIDTH, PHOTO_BATCH, PADDING = 224, 64, 500, 64, 4
 PHOTOS = sorted(Path(os.environ["FEEDRAIL_PHOTOS"]).rglob("*.[jJ][pP]*[gG]")) if "FEEDRAIL_PHOTOS" in os.environ else []
 ENCODINGS = {
     "lossy WebP": (".webp", [cv2.IMWRITE_WEBP_QUALITY, 80]),
     "lossless WebP": (".webp", [cv2.IMWRITE_WEBP_QUALITY, 101]),
+    "JPEG": (".jpg", [cv2.IMWRITE_JPEG_QUALITY, 90]),
     "progressive JPEG": (".jpg", [cv2.IMWRITE_JPEG_QUALITY, 90, cv2.IMWRITE_JPEG_PROGRESSIVE, 1]),
     "PNG": (".png", [cv2.IMWRITE_PNG_COMPRESSION, 6]),
+}
+COLOURS = {
+    "RGB": lambda image: image,
+    "grey": lambda image: cv2.cvtColor(image, cv2.COLOR_BGR2GRAY),
+    "RGBA": lambda image: np.dstack([image, np.indices(image.shape[:2]).sum(0).clip(1, 255).astype(np.uint8)]),
 }
 
 Fit = Callable[[np.ndarray, np.ndarray], object]
@@ -34,17 +40,16 @@ def photos(count: int) -> list[Path]:
     return list(islice(cycle(PHOTOS[:: max(1, len(PHOTOS) // count)]), count))
 
 
-def write_files(encoding: str, count: int, tiles: int, folder: Path) -> None:
-    """Each file is a square mosaic of photos, with `tiles` of them a side."""
-    (suffix, settings), sources = ENCODINGS[encoding], iter(photos(count * tiles * tiles))
+def write_files(encoding: str, colours: str, count: int, size: tuple[int, int], folder: Path) -> None:
+    """An image that is wider than the photos is a mosaic of them."""
+    (suffix, settings), tiles = ENCODINGS[encoding], math.ceil(size[0] / PHOTO_WIDTH)
+    sources, tile = iter(photos(count * tiles * tiles)), (size[0] // tiles, size[1] // tiles)
     for label in "01":
         (folder / label).mkdir(parents=True)
     for number in range(count):
-        parts = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR) for path in islice(sources, tiles * tiles)]
-        if tiles > 1:
-            parts = [cv2.resize(part, (500, 375)) for part in parts]
+        parts = [cv2.resize(cv2.imread(str(path)), tile, interpolation=cv2.INTER_AREA) for path in islice(sources, tiles * tiles)]
         mosaic = np.vstack([np.hstack(parts[first::tiles]) for first in range(tiles)])
-        cv2.imwrite(str(folder / f"{number % 2}/{number}{suffix}"), mosaic, settings)
+        cv2.imwrite(str(folder / f"{number % 2}/{number}{suffix}"), COLOURS[colours](mosaic), settings)
 
 
 def write_table(count: int, path: Path) -> None:
@@ -57,7 +62,7 @@ def write_array(count: int, side: int, path: Path) -> None:
 
 
 def resize(image: np.ndarray, row: np.ndarray) -> None:
-    cv2.resize(image, (SIDE, SIDE), row)
+    cv2.resize(image, row.shape[:2], row)
 
 
 def crop_and_flip(image: np.ndarray, row: np.ndarray) -> None:
@@ -74,9 +79,9 @@ def crop_and_flip(image: np.ndarray, row: np.ndarray) -> None:
         cv2.flip(row, 1, row)
 
 
-def decode(files: Iterable[np.ndarray], fit: Fit) -> int:
+def decode(files: Iterable[np.ndarray], fit: Fit, side: int) -> int:
     cv2.setNumThreads(0)
-    batch, count = np.empty((PHOTO_BATCH, SIDE, SIDE, 3), np.uint8), 0
+    batch, count = np.empty((PHOTO_BATCH, side, side, 3), np.uint8), 0
     for count, file in enumerate(files, 1):
         fit(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB), batch[count % PHOTO_BATCH])
     return count
@@ -87,9 +92,9 @@ def on_threads(load: Callable[[Sequence], int], work: Sequence) -> int:
     return sum(POOL.map(load, [work[first::CORES] for first in range(CORES)]))
 
 
-def file_peers(fit: Fit, folder: Path) -> dict[str, Epoch]:
+def file_peers(fit: Fit, side: int, folder: Path) -> dict[str, Epoch]:
     def load(paths: Sequence[Path]) -> int:
-        return decode((np.fromfile(path, np.uint8) for path in paths), fit)
+        return decode((np.fromfile(path, np.uint8) for path in paths), fit, side)
 
     return {"OpenCV, threads": partial(on_threads, load, sorted(folder.glob("*/*")))}
 
@@ -98,7 +103,7 @@ def table_peers(path: Path) -> dict[str, Epoch]:
     def load(groups: Sequence[int]) -> int:
         tables = map(partial(pq.ParquetFile(path).read_row_group, use_threads=False), groups)
         images = (image for table in tables for image in table.flatten()["image.bytes"])
-        return decode((np.frombuffer(image.as_buffer(), np.uint8) for image in images), crop_and_flip)
+        return decode((np.frombuffer(image.as_buffer(), np.uint8) for image in images), crop_and_flip, SIDE)
 
     return {"pyarrow and OpenCV, threads": partial(on_threads, load, range(pq.read_metadata(path).num_row_groups))}
 
@@ -118,14 +123,19 @@ def memory_peers(path: Path) -> dict[str, Epoch]:
     return gathering("numpy", len(images), load)
 
 
-def files(source: str, fit: Fit, encoding: str, count: int, tiles: int) -> Case:
-    shape = f"{count} x {encoding}, {500 * tiles:,} x {375 * tiles:,}"
-    return Case(source, shape, "", partial(write_files, encoding, count, tiles), partial(file_peers, fit), ["chain"])
+def files(source: str, encoding: str, count: int, size: tuple[int, int], colours: str = "RGB") -> Case:
+    fit = resize if source == "images-resized" else crop_and_flip
+    peers = partial(file_peers, fit, THUMBNAIL_SIDE if source == "images-thumbnails" else SIDE)
+    shape = f"{count:,} x {encoding}, {size[0]:,} x {size[1]:,} {colours}"
+    return Case(source, shape, "", partial(write_files, encoding, colours, count, size), peers, ["chain"])
 
 
 FROM_PHOTOS = [
-    *(files("images-cropped", crop_and_flip, encoding, *size) for encoding in ENCODINGS for size in [(256, 1), (32, 4)]),
-    *(files("images-resized", resize, encoding, 256, 1) for encoding in ENCODINGS),
+    *(files("images-cropped", encoding, *shape) for encoding in ENCODINGS for shape in [(128, (500, 375)), (16, (2000, 1500))]),
+    *(files("images-cropped", encoding, 128, (500, 375), "grey") for encoding in ("JPEG", "PNG")),
+    *(files("images-cropped", encoding, 128, (500, 375), "RGBA") for encoding in ("lossy WebP", "PNG")),
+    *(files("images-resized", encoding, 128, (500, 375)) for encoding in ENCODINGS),
+    *(files("images-thumbnails", encoding, 1_000, (64, 64)) for encoding in ENCODINGS),
     *(
         Case("images-parquet", f"{rows:,} x JPEG", ".parquet", partial(write_table, rows), table_peers, ["Vec<u8>", "Bytes"])
         for rows in (200, 2_000)

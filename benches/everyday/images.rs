@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::{BATCH, Epoch, count};
 
 const SIDE: usize = 224;
+const THUMBNAIL_SIDE: usize = 64;
 const PHOTO_BATCH: usize = 64;
 
 /// A row as the Hugging Face hub has it.
@@ -70,12 +71,13 @@ fn in_memory(path: &Path) -> Result<Epoch> {
 }
 
 pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoch>> {
-    let crop = Transform::random_resized_crop(SIDE).random_horizontal_flip();
+    let crop = |side| Transform::random_resized_crop(side).random_horizontal_flip();
     Ok(Some(match source {
-        "images-cropped" => files(path, crop)?,
+        "images-cropped" => files(path, crop(SIDE))?,
+        "images-thumbnails" => files(path, crop(THUMBNAIL_SIDE))?,
         "images-resized" => files(path, Transform::resize(SIDE, SIDE))?,
-        "images-parquet" if interface == "Bytes" => table::<Bytes>(path, crop),
-        "images-parquet" => table::<Vec<u8>>(path, crop),
+        "images-parquet" if interface == "Bytes" => table::<Bytes>(path, crop(SIDE)),
+        "images-parquet" => table::<Vec<u8>>(path, crop(SIDE)),
         "images-memory" => in_memory(path)?,
         _ => return Ok(None),
     }))

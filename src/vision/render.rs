@@ -191,7 +191,7 @@ impl Renderer {
     pub(super) fn draw(&mut self, source: &Source<'_>, upright: &[Span; 2], channels: usize) {
         let is_ycbcr = self.resize(source, upright);
         let planes = self.planes.each_mut().map(Vec::as_mut_slice);
-        self.isa.run(
+        self.isa.run_wide(
             #[inline(always)]
             || to_channels(planes, is_ycbcr, channels),
         );

@@ -191,7 +191,7 @@ impl Output {
             let line = &mut out[y * width..][..width];
             match self.flips[0] {
                 true => mirror(row, &mut line[width - columns.end..width - columns.start]),
-                false => line[columns.clone()].copy_from_slice(row),
+                false => copy(row, &mut line[columns.clone()]),
             }
         }
     }
@@ -221,17 +221,28 @@ impl Output {
     }
 }
 
+/// A short row is copied as two parts that overlap, which is faster than a call.
+#[inline(always)]
+fn copy(row: &[u8], out: &mut [u8]) {
+    let len @ 16..=32 = row.len() else {
+        return out.copy_from_slice(row);
+    };
+    out[..16].copy_from_slice(&row[..16]);
+    out[len - 16..len].copy_from_slice(&row[len - 16..]);
+}
+
 /// Copies a row backwards. The last step overlaps the one before it, so a short row has no slow rest.
 #[inline(always)]
 fn mirror(row: &[u8], out: &mut [u8]) {
-    let reversed = |bytes: &[u8; 16]| u128::from_le_bytes(*bytes).to_be_bytes();
-    let (Some(first), Some(last)) = (row.first_chunk(), out.last_chunk_mut()) else {
+    let len @ 16.. = row.len() else {
         out.copy_from_slice(row);
         return out.reverse();
     };
-    *last = reversed(first);
-    let steps = row.as_rchunks().1.iter().rev();
-    for (out, bytes) in out.as_chunks_mut().0.iter_mut().zip(steps) {
-        *out = reversed(bytes);
-    }
+    let mut step = |at: usize| {
+        let bytes: u128 = bytemuck::pod_read_unaligned(&row[len - 16 - at..][..16]);
+        out[at..][..16].copy_from_slice(&bytes.swap_bytes().to_ne_bytes());
+    };
+    step(0);
+    (16..len - 16).step_by(16).for_each(&mut step);
+    step(len - 16);
 }

@@ -228,7 +228,10 @@ impl Tables {
     }
 
     /// Takes about `steps` steps with each walker.
-    #[allow(unused_assignments, reason = "the last step leaves a window that is not read")]
+    #[allow(
+        unused_assignments,
+        reason = "the last step leaves a window that is not read"
+    )]
     fn step<const N: usize>(&mut self, input: Input<'_>, walkers: [&mut Walker; N], steps: usize) {
         let Input { isa, frame, bits } = input;
         let first_note = |walker: usize| walker * (MOST_STEPS + 80);

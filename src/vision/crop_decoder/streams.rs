@@ -130,7 +130,10 @@ impl Streams {
         (entry.bits() != 0).then_some(entry)
     }
 
-    #[allow(unused_assignments, reason = "the last step leaves a window that is not read")]
+    #[allow(
+        unused_assignments,
+        reason = "the last step leaves a window that is not read"
+    )]
     fn step<const N: usize>(
         &mut self,
         isa: Isa,

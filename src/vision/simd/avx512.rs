@@ -7,6 +7,12 @@ use bytemuck::{cast, pod_read_unaligned};
 use super::avx2::define_blend;
 use super::rows::{Blend, Rows, covering};
 
+#[target_feature(enable = "avx512bw,avx512vl,avx512vbmi")]
+#[inline(never)]
+pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 define_blend!(
     "avx512bw",
     __m512i,

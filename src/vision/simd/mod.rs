@@ -41,8 +41,11 @@ impl Isa {
             let has_avx2 =
                 has!("avx2") && has!("bmi1") && has!("bmi2") && has!("movbe") && has!("popcnt");
             // The processors before VBMI2 lower their clock for AVX-512, which would slow the trainer.
-            let has_avx512 =
-                has_avx2 && has!("avx512bw") && has!("avx512vbmi") && has!("avx512vbmi2");
+            let has_avx512 = has_avx2
+                && has!("avx512bw")
+                && has!("avx512vl")
+                && has!("avx512vbmi")
+                && has!("avx512vbmi2");
             [
                 has_avx2.then_some(Level::Avx2),
                 has_avx512.then_some(Level::Avx512),
@@ -68,6 +71,17 @@ impl Isa {
             // SAFETY: `all` has found the features that this needs.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 | Level::Avx512 => unsafe { avx2::run(work) },
+        }
+    }
+
+    /// Like `run`, with the widest vectors. That suits long loops of arithmetic.
+    #[inline(always)]
+    pub(super) fn run_wide<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0 {
+            // SAFETY: `all` has found the features that this needs.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512::run(work) },
+            _ => self.run(work),
         }
     }
 

@@ -124,7 +124,7 @@ impl Canvas {
         let area = self.area();
         let (red, rest) = self.pixels.split_at_mut(area);
         let (green, blue) = rest.split_at_mut(area);
-        self.isa.run(
+        self.isa.run_wide(
             #[inline(always)]
             move || {
                 let change = change;
@@ -147,7 +147,7 @@ impl Canvas {
             .spare
             .chunks_exact(area)
             .zip(self.pixels.chunks_exact_mut(area));
-        self.isa.run(
+        self.isa.run_wide(
             #[inline(always)]
             || {
                 for (channel, (old, new)) in planes.enumerate() {

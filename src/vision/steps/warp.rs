@@ -49,7 +49,7 @@ impl Canvas {
         self.pack();
         let (size, area, words, pixels) = (self.size, self.area(), &self.words, &mut self.pixels);
         let stride = size[0] + 3;
-        self.isa.run(
+        self.isa.run_wide(
             #[inline(always)]
             || {
                 let (mut whole, mut parts) = ([[0; CHUNK]; 2], [[0.0; CHUNK]; 2]);
@@ -95,7 +95,7 @@ impl Canvas {
         words.clear();
         words.resize((width + 3) * (height + 3), word(self.fill));
         let [red, green, blue] = self.planes().map(|plane| plane.chunks_exact(width));
-        self.isa.run(
+        self.isa.run_wide(
             #[inline(always)]
             || {
                 for (words, ((red, green), blue)) in words
