@@ -1,5 +1,5 @@
 //! Decodes and augments images: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM. It needs the `vision`
-//! feature, which builds with cargo alone.
+//! feature, which builds with cargo and a C compiler.
 //!
 //! ```no_run
 //! use feedrail::prelude::*;

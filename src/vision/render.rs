@@ -101,7 +101,7 @@ impl Renderer {
     pub(super) fn decode(
         &mut self,
         header: Header,
-        mut body: Body<'_>,
+        body: Body<'_>,
         crops: &[[Span; 2]],
         index: Option<&JpegIndex>,
     ) -> Result<Source<'static>> {
@@ -124,7 +124,7 @@ impl Renderer {
             (reaches.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))).unwrap_or_default()
         });
         // Each way leaves a file that it cannot take to the next, and only the last calls it bad.
-        if let Body::Jpeg(jpeg) = &mut body {
+        if let Body::Jpeg(jpeg) = &body {
             if let Some(count) = self.decode_crop(jpeg, &reach, shrink, index) {
                 return Ok(Source::Planes {
                     header,
@@ -172,7 +172,7 @@ impl Renderer {
         });
         // It is taken out, so that a panic cannot leave its coefficients for the next image.
         let mut decoder = (self.decoder.take()).unwrap_or_else(|| CropDecoder::new(self.isa));
-        let planes = decoder.decode(&frame, &pixels, shrink, index, &mut self.raw);
+        let planes = decoder.decode(frame, &pixels, shrink, index, &mut self.raw);
         self.decoder = Some(decoder);
         let count = planes?.len();
         // Resampling and colour conversion are both linear, so as a rule only the output is

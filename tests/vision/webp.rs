@@ -1,4 +1,4 @@
-//! Lossy WebP, which libwebp decodes, against the decoder that takes the other kinds.
+//! WebP, of which libwebp decodes the still images, against the decoder that takes the others.
 
 use std::io::Cursor;
 
@@ -8,7 +8,19 @@ use feedrail::{ErrorKind, Rng};
 use crate::common::effort::{offsets, rounds};
 use crate::kinds::fixture;
 
-const NAMES: [&str; 3] = ["lossy.webp", "lossy-alpha.webp", "lossy-frames.webp"];
+fn files() -> Vec<Vec<u8>> {
+    let (mut lossless, pixels) = (Vec::new(), crate::tile(45, 37));
+    let encoder = image_webp::WebPEncoder::new(&mut lossless);
+    (encoder.encode(
+        pixels.pixels().as_flattened(),
+        45,
+        37,
+        image_webp::ColorType::Rgb8,
+    ))
+    .unwrap();
+    let lossy = ["lossy.webp", "lossy-alpha.webp", "lossy-frames.webp"].map(fixture);
+    lossy.into_iter().chain([lossless]).collect()
+}
 
 /// The pixels from `image-webp`, and their number of channels.
 fn oracle(file: &[u8]) -> Option<(Vec<u8>, usize)> {
@@ -30,12 +42,11 @@ fn crops() -> [Transform; 4] {
 
 #[test]
 fn both_decoders_give_the_same_pixels() {
-    for name in NAMES {
-        let file = fixture(name);
+    for file in files() {
         let (pixels, channels) = oracle(&file).unwrap();
         let expected = Vec::from_iter(pixels.chunks(channels).map(|pixel| &pixel[..3]));
         let image = Decoder::new().decode(&file).unwrap();
-        assert_eq!(expected, image.pixels(), "{name}");
+        assert_eq!(expected, image.pixels());
     }
 }
 
@@ -53,8 +64,12 @@ fn alpha_lets_the_background_through() {
 
 #[test]
 fn a_crop_of_a_file_equals_that_of_its_whole_image() {
-    let files = NAMES.map(fixture);
-    let images = (files.each_ref()).map(|file| Decoder::new().decode(file).unwrap());
+    let files = files();
+    let images = Vec::from_iter(
+        files
+            .iter()
+            .map(|file| Decoder::new().decode(file).unwrap()),
+    );
     // Whatever a crop leaves out is then not already in the thread's buffer.
     let black = crate::blank(45, 37);
     for seed in 0..rounds(400) {
@@ -73,7 +88,7 @@ fn a_crop_of_a_file_equals_that_of_its_whole_image() {
 #[test]
 fn a_damaged_file_is_bad_for_every_crop_or_for_none() {
     let (rng, mut verdicts) = (&mut Rng::new(0), [0; 2]);
-    for file in NAMES.map(fixture) {
+    for file in files() {
         for at in offsets(0..file.len()) {
             let mut damaged = file.clone();
             damaged[at] = rng.range(0..=255);

@@ -76,6 +76,21 @@ impl<'a> Frame<'a> {
             .then_some(frame)
     }
 
+    /// All that comes before the scan, but for the segments with Huffman tables.
+    pub(in crate::vision) fn headers_without_codes(&self) -> Vec<u8> {
+        let (start, mut rest) = self.file[..self.file.len() - self.scan.len()].split_at(2);
+        let mut kept = Vec::with_capacity(start.len() + rest.len());
+        kept.extend_from_slice(start);
+        while let &[_, marker, high, low, ..] = rest {
+            let segment;
+            (segment, rest) = rest.split_at(2 + number([high, low]));
+            if marker != 0xc4 {
+                kept.extend_from_slice(segment);
+            }
+        }
+        kept
+    }
+
     /// The width and height of a unit, in blocks of the first component.
     pub(super) fn factors(&self) -> [usize; 2] {
         self.components[0].factors

@@ -124,7 +124,9 @@ impl<'a> Codes<'a> {
         let (symbols, rest) = rest.split_at_checked(total)?;
         // The codes must fit in 16 bits, and leave free the one that is all ones.
         let taken = (counts.iter()).fold(0, |taken, &count| 2 * taken + u32::from(count));
-        if taken >= 1 << 16 {
+        // The general decoder refuses a table that breaks these other rules, whatever the scan uses.
+        let is_sound = total <= 256 && (is_ac || symbols.iter().all(|&size| size < 16));
+        if taken >= 1 << 16 || !is_sound {
             return None;
         }
         let (mut starts, mut indices) = ([0; 17], [0; 17]);

@@ -3,7 +3,7 @@
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
-use zune_jpeg::{JpegDecoder, JpegScale, RawImcuRowStatus};
+use zune_jpeg::{ImageInfo, JpegDecoder, JpegScale, RawImcuRowStatus};
 
 use super::damage::{cut, damaged};
 use super::jpeg_kinds;
@@ -12,12 +12,12 @@ use crate::vision::crop_decoder::Frame;
 use crate::vision::planes::{Plane, room};
 
 pub(in crate::vision) struct Jpeg<'a> {
-    decoder: JpegDecoder<ZCursor<&'a [u8]>>,
     bytes: &'a [u8],
     /// The compressed data, which is all that follows the headers.
     scans: &'a [u8],
-    /// Whether `decode_planes` has used the decoder, so that a whole decode needs a new one.
-    is_spent: bool,
+    frame: Option<Frame<'a>>,
+    info: ImageInfo,
+    model: Option<ColorSpace>,
     pub(super) size: [usize; 2],
 }
 
@@ -36,22 +36,26 @@ fn read_headers(bytes: &[u8], scale: Option<JpegScale>) -> Result<JpegDecoder<ZC
 
 impl<'a> Jpeg<'a> {
     pub(super) fn open(bytes: &'a [u8]) -> Result<Self> {
-        let mut decoder = read_headers(bytes, None)?;
+        // Most of zune-jpeg's time on the headers goes into Huffman tables. The crop decoder checks
+        // those itself, so they are left out of a file that it takes.
+        let frame = Frame::parse(bytes);
+        let lean = frame.as_ref().map(Frame::headers_without_codes);
+        let headers = lean.as_deref().unwrap_or(bytes);
+        let mut decoder = read_headers(headers, None)?;
+        let end = decoder.inner_reader().position();
+        let end = end.map_or(0, |at| at as usize).min(headers.len());
+        let scans = frame.as_ref().map_or(&bytes[end..], |frame| frame.scan);
         // Look for the end marker now, as the decoder fills in what a truncated file lacks. Search
         // only after the headers: the marker cannot occur inside a scan, but a thumbnail has one.
-        let scans = decoder
-            .inner_reader()
-            .position()
-            .map_or(0, |at| at as usize)
-            .min(bytes.len());
-        let scans = &bytes[scans..];
         memchr::memmem::rfind(scans, &[0xff, 0xd9]).ok_or_else(cut)?;
         let size = decoder.dimensions().ok_or_else(cut)?.into();
         Ok(Self {
-            decoder,
             bytes,
             scans,
-            is_spent: false,
+            // The two readers of the headers must have come to the same scan.
+            frame: frame.filter(|frame| frame.size == size && end == headers.len()),
+            info: decoder.info().ok_or_else(cut)?,
+            model: decoder.input_colorspace(),
             size,
         })
     }
@@ -70,23 +74,17 @@ impl<'a> Jpeg<'a> {
 
     /// Whether `decode` can reduce its size, which a lossless JPEG does not allow.
     pub(in crate::vision) fn can_shrink(&self) -> bool {
-        self.decoder
-            .info()
-            .is_some_and(|info| !info.sof.is_lossless())
+        !self.info.sof.is_lossless()
     }
 
     pub(super) fn exif(&self) -> Option<&[u8]> {
-        self.decoder.exif().map(Vec::as_slice)
+        self.info.exif_data.as_deref()
     }
 
     /// The headers for the crop decoder, if it takes this kind of JPEG.
-    pub(in crate::vision) fn crop_frame(&self) -> Option<Frame<'a>> {
-        let model = self.decoder.input_colorspace()?;
-        let is_plain = matches!(model, ColorSpace::YCbCr | ColorSpace::Luma) && !self.is_tiny();
-        // The two readers of the headers must have come to the same scan.
-        let agrees =
-            |frame: &Frame<'_>| frame.size == self.size && frame.scan.len() == self.scans.len();
-        Frame::parse(self.bytes).filter(|frame| is_plain && agrees(frame))
+    pub(in crate::vision) fn crop_frame(&self) -> Option<&Frame<'a>> {
+        let is_plain = matches!(self.model, Some(ColorSpace::YCbCr | ColorSpace::Luma));
+        self.frame.as_ref().filter(|_| is_plain && !self.is_tiny())
     }
 
     /// The chroma of such an image is too coarse to resample by itself.
@@ -97,39 +95,34 @@ impl<'a> Jpeg<'a> {
     /// Whether `decode_planes` suits this image. It must be YCbCr, not tiny, and free of markers
     /// that only a whole decode would look at.
     pub(in crate::vision) fn has_plain_planes(&self) -> bool {
-        let Some(info) = self.decoder.info().filter(|info| info.components == 3) else {
-            return false;
-        };
         let mut markers =
             memchr::memchr_iter(0xff, self.scans).filter_map(|at| self.scans.get(at + 1));
         let is_in_scan = |marker: &&u8| matches!(marker, 0 | 0xd0..=0xd7 | 0xff);
-        self.decoder.input_colorspace() == Some(ColorSpace::YCbCr)
+        (self.model, self.info.components) == (Some(ColorSpace::YCbCr), 3)
             && !self.is_tiny()
-            && (info.sof.is_progressive()
+            && (self.info.sof.is_progressive()
                 || markers.find(|marker| !is_in_scan(marker)) == Some(&0xd9))
     }
 
-    pub(super) fn decode(mut self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
+    pub(super) fn decode(self, pixels: &mut Vec<u8>, shrink: usize) -> Result<[usize; 2]> {
         let scale = match shrink {
             2 => Some(JpegScale::Half),
             4 => Some(JpegScale::Quarter),
             8 => Some(JpegScale::Eighth),
             _ => None,
         };
-        if scale.is_some() || self.is_spent {
-            self.decoder = read_headers(self.bytes, scale)?;
-        }
-        let (width, height) = self.decoder.output_dimensions().ok_or_else(cut)?;
-        self.decoder
+        let mut decoder = read_headers(self.bytes, scale)?;
+        let (width, height) = decoder.output_dimensions().ok_or_else(cut)?;
+        decoder
             .decode_into(room(pixels, width * height * 3))
             .map_err(|cause| jpeg_kinds::explain(self.bytes, cause))?;
         Ok([width, height])
     }
 
     /// Decodes with no upsampling and no colour conversion.
-    pub(in crate::vision) fn decode_planes(&mut self, planes: &mut [Plane; 3]) -> Result<()> {
-        self.is_spent = true;
-        let mut raw_output = self.decoder.raw_output();
+    pub(in crate::vision) fn decode_planes(&self, planes: &mut [Plane; 3]) -> Result<()> {
+        let mut decoder = read_headers(self.bytes, None)?;
+        let mut raw_output = decoder.raw_output();
         raw_output.set_input_complete();
         let layout = raw_output.layout().ok_or_else(cut)?;
         let factors = [0, 1, 2].map(|index| {

@@ -9,12 +9,9 @@ use libwebp_sys::VP8StatusCode::VP8_STATUS_OK;
 use libwebp_sys::WEBP_CSP_MODE::{MODE_RGB, MODE_RGBA};
 use libwebp_sys::{WebPDecode, WebPDecoderConfig, WebPGetFeatures, WebPRGBABuffer};
 
-/// The `format` of a still, lossy image. An animation has another.
-const LOSSY: c_int = 1;
-
 /// Decodes `columns` of the rows from `top` on, to their places among the image's `pixels`. The
-/// first column and row must be even. It returns whether the file is a sound, still and lossy
-/// image of this size.
+/// first column and row must be even. It returns whether the file is a sound, still image of
+/// this size.
 ///
 /// No rows are left out at the bottom. libwebp would not read their data, so a file could then be
 /// bad for only some crops.
@@ -30,12 +27,12 @@ pub(super) fn decode(
     // SAFETY: it reads only `file`, and writes only the features.
     let status = unsafe { WebPGetFeatures(file.as_ptr(), file.len(), &mut config.input) };
     let found = &config.input;
-    if (status, found.format) != (VP8_STATUS_OK, LOSSY)
+    if (status, found.has_animation) != (VP8_STATUS_OK, 0)
         || [found.width as usize, found.height as usize] != [width, height]
     {
         return false;
     }
-    // A lossy image's sides have 14 bits, so the numbers below fit.
+    // A still image's sides have 14 bits, so the numbers below fit.
     let options = &mut config.options;
     options.use_cropping = 1;
     (options.crop_left, options.crop_width) = (columns.start as c_int, columns.len() as c_int);

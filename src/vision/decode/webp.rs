@@ -1,7 +1,7 @@
-//! Opens a WebP, and gives it to the decoder that is faster for its kind.
+//! Opens and decodes a WebP.
 //!
-//! libwebp takes still, lossy images. `image-webp` reads every header, and takes the other kinds and
-//! any file that libwebp refuses. Both give the same pixels.
+//! libwebp takes still images, as it is over twice as fast on lossy ones. `image-webp` reads every
+//! header, and takes animations and any file that libwebp refuses. Both give the same pixels.
 
 use std::io::Cursor;
 use std::ops::Range;
@@ -50,7 +50,7 @@ impl<'a> WebP<'a> {
     }
 
     /// Gives `pixels` the whole image's size, but fills in only about these columns and rows. It
-    /// returns whether it could, which takes a sound, lossy image with no alpha.
+    /// returns whether it could, which takes a sound, still image with no alpha.
     pub(in crate::vision) fn decode_crop(
         &self,
         [columns, rows]: &[Range<usize>; 2],

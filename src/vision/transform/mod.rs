@@ -96,10 +96,11 @@ use super::{Decoder, Erasing, Interpolation, JpegIndex, Layout, Step};
 /// skim found. A JPEG of two megapixels or more is decoded at a half, a quarter or an eighth of its
 /// size, where the crop allows.
 ///
-/// That decoder takes flawless baseline files of 16 pixels a side or more. They must be 8-bit, grey
-/// or YCbCr, and in one scan, with luma factors of up to 4×2. Restart markers make no difference.
-/// Any other JPEG, such as a progressive or a damaged one, is decoded whole by zune-jpeg. Both
-/// decoders give the same planes, on every instruction set.
+/// That decoder takes flawless files of 16 pixels a side or more. They must be 8-bit, grey or
+/// YCbCr, with luma factors of up to 4×2, and either progressive or in one scan. Restart markers
+/// make no difference. A progressive file has all its codes read, so an index does not speed it up.
+/// Any other JPEG, such as a CMYK or a damaged one, is decoded whole by zune-jpeg. Both decoders
+/// give the same planes, on every instruction set.
 ///
 /// The planes are resized, and only the output is converted to RGB, in the pass that also flips,
 /// normalises and writes the batch. So the pixels differ from those of [`Decoder::decode`] by under

@@ -42,10 +42,11 @@ fn random_crop(size: [usize; 2], rng: &mut Rng) -> [Range<usize>; 2] {
 
 /// The file's planes from zune-jpeg, or `None` if the crop decoder does not take its kind.
 fn oracle(file: &[u8]) -> Option<(Frame<'_>, [Plane; 3])> {
-    let (header, Body::Jpeg(mut jpeg)) = Decoder::new().open(file).ok()? else {
+    let (header, Body::Jpeg(jpeg)) = Decoder::new().open(file).ok()? else {
         return None;
     };
-    let (frame, mut planes) = (jpeg.crop_frame()?, <[Plane; 3]>::default());
+    jpeg.crop_frame()?;
+    let (frame, mut planes) = (Frame::parse(file)?, <[Plane; 3]>::default());
     if frame.components.len() == 3 {
         jpeg.decode_planes(&mut planes).unwrap();
     } else {
@@ -144,6 +145,24 @@ fn a_progressive_file_that_lacks_a_scan_is_left_to_the_general_decoder() {
             );
         }
     }
+}
+
+#[test]
+fn the_general_decoder_takes_any_codes_that_the_crop_decoder_does() {
+    let mut taken = 0;
+    for seed in 0..rounds(2000) {
+        let rng = &mut Rng::new(seed);
+        let mut file = random_jpeg(rng, 16);
+        let codes = memchr::memmem::find(&file, &[0xff, 0xc4]).unwrap();
+        file[codes + rng.range(4..100usize)] = rng.range(0..32);
+        if Frame::parse(&file).is_some() {
+            let bytes = zune_jpeg::zune_core::bytestream::ZCursor::new(&file);
+            let headers = zune_jpeg::JpegDecoder::new(bytes).decode_headers();
+            assert!(headers.is_ok(), "seed {seed}: {headers:?}");
+            taken += 1;
+        }
+    }
+    assert!(taken > rounds(200), "{taken}");
 }
 
 /// Returns how many of the JPEGs in these folders the crop decoder takes.
