@@ -20,6 +20,7 @@ mod patches;
 mod pipelines;
 mod reference;
 mod released;
+mod resize;
 mod steps;
 mod transforms;
 mod webp;
