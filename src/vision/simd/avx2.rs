@@ -6,6 +6,7 @@ use bytemuck::{cast, pod_read_unaligned};
 
 use super::dct::{Block, roundings, weights};
 use super::rows::{Blend, Rows, covering};
+use crate::tensor::prefetch::prefetch_all;
 
 /// The other features are for the Huffman loops, which shift, count bits and load big-endian words.
 #[target_feature(enable = "avx2,bmi1,bmi2,movbe,popcnt")]
@@ -199,14 +200,8 @@ const PICKS: [[[u8; 16]; 3]; 3] = {
     picks
 };
 
+/// How many bytes `split` asks for before it needs them.
 const FETCHED_AHEAD: usize = 3 << 10;
-
-#[target_feature(enable = "avx2")]
-fn prefetch(bytes: &[u8]) {
-    for line in bytes.chunks(64) {
-        _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
-    }
-}
 
 /// A row must have 16 pixels at least.
 #[target_feature(enable = "avx2")]
@@ -214,10 +209,10 @@ pub(super) fn split(source: Rows<'_>, mut out: [&mut [u8]; 3]) {
     let width = source.width / 3;
     // The rows of a small image are too short for the processor to fetch ahead by itself.
     let ahead = (FETCHED_AHEAD / source.width).min(source.height);
-    (0..ahead).for_each(|y| prefetch(source.row(y)));
+    (0..ahead).for_each(|y| prefetch_all(source.row(y)));
     for y in 0..source.height {
         if ahead > 0 && y + ahead < source.height {
-            prefetch(source.row(y + ahead));
+            prefetch_all(source.row(y + ahead));
         }
         let row = source.row(y);
         for x in covering(width, 16) {
