@@ -1,5 +1,5 @@
 //! Decodes and augments images: JPEG, PNG, WebP, BMP, GIF, TIFF and PPM. It needs the `vision`
-//! feature, which builds with cargo alone.
+//! feature, which builds with cargo and a C compiler.
 //!
 //! ```no_run
 //! use feedrail::prelude::*;
@@ -53,12 +53,12 @@
 mod annotated;
 mod aspect;
 mod augment;
-mod baseline;
 mod batch_mix;
 mod cache;
 mod channel;
 mod colour;
 mod crop;
+mod crop_decoder;
 mod decode;
 mod erasing;
 mod folder;

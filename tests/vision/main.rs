@@ -20,8 +20,10 @@ mod patches;
 mod pipelines;
 mod reference;
 mod released;
+mod resize;
 mod steps;
 mod transforms;
+mod webp;
 mod yolo;
 
 use feedrail::vision::Image;

@@ -6,9 +6,10 @@ use bytemuck::{cast, pod_read_unaligned};
 
 use super::dct::{Block, roundings, weights};
 use super::rows::{Blend, Rows, covering};
+use crate::tensor::prefetch::prefetch_all;
 
-/// BMI2 and MOVBE are for the Huffman loops, which mostly shift and load big-endian words.
-#[target_feature(enable = "avx2,bmi1,bmi2,movbe")]
+/// The other features are for the Huffman loops, which shift, count bits and load big-endian words.
+#[target_feature(enable = "avx2,bmi1,bmi2,movbe,popcnt")]
 #[inline(never)]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
@@ -98,25 +99,31 @@ macro_rules! define_blend {
             const WIDTH: usize = size_of::<$vector>();
             let (zero, shift) = ($splat(0), $splat(blend.shift as i32));
             let half = $splat(1 << (blend.shift - 1));
+            let last = (source.height - 1) * source.stride;
             for (out, (start, weights)) in blend.sums(out, source.width) {
-                let term = |pair: usize| {
-                    let (upper, lower) = (
-                        source.row(start + 2 * pair),
-                        source.row(start + 2 * pair + 1),
-                    );
-                    (upper, lower, $splat(cast(weights[pair])))
+                let weights = if PAIRS == 0 {
+                    weights
+                } else {
+                    &weights[..PAIRS]
                 };
                 let mut terms = [(&[][..], &[][..], zero); PAIRS];
-                for (pair, known) in terms.iter_mut().enumerate() {
-                    *known = term(pair);
+                for (pair, term) in terms.iter_mut().enumerate() {
+                    let row = |half: usize| source.row(start + 2 * pair + half);
+                    *term = (row(0), row(1), $splat(cast(weights[pair])));
                 }
                 for x in covering(source.width, WIDTH) {
-                    let mut sums = [half; 4];
-                    for pair in 0..if PAIRS == 0 { weights.len() } else { PAIRS } {
-                        let (upper, lower, weights) =
-                            if PAIRS == 0 { term(pair) } else { terms[pair] };
-                        let upper = pod_read_unaligned(&upper[x..x + WIDTH]);
-                        let lower = pod_read_unaligned(&lower[x..x + WIDTH]);
+                    let (mut sums, mut offset) = ([half; 4], start * source.stride);
+                    let read = |bytes: &[u8]| pod_read_unaligned(&bytes[x..x + WIDTH]);
+                    let mut next_row = || {
+                        let at = offset.min(last) + x;
+                        offset += source.stride;
+                        pod_read_unaligned(&source.bytes[at..at + WIDTH])
+                    };
+                    for (pair, &weights) in weights.iter().enumerate() {
+                        let (upper, lower, weights) = match terms.get(pair) {
+                            Some(&(upper, lower, weights)) => (read(upper), read(lower), weights),
+                            None => (next_row(), next_row(), $splat(cast(weights))),
+                        };
                         let (low, high) = ($low(upper, lower), $high(upper, lower));
                         let words = [
                             $low(low, zero),
@@ -178,6 +185,42 @@ pub(super) fn transpose(source: Rows<'_>, out: &mut [u8]) {
             }
             for (line, column) in tile.into_iter().enumerate() {
                 out[(x + line) * height + y..][..32].copy_from_slice(&cast::<_, [u8; 32]>(column));
+            }
+        }
+    }
+}
+
+/// For each channel and each third of 16 pixels, the shuffle that brings its bytes to their places.
+const PICKS: [[[u8; 16]; 3]; 3] = {
+    let (mut picks, mut byte) = ([[[0x80; 16]; 3]; 3], 0);
+    while byte < 48 {
+        picks[byte % 3][byte / 16][byte / 3] = (byte % 16) as u8;
+        byte += 1;
+    }
+    picks
+};
+
+/// How many bytes `split` asks for before it needs them.
+const FETCHED_AHEAD: usize = 3 << 10;
+
+/// A row must have 16 pixels at least.
+#[target_feature(enable = "avx2")]
+pub(super) fn split(source: Rows<'_>, mut out: [&mut [u8]; 3]) {
+    let width = source.width / 3;
+    // The rows of a small image are too short for the processor to fetch ahead by itself.
+    let ahead = (FETCHED_AHEAD / source.width).min(source.height);
+    (0..ahead).for_each(|y| prefetch_all(source.row(y)));
+    for y in 0..source.height {
+        if ahead > 0 && y + ahead < source.height {
+            prefetch_all(source.row(y + ahead));
+        }
+        let row = source.row(y);
+        for x in covering(width, 16) {
+            let thirds: [__m128i; 3] = pod_read_unaligned(&row[3 * x..][..48]);
+            for (out, picks) in out.iter_mut().zip(PICKS) {
+                let pick = |third: usize| _mm_shuffle_epi8(thirds[third], cast(picks[third]));
+                let bytes: [u8; 16] = cast(_mm_or_si128(_mm_or_si128(pick(0), pick(1)), pick(2)));
+                out[y * width + x..][..16].copy_from_slice(&bytes);
             }
         }
     }
