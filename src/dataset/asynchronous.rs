@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::plan::{Order, Plan};
 use super::sharding::MarkPads;
+use super::{Order, Plan};
 use crate::error::BoxError;
 
 /// A fixed number of samples, each fetched by its index through a future, such as a request.

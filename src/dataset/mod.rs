@@ -8,10 +8,12 @@ mod lineage;
 mod load_batch;
 mod mapped;
 mod memory;
+mod order;
 mod plan;
 mod recent;
 mod runs;
 mod sharding;
+mod share;
 mod subset;
 mod zip;
 
@@ -25,11 +27,11 @@ pub(crate) use lineage::{Lineage, Loading, Wrapper};
 pub(crate) use load_batch::LoadBatch;
 pub use mapped::Mapped;
 pub use memory::{FromFn, InMemory, from_fn};
+pub(crate) use order::{Order, Schedule, out_of_bounds};
 pub use plan::Plan;
-pub(crate) use plan::{Order, Schedule};
 pub(crate) use recent::RecentEpochs;
 pub use sharding::MarkPads;
-pub(crate) use sharding::{Remainder, Sharding};
+pub(crate) use share::{Remainder, Sharding};
 pub use subset::Subset;
 pub use zip::Zip;
 
@@ -335,10 +337,6 @@ fn restate<D: Dataset>(error: Error, whole: &D, indices: &[usize]) -> Error {
     }
     let found = indices.iter().find_map(|&index| load(whole, index).err());
     found.unwrap_or(error)
-}
-
-pub(crate) fn out_of_bounds(index: usize, len: usize) -> Error {
-    Error::config(format!("index {index} is out of bounds for {len} samples"))
 }
 
 impl<D: Dataset> Dataset for Arc<D> {

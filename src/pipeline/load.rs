@@ -108,7 +108,9 @@ impl<D: Dataset> Plan<D> {
 
     fn indices(&self) -> (Pipeline<Indices>, Arc<Sources>) {
         let own = Arc::new(Located(self.dataset.clone()));
-        start(own, self.epochs, &|data| Indices::new(self, data))
+        start(own, self.epochs, &|data| {
+            Indices::new(data, &self.order, self.epochs, self.sharding)
+        })
     }
 }
 

@@ -23,7 +23,7 @@ impl<D: AsyncDataset> Plan<D> {
     /// modifiers.
     pub fn pipeline_async(self, concurrency: usize) -> Pipeline<Fetched<D::Item>> {
         let data = Data::new(self.dataset.len() as u64, self.dataset.identity());
-        let mut indices = Indices::new(&self, data);
+        let mut indices = Indices::new(data, &self.order, self.epochs, self.sharding);
         indices.origin.0 = Some(Arc::new(Located(self.dataset.clone())));
         let dataset = self.dataset;
         Pipeline::new(indices)

@@ -190,7 +190,6 @@ fn only_released_trait_methods_make_cycles() {
             "pipeline/plan_data",
             "source",
             "stages/sources/from_source",
-            "stages/sources/indices/plan",
         ]
     );
 }

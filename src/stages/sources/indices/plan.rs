@@ -9,7 +9,7 @@ use super::equal_steps;
 use super::lane::{Length, Share};
 use super::position::PlanPosition;
 use crate::checkpoint::Adoption;
-use crate::dataset::{EarlierRule, Order, Plan, RecentEpochs, Remainder, Schedule, Sharding};
+use crate::dataset::{EarlierRule, Order, RecentEpochs, Remainder, Schedule, Sharding};
 use crate::error::Result;
 use crate::protocol::{LastSteps, Name, Remaining, Scope, SharedOrigin, Tag};
 use crate::rank::{Deal, Lane};
@@ -37,11 +37,11 @@ pub struct Indices {
 }
 
 impl Indices {
-    pub(crate) fn new<D>(plan: &Plan<D>, data: Data) -> Self {
-        let is_shuffled = !matches!(plan.order, Order::Sequential);
+    pub(crate) fn new(data: Data, order: &Order, epochs: u64, sharding: Sharding) -> Self {
+        let is_shuffled = !matches!(order, Order::Sequential);
         Self {
-            order: plan.order.clone(),
-            ..Self::of_places(data, plan.epochs, plan.sharding, is_shuffled)
+            order: order.clone(),
+            ..Self::of_places(data, epochs, sharding, is_shuffled)
         }
     }
 
