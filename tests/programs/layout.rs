@@ -182,8 +182,6 @@ fn only_released_trait_methods_make_cycles() {
             "dataset/concat",
             "dataset/lineage",
             "dataset/mapped",
-            "dataset/plan",
-            "dataset/sharding",
             "dataset/subset",
             "dataset/zip",
             "pipeline/load",
