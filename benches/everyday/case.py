@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 BATCH = 256
+BARE = "bare loop"
+"""The interface that does without feedrail, for cases in which the peer may be ahead."""
 CORES = len(sched_getaffinity(0))
 POOL = ThreadPoolExecutor(CORES)
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use feedrail::formats::{Array, Arrow, JsonLines, TokenWidth, Tokens};
 use feedrail::prelude::*;
-use feedrail::{BatchOf, Result};
+use feedrail::{BatchOf, BoxError, Result};
 
 use crate::readers::{Ids, Text};
 use crate::{BATCH, Epoch, count};
@@ -27,7 +27,7 @@ fn shuffled<D: Dataset<Item: Collate>>(
     })
 }
 
-fn start_and_drop(has_stages: bool) -> Result<usize> {
+fn start_and_drop(has_stages: bool) -> Result<usize, BoxError> {
     let rows = InMemory::from_iter((0..150).map(|label| ([1.0f32; 4], label)));
     if !has_stages {
         let batches = Loader::new(rows).batch_size(16).pipeline();

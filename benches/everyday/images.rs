@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use bytes::Bytes;
-use feedrail::Result;
 use feedrail::formats::{Array, Parquet};
 use feedrail::prelude::*;
 use feedrail::vision::{Image, ImageFolder, ImageSource, Transform};
+use feedrail::{BoxError, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -32,7 +32,7 @@ fn augmented<I: ImageSource + Send + 'static>(
     images: Pipeline<impl Stage<Item = (I, u32)>>,
     transform: &Transform,
     batch: usize,
-) -> Result<usize> {
+) -> Result<usize, BoxError> {
     let batches = images.augment::<u8>(transform.clone()).batch(batch);
     count(batches.collate(), |(_, labels)| labels.len())
 }

@@ -4,6 +4,7 @@
 //! installs. `everyday.py` makes the files and times the peers. For feedrail's turns it prints a
 //! request, which this program answers. Arguments choose the cases whose names contain them.
 
+mod bare;
 mod datasets;
 #[cfg(feature = "vision")]
 mod images;
@@ -20,12 +21,12 @@ use feedrail::prelude::*;
 const BATCH: usize = 256;
 
 /// Reads one epoch, and returns its number of samples.
-type Epoch = Box<dyn FnMut() -> feedrail::Result<usize>>;
+type Epoch = Box<dyn FnMut() -> Result<usize, BoxError>>;
 
 fn count<S: Stage>(
     items: Pipeline<S>,
     samples: impl Fn(S::Item) -> usize,
-) -> feedrail::Result<usize> {
+) -> Result<usize, BoxError> {
     items.into_iter().map(|item| Ok(samples(item?))).sum()
 }
 
@@ -34,9 +35,10 @@ fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError
     if let Some(epoch) = images::prepare(source, interface, path)? {
         return Ok(epoch);
     }
-    let epoch = match datasets::prepare(source, interface, path)? {
-        None => readers::prepare(source, interface, path),
-        found => found,
+    let epoch = match interface {
+        bare::NAME => bare::prepare(source, path)?,
+        _ => datasets::prepare(source, interface, path)?
+            .or_else(|| readers::prepare(source, interface, path)),
     };
     epoch.ok_or_else(|| format!("{source} has no interface {interface}").into())
 }

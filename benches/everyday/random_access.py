@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import torch
-from case import Case, Epoch, gathering, lists, texts, write_arrow
+from case import BARE, Case, Epoch, gathering, lists, texts, write_arrow
 
 EVERY_WAY = ["Loader", "batches", "chain", "rows"]
+AND_BARE = [*EVERY_WAY, BARE]
 
 
 def write_arrays(shape: tuple[int, ...], dtype: str, folder: Path) -> None:
@@ -93,7 +94,8 @@ def start_peers(_: Path) -> dict[str, Epoch]:
 
 def array(source: str, shape: tuple[int, ...], dtype: str) -> Case:
     name = f"{' x '.join(f'{side:,}' for side in shape)} {dtype}"
-    return Case(source, name, "", partial(write_arrays, shape, dtype), array_peers, EVERY_WAY, {"rows": array_rows})
+    interfaces = AND_BARE if source == "npy" and dtype in ("float32", "uint8") else EVERY_WAY
+    return Case(source, name, "", partial(write_arrays, shape, dtype), array_peers, interfaces, {"rows": array_rows})
 
 
 CASES = [
@@ -106,11 +108,11 @@ CASES = [
     array("memory", (1_200_000, 32), "float32"),
     array("memory", (5_000, 32), "float32"),
     *(
-        Case("tokens", f"{rows:,} x 512", ".bin", partial(write_tokens, rows), token_peers, EVERY_WAY, {"rows": token_rows})
+        Case("tokens", f"{rows:,} x 512", ".bin", partial(write_tokens, rows), token_peers, AND_BARE, {"rows": token_rows})
         for rows in (200_000, 2_000)
     ),
     *(
-        Case("mapped-text", f"{rows:,} x {size:,} B", ".arrow", partial(write_texts, rows, size), arrow_peers, EVERY_WAY, {"rows": arrow_rows})
+        Case("mapped-text", f"{rows:,} x {size:,} B", ".arrow", partial(write_texts, rows, size), arrow_peers, AND_BARE, {"rows": arrow_rows})
         for rows, size in [(200_000, 1000), (5_000, 1000), (1_000_000, 100), (20_000, 10_000)]
     ),
     *(
@@ -121,5 +123,5 @@ CASES = [
         Case("indexed", f"{rows:,} x {size:,} B", ".jsonl", partial(write_texts, rows, size), converted_peers, EVERY_WAY)
         for rows, size in [(200_000, 400), (5_000, 400), (20_000, 8_000)]
     ),
-    Case("start", "150 rows", "", Path.touch, start_peers, ["Loader", "par_map and prefetch"]),
+    Case("start", "150 rows", "", Path.touch, start_peers, ["Loader", "par_map and prefetch", BARE]),
 ]

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
-from case import POOL, Case, Epoch, lists, texts, write_arrow
+from case import BARE, POOL, Case, Epoch, lists, texts, write_arrow
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
 Part: TypeAlias = pl.DataFrame | pa.Table | pa.RecordBatch
@@ -146,7 +146,8 @@ def python_peers(shuffles: bool, path: Path) -> dict[str, Epoch]:
 
 def table(source: str, shape: str, suffix: str, write: Callable[[Path], None], interfaces: list[str]) -> Case:
     own = {"rows": partial(table_peers, objects), "shuffled": partial(table_peers, shuffled_objects)}
-    return Case(source, shape, suffix, write, partial(table_peers, len), interfaces, own)
+    bare = [BARE] if suffix in (".arrow", ".parquet") else []
+    return Case(source, shape, suffix, write, partial(table_peers, len), interfaces + bare, own)
 
 
 def parquet(source: str, shape: str, rows: Callable[[], pa.Table], group: int, codec: str, interfaces: list[str]) -> Case:

@@ -27,11 +27,13 @@ impl<D: Dataset> Plan<D> {
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, sources) = self.indices();
         let (loading, dataset) = (self.dataset.lineage().loading(), self.dataset);
+        let by_size =
+            || Loading::of_memory(dataset.len().saturating_mul(size_of::<D::Item>()) as u64);
         let is_trivial = dataset.is_in_memory();
         let in_batches = (loading >= Loading::InBatches).then(|| InBatches {
             dataset: dataset.clone(),
             origin: sources.origin(),
-            is_trivial: loading == Loading::Inline,
+            is_trivial: loading == Loading::Inline || (is_trivial && by_size() == Loading::Inline),
         });
         let together = (loading > Loading::Singly && !is_trivial).then(|| {
             let (dataset, sources) = (dataset.clone(), sources.clone());

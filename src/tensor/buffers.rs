@@ -93,7 +93,7 @@ impl Buffers {
     }
 
     /// Has `fill` write all of `len` bytes, whose memory comes back when the last copy is dropped.
-    #[cfg(feature = "parquet")]
+    #[cfg(feature = "arrow")]
     pub(crate) fn bytes(
         &self,
         len: usize,

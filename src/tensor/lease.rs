@@ -5,10 +5,8 @@ use std::sync::{Arc, Weak};
 use std::thread::ThreadId;
 
 use super::huge_pages::prefer_huge_pages;
+use super::leftovers::{self, Block};
 use crate::sync::Mutex;
-
-/// A block is made of 64-bit words, so that it is aligned for every `Element`.
-type Block = Vec<u64>;
 
 /// A lease starts at a cache line, as a copy into it is a fifth slower otherwise.
 const LINE: usize = 64;
@@ -38,6 +36,23 @@ impl FreeList {
     }
 }
 
+impl Drop for FreeList {
+    fn drop(&mut self) {
+        (self.idle.drain(..)).for_each(|(block, _)| leftovers::leave(block));
+    }
+}
+
+/// A block of `words` at least, unless there is no memory.
+fn new_block(words: usize) -> Option<Block> {
+    if let Some(mut block) = leftovers::take(words) {
+        block.resize(block.len().max(words), 0);
+        return Some(block);
+    }
+    let mut block = bytemuck::allocation::try_zeroed_vec(words).ok()?;
+    prefer_huge_pages(&mut block);
+    Some(block)
+}
+
 /// A block on loan.
 pub(super) struct Lease {
     block: Block,
@@ -63,9 +78,7 @@ impl Lease {
                 // up.
                 let stale = free_list.idle.pop_front();
                 drop((free_list, stale));
-                let mut block = bytemuck::allocation::try_zeroed_vec(words).ok()?;
-                prefer_huge_pages(&mut block);
-                block
+                new_block(words)?
             }
         };
         let home = Arc::downgrade(pool);
@@ -91,13 +104,13 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(home) = self.home.upgrade() {
-            let mut free_list = home.lock();
-            if free_list.idle.len() < FreeList::MAX_BLOCKS {
-                free_list
-                    .idle
-                    .push_back((std::mem::take(&mut self.block), self.thread));
-            }
+        let block = std::mem::take(&mut self.block);
+        let Some(home) = self.home.upgrade() else {
+            return leftovers::leave(block);
+        };
+        let mut free_list = home.lock();
+        if free_list.idle.len() < FreeList::MAX_BLOCKS {
+            free_list.idle.push_back((block, self.thread));
         }
     }
 }

@@ -6,6 +6,7 @@ mod dense;
 mod element;
 pub(crate) mod huge_pages;
 mod lease;
+pub(crate) mod leftovers;
 pub(crate) mod prefetch;
 mod row;
 mod storage;

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::formats::columnar::Batches;
 use crate::formats::shards::OpenFile;
 use crate::io::{ByteSource, Input};
+use crate::tensor::Buffers;
 
 pub struct ArrowBatches {
     known: Arc<Known>,
@@ -28,7 +29,11 @@ pub struct ArrowBatches {
 
 impl ArrowBatches {
     /// Opens a block. Also returns the rows that are left in it, which may go beyond the file's.
-    pub(super) fn open(open_file: &OpenFile, indexes: &Indexes) -> Result<(Self, Range<u64>)> {
+    pub(super) fn open(
+        open_file: &OpenFile,
+        indexes: &Indexes,
+        buffers: &Buffers,
+    ) -> Result<(Self, Range<u64>)> {
         let OpenFile {
             file, cut, start, ..
         } = open_file;
@@ -83,6 +88,7 @@ impl ArrowBatches {
             bytes: InOrder {
                 source: file.stream_of(from..to, open_file.low_memory),
                 offset: from,
+                buffers: buffers.clone(),
             },
             known: known.clone(),
             columns: Vec::new(),
@@ -144,17 +150,16 @@ impl Batches for ArrowBatches {
 struct InOrder {
     source: Box<dyn ByteSource>,
     offset: u64,
+    buffers: Buffers,
 }
 
 impl ReadAt for InOrder {
     fn read_at(&mut self, offset: u64, len: usize) -> Result<Bytes> {
         let mut gap = (&mut self.source).take(offset - self.offset);
         std::io::copy(&mut gap, &mut std::io::sink()).map_err(Input::explain_cause)?;
-        let mut bytes = vec![0; len];
-        self.source
-            .read_exact(&mut bytes)
-            .map_err(Input::explain_cause)?;
+        let read = |out: &mut [u8]| self.source.read_exact(out).map_err(Input::explain_cause);
+        let bytes = self.buffers.bytes(len, read)?;
         self.offset = offset + len as u64;
-        Ok(bytes.into())
+        Ok(bytes)
     }
 }

@@ -25,6 +25,7 @@ use super::fields::Schemas;
 use super::shards::{FileOffset, Format, OpenFile, Shards};
 use crate::error::Result;
 use crate::io::DataFile;
+use crate::tensor::Buffers;
 use batches::ArrowBatches;
 use index::Indexes;
 pub(super) use outline::columns_in;
@@ -119,6 +120,7 @@ impl<T> Arrow<T> {
 pub struct ArrowFormat<T> {
     columns: Option<Vec<String>>,
     indexes: Arc<Indexes>,
+    buffers: Buffers,
     schemas: Schemas,
     row: PhantomData<fn() -> T>,
 }
@@ -128,6 +130,7 @@ impl<T> Default for ArrowFormat<T> {
         Self {
             columns: None,
             indexes: Arc::default(),
+            buffers: Buffers::new(),
             schemas: Schemas::default(),
             row: PhantomData,
         }
@@ -139,6 +142,7 @@ impl<T> Clone for ArrowFormat<T> {
         Self {
             columns: self.columns.clone(),
             indexes: self.indexes.clone(),
+            buffers: self.buffers.clone(),
             schemas: self.schemas.clone(),
             row: PhantomData,
         }
@@ -183,7 +187,7 @@ impl<T: DeserializeOwned + Send + 'static> Format for ArrowFormat<T> {
     }
 
     fn open(&self, open_file: OpenFile) -> Result<Self::Reader> {
-        let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes)?;
+        let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes, &self.buffers)?;
         let schema = batches.schema();
         let fields = self.fields(&open_file.file, schema, !schema.fields().is_empty())?;
         batches.choose(fields.indices());

@@ -19,7 +19,7 @@ impl Tabular for ArrowFormat<()> {
     type SliceReader = ArrowSlices;
 
     fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
-        let (mut batches, _) = ArrowBatches::open(&open_file, &self.indexes)?;
+        let (mut batches, _) = ArrowBatches::open(&open_file, &self.indexes, &self.buffers)?;
         let (mut columns, paths) = leaves_of(batches.schema().fields());
         batches.choose((0..batches.schema().fields().len()).collect());
         let Some((batch, ..)) = batches.next_whole()? else {
@@ -32,7 +32,7 @@ impl Tabular for ArrowFormat<()> {
     }
 
     fn open_slices(&self, open_file: OpenFile, slicer: &Arc<Slicer>) -> Result<ArrowSlices> {
-        let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes)?;
+        let (mut batches, rows) = ArrowBatches::open(&open_file, &self.indexes, &self.buffers)?;
         let (columns, paths) = leaves_of(batches.schema().fields());
         let slicer = slicer.for_file(
             &open_file.file,
@@ -199,7 +199,8 @@ impl Frames for SliceFrame {
         if rows.is_empty() {
             return false;
         }
-        let mut words = self.slicer.columns();
+        let len = (rows.end - rows.start) as usize;
+        let mut words = self.slicer.columns(len);
         for ((column, stored), words) in self
             .columns
             .drain(..)
@@ -210,9 +211,7 @@ impl Frames for SliceFrame {
         }
         let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
         into.push_back(Record {
-            item: self
-                .slicer
-                .assemble(words, (rows.end - rows.start) as usize, Vec::new(), place),
+            item: self.slicer.assemble(words, len, Vec::new(), place),
             at: place(0),
             after: FileOffset::at_row(rows.end),
         });

@@ -103,7 +103,7 @@ fn flatten(
         }
     }
     let row_of = |list: usize| offsets.partition_point(|&start| start <= list) - 1;
-    let faults = (inner.faults.into_iter()).map(|(list, cause)| (row_of(list), cause));
+    let faults = (inner.faults.drain(..)).map(|(list, cause)| (row_of(list), cause));
     (out.faults).extend(faults.filter(|&(row, _)| column.is_valid(row)));
 }
 

@@ -188,8 +188,11 @@ struct SliceDecoder {
 
 impl SliceDecoder {
     fn decode(&self, mut text: &[u8], rows: &mut [Record<usize>]) -> Result<Slice> {
-        let (mut columns, mut cells, mut faults) =
-            (self.slicer.columns(), Cells::default(), Vec::new());
+        let (mut columns, mut cells, mut faults) = (
+            self.slicer.columns(rows.len()),
+            Cells::default(),
+            Vec::new(),
+        );
         columns.iter_mut().for_each(Words::clear);
         for (row, record) in rows.iter_mut().enumerate() {
             let split = std::mem::replace(&mut record.item, Ok(0)).and_then(|len| {

@@ -130,8 +130,8 @@ impl FileSlicer {
     }
 
     /// Words for each stored column. They may hold those of an earlier slice.
-    pub(in crate::formats) fn columns(&self) -> Vec<Words> {
-        let mut columns = self.slicer.columns();
+    pub(in crate::formats) fn columns(&self, rows: usize) -> Vec<Words> {
+        let mut columns = self.slicer.columns(rows);
         for &(place, _) in self.constants.iter().rev() {
             columns.remove(place);
         }

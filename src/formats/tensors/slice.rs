@@ -131,13 +131,17 @@ impl Slicer {
         (self.plan.slice_bytes / 8 / values_per_row.max(1)).clamp(1, most)
     }
 
-    /// Words for each of the plan's columns. They may hold those of an earlier slice.
-    pub(super) fn columns(&self) -> Vec<Words> {
+    /// Words for so many `rows` of each of the plan's columns. They may hold those of an earlier slice.
+    pub(super) fn columns(&self, rows: usize) -> Vec<Words> {
         let mut columns = Vec::new();
         for (output, spare) in self.plan.outputs.iter().zip(&mut *self.spare()) {
             let len = columns.len() + output.names.len();
             columns.extend(spare.pop().unwrap_or_default());
-            columns.resize_with(len, Words::default);
+            columns.resize_with(len, || {
+                let mut words = Words::default();
+                words.reserve(if output.takes_lists() { 0 } else { rows });
+                words
+            });
         }
         columns
     }

@@ -1,5 +1,8 @@
 //! One decoded column of a slice.
 
+use crate::tensor::huge_pages::prefer_huge_pages;
+use crate::tensor::leftovers;
+
 /// A column's values, each as the bits of a tensor's element.
 #[derive(Default)]
 pub(in crate::formats) struct Words {
@@ -10,6 +13,12 @@ pub(in crate::formats) struct Words {
     pub(in crate::formats) faults: Vec<(usize, String)>,
 }
 
+impl Drop for Words {
+    fn drop(&mut self) {
+        leftovers::leave(std::mem::take(&mut self.words));
+    }
+}
+
 impl Words {
     pub(in crate::formats) fn clear(&mut self) {
         self.words.clear();
@@ -18,11 +27,11 @@ impl Words {
     }
 
     /// Makes room for `len` words, if there are none yet.
-    #[cfg(feature = "parquet")]
     pub(in crate::formats) fn reserve(&mut self, len: usize) {
         if self.words.capacity() == 0 {
-            self.words.reserve_exact(len);
-            crate::tensor::huge_pages::prefer_huge_pages(self.words.spare_capacity_mut());
+            self.words = leftovers::take(len).unwrap_or_else(|| Vec::with_capacity(len));
+            self.words.clear();
+            prefer_huge_pages(self.words.spare_capacity_mut());
         }
     }
 

@@ -40,7 +40,7 @@ impl WholeBatches {
         let indices = batch.over(Indices::clone(&load.upstream));
         let mut whole = Self::new(indices, origin, load.label(), Arc::new(load_batch));
         whole.0.options.workers = load.options.workers;
-        whole.0.options.is_trivial = load.options.is_trivial || in_batches.is_trivial;
+        whole.0.options.is_trivial = in_batches.is_trivial;
         Some(whole)
     }
 

@@ -200,7 +200,7 @@ impl Frames for SliceFrame {
         let (len, mut scratch) = ((rows.end - rows.start) as usize, Scratch::new());
         let jobs = self
             .slicer
-            .columns()
+            .columns(len)
             .into_iter()
             .map(|words| (words, len, is_last));
         let decoded = columns.run(number, jobs, |column, (words, len, is_last)| {

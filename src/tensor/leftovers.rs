@@ -1,0 +1,136 @@
+//! Blocks of memory that a run leaves behind, which wait a second for the next run.
+//!
+//! The allocator gives a large block back to the kernel. Faulting it in again takes longer than
+//! filling it, and many programs make a pipeline for each epoch.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::sync::PerProcess;
+
+/// A block is made of 64-bit words, so that it is aligned for every `Element`.
+pub(crate) type Block = Vec<u64>;
+
+const PATIENCE: Duration = Duration::from_secs(1);
+/// The allocator reuses a block of under 16 KiB well.
+const LEAST_WORDS: usize = 2 << 10;
+/// No more than 256 MiB wait.
+const MOST_WORDS: usize = 32 << 20;
+
+#[derive(Default)]
+struct Leftovers {
+    /// The oldest comes first. Each has the time at which it is freed.
+    blocks: VecDeque<(Block, Instant)>,
+    words: usize,
+    has_sweeper: bool,
+}
+
+impl Leftovers {
+    fn add(&mut self, block: Block, until: Instant) {
+        if self.words + block.capacity() <= MOST_WORDS {
+            self.words += block.capacity();
+            self.blocks.push_back((block, until));
+        }
+    }
+
+    fn remove(&mut self, at: usize) -> Option<Block> {
+        let (block, _) = self.blocks.remove(at)?;
+        self.words -= block.capacity();
+        Some(block)
+    }
+
+    /// If no block fits, as much memory is freed as the caller is about to allocate. So leftovers
+    /// never add to a run's peak.
+    fn take(&mut self, words: usize) -> Option<Block> {
+        let fitting = words..=words.saturating_mul(2);
+        let fits = |(block, _): &(Block, _)| fitting.contains(&block.capacity());
+        if let Some(at) = self.blocks.iter().rposition(fits) {
+            return self.remove(at);
+        }
+        let kept = self.words.saturating_sub(words);
+        while self.words > kept {
+            self.remove(0);
+        }
+        None
+    }
+}
+
+fn leftovers() -> MutexGuard<'static, Leftovers> {
+    static LEFTOVERS: PerProcess<Mutex<Leftovers>> = PerProcess::new();
+    let locked = LEFTOVERS.get_or_init(Mutex::default).lock();
+    locked.unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Takes a block with room for `words`, and for twice as many at most. It may have any length.
+pub(crate) fn take(words: usize) -> Option<Block> {
+    (words >= LEAST_WORDS).then(|| leftovers().take(words))?
+}
+
+pub(crate) fn leave(block: Block) {
+    if block.capacity() < LEAST_WORDS {
+        return;
+    }
+    let mut leftovers = leftovers();
+    let sweeper = || std::thread::Builder::new().name("feedrail-sweep".into());
+    if leftovers.has_sweeper || sweeper().spawn(sweep).is_ok() {
+        leftovers.has_sweeper = true;
+        leftovers.add(block, Instant::now() + PATIENCE);
+    }
+}
+
+/// Frees each block in its time, and ends when none is left.
+fn sweep() {
+    loop {
+        let mut leftovers = leftovers();
+        let Some(&(_, until)) = leftovers.blocks.front() else {
+            leftovers.has_sweeper = false;
+            return;
+        };
+        let left = until.saturating_duration_since(Instant::now());
+        let expired = left.is_zero().then(|| leftovers.remove(0));
+        drop((leftovers, expired));
+        std::thread::sleep(left);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holding(sizes: &[usize]) -> Leftovers {
+        let mut leftovers = Leftovers::default();
+        for &words in sizes {
+            leftovers.add(Block::with_capacity(words), Instant::now());
+        }
+        leftovers
+    }
+
+    fn sizes(leftovers: &Leftovers) -> Vec<usize> {
+        Vec::from_iter(leftovers.blocks.iter().map(|(block, _)| block.capacity()))
+    }
+
+    #[test]
+    fn the_newest_block_that_fits_is_taken() {
+        let mut leftovers = holding(&[100, 150, 99, 201]);
+        assert_eq!(leftovers.take(100).map(|block| block.capacity()), Some(150));
+        assert_eq!(
+            (sizes(&leftovers), leftovers.words),
+            (vec![100, 99, 201], 400)
+        );
+    }
+
+    #[test]
+    fn blocks_that_do_not_fit_make_room_for_a_new_one() {
+        let mut leftovers = holding(&[40, 40, 40, 40]);
+        assert_eq!(leftovers.take(100), None);
+        assert_eq!(sizes(&leftovers), [40]);
+        assert_eq!(leftovers.take(100), None);
+        assert_eq!(leftovers.words, 0);
+    }
+
+    #[test]
+    fn no_more_than_the_limit_waits() {
+        assert_eq!(sizes(&holding(&[10, MOST_WORDS, 20])), [10, 20]);
+    }
+}
