@@ -1,11 +1,12 @@
-//! The least that a Rust program does to make the same items from the same file, on all cores.
+//! The least that a Rust program does to make the same items from the same file.
 //!
-//! These loops keep no order and no position, and drop each batch on the thread that made it. Where
-//! one of them is behind the peer too, the limit is the machine's or a library's.
+//! These loops keep no order and no position, and use no serde. Where they are behind the peer too,
+//! the limit is the machine's or a library's.
 
+use std::any::Any;
 use std::fs::File;
 use std::hint::black_box;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use arrow_array::RecordBatch;
@@ -16,12 +17,13 @@ use feedrail::formats::Array;
 use feedrail::prelude::*;
 use feedrail::{BoxError, Rng};
 use memmap2::Mmap;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rayon::prelude::*;
 
 use crate::{BATCH, Epoch};
 
-pub const NAME: &str = "bare loop";
+pub const ON_ALL_CORES: &str = "bare loop";
+pub const ALONE: &str = "bare loop, one thread";
 
 fn shuffled(rows: usize) -> Vec<usize> {
     let mut order = Vec::from_iter(0..rows);
@@ -57,12 +59,16 @@ fn gather<S: bytemuck::Pod + Sync, T: From<S> + Default + Clone>(
     }))
 }
 
+type Batch = Box<dyn Any + Send>;
+type Hand<'a> = dyn FnMut(usize, Batch) + 'a;
+
 /// Makes a `String` or a `Vec` of each of these rows of the first column, a batch at a time.
-fn own(table: &RecordBatch, rows: &[usize]) -> usize {
+fn own(table: &RecordBatch, rows: &[usize], hand: &mut Hand<'_>) {
     for rows in rows.chunks(BATCH) {
-        let (column, rows) = (table.column(0), rows.iter());
+        let (column, each) = (table.column(0), rows.iter());
         if let Some(texts) = column.as_string_opt::<i32>() {
-            black_box(Vec::from_iter(rows.map(|&row| texts.value(row).to_owned())));
+            let texts = Vec::from_iter(each.map(|&row| texts.value(row).to_owned()));
+            hand(rows.len(), Box::new(texts));
         } else {
             let lists = column.as_list::<i32>();
             let (ends, values) = (
@@ -70,50 +76,85 @@ fn own(table: &RecordBatch, rows: &[usize]) -> usize {
                 lists.values().as_primitive::<Float32Type>(),
             );
             let list = |&row: &usize| &values.values()[ends[row] as usize..ends[row + 1] as usize];
-            black_box(Vec::from_iter(rows.map(|row| list(row).to_vec())));
+            hand(
+                rows.len(),
+                Box::new(Vec::from_iter(each.map(|row| list(row).to_vec()))),
+            );
         }
     }
-    rows.len()
 }
 
-fn own_all(table: &RecordBatch) -> usize {
-    own(table, &Vec::from_iter(0..table.num_rows()))
+fn own_all(table: &RecordBatch, hand: &mut Hand<'_>) {
+    own(table, &Vec::from_iter(0..table.num_rows()), hand);
+}
+
+/// Has `read` make the batches of one share out of some, on a thread for each core or on this one. A
+/// trainer drops its batches, and so they come to this thread either way.
+fn shares(
+    is_alone: bool,
+    read: impl Fn(usize, usize, &mut Hand<'_>) -> Result<(), BoxError> + Sync + 'static,
+) -> Epoch {
+    Box::new(move || {
+        let (mut rows, cores) = (0, rayon::current_num_threads());
+        if is_alone {
+            read(0, 1, &mut |len, batch| rows += black_box((len, batch)).0)?;
+            return Ok(rows);
+        }
+        let (sender, batches) = mpsc::sync_channel(4 * cores);
+        rayon::in_place_scope(|scope| {
+            for (share, sender) in std::iter::repeat_n(sender, cores).enumerate() {
+                let read = &read;
+                scope.spawn(move |_| {
+                    let outcome = read(share, cores, &mut |len, batch| {
+                        drop(sender.send(Ok((len, batch))))
+                    });
+                    if let Err(error) = outcome {
+                        drop(sender.send(Err(error)));
+                    }
+                });
+            }
+            batches.into_iter().map(|batch| Ok(batch?.0)).sum()
+        })
+    })
 }
 
 /// Like its peer, this has the table in memory beforehand.
-fn shuffled_texts(path: &Path) -> Result<Epoch, BoxError> {
+fn shuffled_texts(path: &Path, is_alone: bool) -> Result<Epoch, BoxError> {
     let reader = FileReader::try_new(File::open(path)?, None)?;
     let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
     let table = arrow_select::concat::concat_batches(&schema, &batches)?;
-    Ok(Box::new(move || {
-        let order = shuffled(table.num_rows());
-        Ok(order.par_chunks(BATCH).map(|rows| own(&table, rows)).sum())
+    let order = shuffled(table.num_rows());
+    Ok(shares(is_alone, move |share, shares, hand| {
+        let batches = order.chunks(BATCH).skip(share).step_by(shares);
+        batches.for_each(|rows| own(&table, rows, hand));
+        Ok(())
     }))
 }
 
-fn arrow_rows(path: &Path) -> Result<usize, BoxError> {
-    let threads = rayon::current_num_threads();
-    let share = |first| {
-        let (mut reader, mut rows) = (FileReader::try_new(File::open(path)?, None)?, 0);
-        for index in (first..reader.num_batches()).step_by(threads) {
+fn arrow_rows(path: PathBuf, is_alone: bool) -> Epoch {
+    shares(is_alone, move |share, shares, hand| {
+        let mut reader = FileReader::try_new(File::open(&path)?, None)?;
+        for index in (share..reader.num_batches()).step_by(shares) {
             reader.set_index(index)?;
-            rows += own_all(&reader.next().ok_or("a batch is missing")??);
+            own_all(&reader.next().ok_or("a batch is missing")??, hand);
         }
-        Ok(rows)
-    };
-    (0..threads).into_par_iter().map(share).sum()
+        Ok(())
+    })
 }
 
-fn parquet_rows(path: &Path) -> Result<usize, BoxError> {
-    let footer = ArrowReaderMetadata::load(&File::open(path)?, Default::default())?;
-    let group = |index| {
-        let file = File::open(path)?;
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer.clone());
-        let batches = (reader.with_row_groups(vec![index]).with_batch_size(BATCH)).build()?;
-        (batches.map(|batch| Ok(own_all(&batch?)))).sum::<Result<usize, BoxError>>()
-    };
-    let groups = 0..footer.metadata().num_row_groups();
-    groups.into_par_iter().map(group).sum()
+fn parquet_rows(path: PathBuf, is_alone: bool) -> Epoch {
+    shares(is_alone, move |share, shares, hand| {
+        let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(&path)?)?;
+        let groups = (share..reader.metadata().num_row_groups()).step_by(shares);
+        for batch in (reader
+            .with_row_groups(groups.collect())
+            .with_batch_size(BATCH))
+        .build()?
+        {
+            own_all(&batch?, hand);
+        }
+        Ok(())
+    })
 }
 
 /// Wakes three sleeping threads one after another, as the first batch of `par_map` and `prefetch`
@@ -131,8 +172,7 @@ fn hand_round() -> Epoch {
     })
 }
 
-pub fn prepare(source: &str, path: &Path) -> Result<Option<Epoch>, BoxError> {
-    let owned = path.to_owned();
+pub fn prepare(source: &str, is_alone: bool, path: &Path) -> Result<Option<Epoch>, BoxError> {
     Ok(Some(match source {
         "npy" => {
             let path = path.join("x.npy");
@@ -144,9 +184,9 @@ pub fn prepare(source: &str, path: &Path) -> Result<Option<Epoch>, BoxError> {
             }
         }
         "tokens" => gather::<u16, i64>(path, path.metadata()?.len() as usize / 1024, 512)?,
-        "mapped-text" => shuffled_texts(path)?,
-        "arrow-text" => Box::new(move || arrow_rows(&owned)),
-        "parquet-text" | "parquet-lists" => Box::new(move || parquet_rows(&owned)),
+        "mapped-text" => shuffled_texts(path, is_alone)?,
+        "arrow-text" => arrow_rows(path.into(), is_alone),
+        "parquet-text" | "parquet-lists" => parquet_rows(path.into(), is_alone),
         "start" => hand_round(),
         _ => return Ok(None),
     }))

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 BATCH = 256
-BARE = "bare loop"
-"""The interface that does without feedrail, for cases in which the peer may be ahead."""
+BARE, BARE_ALONE = "bare loop", "bare loop, one thread"
+"""The interfaces that do without feedrail, for cases in which the peer may be ahead."""
 CORES = len(sched_getaffinity(0))
 POOL = ThreadPoolExecutor(CORES)
 

@@ -36,7 +36,7 @@ fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError
         return Ok(epoch);
     }
     let epoch = match interface {
-        bare::NAME => bare::prepare(source, path)?,
+        bare::ON_ALL_CORES | bare::ALONE => bare::prepare(source, interface == bare::ALONE, path)?,
         _ => datasets::prepare(source, interface, path)?
             .or_else(|| readers::prepare(source, interface, path)),
     };

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import torch
-from case import BARE, Case, Epoch, gathering, lists, texts, write_arrow
+from case import BARE, BARE_ALONE, Case, Epoch, gathering, lists, texts, write_arrow
 
 EVERY_WAY = ["Loader", "batches", "chain", "rows"]
 AND_BARE = [*EVERY_WAY, BARE]
@@ -105,6 +105,8 @@ CASES = [
     array("npy", (50_000, 768), "float32"),
     array("npy", (60_000, 28, 28), "uint8"),
     array("npy", (300_000, 100), "float64"),
+    array("npy", (2_000_000, 3), "int16"),
+    array("npy", (3_000, 3, 128, 128), "uint8"),
     array("memory", (1_200_000, 32), "float32"),
     array("memory", (5_000, 32), "float32"),
     *(
@@ -112,7 +114,7 @@ CASES = [
         for rows in (200_000, 2_000)
     ),
     *(
-        Case("mapped-text", f"{rows:,} x {size:,} B", ".arrow", partial(write_texts, rows, size), arrow_peers, AND_BARE, {"rows": arrow_rows})
+        Case("mapped-text", f"{rows:,} x {size:,} B", ".arrow", partial(write_texts, rows, size), arrow_peers, [*AND_BARE, BARE_ALONE], {"rows": arrow_rows})
         for rows, size in [(200_000, 1000), (5_000, 1000), (1_000_000, 100), (20_000, 10_000)]
     ),
     *(

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
-from case import BARE, POOL, Case, Epoch, lists, texts, write_arrow
+from case import BARE, BARE_ALONE, POOL, Case, Epoch, lists, texts, write_arrow
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
 Part: TypeAlias = pl.DataFrame | pa.Table | pa.RecordBatch
@@ -146,7 +146,7 @@ def python_peers(shuffles: bool, path: Path) -> dict[str, Epoch]:
 
 def table(source: str, shape: str, suffix: str, write: Callable[[Path], None], interfaces: list[str]) -> Case:
     own = {"rows": partial(table_peers, objects), "shuffled": partial(table_peers, shuffled_objects)}
-    bare = [BARE] if suffix in (".arrow", ".parquet") else []
+    bare = [BARE, BARE_ALONE] if suffix in (".arrow", ".parquet") else []
     return Case(source, shape, suffix, write, partial(table_peers, len), interfaces + bare, own)
 
 
@@ -175,16 +175,24 @@ CASES = [
             (1_000, 8_000, 1_000, "snappy"),
             (200_000, 1_000, 100_000, "zstd"),
             (1_000_000, 100, 50_000, "snappy"),
+            (100_000, 300, 100, "lz4"),
+            (30_000, 2_000, 10_000, "gzip"),
         ]
     ),
     *(
         parquet("parquet-lists", f"{rows:,} x {size} float32", partial(embeddings, rows, size), group, codec, [*EVERY_WAY, "tensors"])
-        for rows, size, group, codec in [(50_000, 768, 5_000, "snappy"), (1_000, 768, 1_000, "snappy"), (300_000, 96, 300_000, "zstd")]
+        for rows, size, group, codec in [
+            (50_000, 768, 5_000, "snappy"),
+            (1_000, 768, 1_000, "snappy"),
+            (300_000, 96, 300_000, "zstd"),
+            (10_000, 1_536, 500, "zstd"),
+        ]
     ),
     matrix("csv", 200_000, 64),
     matrix("csv", 200_000, 64, is_quoted=True),
     matrix("csv", 2_000, 64),
     matrix("csv", 1_000_000, 8),
+    *(matrix(suffix, 10_000, 1_000) for suffix in ("csv", "parquet", "arrow")),
     *(matrix(suffix, rows, 64) for suffix in ("parquet", "arrow") for rows in (500_000, 5_000)),
     *(
         text(source, suffix, rows, size)

@@ -194,14 +194,19 @@ fn convert_numbers<N: Copy>(
     numbers: &[N],
     value: impl Fn(N) -> Value<'static>,
 ) {
-    let (start, values) = (out.words.len(), numbers.iter().copied().map(&value));
-    if array.null_count() == 0 {
-        out.words.resize(start + numbers.len(), 0);
-        if cast.fill(&mut out.words[start..], values) {
-            return;
-        }
-        out.words.truncate(start);
+    // The words pass through the nearest cache, which spares clearing their place.
+    const STEP: usize = 256;
+    let (start, mut words) = (out.words.len(), [0; STEP]);
+    let append = |numbers: &[N]| {
+        let words = &mut words[..numbers.len()];
+        let all_fit = cast.fill(words, numbers.iter().copied().map(&value));
+        out.words.extend_from_slice(words);
+        all_fit
+    };
+    if array.null_count() == 0 && numbers.chunks(STEP).all(append) {
+        return;
     }
+    out.words.truncate(start);
     convert(array, cast, out, |at| value(numbers[at]));
 }
 

@@ -29,6 +29,13 @@ pub(super) trait Source<'de>: Copy {
 
     fn is_null(self) -> bool;
 
+    /// What [`scalar`](Self::scalar) gives to any field, if finding it takes no call. It then stays
+    /// in registers.
+    #[inline(always)]
+    fn at_hand(self) -> Option<Scalar<'de>> {
+        None
+    }
+
     /// The value, for a field that has no parts. Text that has to be made goes in `scratch`.
     fn scalar<'s>(self, wanted: Wanted, scratch: &'s mut String) -> Result<Scalar<'s>>
     where
@@ -72,7 +79,10 @@ macro_rules! numbers {
     ($($read:ident: $($method:ident $visit:ident)*;)*) => {$($(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            visitor.$visit(self.0.scalar(Wanted::Number, &mut String::new())?.$read()?)
+            visitor.$visit(match self.0.at_hand() {
+                Some(scalar) => scalar.$read()?,
+                None => self.0.scalar(Wanted::Number, &mut String::new())?.$read()?,
+            })
         }
     )*)*};
 }
@@ -81,7 +91,10 @@ macro_rules! texts {
     ($($method:ident)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            self.0.scalar(Wanted::Text, &mut String::new())?.visit_text(visitor)
+            match self.0.at_hand() {
+                Some(Scalar::Text(text)) => visitor.visit_str(text),
+                _ => self.0.scalar(Wanted::Text, &mut String::new())?.visit_text(visitor),
+            }
         }
     )*};
 }

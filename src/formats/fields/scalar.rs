@@ -102,6 +102,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn unusual_whole<N: NumCast + FromStr>(self) -> Result<N> {
         // From 2^53 on, a float may be another number than the one that it was made from.
@@ -140,6 +141,7 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn unusual_float<F: Float + FromStr>(self) -> Result<F> {
         let of_digits = |digits: Cow<'_, str>| {

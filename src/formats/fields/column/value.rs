@@ -42,14 +42,23 @@ impl<'a, 'de> Value<'a, 'de> {
     }
 
     /// The value, if it can be given as it is stored.
-    #[inline(always)]
+    #[inline]
     fn stored(self) -> Option<Scalar<'de>> {
-        let Self { column, index, .. } = self;
-        if column.nulls.is_some_and(|nulls| nulls.is_null(index)) {
-            return Some(Scalar::Null);
+        match self.is_marked_null() {
+            true => Some(Scalar::Null),
+            false => self.number_or_text().or_else(|| self.stored_otherwise()),
         }
+    }
+
+    #[inline(always)]
+    fn is_marked_null(self) -> bool {
+        (self.column.nulls).is_some_and(|nulls| nulls.is_null(self.index))
+    }
+
+    #[inline(always)]
+    fn number_or_text(self) -> Option<Scalar<'de>> {
+        let Self { column, index, .. } = self;
         Some(match column.values {
-            Values::Bool(values) => Scalar::Bool(values.value(index)),
             Values::I8(values) => Scalar::Signed(values[index].into()),
             Values::I16(values) => Scalar::Signed(values[index].into()),
             Values::I32(values) => Scalar::Signed(values[index].into()),
@@ -60,7 +69,10 @@ impl<'a, 'de> Value<'a, 'de> {
             Values::U64(values) => Scalar::Unsigned(values[index]),
             Values::F32(values) => Scalar::Float(values[index].into()),
             Values::F64(values) => Scalar::Float(values[index]),
-            _ => return self.stored_otherwise(),
+            Values::Text(values) => Scalar::Text(values.value(index)),
+            Values::LargeText(values) => Scalar::Text(values.value(index)),
+            Values::TextView(values) => Scalar::Text(values.value(index)),
+            _ => return None,
         })
     }
 
@@ -69,10 +81,8 @@ impl<'a, 'de> Value<'a, 'de> {
         let index = self.index;
         Some(match self.column.values {
             Values::Null => Scalar::Null,
+            Values::Bool(values) => Scalar::Bool(values.value(index)),
             Values::F16(values) => Scalar::Float(values[index].into()),
-            Values::Text(values) => Scalar::Text(values.value(index)),
-            Values::LargeText(values) => Scalar::Text(values.value(index)),
-            Values::TextView(values) => Scalar::Text(values.value(index)),
             Values::Bytes(values) => Scalar::Bytes(values.value(index)),
             Values::LargeBytes(values) => Scalar::Bytes(values.value(index)),
             Values::BytesView(values) => Scalar::Bytes(values.value(index)),
@@ -216,11 +226,7 @@ impl<'de> Source<'de> for Value<'_, 'de> {
 
     #[inline]
     fn is_null(self) -> bool {
-        let is_marked = self
-            .column
-            .nulls
-            .is_some_and(|nulls| nulls.is_null(self.index));
-        is_marked
+        self.is_marked_null()
             || matches!(
                 self.column.values,
                 Values::Null | Values::Json(_) | Values::Dictionary(_)
@@ -229,6 +235,14 @@ impl<'de> Source<'de> for Value<'_, 'de> {
     }
 
     #[inline(always)]
+    fn at_hand(self) -> Option<Scalar<'de>> {
+        match self.is_marked_null() || self.column.classes.is_some() {
+            true => None,
+            false => self.number_or_text(),
+        }
+    }
+
+    #[inline(never)]
     fn scalar<'s>(self, wanted: Wanted, scratch: &'s mut String) -> Result<Scalar<'s>>
     where
         Self: 's,
@@ -257,7 +271,7 @@ impl<'de> Source<'de> for Value<'_, 'de> {
             lessons,
         } = self;
         match &column.values {
-            _ if column.nulls.is_some_and(|nulls| nulls.is_null(index)) => {}
+            _ if self.is_marked_null() => {}
             Values::Struct(all) => return self.visit_struct(all, wanted, visitor),
             Values::List(offsets, items) => {
                 return visit_list(
