@@ -163,7 +163,7 @@ def text(source: str, suffix: str, rows: int, size: int) -> Case:
 
 
 def matrix(suffix: str, rows: int, columns: int, is_quoted: bool = False) -> Case:
-    shape, write = f"{rows:,} x {columns}{', quoted' * is_quoted}", partial(write_floats, rows, columns, is_quoted)
+    shape, write = f"{rows:,} x {columns:,}{', quoted' * is_quoted}", partial(write_floats, rows, columns, is_quoted)
     return Case(f"{suffix}-floats", shape, f".{suffix}", write, matrix_peers, ["tensors"])
 
 

@@ -23,6 +23,8 @@ struct Leftovers {
     /// The oldest comes first. Each has the time at which it is freed.
     blocks: VecDeque<(Block, Instant)>,
     words: usize,
+    /// How many words have been allocated for want of a block that fits, and not yet made up for.
+    owed: usize,
     has_sweeper: bool,
 }
 
@@ -40,16 +42,19 @@ impl Leftovers {
         Some(block)
     }
 
-    /// If no block fits, as much memory is freed as the caller is about to allocate. So leftovers
-    /// never add to a run's peak.
+    /// If no block fits, old ones make up for what the caller is about to allocate. So leftovers add
+    /// less than one block to the peak of memory.
     fn take(&mut self, words: usize) -> Option<Block> {
         let fitting = words..=words.saturating_mul(2);
         let fits = |(block, _): &(Block, _)| fitting.contains(&block.capacity());
         if let Some(at) = self.blocks.iter().rposition(fits) {
             return self.remove(at);
         }
-        let kept = self.words.saturating_sub(words);
-        while self.words > kept {
+        self.owed = self.owed.saturating_add(words).min(self.words);
+        while let Some((oldest, _)) = self.blocks.front()
+            && let Some(rest) = self.owed.checked_sub(oldest.capacity())
+        {
+            self.owed = rest;
             self.remove(0);
         }
         None
@@ -124,6 +129,10 @@ mod tests {
     fn blocks_that_do_not_fit_make_room_for_a_new_one() {
         let mut leftovers = holding(&[40, 40, 40, 40]);
         assert_eq!(leftovers.take(100), None);
+        assert_eq!(sizes(&leftovers), [40, 40]);
+        assert_eq!(leftovers.take(10), None);
+        assert_eq!(sizes(&leftovers), [40, 40]);
+        assert_eq!(leftovers.take(10), None);
         assert_eq!(sizes(&leftovers), [40]);
         assert_eq!(leftovers.take(100), None);
         assert_eq!(leftovers.words, 0);

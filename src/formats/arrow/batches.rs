@@ -107,6 +107,18 @@ impl ArrowBatches {
         self.columns = columns;
     }
 
+    /// Whether a batch with rows is to come. It decodes none.
+    pub(super) fn has_rows(mut self) -> Result<bool> {
+        let mut offset = self.bytes.offset;
+        while let Some(message) = self.known.head.message(&mut self.bytes, offset)? {
+            if matches!(message.content, Content::Rows(1..)) {
+                return Ok(true);
+            }
+            offset = message.end;
+        }
+        Ok(false)
+    }
+
     /// Returns the next batch that has rows, its size, and how many of its rows to leave out.
     pub(super) fn next_whole(&mut self) -> Result<Option<(RecordBatch, u64, usize)>> {
         let Self {

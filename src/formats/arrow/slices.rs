@@ -21,6 +21,9 @@ impl Tabular for ArrowFormat<()> {
     fn schema(&self, open_file: OpenFile) -> Result<Option<Vec<Column>>> {
         let (mut batches, _) = ArrowBatches::open(&open_file, &self.indexes, &self.buffers)?;
         let (mut columns, paths) = leaves_of(batches.schema().fields());
+        if columns.iter().all(|column| column.is_list == Some(false)) {
+            return Ok(batches.has_rows()?.then_some(columns));
+        }
         batches.choose((0..batches.schema().fields().len()).collect());
         let Some((batch, ..)) = batches.next_whole()? else {
             return Ok(None);

@@ -1,10 +1,12 @@
-//! Unpacks pages of the two usual codecs, into memory that is used again.
+//! Unpacks pages of the usual codecs, into memory that is used again.
 //!
 //! The `parquet` crate takes fresh memory for each page, and faulting that in takes as long as Snappy
 //! does. It also cannot leave the work to another thread.
 
 use std::cell::RefCell;
+use std::io::{self, Read};
 
+use flate2::bufread::MultiGzDecoder;
 use parquet::basic::Compression;
 use parquet::column::page::Page;
 use zstd::bulk::Decompressor;
@@ -15,6 +17,7 @@ use crate::tensor::Buffers;
 
 #[derive(Clone, Copy)]
 pub(super) enum Codec {
+    Gzip,
     Snappy,
     Zstd,
 }
@@ -22,6 +25,7 @@ pub(super) enum Codec {
 impl Codec {
     pub(super) fn of(compression: Compression) -> Option<Self> {
         match compression {
+            Compression::GZIP(_) => Some(Self::Gzip),
             Compression::SNAPPY => Some(Self::Snappy),
             Compression::ZSTD(_) => Some(Self::Zstd),
             _ => None,
@@ -64,6 +68,7 @@ impl Codec {
     fn decompress(self, packed: &[u8], out: &mut [u8]) -> Result<usize> {
         thread_local!(static ZSTD: RefCell<Decompressor<'static>> = RefCell::default());
         match self {
+            Self::Gzip => gunzip(packed, out).map_err(damaged),
             Self::Snappy => snap::raw::Decoder::new()
                 .decompress(packed, out)
                 .map_err(damaged),
@@ -71,5 +76,15 @@ impl Codec {
                 .with_borrow_mut(|zstd| zstd.decompress_to_buffer(packed, out))
                 .map_err(damaged),
         }
+    }
+}
+
+/// Fills `out`, and reads on to the stream's end, where its checksum is.
+fn gunzip(packed: &[u8], out: &mut [u8]) -> io::Result<usize> {
+    let mut stream = MultiGzDecoder::new(packed);
+    stream.read_exact(out)?;
+    match stream.read(&mut [0])? {
+        0 => Ok(out.len()),
+        _ => Err(io::Error::other("a page is longer than its header says")),
     }
 }
