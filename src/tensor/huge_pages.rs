@@ -2,7 +2,7 @@
 
 /// Has the kernel back the memory of `values` with huge pages, if there is much of it. The first
 /// write then takes one fault for 2 MiB in place of 512. Call it before that write.
-pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
+pub(super) fn prefer_huge_pages<T>(values: &mut [T]) {
     #[cfg(target_os = "linux")]
     {
         use nix::sys::mman::{MmapAdvise, madvise};

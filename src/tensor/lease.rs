@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::thread::ThreadId;
 
-use super::huge_pages::prefer_huge_pages;
 use super::leftovers::{self, Block};
 use crate::sync::Mutex;
 
@@ -42,17 +41,6 @@ impl Drop for FreeList {
     }
 }
 
-/// A block of `words` at least, unless there is no memory.
-fn new_block(words: usize) -> Option<Block> {
-    if let Some(mut block) = leftovers::take(words) {
-        block.resize(block.len().max(words), 0);
-        return Some(block);
-    }
-    let mut block = bytemuck::allocation::try_zeroed_vec(words).ok()?;
-    prefer_huge_pages(&mut block);
-    Some(block)
-}
-
 /// A block on loan.
 pub(super) struct Lease {
     block: Block,
@@ -78,7 +66,7 @@ impl Lease {
                 // up.
                 let stale = free_list.idle.pop_front();
                 drop((free_list, stale));
-                new_block(words)?
+                leftovers::block(words)?
             }
         };
         let home = Arc::downgrade(pool);

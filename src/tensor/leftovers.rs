@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::huge_pages::prefer_huge_pages;
 use crate::sync::PerProcess;
 
 /// A block is made of 64-bit words, so that it is aligned for every `Element`.
@@ -15,8 +16,9 @@ pub(crate) type Block = Vec<u64>;
 const PATIENCE: Duration = Duration::from_secs(1);
 /// The allocator reuses a block of under 16 KiB well.
 const LEAST_WORDS: usize = 2 << 10;
-/// No more than 256 MiB wait.
+/// No more than 256 MiB wait, and no more blocks than are quickly searched.
 const MOST_WORDS: usize = 32 << 20;
+const MOST_BLOCKS: usize = 4096;
 
 #[derive(Default)]
 struct Leftovers {
@@ -30,15 +32,15 @@ struct Leftovers {
 
 impl Leftovers {
     fn add(&mut self, block: Block, until: Instant) {
-        if self.words + block.capacity() <= MOST_WORDS {
-            self.words += block.capacity();
+        if self.words + block.len() <= MOST_WORDS && self.blocks.len() < MOST_BLOCKS {
+            self.words += block.len();
             self.blocks.push_back((block, until));
         }
     }
 
     fn remove(&mut self, at: usize) -> Option<Block> {
         let (block, _) = self.blocks.remove(at)?;
-        self.words -= block.capacity();
+        self.words -= block.len();
         Some(block)
     }
 
@@ -46,13 +48,13 @@ impl Leftovers {
     /// less than one block to the peak of memory.
     fn take(&mut self, words: usize) -> Option<Block> {
         let fitting = words..=words.saturating_mul(2);
-        let fits = |(block, _): &(Block, _)| fitting.contains(&block.capacity());
+        let fits = |(block, _): &(Block, _)| fitting.contains(&block.len());
         if let Some(at) = self.blocks.iter().rposition(fits) {
             return self.remove(at);
         }
         self.owed = self.owed.saturating_add(words).min(self.words);
         while let Some((oldest, _)) = self.blocks.front()
-            && let Some(rest) = self.owed.checked_sub(oldest.capacity())
+            && let Some(rest) = self.owed.checked_sub(oldest.len())
         {
             self.owed = rest;
             self.remove(0);
@@ -67,13 +69,18 @@ fn leftovers() -> MutexGuard<'static, Leftovers> {
     locked.unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Takes a block with room for `words`, and for twice as many at most. It may have any length.
-pub(crate) fn take(words: usize) -> Option<Block> {
-    (words >= LEAST_WORDS).then(|| leftovers().take(words))?
+/// A block of `words`, or of up to twice as many, with any content. It is `None` if there is no memory.
+pub(crate) fn block(words: usize) -> Option<Block> {
+    let left = (words >= LEAST_WORDS).then(|| leftovers().take(words));
+    left.flatten().or_else(|| {
+        let mut block = bytemuck::allocation::try_zeroed_vec(words).ok()?;
+        prefer_huge_pages(&mut block);
+        Some(block)
+    })
 }
 
 pub(crate) fn leave(block: Block) {
-    if block.capacity() < LEAST_WORDS {
+    if block.len() < LEAST_WORDS {
         return;
     }
     let mut leftovers = leftovers();
@@ -106,19 +113,19 @@ mod tests {
     fn holding(sizes: &[usize]) -> Leftovers {
         let mut leftovers = Leftovers::default();
         for &words in sizes {
-            leftovers.add(Block::with_capacity(words), Instant::now());
+            leftovers.add(vec![0; words], Instant::now());
         }
         leftovers
     }
 
     fn sizes(leftovers: &Leftovers) -> Vec<usize> {
-        Vec::from_iter(leftovers.blocks.iter().map(|(block, _)| block.capacity()))
+        Vec::from_iter(leftovers.blocks.iter().map(|(block, _)| block.len()))
     }
 
     #[test]
     fn the_newest_block_that_fits_is_taken() {
         let mut leftovers = holding(&[100, 150, 99, 201]);
-        assert_eq!(leftovers.take(100).map(|block| block.capacity()), Some(150));
+        assert_eq!(leftovers.take(100).map(|block| block.len()), Some(150));
         assert_eq!(
             (sizes(&leftovers), leftovers.words),
             (vec![100, 99, 201], 400)
@@ -141,5 +148,6 @@ mod tests {
     #[test]
     fn no_more_than_the_limit_waits() {
         assert_eq!(sizes(&holding(&[10, MOST_WORDS, 20])), [10, 20]);
+        assert_eq!(holding(&[1; MOST_BLOCKS + 1]).words, MOST_BLOCKS);
     }
 }

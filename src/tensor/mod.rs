@@ -4,7 +4,7 @@ mod buffers;
 mod collate;
 mod dense;
 mod element;
-pub(crate) mod huge_pages;
+mod huge_pages;
 mod lease;
 pub(crate) mod leftovers;
 pub(crate) mod prefetch;

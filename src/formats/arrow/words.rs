@@ -92,23 +92,24 @@ fn flatten(
     cast: &Cast,
     out: &mut Words,
 ) {
-    let mut inner = Words::default();
+    let mut inner = Words::new(cast);
     to_words(lists, cast, &mut inner);
     inner.starts.push(inner.words.len());
     for (row, ends) in offsets.windows(2).enumerate() {
         out.starts.push(out.words.len());
         if column.is_valid(row) {
-            out.words
-                .extend(&inner.words[inner.starts[ends[0]]..inner.starts[ends[1]]]);
+            let values = inner.starts[ends[0]]..inner.starts[ends[1]];
+            out.words.extend_from(&inner.words, values);
         }
     }
     let row_of = |list: usize| offsets.partition_point(|&start| start <= list) - 1;
-    let faults = (inner.faults.drain(..)).map(|(list, cause)| (row_of(list), cause));
+    let faults = (inner.faults.into_iter()).map(|(list, cause)| (row_of(list), cause));
     (out.faults).extend(faults.filter(|&(row, _)| column.is_valid(row)));
 }
 
 /// Adds the words of `array`, and its faults by their indices in it.
 fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
+    out.words.reserve(array.len());
     macro_rules! numbers {
         ($type:ty, $value:path) => {{
             let values = array.as_primitive::<$type>().values();
@@ -194,13 +195,13 @@ fn convert_numbers<N: Copy>(
     numbers: &[N],
     value: impl Fn(N) -> Value<'static>,
 ) {
-    // The words pass through the nearest cache, which spares clearing their place.
+    // So many words stay in the nearest cache until they are packed.
     const STEP: usize = 256;
     let (start, mut words) = (out.words.len(), [0; STEP]);
     let append = |numbers: &[N]| {
         let words = &mut words[..numbers.len()];
         let all_fit = cast.fill(words, numbers.iter().copied().map(&value));
-        out.words.extend_from_slice(words);
+        out.words.extend(words);
         all_fit
     };
     if array.null_count() == 0 && numbers.chunks(STEP).all(append) {
@@ -221,10 +222,10 @@ fn convert<'a>(array: &ArrayRef, cast: &Cast, out: &mut Words, value: impl Fn(us
         }
     };
     let mut all_fit = true;
-    out.words.extend((0..array.len()).map(word).map(|word| {
+    for word in (0..array.len()).map(word) {
         all_fit &= word.is_some();
-        word.unwrap_or(0)
-    }));
+        out.words.extend(&[word.unwrap_or(0)]);
+    }
     if !all_fit {
         let explain = |at| match is_null(at) {
             true => (at, NULL.to_owned()),

@@ -234,5 +234,5 @@ fn push(text: &[u8], cast: &Cast, decimals: Decimals, row: usize, column: &mut W
         column.faults.push((row, cause));
         0
     });
-    column.words.push(word);
+    column.words.extend(&[word]);
 }

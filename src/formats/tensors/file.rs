@@ -38,27 +38,28 @@ struct Misfit {
 }
 
 /// What every row has in a column.
-enum Constant {
-    /// A word, or else the reason for none.
-    Word(Result<u64, String>),
-    EmptyList,
+struct Constant {
+    /// A word, or else the reason for none. It is `None` for an empty list.
+    word: Option<Result<u64, String>>,
+    cast: Cast,
 }
 
 impl Constant {
     fn null_of(output: &Output) -> Self {
-        match output.takes_lists() {
-            true => Self::EmptyList,
-            false => Self::Word(output.cast.null.ok_or_else(|| NULL.to_owned())),
+        let null = || output.cast.null.ok_or_else(|| NULL.to_owned());
+        Self {
+            word: (!output.takes_lists()).then(null),
+            cast: output.cast,
         }
     }
 
     fn words(&self, rows: usize) -> Words {
-        let mut column = Words::default();
-        match self {
-            Self::EmptyList => column.starts.resize(rows, 0),
-            Self::Word(Ok(word)) => column.words.resize(rows, *word),
-            Self::Word(Err(cause)) => {
-                column.words.resize(rows, 0);
+        let mut column = Words::new(&self.cast);
+        match &self.word {
+            None => column.starts.resize(rows, 0),
+            Some(Ok(word)) => column.words.extend(&vec![*word; rows]),
+            Some(Err(cause)) => {
+                column.words.extend(&vec![0; rows]);
                 column.faults = (0..rows).map(|row| (row, cause.clone())).collect();
             }
         }
@@ -104,8 +105,8 @@ impl Slicer {
                 }
                 Source::Null => made.constants.push((place, Constant::null_of(output))),
                 Source::Partition(text) => {
-                    let word = csv::word(text.as_bytes(), &cast, Decimals::Point);
-                    made.constants.push((place, Constant::Word(word)));
+                    let word = Some(csv::word(text.as_bytes(), &cast, Decimals::Point));
+                    made.constants.push((place, Constant { word, cast }));
                 }
             }
         }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::packed::narrow;
 use super::plan::{Output, Plan, Shape};
 use super::slice::{Part, Slice};
-use super::transpose::{copy, narrow, transpose};
+use super::transpose::transpose;
 use super::words::Words;
 use crate::error::Result;
 use crate::sequence::Jagged;
@@ -68,7 +69,7 @@ impl<'a> Gather<'a> {
         let ((part_of, runs), size) = (self.next(), width * size_of::<T>());
         let fetch = |run: &RowRun| match part_of(run) {
             Part::Rows(bytes) => prefetch_all(&bytes[run.rows().start * size..][..size]),
-            Part::Columns(columns) => prefetch(&columns[0].words[run.rows().start]),
+            Part::Columns(columns) => prefetch(&columns[0].words.values::<T>()[run.rows().start]),
         };
         let mut rest = &mut tensor[..];
         for run in fetching(runs, size, fetch) {
@@ -82,7 +83,9 @@ impl<'a> Gather<'a> {
                     bytemuck::cast_slice_mut(out)
                         .copy_from_slice(&bytes[rows.start * size..rows.end * size]);
                 }
-                Part::Columns(columns) if width == 1 => copy(&columns[0].words[rows], out),
+                Part::Columns(columns) if width == 1 => {
+                    out.copy_from_slice(&columns[0].words.values()[rows])
+                }
                 Part::Columns(columns) => transpose(columns, rows.start, out),
             }
         }
@@ -95,12 +98,13 @@ impl<'a> Gather<'a> {
         let (part_of, runs) = self.next();
         let lists = runs.iter().flat_map(|run| {
             let Words { words, starts, .. } = lists_of(part_of(run));
-            run.rows().map(|row| &words[starts[row]..starts[row + 1]])
+            run.rows()
+                .map(|row| &words.values()[starts[row]..starts[row + 1]])
         });
         for (list, out) in lists.zip(tensor.chunks_mut(output.row_len().max(1))) {
             match list.is_empty() {
                 true => out.fill(narrow(output.cast.null.unwrap_or(0))),
-                false => copy(list, out),
+                false => (out.iter_mut().zip(list)).for_each(|(out, &value)| *out = value),
             }
         }
         Ok(tensor)
@@ -111,10 +115,10 @@ impl<'a> Gather<'a> {
         let (part_of, runs) = self.next();
         let lists = find_lists(part_of, runs, &mut offsets);
         let mut values = self.buffers.tensor(&[offsets[self.batch.rows] as usize])?;
-        let bytes = size_of::<u64>() * values.len() / lists.len().max(1);
+        let bytes = size_of::<T>() * values.len() / lists.len().max(1);
         let mut rest = &mut values[..];
-        for words in fetching(&lists, bytes, |words| prefetch_all(words)) {
-            copy(words, rest.split_off_mut(..words.len()).unwrap_or_default());
+        for list in fetching(&lists, bytes, |list| prefetch_all(list)) {
+            (rest.split_off_mut(..list.len()).unwrap_or_default()).copy_from_slice(list);
         }
         Ok(Jagged { values, offsets })
     }
@@ -128,12 +132,12 @@ fn lists_of(part: &Part) -> &Words {
     }
 }
 
-/// Fills `offsets`, and returns the words of each run's lists.
-fn find_lists<'a>(
+/// Fills `offsets`, and returns the values of each run's lists.
+fn find_lists<'a, T: Element>(
     part_of: impl Fn(&RowRun) -> &'a Part,
     runs: &[RowRun],
     offsets: &mut [i64],
-) -> Vec<&'a [u64]> {
+) -> Vec<&'a [T]> {
     let column_of = |run: &RowRun| lists_of(part_of(run));
     let (mut row, mut len) = (0, 0);
     offsets[0] = 0;
@@ -146,7 +150,7 @@ fn find_lists<'a>(
             *offset = (len + end - first) as i64;
         }
         (row, len) = (row + run.rows().len(), len + last - first);
-        &column.words[first..last]
+        &column.words.values()[first..last]
     });
     lists.collect()
 }

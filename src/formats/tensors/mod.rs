@@ -12,6 +12,7 @@ mod column;
 mod episodes;
 mod file;
 mod gather;
+mod packed;
 mod picking;
 mod plan;
 mod regroup;

@@ -221,7 +221,7 @@ impl Plan {
         Ok(sources)
     }
 
-    /// About how much memory a row takes in a window, where only matrices have their own type.
+    /// About how much memory a row takes in a window, at most. Checkpoints depend on this count.
     pub(super) fn row_bytes(&self) -> u64 {
         let columns = self.columns().zip(&self.values_per_row);
         let bytes = columns.map(|((_, output), values)| {

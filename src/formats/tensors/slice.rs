@@ -138,9 +138,11 @@ impl Slicer {
             let len = columns.len() + output.names.len();
             columns.extend(spare.pop().unwrap_or_default());
             columns.resize_with(len, || {
-                let mut words = Words::default();
-                words.reserve(if output.takes_lists() { 0 } else { rows });
-                words
+                let mut column = Words::new(&output.cast);
+                column
+                    .words
+                    .reserve(if output.takes_lists() { 0 } else { rows });
+                column
             });
         }
         columns

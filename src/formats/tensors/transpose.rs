@@ -1,26 +1,9 @@
-//! Turns columns of words into rows of elements.
+//! Turns columns into rows.
 
 use super::words::Words;
 use crate::tensor::Element;
 use crate::tensor::prefetch::prefetch;
 use crate::tensor::uncached::UncachedWriter;
-
-/// The element whose bits are in the low end of `word`.
-#[inline(always)]
-pub(super) fn narrow<T: Element>(word: u64) -> T {
-    match size_of::<T>() {
-        1 => bytemuck::cast(word as u8),
-        2 => bytemuck::cast(word as u16),
-        4 => bytemuck::cast(word as u32),
-        _ => bytemuck::cast(word),
-    }
-}
-
-/// Fills `out` with the words of one column.
-#[inline]
-pub(super) fn copy<T: Element>(words: &[u64], out: &mut [T]) {
-    (out.iter_mut().zip(words)).for_each(|(out, &word)| *out = narrow(word));
-}
 
 /// Fills `out` with the rows from `first` on. It goes in tiles, so that the rows being written stay
 /// in the cache.
@@ -47,26 +30,26 @@ const TILE: usize = 32;
 
 fn fill_tile<T: Element>(columns: &[Words], first: usize, rows: &mut [T]) {
     // The processor cannot foresee so many streams, so ask for the next tile.
-    let fetch = |column: &Words| {
-        let next = column.words.as_ptr().wrapping_add(first + TILE);
-        (0..TILE)
-            .step_by(8)
+    fn fetched<T: Element>(column: &Words, first: usize) -> &[T] {
+        let values = &column.words.values::<T>()[first..];
+        let next = values.as_ptr().wrapping_add(TILE);
+        (0..=TILE)
+            .step_by(64 / size_of::<T>())
             .for_each(|at| prefetch(next.wrapping_add(at)));
-    };
+        values
+    }
     let (width, (fours, others)) = (columns.len(), columns.as_chunks::<4>());
     // Four columns at a time share the work of finding each row.
-    for (index, four) in fours.iter().enumerate() {
-        four.iter().for_each(fetch);
-        let [a, b, c, d] = four.each_ref().map(|column| &column.words[first..]);
-        let words = a.iter().zip(b).zip(c.iter().zip(d));
-        for (row, ((&a, &b), (&c, &d))) in rows.chunks_exact_mut(width).zip(words) {
-            row.as_chunks_mut().0[index] = [a, b, c, d].map(narrow);
+    for (index, [a, b, c, d]) in fours.iter().enumerate() {
+        let left = fetched(a, first).iter().zip(fetched(b, first));
+        let right = fetched(c, first).iter().zip(fetched(d, first));
+        for (row, ((&a, &b), (&c, &d))) in rows.chunks_exact_mut(width).zip(left.zip(right)) {
+            row.as_chunks_mut().0[index] = [a, b, c, d];
         }
     }
     for (index, column) in (4 * fours.len()..).zip(others) {
-        fetch(column);
-        for (row, &word) in rows.chunks_exact_mut(width).zip(&column.words[first..]) {
-            row[index] = narrow(word);
+        for (row, &value) in rows.chunks_exact_mut(width).zip(fetched(column, first)) {
+            row[index] = value;
         }
     }
 }

@@ -37,7 +37,9 @@ pub(super) struct Scratch {
     definitions: [u32; STEP],
     indices: [u32; STEP],
     /// The values that are not null, and one more so that a null after them can be looked up too.
-    words: [u64; STEP + 1],
+    values: [u64; STEP + 1],
+    /// The step's words, until they are packed.
+    words: [u64; STEP],
 }
 
 impl Scratch {
@@ -46,7 +48,8 @@ impl Scratch {
             repetitions: [0; STEP],
             definitions: [0; STEP],
             indices: [0; STEP],
-            words: [0; STEP + 1],
+            values: [0; STEP + 1],
+            words: [0; STEP],
         }
     }
 }
@@ -59,7 +62,7 @@ impl ColumnDecoder {
         skip: usize,
         limit: usize,
     ) -> Self {
-        let (dictionary, page, ahead) = Default::default();
+        let (dictionary, page, ahead) = (None, None, Words::new(&cast));
         Self {
             pages,
             column,
@@ -146,26 +149,19 @@ impl ColumnDecoder {
 
     fn read_rows(&mut self, rows: usize, out: &mut Words, scratch: &mut Scratch) -> Result<()> {
         let found = if self.column.max_rep_level() == 0 {
-            // The last slice's words are overwritten, which spares clearing them.
-            out.words.resize(rows, 0);
-            let mut filled = 0;
-            while filled < rows && self.turn_page()? {
-                filled += self.step(filled, out, scratch)?;
+            out.words.truncate(0);
+            while out.words.len() < rows && self.turn_page()? {
+                self.step(rows - out.words.len(), out, scratch)?;
             }
-            filled
+            out.words.len()
         } else {
             // A list has ended only once the next one starts.
             out.clear();
-            out.reserve(
-                rows.saturating_mul(self.pages.values_per_row as usize)
-                    .min(MOST_RESERVED)
-                    + 2 * STEP,
-            );
+            let values = rows.saturating_mul(self.pages.values_per_row as usize);
+            out.words.reserve(values.min(MOST_RESERVED) + 2 * STEP);
             self.ahead.move_rows(0, out);
             while out.starts.len() <= rows && self.turn_page()? {
-                let filled = out.words.len();
-                out.words.resize(filled + STEP, 0);
-                self.step(filled, out, scratch)?;
+                self.step(STEP, out, scratch)?;
                 let open = out.words.len() - out.starts.last().unwrap_or(&0);
                 check_size("a list", 8 * open as u64, self.limit)?;
             }
@@ -178,13 +174,12 @@ impl ColumnDecoder {
         }
     }
 
-    /// Decodes entries of the current page into the words from `start` on, and returns how many. For
-    /// lists, it cuts off the words that it has not filled.
-    fn step(&mut self, start: usize, out: &mut Words, scratch: &mut Scratch) -> Result<usize> {
+    /// Adds the words of the current page's next entries, of which it takes `most` at most.
+    fn step(&mut self, most: usize, out: &mut Words, scratch: &mut Scratch) -> Result<()> {
         let Some(page) = &mut self.page else {
-            return Ok(0);
+            return Ok(());
         };
-        let most = out.words.len() - start;
+        let (start, words) = (out.words.len(), &mut scratch.words);
         let (len, defined) = (
             most.min(page.left).min(STEP),
             self.column.max_def_level() as u32,
@@ -211,9 +206,9 @@ impl ColumnDecoder {
             }
         }
         if !has_gaps {
-            read_values(&mut out.words[start..start + len])?;
+            read_values(&mut words[..len])?;
+            out.words.extend(&words[..len]);
             if let Some(runs) = &mut page.repetitions {
-                out.words.truncate(start + len);
                 runs.find_zeros(start..start + len, &mut out.starts)?;
                 if out.starts.first() != Some(&0) {
                     return Err(starts_in_a_list());
@@ -225,7 +220,7 @@ impl ColumnDecoder {
             };
             let faults = faults.into_iter();
             (out.faults).extend(faults.map(|(at, cause)| (row_of(start + at), cause)));
-            return Ok(len);
+            return Ok(());
         }
         let in_list = self.column.repeated_ancestor_def_level() as u32;
         let count = |least: u32| {
@@ -238,25 +233,23 @@ impl ColumnDecoder {
         let listed = page.repetitions.as_ref().map(|_| count(in_list) as usize);
         // Lists without nulls need no spreading.
         let is_dense = listed == Some(values);
-        read_values(
-            &mut if is_dense {
-                &mut out.words[start..]
-            } else {
-                &mut scratch.words
-            }[..values],
-        )?;
+        read_values(match is_dense {
+            true => &mut words[..values],
+            false => &mut scratch.values[..values],
+        })?;
 
         let entries = Entries {
             definitions,
-            values: &scratch.words,
+            values: &scratch.values,
             defined,
             in_list,
             null: self.cast.null,
         };
         let Some(runs) = &mut page.repetitions else {
-            entries.spread(&mut out.words[start..start + len]);
+            entries.spread(&mut words[..len]);
+            out.words.extend(&words[..len]);
             entries.place_faults(faults, start.., &mut out.faults);
-            return Ok(len);
+            return Ok(());
         };
         let (repetitions, rows) = (&mut scratch.repetitions[..len], out.starts.len());
         read_levels(runs, repetitions, self.column.max_rep_level() as u32)?;
@@ -268,16 +261,16 @@ impl ColumnDecoder {
             return Err(damaged("a list is both empty and not"));
         }
         if !is_dense {
-            entries.spread_in_lists(&mut out.words[start..]);
+            entries.spread_in_lists(words);
         }
         let end = entries.note_starts(repetitions, start, &mut out.starts);
-        out.words.truncate(end);
+        out.words.extend(&words[..end - start]);
         let rows = repetitions.iter().scan(rows, |rows, &level| {
             *rows += usize::from(level == 0);
             Some(*rows - 1)
         });
         entries.place_faults(faults, rows, &mut out.faults);
-        Ok(len)
+        Ok(())
     }
 }
 
