@@ -188,13 +188,16 @@ fn append(array: &ArrayRef, cast: &Cast, out: &mut Words) {
 }
 
 /// Like `convert`, but quicker if no number is null or bad.
-fn convert_numbers<N: Copy>(
+fn convert_numbers<N: bytemuck::Pod>(
     array: &ArrayRef,
     cast: &Cast,
     out: &mut Words,
     numbers: &[N],
     value: impl Fn(N) -> Value<'static>,
 ) {
+    if array.null_count() == 0 && cast.keeps::<N>() {
+        return out.words.extend_with_bytes(bytemuck::cast_slice(numbers));
+    }
     // So many words stay in the nearest cache until they are packed.
     const STEP: usize = 256;
     let (start, mut words) = (out.words.len(), [0; STEP]);

@@ -125,6 +125,13 @@ impl Cast {
         }
     }
 
+    /// Whether every number of the type `N` is its own element.
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn keeps<N>(&self) -> bool {
+        (self.name, self.null, self.hash, self.units) == (type_name::<N>(), None, None, None)
+            && self.target != Target::Nothing
+    }
+
     /// A stored time, in the first file's unit.
     #[cfg(feature = "arrow")]
     pub(in crate::formats) fn time(&self, stored: i64) -> Value<'static> {

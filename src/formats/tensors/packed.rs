@@ -83,11 +83,18 @@ impl Packed {
     /// Adds some elements of `other`, which have the same size.
     #[cfg(feature = "arrow")]
     pub(in crate::formats) fn extend_from(&mut self, other: &Self, range: std::ops::Range<usize>) {
-        self.reserve(range.len());
-        let bytes = &cast_slice(&other.block)[range.start * self.size..range.end * self.size];
-        let out: &mut [u8] = &mut cast_slice_mut(&mut self.block)[self.len * self.size..];
-        out[..bytes.len()].copy_from_slice(bytes);
-        self.len += range.len();
+        let bytes: &[u8] = cast_slice(&other.block);
+        self.extend_with_bytes(&bytes[range.start * self.size..range.end * self.size]);
+    }
+
+    /// Adds the elements that these are the bytes of.
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn extend_with_bytes(&mut self, bytes: &[u8]) {
+        let more = bytes.len() / self.size;
+        self.reserve(more);
+        cast_slice_mut(&mut self.block)[self.len * self.size..][..bytes.len()]
+            .copy_from_slice(bytes);
+        self.len += more;
     }
 }
 
