@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use feedrail::formats::{Array, Arrow, JsonLines, TokenWidth, Tokens};
+use feedrail::formats::{Array, Arrays, Arrow, JsonLines, TokenWidth, Tokens};
 use feedrail::prelude::*;
 use feedrail::{BatchOf, BoxError, Result};
 
@@ -48,6 +48,16 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Result<Option<Epoc
         || Array::<f32>::open(path.join("x.npy"))?.zip(Array::<i64>::open(path.join("y.npy"))?);
     Ok(match source {
         "npy" => shuffled(labelled()?, interface, |(_, labels)| labels.len()),
+        "npz" | "safetensors" => {
+            let arrays = Arrays::open(path)?;
+            let rows = arrays.get::<f32>("x")?.zip(arrays.get::<i64>("y")?)?;
+            shuffled(rows, interface, |(_, labels)| labels.len())
+        }
+        "loaded" => shuffled(
+            JsonLines::<Text>::open(path)?.loaded(1 << 30)?,
+            interface,
+            |batch| batch.text.len(),
+        ),
         "memory" => {
             let rows = labelled()?
                 .pipeline()

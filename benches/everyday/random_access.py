@@ -7,6 +7,7 @@ import datasets
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import safetensors.numpy
 import torch
 from case import BARE, BARE_ALONE, Case, Epoch, gathering, lists, texts, write_arrow
 
@@ -14,15 +15,28 @@ EVERY_WAY = ["Loader", "batches", "chain", "rows"]
 AND_BARE = [*EVERY_WAY, BARE]
 
 
-def write_arrays(shape: tuple[int, ...], dtype: str, folder: Path) -> None:
+def write_arrays(shape: tuple[int, ...], dtype: str, path: Path) -> None:
     rng = np.random.default_rng(0)
-    folder.mkdir()
-    np.save(folder / "x.npy", (rng.random(shape, dtype=np.float32) * 255).astype(dtype))
-    np.save(folder / "y.npy", rng.integers(10, size=shape[0]))
+    x, y = (rng.random(shape, dtype=np.float32) * 255).astype(dtype), rng.integers(10, size=shape[0])
+    if path.suffix == ".npz":
+        np.savez(path, x=x, y=y)
+    elif path.suffix == ".safetensors":
+        safetensors.numpy.save_file({"x": x, "y": y}, path)
+    else:
+        path.mkdir()
+        np.save(path / "x.npy", x)
+        np.save(path / "y.npy", y)
 
 
-def array_peers(folder: Path) -> dict[str, Epoch]:
-    x, y = np.load(folder / "x.npy"), np.load(folder / "y.npy")
+def read_arrays(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    if path.is_dir():
+        return np.load(path / "x.npy"), np.load(path / "y.npy")
+    arrays = np.load(path) if path.suffix == ".npz" else safetensors.numpy.load_file(path)
+    return arrays["x"], arrays["y"]
+
+
+def array_peers(path: Path) -> dict[str, Epoch]:
+    x, y = read_arrays(path)
 
     def with_numpy(rows: np.ndarray) -> int:
         return min(len(x.take(rows, axis=0).astype(np.float32, copy=False)), len(y.take(rows)))
@@ -33,8 +47,8 @@ def array_peers(folder: Path) -> dict[str, Epoch]:
     return gathering("numpy", len(y), with_numpy) | gathering("numpy and torch", len(y), with_torch)
 
 
-def array_rows(folder: Path) -> dict[str, Epoch]:
-    x, y = np.load(folder / "x.npy"), np.load(folder / "y.npy")
+def array_rows(path: Path) -> dict[str, Epoch]:
+    x, y = read_arrays(path)
     return gathering("numpy", len(y), lambda rows: len([(x[row].astype(np.float32), y[row]) for row in rows.tolist()]))
 
 
@@ -95,7 +109,8 @@ def start_peers(_: Path) -> dict[str, Epoch]:
 def array(source: str, shape: tuple[int, ...], dtype: str) -> Case:
     name = f"{' x '.join(f'{side:,}' for side in shape)} {dtype}"
     interfaces = AND_BARE if source == "npy" and dtype in ("float32", "uint8") else EVERY_WAY
-    return Case(source, name, "", partial(write_arrays, shape, dtype), array_peers, interfaces, {"rows": array_rows})
+    suffix = f".{source}" if source in ("npz", "safetensors") else ""
+    return Case(source, name, suffix, partial(write_arrays, shape, dtype), array_peers, interfaces, {"rows": array_rows})
 
 
 CASES = [
@@ -107,6 +122,8 @@ CASES = [
     array("npy", (300_000, 100), "float64"),
     array("npy", (2_000_000, 3), "int16"),
     array("npy", (3_000, 3, 128, 128), "uint8"),
+    array("npz", (400_000, 50), "float32"),
+    array("safetensors", (100_000, 384), "float16"),
     array("memory", (1_200_000, 32), "float32"),
     array("memory", (5_000, 32), "float32"),
     *(
@@ -122,7 +139,8 @@ CASES = [
         for rows, size in [(100_000, 512), (2_000, 512), (500_000, 64)]
     ),
     *(
-        Case("indexed", f"{rows:,} x {size:,} B", ".jsonl", partial(write_texts, rows, size), converted_peers, EVERY_WAY)
+        Case(source, f"{rows:,} x {size:,} B", ".jsonl", partial(write_texts, rows, size), converted_peers, EVERY_WAY)
+        for source in ("indexed", "loaded")
         for rows, size in [(200_000, 400), (5_000, 400), (20_000, 8_000)]
     ),
     Case("start", "150 rows", "", Path.touch, start_peers, ["Loader", "par_map and prefetch", BARE]),

@@ -65,6 +65,16 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Option<Epoch> {
         |rows: Tensor<f32>| rows.shape()[0],
         |lists: feedrail::Jagged<Tensor<f32>>| lists.offsets.len() - 1,
     );
+    let is_shuffled = interface == "shuffled tensors";
+    macro_rules! matrices {
+        ($format:ident) => {
+            Some(Box::new(move || {
+                let table = $format::open(&owned)?;
+                let table = if is_shuffled { table.shuffle() } else { table };
+                count(table.tensors(BATCH, floats())?, rows)
+            }))
+        };
+    }
     match (source, interface) {
         ("parquet-text", _) => samples(Parquet::<Text>::open, interface, path, texts),
         ("arrow-text", _) => samples(Arrow::<Text>::open, interface, path, texts),
@@ -78,15 +88,9 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Option<Epoch> {
         ("parquet-lists", _) => samples(Parquet::<Embedding>::open, interface, path, |batch| {
             batch.values.shape()[0]
         }),
-        ("parquet-floats", "tensors") => Some(Box::new(move || {
-            count(Parquet::open(&owned)?.tensors(BATCH, floats())?, rows)
-        })),
-        ("arrow-floats", "tensors") => Some(Box::new(move || {
-            count(Arrow::open(&owned)?.tensors(BATCH, floats())?, rows)
-        })),
-        ("csv-floats", "tensors") => Some(Box::new(move || {
-            count(Csv::open(&owned)?.tensors(BATCH, floats())?, rows)
-        })),
+        ("parquet-floats", _) => matrices!(Parquet),
+        ("arrow-floats", _) => matrices!(Arrow),
+        ("csv-floats", _) => matrices!(Csv),
         _ => None,
     }
 }

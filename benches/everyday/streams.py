@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
-from case import BARE, BARE_ALONE, POOL, Case, Epoch, lists, texts, write_arrow
+from case import BARE, BARE_ALONE, POOL, Case, Epoch, lists, shuffled_batches, texts, write_arrow
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
 Part: TypeAlias = pl.DataFrame | pa.Table | pa.RecordBatch
@@ -82,20 +82,26 @@ def table_peers(count: Callable[[Part], int], path: Path) -> dict[str, Epoch]:
     return peers if count is shuffled_objects else peers | in_parts.get(path.suffix, {})
 
 
-def matrix_peers(path: Path) -> dict[str, Epoch]:
+def matrix_peers(is_shuffled: bool, path: Path) -> dict[str, Epoch]:
+    def count(matrix: np.ndarray) -> int:
+        if not is_shuffled:
+            return len(matrix)
+        return sum(len(matrix.take(rows, axis=0)) for rows in shuffled_batches(len(matrix)))
+
     def with_polars() -> int:
         if path.suffix == ".csv":
             frame = pl.read_csv(path, schema=dict.fromkeys(names, pl.Float32))
         else:
             frame = pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_ipc(path)
-        return len(frame.to_numpy(order="c"))
+        return count(frame.to_numpy(order="c"))
 
     def with_arrow() -> int:
         if path.suffix == ".csv":
             table = pa.csv.read_csv(path, convert_options=pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float32())))
         else:
             table = pq.read_table(path) if path.suffix == ".parquet" else pa.ipc.open_file(pa.memory_map(str(path))).read_all()
-        return sum(POOL.map(lambda batch: len(batch.to_tensor(row_major=True).to_numpy()), table.to_batches(8192)))
+        parts = POOL.map(lambda batch: batch.to_tensor(row_major=True).to_numpy(), table.to_batches(8192))
+        return count(np.concatenate(list(parts))) if is_shuffled else sum(map(len, parts))
 
     names = pl.scan_csv(path).collect_schema().names() if path.suffix == ".csv" else []
     return {"Polars": with_polars, "pyarrow": with_arrow}
@@ -164,7 +170,8 @@ def text(source: str, suffix: str, rows: int, size: int) -> Case:
 
 def matrix(suffix: str, rows: int, columns: int, is_quoted: bool = False) -> Case:
     shape, write = f"{rows:,} x {columns:,}{', quoted' * is_quoted}", partial(write_floats, rows, columns, is_quoted)
-    return Case(f"{suffix}-floats", shape, f".{suffix}", write, matrix_peers, ["tensors"])
+    own = {"shuffled tensors": partial(matrix_peers, True)}
+    return Case(f"{suffix}-floats", shape, f".{suffix}", write, partial(matrix_peers, False), ["tensors", "shuffled tensors"], own)
 
 
 CASES = [

@@ -193,8 +193,8 @@ pub trait Dataset: Send + Sync + 'static {
     /// Transforms each sample as it is loaded, on the loading workers.
     ///
     /// The result is still a data set, to split, shuffle or [cache](crate::Cache), and errors still
-    /// name the sample's path. `f` must be pure: for augmentation, use
-    /// [`with_rng`](Pipeline::with_rng) in the pipeline.
+    /// name the sample's path. `f` must be pure, as a bad sample and those near it may be loaded
+    /// twice. For augmentation, use [`with_rng`](Pipeline::with_rng) in the pipeline.
     ///
     /// ```
     /// use feedrail::prelude::*;

@@ -23,7 +23,9 @@ impl<D: Dataset> Plan<D> {
     ///
     /// The loading stage is a [`par_map`](Pipeline::par_map), and takes the same
     /// modifiers. Data that [is in memory](Dataset::is_in_memory) is loaded on
-    /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise.
+    /// the polling thread, unless [`workers`](Pipeline::workers) asks otherwise. But if
+    /// `batch(size).collate()` follows at once, workers make the batches of an
+    /// [`InMemory`](crate::InMemory) that holds over 4 MiB of items.
     pub fn pipeline(self) -> Pipeline<Loaded<D::Item>> {
         let (indices, sources) = self.indices();
         let (loading, dataset) = (self.dataset.lineage().loading(), self.dataset);

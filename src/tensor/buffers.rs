@@ -15,7 +15,8 @@ use crate::sync::Mutex;
 /// A pool of memory for batches, which [`Collate`](crate::Collate) draws from.
 ///
 /// Each pipeline has its own. It keeps the buffers of dropped tensors, and no
-/// more than were once in use together. Clones share the pool.
+/// more than were once in use together. Clones share the pool. Once it is dropped, its
+/// buffers wait a second for another pool to take them.
 ///
 /// ```
 /// let mut batch = feedrail::Buffers::new().tensor::<f32>(&[2, 3])?;

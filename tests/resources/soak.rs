@@ -9,6 +9,7 @@ mod device;
 mod files;
 mod groups;
 mod lanes;
+mod pictures;
 mod sound;
 mod text;
 
@@ -49,6 +50,7 @@ fn pipelines(folder: &Path) -> [ResumablePipeline<u64>; 3] {
         files::windows(folder),
         text::masked(),
         text::chats_and_preferences(),
+        pictures::masks_and_patches(folder),
         sound::streamed(),
         sound::planned(),
         device::deferred_images(),

@@ -79,7 +79,7 @@ impl Streamed {
     pub(super) fn read_ahead(&mut self) {
         while self.codec.is_some()
             && self.ahead.len() < self.lead.pages
-            && self.ahead.iter().flatten().map(|it| it.size).sum::<usize>() < self.lead.bytes
+            && self.bytes_with_another_page() <= self.lead.bytes
             && self.ahead.back().is_none_or(Result::is_ok)
             && let Some(next) = self.read().transpose()
         {
@@ -93,6 +93,12 @@ impl Streamed {
             }
             self.ahead.push_back(next);
         }
+    }
+
+    /// The next page is taken to be as large as the last.
+    fn bytes_with_another_page(&self) -> usize {
+        let sizes = self.ahead.iter().flatten().map(|page| page.size);
+        sizes.sum::<usize>() + self.bytes.unpacked_bytes()
     }
 
     fn read(&mut self) -> ParquetResult<Option<Upcoming>> {
