@@ -8,7 +8,7 @@ use feedrail::prelude::*;
 
 use crate::common::child::{child, child_case, passes, peak_mib};
 use crate::common::*;
-use crate::turn;
+use crate::{HEAP, turn};
 
 const MIB: usize = 1 << 20;
 
@@ -256,4 +256,28 @@ fn jobs_that_were_overtaken_stay_within_the_budget() {
         released.bump();
         stall(&made);
     });
+}
+
+#[test]
+fn a_dropped_pipeline_s_buffers_serve_the_next_one_and_are_then_freed() {
+    const BATCH_BYTES: usize = 3 << 20;
+    let _turn = turn();
+    let rows = InMemory::new(vec![[1u8; BATCH_BYTES / 1024]; 1024]);
+    let first_batch = || rows.clone().in_order().batches(1024).blocking_next();
+    let sweeps = |task: &std::path::PathBuf| {
+        std::fs::read_to_string(task.join("comm")).is_ok_and(|name| name.contains("sweep"))
+    };
+    eventually(|| !crate::threads().iter().any(sweeps));
+    let before = HEAP.load(Relaxed);
+
+    // A busy machine may keep a thread waiting for over a second, so one reuse is proof enough.
+    eventually(|| {
+        drop(first_batch());
+        let kept = HEAP.load(Relaxed);
+        let batch = first_batch().unwrap().unwrap();
+        assert!(batch.iter().all(|&value| value == 1));
+        kept > before + BATCH_BYTES / 2 && HEAP.load(Relaxed) < kept + BATCH_BYTES / 2
+    });
+    eventually(|| HEAP.load(Relaxed) < before + BATCH_BYTES / 2);
+    eventually(|| !crate::threads().iter().any(sweeps));
 }

@@ -88,3 +88,23 @@ fn gunzip(packed: &[u8], out: &mut [u8]) -> io::Result<usize> {
         _ => Err(io::Error::other("a page is longer than its header says")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gzip_page_must_have_its_stated_length_and_its_checksum() {
+        let mut packed = Vec::new();
+        let mut encoder = flate2::read::GzEncoder::new(&b"values"[..], Default::default());
+        encoder.read_to_end(&mut packed).unwrap();
+        let mut out = [0; 6];
+        assert_eq!(gunzip(&packed, &mut out).unwrap(), 6);
+        assert_eq!(&out, b"values");
+        assert!(gunzip(&packed, &mut [0; 5]).is_err() && gunzip(&packed, &mut [0; 7]).is_err());
+
+        let checksum = packed.len() - 8;
+        packed[checksum] ^= 1;
+        assert!(gunzip(&packed, &mut out).is_err());
+    }
+}
