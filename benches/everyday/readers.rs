@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::{BATCH, Epoch, count};
 
 feedrail::sample! {
-    #[derive(Deserialize)]
+    #[derive(Clone, Deserialize)]
     pub struct Text { pub text: String, pub label: i64 }
 }
 
