@@ -89,6 +89,9 @@ impl Guess {
     fn of(text: &[u8], is_open: bool, delimiter: u8, columns: usize) -> Option<Self> {
         // Only a byte that is no quote shows whether the next one starts a cell.
         let from = text.iter().position(|&byte| byte != b'"')?;
+        if is_open {
+            memchr::memchr(b'"', &text[from..])?;
+        }
         let mut quotes = Quotes {
             is_open,
             may_open: false,

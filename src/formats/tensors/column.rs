@@ -1,5 +1,7 @@
 //! What a file says about its columns, and finding one by name.
 
+use std::collections::HashMap;
+
 use glob::{MatchOptions, Pattern};
 
 use crate::formats::spelling::is_same_name;
@@ -36,16 +38,18 @@ impl Kind {
     }
 }
 
-/// The column with this name, or else the only one that has it in another spelling.
-pub(super) fn find(schema: &[Column], name: &str) -> Option<usize> {
-    schema
-        .iter()
-        .position(|column| column.name == name)
-        .or_else(|| {
+/// Returns what finds the column with a name, or else the only one that has it in another spelling.
+/// Each block of a file looks up every selected column, and there may be thousands.
+pub(super) fn finder(schema: &[Column]) -> impl Fn(&str) -> Option<usize> {
+    let names = schema.iter().map(|column| &*column.name).enumerate();
+    let first_of: HashMap<_, _> = names.rev().map(|(index, name)| (name, index)).collect();
+    move |name| {
+        first_of.get(name).copied().or_else(|| {
             let mut alike =
                 (0..schema.len()).filter(|&index| is_same_name(&schema[index].name, name));
             alike.next().filter(|_| alike.next().is_none())
         })
+    }
 }
 
 /// The columns that a pattern matches, in another case if none does as it is written.

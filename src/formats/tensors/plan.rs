@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::cast::{Cast, Target};
-use super::column::{Column, Kind, find, matching, missing};
+use super::column::{Column, Kind, finder, matching, missing};
 use crate::error::{Error, Result, unreadable};
 use crate::formats::folder::Partitions;
 use crate::rng::digest;
@@ -97,12 +97,12 @@ impl Plan {
         partitions: &Partitions,
         slice_bytes: u64,
     ) -> Result<Self> {
-        let mut patterns = Vec::new();
+        let (mut patterns, find) = (Vec::new(), finder(schema));
         for output in &mut outputs {
             let mut names = Vec::new();
             for name in &output.names {
                 let is_pattern = output.shape == Shape::Matrix && name.contains(['*', '?', '[']);
-                match find(schema, name) {
+                match find(name) {
                     Some(index) => names.push(schema[index].name.clone()),
                     None if partitions.get(name).is_some() => names.push(name.clone()),
                     None if !is_pattern && output.cast.null.is_some() => names.push(name.clone()),
@@ -133,6 +133,7 @@ impl Plan {
 
     /// Takes a file's columns as the models of those that have none yet.
     pub(super) fn learn(&mut self, schema: &[Column], partitions: &Partitions) {
+        let find = finder(schema);
         let mut known = self.models.iter_mut().zip(&mut self.values_per_row);
         for output in &mut self.outputs {
             for (place, (model, values_per_row)) in (0..output.names.len()).zip(&mut known) {
@@ -140,7 +141,7 @@ impl Plan {
                 if matches!(model, Model::Found(_)) {
                     continue;
                 }
-                let Some(column) = find(schema, name).map(|index| &schema[index]) else {
+                let Some(column) = find(name).map(|index| &schema[index]) else {
                     if partitions.get(name).is_some() {
                         *model = Model::Found(None);
                     }
@@ -181,9 +182,9 @@ impl Plan {
         schema: &[Column],
         partitions: &'a Partitions,
     ) -> Result<Vec<Source<'a>>> {
-        let mut is_taken = vec![false; schema.len()];
+        let (mut is_taken, find) = (vec![false; schema.len()], finder(schema));
         let locate = |((name, output), &model): ((&str, &Output), &Model)| {
-            let Some(index) = find(schema, name) else {
+            let Some(index) = find(name) else {
                 return match partitions.get(name).filter(|_| !output.takes_lists()) {
                     Some(found) => Ok(found
                         .value
