@@ -4,11 +4,10 @@
 //!
 //! Records are about 400 bytes with two strings, and tar members 110 kB.
 //!
-//! Those strings are allocated on a worker and freed by the consumer. glibc's caches for each
-//! thread then never help, so each call takes its slow path, on memory that the other core touched
-//! last. In a profile of JSON Lines, feedrail spends about twice as long in the allocator as the
-//! loop does. Both cores are busy, and two cores leave room for only a third more work than the
-//! loop's. Text lines avoid the cost, as the consumer makes their strings.
+//! A string that a worker allocates and the consumer frees takes glibc's slow path, on memory that
+//! the other core touched last. So the consumer decodes many of the records itself, and is then the
+//! limit. For a Parquet row, a profile gives it about 510 ns: 130 in serde, 120 in the pipeline, and
+//! 95 in waiting for what the other core has unpacked. Snappy takes 260 ns on both sides.
 
 #[path = "../tests/formats/proxy.rs"]
 mod proxy;
