@@ -16,7 +16,17 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
-from case import BARE, BARE_ALONE, POOL, Case, Epoch, lists, shuffled_batches, texts, write_arrow
+from case import (
+    BARE,
+    BARE_ALONE,
+    POOL,
+    Case,
+    Epoch,
+    lists,
+    shuffled_batches,
+    texts,
+    write_arrow,
+)
 
 EVERY_WAY = ["rows", "chain", "shuffled"]
 Part: TypeAlias = pl.DataFrame | pa.Table | pa.RecordBatch
