@@ -27,12 +27,13 @@ fn labelled(folder: &Path) -> AnnotatedImages {
     AnnotatedImages::open_yolo(images).unwrap()
 }
 
+/// It decodes on one thread. Each worker would keep a decoder of its own, and so hide a leak.
 pub fn masks_and_patches(folder: &Path) -> ResumablePipeline<u64> {
     let transform = Transform::letterbox(8, 8).random_horizontal_flip();
     let patches = Patches::new(4, 16..=256);
     (labelled(folder).shuffle().repeat().pipeline())
         .with_rng()
-        .try_par_map(move |((photo, annotations), mut rng)| {
+        .try_map(move |((photo, annotations), mut rng)| {
             let geometry = transform.geometry(&photo, &mut rng)?;
             let masks = geometry.annotations(&annotations)?.masks()?;
             let rows = patches.apply::<f32>(&photo, &mut rng)?;
