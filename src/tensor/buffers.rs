@@ -100,6 +100,11 @@ impl Buffers {
         len: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<bytes::Bytes> {
+        // A header is not worth a block, for which the pool would free a batch's.
+        if len < 1 << 10 {
+            let mut bytes = vec![0; len];
+            return fill(&mut bytes).map(|()| bytes.into());
+        }
         // Sizes that differ a little then fit each other's memory.
         let step = (len.next_power_of_two() / 16).max(1);
         let mut memory = self.tensor::<u8>(&[len.next_multiple_of(step)])?;

@@ -23,10 +23,10 @@ impl FreeList {
     /// How many of the blocks that fit are looked at, for one that the thread has filled.
     const NEAREST: usize = 32;
 
-    /// Takes the most recently used block that fits, and is at most twice the size needed. It prefers
-    /// one that this `thread` filled, as writing to what another core has cached is slow.
+    /// Takes the most recently used block that fits. It prefers one that this `thread` filled, as
+    /// writing to what another core has cached is slow.
     fn take(&mut self, words: usize, thread: ThreadId) -> Option<Block> {
-        let fits = |&at: &usize| (words..=words.saturating_mul(2)).contains(&self.idle[at].0.len());
+        let fits = |&at: &usize| leftovers::fitting(words).contains(&self.idle[at].0.len());
         let mut fitting = (0..self.idle.len()).rev().filter(fits);
         let mut nearest = fitting.clone().take(Self::NEAREST);
         let own = nearest.find(|&at| self.idle[at].1 == thread);
@@ -98,7 +98,9 @@ impl Drop for Lease {
         };
         let mut free_list = home.lock();
         if free_list.idle.len() < FreeList::MAX_BLOCKS {
-            free_list.idle.push_back((block, self.thread));
+            return free_list.idle.push_back((block, self.thread));
         }
+        drop(free_list);
+        leftovers::leave(block);
     }
 }

@@ -3,7 +3,9 @@
 //! The allocator gives a large block back to the kernel. Faulting it in again takes longer than
 //! filling it, and many programs make a pipeline for each epoch.
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -14,16 +16,23 @@ use crate::sync::PerProcess;
 pub(crate) type Block = Vec<u64>;
 
 const PATIENCE: Duration = Duration::from_secs(1);
-/// The allocator reuses a block of under 16 KiB well.
-const LEAST_WORDS: usize = 2 << 10;
-/// No more than 256 MiB wait, and no more blocks than are quickly searched.
+/// The allocator reuses a block of under 4 KiB well.
+const LEAST_WORDS: usize = 512;
+/// No more than 256 MiB wait.
 const MOST_WORDS: usize = 32 << 20;
-const MOST_BLOCKS: usize = 4096;
+
+/// The lengths of the blocks that may be used for so many `words`.
+pub(super) fn fitting(words: usize) -> RangeInclusive<usize> {
+    words..=words.saturating_mul(2)
+}
 
 #[derive(Default)]
 struct Leftovers {
-    /// The oldest comes first. Each has the time at which it is freed.
-    blocks: VecDeque<(Block, Instant)>,
+    /// Each by its number, so that the oldest comes first. It has the time at which it is freed.
+    blocks: BTreeMap<u64, (Block, Instant)>,
+    /// Their lengths and numbers. A wide table leaves thousands.
+    lengths: BTreeSet<(usize, Reverse<u64>)>,
+    added: u64,
     words: usize,
     /// How many words have been allocated for want of a block that fits, and not yet made up for.
     owed: usize,
@@ -32,14 +41,16 @@ struct Leftovers {
 
 impl Leftovers {
     fn add(&mut self, block: Block, until: Instant) {
-        if self.words + block.len() <= MOST_WORDS && self.blocks.len() < MOST_BLOCKS {
-            self.words += block.len();
-            self.blocks.push_back((block, until));
+        if self.words + block.len() <= MOST_WORDS {
+            (self.words, self.added) = (self.words + block.len(), self.added + 1);
+            self.lengths.insert((block.len(), Reverse(self.added)));
+            self.blocks.insert(self.added, (block, until));
         }
     }
 
-    fn remove(&mut self, at: usize) -> Option<Block> {
-        let (block, _) = self.blocks.remove(at)?;
+    fn remove(&mut self, number: u64) -> Option<Block> {
+        let (block, _) = self.blocks.remove(&number)?;
+        self.lengths.remove(&(block.len(), Reverse(number)));
         self.words -= block.len();
         Some(block)
     }
@@ -47,17 +58,18 @@ impl Leftovers {
     /// If no block fits, old ones make up for what the caller is about to allocate. So leftovers add
     /// less than one block to the peak of memory.
     fn take(&mut self, words: usize) -> Option<Block> {
-        let fitting = words..=words.saturating_mul(2);
-        let fits = |(block, _): &(Block, _)| fitting.contains(&block.len());
-        if let Some(at) = self.blocks.iter().rposition(fits) {
-            return self.remove(at);
+        if let Some(&(len, Reverse(number))) =
+            self.lengths.range((words, Reverse(u64::MAX))..).next()
+            && fitting(words).contains(&len)
+        {
+            return self.remove(number);
         }
         self.owed = self.owed.saturating_add(words).min(self.words);
-        while let Some((oldest, _)) = self.blocks.front()
+        while let Some((&number, (oldest, _))) = self.blocks.first_key_value()
             && let Some(rest) = self.owed.checked_sub(oldest.len())
         {
             self.owed = rest;
-            self.remove(0);
+            self.remove(number);
         }
         None
     }
@@ -95,12 +107,12 @@ pub(crate) fn leave(block: Block) {
 fn sweep() {
     loop {
         let mut leftovers = leftovers();
-        let Some(&(_, until)) = leftovers.blocks.front() else {
+        let Some((&oldest, &(_, until))) = leftovers.blocks.first_key_value() else {
             leftovers.has_sweeper = false;
             return;
         };
         let left = until.saturating_duration_since(Instant::now());
-        let expired = left.is_zero().then(|| leftovers.remove(0));
+        let expired = left.is_zero().then(|| leftovers.remove(oldest));
         drop((leftovers, expired));
         std::thread::sleep(left);
     }
@@ -119,16 +131,16 @@ mod tests {
     }
 
     fn sizes(leftovers: &Leftovers) -> Vec<usize> {
-        Vec::from_iter(leftovers.blocks.iter().map(|(block, _)| block.len()))
+        Vec::from_iter(leftovers.blocks.values().map(|(block, _)| block.len()))
     }
 
     #[test]
-    fn the_newest_block_that_fits_is_taken() {
-        let mut leftovers = holding(&[100, 150, 99, 201]);
-        assert_eq!(leftovers.take(100).map(|block| block.len()), Some(150));
+    fn the_newest_of_the_smallest_blocks_that_fit_is_taken() {
+        let mut leftovers = holding(&[120, 99, 120, 150, 201]);
+        assert_eq!(leftovers.take(100).map(|block| block.len()), Some(120));
         assert_eq!(
             (sizes(&leftovers), leftovers.words),
-            (vec![100, 99, 201], 400)
+            (vec![120, 99, 150, 201], 570)
         );
     }
 
@@ -148,6 +160,5 @@ mod tests {
     #[test]
     fn no_more_than_the_limit_waits() {
         assert_eq!(sizes(&holding(&[10, MOST_WORDS, 20])), [10, 20]);
-        assert_eq!(holding(&[1; MOST_BLOCKS + 1]).words, MOST_BLOCKS);
     }
 }
