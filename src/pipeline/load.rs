@@ -49,8 +49,9 @@ impl<D: Dataset> Plan<D> {
         });
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
             if let Some(other) = sources.other() {
-                call.tag.origin.0 = Some(other.clone());
-                return retrying(|| dataset::load(samples_of(&**other), index));
+                let samples = samples_of(&**other);
+                sources.locate(call.tag, || samples.path(index).is_some());
+                return retrying(|| dataset::load(samples, index));
             }
             sources.locate(call.tag, || D::path(&dataset, index).is_some());
             retrying(|| dataset::load(&*dataset, index))

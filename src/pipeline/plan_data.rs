@@ -98,7 +98,7 @@ fn under_rules(dataset: &dyn AnyData, rules: &[EarlierRule]) -> Option<Arc<dyn A
 /// A plan's own data set, and those that it may read in its place.
 pub(super) struct Sources {
     own: Arc<dyn AnyData>,
-    /// Whether a sample of it has turned out to have a file.
+    /// Whether a sample has turned out to have a file.
     has_files: AtomicBool,
     has_lists: bool,
     /// The one that a restore has made, and whether the open run reads it.
@@ -159,8 +159,8 @@ impl Sources {
         jobs.map(locate).collect()
     }
 
-    /// Has `tag` name its sample's file in the plan's own data set. Cloning an `Arc` for each sample
-    /// has a cost, so this does nothing until one turns out to have a file.
+    /// Has `tag` name its sample's file. Cloning an `Arc` for each sample has a cost, so this does
+    /// nothing until one turns out to have a file.
     #[inline]
     pub(super) fn locate(&self, tag: &mut Tag, has_file: impl FnOnce() -> bool) {
         if !self.has_files.load(Relaxed) {
@@ -169,6 +169,6 @@ impl Sources {
             }
             self.has_files.store(true, Relaxed);
         }
-        tag.origin.0 = Some(self.own.clone());
+        tag.origin.0 = Some(self.other().unwrap_or(&self.own).clone());
     }
 }

@@ -1,15 +1,17 @@
 //! Gives each run of neighbouring blocks or samples to the lanes, one each, and anew in every pass.
 
 use super::lane::Lane;
-use crate::rng::{Permutation, Purpose, derive};
+use crate::rng::{Permutation, Purpose, Rng, derive};
 
 /// One lane's part of a deal.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Deal {
     pub(crate) lanes: u64,
     pub(crate) lane: u64,
-    /// It permutes each run. Without one, the runs keep their order.
+    /// It mixes each run. Without one, the runs keep their order.
     key: Option<u64>,
+    /// Whether the key only turns each run, and does not permute it.
+    only_turns: bool,
     /// How far this pass turns each run.
     turn: u64,
 }
@@ -25,6 +27,7 @@ impl Deal {
             lanes,
             lane: lane.index as u64,
             key: None,
+            only_turns: false,
             turn: pass % lanes * step.unwrap_or(1) % lanes,
         }
     }
@@ -35,6 +38,15 @@ impl Deal {
         Self {
             key: Some(Purpose::Lane.key(seed, pass / lane.count as u64)),
             ..Self::in_order(lane, pass)
+        }
+    }
+
+    /// The same, with each run turned at random. Among few lanes, a permutation takes longer than
+    /// loading a sample does.
+    pub(crate) fn turned(lane: Lane, seed: u64, pass: u64) -> Self {
+        Self {
+            only_turns: true,
+            ..Self::shuffled(lane, seed, pass)
         }
     }
 
@@ -54,6 +66,9 @@ impl Deal {
     /// Which item of the run of this number is the lane's.
     pub(crate) fn slot(&self, run: u64) -> u64 {
         let slot = match self.key {
+            Some(key) if self.only_turns => {
+                self.lane + Rng::new(derive(key, run)).below(self.lanes)
+            }
             Some(key) if self.lanes > 1 => {
                 Permutation::new(self.lanes, derive(key, run)).get(self.lane)
             }
