@@ -17,6 +17,8 @@ use crate::tensor::Buffers;
 /// costs no read of its own.
 const OVERREAD: u64 = 1 << 10;
 const SMALLEST_LOCAL_PART: u64 = 16 << 10;
+/// A local range up to this length is read in one go, as each read opens and checks the file.
+const SHORT_RANGE: u128 = 64 << 10;
 
 /// A range of a file, of which only the part that is being read is in memory. It holds no file
 /// descriptor between reads.
@@ -74,6 +76,9 @@ impl Section {
             });
             let (part, downloads) = match &file.backing {
                 _ if in_tail.is_some() => (0, None),
+                Backing::Local(_) if len(range) <= SHORT_RANGE && !low_memory => {
+                    (range.end - range.start, None)
+                }
                 Backing::Local(_) => (share(range, 256 << 10).max(SMALLEST_LOCAL_PART), None),
                 #[cfg(feature = "remote")]
                 Backing::Remote(object) => {
@@ -106,8 +111,6 @@ impl Section {
                 buffers: file.is_local().then(|| buffers.clone()),
             }
         };
-        #[cfg(not(feature = "remote"))]
-        let _ = low_memory;
         let mut sections = Vec::from_iter(ranges.iter().map(open));
         if !file.is_local() {
             Self::fetch_short_ones(file, &mut sections)?;

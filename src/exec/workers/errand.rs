@@ -1,7 +1,7 @@
 //! Short work that spare cores may do ahead of the thread that will need its result.
 //!
 //! That thread does the work itself if no other has begun, so it never waits for a queue. The work
-//! must run none of the program's code and wait for nothing, as no pause holds it back.
+//! must run none of the program's code and wait for no other thread, as no pause holds it back.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};

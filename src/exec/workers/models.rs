@@ -302,6 +302,16 @@ fn chunks_that_two_workers_finish_arrive_in_order() {
     });
 }
 
+fn relay_job(fails: bool) -> impl Fn(&mut u64, &mut (u64, usize)) -> crate::Result<()> {
+    move |column, &mut (slice, index)| {
+        assert_eq!(std::mem::replace(column, slice + 1), slice);
+        match fails && index == 1 {
+            true => Err(crate::error::Error::config("damaged")),
+            false => Ok(()),
+        }
+    }
+}
+
 #[test]
 fn a_relay_hands_each_column_on_in_order_and_a_failure_ends_the_wait() {
     model(3, || {
@@ -309,13 +319,7 @@ fn a_relay_hands_each_column_on_in_order_and_a_failure_ends_the_wait() {
             let relay = Arc::new(Relay::new([0, 0].into_iter()));
             let run = move |relay: &Relay<u64, (u64, usize)>, slice: u64| {
                 let jobs = [(slice, 0), (slice, 1)].into_iter();
-                relay.run(slice, jobs, |column, &mut (slice, index)| {
-                    assert_eq!(std::mem::replace(column, slice + 1), slice);
-                    match fails && index == 1 {
-                        true => Err(crate::error::Error::config("damaged")),
-                        false => Ok(()),
-                    }
-                })
+                relay.run(slice, jobs, || (), relay_job(fails))
             };
             let shared = relay.clone();
             let second = thread::spawn(move || run(&shared, 1).is_err());
@@ -323,6 +327,20 @@ fn a_relay_hands_each_column_on_in_order_and_a_failure_ends_the_wait() {
                 (run(&relay, 0).is_err(), second.join().unwrap()),
                 (fails, fails)
             );
+        }
+    });
+}
+
+#[test]
+fn a_slice_waits_for_the_column_that_a_helper_has_taken() {
+    model(3, || {
+        for fails in [false, true] {
+            let relay = Arc::new(Relay::new([0, 0].into_iter()));
+            let shared = relay.clone();
+            let helper = thread::spawn(move || shared.help(0, relay_job(fails)));
+            let jobs = relay.run(0, [(0, 0), (0, 1)].into_iter(), || (), relay_job(fails));
+            assert_eq!(jobs.ok(), (!fails).then(|| vec![(0, 0), (0, 1)]));
+            helper.join().unwrap();
         }
     });
 }

@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Fields};
 
 use super::batches::ArrowBatches;
-use super::words::{entries, leaf, to_words};
+use super::words::{entries, leaf, rows_to_words};
 use super::{ArrowFormat, outline};
 use crate::error::Result;
 use crate::formats::columnar::plain_batch;
@@ -119,7 +119,7 @@ pub struct ArrowSlices {
 }
 
 struct OpenBatch {
-    columns: Vec<ArrayRef>,
+    columns: Arc<[ArrayRef]>,
     /// Its rows that are in no slice yet.
     left: Range<usize>,
     rows_in_slice: usize,
@@ -132,7 +132,7 @@ impl ArrowSlices {
         };
         let batch: RecordBatch = plain_batch(batch)?;
         let columns = self.paths.iter().map(|path| leaf(&batch, path));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let columns = columns.collect::<Result<Arc<[_]>>>()?;
         let most = self
             .slicer
             .rows_for(columns.iter().map(values_per_row).sum()) as usize;
@@ -152,7 +152,8 @@ impl Reader for ArrowSlices {
     fn frames(&self, _: usize) -> SliceFrame {
         SliceFrame {
             slicer: self.slicer.clone(),
-            columns: Vec::new(),
+            columns: Arc::default(),
+            first: 0,
             rows: 0..0,
         }
     }
@@ -168,10 +169,7 @@ impl Reader for ArrowSlices {
             return Ok(false);
         };
         let len = (batch.rows_in_slice.min(batch.left.len()) as u64).min(self.rows.end - first);
-        let columns = batch.columns.iter();
-        into.columns = columns
-            .map(|column| column.slice(batch.left.start, len as usize))
-            .collect();
+        (into.columns, into.first) = (batch.columns.clone(), batch.left.start);
         into.rows = first..first + len;
         (self.rows.start, batch.left.start) = (first + len, batch.left.start + len as usize);
         self.batch = Some(batch).filter(|batch| !batch.left.is_empty());
@@ -186,7 +184,9 @@ impl Reader for ArrowSlices {
 /// The columns of one slice, as Arrow has them.
 pub struct SliceFrame {
     slicer: Arc<FileSlicer>,
-    columns: Vec<ArrayRef>,
+    /// Those of its whole batch, and its first row there.
+    columns: Arc<[ArrayRef]>,
+    first: usize,
     rows: Range<u64>,
 }
 
@@ -204,13 +204,9 @@ impl Frames for SliceFrame {
         }
         let len = (rows.end - rows.start) as usize;
         let mut words = self.slicer.columns(len);
-        for ((column, stored), words) in self
-            .columns
-            .drain(..)
-            .zip(&self.slicer.stored)
-            .zip(&mut words)
-        {
-            to_words(&column, &stored.cast, words);
+        let columns = std::mem::take(&mut self.columns);
+        for ((column, stored), words) in columns.iter().zip(&self.slicer.stored).zip(&mut words) {
+            rows_to_words(column, self.first..self.first + len, &stored.cast, words);
         }
         let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
         into.push_back(Record {

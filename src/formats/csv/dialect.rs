@@ -103,9 +103,9 @@ fn best_sample(head: &[u8], options: &Options) -> (Sample, u64) {
     let table = match options.delimiter.or(declared) {
         Some(delimiter) => table(delimiter),
         None => {
-            let tables = DELIMITERS
+            let tables = (DELIMITERS.into_iter())
+                .filter(|delimiter| head.contains(delimiter))
                 .map(table)
-                .into_iter()
                 .filter(Sample::is_plausible);
             tables
                 .max_by_key(|table| table.regular_rows)

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 
-use super::columns::Columns;
+use super::columns::{Columns, GroupDecoder};
 use super::faults::damaged;
 use super::guard::{BatchGuard, Stop};
 use crate::error::Result;
@@ -26,7 +25,7 @@ pub struct ParquetBatches {
 }
 
 struct Decoder {
-    batches: ParquetRecordBatchReader,
+    batches: GroupDecoder,
     guard: Arc<BatchGuard>,
     /// If its batches were made smaller, the row from which to try the usual size again.
     until: Option<u64>,
@@ -94,7 +93,12 @@ impl Batches for ParquetBatches {
                         .take_if(|decoder| decoder.until.is_some_and(is_due));
                     return Ok(Some((batch, row_bytes)));
                 }
-                None if self.row == rows => self.decoder = None,
+                None if self.row == rows => {
+                    decoder.batches.check_end()?;
+                    self.decoder = None;
+                }
+                // The `parquet` crate has the last word on what is wrong, if anything is.
+                _ if self.columns.give_up_lists() => self.open(None)?,
                 Some(Ok(_)) => return Err(damaged("a row group has more rows than it says")),
                 None => return Err(damaged("a row group has fewer rows than it says")),
                 Some(Err(cause)) => match decoder.guard.take_stop() {

@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_schema::{DataType, Field, FieldRef, Fields};
+use arrow_array::RecordBatch;
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{
     ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
@@ -17,7 +19,9 @@ use super::faults::damaged;
 use super::footer::Footer;
 use super::guard::BatchGuard;
 use super::leaves::Leaves;
+use super::number_lists::{ListColumn, NumberLists};
 use super::pages::Pages;
+use super::slices::Scratch;
 use crate::error::Result;
 use crate::formats::shards::{Access, OpenFile};
 use crate::tensor::Buffers;
@@ -26,21 +30,25 @@ use crate::tensor::Buffers;
 pub(super) struct Columns {
     /// The leaves below the chosen columns.
     pub(super) leaves: Leaves,
-    levels: FieldLevels,
+    /// How the `parquet` crate decodes all of them.
+    all: FieldLevels,
+    /// The lists of numbers among them, each behind its place and its leaf.
+    lists: Vec<(usize, usize, ListColumn)>,
+    /// How the crate decodes the others, for as long as the lists are decoded apart.
+    others: Option<FieldLevels>,
+    has_unusual_lists: Arc<AtomicBool>,
 }
 
 impl Columns {
-    /// `chosen` has the indices of top-level columns.
+    /// `chosen` has the indices of top-level columns, in order.
     pub(super) fn new(
         open_file: &OpenFile,
         footer: &Footer,
-        chosen: impl IntoIterator<Item = usize>,
+        chosen: &[usize],
         buffers: &Buffers,
+        has_unusual_lists: &Arc<AtomicBool>,
     ) -> Result<Self> {
         let schema = footer.arrow.parquet_schema();
-        let mask = ProjectionMask::roots(schema, chosen);
-        let leaves = (0..schema.num_columns()).filter(|&leaf| mask.leaf_included(leaf));
-        let leaves = leaves.collect();
         // A writer may have stored the Arrow types that it meant.
         let pairs = footer.arrow.metadata().file_metadata().key_value_metadata();
         let has_types = (pairs.into_iter().flatten()).any(|pair| pair.key == ARROW_SCHEMA_META_KEY);
@@ -49,10 +57,44 @@ impl Columns {
         let is_passing = matches!(open_file.access, Access::Streamed) && !open_file.low_memory;
         let views = is_passing.then(|| with_views(fields)).flatten();
         let types = views.as_ref().or(has_types.then_some(fields));
+        let levels = |leaves: &[usize]| {
+            let mask = ProjectionMask::leaves(schema, leaves.iter().copied());
+            parquet_to_arrow_field_levels(schema, mask, types).map_err(damaged)
+        };
+
+        // A group with no leaf has no field, and so puts the later ones out of step.
+        let reads_lists = !has_unusual_lists.load(Relaxed)
+            && fields.len() == schema.root_schema().get_fields().len();
+        let (mut leaves, mut lists, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for leaf in 0..schema.num_columns() {
+            let root = schema.get_column_root_idx(leaf);
+            let Ok(place) = chosen.binary_search(&root) else {
+                continue;
+            };
+            leaves.push(leaf);
+            match fields
+                .get(root)
+                .filter(|_| reads_lists)
+                .and_then(ListColumn::of)
+            {
+                Some(column) => lists.push((place, leaf, column)),
+                None => others.push(leaf),
+            }
+        }
         Ok(Self {
+            all: levels(&leaves)?,
+            others: (!lists.is_empty()).then(|| levels(&others)).transpose()?,
+            lists,
+            has_unusual_lists: has_unusual_lists.clone(),
             leaves: Leaves::new(open_file, footer, leaves, buffers),
-            levels: parquet_to_arrow_field_levels(schema, mask, types).map_err(damaged)?,
         })
+    }
+
+    /// Leaves every column to the `parquet` crate from now on. Returns whether that is a change.
+    pub(super) fn give_up_lists(&mut self) -> bool {
+        self.has_unusual_lists.store(true, Relaxed);
+        self.lists.clear();
+        self.others.take().is_some()
     }
 
     /// Opens a decoder that skips the group's first `skip` rows, and then gives every row that the
@@ -62,25 +104,76 @@ impl Columns {
         group: usize,
         skip: u64,
         guard: &Arc<BatchGuard>,
-    ) -> Result<ParquetRecordBatchReader> {
+    ) -> Result<GroupDecoder> {
+        let (footer, indices) = (&*self.leaves.footer, self.leaves.indices.iter().copied());
         let pages = self.leaves.pages(group, skip, || guard.clone())?;
-        let opened = OpenGroup {
-            footer: &self.leaves.footer,
-            group,
-            pages: RefCell::new(self.leaves.indices.iter().copied().zip(pages).collect()),
-        };
+        let mut pages = HashMap::from_iter(indices.zip(pages));
+        let lists = self.lists.iter().filter_map(|(place, leaf, column)| {
+            let described = footer.file_metadata().schema_descr().column(*leaf);
+            let stored = (pages.remove(leaf)?, described);
+            Some((
+                *place,
+                column.open(stored, skip as usize, self.leaves.limit),
+            ))
+        });
+        let lists = lists.collect();
         let end = self.leaves.end_in(group);
         let selection = (skip > 0 || end.is_some()).then(|| {
             let rest = RowSelector::select(end.map_or(usize::MAX / 4, |end| (end - skip) as usize));
             vec![RowSelector::skip(skip as usize), rest].into()
         });
-        ParquetRecordBatchReader::try_new_with_row_groups(
-            &self.levels,
-            &opened,
-            guard.rows,
-            selection,
-        )
-        .map_err(damaged)
+        let (levels, pages) = (self.others.as_ref().unwrap_or(&self.all), pages.into());
+        let opened = OpenGroup {
+            footer,
+            group,
+            pages,
+        };
+        let others = ParquetRecordBatchReader::try_new_with_row_groups(
+            levels, &opened, guard.rows, selection,
+        );
+        Ok(GroupDecoder {
+            others: others.map_err(damaged)?,
+            lists,
+        })
+    }
+}
+
+/// Gives the batches of one row group.
+pub(super) struct GroupDecoder {
+    others: ParquetRecordBatchReader,
+    /// Each stands behind its place in a batch.
+    lists: Vec<(usize, NumberLists)>,
+}
+
+impl GroupDecoder {
+    /// Fails if a list has rows left, once the last batch has been given.
+    pub(super) fn check_end(&mut self) -> Result<()> {
+        (self.lists.iter_mut()).try_for_each(|(_, lists)| lists.check_end())
+    }
+
+    /// Puts the next rows of the lists between those of the `others`.
+    fn with_lists(&mut self, others: RecordBatch) -> Option<RecordBatch> {
+        let (schema, mut columns, rows) = others.into_parts();
+        let (mut fields, mut scratch) = (schema.fields().to_vec(), Scratch::new());
+        for (place, lists) in &mut self.lists {
+            columns.insert(*place, lists.read(rows, &mut scratch)?);
+            fields.insert(*place, lists.column.field.clone());
+        }
+        RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).ok()
+    }
+}
+
+impl Iterator for GroupDecoder {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let unusual = || ArrowError::ParquetError("its lists are unusual".to_owned());
+        match self.others.next() {
+            Some(Ok(others)) if !self.lists.is_empty() => {
+                Some(self.with_lists(others).ok_or_else(unusual))
+            }
+            batch => batch,
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::guard::BatchGuard;
 use super::page_map::{byte_range, read_offset_indexes};
 use super::pages::{Pages, unpacked_bytes};
 use super::sought;
-use super::streamed::{Lead, Streamed};
+use super::streamed::{LEAST_OFFERED, Lead, Streamed};
 use crate::error::Result;
 use crate::formats::shards::{Access, OpenFile, scale};
 use crate::io::{DataFile, Section};
@@ -34,8 +34,8 @@ pub(super) struct Leaves {
     /// Whole columns of a remote file that have been downloaded ahead, by their offsets.
     fetched: Mutex<HashMap<u64, Bytes>>,
     buffers: Buffers,
-    /// How many cores unpack pages ahead, which may be none.
-    cores: usize,
+    /// How many cores share its work, such as unpacking pages ahead. It is 0 for one that works alone.
+    pub(super) cores: usize,
     /// The later groups whose first pages they have been given.
     begun: Mutex<VecDeque<(usize, Vec<Streamed>)>>,
 }
@@ -103,6 +103,15 @@ impl Leaves {
         self.wanted(group).next().filter(|&wanted| wanted < rows)
     }
 
+    /// The groups from this one on, as far as the block has all their rows.
+    fn whole_groups(&self, first: usize) -> impl Iterator<Item = usize> {
+        let is_whole = |&(group, wanted): &(usize, u64)| {
+            wanted == self.footer.row_group(group).num_rows() as u64
+        };
+        let groups = (first..).zip(self.wanted(first));
+        groups.take_while(is_whole).map(|(group, _)| group)
+    }
+
     fn ranges(&self, group: usize) -> Result<Vec<Range<u64>>> {
         self.chunks(group).map(byte_range).collect()
     }
@@ -148,7 +157,7 @@ impl Leaves {
             _ => self.open_streamed(group, skip)?,
         };
         let mut bytes = 0u64;
-        for later in (group + 1..self.footer.num_row_groups()).take(2 * self.cores) {
+        for later in self.whole_groups(group + 1).take(2 * self.cores) {
             bytes = bytes.saturating_add(self.stored_bytes(later - 1));
             if bytes >= self.cores as u64 * LEAD_BYTES {
                 break;
@@ -182,9 +191,16 @@ impl Leaves {
             self.sections(group)?.into_iter().zip(locations),
         );
         let open = |(column, stored): ((&ColumnChunkMetaData, u64), _)| {
+            let size = size_of_pages(column.0);
+            let bytes = scale(self.cores as u64 * LEAD_BYTES, size, all);
             let lead = Lead {
-                pages: 2 * self.cores,
-                bytes: scale(self.cores as u64 * LEAD_BYTES, size_of_pages(column.0), all) as usize,
+                // Pages that no other core would unpack are best read by the one that decodes them.
+                pages: if size.min(bytes) < LEAST_OFFERED as u64 {
+                    0
+                } else {
+                    2 * self.cores
+                },
+                bytes: bytes as usize,
             };
             let mut pages =
                 Streamed::new(column, stored, self.limit, &self.buffers, lead).map_err(damaged)?;
@@ -214,11 +230,8 @@ impl Leaves {
             .iter()
             .any(|range| !fetched.contains_key(&range.start))
         {
-            let is_whole = |&(group, wanted): &(usize, u64)| {
-                wanted == self.footer.row_group(group).num_rows() as u64
-            };
             let mut all = Vec::new();
-            for (group, _) in (group..).zip(self.wanted(group)).take_while(is_whole) {
+            for group in self.whole_groups(group) {
                 all.extend(self.ranges(group)?);
             }
             let starts = all.iter().map(|range| range.start);

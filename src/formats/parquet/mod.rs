@@ -10,6 +10,7 @@ mod guard;
 mod int96;
 mod leaves;
 mod marks;
+mod number_lists;
 mod outline;
 mod page_map;
 mod pages;
@@ -23,6 +24,7 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::de::DeserializeOwned;
 
@@ -136,17 +138,20 @@ pub struct ParquetFormat<T> {
     schemas: Schemas,
     /// The memory of pages, which goes from file to file.
     buffers: Buffers,
+    /// Set once a block's lists had to be read again, which spares the later blocks that.
+    has_unusual_lists: Arc<AtomicBool>,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T> Default for ParquetFormat<T> {
     fn default() -> Self {
-        let (columns, footers, schemas, buffers, row) = Default::default();
+        let (columns, footers, schemas, buffers, has_unusual_lists, row) = Default::default();
         Self {
             columns,
             footers,
             schemas,
             buffers,
+            has_unusual_lists,
             row,
         }
     }
@@ -159,6 +164,7 @@ impl<T> Clone for ParquetFormat<T> {
             footers: self.footers.clone(),
             schemas: self.schemas.clone(),
             buffers: self.buffers.clone(),
+            has_unusual_lists: self.has_unusual_lists.clone(),
             row: PhantomData,
         }
     }
@@ -222,7 +228,13 @@ impl<T: DeserializeOwned + Send + 'static> Format for ParquetFormat<T> {
         let (own, listed) = ((file, outline::of(&footer)), self.columns.as_deref());
         let load = outline::loader(open_file.max_record_bytes);
         let fields = Fields::new::<T>(own, listed, !all.is_empty(), (&self.schemas, &load))?;
-        let columns = Columns::new(&open_file, &footer, fields.indices(), &self.buffers)?;
+        let columns = Columns::new(
+            &open_file,
+            &footer,
+            &fields.indices(),
+            &self.buffers,
+            &self.has_unusual_lists,
+        )?;
         let first = open_file.start.records.max(rows.start);
         // The last block reads on, to see that the file has no more rows than it says.
         let is_last = rows.end == all.end && !rows.is_empty();

@@ -17,7 +17,7 @@ use crate::io::Section;
 use crate::tensor::Buffers;
 
 /// A smaller page is not worth waking a thread for.
-const LEAST_OFFERED: usize = 128 << 10;
+pub(super) const LEAST_OFFERED: usize = 128 << 10;
 
 /// How far a column reads ahead. It stops at either bound.
 #[derive(Clone, Copy)]

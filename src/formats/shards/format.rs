@@ -158,7 +158,7 @@ pub struct OpenFile {
     pub(in crate::formats) max_record_bytes: usize,
     /// Whether there may be thousands of readers, so that each should read less far ahead.
     pub(in crate::formats) low_memory: bool,
-    /// How many cores it may keep busy. Above one, it reads a whole file, and may work well ahead.
+    /// How many cores it may keep busy. Above one, it may work well ahead, as far as its `access` goes.
     #[cfg_attr(not(feature = "parquet"), allow(dead_code))]
     pub(in crate::formats) cores: usize,
     pub(in crate::formats) access: Access,

@@ -89,7 +89,7 @@ pub(in crate::formats) struct Cast {
 pub(in crate::formats) const NULL: &str = "the value is null; give `nulls` one to stand for it";
 
 impl Cast {
-    pub(super) fn to<T: Number>() -> Self {
+    pub(in crate::formats) fn to<T: Number>() -> Self {
         let floats = [
             (TypeId::of::<f16>(), Target::F16),
             (TypeId::of::<bf16>(), Target::Bf16),

@@ -130,6 +130,16 @@ impl FileSlicer {
             .rows_for(values_per_row.saturating_add(self.constants.len() as u64))
     }
 
+    /// The same for a slice of a window, whose size is no part of the order. Each slice brings every
+    /// column's pages back into the cache, so a wide table gets larger ones than a shuffle usually has.
+    #[cfg(feature = "parquet")]
+    pub(in crate::formats) fn rows_in_window_for(&self, values_per_row: u64) -> u64 {
+        match self.slicer.is_shuffled {
+            true => self.rows_for(values_per_row / (self.stored.len() as u64 / 64).clamp(1, 16)),
+            false => self.rows_for(values_per_row),
+        }
+    }
+
     /// Words for each stored column. They may hold those of an earlier slice.
     pub(in crate::formats) fn columns(&self, rows: usize) -> Vec<Words> {
         let mut columns = self.slicer.columns(rows);

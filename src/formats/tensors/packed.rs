@@ -34,6 +34,12 @@ impl Packed {
         self.len
     }
 
+    /// The bytes in an element.
+    #[cfg(feature = "parquet")]
+    pub(in crate::formats) fn size(&self) -> usize {
+        self.size
+    }
+
     #[inline]
     pub(in crate::formats) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
@@ -41,7 +47,7 @@ impl Packed {
 
     /// The elements. `T` must have their size.
     #[inline]
-    pub(super) fn values<T: Pod>(&self) -> &[T] {
+    pub(in crate::formats) fn values<T: Pod>(&self) -> &[T] {
         debug_assert!(self.len == 0 || size_of::<T>() == self.size);
         &cast_slice(&self.block)[..self.len]
     }
@@ -59,7 +65,8 @@ impl Packed {
     fn grow(&mut self, words: usize) {
         let words = words.max(2 * self.block.len());
         let mut block = leftovers::block(words).expect("there is memory for a slice's column");
-        block[..self.block.len()].copy_from_slice(&self.block);
+        let used = (self.len * self.size).div_ceil(size_of::<u64>());
+        block[..used].copy_from_slice(&self.block[..used]);
         self.block = block;
     }
 

@@ -93,7 +93,7 @@ pub(in crate::formats) use frames_of_one_slice;
 #[derive(Default)]
 pub struct Slicer {
     pub(super) plan: Plan,
-    is_shuffled: bool,
+    pub(super) is_shuffled: bool,
     /// The parts of a split must number the rows alike, whatever columns each selects.
     pub(super) is_split: bool,
     /// The rows in a window of streamed slices that is shuffled, or 0. It is set before any slice is made.

@@ -17,7 +17,7 @@ use crate::formats::tensors::{Cast, NULL, Words};
 /// No more words are reserved on the word of a footer.
 const MOST_RESERVED: usize = 8 << 20;
 
-pub(super) struct ColumnDecoder {
+pub(in crate::formats::parquet) struct ColumnDecoder {
     pages: Pages,
     column: ColumnDescPtr,
     cast: Cast,
@@ -29,10 +29,12 @@ pub(super) struct ColumnDecoder {
     ahead: Words,
     /// The most bytes in a row.
     limit: usize,
+    /// Whether a list that is null is a fault. Otherwise it is empty.
+    pub(in crate::formats::parquet) notes_null_lists: bool,
 }
 
 /// The memory for one step, which all columns share.
-pub(super) struct Scratch {
+pub(in crate::formats::parquet) struct Scratch {
     repetitions: [u32; STEP],
     definitions: [u32; STEP],
     indices: [u32; STEP],
@@ -43,7 +45,7 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    pub(super) fn new() -> Self {
+    pub(in crate::formats::parquet) fn new() -> Self {
         Self {
             repetitions: [0; STEP],
             definitions: [0; STEP],
@@ -55,7 +57,7 @@ impl Scratch {
 }
 
 impl ColumnDecoder {
-    pub(super) fn new(
+    pub(in crate::formats::parquet) fn new(
         pages: Pages,
         column: ColumnDescPtr,
         cast: Cast,
@@ -72,11 +74,12 @@ impl ColumnDecoder {
             skip,
             ahead,
             limit,
+            notes_null_lists: false,
         }
     }
 
     /// Decodes the next `rows` into `out`, in place of what it holds.
-    pub(super) fn read(
+    pub(in crate::formats::parquet) fn read(
         &mut self,
         rows: usize,
         out: &mut Words,
@@ -93,7 +96,7 @@ impl ColumnDecoder {
     }
 
     /// Fails unless all the rows have been read.
-    pub(super) fn check_end(&mut self) -> Result<()> {
+    pub(in crate::formats::parquet) fn check_end(&mut self) -> Result<()> {
         match self.ahead.starts.is_empty() && !self.turn_page()? {
             true => Ok(()),
             false => Err(damaged("a row group has more rows than it says")),
@@ -185,6 +188,18 @@ impl ColumnDecoder {
             self.column.max_def_level() as u32,
         );
         page.left -= len;
+        let definitions = &mut scratch.definitions[..len];
+        let mut has_gaps = false;
+        if let Some(runs) = &mut page.definitions {
+            has_gaps = self.column.max_rep_level() > 1 || !runs.skip_repeats(defined, len)?;
+            if has_gaps {
+                read_levels(runs, definitions, defined)?;
+            }
+        }
+        let is_copied = match &mut page.values {
+            Values::Stored(stored) => !has_gaps && stored.copy_to(len, out),
+            Values::Indices(_) => false,
+        };
         let mut faults = Faults::new();
         let mut read_values = |words: &mut [u64]| match (&mut page.values, &self.dictionary) {
             _ if words.is_empty() => Ok(()),
@@ -197,17 +212,11 @@ impl ColumnDecoder {
             (Values::Indices(_), None) => Err(damaged("a column lacks its dictionary")),
         };
 
-        let definitions = &mut scratch.definitions[..len];
-        let mut has_gaps = false;
-        if let Some(runs) = &mut page.definitions {
-            has_gaps = self.column.max_rep_level() > 1 || !runs.skip_repeats(defined, len)?;
-            if has_gaps {
-                read_levels(runs, definitions, defined)?;
-            }
-        }
         if !has_gaps {
-            read_values(&mut words[..len])?;
-            out.words.extend(&words[..len]);
+            if !is_copied {
+                read_values(&mut words[..len])?;
+                out.words.extend(&words[..len]);
+            }
             if let Some(runs) = &mut page.repetitions {
                 runs.find_zeros(start..start + len, &mut out.starts)?;
                 if out.starts.first() != Some(&0) {
@@ -269,6 +278,12 @@ impl ColumnDecoder {
             *rows += usize::from(level == 0);
             Some(*rows - 1)
         });
+        if self.notes_null_lists && has_empty_lists {
+            let entries = entries.definitions.iter().zip(rows.clone());
+            let nulls = entries.filter(|&(level, _)| level + 1 < in_list);
+            out.faults
+                .extend(nulls.map(|(_, row)| (row, String::new())));
+        }
         entries.place_faults(faults, rows, &mut out.faults);
         Ok(())
     }

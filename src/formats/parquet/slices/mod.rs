@@ -16,12 +16,15 @@ use super::guard::BatchGuard;
 use super::leaves::Leaves;
 use super::{ParquetFormat, outline};
 use crate::error::Result;
-use crate::exec::Relay;
+use crate::exec::{Errand, Relay};
 use crate::formats::shards::{Cut, FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
 use crate::formats::tensors::{Column, FileSlicer, Slice, Slicer, Tabular, Words};
-use column::{ColumnDecoder, Scratch};
+pub(super) use column::{ColumnDecoder, Scratch};
 pub(super) use page::rows_of_lists;
 use schema::{check_fits_schema, schema_of};
+
+/// A slice gets one helper at most for each this many of its values.
+const VALUES_PER_HELPER: u64 = 100_000;
 
 impl Tabular for ParquetFormat<()> {
     type SliceReader = ParquetSlices;
@@ -57,6 +60,7 @@ impl Tabular for ParquetFormat<()> {
             leaves: Leaves::new(&open_file, &footer, indices, &self.buffers),
             slicer: Arc::new(slicer),
             rows: rows.start.max(open_file.start.records)..rows.end.min(open_file.access.end()),
+            is_in_window: open_file.access.kept().is_some(),
             group: None,
         })
     }
@@ -67,6 +71,8 @@ pub struct ParquetSlices {
     slicer: Arc<FileSlicer>,
     /// The block's rows that are in no slice yet.
     rows: Range<u64>,
+    /// Whether its slices are decoded one after another, for a window.
+    is_in_window: bool,
     group: Option<OpenGroup>,
 }
 
@@ -78,6 +84,7 @@ struct OpenGroup {
     /// The row after its last, in the file.
     end: u64,
     rows_in_slice: u64,
+    values_per_row: u64,
     /// How many slices it has given.
     slices: u64,
 }
@@ -114,10 +121,15 @@ impl ParquetSlices {
                 leaves.limit,
             )
         });
+        let most_rows = match self.is_in_window {
+            true => self.slicer.rows_in_window_for(values_per_row),
+            false => self.slicer.rows_for(values_per_row),
+        };
         Ok(OpenGroup {
             columns: Arc::new(Relay::new(columns)),
             end,
-            rows_in_slice: rows.div_ceil(rows.div_ceil(self.slicer.rows_for(values_per_row))),
+            rows_in_slice: rows.div_ceil(rows.div_ceil(most_rows)),
+            values_per_row,
             slices: 0,
         })
     }
@@ -147,7 +159,20 @@ impl Reader for ParquetSlices {
         let end = (self.rows.start + group.rows_in_slice)
             .min(group.end)
             .min(self.rows.end);
+        // Otherwise the other cores come with the next slices.
+        let is_alone = self.is_in_window || end == self.rows.end;
+        let spare = self
+            .leaves
+            .cores
+            .min(self.slicer.stored.len())
+            .saturating_sub(1);
+        let wanted = group.values_per_row.saturating_mul(end - self.rows.start) / VALUES_PER_HELPER;
         into.turn = Some(Turn {
+            helpers: if is_alone {
+                wanted.min(spare as u64)
+            } else {
+                0
+            },
             columns: group.columns.clone(),
             number: group.slices,
             rows: self.rows.start..end,
@@ -175,6 +200,16 @@ struct Turn {
     number: u64,
     rows: Range<u64>,
     is_last: bool,
+    /// How many spare cores are asked to take some of its columns.
+    helpers: u64,
+}
+
+fn decoder() -> impl FnMut(&mut ColumnDecoder, &mut Job) -> Result<()> {
+    let mut scratch = Scratch::new();
+    move |column, (words, len, is_last)| {
+        column.read(*len, words, &mut scratch)?;
+        if *is_last { column.check_end() } else { Ok(()) }
+    }
 }
 
 impl Frames for SliceFrame {
@@ -193,20 +228,28 @@ impl Frames for SliceFrame {
             number,
             rows,
             is_last,
+            helpers,
         }) = self.turn.take()
         else {
             return false;
         };
-        let (len, mut scratch) = ((rows.end - rows.start) as usize, Scratch::new());
+        let len = (rows.end - rows.start) as usize;
         let jobs = self
             .slicer
             .columns(len)
             .into_iter()
             .map(|words| (words, len, is_last));
-        let decoded = columns.run(number, jobs, |column, (words, len, is_last)| {
-            column.read(*len, words, &mut scratch)?;
-            if *is_last { column.check_end() } else { Ok(()) }
-        });
+        let helper = |_| {
+            let columns = columns.clone();
+            let errand = Errand::new(move || {
+                columns.help(number, decoder());
+                Ok(())
+            });
+            errand.offer();
+            errand
+        };
+        let invite = || Vec::from_iter((0..helpers).map(helper));
+        let decoded = columns.run(number, jobs, invite, decoder());
         let decoded = decoded.map(|jobs| Vec::from_iter(jobs.into_iter().map(|job| job.0)));
         let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
         into.push_back(Record {

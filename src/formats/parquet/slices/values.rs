@@ -15,7 +15,7 @@ use simdutf8::basic::from_utf8;
 
 use crate::error::{Result, catch_panic};
 use crate::formats::parquet::faults::{damaged, too_few_values};
-use crate::formats::tensors::{Cast, Target, Value};
+use crate::formats::tensors::{Cast, Target, Value, Words};
 
 /// How many values are decoded at a time. They stay in the nearest cache between the steps.
 pub(super) const STEP: usize = 1024;
@@ -52,6 +52,22 @@ impl Stored {
             (Type::INT64, _) if is_plain && holds(i64::MIN) => Self::Wide(bytes),
             _ => Self::Other(Decoded::new(column, bytes, count, encoding)),
         }
+    }
+
+    /// Adds the next `count` values to `out`, if they are its elements as they are stored.
+    pub(super) fn copy_to(&mut self, count: usize, out: &mut Words) -> bool {
+        let (bytes, size) = match self {
+            Self::Narrow(bytes) => (bytes, 4),
+            Self::Wide(bytes) => (bytes, 8),
+            Self::Other(_) => return false,
+        };
+        let is_alike = cfg!(target_endian = "little") && size == out.words.size();
+        let Some(values) = bytes.get(..count * size).filter(|_| is_alike) else {
+            return false;
+        };
+        out.words.extend_with_bytes(values);
+        bytes.advance(count * size);
+        true
     }
 
     pub(super) fn read(&mut self, cast: &Cast, out: &mut [u64], faults: &mut Faults) -> Result<()> {

@@ -222,6 +222,9 @@ impl Load {
         };
         if scope.threads.are_inline() {
             tasks.iter_mut().for_each(Task::start_fetching);
+        } else {
+            let cores = cores_for(scope) / tasks.len().max(1) / scope.copies.sources;
+            tasks.iter_mut().for_each(|task| task.cores = cores);
         }
         let (gate, own_gate) = (scope.gate.apart(), scope.gate.apart());
         let gathering = Gathering {

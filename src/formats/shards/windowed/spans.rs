@@ -14,6 +14,8 @@ use crate::rng::Rng;
 
 /// A task takes no more neighbours once it has this much, or a quarter of a core's share.
 const FULL_TASK: u64 = 4 << 20;
+/// A small window of records is divided among the cores, down to tasks of this size.
+const SMALL_TASK: u64 = 256 << 10;
 
 /// The windows of one pass, each of which is known without reading the others.
 pub(super) struct Schedule {
@@ -93,7 +95,7 @@ pub(super) type Blocks = Vec<(usize, Range<usize>)>;
 /// Has one task read blocks that lie close together. That changes no order.
 pub(super) fn tasks_of(spans: &[Span]) -> (Vec<(usize, Job)>, Blocks) {
     let bytes: u64 = spans.iter().map(|span| span.bytes).sum();
-    let full = FULL_TASK.max(bytes / 4 / cores() as u64);
+    let share = bytes / cores() as u64;
     let mut sorted = Vec::from_iter(spans.iter().enumerate());
     sorted.sort_by_key(|(_, span)| (span.listed(), span.records.start));
     let (mut tasks, mut blocks) = (Vec::<(usize, Wanted)>::new(), vec![(0, 0..0); spans.len()]);
@@ -101,7 +103,7 @@ pub(super) fn tasks_of(spans: &[Span]) -> (Vec<(usize, Job)>, Blocks) {
     for (index, span) in sorted {
         match tasks.last_mut() {
             Some((file, wanted))
-                if *file == span.listed() && is_worth_joining(wanted, span, full) =>
+                if *file == span.listed() && is_worth_joining(wanted, span, share) =>
             {
                 wanted.add(span)
             }
@@ -119,13 +121,17 @@ pub(super) fn tasks_of(spans: &[Span]) -> (Vec<(usize, Job)>, Blocks) {
     (jobs.collect(), blocks)
 }
 
-fn is_worth_joining(wanted: &Wanted, next: &Span, full: u64) -> bool {
+/// `share` is a core's part of the window.
+fn is_worth_joining(wanted: &Wanted, next: &Span, share: u64) -> bool {
+    let full = FULL_TASK.max(share / 4);
     let (census, last) = (next.census(), wanted.end() - 1);
     let gap = next.records.start - wanted.end();
     let shares_mark = census.mark_before(next.records.start) == census.mark_before(last);
     match census.seek {
         Seek::Start => true,
-        Seek::Marks => wanted.bytes < FULL_TASK && (gap == 0 || shares_mark),
+        Seek::Marks => {
+            wanted.bytes < share.clamp(SMALL_TASK, FULL_TASK) && (gap == 0 || shares_mark)
+        }
         Seek::Rows if shares_mark => {
             let (unit, rows) = (
                 next.counted.grain.unit,

@@ -155,6 +155,8 @@ pub(super) struct Task {
     reader: Option<Box<dyn Framer>>,
     /// Whether there may be thousands of tasks, so that each should read less far ahead.
     low_memory: bool,
+    /// Its share of the cores.
+    pub(super) cores: usize,
     /// Whether the last of the file's records is wanted.
     reads_on: bool,
     loaded: Loaded,
@@ -216,6 +218,7 @@ impl Task {
             file,
             job,
             reader,
+            cores: 1,
             reads_on: false,
             loaded: Loaded::default(),
         }
@@ -263,6 +266,7 @@ impl Task {
                 None => self.file.stream(self.low_memory || self.file.is_local()),
             },
             low_memory: self.low_memory,
+            cores: self.cores,
             ..self
                 .reading
                 .whole(&self.file, Access::Scattered { kept, end })
