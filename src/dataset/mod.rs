@@ -318,13 +318,21 @@ where
     crate::error::catch_panic(|| Ok(lineage.load_together(indices))).ok()?
 }
 
+/// Loads several samples, in one call if it can. An error names the first that is bad.
+pub(crate) fn load_all<D>(dataset: &D, indices: &[usize]) -> Result<Vec<D::Item>>
+where
+    D: Dataset + ?Sized,
+{
+    let each = || indices.iter().map(|&index| load(dataset, index)).collect();
+    load_together(dataset, indices).map_or_else(each, Ok)
+}
+
 /// Loads the samples of a batch, and then stacks them.
 fn load_singly<D>(dataset: &D, indices: &[usize], buffers: &Buffers) -> Result<BatchOf<D>>
 where
     D: Dataset<Item: Collate> + ?Sized,
 {
-    let each = || indices.iter().map(|&index| load(dataset, index)).collect();
-    let mut samples: Vec<_> = load_together(dataset, indices).map_or_else(each, Ok)?;
+    let mut samples = load_all(dataset, indices)?;
     Collate::collate_taking(&mut samples, |sample| sample, |sample| sample, buffers)
 }
 

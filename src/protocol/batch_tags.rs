@@ -40,7 +40,9 @@ impl Origin for Members {
 /// Collects the tags of one batch after another, and reuses their lists.
 #[derive(Debug, Default)]
 pub struct BatchTags {
+    /// Its first `len` tags are those of the open batch. The rest are an earlier batch's.
     open: Vec<Tag>,
+    len: usize,
     /// The lists handed out, oldest first. A list is free once its batch's tag has been dropped.
     issued: VecDeque<Arc<Members>>,
     /// Whether each batch's digest is worked out once, so that a large group can be taken apart again
@@ -51,27 +53,49 @@ pub struct BatchTags {
 impl BatchTags {
     #[inline]
     pub(crate) fn push(&mut self, member: Tag) {
-        self.open.push(member);
+        match self.open.get_mut(self.len) {
+            Some(earlier) => *earlier = member,
+            None => self.open.push(member),
+        }
+        self.len += 1;
     }
 
+    /// Adds tags with these keys and indices. Counting the references to their `origin` would take
+    /// longer than loading a short row, so an earlier tag that has the same keeps it.
     #[inline]
-    pub(crate) fn extend(&mut self, members: impl Iterator<Item = Tag>) {
-        self.open.extend(members);
+    pub(crate) fn extend(
+        &mut self,
+        origin: &SharedOrigin,
+        members: impl Iterator<Item = (u64, u64)>,
+    ) {
+        let address = |origin: &SharedOrigin| origin.0.as_ref().map(|it| Arc::as_ptr(it).addr());
+        for (key, index) in members {
+            match self.open.get_mut(self.len) {
+                Some(earlier) if address(&earlier.origin) == address(origin) => {
+                    (earlier.key, earlier.index, self.len) = (key, index, self.len + 1);
+                }
+                _ => self.push(Tag {
+                    key,
+                    index,
+                    origin: origin.clone(),
+                }),
+            }
+        }
     }
 
     pub(crate) fn clear(&mut self) {
-        self.open.clear();
+        self.len = 0;
     }
 
     /// Returns the tag of the batch collected so far, which must have at least one member.
     pub(crate) fn close(&mut self) -> Tag {
+        self.open.truncate(std::mem::take(&mut self.len));
         let summary =
             (self.summarises).then(|| self.open.iter().fold(0, |sum, tag| tag.digest(sum)));
         match self.issued.front_mut().and_then(Arc::get_mut) {
             Some(free) => {
                 std::mem::swap(&mut free.tags, &mut self.open);
                 free.summary = summary;
-                self.open.clear();
                 self.issued.rotate_left(1);
             }
             None => {

@@ -236,8 +236,7 @@ impl<D: Dataset> Dataset for BatchedDataset<D> {
         self.check_steps()?;
         let batch = self.plan().get(index);
         let batch = batch.ok_or_else(|| dataset::out_of_bounds(index, self.len()))?;
-        let samples = batch.iter().map(|&at| dataset::load(&*self.samples, at));
-        Ok(samples.collect::<Result<_>>()?)
+        Ok(dataset::load_all(&*self.samples, batch)?)
     }
 
     fn is_in_memory(&self) -> bool {

@@ -6,9 +6,9 @@ use crate::pipeline::Pipeline;
 use crate::protocol::Stage;
 use crate::rng::Rng;
 use crate::sequence::Labelled;
-use crate::stages::{Map, WithRng};
+use crate::stages::{ParMap, WithRng};
 
-type Masking<S> = Map<WithRng<S>, (Vec<u32>, Rng), Labelled<u32>>;
+type Masking<S> = ParMap<WithRng<S>, Labelled<u32>>;
 
 /// # Masked language models
 impl Tokenizer {
@@ -25,11 +25,10 @@ impl Tokenizer {
         rng: &mut Rng,
     ) -> Result<Labelled<u32>> {
         let (mask, size) = (self.check_masking(share)?, self.vocabulary_size());
-        let mut labels = Vec::with_capacity(ids.len());
-        for id in &mut ids {
-            let is_chosen = rng.chance(share) && !self.is_special(*id);
-            labels.push(Labelled::label(*id, is_chosen));
-            if is_chosen {
+        let mut labels = vec![Labelled::label(mask, false); ids.len()];
+        for (id, label) in ids.iter_mut().zip(&mut labels) {
+            if rng.chance(share) && !self.is_special(*id) {
+                *label = Labelled::label(*id, true);
                 *id = match rng.below(10) {
                     0 => *id,
                     1 => {
@@ -70,6 +69,8 @@ impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
     /// The choice comes from [`with_rng`](Self::with_rng), so it is new in each epoch, and the same
     /// after a restore. A checkpoint does not record the share, so a restored run may have another.
     /// Rows are padded with the tokenizer's `pad_id`, or else with 0.
+    ///
+    /// The stage is a [`par_map`](Self::par_map), and takes the same modifiers.
     pub fn mask_tokens(self, tokenizer: &Tokenizer, share: f64) -> Pipeline<Masking<S>> {
         let tokenizer = tokenizer.clone();
         let is_sound = tokenizer.check_masking(share);
@@ -78,7 +79,7 @@ impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
             .map_err(|error| error.get_ref().to_string());
         let mask = move |(ids, mut rng)| tokenizer.mask_tokens(ids, share, &mut rng);
         (self.checked(is_sound).with_rng())
-            .then(|stage| Map::new(stage, mask))
+            .try_par_map(mask)
             .named("mask_tokens")
     }
 }

@@ -148,10 +148,8 @@ impl Walk {
         let indices = &epoch.upcoming[epoch.given..];
         let indices = &indices[..unpadded.min(indices.len().min(most) as u64) as usize];
         items.extend(indices.iter().map(|&index| index as usize));
-        tags.extend(indices.iter().enumerate().map(|(nth, &index)| {
-            let key = derive(epoch.key, first + nth as u64 * ranks);
-            self.plan.ask(key, index, false).0
-        }));
+        let keys = (0..).map(|nth| derive(epoch.key, first + nth * ranks));
+        tags.extend(&self.plan.origin, keys.zip(indices.iter().copied()));
         epoch.given += indices.len();
         self.at.place += indices.len() as u64 * ranks;
     }
