@@ -13,6 +13,7 @@ from pathlib import Path
 import datasets
 import images
 import random_access
+import sequences
 import streams
 import torch
 from case import Case, Epoch
@@ -79,7 +80,7 @@ def main(work: str, *filters: str) -> None:
     datasets.disable_progress_bars()
     Path(work).mkdir(parents=True, exist_ok=True)
     print("| Source | Shape | Interface | Nanoseconds a sample | Best peer | Ratio (range) |\n|---|---|---|---|---|---|")
-    for case in random_access.CASES + streams.CASES + images.CASES:
+    for case in random_access.CASES + sequences.CASES + streams.CASES + images.CASES:
         if not filters or any(part in f"{case.source} {case.shape}" for part in filters):
             compare(case, files_of(case, Path(work)))
 

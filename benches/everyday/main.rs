@@ -9,6 +9,7 @@ mod datasets;
 #[cfg(feature = "vision")]
 mod images;
 mod readers;
+mod sequences;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -35,6 +36,9 @@ fn prepare(source: &str, interface: &str, path: &Path) -> Result<Epoch, BoxError
     if let Some(epoch) = images::prepare(source, interface, path)? {
         return Ok(epoch);
     }
+    if let Some(epoch) = sequences::prepare(source, path)? {
+        return Ok(epoch);
+    }
     let epoch = match interface {
         bare::ON_ALL_CORES | bare::ALONE => bare::prepare(source, interface == bare::ALONE, path)?,
         _ => datasets::prepare(source, interface, path)?
@@ -53,6 +57,10 @@ fn main() -> Result<(), BoxError> {
             .args(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')))
             .env("HF_HUB_OFFLINE", "1")
             .env("FEEDRAIL_HAS_VISION", cfg!(feature = "vision").to_string())
+            .env(
+                "FEEDRAIL_HAS_TOKENIZE",
+                cfg!(feature = "tokenize").to_string(),
+            )
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;

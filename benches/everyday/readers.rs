@@ -1,12 +1,14 @@
 //! Epochs of streamed files. Opening them is timed, on both sides.
 
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use feedrail::formats::{
-    Arrow, Csv, Format, JsonLines, Parquet, Select, Shards, TextLines, WebDataset,
+    Arrow, Csv, Custom, Format, JsonLines, Parquet, RecordFormat, Select, Shards, TextLines,
+    WebDataset,
 };
 use feedrail::prelude::*;
-use feedrail::{HostBatch, Result};
+use feedrail::{BoxError, HostBatch, Result};
 use serde::Deserialize;
 
 use crate::{BATCH, Epoch, count};
@@ -24,6 +26,29 @@ feedrail::sample! {
 feedrail::sample! {
     #[derive(Deserialize)]
     pub struct Embedding { pub values: Vec<f32> }
+}
+
+/// Texts, each behind its length in four bytes.
+#[derive(Default)]
+struct Prefixed;
+
+impl RecordFormat for Prefixed {
+    type Item = String;
+    const NAME: &str = "prefixed";
+
+    fn read(&self, input: &mut dyn BufRead, record: &mut Vec<u8>) -> io::Result<()> {
+        let mut len = [0; 4];
+        input.read_exact(&mut len)?;
+        let len = u32::from_le_bytes(len);
+        match input.take(len.into()).read_to_end(record)? == len as usize {
+            true => Ok(()),
+            false => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+
+    fn decode(&self, record: &[u8]) -> Result<String, BoxError> {
+        Ok(str::from_utf8(record)?.to_owned())
+    }
 }
 
 fn records<F: Format>(
@@ -81,6 +106,7 @@ pub fn prepare(source: &str, interface: &str, path: &Path) -> Option<Epoch> {
         ("json", _) => samples(JsonLines::<Text>::open, interface, path, texts),
         ("csv-text", _) => samples(Csv::<Text>::open, interface, path, texts),
         ("lines", _) => samples(TextLines::open, interface, path, |lines| lines.len()),
+        ("custom", _) => samples(Custom::<Prefixed>::open, interface, path, |all| all.len()),
         ("tar", _) => records(WebDataset::open, interface, path),
         ("parquet-lists", "tensors") => Some(Box::new(move || {
             count(Parquet::open(&owned)?.tensors(BATCH, lists())?, lists_in)

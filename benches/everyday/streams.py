@@ -134,6 +134,8 @@ def write_texts(rows: int, length: int, path: Path) -> None:
         write_arrow(table, path)
     elif path.suffix == ".txt":
         path.write_text("\n".join(strings) + "\n")
+    elif path.suffix == ".prefixed":
+        path.write_bytes(b"".join(len(text).to_bytes(4, "little") + text for text in map(str.encode, strings)))
     elif path.suffix == ".tar":
         with tarfile.open(path, "w") as archive:
             for index, text in enumerate(strings):
@@ -149,6 +151,10 @@ def python_peers(shuffles: bool, path: Path) -> dict[str, Epoch]:
         if path.suffix == ".txt":
             with path.open() as lines:
                 yield from lines
+        elif path.suffix == ".prefixed":
+            with path.open("rb") as stream:
+                while length := stream.read(4):
+                    yield stream.read(int.from_bytes(length, "little")).decode()
         else:
             with tarfile.open(path) as archive:
                 yield from (file.read() for member in archive if (file := archive.extractfile(member)))
@@ -172,7 +178,7 @@ def parquet(source: str, shape: str, rows: Callable[[], pa.Table], group: int, c
 
 def text(source: str, suffix: str, rows: int, size: int) -> Case:
     shape, write = f"{rows:,} x {size:,} B, {suffix}", partial(write_texts, rows, size)
-    if source not in ("lines", "tar"):
+    if source not in ("lines", "custom", "tar"):
         return table(source, shape, suffix, write, EVERY_WAY)
     interfaces = ["rows", "shuffled"] if source == "tar" else EVERY_WAY
     return Case(source, shape, suffix, write, partial(python_peers, False), interfaces, {"shuffled": partial(python_peers, True)})
@@ -216,5 +222,6 @@ CASES = [
         for source, suffix in [("json", ".jsonl"), ("json", ".json"), ("csv-text", ".csv"), ("arrow-text", ".arrow"), ("lines", ".txt")]
         for rows, size in [(300_000, 400), (3_000, 400), (15_000, 8_000)]
     ),
+    *(text("custom", ".prefixed", rows, size) for rows, size in [(300_000, 400), (15_000, 8_000)]),
     *(text("tar", ".tar", rows, size) for rows, size in [(20_000, 2_000), (500, 2_000)]),
 ]

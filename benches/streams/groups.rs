@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::hint::black_box;
 
-use feedrail::Rng;
 use feedrail::prelude::*;
+use feedrail::{BoxError, Combinator, Held, Rng};
 
 use crate::support::compare;
 
@@ -35,6 +35,34 @@ fn total(lists: Pipeline<impl Stage<Item = Vec<Frame>>>) -> u64 {
     lists
         .map(|list| checksum(&list.expect("no stage fails")))
         .sum()
+}
+
+/// `group_by`, as a program would write it for `through`.
+struct Episodes;
+
+impl Combinator<Frame> for Episodes {
+    type Out = Vec<Frame>;
+    type State = ();
+
+    fn on_item(&self, frames: &mut Held<Frame, Vec<Frame>>, _: &mut ()) -> Result<(), BoxError> {
+        if let [.., before, last] = &frames[..]
+            && before.episode != last.episode
+        {
+            let episode = frames.take(..frames.len() - 1);
+            frames.give(episode);
+        }
+        Ok(())
+    }
+
+    fn on_epoch_end(
+        &self,
+        frames: &mut Held<Frame, Vec<Frame>>,
+        _: &mut (),
+    ) -> Result<(), BoxError> {
+        let episode = frames.take(..);
+        frames.give(episode);
+        Ok(())
+    }
 }
 
 fn groups_by_hand() -> u64 {
@@ -78,6 +106,8 @@ pub fn run() {
     let (source, episode) = (|| frames().pipeline(), |frame: &Frame| frame.episode);
     let groups = || total(source().group_by(episode));
     compare("groups-by-key", ITEMS, groups, groups_by_hand);
+    let own = || total(source().through(Episodes));
+    compare("groups-through", ITEMS, own, groups_by_hand);
     let windows = || total(source().windows(WINDOW).within(episode));
     compare("groups-windows", ITEMS, windows, windows_by_hand);
     let shuffled = || total(source().shuffle(BUFFER).batch(64));

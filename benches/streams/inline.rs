@@ -98,6 +98,9 @@ pub fn run(runtime: &Runtime) {
     );
 
     bench.alone("with-place", || ours(ITEMS).with_place());
+    bench.alone("keep-errors", || {
+        ours(ITEMS).keep_errors().map(|n| n.unwrap_or(0))
+    });
     bench.alone("try-map-and-retry", || {
         ours(ITEMS)
             .try_map(feedrail::ok)
