@@ -87,7 +87,8 @@ impl ColumnDecoder {
     ) -> Result<()> {
         self.skip_pages()?;
         while self.skip > 0 {
-            let skipped = self.skip.min(rows.max(STEP));
+            let rows_in_step = STEP / self.pages.values_per_row.max(1) as usize;
+            let skipped = self.skip.min(rows.max(rows_in_step).max(1));
             self.read_rows(skipped, out, scratch)?;
             self.skip -= skipped;
             out.faults.clear();
