@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
 
-use super::columns::{Columns, GroupDecoder};
+use super::columns::{Columns, Decoded, GroupDecoder};
 use super::faults::damaged;
 use super::guard::{BatchGuard, Stop};
 use crate::error::Result;
@@ -82,7 +82,7 @@ impl Batches for ParquetBatches {
             };
             decoder.guard.begin_batch();
             match decoder.batches.next() {
-                Some(Ok(batch)) if self.row + batch.num_rows() as u64 <= rows => {
+                Some(Ok(Decoded::Batch(batch))) if self.row + batch.num_rows() as u64 <= rows => {
                     self.row += batch.num_rows() as u64;
                     // A batch may hold a dictionary's value once, but each item gets a copy.
                     let longest =
@@ -97,14 +97,16 @@ impl Batches for ParquetBatches {
                     decoder.batches.check_end()?;
                     self.decoder = None;
                 }
-                // The `parquet` crate has the last word on what is wrong, if anything is.
-                _ if self.columns.give_up_lists() => self.open(None)?,
+                Some(Ok(Decoded::UnusualLists)) => {
+                    self.columns.give_up_lists();
+                    self.open(None)?;
+                }
                 Some(Ok(_)) => return Err(damaged("a row group has more rows than it says")),
                 None => return Err(damaged("a row group has fewer rows than it says")),
-                Some(Err(cause)) => match decoder.guard.take_stop() {
+                Some(Err(error)) => match decoder.guard.take_stop() {
                     Some(Stop::Shrink(fewer)) => self.open(Some(fewer))?,
                     Some(Stop::Failed(error)) => return Err(error),
-                    None => return Err(damaged(cause)),
+                    None => return Err(error),
                 },
             }
         }

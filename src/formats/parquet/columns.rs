@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{
     ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
@@ -65,6 +65,8 @@ impl Columns {
         // A group with no leaf has no field, and so puts the later ones out of step.
         let reads_lists = !has_unusual_lists.load(Relaxed)
             && fields.len() == schema.root_schema().get_fields().len();
+        let mut groups = footer.arrow.metadata().row_groups().iter();
+        let first_group = groups.find(|group| reads_lists && group.num_rows() > 0);
         let (mut leaves, mut lists, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for leaf in 0..schema.num_columns() {
             let root = schema.get_column_root_idx(leaf);
@@ -72,11 +74,7 @@ impl Columns {
                 continue;
             };
             leaves.push(leaf);
-            match fields
-                .get(root)
-                .filter(|_| reads_lists)
-                .and_then(ListColumn::of)
-            {
+            match first_group.and_then(|group| ListColumn::of(&fields[root], group.column(leaf))) {
                 Some(column) => lists.push((place, leaf, column)),
                 None => others.push(leaf),
             }
@@ -90,11 +88,11 @@ impl Columns {
         })
     }
 
-    /// Leaves every column to the `parquet` crate from now on. Returns whether that is a change.
-    pub(super) fn give_up_lists(&mut self) -> bool {
+    /// Leaves every column to the `parquet` crate from now on.
+    pub(super) fn give_up_lists(&mut self) {
         self.has_unusual_lists.store(true, Relaxed);
         self.lists.clear();
-        self.others.take().is_some()
+        self.others = None;
     }
 
     /// Opens a decoder that skips the group's first `skip` rows, and then gives every row that the
@@ -110,10 +108,9 @@ impl Columns {
         let mut pages = HashMap::from_iter(indices.zip(pages));
         let lists = self.lists.iter().filter_map(|(place, leaf, column)| {
             let described = footer.file_metadata().schema_descr().column(*leaf);
-            let stored = (pages.remove(leaf)?, described);
             Some((
                 *place,
-                column.open(stored, skip as usize, self.leaves.limit),
+                column.open(pages.remove(leaf)?, described, skip as usize),
             ))
         });
         let lists = lists.collect();
@@ -151,30 +148,39 @@ impl GroupDecoder {
         (self.lists.iter_mut()).try_for_each(|(_, lists)| lists.check_end())
     }
 
+    /// The next batch, if there is one. The guard may know more about an error.
+    pub(super) fn next(&mut self) -> Option<Result<Decoded>> {
+        Some(
+            self.others
+                .next()?
+                .map_err(damaged)
+                .and_then(|others| match self.lists.is_empty() {
+                    true => Ok(Decoded::Batch(others)),
+                    false => self.with_lists(others),
+                }),
+        )
+    }
+
     /// Puts the next rows of the lists between those of the `others`.
-    fn with_lists(&mut self, others: RecordBatch) -> Option<RecordBatch> {
+    fn with_lists(&mut self, others: RecordBatch) -> Result<Decoded> {
         let (schema, mut columns, rows) = others.into_parts();
         let (mut fields, mut scratch) = (schema.fields().to_vec(), Scratch::new());
         for (place, lists) in &mut self.lists {
-            columns.insert(*place, lists.read(rows, &mut scratch)?);
+            let Some(column) = lists.read(rows, &mut scratch)? else {
+                return Ok(Decoded::UnusualLists);
+            };
+            columns.insert(*place, column);
             fields.insert(*place, lists.column.field.clone());
         }
-        RecordBatch::try_new(Arc::new(Schema::new(fields)), columns).ok()
+        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns);
+        batch.map(Decoded::Batch).map_err(damaged)
     }
 }
 
-impl Iterator for GroupDecoder {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let unusual = || ArrowError::ParquetError("its lists are unusual".to_owned());
-        match self.others.next() {
-            Some(Ok(others)) if !self.lists.is_empty() => {
-                Some(self.with_lists(others).ok_or_else(unusual))
-            }
-            batch => batch,
-        }
-    }
+pub(super) enum Decoded {
+    Batch(RecordBatch),
+    /// The rows must be read again, after [`Columns::give_up_lists`].
+    UnusualLists,
 }
 
 /// `fields`, with their texts as views into the pages, which saves a copy. It is `None` if there is no text.

@@ -60,7 +60,8 @@ use footer::{Footers, KEPT_FOOTERS};
 /// An open file holds its footer, one batch of rows, and the dictionary and one page of each chosen
 /// column. So the size of its row groups does not matter. The writer chose the size of the pages,
 /// which is commonly 1 MiB. If fewer local files are open than there are cores, each has its next
-/// pages of Snappy, gzip or Zstandard unpacked ahead: about 12 MiB for each of its cores, up to 16.
+/// pages of Snappy, gzip or Zstandard unpacked ahead: about 12 MiB for each of its cores, up to 16,
+/// and as much again for those pages as they are stored.
 ///
 /// A batch has about 256 KiB, or 1,024 rows if that is less. Uneven rows, or long values in a
 /// dictionary, can make it much larger. If it could pass 32 MiB, it is read again with fewer rows.

@@ -10,6 +10,8 @@ use arrow_array::types::*;
 use arrow_array::{ArrayRef, FixedSizeListArray, LargeListArray, ListArray, PrimitiveArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef};
+use parquet::basic::Encoding;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::pages::Pages;
@@ -27,8 +29,16 @@ pub(super) struct ListColumn {
 }
 
 impl ListColumn {
-    pub(super) fn of(field: &FieldRef) -> Option<Self> {
+    /// `chunk` is the column in one of its row groups.
+    pub(super) fn of(field: &FieldRef, chunk: &ColumnChunkMetaData) -> Option<Self> {
         use DataType::*;
+        #[allow(deprecated, reason = "only the crate decodes levels of this encoding")]
+        if chunk
+            .encodings()
+            .any(|encoding| encoding == Encoding::BIT_PACKED)
+        {
+            return None;
+        }
         let (List(item) | LargeList(item) | FixedSizeList(item, _)) = field.data_type() else {
             return None;
         };
@@ -59,13 +69,8 @@ impl ListColumn {
     }
 
     /// Opens the column's `pages` in a row group, for rows after the first `skip`.
-    pub(super) fn open(
-        &self,
-        (pages, leaf): (Pages, ColumnDescPtr),
-        skip: usize,
-        limit: usize,
-    ) -> NumberLists {
-        let mut decoder = ColumnDecoder::new(pages, leaf, self.cast, skip, limit);
+    pub(super) fn open(&self, pages: Pages, leaf: ColumnDescPtr, skip: usize) -> NumberLists {
+        let mut decoder = ColumnDecoder::new(pages, leaf, self.cast, skip, usize::MAX);
         decoder.notes_null_lists = true;
         NumberLists {
             column: self.clone(),
@@ -82,10 +87,14 @@ pub(super) struct NumberLists {
 }
 
 impl NumberLists {
-    /// The next `rows`, unless a list has a null, or cannot be read.
-    pub(super) fn read(&mut self, rows: usize, scratch: &mut Scratch) -> Option<ArrayRef> {
-        let lists = &mut self.lists;
-        self.decoder.read(rows, lists, scratch).ok()?;
+    /// The next `rows`, unless they are unusual.
+    pub(super) fn read(&mut self, rows: usize, scratch: &mut Scratch) -> Result<Option<ArrayRef>> {
+        self.decoder.read(rows, &mut self.lists, scratch)?;
+        Ok(self.take_array())
+    }
+
+    fn take_array(&mut self) -> Option<ArrayRef> {
+        let (rows, lists) = (self.lists.starts.len(), &mut self.lists);
         lists.starts.push(lists.words.len());
         let mut lens = lists.starts.windows(2).map(|ends| ends[1] - ends[0]);
         let mut is_valid = vec![true; rows];

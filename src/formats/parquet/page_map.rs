@@ -159,7 +159,8 @@ impl Found {
                 return Err(damaged("a page is longer than its column"));
             }
             let counted = match (header.entries, header.rows) {
-                (None, _) => None,
+                // An empty page would seem to go on with the list before it.
+                (None | Some(0), _) => None,
                 (_, Some(rows)) => Some((rows, true)),
                 (Some(entries), _) if column.column_descr().max_rep_level() == 0 => {
                     Some((entries, true))

@@ -75,7 +75,9 @@ impl Pages {
     pub(super) fn explain(&self, cause: ParquetError) -> Error {
         match self.guard.take_stop() {
             Some(Stop::Failed(error)) => error,
-            _ => damaged(cause),
+            // That one is for whoever sized the batch.
+            Some(shrink) => damaged(self.guard.stop(shrink)),
+            None => damaged(cause),
         }
     }
 
@@ -130,10 +132,10 @@ fn longest_value(mut dictionary: &[u8]) -> u64 {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> ParquetResult<Option<Page>> {
-        let page = self
-            .pages
-            .get_next_page()
-            .map_err(|cause| self.keep(cause))?;
+        // pyarrow may write a page with no values, which the decoder would take for the column's end.
+        let is_empty = |page: &Page| page.is_data_page() && page.num_values() == 0;
+        let page = self.pages.find(|page| !page.as_ref().is_ok_and(is_empty));
+        let page = page.transpose().map_err(|cause| self.keep(cause))?;
         page.map(|page| self.report(&page).map(|()| page))
             .transpose()
     }
