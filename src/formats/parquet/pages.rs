@@ -81,6 +81,11 @@ impl Pages {
         }
     }
 
+    /// Notes that the rows which were read last are skipped, so that their page is in no batch.
+    pub(super) fn note_skipped(&mut self) {
+        self.open_page = None;
+    }
+
     /// Has the guard keep an error of ours, which the decoder would reduce to its text.
     fn keep(&self, cause: ParquetError) -> ParquetError {
         match cause {
@@ -141,8 +146,8 @@ impl PageReader for Pages {
     }
 
     fn peek_next_page(&mut self) -> ParquetResult<Option<PageMetadata>> {
-        // The decoder peeks only while it skips rows, so the open page is in no batch.
-        self.open_page = None;
+        // The decoder peeks only while it skips rows.
+        self.note_skipped();
         self.pages
             .peek_next_page()
             .map_err(|cause| self.keep(cause))

@@ -91,6 +91,7 @@ impl ColumnDecoder {
             let skipped = self.skip.min(rows.max(rows_in_step).max(1));
             self.read_rows(skipped, out, scratch)?;
             self.skip -= skipped;
+            self.pages.note_skipped();
             out.faults.clear();
         }
         self.read_rows(rows, out, scratch)
