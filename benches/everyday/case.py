@@ -2,7 +2,7 @@
 
 import pydoc_data.topics
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from os import sched_getaffinity
@@ -39,14 +39,19 @@ def shuffled_batches(rows: int) -> Iterator[np.ndarray]:
     return (order[start : start + BATCH] for start in range(0, rows, BATCH))
 
 
-def gathering(name: str, rows: int, load: Callable[[np.ndarray], int]) -> dict[str, Epoch]:
-    """Shuffled epochs on one thread, and on a thread for each core. The threads do not keep the batches in order."""
+def loading(name: str, epoch: Callable[[], Iterable[np.ndarray]], load: Callable[[np.ndarray], int]) -> dict[str, Epoch]:
+    """Epochs on one thread, and on a thread for each core. The threads do not keep the batches in order."""
 
     def on_threads() -> int:
-        batches = list(shuffled_batches(rows))
+        batches = list(epoch())
         return sum(POOL.map(lambda first: sum(map(load, batches[first::CORES])), range(CORES)))
 
-    return {name: lambda: sum(map(load, shuffled_batches(rows))), f"{name}, threads": on_threads}
+    return {name: lambda: sum(map(load, epoch())), f"{name}, threads": on_threads}
+
+
+def gathering(name: str, rows: int, load: Callable[[np.ndarray], int]) -> dict[str, Epoch]:
+    """The same, for shuffled batches of so many rows in all."""
+    return loading(name, lambda: shuffled_batches(rows), load)
 
 
 def texts(rows: int, length: int) -> pa.Table:

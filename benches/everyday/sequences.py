@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import tokenizers
-from case import CORES, POOL, Case, Epoch, gathering
+from case import Case, Epoch, gathering, loading
 
 BUDGET, WORDS, MASK = 16_384, 30_000, 1
 
@@ -34,16 +34,12 @@ def budget_peers(path: Path) -> dict[str, Epoch]:
         batch, rest = np.split(rest, [BUDGET // lengths[rest[0]]])
         batches.append(batch)
 
-    def load(number: int) -> int:
-        rows = batches[number]
+    def load(rows: np.ndarray) -> int:
         mask = np.arange(lengths[rows[0]]) < lengths[rows, None]
         return len(windows[starts[rows], : mask.shape[1]] * mask)
 
-    order = np.random.default_rng(0).permutation(len(batches)).tolist()
-    return {
-        "numpy": lambda: sum(map(load, order)),
-        "numpy, threads": lambda: sum(POOL.map(lambda first: sum(map(load, order[first::CORES])), range(CORES))),
-    }
+    shuffled = [batches[number] for number in np.random.default_rng(0).permutation(len(batches))]
+    return loading("numpy", lambda: shuffled, load)
 
 
 def masking_peers(path: Path) -> dict[str, Epoch]:
