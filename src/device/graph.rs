@@ -10,11 +10,11 @@ use crate::error::{BoxError, Error, Result};
 /// [`fixed_buffers`](crate::Pipeline::fixed_buffers).
 ///
 /// The first batch is stepped plainly, so that libraries can load kernels and allocate. After that
-/// the step is called once for each set of buffers, under capture, and its graph is launched in its
+/// the step is called under capture, to get a graph for each set of buffers, which is launched in its
 /// place. On the host it is always called. [`run`](Self::run) never waits for the device.
 ///
 /// A graph holds only the work that the step submits to the device's stream. So what the step does
-/// on the host happens only a few times, and the numbers that it passes to kernels are frozen.
+/// on the host happens only in the first steps, and the numbers that it passes to kernels are frozen.
 ///
 /// ```
 /// use feedrail::GraphStep;
@@ -55,8 +55,8 @@ use crate::error::{BoxError, Error, Result};
 /// - It copies from or to the host's memory in any other way. A replay would read memory that is
 ///   gone.
 /// - It differs between two captures, in its number of launches or in the tensors that it reads and
-///   writes. That happens if it swaps two tensors, or does something every few steps. Only the
-///   first few steps are captured, so something rarer goes unseen.
+///   writes. That happens if it swaps two tensors, or does something every few steps. The 32
+///   steps after the plain one are all captured and compared, so only something rarer goes unseen.
 /// - It synchronizes, or waits for an event from outside. cudarc does that wait for each
 ///   `CudaSlice` unless you call `disable_event_tracking`. A `DeviceTensor` needs nothing.
 /// - It lends a tensor to a stream that is not part of the capture.
@@ -65,7 +65,7 @@ use crate::error::{BoxError, Error, Result};
 ///
 /// A graph is launched only if every field of the batch lies where it did at the capture, and all
 /// the tensors that it used still exist. Otherwise the step is captured again. So there is one
-/// capture for each set of buffers, or two where `mix_batch` leaves some batches unmixed. During a
+/// graph for each set of buffers, or two where `mix_batch` leaves some batches unmixed. During a
 /// capture, uploads go on, but feedrail's calls on that GPU's compute streams from other threads
 /// wait for it to end.
 ///

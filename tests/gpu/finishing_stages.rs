@@ -113,7 +113,7 @@ fn finished_and_mixed_batches_can_lie_in_fixed_buffers() {
         assert_eq!(read(step.state()), *images);
     }
     // A batch that is not mixed stays in the buffer that it was finished in.
-    assert!(gpu.get("captures") <= 2 * 4 && gpu.get("replays") == 29);
+    assert!(gpu.get("graphs") <= 2 * 4 && gpu.get("replays") == 29);
 }
 
 #[test]

@@ -68,20 +68,16 @@ fn counting(steps: u16, device: &Device) -> feedrail::ResumablePipeline<FixedBat
     batches.to_device(device).fixed_buffers().boxed_resumable()
 }
 
-/// Returns the total, having checked that the step ran once plainly and once for each graph.
 fn total_of<B, S>(device: &Device, mut batches: Pipeline<S>, field: fn(&B) -> &Floats) -> Vec<f32>
 where
     S: Stage<Item = FixedBatch<B>>,
 {
-    let calls = AtomicUsize::new(0);
     let mut step = GraphStep::new(Total::on(device), |total, batch: &B| {
-        calls.fetch_add(1, SeqCst);
         total.step(field(batch))
     });
     DeviceSink::new(device, |batch| step.run(batch))
         .blocking_run(&mut batches)
         .unwrap();
-    assert!(device.is_host() || calls.load(SeqCst) <= 1 + 4, "{calls:?}");
     step.state().read()
 }
 
@@ -102,6 +98,31 @@ fn replays_see_every_batch_with_no_copy_and_no_wait() {
         assert_eq!(counts, [20, 20, 19, 0]);
         assert!(no_pools == 1 || gpu.get("synchronizing calls") == 0);
     }
+}
+
+#[test]
+fn only_the_first_steps_are_captured() {
+    let (gpu, device) = Gpu::open();
+    let (kernels, sum) = (Kernels::load(&device).unwrap(), device.zeros(&[2]).unwrap());
+    let mut step = GraphStep::new((0, sum), |(calls, sum), batch: &Floats| {
+        *calls += 1;
+        kernels.add(sum, batch)
+    });
+    let mut batches = counting(100, &device);
+    for _ in 0..100 {
+        batches.controller().limit(1);
+        batches.controller().resume();
+        step.run(batches.blocking_next().unwrap().unwrap()).unwrap();
+        // The graphs outlast a restore.
+        batches.restore(&batches.checkpoint()).unwrap();
+    }
+    let (calls, sum) = step.into_state();
+    assert!((33..=36).contains(&calls), "{calls}");
+    assert_eq!(gpu.get("replays"), 99);
+    assert_eq!(
+        *sum.readback().unwrap().blocking_wait().unwrap(),
+        [9900.0, 10000.0]
+    );
 }
 
 feedrail::sample! {
@@ -240,8 +261,8 @@ fn buffers_are_not_filled_while_a_step_reads_them() {
 }
 
 #[test]
-fn a_restore_is_exact_and_keeps_the_graphs() {
-    let (gpu, device) = Gpu::open();
+fn a_restore_is_exact() {
+    let (_gpu, device) = Gpu::open();
     let mut step = GraphStep::new(Total::on(&device), Total::step);
     let (mut batches, mut plain) = (counting(20, &device), numbers(40).in_order().batches(2));
     plain.blocking_next().unwrap().unwrap();
@@ -254,7 +275,6 @@ fn a_restore_is_exact_and_keeps_the_graphs() {
         batches.restore(&batches.checkpoint()).unwrap();
     }
     assert_eq!(step.state().read(), expected(20));
-    assert!(gpu.get("captures") < 10, "{}", gpu.get("captures"));
 }
 
 #[test]
@@ -308,19 +328,19 @@ fn a_tensor_from_elsewhere_is_refused() {
 
 #[test]
 fn a_step_that_differs_between_captures_is_refused() {
-    for is_swapped in [true, false] {
+    for period in [None, Some(2), Some(4), Some(32)] {
         let (_gpu, device) = Gpu::open();
         let totals = [Total::on(&device), Total::on(&device)];
         let mut step = GraphStep::new((0, totals), |(calls, totals), x: &Floats| {
             *calls += 1;
-            match is_swapped {
-                true => totals.swap(0, 1),
-                false if *calls % 4 == 0 => totals[0].step(x)?,
-                false => {}
+            match period {
+                None => totals.swap(0, 1),
+                Some(period) if *calls % period == 0 => totals[0].step(x)?,
+                Some(_) => {}
             }
             totals[0].step(x)
         });
-        let mut batches = counting(9, &device).into_iter();
+        let mut batches = counting(40, &device).into_iter();
         let error = batches.find_map(|batch| step.run(batch.unwrap()).err());
         assert_mentions(&error.unwrap(), &["other work", "swaps tensors"]);
     }

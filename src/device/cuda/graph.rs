@@ -44,11 +44,16 @@ impl FixedBuffer {
     }
 }
 
+/// So many steps are captured even where a graph is at hand, to see that they all do the same. How
+/// many sets of buffers there are depends on timing, and may be as few as two.
+const CHECKED_STEPS: usize = 32;
+
 /// The graphs of one step.
 #[derive(Default)]
 pub(in crate::device) struct Graphs {
     /// Whether the step has run plainly.
     is_warm: bool,
+    captures: usize,
     all: Vec<Graph>,
 }
 
@@ -73,17 +78,25 @@ impl Graphs {
         self.all.retain(Graph::is_usable);
         let known = self.all.iter().position(|graph| graph.fits(batch));
         let index = known.unwrap_or(self.all.len());
-        if known.is_none() {
-            let graph =
-                Graph::capture(stream, batch, step).map_err(|error| explain(cuda, error))?;
-            if self.all.iter().any(|other| !other.does_the_same_as(&graph)) {
+        if known.is_none() || self.captures < CHECKED_STEPS {
+            let (capture, work) =
+                Work::capture(stream, batch, step).map_err(|error| explain(cuda, error))?;
+            if self.all.iter().any(|graph| graph.work != work) {
                 return Err(Error::config(
                     "the step does other work than at an earlier capture, as when it swaps tensors \
                      or counts steps on the host, and a graph would repeat only one way; copy in \
                      place of a swap, and do what differs between steps",
                 ));
             }
-            self.all.push(graph);
+            self.captures += 1;
+            if known.is_none() {
+                self.all.push(Graph {
+                    gpu: stream.gpu,
+                    instance: capture.instantiate()?,
+                    buffers: batch.iter().map(|field| field.memory.clone()).collect(),
+                    work,
+                });
+            }
         }
         self.all[index].launch(stream, batch)
     }
@@ -106,43 +119,41 @@ fn explain(cuda: &Cuda, error: Error) -> Error {
     ))
 }
 
+/// What must be the same in every capture of a step.
+#[derive(PartialEq)]
+struct Work {
+    nodes: usize,
+    /// The blocks that it reads and writes beside its batch.
+    loans: Vec<Loan>,
+}
+
+impl Work {
+    fn capture<'a>(
+        stream: &'a Stream,
+        batch: &[FixedBuffer],
+        step: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<(Capture<'a>, Self)> {
+        let mut capture = Capture::begin(stream)?;
+        let mut loans = Loan::noted_in(step)?;
+        loans.retain(|loan| !batch.iter().any(|field| field.loan.is_of_same_block(loan)));
+        let nodes = capture.finish()?;
+        Ok((capture, Self { nodes, loans }))
+    }
+}
+
 struct Graph {
     gpu: &'static Gpu,
     instance: Handle<CUgraphExec>,
     /// The buffers of the batch that it was captured on.
     buffers: Vec<Weak<Allocation>>,
-    /// The other blocks that it uses.
-    loans: Vec<Loan>,
-    nodes: usize,
+    work: Work,
 }
 
 impl Graph {
-    fn capture(
-        stream: &Stream,
-        batch: &[FixedBuffer],
-        step: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Self> {
-        let mut capture = Capture::begin(stream)?;
-        let mut loans = Loan::noted_in(step)?;
-        loans.retain(|loan| !batch.iter().any(|field| field.loan.is_of_same_block(loan)));
-        Ok(Self {
-            gpu: stream.gpu,
-            nodes: capture.finish()?,
-            instance: capture.instantiate()?,
-            buffers: batch.iter().map(|field| field.memory.clone()).collect(),
-            loans,
-        })
-    }
-
     /// Whether all the memory that it uses is still there.
     fn is_usable(&self) -> bool {
         self.buffers.iter().all(|memory| memory.strong_count() > 0)
-            && self.loans.iter().all(Loan::is_alive)
-    }
-
-    /// Whether it has as much work, and reads and writes the same tensors beside its batch.
-    fn does_the_same_as(&self, other: &Self) -> bool {
-        self.nodes == other.nodes && self.loans == other.loans
+            && self.work.loans.iter().all(Loan::is_alive)
     }
 
     fn fits(&self, batch: &[FixedBuffer]) -> bool {
@@ -152,7 +163,10 @@ impl Graph {
 
     fn launch(&self, stream: &Stream, batch: &[FixedBuffer]) -> Result<()> {
         batch.iter().try_for_each(|field| field.loan.make(stream))?;
-        self.loans.iter().try_for_each(|loan| loan.make(stream))?;
+        self.work
+            .loans
+            .iter()
+            .try_for_each(|loan| loan.make(stream))?;
         // SAFETY: the graph's blocks are alive, and now wait for this stream.
         stream.submit("cannot launch a graph", |stream| unsafe {
             sys::cuGraphLaunch(self.instance.0, stream)
