@@ -26,11 +26,17 @@ impl Tokenizer {
     ) -> Result<Labelled<u32>> {
         let (mask, size) = (self.check_masking(share)?, self.vocabulary_size());
         let mut labels = vec![Labelled::label(mask, false); ids.len()];
-        for (id, label) in ids.iter_mut().zip(&mut labels) {
-            if rng.chance(share) && !self.is_special(*id) {
-                *label = Labelled::label(*id, true);
-                *id = match rng.below(10) {
-                    0 => *id,
+        for (ids, labels) in ids.chunks_mut(64).zip(labels.chunks_mut(64)) {
+            let mut chosen = chances(share, rng) >> (64 - ids.len());
+            while chosen != 0 {
+                let at = chosen.trailing_zeros() as usize;
+                chosen &= chosen - 1;
+                if self.is_special(ids[at]) {
+                    continue;
+                }
+                labels[at] = Labelled::label(ids[at], true);
+                ids[at] = match rng.below(10) {
+                    0 => ids[at],
                     1 => {
                         let mut draws = std::iter::repeat_with(|| rng.below(size.into()) as u32);
                         draws.find(|&id| !self.is_special(id)).unwrap_or(mask)
@@ -58,6 +64,22 @@ impl Tokenizer {
     }
 }
 
+/// Sets each of 64 bits with the given probability, in about eight draws.
+///
+/// Each bit stands for a random fraction, and a draw gives the next binary digit of all of them. The
+/// first digit that differs from the probability's says whether a fraction is the smaller one.
+fn chances(probability: f64, rng: &mut Rng) -> u64 {
+    let mut digits = (probability * (1u128 << 64) as f64) as u64;
+    let (mut smaller, mut equal) = (0, u64::MAX);
+    while equal != 0 && digits != 0 {
+        let (digit, drawn) = ((digits >> 63) * u64::MAX, rng.next_u64());
+        smaller |= equal & digit & !drawn;
+        equal &= !(digit ^ drawn);
+        digits <<= 1;
+    }
+    smaller
+}
+
 /// # With the `tokenize` feature
 impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
     /// Chooses each token with the probability `share`, for a model such as BERT to predict.
@@ -81,5 +103,29 @@ impl<S: Stage<Item = Vec<u32>>> Pipeline<S> {
         (self.checked(is_sound).with_rng())
             .try_par_map(mask)
             .named("mask_tokens")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_bit_has_the_probability_whatever_its_neighbour_is() {
+        const DRAWS: usize = 20_000;
+        let mut rng = Rng::new(1);
+        for probability in [0.001, 0.15, 0.5, 0.9, 1.0] {
+            let draws = Vec::from_iter((0..DRAWS).map(|_| chances(probability, &mut rng)));
+            let singles = (0..64).map(|bit| (1u64 << bit, probability));
+            let pairs = (0..63).map(|bit| (3 << bit, probability * probability));
+            for (bits, due) in singles.chain(pairs) {
+                let count = draws.iter().filter(|&draw| draw & bits == bits).count() as f64;
+                let (mean, variance) = (due * DRAWS as f64, due * (1.0 - due) * DRAWS as f64);
+                assert!(
+                    (count - mean).abs() < 1.0 + 5.0 * variance.sqrt(),
+                    "{probability}: {bits:x}"
+                );
+            }
+        }
     }
 }
