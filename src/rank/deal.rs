@@ -1,19 +1,27 @@
 //! Gives each run of neighbouring blocks or samples to the lanes, one each, and anew in every pass.
 
 use super::lane::Lane;
-use crate::rng::{Permutation, Purpose, Rng, derive};
+use crate::rng::{Purpose, Rng, derive};
 
 /// One lane's part of a deal.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Deal {
     pub(crate) lanes: u64,
     pub(crate) lane: u64,
-    /// It mixes each run. Without one, the runs keep their order.
-    key: Option<u64>,
-    /// Whether the key only turns each run, and does not permute it.
-    only_turns: bool,
+    mixing: Mixing,
+    /// It is the same in every lane.
+    key: u64,
     /// How far this pass turns each run.
     turn: u64,
+}
+
+/// What a deal's key does to each run.
+#[derive(Clone, Copy, Debug)]
+enum Mixing {
+    None,
+    Turns,
+    #[cfg(feature = "formats")]
+    Permutes,
 }
 
 impl Deal {
@@ -26,51 +34,58 @@ impl Deal {
         Self {
             lanes,
             lane: lane.index as u64,
-            key: None,
-            only_turns: false,
+            mixing: Mixing::None,
+            key: 0,
             turn: pass % lanes * step.unwrap_or(1) % lanes,
         }
     }
 
-    /// The same, after a permutation of each run that holds for as many passes as there are lanes.
-    /// `seed` must be the same in every lane.
-    pub(crate) fn shuffled(lane: Lane, seed: u64, pass: u64) -> Self {
+    /// The same, with each run turned at random, in a way that holds for as many passes as there are
+    /// lanes. `seed` must be the same in every lane.
+    pub(crate) fn turned(lane: Lane, seed: u64, pass: u64) -> Self {
         Self {
-            key: Some(Purpose::Lane.key(seed, pass / lane.count as u64)),
+            mixing: Mixing::Turns,
+            key: Purpose::Lane.key(seed, pass / lane.count as u64),
             ..Self::in_order(lane, pass)
         }
     }
 
-    /// The same, with each run turned at random. Among few lanes, a permutation takes longer than
+    /// The same, with each run permuted. That is for blocks, as among few lanes it takes longer than
     /// loading a sample does.
-    pub(crate) fn turned(lane: Lane, seed: u64, pass: u64) -> Self {
+    #[cfg(feature = "formats")]
+    pub(crate) fn shuffled(lane: Lane, seed: u64, pass: u64) -> Self {
         Self {
-            only_turns: true,
-            ..Self::shuffled(lane, seed, pass)
+            mixing: Mixing::Permutes,
+            ..Self::turned(lane, seed, pass)
         }
     }
 
     /// The deal of the files that were appended from the one of this index on.
     #[cfg(feature = "formats")]
     pub(crate) fn starting_at(self, file: usize) -> Self {
-        let key = self.key.map(|key| derive(key, file as u64));
-        Self { key, ..self }
+        match self.mixing {
+            Mixing::None => self,
+            _ => Self {
+                key: derive(self.key, file as u64),
+                ..self
+            },
+        }
     }
 
     /// A key that all lanes have in this pass, and in no other.
     #[cfg(feature = "formats")]
     pub(crate) fn key_of_pass(&self) -> u64 {
-        derive(self.key.unwrap_or(0), self.turn)
+        derive(self.key, self.turn)
     }
 
     /// Which item of the run of this number is the lane's.
     pub(crate) fn slot(&self, run: u64) -> u64 {
-        let slot = match self.key {
-            Some(key) if self.only_turns => {
-                self.lane + Rng::new(derive(key, run)).below(self.lanes)
-            }
-            Some(key) if self.lanes > 1 => {
-                Permutation::new(self.lanes, derive(key, run)).get(self.lane)
+        let key = || derive(self.key, run);
+        let slot = match self.mixing {
+            Mixing::Turns => self.lane + Rng::new(key()).below(self.lanes),
+            #[cfg(feature = "formats")]
+            Mixing::Permutes if self.lanes > 1 => {
+                crate::rng::Permutation::new(self.lanes, key()).get(self.lane)
             }
             _ => self.lane,
         };

@@ -64,6 +64,9 @@ fn it_reads_every_stored_checkpoint_and_names_changes_and_lanes() {
         &words("version-1-appended.json"),
         &["files were appended to a list of 1"],
     );
-    assert_mentions(&words("version-1-dealt-lanes.json"), &["4 of 4, in pass 1"]);
+    assert_mentions(
+        &words("version-1-dealt-lanes.json"),
+        &["4 of 4, in passes 1 to 2"],
+    );
     assert_mentions(&words("folder-version-1"), &["the newest is of 2 ranks"]);
 }

@@ -148,7 +148,6 @@ fn lanes_mixes_and_packing() {
 fn lanes_of_a_data_set() {
     assert_continues("fixed-lanes", uneven_lanes());
     assert_continues("dealt-lanes", uneven_lanes());
-    assert_continues("turned-lanes", uneven_lanes());
 }
 
 #[test]

@@ -16,9 +16,6 @@ pub(super) const SPLIT: &str = "split of overlapping windows";
 
 /// The setting that says how a data set is dealt to lanes. The earlier rule has none.
 pub(super) const DEALING: &str = "dealing of samples";
-/// Its values. A plan that is in order has the first, as neither rule applies to it.
-pub(super) const PERMUTED: &str = "anew (1)";
-pub(super) const TURNED: &str = "anew (2)";
 
 /// Makes a plan's data set as it was under these rules, unless they make no difference.
 type Find = dyn Fn(&[EarlierRule]) -> Option<Data> + Send + Sync;
@@ -79,8 +76,6 @@ pub(super) struct EarlierRules {
     pub(super) has_adjacent_copies: bool,
     /// A lane has every `count`th sample, the same ones in each pass.
     pub(super) has_fixed_lanes: bool,
-    /// Each run of samples goes to the lanes by a permutation, which is as fair as a turn, but slow.
-    pub(super) has_permuted_lanes: bool,
 }
 
 /// Under which rules an epoch runs.
@@ -120,19 +115,13 @@ impl EarlierRules {
                 && saved.part.setting("repeats").is_some()
                 && saved.part.setting(COPIES).is_none(),
             has_fixed_lanes: could.has_fixed_lanes && saved.part.setting(DEALING).is_none(),
-            has_permuted_lanes: could.has_permuted_lanes
-                && saved.part.setting(DEALING) == Some(PERMUTED),
         })
     }
 
-    /// Those that hold in an epoch of `era`. A position does not say to which deal its lanes were
-    /// upgraded, so that is always the permutation.
+    /// Those that hold in an epoch of `era`.
     pub(super) fn during(self, era: Era) -> Self {
         match era {
-            Era::Upgraded => Self {
-                has_permuted_lanes: self.has_fixed_lanes || self.has_permuted_lanes,
-                ..Self::default()
-            },
+            Era::Upgraded => Self::default(),
             Era::Saved | Era::Ending => self,
         }
     }

@@ -134,7 +134,6 @@ impl Indices {
     pub(super) fn deal(&self, shared_seed: u64, epoch: u64, rules: EarlierRules) -> Option<Deal> {
         self.share.map(|Share { lane, .. }| match self.is_shuffled {
             _ if rules.has_fixed_lanes => Deal::in_order(lane, 0),
-            true if rules.has_permuted_lanes => Deal::shuffled(lane, shared_seed, epoch),
             true => Deal::turned(lane, shared_seed, epoch),
             false => Deal::in_order(lane, epoch),
         })
@@ -176,7 +175,6 @@ impl Indices {
             drops: self.sharding.remainder == Remainder::Divided,
             has_adjacent_copies: self.is_repeated(),
             has_fixed_lanes: self.share.is_some(),
-            has_permuted_lanes: self.share.is_some() && self.is_shuffled,
         };
         EarlierRules::of(&self.adoption, could)
     }

@@ -69,16 +69,12 @@ impl Stage for Indices {
         let split = self.data.is_split_in_runs.then_some("in runs (1)");
         let is_in_rounds = self.is_repeated() && !rules.has_adjacent_copies;
         let is_dealt = self.share.is_some() && !rules.has_fixed_lanes;
-        let dealing = match self.is_shuffled && !rules.has_permuted_lanes {
-            true => earlier::TURNED,
-            false => earlier::PERMUTED,
-        };
         let part = (self
             .order
             .describe(part.with("identity", &self.data.identity)))
         .with_some(earlier::SPLIT, split)
         .with_some(earlier::COPIES, is_in_rounds.then_some("in rounds (1)"))
-        .with_some(earlier::DEALING, is_dealt.then_some(dealing))
+        .with_some(earlier::DEALING, is_dealt.then_some("anew (2)"))
         .with_some("sharding", rules.drops.then_some("dropping"));
         // Ranks that divide an epoch read the order of the whole, so that needs no setting.
         let mut properties = match remainder {
