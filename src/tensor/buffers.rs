@@ -105,9 +105,7 @@ impl Buffers {
             let mut bytes = vec![0; len];
             return fill(&mut bytes).map(|()| bytes.into());
         }
-        // Sizes that differ a little then fit each other's memory.
-        let step = (len.next_power_of_two() / 16).max(1);
-        let mut memory = self.tensor::<u8>(&[len.next_multiple_of(step)])?;
+        let mut memory = self.tensor::<u8>(&[super::leftovers::rounded(len)])?;
         fill(&mut memory[..len])?;
         Ok(bytes::Bytes::from_owner(memory).slice(..len))
     }

@@ -26,6 +26,12 @@ pub(super) fn fitting(words: usize) -> RangeInclusive<usize> {
     words..=words.saturating_mul(2)
 }
 
+/// `len`, made up to a sixteenth larger, so that sizes that differ a little fit each other's memory.
+#[cfg(feature = "formats")]
+pub(crate) fn rounded(len: usize) -> usize {
+    len.next_multiple_of((len.next_power_of_two() / 32).max(1))
+}
+
 #[derive(Default)]
 struct Leftovers {
     /// Each by its number, so that the oldest comes first. It has the time at which it is freed.

@@ -92,7 +92,7 @@ impl<D: Decode> Frames for ByteFrames<D> {
     }
 
     fn hold(self) -> Result<Option<HeldBytes<D>>> {
-        Ok(HeldBytes::new(self.decoder, self.bytes, self.records))
+        Ok(HeldBytes::new(self.decoder, &self.bytes, self.records))
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::record::{Record, RecordPlace};
 use crate::error::{Error, Result, bad_sample};
+use crate::tensor::leftovers::{self, Block};
 use crate::tensor::prefetch::{prefetch, prefetch_all};
 
 /// Decoded records, each with where a person would look for it.
@@ -57,7 +58,8 @@ impl Faults {
 /// Records that are runs of bytes.
 pub struct HeldBytes<D> {
     decoder: D,
-    bytes: Vec<u8>,
+    /// The next window takes it over, and so need not fault its memory in.
+    bytes: Block,
     /// Where each record starts, and the number in its place. One more entry has the last one's end.
     starts: Vec<(usize, u64)>,
     /// The first record's place, from which the others differ only in their numbers.
@@ -67,11 +69,7 @@ pub struct HeldBytes<D> {
 
 impl<D: Decode> HeldBytes<D> {
     /// `records` has the length of each record in `bytes`.
-    pub(super) fn new(
-        decoder: D,
-        mut bytes: Vec<u8>,
-        records: VecDeque<Record<usize>>,
-    ) -> Option<Self> {
+    pub(super) fn new(decoder: D, bytes: &[u8], records: VecDeque<Record<usize>>) -> Option<Self> {
         let first = records.front()?.at.clone();
         let (mut starts, mut start) = (Vec::with_capacity(records.len() + 1), 0);
         let mut faults = Faults::default();
@@ -83,10 +81,12 @@ impl<D: Decode> HeldBytes<D> {
             }
         }
         starts.push((start, 0));
-        bytes.shrink_to_fit();
+        let words = leftovers::rounded(bytes.len()).div_ceil(size_of::<u64>());
+        let mut block = leftovers::block(words).expect("there is memory for a window");
+        bytemuck::cast_slice_mut(&mut block)[..bytes.len()].copy_from_slice(bytes);
         Some(Self {
             decoder,
-            bytes,
+            bytes: block,
             starts,
             first,
             faults,
@@ -95,7 +95,8 @@ impl<D: Decode> HeldBytes<D> {
 
     #[inline]
     fn record(&self, row: u32) -> &[u8] {
-        &self.bytes[self.starts[row as usize].0..self.starts[row as usize + 1].0]
+        &bytemuck::cast_slice(&self.bytes)
+            [self.starts[row as usize].0..self.starts[row as usize + 1].0]
     }
 
     #[inline]
@@ -115,6 +116,12 @@ impl<D: Decode> HeldBytes<D> {
             };
             into.push_back((held.first.with_number(held.starts[row as usize].1), item));
         }
+    }
+}
+
+impl<D> Drop for HeldBytes<D> {
+    fn drop(&mut self) {
+        leftovers::leave(std::mem::take(&mut self.bytes));
     }
 }
 
