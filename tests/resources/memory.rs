@@ -281,3 +281,26 @@ fn a_dropped_pipeline_s_buffers_serve_the_next_one_and_are_then_freed() {
     eventually(|| HEAP.load(Relaxed) < before + BATCH_BYTES / 2);
     eventually(|| !crate::threads().iter().any(sweeps));
 }
+
+#[test]
+#[cfg(feature = "arrow")]
+fn a_narrow_column_does_not_keep_its_wide_batches() {
+    use arrow_array::{ArrayRef, BinaryArray, Int64Array, RecordBatch};
+    use feedrail::formats::{Arrow, Select};
+
+    stays_within(32, |_| {
+        let row = |n: i64| {
+            let numbers: ArrayRef = Arc::new(Int64Array::from(vec![n]));
+            let bytes: ArrayRef = Arc::new(BinaryArray::from_iter_values([item(MIB / 16)]));
+            RecordBatch::try_from_iter([("n", numbers), ("bytes", bytes)]).unwrap()
+        };
+        let file = tempfile::NamedTempFile::with_suffix(".arrow").unwrap();
+        let mut writer = arrow_ipc::writer::FileWriter::try_new(&file, &row(0).schema()).unwrap();
+        (0..2048).for_each(|n| writer.write(&row(n)).unwrap());
+        writer.finish().unwrap();
+
+        let table = Arrow::open(file.path()).unwrap();
+        let batches = table.tensors(2048, Select::<i64>::column("n")).unwrap();
+        assert_eq!(*all(batches)[0], Vec::from_iter(0..2048));
+    });
+}

@@ -5,15 +5,19 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_buffer::Buffer;
 use arrow_schema::{DataType, Fields};
 
 use super::batches::ArrowBatches;
-use super::words::{entries, leaf, rows_to_words};
+use super::words::{as_words, entries, leaf, to_words};
 use super::{ArrowFormat, outline};
 use crate::error::Result;
 use crate::formats::columnar::plain_batch;
 use crate::formats::shards::{FileOffset, Frames, OpenFile, Reader, Record, RecordPlace};
 use crate::formats::tensors::{Column, FileSlicer, Kind, Nesting, Slice, Slicer, Tabular};
+
+/// The slices of a larger batch are copies.
+const LARGEST_SHARED: u64 = 16 << 20;
 
 impl Tabular for ArrowFormat<()> {
     type SliceReader = ArrowSlices;
@@ -118,8 +122,15 @@ pub struct ArrowSlices {
     batch: Option<OpenBatch>,
 }
 
+/// One of a batch's chosen columns.
+enum Stored {
+    /// Its bytes, which slices share.
+    Words(Buffer),
+    Array(ArrayRef),
+}
+
 struct OpenBatch {
-    columns: Arc<[ArrayRef]>,
+    columns: Arc<[Stored]>,
     /// Its rows that are in no slice yet.
     left: Range<usize>,
     rows_in_slice: usize,
@@ -127,18 +138,27 @@ struct OpenBatch {
 
 impl ArrowSlices {
     fn open_batch(&mut self) -> Result<Option<OpenBatch>> {
-        let Some((batch, _, skip)) = self.batches.next_whole()? else {
+        let Some((batch, size, skip)) = self.batches.next_whole()? else {
             return Ok(None);
         };
         let batch: RecordBatch = plain_batch(batch)?;
         let columns = self.paths.iter().map(|path| leaf(&batch, path));
-        let columns = columns.collect::<Result<Arc<[_]>>>()?;
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         let most = self
             .slicer
             .rows_for(columns.iter().map(values_per_row).sum()) as usize;
         let rows = batch.num_rows();
+        let words = (columns.iter().zip(&self.slicer.stored))
+            .map(|(column, stored)| as_words(column, &stored.cast));
+        // A slice that shares a column keeps the whole batch in memory, while the next one is read.
+        let needed: usize = words.clone().flatten().map(Buffer::len).sum();
+        let shares = size <= LARGEST_SHARED && needed as u64 >= size / 2;
+        let stored = words.zip(&columns).map(|(words, column)| match words {
+            Some(words) if shares => Stored::Words(words.clone()),
+            _ => Stored::Array(column.clone()),
+        });
         Ok(Some(OpenBatch {
-            columns,
+            columns: stored.collect(),
             left: skip..rows,
             rows_in_slice: rows.div_ceil(rows.div_ceil(most)),
         }))
@@ -185,7 +205,7 @@ impl Reader for ArrowSlices {
 pub struct SliceFrame {
     slicer: Arc<FileSlicer>,
     /// Those of its whole batch, and its first row there.
-    columns: Arc<[ArrayRef]>,
+    columns: Arc<[Stored]>,
     first: usize,
     rows: Range<u64>,
 }
@@ -206,7 +226,13 @@ impl Frames for SliceFrame {
         let mut words = self.slicer.columns(len);
         let columns = std::mem::take(&mut self.columns);
         for ((column, stored), words) in columns.iter().zip(&self.slicer.stored).zip(&mut words) {
-            rows_to_words(column, self.first..self.first + len, &stored.cast, words);
+            let (cast, size) = (&stored.cast, words.words.size());
+            match column {
+                Stored::Words(all) => {
+                    (words.words).share(all.slice_with_length(self.first * size, len * size));
+                }
+                Stored::Array(all) => to_words(&all.slice(self.first, len), cast, words),
+            }
         }
         let place = |row: usize| RecordPlace::Row(rows.start + row as u64);
         into.push_back(Record {

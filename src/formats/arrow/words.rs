@@ -1,11 +1,9 @@
 //! Casts an Arrow column to the words of a slice.
 
-use std::ops::Range;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{Buffer, ScalarBuffer};
 use arrow_schema::DataType;
 use arrow_select::nullif::nullif;
 
@@ -56,30 +54,23 @@ pub(super) fn entries(column: &ArrayRef) -> Option<(ArrayRef, Vec<usize>)> {
     Some((values.slice(first, end - first), offsets.collect()))
 }
 
-/// Puts some `rows` of a plain column into `out`, in place of what that holds.
-pub(super) fn rows_to_words(column: &ArrayRef, rows: Range<usize>, cast: &Cast, out: &mut Words) {
-    fn kept<'a, T: ArrowPrimitiveType>(column: &'a ArrayRef, cast: &Cast) -> Option<&'a [u8]> {
+/// The bytes of a column of numbers, if they are those of its words.
+pub(super) fn as_words<'a>(column: &'a ArrayRef, cast: &Cast) -> Option<&'a Buffer> {
+    fn kept<'a, T: ArrowPrimitiveType>(column: &'a ArrayRef, cast: &Cast) -> Option<&'a Buffer> {
         let numbers = column.as_primitive_opt::<T>()?;
-        (numbers.null_count() == 0 && cast.keeps::<T::Native>())
-            .then(|| &**numbers.values().inner())
+        (numbers.null_count() == 0 && cast.keeps::<T::Native>()).then(|| numbers.values().inner())
     }
-    // A slice of a wide table has so few rows that cutting an array would cost as much as they do.
     let usual = [
         kept::<Float32Type>,
         kept::<Float64Type>,
         kept::<Int32Type>,
         kept::<Int64Type>,
     ];
-    let Some(bytes) = usual.iter().find_map(|kept| kept(column, cast)) else {
-        return to_words(&column.slice(rows.start, rows.len()), cast, out);
-    };
-    out.clear();
-    let size = bytes.len() / column.len();
-    out.words
-        .extend_with_bytes(&bytes[rows.start * size..rows.end * size]);
+    usual.iter().find_map(|kept| kept(column, cast))
 }
 
-fn to_words(column: &ArrayRef, cast: &Cast, out: &mut Words) {
+/// Puts a plain column into `out`, in place of what that holds.
+pub(super) fn to_words(column: &ArrayRef, cast: &Cast, out: &mut Words) {
     out.clear();
     let Some((values, offsets)) = entries(column) else {
         return append(column, cast, out);

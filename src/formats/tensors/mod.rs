@@ -98,7 +98,7 @@ impl<F: Tabular> Shards<F> {
     /// | finished batches | 8 MiB, or two for each core if that is more |
     /// | windows, in a shuffle | two: one being filled, and the one that batches take from |
     /// | slices of rows, in the files' order | three for each open file or two for each core, of 2 MiB each, or up to 32 MiB in Parquet |
-    /// | an open Arrow file | one batch |
+    /// | an open Arrow file | one batch, and those of up to 16 MiB whose numbers its slices share |
     /// | an open Parquet file | the dictionary and one page of each selected column, and about 12 MiB of later pages for each core that it has |
     /// | footers, dictionaries and pages that several blocks need | up to 128 MiB for a run |
     ///

@@ -19,14 +19,22 @@ pub(super) fn narrow<T: Pod>(word: u64) -> T {
 pub(in crate::formats) struct Packed {
     /// It is never cleared, so what lies beyond `len` means nothing.
     block: Block,
+    /// Elements that stand in for the block's, until the list is cleared. It must not grow meanwhile.
+    #[cfg(feature = "arrow")]
+    shared: Option<arrow_buffer::Buffer>,
     size: usize,
     len: usize,
 }
 
 impl Packed {
     pub(super) fn new(size: usize) -> Self {
-        let (block, len) = Default::default();
-        Self { block, size, len }
+        Self {
+            block: Block::new(),
+            #[cfg(feature = "arrow")]
+            shared: None,
+            size,
+            len: 0,
+        }
     }
 
     #[inline]
@@ -35,20 +43,46 @@ impl Packed {
     }
 
     /// The bytes in an element.
-    #[cfg(feature = "parquet")]
+    #[cfg(feature = "arrow")]
     pub(in crate::formats) fn size(&self) -> usize {
         self.size
     }
 
+    #[cfg(feature = "arrow")]
     #[inline]
     pub(in crate::formats) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+        #[cfg(feature = "arrow")]
+        self.shared.take();
+    }
+
+    /// Takes the elements that these are the bytes of, with no copy, in place of its own.
+    #[cfg(feature = "arrow")]
+    pub(in crate::formats) fn share(&mut self, bytes: arrow_buffer::Buffer) {
+        (self.len, self.shared) = (bytes.len() / self.size, Some(bytes));
+    }
+
+    /// Copies the elements that it shares, so that it keeps nothing else in memory.
+    pub(super) fn unshare(&mut self) {
+        #[cfg(feature = "arrow")]
+        if let Some(bytes) = self.shared.take() {
+            self.len = 0;
+            self.extend_with_bytes(&bytes);
+        }
     }
 
     /// The elements. `T` must have their size.
     #[inline]
     pub(in crate::formats) fn values<T: Pod>(&self) -> &[T] {
         debug_assert!(self.len == 0 || size_of::<T>() == self.size);
+        #[cfg(feature = "arrow")]
+        if let Some(bytes) = &self.shared {
+            return &cast_slice(bytes)[..self.len];
+        }
         &cast_slice(&self.block)[..self.len]
     }
 

@@ -34,9 +34,9 @@ pub(super) enum Part {
 impl Drop for Slice {
     fn drop(&mut self) {
         if let Some(home) = self.home.upgrade() {
-            for (part, spare) in self.parts.drain(..).zip(&mut *home.spare()) {
+            for (output, part) in self.parts.drain(..).enumerate() {
                 if let Part::Columns(columns) = part {
-                    spare.push(columns);
+                    home.take_back(output, columns);
                 }
             }
         }
@@ -121,6 +121,11 @@ impl Slicer {
         self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn take_back(&self, output: usize, mut columns: Vec<Words>) {
+        columns.iter_mut().for_each(Words::clear);
+        self.spare()[output].push(columns);
+    }
+
     /// How many rows a slice has, if each has so many values.
     pub(super) fn rows_for(&self, values_per_row: u64) -> u64 {
         // A window mixes blocks only if it holds several slices of each.
@@ -131,7 +136,7 @@ impl Slicer {
         (self.plan.slice_bytes / 8 / values_per_row.max(1)).clamp(1, most)
     }
 
-    /// Words for so many `rows` of each of the plan's columns. They may hold those of an earlier slice.
+    /// Words for so many `rows` of each of the plan's columns.
     pub(super) fn columns(&self, rows: usize) -> Vec<Words> {
         let mut columns = Vec::new();
         for (output, spare) in self.plan.outputs.iter().zip(&mut *self.spare()) {
@@ -175,12 +180,16 @@ impl Slicer {
 
         let (mut parts, mut columns) = (Vec::new(), columns.into_iter());
         for (index, output) in self.plan.outputs.iter().enumerate() {
-            let ours = Vec::from_iter(columns.by_ref().take(output.names.len()));
+            let mut ours = Vec::from_iter(columns.by_ref().take(output.names.len()));
             parts.push(if self.is_shuffled && ours.len() > 1 {
                 let bytes = self.by_rows(&ours, rows, output.cast.size)?;
-                self.spare()[index].push(ours);
+                self.take_back(index, ours);
                 Part::Rows(bytes)
             } else {
+                // A window may hold one slice of a batch long after the others.
+                if self.is_shuffled {
+                    ours.iter_mut().for_each(|column| column.words.unshare());
+                }
                 Part::Columns(ours)
             });
         }

@@ -22,7 +22,7 @@ impl Words {
     }
 
     pub(in crate::formats) fn clear(&mut self) {
-        self.words.truncate(0);
+        self.words.clear();
         self.starts.clear();
         self.faults.clear();
     }
