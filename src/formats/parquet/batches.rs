@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
 
-use super::columns::{Columns, Decoded, GroupDecoder};
+use super::columns::Columns;
 use super::faults::damaged;
+use super::group_decoder::{Decoded, GroupDecoder};
 use super::guard::{BatchGuard, Stop};
 use crate::error::Result;
 use crate::formats::columnar::Batches;

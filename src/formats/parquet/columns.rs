@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{
     ARROW_SCHEMA_META_KEY, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
@@ -17,11 +16,11 @@ use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 
 use super::faults::damaged;
 use super::footer::Footer;
+use super::group_decoder::GroupDecoder;
 use super::guard::BatchGuard;
 use super::leaves::Leaves;
-use super::number_lists::{ListColumn, NumberLists};
+use super::number_lists::ListColumn;
 use super::pages::Pages;
-use super::slices::Scratch;
 use crate::error::Result;
 use crate::formats::shards::{Access, OpenFile};
 use crate::tensor::Buffers;
@@ -32,11 +31,16 @@ pub(super) struct Columns {
     pub(super) leaves: Leaves,
     /// How the `parquet` crate decodes all of them.
     all: FieldLevels,
-    /// The lists of numbers among them, each behind its place and its leaf.
-    lists: Vec<(usize, usize, ListColumn)>,
-    /// How the crate decodes the others, for as long as the lists are decoded apart.
-    others: Option<FieldLevels>,
+    /// It is set while there are lists of numbers that are decoded apart.
+    apart: Option<Apart>,
     has_unusual_lists: Arc<AtomicBool>,
+}
+
+struct Apart {
+    /// Each stands behind its place among the chosen columns, and its leaf.
+    lists: Vec<(usize, usize, ListColumn)>,
+    /// How the crate decodes the other columns.
+    others: FieldLevels,
 }
 
 impl Columns {
@@ -79,10 +83,10 @@ impl Columns {
                 None => others.push(leaf),
             }
         }
+        let others = (!lists.is_empty()).then(|| levels(&others)).transpose()?;
         Ok(Self {
             all: levels(&leaves)?,
-            others: (!lists.is_empty()).then(|| levels(&others)).transpose()?,
-            lists,
+            apart: others.map(|others| Apart { lists, others }),
             has_unusual_lists: has_unusual_lists.clone(),
             leaves: Leaves::new(open_file, footer, leaves, buffers),
         })
@@ -91,8 +95,7 @@ impl Columns {
     /// Leaves every column to the `parquet` crate from now on.
     pub(super) fn give_up_lists(&mut self) {
         self.has_unusual_lists.store(true, Relaxed);
-        self.lists.clear();
-        self.others = None;
+        self.apart = None;
     }
 
     /// Opens a decoder that skips the group's first `skip` rows, and then gives every row that the
@@ -106,7 +109,11 @@ impl Columns {
         let (footer, indices) = (&*self.leaves.footer, self.leaves.indices.iter().copied());
         let pages = self.leaves.pages(group, skip, || guard.clone())?;
         let mut pages = HashMap::from_iter(indices.zip(pages));
-        let lists = self.lists.iter().filter_map(|(place, leaf, column)| {
+        let (lists, levels) = match &self.apart {
+            Some(Apart { lists, others }) => (&lists[..], others),
+            None => (&[][..], &self.all),
+        };
+        let lists = lists.iter().filter_map(|(place, leaf, column)| {
             let described = footer.file_metadata().schema_descr().column(*leaf);
             Some((
                 *place,
@@ -119,11 +126,10 @@ impl Columns {
             let rest = RowSelector::select(end.map_or(usize::MAX / 4, |end| (end - skip) as usize));
             vec![RowSelector::skip(skip as usize), rest].into()
         });
-        let (levels, pages) = (self.others.as_ref().unwrap_or(&self.all), pages.into());
         let opened = OpenGroup {
             footer,
             group,
-            pages,
+            pages: pages.into(),
         };
         let others = ParquetRecordBatchReader::try_new_with_row_groups(
             levels, &opened, guard.rows, selection,
@@ -133,54 +139,6 @@ impl Columns {
             lists,
         })
     }
-}
-
-/// Gives the batches of one row group.
-pub(super) struct GroupDecoder {
-    others: ParquetRecordBatchReader,
-    /// Each stands behind its place in a batch.
-    lists: Vec<(usize, NumberLists)>,
-}
-
-impl GroupDecoder {
-    /// Fails if a list has rows left, once the last batch has been given.
-    pub(super) fn check_end(&mut self) -> Result<()> {
-        (self.lists.iter_mut()).try_for_each(|(_, lists)| lists.check_end())
-    }
-
-    /// The next batch, if there is one. The guard may know more about an error.
-    pub(super) fn next(&mut self) -> Option<Result<Decoded>> {
-        Some(
-            self.others
-                .next()?
-                .map_err(damaged)
-                .and_then(|others| match self.lists.is_empty() {
-                    true => Ok(Decoded::Batch(others)),
-                    false => self.with_lists(others),
-                }),
-        )
-    }
-
-    /// Puts the next rows of the lists between those of the `others`.
-    fn with_lists(&mut self, others: RecordBatch) -> Result<Decoded> {
-        let (schema, mut columns, rows) = others.into_parts();
-        let (mut fields, mut scratch) = (schema.fields().to_vec(), Scratch::new());
-        for (place, lists) in &mut self.lists {
-            let Some(column) = lists.read(rows, &mut scratch)? else {
-                return Ok(Decoded::UnusualLists);
-            };
-            columns.insert(*place, column);
-            fields.insert(*place, lists.column.field.clone());
-        }
-        let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), columns);
-        batch.map(Decoded::Batch).map_err(damaged)
-    }
-}
-
-pub(super) enum Decoded {
-    Batch(RecordBatch),
-    /// The rows must be read again, after [`Columns::give_up_lists`].
-    UnusualLists,
 }
 
 /// `fields`, with their texts as views into the pages, which saves a copy. It is `None` if there is no text.

@@ -6,6 +6,7 @@ mod column_bytes;
 mod columns;
 mod faults;
 mod footer;
+mod group_decoder;
 mod guard;
 mod int96;
 mod leaves;
