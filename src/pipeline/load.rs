@@ -48,13 +48,11 @@ impl<D: Dataset> Plan<D> {
             }
         });
         let load = move |(): &mut (), call: CallContext<'_>, index: usize| {
-            if let Some(other) = sources.other() {
-                let samples = samples_of(&**other);
-                sources.locate(call.tag, || samples.path(index).is_some());
-                return retrying(|| dataset::load(samples, index));
+            // The plan's own data set keeps its type, so that its `load` can be inlined.
+            match sources.other() {
+                Some(other) => sources.load(samples_of(&**other), call.tag, index),
+                None => sources.load(&*dataset, call.tag, index),
             }
-            sources.locate(call.tag, || D::path(&dataset, index).is_some());
-            retrying(|| dataset::load(&*dataset, index))
         };
         indices.then(|indices| {
             let mut load = ParMap::new(indices, "load", WorkerFn::new(<()>::default, load));

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::checkpoint::FileList;
 use crate::dataset::{self, AnyDataset, Dataset, EarlierRule};
-use crate::error::Place;
+use crate::error::{Place, Result, retrying};
 use crate::protocol::{Origin, SharedOrigin, Tag};
 use crate::rank::Lane;
 use crate::stages::{Before, Data, Indices};
@@ -159,16 +159,21 @@ impl Sources {
         jobs.map(locate).collect()
     }
 
-    /// Has `tag` name its sample's file. Cloning an `Arc` for each sample has a cost, so this does
-    /// nothing until one turns out to have a file.
+    /// Loads a sample of the open run's `samples`, and has `tag` name its file.
     #[inline]
-    pub(super) fn locate(&self, tag: &mut Tag, has_file: impl FnOnce() -> bool) {
-        if !self.has_files.load(Relaxed) {
-            if !has_file() {
-                return;
-            }
+    pub(super) fn load<D: Dataset + ?Sized>(
+        &self,
+        samples: &D,
+        tag: &mut Tag,
+        index: usize,
+    ) -> Result<D::Item> {
+        // Cloning an `Arc` for each sample has a cost, so that waits until one turns out to have a file.
+        if !self.has_files.load(Relaxed) && samples.path(index).is_some() {
             self.has_files.store(true, Relaxed);
         }
-        tag.origin.0 = Some(self.other().unwrap_or(&self.own).clone());
+        if self.has_files.load(Relaxed) {
+            tag.origin.0 = Some(self.other().unwrap_or(&self.own).clone());
+        }
+        retrying(|| dataset::load(samples, index))
     }
 }

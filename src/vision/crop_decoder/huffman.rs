@@ -58,12 +58,12 @@ impl Entry {
     /// The length of the code and the coefficient together, or zero if the table does not have it.
     #[inline(always)]
     pub(super) fn bits(self) -> u8 {
-        self.0 as u8
+        self.skip().bits()
     }
 
     #[inline(always)]
     pub(super) fn run(self) -> u8 {
-        (self.0 >> 24) as u8
+        self.skip().run()
     }
 
     /// The coefficient that follows the code in the high bits of `window`.
