@@ -1,6 +1,6 @@
-//! Shuffled windows over a table in LeRobot's layout, beside LeRobot's method in one Python process.
+//! Shuffled windows over a table in LeRobot's layout, beside LeRobot's method in torch's loader.
 //!
-//! `FEEDRAIL_PYTHON` names a Python that has `datasets`. The large case needs 6 GB of disk.
+//! `FEEDRAIL_PYTHON` names a Python that has `datasets` and torch. The large case needs 6 GB of disk.
 //! The case `keep-groups` needs no Python: it sets one epoch of whole groups beside a plain shuffle.
 
 mod support;
@@ -15,11 +15,11 @@ use feedrail::prelude::*;
 
 const BATCH: usize = 64;
 const BATCHES: u64 = 20_000;
-const PEER_BATCHES: u64 = 50;
+const PEER_BATCHES: u64 = 100;
 
 fn peer(command: &str, folder: &Path, count: u64) -> Result<Vec<u8>, BoxError> {
     let python = std::env::var_os("FEEDRAIL_PYTHON");
-    let output = Command::new(python.ok_or("set FEEDRAIL_PYTHON to a Python that has `datasets`")?)
+    let output = Command::new(python.ok_or("set FEEDRAIL_PYTHON to a Python that has the peers")?)
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/episodes.py"))
         .arg(command)
         .arg(folder)

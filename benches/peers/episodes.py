@@ -1,11 +1,11 @@
 """Writes a table in LeRobot's layout, and reads shuffled windows from it by LeRobot's method.
 
 That method maps the table with `datasets`, and looks up each column's clamped rows for each sample.
-`benches/episodes.rs` runs this.
+torch's loader runs it with its best number of workers. `benches/episodes.rs` runs this.
 """
 
-import itertools
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,6 +14,7 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from torch.utils.data import DataLoader
 
 EPISODE = 400
 FILE = 2_000_000
@@ -30,7 +31,7 @@ def write(folder: Path, rows: int) -> None:
     for number, start in enumerate(range(0, rows, FILE)):
         index = np.arange(start, min(start + FILE, rows))
         columns = {name: pa.FixedSizeListArray.from_arrays(rng.random(len(index) * WIDTH, np.float32), WIDTH) for name in OFFSETS}
-        steps = index % EPISODE
+        steps: np.ndarray = index % EPISODE
         columns |= {"timestamp": (steps / 30).astype(np.float32), "frame_index": steps, "episode_index": index // EPISODE, "index": index}
         pq.write_table(pa.table(columns), chunk / f"file-{number:03}.parquet")
 
@@ -57,10 +58,15 @@ def read(folder: Path, batches: int) -> None:
         samples = [sample(index) for index in indices]
         return {name: np.stack([each[name] for each in samples]) for name in samples[0]}
 
-    order = iter(np.random.default_rng(0).choice(len(table), batches * BATCH, replace=False).tolist())
-    first = time.perf_counter()
-    total = sum(len(batch(list(itertools.islice(order, BATCH)))["action"]) for _ in range(batches))
-    print(json.dumps({"per_second": total / (time.perf_counter() - first), "open_s": opened - began}))
+    def rate(workers: int) -> float:
+        order = np.random.default_rng(workers).choice(len(table), batches * BATCH, replace=False).tolist()
+        loader = iter(DataLoader(order, batch_size=BATCH, collate_fn=batch, num_workers=workers))
+        next(loader)
+        first = time.perf_counter()
+        return sum(len(each["action"]) for each in loader) / (time.perf_counter() - first)
+
+    cores = len(os.sched_getaffinity(0))
+    print(json.dumps({"per_second": max(rate(workers) for workers in (0, cores, cores + 1)), "open_s": opened - began}))
 
 
 if __name__ == "__main__":
