@@ -1,7 +1,7 @@
-//! The least that a Rust program does to make the same items from the same file.
+//! Plain Rust loops that make the same items from the same file.
 //!
 //! These loops keep no order and no position, and use no serde. Where they are behind the peer too,
-//! the limit is the machine's or a library's.
+//! feedrail's stages are not the cause.
 
 use std::any::Any;
 use std::fs::File;

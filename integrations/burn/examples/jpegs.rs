@@ -4,8 +4,8 @@
 //! `cargo run --release --example jpegs PHOTOS`, where `PHOTOS` is a folder of `.jpg` files.
 //!
 //! Both make float tensors on the `flex` backend, in batches of 50, with a random crop of 224 × 224
-//! and a flip. burn's loader tries 0, 1, 2, 4 and 8 workers, of which 2 were best on two cores. The
-//! figures are the medians of five interleaved rounds.
+//! and a flip. burn's loader tries 0, 1, 2, 4 and 8 workers, and the best counts. The figures are
+//! the medians of five interleaved rounds.
 
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
